@@ -1,0 +1,114 @@
+"""The one data model: people in rows, their edges or voxels in columns, and their scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.spaces import Space
+from prognome.errors import InputError, listed, suggestion
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A cohort whose images and scores have been joined.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_people, n_features)
+        Edges or voxels, task after task. NaN is missing. Column-major float32 is the fastest.
+    table : DataFrame
+        Scores and other columns, indexed by id, in the row order of ``X``.
+    spaces : mapping of str to EdgeSpace or VoxelSpace
+        What the columns of each task are. May be left empty for plain arrays.
+    excluded : mapping of str to str
+        People who were found but cannot be used, and why.
+    notes : tuple of str
+        Whatever else was dropped, resampled or marked as missing on the way in.
+
+    Examples
+    --------
+    >>> scores = pd.DataFrame({"iq": [104.0, 96.0]}, index=["sub-01", "sub-02"])
+    >>> Dataset(np.zeros((2, 6)), scores).ids.tolist()
+    ['sub-01', 'sub-02']
+    """
+
+    X: np.ndarray
+    table: pd.DataFrame
+    spaces: Mapping[str, Space] = field(default_factory=dict)
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.X.ndim != 2 or len(self.X) != len(self.table):
+            raise InputError(
+                f"X must be people by features, with a row for each of the table's "
+                f"{len(self.table)} people; its shape is {self.X.shape}."
+            )
+        if self.table.index.has_duplicates:
+            repeated = self.table.index[self.table.index.duplicated()].unique()
+            raise InputError(f"These ids occur more than once: {listed(repeated)}.")
+        described = sum(space.size for space in self.spaces.values())
+        if self.spaces and described != self.X.shape[1]:
+            raise InputError(f"The spaces describe {described} columns; X has {self.X.shape[1]}.")
+
+    @property
+    def ids(self) -> np.ndarray:
+        """Everyone's id, as text."""
+        return self.table.index.to_numpy(dtype=str)
+
+    def tasks(self) -> Iterator[tuple[str, Space, slice]]:
+        """Yield each task's name, space and columns."""
+        start = 0
+        for name, space in self.spaces.items():
+            yield name, space, slice(start, start + space.size)
+            start += space.size
+
+    def describe(self, column: int) -> str:
+        """Name one column of ``X`` for a message."""
+        for name, space, columns in self.tasks():
+            if column < columns.stop:
+                return f"{space.describe(column - columns.start)} of '{name}'"
+        return f"column {column}"
+
+    def column(self, name: str) -> pd.Series:
+        """Return one column of the table."""
+        if name not in self.table:
+            choices = map(str, self.table.columns)
+            raise InputError(f"The table has no column '{name}'. {suggestion(name, choices)}")
+        return self.table[name]
+
+    def scores(self, names: Sequence[str]) -> np.ndarray:
+        """Return numeric columns of the table, people by measures, with NaN for gaps."""
+        scores = np.empty((len(self.table), len(names)))
+        for position, name in enumerate(names):
+            column = self.column(name)
+            if not pd.api.types.is_numeric_dtype(column):
+                raise InputError(f"The column '{name}' must hold numbers.")
+            scores[:, position] = column.to_numpy(dtype=float, na_value=np.nan)
+            if (infinite := np.isinf(scores[:, position])).any():
+                raise InputError(f"'{name}' is infinite for {listed(self.ids[infinite])}.")
+        return scores
+
+    def codes(self, name: str) -> np.ndarray:
+        """Number the distinct values of a column that everyone must have, such as a family."""
+        codes, _ = pd.factorize(self.column(name), sort=True)
+        if (codes < 0).any():
+            raise InputError(
+                f"'{name}' is missing for {listed(self.ids[codes < 0])}. Everyone needs a value; "
+                "give a person who belongs with nobody else a value of their own."
+            )
+        return np.asarray(codes)
+
+    def without(self, leaving: np.ndarray, reason: str) -> "Dataset":
+        """Leave out the people marked in a boolean array, and record why."""
+        if not leaving.any():
+            return self
+        kept = np.flatnonzero(~leaving)
+        return replace(
+            self,
+            X=self.X.T.take(kept, axis=1).T,
+            table=self.table.iloc[kept],
+            excluded={**self.excluded, **dict.fromkeys(self.ids[leaving].tolist(), reason)},
+        )

@@ -1,0 +1,97 @@
+"""What the columns of a feature matrix stand for: edges or voxels."""
+
+from dataclasses import dataclass
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeSpace:
+    """The edges of a connectome, in the order of ``numpy.triu_indices(n_nodes, k=1)``.
+
+    Attributes
+    ----------
+    n_nodes : int
+    nodes : DataFrame, optional
+        A row per node with ``node`` (its name), and optionally ``x``, ``y``, ``z``, ``network``.
+    """
+
+    n_nodes: int
+    nodes: pd.DataFrame | None = None
+    unit = "edge"
+
+    @property
+    def size(self) -> int:
+        """The number of edges."""
+        return self.n_nodes * (self.n_nodes - 1) // 2
+
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two node positions of every edge."""
+        first, second = np.triu_indices(self.n_nodes, k=1)
+        return first, second
+
+    @property
+    def names(self) -> np.ndarray:
+        """The name of every node; without a node table, its number from 1."""
+        if self.nodes is None:
+            return np.arange(1, self.n_nodes + 1).astype(str)
+        return self.nodes["node"].to_numpy(dtype=str)
+
+    @property
+    def networks(self) -> np.ndarray | None:
+        """The network of every node, if known."""
+        if self.nodes is None or "network" not in self.nodes:
+            return None
+        return self.nodes["network"].to_numpy(dtype=str)
+
+    def describe(self, column: int) -> str:
+        """Name one edge for a message."""
+        first, second = self.ends
+        return (
+            f"the edge between nodes {self.names[first[column]]} and {self.names[second[column]]}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelSpace:
+    """The voxels inside a mask, in C order.
+
+    Attributes
+    ----------
+    mask : ndarray of bool, shape (x, y, z)
+    affine : ndarray of shape (4, 4)
+    regions : ndarray of str, shape (n_voxels,), optional
+        The atlas region of every voxel.
+    """
+
+    mask: np.ndarray
+    affine: np.ndarray
+    regions: np.ndarray | None = None
+    unit = "voxel"
+
+    @property
+    def size(self) -> int:
+        """The number of voxels."""
+        return int(self.mask.sum())
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """The centre of every voxel in millimetres, shape (n_voxels, 3)."""
+        return np.argwhere(self.mask) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def image(self, values: np.ndarray) -> nib.Nifti1Image:
+        """Put a value per voxel back on the maps' grid, with zero outside the mask."""
+        volume = np.zeros(self.mask.shape, dtype=np.float32)
+        volume[self.mask] = values
+        return nib.Nifti1Image(volume, self.affine)
+
+    def describe(self, column: int) -> str:
+        """Name one voxel for a message."""
+        x, y, z = self.coordinates[column]
+        return f"the voxel at ({x:.0f}, {y:.0f}, {z:.0f}) mm"
+
+
+Space = EdgeSpace | VoxelSpace

@@ -1,0 +1,66 @@
+"""One target's products with many columns, read at memory speed without a centred copy."""
+
+import numpy as np
+
+from prognome.compiled import summing_kernel
+
+
+def stream_products(
+    values: np.ndarray, rows: np.ndarray, start: int, stop: int, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted sums and sums of squares of some columns, centred on ``rows``.
+
+    ``weights`` has a value per row and must sum to zero. A column with a gap gives NaN.
+    """
+    # Subtracting the first row keeps float32 accurate, and makes a constant column exactly zero.
+    sums = np.zeros((3, stop - start), values.dtype)
+    if values.flags.c_contiguous:
+        _along_rows(values, rows, start, weights, sums[0], sums[1], sums[2])
+    else:
+        spread, training = np.zeros(len(values), values.dtype), np.zeros(len(values), np.int32)
+        spread[rows], training[rows] = weights, 1
+        _along_columns(values.T[start:stop], rows[0], training, spread, sums)
+    products, totals, squares = sums
+    return products, squares - totals * totals / len(rows)
+
+
+@summing_kernel
+def _along_rows(
+    values: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    weights: np.ndarray,
+    products: np.ndarray,
+    totals: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    first = values[rows[0], start:]
+    # Four rows at a time: the last step is padded with the first row, which adds nothing.
+    for i in range(0, len(rows), 4):
+        j, k = (i + 1) * (i + 1 < len(rows)), (i + 2) * (i + 2 < len(rows))
+        m = (i + 3) * (i + 3 < len(rows))
+        row_a, row_b = values[rows[i], start:], values[rows[j], start:]
+        row_c, row_d = values[rows[k], start:], values[rows[m], start:]
+        for_a, for_b, for_c, for_d = weights[i], weights[j], weights[k], weights[m]
+        for column in range(len(products)):
+            a, b = row_a[column] - first[column], row_b[column] - first[column]
+            c, d = row_c[column] - first[column], row_d[column] - first[column]
+            products[column] += for_a * a + for_b * b + for_c * c + for_d * d
+            totals[column] += a + b + c + d
+            squares[column] += a * a + b * b + c * c + d * d
+
+
+@summing_kernel
+def _along_columns(
+    columns: np.ndarray, first: int, training: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    zero = columns.dtype.type(0)
+    for k in range(len(columns)):
+        product, total, square, shift = zero, zero, zero, columns[k, first]
+        for i in range(len(weights)):
+            shifted = columns[k, i] - shift
+            shifted = shifted if training[i] else zero
+            product += weights[i] * shifted
+            total += shifted
+            square += shifted * shifted
+        sums[0, k], sums[1, k], sums[2, k] = product, total, square

@@ -1,0 +1,164 @@
+"""The training people of one fold, as every model sees them."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from prognome.data.centring import centred_copy
+from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, runs
+from prognome.data.streaming import stream_products
+
+Result = TypeVar("Result")
+_CACHED_BYTES, _STREAM_WIDTH = 2**20, 16384
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some columns of a training set: gaps filled, centred, and free of the confounds."""
+
+    columns: np.ndarray
+    values: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+    slopes: np.ndarray
+
+
+class TrainingSet:
+    """A view of some people's features. All that it learns, it learns from those people.
+
+    Gaps are filled with the column's training mean, and confounds are regressed out of each column.
+
+    Parameters
+    ----------
+    features : FeatureMatrix
+    rows : ndarray of int, optional
+        The training people; by default everyone.
+    groups : ndarray of shape (n_rows,), optional
+        People who must stay together in inner folds and bootstrap samples.
+    confounds : ndarray of shape (n_rows, n_terms), optional
+        Orthonormal columns that sum to zero.
+    """
+
+    def __init__(
+        self,
+        features: FeatureMatrix,
+        rows: np.ndarray | None = None,
+        *,
+        groups: np.ndarray | None = None,
+        confounds: np.ndarray | None = None,
+    ) -> None:
+        self.features = features
+        self.rows = np.arange(len(features.values)) if rows is None else rows
+        self.n_people, self.n_features = len(self.rows), features.values.shape[1]
+        self.dtype = features.values.dtype
+        alone = np.arange(self.n_people)
+        self.groups = alone if groups is None else np.unique(groups, return_inverse=True)[1]
+        self.confounds = np.empty((self.n_people, 0)) if confounds is None else confounds
+        self._remembered: dict[Hashable, Any] = {}
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Compute something once for all the models and targets that train on these people."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return cast(Result, self._remembered[key])
+
+    def blocks(
+        self, columns: np.ndarray | None = None, width: int = PRODUCT_WIDTH
+    ) -> Iterator[Block]:
+        """Yield the given ascending columns, or all of them, a block at a time."""
+        basis = self.confounds.astype(self.dtype)
+        for run in runs(np.arange(self.n_features) if columns is None else columns, width):
+            values, means, squares = centred_copy(self.features.values, self.rows, run)
+            slopes = np.empty((0, len(run)), self.dtype)
+            if basis.size:
+                slopes = basis.T @ values
+                values -= basis @ slopes if values.flags.c_contiguous else (slopes.T @ basis.T).T
+                left = np.einsum("ij,ij->j", values, values)
+                # What remains of a column that the confounds explain is rounding error.
+                values[:, left < 1e-9 * squares] = 0
+                squares = np.where(left < 1e-9 * squares, 0.0, left)
+            yield Block(run, values, means, squares, slopes)
+
+    def products(
+        self, weights: np.ndarray, square_weights: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Yield runs of columns, with weighted sums of their values and of their squares.
+
+        Each row of either matrix holds a weight per person; a lone row of ``weights`` must sum to
+        zero. The plain sum of squares is put first.
+        """
+        width = max(_CACHED_BYTES // (self.n_people * self.dtype.itemsize), 256)
+        streams = len(weights) == 1 and not len(square_weights) and not self.confounds.size
+        for run in runs(np.arange(self.n_features), _STREAM_WIDTH):
+            if streams:
+                sums, squares = stream_products(
+                    self.features.values, self.rows, run[0], run[-1] + 1, weights[0]
+                )
+                if streams := bool(np.isfinite(squares).all()):
+                    yield run, sums[None], squares[None]
+                    continue
+            for block in self.blocks(run, width):
+                squares = block.squares[None]
+                if len(square_weights):
+                    squares = np.vstack([squares, square_weights @ np.square(block.values)])
+                yield block.columns, weights @ block.values, squares
+
+    def gram_of(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """Sum the people-by-people inner products of some blocks."""
+        gram = np.zeros((self.n_people, self.n_people), self.dtype)
+        for block in blocks:
+            gram += block @ block.T
+        return gram
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """The inner products over all columns, cut from the products that folds share."""
+        if self.n_people == len(self.features.values):
+            return self.gram_of(block.values for block in self.blocks())
+        gram = self.features.products().take(self.rows, axis=0).take(self.rows, axis=1)
+        self._add_filled_gaps(gram)
+        basis = np.column_stack([np.full(self.n_people, self.n_people**-0.5), self.confounds])
+        gram -= basis @ (basis.T @ gram)
+        gram -= (gram @ basis) @ basis.T
+        return gram.astype(self.dtype, copy=False)
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The training people's features as one array, for models that need them all at once."""
+        matrix = self.prepare(self.rows, self.confounds)
+        matrix.flags.writeable = False
+        return matrix
+
+    def prepare(self, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
+        """Fill and adjust any people's features with what the training people taught."""
+        values = self.features.take(rows)
+        if not (self.confounds.size or self.features.gaps()[0][rows].any()):
+            return values
+        needed = None if self.confounds.size else np.flatnonzero(np.isnan(values).any(axis=0))
+        for block in self.blocks(needed):
+            given = values[:, block.columns]
+            adjusted = given - confounds.astype(self.dtype) @ block.slopes
+            filled = block.means - confounds.astype(self.dtype) @ block.slopes
+            values[:, block.columns] = np.where(np.isnan(given), filled, adjusted)
+        return values
+
+    def _add_filled_gaps(self, products: np.ndarray) -> None:
+        """Turn products that count gaps as zero into products that count them as the mean."""
+        by_person, columns = self.features.gaps()
+        incomplete = np.flatnonzero(by_person[self.rows])
+        if not len(incomplete):
+            return
+        change = np.zeros((len(incomplete), self.n_people))
+        for run in runs(columns, PRODUCT_WIDTH):
+            values = self.features.take(self.rows, run).astype(np.float64)
+            missing = np.isnan(values[incomplete])
+            values[incomplete] = np.where(missing, 0, values[incomplete])
+            means = values.sum(axis=0) / np.maximum(self.n_people - missing.sum(axis=0), 1)
+            fill = missing * means
+            values[incomplete] += fill / 2  # the change is added twice: by row and by column
+            change += fill @ values.T
+        products[incomplete] += change
+        products[:, incomplete] += change.T

@@ -1,0 +1,1 @@
+"""Regressors that follow scikit-learn and can also share work across a batch of targets."""

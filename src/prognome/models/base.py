@@ -1,0 +1,90 @@
+"""What our regressors have in common: one fit that serves a single target or a batch."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import assert_all_finite, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from prognome.data.features import FeatureMatrix
+from prognome.data.training_set import TrainingSet
+
+_FLOATS = [np.float64, np.float32]
+
+
+class BatchRegressor(RegressorMixin, BaseEstimator):
+    """A scikit-learn regressor whose ``fit`` is the one-column case of :meth:`fit_each`.
+
+    Attributes
+    ----------
+    notes_ : list of str
+        The fallbacks that this fit had to take.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_people, n_features)
+            Finite values. :func:`prognome.evaluate` fills gaps from training people.
+        y : array-like of shape (n_people,)
+        groups : array-like of shape (n_people,), optional
+            Families or repeated scans, kept together in inner folds and bootstrap samples.
+        """
+        self.check_parameters()
+        values, target = validate_data(
+            self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2, ensure_all_finite=False
+        )
+        with np.errstate(all="ignore"):  # BLAS reads a large matrix twice as fast as a plain sum
+            if not np.isfinite(np.ones(len(values), values.dtype) @ values).all():
+                assert_all_finite(values, input_name="X")
+        check_consistent_length(values, groups)
+        training = TrainingSet(
+            FeatureMatrix(values), groups=None if groups is None else np.asarray(groups)
+        )
+        Y = target.astype(np.float64)[:, None]
+        self.notes_: list[str] = []
+        self._learn(training, Y[:, 0], self._share(training, Y)[0])
+        return self
+
+    def fit_each(self, training: TrainingSet, Y: np.ndarray) -> Iterator[Self]:
+        """Yield, for each column of ``Y``, the model that ``fit`` would give."""
+        self.check_parameters()
+        for y, shared in zip(Y.T, self._share(training, Y), strict=True):
+            model = copy.copy(self)
+            model.n_features_in_, model.notes_ = training.n_features, []
+            model._learn(training, np.ascontiguousarray(y), shared)
+            yield model
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Predict the target for each row of ``X``."""
+        check_is_fitted(self)
+        values = validate_data(self, X, dtype=_FLOATS, reset=False)
+        return self.predict_validated(values)
+
+    def predict_validated(self, X: np.ndarray) -> np.ndarray:
+        """Predict from an array that is known to be finite and of the right width."""
+        raise NotImplementedError
+
+    def predict_training(self, training: TrainingSet) -> np.ndarray:
+        """Predict the people whom the model was fitted on."""
+        return self.predict_validated(training.matrix)
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Return the columns that each stage of the fit kept."""
+        return {}
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+
+    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
+        """Do the work that is cheaper for all columns at once, and return each one's part."""
+        return [None] * Y.shape[1]
+
+    def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
+        raise NotImplementedError

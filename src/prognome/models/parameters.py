@@ -1,0 +1,46 @@
+"""Checks of estimators' parameters, with messages that a study file's author can act on."""
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from prognome.errors import InputError
+
+
+def require(estimator: BaseEstimator, name: str, holds: bool, expected: str) -> None:
+    """Refuse a parameter, saying what it should have been."""
+    if not holds:
+        raise InputError(f"'{name}' must be {expected}; it is {getattr(estimator, name)!r}.")
+
+
+def is_count(value: object, least: int = 1) -> bool:
+    """Tell whether a parameter is a whole number of at least some size."""
+    return (
+        isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= least
+    )
+
+
+def is_positive(value: object, most: float = np.inf) -> bool:
+    """Tell whether a parameter is a finite number above zero, and at most some size."""
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+        return False
+    return bool(0 < value <= most and np.isfinite(value))
+
+
+def require_counts(estimator: BaseEstimator, *names: str) -> None:
+    """Refuse parameters that are not positive whole numbers."""
+    for name in names:
+        require(estimator, name, is_count(getattr(estimator, name)), "a whole number, 1 or more")
+
+
+def require_switches(estimator: BaseEstimator, *names: str) -> None:
+    """Refuse parameters that are not booleans."""
+    for name in names:
+        is_switch = isinstance(getattr(estimator, name), bool | np.bool_)
+        require(estimator, name, is_switch, "true or false")
+
+
+def require_seed(estimator: BaseEstimator) -> None:
+    """Refuse a ``random_state`` that cannot seed a generator."""
+    state = estimator.random_state
+    usable = state is None or isinstance(state, np.random.RandomState) or is_count(state, 0)
+    require(estimator, "random_state", usable, "a whole number, 0 or more")

@@ -1,0 +1,122 @@
+"""Ridge connectome-based predictive modelling (Liang and Scheinost 2020, section 2.1)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from prognome.data.partition import deal
+from prognome.data.training_set import TrainingSet
+from prognome.models import edge_selection, ridge_recipes
+from prognome.models.parameters import is_count, is_positive, require, require_seed
+from prognome.models.dual_ridge import Split
+from prognome.models.linear import LinearRegressor
+from prognome.seeds import RandomState, as_seed, stream
+
+TUNED_THRESHOLDS = (0.001, 0.01, 0.05, 1.0)
+PAPER_THRESHOLD = 0.01
+INNER_FOLDS = {"nested": 5, "paper": 10}
+
+
+class RidgeCPM(LinearRegressor):
+    """Ridge regression on the edges that correlate with the target.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        Keep edges whose two-sided Pearson p-value is at most this; 1.0 keeps all. By default it is
+        tuned among .001, .01, .05 and 1.0, or is .01 in the paper's recipe. If no edge passes, the
+        training mean is predicted.
+    recipe : {"nested", "paper"}, default="nested"
+        "nested" tunes in inner folds that select edges afresh, and leaves edges in their own units.
+        "paper" selects once, standardises the edges, and takes glmnet's one-standard-error penalty.
+    cv : int or scikit-learn splitter, optional
+        The inner folds: by default 5, or 10 in the paper's recipe.
+    random_state : int, RandomState or None, default=0
+        Deals the inner folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        In the features' own units; zero for edges that were not selected.
+    intercept_ : float
+    support_ : ndarray of bool, shape (n_features,)
+    threshold_ : float
+    alpha_ : float
+        The penalty, as in scikit-learn's ``Ridge``; on standardised edges in the paper's recipe.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 300))
+    >>> y = X[:, :3].sum(axis=1)
+    >>> RidgeCPM().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        *,
+        recipe: str = "nested",
+        cv: Any = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.threshold = threshold
+        self.recipe = recipe
+        self.cv = cv
+        self.random_state = random_state
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        is_p_value = self.threshold is None or is_positive(self.threshold, most=1)
+        require(self, "threshold", is_p_value, "a p-value above 0 and at most 1")
+        require(self, "recipe", self.recipe in tuple(INNER_FOLDS), '"nested" or "paper"')
+        is_splitter = hasattr(self.cv, "get_n_splits")
+        require(self, "cv", self.cv is None or is_count(self.cv, 2) or is_splitter, "2 or more")
+        require_seed(self)
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Return the selected edges."""
+        return {"selected": np.flatnonzero(self.support_)}
+
+    def _thresholds(self) -> tuple[float, ...]:
+        if self.threshold is not None:
+            return (float(self.threshold),)
+        return (PAPER_THRESHOLD,) if self.recipe == "paper" else TUNED_THRESHOLDS
+
+    def _splits(self, training: TrainingSet) -> list[Split]:
+        if self.cv is None or is_count(self.cv):
+            generator = stream(as_seed(self.random_state), "inner folds")
+            folds = deal(training.groups, self.cv or INNER_FOLDS[self.recipe], generator)
+            parts = [
+                (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+                for fold in range(folds.max() + 1)
+            ]
+        else:
+            takes_groups = "groups" in check_cv(self.cv).get_metadata_routing().split.requests
+            groups = training.groups if takes_groups else None
+            parts = list(self.cv.split(training.rows, groups=groups))
+        return [Split.of(train, test, training.confounds) for train, test in parts if len(train)]
+
+    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
+        splits = self._splits(training)
+        selecting = splits if self.recipe == "nested" else []
+        tiers = edge_selection.tiers(training, Y, self._thresholds(), selecting)
+        return [(target_tiers, splits) for target_tiers in tiers]
+
+    def _learn(
+        self, training: TrainingSet, y: np.ndarray, shared: tuple[np.ndarray, list[Split]]
+    ) -> None:
+        tiers, splits = shared
+        if self.recipe == "paper":
+            edges = np.flatnonzero(tiers[0] == 0)
+            ridge = ridge_recipes.fit_paper(training, y, self._thresholds()[0], edges, splits)
+        else:
+            ridge = ridge_recipes.fit_nested(training, y, self._thresholds(), tiers, splits)
+        self.coef_, self.intercept_ = ridge.weights, float(ridge.intercept)
+        self.threshold_, self.alpha_ = ridge.threshold, float(ridge.penalty)
+        self.support_ = np.zeros(training.n_features, dtype=bool)
+        self.support_[ridge.edges] = True
+        if not len(ridge.edges):
+            self.notes_.append("no edge passed the threshold, so the training mean was predicted")

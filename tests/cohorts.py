@@ -1,0 +1,51 @@
+"""Small synthetic cohorts, and the places of the reference outputs and the real data."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prognome import Dataset, EdgeSpace
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def reference(name):
+    return pd.read_csv(ROOT / "tests" / "reference" / f"{name}.csv")
+
+
+def z_scores(runs, mean, sd, seeds):
+    """Compare the mean of our seeds with the mean of R's."""
+    runs = np.asarray(runs, dtype=float)
+    error = np.sqrt(runs.var(axis=0, ddof=1) / len(runs) + np.asarray(sd) ** 2 / seeds)
+    return (runs.mean(axis=0) - np.asarray(mean)) / np.maximum(error, 1e-12)
+
+
+def punch(values, share, rng):
+    return np.where(rng.random(values.shape) < share, np.nan, values)
+
+
+def battery(n=60, p=6, share=0.15, seed=0):
+    rng = np.random.default_rng(seed)
+    whole = 10 + rng.normal(size=(n, 1)) + 0.5 * rng.normal(size=(n, p))
+    holed = punch(whole, share, rng)
+    holed[np.isnan(holed).all(axis=1), 0] = 10
+    return holed, whole
+
+
+def dataset(X, spaces=None, **columns):
+    table = pd.DataFrame(columns, index=[f"sub-{i:03}" for i in range(len(X))])
+    return Dataset(np.asfortranarray(X, dtype=np.float32), table, spaces or {})
+
+
+def cohort(n=60, nodes=12, signal=1.0, missing=0.2, seed=0, **columns):
+    """Scores a, b, c share a factor that the first eight edges carry; pre and post change with it."""
+    rng = np.random.default_rng(seed)
+    factor, space = rng.normal(size=n), EdgeSpace(nodes)
+    X = rng.normal(size=(n, space.size))
+    X[:, :8] += signal * factor[:, None]
+    scores = {name: punch(factor + 0.4 * rng.normal(size=n), missing, rng) for name in "abc"}
+    pre = 80 + 10 * rng.normal(size=n)
+    post = pre - 10 + 5 * factor + rng.normal(size=n)
+    return dataset(X, {"rest": space}, **scores, pre=pre, post=post, **columns)

@@ -1,0 +1,37 @@
+import doctest
+import importlib
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import prognome
+from prognome import (
+    IterativePCAImputer,
+    LinearSVM,
+    MissForest,
+    RandomForest,
+    RidgeCPM,
+    StepwiseBagging,
+)
+
+
+@pytest.mark.filterwarnings("ignore::prognome.errors.DataWarning")
+@parametrize_with_checks(
+    [
+        RidgeCPM(),
+        RidgeCPM(recipe="paper"),
+        RandomForest(30),
+        StepwiseBagging(n_selection_trees=50, n_estimators=30),
+        LinearSVM(),
+        IterativePCAImputer(),
+        MissForest(5),
+    ]
+)
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", [name for name in prognome.__all__ if name != "__version__"])
+def test_public_names_load_and_their_examples_run(name):
+    module = importlib.import_module(getattr(prognome, name).__module__)
+    assert doctest.testmod(module).failed == 0
