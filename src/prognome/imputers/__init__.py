@@ -1,0 +1,1 @@
+"""Imputers for a battery of scores. They never see the images."""

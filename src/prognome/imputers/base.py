@@ -1,0 +1,115 @@
+"""What our imputers have in common: reading a table with gaps, and saying what is odd about it."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from prognome.errors import DataWarning, InputError, listed
+from prognome.models.parameters import require_switches
+
+FEW_OBSERVED = 10
+
+
+class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """A transformer that fills gaps and never changes an observed value or the table's shape.
+
+    Attributes
+    ----------
+    empty_rows_ : ndarray of int
+        Training rows with no observed value. They get the columns' means.
+    notes_ : list of str
+        The warnings of the last fit.
+    """
+
+    clip: bool
+    round: bool
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn to fill tables like ``X``, of shape (n_people, n_measures), with NaN for gaps."""
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> np.ndarray:
+        """Learn from ``X`` and return it filled."""
+        self.check_parameters()
+        self.notes_: list[str] = []
+        table = self._read(X, reset=True)
+        self._inspect(table)
+        filled = self._learn(table)
+        for note in self.notes_:
+            warnings.warn(note, DataWarning, stacklevel=3)
+        return self._finish(X, table, filled)
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Fill each row from its own observed values and the fit alone."""
+        check_is_fitted(self)
+        table = self._read(X, reset=False)
+        return self._finish(X, table, self._fill(table))
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        require_switches(self, "clip", "round")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn(self, table: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fill(self, table: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _read(self, X: Any, *, reset: bool) -> np.ndarray:
+        table = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, reset=reset)
+        for row, column in np.argwhere(np.isinf(table))[:1]:
+            raise InputError(f"Row {row} of {self._name(column)} is infinite.")
+        return np.asarray(table)
+
+    def _finish(self, X: Any, table: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        if self.round:
+            filled = np.where(self.whole_numbers_, np.round(filled), filled)
+        if self.clip:
+            filled = np.clip(filled, self.lowest_, self.highest_)
+        return np.where(np.isnan(table), filled, table)
+
+    def _name(self, column: int) -> str:
+        named = hasattr(self, "feature_names_in_")
+        return f"'{self.feature_names_in_[column]}'" if named else f"column {column}"
+
+    def _inspect(self, table: np.ndarray) -> None:
+        """Record each column's range, refuse an empty one, and note what limits the result."""
+        missing = np.isnan(table)
+        counts = (~missing).sum(axis=0)
+        if (counts == 0).any():
+            empty = listed(map(self._name, np.flatnonzero(counts == 0).tolist()))
+            raise InputError(f"No value is observed in {empty}, so it cannot be imputed.")
+        self.lowest_, self.highest_ = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+        self.whole_numbers_ = (missing | (table == np.round(table))).all(axis=0)
+        self.empty_rows_ = np.flatnonzero(missing.all(axis=1))
+        for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))):
+            self.notes_.append(
+                f"{self._name(column)} has only {counts[column]} observed "
+                f"value{'s' * int(counts[column] > 1)}, so its imputed values say little"
+            )
+        if len(self.empty_rows_):
+            self.notes_.append(
+                f"rows with no observed value get the columns' means: {listed(self.empty_rows_)}"
+            )
+        if missing.any() and _all_repeated(np.where(missing, np.inf, table)):
+            self.notes_.append(
+                "every row occurs more than once; if these are the same people, keep them in one fold"
+            )
+
+
+def _all_repeated(table: np.ndarray) -> bool:
+    ordered = table[np.lexsort(table.T)]
+    same = np.r_[False, (ordered[1:] == ordered[:-1]).all(axis=1), False]
+    # A few much-repeated rows are what coarse scales look like, and are no sign of copying.
+    return bool((same[:-1] | same[1:]).all() and same.mean() < 0.7)

@@ -1,0 +1,75 @@
+"""The change in a score over treatment as the target (Dvornek et al. 2016)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.imputers.catalogue import Imputer
+from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.measure import first_column
+
+CHANGE, BEFORE = 0, 1
+
+
+@dataclass(frozen=True)
+class ChangeTarget(Target):
+    """Predict after minus before. Models learn it standardised on the training people.
+
+    Parameters
+    ----------
+    before, after : str
+    auxiliary : sequence of str
+        Other scores that, with the baseline, inform the imputation of a missing change.
+    """
+
+    before: str
+    after: str
+    auxiliary: Sequence[str] = ()
+
+    @property
+    def label(self) -> str:
+        """The difference, spelt out."""
+        return f"{self.after} − {self.before}"
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The later score, the baseline, then the auxiliaries."""
+        return (self.after, self.before, *names(self.auxiliary))
+
+    @property
+    def battery_names(self) -> tuple[str, ...]:
+        """The change takes the place of the later score."""
+        return (self.label, *self.measures[1:])
+
+    @property
+    def default_imputer(self) -> str:
+        """Impute only when the user has named scores to impute from."""
+        return "pca" if self.auxiliary else "complete"
+
+    def battery(self, dataset: Dataset) -> np.ndarray:
+        """Return the change, the baseline and the auxiliaries."""
+        battery = super().battery(dataset)
+        battery[:, CHANGE] -= battery[:, BEFORE]
+        return battery
+
+    def prepare(
+        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+    ) -> list[FoldTarget]:
+        """Fill and standardise the training people's change."""
+        prepared = []
+        for imputer in imputers:
+            raw = first_column(train, test, self.battery_names, imputer)
+            known = raw.train[~np.isnan(raw.train)]
+            offset, scale = (known.mean(), known.std(ddof=1) or 1.0) if len(known) > 1 else (0, 1)
+            prepared.append(
+                replace(
+                    raw,
+                    train=(raw.train - offset) / scale,
+                    offset=offset,
+                    scale=scale,
+                    baselines=(raw.filled[:, BEFORE], test[:, BEFORE]),
+                )
+            )
+        return prepared

@@ -1,0 +1,51 @@
+"""Apply an imputer to a fold's battery, whatever state the fold has left the battery in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+
+from prognome.imputers.catalogue import Imputer
+
+
+@dataclass(frozen=True)
+class Filling:
+    """An imputer fitted on one battery, and that battery filled as far as it may be."""
+
+    filled: np.ndarray
+    imputer: Imputer = None
+    used: np.ndarray | None = None
+    names: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
+
+    def apply(self, battery: np.ndarray) -> np.ndarray:
+        """Fill other people from their own scores and this fit."""
+        filled = battery.copy()
+        if self.imputer is not None and np.isnan(battery).any():
+            frame = pd.DataFrame(battery[:, self.used], columns=self.names)
+            filled[:, self.used] = self.imputer.transform(frame)
+        return filled
+
+
+def fill(battery: np.ndarray, names: Sequence[str], imputer: Imputer) -> Filling:
+    """Fit a copy of an imputer on a battery.
+
+    A measure that nobody here has stays missing. So does a person with no score, since a guess
+    from nothing is no measurement; only a ``SimpleImputer``, which never looks, fills them.
+    """
+    observed = ~np.isnan(battery)
+    if imputer is None or not observed.any():
+        return Filling(battery)
+    used = observed.any(axis=0)
+    people = observed.any(axis=1) | isinstance(imputer, SimpleImputer)
+    used_names = [name for name, is_used in zip(names, used, strict=True) if is_used]
+    fitted, filled, cells = clone(imputer), battery.copy(), np.ix_(people, used)
+    filled[cells] = fitted.fit_transform(pd.DataFrame(battery[cells], columns=used_names))
+    notes = [f"no training person had '{name}'" for name in names if name not in used_names]
+    notes += getattr(fitted, "notes_", [])
+    if getattr(fitted, "n_components_", None) == 0 and not observed[cells].all():
+        notes.append("the scores shared no component, so gaps were filled with means")
+    return Filling(filled, fitted, used, used_names, tuple(notes))

@@ -1,0 +1,164 @@
+"""A battery's first principal component as the target (Liang and Scheinost 2020, section 2.3.2)."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from prognome.errors import DataWarning, InputError
+from prognome.imputers.catalogue import Imputer
+from prognome.imputers.iterative_pca import IterativePCAImputer
+from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.filling import Filling, fill
+
+MIN_WHOLE_BATTERIES = 10
+
+
+@dataclass(frozen=True)
+class Component:
+    """The first component of a battery's correlation matrix."""
+
+    means: np.ndarray
+    scales: np.ndarray
+    loadings: np.ndarray
+
+    @classmethod
+    def of(cls, battery: np.ndarray) -> "Component":
+        """Fit it on the rows without gaps. A measure that is absent or constant gets no weight."""
+        present = ~np.isnan(battery).all(axis=0)
+        rows = np.nan_to_num(battery[~np.isnan(battery[:, present]).any(axis=1)])
+        width = battery.shape[1]
+        if len(rows) < 2 or not (varies := np.ptp(rows, axis=0) > 0).any():
+            return cls(np.zeros(width), np.ones(width), np.full(width, np.nan))
+        means, scales = rows.mean(axis=0), np.where(varies, rows.std(axis=0, ddof=1), 1)
+        z = (rows - means) / scales * varies
+        loadings = np.linalg.eigh(z.T @ z)[1][:, -1] * varies
+        # The first measure that loads substantially sets the direction.
+        leading = loadings[np.abs(loadings) >= np.abs(loadings).max() / 2][0]
+        return cls(means, scales, loadings * np.sign(leading))
+
+    def score(self, battery: np.ndarray) -> np.ndarray:
+        """Project each row; NaN if it lacks a measure that has weight."""
+        z = np.where(self.loadings == 0, 0, (battery - self.means) / self.scales)
+        return np.asarray(z @ self.loadings)
+
+
+@dataclass(frozen=True)
+class LatentTarget(Target):
+    """Predict the first principal component of a battery, fitted on the training people.
+
+    Parameters
+    ----------
+    latent : sequence of str
+        The battery. A high factor means a high score on the first measure that loads on it.
+    auxiliary : sequence of str
+        Other scores that inform the imputation but are no part of the factor.
+    scoring : {"common", "paper"}, default="common"
+        "common" defines one factor and one test truth for all imputers, through the PCA imputer
+        fitted on the training people. In "paper" each imputer defines its own factor and fills
+        the test fold on its own, so their scores are not comparable.
+    """
+
+    latent: Sequence[str]
+    auxiliary: Sequence[str] = ()
+    scoring: Literal["common", "paper"] = "common"
+    direction: tuple[float, ...] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if len(names(self.latent)) < 2:
+            raise InputError("'latent' needs at least two measures; for one, use 'measure'.")
+        if self.scoring not in ("common", "paper"):
+            raise InputError(f'\'scoring\' must be "common" or "paper"; it is {self.scoring!r}.')
+
+    @property
+    def label(self) -> str:
+        """The battery, spelt out."""
+        return f"the first component of {', '.join(self.latent)}"
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The battery, then the auxiliaries."""
+        return (*self.latent, *names(self.auxiliary))
+
+    @property
+    def default_imputer(self) -> str:
+        """The paper's best."""
+        return "pca"
+
+    def testable(self, battery: np.ndarray) -> np.ndarray:
+        """Mark the people who have any of the factor's scores."""
+        return np.asarray(~np.isnan(self._own(battery)).all(axis=1))
+
+    def whole(self, battery: np.ndarray) -> np.ndarray:
+        """Mark the people who have all of them."""
+        return np.asarray(~np.isnan(self._own(battery)).any(axis=1))
+
+    def outcome(self, battery: np.ndarray) -> np.ndarray:
+        """Return the factor over a whole cohort."""
+        filled = self._cohort_filled(battery)
+        return np.where(self.testable(battery), Component.of(filled).score(filled), np.nan)
+
+    def oriented(self, battery: np.ndarray) -> Self:
+        """Fix the direction in which folds report. Models still train on their fold's own sign."""
+        return replace(self, direction=tuple(Component.of(self._cohort_filled(battery)).loadings))
+
+    def prepare(
+        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+    ) -> list[FoldTarget]:
+        """Fit the factor and project the training and the test people."""
+        fillings = self.fill(train, imputers)
+        if self.scoring == "paper":
+            return self.separately(fillings, test, imputers)
+        return self.in_common(train, fillings, test)
+
+    def fill(self, train: np.ndarray, imputers: Sequence[Imputer]) -> list[Filling]:
+        """Fill the training battery with each imputer."""
+        has_gaps = not self.whole(train).all()
+        return [fill(train, self.measures, imputer if has_gaps else None) for imputer in imputers]
+
+    def in_common(
+        self, train: np.ndarray, fillings: Sequence[Filling], test: np.ndarray
+    ) -> list[FoldTarget]:
+        """Put every imputer's training people, and the test people, on one factor."""
+        reference = Filling(train)
+        if not (self.whole(train).all() and self.whole(test).all()):
+            reference = fill(train, self.measures, IterativePCAImputer())
+        component = Component.of(self._own(reference.filled))
+        truth = component.score(self._own(reference.apply(test)))
+        truth[~self.testable(test)] = np.nan
+        return [self._fold_target(component, filling, truth) for filling in fillings]
+
+    def separately(
+        self, fillings: Sequence[Filling], test: np.ndarray, imputers: Sequence[Imputer]
+    ) -> list[FoldTarget]:
+        """Give each imputer its own factor, and let it fill the test fold as a table by itself."""
+        prepared = []
+        for filling, imputer in zip(fillings, imputers, strict=True):
+            component = Component.of(self._own(filling.filled))
+            filled = self._own(self.fill(test, [imputer])[0].filled)
+            if imputer is not None:  # a measure that nobody in the fold has
+                filled = np.where(np.isnan(filled), component.means, filled)
+            truth = np.where(self.testable(test), component.score(filled), np.nan)
+            prepared.append(self._fold_target(component, filling, truth))
+        return prepared
+
+    def _fold_target(self, component: Component, filling: Filling, truth: np.ndarray) -> FoldTarget:
+        values, notes = component.score(self._own(filling.filled)), filling.notes
+        usable = np.count_nonzero(~np.isnan(values))
+        if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
+            values = np.full(len(values), np.nan)
+            notes += (f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery",)
+        opposed = self.direction is not None and component.loadings @ self.direction < 0
+        sign = -1.0 if opposed else 1.0
+        return FoldTarget(values, sign * truth, filling.filled, scale=sign, notes=notes)
+
+    def _cohort_filled(self, battery: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(
+            action="ignore", category=DataWarning
+        ):  # the folds report them
+            return self._own(fill(battery, self.measures, IterativePCAImputer()).filled)
+
+    def _own(self, battery: np.ndarray) -> np.ndarray:
+        return battery[:, : len(self.latent)]

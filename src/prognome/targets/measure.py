@@ -1,0 +1,54 @@
+"""One measure as the target (Liang and Scheinost 2020, section 2.3.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognome.imputers.catalogue import Imputer
+from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.filling import fill
+
+
+@dataclass(frozen=True)
+class MeasureTarget(Target):
+    """Predict one score. People who lack it are never tested, but may train on an imputed value.
+
+    Parameters
+    ----------
+    measure : str
+    auxiliary : sequence of str
+        Other scores that inform the imputation. Models never see them.
+    """
+
+    measure: str
+    auxiliary: Sequence[str] = ()
+
+    @property
+    def label(self) -> str:
+        """The measure's name."""
+        return self.measure
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The measure, then the auxiliaries."""
+        return (self.measure, *names(self.auxiliary))
+
+    @property
+    def default_imputer(self) -> str:
+        """Without auxiliaries any imputer could only fill in the mean, which harms."""
+        return "pca" if self.auxiliary else "complete"
+
+    def prepare(
+        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+    ) -> list[FoldTarget]:
+        """Fill the training people's target."""
+        return [first_column(train, test, self.battery_names, imputer) for imputer in imputers]
+
+
+def first_column(
+    train: np.ndarray, test: np.ndarray, battery_names: Sequence[str], imputer: Imputer
+) -> FoldTarget:
+    """Take a battery's first column as the target, imputed in training and as observed in test."""
+    filling = fill(train, battery_names, imputer if np.isnan(train[:, 0]).any() else None)
+    return FoldTarget(filling.filled[:, 0], test[:, 0], filling.filled, notes=filling.notes)
