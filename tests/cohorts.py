@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prognome import Dataset, EdgeSpace
+from prognome import Dataset, Design, EdgeSpace
+from prognome.models.catalogue import MODELS
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -40,7 +41,7 @@ def dataset(X, spaces=None, **columns):
 
 
 def cohort(n=60, nodes=12, signal=1.0, missing=0.2, seed=0, **columns):
-    """Scores a, b, c share a factor that the first eight edges carry; pre and post change with it."""
+    """Scores a, b, c and post - pre share a factor that the first eight edges carry."""
     rng = np.random.default_rng(seed)
     factor, space = rng.normal(size=n), EdgeSpace(nodes)
     X = rng.normal(size=(n, space.size))
@@ -49,3 +50,28 @@ def cohort(n=60, nodes=12, signal=1.0, missing=0.2, seed=0, **columns):
     pre = 80 + 10 * rng.normal(size=n)
     post = pre - 10 + 5 * factor + rng.normal(size=n)
     return dataset(X, {"rest": space}, **scores, pre=pre, post=post, **columns)
+
+
+def small_models():
+    """Every model that a study file can name, with few trees."""
+    sizes = {"n_estimators": 30, "n_selection_trees": 100}
+    models = {name: make() for name, make in MODELS.items()}
+    return {
+        name: model.set_params(
+            **{key: size for key, size in sizes.items() if key in model.get_params()}
+        )
+        for name, model in models.items()
+    }
+
+
+def quick(**settings):
+    """A design that runs only what the test asks for."""
+    nothing_extra = {"permutations": 0, "intervals": False, "learning_curve": False}
+    return Design(**{"folds": 5, "repeats": 1, **nothing_extra, **settings})
+
+
+def row(result, metric="r2", model=None, imputer=None):
+    """One line of the scores; by default the primary analysis."""
+    first = result.scores.iloc[0]
+    lookup = result.scores.set_index(["model", "imputer", "metric"])
+    return lookup.loc[model or first.model, imputer or first.imputer, metric]

@@ -1,10 +1,9 @@
 import os
 
 import pytest
+from cohorts import SHARED_DATA
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
-
-from cohorts import SHARED_DATA
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

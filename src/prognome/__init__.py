@@ -18,7 +18,7 @@ _HOMES = {
     "LinearSVM": "models.svm",
     "MeasureTarget": "targets.measure",
     "MissForest": "imputers.miss_forest",
-    "Missingness": "simulation.mechanisms",
+    "Missingness": "simulation.missingness",
     "RandomForest": "models.forest",
     "RidgeCPM": "models.ridge_cpm",
     "Runner": "evaluation.runner",
@@ -29,7 +29,7 @@ _HOMES = {
     "simulate": "simulation.simulate",
 }
 
-__all__ = ["__version__", *_HOMES]  # noqa: PLE0604
+__all__ = ["__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

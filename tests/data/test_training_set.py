@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from cohorts import punch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cohorts import punch
 from prognome.data.features import FeatureMatrix
 from prognome.data.partition import deal
 from prognome.data.training_set import TrainingSet
@@ -27,7 +27,11 @@ def test_every_view_equals_plain_numpy_on_the_training_rows(order, n_confounds, 
 
     training = TrainingSet(FeatureMatrix(np.array(X, order=order)), train, confounds=terms[train])
     assert_allclose(training.matrix, adjusted[train])
-    assert_allclose(training.prepare(test, terms[test]), adjusted[test])
+    assert_allclose(training.prepared(test, terms[test]), adjusted[test])
+    sparse_weights = np.where(np.arange(2500) % 3, 0, rng.normal(size=2500))
+    assert_allclose(
+        training.weigh(sparse_weights, test, terms[test]), adjusted[test] @ sparse_weights
+    )
     assert_allclose(training.gram, centred @ centred.T, atol=1e-8)
     (block,) = training.blocks(np.array([3, 4, 900]))
     assert_allclose(block.values, centred[:, [3, 4, 900]], atol=1e-12)

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cohorts import battery
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cohorts import battery
 from prognome import DataWarning, InputError, IterativePCAImputer, MissForest
 
 

@@ -2,9 +2,9 @@ import warnings
 
 import numpy as np
 import pytest
+from cohorts import battery, reference
 from numpy.testing import assert_allclose
 
-from cohorts import battery, reference
 from prognome import DataWarning, IterativePCAImputer
 from prognome.imputers import pca_iteration
 

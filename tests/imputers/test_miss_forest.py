@@ -3,9 +3,9 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from cohorts import battery, reference, z_scores
 from numpy.testing import assert_array_equal
 
-from cohorts import battery, reference, z_scores
 from prognome import DataWarning, InputError, MissForest
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from cohorts import reference, z_scores
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cohorts import reference, z_scores
 from prognome import InputError, RandomForest
 from prognome.models import tree_kernels, trees
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from cohorts import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
 
-from cohorts import reference
 from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
 from prognome.data.training_set import TrainingSet

@@ -15,9 +15,10 @@ def centred_copy(
     # Unsigned indices spare the kernels a test for negative ones, which would stop SIMD.
     rows, columns = rows.astype(np.uint32), columns.astype(np.uint32)
     if values.flags.c_contiguous:
-        return _from_row_major(values, rows, columns)
-    block, means, squares = _from_column_major(values.T, rows, columns)
-    return block.T, means, squares
+        block = np.empty((len(rows), len(columns)), values.dtype)
+        return block, *_from_row_major(values, rows, columns, block)
+    block = np.empty((len(columns), len(rows)), values.dtype)
+    return block.T, *_from_column_major(values.T, rows, columns, block)
 
 
 # Both kernels first subtract an observed value. That keeps float32 sums accurate at any offset,
@@ -26,10 +27,9 @@ def centred_copy(
 
 @summing_kernel
 def _from_row_major(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     width, zero, one = len(columns), values.dtype.type(0), values.dtype.type(1)
-    block = np.empty((len(rows), width), values.dtype)
     shifts, totals = np.zeros(width, values.dtype), np.zeros(width, values.dtype)
     counts, squares = np.zeros(width, values.dtype), np.zeros(width, values.dtype)
     for k in range(width):
@@ -60,15 +60,14 @@ def _from_row_major(
             centred = centred if centred == centred else zero
             line[k] = centred
             squares[k] += centred * centred
-    return block, shifts + totals, squares
+    return shifts + totals, squares
 
 
 @summing_kernel
 def _from_column_major(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     height, zero, one = len(rows), values.dtype.type(0), values.dtype.type(1)
-    block = np.empty((len(columns), height), values.dtype)
     means, squares = np.empty(len(columns), values.dtype), np.empty(len(columns), values.dtype)
     for k in range(len(columns)):
         column, shift = columns[k], zero
@@ -90,4 +89,4 @@ def _from_column_major(
             block[k, i] = centred
             square += centred * centred
         squares[k] = square
-    return block, means, squares
+    return means, squares

@@ -4,9 +4,10 @@ import threading
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
 # Wide enough for BLAS to reach full speed, and small beside the features.
-PRODUCT_WIDTH = 2048
+PRODUCT_WIDTH = 4096
 
 
 def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -23,10 +24,10 @@ class FeatureMatrix:
 
     def __init__(self, values: np.ndarray) -> None:
         dtype = np.float64 if values.dtype == np.float64 else np.float32
-        order = "F" if values.flags.f_contiguous else "C"
-        self.values: np.ndarray = np.require(values, dtype, order)  # type: ignore[call-overload]
+        arrange = np.asfortranarray if values.flags.f_contiguous else np.ascontiguousarray
+        self.values: np.ndarray = arrange(values, dtype)
         self._products: np.ndarray | None = None
-        self._gaps: tuple[np.ndarray, np.ndarray] | None = None
+        self._gaps: sparse.csr_array | None = None
         self._lock = threading.Lock()
 
     def products(self) -> np.ndarray:
@@ -34,24 +35,29 @@ class FeatureMatrix:
         with self._lock:
             if self._products is None:
                 products = np.zeros((len(self.values),) * 2)
-                for _, block in self._blocks():
+                for block in self._blocks():
                     filled = np.where(np.isnan(block), 0, block).astype(np.float64)
                     products += filled @ filled.T
                 self._products = products
             return self._products
 
-    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the number of gaps of each person, and the columns that have any."""
+    def gaps(self) -> sparse.csr_array:
+        """Return a sparse people-by-features matrix that marks the gaps."""
         with self._lock:
             if self._gaps is None:
-                by_person = np.zeros(len(self.values), dtype=np.int64)
-                by_column = np.zeros(self.values.shape[1], dtype=bool)
-                for columns, block in self._blocks():
-                    missing = np.isnan(block)
-                    by_person += missing.sum(axis=1)
-                    by_column[columns] = missing.any(axis=0)
-                self._gaps = by_person, np.flatnonzero(by_column)
+                parts = []
+                for block in self._blocks():
+                    with np.errstate(all="ignore"):
+                        any_gap = np.isnan(np.ones(len(block), block.dtype) @ block).any()
+                    parts.append(
+                        sparse.csc_array(np.isnan(block) if any_gap else block.shape, dtype=bool)
+                    )
+                self._gaps = sparse.csr_array(sparse.hstack(parts) if parts else self.values.shape)
             return self._gaps
+
+    def gaps_by_person(self) -> np.ndarray:
+        """Count each person's gaps."""
+        return np.diff(self.gaps().indptr)
 
     def take(self, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy some people's values, gaps and all."""
@@ -59,7 +65,6 @@ class FeatureMatrix:
             return self.values[:, columns][rows]
         return self.values.T[columns].take(rows, axis=1).T
 
-    def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+    def _blocks(self) -> Iterator[np.ndarray]:
         for start in range(0, self.values.shape[1], PRODUCT_WIDTH):
-            columns = slice(start, start + PRODUCT_WIDTH)
-            yield columns, self.values[:, columns]
+            yield self.values[:, start : start + PRODUCT_WIDTH]

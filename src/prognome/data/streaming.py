@@ -1,4 +1,4 @@
-"""One target's products with many columns, read at memory speed without a centred copy."""
+"""Products of one vector with the features, read at memory speed without a copy."""
 
 import numpy as np
 
@@ -22,6 +22,35 @@ def stream_products(
         _along_columns(values.T[start:stop], rows[0], training, spread, sums)
     products, totals, squares = sums
     return products, squares - totals * totals / len(rows)
+
+
+def weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return ``values @ weights`` in float64, with gaps as zero, reading only weighted columns."""
+    columns = np.flatnonzero(weights).astype(np.uint32)
+    if values.flags.f_contiguous:
+        return _weigh_columns(values.T, columns, weights)
+    return _weigh_rows(np.ascontiguousarray(values), columns, weights)
+
+
+@summing_kernel
+def _weigh_columns(values: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    totals = np.zeros(values.shape[1])
+    for column in columns:
+        line, weight = values[column], weights[column]
+        for i in range(len(totals)):
+            totals[i] += weight * line[i] if line[i] == line[i] else 0.0
+    return totals
+
+
+@summing_kernel
+def _weigh_rows(values: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    totals = np.zeros(len(values))
+    for i in range(len(totals)):
+        line, total = values[i], 0.0
+        for column in columns:
+            total += weights[column] * line[column] if line[column] == line[column] else 0.0
+        totals[i] = total
+    return totals
 
 
 @summing_kernel
@@ -55,12 +84,21 @@ def _along_columns(
     columns: np.ndarray, first: int, training: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     zero = columns.dtype.type(0)
-    for k in range(len(columns)):
-        product, total, square, shift = zero, zero, zero, columns[k, first]
+    # Two distant columns at a time, since memory serves two streams faster than one.
+    for j in range((len(columns) + 1) // 2):
+        k = j + len(columns) // 2
+        line_a, line_b, shift_a, shift_b = (
+            columns[j],
+            columns[k],
+            columns[j, first],
+            columns[k, first],
+        )
+        product_a = total_a = square_a = product_b = total_b = square_b = zero
         for i in range(len(weights)):
-            shifted = columns[k, i] - shift
-            shifted = shifted if training[i] else zero
-            product += weights[i] * shifted
-            total += shifted
-            square += shifted * shifted
-        sums[0, k], sums[1, k], sums[2, k] = product, total, square
+            a, b = line_a[i] - shift_a, line_b[i] - shift_b
+            a, b = a if training[i] else zero, b if training[i] else zero
+            product_a, product_b = product_a + weights[i] * a, product_b + weights[i] * b
+            total_a, total_b = total_a + a, total_b + b
+            square_a, square_b = square_a + a * a, square_b + b * b
+        sums[0, j], sums[1, j], sums[2, j] = product_a, total_a, square_a
+        sums[0, k], sums[1, k], sums[2, k] = product_b, total_b, square_b

@@ -9,7 +9,7 @@ import numpy as np
 
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, runs
-from prognome.data.streaming import stream_products
+from prognome.data.streaming import stream_products, weighted_sums
 
 Result = TypeVar("Result")
 _CACHED_BYTES, _STREAM_WIDTH = 2**20, 16384
@@ -57,6 +57,7 @@ class TrainingSet:
         alone = np.arange(self.n_people)
         self.groups = alone if groups is None else np.unique(groups, return_inverse=True)[1]
         self.confounds = np.empty((self.n_people, 0)) if confounds is None else confounds
+        self._weighed = np.empty(0), np.empty(0)
         self._remembered: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
@@ -125,40 +126,52 @@ class TrainingSet:
         gram -= (gram @ basis) @ basis.T
         return gram.astype(self.dtype, copy=False)
 
-    @cached_property
+    @property
     def matrix(self) -> np.ndarray:
         """The training people's features as one array, for models that need them all at once."""
-        matrix = self.prepare(self.rows, self.confounds)
-        matrix.flags.writeable = False
-        return matrix
+        return self.prepared(self.rows, self.confounds)
 
-    def prepare(self, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
+    def prepared(self, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
         """Fill and adjust any people's features with what the training people taught."""
+        return self.remember(("prepared", rows.tobytes()), lambda: self._prepare(rows, confounds))
+
+    def _prepare(self, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
         values = self.features.take(rows)
-        if not (self.confounds.size or self.features.gaps()[0][rows].any()):
-            return values
-        needed = None if self.confounds.size else np.flatnonzero(np.isnan(values).any(axis=0))
-        for block in self.blocks(needed):
-            given = values[:, block.columns]
-            adjusted = given - confounds.astype(self.dtype) @ block.slopes
-            filled = block.means - confounds.astype(self.dtype) @ block.slopes
-            values[:, block.columns] = np.where(np.isnan(given), filled, adjusted)
+        people, columns = self.features.gaps()[rows].nonzero()
+        if len(people):
+            values[people, columns] = self._fill_values[columns]
+        for block in self.blocks() if self.confounds.size else ():
+            values[:, block.columns] -= confounds.astype(self.dtype) @ block.slopes
+        values.flags.writeable = False
         return values
+
+    def weigh(self, weights: np.ndarray, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
+        """Return ``prepared(rows, confounds) @ weights``, without copying any features."""
+        if weights is not self._weighed[0]:  # a model is asked about its test and training people
+            sums = weighted_sums(self.features.values, weights)
+            self._weighed = weights, sums + self.features.gaps() @ (weights * self._fill_values)
+        everyone = self._weighed[1]
+        return np.asarray(everyone[rows] - confounds @ (self.confounds.T @ everyone[self.rows]))
+
+    @cached_property
+    def _fill_values(self) -> np.ndarray:
+        """The training mean of each column in which anyone has a gap."""
+        means = np.zeros(self.n_features, self.dtype)
+        for run in runs(np.unique(self.features.gaps().indices), PRODUCT_WIDTH):
+            means[run] = centred_copy(self.features.values, self.rows, run)[1]
+        return means
 
     def _add_filled_gaps(self, products: np.ndarray) -> None:
         """Turn products that count gaps as zero into products that count them as the mean."""
-        by_person, columns = self.features.gaps()
-        incomplete = np.flatnonzero(by_person[self.rows])
-        if not len(incomplete):
-            return
+        gaps = self.features.gaps()[self.rows]
+        incomplete = np.flatnonzero(np.diff(gaps.indptr))
         change = np.zeros((len(incomplete), self.n_people))
-        for run in runs(columns, PRODUCT_WIDTH):
+        for run in runs(np.unique(gaps.indices), PRODUCT_WIDTH):
             values = self.features.take(self.rows, run).astype(np.float64)
             missing = np.isnan(values[incomplete])
-            values[incomplete] = np.where(missing, 0, values[incomplete])
-            means = values.sum(axis=0) / np.maximum(self.n_people - missing.sum(axis=0), 1)
-            fill = missing * means
-            values[incomplete] += fill / 2  # the change is added twice: by row and by column
+            fill = missing * self._fill_values[run].astype(np.float64)
+            # Half, because the change is added twice: by row and by column.
+            values[incomplete] = np.where(missing, fill / 2, values[incomplete])
             change += fill @ values.T
         products[incomplete] += change
         products[:, incomplete] += change.T

@@ -93,7 +93,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.lowest_, self.highest_ = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
         self.whole_numbers_ = (missing | (table == np.round(table))).all(axis=0)
         self.empty_rows_ = np.flatnonzero(missing.all(axis=1))
-        for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))):
+        for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))).tolist():
             self.notes_.append(
                 f"{self._name(column)} has only {counts[column]} observed "
                 f"value{'s' * int(counts[column] > 1)}, so its imputed values say little"
@@ -104,7 +104,8 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         if missing.any() and _all_repeated(np.where(missing, np.inf, table)):
             self.notes_.append(
-                "every row occurs more than once; if these are the same people, keep them in one fold"
+                "every row occurs more than once; if these are the same people, keep them in one "
+                "fold"
             )
 
 

@@ -1,6 +1,8 @@
 """The imputers that a study file can name."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
@@ -9,11 +11,13 @@ from prognome.imputers.iterative_pca import IterativePCAImputer
 from prognome.imputers.miss_forest import MissForest
 
 # None stands for complete cases: nothing is filled, and people without the target do not train.
-Imputer = BaseEstimator | None
+Imputer: TypeAlias = BaseEstimator | None
 
 IMPUTERS: dict[str, Callable[[], Imputer]] = {
     "complete": lambda: None,
     "mean": SimpleImputer,
-    "pca": IterativePCAImputer,
+    # In a small battery GCV can choose no component even when two scores correlate at .9, and
+    # the target would then be filled with its mean.
+    "pca": partial(IterativePCAImputer, min_components=1),
     "missforest": MissForest,
 }

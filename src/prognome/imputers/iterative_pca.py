@@ -24,8 +24,10 @@ class IterativePCAImputer(BatteryImputer):
     Parameters
     ----------
     n_components : int, optional
-        By default chosen by generalised cross-validation on standardised scores, from 0 to 5.
+        By default chosen by generalised cross-validation on standardised scores, up to 5.
         Two columns always get one.
+    min_components : int, default=0
+        The least that it may choose. With none, gaps get the means.
     scale : bool, default=True
         Whether columns are scaled to unit variance.
     ridge : float, default=1.0
@@ -55,6 +57,7 @@ class IterativePCAImputer(BatteryImputer):
         self,
         n_components: int | None = None,
         *,
+        min_components: int = 0,
         scale: bool = True,
         ridge: float = 1.0,
         tol: float = 1e-6,
@@ -63,6 +66,7 @@ class IterativePCAImputer(BatteryImputer):
         round: bool = False,
     ) -> None:
         self.n_components = n_components
+        self.min_components = min_components
         self.scale = scale
         self.ridge = ridge
         self.tol = tol
@@ -75,6 +79,7 @@ class IterativePCAImputer(BatteryImputer):
         super().check_parameters()
         is_rank = self.n_components is None or is_count(self.n_components, 0)
         require(self, "n_components", is_rank, "a whole number, 0 or more")
+        require(self, "min_components", is_count(self.min_components, 0), "0 or more")
         for name in ("ridge", "tol"):
             given = getattr(self, name)
             require(self, name, given == 0 or is_positive(given), "a number, 0 or more")
@@ -110,7 +115,7 @@ class IterativePCAImputer(BatteryImputer):
             if table.shape[1] <= 2:
                 return most
             # In raw units the widest column alone would decide.
-            return pca_iteration.gcv_rank(table / np.nanstd(table, axis=0))
+            return pca_iteration.gcv_rank(table / np.nanstd(table, axis=0), self.min_components)
         if self.n_components > most and np.isnan(table).any():
             self.notes_.append(f"the table allows {most} of the {self.n_components} components")
         return min(self.n_components, most)

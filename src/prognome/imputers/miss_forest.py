@@ -128,8 +128,8 @@ class MissForest(BatteryImputer):
         self._set_start(table)
         generator = stream(as_seed(self.random_state), "missforest")
         working, holes = self._start(table)
-        varying = np.flatnonzero(self.lowest_ < self.highest_) if table.shape[1] > 1 else []
-        order = sorted(varying, key=lambda column: holes[:, column].sum())
+        varying = np.flatnonzero((self.lowest_ < self.highest_) & (table.shape[1] > 1))
+        order = sorted(varying.tolist(), key=lambda column: holes[:, column].sum())
         observed = ~np.isnan(table)
         self.sweeps_: list[list[ColumnForest]] = []
         changes = np.full(2, np.inf)
@@ -180,7 +180,7 @@ class MissForest(BatteryImputer):
         default_leaf = 1 if column in self.levels_ else min(max(len(rows) // 4, 1), 5)
         return grow_column_forest(
             rows,
-            int(column),
+            column,
             {position: len(levels) for position, levels in self.levels_.items()},
             generator,
             n_trees=self.n_estimators,

@@ -75,12 +75,13 @@ def gcv_criterion(table: np.ndarray, rank: int) -> float:
     return float((cells / freedom) ** 2 * error)
 
 
-def gcv_rank(table: np.ndarray) -> int:
+def gcv_rank(table: np.ndarray, least: int = 0) -> int:
     """Return the rank at the first local minimum of :func:`gcv_criterion`."""
-    rank, lowest = 0, gcv_criterion(table, 0)
+    rank = min(least, most_components(table))
+    lowest = gcv_criterion(table, rank)
     while rank < min(MAX_COMPONENTS, most_components(table)):
         following = gcv_criterion(table, rank + 1)
-        if following > lowest:
+        if following > lowest or np.isinf(following):
             break
         rank, lowest = rank + 1, following
     return rank

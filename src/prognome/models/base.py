@@ -71,9 +71,11 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         """Predict from an array that is known to be finite and of the right width."""
         raise NotImplementedError
 
-    def predict_training(self, training: TrainingSet) -> np.ndarray:
-        """Predict the people whom the model was fitted on."""
-        return self.predict_validated(training.matrix)
+    def predict_people(
+        self, training: TrainingSet, rows: np.ndarray, confounds: np.ndarray
+    ) -> np.ndarray:
+        """Predict any of the study's people, prepared as the model's training people were."""
+        return self.predict_validated(training.prepared(rows, confounds))
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the columns that each stage of the fit kept."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prognome.compiled import summing_kernel
+from prognome.data.streaming import weighted_sums
 from prognome.data.training_set import Block, TrainingSet
 from prognome.models.base import BatchRegressor
 
@@ -16,18 +16,14 @@ class LinearRegressor(BatchRegressor):
     intercept_: float
 
     def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Apply the weights in float64, without a float64 copy of ``X``."""
-        if X.flags.f_contiguous:
-            return _weigh_columns(X.T, self.coef_) + self.intercept_
-        return np.einsum("ij,j->i", X, self.coef_) + self.intercept_
+        """Apply the weights."""
+        return weighted_sums(X, self.coef_) + self.intercept_
 
-    def predict_training(self, training: TrainingSet) -> np.ndarray:
-        """Predict the training people a block at a time."""
-        predicted = np.full(training.n_people, self.intercept_)
-        for block in training.blocks(np.flatnonzero(self.coef_)):
-            weights = self.coef_[block.columns]
-            predicted += block.values @ weights.astype(training.dtype) + block.means @ weights
-        return predicted
+    def predict_people(
+        self, training: TrainingSet, rows: np.ndarray, confounds: np.ndarray
+    ) -> np.ndarray:
+        """Apply the weights to the features where they lie."""
+        return training.weigh(self.coef_, rows, confounds) + self.intercept_
 
 
 def primal_weights(
@@ -39,13 +35,3 @@ def primal_weights(
         weights[block.columns] = dual.astype(block.values.dtype) @ block.values
         offset += weights[block.columns] @ block.means
     return weights, offset
-
-
-@summing_kernel
-def _weigh_columns(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    totals = np.zeros(columns.shape[1])
-    for k in range(len(weights)):
-        if weights[k] != 0:
-            for i in range(len(totals)):
-                totals[i] += weights[k] * columns[k, i]
-    return totals

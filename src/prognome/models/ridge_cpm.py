@@ -9,9 +9,9 @@ from sklearn.model_selection import check_cv
 from prognome.data.partition import deal
 from prognome.data.training_set import TrainingSet
 from prognome.models import edge_selection, ridge_recipes
-from prognome.models.parameters import is_count, is_positive, require, require_seed
 from prognome.models.dual_ridge import Split
 from prognome.models.linear import LinearRegressor
+from prognome.models.parameters import is_count, is_positive, require, require_seed
 from prognome.seeds import RandomState, as_seed, stream
 
 TUNED_THRESHOLDS = (0.001, 0.01, 0.05, 1.0)

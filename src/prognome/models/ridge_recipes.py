@@ -48,7 +48,7 @@ def fit_nested(
                 for block in training.blocks(np.flatnonzero(split_tiers == tier)):
                     gram += block.values @ block.values.T
             errors[tier] += dual_ridge.squared_errors(gram, y, split, _penalties(gram))
-    tier, step = np.unravel_index(errors.argmin(), errors.shape)
+    tier, step = divmod(int(errors.argmin()), len(RELATIVE_PENALTIES))
     edges = np.flatnonzero(tiers[0] <= tier)
     if thresholds[tier] >= 1:
         gram = training.gram

@@ -5,7 +5,6 @@ import numpy as np
 from prognome.data.training_set import TrainingSet
 from prognome.models import trees
 from prognome.models.base import BatchRegressor
-from prognome.models.parameters import require_counts, require_switches
 from prognome.models.forest import (
     MaxFeatures,
     check_forest_parameters,
@@ -13,6 +12,7 @@ from prognome.models.forest import (
     sorted_features,
     stump_notes,
 )
+from prognome.models.parameters import require_counts, require_switches
 from prognome.models.tree_kernels import TIE
 from prognome.seeds import RandomState, as_seed, stream
 

@@ -111,7 +111,7 @@ def _line_up(work: Scratch, data: Sorted, column: int, members: np.ndarray) -> n
         marks = bits[word]
         bits[word] = 0
         while marks:
-            line[filled] = order[np.uint64(word * 64) + trailing_zeros(marks)]
+            line[filled] = order[np.uint64(word * 64) + trailing_zeros(marks)]  # type: ignore[call-arg]
             filled += np.uint64(1)
             marks &= marks - np.uint64(1)
     return line[: len(members)]
@@ -164,7 +164,7 @@ def _best_cut(
         walk = _line_up(work, data, column, members) if sparse else data.order[column]
         raised, cut = _scan(walk, work.weight, work.pull, work.factor, data.x[column], bar)
         if raised > bar:
-            best_feature, best_cut, bar = np.int64(column), cut, raised
+            best_feature, best_cut, bar = int(column), cut, raised
             if bar >= ceiling:
                 break
     return best_feature, best_cut
@@ -274,7 +274,7 @@ def grow(
 
 @kernel
 def sum_predictions(trees: Trees, x: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """Sum, for each person, the trees marked in ``asked[tree, person]``; all trees if it is empty."""
+    """Sum each person's trees marked in ``asked[tree, person]``; all trees if it is empty."""
     totals = np.zeros(x.shape[1])
     for tree in range(len(trees.roots) - 1):
         for person in range(x.shape[1]):

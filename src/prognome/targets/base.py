@@ -69,6 +69,11 @@ class Target(ABC):
         """The names of the battery's columns."""
         return self.measures
 
+    @property
+    def n_own(self) -> int:
+        """How many of the battery's first columns make up the target itself."""
+        return 1
+
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's scores, people by measures."""
         repeated = {name for name in self.measures if self.measures.count(name) > 1}

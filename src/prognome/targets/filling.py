@@ -46,6 +46,4 @@ def fill(battery: np.ndarray, names: Sequence[str], imputer: Imputer) -> Filling
     filled[cells] = fitted.fit_transform(pd.DataFrame(battery[cells], columns=used_names))
     notes = [f"no training person had '{name}'" for name in names if name not in used_names]
     notes += getattr(fitted, "notes_", [])
-    if getattr(fitted, "n_components_", None) == 0 and not observed[cells].all():
-        notes.append("the scores shared no component, so gaps were filled with means")
     return Filling(filled, fitted, used, used_names, tuple(notes))

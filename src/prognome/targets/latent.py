@@ -8,8 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from prognome.errors import DataWarning, InputError
-from prognome.imputers.catalogue import Imputer
-from prognome.imputers.iterative_pca import IterativePCAImputer
+from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.targets.base import FoldTarget, Target, names
 from prognome.targets.filling import Filling, fill
 
@@ -87,6 +86,11 @@ class LatentTarget(Target):
         """The paper's best."""
         return "pca"
 
+    @property
+    def n_own(self) -> int:
+        """The size of the battery without its auxiliaries."""
+        return len(self.latent)
+
     def testable(self, battery: np.ndarray) -> np.ndarray:
         """Mark the people who have any of the factor's scores."""
         return np.asarray(~np.isnan(self._own(battery)).all(axis=1))
@@ -124,7 +128,7 @@ class LatentTarget(Target):
         """Put every imputer's training people, and the test people, on one factor."""
         reference = Filling(train)
         if not (self.whole(train).all() and self.whole(test).all()):
-            reference = fill(train, self.measures, IterativePCAImputer())
+            reference = fill(train, self.measures, IMPUTERS["pca"]())
         component = Component.of(self._own(reference.filled))
         truth = component.score(self._own(reference.apply(test)))
         truth[~self.testable(test)] = np.nan
@@ -158,7 +162,7 @@ class LatentTarget(Target):
         with warnings.catch_warnings(
             action="ignore", category=DataWarning
         ):  # the folds report them
-            return self._own(fill(battery, self.measures, IterativePCAImputer()).filled)
+            return self._own(fill(battery, self.measures, IMPUTERS["pca"]()).filled)
 
     def _own(self, battery: np.ndarray) -> np.ndarray:
-        return battery[:, : len(self.latent)]
+        return battery[:, : self.n_own]

@@ -9,6 +9,9 @@ from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import FoldTarget, Target, names
 from prognome.targets.filling import fill
 
+# Imputed values with less than this share of the observed variance say next to nothing.
+UNINFORMED = 0.05
+
 
 @dataclass(frozen=True)
 class MeasureTarget(Target):
@@ -51,4 +54,8 @@ def first_column(
 ) -> FoldTarget:
     """Take a battery's first column as the target, imputed in training and as observed in test."""
     filling = fill(train, battery_names, imputer if np.isnan(train[:, 0]).any() else None)
-    return FoldTarget(filling.filled[:, 0], test[:, 0], filling.filled, notes=filling.notes)
+    values, notes = filling.filled[:, 0], filling.notes
+    guesses = values[np.isnan(train[:, 0]) & ~np.isnan(values)]
+    if len(guesses) >= 5 and guesses.var() < UNINFORMED * np.nanvar(train[:, 0]):
+        notes += ("the imputed targets were close to one value, which weakens a model",)
+    return FoldTarget(values, test[:, 0], filling.filled, notes=notes)

@@ -1,0 +1,1 @@
+"""The one engine: cross-validation, permutation tests and intervals for any regressor."""

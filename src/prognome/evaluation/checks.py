@@ -1,0 +1,82 @@
+"""Stop, before anything is fitted, on data that would give a flattering or meaningless result."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from prognome.data.dataset import Dataset
+from prognome.data.features import FeatureMatrix
+from prognome.errors import InputError, listed
+from prognome.evaluation.confounds import Confounds
+from prognome.evaluation.duplicates import duplicate_pairs
+
+COPY_R2 = 0.98
+
+
+def usable_scans(dataset: Dataset) -> Dataset:
+    """Refuse infinite values, and leave out people who have nothing measured in some task."""
+    tasks = [(f" of '{name}'", columns) for name, _, columns in dataset.tasks()]
+    for label, columns in tasks or [("", slice(0, dataset.X.shape[1]))]:
+        values = dataset.X[:, columns]
+        if not values.size:
+            continue
+        lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        for row in np.flatnonzero(np.isinf(lowest) | np.isinf(highest))[:1]:
+            column = columns.start + int(np.isinf(values[row]).argmax())
+            raise InputError(
+                f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. "
+                "If it was not measured, set it to NaN."
+            )
+        blank = np.isnan(lowest) | ((lowest == highest) & (values.shape[1] > 5))
+        dataset = dataset.without(blank, f"no usable scan{label}")
+    return dataset
+
+
+def refuse_duplicates(dataset: Dataset, features: FeatureMatrix, groups: np.ndarray) -> None:
+    """Stop if two people in different groups have the same scan."""
+    tasks = [(f" in '{name}'", columns) for name, _, columns in dataset.tasks()]
+    everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
+    for label, columns in tasks or [("", slice(None))]:
+        pairs = [
+            f"{ids[first]} and {ids[second]}"
+            for first, second in duplicate_pairs(features.values, everything[columns])
+            if groups[first] != groups[second]
+        ]
+        if pairs:
+            raise InputError(
+                f"These people have the same scan{label}, or nearly: {listed(pairs, most=10)}. A "
+                "model would be tested on a scan that it has seen. Remove the copies, or name a "
+                "'group' column that joins each pair."
+            )
+
+
+def refuse_copied_target(confounds: Confounds, outcome: np.ndarray, label: str) -> None:
+    """Stop if the confounds, singly or together, leave nothing of the target to predict."""
+    known = ~np.isnan(outcome)
+    y, numbers = outcome[known], confounds.numbers[known]
+    levels = [codes[:, None] == np.unique(codes) for codes in confounds.categories[known].T]
+    trials = [
+        *(
+            (name, column, y)
+            for name, column in zip(confounds.number_names, numbers.T, strict=True)
+        ),
+        *(
+            (name, rankdata(column), rankdata(y))
+            for name, column in zip(confounds.number_names, numbers.T, strict=True)
+        ),
+        *((name, part, y) for name, part in zip(confounds.category_names, levels, strict=True)),
+        ("' with '".join(confounds.number_names), numbers, y),
+    ]
+    for name, terms, values in trials:
+        if _adjusted_r2(terms, values) > COPY_R2:
+            raise InputError(
+                f"The confound '{name}' is a copy of the target, {label}, or nearly so. "
+                "Take it out of 'confounds'."
+            )
+
+
+def _adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:
+    design = np.column_stack([np.ones(len(y)), terms])
+    weights, _, rank, _ = np.linalg.lstsq(design, y)
+    if len(y) - rank < 3:
+        return 0.0
+    return float(1 - np.sum((y - design @ weights) ** 2) / (len(y) - rank) / y.var(ddof=1))

@@ -1,0 +1,87 @@
+"""The settings of an evaluation, apart from its data, target and models."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from prognome.errors import InputError
+from prognome.models.parameters import is_count, require, require_counts, require_switches
+
+DEFAULT_PERMUTATIONS = 199
+LEAVE_ONE_OUT = "leave-one-out"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How to cross-validate and test.
+
+    Parameters
+    ----------
+    folds : int or str, default=10
+        A number of folds; "leave-one-out", which leaves out a whole group if there are groups; or
+        "leave-one-COLUMN-out", such as "leave-one-site-out".
+    repeats : int, default=10
+        Repeats of k-fold. The leave-one-out schemes run once.
+    permutations : int, optional
+        By default the primary analysis is tested with 199. Given a number, every model and imputer
+        is tested with that many; 0 runs no test.
+    permute : {"primary", "all"}, optional
+        Overrides which analyses are tested.
+    permute_within : str, optional
+        A column, such as site, whose levels permutations never cross. Nor do they cross the levels
+        of a categorical confound, or of the column that ``folds`` leaves out.
+    group : str, optional
+        A column, such as family, whose members are never split between training and test.
+    confounds : sequence of str
+        Columns whose effect is removed inside each training fold.
+    intervals, learning_curve : bool, default=True
+        Each costs further cross-validations on parts of the cohort.
+    seed : int, default=0
+    """
+
+    folds: int | str = 10
+    repeats: int = 10
+    permutations: int | None = None
+    permute: Literal["primary", "all"] | None = None
+    permute_within: str | None = None
+    group: str | None = None
+    confounds: Sequence[str] = ()
+    intervals: bool = True
+    learning_curve: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        is_scheme = is_count(self.folds, 2) or self.folds == LEAVE_ONE_OUT or self.left_out
+        require(
+            self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
+        )
+        require_counts(self, "repeats")
+        is_number = self.permutations is None or is_count(self.permutations, 0)
+        require(self, "permutations", is_number, "a whole number, 0 or more")
+        require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
+        require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
+        require_switches(self, "intervals", "learning_curve")
+        if isinstance(self.confounds, str):
+            raise InputError(f"'confounds' must be a list, such as [{self.confounds!r}].")
+
+    @property
+    def left_out(self) -> str | None:
+        """The column whose levels are the folds, if there is one."""
+        named = re.fullmatch("leave-one-(.+)-out", str(self.folds))
+        return named[1] if named else None
+
+    @property
+    def n_repeats(self) -> int:
+        """The number of repeats that really run."""
+        return 1 if isinstance(self.folds, str) else self.repeats
+
+    @property
+    def n_permutations(self) -> int:
+        """The number of permutations that really run."""
+        return DEFAULT_PERMUTATIONS if self.permutations is None else self.permutations
+
+    @property
+    def permutes_all(self) -> bool:
+        """Whether every analysis is tested, or only the primary one."""
+        return self.permute == "all" if self.permute else self.permutations is not None

@@ -1,0 +1,129 @@
+"""The front door of the engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from prognome.data.dataset import Dataset
+from prognome.errors import InputError
+from prognome.evaluation import result_tables
+from prognome.evaluation.design import Design
+from prognome.evaluation.folds import check_folds
+from prognome.evaluation.importance import Importance
+from prognome.evaluation.learning_curve import LearningCurve
+from prognome.evaluation.metrics import score
+from prognome.evaluation.observed import Observed
+from prognome.evaluation.problem import Imputers, Models, Problem
+from prognome.evaluation.runner import Runner
+from prognome.evaluation.significance import PermutationTest, Significance
+from prognome.evaluation.verdict import Verdict, judge
+from prognome.targets.base import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The results of :func:`evaluate`. Each table is also a result file of ``prognome run``.
+
+    Attributes
+    ----------
+    verdict : Verdict
+    scores, predictions, differences, significance, accuracy, learning_curve, people : DataFrame
+    importance : mapping of str to Importance
+        By model, with the first imputer.
+    permuted : Significance or None
+        The permutation distributions.
+    notes : tuple of str
+        Everything that was left out, filled or fallen back on.
+    problem : Problem
+        The data and settings as they were used.
+    """
+
+    verdict: Verdict
+    scores: pd.DataFrame
+    predictions: pd.DataFrame
+    differences: pd.DataFrame
+    significance: pd.DataFrame
+    accuracy: pd.DataFrame
+    learning_curve: pd.DataFrame
+    people: pd.DataFrame
+    importance: Mapping[str, Importance]
+    permuted: Significance | None
+    notes: tuple[str, ...]
+    problem: Problem
+
+
+def evaluate(
+    models: BaseEstimator | Models,
+    dataset: Dataset,
+    target: Target,
+    *,
+    imputers: Imputers = None,
+    design: Design | None = None,
+    runner: Runner | None = None,
+) -> Evaluation:
+    """Cross-validate and test models, learning everything inside each training fold.
+
+    Parameters
+    ----------
+    models : regressor, or mapping of name to regressor
+        Any scikit-learn regressors. The first, with the first imputer, is the primary analysis.
+    dataset : Dataset
+    target : MeasureTarget, LatentTarget or ChangeTarget
+    imputers : list of str, or mapping of name to imputer, optional
+        From "complete", "mean", "pca" and "missforest"; or any scikit-learn imputers, with None
+        for complete cases. By default the target chooses.
+    design : Design, optional
+    runner : Runner, optional
+
+    Examples
+    --------
+    >>> from prognome import MeasureTarget, RidgeCPM
+    >>> X = np.random.default_rng(0).normal(size=(60, 45))
+    >>> cohort = Dataset(X, pd.DataFrame({"iq": 100 + 15 * X[:, 0]}))
+    >>> design = Design(folds=5, repeats=1, permutations=19)
+    >>> evaluate(RidgeCPM(), cohort, MeasureTarget("iq"), design=design).verdict.finding
+    'supported'
+    """
+    problem = Problem.of(named(models), dataset, target, imputers, design or Design())
+    if not problem.models or not dataset.X.shape[1]:
+        raise InputError("An evaluation needs at least one model and one brain feature.")
+    check_folds(problem)
+    observed = Observed(problem, "Cross-validation", patterns=True)
+    test = PermutationTest(problem, observed.repeats[0])
+    curve = LearningCurve(problem, observed.repeats)
+    alone = None
+    if problem.confounds:
+        alone = Observed(problem.without_confounds(), "Brain alone", patterns=False)
+    stages = [*observed.stages, *(alone.stages if alone else []), curve.stage, test.stage]
+    (runner or Runner()).run(stages)
+
+    metrics, permuted = observed.metrics, test.result(score(problem, observed.pooled[0]))
+    scores = result_tables.scores_table(observed, alone, permuted)
+    differences = result_tables.differences_table(observed)
+    notes = [*problem.notes, *observed.notes, *test.notes]
+    if observed.intervals.reason:
+        notes.append(f"Intervals are n/a: {observed.intervals.reason}.")
+    if "mape" in metrics and np.isnan(metrics["mape"]).all():
+        notes.append("MAPE is n/a, because someone's later score is zero.")
+    return Evaluation(
+        verdict=judge(problem, scores, differences),
+        scores=scores,
+        predictions=result_tables.predictions_table(problem, observed.pooled),
+        differences=differences,
+        significance=result_tables.significance_table(problem, permuted),
+        accuracy=result_tables.accuracy_table(problem, observed.pooled, scores),
+        learning_curve=curve.table({name: values[0, 0] for name, values in metrics.items()}),
+        people=result_tables.people_table(problem),
+        importance={name: tally.result() for name, tally in observed.importance.items()},
+        permuted=permuted,
+        notes=tuple(notes),
+        problem=problem,
+    )
+
+
+def named(models: BaseEstimator | Models) -> Models:
+    """Name a lone model after its class."""
+    return dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}

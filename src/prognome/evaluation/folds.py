@@ -1,0 +1,92 @@
+"""Who is tested, and who trains, in each fold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognome.data.partition import deal
+from prognome.errors import InputError
+from prognome.evaluation.design import LEAVE_ONE_OUT
+from prognome.evaluation.problem import Problem
+from prognome.seeds import draw_seed, stream
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Some test people, and the pool from which their training set is taken.
+
+    Attributes
+    ----------
+    number : int
+    test : ndarray of int
+    pool : ndarray of int
+    barred : ndarray of int
+        Those whose whole group stays out of training: the test people, or everyone at their site.
+    seed : int
+        For the fold's models and imputers.
+    """
+
+    number: int
+    test: np.ndarray
+    pool: np.ndarray
+    barred: np.ndarray
+    seed: int
+
+    def train(self, groups: np.ndarray) -> np.ndarray:
+        """Return the pool less the test people's groups, whether or not they have the target."""
+        return self.pool[~np.isin(groups[self.pool], groups[self.barred])]
+
+
+def make_folds(
+    problem: Problem,
+    purpose: str,
+    *position: int,
+    tested: np.ndarray | None = None,
+    pool: np.ndarray | None = None,
+) -> list[Fold]:
+    """Split the tested people of a pool so that each is tested once.
+
+    By default the pool is everyone, and the tested are those who have the target.
+    """
+    design = problem.design
+    generator = stream(design.seed, purpose, *position)
+    pool = np.arange(len(problem.battery)) if pool is None else pool
+    people = pool[(problem.tested if tested is None else tested)[pool]]
+    sites = problem.dataset.codes(design.left_out) if design.left_out else None
+    if isinstance(design.folds, str):
+        labels = (problem.groups if sites is None else sites)[people]
+    else:
+        labels = deal(problem.groups[people], design.folds, generator)
+    folds = []
+    for number, label in enumerate(np.unique(labels)):
+        test = people[labels == label]
+        barred = test if sites is None else np.flatnonzero(sites == label)
+        folds.append(Fold(number, test, pool, barred, draw_seed(generator)))
+    return folds
+
+
+def check_folds(problem: Problem) -> None:
+    """Refuse a design that the cohort is too small for."""
+    design, tested = problem.design, problem.tested
+    units = f"groups in '{design.group}'" if design.group else "people"
+    count = len(np.unique(problem.groups[tested]))
+    if not isinstance(design.folds, str) and count < design.folds:
+        raise InputError(
+            f"'folds' is {design.folds}, but only {count} {units} have the target. "
+            f'Use fewer folds, or "{LEAVE_ONE_OUT}".'
+        )
+    folds = make_folds(problem, "folds", 0)
+    trains = (fold.train(problem.groups) for fold in folds)
+    smallest = min((train[tested[train]] for train in trains), key=len)
+    terms = problem.confounds.terms(smallest, smallest[:0])[0].shape[1] if len(smallest) else 0
+    if len(smallest) < terms + 3:
+        against = f", against {terms} confound terms" if terms else ""
+        raise InputError(
+            f"With folds = {design.folds!r}, one fold leaves only {len(smallest)} people with the "
+            f"target to train on{against}."
+        )
+    if getattr(problem.target, "scoring", "") == "paper" and min(len(f.test) for f in folds) < 4:
+        raise InputError(
+            'scoring = "paper" imputes each test fold on its own, so every fold needs at least '
+            "4 people. Use fewer folds."
+        )

@@ -1,0 +1,171 @@
+"""95% intervals for the procedure's expected accuracy on fresh people, at this training size.
+
+Two variances are estimated and added. The jackknife over people (or groups) sees who was tested,
+but holds the fitted models fixed. Cross-validating two disjoint halves of the cohort from scratch
+(Nadeau and Bengio 2003) sees the refitting too, but at half the size, where a model may not yet
+have started to learn. Either alone covers too rarely in small samples.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from prognome.data.partition import deal
+from prognome.evaluation.folds import Fold, make_folds
+from prognome.evaluation.metrics import (
+    ERRORS,
+    WHOLE,
+    Metrics,
+    Total,
+    score,
+    sum_over_people,
+    sum_without_each,
+)
+from prognome.evaluation.pooling import FoldListener, Pooled, cross_validation
+from prognome.evaluation.problem import CONFOUNDS, MEAN, Problem
+from prognome.evaluation.runner import Stage, Task
+from prognome.seeds import stream
+from prognome.targets.latent import LatentTarget
+
+MIN_UNITS = 40
+HALVINGS = 10
+
+Pick = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scale on which a metric's sampling error is roughly normal."""
+
+    forward: Pick
+    back: Pick
+
+
+_RAW = Scale(np.asarray, np.asarray)
+_SCALES = {
+    "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
+    "r": Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
+    **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
+}
+
+
+class Intervals:
+    """Gathers what intervals need from the observed repeats, and runs the halvings."""
+
+    def __init__(self, problem: Problem, when_half_fitted: FoldListener | None) -> None:
+        self._problem, self._listener = problem, when_half_fitted
+        self._units = np.unique(problem.groups[problem.tested])
+        self.reason = self._why_not()
+        self._n_repeats = 0
+        self._centres: Metrics = {}
+        self._jackknife: Metrics = {}
+        self._halves: list[Metrics] = []
+        # Leave-one-out within a half would cost far more and tell no more.
+        folds = problem.design.folds if isinstance(problem.design.folds, int) else 10
+        self._halved = replace(problem, design=replace(problem.design, folds=folds))
+        self._folds = [] if self.reason else list(self._half_folds())
+
+    def stage(self, name: str) -> Stage:
+        """Return the tasks: a fold of one half of the cohort."""
+        return Stage(name, sum(map(len, self._folds)), self._tasks())
+
+    def add_repeat(self, pooled: Pooled) -> None:
+        """Take in one repeat of the observed cross-validation."""
+        if self.reason:
+            return
+        self._n_repeats += 1
+        without_each = self._unbiased(pooled, sum_without_each(self._problem.groups))
+        for metric, values in self._unbiased(pooled, sum_over_people).items():
+            self._centres[metric] = self._centres.get(metric, 0) + values
+            left_out = without_each[metric][..., self._units]
+            self._jackknife[metric] = self._jackknife.get(metric, 0) + left_out
+
+    def around(
+        self, metric: str, value: float, arm: tuple[int, int], less: tuple[int, int] | None = None
+    ) -> tuple[float, float]:
+        """Return the interval for an (imputer, predictor) pair, or for its lead over another."""
+        if metric not in self._centres or np.isnan(value) or self._too_few_whole(metric):
+            return np.nan, np.nan
+        scale = _RAW if less else _SCALES.get(metric.removesuffix(WHOLE), _RAW)
+
+        def pick(values: np.ndarray) -> np.ndarray:
+            return scale.forward(values[arm] - values[less] if less else values[arm])
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            centre = pick(self._centres[metric] / self._n_repeats)
+            jackknife = pick(self._jackknife[metric] / self._n_repeats)
+            halves = np.array([pick(half[metric]) for half in self._halves]).reshape(-1, 2)
+            # Half a squared difference estimates a half's variance, and the whole has half that.
+            variance = jackknife.var() * (len(jackknife) - 1) + np.mean(np.diff(halves) ** 2) / 4
+            margin = stats.t.ppf(0.975, len(jackknife) - 1) * np.sqrt(variance)
+            low, high = scale.back(centre - margin), scale.back(centre + margin)
+        return float(np.minimum(low, value)), float(np.maximum(high, value))
+
+    def _unbiased(self, pooled: Pooled, total: Total) -> Metrics:
+        """Score a cross-validation without the biases that pooling brings.
+
+        A fold's training mean moves against its test people, which drags the pooled r below what
+        fresh people would give; a constant prediction has r = 0. R² divides by a variance
+        that is too small by one person.
+        """
+        problem = self._problem
+        metrics = score(problem, pooled, total)
+        means = pooled.predicted[:, :, [problem.predictors.index(MEAN)]]
+        steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
+        for name in metrics:
+            if name.removesuffix(WHOLE) == "r":
+                scored = ~np.isnan(metrics[name.replace("r", "r2", 1)])
+                metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
+            elif name.removesuffix(WHOLE) == "r2":
+                count = np.count_nonzero(pooled.folds >= 0)
+                metrics[name] = 1 - (1 - metrics[name]) * (count - 1) / count
+        if problem.confounds:
+            alone = metrics["r2"][:, :, [problem.predictors.index(CONFOUNDS)]]
+            metrics["r2_added"] = metrics["r2"] - alone
+        return {name: values[0] for name, values in metrics.items()}
+
+    def _why_not(self) -> str | None:
+        design = self._problem.design
+        if not design.intervals:
+            return "they were switched off"
+        if design.left_out:
+            return (
+                f"accuracy at a new level of '{design.left_out}' varies with the level, and no "
+                "method is known to cover it from so few"
+            )
+        if len(self._units) < MIN_UNITS:
+            units = f"groups in '{design.group}'" if design.group else "people"
+            return (
+                f"with {len(self._units)} {units}, no method that we tried covers the truth as "
+                f"often as it claims; at least {MIN_UNITS} are needed"
+            )
+        return None
+
+    def _too_few_whole(self, metric: str) -> bool:
+        problem = self._problem
+        if not (metric.endswith(WHOLE) and isinstance(problem.target, LatentTarget)):
+            return False
+        return len(np.unique(problem.groups[problem.target.whole(problem.battery)])) < MIN_UNITS
+
+    def _half_folds(self) -> Iterator[list[Fold]]:
+        problem = self._halved
+        has_target = np.isin(problem.groups, self._units)
+        for halving in range(HALVINGS):
+            generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
+            for people in (has_target, ~has_target):
+                halves[people] = deal(problem.groups[people], 2, generator)
+            for half in (0, 1):
+                pool = np.flatnonzero(halves == half)
+                yield make_folds(problem, "half folds", halving, half, pool=pool)
+
+    def _tasks(self) -> Iterator[Task]:
+        for folds in self._folds:
+            yield from cross_validation(
+                self._halved,
+                folds,
+                lambda pooled: self._halves.append(self._unbiased(pooled, sum_over_people)),
+                when_fitted=self._listener,
+                n_patterns=1 if self._listener else 0,
+            )

@@ -1,0 +1,108 @@
+"""Accuracy of pooled predictions. Every function works along the last axis, which is people."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from prognome.evaluation.pooling import Pooled
+from prognome.evaluation.problem import CONFOUNDS, Problem
+from prognome.targets.change import BEFORE, ChangeTarget
+from prognome.targets.latent import LatentTarget
+
+Metrics = dict[str, np.ndarray]
+Total = Callable[[np.ndarray], np.ndarray]
+
+ERRORS = ("mse", "mae", "mse_normalised", "rae", "mape")
+WHOLE = "_whole"
+
+
+def sum_over_people(terms: np.ndarray) -> np.ndarray:
+    """Sum over everyone."""
+    return np.asarray(terms.sum(axis=-1))
+
+
+def sum_without_each(groups: np.ndarray) -> Total:
+    """Return a sum that leaves out each group in turn, along a new last axis."""
+    members = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        by_group = (terms.reshape(-1, len(groups)) @ members).reshape(*terms.shape[:-1], -1)
+        return np.asarray(terms.sum(axis=-1, keepdims=True) - by_group)
+
+    return total
+
+
+def accuracy(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    *,
+    before: np.ndarray | None = None,
+    total: Total = sum_over_people,
+) -> Metrics:
+    """Score the people whose truth is not NaN. A missing prediction for one of them gives NaN.
+
+    With ``before``, the values are changes, and RAE and MAPE are those of the later score.
+    """
+    scored = ~np.isnan(observed)
+
+    def mean(terms: np.ndarray) -> np.ndarray:
+        return total(np.where(scored, terms, 0.0)) / count
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        kept = np.where(scored, values, 0.0)
+        return values - kept.sum(axis=-1, keepdims=True) / scored.sum(axis=-1, keepdims=True)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        count = total(1.0 * scored)
+        y, guess, error = centred(observed), centred(predicted), np.abs(observed - predicted)
+        variance = mean(y**2) - mean(y) ** 2
+        variance = np.where((count > 2) & (variance > 0), variance, np.nan)
+        spread = mean(guess**2) - mean(guess) ** 2
+        spread = np.where(spread > 1e-20 * variance, spread, np.nan)
+        mse, mae = mean(error**2), mean(error)
+        metrics = {
+            "r2": 1 - mse / variance,
+            "r": (mean(y * guess) - mean(y) * mean(guess)) / np.sqrt(variance * spread),
+            "mse": mse,
+            "mae": mae,
+        }
+        if before is not None:
+            after = before + observed
+            metrics["mse_normalised"] = mse / (variance * count / (count - 1))
+            metrics["rae"] = mae / mean(np.abs(centred(after)))
+            metrics["mape"] = mean(percentage_errors(error, before, observed))
+    return {name: np.where(np.isfinite(value), value, np.nan) for name, value in metrics.items()}
+
+
+def percentage_errors(error: np.ndarray, before: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Divide errors by the size of the later score; NaN where that is zero."""
+    after = np.abs(before + change)
+    return np.asarray(error / np.where(after > 1e-12 * np.abs(before), after, np.nan))
+
+
+def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
+    """Return each metric, shaped (n_batteries, n_imputers, n_predictors)."""
+    observed, target = pooled.observed[:, :, None], problem.target
+    before = (
+        pooled.batteries[:, None, None, :, BEFORE] if isinstance(target, ChangeTarget) else None
+    )
+    metrics = accuracy(observed, pooled.predicted, before=before, total=total)
+    if problem.confounds:
+        alone = metrics["r2"][:, :, [problem.predictors.index(CONFOUNDS)]]
+        metrics["r2_added"] = metrics["r2"] - alone
+    if isinstance(target, LatentTarget):
+        whole = np.array([target.whole(battery) for battery in pooled.batteries])[:, None, None]
+        on_whole = accuracy(np.where(whole, observed, np.nan), pooled.predicted, total=total)
+        metrics |= {name + WHOLE: value for name, value in on_whole.items()}
+    return metrics
+
+
+def root_with_interval(r2: float, low: float, high: float) -> list[float]:
+    """Return the roots of an averaged R² and of its limits; NaN if it is negative."""
+    return list(np.sqrt(np.maximum([r2, low, high], 0))) if r2 >= 0 else [np.nan] * 3
+
+
+def direction(metric: str) -> int:
+    """Return 1 if higher is better, and -1 if lower is."""
+    return -1 if metric.removesuffix(WHOLE) in ERRORS else 1

@@ -1,0 +1,78 @@
+"""The cross-validation of the scores as they were observed, repeat by repeat."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from prognome.evaluation.fitting import FoldResult
+from prognome.evaluation.folds import Fold, make_folds
+from prognome.evaluation.importance import ImportanceTally
+from prognome.evaluation.intervals import Intervals
+from prognome.evaluation.metrics import Metrics, score
+from prognome.evaluation.pooling import Pooled, cross_validation
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Stage, Task
+from prognome.targets.base import FoldTarget
+
+
+class Observed:
+    """Collects predictions, intervals, notes and importances as the folds come in."""
+
+    def __init__(self, problem: Problem, name: str, *, patterns: bool) -> None:
+        self.problem, self._name, self._patterns = problem, name, patterns
+        self.repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
+        self.pooled: list[Pooled] = []
+        self.importance = {name: ImportanceTally(problem.features) for name in problem.models}
+        self._events: Counter[tuple[str, str]] = Counter()
+        self.intervals = Intervals(problem, self._add_half if patterns else None)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The tasks: one per fold, of the whole cohort and then of its halves."""
+        whole = Stage(self._name, sum(map(len, self.repeats)), self._tasks())
+        return [whole, self.intervals.stage(f"{self._name}, halves")]
+
+    @property
+    def notes(self) -> list[str]:
+        """The fallbacks that were taken, and in how many folds."""
+        total = sum(map(len, self.repeats))
+        who: dict[tuple[str, int], list[str]] = {}
+        for (name, event), count in sorted(self._events.items()):
+            who.setdefault((event, count), []).append(name)
+        return [
+            f"{', '.join(names)}: in {count} of {total} folds, {event}."
+            for (event, count), names in who.items()
+        ]
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """Each metric, pooled within repeats and averaged over them, by imputer and model."""
+        scores = [score(self.problem, pooled) for pooled in self.pooled]
+        return {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
+
+    def _add_half(self, fold: Fold, _: list[FoldTarget], result: FoldResult) -> None:
+        """Take the patterns from the first fold of a cross-validation of half the cohort."""
+        if fold.number == 0:
+            for name, importance in self.importance.items():
+                explanation = result.explanations.get(name)
+                importance.add_half(explanation.contrast if explanation else None)
+
+    def _tasks(self) -> Iterator[Task]:
+        for repeat, folds in enumerate(self.repeats):
+            n_patterns = len(folds) if self._patterns and repeat == 0 else 0
+            yield from cross_validation(
+                self.problem, folds, self._pool, when_fitted=self._add, n_patterns=n_patterns
+            )
+
+    def _pool(self, pooled: Pooled) -> None:
+        self.pooled.append(pooled)
+        self.intervals.add_repeat(pooled)
+
+    def _add(self, _: Fold, targets: list[FoldTarget], result: FoldResult) -> None:
+        self._events.update(result.notes)
+        for name, target in zip(self.problem.imputers, targets, strict=True):
+            self._events.update((f"imputer {name}", note) for note in target.notes)
+        for name, explanation in result.explanations.items():
+            self.importance[name].add(explanation)

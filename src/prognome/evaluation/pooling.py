@@ -1,0 +1,84 @@
+"""One cross-validation as tasks, and its predictions pooled over the folds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from prognome.evaluation.fitting import FoldResult, fit_fold, seeded_imputers
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Task
+from prognome.targets.base import FoldTarget
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Each person's held-out truth and predictions. NaN marks someone who was not scored.
+
+    Attributes
+    ----------
+    batteries : ndarray of shape (n_batteries, n_people, n_measures)
+    observed : ndarray of shape (n_batteries, n_imputers, n_people)
+    predicted : ndarray of shape (n_batteries, n_imputers, n_predictors, n_people)
+    folds : ndarray of shape (n_people,)
+    """
+
+    batteries: np.ndarray
+    observed: np.ndarray
+    predicted: np.ndarray
+    folds: np.ndarray
+
+
+FoldListener = Callable[[Fold, list[FoldTarget], FoldResult], None]
+
+
+def cross_validation(
+    problem: Problem,
+    folds: Sequence[Fold],
+    when_pooled: Callable[[Pooled], None],
+    *,
+    batteries: np.ndarray | None = None,
+    when_fitted: FoldListener | None = None,
+    n_patterns: int = 0,
+) -> Iterator[Task]:
+    """Yield a task per fold, each for the whole batch of batteries; by default the observed one.
+
+    The first ``n_patterns`` folds also compute Haufe patterns.
+    """
+    batch = problem.battery[None] if batteries is None else batteries
+    arms, n_people = (len(batch), len(problem.imputers)), len(problem.battery)
+    pooled = Pooled(
+        batch,
+        np.full((*arms, n_people), np.nan),
+        np.full((*arms, len(problem.predictors), n_people), np.nan),
+        np.full(n_people, -1),
+    )
+
+    def collect(fold: Fold, outcome: tuple[list[FoldTarget], FoldResult]) -> None:
+        targets, result = outcome
+        truths = np.array([target.truth for target in targets])
+        pooled.observed[..., fold.test] = truths.reshape(*arms, -1)
+        pooled.predicted[..., fold.test] = result.predicted.reshape(*arms, -1, len(fold.test))
+        pooled.folds[fold.test] = fold.number
+        if when_fitted:
+            when_fitted(fold, targets, result)
+        if fold is folds[-1]:
+            when_pooled(pooled)
+
+    for fold in folds:
+        work = partial(_run_fold, problem, fold, batch, fold.number < n_patterns)
+        yield Task(work, partial(collect, fold))
+
+
+def _run_fold(
+    problem: Problem, fold: Fold, batteries: np.ndarray, patterns: bool
+) -> tuple[list[FoldTarget], FoldResult]:
+    train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
+    targets = [
+        target
+        for battery in batteries
+        for target in problem.target.prepare(battery[train], battery[fold.test], imputers)
+    ]
+    return targets, fit_fold(problem, fold, targets, patterns=patterns)

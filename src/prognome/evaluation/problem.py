@@ -1,0 +1,143 @@
+"""Everything that a fold needs, checked once and then never changed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+
+from prognome.data.dataset import Dataset
+from prognome.data.features import FeatureMatrix
+from prognome.errors import InputError, listed, suggestion
+from prognome.evaluation import checks
+from prognome.evaluation.confounds import Confounds
+from prognome.evaluation.design import Design
+from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.targets.base import Target
+from prognome.targets.change import ChangeTarget
+
+MEAN, BASELINE, CONFOUNDS = "mean", "baseline-score", "confounds"
+MIN_TESTED = 6
+
+Models = Mapping[str, BaseEstimator]
+Imputers = Mapping[str, Imputer] | Sequence[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A cohort with its target, models, imputers and design."""
+
+    dataset: Dataset
+    features: FeatureMatrix
+    target: Target
+    battery: np.ndarray
+    groups: np.ndarray
+    confounds: Confounds
+    models: Models
+    imputers: Mapping[str, Imputer]
+    design: Design
+
+    @classmethod
+    def of(
+        cls, models: Models, dataset: Dataset, target: Target, imputers: Imputers, design: Design
+    ) -> "Problem":
+        """Leave out the people who cannot be used, and run the checks."""
+        _check_models(models)
+        if shared := set(design.confounds) & set(target.measures) - _may_confound(target):
+            raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
+        dataset = checks.usable_scans(dataset)
+        for name in design.confounds:
+            # A filled-in confound would leave that person's true value for the brain to find.
+            lacking = dataset.column(name).isna().to_numpy()
+            dataset = dataset.without(lacking, f"no value for the confound '{name}'")
+        if not len(dataset.ids):
+            raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
+        battery = target.battery(dataset)
+        outcome = _checked_outcome(target, battery)
+        groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
+        features, confounds = FeatureMatrix(dataset.X), Confounds.read(dataset, design.confounds)
+        checks.refuse_duplicates(dataset, features, groups)
+        checks.refuse_copied_target(confounds, outcome, target.label)
+        named = _named_imputers([target.default_imputer] if imputers is None else imputers)
+        oriented = target.oriented(battery)
+        return cls(dataset, features, oriented, battery, groups, confounds, models, named, design)
+
+    @property
+    def comparators(self) -> list[str]:
+        """The predictors that use no image."""
+        is_change = isinstance(self.target, ChangeTarget)
+        return [MEAN, *[BASELINE] * is_change, *[CONFOUNDS] * bool(self.confounds)]
+
+    @property
+    def predictors(self) -> list[str]:
+        """The models, then the comparators."""
+        return [*self.models, *self.comparators]
+
+    @property
+    def tested(self) -> np.ndarray:
+        """Who is scored."""
+        return self.target.testable(self.battery)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out, filled or assumed before any fold was fitted."""
+        notes, gaps = list(self.dataset.notes), self.features.gaps_by_person()
+        for reason in dict.fromkeys(self.dataset.excluded.values()):
+            people = [person for person, why in self.dataset.excluded.items() if why == reason]
+            notes.append(f"{len(people)} left out ({reason}): {listed(people, 5)}.")
+        if gaps.any():
+            notes.append(
+                f"{gaps.sum():,} missing brain values ({gaps.sum() / self.dataset.X.size:.2%}) in "
+                f"{np.count_nonzero(gaps)} people were filled with each training fold's means."
+            )
+        for name in self.confounds.category_names:
+            levels = self.dataset.column(name).nunique()
+            notes.append(f"The confound '{name}' was treated as {levels} categories.")
+        return notes
+
+    def primary(self) -> "Problem":
+        """Keep only the first model and the first imputer."""
+        models, imputers = list(self.models.items()), list(self.imputers.items())
+        return replace(self, models=dict(models[:1]), imputers=dict(imputers[:1]))
+
+    def without_confounds(self) -> "Problem":
+        """Let the models see the brain as it is."""
+        return replace(self, confounds=Confounds.read(self.dataset, ()))
+
+
+def _may_confound(target: Target) -> set[str]:
+    """Adjusting for the baseline, or for an auxiliary score, is a fair question."""
+    allowed = set(getattr(target, "auxiliary", ()))
+    return allowed | {target.before} if isinstance(target, ChangeTarget) else allowed
+
+
+def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
+    if (count := target.testable(battery).sum()) < MIN_TESTED:
+        raise InputError(
+            f"Only {count} people have both a scan and {target.label}; "
+            f"at least {MIN_TESTED} are needed."
+        )
+    outcome = target.outcome(battery)
+    known = outcome[~np.isnan(outcome)]
+    if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
+        raise InputError(f"The target, {target.label}, is the same for everyone.")
+    return outcome
+
+
+def _check_models(models: Models) -> None:
+    for name, model in models.items():
+        if name in (MEAN, BASELINE, CONFOUNDS):
+            raise InputError(f"'{name}' names a comparator; give the model another name.")
+        if not hasattr(model, "predict") or is_classifier(model):
+            raise InputError(f"The model '{name}' is not a scikit-learn regressor.")
+
+
+def _named_imputers(imputers: Mapping[str, Imputer] | Sequence[str]) -> dict[str, Imputer]:
+    if not imputers or isinstance(imputers, str):
+        raise InputError("'imputers' must be a list of at least one imputer.")
+    if isinstance(imputers, Mapping):
+        return dict(imputers)
+    for name in imputers:
+        if name not in IMPUTERS:
+            raise InputError(f"There is no imputer '{name}'. {suggestion(name, IMPUTERS)}")
+    return {name: IMPUTERS[name]() for name in imputers}

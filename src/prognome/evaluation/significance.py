@@ -1,0 +1,110 @@
+"""Permutation tests that refit everything, and their p-values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.metrics import Metrics, direction, score
+from prognome.evaluation.pooling import Pooled, cross_validation
+from prognome.evaluation.problem import CONFOUNDS, Problem
+from prognome.evaluation.runner import Stage, Task
+from prognome.evaluation.shuffling import Shuffler
+
+BATCH = 8
+# Features are float32, so two fits of the same data can differ by this share.
+TIE = 1e-6
+FEW_PERMUTATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The outcome of a test. Arrays are (n_imputers, n_models), for the analyses tested.
+
+    Attributes
+    ----------
+    statistics : dict of ndarray
+        By metric, with a first axis: the observed first repeat, then each permutation.
+        With confounds, each is the difference from the confounds alone.
+    p : dict of ndarray
+    familywise : dict of ndarray
+        ``p`` corrected for having tested several models and imputers.
+    """
+
+    statistics: Metrics
+    p: Metrics
+    familywise: Metrics
+
+
+class PermutationTest:
+    """Runs the first repeat's folds again on permuted scores."""
+
+    def __init__(self, problem: Problem, folds: Sequence[Fold]) -> None:
+        self._problem = problem if problem.design.permutes_all else problem.primary()
+        self._folds, self._shuffler = folds, Shuffler(problem)
+        self._count = problem.design.n_permutations
+        self._null: list[Metrics] = []
+        self._positions = [problem.predictors.index(name) for name in self._problem.predictors]
+
+    @property
+    def stage(self) -> Stage:
+        """The tasks: a fold with a batch of permutations."""
+        return Stage("Permutations", -(-self._count // BATCH) * len(self._folds), self._tasks())
+
+    @property
+    def notes(self) -> list[str]:
+        """A warning if the groups and blocks leave few ways to permute."""
+        if not self._count or self._shuffler.log_count >= np.log(FEW_PERMUTATIONS):
+            return []
+        distinct = round(float(np.exp(self._shuffler.log_count)))
+        return [
+            f"The groups and blocks allow only {distinct} distinct "
+            f"permutation{'s' * (distinct > 1)}, so p cannot fall much below {1 / distinct:.2g}."
+        ]
+
+    def result(self, first_repeat: Metrics) -> Significance | None:
+        """Compare the observed first repeat, which covers all analyses, with the permutations."""
+        if not self._count:
+            return None
+        problem, outcome = self._problem, Significance({}, {}, {})
+        for metric, observed in first_repeat.items():
+            tested = observed[:, : len(problem.imputers), self._positions]
+            values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
+            statistics = values[:, :, : len(problem.models)]
+            tolerance = TIE * np.maximum(np.abs(statistics[0]), direction(metric) > 0)
+            if problem.confounds:
+                statistics = statistics - values[:, :, [problem.predictors.index(CONFOUNDS)]]
+            outcome.statistics[metric] = statistics
+            outcome.p[metric], outcome.familywise[metric] = p_values(
+                direction(metric) * statistics, tolerance
+            )
+        return outcome
+
+    def _tasks(self) -> Iterator[Task]:
+        for start in range(0, self._count, BATCH):
+            numbers = range(start, min(start + BATCH, self._count))
+            batteries = np.array([self._shuffler.battery(number) for number in numbers])
+            yield from cross_validation(self._problem, self._folds, self._add, batteries=batteries)
+
+    def _add(self, pooled: Pooled) -> None:
+        self._null.append(score(self._problem, pooled))
+
+
+def p_values(
+    statistics: np.ndarray, tolerance: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return (b + 1) / (m + 1) for each analysis, and the same corrected across analyses.
+
+    The first axis holds the observed statistic and then the permuted ones; higher is better. Ties,
+    and permutations with no statistic, count against the observed one. The correction is Westfall
+    and Young's smallest p, which suits models whose null distributions differ in width.
+    """
+    defined = ~np.isnan(statistics[0])
+    tied = np.abs(statistics - statistics[0]) <= tolerance
+    values = np.where(np.isnan(statistics), np.inf, np.where(tied, statistics[0], statistics))
+    every_p = rankdata(-values, method="max", axis=0) / len(values)
+    smallest = np.where(defined, every_p, 1).reshape(len(values), -1).min(axis=1)
+    familywise = np.searchsorted(np.sort(smallest), every_p[0], side="right") / len(values)
+    return np.where(defined, every_p[0], np.nan), np.where(defined, familywise, np.nan)

@@ -1,0 +1,112 @@
+"""Say in plain words what an evaluation does and does not show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
+from prognome.targets.change import ChangeTarget
+
+ALPHA = 0.05
+SMALL_SAMPLE = 100
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The conclusion about the primary analysis, with the limits that go with it."""
+
+    finding: Literal["supported", "not supported", "untested"]
+    headline: str
+    remarks: tuple[str, ...]
+
+
+def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> Verdict:
+    """Claim prediction only if the permutation test and every comparator allow it."""
+    model, imputer, label = (
+        problem.predictors[0],
+        next(iter(problem.imputers)),
+        problem.target.label,
+    )
+    rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
+    main = rows.loc[model, "r2_added" if problem.confounds else "r2"]
+    remarks = (*_comparisons(problem, rows, model), *_limits(problem))
+    if np.isnan(main.value):
+        return Verdict(
+            "untested", f"{model} with '{imputer}' could not be fitted; see the notes.", remarks
+        )
+    name = "added R²" if problem.confounds else "R²"
+    figures = f"{model}: {name} = {_with_interval(main)}"
+    claim = f"{label} beyond {', '.join(problem.design.confounds)}" if problem.confounds else label
+    leads = differences.query("model == @model and imputer == @imputer and metric == 'r2'")
+    leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
+    objection = _objection(main, rows.loc[model, "r2"].value, leads.loc[problem.comparators])
+    if np.isnan(main.p):
+        headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
+        return Verdict("untested", headline, remarks)
+    figures += f", p = {main.p:.3g}"
+    if objection:
+        headline = (
+            f"These data do not show that the images predict {claim}: {objection} ({figures})."
+        )
+        return Verdict("not supported", headline, remarks)
+    return Verdict(
+        "supported", f"The images predict {claim} in held-out people ({figures}).", remarks
+    )
+
+
+def _objection(main: pd.Series, r2: float, leads: pd.DataFrame) -> str | None:
+    if not main.p <= ALPHA:
+        return "the permutation test is not significant"
+    rivals = {
+        MEAN: "the training mean",
+        BASELINE: "the baseline score alone",
+        CONFOUNDS: "the confounds alone",
+    }
+    for comparator, lead in leads.iterrows():
+        if not lead.value > 0:
+            return f"the model does no better than {rivals[comparator]}"
+    if r2 <= 0:
+        return "the model explains none of the variance"
+    # The permutation test covers the other comparators, but not this one.
+    if BASELINE in leads.index and leads.loc[BASELINE, "low"] <= 0:
+        return "the model is not clearly better than the baseline score alone"
+    return None
+
+
+def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> list[str]:
+    remarks = []
+    if problem.confounds:
+        remarks.append(
+            f"The confounds alone give R² = {rows.loc[CONFOUNDS, 'r2'].value:.2f}, the brain alone "
+            f"{rows.loc[model, 'r2_brain_alone'].value:.2f}, and both together "
+            f"{rows.loc[model, 'r2'].value:.2f}. Only the gain over the confounds is the brain's "
+            "own."
+        )
+    if BASELINE in problem.comparators:
+        remarks.append(
+            f"The baseline score alone, without any image, gives R² = "
+            f"{rows.loc[BASELINE, 'r2'].value:.2f}."
+        )
+    return remarks
+
+
+def _limits(problem: Problem) -> list[str]:
+    limits = []
+    if (count := problem.tested.sum()) < SMALL_SAMPLE:
+        limits.append(
+            f"With {count} people, this study cannot show how accurate the model is: another "
+            "sample of this size could give a very different figure."
+        )
+    if isinstance(problem.target, ChangeTarget):
+        limits.append(
+            "Without a comparison arm, predicting change shows prognosis, not who benefits from "
+            "this treatment more than from another."
+        )
+    return limits
+
+
+def _with_interval(row: pd.Series) -> str:
+    interval = "" if np.isnan(row.low) else f", 95% interval {row.low:.2f} to {row.high:.2f}"
+    return f"{row.value:.2f}{interval}"

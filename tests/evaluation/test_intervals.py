@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import cohort, dataset, quick, row
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+
+from prognome import ChangeTarget, MeasureTarget, RidgeCPM, evaluate
+from prognome.evaluation.metrics import accuracy, sum_without_each
+
+A = MeasureTarget("a", ["b", "c"])
+
+
+def test_leaving_out_each_group_equals_scoring_without_it():
+    rng = np.random.default_rng(0)
+    observed, predicted, groups = rng.normal(size=30), rng.normal(size=30), rng.integers(6, size=30)
+    observed[:3] = np.nan
+    together = accuracy(observed, predicted, total=sum_without_each(groups))
+    for group in range(6):
+        for metric, value in accuracy(
+            observed[groups != group], predicted[groups != group]
+        ).items():
+            assert together[metric][group] == pytest.approx(value)
+
+
+def test_every_metric_and_paired_difference_has_an_interval_that_holds_its_value():
+    data, models = cohort(n=90, age=np.linspace(5, 9, 90)), {"cpm": RidgeCPM(), "ridge": Ridge()}
+    data.table.loc[::9, "post"] = np.nan
+    target, design = ChangeTarget("pre", "post", ["a"]), quick(intervals=True, confounds=["age"])
+    result = evaluate(models, data, target, imputers=["pca", "complete"], design=design)
+    table = pd.concat([result.scores, result.differences]).dropna(subset="value")
+    assert (
+        (table.low <= table.value) & (table.value <= table.high) & (table.low < table.high)
+    ).all()
+    pairs = result.differences.query("metric == 'r2'").set_index(
+        ["model", "imputer", "other_model", "other_imputer"]
+    )
+    lead = pairs.loc["ridge", "pca", "ridge", "complete"]
+    first, second = (row(result, "r2", "ridge", imputer) for imputer in ("pca", "complete"))
+    assert lead.value == pytest.approx(first.value - second.value)
+    assert lead.high - lead.low < 0.7 * (first.high - first.low)
+    assert pairs.loc["cpm", "pca", "baseline-score", "pca"].low > 0
+
+
+def width(data, **settings):
+    found = row(evaluate(Ridge(100), data, A, design=quick(intervals=True, **settings)), "r")
+    return found.high - found.low
+
+
+def test_repeats_and_repeated_scans_do_not_count_as_people():
+    data = cohort(n=80, missing=0, signal=0.4)
+    columns = {name: np.tile(data.table[name], 4) for name in "abc"}
+    fourfold = dataset(np.tile(data.X / 2, (4, 1)), **columns, person=np.tile(np.arange(80), 4))
+    assert_allclose(
+        [width(data, repeats=8), width(fourfold, group="person")], width(data), rtol=0.25
+    )
+    assert width(cohort(n=320, missing=0, signal=0.4)) < 0.6 * width(data)
+
+
+@pytest.mark.parametrize(
+    ("n", "settings", "reason"),
+    [
+        (19, {"folds": "leave-one-out"}, "with 19 people, no method"),
+        (120, {"group": "site", "folds": 4}, "with 4 groups in 'site', no method"),
+        (120, {"folds": "leave-one-site-out"}, "accuracy at a new level of 'site'"),
+    ],
+)
+def test_where_no_method_covers_there_is_no_interval_but_a_reason(n, settings, reason):
+    data = cohort(n=n, missing=0, site=np.arange(n) % 4)
+    result = evaluate(RidgeCPM(), data, A, design=quick(intervals=True, **settings))
+    assert result.scores.low.isna().all()
+    assert result.differences.high.isna().all()
+    assert f"Intervals are n/a: {reason}" in " ".join(result.notes)

@@ -1,0 +1,91 @@
+"""Nothing about held-out people may reach anything that is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from cohorts import cohort, punch, small_models
+from numpy.testing import assert_allclose
+from sklearn.impute import KNNImputer
+from sklearn.linear_model import Ridge
+
+from prognome import ChangeTarget, Design, LatentTarget, MeasureTarget, MissForest, RidgeCPM
+from prognome.data.features import FeatureMatrix
+from prognome.evaluation.fitting import fit_fold, seeded_imputers
+from prognome.evaluation.folds import make_folds
+from prognome.evaluation.problem import Problem
+from prognome.imputers.catalogue import IMPUTERS
+
+MODELS = small_models() | {"paper": RidgeCPM(0.05, recipe="paper"), "scikit-learn": Ridge()}
+ALL_IMPUTERS = {name: make() for name, make in IMPUTERS.items()}
+ALL_IMPUTERS |= {"missforest": MissForest(10), "neighbours": KNNImputer()}
+TARGETS = {
+    "measure": MeasureTarget("a", ["b", "c"]),
+    "latent": LatentTarget(["a", "b", "c"]),
+    "latent-paper": LatentTarget(["a", "b", "c"], scoring="paper"),
+    "change": ChangeTarget("pre", "post", ["a"]),
+}
+
+
+def fit(problem, fold):
+    train, battery = fold.train(problem.groups), problem.battery
+    targets = problem.target.prepare(
+        battery[train], battery[fold.test], seeded_imputers(problem, fold)
+    )
+    return targets, fit_fold(problem, fold, targets, patterns=True)
+
+
+def altered(problem, rows):
+    """Give some people other scans, scores, gaps and confounds."""
+    rng = np.random.default_rng(1)
+    X, battery, numbers = (
+        problem.dataset.X.copy("F"),
+        problem.battery.copy(),
+        problem.confounds.numbers.copy(),
+    )
+    X[rows] = punch(30 + 20 * rng.normal(size=X[rows].shape), 0.1, rng)
+    battery[rows] = punch(-50 * rng.normal(size=battery[rows].shape), 0.2, rng)
+    numbers[rows] = 100 * rng.normal(size=numbers[rows].shape)
+    confounds = replace(problem.confounds, numbers=numbers)
+    return replace(problem, features=FeatureMatrix(X), battery=battery, confounds=confounds)
+
+
+@pytest.mark.parametrize("confounds", [(), ("age", "site")], ids=["plain", "confounds"])
+@pytest.mark.parametrize("imputer", ALL_IMPUTERS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_changing_held_out_people_leaves_every_model_unchanged(target, imputer, confounds):
+    rng = np.random.default_rng(0)
+    data = cohort(family=np.arange(60) // 2, age=rng.normal(size=60), site=np.tile(list("xyz"), 20))
+    data.X[::4] = punch(data.X[::4], 0.1, rng)
+    data.table.iloc[::7, data.table.columns.get_loc("post")] = np.nan
+    design = Design(folds=4, group="family", confounds=confounds)
+    problem = Problem.of(MODELS, data, TARGETS[target], {imputer: ALL_IMPUTERS[imputer]}, design)
+    fold = make_folds(problem, "folds", 0)[0]
+    train = fold.train(problem.groups)
+    # One test person is left alone, so their prediction shows whether the model moved.
+    others = np.setdiff1d(np.arange(60), [*train, fold.test[0]])
+
+    (before,), first = fit(problem, fold)
+    (after,), second = fit(altered(problem, others), fold)
+    _, control = fit(altered(problem, train[:6]), fold)
+
+    assert np.isfinite(first.predicted).all()
+    assert_allclose(after.train, before.train, rtol=1e-12)
+    assert_allclose(second.predicted[..., 0], first.predicted[..., 0], rtol=1e-6, atol=1e-7)
+    assert (control.predicted[0, : len(MODELS), 0] != first.predicted[0, : len(MODELS), 0]).all()
+    if target != "latent-paper":
+        assert after.truth[0] == pytest.approx(before.truth[0])
+    for name, explanation in first.explanations.items():
+        assert_allclose(second.explanations[name].contrast, explanation.contrast, atol=1e-7)
+        for stage, columns in explanation.selections.items():
+            assert second.explanations[name].selections[stage].tolist() == columns.tolist()
+
+
+def test_a_persons_own_scores_do_not_reach_their_prediction():
+    problem = Problem.of(MODELS, cohort(), TARGETS["measure"], ALL_IMPUTERS, Design(folds=4))
+    fold = make_folds(problem, "folds", 0)[0]
+    battery = problem.battery.copy()
+    battery[fold.test] = 1000
+    assert_allclose(
+        fit(replace(problem, battery=battery), fold)[1].predicted, fit(problem, fold)[1].predicted
+    )
