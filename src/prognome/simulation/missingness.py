@@ -1,0 +1,70 @@
+"""The settings of a simulation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prognome.errors import InputError, suggestion
+from prognome.models.parameters import is_positive, require, require_counts
+
+MECHANISMS = ("mcar", "mar", "mnar", "attrition", "observed")
+DEFAULT_RATES = (0.1, 0.2, 0.3, 0.4)
+PAPER_RATES = tuple(step / 40 for step in range(1, 17))
+LATENT = "latent"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Missingness:
+    """Which scores to hide, and how often.
+
+    Parameters
+    ----------
+    mechanism : str or sequence of str, default="mcar"
+        "mcar" hides at random. "mar" hides by the column ``by``: the higher a number, the likelier
+        a gap; levels of a category are ranked at random in each trial. "mnar" hides low scores.
+        "attrition" drops people out of later ``visits`` for good. "observed" hands out the table's
+        own patterns of gaps.
+    rates : sequence of float, optional
+        The share hidden: of the target, and separately of the other scores; for a latent target, of
+        all scores. By default 10% to 40%, or the table's own share for "observed".
+    trials : int, default=10
+        Sets of holes per rate.
+    repeats : int, default=1
+        Repeats of k-fold per trial.
+    by : str, optional
+    visits : sequence of str, optional
+        The battery in order of time. By default the auxiliaries and then the target's scores.
+    strength : float, default=2.0
+        For "mar" and "mnar": the log odds of a gap per SD.
+    targets : sequence of str, optional
+        Predict each of these scores of the battery in turn; "latent" is its first component.
+    """
+
+    mechanism: str | Sequence[str] = "mcar"
+    rates: Sequence[float] | None = None
+    trials: int = 10
+    repeats: int = 1
+    by: str | None = None
+    visits: Sequence[str] | None = None
+    strength: float = 2.0
+    targets: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        require(self, "mechanism", len(self.mechanisms) > 0, "at least one mechanism")
+        for name in self.mechanisms:
+            if name not in MECHANISMS:
+                raise InputError(f"There is no mechanism '{name}'. {suggestion(name, MECHANISMS)}")
+        if "mar" in self.mechanisms and not self.by:
+            raise InputError('The mechanism "mar" needs a column, such as by = "age".')
+        if self.rates is not None:
+            shares = all(is_positive(rate, most=0.9) for rate in self.rates)
+            distinct = 0 < len(set(self.rates)) == len(self.rates)
+            require(self, "rates", shares and distinct, "different shares above 0 and at most 0.9")
+
+        require_counts(self, "trials", "repeats")
+        require(self, "strength", is_positive(self.strength), "a number above 0")
+
+    @property
+    def mechanisms(self) -> tuple[str, ...]:
+        """The mechanisms, each once."""
+        given = [self.mechanism] if isinstance(self.mechanism, str) else self.mechanism
+        return tuple(dict.fromkeys(given))

@@ -1,0 +1,117 @@
+"""One set of holes, cross-validated under every imputer and with nothing hidden."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from prognome.evaluation.fitting import fit_fold, seeded_imputers
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.metrics import accuracy
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Task
+from prognome.targets.base import FoldTarget
+from prognome.targets.latent import LatentTarget
+
+FULL = "full"
+
+# By metric, an array of (1 + n_imputers, n_models) whose first row has nothing hidden.
+TrialScores = dict[str, np.ndarray]
+
+
+class Trial:
+    """Pools the folds of one trial, and scores it when the last has come in.
+
+    ``further`` holds, per repeat, folds that test the people whose target was hidden. They train
+    in every ordinary fold, so they can be scored nowhere else.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        hidden: np.ndarray,
+        repeats: Sequence[Sequence[Fold]],
+        further: Sequence[Sequence[Fold]],
+        *,
+        selective: bool,
+    ) -> None:
+        self._problem, self._hidden, self._selective = problem, hidden, selective
+        self._repeats, self._further = repeats, further
+        self._holed = np.where(hidden, np.nan, problem.battery)
+        self._latent = isinstance(problem.target, LatentTarget)
+        self._n_own = problem.target.n_own
+        self._n_arms = 1 + len(problem.imputers)
+        shape = (len(repeats), self._n_arms * (1 + self._latent))
+        self._truth = np.full((*shape, 1, len(hidden)), np.nan)
+        self._predicted = np.full((*shape, len(problem.models), len(hidden)), np.nan)
+        self._imputation_errors = np.zeros((2, self._n_arms))
+
+    def tasks(self, when_scored: Callable[[TrialScores], None]) -> Iterator[Task]:
+        """Yield a task per fold."""
+        work = [
+            (repeat, fold, ordinary)
+            for ordinary, repeats in ((True, self._repeats), (False, self._further))
+            for repeat, folds in enumerate(repeats)
+            for fold in folds
+        ]
+
+        def collect(number: int, outcome: tuple[list[FoldTarget], np.ndarray]) -> None:
+            self._add(*work[number], *outcome)
+            if number == len(work) - 1:
+                when_scored(self._scores())
+
+        for number, (_, fold, _) in enumerate(work):
+            yield Task(partial(self._fit, fold), partial(collect, number))
+
+    def _fit(self, fold: Fold) -> tuple[list[FoldTarget], np.ndarray]:
+        problem, target = self._problem, self._problem.target
+        train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
+        (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
+        holed, holed_test = self._holed[train], self._holed[fold.test]
+        papers = []
+        if isinstance(target, LatentTarget):
+            fillings = target.fill(holed, imputers)
+            arms = target.in_common(holed, fillings, holed_test)
+            papers = [full, *target.separately(fillings, holed_test, imputers)]
+        else:
+            arms = target.prepare(holed, holed_test, imputers)
+        # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
+        targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
+        return targets, fit_fold(problem, fold, targets).predicted[:, : len(problem.models)]
+
+    def _add(
+        self,
+        repeat: int,
+        fold: Fold,
+        ordinary: bool,
+        targets: list[FoldTarget],
+        predicted: np.ndarray,
+    ) -> None:
+        self._truth[repeat][..., fold.test] = np.array([t.truth for t in targets])[:, None]
+        self._predicted[repeat][..., fold.test] = predicted
+        if not ordinary:
+            return
+        whole, train = self._problem.battery[:, : self._n_own], fold.train(self._problem.groups)
+        holes, spread = self._hidden[train, : self._n_own], whole.std(axis=0, ddof=1)
+        for arm, imputer in enumerate(self._problem.imputers.values(), start=1):
+            errors = ((targets[arm].filled[:, : self._n_own] - whole[train]) / spread)[holes]
+            if imputer is not None:  # people with no score at all are not imputed
+                self._imputation_errors[:, arm] += np.nansum(errors**2), np.isfinite(errors).sum()
+
+    def _scores(self) -> TrialScores:
+        lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0
+        arms, papers = slice(self._n_arms), slice(self._n_arms, None)
+        scores = {"r2": self._r2(arms, ~lacking | self._latent)}
+        if self._latent:
+            scores["r2_paper"] = self._r2(papers, np.ones_like(lacking))
+        if self._selective:
+            scores["r2_hidden"] = self._r2(arms, lacking)
+        squares, counts = self._imputation_errors
+        nrmse = np.sqrt(squares / np.where(counts > 0, counts, np.nan))[:, None]
+        n_models = len(self._problem.models)
+        return {**(scores if n_models else {}), "nrmse": np.repeat(nrmse, n_models or 1, axis=1)}
+
+    def _r2(self, arms: slice, people: np.ndarray) -> np.ndarray:
+        truth = np.where(people, self._truth[:, arms], np.nan)
+        return np.asarray(accuracy(truth, self._predicted[:, arms])["r2"].mean(axis=0))
