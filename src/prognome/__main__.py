@@ -1,0 +1,5 @@
+"""``python -m prognome``."""
+
+from prognome.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,108 @@
+"""The ``prognome`` command. Heavy imports wait inside the commands, so that help is instant."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter
+
+from prognome.errors import InputError
+from prognome.version import __version__
+
+app = App(
+    name="prognome",
+    help="Predict behaviour and treatment response from brain images.",
+    version=__version__,
+    result_action="return_value",
+)
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+
+
+@app.command
+def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag = False) -> None:
+    """Cross-validate and test a study, and write the report.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    out
+        The folder for the results.
+    jobs
+        Threads; by default one per core.
+    overwrite
+        Replace results of other data or settings in that folder.
+    """
+    from prognome.console import Screen
+    from prognome.evaluation.runner import Runner
+    from prognome.study.commands import run_study
+    from prognome.study.load import load_study
+
+    screen = Screen()
+    runner, loaded = Runner(jobs, progress=screen), load_study(study)
+    screen.introduce(loaded)
+    screen.show_evaluation(run_study(loaded, out, runner, overwrite=overwrite), out)
+
+
+@app.command
+def simulate(
+    study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag = False
+) -> None:
+    """Hide scores on purpose and compare the imputers.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    out
+        The folder for the results.
+    jobs
+        Threads; by default one per core.
+    overwrite
+        Replace results of other data or settings in that folder.
+    """
+    from prognome.console import Screen
+    from prognome.evaluation.runner import Runner
+    from prognome.study.commands import simulate_study
+    from prognome.study.load import load_study
+
+    screen = Screen()
+    runner, loaded = Runner(jobs, progress=screen), load_study(study)
+    screen.introduce(loaded)
+    screen.show_simulation(simulate_study(loaded, out, runner, overwrite=overwrite), out)
+
+
+@app.command
+def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
+    """Write two simulated studies as ordinary files, and run both.
+
+    Parameters
+    ----------
+    out
+        The folder for the studies and their results.
+    jobs
+        Threads; by default one per core.
+    """
+    from prognome.demo import write_demo
+
+    for study in write_demo(out):
+        run(study, out=study.parent / "results", jobs=jobs)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Bad input gives one message and status 2; any other error is a bug."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        sys.stderr.write(f"Error: {error}\n")
+        return 2
+    except KeyboardInterrupt:
+        sys.stderr.write("Interrupted.\n")
+        os._exit(130)  # a plain exit would wait for the compiled tasks in flight
+    return 0

@@ -1,0 +1,104 @@
+"""What the command shows on the screen: progress, then a short result."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.runner import Progress, Stage
+from prognome.report import formatting
+from prognome.simulation.simulate import Simulation
+from prognome.study.commands import REPORT
+from prognome.study.load import Study
+from prognome.targets.change import ChangeTarget
+
+
+class Screen(Progress):
+    """Prints a study's progress and results. Users' names are never read as markup."""
+
+    def __init__(self) -> None:
+        self._console = Console(markup=False, highlight=False, emoji=False)
+        if not self._console.is_terminal:
+            self._console.width = 160  # a log file should not have its tables squeezed
+
+    def introduce(self, study: Study) -> None:
+        """Say what was read."""
+        self._say([f"\n{study.title}{' (simulated data)' * study.file.simulated}"], "bold")
+        tasks = [
+            f"{name}: {space.size:,} {space.unit}s" for name, space, _ in study.dataset.tasks()
+        ]
+        self._say(["; ".join([f"{len(study.dataset.ids):,} people", *tasks])])
+
+    def begin(self, stages: Sequence[Stage]) -> None:
+        """Draw a bar per stage."""
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            console=self._console,
+        )
+        self._tasks = {
+            stage.name: self._bars.add_task(stage.name, total=stage.count) for stage in stages
+        }
+        self._bars.start()
+
+    def expect(self, seconds: float) -> None:
+        """Say how long the run will take."""
+        self._say([f"Expected time: about {duration(seconds)}."])
+
+    def advance(self, stage: Stage) -> None:
+        """Move a bar."""
+        self._bars.advance(self._tasks[stage.name])
+
+    def end(self) -> None:
+        """Leave the bars as they stand."""
+        self._bars.stop()
+
+    def show_evaluation(self, result: Evaluation, out: Path) -> None:
+        """Print the scores, the notes and the verdict."""
+        metrics = ["r2", "r2_added", "r2_brain_alone"] if result.problem.confounds else ["r2", "r"]
+        self._table(formatting.scores(result, metrics))
+        if isinstance(result.problem.target, ChangeTarget):
+            self._table(formatting.accuracy(result))
+        self._conclude(result.notes, [result.verdict.headline], result.verdict.remarks, out)
+
+    def show_simulation(self, result: Simulation, out: Path) -> None:
+        """Print the averages over rates, the notes and the recommendation."""
+        metrics = ["r2", "sqrt_r2", "r2_paper", "r2_hidden", "nrmse"]
+        self._table(formatting.over_rates(result, metrics, intervals=False))
+        self._conclude(result.notes, result.recommendations, [], out)
+
+    def _conclude(
+        self, notes: Sequence[str], lead: Sequence[str], remarks: Sequence[str], out: Path
+    ) -> None:
+        self._say((f"Note: {note}" for note in notes), "dim")
+        self._say(["", *lead], "bold")
+        self._say([*remarks, f"Report: {out / REPORT}"])
+
+    def _say(self, lines: Iterable[str], style: str = "") -> None:
+        for line in lines:
+            self._console.print(Text(line, style), soft_wrap=True)
+
+    def _table(self, content: formatting.TextTable) -> None:
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for position, title in enumerate(content.header):
+            table.add_column(
+                Text(title),
+                justify="left" if position < content.n_labels else "right",
+                overflow="fold",
+            )
+        for row in content.rows:
+            table.add_row(*map(Text, row))
+        self._console.print(table)
+
+
+def duration(seconds: float) -> str:
+    """Round a time to the unit that a person would plan in."""
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * size:
+            return f"{round(seconds / size)} {unit}"
+    return f"{max(round(seconds), 2)} seconds"

@@ -1,0 +1,155 @@
+"""Write two simulated studies as the ordinary files that a lab would have."""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter
+
+from prognome.errors import InputError
+from prognome.seeds import stream
+
+_MARK = "# Written by `prognome demo`."
+
+_COGNITION = f"""{_MARK}
+title = "Memory from connectomes, with missing scores"
+simulated = true
+
+[participants]
+table = "participants.tsv"
+id = "participant_id"
+
+[brain.rest]
+connectomes = "connectomes.npz"
+nodes = "nodes.tsv"
+
+[target]
+measure = "memory"
+auxiliary = ["vocabulary", "reasoning", "reading"]
+
+[analysis]
+imputers = ["pca", "complete", "mean", "missforest"]
+repeats = 2
+permutations = 99
+permute = "primary"
+
+[imputers.missforest]
+n_estimators = 30
+"""
+
+_TREATMENT = f"""{_MARK}
+title = "Response to therapy from baseline maps"
+simulated = true
+
+[participants]
+table = "participants.tsv"
+id = "participant_id"
+
+[brain.biopoint]
+maps = "maps/{{id}}_tmap.nii.gz"
+mask = {{ atlas = "regions.nii.gz", labels = [1, 2, 3] }}
+
+[target]
+before = "srs_pre"
+after = "srs_post"
+
+[analysis]
+folds = "leave-one-out"
+permutations = 39
+
+# Fewer trees than the slides' 5,000 and 1,000, to keep the demo short.
+[models]
+rf = {{ n_estimators = 200 }}
+""" + "".join(
+    f"{model} = {{ n_selection_trees = 1000, n_estimators = 200 }}\n"
+    for model in ("rf-rf", "rf-b", "rf-bs", "rf-bs-bc")
+)
+
+_AFFINE = np.array([[4.0, 0, 0, -48], [0, 4, 0, -20], [0, 0, 4, -36], [0, 0, 0, 1]])
+_GRID = (25, 22, 12)
+_REGIONS = {
+    "orbitofrontal": (0, 44, -12, 14),
+    "left amygdala": (-24, -4, -20, 9),
+    "right amygdala": (24, -4, -20, 9),
+}
+PLANTED_MM = ((-4, 48, -12), (24, -4, -20))
+
+
+def write_demo(out: Path) -> list[Path]:
+    """Write both studies under a folder, and return their study files."""
+    studies = {out / "cognition": write_cognition, out / "treatment": write_treatment}
+    for folder in studies:
+        study = folder / "study.toml"
+        if folder.exists() and not (
+            study.is_file() and study.read_bytes().startswith(_MARK.encode())
+        ):
+            raise InputError(f"{folder} is not a demo's folder. Choose another --out.")
+    try:
+        return [write(folder) for folder, write in studies.items()]
+    except OSError as error:
+        raise InputError(f"The demo cannot be written to {out}: {error.strerror}.") from error
+
+
+def write_cognition(folder: Path) -> Path:
+    """Write 160 connectomes, and four scores that share a factor which two networks carry."""
+    study = _start(folder, _COGNITION)
+    generator, n_people, n_nodes = stream(0, "demo cognition"), 160, 40
+    networks = np.repeat(["default", "frontoparietal", "motor", "visual"], n_nodes // 4)
+    first, second = np.triu_indices(n_nodes, k=1)
+    ability = generator.normal(size=n_people)
+    edges = 0.3 * (networks[first] == networks[second]) + 0.15 * generator.normal(
+        size=(n_people, len(first))
+    )
+    between = (networks[first] == "default") & (networks[second] == "frontoparietal")
+    edges[:, between] -= 0.045 * ability[:, None]
+    ids = [f"sub-{number:03}" for number in range(1, n_people + 1)]
+    np.savez(
+        folder / "connectomes.npz",
+        edges=edges.astype(np.float32),
+        participant_id=ids,
+        n_nodes=n_nodes,
+    )
+    _write(folder / "nodes.tsv", {"node": range(1, n_nodes + 1), "network": networks})
+    table: dict[str, object] = {"participant_id": ids}
+    for name in ("memory", "vocabulary", "reasoning", "reading"):
+        scores = 100 + 15 * (0.85 * ability + 0.53 * generator.normal(size=n_people))
+        table[name] = np.where(generator.random(n_people) < 0.3, np.nan, scores.round())
+    _write(folder / "participants.tsv", table)
+    return study
+
+
+def write_treatment(folder: Path) -> Path:
+    """Write 19 children's t maps, in which two small spots foretell the change in a score."""
+    study = _start(folder, _TREATMENT)
+    generator, n_children = stream(0, "demo treatment"), 19
+    places = np.moveaxis(np.indices(_GRID), 0, -1) @ _AFFINE[:3, :3] + _AFFINE[:3, 3]
+    atlas = np.zeros(_GRID, np.uint8)
+    for label, (*centre, radius) in enumerate(_REGIONS.values(), start=1):
+        atlas[np.linalg.norm(places - centre, axis=-1) <= radius] = label
+    nib.save(nib.Nifti1Image(atlas, _AFFINE), folder / "regions.nii.gz")
+    _write(folder / "regions.tsv", {"index": range(1, len(_REGIONS) + 1), "name": list(_REGIONS)})
+    planted = sum(np.all(places == spot, axis=-1) for spot in PLANTED_MM)
+    response = generator.normal(size=n_children)
+    ids = [f"sub-{number:02}" for number in range(1, n_children + 1)]
+    (folder / "maps").mkdir(exist_ok=True)
+    for child, own in zip(ids, response, strict=True):
+        noise = gaussian_filter(generator.normal(size=_GRID), 0.7, mode="wrap")
+        image = (noise / noise.std() + 5 * own * planted).astype(np.float32)
+        nib.save(nib.Nifti1Image(image, _AFFINE), folder / "maps" / f"{child}_tmap.nii.gz")
+    before = (90 + 18 * generator.normal(size=n_children)).round()
+    after = (before - 14 - 11 * response + 2 * generator.normal(size=n_children)).round()
+    _write(
+        folder / "participants.tsv", {"participant_id": ids, "srs_pre": before, "srs_post": after}
+    )
+    return study
+
+
+def _start(folder: Path, study_text: str) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "study.toml").write_text(study_text, encoding="utf-8")
+    return folder / "study.toml"
+
+
+def _write(path: Path, columns: dict[str, object]) -> None:
+    pd.DataFrame(columns).to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%g")

@@ -1,0 +1,53 @@
+"""Join the participants and their scans into a dataset, and account for everyone."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.errors import InputError, listed
+from prognome.io.ids import in_order, match
+from prognome.io.participants import Columns, Participants
+from prognome.io.scans import Scans
+
+_PEOPLE_AT_ONCE = 32
+
+
+def assemble(participants: Participants, columns: Columns, tasks: Mapping[str, Scans]) -> Dataset:
+    """Keep the people who are in the tables and have a scan of every task."""
+    excluded: dict[str, str] = {}
+    notes, scan_of = list(participants.notes), {}
+    for name, scans in tasks.items():
+        pairs = scan_of[name] = match(participants.ids, scans.ids, f"the scans of '{name}'")
+        if not pairs:
+            raise InputError(
+                f"No id in the table ({listed(participants.ids, 3)}) matches a scan of '{name}' "
+                f"({listed(scans.ids, 3)})."
+            )
+        if respelt := [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]:
+            notes.append(
+                f"{len(respelt)} ids are spelt differently in the scans of '{name}', and were "
+                f"matched as {respelt[0][0]} is to {respelt[0][1]}."
+            )
+        matched = set(pairs.values())
+        excluded |= {p: f"no scan of '{name}'" for p in participants.ids if p not in pairs}
+        excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
+    people = in_order(p for p in participants.ids if all(p in pairs for pairs in scan_of.values()))
+    if not people:
+        raise InputError(f"Nobody is in the table and has a scan of every task ({listed(tasks)}).")
+    table = participants.read(people, columns)
+    scanned = {name: [scan_of[name][person] for person in people] for name in tasks}
+    spaces = {name: scans.space(scanned[name]) for name, scans in tasks.items()}
+    X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
+    for name, _, part in Dataset(X, table, spaces).tasks():
+        _read_into(X[:, part], tasks[name], scanned[name])
+        notes += tasks[name].notes
+    return Dataset(X, table, spaces, excluded, tuple(notes))
+
+
+def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str]) -> None:
+    # Writing one row at a time into a column-major array would miss the cache on every value.
+    for start in range(0, len(people), _PEOPLE_AT_ONCE):
+        batch = people[start : start + _PEOPLE_AT_ONCE]
+        X[start : start + len(batch)] = np.stack([scans.read(person) for person in batch])
+    scans.finish()

@@ -1,0 +1,78 @@
+"""Bring a mask image, or some labels of an atlas, onto the maps' grid."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from prognome.data.spaces import VoxelSpace
+from prognome.errors import InputError, listed, suggestion
+from prognome.io.tables import read_table
+from prognome.io.volumes import Volume, read_volume
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A mask image; or, with labels, an atlas whose names are in a ``.tsv`` file beside it."""
+
+    path: Path
+    labels: Sequence[int | str] = ()
+
+    def space(self, grid: Volume, notes: list[str]) -> VoxelSpace:
+        """Return the voxels of the grid that are inside."""
+        image = read_volume(self.path)
+        values = np.nan_to_num(image.on_grid_of(grid))
+        if not image.shares_grid(grid):
+            notes.append(f"{self.path.name} was resampled to the maps' grid by nearest neighbour.")
+        if not image.oriented:
+            notes.append(f"{self.path.name} does not record left and right; they were assumed.")
+        inside, regions = values > 0, None
+        if self.labels:
+            names = self._names(image)
+            inside = np.isin(np.round(values), list(names))
+            regions = np.array([names[label] for label in np.round(values[inside]).astype(int)])
+            if lost := [name for name in names.values() if name not in regions]:
+                notes.append(
+                    f"These atlas regions have no voxel on the maps' grid: {listed(lost)}."
+                )
+        elif len(np.unique(values[inside])) > 1:
+            notes.append(f"{self.path.name} is not binary; every voxel above zero was used.")
+        if not inside.any():
+            raise InputError(
+                f"The mask {self.path} ({image.describe_grid()}) has no voxel inside the maps "
+                f"({grid.describe_grid()}). Are they in the same space?"
+            )
+        return VoxelSpace(inside, grid.affine, regions)
+
+    def _names(self, atlas: Volume) -> dict[int, str]:
+        """Return the chosen label numbers, each with a name for tables."""
+        present = np.unique(np.nan_to_num(atlas.values))
+        if np.abs(present - np.round(present)).max() > 0.01:
+            raise InputError(f"{self.path} holds fractions, so it is not an atlas of labels.")
+        sidecar = self.path.with_name(re.sub(r"\.\w+(\.gz)?$", ".tsv", self.path.name))
+        known = _read_names(sidecar) if sidecar.is_file() else {}
+        numbers = []
+        for label in self.labels:
+            if isinstance(label, int):
+                numbers.append(label)
+            elif found := [n for n, name in known.items() if name.casefold() == label.casefold()]:
+                numbers += found
+            else:
+                hint = suggestion(label, known.values()) if known else "The file is not there."
+                raise InputError(f"No label is named '{label}' in {sidecar}. {hint}")
+        if absent := [number for number in numbers if number not in np.round(present)]:
+            raise InputError(f"The atlas {self.path} has no label {listed(absent)}.")
+        return {n: f"{known[n]} ({n})" if n in known else str(n) for n in numbers}
+
+
+def _read_names(path: Path) -> dict[int, str]:
+    table = read_table(path, "index")
+    if (position := table.find("name")) is None:
+        return {}
+    numbers, names = (
+        table.numbers(table.rows, table.id_position),
+        table.labels(table.rows, position),
+    )
+    return {int(n): name for n, name in zip(numbers, names, strict=True) if name and np.isfinite(n)}

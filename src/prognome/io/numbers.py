@@ -1,0 +1,36 @@
+"""Read numbers as people and spreadsheets write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+BLANKS = frozenset({"", "n/a", "na", "nan", ".", "#n/a", "null", "<na>"})
+
+_PATTERNS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"  # noqa: RUF001
+        r"(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+
+
+def is_blank(cell: str) -> bool:
+    """Tell whether a cell says, in one of the usual ways, that nothing was measured."""
+    return cell.casefold() in BLANKS
+
+
+def readings(cell: str) -> dict[str, float]:
+    """Return the cell's value under each decimal mark that it could have been written with."""
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    return {
+        mark: float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", "."))
+        for mark, pattern in _PATTERNS.items()
+        if pattern.fullmatch(text)
+    }
+
+
+def marks_used(cells: Iterable[str]) -> set[str]:
+    """Return the decimal marks that some cell leaves no doubt about."""
+    return {next(iter(found)) for cell in set(cells) if len(found := readings(cell)) == 1}

@@ -1,0 +1,76 @@
+"""Find each person's file from a pattern such as ``maps/{id}_*.nii.gz``."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from prognome.errors import InputError, listed
+from prognome.io.ids import loose
+
+_WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
+
+
+def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str, list[Path]]:
+    """Return the files of each id. ``*``, ``?`` and ``**/`` are wildcards.
+
+    Beside a wildcard a name can hold several possible ids; the longest that the tables know wins.
+    """
+    fixed = re.split(r"\{id\}|[*?]", pattern)[0].rpartition("/")
+    root, pattern = folder / (fixed[0] + fixed[1]), pattern[len(fixed[0] + fixed[1]) :]
+    parts = [part for part in re.split(r"(\{id\}|\*\*/|[*?])", pattern) if part]
+    search = "".join(
+        "*" if p == "{id}" else p if p in _WILDCARDS else glob.escape(p) for p in parts
+    )
+    # Path.glob would also return hidden files, such as the "._" twins that macOS leaves.
+    names = glob.glob(re.sub(r"\*{2,}(?!/)", "*", search), root_dir=root, recursive=True)  # noqa: PTH207
+    known, files = set(map(loose, known_ids)), defaultdict(list)
+    for name in sorted(Path(name).as_posix() for name in names):
+        if candidates := _possible_ids(parts, name):
+            recognised = [candidate for candidate in candidates if loose(candidate) in known]
+            person = max(recognised, key=len) if recognised else _likeliest(candidates)
+            files[person].append(root / name)
+    if not files:
+        raise InputError(f"No file matches {root / pattern}.")
+    return dict(files)
+
+
+def only_file(person: str, files: list[Path]) -> Path:
+    """Refuse to choose between a person's files."""
+    if len(files) > 1:
+        raise InputError(f"The pattern matches {len(files)} files for {person}: {listed(files)}.")
+    return files[0]
+
+
+def _possible_ids(parts: list[str], name: str) -> list[str]:
+    """List what ``{id}`` could stand for. A wildcard never takes part of a word from it."""
+    first = parts.index("{id}")
+    before = re.compile(_expression(parts[:first], ""))
+    starts = [i for i in range(len(name)) if before.fullmatch(name, 0, i)]
+    open_start = first > 0 and parts[first - 1] == "*"
+    open_end = parts[first + 1 : first + 2] == ["*"]
+    following = _expression(parts[first + 1 :], "[^/]+")
+    found = []
+    for start in (i for i in starts if not (open_start and _inside_word(name, i))):
+        for stop in range(start + 1, len(name[start:].partition("/")[0]) + start + 1):
+            if (open_end and _inside_word(name, stop)) or not re.fullmatch(following, name[stop:]):
+                continue
+            text = name[start:stop]
+            repeated = "{id}" in parts[first + 1 :]
+            if not repeated or re.fullmatch(_expression(parts, re.escape(text)), name):
+                found.append(text)
+    return found
+
+
+def _expression(parts: list[str], for_id: str) -> str:
+    return "".join(for_id if p == "{id}" else _WILDCARDS.get(p, re.escape(p)) for p in parts)
+
+
+def _inside_word(name: str, position: int) -> bool:
+    return position > 0 and name[position - 1 : position + 1].isalnum() and position < len(name)
+
+
+def _likeliest(candidates: list[str]) -> str:
+    """Name someone whom the tables lack: ids nearly always end in a digit."""
+    return min(candidates, key=lambda text: (not text[-1].isdigit(), len(text)))

@@ -1,0 +1,33 @@
+"""What every reader of brain data provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from prognome.data.spaces import Space
+
+
+class Scans(ABC):
+    """One task's scans. Finding who has one is cheap; only the people in the study are read.
+
+    Attributes
+    ----------
+    ids : list of str
+    notes : list of str
+        What was resampled, assumed or marked as missing.
+    """
+
+    ids: list[str]
+    notes: list[str]
+
+    @abstractmethod
+    def space(self, people: Sequence[str]) -> Space:
+        """Return what the features of these people are."""
+
+    @abstractmethod
+    def read(self, person: str) -> np.ndarray:
+        """Return one person's features, with NaN for gaps. Call :meth:`space` first."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Sum up in ``notes`` what reading met."""

@@ -1,0 +1,127 @@
+"""Numbers and tables as text, the same in the report and on the screen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prognome.evaluation.evaluate import Evaluation
+from prognome.simulation.simulate import Simulation
+from prognome.targets.change import ChangeTarget
+
+TITLES = {
+    "r2": "R²",
+    "sqrt_r2": "√R²",
+    "r": "r",
+    "mse": "MSE",
+    "mae": "MAE",
+    "rae": "RAE",
+    "mape": "MAPE",
+    "mse_normalised": "MSE, normalised",
+    "r2_added": "R² added",
+    "r2_brain_alone": "R², brain alone",
+    "r2_whole": "R², whole batteries",
+    "r2_paper": "R², the paper's scoring",
+    "sqrt_r2_paper": "√R², the paper's scoring",
+    "r2_hidden": "R², people with gaps",
+    "sqrt_r2_hidden": "√R², people with gaps",
+    "r2_minus_complete": "R² less complete cases",
+    "r2_hidden_minus_complete": "R² less complete cases, people with gaps",
+    "nrmse": "nrmse",
+}
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table ready to show. Its first ``n_labels`` columns are names and the rest are figures."""
+
+    header: list[str]
+    rows: list[list[str]]
+    n_labels: int
+
+
+def number(value: float) -> str:
+    """Give three decimals, or four significant digits for values that are large or tiny."""
+    if pd.isna(value):
+        return "n/a"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}" if abs(value) >= 10 else f"{value:.3f}".replace("-0.000", "0.000")
+
+
+def amount(value: float) -> str:
+    """Format a value in the user's own units, which may be of any size."""
+    return f"{value:.3g}" if 0 < abs(value) < 0.1 else number(value)
+
+
+def with_interval(row: pd.Series, metric: str) -> str:
+    """Give a value and, where there is one, its interval."""
+    text = amount if metric in ("mse", "mae") else number
+    interval = "" if pd.isna(row["low"]) else f" [{text(row['low'])}, {text(row['high'])}]"
+    return text(row["value"]) + interval
+
+
+def main_metric(result: Evaluation) -> str:
+    """Name the metric that the verdict rests on."""
+    return "r2_added" if result.problem.confounds else "r2"
+
+
+def scores(result: Evaluation, metrics: list[str]) -> TextTable:
+    """Show those of some metrics that apply, with the p of the main one."""
+    main, table = main_metric(result), result.scores
+    shown = [metric for metric in metrics if metric in set(table["metric"])]
+    corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
+    several = (result.significance["metric"] == main).sum() > 1
+    rows = []
+    for (model, imputer), own in table.groupby(["model", "imputer"], sort=False):
+        own = own.set_index("metric")
+        cells = [with_interval(own.loc[m], m) if m in own.index else "" for m in shown]
+        p_values = [own["p"].get(main), *[corrected.get((model, imputer, main))] * int(several)]
+        rows.append([model, imputer, *cells, *("" if pd.isna(p) else f"{p:.3g}" for p in p_values)])
+    header = ["Model", "Imputer", *(TITLES[metric] for metric in shown), "p"]
+    return TextTable(header + ["p, family-wise"] * int(several), rows, 2)
+
+
+def accuracy(result: Evaluation) -> TextTable:
+    """Show the table of Dvornek et al."""
+    metrics = ["mse", "r", "rae", "mape"][
+        : 4 if isinstance(result.problem.target, ChangeTarget) else 2
+    ]
+    header, rows = ["Model", "Imputer"], []
+    for metric in metrics:
+        header += [TITLES[metric] + " ± SD" * (f"{metric}_sd" in result.accuracy), "p"]
+    for _, row in result.accuracy.iterrows():
+        cells = [row["model"], row["imputer"]]
+        for metric in metrics:
+            spread, p = row.get(f"{metric}_sd", np.nan), row[f"p_{metric}"]
+            text = amount if metric == "mse" else number
+            cells.append(text(row[metric]) + ("" if pd.isna(spread) else f" ± {text(spread)}"))
+            cells.append("" if pd.isna(p) else f"{p:.3g}")
+        rows.append(cells)
+    return TextTable(header, rows, 2)
+
+
+def over_rates(result: Simulation, metrics: list[str], *, intervals: bool) -> TextTable:
+    """Show the paper's Table 1: a column per imputer."""
+    table = result.over_rates
+    imputers, rows = list(table["imputer"].unique()), []
+    for labels, own in table.groupby(["target", "mechanism", "model"], sort=False):
+        for metric in (metric for metric in metrics if metric in set(own["metric"])):
+            cells = own[own["metric"] == metric].set_index("imputer")
+            cells = cells if intervals else cells.assign(low=np.nan)
+            texts = [
+                with_interval(cells.loc[i], metric) if i in cells.index else "" for i in imputers
+            ]
+            rows.append([*labels, TITLES[metric], *texts])
+    return TextTable(["Target", "Gaps", "Model", "Metric", *imputers], rows, 4)
+
+
+def plain(table: pd.DataFrame) -> TextTable:
+    """Show any table whose names come before its numbers."""
+    is_text = [not pd.api.types.is_numeric_dtype(table[name]) for name in table]
+    columns = [
+        table[name].map(amount if pd.api.types.is_float_dtype(table[name]) else str).tolist()
+        for name in table
+    ]
+    header = [name.replace("_", " ").capitalize() for name in table]
+    return TextTable(header, [list(row) for row in zip(*columns, strict=True)], sum(is_text))

@@ -1,0 +1,97 @@
+"""Run a study and write its folder of results."""
+
+import hashlib
+import re
+from functools import partial
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from prognome.data.spaces import VoxelSpace
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.feature_tables import feature_tables
+from prognome.evaluation.runner import Runner
+from prognome.io.result_folder import ResultFolder, Writer, tsv
+from prognome.report.evaluation_page import evaluation_page
+from prognome.report.simulation_page import simulation_page
+from prognome.simulation.simulate import Simulation
+from prognome.study.load import Study
+
+REPORT = "report.html"
+_RUN_TABLES = (
+    "scores",
+    "predictions",
+    "differences",
+    "significance",
+    "accuracy",
+    "learning_curve",
+    "people",
+)
+_FEATURE_TABLES = ("edges", "nodes", "networks", "voxels", "regions")
+_SIMULATION_TABLES = {
+    "simulation.tsv": "by_rate",
+    "simulation_summary.tsv": "over_rates",
+    "simulation_trials.tsv": "trials",
+}
+
+
+def run_study(study: Study, out: Path, runner: Runner, *, overwrite: bool = False) -> Evaluation:
+    """Evaluate a study, and write its tables, brain maps and report."""
+    names = [REPORT, *(f"{name}.tsv" for name in (*_RUN_TABLES, *_FEATURE_TABLES))]
+    fingerprint = _fingerprint(study, "run")
+    folder = ResultFolder(out, fingerprint, [*names, "task-*_model-*.nii.gz"], overwrite=overwrite)
+    result = study.evaluate(runner)
+    features = feature_tables(result.problem.dataset, result.importance)
+    tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
+    page = evaluation_page(result, features, study.title, simulated=study.file.simulated)
+    files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
+    folder.write(files | _images(result) | {REPORT: _text(page)}, _settings(study))
+    return result
+
+
+def simulate_study(
+    study: Study, out: Path, runner: Runner, *, overwrite: bool = False
+) -> Simulation:
+    """Simulate missing scores in a study, and write the tables and the report."""
+    fingerprint = _fingerprint(study, "simulate")
+    folder = ResultFolder(out, fingerprint, [REPORT, *_SIMULATION_TABLES], overwrite=overwrite)
+    result = study.simulate(runner)
+    files = {name: tsv(getattr(result, table)) for name, table in _SIMULATION_TABLES.items()}
+    page = simulation_page(result, study.title, simulated=study.file.simulated)
+    folder.write(files | {REPORT: _text(page)}, _settings(study))
+    return result
+
+
+def _images(result: Evaluation) -> dict[str, Writer]:
+    """Put each model's selection frequencies and pattern back on the maps' grid."""
+    files: dict[str, Writer] = {}
+    tasks = list(result.problem.dataset.tasks())
+    labels = [re.sub(r"[^A-Za-z0-9]", "", name) for name, _, _ in tasks]
+    if not all(labels) or len({label.lower() for label in labels}) < len(labels):
+        labels = [f"{number}{label}" for number, label in enumerate(labels, start=1)]
+    for label, (_, space, columns) in zip(labels, tasks, strict=True):
+        if isinstance(space, VoxelSpace):
+            for model, importance in result.importance.items():
+                maps = {f"{stage}_frequency": f for stage, f in importance.frequencies.items()}
+                for name, values in (maps | {"pattern": importance.pattern}).items():
+                    image = space.image(values[columns])
+                    files[f"task-{label}_model-{model}_{name}.nii.gz"] = partial(nib.save, image)
+    return files
+
+
+def _text(content: str) -> Writer:
+    return lambda path: path.write_text(content, encoding="utf-8")
+
+
+def _settings(study: Study) -> dict[str, object]:
+    return study.file.model_dump(exclude_unset=True)
+
+
+def _fingerprint(study: Study, command: str) -> str:
+    """Hash the settings that matter to a command, and the data as they were read."""
+    unrelated = {"title", "simulation"} if command == "run" else {"title"}
+    settings = study.file.model_dump_json(exclude=unrelated, exclude_defaults=True)
+    digest = hashlib.sha256(f"{command}{settings}{study.dataset.table.to_csv()}".encode())
+    digest.update(np.asfortranarray(study.dataset.X).T.ravel().data)
+    return digest.hexdigest()

@@ -1,0 +1,170 @@
+"""Turn a study file into a dataset and the arguments of ``evaluate`` and ``simulate``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prognome.data.dataset import Dataset
+from prognome.errors import InputError
+from prognome.evaluation.design import Design
+from prognome.evaluation.evaluate import Evaluation, evaluate
+from prognome.evaluation.problem import Models
+from prognome.evaluation.runner import Runner
+from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.io.assemble import assemble
+from prognome.io.connectomes import ConnectomeStack
+from prognome.io.maps import Maps
+from prognome.io.masks import Mask
+from prognome.io.participants import Columns, Participants
+from prognome.io.patterns import find_files
+from prognome.io.scans import Scans
+from prognome.io.tables import read_table
+from prognome.models.catalogue import MODELS, SIX_METHODS
+from prognome.simulation.missingness import PAPER_RATES, Missingness
+from prognome.simulation.simulate import Simulation, simulate
+from prognome.study.estimators import build
+from prognome.study.schema import AtlasMask, BrainSection, StudyFile, TargetSection, read_study_file
+from prognome.targets.base import Target
+from prognome.targets.change import ChangeTarget
+from prognome.targets.latent import LatentTarget
+from prognome.targets.measure import MeasureTarget
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What a study file asks for, with the defaults filled in."""
+
+    target: Target
+    design: Design
+    models: Models
+    imputers: dict[str, Imputer]
+    missingness: Missingness
+    simulation_models: Models
+    simulation_imputers: dict[str, Imputer]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A study whose files have been read and joined."""
+
+    title: str
+    file: StudyFile
+    plan: Plan
+    dataset: Dataset
+
+    def evaluate(self, runner: Runner | None = None) -> Evaluation:
+        """Do the work of ``prognome run``."""
+        plan = self.plan
+        if not self.file.brain:
+            raise InputError("The study has no [brain.NAME] section, so there is nothing to fit.")
+        return evaluate(
+            plan.models,
+            self.dataset,
+            plan.target,
+            imputers=plan.imputers,
+            design=plan.design,
+            runner=runner,
+        )
+
+    def simulate(self, runner: Runner | None = None) -> Simulation:
+        """Do the work of ``prognome simulate``."""
+        plan = self.plan
+        return simulate(
+            plan.simulation_models,
+            self.dataset,
+            plan.target,
+            missingness=plan.missingness,
+            imputers=plan.simulation_imputers,
+            design=plan.design,
+            runner=runner,
+        )
+
+
+def load_study(path: str | Path) -> Study:
+    """Read a study file and everything that it names."""
+    path = Path(path)
+    file = read_study_file(path)
+    with _naming(path):
+        plan = _plan(file)
+    return Study(file.title or path.stem, file, plan, _read_dataset(file, plan, path.parent))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _plan(file: StudyFile) -> Plan:
+    analysis, target = file.analysis, _target(file.target)
+    design = Design(
+        **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
+        group=file.participants.group,
+        confounds=tuple(dict.fromkeys(file.participants.confounds)),
+        seed=file.seed,
+    )
+    if design.left_out == "group" and design.group:
+        design = replace(design, folds="leave-one-out")
+    only_maps = all(section.maps for section in file.brain.values())
+    models = analysis.models or (SIX_METHODS if only_maps else ["ridge-cpm"])
+    is_paper = file.simulation.preset == "paper"
+    grid = {"rates": PAPER_RATES, "trials": 100, "repeats": 10} if is_paper else {}
+    grid |= analysis.model_dump(include={"repeats"}, exclude_none=True)
+    grid |= file.simulation.model_dump(exclude={"preset"}, exclude_none=True)
+    recipe = (
+        {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
+    )
+    simulated = analysis.models or (["ridge-cpm"] if is_paper else models[:1])
+    return Plan(
+        target,
+        design,
+        build("model", MODELS, models, file.models),
+        build("imputer", IMPUTERS, analysis.imputers or [target.default_imputer], file.imputers),
+        Missingness(**grid),  # type: ignore[arg-type]
+        build("model", MODELS, simulated if file.brain else [], file.models | recipe),
+        build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),
+    )
+
+
+def _target(section: TargetSection) -> Target:
+    if section.latent:
+        return LatentTarget(section.latent, section.auxiliary, section.scoring or "common")
+    if section.before and section.after:
+        return ChangeTarget(section.before, section.after, section.auxiliary)
+    return MeasureTarget(str(section.measure), section.auxiliary)
+
+
+def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
+    section, design = file.participants, plan.design
+    paths = [section.table] if isinstance(section.table, str) else section.table
+    participants = Participants(
+        [read_table(folder / p, section.id, section.decimal) for p in paths]
+    )
+    columns = Columns(
+        scores=plan.target.measures,
+        labels=list(filter(None, [design.group, design.permute_within, design.left_out])),
+        either=list(filter(None, [*design.confounds, plan.missingness.by])),
+        missing=section.missing,
+        not_missing=section.not_missing,
+    )
+    tasks = {name: _scans(brain, folder, participants) for name, brain in file.brain.items()}
+    return assemble(participants, columns, tasks)
+
+
+def _scans(section: BrainSection, folder: Path, participants: Participants) -> Scans:
+    zeros_are_missing = section.zeros == "missing"
+    if section.connectomes:
+        nodes = folder / section.nodes if section.nodes else None
+        return ConnectomeStack(
+            folder / section.connectomes, nodes, zeros_are_missing=zeros_are_missing
+        )
+    mask = None
+    if isinstance(section.mask, AtlasMask):
+        mask = Mask(folder / section.mask.atlas, section.mask.labels)
+    elif section.mask:
+        mask = Mask(folder / section.mask)
+    files = find_files(folder, str(section.maps), participants.ids)
+    return Maps(files, mask, zeros_are_missing=zeros_are_missing)

@@ -1,0 +1,210 @@
+"""The keys of a study file, and messages for the ways it can be wrong."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from prognome.errors import InputError, suggestion
+from prognome.io.files import read_text
+
+FORMAT_VERSION = 1
+_BACKSLASH_ADVICE = "Write paths with forward slashes, or in single quotes."
+
+
+def _plain_path(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(f"a backslash in it was read as a control character. {_BACKSLASH_ADVICE}")
+    return text.strip().replace("\\", "/")
+
+
+PathText = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
+Parameters = dict[str, dict[str, Any]]
+
+
+class Section(BaseModel):
+    """A mistyped key, or ``true`` for a number, is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class ParticipantsSection(Section):
+    """``[participants]``."""
+
+    table: PathText | Annotated[list[PathText], Field(min_length=1)]
+    id: Annotated[str, Field(min_length=1)] = "participant_id"
+    missing: list[int | float | str] = []
+    not_missing: list[int | float] = []
+    decimal: Literal[".", ","] | None = None
+    group: str | None = None
+    confounds: list[str] = []
+
+
+class AtlasMask(Section):
+    """``mask = { atlas = ..., labels = ... }``."""
+
+    atlas: PathText
+    labels: Annotated[list[int | str], Field(min_length=1)]
+
+
+class BrainSection(Section):
+    """``[brain.NAME]``."""
+
+    connectomes: PathText | None = None
+    nodes: PathText | None = None
+    maps: PathText | None = None
+    mask: AtlasMask | PathText | None = None
+    zeros: Literal["missing", "data"] = "missing"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.connectomes) == bool(self.maps):
+            raise ValueError("give either 'connectomes' or 'maps'")
+        if (self.nodes and self.maps) or (self.mask and self.connectomes):
+            raise ValueError("'nodes' goes with 'connectomes', and 'mask' with 'maps'")
+        if self.maps and "{id}" not in self.maps:
+            raise ValueError("'maps' must be a pattern with {id}, such as \"maps/{id}_*.nii.gz\"")
+        return self
+
+
+class TargetSection(Section):
+    """``[target]``."""
+
+    measure: str | None = None
+    latent: list[str] | None = None
+    before: str | None = None
+    after: str | None = None
+    auxiliary: list[str] = []
+    scoring: Literal["common", "paper"] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = [bool(self.measure), bool(self.latent), bool(self.before or self.after)]
+        if sum(kinds) != 1 or bool(self.before) != bool(self.after):
+            raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
+        if self.scoring and not self.latent:
+            raise ValueError("'scoring' goes with 'latent'")
+        return self
+
+
+class AnalysisSection(Section):
+    """``[analysis]``. Ranges and defaults are those of :class:`prognome.Design`."""
+
+    models: Annotated[list[str], Field(min_length=1)] | None = None
+    imputers: Annotated[list[str], Field(min_length=1)] | None = None
+    folds: int | str | None = None
+    repeats: int | None = None
+    permutations: int | None = None
+    permute: str | None = None
+    permute_within: str | None = None
+    intervals: bool | None = None
+    learning_curve: bool | None = None
+
+
+class SimulationSection(Section):
+    """``[simulation]``. Ranges and defaults are those of :class:`prognome.Missingness`."""
+
+    preset: Literal["paper"] | None = None
+    mechanism: str | list[str] | None = None
+    rates: list[float] | None = None
+    trials: int | None = None
+    repeats: int | None = None
+    by: str | None = None
+    visits: list[str] | None = None
+    strength: float | None = None
+    targets: list[str] | None = None
+
+
+class StudyFile(Section):
+    """A whole study file."""
+
+    version: int = FORMAT_VERSION
+    title: str | None = None
+    simulated: bool = False
+    seed: int = 0
+    participants: ParticipantsSection
+    brain: dict[str, BrainSection] = {}
+    target: TargetSection
+    analysis: AnalysisSection = AnalysisSection()
+    models: Parameters = {}
+    imputers: Parameters = {}
+    simulation: SimulationSection = SimulationSection()
+
+
+def read_study_file(path: Path) -> StudyFile:
+    """Read and check a study file."""
+    text = read_text(path)
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from error
+    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} is of version {version}, which needs a newer prognome.")
+    try:
+        return StudyFile.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from error
+
+
+def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Quote the line at fault, and name the usual causes."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
+    if "\\" in line:
+        return f"\n  {line}\n{_BACKSLASH_ADVICE}"
+    if re.search("[\u201c\u201d\u2018\u2019\u00a0]", line):
+        return f"\n  {line}\nUse straight quotes and plain spaces."
+    return f"\n  {line}" if line else ""
+
+
+def _explain(error: ValidationError) -> str:
+    # A mistyped key also makes the right one look absent, so it is reported first.
+    faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    fault = faults[0]
+    keys, section = _locate(fault["loc"])
+    place = ".".join(keys)
+    if fault["type"] == "extra_forbidden":
+        unknown = str(fault["loc"][-1])
+        hint = suggestion(unknown, section.model_fields)
+        if homes := _sections_with(unknown):
+            hint = f"It belongs {homes[0]}."
+        return f"unknown key '{'.'.join([*keys, unknown])}'. {hint}"
+    if fault["type"] == "missing":
+        return f"the key '{place}' is missing."
+    same_place = [other for other in faults if _locate(other["loc"])[0] == keys]
+    if own := [other["msg"] for other in same_place if other["type"] == "value_error"]:
+        return f"in '{place}', {own[0].removeprefix('Value error, ').rstrip('.')}."
+    wanted = dict.fromkeys(
+        re.sub(r"^\w+ should | or instance of \w+", "", f["msg"]) for f in same_place
+    )
+    expected = " or ".join(wanted).replace("dictionary", "section").replace("valid ", "")
+    return f"'{place}' should {expected}; it is {fault['input']!r}."
+
+
+def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[Section]]:
+    """Return the study's own keys along a pydantic location, and the section that they lead to."""
+    keys: list[str] = []
+    section: type[Section] = StudyFile
+    for part in map(str, location):
+        if keys in (["brain"], ["models"], ["imputers"]):
+            keys.append(part)
+        elif part in section.model_fields:
+            keys.append(part)
+            section = _section_in(section.model_fields[part].annotation) or section
+    return keys, section
+
+
+def _section_in(annotation: Any) -> type[Section] | None:
+    options = (annotation, *get_args(annotation))
+    return next((o for o in options if isinstance(o, type) and issubclass(o, Section)), None)
+
+
+def _sections_with(key: str) -> list[str]:
+    homes = [
+        f"under [{name}{'.NAME' * (name == 'brain')}]"
+        for name, field in StudyFile.model_fields.items()
+        if (section := _section_in(field.annotation)) and key in section.model_fields
+    ]
+    return homes + ["at the top, before any section"] * (key in StudyFile.model_fields)
