@@ -10,6 +10,7 @@ from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.duplicates import duplicate_pairs
 
 COPY_R2 = 0.98
+RARE_DUPLICATES = 0.01
 
 
 def usable_scans(dataset: Dataset) -> Dataset:
@@ -31,22 +32,35 @@ def usable_scans(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def refuse_duplicates(dataset: Dataset, features: FeatureMatrix, groups: np.ndarray) -> None:
-    """Stop if two people in different groups have the same scan."""
-    tasks = [(f" in '{name}'", columns) for name, _, columns in dataset.tasks()]
+def settle_duplicates(
+    dataset: Dataset, features: FeatureMatrix, groups: np.ndarray, outcome: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Stop if people in different groups have the same scan; return the groups, and any note.
+
+    Large public cohorts hold the odd misfiled scan. If such pairs are rare, and their targets show
+    them to be different people, they are kept in one fold instead and can flatter nothing.
+    """
     everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
-    for label, columns in tasks or [("", slice(None))]:
-        pairs = [
-            f"{ids[first]} and {ids[second]}"
-            for first, second in duplicate_pairs(features.values, everything[columns])
-            if groups[first] != groups[second]
-        ]
-        if pairs:
-            raise InputError(
-                f"These people have the same scan{label}, or nearly: {listed(pairs, most=10)}. A "
-                "model would be tested on a scan that it has seen. Remove the copies, or name a "
-                "'group' column that joins each pair."
-            )
+    tasks = [columns for _, _, columns in dataset.tasks()] or [slice(None)]
+    found = {pair for task in tasks for pair in duplicate_pairs(features.values, everything[task])}
+    pairs = [(first, second) for first, second in sorted(found) if groups[first] != groups[second]]
+    if not pairs:
+        return groups, []
+    names = listed((f"{ids[first]} and {ids[second]}" for first, second in pairs), most=10)
+    rare = len(np.unique(pairs)) < RARE_DUPLICATES * len(ids)
+    if not rare or any(outcome[first] == outcome[second] for first, second in pairs):
+        raise InputError(
+            f"These people have the same scan, or nearly: {names}. A model would be tested on a "
+            "scan that it has seen. List the copies in 'exclude', or name a 'group' column that "
+            "joins each pair."
+        )
+    for first, second in pairs:
+        groups = np.where(groups == groups[second], groups[first], groups)
+    note = (
+        f"These people have the same scan, or nearly, but not the same target: {names}. Each pair "
+        "was kept in one fold. A scan is probably misfiled; consider listing them in 'exclude'."
+    )
+    return np.unique(groups, return_inverse=True)[1], [note]
 
 
 def refuse_copied_target(confounds: Confounds, outcome: np.ndarray, label: str) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from prognome.data.centring import centred_copy
 
-# Different people's departures from the average scan correlate far less than this.
-NEAR = 0.95
+# Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
+NEAR = 0.85
 # Among fewer features than this, people can be that alike by chance; only equal scans count.
 MIN_FEATURES = 40
 _MOST_FEATURES, _NEIGHBOUR = 8192, 5

@@ -13,7 +13,12 @@ from prognome.io.scans import Scans
 _PEOPLE_AT_ONCE = 32
 
 
-def assemble(participants: Participants, columns: Columns, tasks: Mapping[str, Scans]) -> Dataset:
+def assemble(
+    participants: Participants,
+    columns: Columns,
+    tasks: Mapping[str, Scans],
+    exclude: Sequence[str] = (),
+) -> Dataset:
     """Keep the people who are in the tables and have a scan of every task."""
     excluded: dict[str, str] = {}
     notes, scan_of = list(participants.notes), {}
@@ -32,7 +37,11 @@ def assemble(participants: Participants, columns: Columns, tasks: Mapping[str, S
         matched = set(pairs.values())
         excluded |= {p: f"no scan of '{name}'" for p in participants.ids if p not in pairs}
         excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
-    people = in_order(p for p in participants.ids if all(p in pairs for pairs in scan_of.values()))
+    unwanted = match(exclude, participants.ids, "the table")
+    if unknown := [person for person in exclude if person not in unwanted]:
+        raise InputError(f"'exclude' lists {listed(unknown)}, not found in the table.")
+    excluded |= dict.fromkeys(unwanted.values(), "listed in 'exclude'")
+    people = in_order(person for person in participants.ids if person not in excluded)
     if not people:
         raise InputError(f"Nobody is in the table and has a scan of every task ({listed(tasks)}).")
     table = participants.read(people, columns)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 _CODE = re.compile(r"-?(9+[5-9]|7{2,}|8{2,}|6{3,})|-[1-9]")
-_LEAST_GAP, _LEAST_DISTANCE = 2, 6  # in SDs: beyond the other values, and from their mean
+_LEAST_GAP, _LEAST_DISTANCE = 2, 5  # in SDs: beyond the other values, and from their mean
 
 
 def suspect_codes(values: np.ndarray) -> list[int]:
@@ -15,7 +15,8 @@ def suspect_codes(values: np.ndarray) -> list[int]:
     others = values[~np.isnan(values) & ~np.isin(values, candidates)]
     if len(np.unique(others)) < 2:
         return []
-    spread = others.std(ddof=1)
+    # Scores are often whole numbers, where one step past a narrow range means nothing.
+    spread = max(others.std(ddof=1), 0.5)
     return [
         code
         for code in candidates

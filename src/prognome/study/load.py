@@ -151,7 +151,7 @@ def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
         not_missing=section.not_missing,
     )
     tasks = {name: _scans(brain, folder, participants) for name, brain in file.brain.items()}
-    return assemble(participants, columns, tasks)
+    return assemble(participants, columns, tasks, section.exclude)
 
 
 def _scans(section: BrainSection, folder: Path, participants: Participants) -> Scans:

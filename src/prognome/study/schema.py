@@ -35,6 +35,7 @@ class ParticipantsSection(Section):
 
     table: PathText | Annotated[list[PathText], Field(min_length=1)]
     id: Annotated[str, Field(min_length=1)] = "participant_id"
+    exclude: list[str] = []
     missing: list[int | float | str] = []
     not_missing: list[int | float] = []
     decimal: Literal[".", ","] | None = None
@@ -180,6 +181,7 @@ def _explain(error: ValidationError) -> str:
         re.sub(r"^\w+ should | or instance of \w+", "", f["msg"]) for f in same_place
     )
     expected = " or ".join(wanted).replace("dictionary", "section").replace("valid ", "")
+    expected = expected.replace("a integer", "an integer")
     return f"'{place}' should {expected}; it is {fault['input']!r}."
 
 

@@ -1,0 +1,71 @@
+"""Measure how often the test rejects and the intervals cover, on seeded simulated studies."""
+
+import argparse
+
+import coverage_cases
+import null_cases
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
+
+
+def check_tests(parallel: Parallel, n_sets: int) -> bool:
+    print("| Case | Imputer | p ≤ .05 on noise | With signal | Noise, design not declared |")
+    print("|---|---|---|---|---|")
+    passed = True
+    for name, case in null_cases.CASES.items():
+
+        def rates(count: int, name: str = name, **options: bool) -> pd.Series:
+            runs = parallel(
+                delayed(null_cases.rejections)(name, n, **options) for n in range(count)
+            )
+            return pd.DataFrame(runs).mean()
+
+        null, power = rates(n_sets), rates(n_sets // 5, signal=True)
+        declares = case.design.group or case.design.confounds
+        naive = f"{rates(n_sets // 10, naive=True).iloc[0]:.0%}" if declares else ""
+        for imputer, rate in null.items():
+            print(
+                f"| {name} | {imputer} | {rate:.1%} | {power[imputer]:.0%} | {naive} |", flush=True
+            )
+        passed &= null.max() <= MOST_FALSE_POSITIVES and power.min() >= LEAST_POWER
+    return passed
+
+
+def check_intervals(parallel: Parallel, n_sets: int) -> bool:
+    print("| n | Signal | Ridge R² | Ridge r | Forest R² | Forest r | Difference in R² |")
+    print("|---|---|---|---|---|---|---|")
+    passed = True
+    for n in (19, 40, 200):
+        for signal in coverage_cases.SIGNALS:
+            withheld = np.isnan(coverage_cases.limits(n, signal, 0)["ridge", "r2"]).all()
+            runs = parallel(
+                delayed(coverage_cases.limits)(n, signal, number, force=True)
+                for number in range(n_sets)
+            )
+            covered = [
+                np.mean([run[key][0] <= value <= run[key][1] for run in runs])
+                for key, value in coverage_cases.truth(n, signal, 2 * n_sets).items()
+            ]
+            label = f"{n}, not printed" if withheld else n
+            print(f"| {label} | {signal} | {' | '.join(f'{c:.1%}' for c in covered)} |", flush=True)
+            passed &= withheld or min(covered) >= LEAST_COVERAGE
+    return passed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", type=int, default=200, help="data sets per case")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes")
+    parser.add_argument("--only", choices=["tests", "intervals"])
+    options = parser.parse_args()
+    checks = {"tests": check_tests, "intervals": check_intervals}
+    with Parallel(options.jobs) as workers:
+        outcomes = [
+            check(workers, options.sets)
+            for name, check in checks.items()
+            if options.only in (None, name)
+        ]
+    raise SystemExit(0 if all(outcomes) else "A case missed its bound.")

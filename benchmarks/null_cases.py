@@ -1,0 +1,138 @@
+"""Simulated studies that have misled other tools, each without signal and with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from prognome import (
+    Dataset,
+    Design,
+    LatentTarget,
+    MeasureTarget,
+    MissForest,
+    RidgeCPM,
+    Runner,
+    StepwiseBagging,
+    evaluate,
+)
+from prognome.imputers.catalogue import IMPUTERS
+from prognome.seeds import stream
+from prognome.targets.base import Target
+
+N_FEATURES = 60
+# With 19 permutations, p <= .05 means that the observed run beat them all: exactly 5% by chance.
+QUICK = Design(folds=3, repeats=1, permutations=19, intervals=False, learning_curve=False)
+
+Draw = Callable[[np.random.Generator, float], tuple[np.ndarray, dict[str, np.ndarray]]]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A way to draw a study, and the analysis that should be valid for it."""
+
+    draw: Draw
+    model: object = field(default_factory=lambda: RidgeCPM(cv=3))
+    target: Target = field(default_factory=lambda: MeasureTarget("y"))
+    imputers: object = None
+    design: Design = QUICK
+
+
+def _brain(generator: np.random.Generator, trait: np.ndarray, signal: float) -> np.ndarray:
+    X = generator.normal(size=(len(trait), N_FEATURES))
+    X[:, :10] += signal * trait[:, None]
+    return X
+
+
+def _battery(generator: np.random.Generator, trait: np.ndarray, missing: float) -> dict:
+    scores = trait + 0.5 * generator.normal(size=(3, len(trait)))
+    scores[generator.random(scores.shape) < missing] = np.nan
+    return dict(zip(("y", "b", "c"), scores, strict=True))
+
+
+def _gaps(generator: np.random.Generator, signal: float) -> tuple:
+    trait = generator.normal(size=60)
+    return _brain(generator, trait, 0.7 * signal), _battery(generator, trait, 0.25)
+
+
+def _one_strong_feature(n: int) -> Draw:
+    def draw(generator: np.random.Generator, signal: float) -> tuple:
+        X, y = generator.normal(size=(n, N_FEATURES)), generator.normal(size=n)
+        X[:, 0] += 4 * signal * y
+        return X, {"y": y}
+
+    return draw
+
+
+def _twins(generator: np.random.Generator, signal: float) -> tuple:
+    family = np.r_[np.arange(70) // 2, np.arange(35, 45)]
+    trait = generator.normal(size=45)[family] + 0.3 * generator.normal(size=80)
+    X = generator.normal(size=(45, N_FEATURES))[family] + 0.5 * _brain(generator, trait, 2 * signal)
+    return X, _battery(generator, trait, 0.2) | {"family": family}
+
+
+def _confounded(shape: Callable[[np.ndarray], np.ndarray]) -> Draw:
+    def draw(generator: np.random.Generator, signal: float) -> tuple:
+        age, trait = generator.normal(size=(2, 90))
+        X = _brain(generator, trait, 0.7 * signal)
+        X[:, 10:40] += shape(age)[:, None]
+        return X, {"y": shape(age) + trait, "age": age}
+
+    return draw
+
+
+def _sites(generator: np.random.Generator, signal: float) -> tuple:
+    site = np.repeat(np.arange(4), [35, 25, 20, 20])
+    spread, trait = np.array([0.5, 1, 2, 3])[site], generator.normal(size=100)
+    X = spread[:, None] * _brain(generator, trait, signal)
+    X += generator.normal(size=(4, N_FEATURES))[site]
+    scores = {name: site + spread * s for name, s in _battery(generator, trait, 0.05).items()}
+    scores["y"][(site == 1) & (generator.random(100) < 0.6)] = np.nan
+    scores["b"][site == 2] = np.nan
+    return X, scores | {"site": np.array(list("ABCD"))[site]}
+
+
+_BATTERY = MeasureTarget("y", ["b", "c"])
+_FOUR = {name: make() for name, make in IMPUTERS.items()} | {
+    "missforest": MissForest(5, max_iter=3)
+}
+_BY_AGE = replace(QUICK, confounds=["age"])
+
+CASES = {
+    "ridge CPM": Case(_gaps, target=_BATTERY, imputers=_FOUR),
+    "latent target": Case(_gaps, target=LatentTarget(["y", "b", "c"])),
+    "a threshold that no edge passes": Case(_one_strong_feature(45), RidgeCPM(1e-9, cv=3)),
+    "forest pipeline, n = 19, leave-one-out": Case(
+        _one_strong_feature(19),
+        StepwiseBagging(n_selection_trees=100, n_estimators=25),
+        design=replace(QUICK, folds="leave-one-out"),
+    ),
+    "twins, some lacking the target": Case(
+        _twins, target=_BATTERY, design=replace(QUICK, group="family")
+    ),
+    "linear confound": Case(_confounded(lambda age: 1.5 * age), design=_BY_AGE),
+    "quadratic confound": Case(_confounded(lambda age: age**2), design=_BY_AGE),
+    "wavy confound": Case(_confounded(lambda age: 1.5 * np.sin(3 * age)), design=_BY_AGE),
+    "sites with unequal variances and gaps": Case(
+        _sites, target=_BATTERY, design=replace(QUICK, confounds=["site"])
+    ),
+}
+
+
+def rejections(
+    name: str, number: int, *, signal: bool = False, naive: bool = False
+) -> dict[str, bool]:
+    """Run one data set, and tell for each imputer whether p <= .05.
+
+    ``naive`` leaves the groups and confounds unnamed, to show that the case can mislead.
+    """
+    case, generator = CASES[name], stream(0, f"{name} {signal}", number)
+    X, columns = case.draw(generator, float(signal))
+    design = replace(QUICK if naive else case.design, seed=number)
+    cohort = Dataset(X, pd.DataFrame(columns))
+    result = evaluate(
+        case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
+    )
+    tested = result.significance.query("metric == 'r2'")
+    return dict(zip(tested["imputer"], tested["p"] <= 0.05, strict=True))

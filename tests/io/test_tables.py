@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from prognome import InputError
+from prognome.io.codes import suspect_codes
+from prognome.io.ids import in_order, match
+from prognome.io.participants import Columns, Participants
+from prognome.io.tables import read_table
+
+CLEAN = "id,site,iq score\n007,Zürich,101.5\n008,Genève,\n009,Zürich,-3.25\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*texts, encoding="utf-8", decimal=None, people=("007", "008", "009"), **columns):
+        paths = [tmp_path / f"table{number}.csv" for number in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text.encode(encoding))
+        participants = Participants([read_table(path, "id", decimal) for path in paths])
+        return participants.read(
+            people, Columns(**{"scores": ["iq score"], "either": ["site"], **columns})
+        )
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN, "cp1252"),
+        (CLEAN.replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace("\n", "\r"), "utf-8"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        ("sep=;\n" + CLEAN.replace(",", ";").replace(".", ","), "cp1252"),
+        (CLEAN.replace("101.5", '"101,5"'), "utf-8"),
+        ("Our cohort, May,\n\n" + CLEAN.replace("\n008", "\n,,\n\n008") + "Total,,98\n", "utf-8"),
+        (CLEAN.replace("id,site,iq score", " ID , Site,IQ_Score"), "utf-8"),
+        (CLEAN.replace(",", ", ").replace("-", "−"), "utf-8"),
+        (CLEAN.replace("\n", ",,\n"), "utf-8"),
+        *[
+            (CLEAN.replace("ve,", f"ve,{gap}"), "utf-8")
+            for gap in ("n/a", "NA", "NaN", ".", "#N/A", " ")
+        ],
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text, encoding):
+    table = read(text, encoding=encoding)
+    assert_array_equal(table["iq score"], [101.5, np.nan, -3.25])
+    assert table.site.tolist() == ["Zürich", "Genève", "Zürich"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("101.5", "#DIV/0!"), r"line 2: 'iq score' of 007 is '#DIV/0!'.*missing = "),
+        (CLEAN.replace("101.5", "inf"), "'inf', which is not a finite number"),
+        (CLEAN.replace("101.5", "1e999"), "not a finite number"),
+        (CLEAN.replace("101.5", "101,5"), "line 2: the row has 4 cells and the header 3"),
+        (CLEAN.replace("Genève,", "Genève"), "line 3: the row has 2 cells"),
+        (CLEAN.replace("101.5", '"1,015"').replace("-3.25", "3"), "could be 1015 or 1.015"),
+        (CLEAN + "007,Bern,3\n", "2 rows for 007, on lines 2, 5"),
+        (CLEAN.replace("iq score", "iq scores"), "Did you mean 'iq scores'"),
+        (CLEAN.replace("id,", "ids,"), "no column 'id'. Did you mean 'ids'"),
+        (CLEAN.replace("site", "iq score"), "2 columns named 'iq score'"),
+        (CLEAN.replace("Genève", '"Genève'), "check the quotes"),
+        (CLEAN.replace("Genève", "zürich"), "differ only in letter case"),
+        ("", "is empty"),
+    ],
+)
+def test_an_ambiguous_table_gets_a_message_that_names_the_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_thousands_are_settled_by_the_column_or_the_user(read):
+    text = CLEAN.replace("101.5", '"1,015"')
+    assert read(text)["iq score"].iloc[0] == 1015
+    assert read(text.replace("-3.25", '"3,2"'))["iq score"].iloc[0] == 1.015
+    assert read(text.replace("-3.25", "3"), decimal=",")["iq score"].iloc[0] == 1.015
+
+
+def test_rows_of_people_outside_the_study_are_not_interpreted(read):
+    assert len(read(CLEAN + "no_filename,x,?\nno_filename,y,?,?\n")) == 3
+
+
+def test_several_tables_join_on_the_id_and_must_agree(read):
+    table = read("id,site\n007,a\n008,b\n009,a\n", "iq score,id\n5,sub-009\n4,7\n")
+    assert_array_equal(table["iq score"], [4, np.nan, 5])
+    with pytest.raises(InputError, match="disagree on 'iq score' for 007"):
+        read(CLEAN, "id,iq score\n007,99\n009,-3.250\n")
+
+
+def test_an_undeclared_code_stops_the_run_and_shows_the_line_to_add(read):
+    text = "id,site,iq score\n" + "".join(
+        f"{i},a,{v}\n" for i, v in enumerate([90, 99, 110, 104, -9999])
+    )
+    people = list("01234")
+    with pytest.raises(InputError, match=r"holds -9999 for 4(?s:.*)\n  missing = \[-9999\]"):
+        read(text, people=people)
+    assert np.isnan(read(text, people=people, missing=[-9999])["iq score"].iloc[4])
+    assert read(text, people=people, not_missing=[-9999])["iq score"].iloc[4] == -9999
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([*range(70, 131), 999, -1], [-1, 999]),
+        ([*range(11), 99, 99, 88], [88, 99]),
+        ([*range(300, 1500, 7), 999, 777], []),
+        ([-1, 0, 1] * 10, []),
+        ([0] * 90 + [1] * 2 + [-1] * 2, []),
+    ],
+)
+def test_only_codes_far_from_the_other_values_are_suspect(values, codes):
+    assert suspect_codes(np.array(values, dtype=float)) == codes
+
+
+SPELLINGS = st.sampled_from(["{}", "{:07}", "sub-{:03}", "SUB-{}", "{}.0"])
+
+
+@given(st.lists(st.integers(0, 5000), unique=True, min_size=1), SPELLINGS, SPELLINGS, st.randoms())
+def test_ids_match_and_sort_alike_in_any_spelling_and_order(numbers, ours, theirs, random):
+    shuffled = [theirs.format(n) for n in random.sample(numbers, len(numbers))]
+    pairs = match([ours.format(n) for n in numbers], [*shuffled, "stranger"], "scans")
+    assert pairs == {ours.format(n): theirs.format(n) for n in numbers}
+    assert in_order(shuffled) == [theirs.format(n) for n in sorted(numbers)]
+
+
+def test_ids_that_could_match_two_ways_stop_the_run():
+    assert match(["7", "007"], ["007", "7"], "scans") == {"7": "7", "007": "007"}
+    with pytest.raises(InputError, match="more than one way"):
+        match(["7", "007"], ["sub-07"], "scans")

@@ -1,0 +1,108 @@
+import pytest
+from studies import MAPS, REST, write_data, write_study
+
+from prognome import InputError, load_study
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_data(tmp_path)
+    return tmp_path
+
+
+def test_defaults_follow_the_kind_of_image_and_target(folder):
+    edges = load_study(write_study(folder, rest="")).plan
+    assert (list(edges.models), list(edges.imputers)) == (["ridge-cpm"], ["complete"])
+    assert (edges.design.folds, edges.design.repeats, edges.design.n_permutations) == (10, 10, 199)
+    maps = load_study(write_study(folder, MAPS, target='latent = ["score", "other"]')).plan
+    assert list(maps.models) == ["rf-bs-bc", "rf", "svm", "rf-rf", "rf-b", "rf-bs"]
+    assert list(maps.imputers) == ["pca"]
+
+
+def test_parameters_reach_the_estimators(folder):
+    rest = """
+        [analysis]
+        imputers = ["pca"]
+        [models.ridge-cpm]
+        threshold = 0.01
+        [imputers.pca]
+        n_components = 1
+    """
+    plan = load_study(write_study(folder, rest=rest)).plan
+    assert (plan.models["ridge-cpm"].threshold, plan.imputers["pca"].n_components) == (0.01, 1)
+
+
+def test_the_papers_preset_is_the_papers_grid_and_recipe_and_can_be_cut_down(folder):
+    plan = load_study(write_study(folder, rest='[simulation]\npreset = "paper"')).plan
+    grid = plan.missingness
+    assert (grid.rates[0], grid.rates[-1], len(grid.rates), grid.trials, grid.repeats) == (
+        0.025,
+        0.4,
+        16,
+        100,
+        10,
+    )
+    assert plan.simulation_models["ridge-cpm"].recipe == "paper"
+    assert plan.models["ridge-cpm"].recipe == "nested"
+    smaller = load_study(
+        write_study(folder, rest='[simulation]\npreset = "paper"\ntrials = 3')
+    ).plan
+    assert (smaller.missingness.trials, len(smaller.missingness.rates)) == (3, 16)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_study_saved_by_notepad_works(folder, encoding):
+    study = write_study(folder, MAPS.replace('"maps/{id}_*.nii.gz"', r"'maps\{id}_*.nii.gz'"))
+    text = 'title = "Étude à Zürich"\n' + study.read_text()
+    study.write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    loaded = load_study(study)
+    assert (loaded.title, len(loaded.dataset.ids)) == ("Étude à Zürich", 24)
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"target": 'mesure = "score"'}, "unknown key 'target.mesure'. Did you mean 'measure'"),
+        (
+            {"rest": "[analysis]\nconfounds = []"},
+            r"'analysis.confounds'. It belongs under \[participants\]",
+        ),
+        ({"rest": "seed = 1"}, "It belongs at the top"),
+        ({"rest": "[analisys]"}, "Did you mean 'analysis'"),
+        ({"brain": REST + "node = 'x'"}, "'brain.rest.node'. Did you mean 'nodes'"),
+        (
+            {"brain": MAPS.replace('"mask.nii.gz"', "{ atlas = 'a', label = [1] }")},
+            "Did you mean 'labels'",
+        ),
+        (
+            {"brain": '[brain]\nconnectomes = "edges.npz"'},
+            "'brain.connectomes' should be a section",
+        ),
+        ({"brain": "[brain.rest]"}, "in 'brain.rest', give either"),
+        ({"brain": '[brain.t]\nmaps = "maps/*.nii.gz"'}, "a pattern with {id}"),
+        ({"target": 'before = "score"'}, "'before' with 'after'"),
+        ({"target": 'measure = "Scor"'}, "no column 'Scor'.*Did you mean 'score'"),
+        ({"target": 'measure = "secret"'}, "line 2: 'secret' of sub-001"),
+        ({"rest": "[analysis]\nrepeats = true"}, "'analysis.repeats' should be an integer"),
+        ({"rest": "[analysis]\nfolds = 1"}, "'folds' must be 2 or more"),
+        ({"rest": '[analysis]\nfolds = "loo"'}, '"leave-one-out"'),
+        ({"rest": '[analysis]\nmodels = ["ridge"]'}, "Did you mean 'ridge-cpm'"),
+        ({"rest": '[analysis]\nmodels = ["rf", "rf"]'}, "'rf' more than once"),
+        ({"rest": "[models.ridge-cpm]\ntreshold = 0.1"}, "Did you mean 'threshold'"),
+        ({"rest": "[models.rf]\nn_estimators = 0"}, r"\[models.rf\], 'n_estimators' must be"),
+        ({"table": r'"data\new.csv"'}, "forward slashes"),
+        ({"table": r'"C:\Users\x.csv"'}, "(?s)not valid TOML.*forward slashes"),
+        ({"table": "“people.csv”"}, "straight quotes"),
+        ({"table": '"nobody.csv"'}, "nobody.csv does not exist"),
+    ],
+)
+def test_a_mistake_is_named(folder, parts, message):
+    with pytest.raises(InputError, match=message):
+        load_study(write_study(folder, **parts))
+
+
+def test_a_newer_format_is_refused(folder):
+    study = write_study(folder)
+    study.write_text("version = 2\n" + study.read_text())
+    with pytest.raises(InputError, match="needs a newer prognome"):
+        load_study(study)

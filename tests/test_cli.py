@@ -1,0 +1,163 @@
+import json
+import re
+import subprocess
+import sys
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from studies import IDS, MAPS, QUICK, REST, write_data, write_study
+
+from prognome.cli import main
+from prognome.demo import PLANTED_MM
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_data(tmp_path)
+    return tmp_path
+
+
+def run(study, *options, command="run"):
+    return main([command, str(study), "--out", str(study.parent / "out"), *options])
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False)
+
+
+def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    screen = capsys.readouterr().out
+    assert screen.count("(simulated data)") == screen.count("The images predict") == 2
+    for study in ("cognition", "treatment"):
+        results = tmp_path / study / "results"
+        assert read(results / "scores.tsv").value[0] > 0.25
+        assert "Simulated data" in (results / "report.html").read_text(encoding="utf-8")
+    networks = read(tmp_path / "cognition" / "results" / "networks.tsv")
+    assert networks.iloc[0][["network_1", "network_2"]].tolist() == ["default", "frontoparietal"]
+    image = nib.load(results / "task-biopoint_model-rf-bs-bc_candidate_frequency.nii.gz")
+    always = nib.affines.apply_affine(image.affine, np.argwhere(image.get_fdata() == 1))
+    assert set(PLANTED_MM) <= set(map(tuple, always))
+    assert len(always) < 6
+
+
+@pytest.mark.parametrize(
+    ("brain", "model"), [(REST, "rf-b"), (MAPS, "ridge-cpm"), (REST + MAPS, "svm")]
+)
+def test_either_kind_of_model_takes_either_kind_of_image(folder, brain, model):
+    assert run(write_study(folder, brain, rest=f'{QUICK}models = ["{model}"]')) == 0
+    scores, predictions = read(folder / "out/scores.tsv"), read(folder / "out/predictions.tsv")
+    assert list(scores) == ["model", "imputer", "metric", "value", "low", "high", "p"]
+    assert list(predictions) == [
+        "model",
+        "imputer",
+        "repeat",
+        "fold",
+        "participant_id",
+        "observed",
+        "predicted",
+    ]
+    assert scores.iloc[0][["model", "imputer", "metric"]].tolist() == [model, "complete", "r2"]
+    assert scores.value[0] > 0.15
+    assert "\tn/a\t" in (folder / "out/scores.tsv").read_text()
+    assert json.loads((folder / "out/run.json").read_text())["format_version"] == 1
+
+
+@pytest.mark.parametrize("brain", [REST, ""])
+def test_simulate_writes_its_tables_and_a_recommendation(folder, capsys, brain):
+    target, grid = (
+        'measure = "score"\nauxiliary = ["other"]',
+        "[simulation]\nrates = [0.2]\ntrials = 2",
+    )
+    assert (
+        run(write_study(folder, brain, target=target, rest=QUICK + grid), command="simulate") == 0
+    )
+    table, screen = read(folder / "out/simulation.tsv"), capsys.readouterr().out
+    assert list(table)[:8] == [
+        "mechanism",
+        "rate",
+        "model",
+        "imputer",
+        "metric",
+        "value",
+        "low",
+        "high",
+    ]
+    assert set(table.imputer) == {"full", "complete", "mean", "pca", "missforest"}
+    assert ("r2" in set(table.metric)) == bool(brain)
+    assert screen.index("Expected time") < screen.index("score, mcar: ")
+    assert "<img" in (folder / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_users_text_stays_text_and_unnamed_columns_stay_out(folder, capsys):
+    name, ids = r"<b>$\x^$ [/red]", ["=1+1", "<script>x</script>", *IDS[2:]]
+    table = pd.read_csv(folder / "people.csv").rename(columns={"score": name})
+    table.assign(participant_id=ids).iloc[np.r_[0, 2:24]].to_csv(folder / "people.csv", index=False)
+    with np.load(folder / "edges.npz") as arrays:
+        edges = arrays["edges"]
+    np.savez(folder / "edges.npz", edges=edges, participant_id=ids, n_nodes=10)
+    assert run(write_study(folder, target=f"measure = '{name}'")) == 0
+    page = (folder / "out/report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "<b>" not in page
+    assert "&lt;script&gt;x" in page
+    assert not re.search(r'(src|href)="(?!data:)|https?:|url\(', page)
+    assert "'=1+1" in set(read(folder / "out/predictions.tsv").participant_id)
+    assert name in capsys.readouterr().out
+    assert not any(b"never-shown" in path.read_bytes() for path in (folder / "out").iterdir())
+
+
+def test_other_results_are_not_replaced_unasked(folder, capsys):
+    study = write_study(folder)
+    assert run(study) == run(study) == 0
+    first = (folder / "out/scores.tsv").read_bytes()
+    (folder / "out/mine.txt").write_text("keep")
+    write_study(folder, MAPS, rest=f'{QUICK}models = ["svm"]')
+    assert run(study) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert (folder / "out/scores.tsv").read_bytes() == first
+    assert run(study, "--overwrite") == 0
+    assert not (folder / "out/edges.tsv").exists()
+    assert (folder / "out/mine.txt").read_text() == "keep"
+
+
+def test_changed_data_count_as_other_results(folder):
+    study = write_study(folder)
+    assert run(study) == 0
+    table = pd.read_csv(folder / "people.csv")
+    table.assign(score=table.score + 1).to_csv(folder / "people.csv", index=False)
+    assert run(study) == 2
+
+
+def test_a_users_own_file_is_never_replaced(folder, capsys):
+    (folder / "out").mkdir()
+    (folder / "out/scores.tsv").write_text("my data")
+    assert run(write_study(folder), "--overwrite") == 2
+    assert "did not write" in capsys.readouterr().err
+    assert (folder / "out/scores.tsv").read_text() == "my data"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "absent.toml", "--out", "x"], "absent.toml does not exist"),
+        (["run", "study.toml"], "--out"),
+        (["run", "study.toml", "--out", "x", "--jobs", "0"], "jobs must be 1 or more"),
+        (["run", "study.toml", "--out", "people.csv"], "cannot be written to people.csv"),
+        (["runn"], "run"),
+    ],
+)
+def test_bad_input_gives_status_2_and_one_message(folder, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(write_study(folder).parent)
+    assert main(arguments) == 2
+    error = capsys.readouterr().err
+    assert message in error
+    assert error.count("Error") == 1
+
+
+def test_help_loads_no_heavy_library():
+    code = "from prognome.cli import *; main(['--help']); sys.exit('numpy' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "simulate" in done.stdout
