@@ -10,7 +10,7 @@ from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.duplicates import duplicate_pairs
 
 COPY_R2 = 0.98
-RARE_DUPLICATES = 0.01
+RARE_DUPLICATES = 0.005
 
 
 def usable_scans(dataset: Dataset) -> Dataset:
@@ -33,12 +33,12 @@ def usable_scans(dataset: Dataset) -> Dataset:
 
 
 def settle_duplicates(
-    dataset: Dataset, features: FeatureMatrix, groups: np.ndarray, outcome: np.ndarray
+    dataset: Dataset, features: FeatureMatrix, groups: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """Stop if people in different groups have the same scan; return the groups, and any note.
 
-    Large public cohorts hold the odd misfiled scan. If such pairs are rare, and their targets show
-    them to be different people, they are kept in one fold instead and can flatter nothing.
+    Large public cohorts hold the odd misfiled scan: ABIDE has two pairs. Where they are that rare,
+    each pair is named and kept in one fold instead, so it can flatter nothing.
     """
     everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
     tasks = [columns for _, _, columns in dataset.tasks()] or [slice(None)]
@@ -47,8 +47,7 @@ def settle_duplicates(
     if not pairs:
         return groups, []
     names = listed((f"{ids[first]} and {ids[second]}" for first, second in pairs), most=10)
-    rare = len(np.unique(pairs)) < RARE_DUPLICATES * len(ids)
-    if not rare or any(outcome[first] == outcome[second] for first, second in pairs):
+    if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
         raise InputError(
             f"These people have the same scan, or nearly: {names}. A model would be tested on a "
             "scan that it has seen. List the copies in 'exclude', or name a 'group' column that "
@@ -57,8 +56,8 @@ def settle_duplicates(
     for first, second in pairs:
         groups = np.where(groups == groups[second], groups[first], groups)
     note = (
-        f"These people have the same scan, or nearly, but not the same target: {names}. Each pair "
-        "was kept in one fold. A scan is probably misfiled; consider listing them in 'exclude'."
+        f"These people have the same scan, or nearly: {names}. Each pair was kept in one fold. "
+        "A scan may be misfiled; consider listing them in 'exclude'."
     )
     return np.unique(groups, return_inverse=True)[1], [note]
 

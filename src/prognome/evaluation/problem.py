@@ -56,7 +56,7 @@ class Problem:
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features, confounds = FeatureMatrix(dataset.X), Confounds.read(dataset, design.confounds)
-        groups, notes = checks.settle_duplicates(dataset, features, groups, outcome)
+        groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(confounds, outcome, target.label)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from prognome.data.spaces import VoxelSpace
 from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.importance import Importance
 from prognome.report import brains, charts, formatting
 from prognome.report.formatting import TITLES, TextTable, main_metric
 from prognome.report.page import Picture, Section, render
@@ -180,18 +181,23 @@ def _learning_curve(result: Evaluation) -> Section:
     return Section("Learning curve", explanation, [Picture(figure, "Accuracy by training size")])
 
 
+def _stability(importance: Importance) -> str:
+    text = (
+        f"Patterns correlate {formatting.number(importance.stability_across_folds)} between folds. "
+        "Folds share most of their people, so even noise scores high."
+    )
+    if np.isnan(halves := importance.stability_across_halves):
+        return text
+    return f"{text} Between separate halves of the cohort, where noise gives 0, it is {halves:.3f}."
+
+
 def _brain(result: Evaluation, features: Mapping[str, pd.DataFrame]) -> Section:
     model, _ = _primary(result)
     importance = result.importance[model]
     parts: list[TextTable | Picture | str] = []
     if result.verdict.finding != "supported":
         parts.append("Prediction was not shown, so what follows may be noise.")
-    parts.append(
-        f"Patterns correlate {formatting.number(importance.stability_across_folds)} between folds, "
-        "which share most of their people, and "
-        f"{formatting.number(importance.stability_across_halves)} between separate halves of the "
-        "cohort, where noise gives about zero."
-    )
+    parts.append(_stability(importance))
     selecting = [
         (name, own.frequencies) for name, own in result.importance.items() if own.frequencies
     ]
