@@ -4,41 +4,77 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from prognome import Dataset, Design, MeasureTarget, RidgeCPM, Runner, StepwiseBagging, evaluate
+from prognome import (
+    Dataset,
+    Design,
+    LatentTarget,
+    MeasureTarget,
+    RidgeCPM,
+    Runner,
+    StepwiseBagging,
+    evaluate,
+)
 from prognome.evaluation import intervals
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.metrics import score
+from prognome.evaluation.pooling import cross_validation
+from prognome.evaluation.problem import Problem
 from prognome.seeds import stream
+from prognome.targets.base import Target
 
-SIGNALS = ("noise", "diffuse", "one feature")
-FOLDS = 4
+MESSY = "latent, with gaps, twins and a confound"
+SIGNALS = ("noise", "diffuse", "one feature", MESSY)
+FOLDS, N_FRESH = 4, 2000
 MODELS = {
     "ridge": RidgeCPM(cv=3),
     "forest": StepwiseBagging(n_selection_trees=20, n_estimators=10),
 }
 
 
-def draw(generator: np.random.Generator, n: int, signal: str) -> tuple[np.ndarray, np.ndarray]:
+def draw(generator: np.random.Generator, n: int, signal: str) -> tuple[Dataset, Target, dict]:
+    """Return a cohort, its target, and the settings that it calls for."""
     X, y = generator.normal(size=(n, 50)), generator.normal(size=n)
+    if signal == MESSY:
+        family, age = np.arange(n) // 2, generator.normal(size=n)
+        y = 0.8 * y[family] + 0.6 * generator.normal(size=n)
+        X = 0.6 * X[family] + 0.8 * generator.normal(size=X.shape) + 0.3 * age[:, None]
+        X[:, :15] += 0.35 * y[:, None]
+        scores = y + 0.6 * age + 0.6 * generator.normal(size=(3, n))
+        scores[generator.random(scores.shape) < 0.15] = np.nan
+        table = pd.DataFrame(scores.T, columns=list("abc")).assign(family=family, age=age)
+        return (
+            Dataset(X, table),
+            LatentTarget(list("abc")),
+            {"group": "family", "confounds": ["age"]},
+        )
     if signal == "diffuse":
         X[:, :15] += 0.35 * y[:, None]
         y += 0.7 * generator.normal(size=n)
     elif signal == "one feature":
         y += 1.5 * X[:, 0]
-    return X, y
+    return Dataset(X, pd.DataFrame({"y": y})), MeasureTarget("y"), {}
 
 
 def truth(n: int, signal: str, n_draws: int) -> dict[tuple[str, str], float]:
-    """Average, over training sets of the folds' size, the accuracy on 5,000 fresh people."""
-    generator, rows = stream(0, f"truth {n} {signal}"), []
-    n_train = n - 1 if n < 30 else round(n * (FOLDS - 1) / FOLDS)
+    """Average, over training sets of the folds' size, the accuracy on fresh people."""
+    generator, pooled = stream(0, f"truth {n} {signal}"), []
+    n_train, rows = n - 1 if n < 30 else n * (FOLDS - 1) // FOLDS, []
     for number in range(n_draws):
-        (X, y), (fresh, outcome) = draw(generator, n_train, signal), draw(generator, 5000, signal)
-        row = {}
-        for name, model in MODELS.items():
-            predicted = clone(model).set_params(random_state=number).fit(X, y).predict(fresh)
-            row[name, "r2"] = 1 - np.mean((predicted - outcome) ** 2) / outcome.var()
-            row[name, "r"] = np.corrcoef(predicted, outcome)[0, 1] if predicted.std() > 1e-9 else 0
+        cohort, target, settings = draw(generator, n_train + N_FRESH, signal)
+        with patch("prognome.evaluation.checks.duplicate_pairs", return_value=[]):
+            problem = Problem.of(MODELS, cohort, target, None, Design(**settings))
+        fresh = np.arange(n_train, n_train + N_FRESH)
+        fold = Fold(0, fresh, np.arange(n_train), fresh, number)
+        for task in cross_validation(problem, [fold], pooled.append):
+            task.collect(task.work())
+        metrics = score(problem, pooled.pop())
+        # A constant prediction has no r, and counts as zero.
+        row = {
+            (name, metric): np.nan_to_num(metrics[metric][0, 0, column])
+            for column, name in enumerate(MODELS)
+            for metric in ("r2", "r")
+        }
         rows.append(row | {("difference", "r2"): row["ridge", "r2"] - row["forest", "r2"]})
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
@@ -47,12 +83,13 @@ def limits(
     n: int, signal: str, number: int, *, force: bool = False
 ) -> dict[tuple[str, str], tuple]:
     """Return one data set's intervals. ``force`` computes them where they would be n/a."""
-    X, y = draw(stream(0, f"coverage {n} {signal}", number), n, signal)
+    cohort, target, settings = draw(stream(0, f"coverage {n} {signal}", number), n, signal)
     folds = "leave-one-out" if n < 30 else FOLDS
-    design = Design(folds=folds, repeats=1, permutations=0, learning_curve=False, seed=number)
-    cohort = Dataset(X, pd.DataFrame({"y": y}))
+    design = Design(
+        folds=folds, repeats=1, permutations=0, learning_curve=False, seed=number, **settings
+    )
     with patch.object(intervals, "MIN_UNITS", 0 if force else intervals.MIN_UNITS):
-        result = evaluate(MODELS, cohort, MeasureTarget("y"), design=design, runner=Runner(1))
+        result = evaluate(MODELS, cohort, target, design=design, runner=Runner(1))
     found = {(row.model, row.metric): (row.low, row.high) for row in result.scores.itertuples()}
     lead = result.differences.query("other_model == 'forest' and metric == 'r2'").iloc[0]
     return found | {("difference", "r2"): (lead.low, lead.high)}

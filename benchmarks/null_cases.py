@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognome import (
+    ChangeTarget,
     Dataset,
     Design,
     LatentTarget,
@@ -17,6 +18,7 @@ from prognome import (
     StepwiseBagging,
     evaluate,
 )
+from prognome.evaluation.metrics import BEYOND_BASELINE
 from prognome.imputers.catalogue import IMPUTERS
 from prognome.seeds import stream
 from prognome.targets.base import Target
@@ -37,6 +39,7 @@ class Case:
     target: Target = field(default_factory=lambda: MeasureTarget("y"))
     imputers: object = None
     design: Design = QUICK
+    metric: str = "r2"
 
 
 def _brain(generator: np.random.Generator, trait: np.ndarray, signal: float) -> np.ndarray:
@@ -82,6 +85,23 @@ def _confounded(shape: Callable[[np.ndarray], np.ndarray]) -> Draw:
     return draw
 
 
+def _four_confounds(shape: Callable[[np.ndarray], np.ndarray]) -> Draw:
+    def draw(generator: np.random.Generator, signal: float) -> tuple:
+        z, trait = generator.normal(size=(4, 150)), generator.normal(size=150)
+        X = _brain(generator, trait, 0.7 * signal)
+        X[:, 10:40] += shape(z)[:, None]
+        return X, {"y": shape(z) + trait, **dict(zip("abcd", z, strict=True))}
+
+    return draw
+
+
+def _baseline_only(generator: np.random.Generator, signal: float) -> tuple:
+    before, trait = generator.normal(size=(2, 19))
+    X = _brain(generator, trait, 3 * signal)
+    X[:, 10:40] += 2 * before[:, None]
+    return X, {"pre": 50 + before, "post": 50 + 0.3 * before + 0.6 * trait}
+
+
 def _sites(generator: np.random.Generator, signal: float) -> tuple:
     site = np.repeat(np.arange(4), [35, 25, 20, 20])
     spread, trait = np.array([0.5, 1, 2, 3])[site], generator.normal(size=100)
@@ -98,6 +118,7 @@ _FOUR = {name: make() for name, make in IMPUTERS.items()} | {
     "missforest": MissForest(5, max_iter=3)
 }
 _BY_AGE = replace(QUICK, confounds=["age"])
+_BY_FOUR = replace(QUICK, confounds=list("abcd"))
 
 CASES = {
     "ridge CPM": Case(_gaps, target=_BATTERY, imputers=_FOUR),
@@ -114,6 +135,15 @@ CASES = {
     "linear confound": Case(_confounded(lambda age: 1.5 * age), design=_BY_AGE),
     "quadratic confound": Case(_confounded(lambda age: age**2), design=_BY_AGE),
     "wavy confound": Case(_confounded(lambda age: 1.5 * np.sin(3 * age)), design=_BY_AGE),
+    "a product of two among four confounds": Case(
+        _four_confounds(lambda z: z[2] * z[3]), design=_BY_FOUR
+    ),
+    "a wavy one among four confounds": Case(
+        _four_confounds(lambda z: 1.5 * np.sin(3 * z[3])), design=_BY_FOUR
+    ),
+    "a brain that knows only the baseline, n = 19": Case(
+        _baseline_only, target=ChangeTarget("pre", "post"), metric=BEYOND_BASELINE
+    ),
     "sites with unequal variances and gaps": Case(
         _sites, target=_BATTERY, design=replace(QUICK, confounds=["site"])
     ),
@@ -134,5 +164,5 @@ def rejections(
     result = evaluate(
         case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
     )
-    tested = result.significance.query("metric == 'r2'")
+    tested = result.significance[result.significance["metric"] == case.metric]
     return dict(zip(tested["imputer"], tested["p"] <= 0.05, strict=True))

@@ -27,8 +27,8 @@ def test_the_cases_do_mislead_when_the_design_is_not_declared(name):
 
 @pytest.mark.parametrize("signal", coverage_cases.SIGNALS)
 def test_intervals_cover_and_are_not_vacuous(signal):
-    runs = [coverage_cases.limits(60, signal, number) for number in range(N_SETS)]
-    for key, value in coverage_cases.truth(60, signal, 60).items():
+    runs = [coverage_cases.limits(80, signal, number) for number in range(N_SETS)]
+    for key, value in coverage_cases.truth(80, signal, 60).items():
         lows, highs = np.array([run[key] for run in runs]).T
         assert np.sum((lows <= value) & (value <= highs)) >= binom.ppf(0.005, N_SETS, 0.95)
         assert np.median(highs - lows) < 1.1

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, Ridge
 
 from prognome import ChangeTarget, InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.evaluation.confounds import Confounds
+from prognome.evaluation.confounds import ConfoundModel, Confounds
 
 Y = MeasureTarget("y")
 
@@ -79,12 +79,45 @@ def test_numbered_sites_are_categories_and_ages_are_not():
     assert (confounds.category_names, confounds.number_names) == (("site",), ("age",))
 
 
+def test_codes_that_count_up_or_are_declared_are_categories():
+    site = np.repeat(np.arange(1, 22), 7)
+    data = dataset(np.zeros((147, 1)), site=site, scanner=site * 1000 + 17)
+    assert Confounds.read(data, ["site", "scanner"]).category_names == ("site",)
+    assert Confounds.read(data, ["scanner"], ["scanner"]).category_names == ("scanner",)
+
+
 def test_a_curve_runs_straight_beyond_the_training_range():
-    values = np.r_[np.linspace(0, 1, 100), 2, 3, 4]
-    _, beyond = Confounds.read(dataset(np.zeros((103, 1)), v=values), ["v"]).terms(
-        np.arange(100), np.arange(100, 103)
+    confounds = Confounds.read(
+        dataset(np.zeros((103, 1)), v=np.r_[np.linspace(0, 1, 100), 2, 3, 4]), ["v"]
     )
+    terms, beyond = ConfoundModel(confounds, np.arange(100), np.arange(100, 103)).terms([((0,), 3)])
+    assert terms.shape[1] == 4
     assert_allclose(np.diff(beyond, n=2, axis=0), 0, atol=1e-9)
+
+
+def test_curves_and_interactions_join_only_when_the_target_shows_them():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 300))
+    sex = rng.integers(2, size=300)
+    confounds = Confounds.read(dataset(np.zeros((300, 1)), a=a, b=b, sex=sex), ["a", "b", "sex"])
+    model = ConfoundModel(confounds, np.arange(300), np.arange(0))
+    for effect, involved in (
+        (a + b, set()),
+        (b**2, {(1,)}),
+        (a * b, {(0, 1)}),
+        (2 * a * sex, {(0, 2)}),
+    ):
+        assert {confound for confound, _ in model.choose(effect + noise)} == involved
+
+
+def test_overfitted_confounds_do_not_inflate_the_headline():
+    data = confounded(n=60, own=1)
+    data.table["y"] = data.X[:, 40:].mean(axis=1)
+    data.table["room"] = np.tile(list("abcdefghijkl"), 5)
+    result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["room"], permutations=19))
+    assert row(result, "r2_added").value > 1
+    assert f"RidgeCPM: R² = {row(result).value:.2f}" in result.verdict.headline
+    assert "overstates" in result.verdict.remarks[0]
 
 
 def test_people_without_a_confound_are_left_out_and_counted():

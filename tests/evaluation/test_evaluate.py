@@ -94,6 +94,8 @@ def test_change_is_scored_in_raw_units_and_on_the_later_score():
     assert row(result, "mape").value == pytest.approx(
         mean_absolute_percentage_error(post, pre + own.predicted)
     )
+    rests = [v - np.polyval(np.polyfit(pre, v, 1), pre) for v in (own.observed, own.predicted)]
+    assert row(result, "r_beyond_baseline").value == pytest.approx(np.corrcoef(rests)[0, 1])
     slides = result.accuracy.iloc[0]
     assert slides.mse_sd == pytest.approx(np.std(errors**2, ddof=1) / own.observed.var())
     assert slides.mape_sd == pytest.approx(np.std(np.abs(errors) / post, ddof=1))

@@ -62,6 +62,7 @@ def test_every_metric_is_tested_in_its_own_direction():
         "mse_normalised",
         "rae",
         "mape",
+        "r_beyond_baseline",
     }
     assert (tested.p == 0.05).all()
 
@@ -146,6 +147,15 @@ def test_a_family_never_trains_while_one_of_its_members_is_tested(folds):
             assert not set(train // 16) & set(fold.test // 16)
         else:
             assert set(train) == set(np.flatnonzero(~np.isin(family, family[fold.test])))
+
+
+def test_leaving_out_the_group_by_name_is_plain_leave_one_out():
+    data = cohort(n=30, missing=0, family=np.arange(30) // 2)
+    plain, named = (
+        evaluate(Ridge(), data, A, design=quick(folds=folds, group="family", permutations=9)).scores
+        for folds in ("leave-one-out", "leave-one-family-out")
+    )
+    assert plain.equals(named)
 
 
 def test_a_missing_group_is_named():

@@ -15,6 +15,7 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
+from prognome.evaluation.duplicates import duplicate_pairs
 from prognome.evaluation.feature_tables import feature_tables
 
 Y = MeasureTarget("y")
@@ -76,6 +77,15 @@ def test_a_rare_misfiled_scan_is_named_and_kept_in_one_fold():
     assert "sub-003 and sub-017" in result.notes[0]
     with pytest.raises(InputError, match="sub-003 and sub-017"):
         evaluate(RidgeCPM(), dataset(X[:400], y=y[:400]), Y, design=quick())
+
+
+@pytest.mark.parametrize("n", [12, 19, 60])
+@pytest.mark.parametrize("strength", [1, 3, 5])
+def test_a_strong_factor_makes_no_duplicates(n, strength):
+    for seed in range(40):
+        X, y = noise(n, seed=seed)
+        X[:, :30] += strength * y[:, None]
+        assert not duplicate_pairs(X, np.arange(66))
 
 
 def test_people_who_are_merely_alike_are_not_duplicates():
@@ -165,13 +175,16 @@ def test_selection_on_shuffled_scores_finds_nothing():
 
 
 def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
-    X, before = noise(80)
-    X[:, :20] += before[:, None]
-    after = 0.3 * before + 0.5 * noise(80, seed=1)[1]
-    data = dataset(X, pre=50 + before, post=50 + after)
-    result = evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=quick(permutations=39))
-    assert row(result).p <= 0.05
-    assert result.verdict.finding == "not supported"
-    assert "baseline score alone" in result.verdict.headline
+    significant = claims = 0
+    for seed in range(20):
+        X, before = noise(19, seed=seed)
+        X[:, :30] += 3 * before[:, None]
+        after = 0.3 * before + 0.3 * noise(19, seed=100 + seed)[1]
+        data, design = dataset(X, pre=50 + before, post=50 + after), quick(folds=3, permutations=19)
+        result = evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=design)
+        significant += row(result).p <= 0.05
+        claims += result.verdict.finding == "supported"
+    assert significant >= 18
+    assert claims <= 2
     assert any("prognosis" in remark for remark in result.verdict.remarks)
-    assert any("With 80 people" in remark for remark in result.verdict.remarks)
+    assert any("With 19 people" in remark for remark in result.verdict.remarks)

@@ -59,10 +59,10 @@ def test_dead_nodes_are_missing_and_named_whether_nan_or_zero(tmp_path, data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"n_nodes": 11}, r"11 nodes call for 'edges' to be numbers of shape \(24, 55\)"),
-        ({"participant_id": None}, "lacks participant_id"),
+        ({"n_nodes": 11}, r"11 nodes call for 'edges' of shape \(24, 55\)"),
+        ({"participant_id": None}, "holds no ids"),
         ({"participant_id": np.array(IDS, dtype=object)}, "plain arrays"),
-        ({"participant_id": [IDS[1], *IDS[1:]]}, "more than one connectome for sub-002"),
+        ({"participant_id": [IDS[1], *IDS[1:]]}, "more than one scan for sub-002"),
         ({"participant_id": [f"x{i}" for i in range(24)]}, r"No id in the table \(sub-001.*\(x0"),
     ],
 )

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from prognome import InputError
-from prognome.io.codes import suspect_codes
 from prognome.io.ids import in_order, match
-from prognome.io.participants import Columns, Participants
-from prognome.io.tables import read_table
+from prognome.io.tables.codes import suspect_codes
+from prognome.io.tables.participants import Columns, Participants
+from prognome.io.tables.reader import read_table
 
 CLEAN = "id,site,iq score\n007,Zürich,101.5\n008,Genève,\n009,Zürich,-3.25\n"
 
@@ -112,12 +112,23 @@ def test_an_undeclared_code_stops_the_run_and_shows_the_line_to_add(read):
         ([*range(70, 131), 999, -1], [-1, 999]),
         ([*range(11), 99, 99, 88], [88, 99]),
         ([*range(300, 1500, 7), 999, 777], []),
+        ([*range(70, 131), -99.9, -32768, 9990, -1000], [-32768, -1000, -99.9, 9990]),
+        ([*range(70, 131), 123456, 123456], [123456]),
+        ([*range(1, 40), 1e5], []),
         ([-1, 0, 1] * 10, []),
         ([0] * 90 + [1] * 2 + [-1] * 2, []),
     ],
 )
 def test_only_codes_far_from_the_other_values_are_suspect(values, codes):
     assert suspect_codes(np.array(values, dtype=float)) == codes
+
+
+def test_a_code_of_one_score_never_blanks_real_values_of_another(read):
+    text = "id,site,iq score,ados\n007,a,90,99\n008,a,99,4\n009,a,110,7\n"
+    both = ["iq score", "ados"]
+    with pytest.raises(InputError, match="would blank 99 in 'iq score'"):
+        read(text, scores=both, missing=[99])
+    assert read(text, scores=both, missing={"ados": [99]})[both].count().tolist() == [3, 2]
 
 
 SPELLINGS = st.sampled_from(["{}", "{:07}", "sub-{:03}", "SUB-{}", "{}.0"])

@@ -6,7 +6,9 @@ import pytest
 from cohorts import cohort, quick
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 from prognome import (
     ChangeTarget,
@@ -95,7 +97,7 @@ def test_negative_trials_count_before_the_root_is_taken():
     [
         ([0.30, 0.32, 0.31], [0.25, 0.26, 0.26], "use pca"),
         ([0.25, 0.26, 0.26], [0.30, 0.32, 0.31], "use complete"),
-        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "makes no difference"),
+        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "cannot tell pca from complete"),
         ([0.301, 0.321, 0.311], [0.30, 0.32, 0.31], "makes no difference"),
         ([-0.1, -0.1, -0.1], [-0.2, -0.2, -0.2], "not above zero"),
     ],
@@ -163,7 +165,7 @@ def test_several_targets_and_mechanisms_at_once():
 
 
 def test_a_change_can_be_simulated():
-    result = run(target=ChangeTarget("pre", "post", ["a"]), trials=2)
+    result = run(target=ChangeTarget("pre", "post", ["a"]), model=Ridge(50), trials=10)
     assert point(result, "pca", "r2").value > 0.5
     assert point(result, "pca", "nrmse").value < 0.8
 
@@ -195,3 +197,20 @@ def test_a_rates_results_do_not_depend_on_threads_or_on_the_other_rates():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         run(**settings)
+
+
+def test_imputation_error_is_taken_over_the_same_cells_for_every_imputer():
+    imputers = {"plain": SimpleImputer(), "wrapped": make_pipeline(SimpleImputer())}
+    result = run(target=MeasureTarget("a", ["b"]), model={}, imputers=imputers, mechanism="mnar")
+    assert point(result, "wrapped", "nrmse").value == pytest.approx(
+        point(result, "plain", "nrmse").value
+    )
+
+
+def test_hidden_people_get_a_recommendation_even_if_one_rate_hides_too_few():
+    result = run(
+        cohort(n=60, missing=0, signal=0.6), mechanism="mnar", rates=[0.025, 0.4], trials=8
+    )
+    assert np.isnan(point(result, "pca", "r2_hidden", rate=0.025).value)
+    assert result.over_rates.query("metric == 'r2_hidden'").value.notna().all()
+    assert "were hidden: use pca" in result.recommendations[0]

@@ -78,7 +78,7 @@ def test_a_study_saved_by_notepad_works(folder, encoding):
             {"brain": '[brain]\nconnectomes = "edges.npz"'},
             "'brain.connectomes' should be a section",
         ),
-        ({"brain": "[brain.rest]"}, "in 'brain.rest', give either"),
+        ({"brain": "[brain.rest]"}, "in 'brain.rest', give one of"),
         ({"brain": '[brain.t]\nmaps = "maps/*.nii.gz"'}, "a pattern with {id}"),
         ({"target": 'before = "score"'}, "'before' with 'after'"),
         ({"target": 'measure = "Scor"'}, "no column 'Scor'.*Did you mean 'score'"),

@@ -58,7 +58,9 @@ def test_latent_factor_is_the_first_component_of_the_training_correlations():
     z = (scores - scores[:50].mean(axis=0)) / scores[:50].std(axis=0, ddof=1)
     pca = PCA(1).fit(z[:50])
     expected = pca.transform(z)[:, 0] * np.sign(pca.components_[0, 0])
-    assert_allclose(np.r_[prepared.train, prepared.truth], expected)
+    assert_allclose(prepared.train, expected[:50])
+    explained = pca.inverse_transform(pca.transform(z[50:]))[:, 0]
+    assert_allclose(prepared.truth, scores[:50, 0].mean() + scores[:50, 0].std(ddof=1) * explained)
 
 
 def test_latent_truth_is_common_and_comes_from_a_persons_own_scores():
@@ -83,7 +85,8 @@ def test_papers_scoring_fills_the_test_fold_on_its_own():
     train, test = (SimpleImputer().fit_transform(part) for part in (train, test))
     pca = PCA(1).fit((train - train.mean(axis=0)) / train.std(axis=0, ddof=1))
     expected = pca.transform((test - train.mean(axis=0)) / train.std(axis=0, ddof=1))[:, 0]
-    assert_allclose(prepared.truth, expected * np.sign(pca.components_[0, 0]))
+    standard = (prepared.truth - prepared.offset) / prepared.scale
+    assert_allclose(standard, expected * np.sign(pca.components_[0, 0]))
     with pytest.raises(InputError, match="at least 4 people"):
         evaluate(
             RidgeCPM(),
@@ -103,6 +106,19 @@ def test_latent_sign_is_stable_when_the_first_measure_loads_weakly_and_backwards
     own = result.predictions.query("model == 'RidgeCPM'")
     assert abs(np.corrcoef(own.observed, data.table.a[own.participant_id])[0, 1]) > 0.9
     assert row(result).value > 0.5
+
+
+@pytest.mark.parametrize("folds", [5, "leave-one-out", "leave-one-site-out"])
+def test_a_factor_of_one_score_twice_is_scored_like_that_score(folds):
+    data = cohort(n=30, missing=0, signal=0.3, site=np.arange(30) % 3)
+    data.table["a"] += data.table.site
+    data.table["again"] = 5 - 2 * data.table.a
+    measure, latent = (
+        evaluate(RidgeCPM(), data, target, design=quick(folds=folds))
+        for target in (MeasureTarget("a"), LatentTarget(["a", "again"]))
+    )
+    numbers = ["observed", "predicted"]
+    assert_allclose(latent.predictions[numbers], measure.predictions[numbers], atol=1e-4)
 
 
 def test_imputers_are_also_compared_on_whole_batteries():

@@ -1,6 +1,7 @@
-"""What the columns of a feature matrix stand for: edges or voxels."""
+"""What the columns of a feature matrix stand for: edges, voxels or grayordinates."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -70,7 +71,7 @@ class VoxelSpace:
     mask: np.ndarray
     affine: np.ndarray
     regions: np.ndarray | None = None
-    unit = "voxel"
+    unit, suffix = "voxel", ".nii.gz"
 
     @property
     def size(self) -> int:
@@ -81,6 +82,11 @@ class VoxelSpace:
     def coordinates(self) -> np.ndarray:
         """The centre of every voxel in millimetres, shape (n_voxels, 3)."""
         return np.argwhere(self.mask) @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    @property
+    def places(self) -> pd.DataFrame:
+        """Where every voxel is, for a table."""
+        return pd.DataFrame(self.coordinates, columns=["x", "y", "z"])
 
     def image(self, values: np.ndarray) -> nib.Nifti1Image:
         """Put a value per voxel back on the maps' grid, with zero outside the mask."""
@@ -94,4 +100,44 @@ class VoxelSpace:
         return f"the voxel at ({x:.0f}, {y:.0f}, {z:.0f}) mm"
 
 
-Space = EdgeSpace | VoxelSpace
+@dataclass(frozen=True, eq=False)
+class SurfaceSpace:
+    """The CIFTI grayordinates or parcels inside a mask.
+
+    Attributes
+    ----------
+    mask : ndarray of bool, shape (len(axis),)
+    axis : nibabel.cifti2.BrainModelAxis or ParcelsAxis
+    regions : ndarray of str, shape (size,), optional
+    """
+
+    mask: np.ndarray
+    axis: Any
+    regions: np.ndarray | None = None
+    unit, suffix = "grayordinate", ".dscalar.nii"
+
+    @property
+    def size(self) -> int:
+        """The number of grayordinates."""
+        return int(self.mask.sum())
+
+    @property
+    def places(self) -> pd.DataFrame:
+        """Every grayordinate's structure or parcel, and its position in the file from 0."""
+        names = np.char.replace(self.axis.name[self.mask].astype(str), "CIFTI_STRUCTURE_", "")
+        return pd.DataFrame({"structure": names, "position": np.flatnonzero(self.mask).astype(str)})
+
+    def image(self, values: np.ndarray) -> nib.Cifti2Image:
+        """Put a value per grayordinate back in a CIFTI file, with zero outside the mask."""
+        row = np.zeros((1, len(self.mask)), dtype=np.float32)
+        row[0, self.mask] = values
+        return nib.Cifti2Image(row, (nib.cifti2.ScalarAxis(["prognome"]), self.axis))
+
+    def describe(self, column: int) -> str:
+        """Name one grayordinate for a message."""
+        structure, position = self.places.iloc[column]
+        return f"grayordinate {position} ({structure})"
+
+
+MapSpace = VoxelSpace | SurfaceSpace
+Space = EdgeSpace | MapSpace

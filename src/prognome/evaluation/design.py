@@ -35,6 +35,9 @@ class Design:
         A column, such as family, whose members are never split between training and test.
     confounds : sequence of str
         Columns whose effect is removed inside each training fold.
+    categories : sequence of str
+        Confounds whose numbers are codes. Text, and whole numbers that look like codes, need no
+        mention.
     intervals, learning_curve : bool, default=True
         Each costs further cross-validations on parts of the cohort.
     seed : int, default=0
@@ -47,12 +50,13 @@ class Design:
     permute_within: str | None = None
     group: str | None = None
     confounds: Sequence[str] = ()
+    categories: Sequence[str] = ()
     intervals: bool = True
     learning_curve: bool = True
     seed: int = 0
 
     def __post_init__(self) -> None:
-        is_scheme = is_count(self.folds, 2) or self.folds == LEAVE_ONE_OUT or self.left_out
+        is_scheme = is_count(self.folds, 2) or re.fullmatch("leave-one(-.+)?-out", str(self.folds))
         require(
             self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
         )
@@ -64,12 +68,15 @@ class Design:
         require_switches(self, "intervals", "learning_curve")
         if isinstance(self.confounds, str):
             raise InputError(f"'confounds' must be a list, such as [{self.confounds!r}].")
+        if stray := set(self.categories) - set(self.confounds):
+            raise InputError(f"'categories' names '{min(stray)}', which is not in 'confounds'.")
 
     @property
     def left_out(self) -> str | None:
-        """The column whose levels are the folds, if there is one."""
+        """The column whose levels are the folds, unless that is just the group."""
         named = re.fullmatch("leave-one-(.+)-out", str(self.folds))
-        return named[1] if named else None
+        is_group = named and self.group and named[1] in (self.group, "group")
+        return named[1] if named and not is_group else None
 
     @property
     def n_repeats(self) -> int:

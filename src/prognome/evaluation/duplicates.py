@@ -8,7 +8,7 @@ from prognome.data.centring import centred_copy
 NEAR = 0.85
 # Among fewer features than this, people can be that alike by chance; only equal scans count.
 MIN_FEATURES = 40
-_MOST_FEATURES, _NEIGHBOUR = 8192, 5
+_MOST_FEATURES, _NEIGHBOUR = 8192, 3
 
 
 def duplicate_pairs(values: np.ndarray, columns: np.ndarray) -> list[tuple[int, int]]:
@@ -18,15 +18,23 @@ def duplicate_pairs(values: np.ndarray, columns: np.ndarray) -> list[tuple[int, 
     sample = columns[:: -(-len(columns) // _MOST_FEATURES)]
     departures = centred_copy(values, np.arange(len(values)), sample)[0]
     departures -= departures.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(departures, axis=1, keepdims=True)
-    departures /= np.where(lengths > 0, lengths, 1)
-    distances = 1 - departures @ departures.T
-    # A strong common factor can bring many people close. A copy is far closer than its neighbours.
-    rank = min(_NEIGHBOUR, len(values) // 2)
-    usual = np.partition(distances, rank, axis=1)[:, rank]
-    near = (distances < 1 - NEAR) & (distances < 0.2 * np.minimum.outer(usual, usual))
+    products = departures @ departures.T
+    squares = products.diagonal()
+    unlikeness = 1 - products / np.sqrt(np.outer(*[np.where(squares > 0, squares, np.inf)] * 2))
+    distances = squares[:, None] + squares - 2 * products
+    # A strong common factor can make people correlate highly, but their own noise still keeps them
+    # as far apart as other neighbours. A copy is far closer, unless it was rescaled.
+    usual = _to_neighbour(unlikeness)
+    alike = (unlikeness < 1 - NEAR) & (unlikeness < 0.2 * np.minimum.outer(usual, usual))
+    near = alike & ((distances < 0.3 * np.median(_to_neighbour(distances))) | (unlikeness < 1e-4))
     pairs = {(int(first), int(second)) for first, second in np.argwhere(np.triu(near, k=1))}
     return sorted(pairs | set(_equal_pairs(values[:, sample])))
+
+
+def _to_neighbour(distances: np.ndarray) -> np.ndarray:
+    """Return each person's distance to a near neighbour, but past any copies."""
+    rank = min(_NEIGHBOUR, len(distances) // 2)
+    return np.partition(distances, rank, axis=1)[:, rank]
 
 
 def _equal_pairs(values: np.ndarray) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from prognome.data.dataset import Dataset
-from prognome.errors import InputError
+from prognome.errors import InputError, listed
 from prognome.evaluation import result_tables
 from prognome.evaluation.design import Design
 from prognome.evaluation.folds import check_folds
@@ -106,6 +106,11 @@ def evaluate(
     notes = [*problem.notes, *observed.notes, *test.notes]
     if observed.intervals.reason:
         notes.append(f"Intervals are n/a: {observed.intervals.reason}.")
+    elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
+        notes.append(
+            f"Some intervals with {listed(lacking['imputer'].unique())} are n/a: too few people "
+            "remain, or have whole batteries, to repeat the analysis on halves of the cohort."
+        )
     if "mape" in metrics and np.isnan(metrics["mape"]).all():
         notes.append("MAPE is n/a, because someone's later score is zero.")
     return Evaluation(

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
-from prognome.data.spaces import EdgeSpace, VoxelSpace
+from prognome.data.spaces import EdgeSpace, MapSpace
 from prognome.evaluation.importance import Importance
 
 
 def feature_tables(dataset: Dataset, by_model: Mapping[str, Importance]) -> dict[str, pd.DataFrame]:
-    """Return those of ``edges``, ``nodes``, ``networks``, ``voxels`` and ``regions`` that apply.
+    """Return those of edges, nodes, networks, voxels, grayordinates and regions that apply.
 
     Within a model and task, the most often selected and strongest rows come first.
     """
@@ -28,7 +28,7 @@ def feature_tables(dataset: Dataset, by_model: Mapping[str, Importance]) -> dict
         )
         for task, space, columns in dataset.tasks():
             own = values.iloc[columns].reset_index(drop=True)
-            tables = _edges(space, own) if isinstance(space, EdgeSpace) else _voxels(space, own)
+            tables = _edges(space, own) if isinstance(space, EdgeSpace) else _maps(space, own)
             for name, table in tables.items():
                 ranked = _ranked(table)
                 ranked.insert(0, "task", task)
@@ -52,13 +52,13 @@ def _edges(space: EdgeSpace, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {"edges": ends.join(values), "nodes": nodes, "networks": by_pair}
 
 
-def _voxels(space: VoxelSpace, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    places = pd.DataFrame(space.coordinates, columns=["x", "y", "z"])
+def _maps(space: MapSpace, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    name = f"{space.unit}s"
     if space.regions is None:
-        return {"voxels": places.join(values)}
+        return {name: space.places.join(values)}
     return {
-        "voxels": places.assign(region=space.regions).join(values),
-        "regions": _averaged(values, {"region": space.regions}, "n_voxels"),
+        name: space.places.assign(region=space.regions).join(values),
+        "regions": _averaged(values, {"region": space.regions}, f"n_{name}"),
     }
 
 

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from prognome.data.training_set import TrainingSet
+from prognome.evaluation.confounds import ConfoundModel, Extra
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
 from prognome.imputers.catalogue import Imputer
@@ -73,7 +74,14 @@ def fit_fold(
         mask = trains[numbers[0]]
         if mask.sum() >= 3:
             Y = np.column_stack([targets[number].train[mask] for number in numbers])
-            _fit_batch(problem, fold, train[mask], Y, numbers, result, patterns)
+            confounds = ConfoundModel(problem.confounds, train[mask], fold.test)
+            alike: dict[tuple[Extra, ...], list[int]] = {}
+            for column, y in enumerate(Y.T):
+                alike.setdefault(confounds.choose(y), []).append(column)
+            for extras, columns in alike.items():
+                own = [numbers[column] for column in columns]
+                batch = _Batch(own, train[mask], Y[:, columns], *confounds.terms(extras))
+                _fit_batch(problem, fold, batch, result, patterns)
     for predicted, target in zip(result.predicted, targets, strict=True):
         if target.baselines is not None:
             predicted[problem.predictors.index(BASELINE)] = _line(target.train, *target.baselines)
@@ -84,17 +92,28 @@ def fit_fold(
     return result
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Targets, by their numbers, that have the same training rows and confound terms."""
+
+    numbers: list[int]
+    rows: np.ndarray
+    Y: np.ndarray
+    terms: np.ndarray
+    test_terms: np.ndarray
+
+
 def _fit_batch(
-    problem: Problem,
-    fold: Fold,
-    rows: np.ndarray,
-    Y: np.ndarray,
-    numbers: list[int],
-    result: FoldResult,
-    patterns: bool,
+    problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, patterns: bool
 ) -> None:
     """Fill in the results of some targets. Models learn what the confounds leave unexplained."""
-    terms, test_terms = problem.confounds.terms(rows, fold.test)
+    numbers, rows, Y, terms, test_terms = (
+        batch.numbers,
+        batch.rows,
+        batch.Y,
+        batch.terms,
+        batch.test_terms,
+    )
     if len(rows) < terms.shape[1] + 3:
         return
     slopes = terms.T @ Y

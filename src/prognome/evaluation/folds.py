@@ -6,6 +6,7 @@ import numpy as np
 
 from prognome.data.partition import deal
 from prognome.errors import InputError
+from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.design import LEAVE_ONE_OUT
 from prognome.evaluation.problem import Problem
 from prognome.seeds import draw_seed, stream
@@ -78,7 +79,11 @@ def check_folds(problem: Problem) -> None:
     folds = make_folds(problem, "folds", 0)
     trains = (fold.train(problem.groups) for fold in folds)
     smallest = min((train[tested[train]] for train in trains), key=len)
-    terms = problem.confounds.terms(smallest, smallest[:0])[0].shape[1] if len(smallest) else 0
+    terms = (
+        ConfoundModel(problem.confounds, smallest, smallest[:0]).terms()[0].shape[1]
+        if len(smallest)
+        else 0
+    )
     if len(smallest) < terms + 3:
         against = f", against {terms} confound terms" if terms else ""
         raise InputError(

@@ -15,6 +15,7 @@ from scipy import stats
 from prognome.data.partition import deal
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.metrics import (
+    CORRELATIONS,
     ERRORS,
     WHOLE,
     Metrics,
@@ -24,7 +25,7 @@ from prognome.evaluation.metrics import (
     sum_without_each,
 )
 from prognome.evaluation.pooling import FoldListener, Pooled, cross_validation
-from prognome.evaluation.problem import CONFOUNDS, MEAN, Problem
+from prognome.evaluation.problem import MEAN, Problem
 from prognome.evaluation.runner import Stage, Task
 from prognome.seeds import stream
 from prognome.targets.latent import LatentTarget
@@ -46,7 +47,9 @@ class Scale:
 _RAW = Scale(np.asarray, np.asarray)
 _SCALES = {
     "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
-    "r": Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
+    **dict.fromkeys(
+        CORRELATIONS, Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh)
+    ),
     **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
 }
 
@@ -97,8 +100,11 @@ class Intervals:
             centre = pick(self._centres[metric] / self._n_repeats)
             jackknife = pick(self._jackknife[metric] / self._n_repeats)
             halves = np.array([pick(half[metric]) for half in self._halves]).reshape(-1, 2)
+            gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
+            if 2 * len(gaps) < HALVINGS:
+                return np.nan, np.nan
             # Half a squared difference estimates a half's variance, and the whole has half that.
-            variance = jackknife.var() * (len(jackknife) - 1) + np.mean(np.diff(halves) ** 2) / 4
+            variance = jackknife.var() * (len(jackknife) - 1) + np.mean(gaps**2) / 4
             margin = stats.t.ppf(0.975, len(jackknife) - 1) * np.sqrt(variance)
             low, high = scale.back(centre - margin), scale.back(centre + margin)
         return float(np.minimum(low, value)), float(np.maximum(high, value))
@@ -115,15 +121,13 @@ class Intervals:
         means = pooled.predicted[:, :, [problem.predictors.index(MEAN)]]
         steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
         for name in metrics:
-            if name.removesuffix(WHOLE) == "r":
-                scored = ~np.isnan(metrics[name.replace("r", "r2", 1)])
+            if name in CORRELATIONS:
+                scored = ~np.isnan(metrics["r2" + WHOLE * name.endswith(WHOLE)])
                 metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
             elif name.removesuffix(WHOLE) == "r2":
-                count = np.count_nonzero(pooled.folds >= 0)
-                metrics[name] = 1 - (1 - metrics[name]) * (count - 1) / count
-        if problem.confounds:
-            alone = metrics["r2"][:, :, [problem.predictors.index(CONFOUNDS)]]
-            metrics["r2_added"] = metrics["r2"] - alone
+                metrics[name] = 1 - (1 - metrics[name]) * (
+                    1 - 1 / np.count_nonzero(pooled.folds >= 0)
+                )
         return {name: values[0] for name, values in metrics.items()}
 
     def _why_not(self) -> str | None:

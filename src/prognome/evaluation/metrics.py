@@ -15,6 +15,10 @@ Total = Callable[[np.ndarray], np.ndarray]
 
 ERRORS = ("mse", "mae", "mse_normalised", "rae", "mape")
 WHOLE = "_whole"
+# The partial correlation of prediction and change, with the baseline score held constant.
+BEYOND_BASELINE = "r_beyond_baseline"
+CORRELATIONS = ("r", "r" + WHOLE, BEYOND_BASELINE)
+MODELS_ONLY = ("r2_added", BEYOND_BASELINE)
 
 
 def sum_over_people(terms: np.ndarray) -> np.ndarray:
@@ -68,7 +72,16 @@ def accuracy(
             "mae": mae,
         }
         if before is not None:
-            after = before + observed
+            after, base = before + observed, centred(before + 0 * observed)
+            base_variance = mean(base**2) - mean(base) ** 2
+            with_y, with_guess = (
+                np.nan_to_num(
+                    (mean(base * x) - mean(base) * mean(x)) / np.sqrt(base_variance * own)
+                )
+                for x, own in ((y, variance), (guess, spread))
+            )
+            shared = np.sqrt((1 - with_y**2) * (1 - with_guess**2))
+            metrics[BEYOND_BASELINE] = (metrics["r"] - with_y * with_guess) / shared
             metrics["mse_normalised"] = mse / (variance * count / (count - 1))
             metrics["rae"] = mae / mean(np.abs(centred(after)))
             metrics["mape"] = mean(percentage_errors(error, before, observed))

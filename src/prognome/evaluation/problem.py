@@ -55,7 +55,10 @@ class Problem:
         battery = target.battery(dataset)
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
-        features, confounds = FeatureMatrix(dataset.X), Confounds.read(dataset, design.confounds)
+        features, confounds = (
+            FeatureMatrix(dataset.X),
+            Confounds.read(dataset, design.confounds, design.categories),
+        )
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(confounds, outcome, target.label)
@@ -94,6 +97,11 @@ class Problem:
         for name in self.confounds.category_names:
             levels = self.dataset.column(name).nunique()
             notes.append(f"The confound '{name}' was treated as {levels} categories.")
+        if self.confounds.number_names:
+            notes.append(
+                "These confounds were treated as quantities: "
+                f"{listed(self.confounds.number_names)}. List any that holds codes in 'categories'."
+            )
         return notes
 
     def primary(self) -> "Problem":

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from prognome.evaluation.metrics import WHOLE, percentage_errors, root_with_interval
+from prognome.evaluation.metrics import MODELS_ONLY, WHOLE, percentage_errors, root_with_interval
 from prognome.evaluation.observed import Observed
 from prognome.evaluation.pooling import Pooled
 from prognome.evaluation.problem import MEAN, Problem
@@ -31,7 +31,7 @@ def scores_table(
     rows: list[tuple[object, ...]] = []
     for model, imputer, arm in arms(problem):
         for metric, values in observed.metrics.items():
-            if metric == "r2_added" and model not in problem.models:
+            if metric in MODELS_ONLY and model not in problem.models:
                 continue
             # The training mean moves against the test people, so its r says nothing.
             value = np.nan if (model, metric.removesuffix(WHOLE)) == (MEAN, "r") else values[arm]
@@ -57,7 +57,7 @@ def differences_table(observed: Observed) -> pd.DataFrame:
     ):
         paired = imputer == other_imputer or (model == other_model and comparable)
         if paired and model in problem.models:
-            for metric in (name for name in metrics if name != "r2_added"):
+            for metric in (name for name in metrics if name not in MODELS_ONLY):
                 if (other_model, metric.removesuffix(WHOLE)) != (MEAN, "r"):
                     value = metrics[metric][arm] - metrics[metric][other]
                     interval = intervals.around(metric, value, arm, other)

@@ -4,6 +4,7 @@ from math import lgamma
 
 import numpy as np
 
+from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.problem import Problem
 from prognome.seeds import stream
 
@@ -29,9 +30,12 @@ class Shuffler:
         traits = [tested, *problem.confounds.categories.T, *map(problem.dataset.codes, blocks)]
         self._kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1]
         self._groups, self._seed = problem.groups, design.seed
-        self._classes = _swap_classes(self._groups, self._kinds, problem.confounds.numbers)
+        self._explained, curved = _explained(problem)
+        numbers = problem.confounds.numbers
+        self._classes = _swap_classes(
+            self._groups, self._kinds, numbers[:, curved] if curved else numbers
+        )
         self._places = np.lexsort((self._kinds, self._groups, self._classes[self._groups]))
-        self._explained = _explained(problem)
         self._unexplained = problem.battery - self._explained
         self.log_count = self._count(tested)
 
@@ -79,12 +83,16 @@ def _swap_classes(groups: np.ndarray, kinds: np.ndarray, numbers: np.ndarray) ->
     return classes
 
 
-def _explained(problem: Problem) -> np.ndarray:
-    """Fit each score on the confounds, over everyone who has it."""
+def _explained(problem: Problem) -> tuple[np.ndarray, list[int]]:
+    """Fit each score on the confounds; also tell which numbers needed more than a line."""
     explained, everyone = np.zeros_like(problem.battery), np.arange(len(problem.battery))
-    if problem.confounds:
-        for column, scores in enumerate(problem.battery.T):
-            known = np.flatnonzero(~np.isnan(scores))
-            terms, all_terms = problem.confounds.terms(known, everyone)
-            explained[:, column] = all_terms @ (terms.T @ scores[known])
-    return explained
+    curved: set[int] = set()
+    for column, scores in enumerate(problem.battery.T):
+        known = np.flatnonzero(~np.isnan(scores))
+        model = ConfoundModel(problem.confounds, known, everyone)
+        extras = model.choose(scores[known])
+        terms, all_terms = model.terms(extras)
+        explained[:, column] = all_terms @ (terms.T @ scores[known])
+        if column < problem.target.n_own:
+            curved.update(position for involved, _ in extras for position in involved)
+    return explained, [n for n in range(problem.confounds.numbers.shape[1]) if n in curved]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from prognome.evaluation.metrics import BEYOND_BASELINE
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
 from prognome.targets.change import ChangeTarget
 
@@ -31,17 +32,18 @@ def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> 
     )
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
     main = rows.loc[model, "r2_added" if problem.confounds else "r2"]
-    remarks = (*_comparisons(problem, rows, model), *_limits(problem))
     if np.isnan(main.value):
-        return Verdict(
-            "untested", f"{model} with '{imputer}' could not be fitted; see the notes.", remarks
-        )
-    name = "added R²" if problem.confounds else "R²"
-    figures = f"{model}: {name} = {_with_interval(main)}"
+        headline = f"{model} with '{imputer}' could not be fitted; see the notes."
+        return Verdict("untested", headline, ())
+    remarks = (*_comparisons(problem, rows, model), *_limits(problem))
+    figures = f"{model}: {'added R²' if problem.confounds else 'R²'} = {_with_interval(main)}"
+    if problem.confounds and rows.loc[CONFOUNDS, "r2"].value < min(rows.loc[MEAN, "r2"].value, 0):
+        # Part of the gain over such confounds is only the undoing of their overfitting.
+        figures = f"{model}: R² = {_with_interval(rows.loc[model, 'r2'])}"
     claim = f"{label} beyond {', '.join(problem.design.confounds)}" if problem.confounds else label
     leads = differences.query("model == @model and imputer == @imputer and metric == 'r2'")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
-    objection = _objection(main, rows.loc[model, "r2"].value, leads.loc[problem.comparators])
+    objection = _objection(main, rows.loc[model], leads.loc[problem.comparators])
     if np.isnan(main.p):
         headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
         return Verdict("untested", headline, remarks)
@@ -56,7 +58,7 @@ def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> 
     )
 
 
-def _objection(main: pd.Series, r2: float, leads: pd.DataFrame) -> str | None:
+def _objection(main: pd.Series, own: pd.DataFrame, leads: pd.DataFrame) -> str | None:
     if not main.p <= ALPHA:
         return "the permutation test is not significant"
     rivals = {
@@ -67,22 +69,24 @@ def _objection(main: pd.Series, r2: float, leads: pd.DataFrame) -> str | None:
     for comparator, lead in leads.iterrows():
         if not lead.value > 0:
             return f"the model does no better than {rivals[comparator]}"
-    if r2 <= 0:
+    if own.value["r2"] <= 0:
         return "the model explains none of the variance"
-    # The permutation test covers the other comparators, but not this one.
-    if BASELINE in leads.index and leads.loc[BASELINE, "low"] <= 0:
-        return "the model is not clearly better than the baseline score alone"
+    if BASELINE in leads.index and not own.p[BEYOND_BASELINE] <= ALPHA:
+        return "the model is not shown to know more than the baseline score alone"
     return None
 
 
 def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> list[str]:
     remarks = []
     if problem.confounds:
+        alone = rows.loc[CONFOUNDS, "r2"].value
+        meaning = "Only the gain over the confounds can be the brain's own."
+        if alone < rows.loc[MEAN, "r2"].value:
+            meaning = "They do worse than the mean, so added R² overstates what the brain gives."
         remarks.append(
-            f"The confounds alone give R² = {rows.loc[CONFOUNDS, 'r2'].value:.2f}, the brain alone "
+            f"The confounds alone give R² = {alone:.2f}, the brain alone "
             f"{rows.loc[model, 'r2_brain_alone'].value:.2f}, and both together "
-            f"{rows.loc[model, 'r2'].value:.2f}. Only the gain over the confounds is the brain's "
-            "own."
+            f"{rows.loc[model, 'r2'].value:.2f}. {meaning}"
         )
     if BASELINE in problem.comparators:
         remarks.append(

@@ -7,8 +7,9 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
 from prognome.io.ids import in_order, match
-from prognome.io.participants import Columns, Participants
+from prognome.io.limits import require_room_for
 from prognome.io.scans import Scans
+from prognome.io.tables.participants import Columns, Participants
 
 _PEOPLE_AT_ONCE = 32
 
@@ -46,6 +47,9 @@ def assemble(
         raise InputError(f"Nobody is in the table and has a scan of every task ({listed(tasks)}).")
     table = participants.read(people, columns)
     scanned = {name: [scan_of[name][person] for person in people] for name in tasks}
+    require_room_for(
+        len(people), sum(scans.size(scanned[name][0]) for name, scans in tasks.items())
+    )
     spaces = {name: scans.space(scanned[name]) for name, scans in tasks.items()}
     X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
     for name, _, part in Dataset(X, table, spaces).tasks():

@@ -1,5 +1,6 @@
 """Open a user's file, or say why it cannot be read."""
 
+import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,13 +12,14 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from prognome.errors import InputError
+from prognome.io.limits import MAX_TEXT_BYTES, size_text
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _FAILURES = (OSError, ValueError, EOFError, BadZipFile, zlib.error, ImageFileError, HeaderDataError)
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
     """Turn a library's failure to read a file into a message that names the file."""
     if path.is_symlink() and not path.exists():
         raise InputError(
@@ -34,7 +36,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except _FAILURES as error:
+    except _FAILURES + failures as error:
         cause = str(error).splitlines()[0] if str(error) else type(error).__name__
         raise InputError(
             f"{path} cannot be read as {kind}; it may be cut short or of another kind ({cause})."
@@ -44,7 +46,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def read_text(path: Path) -> str:
     """Read a text file in any of the encodings that spreadsheets and Notepad save."""
     with reading(path, "text"):
-        raw = path.read_bytes()
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            raw = file.read(MAX_TEXT_BYTES + 1)
+        if len(raw) > MAX_TEXT_BYTES:
+            raise InputError(
+                f"{path} is over the limit of {size_text(MAX_TEXT_BYTES)} for text. Keep only the "
+                "columns that the study needs, or save numbers as .npy."
+            )
         found = chardet.detect(
             raw, include_encodings=_ENCODINGS, max_bytes=len(raw), no_match_encoding="cp1252"
         )

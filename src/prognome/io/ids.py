@@ -11,6 +11,7 @@ from prognome.errors import InputError, listed
 def loose(spelling: str) -> str:
     """Keep what survives BIDS and spreadsheets: ``sub-007``, ``007`` and ``7.0`` agree."""
     text = unicodedata.normalize("NFKC", spelling).strip().casefold().removeprefix("sub-")
+    text = text.replace("ndar_", "ndar")  # BIDS allows no underscore in NDA's ids
     number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", text)
     return number[1] if number else text
 

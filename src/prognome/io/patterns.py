@@ -10,6 +10,7 @@ from prognome.errors import InputError, listed
 from prognome.io.ids import loose
 
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
+_HEADERS = (".hdr", ".HEAD")
 
 
 def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str, list[Path]]:
@@ -31,16 +32,47 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
             recognised = [candidate for candidate in candidates if loose(candidate) in known]
             person = max(recognised, key=len) if recognised else _likeliest(candidates)
             files[person].append(root / name)
-    if not files:
+    kept = {person: own for person, found in files.items() if (own := _without_companions(found))}
+    if not kept:
         raise InputError(f"No file matches {root / pattern}.")
-    return dict(files)
+    return kept
 
 
 def only_file(person: str, files: list[Path]) -> Path:
     """Refuse to choose between a person's files."""
     if len(files) > 1:
-        raise InputError(f"The pattern matches {len(files)} files for {person}: {listed(files)}.")
+        raise _too_many(person, files, "")
     return files[0]
+
+
+def runs_of(person: str, files: list[Path], *, stated: bool) -> list[Path]:
+    """Accept several files if the user says that they are runs, or their BIDS names do."""
+    numbered = all(re.search(r"_(run|dir)-", file.name) for file in files)
+    rests = {re.sub(r"_(run|dir)-[A-Za-z0-9]+", "", str(file)) for file in files}
+    if len(files) > 1 and not stated and not (numbered and len(rests) == 1):
+        raise _too_many(person, files, ' If they are runs of one task, add runs = "average".')
+    return files
+
+
+def _too_many(person: str, files: list[Path], advice: str) -> InputError:
+    return InputError(
+        f"The pattern matches {len(files)} files for {person}: {listed(files)}. Narrow it.{advice}"
+    )
+
+
+def _without_companions(files: list[Path]) -> list[Path]:
+    """Count an Analyze or AFNI pair once, and pass over BIDS sidecars."""
+    stems = {
+        str(file).removesuffix(".gz").rpartition(".")[0]
+        for file in files
+        if file.suffix in _HEADERS
+    }
+    kept = []
+    for file in files:
+        stem, _, suffix = str(file).removesuffix(".gz").rpartition(".")
+        if suffix != "json" and not (suffix in ("img", "BRIK", "mat") and stem in stems):
+            kept.append(file)
+    return kept
 
 
 def _possible_ids(parts: list[str], name: str) -> list[str]:

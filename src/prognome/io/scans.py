@@ -22,6 +22,10 @@ class Scans(ABC):
     notes: list[str]
 
     @abstractmethod
+    def size(self, person: str) -> int:
+        """Return about how many features there will be, from one person alone."""
+
+    @abstractmethod
     def space(self, people: Sequence[str]) -> Space:
         """Return what the features of these people are."""
 

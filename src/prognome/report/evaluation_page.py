@@ -82,6 +82,7 @@ def _scores(result: Evaluation) -> Section:
         )
     if isinstance(problem.target, LatentTarget):
         text.append(
+            f"The factor is in the units of {problem.target.latent[problem.target.lead or 0]}. "
             "A test person's gaps were filled from their own other scores; the figure on whole "
             "batteries depends on no imputed truth."
         )
@@ -92,6 +93,7 @@ def _scores(result: Evaluation) -> Section:
         "r2_whole",
         "sqrt_r2",
         "r",
+        "r_beyond_baseline",
         "mse",
         "mae",
         "rae",

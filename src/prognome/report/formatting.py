@@ -18,6 +18,7 @@ TITLES = {
     "rae": "RAE",
     "mape": "MAPE",
     "mse_normalised": "MSE, normalised",
+    "r_beyond_baseline": "r beyond baseline",
     "r2_added": "R² added",
     "r2_brain_alone": "R², brain alone",
     "r2_whole": "R², whole batteries",

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from prognome.simulation.summary import COMPLETE, mean_interval
+from prognome.simulation.summary import COMPLETE, mean_interval, scorable
 from prognome.simulation.trial import FULL
 
 # A smaller gain in R² is not worth a recommendation, however many trials make it certain.
@@ -14,18 +14,20 @@ def recommend(trials: pd.DataFrame) -> list[str]:
     """Return a sentence per target and mechanism, for the first model."""
     first = trials[trials["model"].isin(trials["model"].iloc[:1]) & (trials["imputer"] != FULL)]
     sentences = []
-    for (target, mechanism), rows in first.groupby(["target", "mechanism"], sort=False):
+    for (target, mechanism), rows in scorable(first).groupby(["target", "mechanism"], sort=False):
         wide = rows.pivot(index=["metric", "rate", "trial"], columns="imputer", values="value")
         wide = wide[rows["imputer"].unique()]
         metrics = set(rows["metric"])
         sentence = _by_r2(wide.loc["r2"]) if "r2" in metrics else _by_error(wide.loc["nrmse"])
         if "r2_hidden" in metrics:
-            sentence += f" For the people whose scores were hidden: {_by_r2(wide.loc['r2_hidden'])}"
+            hidden = _by_r2(wide.loc["r2_hidden"], narrowed=True)
+            sentence += f" For the people whose scores were hidden: {hidden}"
         sentences.append(f"{target}, {mechanism}: {sentence}")
     return sentences
 
 
-def _by_r2(by_imputer: pd.DataFrame) -> str:
+def _by_r2(by_imputer: pd.DataFrame, *, narrowed: bool = False) -> str:
+    """Among people picked for their scores, even a good model can have a negative R²."""
     by_trial = by_imputer.groupby("trial").mean(skipna=False).dropna(axis=1)
     failed = [name for name in by_imputer if name not in by_trial]
     aside = (
@@ -34,7 +36,7 @@ def _by_r2(by_imputer: pd.DataFrame) -> str:
     if by_trial.shape[1] < 2 or len(by_trial) < 2:
         return f"there are too few imputers or trials to compare.{aside}"
     ranked = by_trial.mean().sort_values(ascending=False, kind="stable")
-    if ranked.iloc[0] <= 0:
+    if ranked.iloc[0] <= 0 and not narrowed:
         return f"it makes no difference here, since R² is not above zero with any imputer.{aside}"
     best = ranked.index[0]
     rival = COMPLETE if COMPLETE in by_trial and best != COMPLETE else ranked.index[1]
@@ -44,6 +46,8 @@ def _by_r2(by_imputer: pd.DataFrame) -> str:
         return f"use {best}. Averaged over the rates, {lead}.{aside}"
     worse = [name for name in ranked.index[1:] if _clearly_behind(by_trial[best] - by_trial[name])]
     avoid = f" Avoid {' and '.join(worse)}." if worse else ""
+    if high > 4 * WORTHWHILE:
+        return f"these trials cannot tell {best} from {rival}: {lead}. More might.{avoid}{aside}"
     return f"{best} or {rival} makes no difference here: {lead}.{avoid}{aside}"
 
 

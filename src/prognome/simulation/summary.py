@@ -34,8 +34,14 @@ def by_rate(trials: pd.DataFrame) -> pd.DataFrame:
 
 def over_rates(trials: pd.DataFrame) -> pd.DataFrame:
     """Return averages over the rates: the paper's Table 1. An arm that fails at any rate is n/a."""
-    grouped = trials.groupby([*_ARM, "trial"], sort=False)["value"]
+    grouped = scorable(trials).groupby([*_ARM, "trial"], sort=False)["value"]
     return _summarise(grouped.mean(skipna=False).reset_index(), _ARM)
+
+
+def scorable(trials: pd.DataFrame) -> pd.DataFrame:
+    """Drop the rates that no imputer can be scored at, as when only two people are hidden."""
+    points = trials.groupby(["target", "mechanism", "model", "metric", "rate"])["value"]
+    return trials[points.transform("count") > 0]
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float, float]:

@@ -94,10 +94,15 @@ class Trial:
             return
         whole, train = self._problem.battery[:, : self._n_own], fold.train(self._problem.groups)
         holes, spread = self._hidden[train, : self._n_own], whole.std(axis=0, ddof=1)
+        means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
         for arm, imputer in enumerate(self._problem.imputers.values(), start=1):
-            errors = ((targets[arm].filled[:, : self._n_own] - whole[train]) / spread)[holes]
-            if imputer is not None:  # people with no score at all are not imputed
-                self._imputation_errors[:, arm] += np.nansum(errors**2), np.isfinite(errors).sum()
+            if imputer is not None:
+                # Someone with no score left is not imputed. All are charged the mean for them.
+                filled = targets[arm].filled[:, : self._n_own]
+                errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[
+                    holes
+                ]
+                self._imputation_errors[:, arm] += np.sum(errors**2), len(errors)
 
     def _scores(self) -> TrialScores:
         lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0

@@ -8,7 +8,7 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
-from prognome.data.spaces import VoxelSpace
+from prognome.data.spaces import MapSpace
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.feature_tables import feature_tables
 from prognome.evaluation.runner import Runner
@@ -28,7 +28,7 @@ _RUN_TABLES = (
     "learning_curve",
     "people",
 )
-_FEATURE_TABLES = ("edges", "nodes", "networks", "voxels", "regions")
+_FEATURE_TABLES = ("edges", "nodes", "networks", "voxels", "grayordinates", "regions")
 _SIMULATION_TABLES = {
     "simulation.tsv": "by_rate",
     "simulation_summary.tsv": "over_rates",
@@ -40,7 +40,7 @@ def run_study(study: Study, out: Path, runner: Runner, *, overwrite: bool = Fals
     """Evaluate a study, and write its tables, brain maps and report."""
     names = [REPORT, *(f"{name}.tsv" for name in (*_RUN_TABLES, *_FEATURE_TABLES))]
     fingerprint = _fingerprint(study, "run")
-    folder = ResultFolder(out, fingerprint, [*names, "task-*_model-*.nii.gz"], overwrite=overwrite)
+    folder = ResultFolder(out, fingerprint, [*names, "task-*_model-*.nii*"], overwrite=overwrite)
     result = study.evaluate(runner)
     features = feature_tables(result.problem.dataset, result.importance)
     tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
@@ -71,12 +71,14 @@ def _images(result: Evaluation) -> dict[str, Writer]:
     if not all(labels) or len({label.lower() for label in labels}) < len(labels):
         labels = [f"{number}{label}" for number, label in enumerate(labels, start=1)]
     for label, (_, space, columns) in zip(labels, tasks, strict=True):
-        if isinstance(space, VoxelSpace):
+        if isinstance(space, MapSpace):
             for model, importance in result.importance.items():
                 maps = {f"{stage}_frequency": f for stage, f in importance.frequencies.items()}
                 for name, values in (maps | {"pattern": importance.pattern}).items():
                     image = space.image(values[columns])
-                    files[f"task-{label}_model-{model}_{name}.nii.gz"] = partial(nib.save, image)
+                    files[f"task-{label}_model-{model}_{name}{space.suffix}"] = partial(
+                        nib.save, image
+                    )
     return files
 
 

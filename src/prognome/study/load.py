@@ -13,18 +13,14 @@ from prognome.evaluation.problem import Models
 from prognome.evaluation.runner import Runner
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.io.assemble import assemble
-from prognome.io.connectomes import ConnectomeStack
-from prognome.io.maps import Maps
-from prognome.io.masks import Mask
-from prognome.io.participants import Columns, Participants
-from prognome.io.patterns import find_files
 from prognome.io.scans import Scans
-from prognome.io.tables import read_table
+from prognome.io.tables.participants import Columns
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.estimators import build
-from prognome.study.schema import AtlasMask, BrainSection, StudyFile, TargetSection, read_study_file
+from prognome.study.schema import StudyFile, TargetSection, read_study_file
+from prognome.study.sources import BrainSource, read_participants
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.latent import LatentTarget
@@ -40,6 +36,7 @@ class Plan:
     models: Models
     imputers: dict[str, Imputer]
     missingness: Missingness
+    simulation_design: Design
     simulation_models: Models
     simulation_imputers: dict[str, Imputer]
 
@@ -76,7 +73,7 @@ class Study:
             plan.target,
             missingness=plan.missingness,
             imputers=plan.simulation_imputers,
-            design=plan.design,
+            design=plan.simulation_design,
             runner=runner,
         )
 
@@ -104,16 +101,16 @@ def _plan(file: StudyFile) -> Plan:
         **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
         group=file.participants.group,
         confounds=tuple(dict.fromkeys(file.participants.confounds)),
+        categories=file.participants.categories,
         seed=file.seed,
     )
-    if design.left_out == "group" and design.group:
-        design = replace(design, folds="leave-one-out")
-    only_maps = all(section.maps for section in file.brain.values())
+    only_maps = all(section.gives_maps for section in file.brain.values())
     models = analysis.models or (SIX_METHODS if only_maps else ["ridge-cpm"])
     is_paper = file.simulation.preset == "paper"
-    grid = {"rates": PAPER_RATES, "trials": 100, "repeats": 10} if is_paper else {}
-    grid |= analysis.model_dump(include={"repeats"}, exclude_none=True)
+    grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
+    grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
     grid |= file.simulation.model_dump(exclude={"preset"}, exclude_none=True)
+    simulation_design = replace(design, folds=grid.pop("folds", design.folds))
     recipe = (
         {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
     )
@@ -123,7 +120,8 @@ def _plan(file: StudyFile) -> Plan:
         design,
         build("model", MODELS, models, file.models),
         build("imputer", IMPUTERS, analysis.imputers or [target.default_imputer], file.imputers),
-        Missingness(**grid),  # type: ignore[arg-type]
+        Missingness(**grid),
+        simulation_design,
         build("model", MODELS, simulated if file.brain else [], file.models | recipe),
         build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),
     )
@@ -139,10 +137,6 @@ def _target(section: TargetSection) -> Target:
 
 def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
     section, design = file.participants, plan.design
-    paths = [section.table] if isinstance(section.table, str) else section.table
-    participants = Participants(
-        [read_table(folder / p, section.id, section.decimal) for p in paths]
-    )
     columns = Columns(
         scores=plan.target.measures,
         labels=list(filter(None, [design.group, design.permute_within, design.left_out])),
@@ -150,21 +144,15 @@ def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
         missing=section.missing,
         not_missing=section.not_missing,
     )
-    tasks = {name: _scans(brain, folder, participants) for name, brain in file.brain.items()}
+    participants = read_participants(section, folder, columns)
+    tasks: dict[str, Scans] = {}
+    for name, brain in file.brain.items():
+        own = BrainSource(
+            name, brain, folder, folder / file.cache, participants, section.id
+        ).tasks()
+        if clashing := set(own) & set(tasks):
+            raise InputError(
+                f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
+            )
+        tasks |= own
     return assemble(participants, columns, tasks, section.exclude)
-
-
-def _scans(section: BrainSection, folder: Path, participants: Participants) -> Scans:
-    zeros_are_missing = section.zeros == "missing"
-    if section.connectomes:
-        nodes = folder / section.nodes if section.nodes else None
-        return ConnectomeStack(
-            folder / section.connectomes, nodes, zeros_are_missing=zeros_are_missing
-        )
-    mask = None
-    if isinstance(section.mask, AtlasMask):
-        mask = Mask(folder / section.mask.atlas, section.mask.labels)
-    elif section.mask:
-        mask = Mask(folder / section.mask)
-    files = find_files(folder, str(section.maps), participants.ids)
-    return Maps(files, mask, zeros_are_missing=zeros_are_missing)

@@ -35,12 +35,15 @@ class ParticipantsSection(Section):
 
     table: PathText | Annotated[list[PathText], Field(min_length=1)]
     id: Annotated[str, Field(min_length=1)] = "participant_id"
+    sheet: str | None = None
+    visit: str | None = None
     exclude: list[str] = []
-    missing: list[int | float | str] = []
+    missing: list[int | float | str] | dict[str, list[int | float | str]] = []
     not_missing: list[int | float] = []
     decimal: Literal[".", ","] | None = None
     group: str | None = None
     confounds: list[str] = []
+    categories: list[str] = []
 
 
 class AtlasMask(Section):
@@ -50,23 +53,73 @@ class AtlasMask(Section):
     labels: Annotated[list[int | str], Field(min_length=1)]
 
 
+Positive = Annotated[float, Field(gt=0)]
+_EDGE_KEYS = {"nodes", "runs", "zeros"}
+_STACK_KEYS = {"ids", "variable"}
+_BOLD_KEYS = {"confounds", "confound_columns", "tr", "high_pass", "smoothing", "runs"}
+_KEYS_BY_KIND = {
+    "connectomes": {"values", "edge_order", "task", *_EDGE_KEYS, *_STACK_KEYS},
+    "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
+    "maps": {"mask", "volume", "ids", "zeros"},
+    "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
+    "bold with events": {"events", "contrast", "mask", "zeros", *_BOLD_KEYS},
+}
+
+
 class BrainSection(Section):
     """``[brain.NAME]``."""
 
     connectomes: PathText | None = None
-    nodes: PathText | None = None
+    timeseries: PathText | None = None
     maps: PathText | None = None
+    bold: PathText | None = None
+    nodes: PathText | None = None
     mask: AtlasMask | PathText | None = None
     zeros: Literal["missing", "data"] = "missing"
+    ids: PathText | list[str | int] | None = None
+    variable: str | None = None
+    task: int | None = None
+    volume: int | str | None = None
+    values: Literal["r", "z", "covariance"] | None = None
+    edge_order: Literal["triu", "tril"] | None = None
+    rows: Literal["time", "nodes"] | None = None
+    runs: Literal["average"] | None = None
+    atlas: PathText | None = None
+    events: PathText | None = None
+    contrast: str | None = None
+    confounds: PathText | None = None
+    confound_columns: list[str] | None = None
+    tr: Positive | None = None
+    high_pass: Positive | None = None
+    low_pass: Positive | None = None
+    smoothing: Positive | None = None
+
+    @property
+    def pattern(self) -> str:
+        """The file or files of the task."""
+        return self.connectomes or self.timeseries or self.maps or self.bold or ""
+
+    @property
+    def gives_maps(self) -> bool:
+        """Whether its features are voxels and not edges."""
+        return bool(self.maps or self.events)
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if bool(self.connectomes) == bool(self.maps):
-            raise ValueError("give either 'connectomes' or 'maps'")
-        if (self.nodes and self.maps) or (self.mask and self.connectomes):
-            raise ValueError("'nodes' goes with 'connectomes', and 'mask' with 'maps'")
-        if self.maps and "{id}" not in self.maps:
-            raise ValueError("'maps' must be a pattern with {id}, such as \"maps/{id}_*.nii.gz\"")
+    def _keys_belong_together(self) -> Self:
+        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold"}
+        if len(kinds) != 1:
+            raise ValueError("give one of 'connectomes', 'timeseries', 'maps' or 'bold'")
+        (kind,) = kinds
+        if self.bold:
+            if not (self.atlas or (self.events and self.contrast)):
+                raise ValueError("'bold' needs an 'atlas', or 'events' and a 'contrast'")
+            kind += " with atlas" if self.atlas else " with events"
+        if stray := self.model_fields_set - kinds - _KEYS_BY_KIND[kind]:
+            raise ValueError(f"'{min(stray)}' does not go with {kind}")
+        if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
+            raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
+        if "{id}" in self.pattern and (self.ids or self.task):
+            raise ValueError("'ids' and 'task' are for one file that holds everyone")
         return self
 
 
@@ -111,6 +164,7 @@ class SimulationSection(Section):
     mechanism: str | list[str] | None = None
     rates: list[float] | None = None
     trials: int | None = None
+    folds: int | str | None = None
     repeats: int | None = None
     by: str | None = None
     visits: list[str] | None = None
@@ -125,6 +179,7 @@ class StudyFile(Section):
     title: str | None = None
     simulated: bool = False
     seed: int = 0
+    cache: PathText = ".prognome-cache"
     participants: ParticipantsSection
     brain: dict[str, BrainSection] = {}
     target: TargetSection

@@ -94,7 +94,7 @@ class Target(ABC):
         return battery[:, 0]
 
     def oriented(self, battery: np.ndarray) -> Self:
-        """Return a target whose folds all report in one direction."""
+        """Return a target whose folds all report on one scale."""
         return self
 
 

@@ -33,10 +33,15 @@ class Component:
             return cls(np.zeros(width), np.ones(width), np.full(width, np.nan))
         means, scales = rows.mean(axis=0), np.where(varies, rows.std(axis=0, ddof=1), 1)
         z = (rows - means) / scales * varies
-        loadings = np.linalg.eigh(z.T @ z)[1][:, -1] * varies
-        # The first measure that loads substantially sets the direction.
-        leading = loadings[np.abs(loadings) >= np.abs(loadings).max() / 2][0]
-        return cls(means, scales, loadings * np.sign(leading))
+        component = cls(means, scales, np.linalg.eigh(z.T @ z)[1][:, -1] * varies)
+        return replace(
+            component, loadings=component.loadings * np.sign(component.loadings[component.lead])
+        )
+
+    @property
+    def lead(self) -> int:
+        """The first measure that loads substantially."""
+        return int(np.argmax(np.abs(self.loadings) >= 0.7 * np.abs(self.loadings).max()))
 
     def score(self, battery: np.ndarray) -> np.ndarray:
         """Project each row; NaN if it lacks a measure that has weight."""
@@ -48,10 +53,14 @@ class Component:
 class LatentTarget(Target):
     """Predict the first principal component of a battery, fitted on the training people.
 
+    The factor is reported in the units of the first measure that loads substantially on it: as the
+    part of that measure which the factor explains. Folds can be pooled on that scale, where scores
+    centred on each fold's own mean would flatter the model.
+
     Parameters
     ----------
     latent : sequence of str
-        The battery. A high factor means a high score on the first measure that loads on it.
+        The battery.
     auxiliary : sequence of str
         Other scores that inform the imputation but are no part of the factor.
     scoring : {"common", "paper"}, default="common"
@@ -63,7 +72,7 @@ class LatentTarget(Target):
     latent: Sequence[str]
     auxiliary: Sequence[str] = ()
     scoring: Literal["common", "paper"] = "common"
-    direction: tuple[float, ...] | None = field(default=None, repr=False)
+    lead: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if len(names(self.latent)) < 2:
@@ -105,8 +114,8 @@ class LatentTarget(Target):
         return np.where(self.testable(battery), Component.of(filled).score(filled), np.nan)
 
     def oriented(self, battery: np.ndarray) -> Self:
-        """Fix the direction in which folds report. Models still train on their fold's own sign."""
-        return replace(self, direction=tuple(Component.of(self._cohort_filled(battery)).loadings))
+        """Choose the one measure in whose units every fold reports. No fit depends on it."""
+        return replace(self, lead=Component.of(self._cohort_filled(battery)).lead)
 
     def prepare(
         self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
@@ -154,9 +163,11 @@ class LatentTarget(Target):
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
             values = np.full(len(values), np.nan)
             notes += (f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery",)
-        opposed = self.direction is not None and component.loadings @ self.direction < 0
-        sign = -1.0 if opposed else 1.0
-        return FoldTarget(values, sign * truth, filling.filled, scale=sign, notes=notes)
+        lead = component.lead if self.lead is None else self.lead
+        offset, scale = component.means[lead], component.scales[lead] * component.loadings[lead]
+        return FoldTarget(
+            values, offset + scale * truth, filling.filled, offset, scale, notes=notes
+        )
 
     def _cohort_filled(self, battery: np.ndarray) -> np.ndarray:
         with warnings.catch_warnings(

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from prognome.data.spaces import VoxelSpace
+from prognome.data.spaces import MapSpace
 from prognome.errors import InputError, listed, suggestion
-from prognome.io.tables import read_table
-from prognome.io.volumes import Volume, read_volume
+from prognome.io.images.reader import ImageFile
+from prognome.io.images.volumes import Map
+from prognome.io.tables.reader import read_table
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,12 @@ class Mask:
     path: Path
     labels: Sequence[int | str] = ()
 
-    def space(self, grid: Volume, notes: list[str]) -> VoxelSpace:
+    def space(self, grid: Map, notes: list[str]) -> MapSpace:
         """Return the voxels of the grid that are inside."""
-        image = read_volume(self.path)
+        file = ImageFile(self.path)
+        if file.count > 1:
+            raise InputError(f"{self.path} holds {file.count} maps; a mask or an atlas is one.")
+        image = file.read(0)
         values = np.nan_to_num(image.on_grid_of(grid))
         if not image.shares_grid(grid):
             notes.append(f"{self.path.name} was resampled to the maps' grid by nearest neighbour.")
@@ -30,7 +34,7 @@ class Mask:
             notes.append(f"{self.path.name} does not record left and right; they were assumed.")
         inside, regions = values > 0, None
         if self.labels:
-            names = self._names(image)
+            names = self._names(image, file.label_names)
             inside = np.isin(np.round(values), list(names))
             regions = np.array([names[label] for label in np.round(values[inside]).astype(int)])
             if lost := [name for name in names.values() if name not in regions]:
@@ -44,15 +48,15 @@ class Mask:
                 f"The mask {self.path} ({image.describe_grid()}) has no voxel inside the maps "
                 f"({grid.describe_grid()}). Are they in the same space?"
             )
-        return VoxelSpace(inside, grid.affine, regions)
+        return grid.space(inside, regions)
 
-    def _names(self, atlas: Volume) -> dict[int, str]:
+    def _names(self, atlas: Map, built_in: dict[int, str]) -> dict[int, str]:
         """Return the chosen label numbers, each with a name for tables."""
         present = np.unique(np.nan_to_num(atlas.values))
         if np.abs(present - np.round(present)).max() > 0.01:
             raise InputError(f"{self.path} holds fractions, so it is not an atlas of labels.")
         sidecar = self.path.with_name(re.sub(r"\.\w+(\.gz)?$", ".tsv", self.path.name))
-        known = _read_names(sidecar) if sidecar.is_file() else {}
+        known = _read_names(sidecar) if sidecar.is_file() else built_in
         numbers = []
         for label in self.labels:
             if isinstance(label, int):

@@ -1,23 +1,18 @@
-"""Read a CSV or TSV file into cells of text, and its columns into numbers or labels."""
+"""A table as cells of text, and its columns as numbers or labels."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from prognome.errors import InputError, suggestion
-from prognome.io.files import read_text
-from prognome.io.numbers import is_blank, marks_used, readings
+from prognome.errors import InputError
+from prognome.io.tables.numbers import is_blank, marks_used, readings
 
-_DELIMITERS, _HEADER_WITHIN = "\t,;|", 50
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".sav", ".dta")
+HEADER_WITHIN = 50
 
 Codes = Sequence[float | str]
 
@@ -38,8 +33,13 @@ class Table:
     delimiter: str
     header: list[str]
     rows: list[Row]
-    id_position: int
+    id_column: str
     decimal: str | None = None
+
+    @cached_property
+    def id_position(self) -> int:
+        """The position of the id column."""
+        return self.find(self.id_column) or 0
 
     def id_of(self, row: Row) -> str:
         """Return a row's id; empty if it has none."""
@@ -49,10 +49,18 @@ class Table:
     def find(self, name: str) -> int | None:
         """Find a column by its exact name, or else whatever its letter case and spacing."""
         exact = [position for position, title in enumerate(self.header) if title == name]
-        found = exact or [i for i, title in enumerate(self.header) if _plain(title) == _plain(name)]
+        found = exact or [i for i, title in enumerate(self.header) if plain(title) == plain(name)]
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns named '{name}'.")
         return found[0] if found else None
+
+    def find_at_visit(self, name: str) -> tuple[int, str | None] | None:
+        """Find a column, and the visit if it is named as ``column@visit``."""
+        column, at, visit = name.rpartition("@")
+        for title, when in [(name, None), *[(column, visit)] * bool(at)]:
+            if (position := self.find(title)) is not None:
+                return position, when
+        return None
 
     def labels(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> list[str | None]:
         """Return a column's cells, with None for gaps."""
@@ -107,46 +115,13 @@ class Table:
         return marks_used(cell for row in self.rows for cell in row.cells)
 
 
-def read_table(path: Path, id_column: str, decimal: str | None = None) -> Table:
-    """Read a table. Its header is the first row that holds the id column, under any delimiter."""
-    if path.suffix.lower() in _WORKBOOKS:
-        raise InputError(f"{path} is not a CSV or TSV file. Save it as one.")
-    lines = list(io.StringIO(read_text(path), newline=""))
-    tops = [
-        (number, delimiter, [_tidy(cell) for cell in _cells(line, delimiter)])
-        for number, line in enumerate(islice(lines, _HEADER_WITHIN))
-        for delimiter in _DELIMITERS
-    ]
-    headers = [top for top in tops if _plain(id_column) in map(_plain, top[2])]
-    if not headers:
-        titles = max((top[2] for top in tops), key=lambda cells: sum(map(bool, cells)), default=[])
-        raise InputError(f"{path} has no column '{id_column}'. {suggestion(id_column, titles)}")
-    start, delimiter, _ = min(headers, key=lambda top: (top[0], -len(top[2])))
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        rows = [Row(start + reader.line_num, [_tidy(cell) for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        line = start + reader.line_num
-        raise InputError(
-            f"{path}, at or before line {line}: check the quotes ({error})."
-        ) from error
-    header = rows[0].cells
-    while not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in rows):
-        header = header[:-1]
-    body = [row for row in rows[1:] if any(row.cells) and row.cells != rows[0].cells]
-    position = Table(path, delimiter, header, body, 0).find(id_column)
-    if position is None:
-        raise InputError(f"{path}, line {start + 1}: check the quotes in the header.")
-    return Table(path, delimiter, header, body, position, decimal)
+def tidy(cell: str) -> str:
+    """Remove what cannot be seen from a cell."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\u200b", "")
+    return cell.replace("\0", "").strip()
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).replace("\u200b", "").strip()
-
-
-def _plain(title: str) -> str:
-    return re.sub(r"[\s_]+", " ", _tidy(title).casefold())
+def plain(title: str) -> str:
+    """Reduce a title to what survives retyping."""
+    return re.sub(r"[\s_]+", " ", tidy(title).casefold())

@@ -1,17 +1,18 @@
 """Join the tables of a study on the id, and read the columns that it names."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.io.codes import suspect_codes
 from prognome.io.ids import match
-from prognome.io.numbers import readings
-from prognome.io.tables import Codes, Row, Table
+from prognome.io.tables.codes import suspect_codes
+from prognome.io.tables.numbers import readings
+from prognome.io.tables.table import Codes, Row, Table
+from prognome.io.tables.visits import rows_for
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,24 @@ class Columns:
     scores: Sequence[str] = ()
     labels: Sequence[str] = ()
     either: Sequence[str] = ()
-    missing: Codes = ()
+    missing: Codes | Mapping[str, Codes] = ()
     not_missing: Sequence[float] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Every column, once."""
+        return list(dict.fromkeys([*self.scores, *self.labels, *self.either]))
+
+    def codes(self, name: str) -> Codes:
+        """Return the codes for "not measured" in one column."""
+        return self.missing.get(name, ()) if isinstance(self.missing, Mapping) else self.missing
 
 
 class Participants:
     """Everyone in one or more tables. An id is spelt as in the first table that has it."""
 
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self._tables = tables
+    def __init__(self, tables: Sequence[Table], visit: str | None = None) -> None:
+        self._tables, self._visit = tables, visit
         self._rows: list[dict[str, list[Row]]] = []
         self.ids: dict[str, None] = {}
         self.notes: list[str] = []
@@ -49,27 +59,45 @@ class Participants:
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
         frame = pd.DataFrame(index=pd.Index(people, dtype=str))
-        for name in dict.fromkeys([*columns.scores, *columns.labels, *columns.either]):
-            labels = self._column(people, name, columns, as_numbers=False)
+        for name in columns.names:
+            labels = self._column(people, name, columns.codes(name), as_numbers=False)
             if name in columns.scores or (name not in columns.labels and _mostly_numbers(labels)):
-                frame[name] = self._column(people, name, columns, as_numbers=True).astype(float)
-                _refuse_codes(frame[name], columns)
+                words = [code for code in columns.codes(name) if isinstance(code, str)]
+                coded = self._column(people, name, words, as_numbers=True).astype(float)
+                frame[name] = coded.mask(coded.isin(columns.codes(name)))
+                _refuse_undeclared_codes(frame[name], columns)
+                self._count_codes(frame[name], coded[frame[name].isna()].dropna(), columns)
             else:
                 frame[name] = labels
                 _refuse_mixed_case(frame[name])
         return frame
 
+    def _count_codes(self, column: pd.Series, blanked: pd.Series, columns: Columns) -> None:
+        """A code for one score, such as 99, may be a real value of another."""
+        inside = blanked[blanked.between(column.min(), column.max())]
+        if len(inside) and not isinstance(columns.missing, Mapping):
+            raise InputError(
+                f"'missing' would blank {inside.iloc[0]:g} in '{column.name}', where it lies among "
+                f"the real values ({listed(inside.index, 3)}). Give the codes by column, as in "
+                f"missing = {{ COLUMN = [{inside.iloc[0]:g}] }}."
+            )
+        if len(blanked):
+            self.notes.append(
+                f"'{column.name}' has a declared missing code for {len(blanked)} people."
+            )
+
     def _column(
-        self, people: Sequence[str], name: str, columns: Columns, *, as_numbers: bool
+        self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool
     ) -> pd.Series:
         merged, sources = pd.Series(np.nan, index=people, dtype=object), []
         for table, rows in zip(self._tables, self._rows, strict=True):
-            if (position := table.find(name)) is None:
+            if (place := table.find_at_visit(name)) is None:
                 continue
-            present = [person for person in people if person in rows]
-            single = [_only_row(table, person, rows[person]) for person in present]
+            own = {person: rows[person] for person in people if person in rows}
+            picked = rows_for(table, own, *place, self._visit, missing)
             read = table.numbers if as_numbers else table.labels
-            values = pd.Series(read(single, position, columns.missing), present, object).dropna()
+            cells = read(list(picked.values()), place[0], missing)
+            values = pd.Series(cells, list(picked), object).dropna()
             sources.append(table.path.name)
             earlier = merged[values.index].dropna()
             differs = earlier.index[earlier != values[earlier.index]]
@@ -83,29 +111,23 @@ class Participants:
         return merged
 
 
-def _only_row(table: Table, person: str, rows: Sequence[Row]) -> Row:
-    if len(rows) > 1:
-        raise InputError(
-            f"{table.path} has {len(rows)} rows for {person}, on lines "
-            f"{listed(row.line for row in rows)}. Keep one row per person."
-        )
-    return rows[0]
-
-
 def _mostly_numbers(labels: pd.Series) -> bool:
     given = labels.dropna()
     return bool(2 * sum(bool(readings(cell)) for cell in given) > len(given))
 
 
-def _refuse_codes(column: pd.Series, columns: Columns) -> None:
+def _refuse_undeclared_codes(column: pd.Series, columns: Columns) -> None:
     codes = [code for code in suspect_codes(column.to_numpy()) if code not in columns.not_missing]
     if codes:
-        declared = ", ".join(repr(code) for code in [*columns.missing, *codes])
+        name = str(column.name)
+        both = [*columns.codes(name), *codes]
+        by_column = isinstance(columns.missing, Mapping)
+        declared = f"{{ ..., {name!r} = {both} }}" if by_column else str(both)
         raise InputError(
             f"'{column.name}' holds {listed(codes)} for "
             f"{listed(column.index[column.isin(codes)], 3)}, far outside its other values. If that "
             'means "not measured", add this line under '
-            f"[participants]:\n  missing = [{declared}]\nIf it is a real value, add instead:\n"
+            f"[participants]:\n  missing = {declared}\nIf it is a real value, add instead:\n"
             f"  not_missing = {[*columns.not_missing, *codes]}"
         )
 

@@ -1,0 +1,106 @@
+"""Everyone's connectomes of one task: on one scale, in one order of nodes, with runs combined."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prognome.data.spaces import EdgeSpace
+from prognome.errors import listed
+from prognome.io.connectomes import triangles
+from prognome.io.connectomes.layout import Layout, Source
+from prognome.io.connectomes.nodes import NodeOrder
+from prognome.io.connectomes.series import correlate
+from prognome.io.connectomes.triangles import Triangle
+from prognome.io.scans import Scans
+
+# BioImage Suite caps Fisher z at 6.103, where others write infinity.
+_PERFECT_Z = 6.0
+
+
+class Connectomes(Scans):
+    """Fisher z edges. Runs are averaged on that scale, each edge over the runs that have it."""
+
+    def __init__(self, source: Source, layout: Layout, name: str) -> None:
+        self.ids, self.notes = list(source), []
+        self._source, self._layout, self._name = source, layout, name
+        self._runs: dict[str, list[Triangle]] = {}
+        self._events: set[str] = set()
+        self._unusable: dict[str, np.ndarray] = {}
+
+    def size(self, person: str) -> int:
+        """Return the number of edges that one person has."""
+        return len(self._load(person)[0].edges)
+
+    def space(self, people: Sequence[str]) -> EdgeSpace:
+        """Read everyone, since the scale and the regions are settled for the cohort as a whole."""
+        runs = [run for person in people for run in self._load(person)]
+        widest = max(runs, key=lambda run: (run.n_nodes, run.labels is not None))
+        self._order = NodeOrder(self._layout.nodes, widest.n_nodes, widest.labels, widest.source)
+        self._space = EdgeSpace(self._order.size, self._order.nodes)
+        self._ends = self._space.ends
+        self._transform, note = triangles.holds_correlations(runs)
+        self._events |= {*self._order.notes, *([note] if note else [])}
+        if len(runs) > len(people):
+            self._events.add(f"{len(runs)} runs of {len(people)} people were averaged as Fisher z.")
+        return self._space
+
+    def read(self, person: str) -> np.ndarray:
+        """Return one person's edges."""
+        runs = np.array([self._edges(run) for run in self._runs.pop(person)])
+        with np.errstate(invalid="ignore"):
+            edges = np.nansum(runs, axis=0) / (~np.isnan(runs)).sum(axis=0, dtype=np.float32)
+        if (nodes := self._nodes_with_only(np.isnan(edges))).any():
+            self._unusable[person] = self._space.names[nodes]
+        return np.asarray(edges)
+
+    def finish(self) -> None:
+        """Name the people and the regions without signal."""
+        self.notes += [
+            f"In '{self._name}': {event[0].lower()}{event[1:]}" for event in sorted(self._events)
+        ]
+        if self._unusable:
+            people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
+            self.notes.append(
+                f"In '{self._name}', {len(self._unusable)} people have regions that are absent, "
+                f"flat or copies of another, whose edges count as missing: {listed(people, 5)}."
+            )
+
+    def _load(self, person: str) -> list[Triangle]:
+        if person not in self._runs:
+            runs, layout = self._source[person](), self._layout
+            if layout.is_series:
+                runs = [correlate(run, layout, self._events) for run in runs]
+            self._runs[person] = [triangles.to_triangle(run, layout) for run in runs]
+        return self._runs[person]
+
+    def _edges(self, run: Triangle) -> np.ndarray:
+        if (places := self._order.places(run.n_nodes, run.labels, run.source)) is not None:
+            matrix = np.full((self._order.size,) * 2, np.nan, np.float32)
+            matrix[np.ix_(places, places)] = run.matrix()
+            run = replace(run, edges=triangles.upper(matrix))
+        with np.errstate(divide="ignore", over="ignore"):
+            edges = run.edges.astype(np.float32)
+            if self._transform:
+                edges = np.arctanh(np.clip(edges, -1, 1))
+        silent = np.isnan(edges) | ((edges == 0) & self._layout.zeros_are_missing)
+        unusable = self._nodes_with_only(silent) | self._copied_nodes(edges)
+        if unusable.any():
+            edges[unusable[self._ends[0]] | unusable[self._ends[1]]] = np.nan
+        return edges
+
+    def _nodes_with_only(self, marked: np.ndarray) -> np.ndarray:
+        size, edges = self._order.size, np.flatnonzero(marked)
+        counts = sum(np.bincount(ends[edges], minlength=size) for ends in self._ends)
+        return np.asarray(counts == size - 1)
+
+    def _copied_nodes(self, edges: np.ndarray) -> np.ndarray:
+        """Mark nodes that correlate perfectly with another, and have all of its other edges too."""
+        size = self._order.size
+        if not (edges > _PERFECT_Z).any():
+            return np.zeros(size, dtype=bool)
+        matrix, nodes = triangles.square(edges, size), np.arange(size)
+        closest = np.where(np.isnan(matrix), -np.inf, matrix).argmax(axis=1)
+        own, other = np.minimum(matrix, _PERFECT_Z), np.minimum(matrix[closest], _PERFECT_Z)
+        alike = np.isnan(own + other) | np.isclose(own, other, rtol=1e-3, atol=1e-3)
+        return np.asarray((matrix[nodes, closest] > _PERFECT_Z) & alike.all(axis=1))

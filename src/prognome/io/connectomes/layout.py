@@ -1,0 +1,51 @@
+"""Numbers as a file holds them, and what the user says about how to read them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """One run of one person: a matrix, a vector of edges, or time series.
+
+    Attributes
+    ----------
+    source : str
+        The file, for messages and for the conventions that its name follows.
+    values : ndarray
+    columns, rows : sequence of str, optional
+        The labels that the file gives.
+    scale : {"r", "z", "covariance"}, optional
+        What the file's format says the values are.
+    time_in_rows : bool
+        Whether the format says that each row is a time point.
+    """
+
+    source: str
+    values: np.ndarray
+    columns: Sequence[str] | None = None
+    rows: Sequence[str] | None = None
+    scale: str | None = None
+    time_in_rows: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Layout:
+    """The keys of a ``[brain]`` section that concern connectomes; see docs/study-file.md."""
+
+    is_series: bool = False
+    nodes: pd.DataFrame | None = None
+    ids: Sequence[str] | None = None
+    variable: str | None = None
+    task: int | None = None
+    values: str | None = None
+    edge_order: str | None = None
+    rows: str | None = None
+    zeros_are_missing: bool = True
+
+
+# By id, a function that reads that person's runs.
+Source = Mapping[str, Callable[[], list[Numbers]]]

@@ -1,0 +1,113 @@
+"""The table of nodes, and putting every file's regions in one order."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from prognome.errors import InputError, listed
+from prognome.io.tables.reader import read_sheets, read_table
+from prognome.io.tables.table import plain
+
+
+def read_nodes(path: Path) -> pd.DataFrame:
+    """Read a row per node: ``node`` (or BIDS's ``index``), and any of name, x, y, z, network.
+
+    ``node`` of the result is the name to show, and ``key`` the first column as it stood.
+    """
+    tops = [
+        plain(cell)
+        for rows in read_sheets(path, "node")[0].values()
+        for row in rows[:1]
+        for cell in row.cells
+    ]
+    table = read_table(path, "index" if "index" in tops and "node" not in tops else "node")
+    rows = table.rows
+    keys = [table.id_of(row) for row in rows]
+    if all(key.isdecimal() for key in keys) and _counts_up(sorted(map(int, keys))):
+        # These numbers are positions, so a table sorted by something else still labels rightly.
+        rows = sorted(rows, key=lambda row: int(table.id_of(row)))
+    nodes = pd.DataFrame({name: list(map(table.id_of, rows)) for name in ("key", "node")})
+    for name in ("x", "y", "z"):
+        if (position := table.find(name)) is not None:
+            nodes[name] = table.numbers(rows, position)
+    for name, column in (("label", "node"), ("name", "node"), ("network", "network")):
+        if (position := table.find(name)) is not None:
+            nodes[column] = [label or "n/a" for label in table.labels(rows, position)]
+    return nodes
+
+
+def are_positions(labels: Sequence[str] | None) -> bool:
+    """Tell whether labels only count (0, 1, 2 or V1, V2, V3), and so say nothing of the regions."""
+    if labels is None:
+        return True
+    parts = [re.fullmatch(r"(\D*)(\d+)", label) for label in labels]
+    counted = [part for part in parts if part]
+    same_prefix = len(counted) == len(labels) and len({part[1] for part in counted}) == 1
+    return same_prefix and _counts_up([int(part[2]) for part in counted])
+
+
+class NodeOrder:
+    """The study's regions, from the node table or else from the file that has most of them."""
+
+    def __init__(
+        self, nodes: pd.DataFrame | None, size: int, labels: Sequence[str] | None, source: str
+    ) -> None:
+        self.notes: list[str] = []
+        self._source, self._labels, self.nodes = source, labels, nodes
+        if nodes is not None and labels is not None:
+            known = [nodes[name].tolist() for name in ("node", "key")]
+            best = max(known, key=lambda names: len(set(names) & set(labels)))
+            if set(labels) <= set(best) and not are_positions(labels):
+                self._source, self._labels, size = "the node table", best, len(nodes)
+            elif not are_positions(labels):
+                self._take_by_position(labels, set(best))
+        if nodes is not None and len(nodes) != size:
+            raise InputError(f"The node table lists {len(nodes)} nodes, but {source} has {size}.")
+        if nodes is None and not are_positions(labels):
+            self.nodes = pd.DataFrame({"node": labels})
+        self.size = size
+
+    def places(self, size: int, labels: Sequence[str] | None, source: str) -> np.ndarray | None:
+        """Return where a file's regions belong; None if they are already in place."""
+        if labels is None or self._labels is None or are_positions(labels):
+            if size != self.size:
+                raise InputError(
+                    f"{source} has {size} regions and {self._source} has {self.size}, with no "
+                    "labels to tell which are absent. Use one atlas, and keep empty regions as NaN."
+                )
+            return None
+        if list(labels) == list(self._labels):
+            return None
+        place = {label: position for position, label in enumerate(self._labels)}
+        if strangers := [label for label in labels if label not in place]:
+            raise InputError(
+                f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
+                "atlas, or give a 'nodes' table that lists every region by its label."
+            )
+        if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+            raise InputError(
+                f"{source} cannot be aligned: {listed(repeated)} label several regions."
+            )
+        return np.array([place[label] for label in labels])
+
+    def _take_by_position(self, labels: Sequence[str], known: set[str]) -> None:
+        strangers = [label for label in labels if label not in known]
+        if 2 * len(strangers) < len(labels):
+            raise InputError(
+                f"The node table lacks these regions of {self._source}: {listed(strangers)}."
+            )
+        self.notes.append(
+            "The node table's names are not the files' labels, so its rows were taken in order."
+        )
+
+
+def _counts_up(numbers: list[int]) -> bool:
+    return (
+        bool(numbers)
+        and numbers[0] in (0, 1)
+        and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    )

@@ -1,0 +1,86 @@
+"""Read one person's matrix or time series, from whichever program wrote it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.io.connectomes import matlab
+from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
+from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.text import read_grid
+from prognome.io.files import reading
+from prognome.io.limits import require_few_nodes
+
+# What the programs' own file names promise. Anything else must be told apart by its values.
+_SCALES = {
+    "covariance": "desc-covariance",
+    "z": "fisherz",
+    "r": r"pearsoncorrelation|desc-correlation_|desc-(pearson|partial)(nilearn|afni)",
+}
+_TIME_IN_ROWS = r"_(seg|atlas)-.*_timeseries\b|\.1d$|^roisignals_|roimean"
+_BINARY_TYPES = {1: "<i8", 2: "<f4", 3: "<f8"}
+
+
+def read_person(path: Path, layout: Layout) -> Numbers:
+    """Read a file as it stands, with what its format says about it."""
+    name = path.name.lower()
+    if name.endswith((".nii", ".nii.gz")):
+        numbers = _read_cifti(path, layout)
+    elif name.endswith(ARRAY_SUFFIXES):
+        numbers = _read_array(path, layout)
+    elif name.endswith(".binmatr"):
+        numbers = _read_binary_matrix(path)
+    elif name.endswith((".pkl", ".pickle", ".joblib", ".pt", ".rds")):
+        raise InputError(f"{path} is never opened, since that could run code. Save it as .npy.")
+    else:
+        numbers = read_grid(path)
+    named = next((scale for scale, pattern in _SCALES.items() if re.search(pattern, name)), None)
+    in_rows = numbers.time_in_rows or bool(re.search(_TIME_IN_ROWS, name))
+    return replace(numbers, scale=numbers.scale or named, time_in_rows=in_rows)
+
+
+def _read_array(path: Path, layout: Layout) -> Numbers:
+    variables = read_arrays(path)
+    if layout.is_series and (series := matlab.conn_series(variables, path, layout)):
+        return series
+    values, names = matlab.conn_matrices(variables, path) or (None, None)
+    values = np.squeeze(pick(variables, layout.variable, path) if values is None else values)
+    if values.ndim > 2:
+        raise InputError(
+            f"{path} has shape {values.shape}, which is more than one person's. If it holds "
+            "everyone, name it without {id}."
+        )
+    return Numbers(str(path), values, names, scale="z" if names else None)
+
+
+def _read_cifti(path: Path, layout: Layout) -> Numbers:
+    with reading(path, "a CIFTI file"):
+        image: Any = nib.load(path)
+        if not isinstance(image, nib.Cifti2Image):
+            raise InputError(
+                f"{path} is a volume. Name it under 'maps', or under 'bold' with an atlas."
+            )
+        require_few_nodes(image.shape[-1], path)
+        first, last = image.header.get_axis(0), image.header.get_axis(1)
+        is_series = isinstance(first, nib.cifti2.SeriesAxis)
+        if not isinstance(last, nib.cifti2.ParcelsAxis) or is_series != layout.is_series:
+            raise InputError(
+                f"{path} is not what was named: 'connectomes' takes .pconn.nii, and 'timeseries' "
+                "takes .ptseries.nii."
+            )
+        return Numbers(str(path), image.get_fdata(), last.name.tolist(), time_in_rows=is_series)
+
+
+def _read_binary_matrix(path: Path) -> Numbers:
+    """BioImage Suite's format: 1700, the type, the rows and the columns, then the values."""
+    with reading(path, "a BioImage Suite matrix"):
+        magic, kind, n_rows, n_columns = np.fromfile(path, "<u4", count=4).tolist()
+        if magic != 1700 or kind not in _BINARY_TYPES:
+            raise ValueError("its header is not that of a .binmatr file")
+        values = np.fromfile(path, _BINARY_TYPES[kind], offset=16).reshape(n_rows, n_columns)
+    return Numbers(str(path), values)

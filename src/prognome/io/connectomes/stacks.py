@@ -1,0 +1,124 @@
+"""Split one file that holds everyone into people, and into tasks if it has several."""
+
+from dataclasses import replace
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from prognome.data.spaces import EdgeSpace
+from prognome.errors import InputError, listed
+from prognome.io.connectomes import matlab
+from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
+from prognome.io.connectomes.layout import Layout, Numbers, Source
+from prognome.io.connectomes.person_files import read_person
+from prognome.io.files import reading
+from prognome.io.id_order import by_id, require_order
+from prognome.io.patterns import runs_of
+
+
+def read_stack(path: Path, layout: Layout, *, average_runs: bool) -> tuple[list[Source], Layout]:
+    """Return a source per task, and the layout with what the file itself has added to it."""
+    if path.suffix.lower() in (".h5", ".hdf5"):
+        return [_giga_connectome(path, layout, average_runs)], layout
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        variables = read_arrays(path)
+    else:
+        variables = {path.name: read_person(path, layout).values}
+    if layout.ids is None and "participant_id" in variables:
+        ids = np.ravel(variables["participant_id"]).astype(str)
+        layout = replace(layout, ids=[person.strip() for person in ids.tolist()])
+    stack, names = matlab.conn_matrices(variables, path) or (
+        pick(variables, layout.variable, path),
+        None,
+    )
+    order = require_order(layout.ids, path)
+    is_ours = stack is variables.get("edges") and "n_nodes" in variables
+    if is_ours:
+        _check_our_layout(stack, variables["n_nodes"], len(order), path)
+        layout = replace(layout, edge_order=layout.edge_order or "triu")
+    tasks = [stack] if is_ours else _people_first(stack, len(order), path, layout)
+    if layout.task is not None:
+        if not 1 <= layout.task <= len(tasks):
+            raise InputError(f"'task' is {layout.task}, but {path} has tasks 1 to {len(tasks)}.")
+        tasks = [tasks[layout.task - 1]]
+
+    def read(people: Any, position: int) -> list[Numbers]:
+        source = f"{path} ({order[position]})"
+        return [Numbers(source, people[position], names, scale="z" if is_ours or names else None)]
+
+    return [by_id(order, path, partial(read, people)) for people in tasks], layout
+
+
+def _check_our_layout(edges: np.ndarray, n_nodes: np.ndarray, n_people: int, path: Path) -> None:
+    with reading(path, "a stack whose 'n_nodes' is one whole number", TypeError):
+        count = int(np.asarray(n_nodes).item())
+    expected = (n_people, EdgeSpace(count).size)
+    if edges.shape != expected:
+        raise InputError(
+            f"{path}: {n_people} ids and {count} nodes call for 'edges' of shape {expected}; "
+            f"it has shape {edges.shape}."
+        )
+
+
+def _people_first(stack: Any, n_people: int, path: Path, layout: Layout) -> list[Any]:
+    """Return, per task, something indexed by person. MATLAB puts people last and NumPy first."""
+    shape = (len(stack),) if isinstance(stack, list) else stack.shape
+    own: tuple[int, ...] = ()
+    if len(shape) > 2 and not layout.is_series:
+        own = _node_axes(stack, path)
+    people = [axis for axis, size in enumerate(shape) if size == n_people and axis not in own]
+    if not people or len(shape) > (3 if layout.is_series else 4):
+        raise InputError(f"{path} has shape {shape}, which does not fit its {n_people} ids.")
+    if isinstance(stack, list):
+        return [stack]
+    axis = people[-1] if path.suffix.lower() == ".mat" and not own else people[0]
+    if stack.ndim < 4:
+        return [np.moveaxis(stack, axis, 0)]
+    (tasks,) = set(range(4)) - {axis, *own}
+    return list(np.moveaxis(stack, (tasks, axis), (0, 1)))
+
+
+def _node_axes(stack: np.ndarray, path: Path) -> tuple[int, int]:
+    """Find the two axes of nodes. If people are as many as nodes, symmetry tells them apart."""
+    pairs = [(a, a + 1) for a in range(stack.ndim - 1) if stack.shape[a] == stack.shape[a + 1]]
+    if len(pairs) > 1:
+        corner = stack[(slice(12),) * stack.ndim]
+        pairs = [
+            p for p in pairs if np.allclose(corner, corner.swapaxes(*p), atol=1e-4, equal_nan=True)
+        ]
+    if len(pairs) != 1:
+        raise InputError(
+            f"{path} has shape {stack.shape}, in which no one pair of axes makes symmetric "
+            "matrices. If it holds time series, name it under 'timeseries'."
+        )
+    return pairs[0]
+
+
+def _giga_connectome(path: Path, layout: Layout, average_runs: bool) -> Source:
+    """Up to version 0.4: a group per person, holding datasets with BIDS names."""
+    pattern = layout.variable or ("*_timeseries" if layout.is_series else "*_connectome")
+    names: list[str] = []
+    with reading(path, "an HDF5 file"), h5py.File(path) as file:
+        file.visit(names.append)
+    datasets: dict[str, list[Path]] = {}
+    for name in map(Path, names):
+        person = next((part for part in name.parts[:-1] if part.startswith("sub-")), None)
+        if person and fnmatch(name.name, pattern):
+            datasets.setdefault(person, []).append(name)
+    if not datasets:
+        raise InputError(
+            f"{path} has no dataset like sub-*/{pattern}; it has {listed(names[-5:])}."
+        )
+
+    def read(person: str) -> list[Numbers]:
+        with reading(path, "an HDF5 file"), h5py.File(path) as file:
+            return [
+                Numbers(f"{path}/{name}", file[name.as_posix()][()], scale="r", time_in_rows=True)
+                for name in runs_of(person, datasets[person], stated=average_runs)
+            ]
+
+    return {person: partial(read, person) for person in datasets}

@@ -1,0 +1,47 @@
+"""Keep what was computed from BOLD, so that a second run does not redo it."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from zipfile import BadZipFile
+
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.version import __version__
+
+Arrays = dict[str, np.ndarray]
+
+
+def cached(
+    folder: Path, inputs: Sequence[Path], settings: object, compute: Callable[[], Arrays]
+) -> Arrays:
+    """Return the arrays for some input files and settings; any change to those makes them anew."""
+    states = [
+        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
+        for path in inputs
+        if path.exists()
+    ]
+    key = json.dumps([states, settings, __version__, version("nilearn")])
+    entry = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
+    try:
+        with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        pass
+    made = compute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        with NamedTemporaryFile(dir=folder, suffix=".partial", delete=False) as scratch:
+            np.savez_compressed(scratch, allow_pickle=False, **made)
+        Path(scratch.name).replace(entry)
+    except OSError as error:
+        raise InputError(
+            f'Nothing can be kept in {folder}: {error.strerror}. Add cache = "FOLDER" at the top '
+            "of the study file."
+        ) from error
+    return made

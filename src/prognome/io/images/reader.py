@@ -1,0 +1,133 @@
+"""Read maps from NIfTI, Analyze, AFNI and CIFTI files."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from prognome.errors import InputError, listed, suggestion
+from prognome.io.files import reading
+from prognome.io.id_order import by_id, require_order
+from prognome.io.images.volumes import Map, Surface, Volume
+from prognome.io.limits import require_memory
+
+
+class ImageFile:
+    """An image's header. Its maps are read only when asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path, "an image"):
+            self.image: Any = nib.load(path)
+            self._is_cifti = isinstance(self.image, nib.Cifti2Image)
+            shape = tuple(getattr(self.image, "shape", ()))
+            if self._is_cifti and not self._holds_scalars():
+                raise InputError(
+                    f"{path} holds connectivity or time series, not maps. Parcellate it, and name "
+                    "it under 'connectomes' or 'timeseries'."
+                )
+        if not self._is_cifti and (len(shape) < 3 or not self._is_placed()):
+            raise InputError(f"{path} is not a volume with a usable affine.")
+        self.count = int(shape[0] if self._is_cifti else np.prod(shape[3:]))
+        require_memory(8 * np.prod(shape, dtype=float), path, "Split it into a file per person.")
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of AFNI's sub-bricks or CIFTI's maps, if it has any."""
+        if self._is_cifti:
+            return list(map(str, self.image.header.get_axis(0).name))
+        if isinstance(self.image, nib.brikhead.AFNIImage):
+            return list(self.image.header.get_volume_labels() or [])
+        # AFNI keeps them in an extension when it writes NIfTI.
+        for extension in getattr(self.image.header, "extensions", ()):
+            if found := re.search(
+                rb'atr_name="BRICK_LABS"[^>]*>\s*"(.*?)"\s*</', extension.content, re.S
+            ):
+                return re.sub(r'"\s+"', "", found[1].decode(errors="replace")).strip("~").split("~")
+        return []
+
+    @property
+    def label_names(self) -> dict[int, str]:
+        """The names of the regions in a CIFTI label file."""
+        tables = getattr(self.image.header.get_axis(0), "label", [{}]) if self._is_cifti else [{}]
+        return {int(number): str(entry[0]) for number, entry in tables[0].items()}
+
+    def position(self, choice: int | str | None) -> int:
+        """Find the map that the user chose. The first is never assumed: in AFNI it is omnibus."""
+        if choice is None and self.count == 1:
+            return 0
+        if isinstance(choice, int) and 0 <= choice < self.count:
+            return choice
+        if isinstance(choice, str):
+            if self.labels.count(choice) == 1:
+                return self.labels.index(choice)
+            hint = suggestion(choice, self.labels) if self.labels else "It has no labels."
+            raise InputError(f"{self.path} has no single map labelled '{choice}'. {hint}")
+        labelled = f", or a label: {listed(self.labels, 12)}" if self.labels else ""
+        raise InputError(
+            f"{self.path} holds {self.count} maps. Choose one with 'volume' in its [brain] "
+            f"section: a number from 0 to {self.count - 1}{labelled}."
+        )
+
+    def read(self, position: int, *, keep: bool = False) -> Map:
+        """Read one map. With ``keep``, the whole file is read once for later calls."""
+        with reading(self.path, "an image"), np.errstate(over="ignore"):
+            data = self.image.get_fdata(dtype=np.float32) if keep else self.image.dataobj
+            index = (
+                (position,)
+                if self._is_cifti
+                else (..., *np.unravel_index(position, data.shape[3:] or 1)[: data.ndim - 3])
+            )
+            values = np.array(data[index], dtype=np.float32)
+        if self._is_cifti:
+            return Surface(
+                str(self.path), values, self.image.header.get_axis(1), True, self._content()
+            )
+        return Volume(
+            str(self.path), values, self.image.affine, self._is_oriented(), self._content()
+        )
+
+    def _holds_scalars(self) -> bool:
+        return isinstance(
+            self.image.header.get_axis(0), nib.cifti2.ScalarAxis | nib.cifti2.LabelAxis
+        )
+
+    def _is_placed(self) -> bool:
+        affine = self.image.affine
+        return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine) == 4)
+
+    def _is_oriented(self) -> bool:
+        if isinstance(self.image, nib.Nifti1Pair):
+            return bool(self.image.header["sform_code"] or self.image.header["qform_code"])
+        return (
+            not isinstance(self.image, nib.AnalyzeImage) or self.path.with_suffix(".mat").exists()
+        )
+
+    def _content(self) -> str:
+        """SPM numbers contrasts per person, but also writes their names in the header."""
+        is_spm_like = isinstance(self.image, nib.AnalyzeImage)
+        description = (
+            self.image.header["descrip"].item().decode(errors="replace") if is_spm_like else ""
+        )
+        contrast = re.findall(r"contrast\D*\d+: *(.{1,30})", description, re.I)
+        entities = re.findall(r"(?:contrast|stat)-[A-Za-z0-9]+", self.path.name)
+        return ", ".join(
+            [*entities, *(name.split(" - All Sessions")[0].strip() for name in contrast)]
+        )
+
+
+def read_map(path: Path, choice: int | str | None = None) -> Map:
+    """Read the only map in a file, or the chosen one."""
+    file = ImageFile(path)
+    return file.read(file.position(choice))
+
+
+def read_map_stack(path: Path, ids: Sequence[str] | None) -> dict[str, Callable[[], Map]]:
+    """Return a reader per person of a file that holds everyone's maps."""
+    file, order = ImageFile(path), require_order(ids, path)
+    if file.count != len(order):
+        raise InputError(f"{path} holds {file.count} maps, but {len(order)} ids are given for it.")
+    return by_id(order, path, lambda position: file.read(position, keep=True))

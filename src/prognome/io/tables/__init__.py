@@ -1,0 +1,1 @@
+"""Participants and their scores, from text files, workbooks, SPSS and Stata."""

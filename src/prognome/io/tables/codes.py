@@ -1,0 +1,34 @@
+"""Notice codes such as -9999 that stand for "not measured" but were not declared."""
+
+import re
+
+import numpy as np
+
+_CODE = re.compile(r"-?(9+[05-9](\.9+)?|7{2,}|8{2,}|6{3,}|3276[78])|-[1-9]|-10{2,}")
+_LEAST_GAP, _LEAST_DISTANCE = 2, 5  # in SDs: beyond the other values, and from their mean
+_ANY_DIGITS_GAP = 20  # in spans of the middle 80% of the distinct values
+
+
+def suspect_codes(values: np.ndarray) -> list[float]:
+    """Return values that look like codes and lie far outside the others, or lie absurdly far."""
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    if len(distinct) < 3:
+        return []
+    low, high = np.quantile(distinct, [0.1, 0.9], method="nearest")
+    absurd = np.maximum(distinct - high, low - distinct) > _ANY_DIGITS_GAP * (high - low)
+    repeated = np.array([np.count_nonzero(known == value) > 1 for value in distinct[absurd]], bool)
+    # A skewed score has a long tail too, but not one that repeats or turns negative.
+    wild = distinct[absurd][repeated | (distinct[absurd] < 0)]
+    candidates = [v for v in distinct.tolist() if _CODE.fullmatch(f"{v:.10g}") or v in wild]
+    others = known[~np.isin(known, candidates)]
+    if len(np.unique(others)) < 2:
+        return []
+    # Scores are often whole numbers, where one step past a narrow range means nothing.
+    spread = max(others.std(ddof=1), 0.5)
+    return [
+        int(code) if code % 1 == 0 else code
+        for code in candidates
+        if max(code - others.max(), others.min() - code) > _LEAST_GAP * spread
+        and abs(code - others.mean()) > _LEAST_DISTANCE * spread
+    ]

@@ -1,0 +1,67 @@
+"""Pick each person's row from a table that may have a row per visit."""
+
+from collections.abc import Mapping, Sequence
+
+from prognome.errors import InputError, listed, suggestion
+from prognome.io.tables.table import Codes, Row, Table, plain
+
+VISIT_COLUMNS = ("redcap_event_name", "eventname", "visit", "session_id")
+
+
+def visit_position(table: Table, named: str | None) -> int | None:
+    """Find the column of visits: the one that the user named, or REDCap's, NDA's or BIDS's."""
+    positions = (table.find(name) for name in ([named] if named else VISIT_COLUMNS))
+    return next((position for position in positions if position is not None), None)
+
+
+def rows_for(
+    table: Table,
+    rows: Mapping[str, Sequence[Row]],
+    position: int,
+    visit: str | None,
+    visit_column: str | None,
+    missing: Codes,
+) -> dict[str, Row]:
+    """Return the row that holds each person's value of one column.
+
+    With no visit named, a person's rows must agree. Blank cells on the others are structure.
+    """
+    visits, title = visit_position(table, visit_column), table.header[position]
+
+    def visit_of(row: Row) -> str:
+        return "" if visits is None else table.labels([row], visits)[0] or ""
+
+    if visit is not None:
+        _require_visit(table, visits, f"{title}@{visit}", visit)
+    repeats, picked = table.find("redcap_repeat_instrument") is not None, {}
+    for person, own in rows.items():
+        if len(own) > 1 and len({plain(visit_of(row)) for row in own}) < len(own) and not repeats:
+            raise InputError(
+                f"{table.path} has {len(own)} rows for {person}, on lines "
+                f"{listed(row.line for row in own)}. Keep one row per person or, if they are "
+                'visits, add visit = "COLUMN" under [participants].'
+            )
+        own = [row for row in own if visit is None or plain(visit_of(row)) == plain(visit)]
+        cells = table.labels(own, position, missing)
+        filled = [row for row, cell in zip(own, cells, strict=True) if cell is not None]
+        if len(set(cells) - {None}) > 1:
+            names = list(dict.fromkeys(map(visit_of, filled)))
+            advice = f"Name one visit, as in '{title}@{names[0]}'" if len(names) > 1 else "Keep one"
+            raise InputError(
+                f"{table.path} has different values of '{title}' for {person}, on lines "
+                f"{listed(row.line for row in filled)}. {advice}."
+            )
+        if filled:
+            picked[person] = filled[0]
+    return picked
+
+
+def _require_visit(table: Table, visits: int | None, name: str, visit: str) -> None:
+    if visits is None:
+        raise InputError(
+            f"'{name}' names a visit, but {table.path} has no known column of visits. Add "
+            'visit = "COLUMN" under [participants].'
+        )
+    present = dict.fromkeys(row.cells[visits] for row in table.rows if len(row.cells) > visits)
+    if plain(visit) not in map(plain, present):
+        raise InputError(f"{table.path} has no visit '{visit}'. {suggestion(visit, present)}")

@@ -1,0 +1,175 @@
+"""Turn a study file's ``[participants]`` and ``[brain]`` sections into readers."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+from prognome.errors import InputError, listed
+from prognome.io.connectomes.cohort import Connectomes
+from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.nodes import read_nodes
+from prognome.io.connectomes.person_files import read_person
+from prognome.io.connectomes.stacks import read_stack
+from prognome.io.files import read_text
+from prognome.io.ids import match
+from prognome.io.images import bold
+from prognome.io.images.maps import Maps
+from prognome.io.images.masks import Mask
+from prognome.io.images.reader import read_map, read_map_stack
+from prognome.io.images.volumes import Map
+from prognome.io.patterns import find_files, only_file, runs_of
+from prognome.io.scans import Scans
+from prognome.io.tables.participants import Columns, Participants
+from prognome.io.tables.reader import read_table
+from prognome.io.tables.table import Table, plain
+from prognome.study.schema import AtlasMask, BrainSection, ParticipantsSection
+
+Read = TypeVar("Read")
+
+
+def read_participants(section: ParticipantsSection, folder: Path, columns: Columns) -> Participants:
+    """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack."""
+
+    def read(path: Path) -> Table:
+        return read_table(
+            path, section.id, section.decimal, sheet=section.sheet, wanted=columns.names
+        )
+
+    def has(table: Table, name: str) -> bool:
+        return table.find_at_visit(name) is not None
+
+    named = [
+        folder / text
+        for text in ([section.table] if isinstance(section.table, str) else section.table)
+    ]
+    paths = [path / "participants.tsv" if path.is_dir() else path for path in named]
+    tables = [read(path) for path in paths]
+    lacking = [name for name in columns.names if not any(has(table, name) for table in tables)]
+    if lacking:
+        roots = [path.parent for path in paths if path.name == "participants.tsv"]
+        extra = [read(path) for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))]
+        useful = [table for table in extra if any(has(table, name) for name in lacking)]
+        tables += useful or extra  # with nothing useful, their titles still serve the message
+    return Participants(tables, section.visit)
+
+
+@dataclass(frozen=True)
+class BrainSource:
+    """One ``[brain]`` section, with what it needs to know of the rest of the study."""
+
+    name: str
+    section: BrainSection
+    folder: Path
+    cache: Path
+    participants: Participants
+    id_column: str
+
+    def tasks(self) -> dict[str, Scans]:
+        """Return its task, or one per task of a stack that holds several."""
+        section = self.section
+        if section.gives_maps:
+            mask = section.mask
+            if isinstance(mask, AtlasMask):
+                inside: Mask | None = Mask(self.folder / mask.atlas, mask.labels)
+            else:
+                inside = Mask(self.folder / mask) if mask else None
+            return {
+                self.name: Maps(self._maps(), inside, zeros_are_missing=section.zeros == "missing")
+            }
+        layout = Layout(
+            is_series=not section.connectomes,
+            nodes=read_nodes(self.folder / section.nodes) if section.nodes else None,
+            ids=self._id_order(),
+            zeros_are_missing=section.zeros == "missing",
+            **section.model_dump(include={"variable", "task", "values", "edge_order", "rows"}),
+        )
+        if "{id}" in section.pattern:
+            return {
+                self.name: Connectomes(
+                    self._per_person(partial(self._numbers, layout)), layout, self.name
+                )
+            }
+        sources, layout = read_stack(
+            self.folder / section.pattern, layout, average_runs=bool(section.runs)
+        )
+        names = [
+            f"{self.name}-{n + 1}" if len(sources) > 1 else self.name for n in range(len(sources))
+        ]
+        return {name: Connectomes(s, layout, name) for name, s in zip(names, sources, strict=True)}
+
+    def _per_person(self, read: Callable[[str, list[Path]], Read]) -> dict[str, Callable[[], Read]]:
+        files = find_files(self.folder, self.section.pattern, self.participants.ids)
+        return {person: partial(read, person, own) for person, own in files.items()}
+
+    def _numbers(self, layout: Layout, person: str, files: list[Path]) -> list[Numbers]:
+        if self.section.bold:
+            atlas = self.folder / str(self.section.atlas)
+            return [
+                bold.region_series(run, atlas, self._processing, self.cache)
+                for run in self._runs(person, files)
+            ]
+        return [
+            read_person(file, layout)
+            for file in runs_of(person, files, stated=bool(self.section.runs))
+        ]
+
+    def _maps(self) -> dict[str, Callable[[], Map]]:
+        if "{id}" not in self.section.pattern:
+            return read_map_stack(self.folder / self.section.pattern, self._id_order())
+        return self._per_person(self._map)
+
+    def _map(self, person: str, files: list[Path]) -> Map:
+        if self.section.bold:
+            return bold.t_map(self._runs(person, files), self._processing, self.cache)
+        return read_map(only_file(person, files), self.section.volume)
+
+    @property
+    def _processing(self) -> bold.Processing:
+        keys = {"tr", "confound_columns", "high_pass", "low_pass", "smoothing", "contrast"}
+        return bold.Processing(**self.section.model_dump(include=keys))
+
+    def _runs(self, person: str, files: list[Path]) -> list[bold.Run]:
+        """Pair a person's BOLD files with their confounds and events, in order of name."""
+        images = runs_of(person, files, stated=bool(self.section.runs))
+        columns = [self._beside(person, images, key) for key in ("confounds", "events")]
+        return [bold.Run(*run) for run in zip(images, *columns, strict=True)]
+
+    def _beside(self, person: str, images: list[Path], key: str) -> list[Path | None]:
+        pattern = getattr(self.section, key)
+        if pattern is None or "{id}" not in pattern:
+            return [pattern and self.folder / pattern] * len(images)
+        files = self._companions[key]
+        own = files.get(match([person], files, f"the files of '{key}'").get(person, ""), [])
+        if list(map(_run_of, own)) != list(map(_run_of, images)) and (len(own), len(images)) != (
+            1,
+            1,
+        ):
+            raise InputError(
+                f"For {person}, '{key}' matches {listed(own) or 'no file'}, which does not pair "
+                f"with the BOLD: {listed(images)}."
+            )
+        return list(own)
+
+    @cached_property
+    def _companions(self) -> dict[str, dict[str, list[Path]]]:
+        patterns = self.section.model_dump(include={"confounds", "events"}, exclude_none=True)
+        known = self.participants.ids
+        return {
+            key: find_files(self.folder, p, known) for key, p in patterns.items() if "{id}" in p
+        }
+
+    def _id_order(self) -> list[str] | None:
+        given = self.section.ids
+        if given == "table":
+            return list(self.participants.ids)
+        if not isinstance(given, str):
+            return None if given is None else list(map(str, given))
+        lines = [line.strip(" \t\"',") for line in read_text(self.folder / given).splitlines()]
+        return [line for line in lines if line and plain(line) != plain(self.id_column)]
+
+
+def _run_of(path: Path) -> list[str]:
+    return re.findall(r"_((?:ses|dir|run)-[A-Za-z0-9]+)", path.name)
