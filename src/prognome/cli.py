@@ -22,6 +22,43 @@ Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
 @app.command
+def init(folder: Path, /, *, out: Path | None = None) -> None:
+    """Look at the files in a folder, and draft a commented study file.
+
+    Parameters
+    ----------
+    folder
+        Holds the table and the scans, at any depth.
+    out
+        The file to write; by default study.toml in that folder.
+    """
+    from prognome.study.draft import write_draft
+
+    study = out or folder / "study.toml"
+    write_draft(folder, study)
+    sys.stdout.write(f"Wrote {study}. Choose its target, then run 'prognome check' on it.\n")
+
+
+@app.command
+def check(study: Path, /, *, jobs: int | None = None) -> None:
+    """Read and join everything, and say what was found and what a run will cost. Fit nothing.
+
+    Parameters
+    ----------
+    study
+        The study file.
+    jobs
+        The threads to estimate for; by default one per core.
+    """
+    from prognome.console import Screen
+    from prognome.evaluation.runner import Runner
+    from prognome.study.check import check_study
+
+    screen, n_jobs = Screen(), Runner(jobs).n_jobs
+    screen.show_findings(check_study(screen.load(study), n_jobs), n_jobs)
+
+
+@app.command
 def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag = False) -> None:
     """Cross-validate and test a study, and write the report.
 
@@ -39,11 +76,9 @@ def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag =
     from prognome.console import Screen
     from prognome.evaluation.runner import Runner
     from prognome.study.commands import run_study
-    from prognome.study.load import load_study
 
     screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), load_study(study)
-    screen.introduce(loaded)
+    runner, loaded = Runner(jobs, progress=screen), screen.load(study)
     screen.show_evaluation(run_study(loaded, out, runner, overwrite=overwrite), out)
 
 
@@ -67,11 +102,9 @@ def simulate(
     from prognome.console import Screen
     from prognome.evaluation.runner import Runner
     from prognome.study.commands import simulate_study
-    from prognome.study.load import load_study
 
     screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), load_study(study)
-    screen.introduce(loaded)
+    runner, loaded = Runner(jobs, progress=screen), screen.load(study)
     screen.show_simulation(simulate_study(loaded, out, runner, overwrite=overwrite), out)
 
 

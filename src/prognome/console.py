@@ -10,10 +10,12 @@ from rich.text import Text
 
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Progress, Stage
+from prognome.io.limits import memory, size_text
 from prognome.report import formatting
 from prognome.simulation.simulate import Simulation
+from prognome.study.check import Findings
 from prognome.study.commands import REPORT
-from prognome.study.load import Study
+from prognome.study.load import Study, load_study
 from prognome.targets.change import ChangeTarget
 
 
@@ -25,13 +27,33 @@ class Screen(Progress):
         if not self._console.is_terminal:
             self._console.width = 160  # a log file should not have its tables squeezed
 
-    def introduce(self, study: Study) -> None:
-        """Say what was read."""
+    def load(self, path: Path) -> Study:
+        """Read a study, and say what was read."""
+        with self._console.status("Reading the files"):
+            study = load_study(path)
         self._say([f"\n{study.title}{' (simulated data)' * study.file.simulated}"], "bold")
         tasks = [
             f"{name}: {space.size:,} {space.unit}s" for name, space, _ in study.dataset.tasks()
         ]
         self._say(["; ".join([f"{len(study.dataset.ids):,} people", *tasks])])
+        return study
+
+    def show_findings(self, findings: Findings, n_jobs: int) -> None:
+        """Print who was found, what is missing, and the cost of a run."""
+        problem, cost = findings.problem, findings.cost
+        self._table(formatting.plain(findings.roles))
+        self._table(formatting.plain(findings.scores))
+        self._say((f"Note: {note}" for note in problem.notes(most=500)), "dim")
+        if cost:
+            self._say(
+                [
+                    f"\nModels: {', '.join(problem.models)}. Imputers: "
+                    f"{', '.join(problem.imputers)}.",
+                    f"A run will take roughly {duration(cost.seconds)} with --jobs {n_jobs}, and "
+                    f"{size_text(cost.n_bytes)} of memory (this computer has "
+                    f"{size_text(memory())}).",
+                ]
+            )
 
     def begin(self, stages: Sequence[Stage]) -> None:
         """Draw a bar per stage."""

@@ -42,6 +42,7 @@ def read(tmp_path):
         (CLEAN.replace("id,site,iq score", " ID , Site,IQ_Score"), "utf-8"),
         (CLEAN.replace(",", ", ").replace("-", "−"), "utf-8"),
         (CLEAN.replace("\n", ",,\n"), "utf-8"),
+        ('"a wrapped\ntitle",' + CLEAN.replace("\n0", "\n,0"), "utf-8"),
         *[
             (CLEAN.replace("ve,", f"ve,{gap}"), "utf-8")
             for gap in ("n/a", "NA", "NaN", ".", "#N/A", " ")

@@ -167,7 +167,7 @@ def test_several_targets_and_mechanisms_at_once():
 def test_a_change_can_be_simulated():
     result = run(target=ChangeTarget("pre", "post", ["a"]), model=Ridge(50), trials=10)
     assert point(result, "pca", "r2").value > 0.5
-    assert point(result, "pca", "nrmse").value < 0.8
+    assert point(result, "pca", "nrmse").high < point(result, "mean", "nrmse").low
 
 
 def test_without_a_model_only_the_imputation_error_is_given():

@@ -103,7 +103,7 @@ def evaluate(
     metrics, permuted = observed.metrics, test.result(score(problem, observed.pooled[0]))
     scores = result_tables.scores_table(observed, alone, permuted)
     differences = result_tables.differences_table(observed)
-    notes = [*problem.notes, *observed.notes, *test.notes]
+    notes = [*problem.notes(), *observed.notes, *test.notes]
     if observed.intervals.reason:
         notes.append(f"Intervals are n/a: {observed.intervals.reason}.")
     elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):

@@ -60,7 +60,7 @@ class Intervals:
     def __init__(self, problem: Problem, when_half_fitted: FoldListener | None) -> None:
         self._problem, self._listener = problem, when_half_fitted
         self._units = np.unique(problem.groups[problem.tested])
-        self.reason = self._why_not()
+        self.reason = why_not(problem)
         self._n_repeats = 0
         self._centres: Metrics = {}
         self._jackknife: Metrics = {}
@@ -130,23 +130,6 @@ class Intervals:
                 )
         return {name: values[0] for name, values in metrics.items()}
 
-    def _why_not(self) -> str | None:
-        design = self._problem.design
-        if not design.intervals:
-            return "they were switched off"
-        if design.left_out:
-            return (
-                f"accuracy at a new level of '{design.left_out}' varies with the level, and no "
-                "method is known to cover it from so few"
-            )
-        if len(self._units) < MIN_UNITS:
-            units = f"groups in '{design.group}'" if design.group else "people"
-            return (
-                f"with {len(self._units)} {units}, no method that we tried covers the truth as "
-                f"often as it claims; at least {MIN_UNITS} are needed"
-            )
-        return None
-
     def _too_few_whole(self, metric: str) -> bool:
         problem = self._problem
         if not (metric.endswith(WHOLE) and isinstance(problem.target, LatentTarget)):
@@ -173,3 +156,22 @@ class Intervals:
                 when_fitted=self._listener,
                 n_patterns=1 if self._listener else 0,
             )
+
+
+def why_not(problem: Problem) -> str | None:
+    """Return the reason that a problem gets no intervals, if there is one."""
+    design = problem.design
+    if not design.intervals:
+        return "they were switched off"
+    if design.left_out:
+        return (
+            f"accuracy at a new level of '{design.left_out}' varies with the level, and no method "
+            "is known to cover it from so few"
+        )
+    if (count := len(np.unique(problem.groups[problem.tested]))) < MIN_UNITS:
+        units = f"groups in '{design.group}'" if design.group else "people"
+        return (
+            f"with {count} {units}, no method that we tried covers the truth as often as it "
+            f"claims; at least {MIN_UNITS} are needed"
+        )
+    return None

@@ -82,13 +82,12 @@ class Problem:
         """Who is scored."""
         return self.target.testable(self.battery)
 
-    @property
-    def notes(self) -> list[str]:
-        """What was left out, filled or assumed before any fold was fitted."""
+    def notes(self, most: int = 5) -> list[str]:
+        """Say what was left out, filled or assumed, naming at most so many people per note."""
         notes, gaps = list(self.dataset.notes), self.features.gaps_by_person()
         for reason in dict.fromkeys(self.dataset.excluded.values()):
             people = [person for person, why in self.dataset.excluded.items() if why == reason]
-            notes.append(f"{len(people)} left out ({reason}): {listed(people, 5)}.")
+            notes.append(f"{len(people)} left out ({reason}): {listed(people, most)}.")
         if gaps.any():
             notes.append(
                 f"{gaps.sum():,} missing brain values ({gaps.sum() / self.dataset.X.size:.2%}) in "

@@ -107,7 +107,7 @@ def simulate(
         over_rates=summary.over_rates(paired),
         trials=trials,
         n_people=len(base.battery),
-        notes=(*base.notes, CAVEAT),
+        notes=(*base.notes(), CAVEAT),
     )
 
 

@@ -2,6 +2,9 @@
 
 import csv
 import io
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from prognome.errors import InputError
@@ -17,16 +20,12 @@ def read_delimited(path: Path, id_column: str | None) -> tuple[list[Row], str]:
     If none does, it is the one that makes the widest row, for the sake of the message.
     """
     lines = list(io.StringIO(read_text(path), newline=""))
-    tops = [
-        (number, delimiter, _cells(line, delimiter))
-        for number, line in enumerate(lines[:HEADER_WITHIN])
-        for delimiter in _DELIMITERS
-    ]
+    tops = [top for delimiter in _DELIMITERS for top in _top_rows(lines, delimiter)]
     headers = [top for top in tops if id_column and plain(id_column) in map(plain, top[2])]
     if headers:
         start, delimiter, _ = min(headers, key=lambda top: (top[0], -len(top[2])))
     else:
-        start, delimiter, _ = max(tops, key=lambda top: len(top[2]), default=(0, ",", []))
+        start, delimiter = 0, max(tops, key=lambda top: len(top[2]), default=(0, ","))[1]
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         return [Row(start + reader.line_num, list(map(tidy, cells))) for cells in reader], delimiter
@@ -37,5 +36,10 @@ def read_delimited(path: Path, id_column: str | None) -> tuple[list[Row], str]:
         ) from error
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+def _top_rows(lines: list[str], delimiter: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield the first rows under one delimiter, each with the line on which it starts."""
+    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    with suppress(csv.Error):  # under the wrong delimiter, a wide table is one huge cell
+        for cells in islice(reader, HEADER_WITHIN):
+            yield start, delimiter, cells
+            start = reader.line_num

@@ -1,0 +1,81 @@
+"""Estimate a run's time and memory from its shape, without fitting anything.
+
+The constants were measured on one 2 GHz core. Expect the time to be right within a factor of three.
+"""
+
+import math
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
+
+from prognome.evaluation import intervals, learning_curve
+from prognome.evaluation.folds import make_folds
+from prognome.evaluation.problem import Problem
+from prognome.imputers.miss_forest import MissForest
+from prognome.models.forest import RandomForest, count_tries
+from prognome.models.linear import LinearRegressor
+from prognome.models.ridge_cpm import RidgeCPM
+from prognome.models.stepwise_bagging import StepwiseBagging
+
+_FLOPS, _CANDIDATES, _SWEEPS, _LIBRARY_BYTES = 8e10, 20, 5, 3e8
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What ``prognome run`` will need."""
+
+    seconds: float
+    n_bytes: float
+
+
+def estimate(problem: Problem, n_jobs: int) -> Cost:
+    """Add up the cross-validations that the design calls for."""
+    design, (n, p) = problem.design, problem.features.values.shape
+    n_folds = len(make_folds(problem, "folds", 0))
+    n_train = n * (1 - 1 / n_folds)
+    once = design.n_repeats * n_folds * _fold_seconds(problem, n_train)
+    if intervals.why_not(problem) is None:
+        once += 2 * intervals.HALVINGS * min(n_folds, 10) * _fold_seconds(problem, n_train / 2)
+    seconds = once * (2 if problem.confounds else 1)
+    tested = problem if design.permutes_all else problem.primary()
+    seconds += design.n_permutations * n_folds * _fold_seconds(tested, n_train)
+    for share in learning_curve.SHARES if design.learning_curve else ():
+        seconds += (
+            learning_curve.DRAWS * n_folds * _fold_seconds(problem.primary(), share * n_train)
+        )
+    copies = not all(isinstance(model, LinearRegressor) for model in problem.models.values())
+    per_task = 40 * n * n + 100 * p + (16 * n * p if copies else 0)
+    return Cost(
+        seconds / n_jobs,
+        _LIBRARY_BYTES + max(8 * n * p, 4 * n * p + 16 * n * n + n_jobs * per_task),
+    )
+
+
+def _fold_seconds(problem: Problem, n: float) -> float:
+    p, measures = problem.features.values.shape[1], problem.battery.shape[1]
+    selections = {
+        m.n_selection_trees for m in problem.models.values() if isinstance(m, StepwiseBagging)
+    }
+    models = sum(_model_seconds(model, n, p) for model in problem.models.values())
+    models += sum(selections) * _tree_seconds(n, p / 3)
+    if (
+        problem.tested.all() and problem.target.n_own == 1
+    ):  # nothing to impute, so one fit serves all
+        return models
+    forests = [i.n_estimators for i in problem.imputers.values() if isinstance(i, MissForest)]
+    imputing = sum(forests) * _SWEEPS * measures * _tree_seconds(n, math.sqrt(measures))
+    return len(problem.imputers) * (models + 0.003) + imputing
+
+
+def _model_seconds(model: BaseEstimator, n: float, p: int) -> float:
+    if isinstance(model, RandomForest):
+        return model.n_estimators * _tree_seconds(n, count_tries(model.max_features, p))
+    if isinstance(model, StepwiseBagging):
+        return (1 + _CANDIDATES * model.stepwise) * model.n_estimators * _tree_seconds(n, 4)
+    # On permuted scores, an inner fold's Gram matrices take in about a twentieth of the edges.
+    products = 0.4 * p if isinstance(model, RidgeCPM) else 0
+    return 0.002 + 2.5e-7 * n * n + 2e-9 * n * p + n * n * products / _FLOPS
+
+
+def _tree_seconds(n: float, tries: float) -> float:
+    return (tries + 20) * n * 1.8e-9 * math.log2(max(n, 15) / 10) ** 1.9

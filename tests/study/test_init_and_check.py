@@ -1,0 +1,88 @@
+import shutil
+
+import layouts
+import pytest
+from numpy.testing import assert_allclose
+from studies import QUICK, write_data, write_study
+
+from prognome import RidgeCPM, load_study
+from prognome.cli import main
+from prognome.demo import write_treatment
+from prognome.study.check import check_study
+
+NEEDS_A_SETTING = ("conn_stack", "conn_series", "yale", "hcp", "numpy_stack", "numpy_series")
+
+
+@pytest.mark.parametrize("name", [n for n in layouts.WRITERS if not n.startswith(NEEDS_A_SETTING)])
+def test_the_draft_of_a_pipelines_folder_reads_it(tmp_path, name):
+    layouts.WRITERS[name](tmp_path)
+    layouts.write_table(tmp_path)
+    assert main(["init", str(tmp_path)]) == 0
+    study = load_study(tmp_path / "study.toml")
+    assert study.plan.target.label == "score"
+    assert_allclose(study.dataset.X, layouts.EDGES, atol=2e-5)
+
+
+def test_a_draft_finds_a_before_and_after_pair_and_can_be_written_elsewhere(tmp_path):
+    write_treatment(tmp_path / "trial")
+    assert main(["init", str(tmp_path / "trial"), "--out", str(tmp_path / "mine.toml")]) == 0
+    study = load_study(tmp_path / "mine.toml")
+    assert (study.plan.target.label, len(study.dataset.ids)) == ("srs_post − srs_pre", 19)
+
+
+def test_odd_column_names_stay_text_in_the_draft(tmp_path):
+    table, _ = write_data(tmp_path)
+    name = 'a "b"\n[analysis]\\'
+    table.rename(columns={"score": name}).to_csv(tmp_path / "people.csv", index=False)
+    assert main(["init", str(tmp_path)]) == 0
+    assert load_study(tmp_path / "study.toml").plan.target.label == name
+    assert "never-shown" not in (tmp_path / "study.toml").read_text()
+
+
+def test_init_replaces_nothing_and_needs_a_table(tmp_path, capsys):
+    assert main(["init", str(tmp_path)]) == 2
+    write_data(tmp_path)
+    text = write_study(tmp_path).read_text()
+    assert main(["init", str(tmp_path)]) == 2
+    assert (tmp_path / "study.toml").read_text() == text
+    error = capsys.readouterr().err
+    assert "No table with an id column" in error
+    assert "already exists" in error
+
+
+@pytest.mark.parametrize(
+    ("name", "people"),
+    [("maps/wager2008", 30), ("connectomes/pixar", 155), ("connectomes/abide", 1035)],
+)
+def test_real_folders_are_drafted_and_pass_the_check(shared_data, tmp_path, name, people):
+    folder = shutil.copytree(shared_data / name, tmp_path / "data")
+    assert main(["init", str(folder), "--out", str(tmp_path / "study.toml")]) == 0
+    assert len(load_study(tmp_path / "study.toml").dataset.ids) == people
+
+
+def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, capsys, monkeypatch):
+    table, _ = write_data(tmp_path)
+    table.loc[0, "participant_id"], table.loc[1:3, "score"] = "sub-099", None
+    table.to_csv(tmp_path / "people.csv", index=False)
+    monkeypatch.delattr(RidgeCPM, "_learn")
+    assert main(["check", str(write_study(tmp_path, rest=""))]) == 0
+    screen = " ".join(capsys.readouterr().out.split())
+    for words in (
+        "tested 20",
+        "score 20 3",
+        "(no scan of 'rest'): sub-099",
+        "(not in the table): sub-001",
+        "A run will take",
+        "MB of memory",
+    ):
+        assert words in screen
+
+
+def test_the_cost_grows_with_the_work_asked_for(tmp_path):
+    write_data(tmp_path)
+
+    def seconds(permutations, jobs=1):
+        study = load_study(write_study(tmp_path, rest=QUICK.replace("= 0", f"= {permutations}")))
+        return check_study(study, jobs).cost.seconds
+
+    assert seconds(99) == pytest.approx(100 * seconds(0)) == pytest.approx(4 * seconds(99, jobs=4))
