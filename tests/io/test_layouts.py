@@ -205,3 +205,56 @@ def test_a_study_that_cannot_fit_is_refused_after_reading_one_person(tmp_path, m
     monkeypatch.setattr(limits, "memory", lambda: 10_000)
     with pytest.raises(InputError, match="A study of 24 people by 45 features needs"):
         study_of(tmp_path, lines)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        table([1001, 1002, 2001, 17, 53, 8, 47, 10, 49, 3]),
+        table(np.arange(1.0, 11)),
+        table(NAMES, np.arange(60) * 0.8, index_label="time"),
+        bare(",", header=",".join(NAMES)),
+    ],
+)
+def test_a_header_or_a_clock_is_never_read_as_signal(tmp_path, write):
+    lines = each(tmp_path, "timeseries", "{id}.txt", SERIES, write) + '\nrows = "time"'
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("dead", [0, 4, 9])
+def test_a_row_of_empty_cells_is_a_dead_region(tmp_path, dead):
+    values = R.copy()
+    values[:, dead] = values[:, :, dead] = np.nan
+    lines = each(
+        tmp_path, "connectomes", "{id}.csv", values, table(sep=",", na_rep="", header=False)
+    )
+    expected = np.where(np.isin(UPPER, dead).any(axis=0), np.nan, EDGES)
+    assert_allclose(study_of(tmp_path, lines).dataset.X, expected, atol=1e-6)
+
+
+def test_a_node_table_sorted_as_text_still_names_the_right_regions(tmp_path):
+    labels = [f"ROI_{number}" for number in range(1, 11)]
+    (tmp_path / "nodes.csv").write_text("\n".join(["node", *sorted(labels)]))
+    lines = each(tmp_path, "connectomes", "{id}.tsv", R, table(labels)) + '\nnodes = "nodes.csv"'
+    data = study_of(tmp_path, lines).dataset
+    assert data.describe(0) == "the edge between nodes ROI_1 and ROI_10 of 'rest'"
+    assert_allclose(data.X[:, 0], z(0)[:, 0, 9], atol=1e-6)
+
+
+def test_a_stacks_own_ids_are_used_and_never_overruled(tmp_path):
+    table(None, IDS[::-1], index_label="participant_id")(tmp_path / "all.tsv", EDGES[::-1])
+    lines = 'connectomes = "all.tsv"\nedge_order = "triu"'
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+    with pytest.raises(InputError, match="holds its own ids"):
+        study_of(tmp_path, lines + '\nids = "table"')
+
+
+def test_a_stack_that_could_be_read_two_ways_is_refused(tmp_path):
+    with pytest.raises(InputError, match="hold the diagonal"):
+        study_of(
+            tmp_path,
+            stack(tmp_path, R[:, *np.tril_indices(10)], 'ids = "table"\nedge_order = "tril"'),
+        )
+    np.save(tmp_path / "all.npy", SERIES[:10])
+    with pytest.raises(InputError, match="more than one axis could be its 10 people"):
+        study_of(tmp_path, f'timeseries = "all.npy"\nrows = "time"\nids = {IDS[:10]}')

@@ -194,3 +194,19 @@ def test_confounds_are_removed_before_regions_are_correlated(tmp_path, task_bold
 def test_faulty_bold_settings_are_named(tmp_path, task_bold, change, message):
     with pytest.raises(InputError, match=message):
         load_study(study_file(tmp_path, change(tmp_path, task_bold + CONTRAST)))
+
+
+def test_confounds_of_another_run_are_refused(tmp_path, task_bold):
+    for path in tmp_path.glob("sub-*"):
+        path.rename(
+            tmp_path / path.name.replace("_bold", "_run-1_bold").replace("_conf", "_run-2_conf")
+        )
+    with pytest.raises(InputError, match="does not pair with the BOLD"):
+        load_study(study_file(tmp_path, task_bold.replace("}_", "}_*_") + 'atlas = "atlas.nii"'))
+
+
+def test_a_stub_beside_a_good_header_is_named(tmp_path):
+    lines = analyze_pairs(tmp_path)
+    (tmp_path / "sub-003/con_0001.img").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(InputError, match=r"con_0001\.img is a Git LFS stub"):
+        load_study(study_file(tmp_path, lines))

@@ -163,6 +163,12 @@ def test_several_files_for_one_person_are_listed(tmp_path, data):
         ),
         ("*{id}.nii", ["t_11.nii", "t_1.nii"], ["1"], ["1", "11"]),
         ("a [b]/{id}/**/{id}_t.nii", ["a [b]/x/f/g/x_t.nii", "a [b]/y/f/x_t.nii"], ["x"], ["x"]),
+        (
+            "*_{id}*.txt",
+            ["P_2_visit_1.txt", "P_3_visit_1.txt", "P_99_visit_1.txt"],
+            list("123"),
+            ["2", "3", "99"],
+        ),
         ("sub-{id}.feat/t.nii", ["sub-007.feat/t.nii"], ["7"], ["007"]),
     ],
 )
@@ -172,3 +178,9 @@ def test_patterns_find_whole_ids(tmp_path, pattern, names, known, found):
         (tmp_path / name).touch()
     files = find_files(tmp_path, pattern, known)
     assert {person: len(own) for person, own in files.items()} == dict.fromkeys(found, 1)
+
+
+def test_one_person_under_two_spellings_stops_the_run(tmp_path, data):
+    (tmp_path / "people.csv").write_text((tmp_path / "people.csv").read_text() + "003,90,1,x\n")
+    with pytest.raises(InputError, match="both sub-003 and 003"):
+        load_study(write_study(tmp_path))

@@ -148,3 +148,8 @@ def test_a_truncated_file_is_named(tmp_path, write):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:300])
     with pytest.raises(InputError, match=f"{name} cannot be read"):
         load(tmp_path, name, *rest)
+
+
+def test_scores_from_different_visits_are_noted(tmp_path):
+    WIDE.assign(visit=["t0", "t1"] * 12).to_csv(tmp_path / "t.csv", index=False)
+    assert "from different visits" in load(tmp_path, "t.csv", "", 'measure = "pre"').notes[0]

@@ -147,3 +147,14 @@ def test_ids_that_could_match_two_ways_stop_the_run():
     assert match(["7", "007"], ["007", "7"], "scans") == {"7": "7", "007": "007"}
     with pytest.raises(InputError, match="more than one way"):
         match(["7", "007"], ["sub-07"], "scans")
+
+
+def test_codes_by_column_follow_the_columns_spelling_and_must_name_one(read):
+    assert read(CLEAN, missing={"IQ_Score": [101.5]})["iq score"].count() == 1
+    with pytest.raises(InputError, match="'missing' names 'iq scor'"):
+        read(CLEAN, missing={"iq scor": [99]})
+
+
+def test_a_list_in_another_column_does_not_turn_decimals_into_thousands(read):
+    with pytest.raises(InputError, match=r"could be 4\.234 or 4234"):
+        read('id,site,iq score,answers\n007,a,4.234,"1,2"\n')

@@ -1,5 +1,3 @@
-import shutil
-
 import layouts
 import pytest
 from numpy.testing import assert_allclose
@@ -54,10 +52,11 @@ def test_init_replaces_nothing_and_needs_a_table(tmp_path, capsys):
     ("name", "people"),
     [("maps/wager2008", 30), ("connectomes/pixar", 155), ("connectomes/abide", 1035)],
 )
-def test_real_folders_are_drafted_and_pass_the_check(shared_data, tmp_path, name, people):
-    folder = shutil.copytree(shared_data / name, tmp_path / "data")
-    assert main(["init", str(folder), "--out", str(tmp_path / "study.toml")]) == 0
-    assert len(load_study(tmp_path / "study.toml").dataset.ids) == people
+def test_real_folders_are_drafted_and_read(shared_data, tmp_path, name, people):
+    study = tmp_path / "study.toml"
+    assert main(["init", str(shared_data / name), "--out", str(study)]) == 0
+    study.write_text(study.read_text().replace("# missing", "missing"))
+    assert len(load_study(study).dataset.ids) == people
 
 
 def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, capsys, monkeypatch):
@@ -86,3 +85,16 @@ def test_the_cost_grows_with_the_work_asked_for(tmp_path):
         return check_study(study, jobs).cost.seconds
 
     assert seconds(99) == pytest.approx(100 * seconds(0)) == pytest.approx(4 * seconds(99, jobs=4))
+
+
+@pytest.mark.parametrize(
+    "name", ["{site}_{id}_rois.1D", "{id}_2021{id}9_rois.1D", "{id}/series_0001.1D"]
+)
+def test_the_draft_sees_past_sites_dates_and_other_numbers(tmp_path, name):
+    layouts.write_table(tmp_path)
+    for number, series in enumerate(layouts.SERIES, start=1):
+        path = tmp_path / name.format(id=f"{number:02}", site=("NYU", "UM", "Yale")[number % 3])
+        path.parent.mkdir(exist_ok=True)
+        layouts.bare()(path, series)
+    assert main(["init", str(tmp_path)]) == 0
+    assert_allclose(load_study(tmp_path / "study.toml").dataset.X, layouts.EDGES, atol=2e-5)

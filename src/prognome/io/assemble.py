@@ -6,7 +6,7 @@ import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
-from prognome.io.ids import in_order, match
+from prognome.io.ids import in_order, loose, match
 from prognome.io.limits import require_room_for
 from prognome.io.scans import Scans
 from prognome.io.tables.participants import Columns, Participants
@@ -22,7 +22,7 @@ def assemble(
 ) -> Dataset:
     """Keep the people who are in the tables and have a scan of every task."""
     excluded: dict[str, str] = {}
-    notes, scan_of = list(participants.notes), {}
+    notes, scan_of = [], {}
     for name, scans in tasks.items():
         pairs = scan_of[name] = match(participants.ids, scans.ids, f"the scans of '{name}'")
         if not pairs:
@@ -35,7 +35,12 @@ def assemble(
                 f"{len(respelt)} ids are spelt differently in the scans of '{name}', and were "
                 f"matched as {respelt[0][0]} is to {respelt[0][1]}."
             )
-        matched = set(pairs.values())
+        matched, spellings = set(pairs.values()), {loose(person): person for person in pairs}
+        for twin in (p for p in participants.ids if p not in pairs and loose(p) in spellings):
+            raise InputError(
+                f"The table has both {spellings[loose(twin)]} and {twin}, and only one has a scan. "
+                "If they are one person, spell the id one way; if not, tell their ids apart."
+            )
         excluded |= {p: f"no scan of '{name}'" for p in participants.ids if p not in pairs}
         excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
     unwanted = match(exclude, participants.ids, "the table")
@@ -55,7 +60,7 @@ def assemble(
     for name, _, part in Dataset(X, table, spaces).tasks():
         _read_into(X[:, part], tasks[name], scanned[name])
         notes += tasks[name].notes
-    return Dataset(X, table, spaces, excluded, tuple(notes))
+    return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
 
 
 def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str]) -> None:

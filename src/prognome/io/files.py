@@ -46,8 +46,11 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
 def read_text(path: Path) -> str:
     """Read a text file in any of the encodings that spreadsheets and Notepad save."""
     with reading(path, "text"):
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            raw = file.read(MAX_TEXT_BYTES + 1)
+        is_packed = path.suffix == ".gz"
+        with (gzip.open if is_packed else open)(path, "rb") as file:
+            raw = file.read(
+                MAX_TEXT_BYTES + 1 if is_packed else min(path.stat().st_size, MAX_TEXT_BYTES + 1)
+            )
         if len(raw) > MAX_TEXT_BYTES:
             raise InputError(
                 f"{path} is over the limit of {size_text(MAX_TEXT_BYTES)} for text. Keep only the "

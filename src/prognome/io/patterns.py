@@ -26,12 +26,11 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
     )
     # Path.glob would also return hidden files, such as the "._" twins that macOS leaves.
     names = glob.glob(re.sub(r"\*{2,}(?!/)", "*", search), root_dir=root, recursive=True)  # noqa: PTH207
-    known, files = set(map(loose, known_ids)), defaultdict(list)
-    for name in sorted(Path(name).as_posix() for name in names):
-        if candidates := _possible_ids(parts, name):
-            recognised = [candidate for candidate in candidates if loose(candidate) in known]
-            person = max(recognised, key=len) if recognised else _likeliest(candidates)
-            files[person].append(root / name)
+    posix = sorted(Path(name).as_posix() for name in names)
+    spans = {name: found for name in posix if (found := _possible_ids(parts, name))}
+    files = defaultdict(list)
+    for name, person in _settle(spans, set(map(loose, known_ids))).items():
+        files[person].append(root / name)
     kept = {person: own for person, found in files.items() if (own := _without_companions(found))}
     if not kept:
         raise InputError(f"No file matches {root / pattern}.")
@@ -75,7 +74,34 @@ def _without_companions(files: list[Path]) -> list[Path]:
     return kept
 
 
-def _possible_ids(parts: list[str], name: str) -> list[str]:
+def _settle(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str]:
+    """Pick each file's id, at the place in the names where the most different people are found.
+
+    Otherwise the 1 in a stranger's ``visit_1`` would hand that scan to participant 1.
+    """
+
+    def places(name: str, span: slice) -> set[int]:
+        before, after = (
+            len(re.findall(r"[^\W_]+", part)) for part in (name[: span.start], name[span.stop :])
+        )
+        return {before, -1 - after}
+
+    people: dict[int, set[str]] = defaultdict(set)
+    for name, found in spans.items():
+        for span in (span for span in found if loose(name[span]) in known):
+            for place in places(name, span):
+                people[place].add(loose(name[span]))
+    most = max(map(len, people.values()), default=0)
+    usual = {place for place, own in people.items() if len(own) == most}
+    ids = {}
+    for name, found in spans.items():
+        texts = [name[span] for span in found if places(name, span) & usual] or [name[found[0]]]
+        recognised = [text for text in texts if loose(text) in known]
+        ids[name] = max(recognised, key=len) if recognised else _likeliest(texts)
+    return ids
+
+
+def _possible_ids(parts: list[str], name: str) -> list[slice]:
     """List what ``{id}`` could stand for. A wildcard never takes part of a word from it."""
     first = parts.index("{id}")
     before = re.compile(_expression(parts[:first], ""))
@@ -91,7 +117,7 @@ def _possible_ids(parts: list[str], name: str) -> list[str]:
             text = name[start:stop]
             repeated = "{id}" in parts[first + 1 :]
             if not repeated or re.fullmatch(_expression(parts, re.escape(text)), name):
-                found.append(text)
+                found.append(slice(start, stop))
     return found
 
 

@@ -13,6 +13,7 @@ from prognome.io.tables.table import Table
 from prognome.study.survey import Found, Survey, survey
 
 _MOST_ALTERNATIVES = 8
+_NOT_A_SCORE = r"(^|[_ ])id$|^unnamed|^(x|index|subject)$|_complete$"
 _SETTINGS = """[analysis]
 # models = ["ridge-cpm"]      # maps default to the six treatment-response methods
 # imputers = ["pca", "complete", "mean", "missforest"]
@@ -140,7 +141,7 @@ def _score_columns(table: Table) -> list[str]:
     for position, title in enumerate(table.header):
         cells = {row.cells[position] for row in table.rows if len(row.cells) > position}
         given = [cell for cell in cells if not is_blank(cell)]
-        is_id = position == table.id_position or re.search(r"(^|[_ ])id$|^unnamed", title, re.I)
+        is_id = position == table.id_position or re.search(_NOT_A_SCORE, title, re.I)
         if title and not is_id and len(given) > 2 and all(map(readings, given)):
             scores.append(title)
     return sorted(

@@ -155,4 +155,4 @@ def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
                 f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
             )
         tasks |= own
-    return assemble(participants, columns, tasks, section.exclude)
+    return assemble(participants, columns, tasks, list(map(str, section.exclude)))

@@ -37,7 +37,7 @@ class ParticipantsSection(Section):
     id: Annotated[str, Field(min_length=1)] = "participant_id"
     sheet: str | None = None
     visit: str | None = None
-    exclude: list[str] = []
+    exclude: list[str | int] = []
     missing: list[int | float | str] | dict[str, list[int | float | str]] = []
     not_missing: list[int | float] = []
     decimal: Literal[".", ","] | None = None

@@ -50,7 +50,15 @@ def read_participants(section: ParticipantsSection, folder: Path, columns: Colum
     lacking = [name for name in columns.names if not any(has(table, name) for table in tables)]
     if lacking:
         roots = [path.parent for path in paths if path.name == "participants.tsv"]
-        extra = [read(path) for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))]
+        files = [path for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))]
+        extra, faults = [], []
+        for path in files:
+            try:
+                extra.append(read(path))
+            except InputError as error:
+                faults.append(error)
+        if faults and not all(any(has(table, name) for table in extra) for name in lacking):
+            raise faults[0]
         useful = [table for table in extra if any(has(table, name) for name in lacking)]
         tables += useful or extra  # with nothing useful, their titles still serve the message
     return Participants(tables, section.visit)
@@ -141,12 +149,8 @@ class BrainSource:
         pattern = getattr(self.section, key)
         if pattern is None or "{id}" not in pattern:
             return [pattern and self.folder / pattern] * len(images)
-        files = self._companions[key]
-        own = files.get(match([person], files, f"the files of '{key}'").get(person, ""), [])
-        if list(map(_run_of, own)) != list(map(_run_of, images)) and (len(own), len(images)) != (
-            1,
-            1,
-        ):
+        own = self._companions[key].get(person, [])
+        if len(own) != len(images) or not all(map(_same_run, own, images)):
             raise InputError(
                 f"For {person}, '{key}' matches {listed(own) or 'no file'}, which does not pair "
                 f"with the BOLD: {listed(images)}."
@@ -156,20 +160,30 @@ class BrainSource:
     @cached_property
     def _companions(self) -> dict[str, dict[str, list[Path]]]:
         patterns = self.section.model_dump(include={"confounds", "events"}, exclude_none=True)
-        known = self.participants.ids
-        return {
-            key: find_files(self.folder, p, known) for key, p in patterns.items() if "{id}" in p
-        }
+        known, companions = self.participants.ids, {}
+        scanned = find_files(self.folder, self.section.pattern, known)
+        for key, pattern in patterns.items():
+            files = find_files(self.folder, pattern, known) if "{id}" in pattern else {}
+            companions[key] = {
+                ours: files[theirs]
+                for ours, theirs in match(scanned, files, f"the files of '{key}'").items()
+            }
+        return companions
 
     def _id_order(self) -> list[str] | None:
         given = self.section.ids
         if given == "table":
-            return list(self.participants.ids)
+            return self.participants.first_table_ids
         if not isinstance(given, str):
             return None if given is None else list(map(str, given))
         lines = [line.strip(" \t\"',") for line in read_text(self.folder / given).splitlines()]
         return [line for line in lines if line and plain(line) != plain(self.id_column)]
 
 
-def _run_of(path: Path) -> list[str]:
-    return re.findall(r"_((?:ses|dir|run)-[A-Za-z0-9]+)", path.name)
+def _same_run(one: Path, other: Path) -> bool:
+    """Tell whether two names agree on every BIDS entity of a run that both have."""
+    first, second = (
+        dict(re.findall(r"_(ses|task|dir|run)-0*([A-Za-z0-9]+)", path.name))
+        for path in (one, other)
+    )
+    return all(first[entity] == second[entity] for entity in first.keys() & second.keys())

@@ -20,10 +20,11 @@ MAX_FILES, _MAX_TABLES = 500_000, 30
 _PERSON = "participant|src_subject|subject|subj?|patient|child"
 _ID_TITLE = rf"({_PERSON}|record|study|file|r)?[ _]?(id|key)|{_PERSON}"
 _KINDS = {
-    "": r"\.(json|html|png|svg|pdf|log|toml|img|brik(\.gz)?)$|mask|_dseg|xfm|_t[12]w|events"
-    r"|desc-confounds|outliers|coverage|_motion\.|design|contrast_matrix|orderkey",
-    "connectomes": r"relmat|conmat|correlation|connectome|pconn|matrix(?!.*roimean)|resultsroi",
+    "": r"\.(json|html|png|svg|pdf|log|toml|img|brik(\.gz)?)$|mask|_dseg|probseg|boldref|ribbon"
+    r"|xfm|_t[12]w|events|desc-confounds|outliers|coverage|_motion\.|design|contrast_matrix"
+    r"|orderkey",
     "timeseries": r"timeseries|ptseries|\.1d$|roisignals|roimean",
+    "connectomes": r"relmat|conmat|correlation|connectome|pconn|matrix|resultsroi",
     "bold": r"bold\.nii",
     "maps": r"\.(nii|nii\.gz|hdr|head)$",
 }
@@ -74,13 +75,13 @@ def survey(folder: Path) -> Survey:
         if name.lower().endswith((".npz", ".npy", ".mat", ".h5")) or "netmats" in Path(name).name:
             kind = "timeseries" if "timeseries" in name.lower() else "connectomes"
             tasks.append(Found(kind, name, 0, folder / name))
-    order = list(_KINDS)
+    order = ["connectomes", "timeseries", "maps", "bold"]
     tasks.sort(
         key=lambda task: (
-            order.index(task.kind) + 2 * (task.kind == "bold"),
+            order.index(task.kind),
             -task.n_people,
             bool(re.search("covariance|varcope|variance", task.pattern)),
-            not re.search("tstat|spmT|stat-t", task.pattern),
+            not re.search("tstat|spmT|stat-t|resultsROI", task.pattern),
             task.pattern,
         )
     )
@@ -94,7 +95,7 @@ def _list_files(folder: Path) -> list[str]:
             if not {"run.json", "report.html"} <= set(files):  # our own results
                 inside = Path(root).relative_to(folder)
                 yield from (
-                    (inside / name).as_posix() for name in sorted(files) if name[0] not in ".~"
+                    (inside / name).as_posix() for name in sorted(files) if name[0] not in ".~_"
                 )
 
     names = list(islice(walk(), MAX_FILES + 1))
@@ -135,13 +136,27 @@ def _patterns(names: list[str], table: Table) -> dict[str, dict[str, str]]:
         spans = [name[a.start() : b.end()] for i, a in enumerate(words) for b in words[i : i + 4]]
         spans += re.findall(r"(?<=[A-Za-z])\d+", name)
         hits = [text for text in dict.fromkeys(spans) if "/" not in text and loose(text) in known]
-        if hits:
-            person = max(hits, key=lambda text: (text.startswith("sub-"), len(text)))
+        for person in (hit for hit in hits if f"sub-{hit}" not in hits):
             pattern = re.sub(
                 rf"(?<![\d])(?<!run-)(?<!ses-){re.escape(person)}(?![^\W_])", "{id}", name
             )
-            patterns[re.sub(r"_run-\d+", "_run-*", pattern)].setdefault(loose(person), name)
-    return patterns
+            if "{id}" in pattern:
+                patterns[re.sub(r"_run-\d+", "_run-*", pattern)].setdefault(loose(person), name)
+    return _merged(patterns)
+
+
+def _merged(patterns: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """Put a wildcard for a word, such as a site or a date, that differs only between people."""
+    families = defaultdict(list)
+    for pattern in patterns:
+        for word in re.finditer(r"(?<![^\W_])(?<!\{)[^\W_]+", pattern.rpartition(".")[0]):
+            families[f"{pattern[: word.start()]}*{pattern[word.end() :]}"].append(pattern)
+    merged = dict(patterns)
+    for wild, members in families.items():
+        people = {person: name for member in members for person, name in patterns[member].items()}
+        if len(members) > 1 and len(people) == sum(len(patterns[member]) for member in members):
+            merged[wild] = people
+    return merged
 
 
 def _kind(example: Path) -> str:

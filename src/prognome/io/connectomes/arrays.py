@@ -1,6 +1,7 @@
 """Open NumPy and MATLAB files, and pick the variable that holds the data. Nothing is unpickled."""
 
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 from zipfile import ZipFile
 
@@ -19,7 +20,7 @@ def read_arrays(path: Path) -> dict[str, Any]:
     """Return a file's variables by name."""
     if path.suffix.lower() == ".mat":
         return matlab.read_variables(path)
-    with reading(path, "a NumPy file of plain arrays, without pickled objects"):
+    with reading(path, "a NumPy file of plain arrays, without pickled objects", TokenError):
         if path.suffix.lower() == ".npy":
             require_memory(path.stat().st_size, path, "Save it as float32, or with fewer tasks.")
             return {path.stem: np.load(path, allow_pickle=False)}
@@ -27,7 +28,17 @@ def read_arrays(path: Path) -> dict[str, Any]:
             n_bytes = sum(member.file_size for member in archive.infolist())
         require_memory(n_bytes, path, "Save it as float32, or with fewer tasks.")
         with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
+            return {name: _member(arrays, name) for name in arrays}
+
+
+def _member(arrays: Any, name: str) -> Any:
+    """Pass over pickled objects, which matter only if they turn out to be needed."""
+    try:
+        return arrays[name]
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        return None
 
 
 def pick(variables: dict[str, Any], name: str | None, path: Path) -> Any:
@@ -40,8 +51,9 @@ def pick(variables: dict[str, Any], name: str | None, path: Path) -> Any:
     choices = [name] if name else usual[:1] or wide or list(usable)
     if not choices or choices[0] not in usable:
         raise InputError(
-            f"{path} holds no plain array of numbers{f' named {name!r}' if name else ''}. MATLAB "
-            "tables, strings and structs cannot be read; save the array itself, and tables as CSV."
+            f"{path} holds no plain array of numbers{f' named {name!r}' if name else ''}. Pickles "
+            "and MATLAB tables, strings and structs cannot be read; save the array itself, and "
+            "tables as CSV."
         )
     if len(choices) > 1:
         raise InputError(

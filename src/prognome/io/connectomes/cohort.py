@@ -29,8 +29,8 @@ class Connectomes(Scans):
         self._unusable: dict[str, np.ndarray] = {}
 
     def size(self, person: str) -> int:
-        """Return the number of edges that one person has."""
-        return len(self._load(person)[0].edges)
+        """Return the number of edges in one person's runs, all of which are held while reading."""
+        return sum(len(run.edges) for run in self._load(person))
 
     def space(self, people: Sequence[str]) -> EdgeSpace:
         """Read everyone, since the scale and the regions are settled for the cohort as a whole."""

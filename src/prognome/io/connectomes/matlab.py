@@ -43,6 +43,10 @@ def conn_matrices(variables: dict[str, Any], path: Path) -> tuple[np.ndarray, li
     """Return CONN's ``Z`` cut to sources by sources, and their names; None for another file."""
     if not {"Z", "names", "names2"} <= set(variables):
         return None
+    if isinstance(variables["names"], str):
+        raise InputError(
+            f"{path} has one seed, so it is not a connectome. Use all regions as sources."
+        )
     sources, targets = list(variables["names"]), list(variables["names2"])
     if absent := [name for name in sources if name not in targets]:
         raise InputError(f"In {path}, these sources are not among the targets: {listed(absent)}.")

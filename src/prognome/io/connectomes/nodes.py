@@ -34,7 +34,12 @@ def read_nodes(path: Path) -> pd.DataFrame:
     for name in ("x", "y", "z"):
         if (position := table.find(name)) is not None:
             nodes[name] = table.numbers(rows, position)
-    for name, column in (("label", "node"), ("name", "node"), ("network", "network")):
+    for name, column in (
+        ("label", "label"),
+        ("label", "node"),
+        ("name", "node"),
+        ("network", "network"),
+    ):
         if (position := table.find(name)) is not None:
             nodes[column] = [label or "n/a" for label in table.labels(rows, position)]
     return nodes
@@ -59,9 +64,9 @@ class NodeOrder:
         self.notes: list[str] = []
         self._source, self._labels, self.nodes = source, labels, nodes
         if nodes is not None and labels is not None:
-            known = [nodes[name].tolist() for name in ("node", "key")]
+            known = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
             best = max(known, key=lambda names: len(set(names) & set(labels)))
-            if set(labels) <= set(best) and not are_positions(labels):
+            if set(labels) == set(best) or (set(labels) < set(best) and not are_positions(labels)):
                 self._source, self._labels, size = "the node table", best, len(nodes)
             elif not are_positions(labels):
                 self._take_by_position(labels, set(best))
@@ -73,7 +78,11 @@ class NodeOrder:
 
     def places(self, size: int, labels: Sequence[str] | None, source: str) -> np.ndarray | None:
         """Return where a file's regions belong; None if they are already in place."""
-        if labels is None or self._labels is None or are_positions(labels):
+        if (
+            labels is None
+            or self._labels is None
+            or (are_positions(labels) and set(labels) != set(self._labels))
+        ):
             if size != self.size:
                 raise InputError(
                     f"{source} has {size} regions and {self._source} has {self.size}, with no "

@@ -37,11 +37,19 @@ def read_person(path: Path, layout: Layout) -> Numbers:
         numbers = _read_binary_matrix(path)
     elif name.endswith((".pkl", ".pickle", ".joblib", ".pt", ".rds")):
         raise InputError(f"{path} is never opened, since that could run code. Save it as .npy.")
+    elif name.endswith((".xlsx", ".xls")):
+        raise InputError(f"{path} is a workbook. Save brain data as CSV.")
     else:
         numbers = read_grid(path)
-    named = next((scale for scale, pattern in _SCALES.items() if re.search(pattern, name)), None)
     in_rows = numbers.time_in_rows or bool(re.search(_TIME_IN_ROWS, name))
-    return replace(numbers, scale=numbers.scale or named, time_in_rows=in_rows)
+    return replace(numbers, scale=numbers.scale or scale_by_name(path), time_in_rows=in_rows)
+
+
+def scale_by_name(path: Path) -> str | None:
+    """Return what a program's own file name says that the values are."""
+    return next(
+        (scale for scale, words in _SCALES.items() if re.search(words, path.name, re.I)), None
+    )
 
 
 def _read_array(path: Path, layout: Layout) -> Numbers:

@@ -1,5 +1,6 @@
 """Split one file that holds everyone into people, and into tasks if it has several."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
@@ -14,9 +15,11 @@ from prognome.errors import InputError, listed
 from prognome.io.connectomes import matlab
 from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
 from prognome.io.connectomes.layout import Layout, Numbers, Source
-from prognome.io.connectomes.person_files import read_person
+from prognome.io.connectomes.nodes import are_positions
+from prognome.io.connectomes.person_files import read_person, scale_by_name
 from prognome.io.files import reading
 from prognome.io.id_order import by_id, require_order
+from prognome.io.ids import loose
 from prognome.io.patterns import runs_of
 
 
@@ -27,10 +30,12 @@ def read_stack(path: Path, layout: Layout, *, average_runs: bool) -> tuple[list[
     if path.suffix.lower() in ARRAY_SUFFIXES:
         variables = read_arrays(path)
     else:
-        variables = {path.name: read_person(path, layout).values}
-    if layout.ids is None and "participant_id" in variables:
-        ids = np.ravel(variables["participant_id"]).astype(str)
-        layout = replace(layout, ids=[person.strip() for person in ids.tolist()])
+        grid = read_person(path, layout)
+        variables = {path.name: grid.values}
+        if grid.rows and not (are_positions(grid.rows) and grid.rows[0].isdecimal()):
+            variables["participant_id"] = np.array(grid.rows)
+    if has_ids := "participant_id" in variables:
+        layout = replace(layout, ids=_own_ids(variables["participant_id"], layout.ids, path))
     stack, names = matlab.conn_matrices(variables, path) or (
         pick(variables, layout.variable, path),
         None,
@@ -40,17 +45,32 @@ def read_stack(path: Path, layout: Layout, *, average_runs: bool) -> tuple[list[
     if is_ours:
         _check_our_layout(stack, variables["n_nodes"], len(order), path)
         layout = replace(layout, edge_order=layout.edge_order or "triu")
-    tasks = [stack] if is_ours else _people_first(stack, len(order), path, layout)
+    tasks = [stack] if is_ours else _people_first(stack, len(order), path, layout, has_ids)
     if layout.task is not None:
         if not 1 <= layout.task <= len(tasks):
             raise InputError(f"'task' is {layout.task}, but {path} has tasks 1 to {len(tasks)}.")
         tasks = [tasks[layout.task - 1]]
 
+    scale = "z" if is_ours or names else scale_by_name(path)
+
     def read(people: Any, position: int) -> list[Numbers]:
         source = f"{path} ({order[position]})"
-        return [Numbers(source, people[position], names, scale="z" if is_ours or names else None)]
+        return [Numbers(source, people[position], names, scale=scale)]
 
     return [by_id(order, path, partial(read, people)) for people in tasks], layout
+
+
+def _own_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]:
+    if stored is None:
+        raise InputError(
+            f"In {path}, 'participant_id' is not among the plain arrays. Save it as text."
+        )
+    ids = [person.strip() for person in np.ravel(stored).astype(str).tolist()]
+    if stated is not None and list(map(loose, stated)) != list(map(loose, ids)):
+        raise InputError(
+            f"{path} holds its own ids, in another order than 'ids' says. Remove 'ids'."
+        )
+    return ids
 
 
 def _check_our_layout(edges: np.ndarray, n_nodes: np.ndarray, n_people: int, path: Path) -> None:
@@ -64,8 +84,10 @@ def _check_our_layout(edges: np.ndarray, n_nodes: np.ndarray, n_people: int, pat
         )
 
 
-def _people_first(stack: Any, n_people: int, path: Path, layout: Layout) -> list[Any]:
-    """Return, per task, something indexed by person. MATLAB puts people last and NumPy first."""
+def _people_first(
+    stack: Any, n_people: int, path: Path, layout: Layout, has_ids: bool
+) -> list[Any]:
+    """Return, per task, something indexed by person."""
     shape = (len(stack),) if isinstance(stack, list) else stack.shape
     own: tuple[int, ...] = ()
     if len(shape) > 2 and not layout.is_series:
@@ -75,7 +97,12 @@ def _people_first(stack: Any, n_people: int, path: Path, layout: Layout) -> list
         raise InputError(f"{path} has shape {shape}, which does not fit its {n_people} ids.")
     if isinstance(stack, list):
         return [stack]
-    axis = people[-1] if path.suffix.lower() == ".mat" and not own else people[0]
+    axis = people[0]
+    if len(people) > 1 and not (has_ids and axis == 0):
+        raise InputError(
+            f"{path} has shape {shape}, where more than one axis could be its {n_people} people. "
+            "Save a file per person, or an .npz with people first and 'participant_id'."
+        )
     if stack.ndim < 4:
         return [np.moveaxis(stack, axis, 0)]
     (tasks,) = set(range(4)) - {axis, *own}

@@ -15,26 +15,28 @@ from prognome.io.tables.table import tidy
 
 def read_grid(path: Path) -> Numbers:
     """Read a matrix or time series, recognising a numeric header and a row counter too."""
+    text = list(enumerate(read_text(path).splitlines(), start=1))
+    comments = [line for _, line in text if line.startswith("#")]
+    # A row of empty cells stays, since it may be a dead region.
     lines = [
-        (n, line) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip(" \t,;")
+        (n, line) for n, line in text if line.strip(" ") and not line.startswith(("#", "sep="))
     ]
-    comments = [line for _, line in lines if line.startswith("#")]
-    lines = [(number, line) for number, line in lines if not line.startswith(("#", "sep="))]
-    if not lines:
+    filled = [position for position, (_, line) in enumerate(lines) if line.strip(" \t,;")]
+    if not filled:
         raise InputError(f"{path} holds no numbers.")
-    delimiter = _delimiter(lines[-1][1])
+    delimiter = _delimiter(lines[filled[-1]][1])
     rows = [_split(line, delimiter) for _, line in lines]
-    if all(row[-1] == "" for row in rows):  # every line ends in the delimiter
-        rows = [row[:-1] for row in rows]
-    width, header = len(rows[-1]), None
-    if len(rows) > 1 and _is_header(rows[0], rows[1:]):
-        header, rows, lines = rows[0], rows[1:], lines[1:]
-    elif (
-        comments
-        and (marked := re.findall(r"#([^\s,#]+)", comments[-1]))
-        and len(marked) == width > 1
-    ):
-        header = marked  # AFNI's "#1 #2 ..."
+    width, header, first = len(rows[filled[-1]]), None, filled[0]
+    if all(row[-1:] == [""] for row in rows) and width != len(rows):  # a delimiter ends each line
+        rows, width = [row[:-1] for row in rows], width - 1
+    if len(filled) > 1 and _is_header(rows[first], rows[filled[1]]):
+        header, rows, lines = rows[first], rows[first + 1 :], lines[first + 1 :]
+    elif comments:
+        header = _commented_header(comments[-1], delimiter, width)
+    kept = [
+        (line, row) for line, row in zip(lines, rows, strict=True) if any(row) or len(row) == width
+    ]
+    lines, rows = [line for line, _ in kept], [row for _, row in kept]
     for (number, _), row in zip(lines, rows, strict=True):
         if len(row) != width:
             raise InputError(
@@ -88,24 +90,35 @@ def _numbers(row: list[str], path: Path, line: int) -> np.ndarray:
     return np.array(values)
 
 
-def _ascending_integers(cells: list[str]) -> bool:
-    return (
-        len(cells) > 1
-        and all(map(str.isdecimal, cells))
-        and (np.diff(list(map(int, cells))) > 0).all().item()
-    )
+def _whole_numbers(cells: list[str]) -> bool:
+    return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
 
 
-def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+def _is_header(first: list[str], second: list[str]) -> bool:
     titles = first[1:] if len(first) > 1 else first
     if 2 * sum(_number(cell) is None for cell in titles) > len(titles):
         return True
-    counts = _ascending_integers(first if first[0].isdecimal() else titles)
-    return counts and not all(cell.isdecimal() for cell in rest[0][1:])
+    labels = first if _whole_numbers(first[:1]) else titles
+    distinct = 1 < len(set(labels)) == len(labels)
+    return distinct and _whole_numbers(labels) and not _whole_numbers(second[1:])
+
+
+def _commented_header(comment: str, delimiter: str | None, width: int) -> list[str] | None:
+    """Read AFNI's "#1 #2 ...", or the "# a,b,c" that NumPy writes."""
+    if len(marked := re.findall(r"#([^\s,#]+)", comment)) == width > 1:
+        return marked
+    cells = _split(comment.lstrip("# "), delimiter)
+    return cells if len(cells) == width and all(_number(cell) is None for cell in cells) else None
 
 
 def _is_label_column(cells: list[str], header: list[str] | None, width: int, path: Path) -> bool:
-    if 2 * sum(_number(cell) is None for cell in cells) > len(cells) or "roimean" in path.name:
+    """Tell names, a row counter or a clock from a region."""
+    values = list(map(_number, cells))
+    if 2 * values.count(None) > len(cells) or "roimean" in path.name:
         return True
-    has_corner = header is not None and (len(header) == width - 1 or header[0] == "")
-    return has_corner or (len(cells) > 3 and _ascending_integers(cells))
+    if header is not None and (len(header) == width - 1 or header[0] == ""):
+        return True
+    steps = np.diff(np.array(values, dtype=float))
+    if len(steps) < 3 or not (steps > 0).all():
+        return False
+    return _whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])

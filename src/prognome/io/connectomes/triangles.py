@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -56,6 +57,8 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
         ):
             return _from_vector(values, source, scale, layout.edge_order)
         values = values.reshape(side, side)
+    if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():  # a spreadsheet's empty rows
+        values = values[: values.shape[1]]
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         raise InputError(
             f"{source} has shape {values.shape}, which is not a square matrix. If it holds time "
@@ -93,14 +96,18 @@ def holds_correlations(triangles: Sequence[Triangle]) -> tuple[bool, str | None]
             f"{like_r[0].source} seems to hold r, and {other.source} does not. If all are on one "
             'scale, add values = "r" or values = "z" to their [brain] section.'
         )
-    too_large = next((triangle for triangle in measured if triangle.exceeds_one()), None)
+    large = [triangle for triangle in measured if triangle.exceeds_one()]
+    too_large = large[0] if large else None
     if too_large and too_large.scale == "r":
         raise InputError(
             f"{too_large.source} should hold correlations, but has a value beyond 1. If they are "
             'Fisher z already, set values = "z" in its [brain] section.'
         )
     if too_large:
-        return False, "Values beyond 1 rule out r, so the matrices were used as they are."
+        return False, (
+            f"Values beyond 1 in {len(large)} of {len(measured)} matrices, such as "
+            f"{Path(too_large.source).name}, rule out r, so all were used as they are."
+        )
     if like_r:
         return True, "Correlations were Fisher-transformed."
     return False, (
@@ -128,11 +135,23 @@ def _from_vector(values: np.ndarray, source: str, scale: str | None, order: str 
             "must not hold the diagonal."
         )
     require_few_nodes(n_nodes, source)
+    if _holds_diagonal(values, n_nodes - 1, order):
+        raise InputError(
+            f"{source} seems to hold the diagonal. Save it without (nilearn: "
+            "discard_diagonal=True)."
+        )
     if order == "tril":
         matrix = np.zeros((n_nodes, n_nodes), values.dtype)
         matrix[_above(n_nodes).T] = values
         values = upper(matrix.T)
     return Triangle(source, values, n_nodes, None, scale)
+
+
+def _holds_diagonal(values: np.ndarray, n_nodes: int, order: str) -> bool:
+    """With its diagonal, a matrix has as many values as the next larger one has without."""
+    ends = np.cumsum(np.arange(1, n_nodes + 1))
+    diagonal = values[ends - 1 if order == "tril" else len(values) - ends]
+    return bool(n_nodes > 2 and diagonal[0] != 0 and (diagonal == diagonal[0]).all())
 
 
 def _is_symmetric(matrix: np.ndarray) -> bool:

@@ -69,6 +69,10 @@ class Maps(Scans):
                 f"{len(short)} people lack part of the mask (NaN or zero), which counts as "
                 f"missing: {worst}."
             )
+        if "+orig" in Path(self._grid.source).name:
+            self.notes.append(
+                "The maps are +orig, in each person's own space, so voxels may not correspond."
+            )
         if self._unoriented:
             names = listed(sorted(self._unoriented), 3)
             self.notes.append(f"Left and right are not recorded in {names}; they were assumed.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, listed, suggestion
 from prognome.io.files import reading
@@ -18,10 +19,12 @@ from prognome.io.limits import require_memory
 class ImageFile:
     """An image's header. Its maps are read only when asked for."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with reading(path, "an image"):
+    def __init__(self, path: Path, *, is_stack: bool = False) -> None:
+        self.path, self.is_stack = path, is_stack
+        with reading(path, "an image", MatReadError):
             self.image: Any = nib.load(path)
+            with reading(Path(str(self.image.file_map["image"].filename)), "an image"):
+                pass  # the other half of a pair may be a stub or a dangling link
             self._is_cifti = isinstance(self.image, nib.Cifti2Image)
             shape = tuple(getattr(self.image, "shape", ()))
             if self._is_cifti and not self._holds_scalars():
@@ -30,7 +33,9 @@ class ImageFile:
                     "it under 'connectomes' or 'timeseries'."
                 )
         if not self._is_cifti and (len(shape) < 3 or not self._is_placed()):
-            raise InputError(f"{path} is not a volume with a usable affine.")
+            raise InputError(
+                f"{path} is not a volume with a usable affine. Convert surface data to CIFTI."
+            )
         self.count = int(shape[0] if self._is_cifti else np.prod(shape[3:]))
         require_memory(8 * np.prod(shape, dtype=float), path, "Split it into a file per person.")
 
@@ -72,10 +77,10 @@ class ImageFile:
             f"section: a number from 0 to {self.count - 1}{labelled}."
         )
 
-    def read(self, position: int, *, keep: bool = False) -> Map:
-        """Read one map. With ``keep``, the whole file is read once for later calls."""
+    def read(self, position: int) -> Map:
+        """Read one map. A stack is read whole, once for everyone."""
         with reading(self.path, "an image"), np.errstate(over="ignore"):
-            data = self.image.get_fdata(dtype=np.float32) if keep else self.image.dataobj
+            data = self.image.get_fdata(dtype=np.float32) if self.is_stack else self.image.dataobj
             index = (
                 (position,)
                 if self._is_cifti
@@ -84,10 +89,10 @@ class ImageFile:
             values = np.array(data[index], dtype=np.float32)
         if self._is_cifti:
             return Surface(
-                str(self.path), values, self.image.header.get_axis(1), True, self._content()
+                str(self.path), values, self.image.header.get_axis(1), True, self._content(position)
             )
         return Volume(
-            str(self.path), values, self.image.affine, self._is_oriented(), self._content()
+            str(self.path), values, self.image.affine, self._is_oriented(), self._content(position)
         )
 
     def _holds_scalars(self) -> bool:
@@ -106,14 +111,18 @@ class ImageFile:
             not isinstance(self.image, nib.AnalyzeImage) or self.path.with_suffix(".mat").exists()
         )
 
-    def _content(self) -> str:
+    def _content(self, position: int) -> str:
         """SPM numbers contrasts per person, but also writes their names in the header."""
         is_spm_like = isinstance(self.image, nib.AnalyzeImage)
         description = (
             self.image.header["descrip"].item().decode(errors="replace") if is_spm_like else ""
         )
-        contrast = re.findall(r"contrast\D*\d+: *(.{1,30})", description, re.I)
+        contrast = re.findall(r"contrast\D*\d+: *(.{1,45})", description, re.I)
         entities = re.findall(r"(?:contrast|stat)-[A-Za-z0-9]+", self.path.name)
+        entities += re.findall(r"SPM\{[TF]", description)
+        entities += (
+            self.labels[position : position + 1] if self.count > 1 and not self.is_stack else []
+        )
         return ", ".join(
             [*entities, *(name.split(" - All Sessions")[0].strip() for name in contrast)]
         )
@@ -127,7 +136,7 @@ def read_map(path: Path, choice: int | str | None = None) -> Map:
 
 def read_map_stack(path: Path, ids: Sequence[str] | None) -> dict[str, Callable[[], Map]]:
     """Return a reader per person of a file that holds everyone's maps."""
-    file, order = ImageFile(path), require_order(ids, path)
+    file, order = ImageFile(path, is_stack=True), require_order(ids, path)
     if file.count != len(order):
         raise InputError(f"{path} holds {file.count} maps, but {len(order)} ids are given for it.")
-    return by_id(order, path, lambda position: file.read(position, keep=True))
+    return by_id(order, path, file.read)

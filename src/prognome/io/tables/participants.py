@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.io.ids import match
+from prognome.io.ids import loose, match
 from prognome.io.tables.codes import suspect_codes
 from prognome.io.tables.numbers import readings
-from prognome.io.tables.table import Codes, Row, Table
-from prognome.io.tables.visits import rows_for
+from prognome.io.tables.table import Codes, Row, Table, plain
+from prognome.io.tables.visits import rows_for, visits_mixed
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,12 @@ class Columns:
 
     def codes(self, name: str) -> Codes:
         """Return the codes for "not measured" in one column."""
-        return self.missing.get(name, ()) if isinstance(self.missing, Mapping) else self.missing
+        if not isinstance(self.missing, Mapping):
+            return self.missing
+        titles = (plain(name), plain(name.rpartition("@")[0]))
+        return [
+            code for key, codes in self.missing.items() if plain(key) in titles for code in codes
+        ]
 
 
 class Participants:
@@ -56,8 +61,22 @@ class Participants:
             self._rows.append({known.get(name, name): found for name, found in rows.items()})
             self.ids |= dict.fromkeys(self._rows[-1])
 
+    @property
+    def first_table_ids(self) -> list[str]:
+        """The people of the first table, in the order of its rows."""
+        return list(self._rows[0])
+
+    @property
+    def _titles(self) -> list[str]:
+        return [title for table in self._tables for title in table.header if title]
+
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
+        for key in columns.missing if isinstance(columns.missing, Mapping) else ():
+            if all(table.find_at_visit(key) is None for table in self._tables):
+                raise InputError(
+                    f"'missing' names '{key}', which is no column. {suggestion(key, self._titles)}"
+                )
         frame = pd.DataFrame(index=pd.Index(people, dtype=str))
         for name in columns.names:
             labels = self._column(people, name, columns.codes(name), as_numbers=False)
@@ -69,7 +88,7 @@ class Participants:
                 self._count_codes(frame[name], coded[frame[name].isna()].dropna(), columns)
             else:
                 frame[name] = labels
-                _refuse_mixed_case(frame[name])
+                _refuse_mixed_spellings(frame[name])
         return frame
 
     def _count_codes(self, column: pd.Series, blanked: pd.Series, columns: Columns) -> None:
@@ -95,6 +114,10 @@ class Participants:
                 continue
             own = {person: rows[person] for person in people if person in rows}
             picked = rows_for(table, own, *place, self._visit, missing)
+            if as_numbers and (visits := visits_mixed(table, own, place, self._visit)):
+                self.notes.append(
+                    f"'{name}' comes from different visits for different people: {listed(visits)}."
+                )
             read = table.numbers if as_numbers else table.labels
             cells = read(list(picked.values()), place[0], missing)
             values = pd.Series(cells, list(picked), object).dropna()
@@ -105,9 +128,10 @@ class Participants:
                 raise InputError(f"{listed(sources)} disagree on '{name}' for {listed(differs)}.")
             merged[values.index] = values
         if not sources:
-            titles = [title for table in self._tables for title in table.header if title]
             files = listed(table.path for table in self._tables)
-            raise InputError(f"There is no column '{name}' in {files}. {suggestion(name, titles)}")
+            raise InputError(
+                f"There is no column '{name}' in {files}. {suggestion(name, self._titles)}"
+            )
         return merged
 
 
@@ -132,11 +156,11 @@ def _refuse_undeclared_codes(column: pd.Series, columns: Columns) -> None:
         )
 
 
-def _refuse_mixed_case(column: pd.Series) -> None:
+def _refuse_mixed_spellings(column: pd.Series) -> None:
     spellings = pd.Series(column.dropna().unique(), dtype=str)
-    clashing = spellings[spellings.str.casefold().duplicated(keep=False)]
+    clashing = spellings[spellings.map(loose).duplicated(keep=False)]
     if len(clashing):
         raise InputError(
-            f"'{column.name}' has values that differ only in letter case: "
+            f"'{column.name}' has values that differ only in letter case or zeros: "
             f"{listed(sorted(clashing))}. Spell each one way."
         )

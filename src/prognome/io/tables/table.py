@@ -108,6 +108,9 @@ class Table:
         if self.decimal:
             return {self.decimal}
         usual = {"."} if "." in cell and self.delimiter != ";" else {".", ","}
+        # A comma in another column may be a list, such as the answers "1,2".
+        if not in_column and usual == {"."} and self._marks_anywhere == {","}:
+            return {".", ","}
         return in_column or self._marks_anywhere or usual
 
     @cached_property

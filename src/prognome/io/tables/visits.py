@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from prognome.errors import InputError, listed, suggestion
+from prognome.io.tables.numbers import is_blank
 from prognome.io.tables.table import Codes, Row, Table, plain
 
 VISIT_COLUMNS = ("redcap_event_name", "eventname", "visit", "session_id")
@@ -54,6 +55,24 @@ def rows_for(
         if filled:
             picked[person] = filled[0]
     return picked
+
+
+def visits_mixed(
+    table: Table,
+    rows: Mapping[str, Sequence[Row]],
+    place: tuple[int, str | None],
+    visit_column: str | None,
+) -> list[str]:
+    """List the visits that a column's values come from, if no one visit has them all."""
+    (position, visit), visits = place, visit_position(table, visit_column)
+    if visit is not None or visits is None:
+        return []
+    by_person = [
+        {row.cells[visits] for row in own if not is_blank(row.cells[position])}
+        for own in rows.values()
+    ]
+    used = [own for own in by_person if own]
+    return [] if not used or set.intersection(*used) else sorted(set.union(*used))
 
 
 def _require_visit(table: Table, visits: int | None, name: str, visit: str) -> None:
