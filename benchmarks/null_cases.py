@@ -1,7 +1,9 @@
 """Simulated studies that have misled other tools, each without signal and with it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -161,8 +163,14 @@ def rejections(
     X, columns = case.draw(generator, float(signal))
     design = replace(QUICK if naive else case.design, seed=number)
     cohort = Dataset(X, pd.DataFrame(columns))
-    result = evaluate(
-        case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
-    )
+    # Undeclared twins are so alike that the check for copies would stop the run.
+    with (
+        patch("prognome.evaluation.checks.duplicate_pairs", return_value=[])
+        if naive
+        else nullcontext()
+    ):
+        result = evaluate(
+            case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
+        )
     tested = result.significance[result.significance["metric"] == case.metric]
     return dict(zip(tested["imputer"], tested["p"] <= 0.05, strict=True))

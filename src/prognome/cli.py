@@ -136,6 +136,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stderr.write(f"Error: {error}\n")
         return 2
     except KeyboardInterrupt:
-        sys.stderr.write("Interrupted.\n")
+        sys.stderr.write("Interrupted. The same command goes on from here.\n")
         os._exit(130)  # a plain exit would wait for the compiled tasks in flight
     return 0

@@ -1,7 +1,8 @@
 """The unit of work: fit every model to a batch of targets in one fold, and predict."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -9,36 +10,13 @@ from sklearn.utils.validation import has_fit_parameter
 
 from prognome.data.training_set import TrainingSet
 from prognome.evaluation.confounds import ConfoundModel, Extra
+from prognome.evaluation.fold_result import Explanation, FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
 from prognome.imputers.catalogue import Imputer
 from prognome.models.base import BatchRegressor
 from prognome.targets.base import FoldTarget
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """What one fitted model used.
-
-    ``contrast`` has a weight per person, whose product with a feature is the feature's covariance
-    with the standardised prediction over the training people: its Haufe pattern.
-    """
-
-    selections: dict[str, np.ndarray]
-    contrast: np.ndarray | None
-
-
-@dataclass
-class FoldResult:
-    """Predictions shaped (n_targets, n_predictors, n_test), in the units of the truth.
-
-    ``notes`` holds (predictor, text) pairs. ``explanations`` describe the first target's models.
-    """
-
-    predicted: np.ndarray
-    n_trained: np.ndarray
-    notes: set[tuple[str, str]] = field(default_factory=set)
-    explanations: dict[str, Explanation] = field(default_factory=dict)
+from prognome.version import __version__
 
 
 def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
@@ -59,6 +37,15 @@ def seeded_imputers(problem: Problem, fold: Fold) -> list[Imputer]:
     ]
 
 
+def task_key(problem: Problem, fold: Fold, scores: np.ndarray, patterns: bool = False) -> str:
+    """Name a task by what it computes, within one study."""
+    names = (problem.predictors, list(problem.imputers), problem.target.label)
+    digest = hashlib.sha256(repr((__version__, names, fold.seed, patterns)).encode())
+    for array in (fold.test, fold.pool, scores):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:32]
+
+
 def fit_fold(
     problem: Problem, fold: Fold, targets: Sequence[FoldTarget], *, patterns: bool = False
 ) -> FoldResult:
@@ -66,7 +53,7 @@ def fit_fold(
     train = fold.train(problem.groups)
     shape = (len(targets), len(problem.predictors), len(fold.test))
     trains = np.array([~np.isnan(target.train) for target in targets])
-    result = FoldResult(np.full(shape, np.nan), trains.sum(axis=1))
+    result = FoldResult(np.array([target.truth for target in targets]), np.full(shape, np.nan))
     batches: dict[bytes, list[int]] = {}
     for number, mask in enumerate(trains):
         batches.setdefault(mask.tobytes(), []).append(number)

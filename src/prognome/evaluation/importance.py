@@ -7,7 +7,7 @@ import numpy as np
 
 from prognome.data.features import FeatureMatrix
 from prognome.data.training_set import TrainingSet
-from prognome.evaluation.fitting import Explanation
+from prognome.evaluation.fold_result import Explanation
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from prognome.evaluation.fitting import FoldResult
+from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.importance import ImportanceTally
 from prognome.evaluation.intervals import Intervals
@@ -14,7 +14,6 @@ from prognome.evaluation.metrics import Metrics, score
 from prognome.evaluation.pooling import Pooled, cross_validation
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Stage, Task
-from prognome.targets.base import FoldTarget
 
 
 class Observed:
@@ -52,7 +51,7 @@ class Observed:
         scores = [score(self.problem, pooled) for pooled in self.pooled]
         return {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
 
-    def _add_half(self, fold: Fold, _: list[FoldTarget], result: FoldResult) -> None:
+    def _add_half(self, fold: Fold, result: FoldResult) -> None:
         """Take the patterns from the first fold of a cross-validation of half the cohort."""
         if fold.number == 0:
             for name, importance in self.importance.items():
@@ -70,9 +69,7 @@ class Observed:
         self.pooled.append(pooled)
         self.intervals.add_repeat(pooled)
 
-    def _add(self, _: Fold, targets: list[FoldTarget], result: FoldResult) -> None:
+    def _add(self, _: Fold, result: FoldResult) -> None:
         self._events.update(result.notes)
-        for name, target in zip(self.problem.imputers, targets, strict=True):
-            self._events.update((f"imputer {name}", note) for note in target.notes)
         for name, explanation in result.explanations.items():
             self.importance[name].add(explanation)

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import FoldResult, fit_fold, seeded_imputers
+from prognome.evaluation.fitting import fit_fold, seeded_imputers, task_key
+from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Task
-from prognome.targets.base import FoldTarget
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Pooled:
     folds: np.ndarray
 
 
-FoldListener = Callable[[Fold, list[FoldTarget], FoldResult], None]
+FoldListener = Callable[[Fold, FoldResult], None]
 
 
 def cross_validation(
@@ -56,29 +56,28 @@ def cross_validation(
         np.full(n_people, -1),
     )
 
-    def collect(fold: Fold, outcome: tuple[list[FoldTarget], FoldResult]) -> None:
-        targets, result = outcome
-        truths = np.array([target.truth for target in targets])
-        pooled.observed[..., fold.test] = truths.reshape(*arms, -1)
+    def collect(fold: Fold, result: FoldResult) -> None:
+        pooled.observed[..., fold.test] = result.truth.reshape(*arms, -1)
         pooled.predicted[..., fold.test] = result.predicted.reshape(*arms, -1, len(fold.test))
         pooled.folds[fold.test] = fold.number
         if when_fitted:
-            when_fitted(fold, targets, result)
+            when_fitted(fold, result)
         if fold is folds[-1]:
             when_pooled(pooled)
 
     for fold in folds:
-        work = partial(_run_fold, problem, fold, batch, fold.number < n_patterns)
-        yield Task(work, partial(collect, fold))
+        arguments = (problem, fold, batch, fold.number < n_patterns)
+        yield Task(task_key(*arguments), partial(_run_fold, *arguments), partial(collect, fold))
 
 
-def _run_fold(
-    problem: Problem, fold: Fold, batteries: np.ndarray, patterns: bool
-) -> tuple[list[FoldTarget], FoldResult]:
+def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, patterns: bool) -> FoldResult:
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
     targets = [
         target
         for battery in batteries
         for target in problem.target.prepare(battery[train], battery[fold.test], imputers)
     ]
-    return targets, fit_fold(problem, fold, targets, patterns=patterns)
+    result = fit_fold(problem, fold, targets, patterns=patterns)
+    for name, target in zip(problem.imputers, targets, strict=False):
+        result.notes.update((f"imputer {name}", note) for note in target.notes)
+    return result

@@ -5,14 +5,15 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Protocol
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from prognome.errors import DataWarning, InputError
+from prognome.evaluation.fold_result import FoldResult
 from prognome.models.parameters import is_count
 
 
@@ -20,8 +21,19 @@ from prognome.models.parameters import is_count
 class Task:
     """Work for any thread, and what the calling thread does with its result."""
 
-    work: Callable[[], Any]
-    collect: Callable[[Any], None]
+    key: str
+    work: Callable[[], FoldResult]
+    collect: Callable[[FoldResult], None]
+
+
+class Store(Protocol):
+    """Keeps the finished tasks of one study."""
+
+    def get(self, key: str) -> bytes | None:
+        """Return a task's result, if it has been done."""
+
+    def put(self, key: str, result: bytes) -> None:
+        """Keep a task's result."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +69,21 @@ class Runner:
     n_jobs : int, optional
         Threads; by default one per core that this process may use.
     progress : Progress, optional
+    store : Store, optional
+        Tasks found there are not run again.
     """
 
-    def __init__(self, n_jobs: int | None = None, *, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        n_jobs: int | None = None,
+        *,
+        progress: Progress | None = None,
+        store: Store | None = None,
+    ) -> None:
         if n_jobs is not None and not is_count(n_jobs):
             raise InputError(f"The number of jobs must be 1 or more; it is {n_jobs!r}.")
         self.n_jobs = n_jobs or cpu_count()
-        self.progress = progress or Progress()
+        self.progress, self.store = progress or Progress(), store
 
     def run(self, stages: Sequence[Stage]) -> None:
         """Run every task of every stage."""
@@ -76,10 +96,21 @@ class Runner:
                 threadpool_limits(1),
                 warnings.catch_warnings(action="ignore", category=DataWarning),
             ):
-                self._run_all(pool, stages)
+                if left := [rest for rest in map(self._replay, stages) if rest.count]:
+                    self._run_all(pool, left)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             self.progress.end()
+
+    def _replay(self, stage: Stage) -> Stage:
+        """Collect the tasks that an earlier run finished, and return the rest of the stage."""
+        for done, task in enumerate(stage.tasks):
+            kept = self.store.get(task.key) if self.store else None
+            if kept is None:
+                return replace(stage, count=stage.count - done, tasks=chain([task], stage.tasks))
+            task.collect(FoldResult.from_bytes(kept))
+            self.progress.advance(stage)
+        return replace(stage, count=0)
 
     def _run_all(self, pool: ThreadPoolExecutor, stages: Sequence[Stage]) -> None:
         def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, Task]]:
@@ -106,7 +137,7 @@ class Runner:
     def _run(
         self, pool: ThreadPoolExecutor, items: Iterator[tuple[Stage, Task]]
     ) -> Iterator[tuple[Stage, float]]:
-        running: deque[tuple[Stage, Task, Future[tuple[Any, float]]]] = deque()
+        running: deque[tuple[Stage, Task, Future[tuple[FoldResult, float]]]] = deque()
         while True:
             for stage, task in islice(items, 3 * self.n_jobs - len(running)):
                 running.append((stage, task, pool.submit(_timed, task.work)))
@@ -114,11 +145,13 @@ class Runner:
                 return
             stage, task, future = running.popleft()
             result, seconds = future.result()
+            if self.store:
+                self.store.put(task.key, result.to_bytes())
             task.collect(result)
             self.progress.advance(stage)
             yield stage, seconds
 
 
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
+def _timed(work: Callable[[], FoldResult]) -> tuple[FoldResult, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start

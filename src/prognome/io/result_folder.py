@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import pandas as pd
 
 from prognome.errors import InputError, listed
+from prognome.io.task_store import TaskStore
 from prognome.version import __version__
 
 FORMAT_VERSION = 1
@@ -19,7 +21,7 @@ Writer = Callable[[Path], object]
 
 
 class ResultFolder:
-    """The folder for one study's results. It is checked when made, before any time is spent.
+    """The folder for one study's results. It is checked and locked before any time is spent.
 
     Parameters
     ----------
@@ -35,8 +37,7 @@ class ResultFolder:
         self.path, self._fingerprint = path, fingerprint
         try:
             path.mkdir(parents=True, exist_ok=True)
-            self._scratch("probe").touch()
-            self._scratch("probe").unlink()
+            TemporaryFile(dir=path).close()
         except OSError as error:
             raise InputError(f"Results cannot be written to {path}: {error.strerror}.") from error
         earlier = self._manifest()
@@ -53,11 +54,22 @@ class ResultFolder:
                 f"{path} already holds {listed(foreign)}, which prognome did not write and would "
                 "replace. Choose another --out."
             )
-        if earlier and earlier["fingerprint"] != fingerprint and not overwrite:
+        self.store = TaskStore(path, fingerprint)
+        if overwrite:
+            self.store.forget_other_studies()
+        elif (
+            earlier.get("fingerprint", fingerprint) != fingerprint
+            or self.store.holds_another_study()
+        ):
+            self.store.close()
             raise InputError(
-                f"{path} holds the results of other data or settings. Choose another --out, or "
-                "add --overwrite to replace them."
+                f"{path} holds work on other data or settings. Choose another --out, or add "
+                "--overwrite to replace it."
             )
+
+    def close(self) -> None:
+        """Let another run use the folder."""
+        self.store.close()
 
     def write(self, files: Mapping[str, Writer], settings: Mapping[str, Any]) -> None:
         """Write every file under a scratch name, then put them all in place."""

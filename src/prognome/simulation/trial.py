@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import fit_fold, seeded_imputers
+from prognome.evaluation.fitting import fit_fold, seeded_imputers, task_key
+from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.metrics import accuracy
 from prognome.evaluation.problem import Problem
@@ -56,15 +57,16 @@ class Trial:
             for fold in folds
         ]
 
-        def collect(number: int, outcome: tuple[list[FoldTarget], np.ndarray]) -> None:
-            self._add(*work[number], *outcome)
+        def collect(number: int, result: FoldResult) -> None:
+            self._add(*work[number], result)
             if number == len(work) - 1:
                 when_scored(self._scores())
 
         for number, (_, fold, _) in enumerate(work):
-            yield Task(partial(self._fit, fold), partial(collect, number))
+            key = task_key(self._problem, fold, self._holed)
+            yield Task(key, partial(self._fit, fold), partial(collect, number))
 
-    def _fit(self, fold: Fold) -> tuple[list[FoldTarget], np.ndarray]:
+    def _fit(self, fold: Fold) -> FoldResult:
         problem, target = self._problem, self._problem.target
         train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
         (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
@@ -78,21 +80,17 @@ class Trial:
             arms = target.prepare(holed, holed_test, imputers)
         # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
         targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
-        return targets, fit_fold(problem, fold, targets).predicted[:, : len(problem.models)]
+        result = fit_fold(problem, fold, targets)
+        return replace(result, explanations={}, imputation_errors=self._errors(train, targets))
 
-    def _add(
-        self,
-        repeat: int,
-        fold: Fold,
-        ordinary: bool,
-        targets: list[FoldTarget],
-        predicted: np.ndarray,
-    ) -> None:
-        self._truth[repeat][..., fold.test] = np.array([t.truth for t in targets])[:, None]
-        self._predicted[repeat][..., fold.test] = predicted
-        if not ordinary:
-            return
-        whole, train = self._problem.battery[:, : self._n_own], fold.train(self._problem.groups)
+    def _add(self, repeat: int, fold: Fold, ordinary: bool, result: FoldResult) -> None:
+        self._truth[repeat][..., fold.test] = result.truth[:, None]
+        self._predicted[repeat][..., fold.test] = result.predicted[:, : len(self._problem.models)]
+        if ordinary:
+            self._imputation_errors += result.imputation_errors
+
+    def _errors(self, train: np.ndarray, targets: Sequence[FoldTarget]) -> np.ndarray:
+        whole, totals = self._problem.battery[:, : self._n_own], np.zeros((2, self._n_arms))
         holes, spread = self._hidden[train, : self._n_own], whole.std(axis=0, ddof=1)
         means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
         for arm, imputer in enumerate(self._problem.imputers.values(), start=1):
@@ -102,7 +100,8 @@ class Trial:
                 errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[
                     holes
                 ]
-                self._imputation_errors[:, arm] += np.sum(errors**2), len(errors)
+                totals[:, arm] = np.sum(errors**2), len(errors)
+        return totals
 
     def _scores(self) -> TrialScores:
         lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0

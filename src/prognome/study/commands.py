@@ -1,9 +1,12 @@
 """Run a study and write its folder of results."""
 
 import hashlib
+import json
 import re
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -40,13 +43,14 @@ def run_study(study: Study, out: Path, runner: Runner, *, overwrite: bool = Fals
     """Evaluate a study, and write its tables, brain maps and report."""
     names = [REPORT, *(f"{name}.tsv" for name in (*_RUN_TABLES, *_FEATURE_TABLES))]
     fingerprint = _fingerprint(study, "run")
-    folder = ResultFolder(out, fingerprint, [*names, "task-*_model-*.nii*"], overwrite=overwrite)
-    result = study.evaluate(runner)
-    features = feature_tables(result.problem.dataset, result.importance)
-    tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
-    page = evaluation_page(result, features, study.title, simulated=study.file.simulated)
-    files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
-    folder.write(files | _images(result) | {REPORT: _text(page)}, _settings(study))
+    names.append("task-*_model-*.nii*")
+    with closing(ResultFolder(out, fingerprint, names, overwrite=overwrite)) as folder:
+        result = study.evaluate(_resuming(runner, folder))
+        features = feature_tables(result.problem.dataset, result.importance)
+        tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
+        page = evaluation_page(result, features, study.title, simulated=study.file.simulated)
+        files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
+        folder.write(files | _images(result) | {REPORT: _text(page)}, _settings(study))
     return result
 
 
@@ -55,12 +59,17 @@ def simulate_study(
 ) -> Simulation:
     """Simulate missing scores in a study, and write the tables and the report."""
     fingerprint = _fingerprint(study, "simulate")
-    folder = ResultFolder(out, fingerprint, [REPORT, *_SIMULATION_TABLES], overwrite=overwrite)
-    result = study.simulate(runner)
-    files = {name: tsv(getattr(result, table)) for name, table in _SIMULATION_TABLES.items()}
-    page = simulation_page(result, study.title, simulated=study.file.simulated)
-    folder.write(files | {REPORT: _text(page)}, _settings(study))
+    names = [REPORT, *_SIMULATION_TABLES]
+    with closing(ResultFolder(out, fingerprint, names, overwrite=overwrite)) as folder:
+        result = study.simulate(_resuming(runner, folder))
+        files = {name: tsv(getattr(result, table)) for name, table in _SIMULATION_TABLES.items()}
+        page = simulation_page(result, study.title, simulated=study.file.simulated)
+        folder.write(files | {REPORT: _text(page)}, _settings(study))
     return result
+
+
+def _resuming(runner: Runner, folder: ResultFolder) -> Runner:
+    return Runner(runner.n_jobs, progress=runner.progress, store=folder.store)
 
 
 def _images(result: Evaluation) -> dict[str, Writer]:
@@ -93,7 +102,12 @@ def _settings(study: Study) -> dict[str, object]:
 def _fingerprint(study: Study, command: str) -> str:
     """Hash the settings that matter to a command, and the data as they were read."""
     unrelated = {"title", "simulation"} if command == "run" else {"title"}
-    settings = study.file.model_dump_json(exclude=unrelated, exclude_defaults=True)
+    # More permutations add to the work that is done, and change none of it.
+    exclude: dict[str, Any] = dict.fromkeys(unrelated, True) | {
+        "analysis": {"permutations", "permute"}
+    }
+    given = study.file.model_dump(exclude=exclude, exclude_defaults=True)
+    settings = json.dumps({key: value for key, value in given.items() if value != {}})
     digest = hashlib.sha256(f"{command}{settings}{study.dataset.table.to_csv()}".encode())
     digest.update(np.asfortranarray(study.dataset.X).T.ravel().data)
     return digest.hexdigest()

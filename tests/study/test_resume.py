@@ -1,0 +1,111 @@
+import subprocess
+import sys
+
+import pytest
+from studies import QUICK, REST, write_data, write_study
+
+from prognome.cli import main
+from prognome.evaluation import pooling
+from prognome.io.task_store import FILE_NAME, TaskStore
+from prognome.simulation import trial
+
+MODELS = 'models = ["ridge-cpm", "rf-bs"]\n[models.rf-bs]\nn_selection_trees = 30\nn_estimators = 9'
+GRID = "[simulation]\nrates = [0.2]\ntrials = 3"
+
+# Stops a real process without warning, once it has saved some tasks.
+KILLED = """
+import os, signal, sys
+from prognome.cli import main
+from prognome.io.task_store import TaskStore
+put, saved = TaskStore.put, []
+def put_then_die(*arguments):
+    saved.append(put(*arguments))
+    if len(saved) == 7:
+        os.kill(os.getpid(), signal.{name})
+TaskStore.put = put_then_die
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main(sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The folds that are fitted from here on."""
+    calls, fit = [], pooling.fit_fold
+    for module in (pooling, trial):
+        monkeypatch.setattr(module, "fit_fold", lambda *a, **k: calls.append(1) or fit(*a, **k))
+    return calls
+
+
+def study_in(folder, permutations=16):
+    write_data(folder)
+    analysis = QUICK.replace("permutations = 0", f"permutations = {permutations}")
+    target = 'measure = "score"\nauxiliary = ["other"]'
+    return write_study(folder, REST, target=target, rest=f"{analysis}{MODELS}\n{GRID}")
+
+
+def command(study, out, name="run", *options):
+    return [name, str(study), "--out", str(study.parent / out), *options]
+
+
+def tables(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.tsv")}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "stop", "status"), [("run", "SIGKILL", -9), ("simulate", "SIGINT", 130)]
+)
+def test_a_stopped_run_goes_on_and_gives_the_same_answer(tmp_path, fits, name, stop, status):
+    study = study_in(tmp_path)
+    assert main(command(study, "whole", name, "--jobs", "1")) == 0
+    assert len(fits) == 12
+    script = [sys.executable, "-c", KILLED.format(name=stop), *command(study, "broken", name)]
+    assert subprocess.run(script, capture_output=True).returncode == status
+    assert not tables(tmp_path / "broken")
+    assert main(command(study, "broken", name, "--jobs", "3")) == 0
+    assert len(fits) == 12 + 5
+    assert tables(tmp_path / "broken") == tables(tmp_path / "whole")
+
+
+def test_more_permutations_reuse_those_done(tmp_path, fits):
+    assert main(command(study_in(tmp_path), "out")) == 0
+    study = study_in(tmp_path, permutations=24)
+    assert main(command(study, "out")) == 0
+    assert len(fits) == 12 + 4
+    assert main(command(study, "fresh")) == 0
+    assert tables(tmp_path / "out") == tables(tmp_path / "fresh")
+
+
+def test_a_full_disk_keeps_what_was_done_and_other_settings_cannot_take_it_over(
+    tmp_path, monkeypatch, capsys
+):
+    study, start = study_in(tmp_path, permutations=80), TaskStore.__init__
+
+    def start_small(store, *arguments):
+        start(store, *arguments)
+        store._database.execute("PRAGMA max_page_count = 8")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TaskStore, "__init__", start_small)
+        assert main(command(study, "out")) == 2
+    assert "disk is full. Free some space" in capsys.readouterr().err
+    study.write_text("seed = 1\n" + study.read_text())
+    assert main(command(study, "out")) == 2
+    assert "other data or settings" in capsys.readouterr().err
+    assert main(command(study_in(tmp_path, permutations=80), "out")) == 0
+
+
+def test_a_folder_in_use_is_refused(tmp_path, capsys):
+    (tmp_path / "out").mkdir()
+    held = TaskStore(tmp_path / "out", "another")
+    assert main(command(study_in(tmp_path), "out", "run", "--overwrite")) == 2
+    held.close()
+    assert "Another run is using" in capsys.readouterr().err
+
+
+def test_damaged_progress_is_named(tmp_path, capsys):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / FILE_NAME).write_bytes(b"not a database" * 100)
+    assert main(command(study_in(tmp_path), "out")) == 2
+    assert "is damaged. Delete it" in capsys.readouterr().err
