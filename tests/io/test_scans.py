@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from studies import AFFINE, IDS, MAPS, REST, save_image, write_data, write_study
 
 from prognome import InputError, load_study
+from prognome.io import files
 from prognome.io.patterns import find_files
 
 
@@ -176,11 +177,17 @@ def test_patterns_find_whole_ids(tmp_path, pattern, names, known, found):
     for name in names:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    files = find_files(tmp_path, pattern, known)
-    assert {person: len(own) for person, own in files.items()} == dict.fromkeys(found, 1)
+    matched = find_files(tmp_path, pattern, known)
+    assert {person: len(own) for person, own in matched.items()} == dict.fromkeys(found, 1)
 
 
 def test_one_person_under_two_spellings_stops_the_run(tmp_path, data):
     (tmp_path / "people.csv").write_text((tmp_path / "people.csv").read_text() + "003,90,1,x\n")
     with pytest.raises(InputError, match="both sub-003 and 003"):
+        load_study(write_study(tmp_path))
+
+
+def test_text_past_the_limit_is_refused(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 500)
+    with pytest.raises(InputError, match=r"people\.csv is over the limit"):
         load_study(write_study(tmp_path))

@@ -10,10 +10,10 @@ import pandas as pd
 from prognome.data.dataset import Dataset
 
 # Terms of a curve beyond its straight line: a parabola, then quadratic splines.
-CURVE_SIZES = (1, 3, 7)
+CURVE_SIZES = (1, 3, 6, 10)
 PEOPLE_PER_TERM = 4
 # Besides lowering the leave-one-out error, each term must earn this much log likelihood.
-TERM_COST = 1.0
+TERM_COST = 0.5
 
 # Further terms: the confounds that they involve, and a size to tell a confound's curves apart.
 Extra = tuple[tuple[int, ...], int]
@@ -67,9 +67,15 @@ class ConfoundModel:
         self._own += [_indicators(codes, self._n) for codes in confounds.categories[rows].T]
         self._plain = np.hstack([np.empty((len(rows), 0)), *self._own])
         self._extras = dict(self._candidates())
+        self._terms: dict[frozenset[Extra], tuple[np.ndarray, np.ndarray]] = {}
 
     def terms(self, extras: Sequence[Extra] = ()) -> tuple[np.ndarray, np.ndarray]:
         """Return orthonormal, centred terms for the training people, and for the others."""
+        if (key := frozenset(extras)) not in self._terms:  # a batch of targets tries the same ones
+            self._terms[key] = self._orthonormal(sorted(extras))
+        return self._terms[key]
+
+    def _orthonormal(self, extras: Sequence[Extra]) -> tuple[np.ndarray, np.ndarray]:
         design = np.hstack([self._plain, *(self._extras[extra] for extra in extras)])
         design -= design[: self._n].mean(axis=0)
         left, sizes, right = np.linalg.svd(design[: self._n], full_matrices=False)
@@ -86,6 +92,12 @@ class ConfoundModel:
                 break
             chosen, lowest = [*chosen, best], costs[best]
         return tuple(sorted(chosen))
+
+    def finer(self, extras: Sequence[Extra]) -> list[Extra]:
+        """Give the most flexible curve to every number that has one, if there are people enough."""
+        curves = {(involved, CURVE_SIZES[-1]) for involved, size in extras if size}
+        finer = sorted({*extras, *curves})
+        return finer if self.terms(finer)[0].shape[1] * PEOPLE_PER_TERM <= self._n else list(extras)
 
     def _cost(self, y: np.ndarray, extras: Sequence[Extra]) -> float:
         basis, centred = self.terms(extras)[0], y - y.mean()

@@ -1,15 +1,15 @@
 """The unit of work: fit every model to a batch of targets in one fold, and predict."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from prognome.data.training_set import TrainingSet
-from prognome.evaluation.confounds import ConfoundModel, Extra
+from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.fold_result import Explanation, FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
@@ -50,25 +50,10 @@ def fit_fold(
     problem: Problem, fold: Fold, targets: Sequence[FoldTarget], *, patterns: bool = False
 ) -> FoldResult:
     """Fit and predict. Targets with the same training people share their feature work."""
-    train = fold.train(problem.groups)
     shape = (len(targets), len(problem.predictors), len(fold.test))
-    trains = np.array([~np.isnan(target.train) for target in targets])
     result = FoldResult(np.array([target.truth for target in targets]), np.full(shape, np.nan))
-    batches: dict[bytes, list[int]] = {}
-    for number, mask in enumerate(trains):
-        batches.setdefault(mask.tobytes(), []).append(number)
-    for numbers in batches.values():
-        mask = trains[numbers[0]]
-        if mask.sum() >= 3:
-            Y = np.column_stack([targets[number].train[mask] for number in numbers])
-            confounds = ConfoundModel(problem.confounds, train[mask], fold.test)
-            alike: dict[tuple[Extra, ...], list[int]] = {}
-            for column, y in enumerate(Y.T):
-                alike.setdefault(confounds.choose(y), []).append(column)
-            for extras, columns in alike.items():
-                own = [numbers[column] for column in columns]
-                batch = _Batch(own, train[mask], Y[:, columns], *confounds.terms(extras))
-                _fit_batch(problem, fold, batch, result, patterns)
+    for batch in _batches(problem, fold, targets):
+        _fit_batch(problem, fold, batch, result, patterns)
     for predicted, target in zip(result.predicted, targets, strict=True):
         if target.baselines is not None:
             predicted[problem.predictors.index(BASELINE)] = _line(target.train, *target.baselines)
@@ -79,8 +64,7 @@ def fit_fold(
     return result
 
 
-@dataclass(frozen=True)
-class _Batch:
+class _Batch(NamedTuple):
     """Targets, by their numbers, that have the same training rows and confound terms."""
 
     numbers: list[int]
@@ -90,19 +74,36 @@ class _Batch:
     test_terms: np.ndarray
 
 
+def _batches(problem: Problem, fold: Fold, targets: Sequence[FoldTarget]) -> Iterator[_Batch]:
+    """Yield the batches that have people enough to be fitted."""
+    train, masks = fold.train(problem.groups), [~np.isnan(target.train) for target in targets]
+    for numbers in _alike(mask.tobytes() for mask in masks):
+        mask = masks[numbers[0]]
+        if mask.sum() < 3:
+            continue
+        Y = np.column_stack([targets[number].train[mask] for number in numbers])
+        confounds = ConfoundModel(problem.confounds, train[mask], fold.test)
+        extras = [confounds.choose(y) for y in Y.T]
+        for columns in _alike(extras):
+            terms, test_terms = confounds.terms(extras[columns[0]])
+            if mask.sum() >= terms.shape[1] + 3:
+                own = [numbers[column] for column in columns]
+                yield _Batch(own, train[mask], Y[:, columns], terms, test_terms)
+
+
+def _alike(keys: Iterable[Hashable]) -> list[list[int]]:
+    """Gather the positions of equal keys."""
+    positions: dict[Hashable, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return list(positions.values())
+
+
 def _fit_batch(
     problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, patterns: bool
 ) -> None:
     """Fill in the results of some targets. Models learn what the confounds leave unexplained."""
-    numbers, rows, Y, terms, test_terms = (
-        batch.numbers,
-        batch.rows,
-        batch.Y,
-        batch.terms,
-        batch.test_terms,
-    )
-    if len(rows) < terms.shape[1] + 3:
-        return
+    numbers, rows, Y, terms, test_terms = batch
     slopes = terms.T @ Y
     from_confounds = (test_terms @ slopes).T
     result.predicted[numbers, problem.predictors.index(MEAN)] = Y.mean(axis=0)[:, None]
@@ -115,14 +116,12 @@ def _fit_batch(
     if not problem.models:
         return
     # Without gaps all imputers give one target, which is then fitted once.
-    twins: dict[bytes, list[int]] = {}
-    for column, y in enumerate(Y.T):
-        twins.setdefault(y.tobytes(), []).append(column)
-    residuals = (Y - terms @ slopes)[:, [columns[0] for columns in twins.values()]]
+    twins = _alike(y.tobytes() for y in Y.T)
+    residuals = (Y - terms @ slopes)[:, [columns[0] for columns in twins]]
     training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
     for position, (name, model) in enumerate(problem.models.items()):
         fits = _fit_each(seeded(model, fold.seed), training, residuals)
-        for columns, fitted in zip(twins.values(), fits, strict=True):
+        for columns, fitted in zip(twins, fits, strict=True):
             predicted = _predict(fitted, training, fold.test, test_terms)
             for column in columns:
                 result.predicted[numbers[column], position] = predicted + from_confounds[column]

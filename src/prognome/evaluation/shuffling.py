@@ -8,8 +8,9 @@ from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.problem import Problem
 from prognome.seeds import stream
 
-# With numeric confounds, groups swap only among about this many to twice this many neighbours.
-NEIGHBOURS = 6
+# With numeric confounds, groups swap only among this many to twice this many neighbours. A curve
+# is fitted less well than a line, so it needs closer ones.
+NEIGHBOURS, NEIGHBOURS_ON_A_CURVE = 6, 3
 
 
 class Shuffler:
@@ -31,10 +32,10 @@ class Shuffler:
         self._kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1]
         self._groups, self._seed = problem.groups, design.seed
         self._explained, curved = _explained(problem)
-        numbers = problem.confounds.numbers
-        self._classes = _swap_classes(
-            self._groups, self._kinds, numbers[:, curved] if curved else numbers
-        )
+        numbers, fewest = problem.confounds.numbers, NEIGHBOURS
+        if curved:
+            numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE
+        self._classes = _swap_classes(self._groups, self._kinds, numbers, fewest)
         self._places = np.lexsort((self._kinds, self._groups, self._classes[self._groups]))
         self._unexplained = problem.battery - self._explained
         self.log_count = self._count(tested)
@@ -62,7 +63,9 @@ class Shuffler:
         return sum(lgamma(size + 1) for size in [*swaps, *alike])
 
 
-def _swap_classes(groups: np.ndarray, kinds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+def _swap_classes(
+    groups: np.ndarray, kinds: np.ndarray, numbers: np.ndarray, fewest: int
+) -> np.ndarray:
     """Number the groups so that only those with the same number may swap."""
     sizes = np.bincount(groups)
     make_ups = np.split(kinds[np.lexsort((kinds, groups))], np.cumsum(sizes)[:-1])
@@ -74,7 +77,7 @@ def _swap_classes(groups: np.ndarray, kinds: np.ndarray, numbers: np.ndarray) ->
     waiting = [(np.array(members), 0) for members in alike.values()]
     while waiting:
         members, depth = waiting.pop()
-        if positions and len(members) >= 2 * NEIGHBOURS:
+        if positions and len(members) >= 2 * fewest:
             along = positions[depth % len(positions)][members]
             halves = np.array_split(members[np.argsort(along, kind="stable")], 2)
             waiting += [(half, depth + 1) for half in halves]
@@ -91,7 +94,7 @@ def _explained(problem: Problem) -> tuple[np.ndarray, list[int]]:
         known = np.flatnonzero(~np.isnan(scores))
         model = ConfoundModel(problem.confounds, known, everyone)
         extras = model.choose(scores[known])
-        terms, all_terms = model.terms(extras)
+        terms, all_terms = model.terms(model.finer(extras))
         explained[:, column] = all_terms @ (terms.T @ scores[known])
         if column < problem.target.n_own:
             curved.update(position for involved, _ in extras for position in involved)

@@ -46,12 +46,11 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
 def read_text(path: Path) -> str:
     """Read a text file in any of the encodings that spreadsheets and Notepad save."""
     with reading(path, "text"):
-        is_packed = path.suffix == ".gz"
-        with (gzip.open if is_packed else open)(path, "rb") as file:
-            raw = file.read(
-                MAX_TEXT_BYTES + 1 if is_packed else min(path.stat().st_size, MAX_TEXT_BYTES + 1)
-            )
-        if len(raw) > MAX_TEXT_BYTES:
+        size, raw = path.stat().st_size, b""
+        if size <= MAX_TEXT_BYTES:
+            with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+                raw = file.read(MAX_TEXT_BYTES + 1 if path.suffix == ".gz" else -1)
+        if max(size, len(raw)) > MAX_TEXT_BYTES:
             raise InputError(
                 f"{path} is over the limit of {size_text(MAX_TEXT_BYTES)} for text. Keep only the "
                 "columns that the study needs, or save numbers as .npy."

@@ -8,8 +8,8 @@ from prognome.errors import InputError
 
 # Atlases reach about 1,100 regions; a dense CIFTI connectome has 91,282.
 MAX_NODES = 4000
-# A table of 500,000 people by 100 columns is about half of this.
-MAX_TEXT_BYTES = 2**29
+# HCP's netmats at 300 nodes, the largest text that we know of, are under half of this.
+MAX_TEXT_BYTES = 2 * 10**9
 
 
 def memory() -> int:

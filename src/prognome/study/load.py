@@ -19,7 +19,8 @@ from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.estimators import build
-from prognome.study.schema import StudyFile, TargetSection, read_study_file
+from prognome.study.parse import read_study_file
+from prognome.study.schema import StudyFile, TargetSection
 from prognome.study.sources import BrainSource, read_participants
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget

@@ -25,31 +25,47 @@ def read_grid(path: Path) -> Numbers:
     if not filled:
         raise InputError(f"{path} holds no numbers.")
     delimiter = _delimiter(lines[filled[-1]][1])
-    rows = [_split(line, delimiter) for _, line in lines]
-    width, header, first = len(rows[filled[-1]]), None, filled[0]
-    if all(row[-1:] == [""] for row in rows) and width != len(rows):  # a delimiter ends each line
-        rows, width = [row[:-1] for row in rows], width - 1
-    if len(filled) > 1 and _is_header(rows[first], rows[filled[1]]):
-        header, rows, lines = rows[first], rows[first + 1 :], lines[first + 1 :]
-    elif comments:
-        header = _commented_header(comments[-1], delimiter, width)
-    kept = [
-        (line, row) for line, row in zip(lines, rows, strict=True) if any(row) or len(row) == width
-    ]
-    lines, rows = [line for line, _ in kept], [row for _, row in kept]
-    for (number, _), row in zip(lines, rows, strict=True):
-        if len(row) != width:
+    width = len(_split(lines[filled[-1]][1], delimiter))
+    if (
+        delimiter
+        and width != len(lines)
+        and all(line.rstrip(" ")[-1] == delimiter for _, line in lines)
+    ):
+        lines, width = [(number, line.rstrip(" ")[:-1]) for number, line in lines], width - 1
+    tops = [list(map(tidy, _split(lines[position][1], delimiter))) for position in filled[:2]]
+    header = _commented_header(comments[-1], delimiter, width) if comments else None
+    if len(tops) > 1 and _is_header(*tops):
+        header, lines = tops[0], lines[filled[0] + 1 :]
+    firsts, values = _read_rows(lines, delimiter, width, path)
+    labels = None
+    if width > 1 and _is_label_column(list(firsts.values()), header, width, path):
+        labels, values = list(firsts.values()), values[:, 1:]
+    else:
+        values[:, 0] = [_numbers([cell], path, number)[0] for number, cell in firsts.items()]
+    if header is not None and len(header) not in (values.shape[1], width):
+        raise InputError(
+            f"{path} has {len(header)} labels above {values.shape[1]} columns of numbers."
+        )
+    return Numbers(str(path), values, header and header[-values.shape[1] :], labels)
+
+
+def _read_rows(
+    lines: list[tuple[int, str]], delimiter: str | None, width: int, path: Path
+) -> tuple[dict[int, str], np.ndarray]:
+    """Return the first cells, which may be labels, by line number; and the rest as numbers."""
+    firsts: dict[int, str] = {}
+    values = np.empty((len(lines), width))
+    for number, line in lines:
+        cells = _split(line, delimiter)
+        if len(cells) == width:
+            values[len(firsts), 1:] = _numbers(cells[1:], path, number)
+            firsts[number] = tidy(cells[0])
+        elif any(map(tidy, cells)):
             raise InputError(
-                f"{path}, line {number}: {len(row)} values, where the last line has {width}. "
+                f"{path}, line {number}: {len(cells)} values, where the last line has {width}. "
                 "The file may be cut short."
             )
-    labels = None
-    if width > 1 and _is_label_column([row[0] for row in rows], header, width, path):
-        labels, rows, width = [row[0] for row in rows], [row[1:] for row in rows], width - 1
-    if header is not None and len(header) not in (width, width + (labels is not None)):
-        raise InputError(f"{path} has {len(header)} labels above {width} columns of numbers.")
-    values = np.array([_numbers(row, path, n) for (n, _), row in zip(lines, rows, strict=True)])
-    return Numbers(str(path), values, header and header[-width:], labels)
+    return firsts, values[: len(firsts)]
 
 
 def _delimiter(line: str) -> str | None:
@@ -65,12 +81,10 @@ def _delimiter(line: str) -> str | None:
 
 def _split(line: str, delimiter: str | None) -> list[str]:
     if '"' in line:
-        cells = next(
+        return next(
             csv.reader([line.strip(" ")], delimiter=delimiter or " ", skipinitialspace=True)
         )
-    else:
-        cells = line.split(delimiter)
-    return list(map(tidy, cells))
+    return line.split(delimiter)
 
 
 def _number(cell: str) -> float | None:
@@ -84,7 +98,7 @@ def _numbers(row: list[str], path: Path, line: int) -> np.ndarray:
     try:
         return np.array(row, dtype=float)
     except ValueError:
-        values = list(map(_number, row))
+        values = [_number(tidy(cell)) for cell in row]
     if None in values:
         raise InputError(f"{path}, line {line}: '{row[values.index(None)]}' is not a number.")
     return np.array(values)
@@ -107,7 +121,7 @@ def _commented_header(comment: str, delimiter: str | None, width: int) -> list[s
     """Read AFNI's "#1 #2 ...", or the "# a,b,c" that NumPy writes."""
     if len(marked := re.findall(r"#([^\s,#]+)", comment)) == width > 1:
         return marked
-    cells = _split(comment.lstrip("# "), delimiter)
+    cells = list(map(tidy, _split(comment.lstrip("# "), delimiter)))
     return cells if len(cells) == width and all(_number(cell) is None for cell in cells) else None
 
 

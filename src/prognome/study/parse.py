@@ -1,0 +1,90 @@
+"""Read a study file, with a message for each way that it can be wrong."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+
+from prognome.errors import InputError, suggestion
+from prognome.io.files import read_text
+from prognome.study.schema import BACKSLASH_ADVICE, FORMAT_VERSION, Section, StudyFile
+
+
+def read_study_file(path: Path) -> StudyFile:
+    """Read and check a study file."""
+    text = read_text(path)
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from error
+    if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} is of version {version}, which needs a newer prognome.")
+    try:
+        return StudyFile.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from error
+
+
+def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Quote the line at fault, and name the usual causes."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1].strip()[:200] if number else ""
+    if "\\" in line:
+        return f"\n  {line}\n{BACKSLASH_ADVICE}"
+    if re.search("[\u201c\u201d\u2018\u2019\u00a0]", line):
+        return f"\n  {line}\nUse straight quotes and plain spaces."
+    return f"\n  {line}" if line else ""
+
+
+def _explain(error: ValidationError) -> str:
+    # A mistyped key also makes the right one look absent, so it is reported first.
+    faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    fault = faults[0]
+    keys, section = _locate(fault["loc"])
+    place = ".".join(keys)
+    if fault["type"] == "extra_forbidden":
+        unknown = str(fault["loc"][-1])
+        hint = suggestion(unknown, section.model_fields)
+        if homes := _sections_with(unknown):
+            hint = f"It belongs {homes[0]}."
+        return f"unknown key '{'.'.join([*keys, unknown])}'. {hint}"
+    if fault["type"] == "missing":
+        return f"the key '{place}' is missing."
+    same_place = [other for other in faults if _locate(other["loc"])[0] == keys]
+    if own := [other["msg"] for other in same_place if other["type"] == "value_error"]:
+        return f"in '{place}', {own[0].removeprefix('Value error, ').rstrip('.')}."
+    wanted = dict.fromkeys(
+        re.sub(r"^\w+ should | or instance of \w+", "", f["msg"]) for f in same_place
+    )
+    expected = " or ".join(wanted).replace("dictionary", "section").replace("valid ", "")
+    expected = expected.replace("a integer", "an integer")
+    return f"'{place}' should {expected}; it is {fault['input']!r}."
+
+
+def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[Section]]:
+    """Return the study's own keys along a pydantic location, and the section that they lead to."""
+    keys: list[str] = []
+    section: type[Section] = StudyFile
+    for part in map(str, location):
+        if keys in (["brain"], ["models"], ["imputers"]):
+            keys.append(part)
+        elif part in section.model_fields:
+            keys.append(part)
+            section = _section_in(section.model_fields[part].annotation) or section
+    return keys, section
+
+
+def _section_in(annotation: Any) -> type[Section] | None:
+    options = (annotation, *get_args(annotation))
+    return next((o for o in options if isinstance(o, type) and issubclass(o, Section)), None)
+
+
+def _sections_with(key: str) -> list[str]:
+    homes = [
+        f"under [{name}{'.NAME' * (name == 'brain')}]"
+        for name, field in StudyFile.model_fields.items()
+        if (section := _section_in(field.annotation)) and key in section.model_fields
+    ]
+    return homes + ["at the top, before any section"] * (key in StudyFile.model_fields)
