@@ -26,7 +26,9 @@ auxiliary = ["score_2", "score_3", "score_4", "score_5", "score_6", "score_7"]
 
 [simulation]
 targets = ["score_1", "latent"]
-trials = 15
+
+[imputers.missforest]
+n_estimators = 30
 """
 
 
