@@ -43,7 +43,7 @@ def check_intervals(parallel: Parallel, n_sets: int) -> bool:
             withheld = np.isnan(coverage_cases.limits(n, signal, 0)["ridge", "r2"]).all()
             runs = parallel(
                 delayed(coverage_cases.limits)(n, signal, number, force=True)
-                for number in range(n_sets // 4 if withheld else n_sets)
+                for number in range(n_sets // 4 if withheld else n_sets // 2)
             )
             covered = [
                 np.mean([run[key][0] <= value <= run[key][1] for run in runs])

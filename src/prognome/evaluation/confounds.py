@@ -91,19 +91,20 @@ class ConfoundModel:
             if not costs[best] < lowest - 1e-6:
                 break
             chosen, lowest = [*chosen, best], costs[best]
-        return tuple(sorted(chosen))
+        return tuple(chosen)
 
     def finer(self, extras: Sequence[Extra]) -> list[Extra]:
-        """Give the most flexible curve to every number that has one, if there are people enough."""
-        curves = {(involved, CURVE_SIZES[-1]) for involved, size in extras if size}
-        finer = sorted({*extras, *curves})
-        return finer if self.terms(finer)[0].shape[1] * PEOPLE_PER_TERM <= self._n else list(extras)
+        """Make the first curve that was chosen, which is the strongest, as flexible as can be."""
+        curves = [(involved, CURVE_SIZES[-1]) for involved, size in extras if size]
+        finer = list(dict.fromkeys([*extras, *curves[:1]]))
+        return finer if 2 * self.terms(finer)[0].shape[1] <= self._n else list(extras)
 
     def _cost(self, y: np.ndarray, extras: Sequence[Extra]) -> float:
         basis, centred = self.terms(extras)[0], y - y.mean()
         if extras and basis.shape[1] * PEOPLE_PER_TERM > self._n:
             return np.inf
-        leverage = np.minimum(np.square(basis).sum(axis=1) + 1 / self._n, 0.99)
+        # Uncapped, the one person at the end of a range could veto a curve that all others show.
+        leverage = np.minimum(np.square(basis).sum(axis=1) + 1 / self._n, 0.5)
         errors = (centred - basis @ (basis.T @ centred)) / (1 - leverage)
         floor = 1e-12 * (centred @ centred) + np.finfo(float).tiny
         return float(self._n / 2 * np.log(errors @ errors + floor) + TERM_COST * basis.shape[1])

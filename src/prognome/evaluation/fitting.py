@@ -84,7 +84,7 @@ def _batches(problem: Problem, fold: Fold, targets: Sequence[FoldTarget]) -> Ite
         Y = np.column_stack([targets[number].train[mask] for number in numbers])
         confounds = ConfoundModel(problem.confounds, train[mask], fold.test)
         extras = [confounds.choose(y) for y in Y.T]
-        for columns in _alike(extras):
+        for columns in _alike(map(frozenset, extras)):
             terms, test_terms = confounds.terms(extras[columns[0]])
             if mask.sum() >= terms.shape[1] + 3:
                 own = [numbers[column] for column in columns]

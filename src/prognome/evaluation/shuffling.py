@@ -11,6 +11,8 @@ from prognome.seeds import stream
 # With numeric confounds, groups swap only among this many to twice this many neighbours. A curve
 # is fitted less well than a line, so it needs closer ones.
 NEIGHBOURS, NEIGHBOURS_ON_A_CURVE = 6, 3
+# At each end of a curve, this share of people have no close neighbours and keep their own scores.
+ENDS = 0.05
 
 
 class Shuffler:
@@ -29,12 +31,15 @@ class Shuffler:
         design, tested = problem.design, problem.tested
         blocks = [name for name in (design.permute_within, design.left_out) if name]
         traits = [tested, *problem.confounds.categories.T, *map(problem.dataset.codes, blocks)]
-        self._kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1]
         self._groups, self._seed = problem.groups, design.seed
         self._explained, curved = _explained(problem)
         numbers, fewest = problem.confounds.numbers, NEIGHBOURS
         if curved:
             numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE
+            low, high = np.quantile(numbers, [ENDS, 1 - ENDS], axis=0)
+            at_an_end = ((numbers < low) | (numbers > high)).any(axis=1)
+            traits.append(at_an_end * np.arange(1, len(tested) + 1))
+        self._kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1]
         self._classes = _swap_classes(self._groups, self._kinds, numbers, fewest)
         self._places = np.lexsort((self._kinds, self._groups, self._classes[self._groups]))
         self._unexplained = problem.battery - self._explained
@@ -87,7 +92,7 @@ def _swap_classes(
 
 
 def _explained(problem: Problem) -> tuple[np.ndarray, list[int]]:
-    """Fit each score on the confounds; also tell which numbers needed more than a line."""
+    """Fit each score on the confounds; also tell which numbers most needed more than a line."""
     explained, everyone = np.zeros_like(problem.battery), np.arange(len(problem.battery))
     curved: set[int] = set()
     for column, scores in enumerate(problem.battery.T):
@@ -97,5 +102,5 @@ def _explained(problem: Problem) -> tuple[np.ndarray, list[int]]:
         terms, all_terms = model.terms(model.finer(extras))
         explained[:, column] = all_terms @ (terms.T @ scores[known])
         if column < problem.target.n_own:
-            curved.update(position for involved, _ in extras for position in involved)
+            curved.update(position for involved, _ in extras[:1] for position in involved)
     return explained, [n for n in range(problem.confounds.numbers.shape[1]) if n in curved]
