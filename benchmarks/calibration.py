@@ -39,7 +39,7 @@ def check_intervals(parallel: Parallel, n_sets: int) -> bool:
     print("|---|---|---|---|---|---|---|")
     passed = True
     for n in (19, 40, 200):
-        for signal in coverage_cases.SIGNALS[: None if n == 200 else -1]:
+        for signal in coverage_cases.SIGNALS:
             withheld = np.isnan(coverage_cases.limits(n, signal, 0)["ridge", "r2"]).all()
             runs = parallel(
                 delayed(coverage_cases.limits)(n, signal, number, force=True)

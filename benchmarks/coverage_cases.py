@@ -24,7 +24,7 @@ from prognome.seeds import stream
 from prognome.targets.base import Target
 
 MESSY = "latent, with gaps, twins and a confound"
-SIGNALS = ("noise", "diffuse", "one feature", MESSY)
+SIGNALS = ("noise", "diffuse", "one feature")
 FOLDS, N_FRESH = 4, 2000
 MODELS = {
     "ridge": RidgeCPM(cv=3),

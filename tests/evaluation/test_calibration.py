@@ -25,7 +25,7 @@ def test_the_cases_do_mislead_when_the_design_is_not_declared(name):
     assert counts(name, 4, naive=True).min() >= 3
 
 
-@pytest.mark.parametrize("signal", coverage_cases.SIGNALS)
+@pytest.mark.parametrize("signal", [*coverage_cases.SIGNALS, coverage_cases.MESSY])
 def test_intervals_cover_and_are_not_vacuous(signal):
     runs = [coverage_cases.limits(80, signal, number) for number in range(N_SETS)]
     for key, value in coverage_cases.truth(80, signal, 60).items():
