@@ -115,10 +115,15 @@ def test_permutations_stay_within_site_and_keep_who_is_tested(setting):
 def test_permuted_scores_keep_their_relation_to_a_confound():
     data = cohort(n=200, missing=0, age=np.linspace(0, 10, 200))
     data.table["a"] += np.sin(data.table.age / 2) * 4
-    permuted = Shuffler(problem_of(data, confounds=["age"])).battery(0)[:, 0]
+    shuffler = Shuffler(problem_of(data, confounds=["age"]))
+    permuted = shuffler.battery(0)[:, 0]
     curve = np.sin(data.table.age.to_numpy() / 2) * 4
     assert np.std(permuted - curve) == pytest.approx(np.std(data.table.a - curve), rel=0.1)
-    assert abs(np.corrcoef(permuted - curve, data.table.a - curve)[0, 1]) < 0.35
+    # On a curve, rows swap among three to five neighbours, and the 5% at each end stay.
+    moves = np.array([shuffler.sources(number) - np.arange(200) for number in range(50)])
+    assert 2 <= np.abs(moves).max() <= 4
+    assert np.flatnonzero(moves.any(axis=0)).tolist() == list(range(10, 190))
+    assert np.mean(moves[:, 10:190] != 0) > 0.6
 
 
 def test_too_few_distinct_permutations_are_reported():
