@@ -54,12 +54,20 @@ def check(study: Path, /, *, jobs: int | None = None) -> None:
     from prognome.evaluation.runner import Runner
     from prognome.study.check import check_study
 
-    screen, n_jobs = Screen(), Runner(jobs).n_jobs
-    screen.show_findings(check_study(screen.load(study), n_jobs), n_jobs)
+    screen, runner = Screen(), Runner(jobs)
+    screen.show_findings(check_study(screen.load(study), runner))
 
 
 @app.command
-def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag = False) -> None:
+def run(
+    study: Path,
+    /,
+    *,
+    out: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: Flag = False,
+) -> None:
     """Cross-validate and test a study, and write the report.
 
     Parameters
@@ -70,6 +78,8 @@ def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag =
         The folder for the results.
     jobs
         Threads; by default one per core.
+    scheduler
+        The address of a Dask scheduler to run on, in place of the study's cluster section.
     overwrite
         Replace results of other data or settings in that folder.
     """
@@ -78,13 +88,19 @@ def run(study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag =
     from prognome.study.commands import run_study
 
     screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), screen.load(study)
+    runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
     screen.show_evaluation(run_study(loaded, out, runner, overwrite=overwrite), out)
 
 
 @app.command
 def simulate(
-    study: Path, /, *, out: Path, jobs: int | None = None, overwrite: Flag = False
+    study: Path,
+    /,
+    *,
+    out: Path,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: Flag = False,
 ) -> None:
     """Hide scores on purpose and compare the imputers.
 
@@ -96,6 +112,8 @@ def simulate(
         The folder for the results.
     jobs
         Threads; by default one per core.
+    scheduler
+        The address of a Dask scheduler to run on, in place of the study's cluster section.
     overwrite
         Replace results of other data or settings in that folder.
     """
@@ -104,7 +122,7 @@ def simulate(
     from prognome.study.commands import simulate_study
 
     screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), screen.load(study)
+    runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
     screen.show_simulation(simulate_study(loaded, out, runner, overwrite=overwrite), out)
 
 

@@ -1,7 +1,7 @@
 """The one way that functions are compiled.
 
-Kernels are serial and release the GIL; tasks supply the parallelism. Kernels that call each other
-must share a file, because Numba's cache does not notice a change in another file.
+Kernels are serial and release the GIL; tasks supply the parallelism. Numba's cache does not notice
+a change in another file: after editing ``lanes`` or ``tree_parts``, touch the files that use them.
 """
 
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Progress, Stage
-from prognome.io.limits import memory, size_text
+from prognome.machine import memory, size_text
 from prognome.report import formatting
 from prognome.simulation.simulate import Simulation
 from prognome.study.check import Findings
@@ -18,12 +18,18 @@ from prognome.study.commands import REPORT
 from prognome.study.load import Study, load_study
 from prognome.targets.change import ChangeTarget
 
+_NO_WORKER = (
+    "Waiting for a worker. SLURM jobs on other nodes can join only if [cluster.slurm] names an "
+    "'interface'."
+)
+
 
 class Screen(Progress):
     """Prints a study's progress and results. Users' names are never read as markup."""
 
     def __init__(self) -> None:
         self._console = Console(markup=False, highlight=False, emoji=False)
+        self._stalled = False
         if not self._console.is_terminal:
             self._console.width = 160  # a log file should not have its tables squeezed
 
@@ -38,7 +44,7 @@ class Screen(Progress):
         self._say(["; ".join([f"{len(study.dataset.ids):,} people", *tasks])])
         return study
 
-    def show_findings(self, findings: Findings, n_jobs: int) -> None:
+    def show_findings(self, findings: Findings) -> None:
         """Print who was found, what is missing, and the cost of a run."""
         problem, cost = findings.problem, findings.cost
         self._table(formatting.plain(findings.roles))
@@ -49,8 +55,8 @@ class Screen(Progress):
                 [
                     f"\nModels: {', '.join(problem.models)}. Imputers: "
                     f"{', '.join(problem.imputers)}.",
-                    f"A run will take roughly {duration(cost.seconds)} with --jobs {n_jobs}, and "
-                    f"{size_text(cost.n_bytes)} of memory (this computer has "
+                    f"A run will take roughly {duration(cost.seconds)} with --jobs {cost.n_jobs}, "
+                    f"and {size_text(cost.n_bytes)} of memory (this computer has "
                     f"{size_text(memory())}).",
                 ]
             )
@@ -71,6 +77,12 @@ class Screen(Progress):
     def expect(self, seconds: float) -> None:
         """Say how long the run will take."""
         self._say([f"Expected time: about {duration(seconds)}."])
+
+    def stall(self) -> None:
+        """Say once why nothing moves."""
+        if not self._stalled:
+            self._say([_NO_WORKER])
+        self._stalled = True
 
     def advance(self, stage: Stage) -> None:
         """Move a bar."""

@@ -212,10 +212,10 @@ def test_the_time_is_announced_before_most_of_the_work():
         def advance(self, stage):
             events.append(stage.name)
 
-    design = quick(permutations=80)
+    design = quick(permutations=160)
     evaluate(RidgeCPM(), cohort(), A, design=design, runner=Runner(1, progress=Recorder()))
     assert events.count("Permutations") == 50
-    assert events.index("expect") == 5
+    assert events.index("expect") == 6
 
 
 @pytest.mark.parametrize(

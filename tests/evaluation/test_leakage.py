@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 from prognome import ChangeTarget, Design, LatentTarget, MeasureTarget, MissForest, RidgeCPM
 from prognome.data.features import FeatureMatrix
-from prognome.evaluation.fitting import fit_fold, seeded_imputers
+from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers
 from prognome.evaluation.folds import make_folds
 from prognome.evaluation.problem import Problem
 from prognome.imputers.catalogue import IMPUTERS
@@ -32,7 +32,7 @@ def fit(problem, fold):
     targets = problem.target.prepare(
         battery[train], battery[fold.test], seeded_imputers(problem, fold)
     )
-    return targets, fit_fold(problem, fold, targets, patterns=True)
+    return targets, fit_fold(problem, fold, targets, Detail.PATTERNS)
 
 
 def altered(problem, rows):

@@ -51,7 +51,10 @@ def test_fills_a_column_that_had_no_gap_in_training():
     table, whole = battery(n=200)
     filled = MissForest(30, random_state=0).fit(whole[:150]).transform(table[150:])
     holes = np.isnan(table[150:])
-    assert np.corrcoef(filled[holes], whole[150:][holes])[0, 1] > 0.7
+    # Under the model that made the table, this is the best guess there is. The mean errs 4x more.
+    best = 10 + np.nansum(table[150:] - 10, axis=1) / (0.25 + (~holes).sum(axis=1))
+    error, least = (np.mean((guess - whole[150:])[holes] ** 2) for guess in (filled, best[:, None]))
+    assert error < 1.5 * least
 
 
 def mixed_table(n=150):

@@ -4,9 +4,12 @@ from cohorts import reference, z_scores
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 from prognome import InputError, RandomForest
-from prognome.models import tree_kernels, trees
+from prognome.data.features import FeatureMatrix
+from prognome.data.training_set import TrainingSet
+from prognome.models import trees
 
 
 @pytest.mark.parametrize(
@@ -67,15 +70,12 @@ def test_every_node_has_the_best_cut_that_brute_force_finds(n, p, leaf, decimals
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p)).round(decimals).astype(np.float32)
     y, groups = rng.normal(size=n), np.arange(n) // group_size
-    work = tree_kernels.scratch(p, n, groups.max() + 1, 3 * n + 9)
-    tree = tree_kernels.Trees(
-        np.empty(2, np.int64), np.empty(2 * n, np.int32), np.empty(2 * n, np.int64), np.empty(2 * n)
-    )
-    outside, seeds = np.empty((1, n), bool), np.array([seed], np.uint64)
-    tree_kernels.grow(work, trees.sort_features(X), y, groups, p, leaf, seeds, tree, outside)
-    assert work.drawn.sum() == groups.max() + 1
-    assert_array_equal(outside[0], work.drawn[groups] == 0)
-    waiting = [(0, work.drawn[groups].astype(float))]
+    grown = trees.grow(trees.sort_features(X), y, groups, rng, n_trees=19, tries=p, min_leaf=leaf)
+    tree, number = grown.trees, seed % 19
+    draws, root = grown.draws[number], tree.roots[number]
+    assert draws[::group_size].sum() == groups.max() + 1
+    assert_array_equal(draws, draws[::group_size][groups])
+    waiting = [(root, draws.astype(float))]
     while waiting:
         node, weights = waiting.pop()
         reached = squared_error(y, weights)
@@ -86,8 +86,27 @@ def test_every_node_has_the_best_cut_that_brute_force_finds(n, p, leaf, decimals
             left, right = weights * goes_left, weights * ~goes_left
             assert min(left.sum(), right.sum()) >= leaf
             reached = squared_error(y, left) + squared_error(y, right)
-            waiting += [(tree.left[node], left), (tree.left[node] + 1, right)]
+            waiting += [(root + tree.left[node], left), (root + tree.left[node] + 1, right)]
         assert reached == pytest.approx(best_error(X, y, weights, leaf), abs=1e-7)
+
+
+@pytest.mark.parametrize(("p", "tries"), [(9, 3), (7, 3), (5, 4)])
+def test_each_node_tries_its_own_fair_draw_of_features(p, tries):
+    # Only the first feature varies, so a node splits just when it has drawn that one.
+    X, y = np.zeros((60, p)), np.arange(60.0)
+    X[:, 0] = y
+    rng, share = np.random.default_rng(0), tries / p
+    splits = []
+    for _ in range(1500):
+        grown = trees.grow(
+            trees.sort_features(X), y, np.arange(60), rng, n_trees=40, tries=tries, min_leaf=1
+        )
+        root, stop = grown.trees.roots[37:39]
+        splits.append(np.r_[grown.trees.feature[root:stop] == 0, False, False][:3])
+    found = np.bincount(np.array(splits) @ [1, 2, 4], minlength=8)[[0, 1, 3, 5, 7]]
+    rest = 1 - share
+    expected = 1500 * np.array([rest, share * rest**2, share**2 * rest, share**2 * rest, share**3])
+    assert stats.chisquare(found, expected).pvalue > 0.001
 
 
 @pytest.fixture
@@ -103,6 +122,20 @@ def test_ties_favour_no_column(data, max_features):
     used = RandomForest(6000, max_features=max_features, random_state=0).fit(X, y).trees_.feature
     counts = np.bincount(used[used >= 0])
     assert np.abs(counts - counts.mean()).max() < 4 * np.sqrt(counts.mean())
+
+
+@pytest.mark.parametrize("most_ordered", [0, 2**24])
+def test_sorting_everyone_gives_the_forest_of_the_training_people(monkeypatch, most_ordered):
+    rng = np.random.default_rng(0)
+    X, y, rows = rng.normal(size=(90, 12)).round(1), rng.normal(size=60), np.arange(20, 80)
+    alone = RandomForest(100, random_state=0).fit(X[rows], y)
+    monkeypatch.setattr(trees, "_MOST_ORDERED", most_ordered)
+    (among,) = RandomForest(100, random_state=0).fit_each(
+        TrainingSet(FeatureMatrix(X), rows), y[:, None]
+    )
+    assert_array_equal(among.predict(X), alone.predict(X))
+    assert_array_equal(among.oob_prediction_, alone.oob_prediction_)
+    assert_array_equal(among.oob_importances_, alone.oob_importances_)
 
 
 def test_units_change_no_tree(data):

@@ -3,8 +3,11 @@ import pytest
 from cohorts import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from sklearn.linear_model import Ridge
+from sklearn.feature_selection import SelectFpr, f_regression
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
@@ -100,6 +103,50 @@ def test_penalty_path_equals_ridge_with_unpenalised_confounds(p, dtype):
     assert_allclose(found, expected, rtol=2e-3)
 
 
+@pytest.mark.parametrize("p", [20, 3000])
+def test_a_grid_of_alphas_gives_scikit_learns_pipeline(p):
+    (X, y), (new, _), alphas = planted(p=p), planted(p=p, seed=1), np.logspace(-1, 4, 11)
+    steps = SelectFpr(f_regression, alpha=0.01), StandardScaler(), RidgeCV(alphas)
+    peer, model = make_pipeline(*steps).fit(X, y), RidgeCPM(recipe="paper", alphas=alphas).fit(X, y)
+    assert model.alpha_ == peer[-1].alpha_
+    assert_allclose(model.predict(new), peer.predict(new), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-3), (np.float64, 1e-9)])
+@pytest.mark.parametrize("p", [5, 300])
+def test_leave_one_out_equals_refitting_with_confounds(p, dtype, tolerance):
+    X, y = planted(n=30, p=p)
+    terms = np.random.default_rng(1).normal(size=(30, 2))
+    confounds, penalties = np.linalg.qr(terms - terms.mean(axis=0))[0], p * np.array([0.01, 1, 100])
+    training = TrainingSet(FeatureMatrix(X.astype(dtype)), confounds=confounds)
+    found = dual_ridge.leave_one_out(training.gram, y, confounds, penalties)
+    design = np.column_stack([np.ones(30), terms, X])
+    for errors, penalty in zip(found, penalties, strict=True):
+        for person in range(30):
+            rest, ridge = np.delete(design, person, axis=0), np.diag(np.r_[0, 0, 0, [penalty] * p])
+            weights = np.linalg.solve(rest.T @ rest + ridge, rest.T @ np.delete(y, person))
+            assert errors[person] == pytest.approx(
+                y[person] - design[person] @ weights, abs=tolerance * y.std()
+            )
+
+
+def test_doubled_rows_do_not_win_a_weak_alpha_when_grouped():
+    X, y = (np.concatenate([part] * 2) for part in planted(n=40, strength=0))
+    model = RidgeCPM(1.0, recipe="paper", alphas=[0.01, 1e4])
+    assert model.fit(X, y).alpha_ == 0.01
+    assert model.fit(X, y, groups=np.arange(80) % 40).alpha_ == 1e4
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_gap_is_an_error_wherever_it_is(order, value):
+    for place in [(0, 0), (79, 299), (33, 150)]:
+        X, y = planted()
+        X[place] = value
+        with pytest.raises(ValueError, match=r"NaN|infinity"):
+            RidgeCPM(recipe="paper").fit(np.array(X, np.float32, order=order), y)
+
+
 def test_shared_standardisation_changes_large_fits_little(monkeypatch):
     X, y = planted(n=450, p=6000, strength=0.15)
     exact = RidgeCPM(recipe="paper").fit(X, y)
@@ -111,9 +158,12 @@ def test_shared_standardisation_changes_large_fits_little(monkeypatch):
 
 @pytest.mark.parametrize("recipe", ["nested", "paper"])
 class TestBothRecipes:
-    def test_a_batch_equals_single_fits(self, recipe):
+    @pytest.mark.parametrize("alike", [False, True])
+    def test_a_batch_equals_single_fits(self, recipe, alike):
         X, y = planted()
         Y = np.column_stack([y, np.random.default_rng(0).permutation(y), np.ones(80)])
+        if alike:
+            Y = y[:, None] + 8 * np.random.default_rng(0).normal(size=(80, 3))
         rows = np.arange(5, 70)
         batch = RidgeCPM(recipe=recipe).fit_each(TrainingSet(FeatureMatrix(X), rows), Y[rows])
         for column, model in zip(Y.T, batch, strict=True):
@@ -161,7 +211,10 @@ def test_inner_folds_keep_groups_together(cv):
     assert not any(set(groups[split.train]) & set(groups[split.test]) for split in splits)
 
 
-@pytest.mark.parametrize("setting", [{"threshold": 0}, {"threshold": "0.01"}, {"recipe": "yale"}])
+@pytest.mark.parametrize(
+    "setting",
+    [{"threshold": 0}, {"threshold": "0.01"}, {"recipe": "yale"}, {"alphas": [0]}, {"alphas": 1}],
+)
 def test_bad_parameters_are_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         RidgeCPM(**setting).fit(*planted())

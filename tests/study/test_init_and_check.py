@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from studies import QUICK, write_data, write_study
 
-from prognome import RidgeCPM, load_study
+from prognome import Runner, machine, RidgeCPM, load_study
 from prognome.cli import main
 from prognome.demo import write_treatment
 from prognome.study.check import check_study
@@ -77,12 +77,13 @@ def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, ca
         assert words in screen
 
 
-def test_the_cost_grows_with_the_work_asked_for(tmp_path):
+def test_the_cost_grows_with_the_work_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "cores", lambda: 4)
     write_data(tmp_path)
 
     def seconds(permutations, jobs=1):
         study = load_study(write_study(tmp_path, rest=QUICK.replace("= 0", f"= {permutations}")))
-        return check_study(study, jobs).cost.seconds
+        return check_study(study, Runner(jobs)).cost.seconds
 
     assert seconds(99) == pytest.approx(100 * seconds(0)) == pytest.approx(4 * seconds(99, jobs=4))
 

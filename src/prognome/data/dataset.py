@@ -101,14 +101,18 @@ class Dataset:
             )
         return np.asarray(codes)
 
-    def without(self, leaving: np.ndarray, reason: str) -> "Dataset":
-        """Leave out the people marked in a boolean array, and record why."""
-        if not leaving.any():
+    def without(self, leaving: Mapping[str, np.ndarray]) -> "Dataset":
+        """Leave out the people marked under each reason, and record the first that applies.
+
+        This copies the features, so give all the reasons at once.
+        """
+        gone, excluded = np.zeros(len(self.table), dtype=bool), dict(self.excluded)
+        for reason, marked in leaving.items():
+            excluded |= dict.fromkeys(self.ids[marked & ~gone].tolist(), reason)
+            gone |= marked
+        if not gone.any():
             return self
-        kept = np.flatnonzero(~leaving)
+        kept = np.flatnonzero(~gone)
         return replace(
-            self,
-            X=self.X.T.take(kept, axis=1).T,
-            table=self.table.iloc[kept],
-            excluded={**self.excluded, **dict.fromkeys(self.ids[leaving].tolist(), reason)},
+            self, X=self.X.T.take(kept, axis=1).T, table=self.table.iloc[kept], excluded=excluded
         )

@@ -1,13 +1,18 @@
 """Everyone's features, and the products of them that all folds share."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
+from prognome.data.algebra import add_gram
+
 # Wide enough for BLAS to reach full speed, and small beside the features.
-PRODUCT_WIDTH = 4096
+PRODUCT_WIDTH = 384
+
+Result = TypeVar("Result")
 
 
 def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -15,7 +20,23 @@ def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:
     return (columns[start : start + width] for start in range(0, len(columns), width))
 
 
-class FeatureMatrix:
+class Memo:
+    """Something that computes each of its derived values once, whichever thread asks first."""
+
+    def __init__(self) -> None:
+        self._remembered: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """Return the value kept under a key, computing it if there is none."""
+        if key not in self._remembered:
+            with self._lock:
+                if key not in self._remembered:
+                    self._remembered[key] = compute()
+        return cast(Result, self._remembered[key])
+
+
+class FeatureMatrix(Memo):
     """People by features, with NaN for gaps. Folds read it in blocks and never copy it whole.
 
     Each entry of :meth:`products` depends on its two people alone, so sharing it between folds
@@ -23,37 +44,29 @@ class FeatureMatrix:
     """
 
     def __init__(self, values: np.ndarray) -> None:
+        super().__init__()
         dtype = np.float64 if values.dtype == np.float64 else np.float32
         arrange = np.asfortranarray if values.flags.f_contiguous else np.ascontiguousarray
         self.values: np.ndarray = arrange(values, dtype)
-        self._products: np.ndarray | None = None
-        self._gaps: sparse.csr_array | None = None
-        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        return FeatureMatrix, (self.values,)
+
+    def is_finite(self) -> bool:
+        """Tell whether every value is a number."""
+        return self.remember("finite", lambda: _all_finite(self.values))
+
+    def found_finite(self) -> None:
+        """Hear from a pass over all the values that it met only numbers."""
+        self.remember("finite", lambda: True)
 
     def products(self) -> np.ndarray:
         """Return the uncentred people-by-people inner products, with gaps as zero."""
-        with self._lock:
-            if self._products is None:
-                products = np.zeros((len(self.values),) * 2)
-                for block in self._blocks():
-                    filled = np.where(np.isnan(block), 0, block).astype(np.float64)
-                    products += filled @ filled.T
-                self._products = products
-            return self._products
+        return self.remember("products", self._products)
 
     def gaps(self) -> sparse.csr_array:
         """Return a sparse people-by-features matrix that marks the gaps."""
-        with self._lock:
-            if self._gaps is None:
-                parts = []
-                for block in self._blocks():
-                    with np.errstate(all="ignore"):
-                        any_gap = np.isnan(np.ones(len(block), block.dtype) @ block).any()
-                    parts.append(
-                        sparse.csc_array(np.isnan(block) if any_gap else block.shape, dtype=bool)
-                    )
-                self._gaps = sparse.csr_array(sparse.hstack(parts) if parts else self.values.shape)
-            return self._gaps
+        return self.remember("gaps", self._gaps)
 
     def gaps_by_person(self) -> np.ndarray:
         """Count each person's gaps."""
@@ -65,6 +78,26 @@ class FeatureMatrix:
             return self.values[:, columns][rows]
         return self.values.T[columns].take(rows, axis=1).T
 
+    def _products(self) -> np.ndarray:
+        def filled(block: np.ndarray) -> np.ndarray:
+            return (block if self.is_finite() else np.nan_to_num(block)).astype(np.float64)
+
+        return add_gram(np.zeros((len(self.values),) * 2), map(filled, self._blocks()))
+
+    def _gaps(self) -> sparse.csr_array:
+        if self.is_finite():
+            return sparse.csr_array(self.values.shape, dtype=bool)
+        parts = [
+            sparse.csc_array(block.shape if _all_finite(block) else np.isnan(block), dtype=bool)
+            for block in self._blocks()
+        ]
+        return sparse.csr_array(sparse.hstack(parts))
+
     def _blocks(self) -> Iterator[np.ndarray]:
         for start in range(0, self.values.shape[1], PRODUCT_WIDTH):
             yield self.values[:, start : start + PRODUCT_WIDTH]
+
+
+def _all_finite(values: np.ndarray) -> bool:
+    with np.errstate(all="ignore"):  # BLAS reads a large matrix twice as fast as a plain sum
+        return bool(np.isfinite(np.ones(len(values), values.dtype) @ values).all())

@@ -84,21 +84,24 @@ def _along_columns(
     columns: np.ndarray, first: int, training: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     zero = columns.dtype.type(0)
-    # Two distant columns at a time, since memory serves two streams faster than one.
-    for j in range((len(columns) + 1) // 2):
-        k = j + len(columns) // 2
-        line_a, line_b, shift_a, shift_b = (
-            columns[j],
-            columns[k],
-            columns[j, first],
-            columns[k, first],
-        )
+    # Four distant columns at a time, since memory serves several streams faster than one.
+    stride, last = (len(columns) + 3) // 4, len(columns) - 1
+    for j in range(stride):
+        k, m, n = min(j + stride, last), min(j + 2 * stride, last), min(j + 3 * stride, last)
+        line_a, line_b, line_c, line_d = columns[j], columns[k], columns[m], columns[n]
         product_a = total_a = square_a = product_b = total_b = square_b = zero
+        product_c = total_c = square_c = product_d = total_d = square_d = zero
         for i in range(len(weights)):
-            a, b = line_a[i] - shift_a, line_b[i] - shift_b
+            a, b = line_a[i] - line_a[first], line_b[i] - line_b[first]
+            c, d = line_c[i] - line_c[first], line_d[i] - line_d[first]
             a, b = a if training[i] else zero, b if training[i] else zero
+            c, d = c if training[i] else zero, d if training[i] else zero
             product_a, product_b = product_a + weights[i] * a, product_b + weights[i] * b
-            total_a, total_b = total_a + a, total_b + b
+            product_c, product_d = product_c + weights[i] * c, product_d + weights[i] * d
+            total_a, total_b, total_c, total_d = total_a + a, total_b + b, total_c + c, total_d + d
             square_a, square_b = square_a + a * a, square_b + b * b
+            square_c, square_d = square_c + c * c, square_d + d * d
         sums[0, j], sums[1, j], sums[2, j] = product_a, total_a, square_a
         sums[0, k], sums[1, k], sums[2, k] = product_b, total_b, square_b
+        sums[0, m], sums[1, m], sums[2, m] = product_c, total_c, square_c
+        sums[0, n], sums[1, n], sums[2, n] = product_d, total_d, square_d

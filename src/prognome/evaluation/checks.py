@@ -13,8 +13,9 @@ COPY_R2 = 0.98
 RARE_DUPLICATES = 0.005
 
 
-def usable_scans(dataset: Dataset) -> Dataset:
-    """Refuse infinite values, and leave out people who have nothing measured in some task."""
+def unusable_scans(dataset: Dataset) -> dict[str, np.ndarray]:
+    """Refuse infinite values, and mark the people who have nothing measured in some task."""
+    unusable = {}
     tasks = [(f" of '{name}'", columns) for name, _, columns in dataset.tasks()]
     for label, columns in tasks or [("", slice(0, dataset.X.shape[1]))]:
         values = dataset.X[:, columns]
@@ -28,8 +29,8 @@ def usable_scans(dataset: Dataset) -> Dataset:
                 "If it was not measured, set it to NaN."
             )
         blank = np.isnan(lowest) | ((lowest == highest) & (values.shape[1] > 5))
-        dataset = dataset.without(blank, f"no usable scan{label}")
-    return dataset
+        unusable[f"no usable scan{label}"] = blank
+    return unusable
 
 
 def settle_duplicates(

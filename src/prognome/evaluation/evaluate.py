@@ -98,7 +98,7 @@ def evaluate(
     if problem.confounds:
         alone = Observed(problem.without_confounds(), "Brain alone", patterns=False)
     stages = [*observed.stages, *(alone.stages if alone else []), curve.stage, test.stage]
-    (runner or Runner()).run(stages)
+    (runner or Runner()).run(stages, problem)
 
     metrics, permuted = observed.metrics, test.result(score(problem, observed.pooled[0]))
     scores = result_tables.scores_table(observed, alone, permuted)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,12 @@ from prognome.imputers.catalogue import Imputer
 from prognome.models.base import BatchRegressor
 from prognome.targets.base import FoldTarget
 from prognome.version import __version__
+
+
+class Detail(IntEnum):
+    """How much a task tells of what its models used."""
+
+    NONE, SELECTIONS, PATTERNS = range(3)
 
 
 def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
@@ -37,23 +44,23 @@ def seeded_imputers(problem: Problem, fold: Fold) -> list[Imputer]:
     ]
 
 
-def task_key(problem: Problem, fold: Fold, scores: np.ndarray, patterns: bool = False) -> str:
+def task_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: Detail = Detail.NONE) -> str:
     """Name a task by what it computes, within one study."""
     names = (problem.predictors, list(problem.imputers), problem.target.label)
-    digest = hashlib.sha256(repr((__version__, names, fold.seed, patterns)).encode())
+    digest = hashlib.sha256(repr((__version__, names, fold.seed, int(detail))).encode())
     for array in (fold.test, fold.pool, scores):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]
 
 
 def fit_fold(
-    problem: Problem, fold: Fold, targets: Sequence[FoldTarget], *, patterns: bool = False
+    problem: Problem, fold: Fold, targets: Sequence[FoldTarget], detail: Detail = Detail.NONE
 ) -> FoldResult:
     """Fit and predict. Targets with the same training people share their feature work."""
     shape = (len(targets), len(problem.predictors), len(fold.test))
     result = FoldResult(np.array([target.truth for target in targets]), np.full(shape, np.nan))
     for batch in _batches(problem, fold, targets):
-        _fit_batch(problem, fold, batch, result, patterns)
+        _fit_batch(problem, fold, batch, result, detail)
     for predicted, target in zip(result.predicted, targets, strict=True):
         if target.baselines is not None:
             predicted[problem.predictors.index(BASELINE)] = _line(target.train, *target.baselines)
@@ -100,7 +107,7 @@ def _alike(keys: Iterable[Hashable]) -> list[list[int]]:
 
 
 def _fit_batch(
-    problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, patterns: bool
+    problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, detail: Detail
 ) -> None:
     """Fill in the results of some targets. Models learn what the confounds leave unexplained."""
     numbers, rows, Y, terms, test_terms = batch
@@ -126,9 +133,9 @@ def _fit_batch(
             for column in columns:
                 result.predicted[numbers[column], position] = predicted + from_confounds[column]
             result.notes.update((name, note) for note in getattr(fitted, "notes_", ()))
-            if numbers[columns[0]] == 0:
+            if detail and numbers[columns[0]] == 0:
                 selections = fitted.selections() if isinstance(fitted, BatchRegressor) else {}
-                contrast = _contrast(fitted, training) if patterns else None
+                contrast = _contrast(fitted, training) if detail is Detail.PATTERNS else None
                 result.explanations[name] = Explanation(selections, contrast)
 
 

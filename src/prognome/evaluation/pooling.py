@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import fit_fold, seeded_imputers, task_key
+from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers, task_key
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import Problem
@@ -66,18 +66,25 @@ def cross_validation(
             when_pooled(pooled)
 
     for fold in folds:
-        arguments = (problem, fold, batch, fold.number < n_patterns)
+        detail = (
+            Detail.PATTERNS
+            if fold.number < n_patterns
+            else Detail.SELECTIONS
+            if when_fitted
+            else Detail.NONE
+        )
+        arguments = (problem, fold, batch, detail)
         yield Task(task_key(*arguments), partial(_run_fold, *arguments), partial(collect, fold))
 
 
-def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, patterns: bool) -> FoldResult:
+def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, detail: Detail) -> FoldResult:
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
     targets = [
         target
         for battery in batteries
         for target in problem.target.prepare(battery[train], battery[fold.test], imputers)
     ]
-    result = fit_fold(problem, fold, targets, patterns=patterns)
+    result = fit_fold(problem, fold, targets, detail)
     for name, target in zip(problem.imputers, targets, strict=False):
         result.notes.update((f"imputer {name}", note) for note in target.notes)
     return result

@@ -39,17 +39,26 @@ class Problem:
 
     @classmethod
     def of(
-        cls, models: Models, dataset: Dataset, target: Target, imputers: Imputers, design: Design
+        cls,
+        models: Models,
+        dataset: Dataset,
+        target: Target,
+        imputers: Imputers,
+        design: Design,
+        leaving: Mapping[str, np.ndarray] | None = None,
     ) -> "Problem":
-        """Leave out the people who cannot be used, and run the checks."""
+        """Leave out the unusable and those marked in ``leaving``, and run the checks."""
         _check_models(models)
         if shared := set(design.confounds) & set(target.measures) - _may_confound(target):
             raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
-        dataset = checks.usable_scans(dataset)
-        for name in design.confounds:
-            # A filled-in confound would leave that person's true value for the brain to find.
-            lacking = dataset.column(name).isna().to_numpy()
-            dataset = dataset.without(lacking, f"no value for the confound '{name}'")
+        # A filled-in confound would leave that person's true value for the brain to find.
+        unadjustable = {
+            f"no value for the confound '{name}'": dataset.column(name).isna().to_numpy()
+            for name in design.confounds
+        }
+        dataset = dataset.without(
+            {**checks.unusable_scans(dataset), **(leaving or {}), **unadjustable}
+        )
         if not len(dataset.ids):
             raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
         battery = target.battery(dataset)

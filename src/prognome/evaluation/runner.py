@@ -1,28 +1,36 @@
-"""Run tasks on threads, hand back results in a fixed order, and say how long it will take."""
+"""Run tasks, keep and hand back their results in a fixed order, and say how long it will take."""
 
-import time
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import chain, islice
-from typing import Protocol
+from statistics import fmean
+from typing import Any, Protocol
 
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from prognome import machine
 from prognome.errors import DataWarning, InputError
 from prognome.evaluation.fold_result import FoldResult
+from prognome.evaluation.footprint import Footprint
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.workers import Threads, Work, Workers
 from prognome.models.parameters import is_count
+
+# Per task that can run at once: those handed out, and those that may wait behind a slow one.
+_HANDED_OUT, _UNCOLLECTED = 2, 32
+_Pending = Future[tuple[FoldResult, float]]
 
 
 @dataclass(frozen=True)
 class Task:
-    """Work for any thread, and what the calling thread does with its result."""
+    """Work for any thread or worker, and what the calling thread does with its result."""
 
     key: str
-    work: Callable[[], FoldResult]
+    work: Work
     collect: Callable[[FoldResult], None]
 
 
@@ -36,7 +44,7 @@ class Store(Protocol):
         """Keep a task's result."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """Tasks of about equal cost, made as they are needed and collected in order."""
 
@@ -54,6 +62,9 @@ class Progress:
     def expect(self, seconds: float) -> None:
         """Hear how long the rest should take, judged from the first tasks of each stage."""
 
+    def stall(self) -> None:
+        """Hear that a cluster has no worker just now."""
+
     def advance(self, stage: Stage) -> None:
         """Hear that a task is done."""
 
@@ -61,97 +72,120 @@ class Progress:
         """Hear that the run is over, or has failed."""
 
 
+@dataclass(frozen=True)
 class Runner:
-    """Runs an evaluation's tasks. Results do not depend on the number of threads.
+    """Runs an evaluation's tasks. Results do not depend on the number of threads or workers.
 
     Parameters
     ----------
     n_jobs : int, optional
-        Threads; by default one per core that this process may use.
+        Threads; by default one per core that this process may use. Fewer run if memory is short.
+    client : distributed.Client, optional
+        Run on this Dask cluster instead.
     progress : Progress, optional
     store : Store, optional
         Tasks found there are not run again.
     """
 
-    def __init__(
-        self,
-        n_jobs: int | None = None,
-        *,
-        progress: Progress | None = None,
-        store: Store | None = None,
-    ) -> None:
-        if n_jobs is not None and not is_count(n_jobs):
-            raise InputError(f"The number of jobs must be 1 or more; it is {n_jobs!r}.")
-        self.n_jobs = n_jobs or cpu_count()
-        self.progress, self.store = progress or Progress(), store
+    n_jobs: int | None = None
+    _: KW_ONLY
+    client: Any = None
+    progress: Progress = field(default_factory=Progress)
+    store: Store | None = None
 
-    def run(self, stages: Sequence[Stage]) -> None:
-        """Run every task of every stage."""
-        stages = [stage for stage in stages if stage.count]
-        pool = ThreadPoolExecutor(self.n_jobs)
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and not is_count(self.n_jobs):
+            raise InputError(f"The number of jobs must be 1 or more; it is {self.n_jobs!r}.")
+
+    def threads(self, footprint: Footprint) -> Threads:
+        """Return the threads that a run here would use."""
+        return Threads(self.n_jobs or machine.cores(), footprint)
+
+    def run(self, stages: Sequence[Stage], problem: Problem) -> None:
+        """Run every task of every stage. They all work on the features of ``problem``."""
+        stages, workers = [stage for stage in stages if stage.count], self._workers(problem)
+        pool = ThreadPoolExecutor(workers.most_callers)
         self.progress.begin(stages)
         try:
             # Estimators' warnings come back as notes, counted over folds.
             with (
+                closing(workers),
                 threadpool_limits(1),
                 warnings.catch_warnings(action="ignore", category=DataWarning),
             ):
                 if left := [rest for rest in map(self._replay, stages) if rest.count]:
-                    self._run_all(pool, left)
+                    self._run_all(pool, workers, left)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             self.progress.end()
 
+    def _workers(self, problem: Problem) -> Workers:
+        if self.client is None:
+            return self.threads(Footprint.of(problem))
+        from prognome.evaluation.cluster import Cluster  # Dask is an extra
+
+        return Cluster(self.client, problem.features, Footprint.of(problem))
+
+    def _kept(self, task: Task) -> FoldResult | None:
+        content = None if self.store is None else self.store.get(task.key)
+        return None if content is None else FoldResult.from_bytes(content)
+
     def _replay(self, stage: Stage) -> Stage:
-        """Collect the tasks that an earlier run finished, and return the rest of the stage."""
+        """Collect the first tasks, if an earlier run finished them, and return the rest."""
         for done, task in enumerate(stage.tasks):
-            kept = self.store.get(task.key) if self.store else None
-            if kept is None:
+            if (kept := self._kept(task)) is None:
                 return replace(stage, count=stage.count - done, tasks=chain([task], stage.tasks))
-            task.collect(FoldResult.from_bytes(kept))
+            task.collect(kept)
             self.progress.advance(stage)
         return replace(stage, count=0)
 
-    def _run_all(self, pool: ThreadPoolExecutor, stages: Sequence[Stage]) -> None:
+    def _run_all(self, pool: ThreadPoolExecutor, workers: Workers, stages: Sequence[Stage]) -> None:
         def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, Task]]:
             return ((stage, task) for task in islice(stage.tasks, count))
 
+        few = max(workers.count(), 2)
         # The very first tasks also compile kernels and fill shared caches, so they are not timed.
-        done = dict.fromkeys((stage.name for stage in stages), 0)
-        for stage, _ in self._run(pool, take(stages[0], self.n_jobs)):
-            done[stage.name] += 1
-        samples: dict[str, list[float]] = {stage.name: [] for stage in stages}
-        probes = (item for stage in stages for item in take(stage, max(self.n_jobs, 2)))
-        for stage, seconds in self._run(pool, probes):
-            done[stage.name] += 1
-            samples[stage.name].append(seconds)
-        left = sum(
-            (stage.count - done[stage.name]) * sum(times) / len(times)
-            for stage in stages
-            if (times := samples[stage.name])
-        )
-        self.progress.expect(left / min(self.n_jobs, cpu_count()))
-        for _ in self._run(pool, (item for stage in stages for item in take(stage, None))):
-            pass
+        warming = list(take(stages[0], few))
+        probes = [item for stage in stages for item in take(stage, few)]
+        rest = (item for stage in stages for item in take(stage, None))
+        left, samples = {stage: stage.count for stage in stages}, defaultdict(list)
+        for number, (stage, seconds) in enumerate(
+            self._run(pool, workers, chain(warming, probes, rest))
+        ):
+            left[stage] -= 1
+            if seconds and len(warming) <= number < len(warming) + len(probes):
+                samples[stage].append(seconds)
+            if number + 1 == len(warming) + len(probes):
+                total = sum(left[each] * fmean(times) for each, times in samples.items())
+                self.progress.expect(total / max(workers.count(), 1))
 
     def _run(
-        self, pool: ThreadPoolExecutor, items: Iterator[tuple[Stage, Task]]
+        self, pool: ThreadPoolExecutor, workers: Workers, items: Iterator[tuple[Stage, Task]]
     ) -> Iterator[tuple[Stage, float]]:
-        running: deque[tuple[Stage, Task, Future[tuple[FoldResult, float]]]] = deque()
+        """Keep each result as soon as it comes, and collect it when its turn comes."""
+        queue: deque[tuple[Stage, Task, _Pending]] = deque()
+        running: dict[_Pending, Task] = {}
         while True:
-            for stage, task in islice(items, 3 * self.n_jobs - len(running)):
-                running.append((stage, task, pool.submit(_timed, task.work)))
-            if not running:
+            if not (count := workers.count()):
+                self.progress.stall()
+            at_once = max(count, min(workers.most_callers, self.n_jobs or 1))
+            room = min(_HANDED_OUT * at_once - len(running), _UNCOLLECTED * at_once - len(queue))
+            for stage, task in islice(items, max(room, 0)):
+                if kept := self._kept(task):
+                    future: _Pending = Future()
+                    future.set_result((kept, 0.0))
+                else:
+                    running[future := pool.submit(workers.run, task.work)] = task
+                queue.append((stage, task, future))
+            if not queue:
                 return
-            stage, task, future = running.popleft()
-            result, seconds = future.result()
-            if self.store:
-                self.store.put(task.key, result.to_bytes())
-            task.collect(result)
-            self.progress.advance(stage)
-            yield stage, seconds
-
-
-def _timed(work: Callable[[], FoldResult]) -> tuple[FoldResult, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                task, (result, _) = running.pop(future), future.result()
+                if self.store is not None:
+                    self.store.put(task.key, result.to_bytes())
+            while queue and queue[0][2] not in running:
+                stage, task, future = queue.popleft()
+                result, seconds = future.result()
+                task.collect(result)
+                self.progress.advance(stage)
+                yield stage, seconds

@@ -7,13 +7,13 @@ import numpy as np
 from scipy.stats import rankdata
 
 from prognome.evaluation.folds import Fold
+from prognome.evaluation.footprint import BATCH
 from prognome.evaluation.metrics import Metrics, direction, score
 from prognome.evaluation.pooling import Pooled, cross_validation
 from prognome.evaluation.problem import CONFOUNDS, Problem
 from prognome.evaluation.runner import Stage, Task
 from prognome.evaluation.shuffling import Shuffler
 
-BATCH = 8
 # Features are float32, so two fits of the same data can differ by this share.
 TIE = 1e-6
 FEW_PERMUTATIONS = 1000

@@ -102,7 +102,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             self.notes_.append(
                 f"rows with no observed value get the columns' means: {listed(self.empty_rows_)}"
             )
-        if missing.any() and _all_repeated(np.where(missing, np.inf, table)):
+        if missing.any() and _all_repeated(np.where(missing, np.e, table)):
             self.notes_.append(
                 "every row occurs more than once; if these are the same people, keep them in one "
                 "fold"
@@ -110,7 +110,8 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 
 def _all_repeated(table: np.ndarray) -> bool:
-    ordered = table[np.lexsort(table.T)]
-    same = np.r_[False, (ordered[1:] == ordered[:-1]).all(axis=1), False]
+    """Tell rows apart by a sum with irrational weights, which sorts faster than whole rows."""
+    ordered = np.sort((table * np.sqrt(np.arange(table.shape[1]) + np.pi)).sum(axis=1))
+    same = np.concatenate([[False], ordered[1:] == ordered[:-1], [False]])
     # A few much-repeated rows are what coarse scales look like, and are no sign of copying.
     return bool((same[:-1] | same[1:]).all() and same.mean() < 0.7)

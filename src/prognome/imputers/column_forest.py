@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.models import trees
-from prognome.models.tree_kernels import Trees
+from prognome.models.tree_parts import Trees
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,13 @@
 
 from pathlib import Path
 
-import psutil
-
 from prognome.errors import InputError
+from prognome.machine import memory, size_text
 
 # Atlases reach about 1,100 regions; a dense CIFTI connectome has 91,282.
 MAX_NODES = 4000
 # HCP's netmats at 300 nodes, the largest text that we know of, are under half of this.
 MAX_TEXT_BYTES = 2 * 10**9
-
-
-def memory() -> int:
-    """Return the bytes of memory that this computer has."""
-    return int(psutil.virtual_memory().total)
-
-
-def size_text(n_bytes: float) -> str:
-    """Give an amount of memory in the unit that suits it."""
-    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{max(n_bytes / 1e6, 1):.0f} MB"
 
 
 def require_memory(n_bytes: float, what: object, remedy: str) -> None:

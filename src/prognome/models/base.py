@@ -40,16 +40,18 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         values, target = validate_data(
             self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2, ensure_all_finite=False
         )
-        with np.errstate(all="ignore"):  # BLAS reads a large matrix twice as fast as a plain sum
-            if not np.isfinite(np.ones(len(values), values.dtype) @ values).all():
-                assert_all_finite(values, input_name="X")
         check_consistent_length(values, groups)
         training = TrainingSet(
             FeatureMatrix(values), groups=None if groups is None else np.asarray(groups)
         )
         Y = target.astype(np.float64)[:, None]
         self.notes_: list[str] = []
-        self._learn(training, Y[:, 0], self._share(training, Y)[0])
+        with np.errstate(all="ignore"):
+            # A model that reads all the features here spares us a pass to look for gaps.
+            (shared,) = self._share(training, Y)
+        if not training.features.is_finite():
+            assert_all_finite(values, input_name="X")
+        self._learn(training, Y[:, 0], shared)
         return self
 
     def fit_each(self, training: TrainingSet, Y: np.ndarray) -> Iterator[Self]:
@@ -75,6 +77,8 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         self, training: TrainingSet, rows: np.ndarray, confounds: np.ndarray
     ) -> np.ndarray:
         """Predict any of the study's people, prepared as the model's training people were."""
+        if training.is_plain:
+            return self.predict_validated(training.features.values)[rows]
         return self.predict_validated(training.prepared(rows, confounds))
 
     def selections(self) -> dict[str, np.ndarray]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from prognome.compiled import summing_kernel
+from prognome.data.algebra import add_gram, solve_positive, tridiagonalise
 
 # A path only ranks penalties, so its residuals need not be smaller than this share of the target.
 PATH_TOLERANCE = 1e-3
@@ -38,9 +38,10 @@ class Split:
 
     def errors(self, unexplained: np.ndarray) -> np.ndarray:
         """Return the test part's errors once the unpenalised terms have taken their share."""
-        return unexplained[self.test] - self.basis_on_test @ (
-            self.basis.T @ unexplained[self.train]
-        )
+        basis = np.zeros((self.basis.shape[1], len(unexplained)), unexplained.dtype)
+        basis[:, self.train] = self.basis.T
+        share = self.basis_on_test.astype(basis.dtype) @ (basis @ unexplained)
+        return np.asarray(unexplained[self.test] - share)
 
 
 def squared_errors(
@@ -49,7 +50,7 @@ def squared_errors(
     """Sum the test part's squared errors at each penalty. An infinite penalty fits no edge."""
     target = split.residuals(y[split.train])
     size = np.linalg.norm(target)
-    unexplained = np.repeat(y[:, None], len(penalties), axis=1)
+    errors = np.repeat(split.errors(y)[:, None], len(penalties), axis=1)
     finite = np.isfinite(penalties)
     # Rescaling keeps float32 clear of overflow and underflow, whatever the units.
     unit = np.trace(gram, dtype=np.float64) / len(gram)
@@ -59,18 +60,64 @@ def squared_errors(
             gram, split.train, 1 / unit, basis, target / size, penalties.min() / unit
         )
         mixtures = _solve_shifted(diagonal, off_diagonal, penalties[finite] / unit)
+        mixtures[np.abs(mixtures) < 1e-20] = 0  # subnormal numbers are a hundred times slower
         duals = np.zeros((len(y), finite.sum()), gram.dtype)
         duals[split.train] = vectors.T @ mixtures.astype(gram.dtype)
-        unexplained[:, finite] -= (gram @ duals).astype(np.float64) * (size / unit)
-    return np.square(split.errors(unexplained)).sum(axis=0)
+        errors[:, finite] -= (split.errors(gram) @ duals).astype(np.float64) * (size / unit)
+    return np.square(errors).sum(axis=0)
 
 
 def solve(gram: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
     """Return the dual coefficients for a centred Gram matrix and one penalty."""
     system = gram.astype(np.float64)
     system.flat[:: len(y) + 1] += penalty
-    upper = np.linalg.cholesky(system).T
-    return np.asarray(cho_solve((upper, False), y - y.mean(), check_finite=False))
+    return solve_positive(system, y - y.mean())
+
+
+def leave_one_out(
+    gram: np.ndarray, y: np.ndarray, confounds: np.ndarray, penalties: np.ndarray
+) -> np.ndarray:
+    """Return each penalty's exact leave-one-out errors, with the unpenalised terms refitted.
+
+    A tridiagonal form serves every penalty as eigenvectors would, at under half their cost.
+    """
+    basis = np.column_stack([np.full(len(y), len(y) ** -0.5), confounds])
+    unit = np.trace(gram, dtype=np.float64) / len(gram)
+    # The Gram matrix is zero along the basis, where its inverse would drown the rest in rounding.
+    rotation = add_gram(gram / gram.dtype.type(unit), [basis.astype(gram.dtype)])
+    diagonal, off_diagonal = tridiagonalise(rotation)
+    target = rotation @ (y - basis @ (basis.T @ y)).astype(gram.dtype)
+    shifts, leverage = penalties / unit, np.square(basis).sum(axis=1)
+    duals, inverses = _inverse_parts(rotation, diagonal, off_diagonal, target, shifts)
+    # Someone alone at their level of a confound cannot be left out.
+    inverses = np.where(
+        leverage < 1 - 1e-6, inverses - np.outer(1 / (1 + shifts), leverage), np.inf
+    )
+    return np.asarray(duals / inverses)
+
+
+@summing_kernel
+def _inverse_parts(
+    rotation: np.ndarray,
+    diagonal: np.ndarray,
+    off_diagonal: np.ndarray,
+    target: np.ndarray,
+    shifts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each M = Q' (T + shift I)⁻¹ Q, return M Q' target and M's diagonal, by T's LDL' form."""
+    n = len(diagonal)
+    duals, inverses, row = np.zeros((len(shifts), n)), np.zeros((len(shifts), n)), np.zeros(n)
+    for column in range(len(shifts)):
+        dual, inverse, pivot, along = duals[column], inverses[column], 1.0, 0.0
+        for k in range(n):
+            ratio, source = off_diagonal[k] / pivot, rotation[k]
+            pivot = diagonal[k] + shifts[column] - ratio * off_diagonal[k]
+            along, weight = target[k] - ratio * along, 1 / pivot
+            for i in range(n):
+                row[i] = entry = source[i] - ratio * row[i]
+                dual[i] += entry * (along * weight)
+                inverse[i] += entry * entry * weight
+    return duals, inverses
 
 
 @summing_kernel

@@ -15,7 +15,7 @@ from prognome.models.parameters import (
     require_seed,
     require_switches,
 )
-from prognome.models.tree_kernels import Sorted
+from prognome.models.tree_growth import Sorted
 from prognome.seeds import RandomState, as_seed, stream
 
 MaxFeatures = int | float | str | None
@@ -119,7 +119,11 @@ def count_tries(max_features: MaxFeatures, n_features: int) -> int:
 
 
 def sorted_features(training: TrainingSet) -> Sorted:
-    """Sort a training set once for all of its forests."""
+    """Sort once for all the forests of a fold; if nothing needs preparing, for all folds."""
+    features = training.features
+    if training.is_plain:
+        everyone = features.remember("sorted", lambda: trees.sort_features(features.values))
+        return everyone._replace(training=training.rows)
     return training.remember("sorted features", lambda: trees.sort_features(training.matrix))
 
 

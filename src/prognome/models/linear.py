@@ -32,6 +32,6 @@ def primal_weights(
     """Turn dual coefficients into a weight per feature, and the weights' sum at the mean."""
     weights, offset = np.zeros(n_features), 0.0
     for block in blocks:
-        weights[block.columns] = dual.astype(block.values.dtype) @ block.values
+        weights[block.columns] = dual.astype(block.values.dtype) @ block.values * block.factors
         offset += weights[block.columns] @ block.means
     return weights, offset

@@ -1,7 +1,8 @@
 """Ridge connectome-based predictive modelling (Liang and Scheinost 2020, section 2.1)."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import check_cv
@@ -19,6 +20,13 @@ PAPER_THRESHOLD = 0.01
 INNER_FOLDS = {"nested": 5, "paper": 10}
 
 
+class _Shared(NamedTuple):
+    tiers: np.ndarray
+    splits: list[Split]
+    is_common: np.ndarray
+    common: Callable[[], ridge_recipes.Standardised]
+
+
 class RidgeCPM(LinearRegressor):
     """Ridge regression on the edges that correlate with the target.
 
@@ -31,6 +39,9 @@ class RidgeCPM(LinearRegressor):
     recipe : {"nested", "paper"}, default="nested"
         "nested" tunes in inner folds that select edges afresh, and leaves edges in their own units.
         "paper" selects once, standardises the edges, and takes glmnet's one-standard-error penalty.
+    alphas : sequence of float, optional
+        In the paper's recipe, penalties to choose from by leave-one-out error, as in scikit-learn's
+        ``RidgeCV``. With groups, the inner folds choose.
     cv : int or scikit-learn splitter, optional
         The inner folds: by default 5, or 10 in the paper's recipe.
     random_state : int, RandomState or None, default=0
@@ -59,11 +70,13 @@ class RidgeCPM(LinearRegressor):
         threshold: float | None = None,
         *,
         recipe: str = "nested",
+        alphas: Sequence[float] | None = None,
         cv: Any = None,
         random_state: RandomState = 0,
     ) -> None:
         self.threshold = threshold
         self.recipe = recipe
+        self.alphas = alphas
         self.cv = cv
         self.random_state = random_state
 
@@ -72,6 +85,14 @@ class RidgeCPM(LinearRegressor):
         is_p_value = self.threshold is None or is_positive(self.threshold, most=1)
         require(self, "threshold", is_p_value, "a p-value above 0 and at most 1")
         require(self, "recipe", self.recipe in tuple(INNER_FOLDS), '"nested" or "paper"')
+        if self.alphas is not None:
+            is_grid = (
+                np.ndim(self.alphas) == 1
+                and len(self.alphas) > 0
+                and all(map(is_positive, self.alphas))
+            )
+            require(self, "alphas", is_grid, "a list of numbers above 0")
+            require(self, "recipe", self.recipe == "paper", '"paper" when there are alphas')
         is_splitter = hasattr(self.cv, "get_n_splits")
         require(self, "cv", self.cv is None or is_count(self.cv, 2) or is_splitter, "2 or more")
         require_seed(self)
@@ -103,17 +124,24 @@ class RidgeCPM(LinearRegressor):
         splits = self._splits(training)
         selecting = splits if self.recipe == "nested" else []
         tiers = edge_selection.tiers(training, Y, self._thresholds(), selecting)
-        return [(target_tiers, splits) for target_tiers in tiers]
+        # Targets that differ only in their imputed values select mostly the same edges.
+        is_common = (tiers[:, 0] == 0).all(axis=0)
+        common = cache(lambda: ridge_recipes.Standardised(training, np.flatnonzero(is_common)))
+        return [_Shared(own, splits, is_common, common) for own in tiers]
 
-    def _learn(
-        self, training: TrainingSet, y: np.ndarray, shared: tuple[np.ndarray, list[Split]]
-    ) -> None:
-        tiers, splits = shared
+    def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Shared) -> None:
+        tiers, splits, thresholds = shared.tiers, shared.splits, self._thresholds()
         if self.recipe == "paper":
-            edges = np.flatnonzero(tiers[0] == 0)
-            ridge = ridge_recipes.fit_paper(training, y, self._thresholds()[0], edges, splits)
+            passes = tiers[0] == 0
+            chosen = ridge_recipes.Standardised(
+                training, np.flatnonzero(passes & ~shared.is_common), shared.common()
+            )
+            alphas = None if self.alphas is None else np.array(self.alphas, dtype=float)
+            ridge = ridge_recipes.fit_paper(
+                training, y, thresholds[0], np.flatnonzero(passes), chosen, splits, alphas
+            )
         else:
-            ridge = ridge_recipes.fit_nested(training, y, self._thresholds(), tiers, splits)
+            ridge = ridge_recipes.fit_nested(training, y, thresholds, tiers, splits)
         self.coef_, self.intercept_ = ridge.weights, float(ridge.intercept)
         self.threshold_, self.alpha_ = ridge.threshold, float(ridge.penalty)
         self.support_ = np.zeros(training.n_features, dtype=bool)

@@ -1,10 +1,11 @@
 """The two ways to choose a ridge CPM's edges and penalty: nested, and the paper's."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from prognome.data.algebra import add_gram
 from prognome.data.training_set import Block, TrainingSet
 from prognome.models import dual_ridge
 from prognome.models.dual_ridge import Split
@@ -13,10 +14,11 @@ from prognome.models.linear import primal_weights
 # Multiples of the mean squared length of a person's edges, so that units change nothing.
 # The strongest comes first and wins ties.
 RELATIVE_PENALTIES = np.logspace(4, -2, 25)
-_KEPT_BYTES = 2**26
+# Wide blocks are given large pages, which are quicker to fill.
+_KEPT_BYTES, _KEPT_WIDTH = 2**26, 8192
 # glmnet standardises afresh in each inner fold, at a Gram matrix apiece. Past this many
 # people x people x edges, the folds share one standardisation, which by then is nearly theirs.
-RESTANDARDISING_LIMIT = 2e9
+RESTANDARDISING_LIMIT = 2e8
 
 
 @dataclass(frozen=True)
@@ -38,25 +40,47 @@ def fit_nested(
     splits: Sequence[Split],
 ) -> Ridge:
     """Choose the threshold and the penalty in inner folds that select their own edges."""
+    n_selecting = sum(threshold < 1 for threshold in thresholds)
+    # Strong edges pass in every inner fold, so their Gram matrix is made once.
+    is_core = (tiers == 0).all(axis=0) & (n_selecting > 0)
+    core, tiers = _gram(training, is_core), np.where(is_core, np.uint8(255), tiers)
     errors = np.zeros((len(thresholds), len(RELATIVE_PENALTIES)))
     for split, split_tiers in zip(splits, tiers[1:], strict=True):
-        gram = np.zeros((training.n_people,) * 2, training.dtype)
-        for tier, threshold in enumerate(thresholds):
-            if threshold >= 1:
-                gram = training.gram
-            else:  # thresholds are nested, so each adds its edges to the one before
-                for block in training.blocks(np.flatnonzero(split_tiers == tier)):
-                    gram += block.values @ block.values.T
+        gram = core.copy()
+        for tier in range(len(thresholds)):
+            # Thresholds are nested, so each adds its edges to the one before.
+            gram = (
+                _gram(training, split_tiers == tier, gram) if tier < n_selecting else training.gram
+            )
             errors[tier] += dual_ridge.squared_errors(gram, y, split, _penalties(gram))
     tier, step = divmod(int(errors.argmin()), len(RELATIVE_PENALTIES))
-    edges = np.flatnonzero(tiers[0] <= tier)
-    if thresholds[tier] >= 1:
-        gram = training.gram
-    else:
-        gram = training.gram_of(block.values for block in training.blocks(edges))
+    edges = np.flatnonzero((tiers[0] <= tier) | is_core)
+    gram = _gram(training, tiers[0] <= tier, core) if tier < n_selecting else training.gram
     penalty = _penalties(gram)[step] if len(edges) else np.inf
     weights, offset = _weights(training, training.blocks(edges), gram, y, penalty)
     return Ridge(thresholds[tier], edges, penalty, weights, y.mean() - offset)
+
+
+class Standardised:
+    """Some edges at unit variance, added to those of ``base``, and the Gram matrix of them all."""
+
+    def __init__(
+        self, training: TrainingSet, edges: np.ndarray, base: "Standardised | None" = None
+    ) -> None:
+        self._training, self._edges, self._base = training, edges, base
+        # Gathering scattered edges costs a good part of their Gram matrix, so keep them if few.
+        few = len(edges) * training.n_people * training.dtype.itemsize <= _KEPT_BYTES
+        self._kept = list(training.blocks(edges, _KEPT_WIDTH, scaled=True)) if few else []
+        own = (block.values for block in self._own())
+        self.gram: np.ndarray = add_gram(base.gram.copy(), own) if base else training.gram_of(own)
+
+    def blocks(self) -> Iterator[Block]:
+        """Yield all the edges."""
+        yield from self._base.blocks() if self._base else ()
+        yield from self._own()
+
+    def _own(self) -> Iterable[Block]:
+        return self._kept or self._training.blocks(self._edges, scaled=True)
 
 
 def fit_paper(
@@ -64,40 +88,51 @@ def fit_paper(
     y: np.ndarray,
     threshold: float,
     edges: np.ndarray,
+    chosen: Standardised,
     splits: Sequence[Split],
+    alphas: np.ndarray | None,
 ) -> Ridge:
-    """Standardise edges selected once, then take glmnet's one-standard-error penalty."""
-    scales = np.ones(training.n_features)
-
-    def standardised() -> Iterable[Block]:
-        for block in training.blocks(edges):
-            scale = scales[block.columns] = np.sqrt(block.squares / len(y))
-            np.multiply(block.values, (1 / scale).astype(training.dtype), out=block.values)
-            yield replace(block, means=block.means / scale)
-
-    # Gathering scattered edges costs as much as their Gram matrix, so keep them if they are few.
-    few = len(edges) * len(y) * training.dtype.itemsize <= _KEPT_BYTES
-    kept = list(standardised()) if few else []
-    gram = np.zeros((len(y), len(y)), training.dtype)
-    centred, largest = (y - y.mean()).astype(training.dtype), 0.0
-    for block in kept or standardised():
-        gram += block.values @ block.values.T
-        largest = max(largest, float(np.abs(centred @ block.values).max()))
+    """Fit edges that were selected once, with the best of ``alphas`` or else glmnet's penalty."""
     penalty = np.inf
-    if largest > 0 and splits:
-        grid = glmnet_grid(largest, len(y), len(edges))
-        grams: Iterable[np.ndarray] = [gram] * len(splits)
-        if len(y) ** 2 * len(edges) <= RESTANDARDISING_LIMIT:
-            grams = (
-                training.gram_of(_restandardise(block, split) for block in kept or standardised())
-                for split in splits
+    if len(edges) and alphas is not None:
+        if training.groups.max() + 1 == len(y):
+            errors = np.square(
+                dual_ridge.leave_one_out(chosen.gram, y, training.confounds, alphas)
+            ).sum(axis=1)
+        else:
+            errors = np.sum(
+                [dual_ridge.squared_errors(chosen.gram, y, split, alphas) for split in splits],
+                axis=0,
             )
-        curve, standard_error = glmnet_curve(grams, y, splits, grid)
-        best = curve.argmin()
-        chosen = np.argmax(curve <= curve[best] + standard_error[best])
-        penalty = float(_glmnet_penalties(grid, y)[chosen])
-    weights, offset = _weights(training, kept or standardised(), gram, y, penalty)
-    return Ridge(threshold, edges, penalty, weights / scales, y.mean() - offset)
+        penalty = alphas[errors.argmin()]
+    elif len(edges) and splits:
+        penalty = _glmnet_penalty(training, y, len(edges), chosen, splits)
+    weights, offset = _weights(training, chosen.blocks(), chosen.gram, y, penalty)
+    return Ridge(threshold, edges, penalty, weights, y.mean() - offset)
+
+
+def _glmnet_penalty(
+    training: TrainingSet,
+    y: np.ndarray,
+    n_edges: int,
+    chosen: Standardised,
+    splits: Sequence[Split],
+) -> float:
+    """Return the strongest penalty within one standard error of the best."""
+    centred = (y - y.mean()).astype(training.dtype)
+    largest = max(float(np.abs(centred @ block.values).max()) for block in chosen.blocks())
+    if not largest:
+        return np.inf
+    grid = glmnet_grid(largest, len(y), n_edges)
+    grams: Iterable[np.ndarray] = [chosen.gram] * len(splits)
+    if len(y) ** 2 * n_edges <= RESTANDARDISING_LIMIT:
+        grams = (
+            training.gram_of(_restandardise(block, split) for block in chosen.blocks())
+            for split in splits
+        )
+    curve, standard_error = glmnet_curve(grams, y, splits, grid)
+    best = curve.argmin()
+    return float(_glmnet_penalties(grid, y)[np.argmax(curve <= curve[best] + standard_error[best])])
 
 
 def glmnet_grid(largest_product: float, n_people: int, n_edges: int) -> np.ndarray:
@@ -137,6 +172,11 @@ def _glmnet_penalties(grid: np.ndarray, y: np.ndarray) -> np.ndarray:
     penalties = grid * len(y) / y.std() if y.std() > 0 else np.full(len(grid), np.inf)
     penalties[0] = np.inf
     return penalties
+
+
+def _gram(training: TrainingSet, wanted: np.ndarray, onto: np.ndarray | None = None) -> np.ndarray:
+    blocks = (block.values for block in training.blocks(np.flatnonzero(wanted)))
+    return training.gram_of(blocks) if onto is None else add_gram(onto, blocks)
 
 
 def _penalties(gram: np.ndarray) -> np.ndarray:

@@ -13,8 +13,9 @@ from prognome.models.forest import (
     stump_notes,
 )
 from prognome.models.parameters import require_counts, require_switches
-from prognome.models.tree_kernels import TIE
 from prognome.seeds import RandomState, as_seed, stream
+
+_ROUNDING = 1e-9
 
 
 class StepwiseBagging(BatchRegressor):
@@ -174,6 +175,6 @@ def rank_candidates(
     threshold, and are ranked by raw importance and then at random.
     """
     ranked = np.lexsort((generator.random(len(raw)), -raw, -np.round(scaled, 12)))
-    threshold = max(-scaled.min(), 0.0) * (1 + TIE)
+    threshold = max(-scaled.min(), 0.0) * (1 + _ROUNDING)
     survivors = ranked[scaled[ranked] > threshold]
     return (survivors, True) if len(survivors) else (ranked[:1], False)

@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed, suggestion
-from prognome.evaluation.checks import usable_scans
 from prognome.evaluation.design import Design
 from prognome.evaluation.evaluate import named
 from prognome.evaluation.folds import check_folds
@@ -78,27 +77,27 @@ def simulate(
         Its folds, group, confounds and seed are used.
     runner : Runner, optional
     """
-    settings, dataset = missingness or Missingness(), usable_scans(dataset)
+    settings = missingness or Missingness()
     gapped = np.isnan(target.battery(dataset)).any(axis=1)
     if (~gapped).sum() < 2 * MIN_TESTED:
         raise InputError(
             f"A simulation starts from whole batteries, and only {(~gapped).sum()} people have all "
             f"of {listed(target.measures)}."
         )
-    whole = dataset.without(gapped, "the battery already has gaps")
+    leaving = {"the battery already has gaps": gapped}
     if "mar" in settings.mechanisms and settings.by:
-        whole = whole.without(whole.column(settings.by).isna().to_numpy(), f"no '{settings.by}'")
+        leaving[f"no '{settings.by}'"] = dataset.column(settings.by).isna().to_numpy()
     imputers = list(IMPUTERS) if imputers is None else imputers
     if FULL in imputers:
         raise InputError(f"'{FULL}' stands for nothing hidden, and is always run.")
-    base = Problem.of(named(models), whole, target, imputers, design or Design())
+    base = Problem.of(named(models), dataset, target, imputers, design or Design(), leaving)
     check_folds(base)
     experiments = [
         Experiment(name, _with_target(base, each), each.battery(dataset), settings, mechanism)
         for name, each in _targets(target, settings).items()
         for mechanism in settings.mechanisms
     ]
-    (runner or Runner()).run([experiment.stage for experiment in experiments])
+    (runner or Runner()).run([experiment.stage for experiment in experiments], base)
     trials = pd.concat([experiment.table() for experiment in experiments], ignore_index=True)
     paired = summary.with_differences(trials)
     return Simulation(

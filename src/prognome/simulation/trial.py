@@ -64,44 +64,15 @@ class Trial:
 
         for number, (_, fold, _) in enumerate(work):
             key = task_key(self._problem, fold, self._holed)
-            yield Task(key, partial(self._fit, fold), partial(collect, number))
-
-    def _fit(self, fold: Fold) -> FoldResult:
-        problem, target = self._problem, self._problem.target
-        train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
-        (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
-        holed, holed_test = self._holed[train], self._holed[fold.test]
-        papers = []
-        if isinstance(target, LatentTarget):
-            fillings = target.fill(holed, imputers)
-            arms = target.in_common(holed, fillings, holed_test)
-            papers = [full, *target.separately(fillings, holed_test, imputers)]
-        else:
-            arms = target.prepare(holed, holed_test, imputers)
-        # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
-        targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
-        result = fit_fold(problem, fold, targets)
-        return replace(result, explanations={}, imputation_errors=self._errors(train, targets))
+            yield Task(
+                key, partial(_fit, self._problem, self._hidden, fold), partial(collect, number)
+            )
 
     def _add(self, repeat: int, fold: Fold, ordinary: bool, result: FoldResult) -> None:
         self._truth[repeat][..., fold.test] = result.truth[:, None]
         self._predicted[repeat][..., fold.test] = result.predicted[:, : len(self._problem.models)]
         if ordinary:
             self._imputation_errors += result.imputation_errors
-
-    def _errors(self, train: np.ndarray, targets: Sequence[FoldTarget]) -> np.ndarray:
-        whole, totals = self._problem.battery[:, : self._n_own], np.zeros((2, self._n_arms))
-        holes, spread = self._hidden[train, : self._n_own], whole.std(axis=0, ddof=1)
-        means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
-        for arm, imputer in enumerate(self._problem.imputers.values(), start=1):
-            if imputer is not None:
-                # Someone with no score left is not imputed. All are charged the mean for them.
-                filled = targets[arm].filled[:, : self._n_own]
-                errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[
-                    holes
-                ]
-                totals[:, arm] = np.sum(errors**2), len(errors)
-        return totals
 
     def _scores(self) -> TrialScores:
         lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0
@@ -119,3 +90,37 @@ class Trial:
     def _r2(self, arms: slice, people: np.ndarray) -> np.ndarray:
         truth = np.where(people, self._truth[:, arms], np.nan)
         return np.asarray(accuracy(truth, self._predicted[:, arms])["r2"].mean(axis=0))
+
+
+def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
+    target, holed_all = problem.target, np.where(hidden, np.nan, problem.battery)
+    train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
+    (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
+    holed, holed_test = holed_all[train], holed_all[fold.test]
+    papers = []
+    if isinstance(target, LatentTarget):
+        fillings = target.fill(holed, imputers)
+        arms = target.in_common(holed, fillings, holed_test)
+        papers = [full, *target.separately(fillings, holed_test, imputers)]
+    else:
+        arms = target.prepare(holed, holed_test, imputers)
+    # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
+    targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
+    result = fit_fold(problem, fold, targets)
+    return replace(result, imputation_errors=_errors(problem, hidden, train, targets))
+
+
+def _errors(
+    problem: Problem, hidden: np.ndarray, train: np.ndarray, targets: Sequence[FoldTarget]
+) -> np.ndarray:
+    n_own = problem.target.n_own
+    whole, totals = problem.battery[:, :n_own], np.zeros((2, 1 + len(problem.imputers)))
+    holes, spread = hidden[train, :n_own], whole.std(axis=0, ddof=1)
+    means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
+    for arm, imputer in enumerate(problem.imputers.values(), start=1):
+        if imputer is not None:
+            # Someone with no score left is not imputed. All are charged the mean for them.
+            filled = targets[arm].filled[:, :n_own]
+            errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[holes]
+            totals[:, arm] = np.sum(errors**2), len(errors)
+    return totals

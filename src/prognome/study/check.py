@@ -7,6 +7,7 @@ import pandas as pd
 from prognome.evaluation.folds import check_folds
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import people_table
+from prognome.evaluation.runner import Runner
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study
 
@@ -21,7 +22,7 @@ class Findings:
     cost: Cost | None
 
 
-def check_study(study: Study, n_jobs: int) -> Findings:
+def check_study(study: Study, runner: Runner) -> Findings:
     """Run every check that ``run`` would."""
     plan = study.plan
     problem = Problem.of(plan.models, study.dataset, plan.target, plan.imputers, plan.design)
@@ -35,5 +36,5 @@ def check_study(study: Study, n_jobs: int) -> Findings:
         "lowest": scores.min(),
         "highest": scores.max(),
     }
-    cost = estimate(problem, n_jobs) if study.file.brain else None
+    cost = estimate(problem, runner) if study.file.brain else None
     return Findings(problem, roles, pd.DataFrame(summary), cost)

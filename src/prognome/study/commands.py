@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ from prognome.io.result_folder import ResultFolder, Writer, tsv
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.simulation_page import simulation_page
 from prognome.simulation.simulate import Simulation
+from prognome.study.clusters import connect
 from prognome.study.load import Study
 
 REPORT = "report.html"
@@ -45,7 +48,8 @@ def run_study(study: Study, out: Path, runner: Runner, *, overwrite: bool = Fals
     fingerprint = _fingerprint(study, "run")
     names.append("task-*_model-*.nii*")
     with closing(ResultFolder(out, fingerprint, names, overwrite=overwrite)) as folder:
-        result = study.evaluate(_resuming(runner, folder))
+        with _running(study, runner, folder) as resuming:
+            result = study.evaluate(resuming)
         features = feature_tables(result.problem.dataset, result.importance)
         tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
         page = evaluation_page(result, features, study.title, simulated=study.file.simulated)
@@ -61,15 +65,19 @@ def simulate_study(
     fingerprint = _fingerprint(study, "simulate")
     names = [REPORT, *_SIMULATION_TABLES]
     with closing(ResultFolder(out, fingerprint, names, overwrite=overwrite)) as folder:
-        result = study.simulate(_resuming(runner, folder))
+        with _running(study, runner, folder) as resuming:
+            result = study.simulate(resuming)
         files = {name: tsv(getattr(result, table)) for name, table in _SIMULATION_TABLES.items()}
         page = simulation_page(result, study.title, simulated=study.file.simulated)
         folder.write(files | {REPORT: _text(page)}, _settings(study))
     return result
 
 
-def _resuming(runner: Runner, folder: ResultFolder) -> Runner:
-    return Runner(runner.n_jobs, progress=runner.progress, store=folder.store)
+@contextmanager
+def _running(study: Study, runner: Runner, folder: ResultFolder) -> Iterator[Runner]:
+    """Give a runner the folder's finished tasks, and the study's cluster unless it has a client."""
+    with connect(None if runner.client else study.file.cluster) as client:
+        yield replace(runner, store=folder.store, client=runner.client or client)
 
 
 def _images(result: Evaluation) -> dict[str, Writer]:
@@ -96,12 +104,12 @@ def _text(content: str) -> Writer:
 
 
 def _settings(study: Study) -> dict[str, object]:
-    return study.file.model_dump(exclude_unset=True)
+    return study.file.model_dump(exclude={"cluster"}, exclude_unset=True)
 
 
 def _fingerprint(study: Study, command: str) -> str:
     """Hash the settings that matter to a command, and the data as they were read."""
-    unrelated = {"title", "simulation"} if command == "run" else {"title"}
+    unrelated = ["title", "cluster", *["simulation"] * (command == "run")]
     # More permutations add to the work that is done, and change none of it.
     exclude: dict[str, Any] = dict.fromkeys(unrelated, True) | {
         "analysis": {"permutations", "permute"}

@@ -10,14 +10,15 @@ from sklearn.base import BaseEstimator
 
 from prognome.evaluation import intervals, learning_curve
 from prognome.evaluation.folds import make_folds
+from prognome.evaluation.footprint import Footprint
 from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Runner
 from prognome.imputers.miss_forest import MissForest
 from prognome.models.forest import RandomForest, count_tries
-from prognome.models.linear import LinearRegressor
 from prognome.models.ridge_cpm import RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
 
-_FLOPS, _CANDIDATES, _SWEEPS, _LIBRARY_BYTES = 8e10, 20, 5, 3e8
+_FLOPS, _CANDIDATES, _SWEEPS = 8e10, 20, 5
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,12 @@ class Cost:
 
     seconds: float
     n_bytes: float
+    n_jobs: int
 
 
-def estimate(problem: Problem, n_jobs: int) -> Cost:
+def estimate(problem: Problem, runner: Runner) -> Cost:
     """Add up the cross-validations that the design calls for."""
-    design, (n, p) = problem.design, problem.features.values.shape
+    design, n = problem.design, len(problem.battery)
     n_folds = len(make_folds(problem, "folds", 0))
     n_train = n * (1 - 1 / n_folds)
     once = design.n_repeats * n_folds * _fold_seconds(problem, n_train)
@@ -43,11 +45,10 @@ def estimate(problem: Problem, n_jobs: int) -> Cost:
         seconds += (
             learning_curve.DRAWS * n_folds * _fold_seconds(problem.primary(), share * n_train)
         )
-    copies = not all(isinstance(model, LinearRegressor) for model in problem.models.values())
-    per_task = 40 * n * n + 100 * p + (16 * n * p if copies else 0)
+    footprint = Footprint.of(problem)
+    threads = runner.threads(footprint)
     return Cost(
-        seconds / n_jobs,
-        _LIBRARY_BYTES + max(8 * n * p, 4 * n * p + 16 * n * n + n_jobs * per_task),
+        seconds / threads.count(), footprint.total(threads.most_callers), threads.most_callers
     )
 
 
@@ -78,4 +79,4 @@ def _model_seconds(model: BaseEstimator, n: float, p: int) -> float:
 
 
 def _tree_seconds(n: float, tries: float) -> float:
-    return (tries + 20) * n * 1.8e-9 * math.log2(max(n, 15) / 10) ** 1.9
+    return (tries + 45) * n * 6e-10 * math.log2(max(n, 15) / 10) ** 2.2

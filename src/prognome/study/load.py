@@ -20,7 +20,7 @@ from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.estimators import build
 from prognome.study.parse import read_study_file
-from prognome.study.schema import StudyFile, TargetSection
+from prognome.study.schema import ClusterSection, StudyFile, TargetSection
 from prognome.study.sources import BrainSource, read_participants
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
@@ -50,6 +50,11 @@ class Study:
     file: StudyFile
     plan: Plan
     dataset: Dataset
+
+    def on_scheduler(self, address: str | None) -> "Study":
+        """Put a Dask scheduler, if one is given, in place of the file's ``[cluster]``."""
+        update = {"cluster": ClusterSection(address=address)} if address else {}
+        return replace(self, file=self.file.model_copy(update=update))
 
     def evaluate(self, runner: Runner | None = None) -> Evaluation:
         """Do the work of ``prognome run``."""

@@ -167,6 +167,49 @@ class SimulationSection(Section):
     targets: list[str] | None = None
 
 
+def _matching(pattern: str, example: str) -> AfterValidator:
+    """Text that goes into a job script must have no way to be read as a command."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f'write it like "{example}"')
+        return text
+
+    return AfterValidator(check)
+
+
+Count = Annotated[int, Field(ge=1)]
+_NAME = r"\w[\w.,:-]*"
+
+
+class SlurmSection(Section):
+    """``[cluster.slurm]``. Cores, memory and walltime are those of each job."""
+
+    jobs: Count
+    cores: Count
+    memory: Annotated[str, _matching(r"[1-9]\d*(\.\d+)? ?[MGT](i?B)?", "32GB")]
+    walltime: Annotated[str, _matching(r"(\d+-)?\d+(:\d\d){0,2}", "04:00:00")] = "04:00:00"
+    queue: Annotated[str, _matching(_NAME, "normal")] | None = None
+    account: Annotated[str, _matching(_NAME, "my_lab")] | None = None
+    interface: Annotated[str, _matching(_NAME, "ib0")] | None = None
+    directives: list[
+        Annotated[str, _matching(r"--[\w-]+(=[\w.,:/@%&|\[\]-]+)?", "--qos=long")]
+    ] = []
+
+
+class ClusterSection(Section):
+    """``[cluster]``."""
+
+    address: Annotated[str, Field(min_length=1)] | None = None
+    slurm: SlurmSection | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.address) == bool(self.slurm):
+            raise ValueError("give an 'address' or a [cluster.slurm] section")
+        return self
+
+
 class StudyFile(Section):
     """A whole study file."""
 
@@ -182,3 +225,4 @@ class StudyFile(Section):
     models: Parameters = {}
     imputers: Parameters = {}
     simulation: SimulationSection = SimulationSection()
+    cluster: ClusterSection | None = None

@@ -1,0 +1,96 @@
+"""BLAS and LAPACK in place. NumPy's wrappers copy, and SciPy's keep other threads waiting."""
+
+import ctypes
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba.extending import get_cython_function_address
+from scipy.linalg import cython_blas
+
+from prognome.compiled import bare_kernel
+
+_WORK_COLUMNS, _TILE = 32, 32
+
+
+def add_gram(gram: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """Add ``block @ block.T`` for each block to a symmetric, row-major matrix of their type."""
+    n, changed = len(gram), False
+    for block in blocks:
+        width, changed = block.shape[1], True
+        if block.flags.f_contiguous:
+            _call("syrk", gram, "U", "N", n, width, 1.0, block, n, 1.0, gram, n)
+        else:
+            block = np.ascontiguousarray(block)
+            _call("syrk", gram, "U", "T", n, width, 1.0, block, width, 1.0, gram, n)
+    if changed:
+        _mirror(gram)
+    return gram
+
+
+def solve_positive(system: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Solve a positive definite system for a vector, or for each row of a matrix. It is used up."""
+    n, solution, status = (
+        len(system),
+        np.array(values, system.dtype, order="C"),
+        np.zeros(1, np.intc),
+    )
+    _call("posv", system, "L", n, solution.size // n, system, n, solution, n, status)
+    if status[0]:
+        raise np.linalg.LinAlgError("The system is not positive definite.")
+    return solution
+
+
+def tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Overwrite a symmetric matrix with rows Q that make ``Q @ matrix @ Q.T`` tridiagonal.
+
+    Return the diagonal, and the entries beside it: ``off_diagonal[k]`` joins rows k - 1 and k.
+    """
+    n, status = len(matrix), np.zeros(1, np.intc)
+    diagonal, off_diagonal, turns = np.zeros((3, n), matrix.dtype)
+    work = np.empty(_WORK_COLUMNS * n, matrix.dtype)
+    _call(
+        "sytrd",
+        matrix,
+        "L",
+        n,
+        matrix,
+        n,
+        diagonal,
+        off_diagonal[1:],
+        turns,
+        work,
+        len(work),
+        status,
+    )
+    _call("orgtr", matrix, "L", n, matrix, n, turns, work, len(work), status)
+    return diagonal.astype(np.float64), off_diagonal.astype(np.float64)
+
+
+def _call(name: str, like: np.ndarray, *arguments: np.ndarray | str | int | float) -> None:
+    """Call the routine for one array's type. Fortran takes everything by reference."""
+    types = {str: np.dtype("S1"), int: np.dtype(np.intc), float: like.dtype}
+    arrays = [a if isinstance(a, np.ndarray) else np.array(a, types[type(a)]) for a in arguments]
+    if any(a.dtype.kind == "f" and (a.dtype != like.dtype or not a.flags.forc) for a in arrays):
+        raise TypeError(f"{name} needs contiguous arrays of one type")
+    prefix = "s" if like.dtype == np.float32 else "d"
+    _routine(prefix + name, len(arrays))(*(array.ctypes.data for array in arrays))
+
+
+@cache
+def _routine(name: str, n_arguments: int) -> Any:
+    library = "blas" if name in cython_blas.__pyx_capi__ else "lapack"
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
+
+
+@bare_kernel
+def _mirror(matrix: np.ndarray) -> None:
+    """Copy the lower triangle to the upper, in tiles that stay in cache."""
+    n = len(matrix)
+    for top in range(0, n, _TILE):
+        for left in range(top, n, _TILE):
+            for i in range(np.uint64(top), np.uint64(min(top + _TILE, n))):
+                for j in range(np.uint64(max(left, int(i))), np.uint64(min(left + _TILE, n))):
+                    matrix[i, j] = matrix[j, i]

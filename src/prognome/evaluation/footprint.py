@@ -1,0 +1,68 @@
+"""The memory that a problem's tasks need, and so how many may run at once."""
+
+from dataclasses import dataclass
+
+from sklearn.base import BaseEstimator
+
+from prognome.errors import InputError
+from prognome.evaluation.problem import Problem
+from prognome.machine import size_text
+from prognome.models.base import BatchRegressor
+from prognome.models.linear import LinearRegressor
+
+# Permutations in one task. They share a pass over the features; a stopped run loses them together.
+BATCH = 16
+LIBRARY_BYTES = 3e8
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Bytes for the features, for what all tasks derive from them, and for each running task."""
+
+    features: float
+    shared: float
+    per_task: float
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Footprint":
+        """Work it out from the problem's shape and its kinds of model."""
+        values, models = problem.features.values, problem.models.values()
+        (n, p), linear = values.shape, [m for m in models if isinstance(m, LinearRegressor)]
+        forests = [m for m in models if isinstance(m, BatchRegressor) and m not in linear]
+        shared = per_task = 0.0
+        if linear:
+            # A byte per edge says where it passed, for each target in a batch and each inner fold.
+            choices = (6 * BATCH * len(problem.imputers) + 64) * p
+            shared, per_task = (
+                8 * n * n,
+                8 * values.itemsize * n * n + choices + min(values.nbytes, 2**27),
+            )
+        if forests:
+            ranks = 2 * n * p + min(2 * n * p, 2**25)
+            is_plain = not problem.confounds and problem.features.is_finite()
+            shared += ranks * is_plain
+            per_task += 20 * n * max(map(_most_trees, forests)) + (values.nbytes + ranks) * (
+                not is_plain
+            )
+        if len(linear) + len(forests) < len(
+            models
+        ):  # our copy, and the two that a pipeline may make
+            per_task += 3 * values.nbytes
+        return cls(values.nbytes, shared, per_task)
+
+    def total(self, n_tasks: int) -> float:
+        """Return the peak of a process that runs so many tasks at once."""
+        return LIBRARY_BYTES + self.features + self.shared + n_tasks * self.per_task
+
+    def tasks_in(self, memory: float, where: str) -> int:
+        """Count the tasks that fit at once, and refuse if none does."""
+        if self.total(1) > memory:
+            raise InputError(
+                f"One fold of this study needs {size_text(self.total(1))} of memory, and {where} "
+                f"has {size_text(memory)}. Use fewer people or features, or more memory."
+            )
+        return int((memory - self.total(0)) // max(self.per_task, 1))
+
+
+def _most_trees(model: BaseEstimator) -> int:
+    return int(max(getattr(model, name, 0) for name in ("n_estimators", "n_selection_trees")))

@@ -1,0 +1,83 @@
+"""What a Dask worker does for a study: hold its features, and run its tasks on them."""
+
+import io
+import pickle
+import threading
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from distributed import get_worker
+from threadpoolctl import threadpool_limits
+
+from prognome.data.features import FeatureMatrix
+from prognome.errors import DataWarning
+from prognome.evaluation.fold_result import FoldResult
+from prognome.evaluation.footprint import Footprint
+from prognome.evaluation.workers import timed
+
+FEATURES, LEFT_BEHIND = "features", "left behind"
+# Dask pauses a worker that has used this share of its memory.
+USABLE = 0.8
+
+
+@dataclass(frozen=True)
+class _Guest:
+    features: FeatureMatrix
+    places: threading.Semaphore
+
+
+_arriving: dict[tuple[str, str], np.ndarray] = {}
+_guests: dict[tuple[str, str], _Guest] = {}
+
+
+def prepare(
+    study: str, like: np.ndarray, n_columns: int, footprint: Footprint, dask_worker: Any
+) -> bool:
+    """Make room for a study's features, unless they are here already; tell whether they are due."""
+    if (dask_worker.address, study) in _guests:
+        return False
+    _places(footprint, dask_worker)
+    order: Any = "F" if np.isfortran(like) else "C"
+    _arriving[dask_worker.address, study] = np.empty((len(like), n_columns), like.dtype, order)
+    return True
+
+
+def receive(
+    study: str, start: int, columns: np.ndarray, footprint: Footprint, dask_worker: Any
+) -> None:
+    """Take some columns. With the last of them, the worker is ready."""
+    key, stop = (dask_worker.address, study), start + columns.shape[1]
+    _arriving[key][:, start:stop] = columns
+    if stop == _arriving[key].shape[1]:
+        threadpool_limits(1)
+        warnings.simplefilter("ignore", DataWarning)  # they come back as notes
+        places = threading.Semaphore(_places(footprint, dask_worker))
+        _guests[key] = _Guest(FeatureMatrix(_arriving.pop(key)), places)
+
+
+def run(study: str, work: bytes) -> tuple[FoldResult, float] | str:
+    """Run pickled work, or return this worker's address if it lacks the features."""
+    address = get_worker().address
+    if (guest := _guests.get((address, study))) is None:
+        return str(address)
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> FeatureMatrix | None:
+            return guest.features if guest and name == FEATURES else None
+
+    with guest.places:
+        return timed(Unpickler(io.BytesIO(work)).load())
+
+
+def forget(study: str, dask_worker: Any) -> None:
+    """Free a study's features."""
+    _guests.pop((dask_worker.address, study), None)
+    _arriving.pop((dask_worker.address, study), None)
+
+
+def _places(footprint: Footprint, worker: Any) -> int:
+    limit = worker.memory_manager.memory_limit
+    where = f"the worker at {worker.address}, short of Dask's reserve,"
+    return footprint.tasks_in(USABLE * limit, where) if limit else int(worker.state.nthreads)
