@@ -1,6 +1,7 @@
 """Measure how often the test rejects and the intervals cover, on seeded simulated studies."""
 
 import argparse
+from functools import partial
 
 import coverage_cases
 import null_cases
@@ -11,11 +12,13 @@ from joblib import Parallel, delayed
 MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
 
 
-def check_tests(parallel: Parallel, n_sets: int) -> bool:
+def check_tests(parallel: Parallel, n_sets: int, words: list[str]) -> bool:
     print("| Case | Imputer | p ≤ .05 on noise | With signal | Noise, design not declared |")
     print("|---|---|---|---|---|")
     passed = True
     for name, case in null_cases.CASES.items():
+        if not any(word in name for word in words):
+            continue
 
         def rates(count: int, name: str = name, **options: bool) -> pd.Series:
             runs = parallel(
@@ -60,8 +63,9 @@ if __name__ == "__main__":
     parser.add_argument("--sets", type=int, default=200, help="data sets per case")
     parser.add_argument("--jobs", type=int, default=-1, help="processes")
     parser.add_argument("--only", choices=["tests", "intervals"])
+    parser.add_argument("--cases", nargs="+", default=[""], help="words in the tests to run")
     options = parser.parse_args()
-    checks = {"tests": check_tests, "intervals": check_intervals}
+    checks = {"tests": partial(check_tests, words=options.cases), "intervals": check_intervals}
     with Parallel(options.jobs) as workers:
         outcomes = [
             check(workers, options.sets)

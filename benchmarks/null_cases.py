@@ -9,15 +9,21 @@ import numpy as np
 import pandas as pd
 
 from prognome import (
+    CPM,
+    BatteryRidge,
     ChangeTarget,
+    ClassTarget,
     Dataset,
     Design,
+    EdgeSpace,
     LatentTarget,
     MeasureTarget,
     MissForest,
+    ResponseBlend,
     RidgeCPM,
     Runner,
     StepwiseBagging,
+    VoxelSpace,
     evaluate,
 )
 from prognome.evaluation.metrics import BEYOND_BASELINE
@@ -42,6 +48,7 @@ class Case:
     imputers: object = None
     design: Design = QUICK
     metric: str = "r2"
+    spaces: dict = field(default_factory=dict)
 
 
 def _brain(generator: np.random.Generator, trait: np.ndarray, signal: float) -> np.ndarray:
@@ -115,6 +122,32 @@ def _sites(generator: np.random.Generator, signal: float) -> tuple:
     return X, scores | {"site": np.array(list("ABCD"))[site]}
 
 
+def _classes(generator: np.random.Generator, signal: float) -> tuple:
+    trait = generator.normal(size=50)
+    return _brain(generator, trait, 1.5 * signal), {"y": trait > np.quantile(trait, 0.7)}
+
+
+def _confounded_classes(generator: np.random.Generator, signal: float) -> tuple:
+    X, columns = _confounded(lambda age: 1.5 * age)(generator, 2 * signal)
+    return X, columns | {"y": columns["y"] > 0.5}
+
+
+def _lacking_scans(generator: np.random.Generator, signal: float) -> tuple:
+    """Those with low scores tend to lack a scan, which a model could notice."""
+    trait = generator.normal(size=60)
+    X = np.hstack(
+        [_brain(generator, trait, signal)[:, :55] for _ in range(2)]
+        + [generator.normal(size=(60, 8))]
+    )
+    X[trait + 0.5 * generator.normal(size=60) < -0.5, 55:] = np.nan
+    return X, {"y": trait}
+
+
+_TASKS = {
+    "a": EdgeSpace(11),
+    "b": EdgeSpace(11),
+    "c": VoxelSpace(np.ones((2, 2, 2), bool), np.eye(4)),
+}
 _BATTERY = MeasureTarget("y", ["b", "c"])
 _FOUR = {name: make() for name, make in IMPUTERS.items()} | {
     "missforest": MissForest(5, max_iter=3)
@@ -146,6 +179,22 @@ CASES = {
     "a brain that knows only the baseline, n = 19": Case(
         _baseline_only, target=ChangeTarget("pre", "post"), metric=BEYOND_BASELINE
     ),
+    "battery ridge": Case(_gaps, BatteryRidge(), _BATTERY),
+    "battery ridge, sites with unequal variances": Case(
+        _sites, BatteryRidge(), _BATTERY, design=replace(QUICK, confounds=["site"])
+    ),
+    "summed-edge CPM": Case(_gaps, CPM(0.05)),
+    "blend, n = 19": Case(_one_strong_feature(19), ResponseBlend(25, n_selection_trees=100)),
+    "ridge, two blocks, low scorers lack scans": Case(_lacking_scans, spaces=_TASKS),
+    "forest, low scorers lack scans": Case(
+        _lacking_scans,
+        StepwiseBagging(n_selection_trees=50, n_estimators=25, min_samples_leaf=2),
+        spaces=_TASKS,
+    ),
+    "two classes": Case(_classes, CPM(0.05), ClassTarget("y")),
+    "two classes, linear confound": Case(
+        _confounded_classes, CPM(0.05), ClassTarget("y"), design=_BY_AGE
+    ),
     "sites with unequal variances and gaps": Case(
         _sites, target=_BATTERY, design=replace(QUICK, confounds=["site"])
     ),
@@ -162,7 +211,7 @@ def rejections(
     case, generator = CASES[name], stream(0, f"{name} {signal}", number)
     X, columns = case.draw(generator, float(signal))
     design = replace(QUICK if naive else case.design, seed=number)
-    cohort = Dataset(X, pd.DataFrame(columns))
+    cohort = Dataset(X, pd.DataFrame(columns), case.spaces)
     # Undeclared twins are so alike that the check for copies would stop the run.
     with (
         patch("prognome.evaluation.checks.duplicate_pairs", return_value=[])

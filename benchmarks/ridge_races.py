@@ -90,11 +90,17 @@ def trials(model: BaseEstimator, data: Dataset, count: int) -> np.ndarray:
     return table.query("metric == 'r2'")["value"].to_numpy()
 
 
-def each_further(work: Callable[..., np.ndarray], model: BaseEstimator, few: int, many: int) -> Lap:
+def each_further(
+    work: Callable[..., np.ndarray],
+    model: BaseEstimator,
+    few: int,
+    many: int,
+    n_edges: int = N_EDGES,
+) -> Lap:
     """Take the time of a short run from that of a long one, which leaves out the setting up."""
     clock = (lambda: Peer.seconds) if isinstance(model, Peer) else time.process_time
     work(model, cohort(100, 2000), few)
-    data, marks = cohort(), [clock()]
+    data, marks = cohort(n_edges=n_edges), [clock()]
     for count in (few, many):
         answer = work(model, data, count)
         marks.append(clock())
@@ -125,7 +131,7 @@ RACES = [
         "Ridge CPM, per permutation",
         "scikit-learn",
         25,
-        partial(each_further, permutations, ours, 16, 48),
+        partial(each_further, permutations, ours, 32, 96),
         partial(each_further, permutations, Peer(), 1, 3),
         tolerance=0.01,
         outside=False,

@@ -36,7 +36,7 @@ def ridge_run(n_people: int, count: int, n_jobs: int) -> tuple[float, float, flo
 
 
 def memory() -> None:
-    for n_people, count in [(500, 0), (500, 16), (500, 48), (5000, 0)]:
+    for n_people, count in [(500, 0), (500, 32), (500, 64), (5000, 0)]:
         seconds, _, libraries, peak = in_fresh_process(partial(ridge_run, n_people, count, 2))
         print(
             f"{n_people} people, {count} permutations, two tasks at once: {seconds:,.0f} CPU s; "
@@ -63,7 +63,7 @@ def recipes() -> None:
     data, seconds = cohort(), []
     for model in (paper, RidgeCPM()):
         design = Design(repeats=3, permutations=0, intervals=False, learning_curve=False)
-        permuted, _ = each_further(permutations, model, 1, 17)
+        permuted, _ = each_further(permutations, model, 1, 33)
         real, _ = timed(
             partial(evaluate, model, data, MeasureTarget("a"), design=design, runner=Runner(1))
         )

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
+import cpm_races
 import numpy as np
 import ridge_races
 import tree_races
@@ -52,7 +53,7 @@ if __name__ == "__main__":
         "allowed, SD |"
     )
     print("|---" * 8 + "|")
-    races = [*tree_races.RACES, *ridge_races.RACES]
+    races = [*tree_races.RACES, *ridge_races.RACES, *cpm_races.RACES]
     chosen = [race for race in races if any(word in race.work for word in words)]
     if differing := [race.work for race in chosen if not run(race)]:
         raise SystemExit(f"The two sides did not do the same work: {'; '.join(differing)}.")

@@ -7,6 +7,9 @@ from prognome.version import __version__
 
 # Names load on first use, so that the command answers before scikit-learn is imported.
 _HOMES = {
+    "CPM": "models.summed_edges",
+    "BatteryRidge": "models.battery_ridge",
+    "ClassTarget": "targets.classes",
     "ChangeTarget": "targets.change",
     "DataWarning": "errors",
     "Dataset": "data.dataset",
@@ -20,6 +23,7 @@ _HOMES = {
     "MissForest": "imputers.miss_forest",
     "Missingness": "simulation.missingness",
     "RandomForest": "models.forest",
+    "ResponseBlend": "models.response_blend",
     "RidgeCPM": "models.ridge_cpm",
     "Runner": "evaluation.runner",
     "StepwiseBagging": "models.stepwise_bagging",

@@ -1,15 +1,18 @@
 """The one way that functions are compiled.
 
 Kernels are serial and release the GIL; tasks supply the parallelism. Numba's cache does not notice
-a change in another file: after editing ``lanes`` or ``tree_parts``, touch the files that use them.
+a change in another file: after editing a kernel that others call, touch their files too.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Callers do not pass the first argument of an intrinsic, which a type checker cannot know.
+intrinsic: Callable[..., Callable[..., Any]] = numba.extending.intrinsic
 
 
 def kernel(function: Function) -> Function:

@@ -95,7 +95,7 @@ class Screen(Progress):
     def show_evaluation(self, result: Evaluation, out: Path) -> None:
         """Print the scores, the notes and the verdict."""
         metrics = ["r2", "r2_added", "r2_brain_alone"] if result.problem.confounds else ["r2", "r"]
-        self._table(formatting.scores(result, metrics))
+        self._table(formatting.scores(result, ["auc", "balanced_accuracy", *metrics]))
         if isinstance(result.problem.target, ChangeTarget):
             self._table(formatting.accuracy(result))
         self._conclude(result.notes, [result.verdict.headline], result.verdict.remarks, out)

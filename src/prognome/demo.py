@@ -63,7 +63,7 @@ permutations = 39
 rf = {{ n_estimators = 200 }}
 """ + "".join(
     f"{model} = {{ n_selection_trees = 1000, n_estimators = 200 }}\n"
-    for model in ("rf-rf", "rf-b", "rf-bs", "rf-bs-bc")
+    for model in ("blend", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc")
 )
 
 _AFFINE = np.array([[4.0, 0, 0, -48], [0, 4, 0, -20], [0, 0, 4, -36], [0, 0, 0, 1]])

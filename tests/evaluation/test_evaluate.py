@@ -212,7 +212,7 @@ def test_the_time_is_announced_before_most_of_the_work():
         def advance(self, stage):
             events.append(stage.name)
 
-    design = quick(permutations=160)
+    design = quick(permutations=320)
     evaluate(RidgeCPM(), cohort(), A, design=design, runner=Runner(1, progress=Recorder()))
     assert events.count("Permutations") == 50
     assert events.index("expect") == 6

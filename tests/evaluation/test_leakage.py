@@ -4,19 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cohorts import cohort, punch, small_models
+from cohorts import cohort, dataset, punch, small_models
 from numpy.testing import assert_allclose
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import Ridge
 
-from prognome import ChangeTarget, Design, LatentTarget, MeasureTarget, MissForest, RidgeCPM
+from prognome import (
+    CPM,
+    ChangeTarget,
+    ClassTarget,
+    Design,
+    LatentTarget,
+    MeasureTarget,
+    MissForest,
+    RidgeCPM,
+    VoxelSpace,
+)
 from prognome.data.features import FeatureMatrix
 from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers
 from prognome.evaluation.folds import make_folds
+from prognome.evaluation.probabilities import as_probabilities
 from prognome.evaluation.problem import Problem
 from prognome.imputers.catalogue import IMPUTERS
 
-MODELS = small_models() | {"paper": RidgeCPM(0.05, recipe="paper"), "scikit-learn": Ridge()}
+# The one-sided networks may be empty, and then would not move with the training scans.
+MODELS = (
+    small_models()
+    | {"cpm-negative": CPM(0.5, network="negative")}
+    | {
+        "ranks": CPM(0.05, correlation="spearman"),
+        "paper": RidgeCPM(0.05, recipe="paper"),
+        "scikit-learn": Ridge(),
+    }
+)
 ALL_IMPUTERS = {name: make() for name, make in IMPUTERS.items()}
 ALL_IMPUTERS |= {"missforest": MissForest(10), "neighbours": KNNImputer()}
 TARGETS = {
@@ -47,7 +67,12 @@ def altered(problem, rows):
     battery[rows] = punch(-50 * rng.normal(size=battery[rows].shape), 0.2, rng)
     numbers[rows] = 100 * rng.normal(size=numbers[rows].shape)
     confounds = replace(problem.confounds, numbers=numbers)
-    return replace(problem, features=FeatureMatrix(X), battery=battery, confounds=confounds)
+    return replace(
+        problem,
+        features=FeatureMatrix(X, problem.features.layout),
+        battery=battery,
+        confounds=confounds,
+    )
 
 
 @pytest.mark.parametrize("confounds", [(), ("age", "site")], ids=["plain", "confounds"])
@@ -89,3 +114,26 @@ def test_a_persons_own_scores_do_not_reach_their_prediction():
     assert_allclose(
         fit(replace(problem, battery=battery), fold)[1].predicted, fit(problem, fold)[1].predicted
     )
+
+
+@pytest.mark.parametrize("confounds", [(), ("age",)], ids=["plain", "confounds"])
+def test_classes_blocks_and_missing_scans_learn_nothing_from_held_out_people(confounds):
+    rng, one = np.random.default_rng(0), cohort(missing=0)
+    X = np.hstack([one.X, one.X + rng.normal(size=one.X.shape), 9 * rng.normal(size=(60, 8))])
+    X[::5, :66], X[1::7, 132:] = np.nan, np.nan
+    spaces = dict.fromkeys("ab", one.spaces["rest"]) | {
+        "c": VoxelSpace(np.ones((2, 2, 2), bool), np.eye(4))
+    }
+    data = dataset(X, spaces, y=one.table.a.to_numpy() > 0, age=rng.normal(size=60))
+    problem = Problem.of(MODELS, data, ClassTarget("y"), None, Design(folds=4, confounds=confounds))
+    fold = next(fold for fold in make_folds(problem, "folds", 0) if 0 in fold.test)
+
+    def first_persons(problem):
+        targets, result = fit(problem, fold)
+        as_probabilities(problem, fold, targets, result.predicted)
+        return result.predicted[0, : len(MODELS), 0]
+
+    before = first_persons(problem)
+    assert_allclose(first_persons(altered(problem, fold.test[1:])), before, rtol=1e-5)
+    moved = replace(altered(problem, fold.train(problem.groups)[:6]), battery=problem.battery)
+    assert (first_persons(moved) != before).all()

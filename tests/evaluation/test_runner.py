@@ -117,10 +117,10 @@ def test_a_control_groups_memory_limit_is_respected(tmp_path, monkeypatch, line,
 )
 def test_memory_stays_below_a_second_copy_whatever_the_permutations(model):
     rng = np.random.default_rng(0)
-    data = dataset(rng.standard_normal((450, 40_000), np.float32), y=rng.normal(size=450))
+    data = dataset(rng.standard_normal((450, 30_000), np.float32), y=rng.normal(size=450))
     evaluate(model, cohort(), MeasureTarget("a"), design=quick(permutations=2))
     peaks = []
-    for permutations in (16, 32):
+    for permutations in (32, 64):
         tracemalloc.start()
         result = evaluate(
             model,

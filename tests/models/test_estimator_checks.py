@@ -6,10 +6,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import prognome
 from prognome import (
+    CPM,
+    BatteryRidge,
     IterativePCAImputer,
     LinearSVM,
     MissForest,
     RandomForest,
+    ResponseBlend,
     RidgeCPM,
     StepwiseBagging,
 )
@@ -23,6 +26,10 @@ from prognome import (
         RandomForest(30),
         StepwiseBagging(n_selection_trees=50, n_estimators=30),
         LinearSVM(),
+        BatteryRidge(),
+        CPM(0.05),
+        CPM(0.05, correlation="spearman"),
+        ResponseBlend(20, n_selection_trees=30),
         IterativePCAImputer(),
         MissForest(5),
     ]

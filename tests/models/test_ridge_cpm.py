@@ -119,7 +119,7 @@ def test_leave_one_out_equals_refitting_with_confounds(p, dtype, tolerance):
     terms = np.random.default_rng(1).normal(size=(30, 2))
     confounds, penalties = np.linalg.qr(terms - terms.mean(axis=0))[0], p * np.array([0.01, 1, 100])
     training = TrainingSet(FeatureMatrix(X.astype(dtype)), confounds=confounds)
-    found = dual_ridge.leave_one_out(training.gram, y, confounds, penalties)
+    found = dual_ridge.leave_one_out(training.gram(), y, confounds, penalties)
     design = np.column_stack([np.ones(30), terms, X])
     for errors, penalty in zip(found, penalties, strict=True):
         for person in range(30):

@@ -17,7 +17,7 @@ from prognome.study import clusters
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
 
-ANALYSIS = QUICK.replace("permutations = 0", "permutations = 64") + (
+ANALYSIS = QUICK.replace("permutations = 0", "permutations = 128") + (
     'models = ["ridge-cpm", "rf"]\n[models.rf]\nn_estimators = 9\n'
     "[imputers.missforest]\nn_estimators = 5\n[simulation]\nrates = [0.2]\ntrials = 2\n"
 )

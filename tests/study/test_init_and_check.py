@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from studies import QUICK, write_data, write_study
 
-from prognome import Runner, machine, RidgeCPM, load_study
+from prognome import RidgeCPM, Runner, load_study, machine
 from prognome.cli import main
 from prognome.demo import write_treatment
 from prognome.study.check import check_study

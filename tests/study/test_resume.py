@@ -37,7 +37,7 @@ def fits(monkeypatch):
     return calls
 
 
-def study_in(folder, permutations=32):
+def study_in(folder, permutations=64):
     write_data(folder)
     analysis = QUICK.replace("permutations = 0", f"permutations = {permutations}")
     target = 'measure = "score"\nauxiliary = ["other"]'
@@ -70,7 +70,7 @@ def test_a_stopped_run_goes_on_and_gives_the_same_answer(tmp_path, fits, name, s
 
 def test_more_permutations_reuse_those_done(tmp_path, fits):
     assert main(command(study_in(tmp_path), "out")) == 0
-    study = study_in(tmp_path, permutations=48)
+    study = study_in(tmp_path, permutations=96)
     assert main(command(study, "out")) == 0
     assert len(fits) == 12 + 4
     assert main(command(study, "fresh")) == 0
@@ -80,7 +80,7 @@ def test_more_permutations_reuse_those_done(tmp_path, fits):
 def test_a_full_disk_keeps_what_was_done_and_other_settings_cannot_take_it_over(
     tmp_path, monkeypatch, capsys
 ):
-    study, start = study_in(tmp_path, permutations=160), TaskStore.__init__
+    study, start = study_in(tmp_path, permutations=320), TaskStore.__init__
 
     def start_small(store, *arguments):
         start(store, *arguments)
@@ -93,7 +93,7 @@ def test_a_full_disk_keeps_what_was_done_and_other_settings_cannot_take_it_over(
     study.write_text("seed = 1\n" + study.read_text())
     assert main(command(study, "out")) == 2
     assert "other data or settings" in capsys.readouterr().err
-    assert main(command(study_in(tmp_path, permutations=160), "out")) == 0
+    assert main(command(study_in(tmp_path, permutations=320), "out")) == 0
 
 
 def test_a_folder_in_use_is_refused(tmp_path, capsys):

@@ -68,6 +68,15 @@ def tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return diagonal.astype(np.float64), off_diagonal.astype(np.float64)
 
 
+def orthonormal(terms: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns that span the centred terms."""
+    centred = terms - terms.mean(axis=0)
+    sizes = np.linalg.norm(centred, axis=0)
+    varies = sizes > 1e-9 * np.linalg.norm(terms, axis=0)
+    left, spreads, _ = np.linalg.svd(centred[:, varies] / sizes[varies], full_matrices=False)
+    return np.asarray(left[:, spreads > 1e-7])
+
+
 def _call(name: str, like: np.ndarray, *arguments: np.ndarray | str | int | float) -> None:
     """Call the routine for one array's type. Fortran takes everything by reference."""
     types = {str: np.dtype("S1"), int: np.dtype(np.intc), float: like.dtype}

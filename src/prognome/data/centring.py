@@ -3,6 +3,7 @@
 import numpy as np
 
 from prognome.compiled import summing_kernel
+from prognome.data.prefetch import prefetch
 
 
 def centred_copy(
@@ -92,6 +93,7 @@ def _from_column_major(
     means, squares = np.empty(len(columns), values.dtype), np.empty(len(columns), values.dtype)
     spare = np.empty((1, len(training)), values.dtype)
     for k in range(len(columns)):
+        prefetch(values, columns[min(k + 2, len(columns) - 1)])
         source, line, shift = values[columns[k]], block[k] if whole else spare[0], zero
         for row in rows:
             if not np.isnan(source[row]):

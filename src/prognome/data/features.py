@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from prognome.data.algebra import add_gram
+from prognome.data.layout import Layout
 
 # Wide enough for BLAS to reach full speed, and small beside the features.
 PRODUCT_WIDTH = 384
@@ -43,14 +44,12 @@ class FeatureMatrix(Memo):
     carries nothing from held-out people into training.
     """
 
-    def __init__(self, values: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, layout: Layout | None = None) -> None:
         super().__init__()
         dtype = np.float64 if values.dtype == np.float64 else np.float32
         arrange = np.asfortranarray if values.flags.f_contiguous else np.ascontiguousarray
         self.values: np.ndarray = arrange(values, dtype)
-
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
-        return FeatureMatrix, (self.values,)
+        self.layout = layout or Layout.whole(values.shape[1])
 
     def is_finite(self) -> bool:
         """Tell whether every value is a number."""
@@ -64,8 +63,12 @@ class FeatureMatrix(Memo):
         """Return the uncentred people-by-people inner products, with gaps as zero."""
         return self.remember("products", self._products)
 
+    def absent(self) -> np.ndarray:
+        """Mark, people by tasks, the scans that are missing whole."""
+        return self.remember("absent", self._absent)
+
     def gaps(self) -> sparse.csr_array:
-        """Return a sparse people-by-features matrix that marks the gaps."""
+        """Return a sparse people-by-features matrix that marks the gaps in scans that are there."""
         return self.remember("gaps", self._gaps)
 
     def gaps_by_person(self) -> np.ndarray:
@@ -88,14 +91,24 @@ class FeatureMatrix(Memo):
         if self.is_finite():
             return sparse.csr_array(self.values.shape, dtype=bool)
         parts = [
-            sparse.csc_array(block.shape if _all_finite(block) else np.isnan(block), dtype=bool)
-            for block in self._blocks()
+            sparse.csc_array(
+                block.shape if _all_finite(block) else np.isnan(block) & ~lacks[:, None], dtype=bool
+            )
+            for task, lacks in zip(self.layout.tasks, self.absent().T, strict=True)
+            for block in self._blocks(task)
         ]
         return sparse.csr_array(sparse.hstack(parts))
 
-    def _blocks(self) -> Iterator[np.ndarray]:
-        for start in range(0, self.values.shape[1], PRODUCT_WIDTH):
-            yield self.values[:, start : start + PRODUCT_WIDTH]
+    def _absent(self) -> np.ndarray:
+        tasks = self.layout.tasks
+        if len(tasks) == 1 or self.is_finite():
+            return np.zeros((len(self.values), len(tasks)), dtype=bool)
+        return np.isnan([np.fmax.reduce(self.values[:, task], axis=1) for task in tasks]).T
+
+    def _blocks(self, columns: slice = slice(None)) -> Iterator[np.ndarray]:
+        values = self.values[:, columns]
+        for start in range(0, values.shape[1], PRODUCT_WIDTH):
+            yield values[:, start : start + PRODUCT_WIDTH]
 
 
 def _all_finite(values: np.ndarray) -> bool:

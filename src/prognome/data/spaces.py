@@ -48,6 +48,19 @@ class EdgeSpace:
             return None
         return self.nodes["network"].to_numpy(dtype=str)
 
+    def unlike(self, other: "Space") -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, EdgeSpace):
+            return f"it has {other.unit}s, not edges"
+        if other.n_nodes != self.n_nodes:
+            return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
+        if self.nodes is None or other.nodes is None or (same := self.names == other.names).all():
+            return None
+        place = int(same.argmin())
+        kind = "in another order" if set(self.names) == set(other.names) else "of another atlas"
+        theirs, ours = other.names[place], self.names[place]
+        return f"its nodes are {kind}: node {place + 1} is '{theirs}', not '{ours}'"
+
     def describe(self, column: int) -> str:
         """Name one edge for a message."""
         first, second = self.ends
@@ -94,6 +107,16 @@ class VoxelSpace:
         volume[self.mask] = values
         return nib.Nifti1Image(volume, self.affine)
 
+    def unlike(self, other: "Space") -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, VoxelSpace):
+            return f"it has {other.unit}s, not voxels"
+        if other.mask.shape != self.mask.shape:
+            return f"its grid is {other.mask.shape}, not {self.mask.shape}"
+        if not np.allclose(other.affine, self.affine, atol=1e-3):
+            return "its grid has another origin, orientation or voxel size"
+        return _unlike_mask(self, other)
+
     def describe(self, column: int) -> str:
         """Name one voxel for a message."""
         x, y, z = self.coordinates[column]
@@ -133,6 +156,14 @@ class SurfaceSpace:
         row[0, self.mask] = values
         return nib.Cifti2Image(row, (nib.cifti2.ScalarAxis(["prognome"]), self.axis))
 
+    def unlike(self, other: "Space") -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, SurfaceSpace):
+            return f"it has {other.unit}s, not grayordinates"
+        if other.axis != self.axis:
+            return "it has other structures, vertices or parcels"
+        return _unlike_mask(self, other)
+
     def describe(self, column: int) -> str:
         """Name one grayordinate for a message."""
         structure, position = self.places.iloc[column]
@@ -141,3 +172,8 @@ class SurfaceSpace:
 
 MapSpace = VoxelSpace | SurfaceSpace
 Space = EdgeSpace | MapSpace
+
+
+def _unlike_mask(own: MapSpace, other: MapSpace) -> str | None:
+    count = np.count_nonzero(own.mask != other.mask)
+    return f"its mask differs in {count:,} {own.unit}s" if count else None

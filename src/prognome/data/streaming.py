@@ -3,6 +3,7 @@
 import numpy as np
 
 from prognome.compiled import summing_kernel
+from prognome.data.prefetch import prefetch
 
 
 def stream_products(
@@ -26,7 +27,7 @@ def stream_products(
 
 def weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return ``values @ weights`` in float64, with gaps as zero, reading only weighted columns."""
-    columns = np.flatnonzero(weights).astype(np.uint32)
+    columns = np.flatnonzero(weights != 0).astype(np.uint32)
     if values.flags.f_contiguous:
         return _weigh_columns(values.T, columns, weights)
     return _weigh_rows(np.ascontiguousarray(values), columns, weights)
@@ -35,8 +36,9 @@ def weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 @summing_kernel
 def _weigh_columns(values: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     totals = np.zeros(values.shape[1])
-    for column in columns:
-        line, weight = values[column], weights[column]
+    for k in range(len(columns)):
+        prefetch(values, columns[min(k + 3, len(columns) - 1)])
+        line, weight = values[columns[k]], weights[columns[k]]
         for i in range(len(totals)):
             totals[i] += weight * line[i] if line[i] == line[i] else 0.0
     return totals

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognome.data.algebra import add_gram
+from prognome.data.algebra import add_gram, orthonormal
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, Memo, runs
-from prognome.data.streaming import stream_products, weighted_sums
+from prognome.data.scan_filling import ScanFilling
+from prognome.data.streaming import weighted_sums
 
-_CACHED_BYTES, _STREAM_WIDTH = 2**19, 16384
+CACHED_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Block:
 class TrainingSet(Memo):
     """A view of some people's features. All that it learns, it learns from those people.
 
-    Gaps are filled with the column's training mean, and confounds are regressed out of each column.
+    Gaps are filled with the column's training mean, missing scans from the person's other tasks,
+    and confounds are regressed out of each column.
 
     Parameters
     ----------
@@ -64,6 +66,24 @@ class TrainingSet(Memo):
         """Whether the features serve as they are, with nothing to fill or adjust."""
         return not self.confounds.size and self.features.is_finite()
 
+    def subset(self, kept: np.ndarray) -> "TrainingSet":
+        """Return the training set of the people marked, with the confounds refitted on them."""
+        if kept.all():
+            return self
+        confounds = orthonormal(self.confounds[kept])
+        return TrainingSet(
+            self.features, self.rows[kept], groups=self.groups[kept], confounds=confounds
+        )
+
+    def residuals(self, Y: np.ndarray) -> np.ndarray:
+        """Remove the confounds' effect from columns of scores."""
+        return np.asarray(Y - self.confounds @ (self.confounds.T @ Y))
+
+    @property
+    def scan_filling(self) -> ScanFilling:
+        """How these people would fill a missing scan."""
+        return self.remember("scan filling", lambda: ScanFilling.learn(self.features, self.rows))
+
     def blocks(
         self,
         columns: np.ndarray | None = None,
@@ -73,16 +93,22 @@ class TrainingSet(Memo):
         scaled: bool = False,
     ) -> Iterator[Block]:
         """Yield the given ascending columns, or all of them, a block at a time."""
-        basis = (self._pad(self.confounds.T).T if padded else self.confounds).astype(self.dtype)
-        width = width or max(_CACHED_BYTES // (self.n_people * self.dtype.itemsize), PRODUCT_WIDTH)
+        basis = (self.pad(self.confounds.T).T if padded else self.confounds).astype(self.dtype)
+        width = width or max(CACHED_BYTES // (self.n_people * self.dtype.itemsize), PRODUCT_WIDTH)
+        lacking = self.lacking(self.rows)
+        scaled_later = scaled and bool(basis.size or len(lacking))
         for run in runs(np.arange(self.n_features) if columns is None else columns, width):
             values, means, squares = centred_copy(
                 self.features.values,
                 self.rows,
                 run,
                 padded=padded,
-                scaled=scaled and not basis.size,
+                scaled=scaled and not scaled_later,
             )
+            if len(lacking):
+                values[lacking] += self._departures(self.rows[lacking], run)
+                values -= (shift := values.mean(axis=0))
+                means, squares = means + shift, np.einsum("ij,ij->j", values, values)
             slopes = np.empty((0, len(run)), self.dtype)
             if basis.size:
                 slopes = basis.T @ values
@@ -92,54 +118,27 @@ class TrainingSet(Memo):
                 values[:, left < 1e-9 * squares] = 0
                 squares = np.where(left < 1e-9 * squares, 0.0, left)
             factors = np.sqrt(self.n_people / squares).astype(self.dtype) if scaled else 1.0
-            if scaled and basis.size:
+            if scaled_later:
                 values *= factors
             yield Block(run, values, means, squares, slopes, factors)
-
-    def products(
-        self, weights: np.ndarray, square_weights: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield runs of columns, with weighted sums of their values and of their squares.
-
-        Each row of either matrix holds a weight per person; a lone row of ``weights`` must sum to
-        zero. The plain sum of squares is put first.
-        """
-        values = self.features.values
-        width = max(_CACHED_BYTES // (self.n_people * self.dtype.itemsize), 64)
-        padded = values.flags.f_contiguous and 4 * self.n_people >= 3 * len(values)
-        for_values, for_squares = (
-            (self._pad(each) if padded else each).T.copy() for each in (weights, square_weights)
-        )
-        streams = len(weights) == 1 and not len(square_weights) and not self.confounds.size
-        for run in runs(np.arange(self.n_features), _STREAM_WIDTH):
-            if streams:
-                sums, squares = stream_products(
-                    self.features.values, self.rows, run[0], run[-1] + 1, weights[0]
-                )
-                if streams := bool(np.isfinite(squares).all()):
-                    yield run, sums[None], squares[None]
-                    continue
-            for block in self.blocks(run, width, padded=padded):
-                sums, squares = (block.values.T @ for_values).T, block.squares[None]
-                if len(square_weights):
-                    squared = np.square(block.values, out=block.values)
-                    squares = np.vstack([squares, (squared.T @ for_squares).T])
-                yield block.columns, np.ascontiguousarray(sums), squares
-        if streams and self.n_people == len(self.features.values):
-            self.features.found_finite()
 
     def gram_of(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
         """Sum the people-by-people inner products of some blocks."""
         return add_gram(np.zeros((self.n_people, self.n_people), self.dtype), blocks)
 
-    @property
-    def gram(self) -> np.ndarray:
-        """The inner products over all columns, cut from the products that folds share."""
-        return self.remember("gram", self._gram)
+    def gram(self, block: int | None = None) -> np.ndarray:
+        """Return the inner products over all columns, or over one block of the layout."""
+        return self.remember(("gram", block), lambda: self._gram(block))
 
-    def _gram(self) -> np.ndarray:
-        if self.n_people == len(self.features.values):
-            return self.gram_of(block.values for block in self.blocks())
+    def _gram(self, block: int | None) -> np.ndarray:
+        """Cut it from the products that folds share, where those serve."""
+        columns = None if block is None else np.flatnonzero(self.features.layout.in_block(block))
+        if (
+            self.n_people == len(self.features.values)
+            or columns is not None
+            or len(self.lacking(self.rows))
+        ):
+            return self.gram_of(part.values for part in self.blocks(columns))
         gram = self.features.products()[np.ix_(self.rows, self.rows)]
         if not self.features.is_finite():
             self._add_filled_gaps(gram)
@@ -162,6 +161,10 @@ class TrainingSet(Memo):
         people, columns = self.features.gaps()[rows].nonzero()
         if len(people):
             values[people, columns] = self._fill_values[columns]
+        lacking = self.lacking(rows)
+        for run in runs(np.arange(self.n_features * bool(len(lacking))), PRODUCT_WIDTH):
+            cells = np.ix_(lacking, run)
+            values[cells] = np.nan_to_num(values[cells]) + self._filled_scans(rows[lacking], run)
         for block in self.blocks() if self.confounds.size else ():
             values[:, block.columns] -= confounds.astype(self.dtype) @ block.slopes
         values.flags.writeable = False
@@ -173,6 +176,9 @@ class TrainingSet(Memo):
             sums = weighted_sums(self.features.values, weights)
             if not self.features.is_finite():
                 sums += self.features.gaps() @ (weights * self._fill_values)
+            lacking = self.lacking(np.arange(len(sums)))
+            for run in runs(np.flatnonzero(weights), PRODUCT_WIDTH) if len(lacking) else ():
+                sums[lacking] += self._filled_scans(lacking, run) @ weights[run]
             self._weighed = weights, sums
         everyone = self._weighed[1]
         return np.asarray(everyone[rows] - confounds @ (self.confounds.T @ everyone[self.rows]))
@@ -188,7 +194,26 @@ class TrainingSet(Memo):
             means[run] = centred_copy(self.features.values, self.rows, run)[1]
         return means
 
-    def _pad(self, weights: np.ndarray) -> np.ndarray:
+    def lacking(self, rows: np.ndarray) -> np.ndarray:
+        """Return the positions, among some rows, of the people who lack a scan."""
+        return np.flatnonzero(self.features.absent()[rows].any(axis=1))
+
+    def _departures(self, people: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        filling = self.scan_filling
+        slopes = self.remember("scan slopes", lambda: filling.slopes(self.features.absent()))
+        return filling.departures(self.features.values, people, slopes[people], columns)
+
+    def _filled_scans(self, people: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return the values for some people's missing scans, and zero for those they have."""
+        task_of_column = np.searchsorted(
+            [task.stop for task in self.features.layout.tasks], columns, "right"
+        )
+        absent = self.features.absent()[people][:, task_of_column]
+        return np.asarray(
+            absent * self.scan_filling.means[columns] + self._departures(people, columns)
+        )
+
+    def pad(self, weights: np.ndarray) -> np.ndarray:
         """Widen rows of weights on the training people to everyone."""
         padded = np.zeros((len(weights), len(self.features.values)), weights.dtype)
         padded[:, self.rows] = weights

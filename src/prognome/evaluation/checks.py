@@ -13,9 +13,9 @@ COPY_R2 = 0.98
 RARE_DUPLICATES = 0.005
 
 
-def unusable_scans(dataset: Dataset) -> dict[str, np.ndarray]:
-    """Refuse infinite values, and mark the people who have nothing measured in some task."""
-    unusable = {}
+def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
+    """Refuse infinite values, and mark who has a constant scan, or none to ``fill`` from."""
+    unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
     tasks = [(f" of '{name}'", columns) for name, _, columns in dataset.tasks()]
     for label, columns in tasks or [("", slice(0, dataset.X.shape[1]))]:
         values = dataset.X[:, columns]
@@ -28,9 +28,10 @@ def unusable_scans(dataset: Dataset) -> dict[str, np.ndarray]:
                 f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. "
                 "If it was not measured, set it to NaN."
             )
-        blank = np.isnan(lowest) | ((lowest == highest) & (values.shape[1] > 5))
-        unusable[f"no usable scan{label}"] = blank
-    return unusable
+        has_any |= ~np.isnan(lowest)
+        lacking = np.isnan(lowest) & (not fill or len(tasks) < 2)
+        unusable[f"no usable scan{label}"] = lacking | ((lowest == highest) & (values.shape[1] > 5))
+    return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
 
 
 def settle_duplicates(
@@ -42,8 +43,11 @@ def settle_duplicates(
     each pair is named and kept in one fold instead, so it can flatter nothing.
     """
     everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
-    tasks = [columns for _, _, columns in dataset.tasks()] or [slice(None)]
-    found = {pair for task in tasks for pair in duplicate_pairs(features.values, everything[task])}
+    found = {
+        pair
+        for task, lacks in zip(features.layout.tasks, features.absent().T, strict=True)
+        for pair in duplicate_pairs(features.values, np.flatnonzero(~lacks), everything[task])
+    }
     pairs = [(first, second) for first, second in sorted(found) if groups[first] != groups[second]]
     if not pairs:
         return groups, []

@@ -44,8 +44,9 @@ class Cluster:
 
     def __init__(self, client: Client, features: FeatureMatrix, footprint: Footprint) -> None:
         self._client, self._values, self._footprint = client, features.values, footprint
+        self._layout = features.layout
         # Named by content, so that a run that was killed finds its features, and clears them away.
-        digest = hashlib.sha256(repr((self._values.strides, footprint)).encode())
+        digest = hashlib.sha256(repr((self._values.strides, self._layout, footprint)).encode())
         digest.update(self._values.ravel("K").data)
         self._study, self._sending = digest.hexdigest(), threading.Lock()
         self._count, self._counted = 0, -_RECOUNT_SECONDS
@@ -92,7 +93,7 @@ class Cluster:
         if ask(remote.prepare, values[:, :2].copy("K"), values.shape[1]):
             width = max(_PIECE_BYTES // (len(values) * values.itemsize), 1)
             for start in range(0, values.shape[1], width):
-                ask(remote.receive, start, values[:, start : start + width])
+                ask(remote.receive, start, values[:, start : start + width], self._layout)
 
 
 def _caller() -> Callable[[str, bytes], Any]:

@@ -38,6 +38,8 @@ class Design:
     categories : sequence of str
         Confounds whose numbers are codes. Text, and whole numbers that look like codes, need no
         mention.
+    missing_scans : {"fill", "exclude"}, default="fill"
+        What to do with a person who lacks some of several tasks.
     intervals, learning_curve : bool, default=True
         Each costs further cross-validations on parts of the cohort.
     seed : int, default=0
@@ -51,6 +53,7 @@ class Design:
     group: str | None = None
     confounds: Sequence[str] = ()
     categories: Sequence[str] = ()
+    missing_scans: Literal["fill", "exclude"] = "fill"
     intervals: bool = True
     learning_curve: bool = True
     seed: int = 0
@@ -64,6 +67,9 @@ class Design:
         is_number = self.permutations is None or is_count(self.permutations, 0)
         require(self, "permutations", is_number, "a whole number, 0 or more")
         require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
+        require(
+            self, "missing_scans", self.missing_scans in ("fill", "exclude"), '"fill" or "exclude"'
+        )
         require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
         require_switches(self, "intervals", "learning_curve")
         if isinstance(self.confounds, str):

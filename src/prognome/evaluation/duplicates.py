@@ -11,12 +11,20 @@ MIN_FEATURES = 40
 _MOST_FEATURES, _NEIGHBOUR = 8192, 3
 
 
-def duplicate_pairs(values: np.ndarray, columns: np.ndarray) -> list[tuple[int, int]]:
-    """Return the pairs of rows whose given columns are equal, or nearly so."""
-    if len(columns) < MIN_FEATURES:
-        return _equal_pairs(values[:, columns])
-    sample = columns[:: -(-len(columns) // _MOST_FEATURES)]
-    departures = centred_copy(values, np.arange(len(values)), sample)[0]
+def duplicate_pairs(
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> list[tuple[int, int]]:
+    """Return the pairs, among some rows, whose given columns are equal or nearly so."""
+    sample = values[np.ix_(rows, columns[:: max(-(-len(columns) // _MOST_FEATURES), 1)])]
+    near = _near_pairs(sample) if len(columns) >= MIN_FEATURES and len(rows) > 1 else set()
+    return [
+        (int(rows[first]), int(rows[second]))
+        for first, second in sorted(near | set(_equal_pairs(sample)))
+    ]
+
+
+def _near_pairs(values: np.ndarray) -> set[tuple[int, int]]:
+    departures = centred_copy(values, np.arange(len(values)), np.arange(values.shape[1]))[0]
     departures -= departures.mean(axis=1, keepdims=True)
     products = departures @ departures.T
     squares = products.diagonal()
@@ -27,8 +35,7 @@ def duplicate_pairs(values: np.ndarray, columns: np.ndarray) -> list[tuple[int, 
     usual = _to_neighbour(unlikeness)
     alike = (unlikeness < 1 - NEAR) & (unlikeness < 0.2 * np.minimum.outer(usual, usual))
     near = alike & ((distances < 0.3 * np.median(_to_neighbour(distances))) | (unlikeness < 1e-4))
-    pairs = {(int(first), int(second)) for first, second in np.argwhere(np.triu(near, k=1))}
-    return sorted(pairs | set(_equal_pairs(values[:, sample])))
+    return {(int(first), int(second)) for first, second in np.argwhere(np.triu(near, k=1))}
 
 
 def _to_neighbour(distances: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
 from prognome.imputers.catalogue import Imputer
 from prognome.models.base import BatchRegressor
+from prognome.models.battery_ridge import BatteryRidge
 from prognome.targets.base import FoldTarget
 from prognome.version import __version__
 
@@ -77,6 +78,7 @@ class _Batch(NamedTuple):
     numbers: list[int]
     rows: np.ndarray
     Y: np.ndarray
+    scores: list[np.ndarray]
     terms: np.ndarray
     test_terms: np.ndarray
 
@@ -95,7 +97,12 @@ def _batches(problem: Problem, fold: Fold, targets: Sequence[FoldTarget]) -> Ite
             terms, test_terms = confounds.terms(extras[columns[0]])
             if mask.sum() >= terms.shape[1] + 3:
                 own = [numbers[column] for column in columns]
-                yield _Batch(own, train[mask], Y[:, columns], terms, test_terms)
+                scores = [_scores(targets[number])[mask] for number in own]
+                yield _Batch(own, train[mask], Y[:, columns], scores, terms, test_terms)
+
+
+def _scores(target: FoldTarget) -> np.ndarray:
+    return target.train[:, None] if target.scores is None else target.scores
 
 
 def _alike(keys: Iterable[Hashable]) -> list[list[int]]:
@@ -110,7 +117,7 @@ def _fit_batch(
     problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, detail: Detail
 ) -> None:
     """Fill in the results of some targets. Models learn what the confounds leave unexplained."""
-    numbers, rows, Y, terms, test_terms = batch
+    numbers, rows, Y, scores, terms, test_terms = batch
     slopes = terms.T @ Y
     from_confounds = (test_terms @ slopes).T
     result.predicted[numbers, problem.predictors.index(MEAN)] = Y.mean(axis=0)[:, None]
@@ -123,11 +130,13 @@ def _fit_batch(
     if not problem.models:
         return
     # Without gaps all imputers give one target, which is then fitted once.
-    twins = _alike(y.tobytes() for y in Y.T)
+    twins = _alike((y.tobytes(), own.tobytes()) for y, own in zip(Y.T, scores, strict=True))
     residuals = (Y - terms @ slopes)[:, [columns[0] for columns in twins]]
     training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
     for position, (name, model) in enumerate(problem.models.items()):
-        fits = _fit_each(seeded(model, fold.seed), training, residuals)
+        fits = _fit_each(
+            seeded(model, fold.seed), training, residuals, [scores[columns[0]] for columns in twins]
+        )
         for columns, fitted in zip(twins, fits, strict=True):
             predicted = _predict(fitted, training, fold.test, test_terms)
             for column in columns:
@@ -141,14 +150,20 @@ def _fit_batch(
 
 def _is_ours(model: BaseEstimator) -> bool:
     """A subclass with its own ``fit`` or ``predict`` must not be bypassed."""
-    return type(model).fit is BatchRegressor.fit and type(model).predict is BatchRegressor.predict
+    methods = (type(model).fit, type(model).predict)
+    return isinstance(model, BatchRegressor) and all(
+        m.__module__.startswith("prognome.") for m in methods
+    )
 
 
 def _fit_each(
-    model: BaseEstimator, training: TrainingSet, Y: np.ndarray
+    model: BaseEstimator, training: TrainingSet, Y: np.ndarray, scores: Sequence[np.ndarray]
 ) -> Iterator[BaseEstimator]:
     if _is_ours(model):
-        yield from model.fit_each(training, Y)
+        is_battery = isinstance(model, BatteryRidge)
+        yield from (
+            model.fit_batteries(training, Y, scores) if is_battery else model.fit_each(training, Y)
+        )
         return
     has_groups = training.groups.max() + 1 < training.n_people
     takes_groups = has_fit_parameter(model, "groups") or hasattr(model, "refit")

@@ -11,6 +11,8 @@ from prognome.evaluation.design import LEAVE_ONE_OUT
 from prognome.evaluation.problem import Problem
 from prognome.seeds import draw_seed, stream
 
+MIN_PER_CLASS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -57,7 +59,8 @@ def make_folds(
     if isinstance(design.folds, str):
         labels = (problem.groups if sites is None else sites)[people]
     else:
-        labels = deal(problem.groups[people], design.folds, generator)
+        classes = problem.battery[people, 0] if problem.has_classes else None
+        labels = deal(problem.groups[people], design.folds, generator, classes)
     folds = []
     for number, label in enumerate(np.unique(labels)):
         test = people[labels == label]
@@ -77,6 +80,8 @@ def check_folds(problem: Problem) -> None:
             f'Use fewer folds, or "{LEAVE_ONE_OUT}".'
         )
     folds = make_folds(problem, "folds", 0)
+    if problem.has_classes:
+        _check_classes(problem, folds)
     trains = (fold.train(problem.groups) for fold in folds)
     smallest = min((train[tested[train]] for train in trains), key=len)
     terms = (
@@ -95,3 +100,13 @@ def check_folds(problem: Problem) -> None:
             'scoring = "paper" imputes each test fold on its own, so every fold needs at least '
             "4 people. Use fewer folds."
         )
+
+
+def _check_classes(problem: Problem, folds: list[Fold]) -> None:
+    for fold in folds:
+        classes = problem.battery[fold.train(problem.groups), 0]
+        if (fewest := min(np.sum(classes == 0), np.sum(classes == 1))) < MIN_PER_CLASS:
+            raise InputError(
+                f"One fold leaves only {fewest} people of the rarer class of "
+                f"'{problem.target.measures[0]}' to train on; at least {MIN_PER_CLASS} are needed."
+            )

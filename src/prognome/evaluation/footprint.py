@@ -9,9 +9,8 @@ from prognome.evaluation.problem import Problem
 from prognome.machine import size_text
 from prognome.models.base import BatchRegressor
 from prognome.models.linear import LinearRegressor
+from prognome.models.response_blend import ResponseBlend
 
-# Permutations in one task. They share a pass over the features; a stopped run loses them together.
-BATCH = 16
 LIBRARY_BYTES = 3e8
 
 
@@ -27,15 +26,19 @@ class Footprint:
     def of(cls, problem: Problem) -> "Footprint":
         """Work it out from the problem's shape and its kinds of model."""
         values, models = problem.features.values, problem.models.values()
-        (n, p), linear = values.shape, [m for m in models if isinstance(m, LinearRegressor)]
-        forests = [m for m in models if isinstance(m, BatchRegressor) and m not in linear]
+        (n, p), batch = values.shape, problem.primary().batch_size
+        ours = [m for m in models if isinstance(m, BatchRegressor)]
+        linear = [m for m in ours if isinstance(m, LinearRegressor | ResponseBlend)]
+        forests = [m for m in ours if not isinstance(m, LinearRegressor)]
         shared = per_task = 0.0
         if linear:
-            # A byte per edge says where it passed, for each target in a batch and each inner fold.
-            choices = (6 * BATCH * len(problem.imputers) + 64) * p
+            # Per edge and target of a batch: a weight, and a byte for each inner fold.
+            choices = (14 * batch * len(problem.imputers) + 64) * p
             shared, per_task = (
                 8 * n * n,
-                8 * values.itemsize * n * n + choices + min(values.nbytes, 2**27),
+                (7 + 2 * len(set(problem.features.layout.blocks))) * values.itemsize * n * n
+                + choices
+                + min(values.nbytes, 2**27),
             )
         if forests:
             ranks = 2 * n * p + min(2 * n * p, 2**25)
@@ -44,9 +47,7 @@ class Footprint:
             per_task += 20 * n * max(map(_most_trees, forests)) + (values.nbytes + ranks) * (
                 not is_plain
             )
-        if len(linear) + len(forests) < len(
-            models
-        ):  # our copy, and the two that a pipeline may make
+        if len(ours) < len(models):  # our copy, and the two that a pipeline may make
             per_task += 3 * values.nbytes
         return cls(values.nbytes, shared, per_task)
 

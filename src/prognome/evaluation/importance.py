@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.data.features import FeatureMatrix
+from prognome.data.products import products
 from prognome.data.training_set import TrainingSet
 from prognome.evaluation.fold_result import Explanation
 
@@ -63,17 +64,17 @@ class ImportanceTally:
         folds, everyone = self._folds or [np.zeros(self._n_people)], TrainingSet(self._features)
         contrasts = np.array([*folds, *self._halves], dtype=everyone.dtype)
         mean, spread, signs = np.empty((3, self._n_features))
-        products, totals = np.zeros((len(contrasts),) * 2), np.zeros(len(contrasts))
-        for columns, sums, _ in everyone.products(contrasts, contrasts[:0]):
+        inner, totals = np.zeros((len(contrasts),) * 2), np.zeros(len(contrasts))
+        for columns, sums, _ in products(everyone, contrasts, contrasts[:0]):
             patterns = sums.astype(float)
             own = patterns[: len(folds)]
             mean[columns], spread[columns] = own.mean(axis=0), own.std(axis=0)
             signs[columns] = np.abs(np.sign(own).mean(axis=0))
-            products += patterns @ patterns.T
+            inner += patterns @ patterns.T
             totals += patterns.sum(axis=1)
-        products -= np.outer(totals, totals) / self._n_features
-        lengths = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
-        correlations = products / np.outer(lengths, lengths)
+        inner -= np.outer(totals, totals) / self._n_features
+        lengths = np.sqrt(np.where(inner.diagonal() > 0, inner.diagonal(), np.nan))
+        correlations = inner / np.outer(lengths, lengths)
         return Importance(
             {stage: counts / self._n_fits for stage, counts in self._counts.items()},
             mean,

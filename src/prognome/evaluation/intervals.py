@@ -11,12 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
+from scipy.special import expit, logit
 
 from prognome.data.partition import deal
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.metrics import (
     CORRELATIONS,
     ERRORS,
+    SHARES,
     WHOLE,
     Metrics,
     Total,
@@ -50,6 +52,7 @@ _SCALES = {
     **dict.fromkeys(
         CORRELATIONS, Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh)
     ),
+    **dict.fromkeys(SHARES, Scale(lambda share: logit(np.clip(share, 0.001, 0.999)), expit)),
     **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
 }
 

@@ -4,20 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
 from prognome.evaluation.pooling import Pooled
-from prognome.evaluation.problem import CONFOUNDS, Problem
+from prognome.evaluation.problem import CONFOUNDS, MEAN, Problem
 from prognome.targets.change import BEFORE, ChangeTarget
 from prognome.targets.latent import LatentTarget
 
 Metrics = dict[str, np.ndarray]
 Total = Callable[[np.ndarray], np.ndarray]
 
-ERRORS = ("mse", "mae", "mse_normalised", "rae", "mape")
+ERRORS = ("brier", "mse", "mae", "mse_normalised", "rae", "mape")
 WHOLE = "_whole"
 # The partial correlation of prediction and change, with the baseline score held constant.
 BEYOND_BASELINE = "r_beyond_baseline"
 CORRELATIONS = ("r", "r" + WHOLE, BEYOND_BASELINE)
+SHARES = ("auc", "balanced_accuracy")
+# The training mean moves against the test people, so how it ranks them says nothing.
+RANKINGS = ("r", "r" + WHOLE, "auc")
 MODELS_ONLY = ("r2_added", BEYOND_BASELINE)
 
 
@@ -88,6 +92,35 @@ def accuracy(
     return {name: np.where(np.isfinite(value), value, np.nan) for name, value in metrics.items()}
 
 
+def discrimination(
+    classes: np.ndarray, probability: np.ndarray, usual: np.ndarray, total: Total = sum_over_people
+) -> Metrics:
+    """Return AUC, and the balanced accuracy of calling positive whoever is likelier than ``usual``.
+
+    Ties count half. AUC is written as a sum over people (DeLong et al. 1988), for the jackknife.
+    """
+
+    def ranks(among: np.ndarray) -> np.ndarray:
+        return np.asarray(rankdata(np.where(among, np.nan_to_num(probability), np.inf), axis=-1))
+
+    def mean(terms: np.ndarray, among: np.ndarray, total: Total = total) -> np.ndarray:
+        return total(np.where(among, terms + 0 * probability, 0.0)) / total(
+            among + 0 * np.nan_to_num(probability)
+        )
+
+    positive, negative = classes == 1, classes == 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        overall = ranks(positive | negative)
+        outranks = (overall - ranks(positive)) / negative.sum(axis=-1, keepdims=True)
+        outranked = 1 - (overall - ranks(negative)) / positive.sum(axis=-1, keepdims=True)
+        auc = mean(outranks, positive, sum_over_people)[..., None]
+        called = (1 + np.sign(probability - usual)) / 2
+        return {
+            "auc": mean(outranks, positive) + mean(outranked - auc, negative),
+            "balanced_accuracy": (mean(called, positive) + mean(1 - called, negative)) / 2,
+        }
+
+
 def percentage_errors(error: np.ndarray, before: np.ndarray, change: np.ndarray) -> np.ndarray:
     """Divide errors by the size of the later score; NaN where that is zero."""
     after = np.abs(before + change)
@@ -101,6 +134,12 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
         pooled.batteries[:, None, None, :, BEFORE] if isinstance(target, ChangeTarget) else None
     )
     metrics = accuracy(observed, pooled.predicted, before=before, total=total)
+    if problem.has_classes:
+        usual = pooled.predicted[:, :, [problem.predictors.index(MEAN)]]
+        metrics = discrimination(observed, pooled.predicted, usual, total) | {
+            "brier": metrics["mse"],
+            "r2": metrics["r2"],
+        }
     if problem.confounds:
         alone = metrics["r2"][:, :, [problem.predictors.index(CONFOUNDS)]]
         metrics["r2_added"] = metrics["r2"] - alone

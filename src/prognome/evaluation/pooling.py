@@ -9,6 +9,7 @@ import numpy as np
 from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers, task_key
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
+from prognome.evaluation.probabilities import as_probabilities
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Task
 
@@ -85,6 +86,8 @@ def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, detail: Detai
         for target in problem.target.prepare(battery[train], battery[fold.test], imputers)
     ]
     result = fit_fold(problem, fold, targets, detail)
+    if problem.has_classes:
+        as_probabilities(problem, fold, targets, result.predicted)
     for name, target in zip(problem.imputers, targets, strict=False):
         result.notes.update((f"imputer {name}", note) for note in target.notes)
     return result

@@ -8,13 +8,16 @@ from sklearn.base import BaseEstimator, is_classifier
 
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
+from prognome.data.layout import Layout
 from prognome.errors import InputError, listed, suggestion
 from prognome.evaluation import checks
 from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.design import Design
 from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.models.base import BatchRegressor
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
+from prognome.targets.classes import ClassTarget
 
 MEAN, BASELINE, CONFOUNDS = "mean", "baseline-score", "confounds"
 MIN_TESTED = 6
@@ -57,21 +60,28 @@ class Problem:
             for name in design.confounds
         }
         dataset = dataset.without(
-            {**checks.unusable_scans(dataset), **(leaving or {}), **unadjustable}
+            {
+                **checks.unusable_scans(dataset, design.missing_scans == "fill"),
+                **(leaving or {}),
+                **unadjustable,
+            }
         )
         if not len(dataset.ids):
             raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
+        target = target.settled(dataset)
         battery = target.battery(dataset)
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features, confounds = (
-            FeatureMatrix(dataset.X),
+            FeatureMatrix(dataset.X, Layout.of(dataset)),
             Confounds.read(dataset, design.confounds, design.categories),
         )
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(confounds, outcome, target.label)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
+        if isinstance(target, ClassTarget) and any(each is not None for each in named.values()):
+            raise InputError("A class is never imputed, so the only imputer is 'complete'.")
         oriented = target.oriented(battery)
         return cls(dataset, features, oriented, battery, groups, confounds, models, named, design)
 
@@ -87,6 +97,22 @@ class Problem:
         return [*self.models, *self.comparators]
 
     @property
+    def has_classes(self) -> bool:
+        """Whether predictions are probabilities."""
+        return isinstance(self.target, ClassTarget)
+
+    @property
+    def batch_size(self) -> int:
+        """The permutations in a task. Stratified folds differ between them."""
+        if self.has_classes and not isinstance(self.design.folds, str):
+            return 1
+        sizes = (
+            m.batch_size if isinstance(m, BatchRegressor) else BatchRegressor.batch_size
+            for m in self.models.values()
+        )
+        return min(sizes, default=1)
+
+    @property
     def tested(self) -> np.ndarray:
         """Who is scored."""
         return self.target.testable(self.battery)
@@ -97,6 +123,13 @@ class Problem:
         for reason in dict.fromkeys(self.dataset.excluded.values()):
             people = [person for person, why in self.dataset.excluded.items() if why == reason]
             notes.append(f"{len(people)} left out ({reason}): {listed(people, most)}.")
+        for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
+            if lacks.any():
+                notes.append(
+                    f"{lacks.sum()} people have no scan of '{name}', and were kept: "
+                    f"{listed(self.dataset.ids[lacks], most)}. It was filled from any of their "
+                    "tasks with the same features, and from each training fold's means."
+                )
         if gaps.any():
             notes.append(
                 f"{gaps.sum():,} missing brain values ({gaps.sum() / self.dataset.X.size:.2%}) in "

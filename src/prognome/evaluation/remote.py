@@ -12,6 +12,7 @@ from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
 from prognome.data.features import FeatureMatrix
+from prognome.data.layout import Layout
 from prognome.errors import DataWarning
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.footprint import Footprint
@@ -45,7 +46,12 @@ def prepare(
 
 
 def receive(
-    study: str, start: int, columns: np.ndarray, footprint: Footprint, dask_worker: Any
+    study: str,
+    start: int,
+    columns: np.ndarray,
+    layout: Layout,
+    footprint: Footprint,
+    dask_worker: Any,
 ) -> None:
     """Take some columns. With the last of them, the worker is ready."""
     key, stop = (dask_worker.address, study), start + columns.shape[1]
@@ -54,7 +60,7 @@ def receive(
         threadpool_limits(1)
         warnings.simplefilter("ignore", DataWarning)  # they come back as notes
         places = threading.Semaphore(_places(footprint, dask_worker))
-        _guests[key] = _Guest(FeatureMatrix(_arriving.pop(key)), places)
+        _guests[key] = _Guest(FeatureMatrix(_arriving.pop(key), layout), places)
 
 
 def run(study: str, work: bytes) -> tuple[FoldResult, float] | str:

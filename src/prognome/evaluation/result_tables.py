@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from prognome.evaluation.metrics import MODELS_ONLY, WHOLE, percentage_errors, root_with_interval
+from prognome.evaluation.metrics import MODELS_ONLY, RANKINGS, percentage_errors, root_with_interval
 from prognome.evaluation.observed import Observed
 from prognome.evaluation.pooling import Pooled
 from prognome.evaluation.problem import MEAN, Problem
@@ -33,12 +33,11 @@ def scores_table(
         for metric, values in observed.metrics.items():
             if metric in MODELS_ONLY and model not in problem.models:
                 continue
-            # The training mean moves against the test people, so its r says nothing.
-            value = np.nan if (model, metric.removesuffix(WHOLE)) == (MEAN, "r") else values[arm]
+            value = np.nan if model == MEAN and metric in RANKINGS else values[arm]
             low, high = observed.intervals.around(metric, value, arm)
             p = _p(significance, metric, arm)
             rows.append((model, imputer, metric, value, low, high, p))
-            if metric == "r2":
+            if metric == "r2" and not problem.has_classes:
                 roots = root_with_interval(value, low, high)
                 rows.append((model, imputer, "sqrt_r2", *roots, p if value >= 0 else np.nan))
         if brain_alone and model in problem.models:
@@ -58,7 +57,7 @@ def differences_table(observed: Observed) -> pd.DataFrame:
         paired = imputer == other_imputer or (model == other_model and comparable)
         if paired and model in problem.models:
             for metric in (name for name in metrics if name not in MODELS_ONLY):
-                if (other_model, metric.removesuffix(WHOLE)) != (MEAN, "r"):
+                if not (other_model == MEAN and metric in RANKINGS):
                     value = metrics[metric][arm] - metrics[metric][other]
                     interval = intervals.around(metric, value, arm, other)
                     rows.append(
@@ -103,6 +102,8 @@ def significance_table(problem: Problem, significance: Significance | None) -> p
 
 def accuracy_table(problem: Problem, repeats: list[Pooled], scores: pd.DataFrame) -> pd.DataFrame:
     """Return the table of Dvornek et al. SDs are across people; a change's MSE is normalised."""
+    if problem.has_classes:
+        return pd.DataFrame()
     is_change, rows = isinstance(problem.target, ChangeTarget), []
     observed = np.array([pooled.observed[0] for pooled in repeats])[..., problem.tested]
     predicted = np.array([pooled.predicted[0] for pooled in repeats])[..., problem.tested]
@@ -136,11 +137,13 @@ def people_table(problem: Problem) -> pd.DataFrame:
         if "mean" in problem.imputers
         else "has no score; not used",
     )
-    dataset = problem.dataset
+    dataset, tasks = problem.dataset, np.array(list(problem.dataset.spaces) or [""])
+    lacked = [", ".join(tasks[lacks]) or None for lacks in problem.features.absent()]
     return pd.DataFrame(
         {
             "participant_id": [*dataset.ids, *dataset.excluded],
             "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
+            "missing_scans": [*lacked, *[None] * len(dataset.excluded)],
             "missing_features": [
                 *problem.features.gaps_by_person(),
                 *[np.nan] * len(dataset.excluded),

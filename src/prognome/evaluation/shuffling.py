@@ -19,8 +19,10 @@ class Shuffler:
     """Draws batteries under the null hypothesis that the brain adds nothing.
 
     Each person's scores move as one row, gaps and all. Rows move only between people who are alike
-    in being tested or not, in block, and in every categorical confound, so the folds stay as they
-    are. Whole groups swap with groups of the same make-up, and like members swap within a group.
+    in being tested or not, in the scans that they lack, in block, and in every categorical
+    confound, so the folds stay as they are.
+
+    Whole groups swap with groups of the same make-up, and like members swap within a group.
 
     With confounds, only what they leave unexplained moves (Freedman and Lane), and only between
     groups with similar numeric confounds. An effect of theirs that the regression has missed then
@@ -31,9 +33,12 @@ class Shuffler:
         design, tested = problem.design, problem.tested
         blocks = [name for name in (design.permute_within, design.left_out) if name]
         traits = [tested, *problem.confounds.categories.T, *map(problem.dataset.codes, blocks)]
+        traits += list(problem.features.absent().T)
         self._groups, self._seed = problem.groups, design.seed
         self._explained, curved = _explained(problem)
         numbers, fewest = problem.confounds.numbers, NEIGHBOURS
+        if problem.has_classes:  # a class has no residual, so it moves whole, and only a short way
+            self._explained[:], curved = 0, list(range(numbers.shape[1]))
         if curved:
             numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE
             low, high = np.quantile(numbers, [ENDS, 1 - ENDS], axis=0)

@@ -1,13 +1,12 @@
 """Permutation tests that refit everything, and their p-values."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import rankdata
 
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.footprint import BATCH
+from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.metrics import Metrics, direction, score
 from prognome.evaluation.pooling import Pooled, cross_validation
 from prognome.evaluation.problem import CONFOUNDS, Problem
@@ -51,7 +50,11 @@ class PermutationTest:
     @property
     def stage(self) -> Stage:
         """The tasks: a fold with a batch of permutations."""
-        return Stage("Permutations", -(-self._count // BATCH) * len(self._folds), self._tasks())
+        return Stage(
+            "Permutations",
+            -(-self._count // self._problem.batch_size) * len(self._folds),
+            self._tasks(),
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -83,10 +86,15 @@ class PermutationTest:
         return outcome
 
     def _tasks(self) -> Iterator[Task]:
-        for start in range(0, self._count, BATCH):
-            numbers = range(start, min(start + BATCH, self._count))
+        for start in range(0, self._count, self._problem.batch_size):
+            numbers = range(start, min(start + self._problem.batch_size, self._count))
             batteries = np.array([self._shuffler.battery(number) for number in numbers])
-            yield from cross_validation(self._problem, self._folds, self._add, batteries=batteries)
+            folds = self._folds
+            if (
+                self._problem.has_classes
+            ):  # were only the observed folds stratified, they would gain by it
+                folds = make_folds(replace(self._problem, battery=batteries[0]), "folds", 0)
+            yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
 
     def _add(self, pooled: Pooled) -> None:
         self._null.append(score(self._problem, pooled))

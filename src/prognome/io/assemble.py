@@ -20,7 +20,7 @@ def assemble(
     tasks: Mapping[str, Scans],
     exclude: Sequence[str] = (),
 ) -> Dataset:
-    """Keep the people who are in the tables and have a scan of every task."""
+    """Keep the people who are in the tables and have a scan. A task that they lack is all NaN."""
     excluded: dict[str, str] = {}
     notes, scan_of = [], {}
     for name, scans in tasks.items():
@@ -41,31 +41,42 @@ def assemble(
                 f"The table has both {spellings[loose(twin)]} and {twin}, and only one has a scan. "
                 "If they are one person, spell the id one way; if not, tell their ids apart."
             )
-        excluded |= {p: f"no scan of '{name}'" for p in participants.ids if p not in pairs}
         excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
+    unscanned = "no scan of " + " or ".join(f"'{name}'" for name in tasks)
+    excluded |= {
+        p: unscanned
+        for p in participants.ids
+        if tasks and not any(p in own for own in scan_of.values())
+    }
     unwanted = match(exclude, participants.ids, "the table")
     if unknown := [person for person in exclude if person not in unwanted]:
         raise InputError(f"'exclude' lists {listed(unknown)}, not found in the table.")
     excluded |= dict.fromkeys(unwanted.values(), "listed in 'exclude'")
     people = in_order(person for person in participants.ids if person not in excluded)
-    if not people:
-        raise InputError(f"Nobody is in the table and has a scan of every task ({listed(tasks)}).")
+    scanned = {name: [own[p] for p in people if p in own] for name, own in scan_of.items()}
+    if not people or not all(scanned.values()):
+        raise InputError(
+            "After 'exclude', nobody has a scan of "
+            f"{listed(name for name in tasks if not scanned[name])}."
+        )
     table = participants.read(people, columns)
-    scanned = {name: [scan_of[name][person] for person in people] for name in tasks}
     require_room_for(
         len(people), sum(scans.size(scanned[name][0]) for name, scans in tasks.items())
     )
     spaces = {name: scans.space(scanned[name]) for name, scans in tasks.items()}
     X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
     for name, _, part in Dataset(X, table, spaces).tasks():
-        _read_into(X[:, part], tasks[name], scanned[name])
+        _read_into(X[:, part], tasks[name], [scan_of[name].get(person) for person in people])
         notes += tasks[name].notes
     return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
 
 
-def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str]) -> None:
+def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> None:
+    blank = np.full(X.shape[1], np.nan, X.dtype)
     # Writing one row at a time into a column-major array would miss the cache on every value.
     for start in range(0, len(people), _PEOPLE_AT_ONCE):
         batch = people[start : start + _PEOPLE_AT_ONCE]
-        X[start : start + len(batch)] = np.stack([scans.read(person) for person in batch])
+        X[start : start + len(batch)] = np.stack(
+            [blank if person is None else scans.read(person) for person in batch]
+        )
     scans.finish()

@@ -1,7 +1,7 @@
 """What our regressors have in common: one fit that serves a single target or a batch."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,11 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         The fallbacks that this fit had to take.
     """
 
+    # Permutations in one task. They share a pass over the features, and are lost together.
+    batch_size = 32
+    # Whether `_share` is safe with gaps and notices them, which spares `fit` a pass of its own.
+    finds_gaps = False
+
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the model.
 
@@ -36,32 +41,19 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         groups : array-like of shape (n_people,), optional
             Families or repeated scans, kept together in inner folds and bootstrap samples.
         """
-        self.check_parameters()
-        values, target = validate_data(
-            self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2, ensure_all_finite=False
-        )
-        check_consistent_length(values, groups)
-        training = TrainingSet(
-            FeatureMatrix(values), groups=None if groups is None else np.asarray(groups)
-        )
-        Y = target.astype(np.float64)[:, None]
-        self.notes_: list[str] = []
+        training, target = self._read(X, y, groups)
+        if not self.finds_gaps:
+            self._refuse_gaps(training)
         with np.errstate(all="ignore"):
-            # A model that reads all the features here spares us a pass to look for gaps.
-            (shared,) = self._share(training, Y)
-        if not training.features.is_finite():
-            assert_all_finite(values, input_name="X")
-        self._learn(training, Y[:, 0], shared)
+            (shared,) = self._share(training, target[:, None])
+        self._refuse_gaps(training)
+        self._learn(training, target, shared)
         return self
 
     def fit_each(self, training: TrainingSet, Y: np.ndarray) -> Iterator[Self]:
         """Yield, for each column of ``Y``, the model that ``fit`` would give."""
         self.check_parameters()
-        for y, shared in zip(Y.T, self._share(training, Y), strict=True):
-            model = copy.copy(self)
-            model.n_features_in_, model.notes_ = training.n_features, []
-            model._learn(training, np.ascontiguousarray(y), shared)
-            yield model
+        yield from self._learn_each(training, Y, self._share(training, Y))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict the target for each row of ``X``."""
@@ -87,6 +79,33 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
 
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
+
+    def _read(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    ) -> tuple[TrainingSet, np.ndarray]:
+        self.check_parameters()
+        self.notes_: list[str] = []
+        values, target = validate_data(
+            self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2, ensure_all_finite=False
+        )
+        check_consistent_length(values, groups)
+        training = TrainingSet(
+            FeatureMatrix(values), groups=None if groups is None else np.asarray(groups)
+        )
+        return training, target.astype(np.float64)
+
+    def _refuse_gaps(self, training: TrainingSet) -> None:
+        if not training.features.is_finite():
+            assert_all_finite(training.features.values, input_name="X")
+
+    def _learn_each(
+        self, training: TrainingSet, Y: np.ndarray, parts: Iterable[Any]
+    ) -> Iterator[Self]:
+        for y, shared in zip(Y.T, parts, strict=True):
+            model = copy.copy(self)
+            model.n_features_in_, model.notes_ = training.n_features, []
+            model._learn(training, np.ascontiguousarray(y), shared)
+            yield model
 
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
         """Do the work that is cheaper for all columns at once, and return each one's part."""

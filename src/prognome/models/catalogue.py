@@ -4,13 +4,21 @@ from collections.abc import Callable
 from functools import partial
 
 from prognome.models.base import BatchRegressor
+from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.forest import RandomForest
+from prognome.models.response_blend import ResponseBlend
 from prognome.models.ridge_cpm import RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
+from prognome.models.summed_edges import CPM
 from prognome.models.svm import LinearSVM
 
 MODELS: dict[str, Callable[[], BatchRegressor]] = {
     "ridge-cpm": RidgeCPM,
+    "battery-ridge": BatteryRidge,
+    "cpm": CPM,
+    "cpm-positive": partial(CPM, network="positive"),
+    "cpm-negative": partial(CPM, network="negative"),
+    "blend": ResponseBlend,
     "rf": partial(RandomForest, importance=False),
     "svm": LinearSVM,
     "rf-rf": partial(StepwiseBagging, max_features=1 / 3, stepwise=False, bias_correction=False),
@@ -19,5 +27,4 @@ MODELS: dict[str, Callable[[], BatchRegressor]] = {
     "rf-bs-bc": StepwiseBagging,
 }
 
-# The slides' proposed method comes first, because the first model is the primary analysis.
-SIX_METHODS = ("rf-bs-bc", "rf", "svm", "rf-rf", "rf-b", "rf-bs")
+SIX_METHODS = ("rf", "svm", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc")

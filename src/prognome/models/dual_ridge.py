@@ -47,10 +47,15 @@ class Split:
 def squared_errors(
     gram: np.ndarray, y: np.ndarray, split: Split, penalties: np.ndarray
 ) -> np.ndarray:
-    """Sum the test part's squared errors at each penalty. An infinite penalty fits no edge."""
+    """Sum the test part's squared errors at each penalty."""
+    return np.square(split.errors(y)[:, None] - explained(gram, y, split, penalties)).sum(axis=0)
+
+
+def explained(gram: np.ndarray, y: np.ndarray, split: Split, penalties: np.ndarray) -> np.ndarray:
+    """Return what the edges add to the test part's predictions, at each penalty."""
     target = split.residuals(y[split.train])
     size = np.linalg.norm(target)
-    errors = np.repeat(split.errors(y)[:, None], len(penalties), axis=1)
+    added = np.zeros((len(split.test), len(penalties)))
     finite = np.isfinite(penalties)
     # Rescaling keeps float32 clear of overflow and underflow, whatever the units.
     unit = np.trace(gram, dtype=np.float64) / len(gram)
@@ -63,8 +68,8 @@ def squared_errors(
         mixtures[np.abs(mixtures) < 1e-20] = 0  # subnormal numbers are a hundred times slower
         duals = np.zeros((len(y), finite.sum()), gram.dtype)
         duals[split.train] = vectors.T @ mixtures.astype(gram.dtype)
-        errors[:, finite] -= (split.errors(gram) @ duals).astype(np.float64) * (size / unit)
-    return np.square(errors).sum(axis=0)
+        added[:, finite] = (split.errors(gram) @ duals).astype(np.float64) * (size / unit)
+    return added
 
 
 def solve(gram: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:

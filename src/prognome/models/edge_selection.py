@@ -7,8 +7,11 @@ import numpy as np
 from scipy import stats
 
 from prognome.compiled import kernel
+from prognome.data.products import products
 from prognome.data.training_set import TrainingSet
 from prognome.models.dual_ridge import Split
+
+NONE_PASSED = "no edge passed the threshold, so the training mean was predicted"
 
 
 @lru_cache(maxsize=1024)
@@ -42,13 +45,13 @@ def correlations(
     unit = np.divide(targets, norms, out=np.zeros_like(targets), where=varies)
     weights = np.vstack([unit.reshape(-1, n_people), left_out]).astype(training.dtype)
     sizes = np.array([n_people, *(len(split.train) for split in splits)])
-    for columns, products, squares in training.products(weights, left_out):
-        yield columns, _normalise(products, squares, sizes, n_targets)
+    for columns, sums, squares in products(training, weights, left_out):
+        yield columns, _normalise(sums, squares, sizes, n_targets)
 
 
 @kernel
 def _normalise(
-    products: np.ndarray, squares: np.ndarray, sizes: np.ndarray, n_targets: int
+    sums: np.ndarray, squares: np.ndarray, sizes: np.ndarray, n_targets: int
 ) -> np.ndarray:
     """Divide by each edge's spread in each split: the whole, less the people left out."""
     width = squares.shape[1]
@@ -57,12 +60,12 @@ def _normalise(
         for k in range(width):
             spread = np.float64(squares[0, k])
             if fit:
-                total_out = np.float64(products[len(sizes) * n_targets + fit - 1, k])
+                total_out = np.float64(sums[len(sizes) * n_targets + fit - 1, k])
                 spread -= squares[fit, k] + total_out * total_out / sizes[fit]
             inverse[k] = 1 / np.sqrt(spread) if spread > 1e-5 * squares[0, k] else np.nan
         for target in range(n_targets):
             for k in range(width):
-                r[fit, target, k] = products[fit * n_targets + target, k] * inverse[k]
+                r[fit, target, k] = sums[fit * n_targets + target, k] * inverse[k]
     return r
 
 

@@ -8,11 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.extending import models, overload, register_model
 
-# Callers do not pass the first argument of an intrinsic, which a type checker cannot know.
-intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
+from prognome.compiled import intrinsic
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)

@@ -35,3 +35,8 @@ def primal_weights(
         weights[block.columns] = dual.astype(block.values.dtype) @ block.values * block.factors
         offset += weights[block.columns] @ block.means
     return weights, offset
+
+
+def intercept(training: TrainingSet, weights: np.ndarray, y: np.ndarray) -> float:
+    """Return the constant under which some weights predict the training people's mean."""
+    return float(y.mean() - training.weigh(weights, training.rows, training.confounds).mean())

@@ -56,6 +56,10 @@ class RidgeCPM(LinearRegressor):
     threshold_ : float
     alpha_ : float
         The penalty, as in scikit-learn's ``Ridge``; on standardised edges in the paper's recipe.
+    block_weights_ : ndarray of shape (n_blocks,)
+        In a study, the connectomes are one block and each task's maps another. The nested recipe
+        tunes a ridge for each, and weighs them by their predictions in the inner folds. The
+        threshold and penalty above are then those of the block that counts most.
 
     Examples
     --------
@@ -64,6 +68,8 @@ class RidgeCPM(LinearRegressor):
     >>> RidgeCPM().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9
     True
     """
+
+    finds_gaps = True
 
     def __init__(
         self,
@@ -144,7 +150,9 @@ class RidgeCPM(LinearRegressor):
             ridge = ridge_recipes.fit_nested(training, y, thresholds, tiers, splits)
         self.coef_, self.intercept_ = ridge.weights, float(ridge.intercept)
         self.threshold_, self.alpha_ = ridge.threshold, float(ridge.penalty)
+        self.block_weights_ = np.array(ridge.shares)
+        self.held_out_ = np.zeros(len(y)) if ridge.held_out is None else ridge.held_out
         self.support_ = np.zeros(training.n_features, dtype=bool)
         self.support_[ridge.edges] = True
         if not len(ridge.edges):
-            self.notes_.append("no edge passed the threshold, so the training mean was predicted")
+            self.notes_.append(edge_selection.NONE_PASSED)

@@ -36,7 +36,7 @@ class LinearSVM(LinearRegressor):
         z = (y - y.mean()) / spread
         low, high = np.percentile(z, [25, 75], method="hazen")
         epsilon = (high - low) / 13.49 or 0.1
-        machine = SVR(kernel="precomputed", C=self.C, epsilon=epsilon).fit(training.gram, z)
+        machine = SVR(kernel="precomputed", C=self.C, epsilon=epsilon).fit(training.gram(), z)
         dual = np.zeros(len(y))
         dual[machine.support_] = machine.dual_coef_[0] * spread
         self.coef_, offset = primal_weights(training.blocks(), dual, training.n_features)

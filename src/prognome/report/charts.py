@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.stats import beta
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, GREY = (
@@ -57,6 +58,19 @@ def observed_against_predicted(
         predictions["observed"], predictions["predicted"], size, BLUE, alpha=0.6, linewidths=0
     )
     ax.set(xlim=limits, ylim=limits, aspect="equal")
+
+
+def reliability(ax: Axes, predictions: pd.DataFrame) -> None:
+    """Draw the observed share of a class, with 95% limits, by band of predicted probability."""
+    ordered = predictions.sort_values("predicted")
+    n_bands = int(np.clip(len(ordered) // 20, 2, 10))
+    bands = ordered.groupby(np.arange(len(ordered)) * n_bands // len(ordered))
+    hits, sizes = bands["observed"].sum(), bands.size()
+    low, high = beta.ppf([[0.025], [0.975]], hits + 0.5, sizes - hits + 0.5)
+    ax.plot([0, 1], [0, 1], color=RED, linewidth=1)
+    ax.vlines(bands["predicted"].mean(), low, high, color=BLUE, alpha=0.5)
+    ax.plot(bands["predicted"].mean(), hits / sizes, "o", color=BLUE, markersize=4)
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
 
 
 def permutation_distribution(ax: Axes, statistics: np.ndarray) -> None:

@@ -86,7 +86,16 @@ def _scores(result: Evaluation) -> Section:
             "A test person's gaps were filled from their own other scores; the figure on whole "
             "batteries depends on no imputed truth."
         )
+    if problem.has_classes:
+        text.append(
+            "Predictions are probabilities, so R² is the Brier skill score. For balanced accuracy, "
+            "a person is called positive if their probability is above that class's share of the "
+            "training people."
+        )
     metrics = [
+        "auc",
+        "balanced_accuracy",
+        "brier",
         "r2",
         "r2_added",
         "r2_brain_alone",
@@ -108,6 +117,12 @@ def _scatter(result: Evaluation) -> Section:
     explanation = (
         "Each dot is a held-out person in the first repeat. On the line, a prediction is perfect."
     )
+    if result.problem.has_classes:
+        explanation = (
+            "Held-out people of the first repeat, in bands of predicted probability, against the "
+            f"share who were {result.problem.target.label}. Calibrated probabilities lie on the "
+            "line."
+        )
     if first.empty:
         return Section("Observed against predicted", explanation, [])
     analyses = first.groupby(["model", "imputer"], sort=False)
@@ -115,9 +130,13 @@ def _scatter(result: Evaluation) -> Section:
     limits = (values.min() - 0.05 * np.ptp(values), values.max() + 0.05 * np.ptp(values))
     figure, axes = charts.panels(len(analyses), per_row=2 if len(analyses) == 4 else 3)
     for ax, ((model, imputer), own) in zip(axes, analyses, strict=True):
-        charts.observed_against_predicted(ax, own, limits)
         name = f"{model}, {imputer}" if len(result.problem.imputers) > 1 else model
-        charts.label(ax, name, "Observed", "Predicted")
+        if result.problem.has_classes:
+            charts.reliability(ax, own)
+            charts.label(ax, name, "Predicted probability", "Observed share")
+        else:
+            charts.observed_against_predicted(ax, own, limits)
+            charts.label(ax, name, "Observed", "Predicted")
     return Section("Observed against predicted", explanation, [Picture(figure, explanation)])
 
 
@@ -131,7 +150,7 @@ def _slides_table(result: Evaluation) -> Section:
             " MSE and r are on the normalised change. RAE and MAPE are on the later score, which "
             "contains the baseline, so compare them with the rows that use no image."
         )
-    applies = is_change or len(result.problem.models) > 1
+    applies = (is_change or len(result.problem.models) > 1) and not result.problem.has_classes
     return Section(
         "Each metric with its test", explanation, [formatting.accuracy(result)] if applies else []
     )

@@ -11,6 +11,9 @@ from prognome.targets.change import ChangeTarget
 
 TITLES = {
     "r2": "R²",
+    "auc": "AUC",
+    "balanced_accuracy": "Balanced accuracy",
+    "brier": "Brier score",
     "sqrt_r2": "√R²",
     "r": "r",
     "mse": "MSE",

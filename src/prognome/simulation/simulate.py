@@ -20,6 +20,7 @@ from prognome.simulation.missingness import LATENT, Missingness
 from prognome.simulation.recommendation import recommend
 from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
+from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 
@@ -78,6 +79,8 @@ def simulate(
     runner : Runner, optional
     """
     settings = missingness or Missingness()
+    if isinstance(target, ClassTarget):
+        raise InputError("A class is never imputed, so there is nothing to simulate.")
     gapped = np.isnan(target.battery(dataset)).any(axis=1)
     if (~gapped).sum() < 2 * MIN_TESTED:
         raise InputError(

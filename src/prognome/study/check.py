@@ -29,6 +29,8 @@ def check_study(study: Study, runner: Runner) -> Findings:
     check_folds(problem)
     roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = problem.dataset.table[list(plan.target.measures)]
+    if problem.has_classes:
+        scores = pd.DataFrame(problem.battery, columns=[problem.target.label])
     summary = {
         "score": scores.columns,
         "observed": scores.count(),

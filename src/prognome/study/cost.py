@@ -11,12 +11,16 @@ from sklearn.base import BaseEstimator
 from prognome.evaluation import intervals, learning_curve
 from prognome.evaluation.folds import make_folds
 from prognome.evaluation.footprint import Footprint
+from prognome.evaluation.probabilities import INNER_FOLDS
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Runner
 from prognome.imputers.miss_forest import MissForest
+from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.forest import RandomForest, count_tries
+from prognome.models.response_blend import RESAMPLES, ResponseBlend
 from prognome.models.ridge_cpm import RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
+from prognome.models.summed_edges import CPM
 
 _FLOPS, _CANDIDATES, _SWEEPS = 8e10, 20, 5
 
@@ -55,10 +59,13 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
 def _fold_seconds(problem: Problem, n: float) -> float:
     p, measures = problem.features.values.shape[1], problem.battery.shape[1]
     selections = {
-        m.n_selection_trees for m in problem.models.values() if isinstance(m, StepwiseBagging)
+        m.n_selection_trees
+        for m in problem.models.values()
+        if isinstance(m, StepwiseBagging | ResponseBlend)
     }
     models = sum(_model_seconds(model, n, p) for model in problem.models.values())
     models += sum(selections) * _tree_seconds(n, p / 3)
+    models *= INNER_FOLDS if problem.has_classes else 1
     if (
         problem.tested.all() and problem.target.n_own == 1
     ):  # nothing to impute, so one fit serves all
@@ -69,6 +76,13 @@ def _fold_seconds(problem: Problem, n: float) -> float:
 
 
 def _model_seconds(model: BaseEstimator, n: float, p: int) -> float:
+    if isinstance(model, ResponseBlend):
+        parts = (RandomForest(model.n_estimators), StepwiseBagging(n_estimators=model.n_estimators))
+        return sum(_model_seconds(part, n, p) for part in (*parts, *[RidgeCPM()] * RESAMPLES))
+    if isinstance(model, BatteryRidge):
+        return 2 * _model_seconds(RidgeCPM(), n, p)
+    if isinstance(model, CPM):
+        return 0.001 + 2e-10 * n * p
     if isinstance(model, RandomForest):
         return model.n_estimators * _tree_seconds(n, count_tries(model.max_features, p))
     if isinstance(model, StepwiseBagging):

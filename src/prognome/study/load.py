@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pandas as pd
+
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError
 from prognome.evaluation.design import Design
@@ -24,6 +26,7 @@ from prognome.study.schema import ClusterSection, StudyFile, TargetSection
 from prognome.study.sources import BrainSource, read_participants
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
+from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 
@@ -89,8 +92,26 @@ def load_study(path: str | Path) -> Study:
     path = Path(path)
     file = read_study_file(path)
     with _naming(path):
-        plan = _plan(file)
-    return Study(file.title or path.stem, file, plan, _read_dataset(file, plan, path.parent))
+        plan = _plan(file, _target(file.target))
+    dataset = _read_dataset(file, plan, path.parent)
+    if _has_classes(file.target, dataset):
+        with _naming(path):
+            if file.target.auxiliary:
+                raise InputError(
+                    f"'{file.target.measure}' holds classes, which take no 'auxiliary'."
+                )
+            plan = _plan(
+                file, ClassTarget(str(file.target.measure), file.target.positive).settled(dataset)
+            )
+    return Study(file.title or path.stem, file, plan, dataset)
+
+
+def _has_classes(section: TargetSection, dataset: Dataset) -> bool:
+    if not section.measure:
+        return False
+    column = dataset.column(section.measure)
+    is_text = column.notna().any() and not pd.api.types.is_numeric_dtype(column)
+    return bool(is_text or column.nunique() == 2 or section.positive is not None)
 
 
 @contextmanager
@@ -101,17 +122,18 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _plan(file: StudyFile) -> Plan:
-    analysis, target = file.analysis, _target(file.target)
+def _plan(file: StudyFile, target: Target) -> Plan:
+    analysis, participants = file.analysis, file.participants
     design = Design(
         **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
         group=file.participants.group,
-        confounds=tuple(dict.fromkeys(file.participants.confounds)),
+        confounds=tuple(dict.fromkeys([*participants.confounds, *participants.predictors])),
         categories=file.participants.categories,
         seed=file.seed,
     )
     only_maps = all(section.gives_maps for section in file.brain.values())
-    models = analysis.models or (SIX_METHODS if only_maps else ["ridge-cpm"])
+    ridges = ["battery-ridge", "ridge-cpm"] if file.target.auxiliary else ["ridge-cpm"]
+    models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
     is_paper = file.simulation.preset == "paper"
     grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
     grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
@@ -120,7 +142,8 @@ def _plan(file: StudyFile) -> Plan:
     recipe = (
         {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
     )
-    simulated = analysis.models or (["ridge-cpm"] if is_paper else models[:1])
+    # Imputers are compared under a model that learns from imputed values.
+    simulated = analysis.models or ["blend" if only_maps and not is_paper else "ridge-cpm"]
     return Plan(
         target,
         design,
@@ -144,9 +167,9 @@ def _target(section: TargetSection) -> Target:
 def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
     section, design = file.participants, plan.design
     columns = Columns(
-        scores=plan.target.measures,
+        scores=[name for name in plan.target.measures if name != file.target.measure],
         labels=list(filter(None, [design.group, design.permute_within, design.left_out])),
-        either=list(filter(None, [*design.confounds, plan.missingness.by])),
+        either=list(filter(None, [file.target.measure, *design.confounds, plan.missingness.by])),
         missing=section.missing,
         not_missing=section.not_missing,
     )

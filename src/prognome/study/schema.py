@@ -38,6 +38,7 @@ class ParticipantsSection(Section):
     decimal: Literal[".", ","] | None = None
     group: str | None = None
     confounds: list[str] = []
+    predictors: list[str] = []
     categories: list[str] = []
 
 
@@ -122,6 +123,7 @@ class TargetSection(Section):
     """``[target]``."""
 
     measure: str | None = None
+    positive: str | int | float | bool | None = None
     latent: list[str] | None = None
     before: str | None = None
     after: str | None = None
@@ -133,6 +135,8 @@ class TargetSection(Section):
         kinds = [bool(self.measure), bool(self.latent), bool(self.before or self.after)]
         if sum(kinds) != 1 or bool(self.before) != bool(self.after):
             raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
+        if self.positive is not None and not self.measure:
+            raise ValueError("'positive' goes with a 'measure' that has two classes")
         if self.scoring and not self.latent:
             raise ValueError("'scoring' goes with 'latent'")
         return self
@@ -148,6 +152,7 @@ class AnalysisSection(Section):
     permutations: int | None = None
     permute: str | None = None
     permute_within: str | None = None
+    missing_scans: str | None = None
     intervals: bool | None = None
     learning_curve: bool | None = None
 

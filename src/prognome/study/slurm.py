@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import psutil
 from dask_jobqueue.slurm import SLURMCluster, SLURMJob
@@ -54,7 +54,7 @@ def slurm_client(section: SlurmSection) -> Iterator[Client]:
     # Anyone who reaches a Dask port can run code there, so both sides show keys made for this run.
     with (
         TemporaryDirectory(prefix=".prognome-keys-", dir=Path.home()) as keys,
-        SLURMCluster(**_settings(section, keys) | {"job_cls": Job}) as cluster,
+        SLURMCluster(job_cls=cast(Any, Job), **_settings(section, keys)) as cluster,
     ):
         cluster.scale(jobs=section.jobs)
         ids = {submitted.get() for _ in range(section.jobs)}

@@ -28,6 +28,8 @@ class FoldTarget:
         ``offset + scale * prediction`` is in the units of ``truth``.
     baselines : pair of ndarray, optional
         The score before treatment, of the training and the test people.
+    scores : ndarray of shape (n_train, 1 + n_auxiliary), optional
+        For models that learn from a battery: the target where it was not imputed, then the others.
     notes : tuple of str
     """
 
@@ -37,6 +39,7 @@ class FoldTarget:
     offset: float = 0.0
     scale: float = 1.0
     baselines: tuple[np.ndarray, np.ndarray] | None = None
+    scores: np.ndarray | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -73,6 +76,10 @@ class Target(ABC):
     def n_own(self) -> int:
         """How many of the battery's first columns make up the target itself."""
         return 1
+
+    def settled(self, dataset: Dataset) -> Self:
+        """Return the target with any choice that it leaves to the table made."""
+        return self
 
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's scores, people by measures."""

@@ -67,6 +67,9 @@ class ChangeTarget(Target):
                 replace(
                     raw,
                     train=(raw.train - offset) / scale,
+                    scores=np.column_stack(
+                        [(train[:, CHANGE] - offset) / scale, train[:, BEFORE:]]
+                    ),
                     offset=offset,
                     scale=scale,
                     baselines=(raw.filled[:, BEFORE], test[:, BEFORE]),

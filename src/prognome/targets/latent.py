@@ -141,7 +141,9 @@ class LatentTarget(Target):
         component = Component.of(self._own(reference.filled))
         truth = component.score(self._own(reference.apply(test)))
         truth[~self.testable(test)] = np.nan
-        return [self._fold_target(component, filling, truth) for filling in fillings]
+        targets = [self._fold_target(component, filling, truth) for filling in fillings]
+        others = train[:, self.n_own :]
+        return [replace(each, scores=np.column_stack([each.train, others])) for each in targets]
 
     def separately(
         self, fillings: Sequence[Filling], test: np.ndarray, imputers: Sequence[Imputer]

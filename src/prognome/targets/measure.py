@@ -58,4 +58,4 @@ def first_column(
     guesses = values[np.isnan(train[:, 0]) & ~np.isnan(values)]
     if len(guesses) >= 5 and guesses.var() < UNINFORMED * np.nanvar(train[:, 0]):
         notes += ("the imputed targets were close to one value, which weakens a model",)
-    return FoldTarget(values, test[:, 0], filling.filled, notes=notes)
+    return FoldTarget(values, test[:, 0], filling.filled, scores=train, notes=notes)

@@ -1,0 +1,49 @@
+"""How the columns of a feature matrix divide into tasks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.data.spaces import EdgeSpace
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each task's columns, and two ways in which tasks belong together.
+
+    Attributes
+    ----------
+    tasks : tuple of slice
+    spaces : tuple of int
+        Tasks with the same number have the same edges or voxels, and can stand in for each other.
+    blocks : tuple of int
+        Tasks with the same number are in the same units: all connectomes, or one kind of map.
+    """
+
+    tasks: tuple[slice, ...]
+    spaces: tuple[int, ...] = (0,)
+    blocks: tuple[int, ...] = (0,)
+
+    @classmethod
+    def whole(cls, n_features: int) -> "Layout":
+        """Make all columns one task."""
+        return cls((slice(0, n_features),))
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Layout":
+        """Read it from a dataset's spaces."""
+        if not (spaces := list(dataset.spaces.values())):
+            return cls.whole(dataset.X.shape[1])
+        is_edges = [isinstance(space, EdgeSpace) for space in spaces]
+        return cls(
+            tuple(columns for _, _, columns in dataset.tasks()),
+            tuple([own.unlike(other) for other in spaces].index(None) for own in spaces),
+            tuple(is_edges.index(True) if edges else task for task, edges in enumerate(is_edges)),
+        )
+
+    def in_block(self, block: int) -> np.ndarray:
+        """Mark the columns of one block."""
+        return np.repeat(
+            np.equal(self.blocks, block), [task.stop - task.start for task in self.tasks]
+        )

@@ -1,0 +1,73 @@
+"""Weighted sums over the training people of every feature, by the quickest route that is exact."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from prognome.data.features import runs
+from prognome.data.streaming import stream_products
+from prognome.data.training_set import CACHED_BYTES, TrainingSet
+
+_RUN_WIDTH = 4096
+# Past this many SDs from zero, float32 sums of a feature that is not centred lose accuracy.
+_MOST_OFFSET = 100
+
+
+def products(
+    training: TrainingSet, weights: np.ndarray, square_weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield runs of columns, with weighted sums of their centred values and of their squares.
+
+    Each row of either matrix holds a weight per person. Without ``square_weights``, each row of
+    ``weights`` must sum to zero. The plain sum of squares is put first.
+    """
+    features = training.features
+    in_place = not len(square_weights) and not training.confounds.size
+    in_place &= len(weights) == 1 or (features.is_finite() and features.values.flags.f_contiguous)
+    for run in runs(np.arange(training.n_features), _RUN_WIDTH):
+        found = _in_place(training, weights, run) if in_place else None
+        in_place = found is not None
+        yield run, *(found or _from_copies(training, weights, square_weights, run))
+    if in_place and training.n_people == len(features.values):
+        features.found_finite()
+
+
+def _in_place(
+    training: TrainingSet, weights: np.ndarray, run: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Read the features where they lie, unless they have gaps or are far from zero."""
+    values, rows = training.features.values, training.rows
+    if len(weights) == 1:
+        sums, squares = stream_products(values, rows, run[0], run[-1] + 1, weights[0])
+        return (sums[None], squares[None]) if np.isfinite(squares).all() else None
+    everyone, parts = training.pad(weights).T.copy(), []
+    for part in runs(run, _cached_width(training)):  # BLAS finds each part in the cache
+        _, squares = stream_products(values, rows, part[0], part[-1] + 1, weights[0])
+        parts.append((values[:, part[0] : part[-1] + 1].T @ everyone, squares))
+    sums, squares = map(np.concatenate, zip(*parts, strict=True))
+    if (len(rows) * (squares > 0) * values[rows[0], run] ** 2 > _MOST_OFFSET**2 * squares).any():
+        return None
+    return np.multiply(sums.T, squares > 0, order="C"), squares[None]
+
+
+def _from_copies(
+    training: TrainingSet, weights: np.ndarray, square_weights: np.ndarray, run: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    values = training.features.values
+    padded = values.flags.f_contiguous and 4 * training.n_people >= 3 * len(values)
+    padded &= not len(training.lacking(training.rows))
+    for_values, for_squares = (
+        (training.pad(each) if padded else each).T.copy() for each in (weights, square_weights)
+    )
+    sums = np.empty((len(weights), len(run)), training.dtype)
+    squares = np.empty((1 + len(square_weights), len(run)), training.dtype)
+    for block in training.blocks(run, _cached_width(training), padded=padded):
+        part = slice(block.columns[0] - run[0], block.columns[-1] + 1 - run[0])
+        sums[:, part], squares[0, part] = (block.values.T @ for_values).T, block.squares
+        if len(square_weights):
+            squares[1:, part] = (np.square(block.values, out=block.values).T @ for_squares).T
+    return sums, squares
+
+
+def _cached_width(training: TrainingSet) -> int:
+    return int(max(CACHED_BYTES // (training.n_people * training.dtype.itemsize), 64))

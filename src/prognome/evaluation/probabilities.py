@@ -1,0 +1,70 @@
+"""Turn models' scores for two classes into probabilities, by curves fitted in inner folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from prognome.data.partition import deal
+from prognome.evaluation.fitting import fit_fold
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.problem import MEAN, Problem
+from prognome.seeds import stream
+from prognome.targets.base import FoldTarget
+
+INNER_FOLDS = 4
+# Where probabilities are near a half, a score learned as 0 or 1 rises by 1 as log odds rise by 4.
+# Inner folds may move the slope from there; this is its prior SD.
+PRIOR_SLOPE, SLOPE_SD = 4.0, 4.0
+
+
+def curves(problem: Problem, fold: Fold, target: FoldTarget) -> np.ndarray:
+    """Return each predictor's log odds at the training mean, and its slope."""
+    rows = fold.train(problem.groups)
+    classes = np.full(len(problem.groups), np.nan)
+    classes[rows] = target.train
+    rows = rows[~np.isnan(target.train)]
+    parts = deal(problem.groups[rows], INNER_FOLDS, stream(fold.seed, "calibration"), classes[rows])
+    leads = np.zeros((len(problem.predictors), len(rows)))
+    for part in np.unique(parts):
+        inner = replace(fold, test=rows[parts == part], pool=rows, barred=rows[parts == part])
+        train = classes[inner.train(problem.groups)]
+        own = FoldTarget(train, classes[inner.test], train[:, None])
+        leads[:, parts == part] = _leads(problem, fit_fold(problem, inner, [own]).predicted[0])
+    return np.array([_logistic(lead, classes[rows]) for lead in np.nan_to_num(leads)])
+
+
+def as_probabilities(
+    problem: Problem, fold: Fold, targets: Sequence[FoldTarget], predicted: np.ndarray
+) -> None:
+    """Replace a fold's scores, shaped (n_targets, n_predictors, n_test), by probabilities."""
+    is_mean = np.equal(problem.predictors, MEAN)[:, None]
+    for target, scores in zip(targets, predicted, strict=True):
+        if np.isfinite(scores).any():
+            offsets, slopes = curves(problem, fold, target).T[..., None]
+            scores[:] = np.where(is_mean, scores, expit(offsets + slopes * _leads(problem, scores)))
+
+
+def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
+    """Take away the training mean, which moves against the held-out people."""
+    return np.asarray(scores - scores[problem.predictors.index(MEAN)])
+
+
+def _logistic(lead: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Fit log odds by Newton's method. A score that points the wrong way gets a slope near zero."""
+    n_positive, n = classes.sum(), len(classes)
+    # Platt's softened classes keep the curve finite when the score separates them.
+    soft = np.where(classes == 1, (n_positive + 1) / (n_positive + 2), 1 / (n - n_positive + 2))
+    design, start = np.column_stack([np.ones(n), lead]), np.array([logit(soft.mean()), 0.0])
+    prior, precision = np.array([0, PRIOR_SLOPE]), np.diag([0, SLOPE_SD**-2])
+    curve = start.copy()
+    for _ in range(50):
+        p = expit(design @ curve)
+        information = design.T * (p * (1 - p)) @ design + precision
+        step = np.linalg.solve(information, design.T @ (soft - p) + precision @ (prior - curve))
+        curve += step
+        if np.abs(step).max() < 1e-9:
+            break
+    # Not quite flat, so that the score still ranks people.
+    return curve if curve[1] > PRIOR_SLOPE / 40 else np.array([start[0], PRIOR_SLOPE / 40])

@@ -1,0 +1,106 @@
+"""The default model for maps: an even blend of models that fail in different ways."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prognome.data.partition import deal
+from prognome.data.streaming import weighted_sums
+from prognome.data.training_set import TrainingSet
+from prognome.models.base import BatchRegressor
+from prognome.models.forest import RandomForest
+from prognome.models.linear import intercept
+from prognome.models.ridge_cpm import RidgeCPM
+from prognome.models.stepwise_bagging import StepwiseBagging
+from prognome.seeds import RandomState, as_seed, stream
+
+RESAMPLES = 6
+
+
+class ResponseBlend(BatchRegressor):
+    """The mean of a plain forest, the slides' stepwise bagging, and two ridge regressions.
+
+    Stepwise bagging finds a few strong voxels, and the forest steadies it. One ridge takes all
+    voxels, for diffuse signal. The other selects them, and is averaged over six resamples that each
+    leave out a sixth of the people. The weights are equal, since twenty people cannot choose better
+    ones, and there is no bias correction, which would stretch noise.
+
+    Parameters
+    ----------
+    n_estimators, n_selection_trees, min_samples_leaf : int
+        As in :class:`StepwiseBagging`.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    forest_ : RandomForest
+    stepwise_ : StepwiseBagging
+    coef_, intercept_
+        The mean of the two ridges.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(40, 50))
+    >>> ResponseBlend(random_state=0).fit(X[:30], X[:30, 7]).score(X[30:], X[30:, 7]) > 0.5
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 1000,
+        *,
+        n_selection_trees: int = 5000,
+        min_samples_leaf: int = 5,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.n_selection_trees = n_selection_trees
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        StepwiseBagging(**self.get_params()).check_parameters()
+
+    def predict_validated(self, X: np.ndarray) -> np.ndarray:
+        """Average the four models."""
+        of_trees = self.forest_.predict_validated(X) + self.stepwise_.predict_validated(X)
+        return np.asarray(of_trees / 4 + (weighted_sums(X, self.coef_) + self.intercept_) / 2)
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Return the candidates and final inputs of the stepwise model."""
+        return self.stepwise_.selections()
+
+    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
+        """Return each target's mean ridge weights."""
+        seed = as_seed(self.random_state)
+        parts = deal(training.groups, RESAMPLES, stream(seed, "resamples"))
+        # Too few people to leave any out train whole.
+        kept = [
+            mask
+            for part in np.unique(parts)
+            if (mask := parts != part).sum() > 2 + training.confounds.shape[1]
+        ]
+        kept = kept or [parts >= 0]
+        weights = np.array(
+            [fit.coef_ for fit in RidgeCPM(1.0, random_state=seed).fit_each(training, Y)]
+        )
+        for mask in kept:
+            some = training.subset(mask)
+            for total, fit in zip(
+                weights,
+                RidgeCPM(random_state=seed).fit_each(some, some.residuals(Y[mask])),
+                strict=True,
+            ):
+                total += fit.coef_ / len(kept)
+        return list(weights / 2)
+
+    def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
+        self.coef_, self.intercept_ = shared, intercept(training, shared, y)
+        settings = self.get_params()
+        (self.stepwise_,) = StepwiseBagging(**settings, bias_correction=False).fit_each(
+            training, y[:, None]
+        )
+        del settings["n_selection_trees"]
+        (self.forest_,) = RandomForest(**settings, importance=False).fit_each(training, y[:, None])
+        self.notes_ += self.forest_.notes_

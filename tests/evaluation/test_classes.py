@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from cohorts import cohort, dataset, quick, row
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.svm import SVR
+
+from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
+from prognome.evaluation.metrics import discrimination, sum_without_each
+
+
+def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):
+    data = cohort(n, signal=signal, missing=0, seed=seed)
+    score = data.table.a.to_numpy()
+    group = np.where(score > np.quantile(score, 1 - share), "autism", "control")
+    return dataset(data.X, data.spaces, group=group, **columns)
+
+
+def test_metrics_are_scikit_learns_and_folds_are_stratified():
+    result = evaluate(
+        RidgeCPM(), patients(), ClassTarget("group"), design=quick(intervals=True, permutations=19)
+    )
+    own, usual = (result.predictions.query("model == @name") for name in ("RidgeCPM", "mean"))
+    called = own.predicted.to_numpy() > usual.predicted.to_numpy()
+    assert row(result, "auc").value == pytest.approx(
+        metrics.roc_auc_score(own.observed, own.predicted)
+    )
+    assert row(result, "brier").value == pytest.approx(
+        metrics.brier_score_loss(own.observed, own.predicted)
+    )
+    assert row(result, "balanced_accuracy").value == pytest.approx(
+        metrics.balanced_accuracy_score(own.observed, called)
+    )
+    assert 0.5 < row(result, "auc").low < row(result, "auc").value < row(result, "auc").high < 1
+    assert np.isnan(row(result, "auc", "mean").value)
+    assert own.observed.sum() == 36
+    assert np.ptp(own.groupby("fold").observed.sum()) <= 1
+    assert (
+        "predict group = autism in held-out people (RidgeCPM: AUC = 0.9" in result.verdict.headline
+    )
+
+
+def test_the_jackknife_of_auc_is_exact_with_ties_and_gaps():
+    rng = np.random.default_rng(0)
+    classes, guess = np.r_[np.nan, rng.integers(2, size=29)], rng.random(30).round(1)
+    found = discrimination(classes, guess, np.array(0.5), sum_without_each(np.arange(30)))["auc"]
+    expected = [
+        metrics.roc_auc_score(np.delete(classes, [0, k]), np.delete(guess, [0, k]))
+        for k in range(30)
+    ]
+    assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize("model", [CPM(0.05), SVR(C=100)], ids=repr)
+@pytest.mark.parametrize("signal", [0, 0.4])
+def test_probabilities_are_calibrated_even_where_the_model_overfits(model, signal):
+    result = evaluate(model, patients(600, signal), ClassTarget("group"), design=quick())
+    own = result.predictions.query("model != 'mean'").sort_values("predicted")
+    for third in np.split(own[["observed", "predicted"]].to_numpy(), 3):
+        observed, predicted = third.mean(axis=0)
+        assert abs(observed - predicted) < 3 * np.sqrt(predicted * (1 - predicted) / 200)
+    assert row(result).value > (0.1 if signal else -0.02)
+
+
+@pytest.mark.parametrize(
+    ("levels", "given", "positive"),
+    [
+        (["control", "autism"], None, "autism"),
+        (["responder", "non-responder"], None, "responder"),
+        ([2.0, 1.0], None, "2"),
+        ([False, True], None, "True"),
+        (["F", "M"], "f", "F"),
+        ([2.0, 1.0], 1, "1"),
+    ],
+)
+def test_the_positive_class_is_named(levels, given, positive):
+    data = dataset(np.zeros((3, 1)), y=[*levels, levels[0]])
+    assert ClassTarget("y", given).settled(data).label == f"y = {positive}"
+
+
+def test_what_cannot_be_done_with_classes_is_refused():
+    data, target = patients(30, three=np.resize(list("abc"), 30)), ClassTarget("group")
+    with pytest.raises(InputError, match="two classes; it holds a, b, c"):
+        evaluate(CPM(), data, ClassTarget("three"))
+    with pytest.raises(InputError, match="holds autism, control"):
+        evaluate(CPM(), data, ClassTarget("group", "ASD"))
+    with pytest.raises(InputError, match="never imputed"):
+        evaluate(CPM(), data, target, imputers=["mean"])
+    with pytest.raises(InputError, match="nothing to simulate"):
+        simulate(CPM(), data, target)
+    with pytest.raises(InputError, match="rarer class"):
+        evaluate(CPM(), patients(30, share=0.1), target)
