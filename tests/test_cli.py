@@ -30,7 +30,11 @@ def read(path):
 def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
     screen = capsys.readouterr().out
-    assert screen.count("(simulated data)") == screen.count("The images predict") == 2
+    assert (screen.count("(simulated data)"), screen.count("The images predict")) == (3, 2)
+    child = read(tmp_path / "treatment" / "prediction" / "predictions.tsv").iloc[0]
+    assert child.after_low < 96 - 25 < child.after_high
+    assert child.predicted_after < child.baseline_only_after
+    assert "for 1 new person" in screen.splitlines()[-2]
     for study in ("cognition", "treatment"):
         results = tmp_path / study / "results"
         assert read(results / "scores.tsv").value[0] > 0.25

@@ -29,6 +29,11 @@ _HOMES = {
     "StepwiseBagging": "models.stepwise_bagging",
     "VoxelSpace": "data.spaces",
     "evaluate": "evaluation.evaluate",
+    "load_model": "io.model_file.saving",
+    "load_new_people": "study.new_people",
+    "predict": "prediction.predict",
+    "save_model": "io.model_file.saving",
+    "train": "prediction.training",
     "load_study": "study.load",
     "simulate": "simulation.simulate",
 }

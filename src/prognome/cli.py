@@ -127,8 +127,43 @@ def simulate(
 
 
 @app.command
+def predict(
+    model: Path, study: Path, /, *, out: Path, level: float = 0.9, overwrite: Flag = False
+) -> None:
+    """Apply a saved model to new people, and score it if their outcomes are given.
+
+    Parameters
+    ----------
+    model
+        The model.npz that 'prognome run' wrote.
+    study
+        A study file with the new people. It needs no target.
+    out
+        The folder for the results.
+    level
+        The share of people whose outcome an interval should hold.
+    overwrite
+        Replace other predictions in that folder.
+    """
+    from prognome.console import Screen
+    from prognome.io.model_file.saving import load_model
+    from prognome.prediction.predictor import Predictor
+    from prognome.study.commands import predict_study
+
+    screen, loaded = Screen(), load_model(model)
+    if not isinstance(loaded, Predictor):
+        raise InputError(
+            f"{model} holds an estimator alone, with no atlas or errors. Use it from Python."
+        )
+    people = screen.load_new_people(study, loaded)
+    screen.show_prediction(
+        predict_study(people, loaded, out, level=level, overwrite=overwrite), out
+    )
+
+
+@app.command
 def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
-    """Write two simulated studies as ordinary files, and run both.
+    """Write two simulated studies as ordinary files, run both, and predict a new child.
 
     Parameters
     ----------
@@ -137,10 +172,14 @@ def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
     jobs
         Threads; by default one per core.
     """
-    from prognome.demo import write_demo
+    from prognome.demo import NEW_CHILD, write_demo
 
     for study in write_demo(out):
         run(study, out=study.parent / "results", jobs=jobs)
+    trial = out / "treatment"
+    predict(
+        trial / "results" / "model.npz", trial / NEW_CHILD, out=trial / "prediction", overwrite=True
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

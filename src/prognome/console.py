@@ -11,11 +11,14 @@ from rich.text import Text
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Progress, Stage
 from prognome.machine import memory, size_text
-from prognome.report import formatting
+from prognome.prediction.predict import Prediction
+from prognome.prediction.predictor import Predictor
+from prognome.report import formatting, prediction_page
 from prognome.simulation.simulate import Simulation
 from prognome.study.check import Findings
 from prognome.study.commands import REPORT
 from prognome.study.load import Study, load_study
+from prognome.study.new_people import NewPeople, load_new_people
 from prognome.targets.change import ChangeTarget
 
 _NO_WORKER = (
@@ -37,12 +40,23 @@ class Screen(Progress):
         """Read a study, and say what was read."""
         with self._console.status("Reading the files"):
             study = load_study(path)
+        self._introduce(study)
+        return study
+
+    def load_new_people(self, path: Path, model: Predictor) -> NewPeople:
+        """Read the people to predict, and say what was read."""
+        with self._console.status("Reading the files"):
+            people = load_new_people(path, model)
+        self._introduce(people)
+        return people
+
+    def _introduce(self, study: Study | NewPeople) -> None:
         self._say([f"\n{study.title}{' (simulated data)' * study.file.simulated}"], "bold")
         tasks = [
             f"{name}: {space.size:,} {space.unit}s" for name, space, _ in study.dataset.tasks()
         ]
-        self._say(["; ".join([f"{len(study.dataset.ids):,} people", *tasks])])
-        return study
+        count = len(study.dataset.ids)
+        self._say(["; ".join([f"{count:,} {'person' if count == 1 else 'people'}", *tasks])])
 
     def show_findings(self, findings: Findings) -> None:
         """Print who was found, what is missing, and the cost of a run."""
@@ -105,6 +119,14 @@ class Screen(Progress):
         metrics = ["r2", "sqrt_r2", "r2_paper", "r2_hidden", "nrmse"]
         self._table(formatting.over_rates(result, metrics, intervals=False))
         self._conclude(result.notes, result.recommendations, [], out)
+
+    def show_prediction(self, result: Prediction, out: Path) -> None:
+        """Print the first predictions, any validation, and the warnings last."""
+        self._table(prediction_page.people_table(result, most=10))
+        if not result.scores.empty:
+            self._table(prediction_page.scores_by_metric(result.scores))
+        warnings = [f"Warning: {warning}" for warning in result.warnings]
+        self._conclude(result.notes, [prediction_page.headline(result), *warnings], [], out)
 
     def _conclude(
         self, notes: Sequence[str], lead: Sequence[str], remarks: Sequence[str], out: Path

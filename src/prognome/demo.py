@@ -66,6 +66,18 @@ rf = {{ n_estimators = 200 }}
     for model in ("blend", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc")
 )
 
+NEW_CHILD = "new-child.toml"
+_NEW_CHILD = f"""{_MARK}
+title = "A new child, before therapy"
+simulated = true
+
+[participants]
+table = "new-child.tsv"
+
+[brain.biopoint]
+maps = "new-maps/{{id}}_tmap.nii.gz"
+"""
+
 _AFFINE = np.array([[4.0, 0, 0, -48], [0, 4, 0, -20], [0, 0, 4, -36], [0, 0, 0, 1]])
 _GRID = (25, 22, 12)
 _REGIONS = {
@@ -120,7 +132,7 @@ def write_cognition(folder: Path) -> Path:
 
 
 def write_treatment(folder: Path) -> Path:
-    """Write 19 children's t maps, in which two small spots foretell the change in a score."""
+    """Write t maps of 19 children and a new one. Two small spots foretell the change in a score."""
     study = _start(folder, _TREATMENT)
     generator, n_children = stream(0, "demo treatment"), 19
     places = np.moveaxis(np.indices(_GRID), 0, -1) @ _AFFINE[:3, :3] + _AFFINE[:3, 3]
@@ -132,16 +144,23 @@ def write_treatment(folder: Path) -> Path:
     planted = sum(np.all(places == spot, axis=-1) for spot in PLANTED_MM)
     response = generator.normal(size=n_children)
     ids = [f"sub-{number:02}" for number in range(1, n_children + 1)]
-    (folder / "maps").mkdir(exist_ok=True)
-    for child, own in zip(ids, response, strict=True):
+
+    def write_map(path: Path, own_response: float) -> None:
         noise = gaussian_filter(generator.normal(size=_GRID), 0.7, mode="wrap")
-        image = (noise / noise.std() + 5 * own * planted).astype(np.float32)
-        nib.save(nib.Nifti1Image(image, _AFFINE), folder / "maps" / f"{child}_tmap.nii.gz")
+        image = (noise / noise.std() + 5 * own_response * planted).astype(np.float32)
+        path.parent.mkdir(exist_ok=True)
+        nib.save(nib.Nifti1Image(image, _AFFINE), path)
+
+    for child, own in zip(ids, response, strict=True):
+        write_map(folder / "maps" / f"{child}_tmap.nii.gz", own)
     before = (90 + 18 * generator.normal(size=n_children)).round()
     after = (before - 14 - 11 * response + 2 * generator.normal(size=n_children)).round()
     _write(
         folder / "participants.tsv", {"participant_id": ids, "srs_pre": before, "srs_post": after}
     )
+    write_map(folder / "new-maps" / "sub-20_tmap.nii.gz", 1.0)  # who would improve by 25 points
+    _write(folder / "new-child.tsv", {"participant_id": ["sub-20"], "srs_pre": [96]})
+    (folder / NEW_CHILD).write_text(_NEW_CHILD, encoding="utf-8")
     return study
 
 

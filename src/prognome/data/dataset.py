@@ -1,5 +1,6 @@
 """The one data model: people in rows, their edges or voxels in columns, and their scores."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -101,6 +102,16 @@ class Dataset:
             )
         return np.asarray(codes)
 
+    def exclusions(self, most: int = 5) -> list[str]:
+        """Say who was left out and why, naming at most so many people per reason."""
+        by_reason: dict[str, list[str]] = {}
+        for person, reason in self.excluded.items():
+            by_reason.setdefault(reason, []).append(person)
+        return [
+            f"{len(people)} left out ({reason}): {listed(people, most)}."
+            for reason, people in by_reason.items()
+        ]
+
     def without(self, leaving: Mapping[str, np.ndarray]) -> "Dataset":
         """Leave out the people marked under each reason, and record the first that applies.
 
@@ -116,3 +127,9 @@ class Dataset:
         return replace(
             self, X=self.X.T.take(kept, axis=1).T, table=self.table.iloc[kept], excluded=excluded
         )
+
+
+def level_text(level: object) -> str:
+    """Spell a category's level, so that 1, 1.0 and "01" are the same."""
+    text = str(level).strip()
+    return f"{float(text):.15g}" if re.fullmatch(r"-?\d+(\.\d*)?", text) else text

@@ -1,11 +1,12 @@
 """How the columns of a feature matrix divide into tasks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
-from prognome.data.dataset import Dataset
-from prognome.data.spaces import EdgeSpace
+from prognome.data.spaces import EdgeSpace, Space
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,15 @@ class Layout:
         return cls((slice(0, n_features),))
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Layout":
-        """Read it from a dataset's spaces."""
-        if not (spaces := list(dataset.spaces.values())):
-            return cls.whole(dataset.X.shape[1])
+    def of(cls, named: Mapping[str, Space], n_features: int) -> "Layout":
+        """Read it from the spaces of a dataset or a model."""
+        if not (spaces := list(named.values())):
+            return cls.whole(n_features)
         is_edges = [isinstance(space, EdgeSpace) for space in spaces]
         return cls(
-            tuple(columns for _, _, columns in dataset.tasks()),
+            tuple(
+                starmap(slice, pairwise(accumulate((space.size for space in spaces), initial=0)))
+            ),
             tuple([own.unlike(other) for other in spaces].index(None) for own in spaces),
             tuple(is_edges.index(True) if edges else task for task, edges in enumerate(is_edges)),
         )

@@ -1,11 +1,14 @@
 """What the columns of a feature matrix stand for: edges, voxels or grayordinates."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+
+_NODE_COLUMNS = ["node", "x", "y", "z", "network"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +20,13 @@ class EdgeSpace:
     n_nodes : int
     nodes : DataFrame, optional
         A row per node with ``node`` (its name), and optionally ``x``, ``y``, ``z``, ``network``.
+    unit_diagonal : {"r", "z"}
+        What a matrix with ones on its diagonal was taken to hold. New people's are read likewise.
     """
 
     n_nodes: int
     nodes: pd.DataFrame | None = None
+    unit_diagonal: str = "r"
     unit = "edge"
 
     @property
@@ -42,6 +48,12 @@ class EdgeSpace:
         return self.nodes["node"].to_numpy(dtype=str)
 
     @property
+    def is_named(self) -> bool:
+        """Whether the nodes' names do more than count them."""
+        counts = np.arange(self.n_nodes + 1).astype(str)
+        return not any(np.array_equal(self.names, each) for each in (counts[1:], counts[:-1]))
+
+    @property
     def networks(self) -> np.ndarray | None:
         """The network of every node, if known."""
         if self.nodes is None or "network" not in self.nodes:
@@ -54,12 +66,21 @@ class EdgeSpace:
             return f"it has {other.unit}s, not edges"
         if other.n_nodes != self.n_nodes:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
-        if self.nodes is None or other.nodes is None or (same := self.names == other.names).all():
+        if self.nodes is None or other.nodes is None:
             return None
-        place = int(same.argmin())
-        kind = "in another order" if set(self.names) == set(other.names) else "of another atlas"
-        theirs, ours = other.names[place], self.names[place]
-        return f"its nodes are {kind}: node {place + 1} is '{theirs}', not '{ours}'"
+        named = self.is_named and other.is_named
+        for column in _NODE_COLUMNS[0 if named else 1 :]:
+            if (
+                column in self.nodes
+                and column in other.nodes
+                and (cause := _unlike_nodes(self.nodes[column], other.nodes[column]))
+            ):
+                return cause
+        return None
+
+    def bare(self) -> "EdgeSpace":
+        """Keep only what tells this space from another."""
+        return self if self.nodes is None else replace(self, nodes=self.nodes.filter(_NODE_COLUMNS))
 
     def describe(self, column: int) -> str:
         """Name one edge for a message."""
@@ -117,6 +138,10 @@ class VoxelSpace:
             return "its grid has another origin, orientation or voxel size"
         return _unlike_mask(self, other)
 
+    def bare(self) -> "VoxelSpace":
+        """Keep only what tells this space from another."""
+        return replace(self, regions=None)
+
     def describe(self, column: int) -> str:
         """Name one voxel for a message."""
         x, y, z = self.coordinates[column]
@@ -131,6 +156,7 @@ class SurfaceSpace:
     ----------
     mask : ndarray of bool, shape (len(axis),)
     axis : nibabel.cifti2.BrainModelAxis or ParcelsAxis
+        In a saved model, only its digest.
     regions : ndarray of str, shape (size,), optional
     """
 
@@ -160,9 +186,24 @@ class SurfaceSpace:
         """Say how another space differs, if it does."""
         if not isinstance(other, SurfaceSpace):
             return f"it has {other.unit}s, not grayordinates"
-        if other.axis != self.axis:
+        if other.axis_digest != self.axis_digest:
             return "it has other structures, vertices or parcels"
         return _unlike_mask(self, other)
+
+    @property
+    def axis_digest(self) -> str:
+        """A hash of the structures and their vertices and voxels, or of the parcels' names."""
+        if isinstance(self.axis, str):
+            return self.axis
+        parts = [
+            self.axis.name,
+            *(getattr(self.axis, name, np.empty(0)) for name in ("vertex", "voxel")),
+        ]
+        return hashlib.sha256(repr([part.tolist() for part in parts]).encode()).hexdigest()
+
+    def bare(self) -> "SurfaceSpace":
+        """Keep only what tells this space from another."""
+        return SurfaceSpace(self.mask, self.axis_digest)
 
     def describe(self, column: int) -> str:
         """Name one grayordinate for a message."""
@@ -177,3 +218,22 @@ Space = EdgeSpace | MapSpace
 def _unlike_mask(own: MapSpace, other: MapSpace) -> str | None:
     count = np.count_nonzero(own.mask != other.mask)
     return f"its mask differs in {count:,} {own.unit}s" if count else None
+
+
+def _unlike_nodes(own: pd.Series, other: pd.Series) -> str | None:
+    ours, theirs = _comparable(own), _comparable(other)
+    if not (differs := ours != theirs).any():
+        return None
+    place, what = int(differs.argmax()), "name" if own.name == "node" else own.name
+    kind = "in another order" if sorted(ours) == sorted(theirs) else "of another atlas"
+    return (
+        f"its nodes are {kind}: the {what} of node {place + 1} is '{theirs[place]}', "
+        f"not '{ours[place]}'"
+    )
+
+
+def _comparable(column: pd.Series) -> np.ndarray:
+    """Give coordinates to the millimetre, and anything else as it is spelt."""
+    if column.name in ("x", "y", "z"):
+        return np.asarray((column.to_numpy(dtype=float).round() + 0).astype(str))
+    return np.asarray(column.to_numpy(dtype=str))

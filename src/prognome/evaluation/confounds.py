@@ -8,15 +8,11 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
+from prognome.evaluation.confound_coding import CURVE_SIZES, Coding, Extra
 
-# Terms of a curve beyond its straight line: a parabola, then quadratic splines.
-CURVE_SIZES = (1, 3, 6, 10)
 PEOPLE_PER_TERM = 4
 # Besides lowering the leave-one-out error, each term must earn this much log likelihood.
 TERM_COST = 0.5
-
-# Further terms: the confounds that they involve, and a size to tell a confound's curves apart.
-Extra = tuple[tuple[int, ...], int]
 
 
 @dataclass(frozen=True)
@@ -62,25 +58,33 @@ class ConfoundModel:
 
     def __init__(self, confounds: Confounds, train: np.ndarray, others: np.ndarray) -> None:
         rows, self._n = np.concatenate([train, others]), len(train)
-        self._n_numbers = confounds.numbers.shape[1]
-        self._own = [_standardised(values, self._n) for values in confounds.numbers[rows].T]
-        self._own += [_indicators(codes, self._n) for codes in confounds.categories[rows].T]
-        self._plain = np.hstack([np.empty((len(rows), 0)), *self._own])
-        self._extras = dict(self._candidates())
+        self.coding = Coding.learn(confounds.numbers[train], confounds.categories[train])
+        self._own = self.coding.plain(confounds.numbers[rows], confounds.categories[rows])
+        self._nothing = np.empty((len(rows), 0))
+        self._extras = [*self.coding.knots, *self._interactions()]
         self._terms: dict[frozenset[Extra], tuple[np.ndarray, np.ndarray]] = {}
 
     def terms(self, extras: Sequence[Extra] = ()) -> tuple[np.ndarray, np.ndarray]:
         """Return orthonormal, centred terms for the training people, and for the others."""
         if (key := frozenset(extras)) not in self._terms:  # a batch of targets tries the same ones
-            self._terms[key] = self._orthonormal(sorted(extras))
+            design = self._design(extras)
+            means, rotation = self._rotation(design)
+            terms = (design - means) @ rotation
+            self._terms[key] = terms[: self._n], terms[self._n :]
         return self._terms[key]
 
-    def _orthonormal(self, extras: Sequence[Extra]) -> tuple[np.ndarray, np.ndarray]:
-        design = np.hstack([self._plain, *(self._extras[extra] for extra in extras)])
-        design -= design[: self._n].mean(axis=0)
-        left, sizes, right = np.linalg.svd(design[: self._n], full_matrices=False)
+    def rotation(self, extras: Sequence[Extra]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the means of the coding's columns, and the matrix that turns them into terms."""
+        return self._rotation(self._design(extras))
+
+    def _design(self, extras: Sequence[Extra]) -> np.ndarray:
+        return self.coding.design(self._own, extras) if self._own else self._nothing
+
+    def _rotation(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        means = design[: self._n].mean(axis=0)
+        _, sizes, right = np.linalg.svd(design[: self._n] - means, full_matrices=False)
         kept = sizes > 1e-7 * sizes.max(initial=1.0)
-        return left[:, kept], design[self._n :] @ right[kept].T / sizes[kept]
+        return means, right[kept].T / sizes[kept]
 
     def choose(self, y: np.ndarray) -> tuple[Extra, ...]:
         """Add the curve or interaction that helps most in predicting ``y``, until none does."""
@@ -109,14 +113,11 @@ class ConfoundModel:
         floor = 1e-12 * (centred @ centred) + np.finfo(float).tiny
         return float(self._n / 2 * np.log(errors @ errors + floor) + TERM_COST * basis.shape[1])
 
-    def _candidates(self) -> Iterator[tuple[Extra, np.ndarray]]:
-        for number in range(self._n_numbers):
-            for size in CURVE_SIZES:
-                yield ((number,), size), _curve(self._own[number], self._n, size)
+    def _interactions(self) -> Iterator[Extra]:
         for pair in combinations(range(len(self._own)), 2):
             first, second = (self._own[position] for position in pair)
             if first.shape[1] * second.shape[1] * PEOPLE_PER_TERM <= self._n:
-                yield (pair, 0), (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+                yield pair, 0
 
 
 def is_category(column: pd.Series) -> bool:
@@ -131,21 +132,3 @@ def is_category(column: pd.Series) -> bool:
     few = levels <= min(max(people // 8, 2), 40)
     counted = column.min() in (0, 1) and column.max() <= 1.2 * levels and 3 * levels <= people
     return bool((few or counted) and (column % 1 == 0).all())
-
-
-def _standardised(values: np.ndarray, n_train: int) -> np.ndarray:
-    trained = values[:n_train]
-    return ((values - trained.mean()) / (trained.std() if np.ptp(trained) else np.inf))[:, None]
-
-
-def _curve(z: np.ndarray, n_train: int, size: int) -> np.ndarray:
-    """Return the terms of a quadratic spline that runs straight beyond the training range."""
-    inside = np.clip(z, z[:n_train].min(), z[:n_train].max())
-    past = np.maximum(inside - np.quantile(z[:n_train], np.arange(size) / size), 0)
-    return np.asarray(past**2 + 2 * past * (z - inside))
-
-
-def _indicators(codes: np.ndarray, n_train: int) -> np.ndarray:
-    indicators = 1.0 * (codes[:, None] == np.unique(codes[:n_train]))
-    indicators[~indicators.any(axis=1)] = indicators[:n_train].mean(axis=0)
-    return indicators

@@ -64,7 +64,7 @@ def fit_fold(
         _fit_batch(problem, fold, batch, result, detail)
     for predicted, target in zip(result.predicted, targets, strict=True):
         if target.baselines is not None:
-            predicted[problem.predictors.index(BASELINE)] = _line(target.train, *target.baselines)
+            predicted[problem.predictors.index(BASELINE)] = line(target.train, *target.baselines)
         predicted[:] = target.offset + target.scale * predicted
     for explanation in result.explanations.values():
         if explanation.contrast is not None:
@@ -97,11 +97,12 @@ def _batches(problem: Problem, fold: Fold, targets: Sequence[FoldTarget]) -> Ite
             terms, test_terms = confounds.terms(extras[columns[0]])
             if mask.sum() >= terms.shape[1] + 3:
                 own = [numbers[column] for column in columns]
-                scores = [_scores(targets[number])[mask] for number in own]
+                scores = [battery_of(targets[number])[mask] for number in own]
                 yield _Batch(own, train[mask], Y[:, columns], scores, terms, test_terms)
 
 
-def _scores(target: FoldTarget) -> np.ndarray:
+def battery_of(target: FoldTarget) -> np.ndarray:
+    """Return the scores that a battery model learns from."""
     return target.train[:, None] if target.scores is None else target.scores
 
 
@@ -134,7 +135,7 @@ def _fit_batch(
     residuals = (Y - terms @ slopes)[:, [columns[0] for columns in twins]]
     training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
     for position, (name, model) in enumerate(problem.models.items()):
-        fits = _fit_each(
+        fits = fit_each(
             seeded(model, fold.seed), training, residuals, [scores[columns[0]] for columns in twins]
         )
         for columns, fitted in zip(twins, fits, strict=True):
@@ -148,7 +149,7 @@ def _fit_batch(
                 result.explanations[name] = Explanation(selections, contrast)
 
 
-def _is_ours(model: BaseEstimator) -> bool:
+def is_ours(model: BaseEstimator) -> bool:
     """A subclass with its own ``fit`` or ``predict`` must not be bypassed."""
     methods = (type(model).fit, type(model).predict)
     return isinstance(model, BatchRegressor) and all(
@@ -156,10 +157,11 @@ def _is_ours(model: BaseEstimator) -> bool:
     )
 
 
-def _fit_each(
+def fit_each(
     model: BaseEstimator, training: TrainingSet, Y: np.ndarray, scores: Sequence[np.ndarray]
 ) -> Iterator[BaseEstimator]:
-    if _is_ours(model):
+    """Yield a fitted copy of any regressor for each column of ``Y``."""
+    if is_ours(model):
         is_battery = isinstance(model, BatteryRidge)
         yield from (
             model.fit_batteries(training, Y, scores) if is_battery else model.fit_each(training, Y)
@@ -175,7 +177,7 @@ def _fit_each(
 def _predict(
     fitted: BaseEstimator, training: TrainingSet, rows: np.ndarray, terms: np.ndarray
 ) -> np.ndarray:
-    if _is_ours(fitted):
+    if is_ours(fitted):
         return np.asarray(fitted.predict_people(training, rows, terms))
     return np.ravel(fitted.predict(training.prepared(rows, terms)))
 
@@ -189,7 +191,7 @@ def _contrast(fitted: BaseEstimator, training: TrainingSet) -> np.ndarray:
     return contrast
 
 
-def _line(y: np.ndarray, x: np.ndarray, new: np.ndarray) -> np.ndarray:
+def line(y: np.ndarray, x: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Predict by least squares on one score."""
     known = ~np.isnan(y + x)
     if not known.any():

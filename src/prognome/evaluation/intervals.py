@@ -57,6 +57,11 @@ _SCALES = {
 }
 
 
+def scale_of(metric: str) -> Scale:
+    """Return the scale on which to form a metric's interval."""
+    return _SCALES.get(metric.removesuffix(WHOLE), _RAW)
+
+
 class Intervals:
     """Gathers what intervals need from the observed repeats, and runs the halvings."""
 
@@ -94,7 +99,7 @@ class Intervals:
         """Return the interval for an (imputer, predictor) pair, or for its lead over another."""
         if metric not in self._centres or np.isnan(value) or self._too_few_whole(metric):
             return np.nan, np.nan
-        scale = _RAW if less else _SCALES.get(metric.removesuffix(WHOLE), _RAW)
+        scale = _RAW if less else scale_of(metric)
 
         def pick(values: np.ndarray) -> np.ndarray:
             return scale.forward(values[arm] - values[less] if less else values[arm])

@@ -32,7 +32,7 @@ def curves(problem: Problem, fold: Fold, target: FoldTarget) -> np.ndarray:
         train = classes[inner.train(problem.groups)]
         own = FoldTarget(train, classes[inner.test], train[:, None])
         leads[:, parts == part] = _leads(problem, fit_fold(problem, inner, [own]).predicted[0])
-    return np.array([_logistic(lead, classes[rows]) for lead in np.nan_to_num(leads)])
+    return np.array([_curve(lead, classes[rows]) for lead in np.nan_to_num(leads)])
 
 
 def as_probabilities(
@@ -42,8 +42,30 @@ def as_probabilities(
     is_mean = np.equal(problem.predictors, MEAN)[:, None]
     for target, scores in zip(targets, predicted, strict=True):
         if np.isfinite(scores).any():
-            offsets, slopes = curves(problem, fold, target).T[..., None]
-            scores[:] = np.where(is_mean, scores, expit(offsets + slopes * _leads(problem, scores)))
+            found = probability(curves(problem, fold, target).T[..., None], _leads(problem, scores))
+            scores[:] = np.where(is_mean, scores, found)
+
+
+def probability(curve: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    """Apply a curve to a score's lead over the training mean."""
+    return np.asarray(expit(curve[0] + curve[1] * lead))
+
+
+def logistic(
+    design: np.ndarray, classes: np.ndarray, prior: np.ndarray, precision: np.ndarray
+) -> np.ndarray:
+    """Fit log odds by Newton's method, under independent normal priors."""
+    curve = np.zeros(len(prior))
+    for _ in range(50):
+        p = expit(design @ curve)
+        information = design.T * (p * (1 - p)) @ design + np.diag(precision)
+        step = np.linalg.lstsq(information, design.T @ (classes - p) + precision * (prior - curve))[
+            0
+        ]
+        curve += step
+        if np.abs(step).max() < 1e-9:
+            break
+    return curve
 
 
 def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
@@ -51,20 +73,14 @@ def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
     return np.asarray(scores - scores[problem.predictors.index(MEAN)])
 
 
-def _logistic(lead: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Fit log odds by Newton's method. A score that points the wrong way gets a slope near zero."""
+def _curve(lead: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Fit one score's curve. If it points the wrong way, it gets a slope near zero."""
     n_positive, n = classes.sum(), len(classes)
     # Platt's softened classes keep the curve finite when the score separates them.
     soft = np.where(classes == 1, (n_positive + 1) / (n_positive + 2), 1 / (n - n_positive + 2))
-    design, start = np.column_stack([np.ones(n), lead]), np.array([logit(soft.mean()), 0.0])
-    prior, precision = np.array([0, PRIOR_SLOPE]), np.diag([0, SLOPE_SD**-2])
-    curve = start.copy()
-    for _ in range(50):
-        p = expit(design @ curve)
-        information = design.T * (p * (1 - p)) @ design + precision
-        step = np.linalg.solve(information, design.T @ (soft - p) + precision @ (prior - curve))
-        curve += step
-        if np.abs(step).max() < 1e-9:
-            break
+    design = np.column_stack([np.ones(n), lead])
+    curve = logistic(design, soft, np.array([0, PRIOR_SLOPE]), np.array([0, SLOPE_SD**-2]))
     # Not quite flat, so that the score still ranks people.
-    return curve if curve[1] > PRIOR_SLOPE / 40 else np.array([start[0], PRIOR_SLOPE / 40])
+    return (
+        curve if curve[1] > PRIOR_SLOPE / 40 else np.array([logit(soft.mean()), PRIOR_SLOPE / 40])
+    )

@@ -73,7 +73,7 @@ class Problem:
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features, confounds = (
-            FeatureMatrix(dataset.X, Layout.of(dataset)),
+            FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1])),
             Confounds.read(dataset, design.confounds, design.categories),
         )
         groups, notes = checks.settle_duplicates(dataset, features, groups)
@@ -119,10 +119,10 @@ class Problem:
 
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
-        notes, gaps = list(self.dataset.notes), self.features.gaps_by_person()
-        for reason in dict.fromkeys(self.dataset.excluded.values()):
-            people = [person for person, why in self.dataset.excluded.items() if why == reason]
-            notes.append(f"{len(people)} left out ({reason}): {listed(people, most)}.")
+        notes, gaps = (
+            [*self.dataset.notes, *self.dataset.exclusions(most)],
+            self.features.gaps_by_person(),
+        )
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
                 notes.append(

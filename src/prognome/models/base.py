@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognome.data.features import FeatureMatrix
 from prognome.data.training_set import TrainingSet
+from prognome.models.formula import Formula
 
 _FLOATS = [np.float64, np.float32]
 
@@ -29,6 +30,8 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
     batch_size = 32
     # Whether `_share` is safe with gaps and notices them, which spares `fit` a pass of its own.
     finds_gaps = False
+
+    n_features_in_: int
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -59,10 +62,10 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         """Predict the target for each row of ``X``."""
         check_is_fitted(self)
         values = validate_data(self, X, dtype=_FLOATS, reset=False)
-        return self.predict_validated(values)
+        return self.formula().apply(values)
 
-    def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Predict from an array that is known to be finite and of the right width."""
+    def formula(self) -> Formula:
+        """Return all that prediction needs."""
         raise NotImplementedError
 
     def predict_people(
@@ -70,8 +73,8 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
     ) -> np.ndarray:
         """Predict any of the study's people, prepared as the model's training people were."""
         if training.is_plain:
-            return self.predict_validated(training.features.values)[rows]
-        return self.predict_validated(training.prepared(rows, confounds))
+            return self.formula().apply(training.features.values)[rows]
+        return self.formula().apply(training.prepared(rows, confounds))
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the columns that each stage of the fit kept."""

@@ -7,6 +7,7 @@ import numpy as np
 from prognome.data.training_set import TrainingSet
 from prognome.models import trees
 from prognome.models.base import BatchRegressor
+from prognome.models.formula import Forest, Formula
 from prognome.models.parameters import (
     is_count,
     is_positive,
@@ -77,9 +78,9 @@ class RandomForest(BatchRegressor):
         check_forest_parameters(self)
         require_switches(self, "importance")
 
-    def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Average the trees."""
-        return trees.predict(self.trees_, X)
+    def formula(self) -> Formula:
+        """Return the trees."""
+        return Formula(self.n_features_in_, forests=(Forest(self.trees_),))
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         grown = trees.grow(

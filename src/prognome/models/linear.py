@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from prognome.data.streaming import weighted_sums
 from prognome.data.training_set import Block, TrainingSet
 from prognome.models.base import BatchRegressor
+from prognome.models.formula import Formula
 
 
 class LinearRegressor(BatchRegressor):
@@ -15,9 +15,9 @@ class LinearRegressor(BatchRegressor):
     coef_: np.ndarray
     intercept_: float
 
-    def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Apply the weights."""
-        return weighted_sums(X, self.coef_) + self.intercept_
+    def formula(self) -> Formula:
+        """Return the weights."""
+        return Formula(self.n_features_in_, self.intercept_, self.coef_)
 
     def predict_people(
         self, training: TrainingSet, rows: np.ndarray, confounds: np.ndarray

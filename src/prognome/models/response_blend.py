@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from prognome.data.partition import deal
-from prognome.data.streaming import weighted_sums
 from prognome.data.training_set import TrainingSet
 from prognome.models.base import BatchRegressor
 from prognome.models.forest import RandomForest
+from prognome.models.formula import Formula
 from prognome.models.linear import intercept
 from prognome.models.ridge_cpm import RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
@@ -62,10 +62,14 @@ class ResponseBlend(BatchRegressor):
         """Raise InputError if a parameter is out of range."""
         StepwiseBagging(**self.get_params()).check_parameters()
 
-    def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Average the four models."""
-        of_trees = self.forest_.predict_validated(X) + self.stepwise_.predict_validated(X)
-        return np.asarray(of_trees / 4 + (weighted_sums(X, self.coef_) + self.intercept_) / 2)
+    def formula(self) -> Formula:
+        """Return the mean of the four models."""
+        forests = [
+            forest
+            for part in (self.forest_, self.stepwise_)
+            for forest in part.formula().scaled(1 / 4).forests
+        ]
+        return Formula(self.n_features_in_, self.intercept_ / 2, self.coef_ / 2, tuple(forests))
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the candidates and final inputs of the stepwise model."""

@@ -12,6 +12,7 @@ from prognome.models.forest import (
     sorted_features,
     stump_notes,
 )
+from prognome.models.formula import Forest, Formula
 from prognome.models.parameters import require_counts, require_switches
 from prognome.seeds import RandomState, as_seed, stream
 
@@ -86,9 +87,10 @@ class StepwiseBagging(BatchRegressor):
         require_counts(self, "n_selection_trees")
         require_switches(self, "stepwise", "bias_correction")
 
-    def predict_validated(self, X: np.ndarray) -> np.ndarray:
-        """Average the trees and correct the bias."""
-        return self.slope_ * trees.predict(self.trees_, X[:, self.inputs_]) + self.intercept_
+    def formula(self) -> Formula:
+        """Return the trees, with the bias correction."""
+        forest = Forest(self.trees_, self.inputs_, self.slope_)
+        return Formula(self.n_features_in_, self.intercept_, forests=(forest,))
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the candidates and the final inputs."""

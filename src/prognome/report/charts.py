@@ -48,6 +48,25 @@ def label(ax: Axes, title: str = "", x: str = "", y: str = "") -> None:
     ax.set_ylabel(y, fontsize=9, parse_math=False)
 
 
+def agreement(
+    ax: Axes,
+    predictions: pd.DataFrame,
+    *,
+    has_classes: bool,
+    title: str = "",
+    among: pd.DataFrame | None = None,
+) -> None:
+    """Draw predictions against outcomes, on axes that would hold all of ``among``."""
+    if has_classes:
+        reliability(ax, predictions)
+        label(ax, title, "Predicted probability", "Observed share")
+        return
+    values = (predictions if among is None else among)[["observed", "predicted"]].to_numpy()
+    room = 0.05 * np.ptp(values) or 1.0
+    observed_against_predicted(ax, predictions, (values.min() - room, values.max() + room))
+    label(ax, title, "Observed", "Predicted")
+
+
 def observed_against_predicted(
     ax: Axes, predictions: pd.DataFrame, limits: tuple[float, float]
 ) -> None:

@@ -126,17 +126,10 @@ def _scatter(result: Evaluation) -> Section:
     if first.empty:
         return Section("Observed against predicted", explanation, [])
     analyses = first.groupby(["model", "imputer"], sort=False)
-    values = first[["observed", "predicted"]].to_numpy()
-    limits = (values.min() - 0.05 * np.ptp(values), values.max() + 0.05 * np.ptp(values))
     figure, axes = charts.panels(len(analyses), per_row=2 if len(analyses) == 4 else 3)
     for ax, ((model, imputer), own) in zip(axes, analyses, strict=True):
         name = f"{model}, {imputer}" if len(result.problem.imputers) > 1 else model
-        if result.problem.has_classes:
-            charts.reliability(ax, own)
-            charts.label(ax, name, "Predicted probability", "Observed share")
-        else:
-            charts.observed_against_predicted(ax, own, limits)
-            charts.label(ax, name, "Observed", "Predicted")
+        charts.agreement(ax, own, has_classes=result.problem.has_classes, title=name, among=first)
     return Section("Observed against predicted", explanation, [Picture(figure, explanation)])
 
 

@@ -31,6 +31,11 @@ TITLES = {
     "sqrt_r2_hidden": "√R², people with gaps",
     "r2_minus_complete": "R² less complete cases",
     "r2_hidden_minus_complete": "R² less complete cases, people with gaps",
+    "calibration_slope": "Calibration slope",
+    "calibration_offset": "Calibration offset",
+    "coverage": "Interval coverage",
+    "interval_width": "Interval width",
+    "r2_lead": "The model's lead in R²",
     "nrmse": "nrmse",
 }
 
@@ -60,7 +65,7 @@ def amount(value: float) -> str:
 
 def with_interval(row: pd.Series, metric: str) -> str:
     """Give a value and, where there is one, its interval."""
-    text = amount if metric in ("mse", "mae") else number
+    text = amount if metric in ("mse", "mae", "calibration_offset", "interval_width") else number
     interval = "" if pd.isna(row["low"]) else f" [{text(row['low'])}, {text(row['high'])}]"
     return text(row["value"]) + interval
 

@@ -14,17 +14,24 @@ import nibabel as nib
 import numpy as np
 
 from prognome.data.spaces import MapSpace
+from prognome.errors import InputError
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.feature_tables import feature_tables
 from prognome.evaluation.runner import Runner
+from prognome.io.model_file.saving import save_model
 from prognome.io.result_folder import ResultFolder, Writer, tsv
+from prognome.prediction.predict import Prediction, predict
+from prognome.prediction.predictor import Predictor
+from prognome.prediction.training import train
 from prognome.report.evaluation_page import evaluation_page
+from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
 from prognome.simulation.simulate import Simulation
 from prognome.study.clusters import connect
 from prognome.study.load import Study
+from prognome.study.new_people import NewPeople
 
-REPORT = "report.html"
+REPORT, MODEL = "report.html", "model.npz"
 _RUN_TABLES = (
     "scores",
     "predictions",
@@ -44,17 +51,18 @@ _SIMULATION_TABLES = {
 
 def run_study(study: Study, out: Path, runner: Runner, *, overwrite: bool = False) -> Evaluation:
     """Evaluate a study, and write its tables, brain maps and report."""
-    names = [REPORT, *(f"{name}.tsv" for name in (*_RUN_TABLES, *_FEATURE_TABLES))]
+    names = [REPORT, MODEL, *(f"{name}.tsv" for name in (*_RUN_TABLES, *_FEATURE_TABLES))]
     fingerprint = _fingerprint(study, "run")
     names.append("task-*_model-*.nii*")
     with closing(ResultFolder(out, fingerprint, names, overwrite=overwrite)) as folder:
         with _running(study, runner, folder) as resuming:
             result = study.evaluate(resuming)
+        result, saved = _with_final_model(result, study)
         features = feature_tables(result.problem.dataset, result.importance)
         tables = {name: getattr(result, name) for name in _RUN_TABLES} | features
         page = evaluation_page(result, features, study.title, simulated=study.file.simulated)
         files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
-        folder.write(files | _images(result) | {REPORT: _text(page)}, _settings(study))
+        folder.write(files | saved | _images(result) | {REPORT: _text(page)}, _settings(study))
     return result
 
 
@@ -71,6 +79,34 @@ def simulate_study(
         page = simulation_page(result, study.title, simulated=study.file.simulated)
         folder.write(files | {REPORT: _text(page)}, _settings(study))
     return result
+
+
+def predict_study(
+    people: NewPeople, model: Predictor, out: Path, *, level: float, overwrite: bool = False
+) -> Prediction:
+    """Predict new people, and write their predictions, any validation and the report."""
+    file = people.file
+    result = predict(model, people.dataset, level=level, group=file.participants.group)
+    tables = {"predictions.tsv": result.predictions, "scores.tsv": result.scores}
+    fingerprint = hashlib.sha256(
+        "".join(table.to_csv() for table in tables.values()).encode()
+    ).hexdigest()
+    if (out / MODEL).exists():
+        raise InputError(f"{out} holds a model and the results of its study. Choose another --out.")
+    with closing(ResultFolder(out, fingerprint, [REPORT, *tables], overwrite=overwrite)) as folder:
+        page = prediction_page(result, people.title, simulated=file.simulated)
+        files = {name: tsv(table) for name, table in tables.items() if len(table)}
+        folder.write(files | {REPORT: _text(page)}, _settings(people) | {"level": result.level})
+    return result
+
+
+def _with_final_model(result: Evaluation, study: Study) -> tuple[Evaluation, dict[str, Writer]]:
+    try:
+        model = train(result)
+    except InputError as error:
+        return replace(result, notes=(*result.notes, str(error))), {}
+    model = replace(model, record=replace(model.record, simulated=study.file.simulated))
+    return result, {MODEL: partial(save_model, model)}
 
 
 @contextmanager
@@ -103,7 +139,7 @@ def _text(content: str) -> Writer:
     return lambda path: path.write_text(content, encoding="utf-8")
 
 
-def _settings(study: Study) -> dict[str, object]:
+def _settings(study: Study | NewPeople) -> dict[str, object]:
     return study.file.model_dump(exclude={"cluster"}, exclude_unset=True)
 
 

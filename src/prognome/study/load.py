@@ -15,7 +15,6 @@ from prognome.evaluation.problem import Models
 from prognome.evaluation.runner import Runner
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.io.assemble import assemble
-from prognome.io.scans import Scans
 from prognome.io.tables.participants import Columns
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
@@ -23,7 +22,7 @@ from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.estimators import build
 from prognome.study.parse import read_study_file
 from prognome.study.schema import ClusterSection, StudyFile, TargetSection
-from prognome.study.sources import BrainSource, read_participants
+from prognome.study.sources import read_participants, read_tasks
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
@@ -92,17 +91,15 @@ def load_study(path: str | Path) -> Study:
     path = Path(path)
     file = read_study_file(path)
     with _naming(path):
-        plan = _plan(file, _target(file.target))
+        if (section := file.target) is None:
+            raise InputError("the key 'target' is missing.")
+        plan = _plan(file, _target(section))
     dataset = _read_dataset(file, plan, path.parent)
-    if _has_classes(file.target, dataset):
+    if _has_classes(section, dataset):
         with _naming(path):
-            if file.target.auxiliary:
-                raise InputError(
-                    f"'{file.target.measure}' holds classes, which take no 'auxiliary'."
-                )
-            plan = _plan(
-                file, ClassTarget(str(file.target.measure), file.target.positive).settled(dataset)
-            )
+            if section.auxiliary:
+                raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
+            plan = _plan(file, ClassTarget(str(section.measure), section.positive).settled(dataset))
     return Study(file.title or path.stem, file, plan, dataset)
 
 
@@ -132,7 +129,7 @@ def _plan(file: StudyFile, target: Target) -> Plan:
         seed=file.seed,
     )
     only_maps = all(section.gives_maps for section in file.brain.values())
-    ridges = ["battery-ridge", "ridge-cpm"] if file.target.auxiliary else ["ridge-cpm"]
+    ridges = ["battery-ridge", "ridge-cpm"] if getattr(target, "auxiliary", ()) else ["ridge-cpm"]
     models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
     is_paper = file.simulation.preset == "paper"
     grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
@@ -166,22 +163,14 @@ def _target(section: TargetSection) -> Target:
 
 def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
     section, design = file.participants, plan.design
+    measure = file.target.measure if file.target else None
     columns = Columns(
-        scores=[name for name in plan.target.measures if name != file.target.measure],
+        scores=[name for name in plan.target.measures if name != measure],
         labels=list(filter(None, [design.group, design.permute_within, design.left_out])),
-        either=list(filter(None, [file.target.measure, *design.confounds, plan.missingness.by])),
+        either=list(filter(None, [measure, *design.confounds, plan.missingness.by])),
         missing=section.missing,
         not_missing=section.not_missing,
     )
     participants = read_participants(section, folder, columns)
-    tasks: dict[str, Scans] = {}
-    for name, brain in file.brain.items():
-        own = BrainSource(
-            name, brain, folder, folder / file.cache, participants, section.id
-        ).tasks()
-        if clashing := set(own) & set(tasks):
-            raise InputError(
-                f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
-            )
-        tasks |= own
+    tasks = read_tasks(file, folder, participants, {})
     return assemble(participants, columns, tasks, list(map(str, section.exclude)))

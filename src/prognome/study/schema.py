@@ -225,7 +225,7 @@ class StudyFile(Section):
     cache: PathText = ".prognome-cache"
     participants: ParticipantsSection
     brain: dict[str, BrainSection] = {}
-    target: TargetSection
+    target: TargetSection | None = None  # new people need none
     analysis: AnalysisSection = AnalysisSection()
     models: Parameters = {}
     imputers: Parameters = {}

@@ -1,12 +1,13 @@
 """Turn a study file's ``[participants]`` and ``[brain]`` sections into readers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
+from prognome.data.spaces import EdgeSpace, MapSpace, Space
 from prognome.errors import InputError, listed
 from prognome.io.connectomes.cohort import Connectomes
 from prognome.io.connectomes.layout import Layout, Numbers
@@ -17,7 +18,7 @@ from prognome.io.files import read_text
 from prognome.io.ids import match
 from prognome.io.images import bold
 from prognome.io.images.maps import Maps
-from prognome.io.images.masks import Mask
+from prognome.io.images.masks import Mask, TrainedMask
 from prognome.io.images.reader import read_map, read_map_stack
 from prognome.io.images.volumes import Map
 from prognome.io.patterns import find_files, only_file, runs_of
@@ -25,7 +26,7 @@ from prognome.io.scans import Scans
 from prognome.io.tables.participants import Columns, Participants
 from prognome.io.tables.reader import read_table
 from prognome.io.tables.table import Table, plain
-from prognome.study.schema import AtlasMask, BrainSection, ParticipantsSection
+from prognome.study.schema import AtlasMask, BrainSection, ParticipantsSection, StudyFile
 
 Read = TypeVar("Read")
 
@@ -64,6 +65,24 @@ def read_participants(section: ParticipantsSection, folder: Path, columns: Colum
     return Participants(tables, section.visit)
 
 
+def read_tasks(
+    file: StudyFile, folder: Path, participants: Participants, trained: Mapping[str, Space]
+) -> dict[str, Scans]:
+    """Return a reader per task. Given a model's spaces, no choice depends on who else is read."""
+    tasks: dict[str, Scans] = {}
+    for name, brain in file.brain.items():
+        known = trained.get(name) or trained.get(f"{name}-1")
+        own = BrainSource(
+            name, brain, folder, folder / file.cache, participants, file.participants.id, known
+        ).tasks()
+        if clashing := set(own) & set(tasks):
+            raise InputError(
+                f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
+            )
+        tasks |= own
+    return tasks
+
+
 @dataclass(frozen=True)
 class BrainSource:
     """One ``[brain]`` section, with what it needs to know of the rest of the study."""
@@ -74,23 +93,24 @@ class BrainSource:
     cache: Path
     participants: Participants
     id_column: str
+    trained: Space | None = None
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
         section = self.section
         if section.gives_maps:
-            mask = section.mask
-            if isinstance(mask, AtlasMask):
-                inside: Mask | None = Mask(self.folder / mask.atlas, mask.labels)
-            else:
-                inside = Mask(self.folder / mask) if mask else None
             return {
-                self.name: Maps(self._maps(), inside, zeros_are_missing=section.zeros == "missing")
+                self.name: Maps(
+                    self._maps(), self._mask(), zeros_are_missing=section.zeros == "missing"
+                )
             }
         layout = Layout(
             is_series=not section.connectomes,
             nodes=read_nodes(self.folder / section.nodes) if section.nodes else None,
             ids=self._id_order(),
+            unit_diagonal=self.trained.unit_diagonal
+            if isinstance(self.trained, EdgeSpace)
+            else None,
             zeros_are_missing=section.zeros == "missing",
             **section.model_dump(include={"variable", "task", "values", "edge_order", "rows"}),
         )
@@ -107,6 +127,13 @@ class BrainSource:
             f"{self.name}-{n + 1}" if len(sources) > 1 else self.name for n in range(len(sources))
         ]
         return {name: Connectomes(s, layout, name) for name, s in zip(names, sources, strict=True)}
+
+    def _mask(self) -> Mask | TrainedMask | None:
+        if isinstance(mask := self.section.mask, AtlasMask):
+            return Mask(self.folder / mask.atlas, mask.labels)
+        if mask:
+            return Mask(self.folder / mask)
+        return TrainedMask(self.trained) if isinstance(self.trained, MapSpace) else None
 
     def _per_person(self, read: Callable[[str, list[Path]], Read]) -> dict[str, Callable[[], Read]]:
         files = find_files(self.folder, self.section.pattern, self.participants.ids)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import FoldTarget, Target
@@ -40,7 +40,9 @@ class ClassTarget(Target):
     @property
     def label(self) -> str:
         """The column, and the class once it is settled."""
-        return self.column if self.positive is None else f"{self.column} = {_text(self.positive)}"
+        return (
+            self.column if self.positive is None else f"{self.column} = {level_text(self.positive)}"
+        )
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -58,8 +60,8 @@ class ClassTarget(Target):
         if len(levels) != 2:
             raise InputError(
                 f"'{self.column}' must hold numbers or two classes; it holds "
-                f'{listed(map(_text, levels))}. List any value that means "not measured" under '
-                "'missing'."
+                f'{listed(map(level_text, levels))}. List any value that means "not measured" '
+                "under 'missing'."
             )
         if self.positive is None:
             return replace(
@@ -67,11 +69,11 @@ class ClassTarget(Target):
                 positive=min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(str(level)))),
             )
         for level in levels:
-            if _text(level).casefold() == _text(self.positive).casefold():
+            if level_text(level).casefold() == level_text(self.positive).casefold():
                 return replace(self, positive=level)
         raise InputError(
             f"'positive' is {self.positive!r}, but '{self.column}' holds "
-            f"{listed(map(_text, levels))}."
+            f"{listed(map(level_text, levels))}."
         )
 
     def battery(self, dataset: Dataset) -> np.ndarray:
@@ -85,7 +87,3 @@ class ClassTarget(Target):
     ) -> list[FoldTarget]:
         """Take the classes as they are."""
         return [FoldTarget(train[:, 0], test[:, 0], train)] * len(imputers)
-
-
-def _text(level: object) -> str:
-    return f"{level:g}" if isinstance(level, float) else str(level)

@@ -37,9 +37,10 @@ class Connectomes(Scans):
         runs = [run for person in people for run in self._load(person)]
         widest = max(runs, key=lambda run: (run.n_nodes, run.labels is not None))
         self._order = NodeOrder(self._layout.nodes, widest.n_nodes, widest.labels, widest.source)
-        self._space = EdgeSpace(self._order.size, self._order.nodes)
-        self._ends = self._space.ends
         self._transform, note = triangles.holds_correlations(runs)
+        kept_ones = not self._transform and any(run.unit_diagonal for run in runs)
+        self._space = EdgeSpace(self._order.size, self._order.nodes, "z" if kept_ones else "r")
+        self._ends = self._space.ends
         self._events |= {*self._order.notes, *([note] if note else [])}
         if len(runs) > len(people):
             self._events.add(f"{len(runs)} runs of {len(people)} people were averaged as Fisher z.")

@@ -45,6 +45,8 @@ class Layout:
     edge_order: str | None = None
     rows: str | None = None
     zeros_are_missing: bool = True
+    # For new people: what training took a diagonal of ones to mean. Otherwise the cohort decides.
+    unit_diagonal: str | None = None
 
 
 # By id, a function that reads that person's runs.

@@ -77,6 +77,7 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
             )
         alive = diagonal[~np.isnan(diagonal) & (diagonal != 0)]
         is_unit = len(alive) > 0 and bool(np.allclose(alive, 1, atol=1e-4))
+        scale = scale or (layout.unit_diagonal if is_unit else None)
         labels = numbers.columns or numbers.rows
         return Triangle(source, upper(values), len(values), labels, scale, is_unit)
 

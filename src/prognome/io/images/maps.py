@@ -7,7 +7,7 @@ import numpy as np
 
 from prognome.data.spaces import MapSpace
 from prognome.errors import InputError, listed
-from prognome.io.images.masks import Mask
+from prognome.io.images.masks import Mask, TrainedMask
 from prognome.io.images.volumes import Map
 from prognome.io.scans import Scans
 
@@ -16,7 +16,11 @@ class Maps(Scans):
     """One map per person, all on one grid. Without a mask, all voxels with data are used."""
 
     def __init__(
-        self, source: Mapping[str, Callable[[], Map]], mask: Mask | None, *, zeros_are_missing: bool
+        self,
+        source: Mapping[str, Callable[[], Map]],
+        mask: Mask | TrainedMask | None,
+        *,
+        zeros_are_missing: bool,
     ) -> None:
         self.ids, self.notes = list(source), []
         self._source, self._mask, self._zeros_are_missing = source, mask, zeros_are_missing

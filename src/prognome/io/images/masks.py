@@ -71,6 +71,18 @@ class Mask:
         return {n: f"{known[n]} ({n})" if n in known else str(n) for n in numbers}
 
 
+@dataclass(frozen=True)
+class TrainedMask:
+    """The voxels of a saved model, for new people's maps that come with no mask."""
+
+    trained: MapSpace
+
+    def space(self, grid: Map, notes: list[str]) -> MapSpace:
+        """Return those voxels on the maps' grid, if they fit. The model checks the rest."""
+        fits = grid.values.shape == self.trained.mask.shape
+        return grid.space(self.trained.mask if fits else np.ones(grid.values.shape, dtype=bool))
+
+
 def _read_names(path: Path) -> dict[int, str]:
     table = read_table(path, "index")
     if (position := table.find("name")) is None:

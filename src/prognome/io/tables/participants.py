@@ -70,10 +70,14 @@ class Participants:
     def _titles(self) -> list[str]:
         return [title for table in self._tables for title in table.header if title]
 
+    def has(self, name: str) -> bool:
+        """Tell whether any table has a column."""
+        return any(table.find_at_visit(name) is not None for table in self._tables)
+
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
         for key in columns.missing if isinstance(columns.missing, Mapping) else ():
-            if all(table.find_at_visit(key) is None for table in self._tables):
+            if not self.has(key):
                 raise InputError(
                     f"'missing' names '{key}', which is no column. {suggestion(key, self._titles)}"
                 )

@@ -1,0 +1,1 @@
+"""Save a model as arrays and JSON, and read it back without running anything."""

@@ -1,0 +1,121 @@
+"""Save and load whole models."""
+
+from pathlib import Path
+from typing import get_type_hints
+
+import numpy as np
+from pydantic import TypeAdapter
+from sklearn.utils.validation import check_is_fitted
+
+from prognome.data.layout import Layout
+from prognome.data.scan_filling import ScanFilling
+from prognome.errors import InputError
+from prognome.evaluation.fitting import is_ours
+from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN
+from prognome.io.model_file import archive, parts
+from prognome.io.model_file.archive import Arrays, require
+from prognome.models.base import BatchRegressor
+from prognome.models.formula import Formula
+from prognome.prediction.margins import LEVELS
+from prognome.prediction.predictor import Predictor
+from prognome.prediction.strangeness import TRAITS
+
+# The fields of a Predictor that are plain JSON.
+_PLAIN = {
+    name: get_type_hints(Predictor)[name]
+    for name in (
+        "record",
+        "outcome",
+        "mean",
+        "baseline_line",
+        "curves",
+        "usual_scans",
+        "usual_numbers",
+        "usual_prediction",
+    )
+}
+
+
+def save_model(model: Predictor | Formula | BatchRegressor, path: str | Path) -> None:
+    """Write a model as arrays and JSON, with no pickle.
+
+    Parameters
+    ----------
+    model : Predictor, or one of prognome's fitted estimators
+        An estimator alone knows no atlas, confounds or errors. It loads as an object with
+        ``predict(X)``, and does not serve ``prognome predict``.
+    path : str or Path
+    """
+    arrays: parts.Named = {}
+    if isinstance(model, Predictor):
+        formula, study = model.formula, _write_study(model, arrays)
+    elif isinstance(model, Formula):
+        formula, study = model, None
+    elif isinstance(model, BatchRegressor) and is_ours(model):
+        check_is_fitted(model)
+        formula, study = model.formula(), None
+    else:
+        raise InputError(f"Only prognome's own models can be saved, not a {type(model).__name__}.")
+    archive.write(
+        Path(path), {"formula": parts.write_formula(formula, arrays), "study": study}, arrays
+    )
+
+
+def load_model(path: str | Path) -> Predictor | Formula:
+    """Read a file of :func:`save_model` or of ``prognome run``. Nothing in it is ever run."""
+    with archive.reading(Path(path)) as (header, arrays):
+        formula = parts.read_formula(header["formula"], arrays)
+        return formula if header["study"] is None else _read_study(header["study"], arrays, formula)
+
+
+def _write_study(model: Predictor, arrays: parts.Named) -> parts.Json:
+    arrays["means"], arrays["task_covariance"] = model.filling.means, model.filling.covariance
+    arrays["margins"] = np.array([model.margins[model.record.model], model.margins[MEAN]])
+    return {
+        **{
+            name: TypeAdapter(kind).dump_python(getattr(model, name), mode="json")
+            for name, kind in _PLAIN.items()
+        },
+        "tasks": [
+            {"name": name, **parts.write_space(space, number, arrays)}
+            for number, (name, space) in enumerate(model.spaces.items())
+        ],
+        "confounds": model.adjustment and parts.write_adjustment(model.adjustment, arrays),
+    }
+
+
+def _read_study(header: parts.Json, arrays: Arrays, formula: Formula) -> Predictor:
+    plain, n_features = (
+        {name: parts.checked(kind, header[name]) for name, kind in _PLAIN.items()},
+        formula.n_features,
+    )
+    spaces = {
+        str(task["name"]): parts.read_space(task, number, arrays)
+        for number, task in enumerate(header["tasks"])
+    }
+    require(not spaces or sum(space.size for space in spaces.values()) == n_features, "tasks")
+    layout = Layout.of(spaces, n_features)
+    n_tasks, name = len(layout.tasks), plain["record"].model
+    means = arrays.take("means", "f", n_features)
+    require(means.dtype in (np.float32, np.float64), "means")
+    own, of_mean = arrays.take("margins", "f", 2, len(LEVELS), gaps=True)
+    model = Predictor(
+        **plain,
+        spaces=spaces,
+        formula=formula,
+        filling=ScanFilling(layout, means, arrays.take("task_covariance", "f", n_tasks, n_tasks)),
+        adjustment=header["confounds"]
+        and parts.read_adjustment(header["confounds"], arrays, n_features),
+        margins={name: own, MEAN: of_mean},
+    )
+    outcome, curves = model.outcome, {name, *[CONFOUNDS] * bool(model.adjustment)}
+    require(name not in (MEAN, BASELINE, CONFOUNDS), "record")
+    require([len(task) for task in model.usual_scans] == [len(TRAITS)] * n_tasks, "usual_scans")
+    require(len(outcome.columns) == len(outcome.weights) > (outcome.kind == "change"), "outcome")
+    require((outcome.kind == "change") == bool(model.baseline_line), "baseline_line")
+    require(
+        (len(outcome.classes), set(model.curves))
+        == ((2, curves) if outcome.kind == "classes" else (0, set())),
+        "curves",
+    )
+    return model

@@ -1,0 +1,1 @@
+"""Fit the primary analysis on everyone, and use it on new people."""

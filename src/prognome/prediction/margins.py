@@ -1,0 +1,39 @@
+"""Conformal prediction intervals, from the errors of held-out training people."""
+
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.models.parameters import is_positive
+
+# A model keeps only these quantiles of its errors, in per cent.
+LEVELS = tuple(range(50, 100))
+DEFAULT_LEVEL = 0.9
+
+
+def margins(errors: np.ndarray) -> np.ndarray:
+    """Return the half-width at each level, from errors shaped (n_repeats, n_people).
+
+    Of n held-out errors and a new one, the new one is among the smallest k with chance k / (n + 1).
+    Where no k up to n reaches the level, the half-width is NaN.
+    """
+    ordered = np.sort(np.abs(errors[:, np.isfinite(errors).all(axis=0)]), axis=1).mean(axis=0)
+    ranks = -(-np.array(LEVELS) * (len(ordered) + 1) // 100)
+    return np.append(ordered, np.nan)[ranks - 1]
+
+
+def position(level: float) -> int:
+    """Find a level among those kept. One between two whole per cents is rounded up."""
+    if not is_positive(level, most=0.99) or level < 0.5:
+        raise InputError(f"The level must be from 0.5 to 0.99; it is {level!r}.")
+    return LEVELS.index(int(np.ceil(round(100 * level, 6))))
+
+
+def shortfall(own: np.ndarray, level: float) -> str:
+    """Say why there is no interval at a level, and which level there is."""
+    percent = LEVELS[position(level)]
+    possible = [each for each, margin in zip(LEVELS, own, strict=True) if np.isfinite(margin)]
+    offer = f" The highest level that it supports is {possible[-1] / 100:g}." if possible else ""
+    return (
+        f"The training sample is too small for {percent}% intervals, which need "
+        f"{-(-percent // (100 - percent))} tested people, so they are n/a.{offer}"
+    )

@@ -1,0 +1,198 @@
+"""The front door for new people: predictions, intervals, flags and external validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import Dataset
+from prognome.data.features import FeatureMatrix
+from prognome.data.spaces import EdgeSpace
+from prognome.errors import InputError, listed
+from prognome.evaluation.problem import BASELINE
+from prognome.prediction import margins, validation
+from prognome.prediction.flags import flags
+from prognome.prediction.matching import matched
+from prognome.prediction.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The results of :func:`predict`. Each table is also a file of ``prognome predict``.
+
+    Attributes
+    ----------
+    predictions : DataFrame
+    scores : DataFrame
+        The external validation; empty without outcomes.
+    warnings, notes : tuple of str
+        Reasons to distrust the predictions; and what was left out, filled or assumed.
+    level : float
+    model : Predictor
+    """
+
+    predictions: pd.DataFrame
+    scores: pd.DataFrame
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    level: float
+    model: Predictor
+
+
+def predict(
+    model: Predictor,
+    people: Dataset,
+    *,
+    level: float = margins.DEFAULT_LEVEL,
+    group: str | None = None,
+) -> Prediction:
+    """Apply a trained model to new people, and score it on those who have the outcome.
+
+    Parameters
+    ----------
+    model : Predictor
+    people : Dataset
+        With the model's tasks. Its table has any confounds, and any outcome, by the model's names.
+    level : float, default=0.9
+        The share of new people whose outcome each interval should hold, from 0.5 to 0.99.
+    group : str, optional
+        A column, such as family, whose members count as one in the validation's intervals.
+    """
+    place, notes = margins.position(level), _unchecked_nodes(model, people)
+    people = matched(people, model.spaces, model.formula.n_features)
+    unusable = model.unusable(people)
+    if np.any([*unusable.values()], axis=0).all():
+        raise InputError(
+            "Nobody can be given a prediction: "
+            f"{listed(why for why, who in unusable.items() if who.any())}."
+        )
+    found, name = model.everything(people), model.record.model
+    half_widths = {each: own[place] for each, own in model.margins.items()}
+    marks, warnings = flags(model, people, found[name])
+    for why, who in unusable.items():
+        marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
+    table = _table(model, people, found, half_widths[name]).assign(flag=marks)
+    scores, scoring_notes = _scores(model, people, found, half_widths, group)
+    if np.isnan(half_widths[name]):
+        warnings.append(margins.shortfall(model.margins[name], level))
+    notes = [*people.notes, *people.exclusions(), *notes, *_fillings(model, people), *scoring_notes]
+    return Prediction(
+        table,
+        scores,
+        (*_doubts(model, table), *warnings),
+        tuple(notes),
+        margins.LEVELS[place] / 100,
+        model,
+    )
+
+
+def _table(
+    model: Predictor, people: Dataset, found: dict[str, np.ndarray], margin: float
+) -> pd.DataFrame:
+    predicted, outcome = found[model.record.model], model.outcome
+    columns = {
+        "participant_id": people.ids,
+        "predicted": predicted,
+        "low": predicted - margin,
+        "high": predicted + margin,
+    }
+    table = pd.DataFrame(columns)
+    if (before := outcome.before(people)) is not None:
+        table["before"] = before
+        table[["predicted_after", "after_low", "after_high"]] = (
+            table[["predicted", "low", "high"]].to_numpy() + before[:, None]
+        )
+        table["baseline_only_after"] = before + found[BASELINE]
+    if outcome.classes:
+        table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
+        table["called"] = pd.Series(np.take(outcome.classes, predicted > model.mean)).where(
+            ~np.isnan(predicted)
+        )
+    if not np.isnan(observed := outcome.observed(people)).all():
+        table["observed"] = observed
+    return table
+
+
+def _scores(
+    model: Predictor,
+    people: Dataset,
+    found: dict[str, np.ndarray],
+    half_widths: dict[str, float],
+    group: str | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    outcome = model.outcome
+    observed, before = outcome.observed(people), outcome.before(people)
+    scored = ~np.isnan(observed + found[model.record.model])
+    what = "all of " * (len(outcome.columns) > 1) + listed(outcome.columns, 20)
+    if scored.sum() < validation.MIN_SCORED:
+        few = f"Fewer than {validation.MIN_SCORED} people have" if scored.any() else "Nobody has"
+        return pd.DataFrame(), [f"{few} {what}, so the model was not scored."]
+    groups = np.unique(
+        people.codes(group)[scored] if group else np.flatnonzero(scored), return_inverse=True
+    )[1]
+    kept = validation.Scored(
+        observed[scored],
+        {name: own[scored] for name, own in found.items()},
+        groups,
+        None if before is None else before[scored],
+        bool(outcome.classes),
+    )
+    scores = validation.validate(kept, half_widths).assign(p=np.nan)
+    scores.insert(1, "imputer", model.record.imputer)
+    notes = [
+        f"{(~scored).sum()} people were not scored, for lack of a prediction or of {what}."
+    ] * (not scored.all())
+    if groups.max() + 1 < validation.MIN_UNITS:
+        notes.append(
+            f"The scores have no intervals, which need {validation.MIN_UNITS} people or groups."
+        )
+    return scores, notes
+
+
+def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
+    doubts = []
+    if model.record.finding != "supported":
+        doubts.append(
+            f"The model's own study did not show that it predicts. {model.record.headline}"
+        )
+    if len(flagged := table.dropna(subset="flag")):
+        people = listed(map("{} ({})".format, flagged["participant_id"], flagged["flag"]), 3)
+        doubts.append(
+            f"{len(flagged)} of {len(table)} people are flagged as far outside the training range, "
+            f"or as unusable, and their predictions should not be trusted: {people}."
+        )
+    return doubts
+
+
+def _fillings(model: Predictor, people: Dataset) -> list[str]:
+    features, notes = FeatureMatrix(people.X, model.filling.layout), []
+    for task, lacks in zip(model.spaces, features.absent().T, strict=False):
+        if lacks.any():
+            notes.append(
+                f"A missing scan of '{task}' was filled for {listed(people.ids[lacks])}; their "
+                "intervals may be too narrow."
+            )
+    if (gaps := features.gaps_by_person()).any():
+        notes.append(
+            f"{gaps.sum():,} missing brain values in {np.count_nonzero(gaps)} people were filled "
+            "with the training means."
+        )
+    if adjustment := model.adjustment:
+        for name, codes in zip(adjustment.categories, adjustment.codes(people).T, strict=True):
+            if len(levels := people.column(name)[codes < 0].dropna().unique()):
+                notes.append(
+                    f"These levels of '{name}' are new to the model, and got the average level's "
+                    f"effect, so their intervals may be too narrow: {listed(levels)}."
+                )
+    return notes
+
+
+def _unchecked_nodes(model: Predictor, people: Dataset) -> list[str]:
+    return [
+        f"The nodes of '{task}' are not named in both studies, so only their number could be "
+        "checked."
+        for task, space in people.spaces.items()
+        if isinstance(space, EdgeSpace)
+        and isinstance(own := model.spaces.get(task), EdgeSpace)
+        and not (space.is_named and own.is_named)
+    ]

@@ -1,0 +1,80 @@
+"""Notice scans that are unlike any that the model was trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from prognome.data.features import FeatureMatrix
+
+# Four summaries of a scan, and what it means when each is unusual.
+TRAITS = (
+    "overall level",
+    "spread",
+    "distance from the average scan",
+    "likeness to the average scan",
+)
+# In a training set as uniform as a simulated one, a trivial difference is many SDs. Each trait's
+# SD counts as at least this: the level's in units of the usual distance, the others on log scales.
+_LEAST_SD = 0.05
+_CHANCE, _LEAST_LIMIT = 1e-4, 4.5
+_MOST_FEATURES = 8192
+MIN_FEATURES = 10
+
+
+@dataclass(frozen=True)
+class Usual:
+    """The mean and SD of some quantity among the training people."""
+
+    mean: float
+    sd: float
+    count: int
+
+    @classmethod
+    def of(cls, values: np.ndarray, least_sd: float = 0.0) -> "Usual":
+        """Summarise the values that are known."""
+        known = values[np.isfinite(values)]
+        if len(known) < 3:
+            return cls(0.0, 0.0, len(known))
+        return cls(float(known.mean()), float(max(known.std(ddof=1), least_sd)), len(known))
+
+    def z(self, values: np.ndarray) -> np.ndarray:
+        """Return how many SDs each value lies from the mean."""
+        return (values - self.mean) / (self.sd or np.nan)
+
+    def is_far(self, values: np.ndarray) -> np.ndarray:
+        """Mark the values that one person in ten thousand would have, allowing for few known."""
+        limit = stats.t.isf(_CHANCE / 2, max(self.count - 1, 1))
+        return np.asarray(np.abs(self.z(values)) > max(limit, _LEAST_LIMIT))
+
+
+def sample(task: slice) -> slice:
+    """Choose evenly spaced features, enough to describe a scan."""
+    return slice(task.start, task.stop, -((task.start - task.stop) // _MOST_FEATURES))
+
+
+def traits(scan: np.ndarray, average: np.ndarray) -> np.ndarray:
+    """Summarise one scan. Too few features tell nothing."""
+    known = ~np.isnan(scan)
+    if known.sum() < MIN_FEATURES:
+        return np.full(len(TRAITS), np.nan)
+    scan, average = scan[known].astype(float), average[known].astype(float)
+    with np.errstate(all="ignore"):
+        likeness = np.mean((scan - scan.mean()) * average) / (scan.std() * average.std())
+        sizes = np.log([scan.std(), np.sqrt(np.mean((scan - average) ** 2))])
+    return np.array([np.mean(scan - average), *sizes, np.arctanh(np.clip(likeness, -0.999, 0.999))])
+
+
+def usual_traits(features: FeatureMatrix, rows: np.ndarray, means: np.ndarray) -> list[list[Usual]]:
+    """Describe the training people's scans, task by task."""
+    described = []
+    for task in map(sample, features.layout.tasks):
+        scans = features.take(rows, task)
+        others = np.maximum(np.count_nonzero(~np.isnan(scans), axis=0) - 1, 1)
+        # A new scan has had no part in the average, so each of these is taken out of it too.
+        level, *rest = np.transpose(
+            [traits(scan, means[task] + (means[task] - scan) / others) for scan in scans]
+        )
+        usual = [Usual.of(values, _LEAST_SD) for values in rest]
+        described.append([Usual.of(level, _LEAST_SD * np.exp(usual[1].mean)), *usual])
+    return described

@@ -1,0 +1,206 @@
+"""Fit an evaluation's primary analysis on everyone."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from prognome.data.dataset import level_text
+from prognome.data.training_set import TrainingSet
+from prognome.errors import DataWarning, InputError
+from prognome.evaluation import probabilities
+from prognome.evaluation.confounds import ConfoundModel
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.fitting import battery_of, fit_each, is_ours, line, seeded, seeded_imputers
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.problem import MEAN, Problem
+from prognome.models.formula import Formula
+from prognome.prediction.adjustment import Adjustment
+from prognome.prediction.margins import margins
+from prognome.prediction.outcome import Outcome
+from prognome.prediction.predictor import Accuracy, Predictor, Record
+from prognome.prediction.strangeness import Usual, usual_traits
+from prognome.seeds import draw_seed, stream
+from prognome.targets.base import FoldTarget
+from prognome.targets.change import ChangeTarget
+from prognome.targets.classes import ClassTarget
+from prognome.targets.latent import LatentTarget
+
+
+def train(evaluation: Evaluation) -> Predictor:
+    """Fit the first model, with the first imputer, on all the people of an evaluation.
+
+    The evaluation's held-out errors give the model its intervals.
+
+    Examples
+    --------
+    >>> from prognome import Dataset, Design, MeasureTarget, RidgeCPM, evaluate
+    >>> X = np.random.default_rng(0).normal(size=(60, 45))
+    >>> cohort = Dataset(X, pd.DataFrame({"iq": 100 + 15 * X[:, 0]}))
+    >>> design = Design(repeats=1, permutations=0, intervals=False)
+    >>> model = train(evaluate(RidgeCPM(), cohort, MeasureTarget("iq"), design=design))
+    >>> model.predict(np.eye(45)[:2]).round().tolist()
+    [115.0, 100.0]
+    """
+    problem = evaluation.problem.primary()
+    ((name, model),) = problem.models.items()
+    if not is_ours(model):
+        raise InputError(
+            f"'{name}' is not one of prognome's models, so it cannot be saved without a pickle."
+        )
+    if np.isnan(evaluation.scores["value"].iloc[0]):
+        raise InputError(f"'{name}' could not be fitted in every fold, so there is no model.")
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
+        return _fit(evaluation, problem)
+
+
+def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
+    ((name, model),), everyone = problem.models.items(), np.arange(len(problem.battery))
+    fold = Fold(
+        0,
+        everyone[:0],
+        everyone,
+        everyone[:0],
+        draw_seed(stream(problem.design.seed, "final model")),
+    )
+    # The truths of these made-up people show the outcome as a weighted sum of its scores.
+    probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
+    (target,) = problem.target.prepare(problem.battery, probes, seeded_imputers(problem, fold))
+    rows = np.flatnonzero(~np.isnan(target.train))
+    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, rows[:0])
+    terms = confounds.terms(confounds.choose(y))[0]
+    training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
+    (fitted,) = fit_each(
+        seeded(model, fold.seed),
+        training,
+        training.residuals(y[:, None]),
+        [battery_of(target)[rows]],
+    )
+    formula = fitted.formula().scaled(target.scale, target.offset).compact()
+    outcome, errors = _outcome(problem, target), _held_out(evaluation, name)
+    numbers = [*problem.confounds.number_names, *outcome.columns[1:] * (outcome.kind == "change")]
+    curves = (
+        probabilities.curves(problem, fold, target) if problem.has_classes else np.empty((0, 2))
+    )
+    return Predictor(
+        record=_record(evaluation, len(rows)),
+        outcome=outcome,
+        spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
+        formula=formula,
+        filling=training.scan_filling,
+        adjustment=_adjustment(problem, confounds, training, formula, y, target.scale)
+        if problem.confounds
+        else None,
+        mean=float(target.offset + target.scale * y.mean()),
+        baseline_line=_baseline_line(target),
+        curves={
+            each: tuple(curve.tolist())
+            for each, curve in zip(problem.predictors, curves, strict=False)
+            if each != MEAN
+        },
+        margins={
+            each: margins(own["observed"].to_numpy() - own["predicted"].to_numpy())
+            for each, own in ((name, errors), (MEAN, _held_out(evaluation, MEAN)))
+        },
+        usual_scans=usual_traits(problem.features, rows, training.scan_filling.means),
+        usual_numbers={each: Usual.of(problem.dataset.scores([each])[rows, 0]) for each in numbers},
+        # A model that has learned little predicts a narrow range, just outside which is no alarm.
+        usual_prediction=Usual.of(
+            errors["predicted"].iloc[0].to_numpy(), errors["observed"].iloc[0].std() / 2
+        ),
+    )
+
+
+def _held_out(evaluation: Evaluation, model: str) -> pd.DataFrame:
+    """Return the observed and the predicted values, each as repeats by people."""
+    table = evaluation.predictions
+    own = table[(table["model"] == model) & (table["imputer"] == table["imputer"].iloc[0])]
+    return own.pivot(index="repeat", columns="participant_id", values=["observed", "predicted"])
+
+
+def _record(evaluation: Evaluation, n_trained: int) -> Record:
+    scores, problem = evaluation.scores, evaluation.problem
+    model, imputer = scores.iloc[0][["model", "imputer"]]
+    own = scores[
+        scores["model"].isin([model, *problem.comparators]) & (scores["imputer"] == imputer)
+    ]
+    rows = own.drop(columns="imputer").astype(object).where(own.notna(), None).to_dict("records")
+    verdict, n_tested = evaluation.verdict, int(problem.tested.sum())
+    return Record(
+        model,
+        imputer,
+        n_trained,
+        n_tested,
+        verdict.finding,
+        verdict.headline,
+        [Accuracy(**row) for row in rows],
+    )
+
+
+def _outcome(problem: Problem, fitted: FoldTarget) -> Outcome:
+    target = problem.target
+    if isinstance(target, ChangeTarget):
+        return Outcome("change", target.label, [target.after, target.before], [1, -1], 0, [])
+    if isinstance(target, LatentTarget):
+        weights = fitted.truth[1 : 1 + target.n_own] - fitted.truth[0]
+        return Outcome(
+            "latent",
+            target.label,
+            list(target.latent),
+            weights.tolist(),
+            float(fitted.truth[0]),
+            [],
+        )
+    if isinstance(target, ClassTarget):
+        column, codes = problem.dataset.column(target.column), problem.battery[:, 0]
+        classes = [level_text(column[codes == code].iloc[0]) for code in (0, 1)]
+        return Outcome("classes", target.label, [target.column], [1], 0, classes)
+    return Outcome("measure", target.label, [target.measures[0]], [1], 0, [])
+
+
+def _baseline_line(target: FoldTarget) -> tuple[float, float] | None:
+    if target.baselines is None:
+        return None
+    at_zero, at_one = target.offset + target.scale * line(
+        target.train, target.baselines[0], np.array([0.0, 1.0])
+    )
+    return float(at_zero), float(at_one - at_zero)
+
+
+def _adjustment(
+    problem: Problem,
+    model: ConfoundModel,
+    training: TrainingSet,
+    formula: Formula,
+    y: np.ndarray,
+    scale: float,
+) -> Adjustment:
+    extras, confounds = sorted(model.choose(y)), problem.confounds
+    means, rotation = model.rotation(extras)
+    read = np.unique(
+        np.concatenate(
+            [np.empty(0, np.int64), *(np.asarray(forest.columns) for forest in formula.forests)]
+        )
+    )
+    of_sum, of_read = np.zeros(rotation.shape[1]), [np.empty((rotation.shape[1], 0))]
+    for block in training.blocks() if rotation.size else ():
+        is_read = np.isin(block.columns, read)
+        of_read.append(block.slopes[:, is_read])
+        if formula.weights is not None:
+            of_sum += block.slopes[:, ~is_read] @ formula.weights[block.columns[~is_read]]
+    levels = {
+        name: list(map(level_text, pd.factorize(problem.dataset.column(name), sort=True)[1]))
+        for name in confounds.category_names
+    }
+    return Adjustment(
+        list(confounds.number_names),
+        levels,
+        model.coding.only(extras),
+        extras,
+        means,
+        of_target=scale * rotation @ (training.confounds.T @ y),
+        of_weighted_sum=rotation @ of_sum,
+        features=read if rotation.size else read[:0],
+        of_features=rotation @ np.hstack(of_read),
+    )

@@ -1,0 +1,95 @@
+"""Read a study file of new people as a saved model needs them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from prognome.data.dataset import Dataset
+from prognome.errors import InputError, listed
+from prognome.io.assemble import assemble
+from prognome.io.tables.participants import Columns
+from prognome.prediction.matching import require_tasks
+from prognome.prediction.outcome import Outcome
+from prognome.prediction.predictor import Predictor
+from prognome.study.parse import read_study_file
+from prognome.study.schema import StudyFile, TargetSection
+from prognome.study.sources import read_participants, read_tasks
+
+
+@dataclass(frozen=True, eq=False)
+class NewPeople:
+    """People to predict. Their table has the model's names for its columns."""
+
+    title: str
+    file: StudyFile
+    dataset: Dataset
+
+
+def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
+    """Read a study's people and scans. ``[target]`` may be left out, and so may its columns."""
+    path, outcome, adjustment = Path(path), model.outcome, model.adjustment
+    file = read_study_file(path)
+    section, own_name = file.participants, _own_names(file.target, outcome)
+    numbers, labels = (adjustment.numbers, list(adjustment.categories)) if adjustment else ([], [])
+    needed = {name: own_name.get(name, name) for name in [*numbers, *labels]}
+    participants = read_participants(
+        section, path.parent, Columns([*own_name.values(), *needed.values()])
+    )
+    if lacking := [name for name in needed.values() if not participants.has(name)]:
+        raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
+    present = {name: own for name, own in own_name.items() if participants.has(own)}
+    columns = Columns(
+        scores=[
+            *(needed[name] for name in numbers),
+            *([] if outcome.classes else present.values()),
+        ],
+        labels=[
+            *(needed[name] for name in labels),
+            *present.values(),
+            *filter(None, [section.group]),
+        ],
+        missing=(
+            {
+                name: codes
+                for name, codes in section.missing.items()
+                if participants.has(name) or name not in own_name.values()
+            }
+            if isinstance(section.missing, dict)
+            else section.missing
+        ),
+        not_missing=section.not_missing,
+    )
+    tasks = read_tasks(file, path.parent, participants, model.spaces)
+    require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
+    dataset = assemble(participants, columns, tasks, list(map(str, section.exclude)))
+    renamed = dataset.table.assign(**{name: dataset.table[own] for name, own in present.items()})
+    notes = [
+        f"The table has no column '{own}'." for name, own in own_name.items() if name not in present
+    ]
+    return NewPeople(
+        file.title or path.stem,
+        file,
+        replace(dataset, table=renamed, notes=(*dataset.notes, *notes)),
+    )
+
+
+def _own_names(section: TargetSection | None, outcome: Outcome) -> dict[str, str]:
+    """Say which of the study's columns stands for each of the outcome's."""
+    if section is None:
+        return dict(zip(outcome.columns, outcome.columns, strict=True))
+    given = {"latent": section.latent, "change": [section.after, section.before]}.get(
+        outcome.kind, [section.measure]
+    )
+    names = [name for name in given or () if name]
+    if len(names) != len(outcome.columns):
+        raise InputError(
+            f"The model predicts {outcome.label}, and [target] names another kind of outcome."
+        )
+    shared = set(names) & set(outcome.columns)
+    if outcome.kind == "latent" and len(shared) == len(names):
+        names = outcome.columns
+    pairs = dict(zip(outcome.columns, names, strict=True))
+    if any(pairs[name] != name for name in shared):
+        raise InputError(
+            f"The model predicts {outcome.label}; [target] has those scores in other places."
+        )
+    return pairs

@@ -1,0 +1,247 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import cohort, dataset, quick
+from numpy.testing import assert_allclose, assert_array_equal
+from saved_models import KINDS, NAMES, SPACES, evaluation, people
+from scipy import stats
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from prognome import (
+    CPM,
+    ChangeTarget,
+    ClassTarget,
+    EdgeSpace,
+    InputError,
+    LatentTarget,
+    MeasureTarget,
+    RidgeCPM,
+    VoxelSpace,
+    evaluate,
+    load_model,
+    predict,
+    save_model,
+    train,
+)
+from prognome.data.features import FeatureMatrix
+from prognome.evaluation.confounds import Confounds
+from prognome.evaluation.fitting import Detail
+from prognome.evaluation.folds import Fold
+from prognome.evaluation.pooling import _run_fold
+from prognome.prediction.margins import margins
+from prognome.seeds import draw_seed, stream
+
+
+@pytest.mark.parametrize("shift", [0, 2])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_model_predicts_as_the_engine_would_alone_or_in_a_batch(tmp_path, kind, shift):
+    result, new = evaluation(kind, shift), people(12, seed=1)
+    model = train(result)
+    save_model(model, tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    pd.testing.assert_frame_equal(
+        predict(loaded, new).predictions, predict(model, new).predictions, check_exact=True
+    )
+    alone = [loaded.predict(new.without({"": np.arange(12) != row}))[0] for row in range(12)]
+    assert_array_equal(alone, model.predict(new))
+
+    problem, old = result.problem, result.problem.dataset
+    both = dataset(
+        np.vstack([old.X, new.X]), SPACES, **pd.concat([old.table, new.table]).to_dict("list")
+    )
+    together = replace(
+        problem,
+        features=FeatureMatrix(both.X, problem.features.layout),
+        groups=np.arange(72),
+        confounds=Confounds.read(both, problem.design.confounds),
+    )
+    fold = Fold(
+        0, np.arange(60, 72), np.arange(60), np.arange(60, 72), draw_seed(stream(0, "final model"))
+    )
+    engine = _run_fold(together, fold, problem.target.battery(both)[None], Detail.NONE)
+    found = model.everything(new)
+    for name, expected in zip(problem.predictors, engine.predicted[0], strict=True):
+        assert_allclose(found[name], expected, atol=2e-4, err_msg=name)
+    known = ~np.isnan(observed := model.outcome.observed(new))
+    assert_allclose(observed[known], engine.truth[0, known], atol=0.02)
+
+
+def trained(target=None, n=60, model=None, **settings):
+    data = cohort(n, missing=0)
+    return train(
+        evaluate(model or RidgeCPM(), data, target or MeasureTarget("a"), design=quick(**settings))
+    )
+
+
+def test_margins_are_the_conformal_order_statistics():
+    found = margins(np.random.default_rng(0).permutation(np.arange(1.0, 20))[None] * [[1], [-3]])
+    assert found[[0, 40, 45]].tolist() == [20, 36, 38]
+    assert np.isnan(found[46:]).all()
+
+
+def test_a_sample_too_small_for_the_level_says_so():
+    model, new = trained(n=19, folds="leave-one-out"), cohort(5, seed=1)
+    narrow, wide, none = (predict(model, new, level=level) for level in (0.5, 0.95, 0.96))
+    assert (wide.predictions.low < narrow.predictions.low).all()
+    assert none.predictions.low.isna().all()
+    assert (
+        "need 24 tested people, so they are n/a. The highest level that it supports is 0.95."
+        in none.warnings[-1]
+    )
+    with pytest.raises(InputError, match="level must be"):
+        predict(model, new, level=90)
+
+
+def test_a_change_is_given_on_the_later_scores_scale_beside_the_baselines_guess():
+    old, new = cohort(missing=0).table, cohort(5, seed=1)
+    table = predict(
+        trained(ChangeTarget("pre", "post")), replace(new, table=new.table[["pre"]])
+    ).predictions
+    assert_allclose(table.predicted_after, new.table.pre.to_numpy() + table.predicted)
+    assert_allclose(table.after_high - table.after_low, table.high - table.low)
+    assert_allclose(
+        table.baseline_only_after, np.polyval(np.polyfit(old.pre, old.post, 1), new.table.pre)
+    )
+    assert "observed" not in table
+
+
+def test_external_scores_are_those_of_other_libraries():
+    result = predict(trained(), cohort(150, seed=1))
+    table, scores = (
+        result.predictions.dropna(subset="observed"),
+        result.scores.set_index(["model", "metric"]),
+    )
+    own, line = scores.loc["RidgeCPM"], stats.linregress(table.predicted, table.observed)
+    assert own.value["r2"] == pytest.approx(metrics.r2_score(table.observed, table.predicted))
+    assert own.value[["r", "calibration_slope"]].tolist() == pytest.approx(
+        [line.rvalue, line.slope]
+    )
+    assert own.high["calibration_slope"] - line.slope == pytest.approx(2 * line.stderr, rel=0.25)
+    errors = stats.ttest_1samp(table.observed - table.predicted, 0).confidence_interval()
+    assert own.loc["calibration_offset", ["low", "high"]].tolist() == pytest.approx(errors)
+    inside = table.observed.between(table.low, table.high)
+    wilson = stats.binomtest(inside.sum(), len(inside)).proportion_ci(method="wilson")
+    assert own.loc["coverage", ["value", "low", "high"]].tolist() == pytest.approx(
+        [inside.mean(), *wilson]
+    )
+    assert 0 < scores.low["mean", "r2_lead"] < own.value["r2"] < own.high["r2"] < 1
+
+
+def test_classes_are_validated_by_auc_and_a_logistic_slope():
+    result = predict(
+        train(evaluate(CPM(), people(), ClassTarget("group"), design=quick())), people(200, seed=1)
+    )
+    table, own = result.predictions, result.scores.set_index(["model", "metric"]).value["CPM"]
+    odds = np.log(table[["predicted"]] / (1 - table[["predicted"]]))
+    assert own["auc"] == pytest.approx(metrics.roc_auc_score(table.observed, table.predicted))
+    assert own["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(table.observed, table.called == "responder")
+    )
+    assert own["calibration_slope"] == pytest.approx(
+        LogisticRegression(C=1e9).fit(odds, table.observed).coef_.item(), rel=1e-2
+    )
+
+
+def test_a_latent_target_is_validated_on_whole_batteries():
+    new = cohort(80, seed=1)
+    result = predict(trained(LatentTarget(["a", "b", "c"])), new)
+    assert (
+        result.predictions.observed.notna().tolist()
+        == new.table[["a", "b", "c"]].notna().all(axis=1).tolist()
+    )
+    assert result.predictions.predicted.notna().all()
+    assert result.scores.value[0] > 0.5
+
+
+@pytest.mark.parametrize("n", [19, 200])
+def test_strange_scans_are_flagged_and_ordinary_ones_are_not(n):
+    rng = np.random.default_rng(0)
+    pattern, spaces = rng.normal(size=435), {"rest": EdgeSpace(30)}
+    old, new = (
+        dataset(pattern + rng.normal(size=(size, 435)), spaces, y=rng.normal(size=size))
+        for size in (n, 300)
+    )
+    model = train(evaluate(RidgeCPM(), old, MeasureTarget("y"), design=quick()))
+    assert predict(model, new).predictions.flag.count() <= 1
+    new.X[:4] = [
+        new.X[0] + 1,
+        new.X[1] * 2,
+        rng.permutation(new.X[2]),
+        np.where(np.arange(435) < 300, np.nan, new.X[3]),
+    ]
+    result = predict(model, new)
+    for flag, words in zip(
+        result.predictions.flag, ["overall level", "spread", "likeness", "most of"], strict=False
+    ):
+        assert words in flag
+    assert any("sub-000 (the overall level" in warning for warning in result.warnings)
+    assert any(
+        "As a group" in warning for warning in predict(model, replace(new, X=new.X + 0.17)).warnings
+    )
+
+
+@pytest.fixture(scope="module")
+def model():
+    return train(evaluation("ridge-cpm"))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (
+            {"rest": EdgeSpace(12, NAMES[::-1])},
+            "in another order: the name of node 1 is 'l', not 'a'",
+        ),
+        ({"rest": EdgeSpace(12, NAMES + "2")}, "of another atlas"),
+        ({"rest": EdgeSpace(11)}, "11 nodes, not 12"),
+        ({"task": VoxelSpace(np.ones((3, 2, 2), bool), np.eye(4))}, r"grid is \(3, 2, 2\)"),
+        ({"task": VoxelSpace(np.ones((2, 3, 2), bool), np.diag([-1, 1, 1, 1]))}, "orientation"),
+        ({"task": VoxelSpace(np.arange(12).reshape(2, 3, 2) > 0, np.eye(4))}, "mask differs in 1 "),
+        ({"task": EdgeSpace(5)}, "edges, not voxels"),
+        ({"motor": EdgeSpace(3)}, "these people have rest, film, task, motor"),
+    ],
+)
+def test_other_spaces_are_refused_with_the_cause(model, change, words):
+    spaces = SPACES | change
+    with pytest.raises(InputError, match=words):
+        predict(model, dataset(np.zeros((2, sum(space.size for space in spaces.values()))), spaces))
+
+
+def test_tasks_in_another_order_and_files_without_a_region_are_put_in_place(model):
+    new, kept = people(6, seed=1), (np.array(EdgeSpace(12).ends) != 4).all(axis=0)
+    spaces = {"task": SPACES["task"], "film": SPACES["film"], "rest": EdgeSpace(11, NAMES.drop(4))}
+    moved = replace(
+        new, X=np.hstack([new.X[:, 132:], new.X[:, 66:132], new.X[:, :66][:, kept]]), spaces=spaces
+    )
+    new.X[:, np.flatnonzero(~kept)] = np.nan
+    assert_array_equal(model.predict(moved), model.predict(new))
+
+
+def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(model):
+    new = people(5, seed=1)
+    new.X[0], new.table.loc["sub-001", "age"], new.table.loc["sub-002", "site"] = (
+        np.nan,
+        np.nan,
+        "new",
+    )
+    new.table.loc["sub-003", "age"] = -9999
+    result = predict(model, new)
+    assert result.predictions.predicted.isna().tolist() == [True, True, False, False, False]
+    assert result.predictions.flag[:2].tolist() == [
+        "no usable scan of any task",
+        "no value for 'age'",
+    ]
+    assert result.predictions.flag[3].startswith("'age' is -")
+    assert any("levels of 'site' are new" in note for note in result.notes)
+    with pytest.raises(InputError, match="needs each person's 'age'"):
+        predict(model, replace(new, table=new.table.drop(columns="age")))
+
+
+def test_another_librarys_model_is_not_saved(tmp_path):
+    with pytest.raises(InputError, match="without a pickle"):
+        trained(model=Ridge())
+    with pytest.raises(InputError, match="own models"):
+        save_model(Ridge(), tmp_path / "model.npz")
