@@ -25,8 +25,8 @@ from prognome import (
     machine,
 )
 
-# The methods were developed on seed 0.
-REPORTED_SEED = 1
+# The methods were developed on seeds 0 and 1.
+REPORTED_SEED = 2
 
 
 def real_rows(seed: int, _: float) -> Iterator[Row]:
@@ -57,7 +57,7 @@ def real_rows(seed: int, _: float) -> Iterator[Row]:
             "auc",
         ),
     ]
-    design = Design(repeats=2, permutations=0, learning_curve=False, seed=seed)
+    design = Design(folds=5, repeats=2, permutations=0, learning_curve=False, seed=seed)
     for data, cohort, target, models, metric in cases:
         result = evaluate(models, cohort, target, design=design, runner=Runner(1))
         first, *rivals = models

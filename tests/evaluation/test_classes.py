@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row
 from numpy.testing import assert_allclose
+from scipy.special import logit
 from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
+from prognome.evaluation.intervals import limits
 from prognome.evaluation.metrics import discrimination, sum_without_each
 
 
@@ -23,7 +25,9 @@ def test_metrics_are_scikit_learns_and_folds_are_stratified():
     own, usual = (result.predictions.query("model == @name") for name in ("RidgeCPM", "mean"))
     called = own.predicted.to_numpy() > usual.predicted.to_numpy()
     assert row(result, "auc").value == pytest.approx(
-        metrics.roc_auc_score(own.observed, own.predicted)
+        metrics.roc_auc_score(
+            own.observed, logit(own.predicted) - logit(usual.predicted.to_numpy())
+        )
     )
     assert row(result, "brier").value == pytest.approx(
         metrics.brier_score_loss(own.observed, own.predicted)
@@ -33,8 +37,8 @@ def test_metrics_are_scikit_learns_and_folds_are_stratified():
     )
     assert 0.5 < row(result, "auc").low < row(result, "auc").value < row(result, "auc").high < 1
     assert np.isnan(row(result, "auc", "mean").value)
-    assert own.observed.sum() == 36
-    assert np.ptp(own.groupby("fold").observed.sum()) <= 1
+    assert own["observed"].sum() == 36
+    assert np.ptp(own.groupby("fold")["observed"].sum()) <= 1
     assert "predict group = autism in held-out people (RidgeCPM: AUC = " in result.verdict.headline
 
 
@@ -65,6 +69,8 @@ def test_probabilities_are_calibrated_even_where_the_model_overfits(model, signa
     [
         (["control", "autism"], None, "autism"),
         (["responder", "non-responder"], None, "responder"),
+        (["AD", "CN"], None, "AD"),
+        (["impaired", "normal"], None, "impaired"),
         ([2.0, 1.0], None, "2"),
         ([False, True], None, "True"),
         (["F", "M"], "f", "F"),
@@ -88,3 +94,32 @@ def test_what_cannot_be_done_with_classes_is_refused():
         simulate(CPM(), data, target)
     with pytest.raises(InputError, match="rarer class"):
         evaluate(CPM(), patients(30, share=0.1), target)
+
+
+@pytest.mark.parametrize(("n", "folds"), [(20, "leave-one-out"), (30, 10)])
+def test_a_model_that_knows_nothing_scores_a_half(n, folds):
+    result = evaluate(
+        CPM(1e-9), patients(n, 0, 0.5), ClassTarget("group"), design=quick(folds=folds)
+    )
+    assert [row(result, metric).value for metric in ("auc", "balanced_accuracy")] == pytest.approx(
+        [0.5, 0.5]
+    )
+
+
+def test_the_headline_gives_the_confounds_own_auc_and_partial_correlation_runs():
+    data = patients(60)
+    data.table["age"] = (data.table.group == "autism") + np.random.default_rng(0).normal(size=60)
+    result = evaluate(
+        CPM(correlation="partial"), data, ClassTarget("group"), design=quick(confounds=["age"])
+    )
+    assert (
+        f"against {row(result, 'auc', 'confounds').value:.2f} without the images"
+        in result.verdict.headline
+    )
+    with pytest.raises(InputError, match="needs confounds"):
+        evaluate(CPM(correlation="partial"), data, ClassTarget("group"))
+
+
+def test_limits_of_a_share_near_one_stay_sensible():
+    assert 0.8 < limits("auc", 1.0, 0.0, 30)[0] < 0.9
+    assert 0.75 < limits("auc", 0.964, 0.03**2, 30)[0] < 0.9

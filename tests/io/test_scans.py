@@ -36,13 +36,14 @@ def test_people_can_be_excluded_by_id(tmp_path, data):
         load_study(write_study(tmp_path, participants='exclude = ["sub-099"]'))
 
 
-def test_tasks_are_concatenated_and_a_person_needs_them_all(tmp_path, data):
+def test_tasks_are_concatenated_and_a_missing_one_is_blank(tmp_path, data):
     (tmp_path / "maps" / "sub-005_stat-t.nii.gz").unlink()
     joined = load_study(write_study(tmp_path, REST + MAPS)).dataset
-    assert joined.X.shape == (23, 45 + 60)
-    assert joined.excluded == {"sub-005": "no scan of 'task'"}
+    assert joined.X.shape == (24, 45 + 60)
+    assert np.isnan(joined.X[4, 45:]).all()
+    assert np.isnan(joined.X).sum() == 60
     assert joined.describe(45 + 45) == "the voxel at (2, 4, 6) mm of 'task'"
-    assert np.corrcoef(joined.X[:, 45 + 45], joined.table.score)[0, 1] > 0.9
+    assert np.corrcoef(joined.X[5:, 45 + 45], joined.table.score[5:])[0, 1] > 0.9
 
 
 def test_dead_nodes_are_missing_and_named_whether_nan_or_zero(tmp_path, data):

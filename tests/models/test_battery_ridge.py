@@ -71,7 +71,7 @@ def test_a_batch_equals_single_fits_whatever_its_gaps():
             BatteryRidge().fit(X, battery[:, 0], auxiliary=battery[:, 1:]).coef_,
             atol=1e-12,
         )
-        assert model.predict(X).mean() == pytest.approx(0, abs=1e-12)
+        assert model.predict(X)[~np.isnan(battery[:, 0])].mean() == pytest.approx(0, abs=1e-12)
 
 
 def test_it_is_scored_on_those_who_have_the_target_and_needs_some():
@@ -83,3 +83,16 @@ def test_it_is_scored_on_those_who_have_the_target_and_needs_some():
     assert model.score(X, scores[:, 0]) == model.score(X[known], scores[known, 0])
     with pytest.raises(InputError, match="must have the target"):
         model.fit(X, np.full(100, np.nan), auxiliary=scores)
+
+
+def test_people_of_another_kind_who_lack_the_target_do_not_shift_predictions():
+    rng = np.random.default_rng(0)
+    age = np.r_[rng.uniform(3, 12, 300), rng.uniform(20, 40, 30)]
+    X, y = rng.normal(size=(330, 100)) + np.log(age)[:, None], age + 2 * rng.normal(size=330)
+    model = BatteryRidge().fit(
+        X[200:], np.where(age < 15, y, np.nan)[200:], auxiliary=age[200:, None]
+    )
+    assert (
+        model.score(X[:200], y[:200])
+        > RidgeCPM().fit(X[200:300], y[200:300]).score(X[:200], y[:200]) - 0.05
+    )

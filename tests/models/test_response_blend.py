@@ -1,5 +1,6 @@
 import numpy as np
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 
 from prognome import RandomForest, ResponseBlend, RidgeCPM, StepwiseBagging
 from prognome.data.partition import deal
@@ -14,7 +15,7 @@ def test_it_is_the_mean_of_its_four_models():
     members = [
         RandomForest(**sizes),
         StepwiseBagging(**sizes, n_selection_trees=200, bias_correction=False),
-        RidgeCPM(1.0, random_state=5),
+        Ridge(0.5 * X.var(axis=0).sum()),
     ]
     weights = np.mean(
         [RidgeCPM(random_state=5).fit(X[parts != k], y[parts != k]).coef_ for k in range(6)], axis=0

@@ -1,8 +1,11 @@
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
+from scipy.spatial.distance import squareform
 from studies import AFFINE, IDS, MAPS, QUICK, REST, save_image, write_data, write_study
 
 from prognome.cli import main
@@ -113,6 +116,8 @@ def test_an_outcome_may_have_another_name_but_not_another_kind(folder, capsys):
     assert read(folder / "new/scores.tsv").value[0] > 0.8
     assert predict(folder, REST, rest='[target]\nlatent = ["score", "other"]') == 2
     assert "another kind of outcome" in capsys.readouterr().err
+    assert predict(folder, REST, table="iq.csv", rest='[target]\nmeasure = "iqq"') == 2
+    assert "Did you mean 'iq'" in capsys.readouterr().err
     assert predict(folder, REST) == 2
     assert "--overwrite" in capsys.readouterr().err
 
@@ -142,3 +147,68 @@ def test_a_studys_own_results_are_never_replaced_by_predictions(folder, capsys):
     train(folder, REST)
     assert predict(folder, REST, "--overwrite", out=".") == 2
     assert "holds a model" in capsys.readouterr().err
+
+
+def write_matrices(folder, labels=None, order=slice(None), diagonal=0.0, convert=np.tanh):
+    for person, edges in zip(IDS, np.load(folder / "edges.npz")["edges"], strict=True):
+        matrix = np.zeros((10, 10))
+        matrix[np.triu_indices(10, 1)] = convert(edges / 5)
+        table = pd.DataFrame(matrix + matrix.T + diagonal * np.eye(10), columns=labels).iloc[
+            order, order
+        ]
+        table.to_csv(folder / f"{person}.csv", index=False, header=labels is not None)
+    return '[brain.rest]\nconnectomes = "{id}.csv"\n'
+
+
+def predicted(folder, brain, **settings):
+    assert predict(folder, brain, "--overwrite", **settings) == 0
+    return read(folder / "new/predictions.tsv").predicted.tolist()
+
+
+@pytest.mark.parametrize("labels", [[f"ROI_{n}" for n in range(1, 11)], list("abcdefghij")])
+def test_labelled_files_are_read_in_the_models_order_and_on_its_scale(folder, capsys, labels):
+    brain = write_matrices(folder, labels)
+    train(folder, brain + 'values = "r"')
+    expected = predicted(folder, brain + 'values = "r"')
+    write_matrices(folder, labels, [3, 1, 2, 0, 9, 8, 7, 6, 5, 4])
+    assert predicted(folder, brain) == expected
+    assert "put in the model's order" in capsys.readouterr().out
+    assert predicted(folder, brain, table="one.csv") == expected[7:8]
+    write_matrices(folder, labels, [0, 1, 2, 3, 5, 6, 7, 8, 9])
+    assert predicted(folder, brain) == pytest.approx(expected, abs=5)
+    write_matrices(folder, labels, [0, 1, 2, 3, 5])
+    assert predict(folder, brain, "--overwrite") == 2
+    assert "another atlas" in capsys.readouterr().err
+
+
+def test_other_labels_are_another_atlas_and_an_unknown_scale_is_warned_of(folder, capsys):
+    train(folder, write_matrices(folder, list("abcdefghij"), diagonal=1))
+    assert predict(folder, write_matrices(folder, list("klmnopqrst"), diagonal=1)) == 2
+    assert "has regions that the model lacks" in capsys.readouterr().err
+    assert predict(folder, write_matrices(folder)) == 0
+    assert "Warning: The training edges of 'rest' are Fisher z" in capsys.readouterr().out
+
+
+def test_maps_keep_their_zeros_and_their_contrast(folder, capsys):
+    for path in (folder / "maps").iterdir():
+        values = nib.load(path).get_fdata()
+        save_image(path, values * (np.abs(values) > 0.5))
+    train(folder, MAPS + 'zeros = "data"')
+    assert predicted(folder, NO_MASK) == predicted(folder, NO_MASK + 'zeros = "data"')
+    assert predict(folder, NO_MASK + 'zeros = "missing"') == 2
+    assert "made with zeros = 'data'" in capsys.readouterr().err
+    (path := folder / "maps" / f"{IDS[7]}_stat-t.nii.gz").rename(
+        str(path).replace("stat-t", "stat-effect")
+    )
+    assert predict(folder, NO_MASK, table="one.csv") == 2
+    assert "hold 'stat-effect', not 'stat-t'" in capsys.readouterr().err
+
+
+def test_a_lone_person_may_lack_a_task_or_come_in_a_matlab_stack(folder):
+    train(folder, REST + MAPS)
+    (folder / "maps" / f"{IDS[7]}_stat-t.nii.gz").unlink()
+    expected = predicted(folder, REST + MAPS)[7:8]
+    assert predicted(folder, REST + MAPS, table="one.csv") == expected
+    savemat(folder / "one.mat", {"all": squareform(np.load(folder / "edges.npz")["edges"][7])})
+    stack = '[brain.rest]\nconnectomes = "one.mat"\nids = "table"\n'
+    assert predicted(folder, stack + MAPS, table="one.csv") == expected

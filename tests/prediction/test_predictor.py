@@ -210,14 +210,32 @@ def test_other_spaces_are_refused_with_the_cause(model, change, words):
         predict(model, dataset(np.zeros((2, sum(space.size for space in spaces.values()))), spaces))
 
 
-def test_tasks_in_another_order_and_files_without_a_region_are_put_in_place(model):
-    new, kept = people(6, seed=1), (np.array(EdgeSpace(12).ends) != 4).all(axis=0)
-    spaces = {"task": SPACES["task"], "film": SPACES["film"], "rest": EdgeSpace(11, NAMES.drop(4))}
+def test_tasks_in_another_order_and_node_tables_that_differ_in_trifles_are_accepted(model):
+    new = people(6, seed=1)
+    spaces = {
+        "task": SPACES["task"],
+        "film": SPACES["film"],
+        "rest": EdgeSpace(12, NAMES.map(str.upper)),
+    }
     moved = replace(
-        new, X=np.hstack([new.X[:, 132:], new.X[:, 66:132], new.X[:, :66][:, kept]]), spaces=spaces
+        new, X=np.hstack([new.X[:, 132:], new.X[:, 66:132], new.X[:, :66]]), spaces=spaces
     )
-    new.X[:, np.flatnonzero(~kept)] = np.nan
     assert_array_equal(model.predict(moved), model.predict(new))
+    nodes = pd.DataFrame({"node": ["1", "2"], "x": [1.47, 30], "network": ["Vis", "DMN"]})
+    assert not EdgeSpace(2, nodes).unlike(
+        EdgeSpace(2, nodes.assign(x=[1.5, 30], network=["Visual", "Default"]))
+    )
+    assert "another order" in EdgeSpace(2, nodes).unlike(
+        EdgeSpace(2, nodes.assign(network=["DMN", "Vis"]))
+    )
+
+
+def test_what_one_person_alone_has_is_not_in_the_model():
+    data = cohort(missing=0, site=["alone", *np.resize(["x", "y"], 59)])
+    data.X[1:, 20] = np.nan
+    model = train(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick(confounds=["site"])))
+    assert model.adjustment.categories == {"site": ["", "x", "y"]}
+    assert (len(model.adjustment.of_target), model.filling.means[20]) == (2, 0)
 
 
 def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(model):
@@ -235,7 +253,7 @@ def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(
         "no value for 'age'",
     ]
     assert result.predictions.flag[3].startswith("'age' is -")
-    assert any("levels of 'site' are new" in note for note in result.notes)
+    assert result.predictions.flag[2] == "'site' is new, and the model knows only x, y, z"
     with pytest.raises(InputError, match="needs each person's 'age'"):
         predict(model, replace(new, table=new.table.drop(columns="age")))
 

@@ -4,7 +4,9 @@ import os
 import socket
 import sys
 from collections import Counter
+from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
@@ -81,7 +83,7 @@ def test_dask_gives_the_same_answer_though_a_worker_is_killed(folder, client, mo
 
     def counting(self, function, *arguments, **options):
         if function is remote.receive:
-            sent[options["workers"][0]] += arguments[2].shape[1]
+            sent[options["workers"][0]] += arguments[3].shape[1]
         return ask(self, function, *arguments, **options)
 
     monkeypatch.setattr(Client, "run", counting)
@@ -173,6 +175,8 @@ def test_slurms_refusal_is_passed_on(folder, slurm, capsys):
     (slurm / "sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2\nexit 1\n")
     assert run(folder, "out", section=SLURM) == 2
     assert capsys.readouterr().err == "Error: SLURM refused a job: invalid partition\n"
+    (slurm / "sbatch").write_text("#!/bin/sh\n")
+    assert run(folder, "out", section=SLURM) == 2
 
 
 @pytest.mark.parametrize(
@@ -189,3 +193,16 @@ def test_bad_sections_are_named(folder, slurm, capsys, section, words):
     assert run(folder, "out", section=section) == 2
     assert words in capsys.readouterr().err
     assert not (slurm / "job").exists()
+
+
+def test_two_runs_that_send_the_same_features_do_not_mix(monkeypatch):
+    worker = SimpleNamespace(address="here", memory_manager=SimpleNamespace(memory_limit=1e12))
+    X, rest = np.asfortranarray(np.arange(12.0).reshape(3, 4)), (cluster.Footprint(1, 1, 1), worker)
+    monkeypatch.setattr(remote, "threadpool_limits", lambda _: None)
+    assert remote.prepare("study", "first", X, 4, *rest)
+    remote.receive("study", "first", 0, X[:, :2], None, *rest)
+    assert remote.prepare("study", "second", X, 4, *rest)
+    remote.receive("study", "second", 0, -X[:, :2], None, *rest)
+    remote.receive("study", "first", 2, X[:, 2:], None, *rest)
+    assert remote._guests["here", "study"].features.values.tolist() == X.tolist()
+    remote.forget("study", "second", worker)

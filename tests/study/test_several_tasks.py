@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cohorts import dataset, quick
 from studies import IDS, MAPS, QUICK, REST, write_data, write_study
 
-from prognome import RidgeCPM, load_study
+from prognome import EdgeSpace, MeasureTarget, RandomForest, RidgeCPM, evaluate, load_study
 from prognome.cli import main
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
@@ -96,3 +97,13 @@ def test_a_measure_with_two_values_is_two_classes(folder, capsys, command):
         assert "Calibrated probabilities" in (folder / "coded/report.html").read_text(
             encoding="utf-8"
         )
+
+
+def test_trees_do_not_predict_from_who_lacks_a_scan():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 56)), rng.normal(size=200)
+    X[y > 0.3, 28:] = np.nan
+    data = dataset(X, dict.fromkeys("ab", EdgeSpace(8)), y=y)
+    assert (
+        evaluate(RandomForest(100), data, MeasureTarget("y"), design=quick()).scores.value[0] < 0.05
+    )

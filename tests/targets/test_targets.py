@@ -16,6 +16,7 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
+from prognome.imputers.catalogue import IMPUTERS
 
 NAMES = list("abcdef")
 FOUR = [IterativePCAImputer(), None, SimpleImputer(), MissForest(10, random_state=0)]
@@ -159,3 +160,10 @@ def test_one_good_auxiliary_among_useless_ones_is_used_and_none_is_reported():
     assert "close to one value" not in " ".join(used.notes)
     assert "the imputed targets were close to one value" in useless.notes[0]
     assert row(used).value > row(useless).value
+
+
+def test_imputing_far_beyond_the_observed_targets_is_noted():
+    age = np.r_[np.linspace(3, 12, 50), 35]
+    battery = np.column_stack([np.where(age < 15, age + np.cos(np.arange(51)), np.nan), age])
+    (target,) = MeasureTarget("score", ["age"]).prepare(battery, battery[:0], [IMPUTERS["pca"]()])
+    assert "far outside the observed" in target.notes[-1]

@@ -1,12 +1,14 @@
 """What the columns of a feature matrix stand for: edges, voxels or grayordinates."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
+
+from prognome.data.reading import Reading, unlike_nodes
 
 _NODE_COLUMNS = ["node", "x", "y", "z", "network"]
 
@@ -20,13 +22,12 @@ class EdgeSpace:
     n_nodes : int
     nodes : DataFrame, optional
         A row per node with ``node`` (its name), and optionally ``x``, ``y``, ``z``, ``network``.
-    unit_diagonal : {"r", "z"}
-        What a matrix with ones on its diagonal was taken to hold. New people's are read likewise.
+    reading : Reading
     """
 
     n_nodes: int
     nodes: pd.DataFrame | None = None
-    unit_diagonal: str = "r"
+    reading: Reading = field(default_factory=Reading)
     unit = "edge"
 
     @property
@@ -68,15 +69,7 @@ class EdgeSpace:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
         if self.nodes is None or other.nodes is None:
             return None
-        named = self.is_named and other.is_named
-        for column in _NODE_COLUMNS[0 if named else 1 :]:
-            if (
-                column in self.nodes
-                and column in other.nodes
-                and (cause := _unlike_nodes(self.nodes[column], other.nodes[column]))
-            ):
-                return cause
-        return None
+        return unlike_nodes(self.nodes, other.nodes, by_name=self.is_named and other.is_named)
 
     def bare(self) -> "EdgeSpace":
         """Keep only what tells this space from another."""
@@ -105,6 +98,7 @@ class VoxelSpace:
     mask: np.ndarray
     affine: np.ndarray
     regions: np.ndarray | None = None
+    reading: Reading = field(default_factory=Reading)
     unit, suffix = "voxel", ".nii.gz"
 
     @property
@@ -163,6 +157,7 @@ class SurfaceSpace:
     mask: np.ndarray
     axis: Any
     regions: np.ndarray | None = None
+    reading: Reading = field(default_factory=Reading)
     unit, suffix = "grayordinate", ".dscalar.nii"
 
     @property
@@ -203,7 +198,7 @@ class SurfaceSpace:
 
     def bare(self) -> "SurfaceSpace":
         """Keep only what tells this space from another."""
-        return SurfaceSpace(self.mask, self.axis_digest)
+        return replace(self, axis=self.axis_digest, regions=None)
 
     def describe(self, column: int) -> str:
         """Name one grayordinate for a message."""
@@ -218,22 +213,3 @@ Space = EdgeSpace | MapSpace
 def _unlike_mask(own: MapSpace, other: MapSpace) -> str | None:
     count = np.count_nonzero(own.mask != other.mask)
     return f"its mask differs in {count:,} {own.unit}s" if count else None
-
-
-def _unlike_nodes(own: pd.Series, other: pd.Series) -> str | None:
-    ours, theirs = _comparable(own), _comparable(other)
-    if not (differs := ours != theirs).any():
-        return None
-    place, what = int(differs.argmax()), "name" if own.name == "node" else own.name
-    kind = "in another order" if sorted(ours) == sorted(theirs) else "of another atlas"
-    return (
-        f"its nodes are {kind}: the {what} of node {place + 1} is '{theirs[place]}', "
-        f"not '{ours[place]}'"
-    )
-
-
-def _comparable(column: pd.Series) -> np.ndarray:
-    """Give coordinates to the millimetre, and anything else as it is spelt."""
-    if column.name in ("x", "y", "z"):
-        return np.asarray((column.to_numpy(dtype=float).round() + 0).astype(str))
-    return np.asarray(column.to_numpy(dtype=str))

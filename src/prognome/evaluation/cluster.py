@@ -8,6 +8,8 @@ import hashlib
 import io
 import threading
 import time
+import uuid
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -27,7 +29,7 @@ from prognome.evaluation.workers import Work
 from prognome.version import __version__
 
 GO_ON = "The same command goes on from here."
-_PIECE_BYTES, _RECOUNT_SECONDS = 2**26, 1.0
+_PIECE_BYTES, _RECOUNT_SECONDS, _MOST_SENDINGS = 2**26, 1.0, 5
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -49,6 +51,7 @@ class Cluster:
         digest = hashlib.sha256(repr((self._values.strides, self._layout, footprint)).encode())
         digest.update(self._values.ravel("K").data)
         self._study, self._sending = digest.hexdigest(), threading.Lock()
+        self._sender = uuid.uuid4().hex
         self._count, self._counted = 0, -_RECOUNT_SECONDS
 
     def count(self) -> int:
@@ -67,7 +70,11 @@ class Cluster:
             future = self._client.submit(_caller(), self._study, file.getvalue(), pure=False)
             return future.result()
 
+        turned_away: Counter[str] = Counter()
         while isinstance(outcome := _explaining(attempt), str):
+            turned_away[outcome] += 1
+            if turned_away[outcome] > _MOST_SENDINGS:
+                raise InputError(f"The features cannot be sent to the worker at {outcome}. {GO_ON}")
             with (
                 self._sending,
                 suppress(OSError, KeyError, AssertionError),
@@ -80,12 +87,12 @@ class Cluster:
         """Take the features off the workers."""
         if self._client.status == "running":
             with suppress(OSError):
-                self._client.run(remote.forget, self._study, on_error="ignore")
+                self._client.run(remote.forget, self._study, self._sender, on_error="ignore")
 
     def _send_features(self, worker: str) -> None:
         def ask(function: Callable[..., Any], *arguments: object) -> Any:
             answers = self._client.run(
-                function, self._study, *arguments, self._footprint, workers=[worker]
+                function, self._study, self._sender, *arguments, self._footprint, workers=[worker]
             )
             return answers[worker]
 

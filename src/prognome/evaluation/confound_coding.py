@@ -34,17 +34,20 @@ class Coding:
     knots: dict[Extra, list[float]]
 
     @classmethod
-    def learn(cls, numbers: np.ndarray, categories: np.ndarray) -> "Coding":
-        """Learn from the training people's rows."""
+    def learn(cls, numbers: np.ndarray, categories: np.ndarray, fewest: int = 1) -> "Coding":
+        """Learn from the training people. A level with fewer than ``fewest`` stays unknown."""
         centres = [float(values.mean()) for values in numbers.T]
         factors = [float(1 / values.std()) if np.ptp(values) else 0.0 for values in numbers.T]
         counted = [np.unique(codes, return_counts=True) for codes in categories.T]
+        counted = [
+            (levels[counts >= fewest], counts[counts >= fewest]) for levels, counts in counted
+        ]
         knots: dict[Extra, list[float]] = {
             ((number,), size): np.quantile(z, np.arange(size + 1) / size).tolist()
             for number, z in enumerate(((numbers - centres) * factors).T)
             for size in CURVE_SIZES
         }
-        shares = [(counts / len(categories)).tolist() for _, counts in counted]
+        shares = [(counts / counts.sum()).tolist() for _, counts in counted]
         return cls(centres, factors, [levels.tolist() for levels, _ in counted], shares, knots)
 
     def only(self, extras: Sequence[Extra]) -> "Coding":

@@ -56,9 +56,11 @@ class ConfoundModel:
     has gets the average effect. Curves and pairwise interactions join when a target shows them.
     """
 
-    def __init__(self, confounds: Confounds, train: np.ndarray, others: np.ndarray) -> None:
+    def __init__(
+        self, confounds: Confounds, train: np.ndarray, others: np.ndarray, fewest: int = 1
+    ) -> None:
         rows, self._n = np.concatenate([train, others]), len(train)
-        self.coding = Coding.learn(confounds.numbers[train], confounds.categories[train])
+        self.coding = Coding.learn(confounds.numbers[train], confounds.categories[train], fewest)
         self._own = self.coding.plain(confounds.numbers[rows], confounds.categories[rows])
         self._nothing = np.empty((len(rows), 0))
         self._extras = [*self.coding.knots, *self._interactions()]

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
+from prognome.data.algebra import orthonormal
 from prognome.data.training_set import TrainingSet
 from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.fold_result import Explanation, FoldResult
@@ -17,6 +18,7 @@ from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
 from prognome.imputers.catalogue import Imputer
 from prognome.models.base import BatchRegressor
 from prognome.models.battery_ridge import BatteryRidge
+from prognome.models.linear import LinearRegressor
 from prognome.targets.base import FoldTarget
 from prognome.version import __version__
 
@@ -161,6 +163,11 @@ def fit_each(
     model: BaseEstimator, training: TrainingSet, Y: np.ndarray, scores: Sequence[np.ndarray]
 ) -> Iterator[BaseEstimator]:
     """Yield a fitted copy of any regressor for each column of ``Y``."""
+    if not isinstance(model, LinearRegressor) and len(training.lacking(training.rows)):
+        # A filled scan can be told from a real one. Who lacks a scan must not predict the target.
+        absent = training.features.absent()[training.rows]
+        basis = orthonormal(np.column_stack([training.confounds, absent]))
+        Y = Y - basis @ (basis.T @ Y)
     if is_ours(model):
         is_battery = isinstance(model, BatteryRidge)
         yield from (

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, logit
 
 from prognome.data.partition import deal
 from prognome.evaluation.folds import Fold, make_folds
@@ -52,7 +51,6 @@ _SCALES = {
     **dict.fromkeys(
         CORRELATIONS, Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh)
     ),
-    **dict.fromkeys(SHARES, Scale(lambda share: logit(np.clip(share, 0.001, 0.999)), expit)),
     **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
 }
 
@@ -60,6 +58,24 @@ _SCALES = {
 def scale_of(metric: str) -> Scale:
     """Return the scale on which to form a metric's interval."""
     return _SCALES.get(metric.removesuffix(WHOLE), _RAW)
+
+
+def limits(metric: str, centre: float, variance: float, units: int) -> tuple[float, float]:
+    """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
+    critical = stats.t.ppf(0.975, units - 1)
+    if metric in SHARES:
+        # Near 1 the variance vanishes by luck, so count no more people than there are.
+        effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
+        return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
+    low, high = scale_of(metric).back(centre + critical * np.sqrt(variance) * np.array([-1, 1]))
+    return low, high
+
+
+def wilson(share: float, count: float, critical: float) -> tuple[float, float]:
+    """Return Wilson's limits for a share of so many people."""
+    pull = critical**2 / count
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
 class Intervals:
@@ -113,8 +129,7 @@ class Intervals:
                 return np.nan, np.nan
             # Half a squared difference estimates a half's variance, and the whole has half that.
             variance = jackknife.var() * (len(jackknife) - 1) + np.mean(gaps**2) / 4
-            margin = stats.t.ppf(0.975, len(jackknife) - 1) * np.sqrt(variance)
-            low, high = scale.back(centre - margin), scale.back(centre + margin)
+            low, high = limits("lead" if less else metric, float(centre), variance, len(jackknife))
         return float(np.minimum(low, value)), float(np.maximum(high, value))
 
     def _unbiased(self, pooled: Pooled, total: Total) -> Metrics:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 from scipy.stats import rankdata
 
 from prognome.evaluation.pooling import Pooled
@@ -95,13 +96,16 @@ def accuracy(
 def discrimination(
     classes: np.ndarray, probability: np.ndarray, usual: np.ndarray, total: Total = sum_over_people
 ) -> Metrics:
-    """Return AUC, and the balanced accuracy of calling positive whoever is likelier than ``usual``.
+    """Return AUC and balanced accuracy, from each person's odds over the ``usual`` ones.
 
-    Ties count half. AUC is written as a sum over people (DeLong et al. 1988), for the jackknife.
+    The training share moves against the test people, so raw probabilities would rank noise below
+    chance. Ties count half. AUC is written as a sum over people (DeLong et al. 1988), for the
+    jackknife.
     """
+    lead = np.round(logit(np.clip(probability, 1e-15, 1 - 1e-15)) - logit(usual), 9)
 
     def ranks(among: np.ndarray) -> np.ndarray:
-        return np.asarray(rankdata(np.where(among, np.nan_to_num(probability), np.inf), axis=-1))
+        return np.asarray(rankdata(np.where(among, np.nan_to_num(lead), np.inf), axis=-1))
 
     def mean(terms: np.ndarray, among: np.ndarray, total: Total = total) -> np.ndarray:
         return total(np.where(among, terms + 0 * probability, 0.0)) / total(
@@ -114,7 +118,7 @@ def discrimination(
         outranks = (overall - ranks(positive)) / negative.sum(axis=-1, keepdims=True)
         outranked = 1 - (overall - ranks(negative)) / positive.sum(axis=-1, keepdims=True)
         auc = mean(outranks, positive, sum_over_people)[..., None]
-        called = (1 + np.sign(probability - usual)) / 2
+        called = (1 + np.sign(lead)) / 2
         return {
             "auc": mean(outranks, positive) + mean(outranked - auc, negative),
             "balanced_accuracy": (mean(called, positive) + mean(1 - called, negative)) / 2,

@@ -15,7 +15,7 @@ from prognome.targets.base import FoldTarget
 
 INNER_FOLDS = 4
 # Where probabilities are near a half, a score learned as 0 or 1 rises by 1 as log odds rise by 4.
-# Inner folds may move the slope from there; this is its prior SD.
+# Inner folds may move the slope from there; the prior keeps it finite if classes separate.
 PRIOR_SLOPE, SLOPE_SD = 4.0, 4.0
 
 
@@ -75,12 +75,11 @@ def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
 
 def _curve(lead: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Fit one score's curve. If it points the wrong way, it gets a slope near zero."""
-    n_positive, n = classes.sum(), len(classes)
-    # Platt's softened classes keep the curve finite when the score separates them.
-    soft = np.where(classes == 1, (n_positive + 1) / (n_positive + 2), 1 / (n - n_positive + 2))
-    design = np.column_stack([np.ones(n), lead])
-    curve = logistic(design, soft, np.array([0, PRIOR_SLOPE]), np.array([0, SLOPE_SD**-2]))
+    design = np.column_stack([np.ones(len(classes)), lead])
+    curve = logistic(design, classes, np.array([0, PRIOR_SLOPE]), np.array([0, SLOPE_SD**-2]))
     # Not quite flat, so that the score still ranks people.
     return (
-        curve if curve[1] > PRIOR_SLOPE / 40 else np.array([logit(soft.mean()), PRIOR_SLOPE / 40])
+        curve
+        if curve[1] > PRIOR_SLOPE / 40
+        else np.array([logit(classes.mean()), PRIOR_SLOPE / 40])
     )

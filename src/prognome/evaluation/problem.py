@@ -15,6 +15,7 @@ from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.design import Design
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.base import BatchRegressor
+from prognome.models.summed_edges import CPM
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
@@ -51,7 +52,7 @@ class Problem:
         leaving: Mapping[str, np.ndarray] | None = None,
     ) -> "Problem":
         """Leave out the unusable and those marked in ``leaving``, and run the checks."""
-        _check_models(models)
+        _check_models(models, design)
         if shared := set(design.confounds) & set(target.measures) - _may_confound(target):
             raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
         # A filled-in confound would leave that person's true value for the brain to find.
@@ -174,10 +175,12 @@ def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
     return outcome
 
 
-def _check_models(models: Models) -> None:
+def _check_models(models: Models, design: Design) -> None:
     for name, model in models.items():
         if name in (MEAN, BASELINE, CONFOUNDS):
             raise InputError(f"'{name}' names a comparator; give the model another name.")
+        if isinstance(model, CPM):
+            model.check_adjustment(bool(design.confounds))
         if not hasattr(model, "predict") or is_classifier(model):
             raise InputError(f"The model '{name}' is not a scikit-learn regressor.")
 

@@ -29,24 +29,31 @@ class _Guest:
     places: threading.Semaphore
 
 
+# Two runs may send the same features at once, so each fills an array of its own.
 _arriving: dict[tuple[str, str], np.ndarray] = {}
 _guests: dict[tuple[str, str], _Guest] = {}
 
 
 def prepare(
-    study: str, like: np.ndarray, n_columns: int, footprint: Footprint, dask_worker: Any
+    study: str,
+    sender: str,
+    like: np.ndarray,
+    n_columns: int,
+    footprint: Footprint,
+    dask_worker: Any,
 ) -> bool:
     """Make room for a study's features, unless they are here already; tell whether they are due."""
     if (dask_worker.address, study) in _guests:
         return False
     _places(footprint, dask_worker)
     order: Any = "F" if np.isfortran(like) else "C"
-    _arriving[dask_worker.address, study] = np.empty((len(like), n_columns), like.dtype, order)
+    _arriving[dask_worker.address, sender] = np.empty((len(like), n_columns), like.dtype, order)
     return True
 
 
 def receive(
     study: str,
+    sender: str,
     start: int,
     columns: np.ndarray,
     layout: Layout,
@@ -54,13 +61,15 @@ def receive(
     dask_worker: Any,
 ) -> None:
     """Take some columns. With the last of them, the worker is ready."""
-    key, stop = (dask_worker.address, study), start + columns.shape[1]
+    key, stop = (dask_worker.address, sender), start + columns.shape[1]
     _arriving[key][:, start:stop] = columns
     if stop == _arriving[key].shape[1]:
         threadpool_limits(1)
         warnings.simplefilter("ignore", DataWarning)  # they come back as notes
         places = threading.Semaphore(_places(footprint, dask_worker))
-        _guests[key] = _Guest(FeatureMatrix(_arriving.pop(key), layout), places)
+        _guests[dask_worker.address, study] = _Guest(
+            FeatureMatrix(_arriving.pop(key), layout), places
+        )
 
 
 def run(study: str, work: bytes) -> tuple[FoldResult, float] | str:
@@ -77,10 +86,10 @@ def run(study: str, work: bytes) -> tuple[FoldResult, float] | str:
         return timed(Unpickler(io.BytesIO(work)).load())
 
 
-def forget(study: str, dask_worker: Any) -> None:
+def forget(study: str, sender: str, dask_worker: Any) -> None:
     """Free a study's features."""
     _guests.pop((dask_worker.address, study), None)
-    _arriving.pop((dask_worker.address, study), None)
+    _arriving.pop((dask_worker.address, sender), None)
 
 
 def _places(footprint: Footprint, worker: Any) -> int:

@@ -41,7 +41,10 @@ def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> 
         # Part of the gain over such confounds is only the undoing of their overfitting.
         figures = f"{model}: R² = {_with_interval(rows.loc[model, 'r2'])}"
     if problem.has_classes:
-        figures = figures.replace(": ", f": AUC = {_with_interval(rows.loc[model, 'auc'])}; ", 1)
+        auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
+        if problem.confounds:
+            auc += f", against {rows.loc[CONFOUNDS, 'auc'].value:.2f} without the images"
+        figures = figures.replace(": ", f": {auc}; ", 1)
     claim = f"{label} beyond {', '.join(problem.design.confounds)}" if problem.confounds else label
     leads = differences.query("model == @model and imputer == @imputer and metric == 'r2'")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")

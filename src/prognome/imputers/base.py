@@ -67,8 +67,11 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
-        table = validate_data(self, X, dtype=np.float64, ensure_all_finite=False, reset=reset)
-        for row, column in np.argwhere(np.isinf(table))[:1]:
+        table = validate_data(
+            self, X, dtype=np.float64, order="F", ensure_all_finite=False, reset=reset
+        )
+        if (infinite := np.isinf(table)).any():
+            row, column = np.argwhere(infinite)[0]
             raise InputError(f"Row {row} of {self._name(column)} is infinite.")
         return np.asarray(table)
 
@@ -90,7 +93,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if (counts == 0).any():
             empty = listed(map(self._name, np.flatnonzero(counts == 0).tolist()))
             raise InputError(f"No value is observed in {empty}, so it cannot be imputed.")
-        self.lowest_, self.highest_ = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+        self.lowest_, self.highest_ = np.fmin.reduce(table), np.fmax.reduce(table)
         self.whole_numbers_ = (missing | (table == np.round(table))).all(axis=0)
         self.empty_rows_ = np.flatnonzero(missing.all(axis=1))
         for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))).tolist():

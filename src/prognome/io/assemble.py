@@ -1,10 +1,12 @@
 """Join the participants and their scans into a dataset, and account for everyone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
+from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
 from prognome.io.ids import in_order, loose, match
 from prognome.io.limits import require_room_for
@@ -19,13 +21,18 @@ def assemble(
     columns: Columns,
     tasks: Mapping[str, Scans],
     exclude: Sequence[str] = (),
+    trained: Mapping[str, Space] | None = None,
 ) -> Dataset:
-    """Keep the people who are in the tables and have a scan. A task that they lack is all NaN."""
+    """Keep the people who are in the tables and have a scan. A task that they lack is all NaN.
+
+    A task that nobody has is an error, unless a model's ``trained`` spaces describe it.
+    """
+    stand_ins = trained if trained and len(tasks) > 1 else {}
     excluded: dict[str, str] = {}
     notes, scan_of = [], {}
     for name, scans in tasks.items():
         pairs = scan_of[name] = match(participants.ids, scans.ids, f"the scans of '{name}'")
-        if not pairs:
+        if not pairs and name not in stand_ins:
             raise InputError(
                 f"No id in the table ({listed(participants.ids, 3)}) matches a scan of '{name}' "
                 f"({listed(scans.ids, 3)})."
@@ -54,21 +61,28 @@ def assemble(
     excluded |= dict.fromkeys(unwanted.values(), "listed in 'exclude'")
     people = in_order(person for person in participants.ids if person not in excluded)
     scanned = {name: [own[p] for p in people if p in own] for name, own in scan_of.items()}
-    if not people or not all(scanned.values()):
+    if not people or not all(own or name in stand_ins for name, own in scanned.items()):
         raise InputError(
-            "After 'exclude', nobody has a scan of "
+            "Nobody in the study has a scan of "
             f"{listed(name for name in tasks if not scanned[name])}."
         )
     table = participants.read(people, columns)
     require_room_for(
-        len(people), sum(scans.size(scanned[name][0]) for name, scans in tasks.items())
+        len(people), sum(tasks[name].size(own[0]) for name, own in scanned.items() if own)
     )
-    spaces = {name: scans.space(scanned[name]) for name, scans in tasks.items()}
+    spaces = {
+        name: _space(tasks[name], own) if own else stand_ins[name] for name, own in scanned.items()
+    }
     X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
     for name, _, part in Dataset(X, table, spaces).tasks():
         _read_into(X[:, part], tasks[name], [scan_of[name].get(person) for person in people])
         notes += tasks[name].notes
     return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
+
+
+def _space(scans: Scans, people: Sequence[str]) -> Space:
+    space = scans.space(people)
+    return replace(space, reading=replace(space.reading, settings=scans.settings))
 
 
 def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> None:
@@ -79,4 +93,5 @@ def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> Non
         X[start : start + len(batch)] = np.stack(
             [blank if person is None else scans.read(person) for person in batch]
         )
-    scans.finish()
+    if any(people):
+        scans.finish()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prognome.data.reading import Settings
 from prognome.data.spaces import Space
 
 
@@ -16,10 +17,13 @@ class Scans(ABC):
     ids : list of str
     notes : list of str
         What was resampled, assumed or marked as missing.
+    settings : dict
+        Those that change the values, for a saved model to keep.
     """
 
     ids: list[str]
     notes: list[str]
+    settings: Settings
 
     @abstractmethod
     def size(self, person: str) -> int:

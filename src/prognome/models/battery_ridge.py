@@ -25,6 +25,7 @@ _TOO_FEW = "too few training people had the target itself, so the mean was predi
 
 
 class _Blend(NamedTuple):
+    known: np.ndarray
     weights: np.ndarray
     loadings: np.ndarray
     share: float
@@ -95,10 +96,7 @@ class BatteryRidge(LinearRegressor):
         )
         if np.isfinite(battery[:, 0]).sum() < MIN_OBSERVED:
             raise InputError(f"At least {MIN_OBSERVED} people must have the target.")
-        guessed = np.nanmean(battery[:, 0]) + np.nanstd(battery[:, 0]) * composite(battery)[0]
-        training, target = self._read(
-            X, np.where(np.isnan(battery[:, 0]), guessed, battery[:, 0]), groups
-        )
+        training, target = self._read(X, np.nan_to_num(battery[:, 0]), groups)
         self._refuse_gaps(training)
         self._learn(training, target, next(self._blends(training, [battery])))
         return self
@@ -108,7 +106,7 @@ class BatteryRidge(LinearRegressor):
     ) -> Iterator[Self]:
         """Yield a model per battery, whose first column is the target as it was observed.
 
-        Only the mean is taken from the matching column of ``Y``, which has no gaps.
+        The matching column of ``Y``, where the target was observed, sets only the intercept.
         """
         self.check_parameters()
         return self._learn_each(training, Y, self._blends(training, batteries))
@@ -142,7 +140,9 @@ class BatteryRidge(LinearRegressor):
     def _alike_blends(self, training: TrainingSet, batteries: list[np.ndarray]) -> Iterator[_Blend]:
         known = ~np.isnan(batteries[0][:, 0])
         if known.sum() < MIN_OBSERVED + training.confounds.shape[1]:
-            nothing = _Blend(np.zeros(training.n_features), np.ones(1), 0.0, [_TOO_FEW])
+            nothing = _Blend(
+                known | True, np.zeros(training.n_features), np.ones(1), 0.0, [_TOO_FEW]
+            )
             yield from [nothing] * len(batteries)
             return
         Y = np.column_stack([battery[known, 0] for battery in batteries])
@@ -153,17 +153,20 @@ class BatteryRidge(LinearRegressor):
         )
         for y, own, weights in zip(Y.T, owns, loadings, strict=True):
             if len(weights) == 1:
-                yield _Blend(own.coef_, weights, 0.0, own.notes_)
+                yield _Blend(known, own.coef_, weights, 0.0, own.notes_)
                 continue
             whole = next(wholes)
             lead = whole.held_out_[known] - own.held_out_
-            (share,) = shares(lead[:, None], y - own.held_out_, PRIOR_SHARE)
+            (share,) = shares(lead[:, None] - lead.mean(), y - own.held_out_, PRIOR_SHARE)
             notes = [note for note in own.notes_ if note in whole.notes_]
-            yield _Blend((1 - share) * own.coef_ + share * whole.coef_, weights, share, notes)
+            yield _Blend(
+                known, (1 - share) * own.coef_ + share * whole.coef_, weights, share, notes
+            )
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Blend) -> None:
-        self.coef_, self.loadings_, self.share_, notes = shared
-        self.intercept_ = intercept(training, self.coef_, y)
+        known, self.coef_, self.loadings_, self.share_, notes = shared
+        # People who lack the target may be of another kind, such as adults among children.
+        self.intercept_ = intercept(training, self.coef_, y, known)
         self.notes_ += notes
 
 

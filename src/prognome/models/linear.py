@@ -37,6 +37,11 @@ def primal_weights(
     return weights, offset
 
 
-def intercept(training: TrainingSet, weights: np.ndarray, y: np.ndarray) -> float:
-    """Return the constant under which some weights predict the training people's mean."""
-    return float(y.mean() - training.weigh(weights, training.rows, training.confounds).mean())
+def intercept(
+    training: TrainingSet,
+    weights: np.ndarray,
+    y: np.ndarray,
+    among: np.ndarray | slice = slice(None),
+) -> float:
+    """Return the constant under which some weights predict some training people's mean."""
+    return float(np.mean((y - training.weigh(weights, training.rows, training.confounds))[among]))

@@ -6,15 +6,18 @@ import numpy as np
 
 from prognome.data.partition import deal
 from prognome.data.training_set import TrainingSet
+from prognome.models import dual_ridge
 from prognome.models.base import BatchRegressor
 from prognome.models.forest import RandomForest
 from prognome.models.formula import Formula
-from prognome.models.linear import intercept
+from prognome.models.linear import intercept, primal_weights
 from prognome.models.ridge_cpm import RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
 from prognome.seeds import RandomState, as_seed, stream
 
 RESAMPLES = 6
+# Of the mean squared length of a person's voxels. Twenty people tune it worse than it is fixed.
+DIFFUSE_PENALTY = 0.5
 
 
 class ResponseBlend(BatchRegressor):
@@ -86,9 +89,7 @@ class ResponseBlend(BatchRegressor):
             if (mask := parts != part).sum() > 2 + training.confounds.shape[1]
         ]
         kept = kept or [parts >= 0]
-        weights = np.array(
-            [fit.coef_ for fit in RidgeCPM(1.0, random_state=seed).fit_each(training, Y)]
-        )
+        weights = [_on_all_voxels(training, y) for y in Y.T]
         for mask in kept:
             some = training.subset(mask)
             for total, fit in zip(
@@ -97,7 +98,7 @@ class ResponseBlend(BatchRegressor):
                 strict=True,
             ):
                 total += fit.coef_ / len(kept)
-        return list(weights / 2)
+        return [total / 2 for total in weights]
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
         self.coef_, self.intercept_ = shared, intercept(training, shared, y)
@@ -108,3 +109,16 @@ class ResponseBlend(BatchRegressor):
         del settings["n_selection_trees"]
         (self.forest_,) = RandomForest(**settings, importance=False).fit_each(training, y[:, None])
         self.notes_ += self.forest_.notes_
+
+
+def _on_all_voxels(training: TrainingSet, y: np.ndarray) -> np.ndarray:
+    """Return the weights of a ridge in which every block of the layout has the same variance."""
+    layout, factors = training.features.layout, np.zeros(training.n_features)
+    blocks, gram = sorted(set(layout.blocks)), np.zeros((len(y), len(y)))
+    for block in blocks:
+        own = training.gram(block if len(blocks) > 1 else None)
+        if (trace := np.trace(own, dtype=np.float64)) > 0:
+            factors[layout.in_block(block)] = factor = len(y) / (trace * len(blocks))
+            gram += factor * own
+    dual = dual_ridge.solve(gram, y, DIFFUSE_PENALTY)
+    return np.asarray(factors * primal_weights(training.blocks(), dual, training.n_features)[0])

@@ -72,6 +72,7 @@ class CPM(LinearRegressor):
         covariates : array-like of shape (n_people, n_covariates), optional
             Held constant while edges are selected. As in the original, the line ignores them.
         """
+        self.check_adjustment(covariates is not None)
         if covariates is None:
             return super().fit(X, y, groups)
         training, target = self._read(X, y, groups)
@@ -96,6 +97,11 @@ class CPM(LinearRegressor):
             self, "correlation", self.correlation in kinds, '"pearson", "spearman" or "partial"'
         )
 
+    def check_adjustment(self, has_any: bool) -> None:
+        """Raise InputError if a partial correlation would have nothing to hold constant."""
+        if self.correlation == "partial" and not has_any:
+            raise InputError('correlation = "partial" needs confounds to hold constant.')
+
     def selections(self) -> dict[str, np.ndarray]:
         """Return the edges of the networks, together and apart."""
         signs = {"positive": 1, "negative": -1}
@@ -103,8 +109,6 @@ class CPM(LinearRegressor):
         return apart | {"selected": np.flatnonzero(self.signs_)}
 
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
-        if self.correlation == "partial" and not training.confounds.size:
-            raise InputError('correlation = "partial" needs confounds to hold constant.')
         bar = edge_selection.critical_r(
             self.threshold, training.n_people - 2 - training.confounds.shape[1]
         )

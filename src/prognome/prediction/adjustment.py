@@ -16,7 +16,7 @@ class Adjustment:
     ----------
     numbers : list of str
     categories : dict of list of str
-        Each one's levels, in the order of their codes.
+        Each one's levels, in the order of their codes; blank for those that it does not know.
     coding : Coding
     extras : list of Extra
     means : ndarray of shape (n_columns,)
@@ -46,10 +46,8 @@ class Adjustment:
     def codes(self, dataset: Dataset) -> np.ndarray:
         """Number everyone's categories; -1 is a level that no training person had."""
         codes = np.full((len(dataset.table), len(self.categories)), -1)
-        for own, (name, levels), trained in zip(
-            codes.T, self.categories.items(), self.coding.levels, strict=True
-        ):
-            known = {level.casefold(): code for code, level in enumerate(levels) if code in trained}
+        for own, (name, levels) in zip(codes.T, self.categories.items(), strict=True):
+            known = {level.casefold(): code for code, level in enumerate(levels) if level}
             own[:] = [known.get(level_text(value).casefold(), -1) for value in dataset.column(name)]
         return codes
 

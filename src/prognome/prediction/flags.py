@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_text
+from prognome.errors import listed
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.strangeness import TRAITS, Usual, sample, traits
 
@@ -29,6 +30,14 @@ def flags(
     for task, columns in zip(model.spaces or ["X"], model.filling.layout.tasks, strict=True):
         missing = np.isnan(people.X[:, sample(columns)]).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
+    if adjustment := model.adjustment:
+        for name, codes in zip(adjustment.categories, adjustment.codes(people).T, strict=True):
+            known = listed(filter(None, adjustment.categories[name]), 3)
+            texts = [
+                f"'{name}' is {level_text(level)}, and the model knows only {known}"
+                for level in people.column(name)
+            ]
+            marks.append(np.where(codes < 0, texts, ""))
     warning = (
         f"As a group these people differ from the training people in {', '.join(shifted)}. If "
         "their scans were acquired or preprocessed differently, the predictions and their "

@@ -29,28 +29,40 @@ def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Da
             )
         return replace(people, spaces=spaces)
     require_tasks(list(people.spaces), list(spaces))
-    parts = {name: people.X[:, columns] for name, _, columns in people.tasks()}
-    as_given = list(people.spaces) == list(spaces)
     for name, space in spaces.items():
-        if (places := _places_of_fewer_nodes(people.spaces[name], space)) is not None:
-            whole = np.full((len(people.X), space.size), np.nan, people.X.dtype, order="F")
-            whole[:, places], parts[name], as_given = parts[name], whole, False
-        elif cause := space.unlike(people.spaces[name]):
+        given = people.spaces[name]
+        ours, theirs = space.reading.content, given.reading.content
+        cause = space.unlike(given)
+        if ours and theirs and ours.casefold() != theirs.casefold():
+            cause = cause or f"its maps hold '{theirs}', not '{ours}'"
+        if cause:
             raise InputError(f"The model cannot be used on this '{name}': {cause}.")
-    X = people.X if as_given else np.hstack([parts[name] for name in spaces])
-    return replace(people, X=X, spaces=spaces)
+    if list(people.spaces) == list(spaces):
+        return people
+    parts = {name: people.X[:, columns] for name, _, columns in people.tasks()}
+    return replace(
+        people,
+        X=np.hstack([parts[name] for name in spaces]),
+        spaces={name: people.spaces[name] for name in spaces},
+    )
 
 
-def _places_of_fewer_nodes(given: Space, wanted: Space) -> np.ndarray | None:
-    """Find the edges of labelled files that leave out a few regions, as some pipelines' do."""
-    if not (isinstance(given, EdgeSpace) and isinstance(wanted, EdgeSpace) and given.is_named):
-        return None
-    present = np.isin(wanted.names, given.names)
-    if (
-        present.all()
-        or present.mean() < 0.75
-        or not np.array_equal(wanted.names[present], given.names)
-    ):
-        return None
-    first, second = wanted.ends
-    return np.flatnonzero(present[first] & present[second])
+def unchecked(people: Dataset, spaces: Mapping[str, Space]) -> tuple[list[str], list[str]]:
+    """Return notes on what could not be compared, and warnings where a scale may differ."""
+    notes, warnings = [], []
+    for task, given in people.spaces.items():
+        if isinstance(given, EdgeSpace) and isinstance(own := spaces.get(task), EdgeSpace):
+            ours, theirs = own.reading, given.reading
+            if not (ours.labels and ours.labels == theirs.labels):
+                notes.append(
+                    f"The files of '{task}' do not label their nodes as the training files did, so "
+                    "they were taken to be in the same order."
+                )
+            if {ours.is_fisher_z, theirs.is_fisher_z} == {True, False}:
+                known, unknown = ("training", "new") if ours.is_fisher_z else ("new", "training")
+                warnings.append(
+                    f"The {known} edges of '{task}' are Fisher z, but nothing says whether the "
+                    f"{unknown} ones are r or z, and they were used as they are. If they are r, "
+                    "the predictions are wrong; set 'values'."
+                )
+    return notes, warnings

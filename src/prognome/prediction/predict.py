@@ -7,12 +7,11 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
-from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 from prognome.evaluation.problem import BASELINE
 from prognome.prediction import margins, validation
 from prognome.prediction.flags import flags
-from prognome.prediction.matching import matched
+from prognome.prediction.matching import matched, unchecked
 from prognome.prediction.predictor import Predictor
 
 
@@ -58,9 +57,9 @@ def predict(
     group : str, optional
         A column, such as family, whose members count as one in the validation's intervals.
     """
-    place, notes = margins.position(level), _unchecked_nodes(model, people)
+    place = margins.position(level)
     people = matched(people, model.spaces, model.formula.n_features)
-    unusable = model.unusable(people)
+    unusable, (notes, of_scale) = model.unusable(people), unchecked(people, model.spaces)
     if np.any([*unusable.values()], axis=0).all():
         raise InputError(
             "Nobody can be given a prediction: "
@@ -79,7 +78,7 @@ def predict(
     return Prediction(
         table,
         scores,
-        (*_doubts(model, table), *warnings),
+        (*_doubts(model, table), *of_scale, *warnings),
         tuple(notes),
         margins.LEVELS[place] / 100,
         model,
@@ -177,22 +176,4 @@ def _fillings(model: Predictor, people: Dataset) -> list[str]:
             f"{gaps.sum():,} missing brain values in {np.count_nonzero(gaps)} people were filled "
             "with the training means."
         )
-    if adjustment := model.adjustment:
-        for name, codes in zip(adjustment.categories, adjustment.codes(people).T, strict=True):
-            if len(levels := people.column(name)[codes < 0].dropna().unique()):
-                notes.append(
-                    f"These levels of '{name}' are new to the model, and got the average level's "
-                    f"effect, so their intervals may be too narrow: {listed(levels)}."
-                )
     return notes
-
-
-def _unchecked_nodes(model: Predictor, people: Dataset) -> list[str]:
-    return [
-        f"The nodes of '{task}' are not named in both studies, so only their number could be "
-        "checked."
-        for task, space in people.spaces.items()
-        if isinstance(space, EdgeSpace)
-        and isinstance(own := model.spaces.get(task), EdgeSpace)
-        and not (space.is_named and own.is_named)
-    ]

@@ -1,12 +1,14 @@
 """Fit an evaluation's primary analysis on everyone."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import level_text
+from prognome.data.scan_filling import ScanFilling
 from prognome.data.training_set import TrainingSet
 from prognome.errors import DataWarning, InputError
 from prognome.evaluation import probabilities
@@ -26,6 +28,9 @@ from prognome.targets.base import FoldTarget
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
+
+# An effect or a mean that rested on one person would be that person's own value.
+MIN_PEOPLE = 2
 
 
 def train(evaluation: Evaluation) -> Predictor:
@@ -68,7 +73,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
     (target,) = problem.target.prepare(problem.battery, probes, seeded_imputers(problem, fold))
     rows = np.flatnonzero(~np.isnan(target.train))
-    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, rows[:0])
+    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, rows[:0], MIN_PEOPLE)
     terms = confounds.terms(confounds.choose(y))[0]
     training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
     (fitted,) = fit_each(
@@ -83,12 +88,13 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     curves = (
         probabilities.curves(problem, fold, target) if problem.has_classes else np.empty((0, 2))
     )
+    filling = _shareable(training)
     return Predictor(
         record=_record(evaluation, len(rows)),
         outcome=outcome,
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         formula=formula,
-        filling=training.scan_filling,
+        filling=filling,
         adjustment=_adjustment(problem, confounds, training, formula, y, target.scale)
         if problem.confounds
         else None,
@@ -103,13 +109,23 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
             each: margins(own["observed"].to_numpy() - own["predicted"].to_numpy())
             for each, own in ((name, errors), (MEAN, _held_out(evaluation, MEAN)))
         },
-        usual_scans=usual_traits(problem.features, rows, training.scan_filling.means),
+        usual_scans=usual_traits(problem.features, rows, filling.means),
         usual_numbers={each: Usual.of(problem.dataset.scores([each])[rows, 0]) for each in numbers},
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
         usual_prediction=Usual.of(
             errors["predicted"].iloc[0].to_numpy(), errors["observed"].iloc[0].std() / 2
         ),
     )
+
+
+def _shareable(training: TrainingSet) -> ScanFilling:
+    """Forget the means of the features that one person alone has. No model can have used those."""
+    features, filling = training.features, training.scan_filling
+    sizes = [task.stop - task.start for task in features.layout.tasks]
+    counts = np.repeat((~features.absent()[training.rows]).sum(axis=0), sizes) - features.gaps()[
+        training.rows
+    ].sum(axis=0)
+    return replace(filling, means=filling.means * (counts >= MIN_PEOPLE))
 
 
 def _held_out(evaluation: Evaluation, model: str) -> pd.DataFrame:
@@ -190,8 +206,11 @@ def _adjustment(
         if formula.weights is not None:
             of_sum += block.slopes[:, ~is_read] @ formula.weights[block.columns[~is_read]]
     levels = {
-        name: list(map(level_text, pd.factorize(problem.dataset.column(name), sort=True)[1]))
-        for name in confounds.category_names
+        name: [
+            level_text(level) * (code in known)
+            for code, level in enumerate(pd.factorize(problem.dataset.column(name), sort=True)[1])
+        ]
+        for name, known in zip(confounds.category_names, model.coding.levels, strict=True)
     }
     return Adjustment(
         list(confounds.number_names),

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 from scipy.special import expit, logit
 
-from prognome.evaluation.intervals import scale_of
+from prognome.evaluation.intervals import limits, scale_of, wilson
 from prognome.evaluation.metrics import (
     MODELS_ONLY,
     RANKINGS,
@@ -62,11 +62,11 @@ def validate(people: Scored, margins: Mapping[str, float]) -> pd.DataFrame:
                         name,
                         metric,
                         value,
-                        *(limits := _around(metric, value, parts[metric][number])),
+                        *(ends := _around(metric, value, parts[metric][number])),
                     )
                 )
                 if metric == "r2" and not people.has_classes:
-                    rows.append((name, "sqrt_r2", *root_with_interval(value, *limits)))
+                    rows.append((name, "sqrt_r2", *root_with_interval(value, *ends)))
         if number:
             lead = whole["r2"][0] - whole["r2"][number]
             rows.append(
@@ -90,12 +90,10 @@ def validate(people: Scored, margins: Mapping[str, float]) -> pd.DataFrame:
 def _around(metric: str, value: float, without_each: np.ndarray) -> tuple[float, float]:
     if (count := len(without_each)) < MIN_UNITS:
         return np.nan, np.nan
-    scale = scale_of(metric)
+    forward = scale_of(metric).forward
     with np.errstate(divide="ignore", invalid="ignore"):
-        margin = stats.t.ppf(0.975, count - 1) * np.sqrt(
-            scale.forward(without_each).var() * (count - 1)
-        )
-        low, high = scale.back(scale.forward(np.array(value)) + np.array([-margin, margin]))
+        variance = forward(without_each).var() * (count - 1)
+        low, high = limits(metric, float(forward(np.array(value))), variance, count)
     return np.minimum(low, value), np.maximum(high, value)
 
 
@@ -137,6 +135,4 @@ def _calibration(people: Scored, predicted: np.ndarray) -> list[tuple[object, ..
 def _coverage(people: Scored, predicted: np.ndarray, margin: float) -> tuple[float, float, float]:
     """Give Wilson's interval, counting each group once."""
     share, units = np.mean(np.abs(people.observed - predicted) <= margin), people.groups.max() + 1
-    pull = stats.norm.ppf(0.975) ** 2 / units
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return share, (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+    return share, *wilson(share, units, stats.norm.ppf(0.975))

@@ -92,7 +92,7 @@ def load_study(path: str | Path) -> Study:
     file = read_study_file(path)
     with _naming(path):
         if (section := file.target) is None:
-            raise InputError("the key 'target' is missing.")
+            raise InputError("the key 'target' is missing. Only 'prognome predict' needs none.")
         plan = _plan(file, _target(section))
     dataset = _read_dataset(file, plan, path.parent)
     if _has_classes(section, dataset):
@@ -156,7 +156,11 @@ def _plan(file: StudyFile, target: Target) -> Plan:
 def _target(section: TargetSection) -> Target:
     if section.latent:
         return LatentTarget(section.latent, section.auxiliary, section.scoring or "common")
-    if section.before and section.after:
+    if section.before:
+        if not section.after:
+            raise InputError(
+                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
+            )
         return ChangeTarget(section.before, section.after, section.auxiliary)
     return MeasureTarget(str(section.measure), section.auxiliary)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
 from prognome.io.assemble import assemble
 from prognome.io.tables.participants import Columns
@@ -36,7 +36,8 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
     )
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
-    present = {name: own for name, own in own_name.items() if participants.has(own)}
+    # A column that the user has named anew must be there.
+    present = {name: own for name, own in own_name.items() if participants.has(own) or own != name}
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
@@ -60,7 +61,7 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
     )
     tasks = read_tasks(file, path.parent, participants, model.spaces)
     require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
-    dataset = assemble(participants, columns, tasks, list(map(str, section.exclude)))
+    dataset = assemble(participants, columns, tasks, list(map(str, section.exclude)), model.spaces)
     renamed = dataset.table.assign(**{name: dataset.table[own] for name, own in present.items()})
     notes = [
         f"The table has no column '{own}'." for name, own in own_name.items() if name not in present
@@ -76,14 +77,19 @@ def _own_names(section: TargetSection | None, outcome: Outcome) -> dict[str, str
     """Say which of the study's columns stands for each of the outcome's."""
     if section is None:
         return dict(zip(outcome.columns, outcome.columns, strict=True))
-    given = {"latent": section.latent, "change": [section.after, section.before]}.get(
-        outcome.kind, [section.measure]
-    )
+    given = {
+        "latent": section.latent,
+        "change": [section.after or outcome.columns[0], section.before],
+    }.get(outcome.kind, [section.measure])
     names = [name for name in given or () if name]
     if len(names) != len(outcome.columns):
         raise InputError(
             f"The model predicts {outcome.label}, and [target] names another kind of outcome."
         )
+    if section.positive is not None and level_text(section.positive).casefold() not in map(
+        str.casefold, outcome.classes[1:]
+    ):
+        raise InputError(f"The model predicts {outcome.label}; 'positive' cannot change that.")
     shared = set(names) & set(outcome.columns)
     if outcome.kind == "latent" and len(shared) == len(names):
         names = outcome.columns

@@ -133,7 +133,7 @@ class TargetSection(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds = [bool(self.measure), bool(self.latent), bool(self.before or self.after)]
-        if sum(kinds) != 1 or bool(self.before) != bool(self.after):
+        if sum(kinds) != 1 or (self.after and not self.before):
             raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
         if self.positive is not None and not self.measure:
             raise ValueError("'positive' goes with a 'measure' that has two classes")

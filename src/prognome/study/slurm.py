@@ -40,7 +40,7 @@ def slurm_client(section: SlurmSection) -> Iterator[Client]:
             try:
                 await super().start()
                 submitted.put(self.job_id)
-            except RuntimeError as error:
+            except Exception as error:  # whatever went wrong, the caller is waiting to hear
                 await ProcessInterface.start(self)  # a job that never started could not be closed
                 submitted.put(
                     InputError(f"SLURM refused a job: {str(error).split('stderr:')[-1].strip()}")

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
+from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space
 from prognome.errors import InputError, listed
 from prognome.io.connectomes.cohort import Connectomes
@@ -72,6 +73,7 @@ def read_tasks(
     tasks: dict[str, Scans] = {}
     for name, brain in file.brain.items():
         known = trained.get(name) or trained.get(f"{name}-1")
+        brain = _as_trained(name, brain, known.reading.settings) if known else brain
         own = BrainSource(
             name, brain, folder, folder / file.cache, participants, file.participants.id, known
         ).tasks()
@@ -79,8 +81,27 @@ def read_tasks(
             raise InputError(
                 f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
             )
+        for scans in own.values():
+            scans.settings = _settings(brain)
         tasks |= own
     return tasks
+
+
+def _settings(brain: BrainSection) -> Settings:
+    of_bold = {"contrast", "smoothing", "high_pass", "low_pass", "confound_columns"}
+    return brain.model_dump(include={"zeros", *(of_bold if brain.bold else ())})
+
+
+def _as_trained(name: str, brain: BrainSection, trained: Settings) -> BrainSection:
+    """Take a model's settings where a section gives none, and refuse others."""
+    shared = {key: trained[key] for key in _settings(brain) if key in trained}
+    for key in brain.model_fields_set & set(shared):
+        if getattr(brain, key) != shared[key]:
+            raise InputError(
+                f"The model's '{name}' was made with {key} = {shared[key]!r}, not "
+                f"{getattr(brain, key)!r}. Leave the key out."
+            )
+    return brain.model_copy(update=shared)
 
 
 @dataclass(frozen=True)
@@ -108,9 +129,7 @@ class BrainSource:
             is_series=not section.connectomes,
             nodes=read_nodes(self.folder / section.nodes) if section.nodes else None,
             ids=self._id_order(),
-            unit_diagonal=self.trained.unit_diagonal
-            if isinstance(self.trained, EdgeSpace)
-            else None,
+            trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
             zeros_are_missing=section.zeros == "missing",
             **section.model_dump(include={"variable", "task", "values", "edge_order", "rows"}),
         )

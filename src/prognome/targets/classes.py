@@ -14,7 +14,9 @@ from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import FoldTarget, Target
 
 _NEGATIVE = re.compile(
-    r"no|n|false|controls?|ctl|ctrl|healthy.*|hc|td|tdc|typical.*|non.*|not.*", re.IGNORECASE
+    r"no|n|false|absent|neg.*|non.*|not.*|un.*|controls?|ctl|ctrl|healthy.*|normal.*|.*typical.*"
+    r"|cn|hc|nc|nt|tc|td|tdc",
+    re.IGNORECASE,
 )
 
 

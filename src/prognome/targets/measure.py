@@ -11,6 +11,8 @@ from prognome.targets.filling import fill
 
 # Imputed values with less than this share of the observed variance say next to nothing.
 UNINFORMED = 0.05
+# In SDs. Imputed values so far out come from people unlike any who have the target.
+FAR = 5
 
 
 @dataclass(frozen=True)
@@ -58,4 +60,9 @@ def first_column(
     guesses = values[np.isnan(train[:, 0]) & ~np.isnan(values)]
     if len(guesses) >= 5 and guesses.var() < UNINFORMED * np.nanvar(train[:, 0]):
         notes += ("the imputed targets were close to one value, which weakens a model",)
+    if (
+        len(guesses)
+        and np.max(np.abs(guesses - np.nanmean(train[:, 0]))) > FAR * np.nanstd(train[:, 0]) > 0
+    ):
+        notes += ("some imputed targets lay far outside the observed ones, which can ruin a model",)
     return FoldTarget(values, test[:, 0], filling.filled, scores=train, notes=notes)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from prognome.data.reading import Reading
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import listed
 from prognome.io.connectomes import triangles
@@ -36,12 +37,13 @@ class Connectomes(Scans):
         """Read everyone, since the scale and the regions are settled for the cohort as a whole."""
         runs = [run for person in people for run in self._load(person)]
         widest = max(runs, key=lambda run: (run.n_nodes, run.labels is not None))
-        self._order = NodeOrder(self._layout.nodes, widest.n_nodes, widest.labels, widest.source)
+        self._order = NodeOrder(
+            self._layout.nodes, widest.n_nodes, widest.labels, widest.source, self._layout.trained
+        )
         self._transform, note = triangles.holds_correlations(runs)
-        kept_ones = not self._transform and any(run.unit_diagonal for run in runs)
-        self._space = EdgeSpace(self._order.size, self._order.nodes, "z" if kept_ones else "r")
+        self._space = EdgeSpace(self._order.size, self._order.nodes, self._reading(runs))
         self._ends = self._space.ends
-        self._events |= {*self._order.notes, *([note] if note else [])}
+        self._events |= {note} if note else set()
         if len(runs) > len(people):
             self._events.add(f"{len(runs)} runs of {len(people)} people were averaged as Fisher z.")
         return self._space
@@ -58,7 +60,8 @@ class Connectomes(Scans):
     def finish(self) -> None:
         """Name the people and the regions without signal."""
         self.notes += [
-            f"In '{self._name}': {event[0].lower()}{event[1:]}" for event in sorted(self._events)
+            f"In '{self._name}': {event[0].lower()}{event[1:]}"
+            for event in sorted({*self._events, *self._order.notes})
         ]
         if self._unusable:
             people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
@@ -66,6 +69,20 @@ class Connectomes(Scans):
                 f"In '{self._name}', {len(self._unusable)} people have regions that are absent, "
                 f"flat or copies of another, whose edges count as missing: {listed(people, 5)}."
             )
+
+    def _reading(self, runs: Sequence[Triangle]) -> Reading:
+        layout, labels = self._layout, self._order.labels
+        has_ones = any(run.unit_diagonal for run in runs)
+        guessed = "r" if self._transform else "z" if has_ones else None
+        is_own_choice = not layout.is_series and (
+            layout.values or any(run.scale is None for run in runs)
+        )
+        return Reading(
+            labels=None if labels is None else list(map(str, labels)),
+            diagonal=("ones" if has_ones else "other") if is_own_choice else None,
+            taken_as=layout.values or guessed,
+            is_fisher_z=self._transform or has_ones or all(run.scale == "z" for run in runs),
+        )
 
     def _load(self, person: str) -> list[Triangle]:
         if person not in self._runs:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from prognome.data.spaces import EdgeSpace
+
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
@@ -45,8 +47,7 @@ class Layout:
     edge_order: str | None = None
     rows: str | None = None
     zeros_are_missing: bool = True
-    # For new people: what training took a diagonal of ones to mean. Otherwise the cohort decides.
-    unit_diagonal: str | None = None
+    trained: EdgeSpace | None = None  # for new people, so that no choice depends on who is read
 
 
 # By id, a function that reads that person's runs.

@@ -8,9 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 from prognome.io.tables.reader import read_sheets, read_table
 from prognome.io.tables.table import plain
+
+# A new person's file may leave out a few regions. Some coarser atlases share a finer one's names.
+_LEAST_SHARE = 0.75
 
 
 def read_nodes(path: Path) -> pd.DataFrame:
@@ -59,15 +63,30 @@ class NodeOrder:
     """The study's regions, from the node table or else from the file that has most of them."""
 
     def __init__(
-        self, nodes: pd.DataFrame | None, size: int, labels: Sequence[str] | None, source: str
+        self,
+        nodes: pd.DataFrame | None,
+        size: int,
+        labels: Sequence[str] | None,
+        source: str,
+        trained: EdgeSpace | None = None,
     ) -> None:
         self.notes: list[str] = []
-        self._source, self._labels, self.nodes = source, labels, nodes
+        self._source, self.labels, self.nodes = source, labels, nodes
+        self._fewest = 0.0
+        if trained and labels is not None and (known := _model_labels(trained, labels)):
+            self._source, self.labels, self.nodes, self.size = (
+                "the model",
+                known,
+                trained.nodes,
+                len(known),
+            )
+            self._fewest = _LEAST_SHARE * self.size
+            return
         if nodes is not None and labels is not None:
-            known = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
-            best = max(known, key=lambda names: len(set(names) & set(labels)))
+            columns = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
+            best = max(columns, key=lambda names: len(set(names) & set(labels)))
             if set(labels) == set(best) or (set(labels) < set(best) and not are_positions(labels)):
-                self._source, self._labels, size = "the node table", best, len(nodes)
+                self._source, self.labels, size = "the node table", best, len(nodes)
             elif not are_positions(labels):
                 self._take_by_position(labels, set(best))
         if nodes is not None and len(nodes) != size:
@@ -80,8 +99,8 @@ class NodeOrder:
         """Return where a file's regions belong; None if they are already in place."""
         if (
             labels is None
-            or self._labels is None
-            or (are_positions(labels) and set(labels) != set(self._labels))
+            or self.labels is None
+            or (are_positions(labels) and set(labels) != set(self.labels))
         ):
             if size != self.size:
                 raise InputError(
@@ -89,18 +108,34 @@ class NodeOrder:
                     "labels to tell which are absent. Use one atlas, and keep empty regions as NaN."
                 )
             return None
-        if list(labels) == list(self._labels):
+        if list(labels) == list(self.labels):
             return None
-        place = {label: position for position, label in enumerate(self._labels)}
+        place = {label: position for position, label in enumerate(self.labels)}
         if strangers := [label for label in labels if label not in place]:
             raise InputError(
                 f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
-                "atlas, or give a 'nodes' table that lists every region by its label."
+                "atlas"
+                + (
+                    "."
+                    if self._fewest
+                    else ", or give a 'nodes' table that lists every region by its label."
+                )
+            )
+        if len(labels) < self._fewest:
+            raise InputError(
+                f"{source} has {len(labels)} of the model's {self.size} regions, so it is of "
+                "another atlas."
             )
         if repeated := [label for label, count in Counter(labels).items() if count > 1]:
             raise InputError(
                 f"{source} cannot be aligned: {listed(repeated)} label several regions."
             )
+        if (
+            self._fewest
+            and not self.notes
+            and sorted(labels, key=place.__getitem__) != list(labels)
+        ):
+            self.notes.append("Regions were put in the model's order by their labels.")
         return np.array([place[label] for label in labels])
 
     def _take_by_position(self, labels: Sequence[str], known: set[str]) -> None:
@@ -112,6 +147,15 @@ class NodeOrder:
         self.notes.append(
             "The node table's names are not the files' labels, so its rows were taken in order."
         )
+
+
+def _model_labels(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | None:
+    """Return the labels that a new person's must be among, if the model has any of their kind."""
+    own, names = trained.reading.labels, trained.names.tolist() if trained.is_named else []
+    for known in (own or [], names):
+        if 2 * len(set(known) & set(labels)) > len(labels):
+            return known
+    return None if are_positions(own) or are_positions(labels) else own
 
 
 def _counts_up(numbers: list[int]) -> bool:

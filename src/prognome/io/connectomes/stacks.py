@@ -88,6 +88,8 @@ def _people_first(
     stack: Any, n_people: int, path: Path, layout: Layout, has_ids: bool
 ) -> list[Any]:
     """Return, per task, something indexed by person."""
+    if n_people == 1 and not isinstance(stack, list) and 1 not in stack.shape:
+        stack = stack[None]  # MATLAB drops an axis of one
     shape = (len(stack),) if isinstance(stack, list) else stack.shape
     own: tuple[int, ...] = ()
     if len(shape) > 2 and not layout.is_series:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from prognome.data.reading import Reading
 from prognome.errors import InputError
 from prognome.io.connectomes.layout import Layout, Numbers
 from prognome.io.limits import require_few_nodes
@@ -48,6 +49,7 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
     """Drop the diagonal, after taking what it tells about the scale."""
     values, source = np.squeeze(numbers.values), numbers.source
     scale = numbers.scale if layout.is_series else layout.values or numbers.scale
+    trained = layout.trained.reading if layout.trained else None
     if values.ndim == 1:
         side = math.isqrt(len(values))
         if (
@@ -55,7 +57,9 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
             or side**2 != len(values)
             or not _is_symmetric(values.reshape(side, side))
         ):
-            return _from_vector(values, source, scale, layout.edge_order)
+            return _from_vector(
+                values, source, scale or _as_trained(trained, False), layout.edge_order
+            )
         values = values.reshape(side, side)
     if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():  # a spreadsheet's empty rows
         values = values[: values.shape[1]]
@@ -68,6 +72,7 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
     with np.errstate(all="ignore"):
         values = _symmetric(values.astype(np.float64), source)
         diagonal = values.diagonal()
+        scale = scale or _as_trained(trained, _is_unit(diagonal))
         if scale == "covariance":
             values, scale = values / np.sqrt(np.outer(diagonal, diagonal)), "r"
         elif scale is None and _looks_like_covariance(values):
@@ -75,11 +80,8 @@ def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
                 f'{source} looks like a covariance matrix. Add values = "covariance" to its '
                 '[brain] section to turn it into correlations, or values = "z" to use it as it is.'
             )
-        alive = diagonal[~np.isnan(diagonal) & (diagonal != 0)]
-        is_unit = len(alive) > 0 and bool(np.allclose(alive, 1, atol=1e-4))
-        scale = scale or (layout.unit_diagonal if is_unit else None)
         labels = numbers.columns or numbers.rows
-        return Triangle(source, upper(values), len(values), labels, scale, is_unit)
+        return Triangle(source, upper(values), len(values), labels, scale, _is_unit(diagonal))
 
 
 def holds_correlations(triangles: Sequence[Triangle]) -> tuple[bool, str | None]:
@@ -116,6 +118,18 @@ def holds_correlations(triangles: Sequence[Triangle]) -> tuple[bool, str | None]
         'values = "r" '
         "would transform them."
     )
+
+
+def _is_unit(diagonal: np.ndarray) -> bool:
+    alive = diagonal[~np.isnan(diagonal) & (diagonal != 0)]
+    return len(alive) > 0 and bool(np.allclose(alive, 1, atol=1e-4))
+
+
+def _as_trained(trained: Reading | None, is_unit: bool) -> str | None:
+    """Read a new person's matrix as the training matrices were, if it looks like them."""
+    if trained and trained.diagonal == ("ones" if is_unit else "other"):
+        return trained.taken_as
+    return "r" if trained and is_unit else None
 
 
 def _above(n_nodes: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Everyone's maps of one task, inside a mask."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from prognome.data.reading import Reading
 from prognome.data.spaces import MapSpace
 from prognome.errors import InputError, listed
 from prognome.io.images.masks import Mask, TrainedMask
@@ -47,7 +49,7 @@ class Maps(Scans):
             self._space = self._grid.space(covered)
             used = f"{covered.sum():,} {self._space.unit}s"
             self.notes.append(f"No mask was given, so all {used} with data were used.")
-        return self._space
+        return replace(self._space, reading=Reading(content=self._grid.content))
 
     def read(self, person: str) -> np.ndarray:
         """Return one person's voxels. An exact zero lies outside that person's coverage."""

@@ -1,11 +1,13 @@
 """The parts of a model that hold arrays, each written to JSON and named arrays and read back."""
 
-from typing import Any, Literal
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
+from prognome.data.reading import Reading
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.evaluation.confound_coding import Coding, Extra
 from prognome.io.model_file.archive import Arrays, require
@@ -87,6 +89,7 @@ def _read_forest(prefix: str, arrays: Arrays, n_features: int, factor: float) ->
 
 def write_space(space: Space, number: int, arrays: Named) -> Json:
     """Write one task's nodes, or its mask."""
+    common = {"unit": space.unit, "reading": asdict(space.reading)}
     if isinstance(space, EdgeSpace):
         nodes = (
             None
@@ -94,10 +97,9 @@ def write_space(space: Space, number: int, arrays: Named) -> Json:
             else space.nodes.astype(object).where(space.nodes.notna(), None).to_dict("list")
         )
         return {
-            "unit": space.unit,
             "n_nodes": space.n_nodes,
             "nodes": nodes,
-            "unit_diagonal": space.unit_diagonal,
+            **common,
         }
     arrays[f"task{number}_mask"] = space.mask
     where = (
@@ -105,24 +107,29 @@ def write_space(space: Space, number: int, arrays: Named) -> Json:
         if isinstance(space, VoxelSpace)
         else {"axis": space.axis_digest}
     )
-    return {"unit": space.unit, **where}
+    return {**where, **common}
 
 
 def read_space(header: Json, number: int, arrays: Arrays) -> Space:
     """Read what :func:`write_space` wrote."""
+    reading = checked(Reading, header["reading"])
     if header["unit"] == EdgeSpace.unit:
         n_nodes, nodes = (
             checked(int, header["n_nodes"]),
             header["nodes"] and pd.DataFrame(header["nodes"]),
         )
         require(nodes is None or len(nodes["node"]) == n_nodes, "nodes")
-        return EdgeSpace(n_nodes, nodes, checked(Literal["r", "z"], header["unit_diagonal"]))
+        require(reading.labels is None or len(reading.labels) == n_nodes, "labels")
+        return EdgeSpace(n_nodes, nodes, reading)
     if header["unit"] == VoxelSpace.unit:
         return VoxelSpace(
             arrays.take(f"task{number}_mask", "b", None, None, None),
             np.array(header["affine"], float).reshape(4, 4),
+            reading=reading,
         )
-    return SurfaceSpace(arrays.take(f"task{number}_mask", "b", None), checked(str, header["axis"]))
+    return SurfaceSpace(
+        arrays.take(f"task{number}_mask", "b", None), checked(str, header["axis"]), reading=reading
+    )
 
 
 def write_adjustment(adjustment: Adjustment, arrays: Named) -> Json:

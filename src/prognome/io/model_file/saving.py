@@ -47,15 +47,10 @@ def save_model(model: Predictor | Formula | BatchRegressor, path: str | Path) ->
     path : str or Path
     """
     arrays: parts.Named = {}
-    if isinstance(model, Predictor):
-        formula, study = model.formula, _write_study(model, arrays)
-    elif isinstance(model, Formula):
-        formula, study = model, None
-    elif isinstance(model, BatchRegressor) and is_ours(model):
-        check_is_fitted(model)
-        formula, study = model.formula(), None
-    else:
-        raise InputError(f"Only prognome's own models can be saved, not a {type(model).__name__}.")
+    formula, study = (
+        _formula(model),
+        _write_study(model, arrays) if isinstance(model, Predictor) else None,
+    )
     archive.write(
         Path(path), {"formula": parts.write_formula(formula, arrays), "study": study}, arrays
     )
@@ -66,6 +61,17 @@ def load_model(path: str | Path) -> Predictor | Formula:
     with archive.reading(Path(path)) as (header, arrays):
         formula = parts.read_formula(header["formula"], arrays)
         return formula if header["study"] is None else _read_study(header["study"], arrays, formula)
+
+
+def _formula(model: object) -> Formula:
+    if isinstance(model, Predictor):
+        return model.formula
+    if isinstance(model, Formula):
+        return model
+    if not (isinstance(model, BatchRegressor) and is_ours(model)):
+        raise InputError(f"Only prognome's own models can be saved, not a {type(model).__name__}.")
+    check_is_fitted(model)
+    return model.formula()
 
 
 def _write_study(model: Predictor, arrays: parts.Named) -> parts.Json:
