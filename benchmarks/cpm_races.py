@@ -23,7 +23,7 @@ def predictions() -> pd.DataFrame:
 
 
 def ours() -> Lap:
-    seconds, _ = each_further(permutations, CPM(), 64, 320, N_EDGES)
+    seconds, _ = each_further(permutations, CPM(), 128, 512, N_EDGES)
     return seconds, predictions()["predicted"].to_numpy()
 
 

@@ -27,7 +27,8 @@ def test_a_brain_that_only_knows_the_confounds_adds_nothing_in_any_model():
     result = evaluate(small_models(), confounded(), Y, design=design)
     for model in small_models():
         assert row(result, "r2_added", model).value < 0.02
-        assert row(result, "r2_brain_alone", model).value > 0.4
+        # Every edge that carries a confound rises with it.
+        assert (row(result, "r2_brain_alone", model).value > 0.4) == (model != "cpm-negative")
     alone = row(result, model="confounds").value
     assert alone > 0.6
     assert row(result, "r2_added").value == pytest.approx(row(result).value - alone)

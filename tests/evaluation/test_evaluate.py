@@ -162,7 +162,9 @@ def test_every_model_finds_signal_and_none_finds_it_in_noise():
             .value.mean()
         )
 
-    assert (mean_r2(1.5) > 0.4).all()
+    rising = mean_r2(1.5)
+    assert rising.pop("cpm-negative") < 0.02
+    assert (rising > 0.4).all()
     assert (mean_r2(0) < 0.02).all()
 
 

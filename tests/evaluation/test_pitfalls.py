@@ -85,7 +85,7 @@ def test_a_strong_factor_makes_no_duplicates(n, strength):
     for seed in range(40):
         X, y = noise(n, seed=seed)
         X[:, :30] += strength * y[:, None]
-        assert not duplicate_pairs(X, np.arange(66))
+        assert not duplicate_pairs(X, np.arange(n), np.arange(66))
 
 
 def test_people_who_are_merely_alike_are_not_duplicates():

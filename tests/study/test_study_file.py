@@ -15,7 +15,7 @@ def test_defaults_follow_the_kind_of_image_and_target(folder):
     assert (list(edges.models), list(edges.imputers)) == (["ridge-cpm"], ["complete"])
     assert (edges.design.folds, edges.design.repeats, edges.design.n_permutations) == (10, 10, 199)
     maps = load_study(write_study(folder, MAPS, target='latent = ["score", "other"]')).plan
-    assert list(maps.models) == ["rf-bs-bc", "rf", "svm", "rf-rf", "rf-b", "rf-bs"]
+    assert list(maps.models) == ["blend", "rf", "svm", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc"]
     assert list(maps.imputers) == ["pca"]
 
 
@@ -82,7 +82,8 @@ def test_a_study_saved_by_notepad_works(folder, encoding):
         ({"brain": '[brain.t]\nmaps = "maps/*.nii.gz"'}, "a pattern with {id}"),
         ({"target": 'before = "score"'}, "'before' with 'after'"),
         ({"target": 'measure = "Scor"'}, "no column 'Scor'.*Did you mean 'score'"),
-        ({"target": 'measure = "secret"'}, "line 2: 'secret' of sub-001"),
+        ({"target": 'measure = "secret"'}, "numbers or two classes; it holds never-shown"),
+        ({"target": 'latent = ["score", "secret"]'}, "line 2: 'secret' of sub-001"),
         ({"rest": "[analysis]\nrepeats = true"}, "'analysis.repeats' should be an integer"),
         ({"rest": "[analysis]\nfolds = 1"}, "'folds' must be 2 or more"),
         ({"rest": '[analysis]\nfolds = "loo"'}, '"leave-one-out"'),

@@ -8,7 +8,7 @@ from prognome.data.features import runs
 from prognome.data.streaming import stream_products
 from prognome.data.training_set import CACHED_BYTES, TrainingSet
 
-_RUN_WIDTH = 4096
+_RUN_WIDTH, _FEW_WEIGHTS = 4096, 64
 # Past this many SDs from zero, float32 sums of a feature that is not centred lose accuracy.
 _MOST_OFFSET = 100
 
@@ -40,22 +40,27 @@ def _in_place(
     if len(weights) == 1:
         sums, squares = stream_products(values, rows, run[0], run[-1] + 1, weights[0])
         return (sums[None], squares[None]) if np.isfinite(squares).all() else None
-    everyone, parts = training.pad(weights).T.copy(), []
-    for part in runs(run, _cached_width(training)):  # BLAS finds each part in the cache
-        _, squares = stream_products(values, rows, part[0], part[-1] + 1, weights[0])
-        parts.append((values[:, part[0] : part[-1] + 1].T @ everyone, squares))
-    sums, squares = map(np.concatenate, zip(*parts, strict=True))
+    everyone, sums = training.pad(weights), np.empty((len(weights), len(run)), training.dtype)
+    squares = np.empty(len(run), training.dtype)
+    # For a few weights, BLAS should find each part in the cache. For many, it wants long parts.
+    many = len(weights) > _FEW_WEIGHTS
+    for part in runs(run, _RUN_WIDTH if many else _cached_width(training)):
+        own, block = (
+            slice(part[0] - run[0], part[-1] + 1 - run[0]),
+            values[:, part[0] : part[-1] + 1],
+        )
+        squares[own] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
+        sums[:, own] = everyone @ block if many else (block.T @ np.ascontiguousarray(everyone.T)).T
     if (len(rows) * (squares > 0) * values[rows[0], run] ** 2 > _MOST_OFFSET**2 * squares).any():
         return None
-    return np.multiply(sums.T, squares > 0, order="C"), squares[None]
+    sums[:, squares <= 0] = 0
+    return sums, squares[None]
 
 
 def _from_copies(
     training: TrainingSet, weights: np.ndarray, square_weights: np.ndarray, run: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    values = training.features.values
-    padded = values.flags.f_contiguous and 4 * training.n_people >= 3 * len(values)
-    padded &= not len(training.lacking(training.rows))
+    padded = training.can_pad
     for_values, for_squares = (
         (training.pad(each) if padded else each).T.copy() for each in (weights, square_weights)
     )

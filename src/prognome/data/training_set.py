@@ -66,6 +66,13 @@ class TrainingSet(Memo):
         """Whether the features serve as they are, with nothing to fill or adjust."""
         return not self.confounds.size and self.features.is_finite()
 
+    @property
+    def can_pad(self) -> bool:
+        """Whether blocks are quicker to make with a row for everyone."""
+        values = self.features.values
+        most = values.flags.f_contiguous and 4 * self.n_people >= 3 * len(values)
+        return self.remember("can pad", lambda: most and not len(self.lacking(self.rows)))
+
     def subset(self, kept: np.ndarray) -> "TrainingSet":
         """Return the training set of the people marked, with the confounds refitted on them."""
         if kept.all():
@@ -196,7 +203,8 @@ class TrainingSet(Memo):
 
     def lacking(self, rows: np.ndarray) -> np.ndarray:
         """Return the positions, among some rows, of the people who lack a scan."""
-        return np.flatnonzero(self.features.absent()[rows].any(axis=1))
+        absent = self.features.absent()
+        return np.flatnonzero(absent[rows].any(axis=1)) if absent.any() else rows[:0]
 
     def _departures(self, people: np.ndarray, columns: np.ndarray) -> np.ndarray:
         filling = self.scan_filling

@@ -41,7 +41,7 @@ class Footprint:
                 + min(values.nbytes, 2**27),
             )
         if forests:
-            ranks = 2 * n * p + min(2 * n * p, 2**25)
+            ranks = 2 * n * p + min(2 * n * p, 2**23)
             is_plain = not problem.confounds and problem.features.is_finite()
             shared += ranks * is_plain
             per_task += 20 * n * max(map(_most_trees, forests)) + (values.nbytes + ranks) * (

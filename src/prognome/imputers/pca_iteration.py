@@ -101,46 +101,79 @@ def _passes(
     """Iterate on a measures-by-people array, in place."""
     p, n = completed.shape
     z, means, scales = np.empty((p, n)), np.empty(p), np.ones(p)
-    components, shrunk, shrinkage = np.empty((rank, p)), np.empty((rank, p)), np.zeros(rank)
-    previous, passes, kept = np.inf, 0, min(p, n - 1)
+    components, shrinkage = np.empty((rank, p)), np.zeros(rank)
+    observed, holes = np.where(missing, 0.0, 1.0).ravel(), np.argwhere(missing)
+    previous, passes = np.inf, 0
     while True:
         passes += 1
-        for j in range(p):
-            total, square = 0.0, 0.0
-            for i in range(n):
-                total += completed[j, i]
-            means[j] = mean = total / n
-            for i in range(n):
-                square += (completed[j, i] - mean) ** 2
-            if scale:
-                scales[j] = np.sqrt(square / n)
-            inverse = 1 / scales[j]
-            for i in range(n):
-                z[j, i] = (completed[j, i] - mean) * inverse
-        ascending, vectors = np.linalg.eigh(z @ z.T)
-        rest = 0.0
-        for k in range(rank, kept):
-            rest += ascending[p - 1 - k]
-        noise = ridge * (n * p / kept) * rest / ((n - 1 - rank) * (p - rank))
-        noise = max(min(noise, ascending[p - 1 - rank]), 0.0)
-        for k in range(rank):
-            variance = ascending[p - 1 - k]
-            shrinkage[k] = 1 - noise / variance if variance > 1e-12 * ascending[p - 1] else 0.0
-            for j in range(p):
-                components[k, j] = vectors[j, p - 1 - k]
-                shrunk[k, j] = components[k, j] * shrinkage[k]
+        _standardise(completed, scale, z, means, scales)
+        shrunk = _shrink(z, ridge, components, shrinkage)
         fitted = shrunk.T @ (components @ z) if rank else np.zeros((p, n))
-        error = 0.0
-        for j in range(p):
-            mean, spread = means[j], scales[j]
-            for i in range(n):
-                error += 0.0 if missing[j, i] else (z[j, i] - fitted[j, i]) ** 2
-                fitted[j, i] = mean + spread * fitted[j, i]
-        error /= n
+        error = _squared_error(z.ravel(), fitted.ravel(), observed) / n
         converged = passes >= MIN_PASSES and (abs(1 - error / previous) < tol or error < floor)
         if converged or passes == max_passes:
-            return fitted, means, scales, components, shrinkage, passes, converged
+            unscaled = fitted * scales.reshape(p, 1) + means.reshape(p, 1)
+            return unscaled, means, scales, components, shrinkage, passes, converged
         previous = error
+        _fill(completed, holes, fitted, means, scales)
+
+
+@summing_kernel
+def _standardise(
+    completed: np.ndarray, scale: bool, z: np.ndarray, means: np.ndarray, scales: np.ndarray
+) -> None:
+    p, n = completed.shape
+    for j in range(p):
+        total, square = 0.0, 0.0
+        for i in range(n):
+            total += completed[j, i]
+        means[j] = mean = total / n
+        for i in range(n):
+            square += (completed[j, i] - mean) * (completed[j, i] - mean)
+        if scale:
+            scales[j] = np.sqrt(square / n)
+        inverse = 1 / scales[j]
+        for i in range(n):
+            z[j, i] = (completed[j, i] - mean) * inverse
+
+
+@summing_kernel
+def _shrink(
+    z: np.ndarray, ridge: float, components: np.ndarray, shrinkage: np.ndarray
+) -> np.ndarray:
+    """Write the leading components and how far each is shrunk, and return their product."""
+    (p, n), rank = z.shape, len(components)
+    ascending, vectors = np.linalg.eigh(z @ z.T)
+    kept, rest, shrunk = min(p, n - 1), 0.0, np.empty((rank, p))
+    for k in range(rank, kept):
+        rest += ascending[p - 1 - k]
+    noise = ridge * (n * p / kept) * rest / ((n - 1 - rank) * (p - rank))
+    noise = max(min(noise, ascending[p - 1 - rank]), 0.0)
+    for k in range(rank):
+        variance = ascending[p - 1 - k]
+        shrinkage[k] = 1 - noise / variance if variance > 1e-12 * ascending[p - 1] else 0.0
         for j in range(p):
-            for i in range(n):
-                completed[j, i] = fitted[j, i] if missing[j, i] else completed[j, i]
+            components[k, j] = vectors[j, p - 1 - k]
+            shrunk[k, j] = components[k, j] * shrinkage[k]
+    return shrunk
+
+
+@summing_kernel
+def _squared_error(z: np.ndarray, fitted: np.ndarray, observed: np.ndarray) -> float:
+    error = 0.0
+    for cell in range(len(z)):
+        error += observed[cell] * (z[cell] - fitted[cell]) * (z[cell] - fitted[cell])
+    return error
+
+
+@summing_kernel
+def _fill(
+    completed: np.ndarray,
+    holes: np.ndarray,
+    fitted: np.ndarray,
+    means: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    for hole in range(len(holes)):
+        j, i = holes[hole, 0], holes[hole, 1]
+        completed[j, i] = means[j] + scales[j] * fitted[j, i]

@@ -46,7 +46,7 @@ class CPM(LinearRegressor):
     [1, -1, 0]
     """
 
-    batch_size = 64  # a fit costs far less than the pass over the features that a batch shares
+    batch_size = 128  # a fit costs far less than the pass over the features that a batch shares
 
     def __init__(
         self, threshold: float = 0.01, *, network: str = "both", correlation: str = "pearson"
@@ -127,9 +127,10 @@ class CPM(LinearRegressor):
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
         self.signs_, edges = shared, np.flatnonzero(shared != 0)
         sums, means = np.zeros((len(y), 2)), np.zeros(2)
-        for block in training.blocks(edges):
+        for block in training.blocks(edges, padded=training.can_pad):
             members = (shared[block.columns, None] == [1, -1]).astype(training.dtype)
-            sums, means = sums + block.values @ members, means + block.means.astype(float) @ members
+            sums += (block.values @ members)[training.rows if training.can_pad else slice(None)]
+            means += block.means.astype(float) @ members
         slopes = np.linalg.lstsq(sums, y - y.mean())[0]
         self.coef_ = np.zeros(training.n_features)
         self.coef_[edges] = np.where(shared[edges] > 0, *slopes)

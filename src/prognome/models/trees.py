@@ -13,7 +13,7 @@ from prognome.models.tree_parts import Trees
 MAX_PEOPLE = 2**16 - 1  # sort orders are 16-bit, to keep them in cache
 # Trees in a lot try the same features. With fewer lots, a small forest loses accuracy.
 MIN_LOTS = 6
-_SORTED_AT_ONCE, _MOST_ORDERED = 2**20, 2**24
+_SORTED_AT_ONCE, _MOST_ORDERED = 2**20, 2**22
 
 
 def sort_features(X: np.ndarray) -> Sorted:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
@@ -54,8 +54,12 @@ def slurm_client(section: SlurmSection) -> Iterator[Client]:
     # Anyone who reaches a Dask port can run code there, so both sides show keys made for this run.
     with (
         TemporaryDirectory(prefix=".prognome-keys-", dir=Path.home()) as keys,
+        ExitStack() as key_files,
         SLURMCluster(job_cls=cast(Any, Job), **_settings(section, keys)) as cluster,
     ):
+        # Left open, these would try to delete themselves after their folder has gone.
+        for kind in ("key", "cert", "ca_file"):
+            key_files.enter_context(getattr(cluster, f"_job_{kind}"))
         cluster.scale(jobs=section.jobs)
         ids = {submitted.get() for _ in range(section.jobs)}
         for refusal in (outcome for outcome in ids if isinstance(outcome, InputError)):
