@@ -107,10 +107,11 @@ def test_users_text_stays_text_and_unnamed_columns_stay_out(folder, capsys):
     assert "<script" not in page
     assert "<b>" not in page
     assert "&lt;script&gt;x" in page
-    assert not re.search(r'(src|href)="(?!data:)|https?:|url\(', page)
+    assert not re.search(r'(src|href)="(?!data:|#)|https?:|url\(', page)
     assert "'=1+1" in set(read(folder / "out/predictions.tsv").participant_id)
     assert name in capsys.readouterr().out
-    assert not any(b"never-shown" in path.read_bytes() for path in (folder / "out").iterdir())
+    written = [path.read_bytes() for path in (folder / "out").rglob("*.*")]
+    assert not any(b"never-shown" in content or b"secret" in content for content in written)
 
 
 def test_other_results_are_not_replaced_unasked(folder, capsys):

@@ -36,12 +36,15 @@ _HOMES = {
     "train": "prediction.training",
     "load_study": "study.load",
     "simulate": "simulation.simulate",
+    "write_report": "report.writing",
 }
 
-__all__ = ["__version__", *_HOMES]
+__all__ = ["__version__", "plotting", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plotting":
+        return import_module("prognome.plotting")
     if name not in _HOMES:
         raise AttributeError(f"module 'prognome' has no attribute '{name}'")
     return getattr(import_module(f"prognome.{_HOMES[name]}"), name)

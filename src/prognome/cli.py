@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -19,6 +19,7 @@ app = App(
     result_action="return_value",
 )
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+Figures = Literal["svg", "png"]
 
 
 @app.command
@@ -67,6 +68,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: Flag = False,
+    figures: Figures = "svg",
 ) -> None:
     """Cross-validate and test a study, and write the report.
 
@@ -82,14 +84,16 @@ def run(
         The address of a Dask scheduler to run on, in place of the study's cluster section.
     overwrite
         Replace results of other data or settings in that folder.
+    figures
+        The format of the figure files.
     """
     from prognome.console import Screen
     from prognome.evaluation.runner import Runner
-    from prognome.study.commands import run_study
+    from prognome.study.commands import Output, run_study
 
     screen = Screen()
     runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
-    screen.show_evaluation(run_study(loaded, out, runner, overwrite=overwrite), out)
+    screen.show_evaluation(run_study(loaded, Output(out, overwrite, figures), runner), out)
 
 
 @app.command
@@ -101,6 +105,7 @@ def simulate(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: Flag = False,
+    figures: Figures = "svg",
 ) -> None:
     """Hide scores on purpose and compare the imputers.
 
@@ -116,19 +121,28 @@ def simulate(
         The address of a Dask scheduler to run on, in place of the study's cluster section.
     overwrite
         Replace results of other data or settings in that folder.
+    figures
+        The format of the figure files.
     """
     from prognome.console import Screen
     from prognome.evaluation.runner import Runner
-    from prognome.study.commands import simulate_study
+    from prognome.study.commands import Output, simulate_study
 
     screen = Screen()
     runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
-    screen.show_simulation(simulate_study(loaded, out, runner, overwrite=overwrite), out)
+    screen.show_simulation(simulate_study(loaded, Output(out, overwrite, figures), runner), out)
 
 
 @app.command
 def predict(
-    model: Path, study: Path, /, *, out: Path, level: float = 0.9, overwrite: Flag = False
+    model: Path,
+    study: Path,
+    /,
+    *,
+    out: Path,
+    level: float = 0.9,
+    overwrite: Flag = False,
+    figures: Figures = "svg",
 ) -> None:
     """Apply a saved model to new people, and score it if their outcomes are given.
 
@@ -144,11 +158,13 @@ def predict(
         The share of people whose outcome an interval should hold.
     overwrite
         Replace other predictions in that folder.
+    figures
+        The format of the figure files.
     """
     from prognome.console import Screen
     from prognome.io.model_file.saving import load_model
     from prognome.prediction.predictor import Predictor
-    from prognome.study.commands import predict_study
+    from prognome.study.commands import Output, predict_study
 
     screen, loaded = Screen(), load_model(model)
     if not isinstance(loaded, Predictor):
@@ -157,7 +173,7 @@ def predict(
         )
     people = screen.load_new_people(study, loaded)
     screen.show_prediction(
-        predict_study(people, loaded, out, level=level, overwrite=overwrite), out
+        predict_study(people, loaded, model, Output(out, overwrite, figures), level), out
     )
 
 

@@ -33,6 +33,7 @@ imputers = ["pca", "complete", "mean", "missforest"]
 repeats = 2
 permutations = 99
 permute = "primary"
+subgroups = ["site"]
 
 [imputers.missforest]
 n_estimators = 30
@@ -78,6 +79,12 @@ table = "new-child.tsv"
 maps = "new-maps/{{id}}_tmap.nii.gz"
 """
 
+_NETWORKS_MM = {
+    "default": (16, -54, 30),
+    "frontoparietal": (36, 28, 28),
+    "motor": (34, -20, 52),
+    "visual": (20, -80, 4),
+}
 _AFFINE = np.array([[4.0, 0, 0, -48], [0, 4, 0, -20], [0, 0, 4, -36], [0, 0, 0, 1]])
 _GRID = (25, 22, 12)
 _REGIONS = {
@@ -107,7 +114,7 @@ def write_cognition(folder: Path) -> Path:
     """Write 160 connectomes, and four scores that share a factor which two networks carry."""
     study = _start(folder, _COGNITION)
     generator, n_people, n_nodes = stream(0, "demo cognition"), 160, 40
-    networks = np.repeat(["default", "frontoparietal", "motor", "visual"], n_nodes // 4)
+    networks = np.repeat(list(_NETWORKS_MM), n_nodes // len(_NETWORKS_MM))
     first, second = np.triu_indices(n_nodes, k=1)
     ability = generator.normal(size=n_people)
     edges = 0.3 * (networks[first] == networks[second]) + 0.15 * generator.normal(
@@ -122,12 +129,18 @@ def write_cognition(folder: Path) -> Path:
         participant_id=ids,
         n_nodes=n_nodes,
     )
-    _write(folder / "nodes.tsv", {"node": range(1, n_nodes + 1), "network": networks})
     table: dict[str, object] = {"participant_id": ids}
     for name in ("memory", "vocabulary", "reasoning", "reading"):
         scores = 100 + 15 * (0.85 * ability + 0.53 * generator.normal(size=n_people))
         table[name] = np.where(generator.random(n_people) < 0.3, np.nan, scores.round())
+    table["site"] = generator.choice(["north", "south", "west"], n_people)
     _write(folder / "participants.tsv", table)
+    places = np.array([_NETWORKS_MM[name] for name in networks]) + generator.integers(
+        -12, 13, (n_nodes, 3)
+    )
+    places[::2, 0] *= -1
+    nodes = {"node": range(1, n_nodes + 1), **dict(zip("xyz", places.T, strict=True))}
+    _write(folder / "nodes.tsv", nodes | {"network": networks})
     return study
 
 

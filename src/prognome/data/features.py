@@ -75,6 +75,15 @@ class FeatureMatrix(Memo):
         """Count each person's gaps."""
         return np.diff(self.gaps().indptr)
 
+    def person_means(self, columns: slice) -> np.ndarray:
+        """Average each person's known values in some columns; NaN if they have none."""
+        sums, counts = np.zeros((2, len(self.values)))
+        for block in self._blocks(columns):
+            known = ~np.isnan(block)
+            sums += block.sum(axis=1, where=known)
+            counts += known.sum(axis=1)
+        return sums / np.where(counts > 0, counts, np.nan)
+
     def take(self, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Copy some people's values, gaps and all."""
         if self.values.flags.c_contiguous:

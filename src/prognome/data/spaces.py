@@ -61,6 +61,19 @@ class EdgeSpace:
             return None
         return self.nodes["network"].to_numpy(dtype=str)
 
+    @property
+    def n_networks(self) -> int:
+        """The number of networks that are known."""
+        return 0 if self.networks is None else len(set(self.networks))
+
+    @property
+    def coordinates(self) -> np.ndarray | None:
+        """Every node's place in millimetres, shape (n_nodes, 3), if all are known."""
+        if self.nodes is None:
+            return None
+        places = self.nodes.reindex(columns=["x", "y", "z"]).to_numpy(dtype=float, na_value=np.nan)
+        return places if np.isfinite(places).all() else None
+
     def unlike(self, other: "Space") -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, EdgeSpace):
@@ -208,6 +221,13 @@ class SurfaceSpace:
 
 MapSpace = VoxelSpace | SurfaceSpace
 Space = EdgeSpace | MapSpace
+
+
+def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
+    """Put edges back in a symmetric matrix."""
+    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), ~np.tri(n_nodes, dtype=bool)
+    matrix[above] = matrix.T[above] = edges
+    return matrix
 
 
 def _unlike_mask(own: MapSpace, other: MapSpace) -> str | None:

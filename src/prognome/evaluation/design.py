@@ -38,6 +38,9 @@ class Design:
     categories : sequence of str
         Confounds whose numbers are codes. Text, and whole numbers that look like codes, need no
         mention.
+    subgroups : sequence of str
+        Columns, such as sex, within whose levels accuracy is also given. A quantity is cut into
+        thirds. They change no fit.
     missing_scans : {"fill", "exclude"}, default="fill"
         What to do with a person who lacks some of several tasks.
     intervals, learning_curve : bool, default=True
@@ -53,6 +56,7 @@ class Design:
     group: str | None = None
     confounds: Sequence[str] = ()
     categories: Sequence[str] = ()
+    subgroups: Sequence[str] = ()
     missing_scans: Literal["fill", "exclude"] = "fill"
     intervals: bool = True
     learning_curve: bool = True
@@ -72,8 +76,9 @@ class Design:
         )
         require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
         require_switches(self, "intervals", "learning_curve")
-        if isinstance(self.confounds, str):
-            raise InputError(f"'confounds' must be a list, such as [{self.confounds!r}].")
+        for key in ("confounds", "subgroups"):
+            if isinstance(names := getattr(self, key), str):
+                raise InputError(f"'{key}' must be a list, such as [{names!r}].")
         if stray := set(self.categories) - set(self.confounds):
             raise InputError(f"'categories' names '{min(stray)}', which is not in 'confounds'.")
 

@@ -12,13 +12,17 @@ from prognome.errors import InputError, listed
 from prognome.evaluation import result_tables
 from prognome.evaluation.design import Design
 from prognome.evaluation.folds import check_folds
+from prognome.evaluation.gaps import gaps_table
 from prognome.evaluation.importance import Importance
+from prognome.evaluation.intervals import MIN_UNITS
 from prognome.evaluation.learning_curve import LearningCurve
 from prognome.evaluation.metrics import score
 from prognome.evaluation.observed import Observed
 from prognome.evaluation.problem import Imputers, Models, Problem
 from prognome.evaluation.runner import Runner
+from prognome.evaluation.scored import Scored
 from prognome.evaluation.significance import PermutationTest, Significance
+from prognome.evaluation.subgroups import study_levels, subgroups_table
 from prognome.evaluation.verdict import Verdict, judge
 from prognome.targets.base import Target
 
@@ -30,7 +34,8 @@ class Evaluation:
     Attributes
     ----------
     verdict : Verdict
-    scores, predictions, differences, significance, accuracy, learning_curve, people : DataFrame
+    scores, predictions, differences, significance, accuracy, learning_curve : DataFrame
+    people, gaps, subgroups, calibration : DataFrame
     importance : mapping of str to Importance
         By model, with the first imputer.
     permuted : Significance or None
@@ -49,10 +54,23 @@ class Evaluation:
     accuracy: pd.DataFrame
     learning_curve: pd.DataFrame
     people: pd.DataFrame
+    gaps: pd.DataFrame
+    subgroups: pd.DataFrame
+    calibration: pd.DataFrame
     importance: Mapping[str, Importance]
     permuted: Significance | None
     notes: tuple[str, ...]
     problem: Problem
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether predictions are probabilities."""
+        return self.problem.has_classes
+
+    def leads(self, metric: str = "r2") -> pd.DataFrame:
+        """Return the rows of ``differences`` that set the primary analysis against another."""
+        table, wanted = self.differences, [*self.problem.primary_names, metric]
+        return table[(table[["model", "imputer", "metric"]] == wanted).all(axis=1)]
 
 
 def evaluate(
@@ -71,7 +89,7 @@ def evaluate(
     models : regressor, or mapping of name to regressor
         Any scikit-learn regressors. The first, with the first imputer, is the primary analysis.
     dataset : Dataset
-    target : MeasureTarget, LatentTarget or ChangeTarget
+    target : MeasureTarget, LatentTarget, ChangeTarget or ClassTarget
     imputers : list of str, or mapping of name to imputer, optional
         From "complete", "mean", "pca" and "missforest"; or any scikit-learn imputers, with None
         for complete cases. By default the target chooses.
@@ -91,6 +109,7 @@ def evaluate(
     if not problem.models or not dataset.X.shape[1]:
         raise InputError("An evaluation needs at least one model and one brain feature.")
     check_folds(problem)
+    levels = study_levels(problem)
     observed = Observed(problem, "Cross-validation", patterns=True)
     test = PermutationTest(problem, observed.repeats[0])
     curve = LearningCurve(problem, observed.repeats)
@@ -113,6 +132,10 @@ def evaluate(
         )
     if "mape" in metrics and np.isnan(metrics["mape"]).all():
         notes.append("MAPE is n/a, because someone's later score is zero.")
+    scored = Scored.held_out(problem, observed.pooled)
+    by_level, calibration = subgroups_table(scored, levels), scored.only(scored.known).calibration()
+    if len(set(problem.groups[problem.tested])) < MIN_UNITS:
+        by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
     return Evaluation(
         verdict=judge(problem, scores, differences),
         scores=scores,
@@ -122,6 +145,9 @@ def evaluate(
         accuracy=result_tables.accuracy_table(problem, observed.pooled, scores),
         learning_curve=curve.table({name: values[0, 0] for name, values in metrics.items()}),
         people=result_tables.people_table(problem),
+        gaps=gaps_table(problem),
+        subgroups=by_level,
+        calibration=calibration,
         importance={name: tally.result() for name, tally in observed.importance.items()},
         permuted=permuted,
         notes=tuple(notes),

@@ -7,34 +7,33 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
-from prognome.data.spaces import EdgeSpace, MapSpace
+from prognome.data.spaces import EdgeSpace, MapSpace, Space, VoxelSpace
 from prognome.evaluation.importance import Importance
+from prognome.evaluation.leading import clusters
+
+NAMES = ("edges", "nodes", "networks", "voxels", "clusters", "grayordinates", "regions")
 
 
 def feature_tables(dataset: Dataset, by_model: Mapping[str, Importance]) -> dict[str, pd.DataFrame]:
-    """Return those of edges, nodes, networks, voxels, grayordinates and regions that apply.
-
-    Within a model and task, the most often selected and strongest rows come first.
-    """
+    """Put the tables of every model and task together."""
     parts = defaultdict(list)
     for model, importance in by_model.items():
-        values = pd.DataFrame(
-            {
-                **{f"{stage}_frequency": share for stage, share in importance.frequencies.items()},
-                "pattern": importance.pattern,
-                "pattern_sd": importance.pattern_sd,
-                "sign_agreement": importance.sign_agreement,
-            }
-        )
         for task, space, columns in dataset.tasks():
-            own = values.iloc[columns].reset_index(drop=True)
-            tables = _edges(space, own) if isinstance(space, EdgeSpace) else _maps(space, own)
-            for name, table in tables.items():
-                ranked = _ranked(table)
-                ranked.insert(0, "task", task)
-                ranked.insert(0, "model", model)
-                parts[name].append(ranked)
+            for name, table in task_tables(space, importance.of(columns)).items():
+                table.insert(0, "task", task)
+                table.insert(0, "model", model)
+                parts[name].append(table)
     return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def task_tables(space: Space, importance: Importance) -> dict[str, pd.DataFrame]:
+    """Return those of ``NAMES`` that apply. The most often selected and strongest come first."""
+    values = importance.table()
+    tables = _edges(space, values) if isinstance(space, EdgeSpace) else _maps(space, values)
+    ranked = {name: _ranked(table) for name, table in tables.items()}
+    if isinstance(space, VoxelSpace):
+        ranked["clusters"] = clusters(space, importance)
+    return ranked
 
 
 def _edges(space: EdgeSpace, values: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,9 +1,10 @@
 """Which features a model used, summed over folds."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from prognome.data.features import FeatureMatrix
 from prognome.data.products import products
@@ -35,6 +36,22 @@ class Importance:
     sign_agreement: np.ndarray
     stability_across_folds: float
     stability_across_halves: float
+
+    def of(self, columns: slice) -> "Importance":
+        """Keep one task's features."""
+        return replace(
+            self,
+            frequencies={stage: shares[columns] for stage, shares in self.frequencies.items()},
+            pattern=self.pattern[columns],
+            pattern_sd=self.pattern_sd[columns],
+            sign_agreement=self.sign_agreement[columns],
+        )
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per feature."""
+        columns = {f"{stage}_frequency": shares for stage, shares in self.frequencies.items()}
+        names = ("pattern", "pattern_sd", "sign_agreement")
+        return pd.DataFrame(columns | {name: getattr(self, name) for name in names})
 
 
 class ImportanceTally:

@@ -27,7 +27,7 @@ class LearningCurve:
         self._full = np.mean([problem.tested[f.train(problem.groups)].sum() for f in repeats[0]])
         shares = [share for share in SHARES if share * self._full >= MIN_PEOPLE]
         self._shares = shares if problem.design.learning_curve else []
-        self._metric = "r2_added" if problem.confounds else "r2"
+        self._metric = problem.main_metric
         self._values: dict[float, list[float]] = {share: [] for share in self._shares}
 
     @property

@@ -15,10 +15,12 @@ from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.design import Design
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.base import BatchRegressor
+from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.summed_edges import CPM
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
+from prognome.targets.latent import LatentTarget
 
 MEAN, BASELINE, CONFOUNDS = "mean", "baseline-score", "confounds"
 MIN_TESTED = 6
@@ -101,6 +103,24 @@ class Problem:
     def has_classes(self) -> bool:
         """Whether predictions are probabilities."""
         return isinstance(self.target, ClassTarget)
+
+    @property
+    def main_metric(self) -> str:
+        """The metric that the verdict rests on."""
+        return "r2_added" if self.confounds else "r2"
+
+    @property
+    def primary_names(self) -> tuple[str, str]:
+        """The model and the imputer of the primary analysis."""
+        return self.predictors[0], next(iter(self.imputers))
+
+    @property
+    def models_without_imputation(self) -> list[str]:
+        """Those for which an imputer decides only who trains. A latent target is itself imputed."""
+        imputes = any(imputer is not None for imputer in self.imputers.values())
+        if isinstance(self.target, LatentTarget) or not imputes:
+            return []
+        return [name for name, model in self.models.items() if isinstance(model, BatteryRidge)]
 
     @property
     def batch_size(self) -> int:

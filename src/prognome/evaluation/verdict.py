@@ -8,6 +8,7 @@ import pandas as pd
 
 from prognome.evaluation.metrics import BEYOND_BASELINE
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
+from prognome.evaluation.titles import COMPARATORS
 from prognome.targets.change import ChangeTarget
 
 ALPHA = 0.05
@@ -25,13 +26,9 @@ class Verdict:
 
 def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> Verdict:
     """Claim prediction only if the permutation test and every comparator allow it."""
-    model, imputer, label = (
-        problem.predictors[0],
-        next(iter(problem.imputers)),
-        problem.target.label,
-    )
+    (model, imputer), label = problem.primary_names, problem.target.label
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
-    main = rows.loc[model, "r2_added" if problem.confounds else "r2"]
+    main = rows.loc[model, problem.main_metric]
     if np.isnan(main.value):
         headline = f"{model} with '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
@@ -66,14 +63,9 @@ def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> 
 def _objection(main: pd.Series, own: pd.DataFrame, leads: pd.DataFrame) -> str | None:
     if not main.p <= ALPHA:
         return "the permutation test is not significant"
-    rivals = {
-        MEAN: "the training mean",
-        BASELINE: "the baseline score alone",
-        CONFOUNDS: "the confounds alone",
-    }
     for comparator, lead in leads.iterrows():
         if not lead.value > 0:
-            return f"the model does no better than {rivals[comparator]}"
+            return f"the model does no better than {COMPARATORS[comparator]}"
     if own.value["r2"] <= 0:
         return "the model explains none of the variance"
     if BASELINE in leads.index and not own.p[BEYOND_BASELINE] <= ALPHA:

@@ -12,6 +12,7 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from prognome.errors import InputError
+from prognome.io import checksums
 from prognome.io.limits import MAX_TEXT_BYTES, size_text
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -34,6 +35,7 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
             if file.read(40).startswith(b"version https://git-lfs"):
                 raise InputError(f"{path} is a Git LFS stub, not the data. Run 'git lfs pull'.")
         yield
+        checksums.record(path)
     except InputError:
         raise
     except _FAILURES + failures as error:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -15,7 +15,8 @@ from prognome.io.task_store import TaskStore
 from prognome.version import __version__
 
 FORMAT_VERSION = 1
-MANIFEST = "run.json"
+MANIFEST, FIGURES = "run.json", "report-figures"
+_INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
 
 Writer = Callable[[Path], object]
 
@@ -29,7 +30,7 @@ class ResultFolder:
     fingerprint : str
         Stands for the data and settings. Results with another fingerprint are kept safe.
     names : list of str
-        Patterns for every file that the run might write.
+        Patterns for the files that the run might write. Figures are checked as they are written.
     overwrite : bool
     """
 
@@ -41,19 +42,14 @@ class ResultFolder:
         except OSError as error:
             raise InputError(f"Results cannot be written to {path}: {error.strerror}.") from error
         earlier = self._manifest()
-        present = [file.name for file in path.iterdir()]
-        self._stale = [name for name in present if name in earlier.get("files", [])]
-        own = [*self._stale, *[MANIFEST] * bool(earlier)]
-        foreign = [
-            name
-            for name in present
-            if name not in own and any(fnmatch(name, pattern) for pattern in [MANIFEST, *names])
-        ]
-        if foreign:
-            raise InputError(
-                f"{path} already holds {listed(foreign)}, which prognome did not write and would "
-                "replace. Choose another --out."
-            )
+        # A manifest is not trusted to name anything outside the folder.
+        written = [name for name in earlier.get("files", []) if _INSIDE.fullmatch(name)]
+        self._own = [*written, *[MANIFEST] * bool(earlier)]
+        self._refuse_foreign(
+            file.name
+            for file in path.iterdir()
+            if any(fnmatch(file.name, pattern) for pattern in [MANIFEST, *names])
+        )
         self.store = TaskStore(path, fingerprint)
         if overwrite:
             self.store.forget_other_studies()
@@ -82,21 +78,31 @@ class ResultFolder:
             "settings": settings,
         }
         text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
-        writers = {MANIFEST: lambda path: path.write_text(text, encoding="utf-8"), **files}
+        writers = {MANIFEST: text_file(text), **files}
+        self._refuse_foreign(name for name in writers if (self.path / name).exists())
         try:
             for name, write in writers.items():
                 write(self._scratch(name))
-            for name in self._stale:
-                (self.path / name).unlink(missing_ok=True)
+            for name in self._own:
+                if name not in writers:
+                    (self.path / name).unlink(missing_ok=True)
             for name in writers:
+                (self.path / name).parent.mkdir(exist_ok=True)
                 self._scratch(name).replace(self.path / name)
         except OSError as error:
             for name in writers:
                 self._scratch(name).unlink(missing_ok=True)
             raise InputError(f"Results cannot be written to {self.path}: {error}.") from error
 
+    def _refuse_foreign(self, present: Iterable[str]) -> None:
+        if foreign := [name for name in present if name not in self._own]:
+            raise InputError(
+                f"{self.path} already holds {listed(foreign)}, which prognome did not write and "
+                "would replace. Choose another --out."
+            )
+
     def _scratch(self, name: str) -> Path:
-        return self.path / f".partial-{name}"
+        return self.path / f".partial-{name.replace('/', '-')}"
 
     def _manifest(self) -> dict[str, Any]:
         try:
@@ -110,13 +116,31 @@ class ResultFolder:
         return manifest
 
 
+def task_labels(tasks: Iterable[str]) -> dict[str, str]:
+    """Give each task a label that any file system takes, and tells from the others."""
+    labels = {name: re.sub(r"[^A-Za-z0-9]", "", name)[:60] for name in tasks}
+    if all(labels.values()) and len(set(map(str.lower, labels.values()))) == len(labels):
+        return labels
+    return {name: f"{number}{own}" for number, (name, own) in enumerate(labels.items(), start=1)}
+
+
+def text_file(content: str) -> Writer:
+    """Return a writer of text."""
+    return lambda path: path.write_text(content, encoding="utf-8", newline="")
+
+
 def tsv(table: pd.DataFrame) -> Writer:
-    """Return a writer of a table, in which text that a spreadsheet would run stays text."""
+    """Return a writer of a table."""
+    return lambda path: text_file(tsv_text(table))(path)
+
+
+def tsv_text(table: pd.DataFrame) -> str:
+    """Write out a table, in which text that a spreadsheet would run stays text."""
     safe = table.copy()
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         distinct = safe[name].dropna().unique()
         risky = {text: f"'{text}" for text in distinct if re.match(r"[=+\-@\t\r]", str(text))}
         safe[name] = safe[name].replace(risky) if risky else safe[name]
-    return lambda path: safe.to_csv(
-        path, sep="\t", index=False, na_rep="n/a", float_format="%.10g", lineterminator="\n"
+    return str(
+        safe.to_csv(sep="\t", index=False, na_rep="n/a", float_format="%.10g", lineterminator="\n")
     )

@@ -126,12 +126,11 @@ class CPM(LinearRegressor):
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
         self.signs_, edges = shared, np.flatnonzero(shared != 0)
-        sums, means = np.zeros((len(y), 2)), np.zeros(2)
-        for block in training.blocks(edges, padded=training.can_pad):
-            members = (shared[block.columns, None] == [1, -1]).astype(training.dtype)
-            sums += (block.values @ members)[training.rows if training.can_pad else slice(None)]
-            means += block.means.astype(float) @ members
-        slopes = np.linalg.lstsq(sums, y - y.mean())[0]
+        sums = np.column_stack(
+            [training.weigh(shared == sign, training.rows, training.confounds) for sign in (1, -1)]
+        )
+        means = sums.mean(axis=0)
+        slopes = np.linalg.lstsq(sums - means, y - y.mean())[0]
         self.coef_ = np.zeros(training.n_features)
         self.coef_[edges] = np.where(shared[edges] > 0, *slopes)
         self.intercept_ = float(y.mean() - means @ slopes)

@@ -1,5 +1,6 @@
 """The front door for new people: predictions, intervals, flags and external validation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError, listed
 from prognome.evaluation.problem import BASELINE
+from prognome.evaluation.scored import MIN_JACKKNIFED, Scored
+from prognome.evaluation.subgroups import named_levels, subgroups_table
 from prognome.prediction import margins, validation
 from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked
@@ -22,7 +25,7 @@ class Prediction:
     Attributes
     ----------
     predictions : DataFrame
-    scores : DataFrame
+    scores, subgroups : DataFrame
         The external validation; empty without outcomes.
     warnings, notes : tuple of str
         Reasons to distrust the predictions; and what was left out, filled or assumed.
@@ -32,10 +35,21 @@ class Prediction:
 
     predictions: pd.DataFrame
     scores: pd.DataFrame
+    subgroups: pd.DataFrame
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     level: float
     model: Predictor
+
+    @property
+    def n_scored(self) -> int:
+        """The number of people with both a prediction and an outcome."""
+        return len(self.predictions.reindex(columns=["predicted", "observed"]).dropna())
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether predictions are probabilities."""
+        return bool(self.model.outcome.classes)
 
 
 def predict(
@@ -44,6 +58,7 @@ def predict(
     *,
     level: float = margins.DEFAULT_LEVEL,
     group: str | None = None,
+    subgroups: Sequence[str] = (),
 ) -> Prediction:
     """Apply a trained model to new people, and score it on those who have the outcome.
 
@@ -56,6 +71,8 @@ def predict(
         The share of new people whose outcome each interval should hold, from 0.5 to 0.99.
     group : str, optional
         A column, such as family, whose members count as one in the validation's intervals.
+    subgroups : sequence of str
+        Columns, such as site, within whose levels the model is also scored.
     """
     place = margins.position(level)
     people = matched(people, model.spaces, model.formula.n_features)
@@ -71,13 +88,19 @@ def predict(
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
     table = _table(model, people, found, half_widths[name]).assign(flag=marks)
-    scores, scoring_notes = _scores(model, people, found, half_widths, group)
+    scored, scoring_notes = _scored(model, people, found, group)
+    scores = by_level = pd.DataFrame()
+    if scored:
+        scores = validation.validate(scored.only(scored.known), half_widths).assign(p=np.nan)
+        scores.insert(1, "imputer", model.record.imputer)
+        by_level = subgroups_table(scored, named_levels(people, subgroups))
     if np.isnan(half_widths[name]):
         warnings.append(margins.shortfall(model.margins[name], level))
     notes = [*people.notes, *people.exclusions(), *notes, *_fillings(model, people), *scoring_notes]
     return Prediction(
         table,
         scores,
+        by_level,
         (*_doubts(model, table), *of_scale, *warnings),
         tuple(notes),
         margins.LEVELS[place] / 100,
@@ -112,40 +135,26 @@ def _table(
     return table
 
 
-def _scores(
-    model: Predictor,
-    people: Dataset,
-    found: dict[str, np.ndarray],
-    half_widths: dict[str, float],
-    group: str | None,
-) -> tuple[pd.DataFrame, list[str]]:
-    outcome = model.outcome
-    observed, before = outcome.observed(people), outcome.before(people)
-    scored = ~np.isnan(observed + found[model.record.model])
+def _scored(
+    model: Predictor, people: Dataset, found: dict[str, np.ndarray], group: str | None
+) -> tuple[Scored | None, list[str]]:
+    """Pair outcomes with predictions, if enough people have both, and say who has not."""
+    outcome, observed = model.outcome, model.outcome.observed(people)
+    known = ~np.isnan(observed + found[model.record.model])
     what = "all of " * (len(outcome.columns) > 1) + listed(outcome.columns, 20)
-    if scored.sum() < validation.MIN_SCORED:
-        few = f"Fewer than {validation.MIN_SCORED} people have" if scored.any() else "Nobody has"
-        return pd.DataFrame(), [f"{few} {what}, so the model was not scored."]
-    groups = np.unique(
-        people.codes(group)[scored] if group else np.flatnonzero(scored), return_inverse=True
-    )[1]
-    kept = validation.Scored(
-        observed[scored],
-        {name: own[scored] for name, own in found.items()},
-        groups,
-        None if before is None else before[scored],
-        bool(outcome.classes),
-    )
-    scores = validation.validate(kept, half_widths).assign(p=np.nan)
-    scores.insert(1, "imputer", model.record.imputer)
-    notes = [
-        f"{(~scored).sum()} people were not scored, for lack of a prediction or of {what}."
-    ] * (not scored.all())
-    if groups.max() + 1 < validation.MIN_UNITS:
+    if known.sum() < validation.MIN_SCORED:
+        few = f"Fewer than {validation.MIN_SCORED} people have" if known.any() else "Nobody has"
+        return None, [f"{few} {what}, so the model was not scored."]
+    groups, notes = people.codes(group) if group else np.arange(len(known)), []
+    if not known.all():
         notes.append(
-            f"The scores have no intervals, which need {validation.MIN_UNITS} people or groups."
+            f"{(~known).sum()} people were not scored, for lack of a prediction or of {what}."
         )
-    return scores, notes
+    if len(set(groups[known])) < MIN_JACKKNIFED:
+        notes.append(f"The scores have no intervals, which need {MIN_JACKKNIFED} people or groups.")
+    predicted = {name: own[None] for name, own in found.items()}
+    before, has_classes = outcome.before(people), bool(outcome.classes)
+    return Scored(observed[None], predicted, groups, before, has_classes), notes
 
 
 def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:

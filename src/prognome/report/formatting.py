@@ -6,38 +6,11 @@ import numpy as np
 import pandas as pd
 
 from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.titles import TITLES
 from prognome.simulation.simulate import Simulation
 from prognome.targets.change import ChangeTarget
 
-TITLES = {
-    "r2": "R²",
-    "auc": "AUC",
-    "balanced_accuracy": "Balanced accuracy",
-    "brier": "Brier score",
-    "sqrt_r2": "√R²",
-    "r": "r",
-    "mse": "MSE",
-    "mae": "MAE",
-    "rae": "RAE",
-    "mape": "MAPE",
-    "mse_normalised": "MSE, normalised",
-    "r_beyond_baseline": "r beyond baseline",
-    "r2_added": "R² added",
-    "r2_brain_alone": "R², brain alone",
-    "r2_whole": "R², whole batteries",
-    "r2_paper": "R², the paper's scoring",
-    "sqrt_r2_paper": "√R², the paper's scoring",
-    "r2_hidden": "R², people with gaps",
-    "sqrt_r2_hidden": "√R², people with gaps",
-    "r2_minus_complete": "R² less complete cases",
-    "r2_hidden_minus_complete": "R² less complete cases, people with gaps",
-    "calibration_slope": "Calibration slope",
-    "calibration_offset": "Calibration offset",
-    "coverage": "Interval coverage",
-    "interval_width": "Interval width",
-    "r2_lead": "The model's lead in R²",
-    "nrmse": "nrmse",
-}
+_MOST_FIGURES = 7
 
 
 @dataclass(frozen=True)
@@ -47,6 +20,16 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     n_labels: int
+
+    def pieces(self) -> list["TextTable"]:
+        """Split a table that is too wide for a page into several with the same labels."""
+        figures = np.arange(self.n_labels, len(self.header))
+        pieces = []
+        for own in np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1)):
+            columns = [*range(self.n_labels), *own]
+            header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
+            pieces.append(TextTable(header, rows, self.n_labels))
+        return pieces
 
 
 def number(value: float) -> str:
@@ -70,14 +53,9 @@ def with_interval(row: pd.Series, metric: str) -> str:
     return text(row["value"]) + interval
 
 
-def main_metric(result: Evaluation) -> str:
-    """Name the metric that the verdict rests on."""
-    return "r2_added" if result.problem.confounds else "r2"
-
-
 def scores(result: Evaluation, metrics: list[str]) -> TextTable:
     """Show those of some metrics that apply, with the p of the main one."""
-    main, table = main_metric(result), result.scores
+    main, table = result.problem.main_metric, result.scores
     shown = [metric for metric in metrics if metric in set(table["metric"])]
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
     several = (result.significance["metric"] == main).sum() > 1

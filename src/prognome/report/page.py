@@ -1,73 +1,101 @@
-"""Render sections into one HTML file that loads nothing from anywhere."""
+"""The parts of a report, and their rendering into one HTML file that loads nothing."""
 
 import base64
-import io
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jinja2
-from matplotlib.figure import Figure
+import pandas as pd
 
 from prognome.report.formatting import TextTable
+from prognome.report.pictures import Picture
 from prognome.version import __version__
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A figure, and the words that stand in for it."""
+class Subheading:
+    """A heading within a section."""
 
-    figure: Figure
-    description: str
+    text: str
 
-    @property
-    def width(self) -> int:
-        """The width to show it at, in CSS pixels."""
-        return round(self.figure.get_figwidth() * 96)
 
-    @property
-    def source(self) -> str:
-        """The figure as a data URI."""
-        image = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-            self.figure.savefig(image, format="png", dpi=160, metadata={"Software": None})
-        return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+@dataclass(frozen=True)
+class Draft:
+    """A paragraph for the user to paste."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Download:
+    """A table that travels inside the page."""
+
+    name: str
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class KeyFigure:
+    """A number to see first, with its name above and its context below."""
+
+    name: str
+    value: str
+    context: Sequence[str]
+
+    @classmethod
+    def of(cls, name: str, row: pd.Series, *context: str) -> "KeyFigure":
+        """Show a row's value with its interval."""
+        interval = f"95%: {row['low']:.2f} to {row['high']:.2f}"
+        interval = "no interval" if pd.isna(row["low"]) else interval
+        return cls(name, f"{row['value']:.2f}", [interval, *context])
+
+
+Part = TextTable | Picture | Subheading | Draft | Download | str | list[str]
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading, a plain explanation, and then tables, pictures, paragraphs or lists."""
+    """A heading, a plain explanation, and its parts. Without parts it is not shown."""
 
     heading: str
-    explanation: str
-    parts: Sequence[TextTable | Picture | str | list[str]]
+    explanation: str = ""
+    parts: Sequence[Part] = ()
 
 
-def render(
-    title: str,
-    lead: Sequence[str],
-    remarks: Sequence[str],
-    sections: Sequence[Section],
-    *,
-    simulated: bool,
-    supported: bool = False,
-) -> str:
-    """Return the page. All text is escaped."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("prognome.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.tests["table"] = lambda part: isinstance(part, TextTable)
-    environment.tests["picture"] = lambda part: isinstance(part, Picture)
-    return environment.get_template("page.html").render(
-        title=title,
-        lead=lead,
-        remarks=remarks,
-        sections=[section for section in sections if section.parts],
-        simulated=simulated,
-        supported=supported,
-        version=__version__,
-    )
+@dataclass(frozen=True)
+class Page:
+    """A conclusion, and the sections behind it."""
+
+    title: str
+    lead: Sequence[str]
+    remarks: Sequence[str]
+    sections: Sequence[Section]
+    key_figures: Sequence[KeyFigure] = ()
+    simulated: bool = False
+    supported: bool = False
+
+    @property
+    def pictures(self) -> list[Picture]:
+        """Every figure, in order."""
+        parts = (part for section in self.sections for part in section.parts)
+        return [part for part in parts if isinstance(part, Picture)]
+
+    def html(self) -> str:
+        """Render the page. All text is escaped."""
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("prognome.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+        )
+        environment.filters["kind"] = lambda part: type(part).__name__
+        environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+        sections = [section for section in self.sections if section.parts]
+        template = environment.get_template("page.html")
+        return template.render(page=self, sections=sections, version=__version__)
+
+
+def notes_section(notes: Sequence[str]) -> Section:
+    """List a run's notes."""
+    return Section("Notes", "What was left out, filled or assumed.", [list(notes)] * bool(notes))

@@ -2,29 +2,35 @@
 
 import pandas as pd
 
+from prognome.evaluation.titles import TITLES
 from prognome.prediction.predict import Prediction
-from prognome.report import charts, formatting
-from prognome.report.formatting import TITLES, TextTable
-from prognome.report.page import Picture, Section, render
+from prognome.report import cohort_sections, formatting, methods
+from prognome.report.accuracy_sections import agreement_picture
+from prognome.report.formatting import TextTable
+from prognome.report.origin import Origin
+from prognome.report.page import KeyFigure, Page, Section, notes_section
+from prognome.report.references import methods_section
+from prognome.report.tripod import validation_checklist
 
 _MOST_ROWS = 200
+_KEY_METRICS = ("auc", "r2", "calibration_slope", "coverage")
 
 
-def prediction_page(result: Prediction, title: str, *, simulated: bool) -> str:
-    """Return the report as HTML. With outcomes, it is marked as an external validation."""
-    sections = [
-        _validation(result),
-        _people(result),
-        _model(result),
-        Section(
-            "Notes",
-            "What was left out, filled or assumed.",
-            [list(result.notes)] if result.notes else [],
-        ),
-    ]
-    kind = "Predictions" if result.scores.empty else "External validation"
-    return render(
-        f"{kind}: {title}", [headline(result)], result.warnings, sections, simulated=simulated
+def prediction_page(result: Prediction, origin: Origin) -> Page:
+    """Return the report. With outcomes, it is marked as an external validation."""
+    sections = [_people(result), _model(result), notes_section(result.notes), _methods(result)]
+    kind, figures = "Predictions", []
+    if not result.scores.empty:
+        kind, figures = "External validation", _key_figures(result)
+        sections[:0] = [_validation(result), cohort_sections.subgroups(result)]
+        sections.append(validation_checklist(result))
+    return Page(
+        f"{kind}: {origin.title}",
+        [headline(result)],
+        result.warnings,
+        [*sections, origin.section()],
+        figures,
+        simulated=origin.simulated,
     )
 
 
@@ -47,9 +53,8 @@ def headline(result: Prediction) -> str:
         finding = f"These data do not show that the model beats {', '.join(map(repr, unbeaten))}."
     elif not rows.loc[name, "r2"].value > 0:
         finding = "The model explains none of the variance among these people."
-    count = len(result.predictions.dropna(subset=["predicted", "observed"]))
     return (
-        f"External validation of {model.outcome.label} in {count} new people: "
+        f"External validation of {model.outcome.label} in {result.n_scored} new people: "
         f"{'; '.join(figures)}. {finding}"
     )
 
@@ -70,12 +75,13 @@ def people_table(result: Prediction, most: int) -> TextTable:
     return formatting.plain(words.join(table.select_dtypes("number")))
 
 
+def _key_figures(result: Prediction) -> list[KeyFigure]:
+    own = result.scores[result.scores["model"] == result.model.record.model]
+    rows = own.dropna(subset="value").set_index("metric")
+    return [KeyFigure.of(TITLES[m], rows.loc[m]) for m in _KEY_METRICS if m in rows.index]
+
+
 def _validation(result: Prediction) -> Section:
-    if result.scores.empty:
-        return Section("External validation", "", [])
-    scored = result.predictions.dropna(subset=["observed", "predicted"])
-    figure, (ax,) = charts.panels(1, size=(4, 3.8))
-    charts.agreement(ax, scored, has_classes=bool(result.model.outcome.classes))
     explanation = (
         "The model was not refitted. It holds no ids, so it cannot check that these people are "
         "new. Comparators were fitted on the training people too; R² is against the new people's "
@@ -86,7 +92,7 @@ def _validation(result: Prediction) -> Section:
     return Section(
         "External validation",
         explanation,
-        [scores_by_metric(result.scores), Picture(figure, "Observed against predicted")],
+        [scores_by_metric(result.scores), agreement_picture(result)],
     )
 
 
@@ -121,3 +127,25 @@ def _model(result: Prediction) -> Section:
     )
     accuracy = pd.DataFrame(record.accuracy).astype(dict.fromkeys(["value", "low", "high"], float))
     return Section("The model", explanation, [record.headline, scores_by_metric(accuracy)])
+
+
+def _methods(result: Prediction) -> Section:
+    model, record = result.model, result.model.record
+    sentences = [
+        f"A {record.model} model of {model.outcome.label}, trained on {record.n_trained:,} people "
+        f"from {methods.images(model.spaces.items(), model.formula.n_features)}, was applied "
+        "without refitting."
+    ]
+    if result.predictions["low"].notna().any():
+        sentences.append(
+            f"Its {result.level:.0%} prediction intervals are conformal, from the absolute errors "
+            "of cross-validation in the training study."
+        )
+    if not result.scores.empty:
+        sentences.append(
+            f"Accuracy and calibration were measured in the {result.n_scored:,} new people who had "
+            "the outcome, beside comparators that use no image."
+        )
+        if result.scores.loc[result.scores["metric"] == "r2", "low"].notna().any():
+            sentences.append("Their 95% confidence intervals are from the jackknife.")
+    return methods_section([[*sentences, f"Analyses used {methods.SOFTWARE}."]])

@@ -1,10 +1,17 @@
 """The report of ``prognome simulate``."""
 
+from functools import partial
+
 import pandas as pd
 
-from prognome.report import charts, formatting
-from prognome.report.formatting import TITLES
-from prognome.report.page import Picture, Section, render
+from prognome.evaluation.titles import TITLES
+from prognome.plotting import plot_simulation
+from prognome.report import formatting, methods
+from prognome.report.estimator_prose import imputer_phrase
+from prognome.report.origin import Origin
+from prognome.report.page import Page, Part, Section, Subheading, notes_section
+from prognome.report.pictures import Picture
+from prognome.report.references import methods_section
 from prognome.simulation.experiment import NO_MODEL
 from prognome.simulation.simulate import CAVEAT, Simulation
 
@@ -27,17 +34,16 @@ _TABULATED = [
     "nrmse",
 ]
 _MECHANISMS = {
-    "mcar": "Scores were hidden completely at random.",
-    "mar": "Scores were hidden according to another column.",
-    "mnar": "Low scores were the likeliest to be hidden.",
-    "attrition": "People dropped out of later visits, and stayed out.",
-    "observed": "The table's own patterns of gaps were handed out at random.",
+    "mcar": "completely at random",
+    "mar": "according to {by} ({strength:g} log odds per SD)",
+    "mnar": "the more often the lower they were ({strength:g} log odds per SD)",
+    "attrition": "by dropping people from later visits",
+    "observed": "in the table's own patterns of gaps",
 }
 
 
-def simulation_page(result: Simulation, title: str, *, simulated: bool) -> str:
-    """Return the report as HTML."""
-    points = result.by_rate
+def simulation_page(result: Simulation, origin: Origin) -> Page:
+    """Return the report."""
     table = Section(
         "Averaged over the rates",
         f"Table 1 of Liang and Scheinost, on {result.n_people} people with "
@@ -48,36 +54,72 @@ def simulation_page(result: Simulation, title: str, *, simulated: bool) -> str:
         "own.",
         [formatting.over_rates(result, _TABULATED, intervals=True)],
     )
-    curves = [
-        Section(
-            f"{target}, {mechanism}, {model}".removesuffix(f", {NO_MODEL}"),
-            f"{_MECHANISMS[mechanism]} Bands are 95% intervals.",
-            _curves(own),
-        )
-        for (target, mechanism, model), own in points.groupby(
-            ["target", "mechanism", "model"], sort=False
-        )
-    ]
-    notes = [note for note in result.notes if note != CAVEAT]
     sections = [
         table,
-        *curves,
-        Section("Notes", "What was left out or filled.", [notes] if notes else []),
+        _curves(result),
+        notes_section([note for note in result.notes if note != CAVEAT]),
+        _methods(result),
+        origin.section(result.problem.design.seed),
     ]
-    return render(title, result.recommendations, [CAVEAT], sections, simulated=simulated)
+    lead = result.recommendations
+    return Page(origin.title, lead, [CAVEAT], sections, simulated=origin.simulated)
 
 
-def _curves(points: pd.DataFrame) -> list[Picture]:
-    by_metric = dict(iter(points.groupby("metric")))
-    metrics = []
+def _how_hidden(result: Simulation, mechanism: str) -> str:
+    settings = result.missingness
+    return _MECHANISMS[mechanism].format(by=settings.by, strength=settings.strength)
+
+
+def _curves(result: Simulation) -> Section:
+    parts: list[Part] = []
+    experiments = result.by_rate.groupby(["target", "mechanism", "model"], sort=False)
+    for number, ((target, mechanism, model), points) in enumerate(experiments, start=1):
+        if metrics := _drawn(points):
+            choices = {"target": target, "mechanism": mechanism, "model": model}
+            plots = [partial(plot_simulation, result, metric, **choices) for metric in metrics]
+            caption = (
+                f"{'; '.join(TITLES[metric] for metric in metrics)}. Scores were hidden "
+                f"{_how_hidden(result, mechanism)}."
+            )
+            parts += [
+                Subheading(f"{target}, {mechanism}, {model}".removesuffix(f", {NO_MODEL}")),
+                Picture(f"curves-{number}", caption, plots, (3, 2.8) if plots[1:] else (5, 3.2)),
+            ]
+    return Section("By share hidden", "A line per imputer. Bands are 95% intervals.", parts)
+
+
+def _drawn(points: pd.DataFrame) -> list[str]:
+    by_metric, metrics = dict(iter(points.groupby("metric"))), []
     for metric in (metric for metric in _DRAWN if metric in by_metric):
         squared = by_metric[metric.removeprefix("sqrt_")]["value"]
         if squared.notna().any():  # a negative R² has no root, and must not vanish from the picture
             metrics.append(metric.removeprefix("sqrt_") if (squared < 0).any() else metric)
-    if not metrics:
-        return []
-    figure, axes = charts.panels(len(metrics), size=(3.4, 3.0) if len(metrics) > 1 else (5, 3.2))
-    for ax, metric in zip(axes, metrics, strict=True):
-        charts.curves_by_rate(ax, by_metric[metric])
-        charts.label(ax, TITLES[metric], "Share hidden")
-    return [Picture(figure, f"{', '.join(TITLES[metric] for metric in metrics)} by share hidden")]
+    return metrics
+
+
+def _methods(result: Simulation) -> Section:
+    problem, settings = result.problem, result.missingness
+    hows = (_how_hidden(result, mechanism) for mechanism in settings.mechanisms)
+    rates = (f"{100 * rate:.3g}%" for rate in sorted(result.by_rate["rate"].unique()))
+    sentences = [
+        f"Following an earlier design (Liang and Scheinost, 2020), we hid scores of the "
+        f"{result.n_people:,} people who had all of {methods.joined(problem.target.measures)}. "
+        f"They were hidden {methods.joined(hows, ' or ')}, at rates of {methods.joined(rates)}, in "
+        f"{settings.trials} trials per rate.",
+        f"With {methods.joined(result.by_rate['target'].unique())} as the outcome, we compared "
+        f"{methods.joined(map(imputer_phrase, problem.imputers.values()))}, on the same gaps and "
+        "folds.",
+    ]
+    if problem.models:
+        dataset = problem.dataset
+        sentences += [
+            f"The predictors were {methods.images(dataset.spaces.items(), dataset.X.shape[1])}.",
+            *methods.models(problem),
+            *methods.confounds(problem),
+            methods.validation(problem, settings.repeats),
+        ]
+    sentences.append(
+        f"Intervals are t intervals over trials. Analyses used {methods.SOFTWARE} with seed "
+        f"{problem.design.seed}."
+    )
+    return methods_section([sentences])

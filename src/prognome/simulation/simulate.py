@@ -38,16 +38,24 @@ class Simulation:
     ----------
     recommendations : tuple of str
     by_rate, over_rates, trials : DataFrame
-    n_people : int
     notes : tuple of str
+    problem : Problem
+    missingness : Missingness
+        The data and settings as they were used.
     """
 
     recommendations: tuple[str, ...]
     by_rate: pd.DataFrame
     over_rates: pd.DataFrame
     trials: pd.DataFrame
-    n_people: int
     notes: tuple[str, ...]
+    problem: Problem
+    missingness: Missingness
+
+    @property
+    def n_people(self) -> int:
+        """The number of people with whole batteries."""
+        return len(self.problem.battery)
 
 
 def simulate(
@@ -108,8 +116,9 @@ def simulate(
         by_rate=summary.by_rate(paired),
         over_rates=summary.over_rates(paired),
         trials=trials,
-        n_people=len(base.battery),
         notes=(*base.notes(), CAVEAT),
+        problem=base,
+        missingness=settings,
     )
 
 

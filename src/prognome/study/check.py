@@ -8,6 +8,7 @@ from prognome.evaluation.folds import check_folds
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import people_table
 from prognome.evaluation.runner import Runner
+from prognome.evaluation.subgroups import study_levels
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study
 
@@ -27,6 +28,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
     plan = study.plan
     problem = Problem.of(plan.models, study.dataset, plan.target, plan.imputers, plan.design)
     check_folds(problem)
+    study_levels(problem)
     roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = problem.dataset.table[list(plan.target.measures)]
     if problem.has_classes:

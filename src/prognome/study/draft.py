@@ -15,7 +15,7 @@ from prognome.study.survey import Found, Survey, survey
 _MOST_ALTERNATIVES = 8
 _NOT_A_SCORE = r"(^|[_ ])id$|^unnamed|^(x|index|subject)$|_complete$"
 _SETTINGS = """[analysis]
-# models = ["ridge-cpm"]      # maps default to the six treatment-response methods
+# models = ["ridge-cpm"]      # for maps, "blend" and the six treatment-response methods
 # imputers = ["pca", "complete", "mean", "missforest"]
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
 # repeats = 10

@@ -15,6 +15,7 @@ from prognome.evaluation.problem import Models
 from prognome.evaluation.runner import Runner
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.io.assemble import assemble
+from prognome.io.checksums import Inputs, recording
 from prognome.io.tables.participants import Columns
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
@@ -43,6 +44,18 @@ class Plan:
     simulation_models: Models
     simulation_imputers: dict[str, Imputer]
 
+    @property
+    def labels(self) -> list[str]:
+        """The columns that say who belongs together."""
+        design = self.design
+        return list(filter(None, [design.group, design.permute_within, design.left_out]))
+
+    @property
+    def fitted_columns(self) -> list[str]:
+        """The columns that any fit depends on."""
+        names = [*self.target.measures, *self.labels, *self.design.confounds, self.missingness.by]
+        return list(dict.fromkeys(filter(None, names)))
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -52,6 +65,7 @@ class Study:
     file: StudyFile
     plan: Plan
     dataset: Dataset
+    inputs: Inputs
 
     def on_scheduler(self, address: str | None) -> "Study":
         """Put a Dask scheduler, if one is given, in place of the file's ``[cluster]``."""
@@ -89,6 +103,11 @@ class Study:
 def load_study(path: str | Path) -> Study:
     """Read a study file and everything that it names."""
     path = Path(path)
+    with recording(path.parent) as inputs:
+        return _load(path, inputs)
+
+
+def _load(path: Path, inputs: Inputs) -> Study:
     file = read_study_file(path)
     with _naming(path):
         if (section := file.target) is None:
@@ -100,7 +119,7 @@ def load_study(path: str | Path) -> Study:
             if section.auxiliary:
                 raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
             plan = _plan(file, ClassTarget(str(section.measure), section.positive).settled(dataset))
-    return Study(file.title or path.stem, file, plan, dataset)
+    return Study(file.title or path.stem, file, plan, dataset, inputs)
 
 
 def _has_classes(section: TargetSection, dataset: Dataset) -> bool:
@@ -168,10 +187,11 @@ def _target(section: TargetSection) -> Target:
 def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
     section, design = file.participants, plan.design
     measure = file.target.measure if file.target else None
+    either = [measure, *design.confounds, *design.subgroups, plan.missingness.by]
     columns = Columns(
         scores=[name for name in plan.target.measures if name != measure],
-        labels=list(filter(None, [design.group, design.permute_within, design.left_out])),
-        either=list(filter(None, [measure, *design.confounds, plan.missingness.by])),
+        labels=plan.labels,
+        either=list(filter(None, either)),
         missing=section.missing,
         not_missing=section.not_missing,
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
 from prognome.io.assemble import assemble
+from prognome.io.checksums import Inputs, recording
 from prognome.io.tables.participants import Columns
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.outcome import Outcome
@@ -22,17 +23,25 @@ class NewPeople:
     title: str
     file: StudyFile
     dataset: Dataset
+    inputs: Inputs
 
 
 def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
     """Read a study's people and scans. ``[target]`` may be left out, and so may its columns."""
-    path, outcome, adjustment = Path(path), model.outcome, model.adjustment
-    file = read_study_file(path)
+    path = Path(path)
+    with recording(path.parent) as inputs:
+        file = read_study_file(path)
+        dataset = _read_dataset(file, path.parent, model)
+    return NewPeople(file.title or path.stem, file, dataset, inputs)
+
+
+def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
+    outcome, adjustment = model.outcome, model.adjustment
     section, own_name = file.participants, _own_names(file.target, outcome)
     numbers, labels = (adjustment.numbers, list(adjustment.categories)) if adjustment else ([], [])
     needed = {name: own_name.get(name, name) for name in [*numbers, *labels]}
     participants = read_participants(
-        section, path.parent, Columns([*own_name.values(), *needed.values()])
+        section, folder, Columns([*own_name.values(), *needed.values()])
     )
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
@@ -48,6 +57,7 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
             *present.values(),
             *filter(None, [section.group]),
         ],
+        either=file.analysis.subgroups,
         missing=(
             {
                 name: codes
@@ -59,18 +69,14 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
         ),
         not_missing=section.not_missing,
     )
-    tasks = read_tasks(file, path.parent, participants, model.spaces)
+    tasks = read_tasks(file, folder, participants, model.spaces)
     require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
     dataset = assemble(participants, columns, tasks, list(map(str, section.exclude)), model.spaces)
     renamed = dataset.table.assign(**{name: dataset.table[own] for name, own in present.items()})
     notes = [
         f"The table has no column '{own}'." for name, own in own_name.items() if name not in present
     ]
-    return NewPeople(
-        file.title or path.stem,
-        file,
-        replace(dataset, table=renamed, notes=(*dataset.notes, *notes)),
-    )
+    return replace(dataset, table=renamed, notes=(*dataset.notes, *notes))
 
 
 def _own_names(section: TargetSection | None, outcome: Outcome) -> dict[str, str]:

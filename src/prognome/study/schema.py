@@ -152,6 +152,7 @@ class AnalysisSection(Section):
     permutations: int | None = None
     permute: str | None = None
     permute_within: str | None = None
+    subgroups: list[str] = []
     missing_scans: str | None = None
     intervals: bool | None = None
     learning_curve: bool | None = None

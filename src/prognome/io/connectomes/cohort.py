@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.reading import Reading
-from prognome.data.spaces import EdgeSpace
+from prognome.data.spaces import EdgeSpace, square
 from prognome.errors import listed
 from prognome.io.connectomes import triangles
 from prognome.io.connectomes.layout import Layout, Source
@@ -117,7 +117,7 @@ class Connectomes(Scans):
         size = self._order.size
         if not (edges > _PERFECT_Z).any():
             return np.zeros(size, dtype=bool)
-        matrix, nodes = triangles.square(edges, size), np.arange(size)
+        matrix, nodes = square(edges, size, np.nan), np.arange(size)
         closest = np.where(np.isnan(matrix), -np.inf, matrix).argmax(axis=1)
         own, other = np.minimum(matrix, _PERFECT_Z), np.minimum(matrix[closest], _PERFECT_Z)
         alike = np.isnan(own + other) | np.isclose(own, other, rtol=1e-3, atol=1e-3)

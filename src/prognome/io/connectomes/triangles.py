@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.reading import Reading
+from prognome.data.spaces import square
 from prognome.errors import InputError
 from prognome.io.connectomes.layout import Layout, Numbers
 from prognome.io.limits import require_few_nodes
@@ -30,14 +31,7 @@ class Triangle:
 
     def matrix(self) -> np.ndarray:
         """Return the symmetric matrix, with NaN on its diagonal."""
-        return square(self.edges, self.n_nodes)
-
-
-def square(edges: np.ndarray, n_nodes: int) -> np.ndarray:
-    """Put edges back in a symmetric matrix, with NaN on its diagonal."""
-    matrix = np.full((n_nodes, n_nodes), np.nan, np.float32)
-    matrix[_above(n_nodes)] = matrix.T[_above(n_nodes)] = edges
-    return matrix
+        return square(self.edges, self.n_nodes, np.nan)
 
 
 def upper(matrix: np.ndarray) -> np.ndarray:

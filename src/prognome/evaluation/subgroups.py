@@ -1,0 +1,74 @@
+"""Accuracy within each site, sex or other level of a column."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import Dataset, level_text
+from prognome.errors import InputError
+from prognome.evaluation.confounds import is_category
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.scored import Scored, around
+
+MAX_LEVELS = 60
+UNRECORDED = "not recorded"
+_COLUMNS = ["column", "level", "people", "model", "metric", "value", "low", "high"]
+_METRICS = ("auc", "balanced_accuracy", "brier", "mae", "r2", "r2_added", "r")
+
+
+def levels(column: pd.Series, *, are_codes: bool = False) -> pd.Series:
+    """Return everyone's level, as an ordered category. A quantity is cut into thirds."""
+    known = column.dropna()
+    if are_codes or known.empty or is_category(known):
+        names = {value: level_text(value) for value in sorted(known.unique())}
+        found = known.map(names)
+    else:
+        thirds = known.groupby(np.searchsorted(known.quantile([1 / 3, 2 / 3]), known))
+        names = {third: f"{own.min():.4g} to {own.max():.4g}" for third, own in thirds}
+        found = thirds.transform(lambda own: names[own.name])
+    order = pd.CategoricalDtype(list(dict.fromkeys([*names.values(), UNRECORDED])), ordered=True)
+    everyone = found.astype(object).reindex(column.index).fillna(UNRECORDED)
+    return everyone.astype(order).cat.remove_unused_categories()
+
+
+def named_levels(dataset: Dataset, names: Sequence[str]) -> dict[str, pd.Series]:
+    """Return the levels of the columns that a user asked for."""
+    found = {name: levels(dataset.column(name)) for name in names}
+    for name, own in found.items():
+        if own.nunique() > MAX_LEVELS:
+            raise InputError(
+                f"'subgroups' names '{name}', which has {own.nunique()} values; the limit is "
+                f"{MAX_LEVELS}."
+            )
+    return found
+
+
+def study_levels(problem: Problem) -> dict[str, pd.Series]:
+    """Add the categories that a study names for other reasons, such as a site to adjust for."""
+    design, dataset = problem.design, problem.dataset
+    others = [design.left_out, design.permute_within, *problem.confounds.category_names]
+    implied = {name: levels(dataset.column(name), are_codes=True) for name in others if name}
+    few = {name: own for name, own in implied.items() if 1 < own.nunique() <= MAX_LEVELS}
+    return named_levels(dataset, design.subgroups) | few
+
+
+def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFrame:
+    """Return a row per level and metric: all for the model, and the error for its comparators."""
+    rows, known = [], scored.known
+    for column, everyone in columns.items():
+        for level in everyone.cat.categories:
+            if (people := known & (everyone == level).to_numpy()).any():
+                rows += [(column, level, people.sum(), *row) for row in _rows(scored.only(people))]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _rows(scored: Scored) -> Iterator[tuple[object, ...]]:
+    whole, parts = scored.metrics()
+    for number, name in enumerate(scored.predicted):
+        for metric in ("brier", "mae") if number else _METRICS:
+            if metric in whole:
+                value = whole[metric][number]
+                yield name, metric, value, *around(metric, value, parts[metric][number])
+    offset, offsets = scored.offset()
+    yield scored.model, "calibration_offset", offset, *around("calibration_offset", offset, offsets)

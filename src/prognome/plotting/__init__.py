@@ -1,0 +1,39 @@
+"""The report's figures. Each function draws on the ``ax`` that it is given, and returns it."""
+
+from prognome.plotting.accuracy import (
+    plot_calibration,
+    plot_differences,
+    plot_learning_curve,
+    plot_permutations,
+    plot_predictions,
+    plot_scores,
+    plot_subgroups,
+)
+from prognome.plotting.edges import (
+    plot_chords,
+    plot_connectome,
+    plot_edge_matrix,
+    plot_hubs,
+    plot_network_matrix,
+)
+from prognome.plotting.missing import plot_missing_scores, plot_simulation
+from prognome.plotting.voxels import plot_selection, plot_slices
+
+__all__ = [
+    "plot_calibration",
+    "plot_chords",
+    "plot_connectome",
+    "plot_differences",
+    "plot_edge_matrix",
+    "plot_hubs",
+    "plot_learning_curve",
+    "plot_missing_scores",
+    "plot_network_matrix",
+    "plot_permutations",
+    "plot_predictions",
+    "plot_scores",
+    "plot_selection",
+    "plot_simulation",
+    "plot_slices",
+    "plot_subgroups",
+]

@@ -1,0 +1,179 @@
+"""Figures of how well models predict."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy import stats
+
+from prognome.errors import InputError
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.titles import TITLES
+from prognome.plotting.choices import choose
+from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
+from prognome.prediction.predict import Prediction
+
+_MOST_VECTOR_DOTS = 2000
+
+
+def plot_scores(result: Evaluation, metric: str = "r2", *, ax: Axes | None = None) -> Axes:
+    """Draw every model and imputer with its 95% interval, and the comparators as hollow dots."""
+    ax, table = axes(ax), result.scores
+    rows = table[table["metric"] == choose("metric", metric, table["metric"])]
+    is_model = rows["model"].isin(result.problem.models)
+    rows = rows[is_model | (rows["imputer"] == rows["imputer"].iloc[0])]
+    names = [_analysis(result, *pair) for pair in zip(rows["model"], rows["imputer"], strict=True)]
+    _intervals(ax, rows, names, filled=is_model[rows.index].to_numpy())
+    ax.axvline(0.5 if metric in ("auc", "balanced_accuracy") else 0, color=GREY, linewidth=0.8)
+    return label(ax, x=TITLES.get(metric, metric))
+
+
+def plot_differences(result: Evaluation, metric: str = "r2", *, ax: Axes | None = None) -> Axes:
+    """Draw the primary analysis less each alternative, on the same people and folds."""
+    ax, rows = axes(ax), result.leads(choose("metric", metric, result.differences["metric"]))
+    pairs = zip(rows["other_model"], rows["other_imputer"], strict=True)
+    filled = rows["other_model"].isin(result.problem.models).to_numpy()
+    _intervals(ax, rows, [_analysis(result, *pair) for pair in pairs], filled=filled)
+    ax.axvline(0, color=RED, linewidth=1)
+    return label(ax, x=f"{TITLES.get(metric, metric)} of the primary analysis, less this one's")
+
+
+def plot_predictions(
+    result: Evaluation | Prediction,
+    model: str | None = None,
+    imputer: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each person's prediction against their outcome: of new people, or of the first repeat.
+
+    For two classes, draw the predicted probabilities in each class.
+    """
+    ax, people = axes(ax), _people(result, model, imputer)
+    if result.has_classes:
+        for code, colour, style in ((0, BLUE, "--"), (1, RED, "-")):
+            own = people.loc[people["observed"] == code, "predicted"]
+            name = ("the others", "the predicted class")[code]
+            ax.hist(
+                own, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
+            )
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        legend(ax, 2)
+        return label(ax, x="Predicted probability", y="People")
+    size, is_crowd = np.clip(1500 / len(people), 5, 28), len(people) > _MOST_VECTOR_DOTS
+    x, y = people["observed"], people["predicted"]
+    ax.scatter(x, y, size, BLUE, alpha=0.6, linewidths=0, rasterized=is_crowd)
+    _identity(ax, np.r_[x, y])
+    return label(ax, x="Observed", y="Predicted")
+
+
+def plot_calibration(
+    result: Evaluation | Prediction,
+    model: str | None = None,
+    imputer: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the mean outcome, with its 95% interval, in up to ten bands of the prediction."""
+    ax, people = axes(ax), _people(result, model, imputer).sort_values("predicted")
+    n_bands = int(np.clip(len(people) // 20, 1 if len(people) < 6 else 2 + (len(people) > 14), 10))
+    bands = people.groupby(np.arange(len(people)) * n_bands // len(people))
+    outcomes, x = bands["observed"], bands["predicted"].mean()
+    sizes, tails = outcomes.size().to_numpy(), [[0.025], [0.975]]
+    if result.has_classes:
+        ends = stats.beta.ppf(tails, outcomes.sum() + 0.5, sizes - outcomes.sum() + 0.5)
+    else:
+        ends = (
+            outcomes.mean().to_numpy() + stats.t.ppf(tails, sizes - 1) * outcomes.sem().to_numpy()
+        )
+    ax.vlines(x, *ends, color=BLUE, alpha=0.5)
+    ax.plot(x, outcomes.mean(), "o", color=BLUE, markersize=4)
+    _identity(ax, np.array([0, 1]) if result.has_classes else np.r_[x, ends.ravel()])
+    if result.has_classes:
+        return label(ax, x="Predicted probability", y="Observed share")
+    return label(ax, x="Mean predicted", y="Mean observed")
+
+
+def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Draw the primary analysis's statistic on permuted scores, and on the real ones."""
+    metric = result.problem.main_metric
+    if result.permuted is None or np.isnan(result.permuted.p[metric][0, 0]):
+        raise InputError("This result has no permutation test to draw.")
+    ax, statistics = axes(ax), result.permuted.statistics[metric][:, 0, 0]
+    finite = statistics[np.isfinite(statistics)]
+    span = (finite.min() - 1e-3, finite.max() + 1e-3)
+    ax.hist(finite[1:], bins=50, range=span, color=GREY, label="permuted")
+    ax.axvline(statistics[0], color=RED, label="observed")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    legend(ax, 2)
+    return label(ax, x=TITLES[metric], y="Permutations")
+
+
+def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Draw accuracy against the number of training people."""
+    if result.learning_curve.empty:
+        raise InputError("This result has no learning curve to draw.")
+    ax = axes(ax)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.plot(result.learning_curve["n_training"], result.learning_curve["value"], "o-", color=BLUE)
+    ax.set_xlim(left=0)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return label(ax, x="Training people with the target", y=TITLES[result.problem.main_metric])
+
+
+def plot_subgroups(
+    result: Evaluation | Prediction, column: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the model's error at each level of a column, beside that of its comparators."""
+    table, metric = result.subgroups, "brier" if result.has_classes else "mae"
+    column = choose("column of subgroups", column, table["column"])
+    errors = table[(table["column"] == column) & (table["metric"] == metric)]
+    ax, ((model, own), *comparators) = axes(ax), errors.groupby("model", sort=False)
+    names = [f"{level} ({count:,})" for level, count in own[["level", "people"]].to_numpy()]
+    _intervals(ax, own, names, filled=np.ones(len(own), bool), name=model)
+    for (name, theirs), marker in zip(comparators, "xD^", strict=False):
+        style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": name}
+        ax.plot(theirs["value"], range(len(theirs)), marker, **style)
+    ax.set_xlim(left=0)
+    legend(ax, 4)
+    return label(ax, x=f"{TITLES[metric]}; lower is better", y=column)
+
+
+def _analysis(result: Evaluation, model: str, imputer: str) -> str:
+    problem = result.problem
+    return f"{model}, {imputer}" if len(problem.imputers) > 1 and model in problem.models else model
+
+
+def _people(
+    result: Evaluation | Prediction, model: str | None, imputer: str | None
+) -> pd.DataFrame:
+    """Return everyone's outcome and prediction. New people have only one model."""
+    table = result.predictions
+    if isinstance(result, Evaluation):
+        table = table[
+            (table["model"] == choose("model", model, table["model"]))
+            & (table["imputer"] == choose("imputer", imputer, table["imputer"]))
+            & (table["repeat"] == 1)
+        ]
+    people = table.reindex(columns=["observed", "predicted"]).dropna()
+    if people.empty:
+        raise InputError("Nobody in this result has both a prediction and an outcome to draw.")
+    return people
+
+
+def _intervals(
+    ax: Axes, rows: pd.DataFrame, names: list[str], *, filled: np.ndarray, name: str = ""
+) -> None:
+    places = np.arange(len(rows))
+    ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
+    faces = np.where(filled, BLUE, "white").tolist()
+    ax.scatter(rows["value"], places, 28, faces, edgecolors=BLUE, zorder=3, label=literal(name))
+    name_rows(ax, names)
+
+
+def _identity(ax: Axes, values: np.ndarray) -> None:
+    low, high = np.nanmin(values), np.nanmax(values)
+    room = 0.05 * (high - low) or 1.0
+    ax.axline((low, low), slope=1, color=RED, linewidth=1)
+    ax.set(xlim=(low - room, high + room), ylim=(low - room, high + room), aspect="equal")
+    ax.locator_params(nbins=5)

@@ -1,0 +1,76 @@
+"""Figures of missing scores: those that a cohort lacks, and those that a simulation hid."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import PercentFormatter
+
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.gaps import missing
+from prognome.evaluation.titles import TITLES
+from prognome.plotting import style
+from prognome.plotting.choices import choose
+from prognome.plotting.style import axes, label, literal, name_rows
+from prognome.simulation.simulate import Simulation
+
+_IMPUTER_STYLES = {
+    "full": ("black", ""),
+    "complete": (style.RED, "s"),
+    "mean": (style.ORANGE, "v"),
+    "pca": (style.BLUE, "o"),
+    "missforest": (style.GREEN, "^"),
+}
+
+
+def plot_missing_scores(result: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Draw a row per score or scan and a column per person, with like patterns side by side."""
+    ax, table = axes(ax), missing(result.problem)
+    marks = table.to_numpy().T
+    ax.imshow(
+        marks[:, np.lexsort(~marks[::-1])],
+        ListedColormap([style.PALE, style.RED]),
+        aspect="auto",
+        interpolation="nearest",
+        vmin=0,
+        vmax=1,
+        extent=(0, len(table), len(marks) - 0.5, -0.5),
+    )
+    ax.hlines(np.arange(1, len(marks)) - 0.5, 0, len(table), color="white", linewidth=2)
+    name_rows(ax, (f"{name} ({count:,})" for name, count in table.sum().items()))
+    ax.spines["left"].set_visible(False)
+    return label(ax, x="People; dark is missing")
+
+
+def plot_simulation(
+    result: Simulation,
+    metric: str | None = None,
+    *,
+    target: str | None = None,
+    mechanism: str | None = None,
+    model: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a metric against the share hidden, with a line and a 95% band per imputer.
+
+    Each choice that is left open is the first in ``result.by_rate``.
+    """
+    ax, points = axes(ax), result.by_rate
+    choices = {"target": target, "mechanism": mechanism, "model": model, "metric": metric}
+    for column, given in choices.items():
+        points = points[points[column] == choose(column, given, points[column])]
+    for imputer, own in points.groupby("imputer", sort=False):
+        if own["value"].notna().any():
+            colour, marker = _IMPUTER_STYLES.get(imputer, (style.PURPLE, "D"))
+            line = ("--" if imputer == "full" else "-") + (marker or "_" * (len(own) == 1))
+            ax.plot(own["rate"], own["value"], line, color=colour, ms=4, label=literal(imputer))
+            if len(own) > 1:
+                ax.fill_between(
+                    own["rate"], own["low"], own["high"], color=colour, alpha=0.15, lw=0
+                )
+            else:
+                ax.vlines(own["rate"], own["low"], own["high"], color=colour, alpha=0.5)
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if ax.lines:
+        ax.legend(frameon=False, fontsize=7)
+    metric = points["metric"].iloc[0]
+    return label(ax, TITLES.get(metric, metric), "Share hidden")

@@ -1,0 +1,164 @@
+"""The report's sections on how well the models predict."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from prognome import plotting
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.titles import TITLES
+from prognome.plotting.style import literal
+from prognome.prediction.predict import Prediction
+from prognome.report import formatting, methods
+from prognome.report.formatting import TextTable
+from prognome.report.page import Part, Section
+from prognome.report.pictures import Picture, rows_tall
+from prognome.targets.change import ChangeTarget
+from prognome.targets.latent import LatentTarget
+
+_OF_CLASSES = ["auc", "balanced_accuracy", "brier"]
+_OF_VARIANCE = ["r2", "r2_added", "r2_brain_alone", "r2_whole", "sqrt_r2"]
+_OTHERS = ["r", "r_beyond_baseline", "mse", "mae", "rae", "mape"]
+_MOST_SCATTERS = 12
+
+
+def scores(result: Evaluation) -> Section:
+    """Set every model and imputer side by side."""
+    problem, design = result.problem, result.problem.design
+    text = [
+        f"Held-out accuracy for {problem.target.label}, by "
+        f"{methods.scheme(design, design.n_repeats)}. R² is the share of variance explained; below "
+        "zero, the mean would have done better. Brackets are 95% intervals for fresh people."
+    ]
+    if problem.confounds:
+        text.append(
+            "A model's row is for brain and confounds together, and p tests what the brain adds."
+        )
+    for name in problem.models_without_imputation:
+        text.append(f"{name} uses no imputed value, so the imputer decides only who trains it.")
+    if isinstance(problem.target, LatentTarget):
+        text.append(
+            f"The factor is in the units of {problem.target.latent[problem.target.lead or 0]}. "
+            "A test person's gaps were filled from their own other scores; the figure on whole "
+            "batteries depends on no imputed truth."
+        )
+    if problem.has_classes:
+        text.append(
+            "Predictions are probabilities, so R² is the Brier skill score. For balanced accuracy, "
+            "a person is called positive if their probability is above that class's share of the "
+            "training people."
+        )
+    caption = "R² of each analysis. Hollow dots use no image."
+    size = rows_tall(len(problem.models) * len(problem.imputers) + len(problem.comparators))
+    picture = Picture("scores", caption, [partial(plotting.plot_scores, result)], size)
+    table = formatting.scores(result, _OF_CLASSES + _OF_VARIANCE + _OTHERS)
+    return Section("Scores", " ".join(text), [picture, table])
+
+
+def differences(result: Evaluation) -> Section:
+    """Set the primary analysis against each other one."""
+    (model, imputer), leads = result.problem.primary_names, result.leads()
+    rows = [
+        [row["other_model"], row["other_imputer"], formatting.with_interval(row, "r2")]
+        for _, row in leads.iterrows()
+    ]
+    parts: list[Part] = [TextTable(["Against model", "Imputer", "Lead in R²"], rows, 2)]
+    if len(leads) > 1:
+        caption = "An interval that crosses zero does not show a difference."
+        plots = [partial(plotting.plot_differences, result)]
+        parts.insert(0, Picture("differences", caption, plots, rows_tall(len(leads))))
+    explanation = (
+        f"How far {model} with {imputer} leads each alternative, on the same people and folds. "
+        "All pairs are in differences.tsv."
+    )
+    return Section("Paired differences", explanation, parts)
+
+
+def slides_table(result: Evaluation) -> Section:
+    """Give each metric with its own test."""
+    explanation = (
+        "The layout of Dvornek et al.: SDs are across people, and each metric has its own p."
+    )
+    is_change = isinstance(result.problem.target, ChangeTarget)
+    if is_change:
+        explanation += (
+            " MSE and r are on the normalised change. RAE and MAPE are on the later score, which "
+            "contains the baseline, so compare them with the rows that use no image."
+        )
+    has_trees = any("candidate" in own.frequencies for own in result.importance.values())
+    applies = (is_change or has_trees) and not result.has_classes
+    parts = [formatting.accuracy(result)] if applies else []
+    return Section("Each metric with its test", explanation, parts)
+
+
+def agreement(result: Evaluation) -> Section:
+    """Show the primary analysis's predictions and calibration, then the other models'."""
+    (model, imputer), table = result.problem.primary_names, result.predictions.dropna()
+    first = table[(table["repeat"] == 1) & (table["imputer"] == imputer)]
+    fitted = [name for name in result.problem.models if name in set(first["model"])]
+    if model not in fitted:
+        return Section("Observed against predicted")
+    slope, offset = (
+        formatting.with_interval(row, row["metric"]) for _, row in result.calibration.iterrows()
+    )
+    parts: list[Part] = [
+        agreement_picture(result),
+        f"The calibration slope is {slope}, ideally 1; below that, predictions are too extreme. "
+        f"The offset, observed less predicted, is {offset}. Any brackets leave out the uncertainty "
+        "of refitting.",
+    ]
+    if others := fitted[1 : 1 + _MOST_SCATTERS]:
+        plots = [partial(_titled, result, name) for name in others]
+        size = (2.7, 2.9) if len(others) > 1 else (3.4, 3.2)
+        parts.append(Picture("other-models", "The other models.", plots, size))
+    explanation = f"What {model} with {imputer} predicted for people whom it had not seen."
+    return Section("Observed against predicted", explanation, parts)
+
+
+def agreement_picture(result: Evaluation | Prediction) -> Picture:
+    """Put the predictions beside their calibration."""
+    left = "the probabilities given to each class" if result.has_classes else "a dot per person"
+    caption = (
+        f"Left: {left}. Right: calibration, with people in bands of their prediction and 95% "
+        "intervals. Perfect predictions lie on the line."
+    )
+    plots = [
+        partial(plot, result) for plot in (plotting.plot_predictions, plotting.plot_calibration)
+    ]
+    return Picture("predictions", caption, plots, (3.6, 3.4))
+
+
+def permutations(result: Evaluation) -> Section:
+    """Show the permutation distribution."""
+    metric = result.problem.main_metric
+    if result.permuted is None or np.isnan(result.permuted.p[metric][0, 0]):
+        return Section("Permutation test")
+    explanation = (
+        "The first repeat of the primary analysis was run again "
+        f"{len(result.permuted.statistics[metric]) - 1:,} times with scores shuffled against "
+        "scans, refitting every step. p is the share of runs, the real one included, that did at "
+        "least as well."
+    )
+    caption = f"{TITLES[metric]} by chance, and with the real scores."
+    plots = [partial(plotting.plot_permutations, result)]
+    return Section("Permutation test", explanation, [Picture("permutations", caption, plots)])
+
+
+def learning_curve(result: Evaluation) -> Section:
+    """Show whether more people would help."""
+    if result.learning_curve["value"].count() < 2:
+        return Section("Learning curve")
+    explanation = (
+        "The primary analysis with fewer training people and the same test folds. A curve that is "
+        "still rising suggests that more people would help."
+    )
+    plots = [partial(plotting.plot_learning_curve, result)]
+    picture = Picture("learning-curve", "Accuracy by training size.", plots)
+    return Section("Learning curve", explanation, [picture])
+
+
+def _titled(result: Evaluation, model: str, *, ax: Axes) -> Axes:
+    plotting.plot_predictions(result, model, ax=ax)
+    ax.set_title(literal(model), fontsize=10, pad=22 if result.has_classes else None)
+    return ax

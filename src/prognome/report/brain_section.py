@@ -1,0 +1,147 @@
+"""The report's section on the edges and voxels behind a model's predictions."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from prognome import plotting
+from prognome.data.spaces import EdgeSpace, MapSpace, VoxelSpace
+from prognome.evaluation import leading
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.feature_tables import task_tables
+from prognome.evaluation.importance import Importance
+from prognome.io.result_folder import task_labels, tsv_text
+from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
+from prognome.report import formatting
+from prognome.report.formatting import TextTable
+from prognome.report.page import Download, Part, Section, Subheading
+from prognome.report.pictures import Picture, rows_tall
+
+_TOP_ROWS = 10
+_BRAIN = (7.5, 2.7)
+_STAGES = {"candidate": "a candidate", "final": "a final input", "selected": "selected"}
+
+
+def brain(result: Evaluation) -> Section:
+    """Show the primary model's features, task by task."""
+    dataset, (model, _) = result.problem.dataset, result.problem.primary_names
+    if not dataset.spaces:
+        return Section("The brain")
+    importance, labels = result.importance[model], task_labels(dataset.spaces)
+    parts: list[Part] = [_stability(importance)]
+    if result.verdict.finding != "supported":
+        parts.insert(0, "Prediction was not shown, so what follows may be noise.")
+    for task, space, columns in dataset.tasks():
+        own, name = importance.of(columns), f"task-{labels[task]}"
+        parts.append(Subheading(task))
+        if not len(leading.leading(own)):
+            parts.append(f"No {space.unit} of this task was used in half of the folds.")
+        elif isinstance(space, EdgeSpace):
+            parts += _edges(result, task, name, space, own)
+        else:
+            parts += _maps(result, task, name, space, own)
+    explanation = (
+        f"What {model} leans on. A feature's pattern is how much it differs per SD of the "
+        "prediction; unlike a weight, it can be read feature by feature. Positive features, in "
+        "vermilion, rise with the prediction, and negative ones, in blue, fall. The leading "
+        f"features are the {leading.SHARE:.0%} with the largest patterns ({leading.FEWEST} to "
+        f"{leading.MOST:,} of them), among those that a linear model selected in half of the "
+        "folds. That is a ranking and not a test."
+    )
+    return Section("The brain", explanation, parts)
+
+
+def _stability(importance: Importance) -> str:
+    text = (
+        f"Patterns correlate {formatting.number(importance.stability_across_folds)} between folds. "
+        "Folds share most of their people, so even noise scores high."
+    )
+    if np.isnan(halves := importance.stability_across_halves):
+        return text
+    return f"{text} Between separate halves of the cohort, where noise gives 0, it is {halves:.3f}."
+
+
+def _edges(
+    result: Evaluation, task: str, name: str, space: EdgeSpace, importance: Importance
+) -> list[Part]:
+    edges, parts = leading.leading_edges(space, importance), list[Part]()
+    if 1 < space.n_networks <= MOST_NETWORKS:
+        plots = [
+            partial(plotting.plot_network_matrix, result, sign, task=task) for sign in leading.SIGNS
+        ]
+        caption = "Leading edges by pair of networks. The shade is their share of the pair's edges."
+        side = 3.6 + 0.04 * space.n_networks
+        parts.append(Picture(f"{name}_networks", caption, plots, (side, side)))
+    else:
+        caption = "The pattern of every edge. A 'nodes' table with networks would group them."
+        plots = [partial(plotting.plot_edge_matrix, result, task=task)]
+        parts.append(Picture(f"{name}_edges", caption, plots, (5, 4.2)))
+    caption = f"{_strongest(len(edges), MOST_CHORDS)}, across a ring of the nodes."
+    plots = [partial(plotting.plot_chords, result, task=task)]
+    parts.append(Picture(f"{name}_chords", caption, plots, (5, 5)))
+    if space.coordinates is not None:
+        caption = f"{_strongest(len(edges), MOST_IN_BRAIN)}, on the MNI outline."
+        plots = [partial(plotting.plot_connectome, result, task=task)]
+        parts.append(Picture(f"{name}_glass-brain", caption, plots, _BRAIN, is_brain=True))
+    plots = [partial(plotting.plot_hubs, result, task=task)]
+    label = f"Download the {len(edges):,} leading edges"
+    return [
+        *parts,
+        Picture(f"{name}_hubs", "Hubs: the nodes with most leading edges.", plots, rows_tall(13)),
+        _top(edges),
+        Download(f"{name}_leading_edges.tsv", label, tsv_text(edges)),
+    ]
+
+
+def _strongest(count: int, most: int) -> str:
+    return f"The {f'{most} strongest of the ' * (count > most)}{count:,} leading edges"
+
+
+def _maps(
+    result: Evaluation, task: str, name: str, space: MapSpace, importance: Importance
+) -> list[Part]:
+    tables, parts = task_tables(space, importance), list[Part]()
+    if isinstance(space, VoxelSpace):
+        caption = "The leading voxels, in MNI slices through the strongest clusters."
+        plots = [partial(plotting.plot_slices, result, task=task)]
+        parts += [
+            Picture(f"{name}_slices", caption, plots, _BRAIN, is_brain=True),
+            "Clusters of leading voxels, by their peak. A frequency is the share of folds that "
+            "kept a cluster's most often kept voxel.",
+            _top(tables["clusters"]),
+            *_selections(result, task, name),
+        ]
+    else:
+        parts.append(_top(tables["grayordinates"]))
+    if "regions" in tables:
+        parts += ["Means over each region:", _top(tables["regions"])]
+    return parts
+
+
+def _selections(result: Evaluation, task: str, name: str) -> list[Part]:
+    """Show the stages of the first model that selects."""
+    for model, importance in result.importance.items():
+        if importance.frequencies:
+            return [
+                Picture(
+                    f"{name}_{stage}",
+                    f"The share of folds in which a voxel was {_STAGES[stage]} in {model}, within "
+                    "the outline of any mask.",
+                    [partial(plotting.plot_selection, result, stage, task=task, model=model)],
+                    _BRAIN,
+                    is_brain=True,
+                )
+                for stage in importance.frequencies
+                if stage in _STAGES
+            ]
+    return []
+
+
+def _top(table: pd.DataFrame) -> TextTable:
+    top = table.head(_TOP_ROWS).drop(columns="pattern_sd", errors="ignore")
+    if "x" in top:
+        place = top[["x", "y", "z"]].round().astype(int).astype(str).agg(", ".join, axis=1)
+        top = top.drop(columns=["x", "y", "z"])
+        top.insert(0, "peak_(mm)", place)
+    return formatting.plain(top)

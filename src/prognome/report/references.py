@@ -1,0 +1,52 @@
+"""The works that a methods paragraph can cite."""
+
+from prognome.report.page import Draft, Part, Section, Subheading
+
+_WORKS = {
+    "Collins et al., 2024": "Collins GS, Moons KGM, Dhiman P, et al. (2024). TRIPOD+AI statement: "
+    "updated guidance for reporting clinical prediction models that use regression or machine "
+    "learning methods. BMJ 385, e078378.",
+    "Dvornek et al., 2016": "Dvornek NC, Yang D, Venkataraman A, Ventola P, Staib LH, Pelphrey KA, "
+    "Duncan JS (2016). Prediction of autism treatment response from baseline fMRI using random "
+    "forests and tree bagging. Workshop on Multimodal Learning for Clinical Decision Support. "
+    "arXiv:1805.09799.",
+    "Freedman and Lane, 1983": "Freedman D, Lane D (1983). A nonstochastic interpretation of "
+    "reported significance levels. Journal of Business & Economic Statistics 1(4), 292–298.",
+    "Gao et al., 2019": "Gao S, Greene AS, Constable RT, Scheinost D (2019). Combining multiple "
+    "connectomes improves predictive modeling of phenotypic measures. NeuroImage 201, 116038.",
+    "Haufe et al., 2014": "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, "
+    "Bießmann F (2014). On the interpretation of weight vectors of linear models in multivariate "
+    "neuroimaging. NeuroImage 87, 96–110. doi:10.1016/j.neuroimage.2013.10.067",
+    "Josse and Husson, 2016": "Josse J, Husson F (2016). missMDA: a package for handling missing "
+    "values in multivariate data analysis. Journal of Statistical Software 70(1), 1–31. "
+    "doi:10.18637/jss.v070.i01",
+    "Liang and Scheinost, 2020": "Liang Q, Scheinost D (2020). Imputation of missing behavioral "
+    "measures in connectome-based predictive modelling. ICML Workshop on the Art of Learning with "
+    "Missing Values.",
+    "Shen et al., 2017": "Shen X, Finn ES, Scheinost D, Rosenberg MD, Chun MM, Papademetris X, "
+    "Constable RT (2017). Using connectome-based predictive modeling to predict individual "
+    "behavior from brain connectivity. Nature Protocols 12, 506–518. doi:10.1038/nprot.2016.178",
+    "Stekhoven and Bühlmann, 2012": "Stekhoven DJ, Bühlmann P (2012). MissForest: non-parametric "
+    "missing value imputation for mixed-type data. Bioinformatics 28(1), 112–118. "
+    "doi:10.1093/bioinformatics/btr597",
+    "Winkler et al., 2015": "Winkler AM, Webster MA, Vidaurre D, Nichols TE, Smith SM (2015). "
+    "Multi-level block permutation. NeuroImage 123, 253–268. doi:10.1016/j.neuroimage.2015.05.092",
+}
+
+
+def cited(text: str) -> list[str]:
+    """Return the references of the works that a text cites."""
+    return [reference for citation, reference in _WORKS.items() if citation in text]
+
+
+def methods_section(paragraphs: list[list[str]]) -> Section:
+    """Join sentences into paragraphs, and add their references."""
+    drafts = [Draft(" ".join(sentences)) for sentences in paragraphs if sentences]
+    parts: list[Part] = [*drafts]
+    if references := cited(" ".join(draft.text for draft in drafts)):
+        parts += [Subheading("References"), references]
+    explanation = (
+        "Written from the settings that ran, to paste into a paper. Add how people were recruited, "
+        "and how their scans were acquired and preprocessed."
+    )
+    return Section("Methods", explanation, parts)

@@ -1,0 +1,94 @@
+"""The topics of the TRIPOD+AI checklist: what a run answers, and what its author must."""
+
+from collections.abc import Mapping
+
+from prognome.evaluation.evaluate import Evaluation
+from prognome.evaluation.gaps import missing
+from prognome.prediction.predict import Prediction
+from prognome.report import methods
+from prognome.report.formatting import TextTable
+from prognome.report.page import Section
+from prognome.report.references import cited
+
+# By item number: the topic, and what no run can know.
+_TOPICS = {
+    "1–4": ("Title, abstract, aims", "The setting, intended use and objectives."),
+    "5, 6": ("Data and participants", "Sources, dates, centres, eligibility and treatments."),
+    "7": ("Data preparation", "Preprocessing and quality control of the scans."),
+    "8": ("Outcome", "How and when it was assessed, by whom, and with what blinding."),
+    "9": ("Predictors", "Why these, and how and when they were acquired."),
+    "10": ("Sample size", "How it was arrived at, and why it is enough."),
+    "11": ("Missing data", "Why data are missing."),
+    "12": ("Analysis", "Why these models, and every other analysis that you tried."),
+    "13": ("Class imbalance", ""),
+    "14": ("Fairness", "Which groups matter, and what was done about them."),
+    "15": ("Model output", "Any threshold for a decision."),
+    "16": ("Training and evaluation data", "How their settings, criteria and measures differ."),
+    "17–19": ("Ethics, openness, involvement", "Approval, funding, protocol, sharing; patients."),
+    "20, 21": ("Participant flow", "Their characteristics, and anyone excluded before this run."),
+    "22": ("Model specification", "Where it can be obtained."),
+    "23": ("Performance", ""),
+    "24": ("Model updating", "Any updating that you did."),
+    "25–27": ("Discussion", "Interpretation, limitations and usability."),
+}
+
+
+def evaluation_checklist(result: Evaluation) -> Section:
+    """Answer for the development of a model."""
+    problem, design = result.problem, result.problem.design
+    is_gapped = missing(problem).any(axis=None)
+    answers = {
+        "7": "Scans were checked for duplicates and constant values.",
+        "8": f"{problem.target.label}; see Methods.",
+        "9": methods.images(problem.dataset.spaces.items(), problem.dataset.X.shape[1])
+        + "".join(f"; {name}" for name in design.confounds)
+        + ".",
+        "10": "See Learning curve." if result.learning_curve["value"].count() > 1 else "",
+        "11": "See Missing scores, and Methods."
+        if is_gapped
+        else "No included person lacks a score.",
+        "12": f"See Methods: {methods.scheme(design, design.n_repeats)}.",
+        "13": "No resampling or weights; probabilities were calibrated in inner folds.",
+        "16": "The same cohort served for both.",
+        "20, 21": f"{len(result.people):,} found, {len(problem.dataset.ids):,} included, "
+        f"{problem.tested.sum():,} tested.",
+        "22": "'prognome run' saves it as model.npz, unless the Notes say otherwise.",
+        "23": "See Scores, and Observed against predicted.",
+    }
+    return _section(result, answers)
+
+
+def validation_checklist(result: Prediction) -> Section:
+    """Answer for an external validation."""
+    model, table = result.model, result.predictions
+    answers = {
+        "7": f"Scans were compared with the training range; {table['flag'].count():,} flagged.",
+        "8": f"{model.outcome.label}.",
+        "9": f"{methods.images(model.spaces.items(), model.formula.n_features)}.",
+        "11": "Nobody who lacks the outcome was scored; see Notes.",
+        "12": "The saved model was applied unchanged; see Methods.",
+        "13": "No resampling or weights.",
+        "20, 21": f"{len(table):,} read and {result.n_scored:,} scored; {model.record.n_trained:,} "
+        "had trained the model.",
+        "22": "The model file.",
+        "23": "See External validation.",
+        "24": "None.",
+    }
+    return _section(result, answers)
+
+
+def _section(result: Evaluation | Prediction, own: Mapping[str, str]) -> Section:
+    answers = {"15": "A probability." if result.has_classes else "A score in the outcome's units."}
+    if len(result.subgroups):
+        answers["14"] = f"See Accuracy by {methods.joined(result.subgroups['column'].unique())}."
+    rows = [
+        [item, topic, (answers | dict(own)).get(item, ""), rest]
+        for item, (topic, rest) in _TOPICS.items()
+        if item != "13" or result.has_classes
+    ]
+    explanation = (
+        "Journals ask for the TRIPOD+AI checklist (Collins et al., 2024). These are its topics in "
+        "brief; fill in the checklist itself."
+    )
+    table = TextTable(["Item", "Topic", "From this run", "Left to you"], rows, 4)
+    return Section("Reporting checklist", explanation, [table, cited(explanation)])

@@ -1,0 +1,50 @@
+"""Write the report of any result."""
+
+from pathlib import Path
+
+from prognome.evaluation.evaluate import Evaluation
+from prognome.io.result_folder import FIGURES, Writer, text_file
+from prognome.prediction.predict import Prediction
+from prognome.report.evaluation_page import evaluation_page
+from prognome.report.origin import Origin
+from prognome.report.page import Page
+from prognome.report.pictures import Format
+from prognome.report.prediction_page import prediction_page
+from prognome.report.simulation_page import simulation_page
+from prognome.simulation.simulate import Simulation
+
+REPORT = "report.html"
+Result = Evaluation | Simulation | Prediction
+
+
+def write_report(result: Result, path: str | Path, *, title: str = "prognome") -> None:
+    """Write the report of :func:`evaluate`, :func:`simulate` or :func:`predict` as one HTML file.
+
+    Parameters
+    ----------
+    result : Evaluation, Simulation or Prediction
+    path : str or Path
+        A file that is there is replaced.
+    title : str
+    """
+    text_file(_page(result, Origin(title)).html())(Path(path))
+
+
+def report_files(result: Result, origin: Origin, figures: Format) -> dict[str, Writer]:
+    """Return a result folder's report and its figures."""
+    page = _page(result, origin)
+    pictures = dict(picture.file(figures) for picture in page.pictures)
+    files = {f"{FIGURES}/{name}": _bytes(content) for name, content in pictures.items()}
+    return files | {REPORT: text_file(page.html())}
+
+
+def _page(result: Result, origin: Origin) -> Page:
+    if isinstance(result, Evaluation):
+        return evaluation_page(result, origin)
+    if isinstance(result, Simulation):
+        return simulation_page(result, origin)
+    return prediction_page(result, origin)
+
+
+def _bytes(content: bytes) -> Writer:
+    return lambda path: path.write_bytes(content)

@@ -1,0 +1,77 @@
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from reports import KINDS, ODD, measure
+
+from prognome import write_report
+
+A4_TEXT_WIDTH = 673  # CSS pixels, within the page's margins
+CUT_OFF = """() => [...document.querySelectorAll('body *')].filter(element => {
+    const box = element.getBoundingClientRect();
+    return box.width && (box.left < 0 || box.right > innerWidth + 1
+        || element.scrollWidth > element.clientWidth + 1 && element.clientWidth);
+}).map(element => element.outerHTML.slice(0, 80))"""
+# An SVG clips what runs past its edge, so each is opened and its texts are measured.
+CLIPPED = """() => [...document.querySelectorAll('img[src*="svg+xml"]')].flatMap(image => {
+    const holder = document.body.appendChild(document.createElement('div'));
+    const bytes = Uint8Array.from(atob(image.src.split(',')[1]), letter => letter.charCodeAt(0));
+    holder.innerHTML = new TextDecoder().decode(bytes);
+    const frame = holder.querySelector('svg').getBoundingClientRect();
+    return [...holder.querySelectorAll('text')].filter(text => {
+        const box = text.getBoundingClientRect();
+        return box.left < frame.left - 1 || box.right > frame.right + 1
+            || box.top < frame.top - 1 || box.bottom > frame.bottom + 1;
+    }).map(text => text.textContent);
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+def opened(browser, result, folder):
+    """Return the page, and whatever it logged or asked for."""
+    write_report(result, folder / "report.html", title=ODD)
+    page, events = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True), []
+    page.on("console", lambda message: events.append(message.text))
+    page.on("pageerror", events.append)
+    page.on("request", lambda request: events.append(request.url))
+    page.goto((folder / "report.html").as_uri())
+    return page, [event for event in events if event != page.url]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_report_is_silent_whole_and_self_contained(browser, tmp_path, kind):
+    page, events = opened(browser, kind(), tmp_path)
+    assert events == []
+    assert ODD in page.inner_text("h1")
+    assert page.locator("i, script").count() == 0
+    assert "never-shown" not in page.content()
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
+    assert page.evaluate(
+        "[...document.links].every(a => !a.hash || document.querySelector(a.hash))"
+    )
+    assert page.evaluate(CUT_OFF) == []
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})
+    assert page.evaluate(CUT_OFF) == []
+    assert page.evaluate(CLIPPED) == []
+
+
+def test_the_edges_download_from_the_page_alone(browser, tmp_path):
+    page, _ = opened(browser, measure(), tmp_path)
+    with page.expect_download() as download:
+        page.click("a[download]")
+    edges = pd.read_csv(download.value.path(), sep="\t")
+    assert set(edges.node_1[:8]) == {"'=1+1"}
+    assert set(edges.node_2[:8]) >= {ODD, "d"}

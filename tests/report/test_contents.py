@@ -1,0 +1,150 @@
+import hashlib
+import html
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import reports
+from cohorts import cohort, quick, small_models
+from matplotlib.figure import Figure
+from sklearn.linear_model import Lasso
+from studies import MAPS, QUICK, REST, write_data, write_study
+
+from prognome import InputError, MeasureTarget, RidgeCPM, evaluate, plotting, write_report
+from prognome.cli import main
+from prognome.imputers.catalogue import IMPUTERS
+from prognome.report.estimator_prose import imputer_phrase, model_phrase
+from prognome.report.evaluation_page import evaluation_page
+from prognome.report.origin import Origin
+from prognome.report.page import Draft
+
+
+def sections(result):
+    page = evaluation_page(result, Origin("title"))
+    return {section.heading: section.parts for section in page.sections if section.parts}
+
+
+def methods(result):
+    parts = sections(result)["Methods"]
+    return " ".join(part.text for part in parts if isinstance(part, Draft)), " ".join(parts[-1])
+
+
+def test_only_the_sections_that_apply_are_shown():
+    optional = {"Missing scores", "Permutation test", "Accuracy by group", "Learning curve"}
+    assert optional <= set(sections(reports.measure()))
+    bare = evaluate(RidgeCPM(), cohort(missing=0), MeasureTarget("a"), design=quick())
+    assert not optional & set(sections(bare))
+    assert "The brain" not in sections(reports.classes())
+
+
+def test_the_methods_say_what_ran_and_cite_nothing_else():
+    text, references = methods(reports.latent())
+    for words in ("p ≤ 0.01", "one-standard-error", "9 permutations", "same family", "5-fold"):
+        assert words in text
+    assert "intervals" not in text
+    assert [name in references for name in ("Freedman", "Winkler", "Josse")] == [True] * 3
+    assert [name in references for name in ("Dvornek", "Stekhoven", "Shen X")] == [False] * 3
+    text, references = methods(reports.change())
+    assert "30 bagged regression trees" in text
+    assert "importances of 100 trees" in text
+    assert "Dvornek" in references
+    assert "imput" not in text
+    assert "No permutation test" in methods(reports.classes())[0]
+
+
+def test_each_model_and_imputer_has_words_of_its_own():
+    phrases = [model_phrase(model, adjusted=False) for model in small_models().values()]
+    phrases += [imputer_phrase(make()) for make in IMPUTERS.values()]
+    assert len(set(phrases)) == len(phrases)
+    assert not any("random_state" in phrase or "None" in phrase for phrase in phrases)
+    assert model_phrase(Lasso(alpha=0.3), adjusted=False) == "Lasso(alpha=0.3)"
+
+
+def test_the_key_figures_are_those_of_the_tables():
+    result = reports.change()
+    shown = {each.name: each.value for each in evaluation_page(result, Origin("")).key_figures}
+    r2 = result.scores.query("metric == 'r2'").set_index("model")
+    rival = r2.value[["mean", "baseline-score"]].idxmax()
+    assert shown == {
+        "R²": f"{r2.value.iloc[0]:.2f}",
+        "Lead in R²": f"{r2.value.iloc[0] - r2.value[rival]:.2f}",
+        "p": f"{r2.p.iloc[0]:.3g}",
+        "People tested": "20",
+    }
+
+
+def test_users_names_are_plain_text_in_figures():
+    (_, picture, _), texts = sections(reports.measure())["Accuracy by group"][:3], []
+    for element in ElementTree.fromstring(picture.shown).iter("{http://www.w3.org/2000/svg}text"):
+        texts.append(element.text)
+    assert reports.ODD in texts
+
+
+def test_a_plot_draws_the_results_own_numbers_on_the_given_axes():
+    result, ax = reports.measure(), Figure().add_subplot()
+    assert plotting.plot_predictions(result, imputer="mean", ax=ax) is ax
+    own = result.predictions.query("model == 'RidgeCPM' and imputer == 'mean'")
+    assert np.array_equal(ax.collections[0].get_offsets(), own[["observed", "predicted"]])
+    ax = plotting.plot_permutations(result, ax=Figure().add_subplot())
+    assert sum(bar.get_height() for bar in ax.patches) == 19
+    assert ax.lines[0].get_xdata()[0] == pytest.approx(result.scores.value[0])
+
+
+@pytest.mark.parametrize(
+    ("plot", "kind", "message"),
+    [
+        (plotting.plot_slices, reports.measure, "no task of voxels"),
+        (plotting.plot_chords, reports.change, "no task of edges"),
+        (plotting.plot_network_matrix, reports.latent, "'network' column"),
+        (plotting.plot_connectome, reports.latent, "'x', 'y' and 'z'"),
+        (plotting.plot_permutations, reports.classes, "no permutation test"),
+        (plotting.plot_subgroups, reports.change, "no column of subgroups"),
+        (plotting.plot_calibration, reports.prediction, "Nobody"),
+    ],
+)
+def test_a_plot_that_does_not_apply_says_why(plot, kind, message):
+    with pytest.raises(InputError, match=message):
+        plot(kind(), ax=Figure().add_subplot())
+
+
+def test_a_model_that_could_not_be_fitted_still_gets_a_report(tmp_path):
+    data, target = cohort(missing=0.6), reports.LatentTarget(["a", "b", "c"])
+    result = evaluate(RidgeCPM(), data, target, imputers=["complete"], design=quick())
+    write_report(result, tmp_path / "report.html")
+    assert "could not be fitted" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
+    write_data(tmp_path)
+    study, out = write_study(tmp_path, REST + MAPS), tmp_path / "out"
+    assert main(["run", str(study), "--out", str(out)]) == 0
+    inputs = pd.read_csv(out / "inputs.tsv", sep="\t").set_index("file").sha256
+    files = {path.relative_to(tmp_path).as_posix(): path for path in tmp_path.rglob("*.*")}
+    assert inputs.to_dict() == {
+        name: hashlib.sha256(path.read_bytes()).hexdigest()
+        for name, path in files.items()
+        if not name.startswith("out/")
+    }
+    page = html.unescape((out / "report.html").read_text(encoding="utf-8"))
+    assert inputs["people.csv"] in page
+    assert str(tmp_path) not in page
+    figures = out / "report-figures"
+    assert len(list(figures.iterdir())) == len(re.findall("<img", page))
+    matrix = np.loadtxt(out / "task-rest_model-ridge-cpm_positive_edges.csv", int, delimiter=",")
+    assert matrix.shape == (10, 10)
+    assert matrix[0, 6] == matrix[6, 0] == 1
+    assert set(matrix.ravel()) == {0, 1}
+
+    (figures / "scores.png").write_text("mine")
+    write_study(tmp_path, REST + MAPS, rest=f'{QUICK}subgroups = ["other"]')
+    again = ["run", str(study), "--out", str(out), "--figures", "png"]
+    capsys.readouterr()
+    assert main(again) == 2
+    assert "report-figures/scores.png" in capsys.readouterr().err
+    (figures / "scores.png").rename(figures / "mine.txt")
+    assert main(again) == 0
+    assert "Expected time" not in capsys.readouterr().out  # nothing was fitted again
+    assert {path.suffix for path in figures.iterdir()} == {".png", ".txt"}
+    assert pd.read_csv(out / "subgroups.tsv", sep="\t").people.tolist()[0] == 8
