@@ -46,3 +46,8 @@ def write_study(
     text = f"[participants]\ntable = {table}\n{participants}\n{brain}\n[target]\n{target}\n{rest}"
     (folder / "study.toml").write_text(text, encoding="utf-8")
     return folder / "study.toml"
+
+
+def tables(folder):
+    """The results, without the checksums, which cover the study file too."""
+    return {path.name: path.read_bytes() for path in folder.glob("*.tsv") if path.stem != "inputs"}

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from studies import QUICK, REST, write_data, write_study
+from studies import QUICK, REST, tables, write_data, write_study
 
 from prognome.cli import main
 from prognome.evaluation import cluster, remote
@@ -44,10 +44,6 @@ def run(folder, out, *options, section="", name="run"):
     target = 'measure = "score"\nauxiliary = ["other"]'
     study = write_study(folder, REST, target=target, rest=ANALYSIS + section)
     return main([name, str(study), "--out", str(folder / out), *options])
-
-
-def tables(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("*.tsv")}
 
 
 def after_saving(monkeypatch, count, action):

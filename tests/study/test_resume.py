@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from studies import QUICK, REST, write_data, write_study
+from studies import QUICK, REST, tables, write_data, write_study
 
 from prognome.cli import main
 from prognome.evaluation import pooling
@@ -46,10 +46,6 @@ def study_in(folder, permutations=64):
 
 def command(study, out, name="run", *options):
     return [name, str(study), "--out", str(study.parent / out), *options]
-
-
-def tables(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("*.tsv")}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -94,9 +94,7 @@ def test_a_measure_with_two_values_is_two_classes(folder, capsys, command):
         assert (folder / "coded/scores.tsv").read_text() == (
             folder / "responder/scores.tsv"
         ).read_text()
-        assert "Calibrated probabilities" in (folder / "coded/report.html").read_text(
-            encoding="utf-8"
-        )
+        assert "Brier skill score" in (folder / "coded/report.html").read_text(encoding="utf-8")
 
 
 def test_trees_do_not_predict_from_who_lacks_a_scan():
