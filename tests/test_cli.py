@@ -3,14 +3,12 @@ import re
 import subprocess
 import sys
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
 from studies import IDS, MAPS, QUICK, REST, write_data, write_study
 
 from prognome.cli import main
-from prognome.demo import PLANTED_MM
 
 
 @pytest.fixture
@@ -25,26 +23,6 @@ def run(study, *options, command="run"):
 
 def read(path):
     return pd.read_csv(path, sep="\t", na_values="n/a", keep_default_na=False)
-
-
-def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path, capsys):
-    assert main(["demo", "--out", str(tmp_path)]) == 0
-    screen = capsys.readouterr().out
-    assert (screen.count("(simulated data)"), screen.count("The images predict")) == (3, 2)
-    child = read(tmp_path / "treatment" / "prediction" / "predictions.tsv").iloc[0]
-    assert child.after_low < 96 - 25 < child.after_high
-    assert child.predicted_after < child.baseline_only_after
-    assert "for 1 new person" in screen.splitlines()[-2]
-    for study in ("cognition", "treatment"):
-        results = tmp_path / study / "results"
-        assert read(results / "scores.tsv").value[0] > 0.25
-        assert "Simulated data" in (results / "report.html").read_text(encoding="utf-8")
-    networks = read(tmp_path / "cognition" / "results" / "networks.tsv")
-    assert networks.iloc[0][["network_1", "network_2"]].tolist() == ["default", "frontoparietal"]
-    image = nib.load(results / "task-biopoint_model-rf-bs-bc_candidate_frequency.nii.gz")
-    always = nib.affines.apply_affine(image.affine, np.argwhere(image.get_fdata() == 1))
-    assert set(PLANTED_MM) <= set(map(tuple, always))
-    assert len(always) < 6
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,12 @@ permutations = 99
 permute = "primary"
 subgroups = ["site"]
 
+[simulation]
+rates = [0.1, 0.3]
+trials = 4
+folds = 5
+repeats = 1
+
 [imputers.missforest]
 n_estimators = 30
 """
