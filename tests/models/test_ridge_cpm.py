@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
 from prognome.data.training_set import TrainingSet
-from prognome.models import dual_ridge, edge_selection, ridge_recipes
+from prognome.models import dual_ridge, edge_selection, nested_recipe, paper_recipe
 from prognome.models.dual_ridge import Split
 
 
@@ -64,7 +64,7 @@ def slow_nested(X, y, splits, thresholds):
         ridge = Ridge(penalty).fit(X[train][:, kept], y[train])
         return lambda new: ridge.predict(new[:, kept])
 
-    choices = [(t, m) for t in thresholds for m in ridge_recipes.RELATIVE_PENALTIES]
+    choices = [(t, m) for t in thresholds for m in nested_recipe.RELATIVE_PENALTIES]
     errors = [
         sum(np.sum((fit(train, *choice)(X[test]) - y[test]) ** 2) for train, test in splits)
         for choice in choices
@@ -150,7 +150,7 @@ def test_a_gap_is_an_error_wherever_it_is(order, value):
 def test_shared_standardisation_changes_large_fits_little(monkeypatch):
     X, y = planted(n=450, p=6000, strength=0.15)
     exact = RidgeCPM(recipe="paper").fit(X, y)
-    monkeypatch.setattr(ridge_recipes, "RESTANDARDISING_LIMIT", 0)
+    monkeypatch.setattr(paper_recipe, "RESTANDARDISING_LIMIT", 0)
     shared = RidgeCPM(recipe="paper").fit(X, y)
     assert shared.alpha_ == pytest.approx(exact.alpha_, rel=0.05)  # one step of the grid
     assert_allclose(shared.predict(X), exact.predict(X), atol=0.02 * y.std())

@@ -31,11 +31,8 @@ def add_gram(gram: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 def solve_positive(system: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Solve a positive definite system for a vector, or for each row of a matrix. It is used up."""
-    n, solution, status = (
-        len(system),
-        np.array(values, system.dtype, order="C"),
-        np.zeros(1, np.intc),
-    )
+    n, status = len(system), np.zeros(1, np.intc)
+    solution = np.array(values, system.dtype, order="C")
     _call("posv", system, "L", n, solution.size // n, system, n, solution, n, status)
     if status[0]:
         raise np.linalg.LinAlgError("The system is not positive definite.")
@@ -50,21 +47,9 @@ def tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n, status = len(matrix), np.zeros(1, np.intc)
     diagonal, off_diagonal, turns = np.zeros((3, n), matrix.dtype)
     work = np.empty(_WORK_COLUMNS * n, matrix.dtype)
-    _call(
-        "sytrd",
-        matrix,
-        "L",
-        n,
-        matrix,
-        n,
-        diagonal,
-        off_diagonal[1:],
-        turns,
-        work,
-        len(work),
-        status,
-    )
-    _call("orgtr", matrix, "L", n, matrix, n, turns, work, len(work), status)
+    scratch = turns, work, len(work), status
+    _call("sytrd", matrix, "L", n, matrix, n, diagonal, off_diagonal[1:], *scratch)
+    _call("orgtr", matrix, "L", n, matrix, n, *scratch)
     return diagonal.astype(np.float64), off_diagonal.astype(np.float64)
 
 

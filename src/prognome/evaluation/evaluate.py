@@ -1,6 +1,6 @@
 """The front door of the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,16 +122,6 @@ def evaluate(
     metrics, permuted = observed.metrics, test.result(score(problem, observed.pooled[0]))
     scores = result_tables.scores_table(observed, alone, permuted)
     differences = result_tables.differences_table(observed)
-    notes = [*problem.notes(), *observed.notes, *test.notes]
-    if observed.intervals.reason:
-        notes.append(f"Intervals are n/a: {observed.intervals.reason}.")
-    elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
-        notes.append(
-            f"Some intervals with {listed(lacking['imputer'].unique())} are n/a: too few people "
-            "remain, or have whole batteries, to repeat the analysis on halves of the cohort."
-        )
-    if "mape" in metrics and np.isnan(metrics["mape"]).all():
-        notes.append("MAPE is n/a, because someone's later score is zero.")
     scored = Scored.held_out(problem, observed.pooled)
     by_level, calibration = subgroups_table(scored, levels), scored.only(scored.known).calibration()
     if len(set(problem.groups[problem.tested])) < MIN_UNITS:
@@ -150,9 +140,22 @@ def evaluate(
         calibration=calibration,
         importance={name: tally.result() for name, tally in observed.importance.items()},
         permuted=permuted,
-        notes=tuple(notes),
+        notes=(*problem.notes(), *observed.notes, *test.notes, *_lacking(observed, scores)),
         problem=problem,
     )
+
+
+def _lacking(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
+    """Say why some figures are n/a."""
+    if observed.intervals.reason:
+        yield f"Intervals are n/a: {observed.intervals.reason}."
+    elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
+        yield (
+            f"Some intervals with {listed(lacking['imputer'].unique())} are n/a: too few people "
+            "remain, or have whole batteries, to repeat the analysis on halves of the cohort."
+        )
+    if "mape" in observed.metrics and np.isnan(observed.metrics["mape"]).all():
+        yield "MAPE is n/a, because someone's later score is zero."
 
 
 def named(models: BaseEstimator | Models) -> Models:

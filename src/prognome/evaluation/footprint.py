@@ -34,19 +34,15 @@ class Footprint:
         if linear:
             # Per edge and target of a batch: a weight, and a byte for each inner fold.
             choices = (14 * batch * len(problem.imputers) + 64) * p
-            shared, per_task = (
-                8 * n * n,
-                (7 + 2 * len(set(problem.features.layout.blocks))) * values.itemsize * n * n
-                + choices
-                + min(values.nbytes, 2**27),
-            )
+            matrices = 7 + 2 * len(set(problem.features.layout.blocks))
+            shared = 8 * n * n
+            per_task = matrices * values.itemsize * n * n + choices + min(values.nbytes, 2**27)
         if forests:
             ranks = 2 * n * p + min(2 * n * p, 2**23)
             is_plain = not problem.confounds and problem.features.is_finite()
             shared += ranks * is_plain
-            per_task += 20 * n * max(map(_most_trees, forests)) + (values.nbytes + ranks) * (
-                not is_plain
-            )
+            per_task += 20 * n * max(map(_most_trees, forests))
+            per_task += 0 if is_plain else values.nbytes + ranks
         if len(ours) < len(models):  # our copy, and the two that a pipeline may make
             per_task += 3 * values.nbytes
         return cls(values.nbytes, shared, per_task)

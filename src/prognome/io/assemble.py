@@ -37,17 +37,8 @@ def assemble(
                 f"No id in the table ({listed(participants.ids, 3)}) matches a scan of '{name}' "
                 f"({listed(scans.ids, 3)})."
             )
-        if respelt := [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]:
-            notes.append(
-                f"{len(respelt)} ids are spelt differently in the scans of '{name}', and were "
-                f"matched as {respelt[0][0]} is to {respelt[0][1]}."
-            )
-        matched, spellings = set(pairs.values()), {loose(person): person for person in pairs}
-        for twin in (p for p in participants.ids if p not in pairs and loose(p) in spellings):
-            raise InputError(
-                f"The table has both {spellings[loose(twin)]} and {twin}, and only one has a scan. "
-                "If they are one person, spell the id one way; if not, tell their ids apart."
-            )
+        notes += _check_spellings(name, pairs, participants.ids)
+        matched = set(pairs.values())
         excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
     unscanned = "no scan of " + " or ".join(f"'{name}'" for name in tasks)
     excluded |= {
@@ -78,6 +69,22 @@ def assemble(
         _read_into(X[:, part], tasks[name], [scan_of[name].get(person) for person in people])
         notes += tasks[name].notes
     return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
+
+
+def _check_spellings(task: str, pairs: Mapping[str, str], ids: Sequence[str]) -> list[str]:
+    """Refuse two spellings of one id in the table, and tell of those that differ in the scans."""
+    spellings = {loose(person): person for person in pairs}
+    for twin in (p for p in ids if p not in pairs and loose(p) in spellings):
+        raise InputError(
+            f"The table has both {spellings[loose(twin)]} and {twin}, and only one has a scan. "
+            "If they are one person, spell the id one way; if not, tell their ids apart."
+        )
+    respelt = [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]
+    return [
+        f"{len(respelt)} ids are spelt differently in the scans of '{task}', and were matched as "
+        f"{ours} is to {theirs}."
+        for ours, theirs in respelt[:1]
+    ]
 
 
 def _space(scans: Scans, people: Sequence[str]) -> Space:

@@ -9,7 +9,7 @@ from sklearn.model_selection import check_cv
 
 from prognome.data.partition import deal
 from prognome.data.training_set import TrainingSet
-from prognome.models import edge_selection, ridge_recipes
+from prognome.models import edge_selection, nested_recipe, paper_recipe
 from prognome.models.dual_ridge import Split
 from prognome.models.linear import LinearRegressor
 from prognome.models.parameters import is_count, is_positive, require, require_seed
@@ -24,7 +24,7 @@ class _Shared(NamedTuple):
     tiers: np.ndarray
     splits: list[Split]
     is_common: np.ndarray
-    common: Callable[[], ridge_recipes.Standardised]
+    common: Callable[[], paper_recipe.Standardised]
 
 
 class RidgeCPM(LinearRegressor):
@@ -132,22 +132,22 @@ class RidgeCPM(LinearRegressor):
         tiers = edge_selection.tiers(training, Y, self._thresholds(), selecting)
         # Targets that differ only in their imputed values select mostly the same edges.
         is_common = (tiers[:, 0] == 0).all(axis=0)
-        common = cache(lambda: ridge_recipes.Standardised(training, np.flatnonzero(is_common)))
+        common = cache(lambda: paper_recipe.Standardised(training, np.flatnonzero(is_common)))
         return [_Shared(own, splits, is_common, common) for own in tiers]
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Shared) -> None:
         tiers, splits, thresholds = shared.tiers, shared.splits, self._thresholds()
         if self.recipe == "paper":
             passes = tiers[0] == 0
-            chosen = ridge_recipes.Standardised(
+            chosen = paper_recipe.Standardised(
                 training, np.flatnonzero(passes & ~shared.is_common), shared.common()
             )
             alphas = None if self.alphas is None else np.array(self.alphas, dtype=float)
-            ridge = ridge_recipes.fit_paper(
+            ridge = paper_recipe.fit_paper(
                 training, y, thresholds[0], np.flatnonzero(passes), chosen, splits, alphas
             )
         else:
-            ridge = ridge_recipes.fit_nested(training, y, thresholds, tiers, splits)
+            ridge = nested_recipe.fit_nested(training, y, thresholds, tiers, splits)
         self.coef_, self.intercept_ = ridge.weights, float(ridge.intercept)
         self.threshold_, self.alpha_ = ridge.threshold, float(ridge.penalty)
         self.block_weights_ = np.array(ridge.shares)

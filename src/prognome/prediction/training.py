@@ -4,7 +4,6 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import level_text
@@ -17,8 +16,7 @@ from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.fitting import battery_of, fit_each, is_ours, line, seeded, seeded_imputers
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.problem import MEAN, Problem
-from prognome.models.formula import Formula
-from prognome.prediction.adjustment import Adjustment
+from prognome.prediction.adjustment import learn_adjustment
 from prognome.prediction.margins import margins
 from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Accuracy, Predictor, Record
@@ -40,6 +38,7 @@ def train(evaluation: Evaluation) -> Predictor:
 
     Examples
     --------
+    >>> import pandas as pd
     >>> from prognome import Dataset, Design, MeasureTarget, RidgeCPM, evaluate
     >>> X = np.random.default_rng(0).normal(size=(60, 45))
     >>> cohort = Dataset(X, pd.DataFrame({"iq": 100 + 15 * X[:, 0]}))
@@ -62,77 +61,62 @@ def train(evaluation: Evaluation) -> Predictor:
 
 def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     ((name, model),), everyone = problem.models.items(), np.arange(len(problem.battery))
-    fold = Fold(
-        0,
-        everyone[:0],
-        everyone,
-        everyone[:0],
-        draw_seed(stream(problem.design.seed, "final model")),
-    )
+    nobody, seed = everyone[:0], draw_seed(stream(problem.design.seed, "final model"))
+    fold = Fold(0, nobody, everyone, nobody, seed)
     # The truths of these made-up people show the outcome as a weighted sum of its scores.
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
     (target,) = problem.target.prepare(problem.battery, probes, seeded_imputers(problem, fold))
     rows = np.flatnonzero(~np.isnan(target.train))
-    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, rows[:0], MIN_PEOPLE)
+    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, nobody, MIN_PEOPLE)
     terms = confounds.terms(confounds.choose(y))[0]
     training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
-    (fitted,) = fit_each(
-        seeded(model, fold.seed),
-        training,
-        training.residuals(y[:, None]),
-        [battery_of(target)[rows]],
-    )
-    formula = fitted.formula().scaled(target.scale, target.offset).compact()
-    outcome, errors = _outcome(problem, target), _held_out(evaluation, name)
+    residuals, batteries = training.residuals(y[:, None]), [battery_of(target)[rows]]
+    (fitted,) = fit_each(seeded(model, seed), training, residuals, batteries)
+    formula, adjustment = fitted.formula().scaled(target.scale, target.offset).compact(), None
+    if problem.confounds:
+        adjustment = learn_adjustment(problem, confounds, training, formula, y, target.scale)
+    outcome, filling = _outcome(problem, target), _shareable(training)
     numbers = [*problem.confounds.number_names, *outcome.columns[1:] * (outcome.kind == "change")]
-    curves = (
-        probabilities.curves(problem, fold, target) if problem.has_classes else np.empty((0, 2))
-    )
-    filling = _shareable(training)
+    held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
+    observed, predicted = held_out[name]
     return Predictor(
         record=_record(evaluation, len(rows)),
         outcome=outcome,
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         formula=formula,
         filling=filling,
-        adjustment=_adjustment(problem, confounds, training, formula, y, target.scale)
-        if problem.confounds
-        else None,
+        adjustment=adjustment,
         mean=float(target.offset + target.scale * y.mean()),
         baseline_line=_baseline_line(target),
-        curves={
-            each: tuple(curve.tolist())
-            for each, curve in zip(problem.predictors, curves, strict=False)
-            if each != MEAN
-        },
-        margins={
-            each: margins(own["observed"].to_numpy() - own["predicted"].to_numpy())
-            for each, own in ((name, errors), (MEAN, _held_out(evaluation, MEAN)))
-        },
+        curves=_curves(problem, fold, target) if problem.has_classes else {},
+        margins={each: margins(np.subtract(*own)) for each, own in held_out.items()},
         usual_scans=usual_traits(problem.features, rows, filling.means),
         usual_numbers={each: Usual.of(problem.dataset.scores([each])[rows, 0]) for each in numbers},
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
-        usual_prediction=Usual.of(
-            errors["predicted"].iloc[0].to_numpy(), errors["observed"].iloc[0].std() / 2
-        ),
+        usual_prediction=Usual.of(predicted[0], observed[0].std(ddof=1) / 2),
     )
+
+
+def _curves(problem: Problem, fold: Fold, target: FoldTarget) -> dict[str, tuple[float, float]]:
+    curves = zip(problem.predictors, probabilities.curves(problem, fold, target), strict=True)
+    return {name: tuple(curve.tolist()) for name, curve in curves if name != MEAN}
 
 
 def _shareable(training: TrainingSet) -> ScanFilling:
     """Forget the means of the features that one person alone has. No model can have used those."""
-    features, filling = training.features, training.scan_filling
+    features, filling, rows = training.features, training.scan_filling, training.rows
     sizes = [task.stop - task.start for task in features.layout.tasks]
-    counts = np.repeat((~features.absent()[training.rows]).sum(axis=0), sizes) - features.gaps()[
-        training.rows
-    ].sum(axis=0)
+    scanned = np.repeat((~features.absent()[rows]).sum(axis=0), sizes)
+    counts = scanned - features.gaps()[rows].sum(axis=0)
     return replace(filling, means=filling.means * (counts >= MIN_PEOPLE))
 
 
-def _held_out(evaluation: Evaluation, model: str) -> pd.DataFrame:
+def _held_out(evaluation: Evaluation, model: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the observed and the predicted values, each as repeats by people."""
     table = evaluation.predictions
     own = table[(table["model"] == model) & (table["imputer"] == table["imputer"].iloc[0])]
-    return own.pivot(index="repeat", columns="participant_id", values=["observed", "predicted"])
+    wide = own.pivot(index="repeat", columns="participant_id", values=["observed", "predicted"])
+    return wide["observed"].to_numpy(), wide["predicted"].to_numpy()
 
 
 def _record(evaluation: Evaluation, n_trained: int) -> Record:
@@ -160,14 +144,8 @@ def _outcome(problem: Problem, fitted: FoldTarget) -> Outcome:
         return Outcome("change", target.label, [target.after, target.before], [1, -1], 0, [])
     if isinstance(target, LatentTarget):
         weights = fitted.truth[1 : 1 + target.n_own] - fitted.truth[0]
-        return Outcome(
-            "latent",
-            target.label,
-            list(target.latent),
-            weights.tolist(),
-            float(fitted.truth[0]),
-            [],
-        )
+        offset = float(fitted.truth[0])
+        return Outcome("latent", target.label, list(target.latent), weights.tolist(), offset, [])
     if isinstance(target, ClassTarget):
         column, codes = problem.dataset.column(target.column), problem.battery[:, 0]
         classes = [level_text(column[codes == code].iloc[0]) for code in (0, 1)]
@@ -182,44 +160,3 @@ def _baseline_line(target: FoldTarget) -> tuple[float, float] | None:
         target.train, target.baselines[0], np.array([0.0, 1.0])
     )
     return float(at_zero), float(at_one - at_zero)
-
-
-def _adjustment(
-    problem: Problem,
-    model: ConfoundModel,
-    training: TrainingSet,
-    formula: Formula,
-    y: np.ndarray,
-    scale: float,
-) -> Adjustment:
-    extras, confounds = sorted(model.choose(y)), problem.confounds
-    means, rotation = model.rotation(extras)
-    read = np.unique(
-        np.concatenate(
-            [np.empty(0, np.int64), *(np.asarray(forest.columns) for forest in formula.forests)]
-        )
-    )
-    of_sum, of_read = np.zeros(rotation.shape[1]), [np.empty((rotation.shape[1], 0))]
-    for block in training.blocks() if rotation.size else ():
-        is_read = np.isin(block.columns, read)
-        of_read.append(block.slopes[:, is_read])
-        if formula.weights is not None:
-            of_sum += block.slopes[:, ~is_read] @ formula.weights[block.columns[~is_read]]
-    levels = {
-        name: [
-            level_text(level) * (code in known)
-            for code, level in enumerate(pd.factorize(problem.dataset.column(name), sort=True)[1])
-        ]
-        for name, known in zip(confounds.category_names, model.coding.levels, strict=True)
-    }
-    return Adjustment(
-        list(confounds.number_names),
-        levels,
-        model.coding.only(extras),
-        extras,
-        means,
-        of_target=scale * rotation @ (training.confounds.T @ y),
-        of_weighted_sum=rotation @ of_sum,
-        features=read if rotation.size else read[:0],
-        of_features=rotation @ np.hstack(of_read),
-    )

@@ -34,12 +34,8 @@ class Experiment:
         settings: Missingness,
         mechanism: str,
     ) -> None:
-        self._name, self._problem, self._settings, self._mechanism = (
-            name,
-            problem,
-            settings,
-            mechanism,
-        )
+        self._name, self._problem = name, problem
+        self._settings, self._mechanism = settings, mechanism
         by = problem.dataset.column(settings.by) if settings.by else None
         self._holes = Holes(
             settings, problem.battery, problem.target.n_own, self._visits(), np.isnan(as_found), by

@@ -19,6 +19,7 @@ _SETTINGS = """[analysis]
 # imputers = ["pca", "complete", "mean", "missforest"]
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
 # repeats = 10
+# subgroups = ["sex"]         # to give accuracy within each level too
 # permutations = 1000         # by default 199, for the first model and imputer only
 """
 
@@ -132,6 +133,8 @@ class _Draft:
         return self._path(self._folder / fitting[0]) if len(fitting) == 1 else _quoted(otherwise)
 
     def _path(self, path: Path) -> str:
+        if path.absolute().drive != self._home.absolute().drive:  # no relative path leads there
+            return _quoted(path.absolute().as_posix())
         return _quoted(Path(os.path.relpath(path, self._home)).as_posix())
 
 

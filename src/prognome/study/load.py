@@ -20,10 +20,11 @@ from prognome.io.tables.participants import Columns
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation, simulate
+from prognome.study.brain_sources import read_tasks
 from prognome.study.estimators import build
 from prognome.study.parse import read_study_file
 from prognome.study.schema import ClusterSection, StudyFile, TargetSection
-from prognome.study.sources import read_participants, read_tasks
+from prognome.study.table_sources import read_participants
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget

@@ -11,9 +11,10 @@ from prognome.io.tables.participants import Columns
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Predictor
+from prognome.study.brain_sources import read_tasks
 from prognome.study.parse import read_study_file
 from prognome.study.schema import StudyFile, TargetSection
-from prognome.study.sources import read_participants, read_tasks
+from prognome.study.table_sources import read_participants
 
 
 @dataclass(frozen=True, eq=False)

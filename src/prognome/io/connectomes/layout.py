@@ -36,7 +36,7 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Layout:
-    """The keys of a ``[brain]`` section that concern connectomes; see docs/study-file.md."""
+    """The keys of a ``[brain]`` section that concern connectomes; see docs/formats.md."""
 
     is_series: bool = False
     nodes: pd.DataFrame | None = None

@@ -74,12 +74,8 @@ class NodeOrder:
         self._source, self.labels, self.nodes = source, labels, nodes
         self._fewest = 0.0
         if trained and labels is not None and (known := _model_labels(trained, labels)):
-            self._source, self.labels, self.nodes, self.size = (
-                "the model",
-                known,
-                trained.nodes,
-                len(known),
-            )
+            self._source, self.labels, self.nodes = "the model", known, trained.nodes
+            self.size = len(known)
             self._fewest = _LEAST_SHARE * self.size
             return
         if nodes is not None and labels is not None:
@@ -112,14 +108,10 @@ class NodeOrder:
             return None
         place = {label: position for position, label in enumerate(self.labels)}
         if strangers := [label for label in labels if label not in place]:
+            other_way = ", or give a 'nodes' table that lists every region by its label"
             raise InputError(
                 f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
-                "atlas"
-                + (
-                    "."
-                    if self._fewest
-                    else ", or give a 'nodes' table that lists every region by its label."
-                )
+                f"atlas{'' if self._fewest else other_way}."
             )
         if len(labels) < self._fewest:
             raise InputError(

@@ -109,8 +109,7 @@ def holds_correlations(triangles: Sequence[Triangle]) -> tuple[bool, str | None]
         return True, "Correlations were Fisher-transformed."
     return False, (
         "Nothing says whether the matrices hold r or Fisher z, so they were used as they are; "
-        'values = "r" '
-        "would transform them."
+        'values = "r" would transform them.'
     )
 
 

@@ -37,7 +37,7 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Processing:
-    """The keys of a ``[brain]`` section that concern BOLD; see docs/study-file.md."""
+    """The keys of a ``[brain]`` section that concern BOLD; see docs/formats.md."""
 
     tr: float | None = None
     confound_columns: Sequence[str] | None = None

@@ -89,9 +89,8 @@ class Table:
             where = f"{self.path}, line {row.line}: '{self.header[position]}' of {self.id_of(row)}"
             if not found or not np.isfinite(list(found.values())).all():
                 raise InputError(
-                    f"{where} is '{cell}', which is not a finite number. If it means \"not "
-                    'measured", '
-                    f'add missing = ["{cell}"] under [participants].'
+                    f"{where} is '{cell}', which is not a finite number. If it means "
+                    f'"not measured", add missing = ["{cell}"] under [participants].'
                 )
             if len(set(found.values())) > 1:
                 found = {mark: found[mark] for mark in self._decimal_marks(marks, cell)}
