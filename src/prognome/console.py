@@ -25,6 +25,7 @@ _NO_WORKER = (
     "Waiting for a worker. SLURM jobs on other nodes can join only if [cluster.slurm] names an "
     "'interface'."
 )
+_SHORTER = "Fewer permutations, or for maps a mask, would shorten it most."
 
 
 class Screen(Progress):
@@ -72,6 +73,7 @@ class Screen(Progress):
                     f"A run will take roughly {duration(cost.seconds)} with --jobs {cost.n_jobs}, "
                     f"and {size_text(cost.n_bytes)} of memory (this computer has "
                     f"{size_text(memory())}).",
+                    *[_SHORTER] * (cost.seconds > 1800),
                 ]
             )
 

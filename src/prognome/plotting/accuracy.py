@@ -51,9 +51,10 @@ def plot_predictions(
     """
     ax, people = axes(ax), _people(result, model, imputer)
     if result.has_classes:
+        target = result.problem.target if isinstance(result, Evaluation) else result.model.outcome
         for code, colour, style in ((0, BLUE, "--"), (1, RED, "-")):
             own = people.loc[people["observed"] == code, "predicted"]
-            name = ("the others", "the predicted class")[code]
+            name = ("others", literal(target.label, 20))[code]
             ax.hist(
                 own, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
             )
@@ -136,7 +137,7 @@ def plot_subgroups(
         ax.plot(theirs["value"], range(len(theirs)), marker, **style)
     ax.set_xlim(left=0)
     legend(ax, 4)
-    return label(ax, x=f"{TITLES[metric]}; lower is better", y=column)
+    return label(ax, x=f"{TITLES[metric]}; lower is better")
 
 
 def _analysis(result: Evaluation, model: str, imputer: str) -> str:

@@ -23,13 +23,15 @@ def plot_slices(
     space, importance = features(result, VoxelSpace, task, model)
     if (peaks := clusters(space, importance)).empty:
         raise InputError("No voxel leads in this model, so there are no slices to draw.")
-    shown = importance.pattern * np.isin(np.arange(space.size), leading(importance))
+    voxels = leading(importance)
+    shown = importance.pattern * np.isin(np.arange(space.size), voxels)
+    heights = dict.fromkeys(np.r_[peaks["z"], space.coordinates[voxels, 2]].round().tolist())
     ax, top = axes(ax), np.abs(shown).max()
     plot_stat_map(
         space.image(shown),
         axes=ax,
         display_mode="z",
-        cut_coords=sorted(peaks["z"].round().unique()[:_MOST_SLICES]),
+        cut_coords=sorted(list(heights)[:_MOST_SLICES]),
         cmap=style.SIGNED,
         vmax=top,
         threshold=1e-6 * top,

@@ -25,7 +25,7 @@ def people(result: Evaluation) -> Section:
     rows = [[role[0].upper() + role[1:], f"{count:,}"] for role, count in counts.items()]
     explanation = (
         "Everyone who was found, and why some were not used. people.tsv names them. The images "
-        f"are {methods.images(dataset.spaces.items(), dataset.X.shape[1])}."
+        f"are {methods.images(dataset.spaces, dataset.X.shape[1])}."
     )
     return Section("Who was included", explanation, [TextTable(["Role", "People"], rows, 1)])
 

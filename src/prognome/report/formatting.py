@@ -54,19 +54,20 @@ def with_interval(row: pd.Series, metric: str) -> str:
 
 
 def scores(result: Evaluation, metrics: list[str]) -> TextTable:
-    """Show those of some metrics that apply, with the p of the main one."""
+    """Show those of some metrics that apply, with the p of the main one beside it."""
     main, table = result.problem.main_metric, result.scores
     shown = [metric for metric in metrics if metric in set(table["metric"])]
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
-    several = (result.significance["metric"] == main).sum() > 1
-    rows = []
+    tests = ["p", "p, family-wise"][: (result.significance["metric"] == main).sum()]
+    rows, beside = [], shown.index(main) + 1
     for (model, imputer), own in table.groupby(["model", "imputer"], sort=False):
         own = own.set_index("metric")
         cells = [with_interval(own.loc[m], m) if m in own.index else "" for m in shown]
-        p_values = [own["p"].get(main), *[corrected.get((model, imputer, main))] * int(several)]
-        rows.append([model, imputer, *cells, *("" if pd.isna(p) else f"{p:.3g}" for p in p_values)])
-    header = ["Model", "Imputer", *(TITLES[metric] for metric in shown), "p"]
-    return TextTable(header + ["p, family-wise"] * int(several), rows, 2)
+        p_values = [own["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
+        cells[beside:beside] = ["" if pd.isna(p) else f"{p:.3g}" for p in p_values]
+        rows.append([model, imputer, *cells])
+    header = [TITLES[metric] for metric in shown]
+    return TextTable(["Model", "Imputer", *header[:beside], *tests, *header[beside:]], rows, 2)
 
 
 def accuracy(result: Evaluation) -> TextTable:

@@ -1,6 +1,6 @@
 """The sentences of a methods section, from the settings that ran."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -35,15 +35,15 @@ def evaluation_methods(result: Evaluation) -> Section:
     return methods_section([data, fitting, testing])
 
 
-def images(spaces: Iterable[tuple[str, Space]], n_features: int) -> str:
+def images(spaces: Mapping[str, Space], n_features: int) -> str:
     """Name each task's features."""
     tasks = []
-    for name, space in spaces:
+    for name, space in spaces.items():
         detail = ""
         if isinstance(space, EdgeSpace):
             detail = " (Fisher z)" * bool(space.reading.is_fisher_z)
             detail += f" between {space.n_nodes} nodes"
-        tasks.append(f"{space.size:,} {space.unit}s{detail} from the {name} scan")
+        tasks.append(f"{space.size:,} {space.unit}s{detail}" + f" from {name}" * (len(spaces) > 1))
     return joined(tasks or [f"{n_features:,} features"])
 
 
@@ -55,7 +55,7 @@ def people(problem: Problem) -> str:
     return (
         f"{start or f'In all, {kept:,} people'} were included, of whom {problem.tested.sum():,} "
         "had the outcome and were tested. The predictors were "
-        f"{images(dataset.spaces.items(), dataset.X.shape[1])}."
+        f"{images(dataset.spaces, dataset.X.shape[1])}."
     )
 
 

@@ -48,7 +48,7 @@ class KeyFigure:
         """Show a row's value with its interval."""
         interval = f"95%: {row['low']:.2f} to {row['high']:.2f}"
         interval = "no interval" if pd.isna(row["low"]) else interval
-        return cls(name, f"{row['value']:.2f}", [interval, *context])
+        return cls(name, f"{row['value']:.2f}", [*context, interval])
 
 
 Part = TextTable | Picture | Subheading | Draft | Download | str | list[str]

@@ -133,7 +133,7 @@ def _methods(result: Prediction) -> Section:
     model, record = result.model, result.model.record
     sentences = [
         f"A {record.model} model of {model.outcome.label}, trained on {record.n_trained:,} people "
-        f"from {methods.images(model.spaces.items(), model.formula.n_features)}, was applied "
+        f"from {methods.images(model.spaces, model.formula.n_features)}, was applied "
         "without refitting."
     ]
     if result.predictions["low"].notna().any():

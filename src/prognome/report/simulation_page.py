@@ -113,7 +113,7 @@ def _methods(result: Simulation) -> Section:
     if problem.models:
         dataset = problem.dataset
         sentences += [
-            f"The predictors were {methods.images(dataset.spaces.items(), dataset.X.shape[1])}.",
+            f"The predictors were {methods.images(dataset.spaces, dataset.X.shape[1])}.",
             *methods.models(problem),
             *methods.confounds(problem),
             methods.validation(problem, settings.repeats),

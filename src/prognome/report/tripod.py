@@ -40,7 +40,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
     answers = {
         "7": "Scans were checked for duplicates and constant values.",
         "8": f"{problem.target.label}; see Methods.",
-        "9": methods.images(problem.dataset.spaces.items(), problem.dataset.X.shape[1])
+        "9": methods.images(problem.dataset.spaces, problem.dataset.X.shape[1])
         + "".join(f"; {name}" for name in design.confounds)
         + ".",
         "10": "See Learning curve." if result.learning_curve["value"].count() > 1 else "",
@@ -64,7 +64,7 @@ def validation_checklist(result: Prediction) -> Section:
     answers = {
         "7": f"Scans were compared with the training range; {table['flag'].count():,} flagged.",
         "8": f"{model.outcome.label}.",
-        "9": f"{methods.images(model.spaces.items(), model.formula.n_features)}.",
+        "9": f"{methods.images(model.spaces, model.formula.n_features)}.",
         "11": "Nobody who lacks the outcome was scored; see Notes.",
         "12": "The saved model was applied unchanged; see Methods.",
         "13": "No resampling or weights.",

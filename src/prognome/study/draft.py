@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import wrap
 
@@ -48,6 +48,7 @@ class _Draft:
         return [
             "# Drafted by `prognome init`. Choose the target, then run `prognome check` on this "
             "file.",
+            f"title = {_quoted(self._folder.resolve().name)}",
             "seed = 0\n\n[participants]",
             f"table = {self._path(table.path)}",
             f"id = {_quoted(table.id_column)}",
@@ -93,10 +94,12 @@ class _Draft:
             "[target]",
             *_comment(f"A guess. Numeric columns: {listed(scores, 40) or 'none'}."),
         ]
+        if classes := _class_columns(self._found.table):
+            lines += _comment(f"Columns of two classes: {listed(classes, 20)}.")
         if pairs:
             lines += [f"before = {_quoted(pairs[0][0])}", f"after = {_quoted(pairs[0][1])}"]
         else:
-            lines.append(f"measure = {_quoted(scores[0] if scores else 'SCORE')}")
+            lines.append(f"measure = {_quoted([*scores, *classes, 'SCORE'][0])}")
         return [*lines, "# auxiliary = []              # other scores, to impute the target from\n"]
 
     def _options(self, task: Found) -> list[str]:
@@ -109,7 +112,10 @@ class _Draft:
         if task.kind == "maps":
             volume = ['volume = "NAME#0_Tstat"'] * task.pattern.endswith(".HEAD")
             mask = self._other("mask", ".nii", "")
-            by_atlas = f"# mask = {{ atlas = {atlas}, labels = [1, 2] }}"
+            by_atlas = (
+                "# Without a mask every voxel is used, and a run takes hours.\n"
+                f"# mask = {{ atlas = {atlas}, labels = [1, 2] }}"
+            )
             return [*volume, by_atlas if mask == '""' else f"mask = {mask}"]
         nodes = self._other("nodes", ".", "")
         lines = [
@@ -138,15 +144,21 @@ class _Draft:
         return _quoted(Path(os.path.relpath(path, self._home)).as_posix())
 
 
-def _score_columns(table: Table) -> list[str]:
-    """List the columns of numbers that vary, with likely covariates last."""
-    scores = []
+def _columns(table: Table) -> Iterator[tuple[str, list[str]]]:
+    """Yield each column that could be an outcome, with its distinct values."""
     for position, title in enumerate(table.header):
         cells = {row.cells[position] for row in table.rows if len(row.cells) > position}
-        given = [cell for cell in cells if not is_blank(cell)]
-        is_id = position == table.id_position or re.search(_NOT_A_SCORE, title, re.I)
-        if title and not is_id and len(given) > 2 and all(map(readings, given)):
-            scores.append(title)
+        if title and position != table.id_position and not re.search(_NOT_A_SCORE, title, re.I):
+            yield title, [cell for cell in cells if not is_blank(cell)]
+
+
+def _class_columns(table: Table) -> list[str]:
+    return [title for title, values in _columns(table) if len(values) == 2]
+
+
+def _score_columns(table: Table) -> list[str]:
+    """List the columns of numbers that vary, with likely covariates last."""
+    scores = [title for title, own in _columns(table) if len(own) > 2 and all(map(readings, own))]
     return sorted(
         scores, key=lambda title: bool(re.match("age|site|sex|mean_fd|family", title, re.I))
     )
