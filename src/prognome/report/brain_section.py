@@ -84,6 +84,8 @@ def _edges(
         caption = f"{_strongest(len(edges), MOST_IN_BRAIN)}, on the MNI outline."
         plots = [partial(plotting.plot_connectome, result, task=task)]
         parts.append(Picture(f"{name}_glass-brain", caption, plots, _BRAIN, is_brain=True))
+    else:
+        parts.append("A glass brain needs a 'nodes' table with x, y and z for every node.")
     plots = [partial(plotting.plot_hubs, result, task=task)]
     label = f"Download the {len(edges):,} leading edges"
     return [
