@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from studies import IDS, MAPS, QUICK, REST, write_data, write_study
 
 from prognome.cli import main
+from prognome.demo import write_demo
 
 
 @pytest.fixture
@@ -144,3 +146,33 @@ def test_help_loads_no_heavy_library():
     code = "from prognome.cli import *; main(['--help']); sys.exit('numpy' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "simulate" in done.stdout
+
+
+def test_the_demo_leaves_an_edited_study_alone(tmp_path, capsys):
+    study, _ = write_demo(tmp_path)
+    assert write_demo(tmp_path)[0] == study
+    study.write_text(edited := study.read_text().replace("repeats = 2", "repeats = 3"))
+    assert main(["demo", "--out", str(tmp_path)]) == 2
+    assert "was changed" in capsys.readouterr().err
+    assert study.read_text() == edited
+
+
+def test_a_table_that_is_open_elsewhere_leaves_the_folder_as_it_was(folder, monkeypatch, capsys):
+    assert run(write_study(folder)) == 0
+    before, really_open = (folder / "out/run.json").read_bytes(), Path.open
+
+    def locked(path, *arguments, **options):
+        if path == folder / "out/scores.tsv":
+            raise PermissionError(13, "Permission denied", str(path))
+        return really_open(path, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", locked)
+    assert run(write_study(folder, rest=f"{QUICK}intervals = false"), "--overwrite") == 2
+    assert "scores.tsv" in (error := capsys.readouterr().err)
+    assert "close it" in error
+    assert (folder / "out/run.json").read_bytes() == before
+
+
+def test_simulation_settings_do_not_outdate_a_run(folder):
+    assert run(write_study(folder)) == 0
+    assert run(write_study(folder, rest=f'{QUICK}[simulation]\nby = "other"')) == 0

@@ -16,6 +16,7 @@ app = App(
     name="prognome",
     help="Predict behaviour and treatment response from brain images.",
     version=__version__,
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
@@ -191,7 +192,7 @@ def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
     from prognome.demo import NEW_CHILD, write_demo
 
     for study in write_demo(out):
-        run(study, out=study.parent / "results", jobs=jobs)
+        run(study, out=study.parent / "results", jobs=jobs, overwrite=True)
     trial = out / "treatment"
     predict(
         trial / "results" / "model.npz", trial / NEW_CHILD, out=trial / "prediction", overwrite=True

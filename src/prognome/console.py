@@ -25,7 +25,7 @@ _NO_WORKER = (
     "Waiting for a worker. SLURM jobs on other nodes can join only if [cluster.slurm] names an "
     "'interface'."
 )
-_SHORTER = "Fewer permutations, or for maps a mask, would shorten it most."
+_SHORTER = 'Fewer permutations with permute = "primary", or for maps a mask, would shorten it most.'
 
 
 class Screen(Progress):

@@ -102,23 +102,29 @@ PLANTED_MM = ((-4, 48, -12), (24, -4, -20))
 
 
 def write_demo(out: Path) -> list[Path]:
-    """Write both studies under a folder, and return their study files."""
-    studies = {out / "cognition": write_cognition, out / "treatment": write_treatment}
-    for folder in studies:
-        study = folder / "study.toml"
-        if folder.exists() and not (
-            study.is_file() and study.read_bytes().startswith(_MARK.encode())
-        ):
-            raise InputError(f"{folder} is not a demo's folder. Choose another --out.")
+    """Write both studies under a folder, unless they are there, and return their study files."""
+    studies = {
+        "cognition": (_COGNITION, write_cognition),
+        "treatment": (_TREATMENT, write_treatment),
+    }
     try:
-        return [write(folder) for folder, write in studies.items()]
+        for name, (text, write) in studies.items():
+            study = out / name / "study.toml"
+            if not study.parent.exists():
+                write(study.parent)
+            elif not study.is_file() or study.read_bytes() != text.encode():
+                raise InputError(
+                    f"{study.parent} holds other files, or a demo that was changed. Choose another "
+                    "--out."
+                )
     except OSError as error:
         raise InputError(f"The demo cannot be written to {out}: {error.strerror}.") from error
+    return [out / name / "study.toml" for name in studies]
 
 
 def write_cognition(folder: Path) -> Path:
     """Write 160 connectomes, and four scores that share a factor which two networks carry."""
-    study = _start(folder, _COGNITION)
+    folder.mkdir(parents=True, exist_ok=True)
     generator, n_people, n_nodes = stream(0, "demo cognition"), 160, 40
     networks = np.repeat(list(_NETWORKS_MM), n_nodes // len(_NETWORKS_MM))
     first, second = np.triu_indices(n_nodes, k=1)
@@ -147,12 +153,12 @@ def write_cognition(folder: Path) -> Path:
     places[::2, 0] *= -1
     nodes = {"node": range(1, n_nodes + 1), **dict(zip("xyz", places.T, strict=True))}
     _write(folder / "nodes.tsv", nodes | {"network": networks})
-    return study
+    return _finish(folder, _COGNITION)
 
 
 def write_treatment(folder: Path) -> Path:
     """Write t maps of 19 children and a new one. Two small spots foretell the change in a score."""
-    study = _start(folder, _TREATMENT)
+    folder.mkdir(parents=True, exist_ok=True)
     generator, n_children = stream(0, "demo treatment"), 19
     places = np.moveaxis(np.indices(_GRID), 0, -1) @ _AFFINE[:3, :3] + _AFFINE[:3, 3]
     atlas = np.zeros(_GRID, np.uint8)
@@ -180,12 +186,12 @@ def write_treatment(folder: Path) -> Path:
     write_map(folder / "new-maps" / "sub-20_tmap.nii.gz", 1.0)  # who would improve by 25 points
     _write(folder / "new-child.tsv", {"participant_id": ["sub-20"], "srs_pre": [96]})
     (folder / NEW_CHILD).write_text(_NEW_CHILD, encoding="utf-8")
-    return study
+    return _finish(folder, _TREATMENT)
 
 
-def _start(folder: Path, study_text: str) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "study.toml").write_text(study_text, encoding="utf-8")
+def _finish(folder: Path, study_text: str) -> Path:
+    """Write the study file last, so that it vouches for the rest."""
+    (folder / "study.toml").write_bytes(study_text.encode())
     return folder / "study.toml"
 
 

@@ -12,7 +12,7 @@ from prognome import InputError, load_study
 from prognome.data.spaces import EdgeSpace
 from prognome.evaluation.feature_tables import feature_tables
 from prognome.io import limits
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.triangles import to_triangle
 
 
@@ -54,7 +54,7 @@ def test_an_edge_keeps_its_two_nodes_in_every_order(n, order, data):
         "square": matrix,
         "flat": matrix.ravel(),
     }
-    stated = Layout(edge_order=order if order.startswith("tri") else None)
+    stated = FileLayout(edge_order=order if order.startswith("tri") else None)
     (edge,) = np.flatnonzero(to_triangle(Numbers("", forms[order]), stated).edges)
     assert [ends[edge] for ends in EdgeSpace(n).ends] == [first, second]
 

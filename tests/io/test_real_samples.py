@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from studies import write_study
 
 from prognome import InputError, load_study
-from prognome.io.connectomes.layout import Layout
+from prognome.io.connectomes.layout import FileLayout
 from prognome.io.connectomes.nodes import read_nodes
 from prognome.io.connectomes.person_files import read_person
 from prognome.io.connectomes.stacks import read_stack
@@ -74,7 +74,7 @@ def test_halfpipes_series_give_its_matrix(formats, load):
 
 def test_bioimage_suite(formats):
     read = {
-        path.name: read_person(path, Layout()).values
+        path.name: read_person(path, FileLayout()).values
         for path in (formats / "bioimagesuite").iterdir()
     }
     assert {name: values.shape for name, values in read.items()} == {
@@ -89,7 +89,7 @@ def test_bioimage_suite(formats):
 
 def test_cifti_parcels_have_their_names(formats):
     (path,) = (formats / "cifti").iterdir()
-    numbers = read_person(path, Layout(is_series=True))
+    numbers = read_person(path, FileLayout(is_series=True))
     assert (numbers.values.shape, len(set(numbers.columns))) == ((2, 54), 54)
     with pytest.raises(InputError, match="not maps"):
         read_map(path)
@@ -98,7 +98,7 @@ def test_cifti_parcels_have_their_names(formats):
 def test_matlab_files(formats):
     def stack(name, **settings):
         (path,) = (formats / "matlab").glob(name)
-        return read_stack(path, Layout(**settings), average_runs=False)[0]
+        return read_stack(path, FileLayout(**settings), average_runs=False)[0]
 
     (people,) = stack("*14.mat", is_series=True, ids=["a", "b"])
     assert_array_equal(people["b"]()[0].values, np.arange(13, 25).reshape(3, 4, order="F"))

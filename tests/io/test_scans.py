@@ -8,6 +8,8 @@ from studies import AFFINE, IDS, MAPS, REST, save_image, write_data, write_study
 
 from prognome import InputError, load_study
 from prognome.io import files
+from prognome.io.checksums import recording
+from prognome.io.images.cache import cached
 from prognome.io.patterns import find_files
 
 
@@ -192,3 +194,13 @@ def test_text_past_the_limit_is_refused(tmp_path, data, monkeypatch):
     monkeypatch.setattr(files, "MAX_TEXT_BYTES", 500)
     with pytest.raises(InputError, match=r"people\.csv is over the limit"):
         load_study(write_study(tmp_path))
+
+
+def test_the_cache_spares_a_users_folder_and_remembers_checksums(tmp_path):
+    (tmp_path / ".gitignore").write_text("mine")
+    (bold := tmp_path / "bold.nii").write_text("abc")
+    for value in (1, 2):
+        with recording(tmp_path) as inputs:
+            assert cached(tmp_path, [bold], {}, lambda v=value: {"t": np.array(v)}) == {"t": 1}
+        assert inputs.files[bold].startswith("ba7816bf")
+    assert (tmp_path / ".gitignore").read_text() == "mine"

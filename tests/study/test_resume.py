@@ -57,7 +57,8 @@ def test_a_stopped_run_goes_on_and_gives_the_same_answer(tmp_path, fits, name, s
     assert main(command(study, "whole", name, "--jobs", "1")) == 0
     assert len(fits) == 12
     script = [sys.executable, "-c", KILLED.format(name=stop), *command(study, "broken", name)]
-    assert subprocess.run(script, capture_output=True).returncode == status
+    stopped = subprocess.run(script, capture_output=True)
+    assert (stopped.returncode, b"goes on" in stopped.stderr) == (status, stop == "SIGINT")
     assert not tables(tmp_path / "broken")
     assert main(command(study, "broken", name, "--jobs", "3")) == 0
     assert len(fits) == 12 + 5

@@ -21,6 +21,11 @@ def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:
     return (columns[start : start + width] for start in range(0, len(columns), width))
 
 
+def evenly_spaced(columns: slice, most: int) -> slice:
+    """Thin a task's columns to at most so many."""
+    return slice(columns.start, columns.stop, max(-((columns.start - columns.stop) // most), 1))
+
+
 class Memo:
     """Something that computes each of its derived values once, whichever thread asks first."""
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from prognome.data.centring import centred_copy
-from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, runs
+from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, evenly_spaced, runs
 from prognome.data.layout import Layout
 
 # A few slopes are all that is learned from the pairs of tasks, and this many features fix them.
@@ -40,11 +40,7 @@ class ScanFilling:
         pieces = runs(np.arange(values.shape[1]), PRODUCT_WIDTH)
         means = np.concatenate([centred_copy(values, rows, run)[1] for run in pieces])
         samples = [
-            centred_copy(
-                values,
-                rows,
-                np.arange(task.start, task.stop, -((task.start - task.stop) // _SAMPLED)),
-            )[0]
+            centred_copy(values, rows, np.r_[evenly_spaced(task, _SAMPLED)])[0]
             for task in layout.tasks
         ]
         covariance = np.zeros((len(samples),) * 2)

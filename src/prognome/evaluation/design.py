@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from prognome.errors import InputError
-from prognome.models.parameters import is_count, require, require_counts, require_switches
+from prognome.parameters import is_count, require, require_counts, require_switches
 
 DEFAULT_PERMUTATIONS = 199
 LEAVE_ONE_OUT = "leave-one-out"

@@ -3,6 +3,7 @@
 import numpy as np
 
 from prognome.data.centring import centred_copy
+from prognome.data.features import evenly_spaced
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
 NEAR = 0.85
@@ -15,7 +16,7 @@ def duplicate_pairs(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> list[tuple[int, int]]:
     """Return the pairs, among some rows, whose given columns are equal or nearly so."""
-    sample = values[np.ix_(rows, columns[:: max(-(-len(columns) // _MOST_FEATURES), 1)])]
+    sample = values[np.ix_(rows, columns[evenly_spaced(slice(0, len(columns)), _MOST_FEATURES)])]
     near = _near_pairs(sample) if len(columns) >= MIN_FEATURES and len(rows) > 1 else set()
     return [
         (int(rows[first]), int(rows[second]))

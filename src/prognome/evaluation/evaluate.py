@@ -11,6 +11,7 @@ from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
 from prognome.evaluation import result_tables
 from prognome.evaluation.design import Design
+from prognome.evaluation.feature_tables import feature_tables
 from prognome.evaluation.folds import check_folds
 from prognome.evaluation.gaps import gaps_table
 from prognome.evaluation.importance import Importance
@@ -66,6 +67,10 @@ class Evaluation:
     def has_classes(self) -> bool:
         """Whether predictions are probabilities."""
         return self.problem.has_classes
+
+    def feature_tables(self) -> dict[str, pd.DataFrame]:
+        """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
+        return feature_tables(self.problem.dataset, self.importance)
 
     def leads(self, metric: str = "r2") -> pd.DataFrame:
         """Return the rows of ``differences`` that set the primary analysis against another."""
@@ -124,7 +129,7 @@ def evaluate(
     differences = result_tables.differences_table(observed)
     scored = Scored.held_out(problem, observed.pooled)
     by_level, calibration = subgroups_table(scored, levels), scored.only(scored.known).calibration()
-    if len(set(problem.groups[problem.tested])) < MIN_UNITS:
+    if problem.n_units < MIN_UNITS:
         by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
     return Evaluation(
         verdict=judge(problem, scores, differences),

@@ -72,11 +72,10 @@ def make_folds(
 def check_folds(problem: Problem) -> None:
     """Refuse a design that the cohort is too small for."""
     design, tested = problem.design, problem.tested
-    units = f"groups in '{design.group}'" if design.group else "people"
-    count = len(np.unique(problem.groups[tested]))
-    if not isinstance(design.folds, str) and count < design.folds:
+    if not isinstance(design.folds, str) and problem.n_units < design.folds:
         raise InputError(
-            f"'folds' is {design.folds}, but only {count} {units} have the target. "
+            f"'folds' is {design.folds}, but only {problem.n_units} {problem.units} have the "
+            "target. "
             f'Use fewer folds, or "{LEAVE_ONE_OUT}".'
         )
     folds = make_folds(problem, "folds", 0)

@@ -89,9 +89,9 @@ class Intervals:
         self._centres: Metrics = {}
         self._jackknife: Metrics = {}
         self._halves: list[Metrics] = []
-        # Leave-one-out within a half would cost far more and tell no more.
-        folds = problem.design.folds if isinstance(problem.design.folds, int) else 10
-        self._halved = replace(problem, design=replace(problem.design, folds=folds))
+        self._halved = replace(
+            problem, design=replace(problem.design, folds=folds_per_half(problem))
+        )
         self._folds = [] if self.reason else list(self._half_folds())
 
     def stage(self, name: str) -> Stage:
@@ -181,6 +181,11 @@ class Intervals:
             )
 
 
+def folds_per_half(problem: Problem) -> int:
+    """Leave-one-out within a half would cost far more and tell no more."""
+    return problem.design.folds if isinstance(problem.design.folds, int) else 10
+
+
 def why_not(problem: Problem) -> str | None:
     """Return the reason that a problem gets no intervals, if there is one."""
     design = problem.design
@@ -191,10 +196,9 @@ def why_not(problem: Problem) -> str | None:
             f"accuracy at a new level of '{design.left_out}' varies with the level, and no method "
             "is known to cover it from so few"
         )
-    if (count := len(np.unique(problem.groups[problem.tested]))) < MIN_UNITS:
-        units = f"groups in '{design.group}'" if design.group else "people"
+    if problem.n_units < MIN_UNITS:
         return (
-            f"with {count} {units}, no method that we tried covers the truth as often as it "
-            f"claims; at least {MIN_UNITS} are needed"
+            f"with {problem.n_units} {problem.units}, no method that we tried covers the truth as "
+            f"often as it claims; at least {MIN_UNITS} are needed"
         )
     return None

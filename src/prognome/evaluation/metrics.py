@@ -1,6 +1,6 @@
 """Accuracy of pooled predictions. Every function works along the last axis, which is people."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -131,22 +131,41 @@ def percentage_errors(error: np.ndarray, before: np.ndarray, change: np.ndarray)
     return np.asarray(error / np.where(after > 1e-12 * np.abs(before), after, np.nan))
 
 
+def by_predictor(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    names: Sequence[str],
+    before: np.ndarray | None,
+    total: Total,
+    *,
+    has_classes: bool,
+) -> Metrics:
+    """Score named predictors, which lie along the last axis before the people's."""
+    axis = predicted.ndim - 2
+    metrics = accuracy(observed, predicted, before=before, total=total)
+    if has_classes:
+        usual = predicted.take([names.index(MEAN)], axis)
+        ranking = discrimination(observed, predicted, usual, total)
+        metrics = ranking | {"brier": metrics["mse"], "r2": metrics["r2"]}
+    if CONFOUNDS in names:
+        metrics["r2_added"] = metrics["r2"] - metrics["r2"].take([names.index(CONFOUNDS)], axis)
+    return metrics
+
+
 def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
     """Return each metric, shaped (n_batteries, n_imputers, n_predictors)."""
     observed, target = pooled.observed[:, :, None], problem.target
     before = (
         pooled.batteries[:, None, None, :, BEFORE] if isinstance(target, ChangeTarget) else None
     )
-    metrics = accuracy(observed, pooled.predicted, before=before, total=total)
-    if problem.has_classes:
-        usual = pooled.predicted[:, :, [problem.predictors.index(MEAN)]]
-        metrics = discrimination(observed, pooled.predicted, usual, total) | {
-            "brier": metrics["mse"],
-            "r2": metrics["r2"],
-        }
-    if problem.confounds:
-        alone = metrics["r2"][:, :, [problem.predictors.index(CONFOUNDS)]]
-        metrics["r2_added"] = metrics["r2"] - alone
+    metrics = by_predictor(
+        observed,
+        pooled.predicted,
+        problem.predictors,
+        before,
+        total,
+        has_classes=problem.has_classes,
+    )
     if isinstance(target, LatentTarget):
         whole = np.array([target.whole(battery) for battery in pooled.batteries])[:, None, None]
         on_whole = accuracy(np.where(whole, observed, np.nan), pooled.predicted, total=total)

@@ -117,8 +117,7 @@ class Problem:
     @property
     def models_without_imputation(self) -> list[str]:
         """Those for which an imputer decides only who trains. A latent target is itself imputed."""
-        imputes = any(imputer is not None for imputer in self.imputers.values())
-        if isinstance(self.target, LatentTarget) or not imputes:
+        if isinstance(self.target, LatentTarget) or not self.imputes:
             return []
         return [name for name, model in self.models.items() if isinstance(model, BatteryRidge)]
 
@@ -137,6 +136,21 @@ class Problem:
     def tested(self) -> np.ndarray:
         """Who is scored."""
         return self.target.testable(self.battery)
+
+    @property
+    def n_units(self) -> int:
+        """The number of independent people, or groups, who are scored."""
+        return len(np.unique(self.groups[self.tested]))
+
+    @property
+    def units(self) -> str:
+        """What ``n_units`` counts, for a message."""
+        return f"groups in '{self.design.group}'" if self.design.group else "people"
+
+    @property
+    def imputes(self) -> bool:
+        """Whether any analysis keeps the people who lack the target."""
+        return any(imputer is not None for imputer in self.imputers.values())
 
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""

@@ -129,11 +129,10 @@ def accuracy_table(problem: Problem, repeats: list[Pooled], scores: pd.DataFrame
 def people_table(problem: Problem) -> pd.DataFrame:
     """Return everyone who was found, with the part they played."""
     has_score = ~np.isnan(problem.battery).all(axis=1)
-    imputes = any(imputer is not None for imputer in problem.imputers.values())
     is_unimputed = problem.predictors[0] in problem.models_without_imputation
     basis = "their other scores" if is_unimputed else "an imputed value"
     role = np.select(
-        [problem.tested, has_score & imputes, has_score],
+        [problem.tested, has_score & problem.imputes, has_score],
         ["tested", f"lacks the target; trains on {basis}", "lacks the target; not used"],
         "has no score; trains only under mean"
         if "mean" in problem.imputers

@@ -18,7 +18,7 @@ from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.footprint import Footprint
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.workers import Threads, Work, Workers
-from prognome.models.parameters import is_count
+from prognome.parameters import is_count
 
 # Per task that can run at once: those handed out, and those that may wait behind a slow one.
 _HANDED_OUT, _UNCOLLECTED = 2, 32

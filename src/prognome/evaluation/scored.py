@@ -11,14 +11,13 @@ from prognome.evaluation.intervals import limits, scale_of
 from prognome.evaluation.metrics import (
     Metrics,
     Total,
-    accuracy,
-    discrimination,
+    by_predictor,
     sum_over_people,
     sum_without_each,
 )
 from prognome.evaluation.pooling import Pooled
 from prognome.evaluation.probabilities import logistic
-from prognome.evaluation.problem import CONFOUNDS, MEAN, Problem
+from prognome.evaluation.problem import Problem
 
 MIN_JACKKNIFED = 10
 
@@ -89,14 +88,16 @@ class Scored:
             return errors.mean(), without_each(errors) / without_each(np.ones(len(errors)))
 
     def _metrics(self, total: Total) -> Metrics:
-        names, predicted = list(self.predicted), np.array(list(self.predicted.values()))
-        found = accuracy(self.observed, predicted, before=self.before, total=total)
-        if self.has_classes:
-            ranking = discrimination(self.observed, predicted, self.predicted[MEAN], total)
-            found = ranking | {"brier": found["mse"], "r2": found["r2"]}
-        if CONFOUNDS in names:
-            found["r2_added"] = found["r2"] - found["r2"][names.index(CONFOUNDS)]
-        return {metric: values.mean(axis=1) for metric, values in found.items()}
+        names, predicted = list(self.predicted), np.stack(list(self.predicted.values()), axis=1)
+        found = by_predictor(
+            self.observed[:, None],
+            predicted,
+            names,
+            self.before,
+            total,
+            has_classes=self.has_classes,
+        )
+        return {metric: values.mean(axis=0) for metric, values in found.items()}
 
     def _slopes(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return the slope for everyone, then without each group."""

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognome.errors import DataWarning, InputError, listed
-from prognome.models.parameters import require_switches
+from prognome.parameters import require_switches
 
 FEW_OBSERVED = 10
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from prognome.imputers import pca_iteration
 from prognome.imputers.base import BatteryImputer
-from prognome.models.parameters import (
+from prognome.parameters import (
     is_count,
     is_positive,
     require,

@@ -9,7 +9,7 @@ import pandas as pd
 from prognome.errors import InputError
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.column_forest import ColumnForest, grow_column_forest
-from prognome.models.parameters import is_count, require, require_counts, require_seed
+from prognome.parameters import is_count, require, require_counts, require_seed
 from prognome.seeds import RandomState, as_seed, stream
 
 _CATEGORY_KINDS = ("string", "categorical", "boolean")

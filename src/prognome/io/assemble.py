@@ -1,6 +1,6 @@
 """Join the participants and their scans into a dataset, and account for everyone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -71,7 +71,7 @@ def assemble(
     return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
 
 
-def _check_spellings(task: str, pairs: Mapping[str, str], ids: Sequence[str]) -> list[str]:
+def _check_spellings(task: str, pairs: Mapping[str, str], ids: Iterable[str]) -> list[str]:
     """Refuse two spellings of one id in the table, and tell of those that differ in the scans."""
     spellings = {loose(person): person for person in pairs}
     for twin in (p for p in ids if p not in pairs and loose(p) in spellings):

@@ -2,23 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-import pandas as pd
-
 from prognome.errors import InputError, listed
 from prognome.io.task_store import TaskStore
+from prognome.io.writers import Writer, text_file
 from prognome.version import __version__
 
 FORMAT_VERSION = 1
 MANIFEST, FIGURES = "run.json", "report-figures"
 _INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
-
-Writer = Callable[[Path], object]
 
 
 class ResultFolder:
@@ -83,6 +81,9 @@ class ResultFolder:
         try:
             for name, write in writers.items():
                 write(self._scratch(name))
+            for name in self._own:  # Windows cannot replace a table that a spreadsheet has open
+                with suppress(FileNotFoundError):
+                    (self.path / name).open("r+b").close()
             for name in self._own:
                 if name not in writers:
                     (self.path / name).unlink(missing_ok=True)
@@ -92,7 +93,11 @@ class ResultFolder:
         except OSError as error:
             for name in writers:
                 self._scratch(name).unlink(missing_ok=True)
-            raise InputError(f"Results cannot be written to {self.path}: {error}.") from error
+            advice = " If it is open in another program, close it and run the same command."
+            advice *= isinstance(error, PermissionError)
+            raise InputError(
+                f"Results cannot be written to {self.path}: {error}.{advice}"
+            ) from error
 
     def _refuse_foreign(self, present: Iterable[str]) -> None:
         if foreign := [name for name in present if name not in self._own]:
@@ -114,33 +119,3 @@ class ResultFolder:
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.path} was written by a newer prognome. Choose another --out.")
         return manifest
-
-
-def task_labels(tasks: Iterable[str]) -> dict[str, str]:
-    """Give each task a label that any file system takes, and tells from the others."""
-    labels = {name: re.sub(r"[^A-Za-z0-9]", "", name)[:60] for name in tasks}
-    if all(labels.values()) and len(set(map(str.lower, labels.values()))) == len(labels):
-        return labels
-    return {name: f"{number}{own}" for number, (name, own) in enumerate(labels.items(), start=1)}
-
-
-def text_file(content: str) -> Writer:
-    """Return a writer of text."""
-    return lambda path: path.write_text(content, encoding="utf-8", newline="")
-
-
-def tsv(table: pd.DataFrame) -> Writer:
-    """Return a writer of a table."""
-    return lambda path: text_file(tsv_text(table))(path)
-
-
-def tsv_text(table: pd.DataFrame) -> str:
-    """Write out a table, in which text that a spreadsheet would run stays text."""
-    safe = table.copy()
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        distinct = safe[name].dropna().unique()
-        risky = {text: f"'{text}" for text in distinct if re.match(r"[=+\-@\t\r]", str(text))}
-        safe[name] = safe[name].replace(risky) if risky else safe[name]
-    return str(
-        safe.to_csv(sep="\t", index=False, na_rep="n/a", float_format="%.10g", lineterminator="\n")
-    )

@@ -71,9 +71,11 @@ class TaskStore:
             if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
                 raise InputError(f"Another run is using {self._folder}.") from error
             if isinstance(error, sqlite3.OperationalError):
+                is_full = error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE"))
+                advice = "Free some space, and run the same command to go on"
                 raise InputError(
-                    f"Progress cannot be saved in {self._folder}: {error}. Free some space, and "
-                    "run the same command to go on."
+                    f"Progress cannot be saved in {self._folder}: {error}. "
+                    f"{advice if is_full else 'Choose an --out on a disk that allows file locks'}."
                 ) from error
             raise InputError(
                 f"{self._folder / FILE_NAME} is damaged. Delete it, and the run will start afresh."

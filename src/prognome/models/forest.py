@@ -8,7 +8,8 @@ from prognome.data.training_set import TrainingSet
 from prognome.models import trees
 from prognome.models.base import BatchRegressor
 from prognome.models.formula import Forest, Formula
-from prognome.models.parameters import (
+from prognome.models.tree_growth import Sorted
+from prognome.parameters import (
     is_count,
     is_positive,
     require,
@@ -16,7 +17,6 @@ from prognome.models.parameters import (
     require_seed,
     require_switches,
 )
-from prognome.models.tree_growth import Sorted
 from prognome.seeds import RandomState, as_seed, stream
 
 MaxFeatures = int | float | str | None

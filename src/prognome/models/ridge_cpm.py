@@ -12,7 +12,7 @@ from prognome.data.training_set import TrainingSet
 from prognome.models import edge_selection, nested_recipe, paper_recipe
 from prognome.models.dual_ridge import Split
 from prognome.models.linear import LinearRegressor
-from prognome.models.parameters import is_count, is_positive, require, require_seed
+from prognome.parameters import is_count, is_positive, require, require_seed
 from prognome.seeds import RandomState, as_seed, stream
 
 TUNED_THRESHOLDS = (0.001, 0.01, 0.05, 1.0)

@@ -13,7 +13,7 @@ from prognome.models.forest import (
     stump_notes,
 )
 from prognome.models.formula import Forest, Formula
-from prognome.models.parameters import require_counts, require_switches
+from prognome.parameters import require_counts, require_switches
 from prognome.seeds import RandomState, as_seed, stream
 
 _ROUNDING = 1e-9

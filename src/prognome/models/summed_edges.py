@@ -14,7 +14,7 @@ from prognome.data.training_set import TrainingSet
 from prognome.errors import InputError
 from prognome.models import edge_selection
 from prognome.models.linear import LinearRegressor
-from prognome.models.parameters import is_positive, require
+from prognome.parameters import is_positive, require
 
 NETWORKS = ("both", "positive", "negative")
 

@@ -5,7 +5,7 @@ from sklearn.svm import SVR
 
 from prognome.data.training_set import TrainingSet
 from prognome.models.linear import LinearRegressor, primal_weights
-from prognome.models.parameters import is_positive, require
+from prognome.parameters import is_positive, require
 
 
 class LinearSVM(LinearRegressor):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from prognome.errors import InputError
-from prognome.models.parameters import is_positive
+from prognome.parameters import is_positive
 
 # A model keeps only these quantiles of its errors, in per cent.
 LEVELS = tuple(range(50, 100))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from prognome.data.features import FeatureMatrix
+from prognome.data.features import FeatureMatrix, evenly_spaced
 
 # Four summaries of a scan, and what it means when each is unusual.
 TRAITS = (
@@ -50,7 +50,7 @@ class Usual:
 
 def sample(task: slice) -> slice:
     """Choose evenly spaced features, enough to describe a scan."""
-    return slice(task.start, task.stop, -((task.start - task.stop) // _MOST_FEATURES))
+    return evenly_spaced(task, _MOST_FEATURES)
 
 
 def traits(scan: np.ndarray, average: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from prognome.evaluation import leading
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.feature_tables import task_tables
 from prognome.evaluation.importance import Importance
-from prognome.io.result_folder import task_labels, tsv_text
+from prognome.io.writers import task_labels, tsv_text
 from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
 from prognome.report import formatting
 from prognome.report.formatting import TextTable

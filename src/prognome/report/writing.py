@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from prognome.evaluation.evaluate import Evaluation
-from prognome.io.result_folder import FIGURES, Writer, text_file
+from prognome.io.result_folder import FIGURES
+from prognome.io.writers import Writer, text_file
 from prognome.prediction.predict import Prediction
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from prognome.errors import InputError, suggestion
-from prognome.models.parameters import is_positive, require, require_counts
+from prognome.parameters import is_positive, require, require_counts
 
 MECHANISMS = ("mcar", "mar", "mnar", "attrition", "observed")
 DEFAULT_RATES = (0.1, 0.2, 0.3, 0.4)

@@ -9,7 +9,7 @@ from prognome.data.spaces import EdgeSpace, MapSpace
 from prognome.evaluation import leading
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.importance import Importance
-from prognome.io.result_folder import Writer, task_labels
+from prognome.io.writers import Writer, task_labels
 
 PATTERNS = ["task-*_model-*.nii*", "task-*_model-*_edges.csv"]
 

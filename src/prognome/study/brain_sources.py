@@ -11,7 +11,7 @@ from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space
 from prognome.errors import InputError, listed
 from prognome.io.connectomes.cohort import Connectomes
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.nodes import read_nodes
 from prognome.io.connectomes.person_files import read_person
 from prognome.io.connectomes.stacks import read_stack
@@ -90,7 +90,7 @@ class BrainSource:
                     self._maps(), self._mask(), zeros_are_missing=section.zeros == "missing"
                 )
             }
-        layout = Layout(
+        layout = FileLayout(
             is_series=not section.connectomes,
             nodes=read_nodes(self.folder / section.nodes) if section.nodes else None,
             ids=self._id_order(),
@@ -123,7 +123,7 @@ class BrainSource:
         files = find_files(self.folder, self.section.pattern, self.participants.ids)
         return {person: partial(read, person, own) for person, own in files.items()}
 
-    def _numbers(self, layout: Layout, person: str, files: list[Path]) -> list[Numbers]:
+    def _numbers(self, layout: FileLayout, person: str, files: list[Path]) -> list[Numbers]:
         if self.section.bold:
             atlas = self.folder / str(self.section.atlas)
             return [

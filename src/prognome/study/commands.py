@@ -17,7 +17,8 @@ from prognome.evaluation import feature_tables
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Runner
 from prognome.io.model_file.saving import save_model
-from prognome.io.result_folder import ResultFolder, Writer, tsv
+from prognome.io.result_folder import ResultFolder
+from prognome.io.writers import Writer, tsv, tsv_text
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train
@@ -82,7 +83,7 @@ def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
             result = study.evaluate(resuming)
         result, saved = _with_final_model(result, study)
         tables = {name: getattr(result, name) for name in _RUN_TABLES}
-        tables |= feature_tables.feature_tables(result.problem.dataset, result.importance)
+        tables |= result.feature_tables()
         files = out.files(result, origin, tables) | saved | brain_files.brain_files(result)
         folder.write(files, _settings(study))
     return result
@@ -105,7 +106,7 @@ def predict_study(
     """Predict new people, and write their predictions, any validation and the report."""
     group, subgroups = people.file.participants.group, people.file.analysis.subgroups
     result = predict(model, people.dataset, level=level, group=group, subgroups=subgroups)
-    content = result.predictions.to_csv() + result.scores.to_csv()
+    content = tsv_text(result.predictions) + tsv_text(result.scores)
     if (out.path / MODEL).exists():
         raise InputError(
             f"{out.path} holds a model and the results of its study. Choose another --out."
@@ -150,7 +151,7 @@ def _fingerprint(study: Study, command: str) -> str:
     }
     given = study.file.model_dump(exclude=exclude, exclude_defaults=True)
     settings = json.dumps({key: value for key, value in given.items() if value != {}})
-    table = study.dataset.table[study.plan.fitted_columns]
-    digest = hashlib.sha256(f"{command}{settings}{table.to_csv()}".encode())
+    table = study.dataset.table[study.plan.fitted_columns(simulating=command == "simulate")]
+    digest = hashlib.sha256((command + settings + table.to_csv(lineterminator="\n")).encode())
     digest.update(np.asfortranarray(study.dataset.X).T.ravel().data)
     return digest.hexdigest()

@@ -41,7 +41,8 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
     n_train = n * (1 - 1 / n_folds)
     once = design.n_repeats * n_folds * _fold_seconds(problem, n_train)
     if intervals.why_not(problem) is None:
-        once += 2 * intervals.HALVINGS * min(n_folds, 10) * _fold_seconds(problem, n_train / 2)
+        in_halves = 2 * intervals.HALVINGS * intervals.folds_per_half(problem)
+        once += in_halves * _fold_seconds(problem, n_train / 2)
     seconds = once * (2 if problem.confounds else 1)
     tested = problem if design.permutes_all else problem.primary()
     seconds += design.n_permutations * n_folds * _fold_seconds(tested, n_train)

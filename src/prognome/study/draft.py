@@ -20,7 +20,8 @@ _SETTINGS = """[analysis]
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
 # repeats = 10
 # subgroups = ["sex"]         # to give accuracy within each level too
-# permutations = 1000         # by default 199, for the first model and imputer only
+# permutations = 1000         # of every model; by default 199, of the first alone
+# permute = "primary"         # to test only the first, which is quicker
 """
 
 
@@ -100,7 +101,7 @@ class _Draft:
             lines += [f"before = {_quoted(pairs[0][0])}", f"after = {_quoted(pairs[0][1])}"]
         else:
             lines.append(f"measure = {_quoted([*scores, *classes, 'SCORE'][0])}")
-        return [*lines, "# auxiliary = []              # other scores, to impute the target from\n"]
+        return [*lines, "# auxiliary = []              # other scores, which help in training\n"]
 
     def _options(self, task: Found) -> list[str]:
         atlas = self._other("atlas|dseg", ".nii", "ATLAS.nii.gz")

@@ -1,4 +1,4 @@
-"""Turn a study file into a dataset and the arguments of ``evaluate`` and ``simulate``."""
+"""Read a study file, and the people and scans that it names."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,53 +9,18 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError
-from prognome.evaluation.design import Design
 from prognome.evaluation.evaluate import Evaluation, evaluate
-from prognome.evaluation.problem import Models
 from prognome.evaluation.runner import Runner
-from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.io.assemble import assemble
 from prognome.io.checksums import Inputs, recording
 from prognome.io.tables.participants import Columns
-from prognome.models.catalogue import MODELS, SIX_METHODS
-from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
-from prognome.study.estimators import build
 from prognome.study.parse import read_study_file
+from prognome.study.plan import Plan, make_plan, make_target
 from prognome.study.schema import ClusterSection, StudyFile, TargetSection
 from prognome.study.table_sources import read_participants
-from prognome.targets.base import Target
-from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
-from prognome.targets.latent import LatentTarget
-from prognome.targets.measure import MeasureTarget
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """What a study file asks for, with the defaults filled in."""
-
-    target: Target
-    design: Design
-    models: Models
-    imputers: dict[str, Imputer]
-    missingness: Missingness
-    simulation_design: Design
-    simulation_models: Models
-    simulation_imputers: dict[str, Imputer]
-
-    @property
-    def labels(self) -> list[str]:
-        """The columns that say who belongs together."""
-        design = self.design
-        return list(filter(None, [design.group, design.permute_within, design.left_out]))
-
-    @property
-    def fitted_columns(self) -> list[str]:
-        """The columns that any fit depends on."""
-        names = [*self.target.measures, *self.labels, *self.design.confounds, self.missingness.by]
-        return list(dict.fromkeys(filter(None, names)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,13 +78,15 @@ def _load(path: Path, inputs: Inputs) -> Study:
     with _naming(path):
         if (section := file.target) is None:
             raise InputError("the key 'target' is missing. Only 'prognome predict' needs none.")
-        plan = _plan(file, _target(section))
+        plan = make_plan(file, make_target(section))
     dataset = _read_dataset(file, plan, path.parent)
     if _has_classes(section, dataset):
         with _naming(path):
             if section.auxiliary:
                 raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
-            plan = _plan(file, ClassTarget(str(section.measure), section.positive).settled(dataset))
+            plan = make_plan(
+                file, ClassTarget(str(section.measure), section.positive).settled(dataset)
+            )
     return Study(file.title or path.stem, file, plan, dataset, inputs)
 
 
@@ -137,52 +104,6 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def _plan(file: StudyFile, target: Target) -> Plan:
-    analysis, participants = file.analysis, file.participants
-    design = Design(
-        **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
-        group=file.participants.group,
-        confounds=tuple(dict.fromkeys([*participants.confounds, *participants.predictors])),
-        categories=file.participants.categories,
-        seed=file.seed,
-    )
-    only_maps = all(section.gives_maps for section in file.brain.values())
-    ridges = ["battery-ridge", "ridge-cpm"] if getattr(target, "auxiliary", ()) else ["ridge-cpm"]
-    models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
-    is_paper = file.simulation.preset == "paper"
-    grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
-    grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
-    grid |= file.simulation.model_dump(exclude={"preset"}, exclude_none=True)
-    simulation_design = replace(design, folds=grid.pop("folds", design.folds))
-    recipe = (
-        {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
-    )
-    # Imputers are compared under a model that learns from imputed values.
-    simulated = analysis.models or ["blend" if only_maps and not is_paper else "ridge-cpm"]
-    return Plan(
-        target,
-        design,
-        build("model", MODELS, models, file.models),
-        build("imputer", IMPUTERS, analysis.imputers or [target.default_imputer], file.imputers),
-        Missingness(**grid),
-        simulation_design,
-        build("model", MODELS, simulated if file.brain else [], file.models | recipe),
-        build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),
-    )
-
-
-def _target(section: TargetSection) -> Target:
-    if section.latent:
-        return LatentTarget(section.latent, section.auxiliary, section.scoring or "common")
-    if section.before:
-        if not section.after:
-            raise InputError(
-                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
-            )
-        return ChangeTarget(section.before, section.after, section.auxiliary)
-    return MeasureTarget(str(section.measure), section.auxiliary)
 
 
 def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.io.connectomes.layout import Layout
+from prognome.io.connectomes.layout import FileLayout
 from prognome.io.connectomes.person_files import read_person
 from prognome.io.ids import loose
 from prognome.io.tables.reader import TABLE_SUFFIXES, read_sheets, read_table
@@ -164,6 +164,6 @@ def _kind(example: Path) -> str:
         if re.search(pattern, example.name, re.IGNORECASE):
             return kind
     with suppress(InputError):
-        shape = read_person(example, Layout()).values.shape
+        shape = read_person(example, FileLayout()).values.shape
         return "timeseries" if len(set(shape)) > 1 and min(shape) > 1 else "connectomes"
     return ""

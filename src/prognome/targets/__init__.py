@@ -1,1 +1,1 @@
-"""What is predicted: one measure, a latent factor, or a change. Targets never see images."""
+"""What is predicted: a measure, a latent factor, a change or a class. Targets never see images."""

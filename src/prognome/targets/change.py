@@ -21,7 +21,7 @@ class ChangeTarget(Target):
     ----------
     before, after : str
     auxiliary : sequence of str
-        Other scores that, with the baseline, inform the imputation of a missing change.
+        Other scores that, with the baseline, imputers and ``BatteryRidge`` learn from.
     """
 
     before: str

@@ -62,11 +62,13 @@ class LatentTarget(Target):
     latent : sequence of str
         The battery.
     auxiliary : sequence of str
-        Other scores that inform the imputation but are no part of the factor.
+        Other scores that help in training but are no part of the factor.
     scoring : {"common", "paper"}, default="common"
         "common" defines one factor and one test truth for all imputers, through the PCA imputer
         fitted on the training people. In "paper" each imputer defines its own factor and fills
         the test fold on its own, so their scores are not comparable.
+    lead : int, optional
+        The position of the measure that gives the factor its units. By default it is chosen.
     """
 
     latent: Sequence[str]

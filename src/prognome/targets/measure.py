@@ -23,7 +23,7 @@ class MeasureTarget(Target):
     ----------
     measure : str
     auxiliary : sequence of str
-        Other scores that inform the imputation. Models never see them.
+        Other scores, for imputers and ``BatteryRidge`` to learn from. A test person's are not used.
     """
 
     measure: str

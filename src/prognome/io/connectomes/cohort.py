@@ -9,7 +9,7 @@ from prognome.data.reading import Reading
 from prognome.data.spaces import EdgeSpace, square
 from prognome.errors import listed
 from prognome.io.connectomes import triangles
-from prognome.io.connectomes.layout import Layout, Source
+from prognome.io.connectomes.layout import FileLayout, Source
 from prognome.io.connectomes.nodes import NodeOrder
 from prognome.io.connectomes.series import correlate
 from prognome.io.connectomes.triangles import Triangle
@@ -22,7 +22,7 @@ _PERFECT_Z = 6.0
 class Connectomes(Scans):
     """Fisher z edges. Runs are averaged on that scale, each edge over the runs that have it."""
 
-    def __init__(self, source: Source, layout: Layout, name: str) -> None:
+    def __init__(self, source: Source, layout: FileLayout, name: str) -> None:
         self.ids, self.notes = list(source), []
         self._source, self._layout, self._name = source, layout, name
         self._runs: dict[str, list[Triangle]] = {}

@@ -35,7 +35,7 @@ class Numbers:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Layout:
+class FileLayout:
     """The keys of a ``[brain]`` section that concern connectomes; see docs/formats.md."""
 
     is_series: bool = False

@@ -11,7 +11,7 @@ from scipy.io import whosmat
 from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, listed
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.files import reading
 from prognome.io.limits import require_memory
 
@@ -53,7 +53,7 @@ def conn_matrices(variables: dict[str, Any], path: Path) -> tuple[np.ndarray, li
     return np.asarray(variables["Z"])[:, [targets.index(name) for name in sources]], sources
 
 
-def conn_series(variables: dict[str, Any], path: Path, layout: Layout) -> Numbers | None:
+def conn_series(variables: dict[str, Any], path: Path, layout: FileLayout) -> Numbers | None:
     """Return CONN's series for the regions in the node table, within the file's condition."""
     if not {"data", "names", "conditionweights"} <= set(variables):
         return None

@@ -11,7 +11,7 @@ import numpy as np
 from prognome.errors import InputError
 from prognome.io.connectomes import matlab
 from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.text import read_grid
 from prognome.io.files import reading
 from prognome.io.limits import require_few_nodes
@@ -26,7 +26,7 @@ _TIME_IN_ROWS = r"_(seg|atlas)-.*_timeseries\b|\.1d$|^roisignals_|roimean"
 _BINARY_TYPES = {1: "<i8", 2: "<f4", 3: "<f8"}
 
 
-def read_person(path: Path, layout: Layout) -> Numbers:
+def read_person(path: Path, layout: FileLayout) -> Numbers:
     """Read a file as it stands, with what its format says about it."""
     name = path.name.lower()
     if name.endswith((".nii", ".nii.gz")):
@@ -52,7 +52,7 @@ def scale_by_name(path: Path) -> str | None:
     )
 
 
-def _read_array(path: Path, layout: Layout) -> Numbers:
+def _read_array(path: Path, layout: FileLayout) -> Numbers:
     variables = read_arrays(path)
     if layout.is_series and (series := matlab.conn_series(variables, path, layout)):
         return series
@@ -66,7 +66,7 @@ def _read_array(path: Path, layout: Layout) -> Numbers:
     return Numbers(str(path), values, names, scale="z" if names else None)
 
 
-def _read_cifti(path: Path, layout: Layout) -> Numbers:
+def _read_cifti(path: Path, layout: FileLayout) -> Numbers:
     with reading(path, "a CIFTI file"):
         image: Any = nib.load(path)
         if not isinstance(image, nib.Cifti2Image):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from prognome.errors import InputError
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.nodes import are_positions
 from prognome.io.connectomes.text import read_grid
 from prognome.io.limits import require_few_nodes
@@ -14,7 +14,7 @@ from prognome.io.limits import require_few_nodes
 MIN_TIME_POINTS = 10
 
 
-def correlate(series: Numbers, layout: Layout, events: set[str]) -> Numbers:
+def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
     """Return Pearson correlations. A region that is flat or has gaps gets NaN."""
     if series.values.ndim != 2:
         raise InputError(
@@ -47,7 +47,7 @@ def correlate(series: Numbers, layout: Layout, events: set[str]) -> Numbers:
     return Numbers(series.source, matrix, labels, scale="r")
 
 
-def _time_is_in_rows(series: Numbers, layout: Layout) -> bool:
+def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
     """Go by the setting, the format, the node table or the labels; never by the longer axis."""
     if layout.rows:
         return layout.rows == "time"

@@ -14,7 +14,7 @@ from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 from prognome.io.connectomes import matlab
 from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
-from prognome.io.connectomes.layout import Layout, Numbers, Source
+from prognome.io.connectomes.layout import FileLayout, Numbers, Source
 from prognome.io.connectomes.nodes import are_positions
 from prognome.io.connectomes.person_files import read_person, scale_by_name
 from prognome.io.files import reading
@@ -23,7 +23,9 @@ from prognome.io.ids import loose
 from prognome.io.patterns import runs_of
 
 
-def read_stack(path: Path, layout: Layout, *, average_runs: bool) -> tuple[list[Source], Layout]:
+def read_stack(
+    path: Path, layout: FileLayout, *, average_runs: bool
+) -> tuple[list[Source], FileLayout]:
     """Return a source per task, and the layout with what the file itself has added to it."""
     if path.suffix.lower() in (".h5", ".hdf5"):
         return [_giga_connectome(path, layout, average_runs)], layout
@@ -85,7 +87,7 @@ def _check_our_layout(edges: np.ndarray, n_nodes: np.ndarray, n_people: int, pat
 
 
 def _people_first(
-    stack: Any, n_people: int, path: Path, layout: Layout, has_ids: bool
+    stack: Any, n_people: int, path: Path, layout: FileLayout, has_ids: bool
 ) -> list[Any]:
     """Return, per task, something indexed by person."""
     if n_people == 1 and not isinstance(stack, list) and 1 not in stack.shape:
@@ -127,7 +129,7 @@ def _node_axes(stack: np.ndarray, path: Path) -> tuple[int, int]:
     return pairs[0]
 
 
-def _giga_connectome(path: Path, layout: Layout, average_runs: bool) -> Source:
+def _giga_connectome(path: Path, layout: FileLayout, average_runs: bool) -> Source:
     """Up to version 0.4: a group per person, holding datasets with BIDS names."""
     pattern = layout.variable or ("*_timeseries" if layout.is_series else "*_connectome")
     names: list[str] = []

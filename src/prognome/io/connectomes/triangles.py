@@ -10,7 +10,7 @@ import numpy as np
 from prognome.data.reading import Reading
 from prognome.data.spaces import square
 from prognome.errors import InputError
-from prognome.io.connectomes.layout import Layout, Numbers
+from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.limits import require_few_nodes
 
 
@@ -39,7 +39,7 @@ def upper(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(matrix[_above(len(matrix))], dtype=np.float32)
 
 
-def to_triangle(numbers: Numbers, layout: Layout) -> Triangle:
+def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
     """Drop the diagonal, after taking what it tells about the scale."""
     values, source = np.squeeze(numbers.values), numbers.source
     scale = numbers.scale if layout.is_series else layout.values or numbers.scale

@@ -42,8 +42,9 @@ def cached(
 def _keep(made: Arrays, entry: Path) -> None:
     folder = entry.parent
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        if not folder.is_dir():  # one that is there may be the user's own
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
         with NamedTemporaryFile(dir=folder, suffix=".partial", delete=False) as scratch:
             np.savez_compressed(scratch, allow_pickle=False, **made)
         Path(scratch.name).replace(entry)

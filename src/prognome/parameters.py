@@ -1,15 +1,16 @@
-"""Checks of estimators' parameters, with messages that a study file's author can act on."""
+"""Checks of estimators' and designs' parameters, with messages that a user can act on."""
+
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from prognome.errors import InputError
 
 
-def require(estimator: BaseEstimator, name: str, holds: bool, expected: str) -> None:
+def require(settings: Any, name: str, holds: bool, expected: str) -> None:
     """Refuse a parameter, saying what it should have been."""
     if not holds:
-        raise InputError(f"'{name}' must be {expected}; it is {getattr(estimator, name)!r}.")
+        raise InputError(f"'{name}' must be {expected}; it is {getattr(settings, name)!r}.")
 
 
 def is_count(value: object, least: int = 1) -> bool:
@@ -26,21 +27,21 @@ def is_positive(value: object, most: float = np.inf) -> bool:
     return bool(0 < value <= most and np.isfinite(value))
 
 
-def require_counts(estimator: BaseEstimator, *names: str) -> None:
+def require_counts(settings: Any, *names: str) -> None:
     """Refuse parameters that are not positive whole numbers."""
     for name in names:
-        require(estimator, name, is_count(getattr(estimator, name)), "a whole number, 1 or more")
+        require(settings, name, is_count(getattr(settings, name)), "a whole number, 1 or more")
 
 
-def require_switches(estimator: BaseEstimator, *names: str) -> None:
+def require_switches(settings: Any, *names: str) -> None:
     """Refuse parameters that are not booleans."""
     for name in names:
-        is_switch = isinstance(getattr(estimator, name), bool | np.bool_)
-        require(estimator, name, is_switch, "true or false")
+        is_switch = isinstance(getattr(settings, name), bool | np.bool_)
+        require(settings, name, is_switch, "true or false")
 
 
-def require_seed(estimator: BaseEstimator) -> None:
+def require_seed(settings: Any) -> None:
     """Refuse a ``random_state`` that cannot seed a generator."""
-    state = estimator.random_state
+    state = settings.random_state
     usable = state is None or isinstance(state, np.random.RandomState) or is_count(state, 0)
-    require(estimator, "random_state", usable, "a whole number, 0 or more")
+    require(settings, "random_state", usable, "a whole number, 0 or more")

@@ -1,0 +1,90 @@
+"""What a study file asks for, as the arguments of ``evaluate`` and ``simulate``."""
+
+from dataclasses import dataclass, replace
+
+from prognome.errors import InputError
+from prognome.evaluation.design import Design
+from prognome.evaluation.problem import Models
+from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.models.catalogue import MODELS, SIX_METHODS
+from prognome.simulation.missingness import PAPER_RATES, Missingness
+from prognome.study.estimators import build
+from prognome.study.schema import StudyFile, TargetSection
+from prognome.targets.base import Target
+from prognome.targets.change import ChangeTarget
+from prognome.targets.latent import LatentTarget
+from prognome.targets.measure import MeasureTarget
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What a study file asks for, with the defaults filled in."""
+
+    target: Target
+    design: Design
+    models: Models
+    imputers: dict[str, Imputer]
+    missingness: Missingness
+    simulation_design: Design
+    simulation_models: Models
+    simulation_imputers: dict[str, Imputer]
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that say who belongs together."""
+        design = self.design
+        return list(filter(None, [design.group, design.permute_within, design.left_out]))
+
+    def fitted_columns(self, *, simulating: bool) -> list[str]:
+        """Return the columns that any fit depends on."""
+        by = self.missingness.by if simulating else None
+        names = [*self.target.measures, *self.labels, *self.design.confounds, by]
+        return list(dict.fromkeys(filter(None, names)))
+
+
+def make_plan(file: StudyFile, target: Target) -> Plan:
+    """Fill in the defaults, and build the estimators."""
+    analysis, participants = file.analysis, file.participants
+    design = Design(
+        **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
+        group=file.participants.group,
+        confounds=tuple(dict.fromkeys([*participants.confounds, *participants.predictors])),
+        categories=file.participants.categories,
+        seed=file.seed,
+    )
+    only_maps = all(section.gives_maps for section in file.brain.values())
+    ridges = ["battery-ridge", "ridge-cpm"] if getattr(target, "auxiliary", ()) else ["ridge-cpm"]
+    models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
+    is_paper = file.simulation.preset == "paper"
+    grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
+    grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
+    grid |= file.simulation.model_dump(exclude={"preset"}, exclude_none=True)
+    simulation_design = replace(design, folds=grid.pop("folds", design.folds))
+    recipe = (
+        {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
+    )
+    # Imputers are compared under a model that learns from imputed values.
+    simulated = analysis.models or ["blend" if only_maps and not is_paper else "ridge-cpm"]
+    return Plan(
+        target,
+        design,
+        build("model", MODELS, models, file.models),
+        build("imputer", IMPUTERS, analysis.imputers or [target.default_imputer], file.imputers),
+        Missingness(**grid),
+        simulation_design,
+        build("model", MODELS, simulated if file.brain else [], file.models | recipe),
+        build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),
+    )
+
+
+def make_target(section: TargetSection) -> Target:
+    """Return the target. Only the data can tell that a measure holds classes."""
+    if section.latent:
+        return LatentTarget(section.latent, section.auxiliary, section.scoring or "common")
+    if section.before:
+        if not section.after:
+            raise InputError(
+                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
+            )
+        return ChangeTarget(section.before, section.after, section.auxiliary)
+    return MeasureTarget(str(section.measure), section.auxiliary)
