@@ -176,3 +176,10 @@ def test_a_table_that_is_open_elsewhere_leaves_the_folder_as_it_was(folder, monk
 def test_simulation_settings_do_not_outdate_a_run(folder):
     assert run(write_study(folder)) == 0
     assert run(write_study(folder, rest=f'{QUICK}[simulation]\nby = "other"')) == 0
+
+
+def test_a_test_is_not_replaced_by_a_smaller_one_unasked(folder, capsys):
+    assert run(write_study(folder, rest=QUICK.replace("tions = 0", "tions = 9"))) == 0
+    assert run(write_study(folder)) == 2
+    assert "more permutations" in capsys.readouterr().err
+    assert (folder / "out/significance.tsv").exists()

@@ -15,7 +15,7 @@ TARGET = MeasureTarget("a", ["b"])
 
 def test_each_level_is_scored_as_scikit_learn_would():
     data = cohort(90, sex=np.resize(["f", "m", None], 90), site=np.arange(90) % 2)
-    design = quick(repeats=2, subgroups=["sex"], permute_within="site")
+    design = quick(repeats=2, intervals=True, subgroups=["sex"], permute_within="site")
     result = evaluate({"ridge": RidgeCPM()}, data, TARGET, design=design)
     table = result.subgroups.query("model == 'ridge'").set_index(["column", "level", "metric"])
     people = result.predictions.query("model == 'ridge'").join(data.table, on="participant_id")
@@ -44,6 +44,8 @@ def test_a_quantity_is_cut_into_thirds_and_too_many_levels_are_refused():
         "7 to 9.5": 3,
         "not recorded": 1,
     }
+    assert levels(20200101 + 37.0 * pd.Series(range(24))).value_counts().tolist() == [8, 8, 8]
+    assert list(levels(pd.Series(["s10", 2.5, "s2"])).cat.categories) == ["2.5", "s2", "s10"]
     data = cohort(70, name=[f"person {number}" for number in range(70)])
     with pytest.raises(InputError, match="70 values; the limit is 60"):
         evaluate(RidgeCPM(), data, TARGET, design=quick(subgroups=["name"]))

@@ -7,14 +7,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import reports
-from cohorts import cohort, quick, small_models
+from cohorts import cohort, dataset, quick, small_models
 from matplotlib.figure import Figure
+from nibabel.affines import from_matvec
 from sklearn.linear_model import Lasso
 from studies import MAPS, QUICK, REST, write_data, write_study
 
-from prognome import InputError, MeasureTarget, RidgeCPM, evaluate, plotting, write_report
+from prognome import (
+    BatteryRidge,
+    InputError,
+    MeasureTarget,
+    RidgeCPM,
+    VoxelSpace,
+    evaluate,
+    plotting,
+    write_report,
+)
 from prognome.cli import main
 from prognome.imputers.catalogue import IMPUTERS
+from prognome.io.checksums import Inputs
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
@@ -148,3 +159,36 @@ def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
     assert "Expected time" not in capsys.readouterr().out  # nothing was fitted again
     assert {path.suffix for path in figures.iterdir()} == {".png", ".txt"}
     assert pd.read_csv(out / "subgroups.tsv", sep="\t").people.tolist()[0] == 8
+
+
+def test_the_methods_do_not_claim_what_had_no_effect():
+    data, target = cohort(), MeasureTarget("a", ["b"])
+    dropping = evaluate(RidgeCPM(), data, target, imputers=["complete"], design=quick())
+    assert "auxiliary" not in methods(dropping)[0]
+    data.table["a"] = data.table["a"].fillna(0)
+    text = methods(evaluate(BatteryRidge(), data, target, design=quick()))[0]
+    assert "auxiliary" in text
+    assert "without the outcome" not in text
+
+
+@pytest.mark.parametrize(("origin", "is_drawn"), [(-16.5, True), (300, False)])
+def test_maps_are_drawn_to_their_last_slice_if_they_are_in_mni_space(origin, is_drawn):
+    X = np.random.default_rng(0).normal(size=(30, 64))
+    space = VoxelSpace(np.ones((4, 4, 4), bool), from_matvec(2 * np.eye(3), [origin] * 3))
+    data = dataset(X, {"maps": space}, a=X[:, 63])
+    parts = sections(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick()))["The brain"]
+    pictures = [part.shown[1:4] for part in parts if "slices" in getattr(part, "name", "")]
+    assert pictures == [b"PNG"] * is_drawn
+
+
+def test_a_fault_in_a_figure_leaves_the_numbers(tmp_path, monkeypatch):
+    write_data(tmp_path)
+    monkeypatch.setattr(plotting, "plot_scores", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        main(["run", str(write_study(tmp_path)), "--out", str(tmp_path / "out")])
+    assert {"scores.tsv", "model.npz"} <= {path.name for path in (tmp_path / "out").iterdir()}
+
+
+def test_checksums_do_not_show_where_files_are_kept(tmp_path):
+    files = {tmp_path / "study" / "a.csv": "1", tmp_path / "private" / "b.csv": "2"}
+    assert Inputs(tmp_path / "study", files).table().file.tolist() == ["a.csv", "…/b.csv"]

@@ -133,3 +133,9 @@ def level_text(level: object) -> str:
     """Spell a category's level, so that 1, 1.0 and "01" are the same."""
     text = str(level).strip()
     return f"{float(text):.15g}" if re.fullmatch(r"-?\d+(\.\d*)?", text) else text
+
+
+def natural_order(level: object) -> list[str | float]:
+    """Key levels so that "site 2" sorts before "site 10"."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", str(level))
+    return [float(part) if place % 2 else part for place, part in enumerate(parts)]

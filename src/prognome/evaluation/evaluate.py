@@ -129,7 +129,7 @@ def evaluate(
     differences = result_tables.differences_table(observed)
     scored = Scored.held_out(problem, observed.pooled)
     by_level, calibration = subgroups_table(scored, levels), scored.only(scored.known).calibration()
-    if problem.n_units < MIN_UNITS:
+    if problem.n_units < MIN_UNITS or not problem.design.intervals:
         by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
     return Evaluation(
         verdict=judge(problem, scores, differences),

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from prognome.data.dataset import natural_order
 from prognome.data.spaces import EdgeSpace, VoxelSpace, square
 from prognome.evaluation.importance import Importance
 
@@ -49,11 +50,17 @@ def hubs(space: EdgeSpace, importance: Importance) -> pd.DataFrame:
     return table.loc[degrees[degrees > 0].sort_values(ascending=False, kind="stable").index]
 
 
+def networks_in_order(space: EdgeSpace) -> pd.Categorical:
+    """Return every node's network, with the networks in the order of reading."""
+    networks = [] if space.networks is None else space.networks.tolist()
+    return pd.Categorical(networks, sorted(dict.fromkeys(networks), key=natural_order))
+
+
 def between_networks(
     space: EdgeSpace, importance: Importance, sign: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Count, networks by networks, the leading edges of one sign, and all edges."""
-    members = pd.get_dummies(space.networks).astype(int)
+    members = pd.get_dummies(networks_in_order(space)).astype(int)
 
     def count(matrix: np.ndarray) -> pd.DataFrame:
         return members.T @ (matrix @ members) // (1 + np.eye(members.shape[1], dtype=int))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset, level_text, natural_order
 from prognome.errors import InputError
 from prognome.evaluation.confounds import is_category
 from prognome.evaluation.problem import Problem
@@ -21,15 +21,21 @@ def levels(column: pd.Series, *, are_codes: bool = False) -> pd.Series:
     """Return everyone's level, as an ordered category. A quantity is cut into thirds."""
     known = column.dropna()
     if are_codes or known.empty or is_category(known):
-        names = {value: level_text(value) for value in sorted(known.unique())}
+        names = {value: level_text(value) for value in sorted(known.unique(), key=natural_order)}
         found = known.map(names)
     else:
         thirds = known.groupby(np.searchsorted(known.quantile([1 / 3, 2 / 3]), known))
-        names = {third: f"{own.min():.4g} to {own.max():.4g}" for third, own in thirds}
+        ends = {third: (own.min(), own.max()) for third, own in thirds}
+        digits = _digits_that_tell_apart(set(np.ravel(list(ends.values()))))
+        names = {third: f"{a:.{digits}g} to {b:.{digits}g}" for third, (a, b) in ends.items()}
         found = thirds.transform(lambda own: names[own.name])
     order = pd.CategoricalDtype(list(dict.fromkeys([*names.values(), UNRECORDED])), ordered=True)
     everyone = found.astype(object).reindex(column.index).fillna(UNRECORDED)
     return everyone.astype(order).cat.remove_unused_categories()
+
+
+def _digits_that_tell_apart(values: set[float]) -> int:
+    return next(n for n in range(4, 18) if len({f"{v:.{n}g}" for v in values}) == len(values))
 
 
 def named_levels(dataset: Dataset, names: Sequence[str]) -> dict[str, pd.Series]:

@@ -24,9 +24,10 @@ class Inputs:
         return pd.DataFrame(rows, columns=["file", "sha256"])
 
     def _name(self, path: Path) -> str:
-        return (
-            path.relative_to(self.folder) if path.is_relative_to(self.folder) else path
-        ).as_posix()
+        """Reports are passed on, so they should not show where a user keeps things."""
+        path, folder = path.absolute(), self.folder.absolute()
+        inside = path.is_relative_to(folder)
+        return (path.relative_to(folder) if inside else Path("…", path.name)).as_posix()
 
 
 # Readers also open sidecars that no study file names, so they report here and not to a caller.

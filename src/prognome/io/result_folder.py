@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -19,21 +20,40 @@ MANIFEST, FIGURES = "run.json", "report-figures"
 _INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
 
 
+@dataclass(frozen=True)
+class Identity:
+    """What a folder holds.
+
+    Attributes
+    ----------
+    fingerprint : str
+        Stands for the data and settings. Results with another fingerprint are kept safe.
+    settings : mapping
+    permutations : mapping of str to int
+        These may rise under one fingerprint. Results that had more are kept safe too.
+    """
+
+    fingerprint: str
+    settings: Mapping[str, Any]
+    permutations: Mapping[str, int] = field(default_factory=dict)
+
+
 class ResultFolder:
     """The folder for one study's results. It is checked and locked before any time is spent.
 
     Parameters
     ----------
     path : Path
-    fingerprint : str
-        Stands for the data and settings. Results with another fingerprint are kept safe.
+    identity : Identity
     names : list of str
         Patterns for the files that the run might write. Figures are checked as they are written.
     overwrite : bool
     """
 
-    def __init__(self, path: Path, fingerprint: str, names: list[str], *, overwrite: bool) -> None:
-        self.path, self._fingerprint = path, fingerprint
+    def __init__(
+        self, path: Path, identity: Identity, names: list[str], *, overwrite: bool
+    ) -> None:
+        self.path, self._identity = path, identity
         try:
             path.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path).close()
@@ -48,32 +68,28 @@ class ResultFolder:
             for file in path.iterdir()
             if any(fnmatch(file.name, pattern) for pattern in [MANIFEST, *names])
         )
-        self.store = TaskStore(path, fingerprint)
+        self.store = TaskStore(path, identity.fingerprint)
         if overwrite:
             self.store.forget_other_studies()
-        elif (
-            earlier.get("fingerprint", fingerprint) != fingerprint
-            or self.store.holds_another_study()
-        ):
+        elif worth_keeping := self._worth_keeping(earlier):
             self.store.close()
             raise InputError(
-                f"{path} holds work on other data or settings. Choose another --out, or add "
-                "--overwrite to replace it."
+                f"{path} holds {worth_keeping}. Choose another --out, or add --overwrite to "
+                "replace it."
             )
 
     def close(self) -> None:
         """Let another run use the folder."""
         self.store.close()
 
-    def write(self, files: Mapping[str, Writer], settings: Mapping[str, Any]) -> None:
+    def write(self, files: Mapping[str, Writer]) -> None:
         """Write every file under a scratch name, then put them all in place."""
         manifest = {
             "format": "prognome results",
             "format_version": FORMAT_VERSION,
             "prognome": __version__,
-            "fingerprint": self._fingerprint,
+            **asdict(self._identity),
             "files": list(files),
-            "settings": settings,
         }
         text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
         writers = {MANIFEST: text_file(text), **files}
@@ -98,6 +114,17 @@ class ResultFolder:
             raise InputError(
                 f"Results cannot be written to {self.path}: {error}.{advice}"
             ) from error
+
+    def _worth_keeping(self, earlier: Mapping[str, Any]) -> str | None:
+        fingerprint, counts = self._identity.fingerprint, self._identity.permutations
+        if (
+            earlier.get("fingerprint", fingerprint) != fingerprint
+            or self.store.holds_another_study()
+        ):
+            return "work on other data or settings"
+        if any(counts.get(key, 0) < done for key, done in earlier.get("permutations", {}).items()):
+            return "a test with more permutations"
+        return None
 
     def _refuse_foreign(self, present: Iterable[str]) -> None:
         if foreign := [name for name in present if name not in self._own]:

@@ -133,8 +133,10 @@ def plot_connectome(
 
 def _ring(ax: Axes, space: EdgeSpace, hubs: np.ndarray) -> np.ndarray:
     """Draw an arc per network, or else name some nodes, and return every node's angle."""
-    networks = space.networks if 1 < space.n_networks <= MOST_NETWORKS else None
-    names, codes = np.unique([""] * space.n_nodes if networks is None else networks, False, True)
+    is_grouped, names, codes = 1 < space.n_networks <= MOST_NETWORKS, [""], np.zeros(space.n_nodes)
+    if is_grouped:
+        networks = leading.networks_in_order(space)
+        names, codes = list(networks.categories), networks.codes.astype(int)
     gap = space.n_nodes / 60
     step = 2 * np.pi / (space.n_nodes + gap * len(names))
     angles = np.pi / 2 - step * (np.argsort(np.argsort(codes, kind="stable")) + gap * codes + gap)
@@ -142,7 +144,7 @@ def _ring(ax: Axes, space: EdgeSpace, hubs: np.ndarray) -> np.ndarray:
         own = angles[codes == code]
         start, stop = np.degrees([own.min() - step / 2, own.max() + step / 2])
         ax.add_patch(Wedge((0, 0), 1.06, start, stop, width=0.05, color=style.GREY, linewidth=0))
-    if networks is not None:
+    if is_grouped:
         labels = {angles[codes == code].mean(): name for code, name in enumerate(names)}
     else:
         named = np.arange(space.n_nodes) if space.n_nodes <= _MOST_NAMED else hubs

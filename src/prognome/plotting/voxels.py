@@ -25,13 +25,13 @@ def plot_slices(
         raise InputError("No voxel leads in this model, so there are no slices to draw.")
     voxels = leading(importance)
     shown = importance.pattern * np.isin(np.arange(space.size), voxels)
-    heights = dict.fromkeys(np.r_[peaks["z"], space.coordinates[voxels, 2]].round().tolist())
+    heights = {round(z): z for z in np.r_[peaks["z"], space.coordinates[voxels, 2]].tolist()}
     ax, top = axes(ax), np.abs(shown).max()
     plot_stat_map(
         space.image(shown),
         axes=ax,
         display_mode="z",
-        cut_coords=sorted(list(heights)[:_MOST_SLICES]),
+        cut_coords=sorted(list(heights.values())[:_MOST_SLICES]),
         cmap=style.SIGNED,
         vmax=top,
         threshold=1e-6 * top,

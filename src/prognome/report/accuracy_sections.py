@@ -59,6 +59,8 @@ def scores(result: Evaluation) -> Section:
 def differences(result: Evaluation) -> Section:
     """Set the primary analysis against each other one."""
     (model, imputer), leads = result.problem.primary_names, result.leads()
+    if leads["value"].isna().all():
+        return Section("Paired differences")
     rows = [
         [row["other_model"], row["other_imputer"], formatting.with_interval(row, "r2")]
         for _, row in leads.iterrows()

@@ -20,13 +20,14 @@ from prognome.report.pictures import Picture, rows_tall
 
 _TOP_ROWS = 10
 _BRAIN = (7.5, 2.7)
+_MNI_BOX = ((-100, -135, -80), (100, 100, 115))
 _STAGES = {"candidate": "a candidate", "final": "a final input", "selected": "selected"}
 
 
 def brain(result: Evaluation) -> Section:
     """Show the primary model's features, task by task."""
     dataset, (model, _) = result.problem.dataset, result.problem.primary_names
-    if not dataset.spaces:
+    if not dataset.spaces or np.isnan(result.scores["value"].iloc[0]):
         return Section("The brain")
     importance, labels = result.importance[model], task_labels(dataset.spaces)
     parts: list[Part] = [_stability(importance)]
@@ -74,18 +75,18 @@ def _edges(
         side = 3.6 + 0.04 * space.n_networks
         parts.append(Picture(f"{name}_networks", caption, plots, (side, side)))
     else:
-        caption = "The pattern of every edge. A 'nodes' table with networks would group them."
+        caption = f"The pattern of every edge. 'nodes' with 2 to {MOST_NETWORKS} networks would group them."
         plots = [partial(plotting.plot_edge_matrix, result, task=task)]
         parts.append(Picture(f"{name}_edges", caption, plots, (5, 4.2)))
     caption = f"{_strongest(len(edges), MOST_CHORDS)}, across a ring of the nodes."
     plots = [partial(plotting.plot_chords, result, task=task)]
     parts.append(Picture(f"{name}_chords", caption, plots, (5, 5)))
-    if space.coordinates is not None:
+    if _fits_template(space.coordinates):
         caption = f"{_strongest(len(edges), MOST_IN_BRAIN)}, on the MNI outline."
         plots = [partial(plotting.plot_connectome, result, task=task)]
         parts.append(Picture(f"{name}_glass-brain", caption, plots, _BRAIN, is_brain=True))
     else:
-        parts.append("A glass brain needs a 'nodes' table with x, y and z for every node.")
+        parts.append("A glass brain needs a 'nodes' table with MNI x, y and z for every node.")
     plots = [partial(plotting.plot_hubs, result, task=task)]
     label = f"Download the {len(edges):,} leading edges"
     return [
@@ -105,20 +106,30 @@ def _maps(
 ) -> list[Part]:
     tables, parts = task_tables(space, importance), list[Part]()
     if isinstance(space, VoxelSpace):
-        caption = "The leading voxels, in MNI slices through the strongest clusters."
-        plots = [partial(plotting.plot_slices, result, task=task)]
         parts += [
-            Picture(f"{name}_slices", caption, plots, _BRAIN, is_brain=True),
             "Clusters of leading voxels, by their peak. A frequency is the share of folds that "
             "kept a cluster's most often kept voxel.",
             _top(tables["clusters"]),
-            *_selections(result, task, name),
         ]
+        if _fits_template(space.coordinates):
+            caption = "The leading voxels, in MNI slices through the strongest clusters."
+            plots = [partial(plotting.plot_slices, result, task=task)]
+            parts.insert(0, Picture(f"{name}_slices", caption, plots, _BRAIN, is_brain=True))
+            parts += _selections(result, task, name)
+        else:
+            parts.append("These maps are not in MNI space, so they are not drawn on a brain.")
     else:
         parts.append(_top(tables["grayordinates"]))
     if "regions" in tables:
         parts += ["Means over each region:", _top(tables["regions"])]
     return parts
+
+
+def _fits_template(coordinates: np.ndarray | None) -> bool:
+    if coordinates is None:
+        return False
+    low, high = _MNI_BOX
+    return bool(((coordinates >= low) & (coordinates <= high)).all(axis=1).mean() > 0.5)
 
 
 def _selections(result: Evaluation, task: str, name: str) -> list[Part]:

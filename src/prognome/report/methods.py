@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from sklearn.impute import SimpleImputer
 
 from prognome.data.spaces import EdgeSpace, Space
 from prognome.evaluation.design import LEAVE_ONE_OUT, Design
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.titles import COMPARATORS
+from prognome.models.battery_ridge import BatteryRidge
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.page import Section
 from prognome.report.references import methods_section
@@ -85,15 +87,25 @@ def outcome(problem: Problem) -> list[str]:
 def missing_data(problem: Problem) -> list[str]:
     """Say what was missing, and what was done about it."""
     sentences, lacking = [], np.isnan(problem.battery).any(axis=1).sum()
-    if auxiliary := getattr(problem.target, "auxiliary", ()):
+    learns_from_them = any(isinstance(model, BatteryRidge) for model in problem.models.values())
+    learns_from_them |= np.isnan(problem.battery[:, : problem.target.n_own]).any() and any(
+        each is not None and not isinstance(each, SimpleImputer)
+        for each in problem.imputers.values()
+    )
+    if learns_from_them and (auxiliary := getattr(problem.target, "auxiliary", ())):
         sentences.append(f"Training people's {joined(auxiliary)} served as auxiliary scores.")
     if lacking:
         sentences += [f"At least one score was missing for {lacking:,} of those included."]
+    if np.isnan(problem.battery[:, : problem.target.n_own]).any():
         sentences += _imputation(problem)
     if count := problem.features.absent().any(axis=1).sum():
+        spaces = problem.features.layout.spaces
+        others = "the person's other scans of the same features, and " * (
+            len(set(spaces)) < len(spaces)
+        )
         sentences.append(
-            f"A missing scan, in {count:,} of them, was filled from the person's other tasks and "
-            "the training people's means."
+            f"A scan was missing for {count:,} people, and was filled from {others}the training "
+            "people's means."
         )
     if problem.features.gaps_by_person().any():
         sentences.append("Missing brain values were filled with the training people's means.")

@@ -47,7 +47,7 @@ def simulation_page(result: Simulation, origin: Origin) -> Page:
     table = Section(
         "Averaged over the rates",
         f"Table 1 of Liang and Scheinost, on {result.n_people} people with "
-        f"{result.trials['trial'].max()} trials per rate. 'full' hides nothing and is scored on "
+        f"{_trials(result)} per rate. 'full' hides nothing and is scored on "
         "the same test people. R² is averaged before its root is taken. nrmse is the imputation "
         "error in SDs of the score, where the mean gives about 1. A latent target is scored "
         "against the component of the unhidden scores; the paper's scoring uses each imputer's "
@@ -63,6 +63,10 @@ def simulation_page(result: Simulation, origin: Origin) -> Page:
     ]
     lead = result.recommendations
     return Page(origin.title, lead, [CAVEAT], sections, simulated=origin.simulated)
+
+
+def _trials(result: Simulation) -> str:
+    return f"{result.missingness.trials} trial{'s' * (result.missingness.trials > 1)}"
 
 
 def _how_hidden(result: Simulation, mechanism: str) -> str:
@@ -104,8 +108,8 @@ def _methods(result: Simulation) -> Section:
     sentences = [
         f"Following an earlier design (Liang and Scheinost, 2020), we hid scores of the "
         f"{result.n_people:,} people who had all of {methods.joined(problem.target.measures)}. "
-        f"They were hidden {methods.joined(hows, ' or ')}, at rates of {methods.joined(rates)}, in "
-        f"{settings.trials} trials per rate.",
+        f"They were hidden {methods.joined(hows, ' or ')}, at {methods.joined(rates)}, in "
+        f"{_trials(result)} per rate.",
         f"With {methods.joined(result.by_rate['target'].unique())} as the outcome, we compared "
         f"{methods.joined(map(imputer_phrase, problem.imputers.values()))}, on the same gaps and "
         "folds.",

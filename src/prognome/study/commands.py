@@ -17,7 +17,7 @@ from prognome.evaluation import feature_tables
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Runner
 from prognome.io.model_file.saving import save_model
-from prognome.io.result_folder import ResultFolder
+from prognome.io.result_folder import Identity, ResultFolder
 from prognome.io.writers import Writer, tsv, tsv_text
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
@@ -30,6 +30,7 @@ from prognome.study import brain_files
 from prognome.study.clusters import connect
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
+from prognome.study.plan import Plan
 
 MODEL = "model.npz"
 _RUN_TABLES = (
@@ -60,43 +61,53 @@ class Output:
     overwrite: bool = False
     figures: Format = "svg"
 
-    def open(self, fingerprint: str, tables: list[str], *others: str) -> closing[ResultFolder]:
+    def open(self, identity: Identity, tables: list[str], *others: str) -> closing[ResultFolder]:
         """Check and lock the folder."""
         names = [REPORT, *others, *(f"{name}.tsv" for name in ("inputs", *tables))]
-        return closing(ResultFolder(self.path, fingerprint, names, overwrite=self.overwrite))
+        return closing(ResultFolder(self.path, identity, names, overwrite=self.overwrite))
 
-    def files(
-        self, result: Result, origin: Origin, tables: Mapping[str, pd.DataFrame]
-    ) -> dict[str, Writer]:
-        """Return the tables that have rows, the report and its figures."""
+    def write(
+        self,
+        folder: ResultFolder,
+        result: Result,
+        origin: Origin,
+        tables: Mapping[str, pd.DataFrame],
+        others: Mapping[str, Writer] | None = None,
+    ) -> None:
+        """Write the tables that have rows, any other files, the report and its figures."""
         tables = {**tables, "inputs": origin.inputs}
         files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
-        return files | report_files(result, origin, self.figures)
+        files |= others or {}
+        try:
+            files |= report_files(result, origin, self.figures)
+        finally:  # a fault in a figure must not cost a long run its numbers
+            folder.write(files)
 
 
 def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
     """Evaluate a study, and write its tables, brain maps and report."""
     names = [*_RUN_TABLES, *feature_tables.NAMES]
-    with out.open(_fingerprint(study, "run"), names, MODEL, *brain_files.PATTERNS) as folder:
+    identity = Identity(_fingerprint(study, "run"), _settings(study), _permutations(study.plan))
+    with out.open(identity, names, MODEL, *brain_files.PATTERNS) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
             result = study.evaluate(resuming)
         result, saved = _with_final_model(result, study)
         tables = {name: getattr(result, name) for name in _RUN_TABLES}
         tables |= result.feature_tables()
-        files = out.files(result, origin, tables) | saved | brain_files.brain_files(result)
-        folder.write(files, _settings(study))
+        out.write(folder, result, origin, tables, saved | brain_files.brain_files(result))
     return result
 
 
 def simulate_study(study: Study, out: Output, runner: Runner) -> Simulation:
     """Simulate missing scores in a study, and write the tables and the report."""
-    with out.open(_fingerprint(study, "simulate"), list(_SIMULATION_TABLES)) as folder:
+    identity = Identity(_fingerprint(study, "simulate"), _settings(study))
+    with out.open(identity, list(_SIMULATION_TABLES)) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
             result = study.simulate(resuming)
         tables = {name: getattr(result, table) for name, table in _SIMULATION_TABLES.items()}
-        folder.write(out.files(result, origin, tables), _settings(study))
+        out.write(folder, result, origin, tables)
     return result
 
 
@@ -111,10 +122,11 @@ def predict_study(
         raise InputError(
             f"{out.path} holds a model and the results of its study. Choose another --out."
         )
-    with out.open(hashlib.sha256(content.encode()).hexdigest(), list(_PREDICTION_TABLES)) as folder:
+    settings = _settings(people) | {"level": result.level}
+    identity = Identity(hashlib.sha256(content.encode()).hexdigest(), settings)
+    with out.open(identity, list(_PREDICTION_TABLES)) as folder:
         tables = {name: getattr(result, name) for name in _PREDICTION_TABLES}
-        files = out.files(result, _origin(people, model_file), tables)
-        folder.write(files, _settings(people) | {"level": result.level})
+        out.write(folder, result, _origin(people, model_file), tables)
     return result
 
 
@@ -140,6 +152,12 @@ def _running(study: Study, runner: Runner, folder: ResultFolder) -> Iterator[Run
 
 def _settings(study: Study | NewPeople) -> dict[str, object]:
     return study.file.model_dump(exclude={"cluster"}, exclude_unset=True)
+
+
+def _permutations(plan: Plan) -> dict[str, int]:
+    """Count them for the primary analysis, and for the others."""
+    count, has_others = plan.design.n_permutations, len(plan.models) * len(plan.imputers) > 1
+    return {"primary": count, "others": count * (has_others and plan.design.permutes_all)}
 
 
 def _fingerprint(study: Study, command: str) -> str:
