@@ -90,7 +90,7 @@ def test_users_names_are_plain_text_in_figures():
     (_, picture, _), texts = sections(reports.measure())["Accuracy by group"][:3], []
     for element in ElementTree.fromstring(picture.shown).iter("{http://www.w3.org/2000/svg}text"):
         texts.append(element.text)
-    assert reports.ODD in texts
+    assert any(text.startswith(f"{reports.ODD} (") for text in texts)
 
 
 def test_a_plot_draws_the_results_own_numbers_on_the_given_axes():

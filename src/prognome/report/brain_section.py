@@ -75,7 +75,7 @@ def _edges(
         side = 3.6 + 0.04 * space.n_networks
         parts.append(Picture(f"{name}_networks", caption, plots, (side, side)))
     else:
-        caption = f"The pattern of every edge. 'nodes' with 2 to {MOST_NETWORKS} networks would group them."
+        caption = f"Every edge's pattern. A 'nodes' table can group 2 to {MOST_NETWORKS} networks."
         plots = [partial(plotting.plot_edge_matrix, result, task=task)]
         parts.append(Picture(f"{name}_edges", caption, plots, (5, 4.2)))
     caption = f"{_strongest(len(edges), MOST_CHORDS)}, across a ring of the nodes."
