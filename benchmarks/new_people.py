@@ -96,10 +96,8 @@ def sites() -> None:
     institutions = table["site"].str.replace(r"_\d$", "", regex=True)
     is_new = pd.factorize(institutions, sort=True)[0] % 3 == 2
     with TemporaryDirectory() as name:
-        root, quick = (
-            Path(name),
-            "[analysis]\nrepeats = 2\npermutations = 19\nlearning_curve = false\n",
-        )
+        root = Path(name)
+        quick = "[analysis]\nrepeats = 2\npermutations = 19\nlearning_curve = false\n"
         main(
             [
                 "run",

@@ -75,10 +75,8 @@ def maps_beside_edges(
         "edges alone": problem.features,
         "maps alone": FeatureMatrix(maps),
     }
-    problem, battery = (
-        replace(problem, target=ChangeTarget("before", "after")),
-        np.column_stack([change, before]),
-    )
+    problem = replace(problem, target=ChangeTarget("before", "after"))
+    battery = np.column_stack([change, before])
     return {
         name: r2(change[fold.test], predict(replace(problem, features=side), fold, battery)[0, 0])
         for name, side in sides.items()

@@ -45,10 +45,8 @@ def _in_place(
     # For a few weights, BLAS should find each part in the cache. For many, it wants long parts.
     many = len(weights) > _FEW_WEIGHTS
     for part in runs(run, _RUN_WIDTH if many else _cached_width(training)):
-        own, block = (
-            slice(part[0] - run[0], part[-1] + 1 - run[0]),
-            values[:, part[0] : part[-1] + 1],
-        )
+        own = slice(part[0] - run[0], part[-1] + 1 - run[0])
+        block = values[:, part[0] : part[-1] + 1]
         squares[own] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
         sums[:, own] = everyone @ block if many else (block.T @ np.ascontiguousarray(everyone.T)).T
     if (len(rows) * (squares > 0) * values[rows[0], run] ** 2 > _MOST_OFFSET**2 * squares).any():

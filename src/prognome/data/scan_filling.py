@@ -71,10 +71,8 @@ class ScanFilling:
         for t, s in np.argwhere(slopes.any(axis=0)):
             task, source = self.layout.tasks[t], self.layout.tasks[s]
             part = slice(*np.searchsorted(columns, [task.start, task.stop]))
-            served, same = (
-                np.flatnonzero(slopes[:, t, s]),
-                columns[part] - task.start + source.start,
-            )
+            served = np.flatnonzero(slopes[:, t, s])
+            same = columns[part] - task.start + source.start
             known = values[np.ix_(people[served], same)] - self.means[same]
             departures[served, part] += slopes[served, t, s, None] * np.nan_to_num(known)
         return departures

@@ -75,10 +75,8 @@ class Problem:
         battery = target.battery(dataset)
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
-        features, confounds = (
-            FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1])),
-            Confounds.read(dataset, design.confounds, design.categories),
-        )
+        features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1]))
+        confounds = Confounds.read(dataset, design.confounds, design.categories)
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(confounds, outcome, target.label)
@@ -154,10 +152,8 @@ class Problem:
 
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
-        notes, gaps = (
-            [*self.dataset.notes, *self.dataset.exclusions(most)],
-            self.features.gaps_by_person(),
-        )
+        notes = [*self.dataset.notes, *self.dataset.exclusions(most)]
+        gaps = self.features.gaps_by_person()
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
                 notes.append(

@@ -55,10 +55,8 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     leads = result.leads().dropna(subset="value")
     for _, lead in leads[leads["other_model"].isin(COMPARATORS)].nsmallest(1, "value").iterrows():
         figures.append(KeyFigure.of("Lead in R²", lead, f"over {COMPARATORS[lead['other_model']]}"))
-    p, context = (
-        rows["p"].get(problem.main_metric),
-        f"{problem.design.n_permutations:,} permutations",
-    )
+    p = rows["p"].get(problem.main_metric)
+    context = f"{problem.design.n_permutations:,} permutations"
     figures.append(
         KeyFigure("p", "n/a", ["no test"]) if pd.isna(p) else KeyFigure("p", f"{p:.3g}", [context])
     )

@@ -87,8 +87,6 @@ def _read_names(path: Path) -> dict[int, str]:
     table = read_table(path, "index")
     if (position := table.find("name")) is None:
         return {}
-    numbers, names = (
-        table.numbers(table.rows, table.id_position),
-        table.labels(table.rows, position),
-    )
+    numbers = table.numbers(table.rows, table.id_position)
+    names = table.labels(table.rows, position)
     return {int(n): name for n, name in zip(numbers, names, strict=True) if name and np.isfinite(n)}

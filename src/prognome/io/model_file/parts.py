@@ -62,10 +62,8 @@ def _read_forest(prefix: str, arrays: Arrays, n_features: int, factor: float) ->
     sizes = np.diff(roots)
     require(len(sizes) and roots[0] == 0 and (sizes > 0).all(), prefix + "roots")
     require(((columns >= 0) & (columns < n_features)).all(), prefix + "columns")
-    feature, value = (
-        arrays.take(prefix + "feature", "i", roots[-1]),
-        arrays.take(prefix + "value", "f", roots[-1]),
-    )
+    feature = arrays.take(prefix + "feature", "i", roots[-1])
+    value = arrays.take(prefix + "value", "f", roots[-1])
     splits = feature >= 0
     earlier = np.concatenate([[0], splits.cumsum()])
     left = 1 + 2 * (earlier[:-1] - earlier[roots[:-1]].repeat(sizes))
@@ -114,10 +112,8 @@ def read_space(header: Json, number: int, arrays: Arrays) -> Space:
     """Read what :func:`write_space` wrote."""
     reading = checked(Reading, header["reading"])
     if header["unit"] == EdgeSpace.unit:
-        n_nodes, nodes = (
-            checked(int, header["n_nodes"]),
-            header["nodes"] and pd.DataFrame(header["nodes"]),
-        )
+        n_nodes = checked(int, header["n_nodes"])
+        nodes = header["nodes"] and pd.DataFrame(header["nodes"])
         require(nodes is None or len(nodes["node"]) == n_nodes, "nodes")
         require(reading.labels is None or len(reading.labels) == n_nodes, "labels")
         return EdgeSpace(n_nodes, nodes, reading)
@@ -151,10 +147,8 @@ def read_adjustment(header: Json, arrays: Arrays, n_features: int) -> Adjustment
     """Read what :func:`write_adjustment` wrote."""
     knots = dict(checked(list[tuple[Extra, list[float]]], header["extras"]))
     coding = checked(Coding, header | {"knots": knots})
-    numbers, categories = (
-        checked(list[str], header["numbers"]),
-        checked(dict[str, list[str]], header["categories"]),
-    )
+    numbers = checked(list[str], header["numbers"])
+    categories = checked(dict[str, list[str]], header["categories"])
     width = coding.design(
         coding.plain(np.zeros((1, len(numbers))), np.zeros((1, len(categories)))), list(knots)
     ).shape[1]

@@ -47,10 +47,8 @@ def save_model(model: Predictor | Formula | BatchRegressor, path: str | Path) ->
     path : str or Path
     """
     arrays: parts.Named = {}
-    formula, study = (
-        _formula(model),
-        _write_study(model, arrays) if isinstance(model, Predictor) else None,
-    )
+    formula = _formula(model)
+    study = _write_study(model, arrays) if isinstance(model, Predictor) else None
     archive.write(
         Path(path), {"formula": parts.write_formula(formula, arrays), "study": study}, arrays
     )
@@ -91,10 +89,8 @@ def _write_study(model: Predictor, arrays: parts.Named) -> parts.Json:
 
 
 def _read_study(header: parts.Json, arrays: Arrays, formula: Formula) -> Predictor:
-    plain, n_features = (
-        {name: parts.checked(kind, header[name]) for name, kind in _PLAIN.items()},
-        formula.n_features,
-    )
+    plain = {name: parts.checked(kind, header[name]) for name, kind in _PLAIN.items()}
+    n_features = formula.n_features
     spaces = {
         str(task["name"]): parts.read_space(task, number, arrays)
         for number, task in enumerate(header["tasks"])
