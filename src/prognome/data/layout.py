@@ -45,8 +45,10 @@ class Layout:
             tuple(is_edges.index(True) if edges else task for task, edges in enumerate(is_edges)),
         )
 
+    def by_column(self, by_task: np.ndarray) -> np.ndarray:
+        """Repeat each task's value for all of its columns."""
+        return np.repeat(by_task, [task.stop - task.start for task in self.tasks])
+
     def in_block(self, block: int) -> np.ndarray:
         """Mark the columns of one block."""
-        return np.repeat(
-            np.equal(self.blocks, block), [task.stop - task.start for task in self.tasks]
-        )
+        return self.by_column(np.equal(self.blocks, block))

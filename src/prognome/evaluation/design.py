@@ -90,6 +90,11 @@ class Design:
         return named[1] if named and not is_group else None
 
     @property
+    def blocks(self) -> list[str]:
+        """The columns, other than confounds, whose levels permutations never cross."""
+        return [name for name in (self.permute_within, self.left_out) if name]
+
+    @property
     def n_repeats(self) -> int:
         """The number of repeats that really run."""
         return 1 if isinstance(self.folds, str) else self.repeats

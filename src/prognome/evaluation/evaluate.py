@@ -68,14 +68,31 @@ class Evaluation:
         """Whether predictions are probabilities."""
         return self.problem.has_classes
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the primary analysis could be fitted in every fold."""
+        return not np.isnan(self.scores["value"].iloc[0])
+
+    @property
+    def test_statistics(self) -> np.ndarray | None:
+        """The primary analysis's main metric on real and then permuted scores, if it was tested."""
+        metric = self.problem.main_metric
+        if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
+            return None
+        return self.permuted.statistics[metric][:, 0, 0]
+
+    @property
+    def has_learning_curve(self) -> bool:
+        """Whether it has enough points to show."""
+        return bool(self.learning_curve["value"].count() > 1)
+
     def feature_tables(self) -> dict[str, pd.DataFrame]:
         """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
         return feature_tables(self.problem.dataset, self.importance)
 
     def leads(self, metric: str = "r2") -> pd.DataFrame:
         """Return the rows of ``differences`` that set the primary analysis against another."""
-        table, wanted = self.differences, [*self.problem.primary_names, metric]
-        return table[(table[["model", "imputer", "metric"]] == wanted).all(axis=1)]
+        return result_tables.primary_leads(self.problem, self.differences, metric)
 
 
 def evaluate(

@@ -81,10 +81,13 @@ class Problem:
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(confounds, outcome, target.label)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
-        if isinstance(target, ClassTarget) and any(each is not None for each in named.values()):
-            raise InputError("A class is never imputed, so the only imputer is 'complete'.")
         oriented = target.oriented(battery)
-        return cls(dataset, features, oriented, battery, groups, confounds, models, named, design)
+        problem = cls(
+            dataset, features, oriented, battery, groups, confounds, models, named, design
+        )
+        if problem.has_classes and problem.imputes:
+            raise InputError("A class is never imputed, so the only imputer is 'complete'.")
+        return problem
 
     @property
     def comparators(self) -> list[str]:

@@ -67,6 +67,12 @@ def differences_table(observed: Observed) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=names)
 
 
+def primary_leads(problem: Problem, differences: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the differences that set the primary analysis against another."""
+    wanted = [*problem.primary_names, metric]
+    return differences[(differences[["model", "imputer", "metric"]] == wanted).all(axis=1)]
+
+
 def predictions_table(problem: Problem, repeats: list[Pooled]) -> pd.DataFrame:
     """Return every held-out prediction. Repeats and folds count from 1."""
     parts, ids = [], problem.dataset.ids

@@ -31,7 +31,7 @@ class Shuffler:
 
     def __init__(self, problem: Problem) -> None:
         design, tested = problem.design, problem.tested
-        blocks = [name for name in (design.permute_within, design.left_out) if name]
+        blocks = design.blocks
         traits = [tested, *problem.confounds.categories.T, *map(problem.dataset.codes, blocks)]
         traits += list(problem.features.absent().T)
         self._groups, self._seed = problem.groups, design.seed

@@ -90,9 +90,8 @@ class PermutationTest:
             numbers = range(start, min(start + self._problem.batch_size, self._count))
             batteries = np.array([self._shuffler.battery(number) for number in numbers])
             folds = self._folds
-            if (
-                self._problem.has_classes
-            ):  # were only the observed folds stratified, they would gain by it
+            # Were only the observed folds stratified, they would gain by it.
+            if self._problem.has_classes:
                 folds = make_folds(replace(self._problem, battery=batteries[0]), "folds", 0)
             yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from prognome.evaluation.metrics import BEYOND_BASELINE
 from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
+from prognome.evaluation.result_tables import primary_leads
 from prognome.evaluation.titles import COMPARATORS
 from prognome.targets.change import ChangeTarget
 
@@ -43,7 +44,7 @@ def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> 
             auc += f", against {rows.loc[CONFOUNDS, 'auc'].value:.2f} without the images"
         figures = figures.replace(": ", f": {auc}; ", 1)
     claim = f"{label} beyond {', '.join(problem.design.confounds)}" if problem.confounds else label
-    leads = differences.query("model == @model and imputer == @imputer and metric == 'r2'")
+    leads = primary_leads(problem, differences, "r2")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
     objection = _objection(main, rows.loc[model], leads.loc[problem.comparators])
     if np.isnan(main.p):

@@ -13,7 +13,8 @@ from nibabel.spatialimages import HeaderDataError
 
 from prognome.errors import InputError
 from prognome.io import checksums
-from prognome.io.limits import MAX_TEXT_BYTES, size_text
+from prognome.io.limits import MAX_TEXT_BYTES
+from prognome.machine import size_text
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _FAILURES = (OSError, ValueError, EOFError, BadZipFile, zlib.error, ImageFileError, HeaderDataError)

@@ -97,17 +97,15 @@ def plot_calibration(
 
 def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw the primary analysis's statistic on permuted scores, and on the real ones."""
-    metric = result.problem.main_metric
-    if result.permuted is None or np.isnan(result.permuted.p[metric][0, 0]):
+    if (statistics := result.test_statistics) is None:
         raise InputError("This result has no permutation test to draw.")
-    ax, statistics = axes(ax), result.permuted.statistics[metric][:, 0, 0]
-    finite = statistics[np.isfinite(statistics)]
+    ax, finite = axes(ax), statistics[np.isfinite(statistics)]
     span = (finite.min() - 1e-3, finite.max() + 1e-3)
     ax.hist(finite[1:], bins=50, range=span, color=GREY, label="permuted")
     ax.axvline(statistics[0], color=RED, label="observed")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax, 2)
-    return label(ax, x=TITLES[metric], y="Permutations")
+    return label(ax, x=TITLES[result.problem.main_metric], y="Permutations")
 
 
 def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:

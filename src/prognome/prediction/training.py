@@ -53,7 +53,7 @@ def train(evaluation: Evaluation) -> Predictor:
         raise InputError(
             f"'{name}' is not one of prognome's models, so it cannot be saved without a pickle."
         )
-    if np.isnan(evaluation.scores["value"].iloc[0]):
+    if not evaluation.is_fitted:
         raise InputError(f"'{name}' could not be fitted in every fold, so there is no model.")
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
         return _fit(evaluation, problem)
@@ -105,8 +105,7 @@ def _curves(problem: Problem, fold: Fold, target: FoldTarget) -> dict[str, tuple
 def _shareable(training: TrainingSet) -> ScanFilling:
     """Forget the means of the features that one person alone has. No model can have used those."""
     features, filling, rows = training.features, training.scan_filling, training.rows
-    sizes = [task.stop - task.start for task in features.layout.tasks]
-    scanned = np.repeat((~features.absent()[rows]).sum(axis=0), sizes)
+    scanned = features.layout.by_column((~features.absent()[rows]).sum(axis=0))
     counts = scanned - features.gaps()[rows].sum(axis=0)
     return replace(filling, means=filling.means * (counts >= MIN_PEOPLE))
 
@@ -121,7 +120,7 @@ def _held_out(evaluation: Evaluation, model: str) -> tuple[np.ndarray, np.ndarra
 
 def _record(evaluation: Evaluation, n_trained: int) -> Record:
     scores, problem = evaluation.scores, evaluation.problem
-    model, imputer = scores.iloc[0][["model", "imputer"]]
+    model, imputer = problem.primary_names
     own = scores[
         scores["model"].isin([model, *problem.comparators]) & (scores["imputer"] == imputer)
     ]

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 from matplotlib.axes import Axes
 
 from prognome import plotting
@@ -133,23 +132,22 @@ def agreement_picture(result: Evaluation | Prediction) -> Picture:
 
 def permutations(result: Evaluation) -> Section:
     """Show the permutation distribution."""
-    metric = result.problem.main_metric
-    if result.permuted is None or np.isnan(result.permuted.p[metric][0, 0]):
+    if (statistics := result.test_statistics) is None:
         return Section("Permutation test")
     explanation = (
         "The first repeat of the primary analysis was run again "
-        f"{len(result.permuted.statistics[metric]) - 1:,} times with scores shuffled against "
+        f"{len(statistics) - 1:,} times with scores shuffled against "
         "scans, refitting every step. p is the share of runs, the real one included, that did at "
         "least as well."
     )
-    caption = f"{TITLES[metric]} by chance, and with the real scores."
+    caption = f"{TITLES[result.problem.main_metric]} by chance, and with the real scores."
     plots = [partial(plotting.plot_permutations, result)]
     return Section("Permutation test", explanation, [Picture("permutations", caption, plots)])
 
 
 def learning_curve(result: Evaluation) -> Section:
     """Show whether more people would help."""
-    if result.learning_curve["value"].count() < 2:
+    if not result.has_learning_curve:
         return Section("Learning curve")
     explanation = (
         "The primary analysis with fewer training people and the same test folds. A curve that is "

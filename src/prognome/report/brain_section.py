@@ -27,7 +27,7 @@ _STAGES = {"candidate": "a candidate", "final": "a final input", "selected": "se
 def brain(result: Evaluation) -> Section:
     """Show the primary model's features, task by task."""
     dataset, (model, _) = result.problem.dataset, result.problem.primary_names
-    if not dataset.spaces or np.isnan(result.scores["value"].iloc[0]):
+    if not dataset.spaces or not result.is_fitted:
         return Section("The brain")
     importance, labels = result.importance[model], task_labels(dataset.spaces)
     parts: list[Part] = [_stability(importance)]

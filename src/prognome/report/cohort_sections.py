@@ -76,7 +76,7 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     differing = table.loc[table["q"] <= ALPHA, "trait"].unique()
     finding = "People with gaps are not shown to differ from the rest."
     if len(differing):
-        finding = f"People with gaps differ from the rest in {methods.joined(differing)}."
+        finding = f"People with gaps differ from the rest in {formatting.joined(differing)}."
     rows = [
         [
             f"{row.gap} ({row.people:,})",

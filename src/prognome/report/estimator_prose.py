@@ -9,10 +9,11 @@ from prognome.imputers.miss_forest import MissForest
 from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.forest import MaxFeatures, RandomForest
 from prognome.models.response_blend import ResponseBlend
-from prognome.models.ridge_cpm import INNER_FOLDS, RidgeCPM
+from prognome.models.ridge_cpm import INNER_FOLDS, PAPER_THRESHOLD, TUNED_THRESHOLDS, RidgeCPM
 from prognome.models.stepwise_bagging import StepwiseBagging
 from prognome.models.summed_edges import CPM
 from prognome.models.svm import LinearSVM
+from prognome.report.formatting import joined
 
 
 def model_phrase(model: BaseEstimator, *, adjusted: bool) -> str:
@@ -91,15 +92,15 @@ def _ridge(model: RidgeCPM) -> str:
     if model.alphas is not None:
         penalty = f"among {len(model.alphas)} given values by cross-validation"
     return (
-        f"ridge regression on {_selection(model.threshold or 0.01)}, standardised, with the "
-        f"penalty chosen {penalty} (Gao et al., 2019; Liang and Scheinost, 2020)"
+        f"ridge regression on {_selection(model.threshold or PAPER_THRESHOLD)}, standardised, with "
+        f"the penalty chosen {penalty} (Gao et al., 2019; Liang and Scheinost, 2020)"
     )
 
 
 def _selection(threshold: float | None) -> str:
     if threshold == 1:
         return "all features"
-    at = "a threshold chosen among p ≤ 0.001, 0.01, 0.05 and 1"
+    at = "a threshold chosen among p ≤ " + joined(f"{each:g}" for each in TUNED_THRESHOLDS)
     return "the features that correlated with the target at " + (
         at if threshold is None else f"p ≤ {threshold:g}"
     )

@@ -1,5 +1,6 @@
 """Numbers and tables as text, the same in the report and on the screen."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,12 @@ class TextTable:
             header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
             pieces.append(TextTable(header, rows, self.n_labels))
         return pieces
+
+
+def joined(words: Iterable[str], last: str = " and ") -> str:
+    """Join words as a sentence lists them."""
+    *others, final = words
+    return last.join(filter(None, [", ".join(others), final]))
 
 
 def number(value: float) -> str:

@@ -1,6 +1,6 @@
 """The sentences of a methods section, from the settings that ran."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from sklearn.impute import SimpleImputer
@@ -12,6 +12,7 @@ from prognome.evaluation.problem import Problem
 from prognome.evaluation.titles import COMPARATORS
 from prognome.models.battery_ridge import BatteryRidge
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
+from prognome.report.formatting import joined
 from prognome.report.page import Section
 from prognome.report.references import methods_section
 from prognome.targets.change import ChangeTarget
@@ -19,12 +20,6 @@ from prognome.targets.latent import LatentTarget
 from prognome.version import __version__
 
 SOFTWARE = f"prognome {__version__}"
-
-
-def joined(words: Iterable[str], last: str = " and ") -> str:
-    """Join words as a sentence lists them."""
-    *others, final = words
-    return last.join(filter(None, [", ".join(others), final]))
 
 
 def evaluation_methods(result: Evaluation) -> Section:
@@ -196,8 +191,7 @@ def permutations(result: Evaluation) -> list[str]:
         "the scores against the scans, refitting every "
         f"step{' of one repeat' * (design.n_repeats > 1)}"
     )
-    blocks = [design.permute_within, design.left_out, *problem.confounds.category_names]
-    if within := list(dict.fromkeys(filter(None, blocks))):
+    if within := list(dict.fromkeys([*design.blocks, *problem.confounds.category_names])):
         text += f", within levels of {joined(within)}"
     if design.group:
         text += f", respecting {design.group} (Winkler et al., 2015)"

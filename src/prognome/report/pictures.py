@@ -17,6 +17,7 @@ Format = Literal["svg", "png"]
 _STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "prognome"}]
 _NO_METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "png": ("Software",)}
 _SCREEN_DPI, _PRINT_DPI = 150, 300
+_PER_ROW = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,6 @@ class Picture:
         Each takes ``ax``.
     size : pair of float
         Of each plot, in inches.
-    per_row : int
     is_brain : bool
         nilearn lays out its own axes, and its outlines would be megabytes as SVG.
     """
@@ -41,13 +41,12 @@ class Picture:
     description: str
     plots: Sequence[Callable[..., Axes]]
     size: tuple[float, float] = (6.0, 2.6)
-    per_row: int = 3
     is_brain: bool = False
 
     @property
     def width(self) -> int:
         """The width to show it at, in CSS pixels."""
-        return round(self.size[0] * min(self.per_row, len(self.plots)) * 104)
+        return round(self.size[0] * min(_PER_ROW, len(self.plots)) * 104)
 
     @property
     def media_type(self) -> str:
@@ -66,7 +65,7 @@ class Picture:
         return f"{self.name}.{'png' if self.is_brain else 'svg'}", self.shown
 
     def _render(self, kind: Format, dpi: int) -> bytes:
-        columns = min(self.per_row, len(self.plots))
+        columns = min(_PER_ROW, len(self.plots))
         rows, content = -(-len(self.plots) // columns), io.BytesIO()
         with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script

@@ -107,12 +107,12 @@ def _methods(result: Simulation) -> Section:
     rates = (f"{100 * rate:.3g}%" for rate in sorted(result.by_rate["rate"].unique()))
     sentences = [
         f"Following an earlier design (Liang and Scheinost, 2020), we hid scores of the "
-        f"{result.n_people:,} people who had all of {methods.joined(problem.target.measures)}. "
-        f"They were hidden {methods.joined(hows, ' or ')}, at {methods.joined(rates)}, in "
+        f"{result.n_people:,} people who had all of {formatting.joined(problem.target.measures)}. "
+        f"They were hidden {formatting.joined(hows, ' or ')}, at {formatting.joined(rates)}, in "
         f"{_trials(result)} per rate.",
-        f"With {methods.joined(result.by_rate['target'].unique())} as the outcome, we compared "
-        f"{methods.joined(map(imputer_phrase, problem.imputers.values()))}, on the same gaps and "
-        "folds.",
+        f"With {formatting.joined(result.by_rate['target'].unique())} as the outcome, we compared "
+        f"{formatting.joined(map(imputer_phrase, problem.imputers.values()))}, on the same gaps "
+        "and folds.",
     ]
     if problem.models:
         dataset = problem.dataset

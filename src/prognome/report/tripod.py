@@ -6,7 +6,7 @@ from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.gaps import missing
 from prognome.prediction.predict import Prediction
 from prognome.report import methods
-from prognome.report.formatting import TextTable
+from prognome.report.formatting import TextTable, joined
 from prognome.report.page import Section
 from prognome.report.references import cited
 
@@ -43,7 +43,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
         "9": methods.images(problem.dataset.spaces, problem.dataset.X.shape[1])
         + "".join(f"; {name}" for name in design.confounds)
         + ".",
-        "10": "See Learning curve." if result.learning_curve["value"].count() > 1 else "",
+        "10": "See Learning curve." if result.has_learning_curve else "",
         "11": "See Missing scores, and Methods."
         if is_gapped
         else "No included person lacks a score.",
@@ -80,7 +80,7 @@ def validation_checklist(result: Prediction) -> Section:
 def _section(result: Evaluation | Prediction, own: Mapping[str, str]) -> Section:
     answers = {"15": "A probability." if result.has_classes else "A score in the outcome's units."}
     if len(result.subgroups):
-        answers["14"] = f"See Accuracy by {methods.joined(result.subgroups['column'].unique())}."
+        answers["14"] = f"See Accuracy by {joined(result.subgroups['column'].unique())}."
     rows = [
         [item, topic, (answers | dict(own)).get(item, ""), rest]
         for item, (topic, rest) in _TOPICS.items()

@@ -145,9 +145,9 @@ def _with_final_model(result: Evaluation, study: Study) -> tuple[Evaluation, dic
 
 @contextmanager
 def _running(study: Study, runner: Runner, folder: ResultFolder) -> Iterator[Runner]:
-    """Give a runner the folder's finished tasks, and the study's cluster unless it has a client."""
-    with connect(None if runner.client else study.file.cluster) as client:
-        yield replace(runner, store=folder.store, client=runner.client or client)
+    """Give a runner the folder's finished tasks, and the study's cluster."""
+    with connect(study.file.cluster) as client:
+        yield replace(runner, store=folder.store, client=client)
 
 
 def _settings(study: Study | NewPeople) -> dict[str, object]:

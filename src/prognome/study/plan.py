@@ -32,8 +32,7 @@ class Plan:
     @property
     def labels(self) -> list[str]:
         """The columns that say who belongs together."""
-        design = self.design
-        return list(filter(None, [design.group, design.permute_within, design.left_out]))
+        return list(filter(None, [self.design.group, *self.design.blocks]))
 
     def fitted_columns(self, *, simulating: bool) -> list[str]:
         """Return the columns that any fit depends on."""
