@@ -26,7 +26,8 @@ from prognome.io.patterns import find_files, only_file, runs_of
 from prognome.io.scans import Scans
 from prognome.io.tables.participants import Participants
 from prognome.io.tables.table import plain
-from prognome.study.schema import AtlasMask, BrainSection, StudyFile
+from prognome.study.brain_schema import AtlasMask, BrainSection
+from prognome.study.schema import StudyFile
 
 Read = TypeVar("Read")
 

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from prognome.errors import InputError, suggestion
 from prognome.io.files import read_text
-from prognome.study.schema import BACKSLASH_ADVICE, FORMAT_VERSION, Section, StudyFile
+from prognome.study.schema import FORMAT_VERSION, StudyFile
+from prognome.study.section import BACKSLASH_ADVICE, Section
 
 
 def read_study_file(path: Path) -> StudyFile:

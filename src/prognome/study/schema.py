@@ -3,26 +3,13 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
+
+from prognome.study.brain_schema import BrainSection
+from prognome.study.section import PathText, Section
 
 FORMAT_VERSION = 1
-BACKSLASH_ADVICE = "Write paths with forward slashes, or in single quotes."
-
-
-def _plain_path(text: str) -> str:
-    if re.search(r"[\x00-\x1f]", text):
-        raise ValueError(f"a backslash in it was read as a control character. {BACKSLASH_ADVICE}")
-    return text.strip().replace("\\", "/")
-
-
-PathText = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
 Parameters = dict[str, dict[str, Any]]
-
-
-class Section(BaseModel):
-    """A mistyped key, or ``true`` for a number, is an error."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
 class ParticipantsSection(Section):
@@ -40,83 +27,6 @@ class ParticipantsSection(Section):
     confounds: list[str] = []
     predictors: list[str] = []
     categories: list[str] = []
-
-
-class AtlasMask(Section):
-    """``mask = { atlas = ..., labels = ... }``."""
-
-    atlas: PathText
-    labels: Annotated[list[int | str], Field(min_length=1)]
-
-
-Positive = Annotated[float, Field(gt=0)]
-_EDGE_KEYS = {"nodes", "runs", "zeros"}
-_STACK_KEYS = {"ids", "variable"}
-_BOLD_KEYS = {"confounds", "confound_columns", "tr", "high_pass", "smoothing", "runs"}
-_KEYS_BY_KIND = {
-    "connectomes": {"values", "edge_order", "task", *_EDGE_KEYS, *_STACK_KEYS},
-    "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
-    "maps": {"mask", "volume", "ids", "zeros"},
-    "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
-    "bold with events": {"events", "contrast", "mask", "zeros", *_BOLD_KEYS},
-}
-
-
-class BrainSection(Section):
-    """``[brain.NAME]``."""
-
-    connectomes: PathText | None = None
-    timeseries: PathText | None = None
-    maps: PathText | None = None
-    bold: PathText | None = None
-    nodes: PathText | None = None
-    mask: AtlasMask | PathText | None = None
-    zeros: Literal["missing", "data"] = "missing"
-    ids: PathText | list[str | int] | None = None
-    variable: str | None = None
-    task: int | None = None
-    volume: int | str | None = None
-    values: Literal["r", "z", "covariance"] | None = None
-    edge_order: Literal["triu", "tril"] | None = None
-    rows: Literal["time", "nodes"] | None = None
-    runs: Literal["average"] | None = None
-    atlas: PathText | None = None
-    events: PathText | None = None
-    contrast: str | None = None
-    confounds: PathText | None = None
-    confound_columns: list[str] | None = None
-    tr: Positive | None = None
-    high_pass: Positive | None = None
-    low_pass: Positive | None = None
-    smoothing: Positive | None = None
-
-    @property
-    def pattern(self) -> str:
-        """The file or files of the task."""
-        return self.connectomes or self.timeseries or self.maps or self.bold or ""
-
-    @property
-    def gives_maps(self) -> bool:
-        """Whether its features are voxels and not edges."""
-        return bool(self.maps or self.events)
-
-    @model_validator(mode="after")
-    def _keys_belong_together(self) -> Self:
-        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold"}
-        if len(kinds) != 1:
-            raise ValueError("give one of 'connectomes', 'timeseries', 'maps' or 'bold'")
-        (kind,) = kinds
-        if self.bold:
-            if not (self.atlas or (self.events and self.contrast)):
-                raise ValueError("'bold' needs an 'atlas', or 'events' and a 'contrast'")
-            kind += " with atlas" if self.atlas else " with events"
-        if stray := self.model_fields_set - kinds - _KEYS_BY_KIND[kind]:
-            raise ValueError(f"'{min(stray)}' does not go with {kind}")
-        if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
-            raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
-        if "{id}" in self.pattern and (self.ids or self.task):
-            raise ValueError("'ids' and 'task' are for one file that holds everyone")
-        return self
 
 
 class TargetSection(Section):

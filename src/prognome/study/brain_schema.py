@@ -1,0 +1,84 @@
+"""The keys of a study file's ``[brain.NAME]`` sections."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from prognome.study.section import PathText, Section
+
+
+class AtlasMask(Section):
+    """``mask = { atlas = ..., labels = ... }``."""
+
+    atlas: PathText
+    labels: Annotated[list[int | str], Field(min_length=1)]
+
+
+Positive = Annotated[float, Field(gt=0)]
+_EDGE_KEYS = {"nodes", "runs", "zeros"}
+_STACK_KEYS = {"ids", "variable"}
+_BOLD_KEYS = {"confounds", "confound_columns", "tr", "high_pass", "smoothing", "runs"}
+_KEYS_BY_KIND = {
+    "connectomes": {"values", "edge_order", "task", *_EDGE_KEYS, *_STACK_KEYS},
+    "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
+    "maps": {"mask", "volume", "ids", "zeros"},
+    "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
+    "bold with events": {"events", "contrast", "mask", "zeros", *_BOLD_KEYS},
+}
+
+
+class BrainSection(Section):
+    """``[brain.NAME]``."""
+
+    connectomes: PathText | None = None
+    timeseries: PathText | None = None
+    maps: PathText | None = None
+    bold: PathText | None = None
+    nodes: PathText | None = None
+    mask: AtlasMask | PathText | None = None
+    zeros: Literal["missing", "data"] = "missing"
+    ids: PathText | list[str | int] | None = None
+    variable: str | None = None
+    task: int | None = None
+    volume: int | str | None = None
+    values: Literal["r", "z", "covariance"] | None = None
+    edge_order: Literal["triu", "tril"] | None = None
+    rows: Literal["time", "nodes"] | None = None
+    runs: Literal["average"] | None = None
+    atlas: PathText | None = None
+    events: PathText | None = None
+    contrast: str | None = None
+    confounds: PathText | None = None
+    confound_columns: list[str] | None = None
+    tr: Positive | None = None
+    high_pass: Positive | None = None
+    low_pass: Positive | None = None
+    smoothing: Positive | None = None
+
+    @property
+    def pattern(self) -> str:
+        """The file or files of the task."""
+        return self.connectomes or self.timeseries or self.maps or self.bold or ""
+
+    @property
+    def gives_maps(self) -> bool:
+        """Whether its features are voxels and not edges."""
+        return bool(self.maps or self.events)
+
+    @model_validator(mode="after")
+    def _keys_belong_together(self) -> Self:
+        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold"}
+        if len(kinds) != 1:
+            raise ValueError("give one of 'connectomes', 'timeseries', 'maps' or 'bold'")
+        (kind,) = kinds
+        if self.bold:
+            if not (self.atlas or (self.events and self.contrast)):
+                raise ValueError("'bold' needs an 'atlas', or 'events' and a 'contrast'")
+            kind += " with atlas" if self.atlas else " with events"
+        if stray := self.model_fields_set - kinds - _KEYS_BY_KIND[kind]:
+            raise ValueError(f"'{min(stray)}' does not go with {kind}")
+        if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
+            raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
+        if "{id}" in self.pattern and (self.ids or self.task):
+            raise ValueError("'ids' and 'task' are for one file that holds everyone")
+        return self
