@@ -10,9 +10,11 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
+# One valid case in two hundred passes that bound by chance. It then gets more data sets.
+RERUN_SETS, MOST_IN_RERUN = 1000, 0.065
 
 
-def check_tests(parallel: Parallel, n_sets: int, words: list[str]) -> bool:
+def check_tests(parallel: Parallel, n_sets: int, words: list[str], first: int) -> bool:
     print("| Case | Imputer | p ≤ .05 on noise | With signal | Noise, design not declared |")
     print("|---|---|---|---|---|")
     passed = True
@@ -20,20 +22,21 @@ def check_tests(parallel: Parallel, n_sets: int, words: list[str]) -> bool:
         if not any(word in name for word in words):
             continue
 
-        def rates(count: int, name: str = name, **options: bool) -> pd.Series:
-            runs = parallel(
-                delayed(null_cases.rejections)(name, n, **options) for n in range(count)
-            )
+        def rates(count: int, start: int = first, name: str = name, **options: bool) -> pd.Series:
+            numbers = range(start, start + count)
+            runs = parallel(delayed(null_cases.rejections)(name, n, **options) for n in numbers)
             return pd.DataFrame(runs).mean()
 
         null, power = rates(n_sets), rates(n_sets // 5, signal=True)
-        declares = case.design.group or case.design.confounds
+        high = null.index[null > MOST_FALSE_POSITIVES]
+        rerun = rates(RERUN_SETS, first + n_sets)[high] if len(high) else null[high]
+        declares = case.design.group or case.design.confounds or case.design.predictors
         naive = f"{rates(n_sets // 10, naive=True).iloc[0]:.0%}" if declares else ""
         for imputer, rate in null.items():
-            print(
-                f"| {name} | {imputer} | {rate:.1%} | {power[imputer]:.0%} | {naive} |", flush=True
-            )
-        passed &= null.max() <= MOST_FALSE_POSITIVES and power.min() >= LEAST_POWER
+            again = f" ({rerun[imputer]:.1%} of {RERUN_SETS:,} more)" if imputer in high else ""
+            cells = [name, imputer, f"{rate:.1%}{again}", f"{power[imputer]:.0%}", naive]
+            print(f"| {' | '.join(cells)} |", flush=True)
+        passed &= (rerun <= MOST_IN_RERUN).all() and power.min() >= LEAST_POWER
     return passed
 
 
@@ -64,8 +67,11 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, default=-1, help="processes")
     parser.add_argument("--only", choices=["tests", "intervals"])
     parser.add_argument("--cases", nargs="+", default=[""], help="words in the tests to run")
+    # The tests, and work on the methods, use the data sets numbered from 0.
+    parser.add_argument("--first", type=int, default=10_000, help="number of the first data set")
     options = parser.parse_args()
-    checks = {"tests": partial(check_tests, words=options.cases), "intervals": check_intervals}
+    tests = partial(check_tests, words=options.cases, first=options.first)
+    checks = {"tests": tests, "intervals": check_intervals}
     with Parallel(options.jobs) as workers:
         outcomes = [
             check(workers, options.sets)

@@ -32,6 +32,7 @@ from prognome.seeds import stream
 from prognome.targets.base import Target
 
 N_FEATURES = 60
+_CLINICAL = [f"item{number}" for number in range(30)]
 # With 19 permutations, p <= .05 means that the observed run beat them all: exactly 5% by chance.
 QUICK = Design(folds=3, repeats=1, permutations=19, intervals=False, learning_curve=False)
 
@@ -111,6 +112,44 @@ def _baseline_only(generator: np.random.Generator, signal: float) -> tuple:
     return X, {"pre": 50 + before, "post": 50 + 0.3 * before + 0.6 * trait}
 
 
+def _floor(generator: np.random.Generator, signal: float) -> tuple:
+    """Half of the patients reach the scale's floor, so their change is minus their baseline."""
+    before, trait = generator.normal(size=(2, 60))
+    X = _brain(generator, trait, 3 * signal)
+    X[:, 10:40] += 2 * before[:, None]
+    return X, {"pre": 20 + 6 * before, "post": np.maximum(9 * before + 4 * trait, 0)}
+
+
+def _many_sites(n: int, n_sites: int, names: Callable[[np.ndarray], np.ndarray]) -> Draw:
+    """Sites of uneven size differ in their scans, their scores and their spread."""
+
+    def draw(generator: np.random.Generator, signal: float) -> tuple:
+        site = generator.choice(n_sites, n, p=generator.dirichlet(np.full(n_sites, 4)))
+        age, trait = generator.normal(size=(2, n))
+        level, spread = generator.normal(size=n_sites), generator.uniform(0.7, 1.4, n_sites)
+        X = _brain(generator, trait, signal) + generator.normal(size=(n_sites, N_FEATURES))[site]
+        X[:, 10:40] += (level[site] + 0.5 * age)[:, None]
+        y = 0.6 * level[site] + 0.5 * age + spread[site] * trait
+        return X, {"y": y, "age": age, "batch": names(site), "site": names(site)}
+
+    return draw
+
+
+def _echoed(generator: np.random.Generator, signal: float) -> tuple:
+    """The images repeat 30 clinical predictors, and most of all the few that matter."""
+    z, trait = generator.normal(size=(80, 30)), generator.normal(size=80)
+    clinical = z[:, :5].sum(axis=1) / 2
+    X = _brain(generator, trait, 1.5 * signal)
+    X[:, 10:40] += 2 * z
+    X[:, 40:] += clinical[:, None]
+    return X, {"y": clinical + trait, **dict(zip(_CLINICAL, z.T, strict=True))}
+
+
+def _echoed_classes(generator: np.random.Generator, signal: float) -> tuple:
+    X, columns = _echoed(generator, 2 * signal)
+    return X, columns | {"y": columns["y"] > 0}
+
+
 def _sites(generator: np.random.Generator, signal: float) -> tuple:
     site = np.repeat(np.arange(4), [35, 25, 20, 20])
     spread, trait = np.array([0.5, 1, 2, 3])[site], generator.normal(size=100)
@@ -155,50 +194,91 @@ _FOUR = {name: make() for name, make in IMPUTERS.items()} | {
 _BY_AGE = replace(QUICK, confounds=["age"])
 _BY_FOUR = replace(QUICK, confounds=list("abcd"))
 
-CASES = {
-    "ridge CPM": Case(_gaps, target=_BATTERY, imputers=_FOUR),
-    "latent target": Case(_gaps, target=LatentTarget(["y", "b", "c"])),
-    "a threshold that no edge passes": Case(_one_strong_feature(45), RidgeCPM(1e-9, cv=3)),
-    "forest pipeline, n = 19, leave-one-out": Case(
-        _one_strong_feature(19),
-        StepwiseBagging(n_selection_trees=100, n_estimators=25),
-        design=replace(QUICK, folds="leave-one-out"),
-    ),
-    "twins, some lacking the target": Case(
-        _twins, target=_BATTERY, design=replace(QUICK, group="family")
-    ),
-    "linear confound": Case(_confounded(lambda age: 1.5 * age), design=_BY_AGE),
-    "quadratic confound": Case(_confounded(lambda age: age**2), design=_BY_AGE),
-    "wavy confound": Case(_confounded(lambda age: 1.5 * np.sin(3 * age)), design=_BY_AGE),
-    "a product of two among four confounds": Case(
-        _four_confounds(lambda z: z[2] * z[3]), design=_BY_FOUR
-    ),
-    "a wavy one among four confounds": Case(
-        _four_confounds(lambda z: 1.5 * np.sin(3 * z[3])), design=_BY_FOUR
-    ),
-    "a brain that knows only the baseline, n = 19": Case(
-        _baseline_only, target=ChangeTarget("pre", "post"), metric=BEYOND_BASELINE
-    ),
-    "battery ridge": Case(_gaps, BatteryRidge(), _BATTERY),
-    "battery ridge, sites with unequal variances": Case(
-        _sites, BatteryRidge(), _BATTERY, design=replace(QUICK, confounds=["site"])
-    ),
-    "summed-edge CPM": Case(_gaps, CPM(0.05)),
-    "blend, n = 19": Case(_one_strong_feature(19), ResponseBlend(25, n_selection_trees=100)),
-    "ridge, two blocks, low scorers lack scans": Case(_lacking_scans, spaces=_TASKS),
-    "forest, low scorers lack scans": Case(
-        _lacking_scans,
-        StepwiseBagging(n_selection_trees=50, n_estimators=25, min_samples_leaf=2),
-        spaces=_TASKS,
-    ),
-    "two classes": Case(_classes, CPM(0.05), ClassTarget("y")),
-    "two classes, linear confound": Case(
-        _confounded_classes, CPM(0.05), ClassTarget("y"), design=_BY_AGE
-    ),
-    "sites with unequal variances and gaps": Case(
-        _sites, target=_BATTERY, design=replace(QUICK, confounds=["site"])
-    ),
+_BY_SITE = replace(QUICK, confounds=["site"])
+_CHANGE, _IMAGES_ALONE = (ChangeTarget("pre", "post", (), adjust) for adjust in (True, False))
+_BLEND = ResponseBlend(25, n_selection_trees=100)
+
+# Cases of one family go through the same code, so the quick tests pool them.
+FAMILIES = {
+    "missing scores": {
+        "ridge CPM": Case(_gaps, target=_BATTERY, imputers=_FOUR),
+        "latent target": Case(_gaps, target=LatentTarget(["y", "b", "c"])),
+        "battery ridge": Case(_gaps, BatteryRidge(), _BATTERY),
+        "twins, some lacking the target": Case(
+            _twins, target=_BATTERY, design=replace(QUICK, group="family")
+        ),
+    },
+    "other models and missing scans": {
+        "a threshold that no edge passes": Case(_one_strong_feature(45), RidgeCPM(1e-9, cv=3)),
+        "summed-edge CPM": Case(_gaps, CPM(0.05)),
+        "forest pipeline, n = 19, leave-one-out": Case(
+            _one_strong_feature(19),
+            StepwiseBagging(n_selection_trees=100, n_estimators=25),
+            design=replace(QUICK, folds="leave-one-out"),
+        ),
+        "blend, n = 19": Case(_one_strong_feature(19), _BLEND),
+        "ridge, two blocks, low scorers lack scans": Case(_lacking_scans, spaces=_TASKS),
+        "forest, low scorers lack scans": Case(
+            _lacking_scans,
+            StepwiseBagging(n_selection_trees=50, n_estimators=25, min_samples_leaf=2),
+            spaces=_TASKS,
+        ),
+    },
+    "confounds and predictors": {
+        "linear confound": Case(_confounded(lambda age: 1.5 * age), design=_BY_AGE),
+        "quadratic confound": Case(_confounded(lambda age: age**2), design=_BY_AGE),
+        "wavy confound": Case(_confounded(lambda age: 1.5 * np.sin(3 * age)), design=_BY_AGE),
+        "a product of two among four confounds": Case(
+            _four_confounds(lambda z: z[2] * z[3]), design=_BY_FOUR
+        ),
+        "a wavy one among four confounds": Case(
+            _four_confounds(lambda z: 1.5 * np.sin(3 * z[3])), design=_BY_FOUR
+        ),
+        "images that echo 30 predictors": Case(
+            _echoed, design=replace(QUICK, folds=5, predictors=_CLINICAL)
+        ),
+    },
+    "baseline": {
+        "a brain that knows only the baseline, n = 19": Case(_baseline_only, target=_CHANGE),
+        "the same, images alone": Case(
+            _baseline_only, target=_IMAGES_ALONE, metric=BEYOND_BASELINE
+        ),
+        "half reach the floor, blend": Case(_floor, _BLEND, _CHANGE),
+        "half reach the floor, images alone": Case(
+            _floor,
+            StepwiseBagging(n_selection_trees=50, n_estimators=25),
+            _IMAGES_ALONE,
+            metric=BEYOND_BASELINE,
+        ),
+    },
+    "sites": {
+        "sites with unequal variances and gaps": Case(_sites, target=_BATTERY, design=_BY_SITE),
+        "battery ridge, sites with unequal variances": Case(
+            _sites, BatteryRidge(), _BATTERY, design=_BY_SITE
+        ),
+        "12 numbered sites, not declared as codes": Case(
+            _many_sites(120, 12, lambda site: site + 1),
+            design=replace(QUICK, confounds=["age", "batch"]),
+        ),
+        "20 small sites": Case(
+            _many_sites(100, 20, lambda site: site.astype(str)),
+            design=replace(QUICK, folds=5, site="site", confounds=["age"]),
+        ),
+    },
+    "classes": {
+        "two classes": Case(_classes, CPM(0.05), ClassTarget("y")),
+        "two classes, linear confound": Case(
+            _confounded_classes, CPM(0.05), ClassTarget("y"), design=_BY_AGE
+        ),
+        "two classes, echoed predictors": Case(
+            _echoed_classes,
+            CPM(0.05),
+            ClassTarget("y"),
+            design=replace(QUICK, predictors=_CLINICAL[:8]),
+        ),
+    },
 }
+CASES = {name: case for family in FAMILIES.values() for name, case in family.items()}
 
 
 def rejections(
@@ -206,7 +286,7 @@ def rejections(
 ) -> dict[str, bool]:
     """Run one data set, and tell for each imputer whether p <= .05.
 
-    ``naive`` leaves the groups and confounds unnamed, to show that the case can mislead.
+    ``naive`` leaves the groups and covariates unnamed, to show that the case can mislead.
     """
     case, generator = CASES[name], stream(0, f"{name} {signal}", number)
     X, columns = case.draw(generator, float(signal))

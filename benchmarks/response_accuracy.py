@@ -9,7 +9,8 @@ import pandas as pd
 from comparisons import CONNECTOMES, ROOT, Row, draws, paired, predict, r2, split, standardised
 
 from prognome import Design, MeasureTarget, Runner, evaluate, load_study
-from prognome.evaluation.confounds import Confounds
+from prognome.covariates.columns import Covariates
+from prognome.evaluation.comparators import MEAN, PREDICTORS, Comparators
 from prognome.evaluation.problem import Problem
 from prognome.models.catalogue import MODELS, SIX_METHODS
 
@@ -47,8 +48,10 @@ def with_a_baseline(problem: Problem, generator: np.random.Generator) -> dict[st
     baseline, noise = generator.normal(size=(2, 30))
     y = standardised(1.5 * generator.choice(voxels(problem), axis=1) - 1.5 * baseline + noise)
     fold = split(generator, np.arange(30), 18)
-    clinical = Confounds(baseline[:, None], np.empty((30, 0), int), ("baseline",))
-    sides = {"`blend` with `predictors`": replace(problem, confounds=clinical), "`blend`": problem}
+    clinical = Covariates(baseline[:, None], np.empty((30, 0), int), ("baseline",))
+    comparators = Comparators({MEAN: (), PREDICTORS: ("baseline",)}, PREDICTORS, ())
+    adjusted = replace(problem, covariates=clinical, comparators=comparators)
+    sides = {"`blend` with `predictors`": adjusted, "`blend`": problem}
     return {
         name: r2(y[fold.test], predict(side, fold, y[:, None])[0, 0], 1)
         for name, side in sides.items()

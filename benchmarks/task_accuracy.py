@@ -33,8 +33,8 @@ def lacking_scans(
     doubled = replace(
         problem,
         groups=np.arange(2 * n),
-        confounds=replace(
-            problem.confounds, numbers=np.empty((2 * n, 0)), categories=np.empty((2 * n, 0), int)
+        covariates=replace(
+            problem.covariates, numbers=np.empty((2 * n, 0)), categories=np.empty((2 * n, 0), int)
         ),
     )
     fold, y = replace(fold, test=np.r_[fold.test, n + fold.test]), np.tile(problem.battery, (2, 1))

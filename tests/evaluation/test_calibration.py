@@ -7,16 +7,24 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-N_SETS = 8
+N_SETS, POOLED_SETS = 8, 84
 
 
 def counts(name, n_sets, **options):
     return pd.DataFrame([null_cases.rejections(name, n, **options) for n in range(n_sets)]).sum()
 
 
+@pytest.mark.parametrize("family", null_cases.FAMILIES)
+def test_noise_is_significant_no_more_often_than_by_chance(family):
+    cases, most = null_cases.FAMILIES[family], binom.isf(0.01, POOLED_SETS, 0.05)
+    assert binom.sf(most, POOLED_SETS, 0.2) > 0.97, "a rate of 20% must not get through"
+    assert POOLED_SETS % len(cases) == 0
+    # Imputers share their data sets, so they count as one.
+    assert sum(counts(name, POOLED_SETS // len(cases)).mean() for name in cases) <= most
+
+
 @pytest.mark.parametrize("name", null_cases.CASES)
-def test_noise_is_rarely_significant_and_signal_is(name):
-    assert counts(name, N_SETS).max() <= binom.isf(0.005, N_SETS, 0.05)
+def test_signal_is_significant(name):
     assert counts(name, 4, signal=True).min() >= 2
 
 

@@ -21,7 +21,7 @@ from prognome import (
     VoxelSpace,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers
+from prognome.evaluation.fitting import Detail, fit_fold, fold_targets
 from prognome.evaluation.folds import make_folds
 from prognome.evaluation.probabilities import as_probabilities
 from prognome.evaluation.problem import Problem
@@ -48,10 +48,7 @@ TARGETS = {
 
 
 def fit(problem, fold):
-    train, battery = fold.train(problem.groups), problem.battery
-    targets = problem.target.prepare(
-        battery[train], battery[fold.test], seeded_imputers(problem, fold)
-    )
+    targets = fold_targets(problem, fold, problem.battery[None])
     return targets, fit_fold(problem, fold, targets, Detail.PATTERNS)
 
 
@@ -61,29 +58,31 @@ def altered(problem, rows):
     X, battery, numbers = (
         problem.dataset.X.copy("F"),
         problem.battery.copy(),
-        problem.confounds.numbers.copy(),
+        problem.covariates.numbers.copy(),
     )
     X[rows] = punch(30 + 20 * rng.normal(size=X[rows].shape), 0.1, rng)
     battery[rows] = punch(-50 * rng.normal(size=battery[rows].shape), 0.2, rng)
     numbers[rows] = 100 * rng.normal(size=numbers[rows].shape)
-    confounds = replace(problem.confounds, numbers=numbers)
+    covariates = replace(problem.covariates, numbers=numbers)
     return replace(
         problem,
         features=FeatureMatrix(X, problem.features.layout),
         battery=battery,
-        confounds=confounds,
+        covariates=covariates,
     )
 
 
-@pytest.mark.parametrize("confounds", [(), ("age", "site")], ids=["plain", "confounds"])
+@pytest.mark.parametrize("confounds", [(), ("age", "site", "rank")], ids=["plain", "covariates"])
 @pytest.mark.parametrize("imputer", ALL_IMPUTERS)
 @pytest.mark.parametrize("target", TARGETS)
 def test_changing_held_out_people_leaves_every_model_unchanged(target, imputer, confounds):
     rng = np.random.default_rng(0)
     data = cohort(family=np.arange(60) // 2, age=rng.normal(size=60), site=np.tile(list("xyz"), 20))
+    data.table["rank"], data.table["item"] = np.arange(60) % 7, punch(rng.normal(size=60), 0.2, rng)
     data.X[::4] = punch(data.X[::4], 0.1, rng)
     data.table.iloc[::7, data.table.columns.get_loc("post")] = np.nan
-    design = Design(folds=4, group="family", confounds=confounds)
+    predictors = ["item"] if confounds else []
+    design = Design(folds=4, group="family", confounds=confounds, predictors=predictors)
     problem = Problem.of(MODELS, data, TARGETS[target], {imputer: ALL_IMPUTERS[imputer]}, design)
     fold = make_folds(problem, "folds", 0)[0]
     train = fold.train(problem.groups)

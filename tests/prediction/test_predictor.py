@@ -27,7 +27,6 @@ from prognome import (
     train,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.fitting import Detail
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.pooling import _run_fold
@@ -56,15 +55,17 @@ def test_a_saved_model_predicts_as_the_engine_would_alone_or_in_a_batch(tmp_path
         problem,
         features=FeatureMatrix(both.X, problem.features.layout),
         groups=np.arange(72),
-        confounds=Confounds.read(both, problem.design.confounds),
+        covariates=problem.comparators.read(both, problem.design, problem.target),
     )
     fold = Fold(
         0, np.arange(60, 72), np.arange(60), np.arange(60, 72), draw_seed(stream(0, "final model"))
     )
     engine = _run_fold(together, fold, problem.target.battery(both)[None], Detail.NONE)
-    found = model.everything(new)
-    for name, expected in zip(problem.predictors, engine.predicted[0], strict=True):
-        assert_allclose(found[name], expected, atol=2e-4, err_msg=name)
+    found = model.predict_all(new)
+    assert set(found) == set(problem.all_models) - {"site"}
+    for name, predicted in found.items():
+        expected = engine.predicted[0, problem.all_models.index(name)]
+        assert_allclose(predicted, expected, atol=2e-4, err_msg=name)
     known = ~np.isnan(observed := model.outcome.observed(new))
     assert_allclose(observed[known], engine.truth[0, known], atol=0.02)
 
@@ -234,8 +235,8 @@ def test_what_one_person_alone_has_is_not_in_the_model():
     data = cohort(missing=0, site=["alone", *np.resize(["x", "y"], 59)])
     data.X[1:, 20] = np.nan
     model = train(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick(confounds=["site"])))
-    assert model.adjustment.categories == {"site": ["", "x", "y"]}
-    assert (len(model.adjustment.of_target), model.filling.means[20]) == (2, 0)
+    assert model.rival.categories == {"site": ["", "x", "y"]}
+    assert (len(model.rival.slopes), model.filling.means[20]) == (2, 0)
 
 
 def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(model):

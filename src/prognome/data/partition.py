@@ -1,6 +1,7 @@
-"""Deal people into folds without splitting a group."""
+"""Divide things up: people into folds that split no group, and keys into equal ones."""
 
 import heapq
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -38,3 +39,11 @@ def deal(
         fold_of_group[group] = fold
         heapq.heapreplace(loads, (load + int(sizes[group]), fold))
     return fold_of_group[group_of_person]
+
+
+def alike(keys: Iterable[Hashable]) -> list[list[int]]:
+    """Gather the positions of equal keys."""
+    positions: dict[Hashable, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return list(positions.values())

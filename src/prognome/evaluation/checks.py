@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.stats import rankdata
 
+from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError, listed
-from prognome.evaluation.confounds import Confounds
 from prognome.evaluation.duplicates import duplicate_pairs
 
-COPY_R2 = 0.98
+COPY_R2, MIN_COMPARED = 0.98, 6
 RARE_DUPLICATES = 0.005
 
 
@@ -67,32 +67,31 @@ def settle_duplicates(
     return np.unique(groups, return_inverse=True)[1], [note]
 
 
-def refuse_copied_target(confounds: Confounds, outcome: np.ndarray, label: str) -> None:
-    """Stop if the confounds, singly or together, leave nothing of the target to predict."""
+def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str) -> None:
+    """Stop if the covariates, singly or together, leave nothing of the target to predict."""
     known = ~np.isnan(outcome)
-    y, numbers = outcome[known], confounds.numbers[known]
-    levels = [codes[:, None] == np.unique(codes) for codes in confounds.categories[known].T]
-    trials = [
-        *(
-            (name, column, y)
-            for name, column in zip(confounds.number_names, numbers.T, strict=True)
-        ),
-        *(
-            (name, rankdata(column), rankdata(y))
-            for name, column in zip(confounds.number_names, numbers.T, strict=True)
-        ),
-        *((name, part, y) for name, part in zip(confounds.category_names, levels, strict=True)),
-        ("' with '".join(confounds.number_names), numbers, y),
-    ]
+    y, numbers = outcome[known], covariates.numbers[known]
+    trials = []
+    for name, column in zip(covariates.number_names, numbers.T, strict=True):
+        has = ~np.isnan(column)
+        trials += [(name, column[has], y[has]), (name, rankdata(column[has]), rankdata(y[has]))]
+    for name, codes in zip(covariates.category_names, covariates.categories[known].T, strict=True):
+        trials.append((name, codes[:, None] == np.unique(codes), y))
+    whole = ~np.isnan(numbers).any(axis=1)
+    # With few people to spare, many columns fit anything by chance.
+    if whole.sum() >= 2 * numbers.shape[1]:
+        trials.append(("' with '".join(covariates.number_names), numbers[whole], y[whole]))
     for name, terms, values in trials:
         if _adjusted_r2(terms, values) > COPY_R2:
             raise InputError(
-                f"The confound '{name}' is a copy of the target, {label}, or nearly so. "
-                "Take it out of 'confounds'."
+                f"'{name}' is a copy of the target, {label}, or nearly so, which leaves nothing "
+                "for the images to predict. Take it out of 'confounds' or 'predictors'."
             )
 
 
 def _adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:
+    if len(y) < MIN_COMPARED or not np.ptp(y):
+        return 0.0
     design = np.column_stack([np.ones(len(y)), terms])
     weights, _, rank, _ = np.linalg.lstsq(design, y)
     if len(y) - rank < 3:

@@ -34,10 +34,17 @@ class Design:
     group : str, optional
         A column, such as family, whose members are never split between training and test.
     confounds : sequence of str
-        Columns whose effect is removed inside each training fold.
-    categories : sequence of str
-        Confounds whose numbers are codes. Text, and whole numbers that look like codes, need no
-        mention.
+        Columns whose effect is removed inside each training fold. People who lack one are left out.
+    site : str, optional
+        The column of sites or scanners: a confound, a block for permutations, and a subgroup.
+    predictors : sequence of str
+        Clinical columns that make a model of their own, which the images must add to. Their gaps
+        are filled inside each training fold.
+    categories, quantities : sequence of str
+        Columns whose numbers are codes, and columns whose numbers are amounts. A confound of whole
+        numbers that is in neither list is allowed to be either.
+    accept_extremes : sequence of str or float
+        Columns, tasks or single values that are real, although they lie far from all the others.
     subgroups : sequence of str
         Columns, such as sex, within whose levels accuracy is also given. A quantity is cut into
         thirds. They change no fit.
@@ -55,7 +62,11 @@ class Design:
     permute_within: str | None = None
     group: str | None = None
     confounds: Sequence[str] = ()
+    site: str | None = None
+    predictors: Sequence[str] = ()
     categories: Sequence[str] = ()
+    quantities: Sequence[str] = ()
+    accept_extremes: Sequence[str | float] = ()
     subgroups: Sequence[str] = ()
     missing_scans: Literal["fill", "exclude"] = "fill"
     intervals: bool = True
@@ -76,11 +87,17 @@ class Design:
         )
         require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
         require_switches(self, "intervals", "learning_curve")
-        for key in ("confounds", "subgroups"):
+        lists = ("confounds", "predictors", "categories", "quantities", "accept_extremes")
+        for key in (*lists, "subgroups"):
             if isinstance(names := getattr(self, key), str):
                 raise InputError(f"'{key}' must be a list, such as [{names!r}].")
-        if stray := set(self.categories) - set(self.confounds):
-            raise InputError(f"'categories' names '{min(stray)}', which is not in 'confounds'.")
+        if both := {*self.categories, self.site} & set(self.quantities):
+            raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
+
+    @property
+    def all_confounds(self) -> list[str]:
+        """The site, if one is named, and the other confounds."""
+        return list(dict.fromkeys(filter(None, [self.site, *self.confounds])))
 
     @property
     def left_out(self) -> str | None:
@@ -91,8 +108,8 @@ class Design:
 
     @property
     def blocks(self) -> list[str]:
-        """The columns, other than confounds, whose levels permutations never cross."""
-        return [name for name in (self.permute_within, self.left_out) if name]
+        """The columns, other than plain confounds, whose levels permutations never cross."""
+        return [name for name in (self.site, self.permute_within, self.left_out) if name]
 
     @property
     def n_repeats(self) -> int:

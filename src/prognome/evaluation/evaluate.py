@@ -17,7 +17,7 @@ from prognome.evaluation.gaps import gaps_table
 from prognome.evaluation.importance import Importance
 from prognome.evaluation.intervals import MIN_UNITS
 from prognome.evaluation.learning_curve import LearningCurve
-from prognome.evaluation.metrics import score
+from prognome.evaluation.metrics import BEYOND_BASELINE, score
 from prognome.evaluation.observed import Observed
 from prognome.evaluation.problem import Imputers, Models, Problem
 from prognome.evaluation.runner import Runner
@@ -86,6 +86,12 @@ class Evaluation:
         """Whether it has enough points to show."""
         return bool(self.learning_curve["value"].count() > 1)
 
+    @property
+    def more_people_would_help(self) -> bool:
+        """Whether the images predict, and do so clearly better than with half of the people."""
+        halfway = self.learning_curve.tail(3).head(1)
+        return self.verdict.finding == "supported" and bool((halfway["gain_low"] > 0).any())
+
     def feature_tables(self) -> dict[str, pd.DataFrame]:
         """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
         return feature_tables(self.problem.dataset, self.importance)
@@ -134,14 +140,18 @@ def evaluate(
     levels = study_levels(problem)
     observed = Observed(problem, "Cross-validation", patterns=True)
     test = PermutationTest(problem, observed.repeats[0])
-    curve = LearningCurve(problem, observed.repeats)
-    alone = None
-    if problem.confounds:
-        alone = Observed(problem.without_confounds(), "Brain alone", patterns=False)
+    curve, alone, beyond = LearningCurve(observed), None, None
+    if problem.comparators.adjusted:
+        alone = Observed(problem.without_covariates(), "Brain alone", patterns=False)
+    if target.baseline and target.baseline not in problem.comparators.adjusted:
+        beyond = PermutationTest(problem, observed.repeats[0], keeping_baseline=True)
     stages = [*observed.stages, *(alone.stages if alone else []), curve.stage, test.stage]
-    (runner or Runner()).run(stages, problem)
+    (runner or Runner()).run([*stages, beyond.stage] if beyond else stages, problem)
 
-    metrics, permuted = observed.metrics, test.result(score(problem, observed.pooled[0]))
+    first_repeat = score(problem, observed.pooled[0])
+    permuted = test.result(first_repeat)
+    if permuted and beyond and (given_baseline := beyond.result(first_repeat)):
+        permuted.take(BEYOND_BASELINE, given_baseline, BEYOND_BASELINE)
     scores = result_tables.scores_table(observed, alone, permuted)
     differences = result_tables.differences_table(observed)
     scored = Scored.held_out(problem, observed.pooled)
@@ -149,13 +159,13 @@ def evaluate(
     if problem.n_units < MIN_UNITS or not problem.design.intervals:
         by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
     return Evaluation(
-        verdict=judge(problem, scores, differences),
+        verdict=judge(problem, scores, differences, test.smallest_p),
         scores=scores,
         predictions=result_tables.predictions_table(problem, observed.pooled),
         differences=differences,
         significance=result_tables.significance_table(problem, permuted),
         accuracy=result_tables.accuracy_table(problem, observed.pooled, scores),
-        learning_curve=curve.table({name: values[0, 0] for name, values in metrics.items()}),
+        learning_curve=curve.table(),
         people=result_tables.people_table(problem),
         gaps=gaps_table(problem),
         subgroups=by_level,

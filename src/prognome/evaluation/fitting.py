@@ -1,7 +1,7 @@
 """The unit of work: fit every model to a batch of targets in one fold, and predict."""
 
 import hashlib
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -9,18 +9,22 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
+from prognome.covariates.model import CovariateModel, Fit, Terms, image_weight
 from prognome.data.algebra import orthonormal
+from prognome.data.partition import alike
 from prognome.data.training_set import TrainingSet
-from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.fold_result import Explanation, FoldResult
 from prognome.evaluation.folds import Fold
-from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.imputers.catalogue import Imputer
 from prognome.models.base import BatchRegressor
 from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.linear import LinearRegressor
 from prognome.targets.base import FoldTarget
 from prognome.version import __version__
+
+MIN_TRAINED = 3
+NO_ROOM = "there were as many clinical predictors as training people, so the images were not used"
 
 
 class Detail(IntEnum):
@@ -49,24 +53,50 @@ def seeded_imputers(problem: Problem, fold: Fold) -> list[Imputer]:
 
 def task_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: Detail = Detail.NONE) -> str:
     """Name a task by what it computes, within one study."""
-    names = (problem.predictors, list(problem.imputers), problem.target.label)
+    names = (list(problem.models), problem.comparators, list(problem.imputers), problem.target)
     digest = hashlib.sha256(repr((__version__, names, fold.seed, int(detail))).encode())
     for array in (fold.test, fold.pool, scores):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]
 
 
+def expected_scores(
+    problem: Problem, train: np.ndarray, batteries: Sequence[np.ndarray]
+) -> Sequence[np.ndarray | float]:
+    """Return what the covariates predict of each training battery, if an imputer will need it."""
+    has_gaps = np.isnan(np.asarray(batteries)[..., : problem.target.n_own]).any()
+    if not (problem.comparators.adjusted and problem.imputes and has_gaps):
+        return [0.0] * len(batteries)
+    model = CovariateModel(problem.adjusted, train, train[:0])
+    return np.split(model.expected(np.hstack(batteries)), len(batteries), axis=1)
+
+
+def fold_targets(problem: Problem, fold: Fold, batteries: np.ndarray) -> list[FoldTarget]:
+    """Return the target of each battery under each imputer."""
+    train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
+    expected = expected_scores(problem, train, list(batteries[:, train]))
+    return [
+        target
+        for battery, known in zip(batteries, expected, strict=True)
+        for target in problem.target.prepare(battery[train], battery[fold.test], imputers, known)
+    ]
+
+
 def fit_fold(
     problem: Problem, fold: Fold, targets: Sequence[FoldTarget], detail: Detail = Detail.NONE
 ) -> FoldResult:
     """Fit and predict. Targets with the same training people share their feature work."""
-    shape = (len(targets), len(problem.predictors), len(fold.test))
+    shape = (len(targets), len(problem.all_models), len(fold.test))
     result = FoldResult(np.array([target.truth for target in targets]), np.full(shape, np.nan))
-    for batch in _batches(problem, fold, targets):
-        _fit_batch(problem, fold, batch, result, detail)
+    train = fold.train(problem.groups)
+    for numbers in alike((np.isnan(t.train).tobytes(), t.measured.tobytes()) for t in targets):
+        trains = ~np.isnan(targets[numbers[0]].train)
+        if (measured := targets[numbers[0]].measured[trains]).sum() >= MIN_TRAINED:
+            Y = np.column_stack([targets[number].train[trains] for number in numbers])
+            scores = [targets[number].battery[trains] for number in numbers]
+            batch = _Batch(np.array(numbers), train[trains], measured, Y, scores)
+            _fit_batch(problem, fold, batch, result, detail)
     for predicted, target in zip(result.predicted, targets, strict=True):
-        if target.baselines is not None:
-            predicted[problem.predictors.index(BASELINE)] = line(target.train, *target.baselines)
         predicted[:] = target.offset + target.scale * predicted
     for explanation in result.explanations.values():
         if explanation.contrast is not None:
@@ -75,80 +105,79 @@ def fit_fold(
 
 
 class _Batch(NamedTuple):
-    """Targets, by their numbers, that have the same training rows and confound terms."""
+    """Targets, by their numbers, that the same people train and the same people measured."""
 
-    numbers: list[int]
+    numbers: np.ndarray
     rows: np.ndarray
+    measured: np.ndarray
     Y: np.ndarray
     scores: list[np.ndarray]
-    terms: np.ndarray
-    test_terms: np.ndarray
 
-
-def _batches(problem: Problem, fold: Fold, targets: Sequence[FoldTarget]) -> Iterator[_Batch]:
-    """Yield the batches that have people enough to be fitted."""
-    train, masks = fold.train(problem.groups), [~np.isnan(target.train) for target in targets]
-    for numbers in _alike(mask.tobytes() for mask in masks):
-        mask = masks[numbers[0]]
-        if mask.sum() < 3:
-            continue
-        Y = np.column_stack([targets[number].train[mask] for number in numbers])
-        confounds = ConfoundModel(problem.confounds, train[mask], fold.test)
-        extras = [confounds.choose(y) for y in Y.T]
-        for columns in _alike(map(frozenset, extras)):
-            terms, test_terms = confounds.terms(extras[columns[0]])
-            if mask.sum() >= terms.shape[1] + 3:
-                own = [numbers[column] for column in columns]
-                scores = [battery_of(targets[number])[mask] for number in own]
-                yield _Batch(own, train[mask], Y[:, columns], scores, terms, test_terms)
-
-
-def battery_of(target: FoldTarget) -> np.ndarray:
-    """Return the scores that a battery model learns from."""
-    return target.train[:, None] if target.scores is None else target.scores
-
-
-def _alike(keys: Iterable[Hashable]) -> list[list[int]]:
-    """Gather the positions of equal keys."""
-    positions: dict[Hashable, list[int]] = {}
-    for position, key in enumerate(keys):
-        positions.setdefault(key, []).append(position)
-    return list(positions.values())
+    def only(self, columns: list[int]) -> "_Batch":
+        scores = [self.scores[column] for column in columns]
+        return self._replace(numbers=self.numbers[columns], Y=self.Y[:, columns], scores=scores)
 
 
 def _fit_batch(
     problem: Problem, fold: Fold, batch: _Batch, result: FoldResult, detail: Detail
 ) -> None:
-    """Fill in the results of some targets. Models learn what the confounds leave unexplained."""
-    numbers, rows, Y, scores, terms, test_terms = batch
-    slopes = terms.T @ Y
-    from_confounds = (test_terms @ slopes).T
-    result.predicted[numbers, problem.predictors.index(MEAN)] = Y.mean(axis=0)[:, None]
-    if problem.confounds:
-        alone = Y.mean(axis=0)[:, None] + from_confounds
-        result.predicted[numbers, problem.predictors.index(CONFOUNDS)] = alone
-    for name in problem.confounds.unseen(rows, fold.test):
+    """Fill in each comparator, which learns from measured targets only, and then the models."""
+    for name, columns in problem.comparators.columns.items():
+        covariates = problem.covariates.only(columns)
+        model = CovariateModel(covariates, batch.rows, fold.test)
+        for some, terms, fits in model.fit(batch.Y, batch.measured):
+            design = terms.design[terms.n_train :]
+            predicted = np.array([fit.predict(design) for fit in fits])
+            result.predicted[batch.numbers[some], problem.all_models.index(name)] = predicted
+            if name == problem.comparators.rival and problem.models:
+                result.predicted[batch.numbers[some], : len(problem.models)] = predicted[:, None]
+                _add_images(problem, fold, batch.only(some), terms, fits, result, detail)
+    for name in problem.adjusted.unseen(batch.rows, fold.test):
         note = f"a level of '{name}' was new to training, and got the average level's effect"
-        result.notes.add((CONFOUNDS, note))
-    if not problem.models:
+        result.notes.add((problem.comparators.rival, note))
+
+
+def _add_images(
+    problem: Problem,
+    fold: Fold,
+    batch: _Batch,
+    terms: Terms,
+    fits: Sequence[Fit],
+    result: FoldResult,
+    detail: Detail,
+) -> None:
+    """Let each model learn what the covariates leave unexplained, and add that to their part."""
+    numbers, rows, measured, Y, scores = batch
+    if not has_room(terms):
+        result.notes.update((name, NO_ROOM) for name in problem.models)
         return
+    training = TrainingSet(
+        problem.features, rows, groups=problem.groups[rows], confounds=terms.train
+    )
     # Without gaps all imputers give one target, which is then fitted once.
-    twins = _alike((y.tobytes(), own.tobytes()) for y, own in zip(Y.T, scores, strict=True))
-    residuals = (Y - terms @ slopes)[:, [columns[0] for columns in twins]]
-    training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
+    twins = alike((y.tobytes(), each.tobytes()) for y, each in zip(Y.T, scores, strict=True))
+    firsts, test_terms = [columns[0] for columns in twins], terms.others
+    residuals, design = training.residuals(Y[:, firsts]), terms.design[terms.n_train :]
+    centres = residuals[measured].mean(axis=0)
+    weights = [image_weight(design, terms.rotation, fits[first].covariance) for first in firsts]
     for position, (name, model) in enumerate(problem.models.items()):
-        fits = fit_each(
-            seeded(model, fold.seed), training, residuals, [scores[columns[0]] for columns in twins]
-        )
-        for columns, fitted in zip(twins, fits, strict=True):
+        batteries = [scores[first] for first in firsts]
+        fitted_each = fit_each(seeded(model, fold.seed), training, residuals, batteries)
+        for columns, fitted, centre, weight in zip(
+            twins, fitted_each, centres, weights, strict=True
+        ):
             predicted = _predict(fitted, training, fold.test, test_terms)
-            for column in columns:
-                result.predicted[numbers[column], position] = predicted + from_confounds[column]
+            result.predicted[numbers[columns], position] += weight * (predicted - centre)
             result.notes.update((name, note) for note in getattr(fitted, "notes_", ()))
             if detail and numbers[columns[0]] == 0:
                 selections = fitted.selections() if isinstance(fitted, BatchRegressor) else {}
                 contrast = _contrast(fitted, training) if detail is Detail.PATTERNS else None
                 result.explanations[name] = Explanation(selections, contrast)
+
+
+def has_room(terms: Terms) -> bool:
+    """Tell whether the covariates leave enough people's worth of data to learn from the images."""
+    return bool(terms.n_train >= terms.rotation.shape[1] + MIN_TRAINED)
 
 
 def is_ours(model: BaseEstimator) -> bool:
@@ -196,13 +225,3 @@ def _contrast(fitted: BaseEstimator, training: TrainingSet) -> np.ndarray:
     if centred.std() > 1e-10 * np.abs(own).max():
         contrast[training.rows] = centred / (centred.std() * len(centred))
     return contrast
-
-
-def line(y: np.ndarray, x: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Predict by least squares on one score."""
-    known = ~np.isnan(y + x)
-    if not known.any():
-        return np.full(len(new), np.nan)
-    y, x = y[known], x[known]
-    slope = (x - x.mean()) @ y / (x.var() * len(x)) if np.ptp(x) else 0.0
-    return np.asarray(y.mean() + slope * (new - x.mean()))

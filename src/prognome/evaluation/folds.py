@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prognome.covariates.model import CovariateModel
 from prognome.data.partition import deal
 from prognome.errors import InputError
-from prognome.evaluation.confounds import ConfoundModel
 from prognome.evaluation.design import LEAVE_ONE_OUT
 from prognome.evaluation.problem import Problem
 from prognome.seeds import draw_seed, stream
@@ -61,6 +61,17 @@ def make_folds(
     else:
         classes = problem.battery[people, 0] if problem.has_classes else None
         labels = deal(problem.groups[people], design.folds, generator, classes)
+    return folds_of(people, labels, pool, generator, sites)
+
+
+def folds_of(
+    people: np.ndarray,
+    labels: np.ndarray,
+    pool: np.ndarray,
+    generator: np.random.Generator,
+    sites: np.ndarray | None,
+) -> list[Fold]:
+    """Test the people with each label in turn. Given ``sites``, nobody at that one trains."""
     folds = []
     for number, label in enumerate(np.unique(labels)):
         test = people[labels == label]
@@ -83,11 +94,9 @@ def check_folds(problem: Problem) -> None:
         _check_classes(problem, folds)
     trains = (fold.train(problem.groups) for fold in folds)
     smallest = min((train[tested[train]] for train in trains), key=len)
-    terms = (
-        ConfoundModel(problem.confounds, smallest, smallest[:0]).terms()[0].shape[1]
-        if len(smallest)
-        else 0
-    )
+    confounds, terms = problem.covariates.only(design.all_confounds), 0
+    if len(smallest):
+        terms = CovariateModel(confounds, smallest, smallest[:0]).terms().rotation.shape[1]
     if len(smallest) < terms + 3:
         against = f", against {terms} confound terms" if terms else ""
         raise InputError(

@@ -39,7 +39,7 @@ class Footprint:
             per_task = matrices * values.itemsize * n * n + choices + min(values.nbytes, 2**27)
         if forests:
             ranks = 2 * n * p + min(2 * n * p, 2**23)
-            is_plain = not problem.confounds and problem.features.is_finite()
+            is_plain = not problem.comparators.adjusted and problem.features.is_finite()
             shared += ranks * is_plain
             per_task += 20 * n * max(map(_most_trees, forests))
             per_task += 0 if is_plain else values.nbytes + ranks

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.evaluation.confounds import is_category
 from prognome.evaluation.problem import Problem
-from prognome.evaluation.subgroups import levels, study_levels
+from prognome.evaluation.subgroups import is_category, levels, study_levels
 from prognome.seeds import stream
 
 MIN_PEOPLE = 3
@@ -53,13 +52,13 @@ def gaps_table(problem: Problem) -> pd.DataFrame:
 def _traits(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
     dataset, design, target = problem.dataset, problem.design, problem.target
     categories = study_levels(problem)
-    for name in dict.fromkeys([*target.measures, *design.confounds, *categories]):
+    for name in dict.fromkeys([*target.measures, *problem.comparators.adjusted, *categories]):
         column = dataset.column(name)
-        is_number = name in problem.confounds.number_names or (
+        is_number = name in problem.covariates.number_names or (
             name in target.measures and not problem.has_classes
         )
         is_number |= name in design.subgroups and not is_category(column.dropna())
-        if is_number and name not in problem.confounds.category_names:
+        if is_number and name not in problem.covariates.category_names:
             yield name, column.astype(float)
         else:
             yield name, levels(column, are_codes=True).where(column.notna())

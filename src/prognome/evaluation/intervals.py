@@ -13,12 +13,14 @@ import numpy as np
 from scipy import stats
 
 from prognome.data.partition import deal
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.metrics import (
     CORRELATIONS,
     ERRORS,
     SHARES,
     WHOLE,
+    WITHIN_SITE,
     Metrics,
     Total,
     score,
@@ -26,7 +28,7 @@ from prognome.evaluation.metrics import (
     sum_without_each,
 )
 from prognome.evaluation.pooling import FoldListener, Pooled, cross_validation
-from prognome.evaluation.problem import MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Stage, Task
 from prognome.seeds import stream
 from prognome.targets.latent import LatentTarget
@@ -57,17 +59,36 @@ _SCALES = {
 
 def scale_of(metric: str) -> Scale:
     """Return the scale on which to form a metric's interval."""
-    return _SCALES.get(metric.removesuffix(WHOLE), _RAW)
+    return _SCALES.get(metric.removesuffix(WHOLE).removesuffix(WITHIN_SITE), _RAW)
 
 
-def limits(metric: str, centre: float, variance: float, units: int) -> tuple[float, float]:
+def scale_of_lead(metric: str, first: float, second: float) -> Scale:
+    """Return the scale for ``first - second``: the log of the ratio of the two errors.
+
+    That is the scale of each error's own interval, so the lead over a comparator that explains
+    nothing gets the interval of R² itself.
+    """
+    if (name := metric.removesuffix(WHOLE)) not in ("r2", *ERRORS):
+        return _RAW
+    errors = (1 - first, 1 - second) if name == "r2" else (first, second)
+    unit = np.copysign(max(errors), first - second)
+    return Scale(
+        lambda lead: -np.sign(unit) * np.log(np.maximum(1 - lead / unit, 1e-12)),
+        lambda z: -unit * np.expm1(-np.sign(unit) * z),
+    )
+
+
+def limits(
+    metric: str, centre: float, variance: float, units: int, scale: Scale | None = None
+) -> tuple[float, float]:
     """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
     critical = stats.t.ppf(0.975, units - 1)
-    if metric in SHARES:
+    if metric in SHARES and scale is None:
         # Near 1 the variance vanishes by luck, so count no more people than there are.
         effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
         return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
-    low, high = scale_of(metric).back(centre + critical * np.sqrt(variance) * np.array([-1, 1]))
+    ends = centre + critical * np.sqrt(variance) * np.array([-1, 1])
+    low, high = (scale or scale_of(metric)).back(ends)
     return low, high
 
 
@@ -78,6 +99,29 @@ def wilson(share: float, count: float, critical: float) -> tuple[float, float]:
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
+class Jackknife:
+    """The metrics of some cross-validations: of everyone, and without each person or group."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._count = problem, 0
+        self._units = np.unique(problem.groups[problem.tested])
+        self._whole: Metrics = {}
+        self._without_each: Metrics = {}
+
+    def add(self, pooled: Pooled) -> None:
+        """Take in one cross-validation."""
+        self._count += 1
+        without_each = _unbiased(self._problem, pooled, sum_without_each(self._problem.groups))
+        for metric, values in _unbiased(self._problem, pooled, sum_over_people).items():
+            self._whole[metric] = self._whole.get(metric, 0) + values
+            left_out = without_each[metric][..., self._units]
+            self._without_each[metric] = self._without_each.get(metric, 0) + left_out
+
+    def means(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Average over the cross-validations."""
+        return self._whole[metric] / self._count, self._without_each[metric] / self._count
+
+
 class Intervals:
     """Gathers what intervals need from the observed repeats, and runs the halvings."""
 
@@ -85,9 +129,7 @@ class Intervals:
         self._problem, self._listener = problem, when_half_fitted
         self._units = np.unique(problem.groups[problem.tested])
         self.reason = why_not(problem)
-        self._n_repeats = 0
-        self._centres: Metrics = {}
-        self._jackknife: Metrics = {}
+        self.jackknife = Jackknife(problem)
         self._halves: list[Metrics] = []
         self._halved = replace(
             problem, design=replace(problem.design, folds=folds_per_half(problem))
@@ -100,58 +142,39 @@ class Intervals:
 
     def add_repeat(self, pooled: Pooled) -> None:
         """Take in one repeat of the observed cross-validation."""
-        if self.reason:
-            return
-        self._n_repeats += 1
-        without_each = self._unbiased(pooled, sum_without_each(self._problem.groups))
-        for metric, values in self._unbiased(pooled, sum_over_people).items():
-            self._centres[metric] = self._centres.get(metric, 0) + values
-            left_out = without_each[metric][..., self._units]
-            self._jackknife[metric] = self._jackknife.get(metric, 0) + left_out
+        if not self.reason:
+            self.jackknife.add(pooled)
 
     def around(
-        self, metric: str, value: float, arm: tuple[int, int], less: tuple[int, int] | None = None
+        self,
+        metric: str,
+        value: float,
+        arm: tuple[int, int],
+        less: tuple[int, int] | None = None,
+        jackknife: Jackknife | None = None,
     ) -> tuple[float, float]:
-        """Return the interval for an (imputer, predictor) pair, or for its lead over another."""
-        if metric not in self._centres or np.isnan(value) or self._too_few_whole(metric):
+        """Return the interval for an (imputer, model) pair, or for its lead over another.
+
+        Given a ``jackknife``, it is for those cross-validations in place of the observed ones.
+        """
+        if self.reason or np.isnan(value) or self._too_few_whole(metric):
             return np.nan, np.nan
-        scale = _RAW if less else scale_of(metric)
+        whole, without_each = (jackknife or self.jackknife).means(metric)
+        scale = scale_of_lead(metric, whole[arm], whole[less]) if less else None
 
         def pick(values: np.ndarray) -> np.ndarray:
-            return scale.forward(values[arm] - values[less] if less else values[arm])
+            forward = (scale or scale_of(metric)).forward
+            return forward(values[arm] - values[less] if less else values[arm])
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            centre = pick(self._centres[metric] / self._n_repeats)
-            jackknife = pick(self._jackknife[metric] / self._n_repeats)
             halves = np.array([pick(half[metric]) for half in self._halves]).reshape(-1, 2)
-            gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
+            gaps, units = np.diff(halves)[np.isfinite(halves).all(axis=1)], len(self._units)
             if 2 * len(gaps) < HALVINGS:
                 return np.nan, np.nan
             # Half a squared difference estimates a half's variance, and the whole has half that.
-            variance = jackknife.var() * (len(jackknife) - 1) + np.mean(gaps**2) / 4
-            low, high = limits("lead" if less else metric, float(centre), variance, len(jackknife))
+            variance = pick(without_each).var() * (units - 1) + np.mean(gaps**2) / 4
+            low, high = limits(metric, float(pick(whole)), variance, units, scale)
         return float(np.minimum(low, value)), float(np.maximum(high, value))
-
-    def _unbiased(self, pooled: Pooled, total: Total) -> Metrics:
-        """Score a cross-validation without the biases that pooling brings.
-
-        A fold's training mean moves against its test people, which drags the pooled r below what
-        fresh people would give; a constant prediction has r = 0. R² divides by a variance
-        that is too small by one person.
-        """
-        problem = self._problem
-        metrics = score(problem, pooled, total)
-        means = pooled.predicted[:, :, [problem.predictors.index(MEAN)]]
-        steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
-        for name in metrics:
-            if name in CORRELATIONS:
-                scored = ~np.isnan(metrics["r2" + WHOLE * name.endswith(WHOLE)])
-                metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
-            elif name.removesuffix(WHOLE) == "r2":
-                metrics[name] = 1 - (1 - metrics[name]) * (
-                    1 - 1 / np.count_nonzero(pooled.folds >= 0)
-                )
-        return {name: values[0] for name, values in metrics.items()}
 
     def _too_few_whole(self, metric: str) -> bool:
         problem = self._problem
@@ -175,10 +198,32 @@ class Intervals:
             yield from cross_validation(
                 self._halved,
                 folds,
-                lambda pooled: self._halves.append(self._unbiased(pooled, sum_over_people)),
+                self._add_half,
                 when_fitted=self._listener,
                 n_patterns=1 if self._listener else 0,
             )
+
+    def _add_half(self, pooled: Pooled) -> None:
+        self._halves.append(_unbiased(self._problem, pooled, sum_over_people))
+
+
+def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:
+    """Score a cross-validation without the biases that pooling brings.
+
+    A fold's training mean moves against its test people, which drags the pooled r below what
+    fresh people would give; a constant prediction has r = 0. R² divides by a variance that is too
+    small by one person.
+    """
+    metrics = score(problem, pooled, total)
+    means = pooled.predicted[:, :, [problem.all_models.index(MEAN)]]
+    steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
+    for name in metrics:
+        if name in CORRELATIONS:
+            scored = ~np.isnan(metrics["r2" + WHOLE * name.endswith(WHOLE)])
+            metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
+        elif name.removesuffix(WHOLE) == "r2":
+            metrics[name] = 1 - (1 - metrics[name]) * (1 - 1 / np.count_nonzero(pooled.folds >= 0))
+    return {name: values[0] for name, values in metrics.items()}
 
 
 def folds_per_half(problem: Problem) -> int:

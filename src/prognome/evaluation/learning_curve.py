@@ -1,6 +1,6 @@
 """The primary analysis again with fewer training people, to show whether more would help."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,27 +8,32 @@ import numpy as np
 import pandas as pd
 
 from prognome.evaluation.folds import Fold
+from prognome.evaluation.intervals import Jackknife, limits
 from prognome.evaluation.metrics import score
+from prognome.evaluation.observed import Observed
 from prognome.evaluation.pooling import Pooled, cross_validation
-from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Stage, Task
 from prognome.seeds import stream
 
 SHARES = (0.25, 0.5, 0.75)
 DRAWS = 3
 MIN_PEOPLE = 8
+_PRIMARY = (0, 0)
+_COLUMNS = ["n_training", "metric", "value", "low", "high", "gain", "gain_low", "gain_high"]
 
 
 class LearningCurve:
     """Keeps the observed test folds, and trains on random shares of each training set."""
 
-    def __init__(self, problem: Problem, repeats: Sequence[Sequence[Fold]]) -> None:
-        self._problem, self._repeats = problem.primary(), repeats
-        self._full = np.mean([problem.tested[f.train(problem.groups)].sum() for f in repeats[0]])
+    def __init__(self, observed: Observed) -> None:
+        self._observed, self._repeats, problem = observed, observed.repeats, observed.problem
+        self._problem, self._metric = problem.primary(), problem.main_metric
+        sizes = [problem.tested[fold.train(problem.groups)].sum() for fold in self._repeats[0]]
+        self._full = np.mean(sizes)
         shares = [share for share in SHARES if share * self._full >= MIN_PEOPLE]
         self._shares = shares if problem.design.learning_curve else []
-        self._metric = problem.main_metric
         self._values: dict[float, list[float]] = {share: [] for share in self._shares}
+        self._jackknives = {share: Jackknife(problem) for share in self._shares}
 
     @property
     def stage(self) -> Stage:
@@ -36,12 +41,29 @@ class LearningCurve:
         count = DRAWS * len(self._shares) * len(self._repeats[0])
         return Stage("Learning curve", count, self._tasks())
 
-    def table(self, at_full_size: dict[str, float]) -> pd.DataFrame:
-        """Return the metric by the number of training people who have the target."""
-        points = {share: float(np.mean(values)) for share, values in self._values.items()}
-        points |= {1.0: at_full_size[self._metric]} if points else {}
-        rows = [(round(share * self._full), self._metric, value) for share, value in points.items()]
-        return pd.DataFrame(rows, columns=["n_training", "metric", "value"])
+    def table(self) -> pd.DataFrame:
+        """Return the metric by the number of training people, and what the full number gains."""
+        full = self._observed.metrics[self._metric][_PRIMARY]
+        rows = [self._row(share, full) for share in self._shares]
+        if rows:
+            ends = self._observed.interval(self._metric, _PRIMARY)
+            rows.append((round(self._full), self._metric, full, *ends, *[np.nan] * 3))
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def _row(self, share: float, full: float) -> tuple[object, ...]:
+        intervals, values = self._observed.intervals, self._values[share]
+        value, jackknife = float(np.mean(values)), self._jackknives[share]
+        less = (0, self._observed.best_comparator(0)) if self._metric == "r2_added" else None
+        ends, gain_ends = intervals.around("r2", value, _PRIMARY, less, jackknife), (np.nan, np.nan)
+        if not intervals.reason:
+            large, small = (
+                each.means(self._metric)[1] for each in (intervals.jackknife, jackknife)
+            )
+            gains = large[_PRIMARY] - small[_PRIMARY]
+            # Which people were kept varies by chance; the full set has about half that variance.
+            variance = gains.var() * (len(gains) - 1) + np.var(values, ddof=1) * (1 / DRAWS + 0.5)
+            gain_ends = limits("gain", full - value, variance, len(gains))
+        return round(share * self._full), self._metric, value, *ends, full - value, *gain_ends
 
     def _tasks(self) -> Iterator[Task]:
         for draw in range(DRAWS):
@@ -64,3 +86,9 @@ class LearningCurve:
 
     def _add(self, share: float, pooled: Pooled) -> None:
         self._values[share].append(float(score(self._problem, pooled)[self._metric][0, 0, 0]))
+        if not self._observed.intervals.reason:
+            # The primary model stands in for the others, so that comparators keep their places.
+            places = [0] * (len(self._observed.problem.models) - 1) + [
+                *range(len(pooled.predicted[0, 0]))
+            ]
+            self._jackknives[share].add(replace(pooled, predicted=pooled.predicted[:, :, places]))

@@ -1,14 +1,15 @@
 """Accuracy of pooled predictions. Every function works along the last axis, which is people."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 from scipy.stats import rankdata
 
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.pooling import Pooled
-from prognome.evaluation.problem import CONFOUNDS, MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.targets.change import BEFORE, ChangeTarget
 from prognome.targets.latent import LatentTarget
 
@@ -17,13 +18,16 @@ Total = Callable[[np.ndarray], np.ndarray]
 
 ERRORS = ("brier", "mse", "mae", "mse_normalised", "rae", "mape")
 WHOLE = "_whole"
-# The partial correlation of prediction and change, with the baseline score held constant.
+# The partial correlation of prediction and change, with a curve of the baseline held constant.
 BEYOND_BASELINE = "r_beyond_baseline"
-CORRELATIONS = ("r", "r" + WHOLE, BEYOND_BASELINE)
+WITHIN_SITE = "_within_site"
+CORRELATIONS = ("r", "r" + WHOLE, "r" + WITHIN_SITE, BEYOND_BASELINE)
 SHARES = ("auc", "balanced_accuracy")
 # The training mean moves against the test people, so how it ranks them says nothing.
 RANKINGS = ("r", "r" + WHOLE, "auc")
-MODELS_ONLY = ("r2_added", BEYOND_BASELINE)
+MODELS_ONLY = ("r2_added", BEYOND_BASELINE, "r2" + WITHIN_SITE, "r" + WITHIN_SITE)
+# That curve gets a term beyond its line for every so many people, up to a limit.
+PEOPLE_PER_KNOT, MOST_KNOTS = 20, 5
 
 
 def sum_over_people(terms: np.ndarray) -> np.ndarray:
@@ -77,20 +81,52 @@ def accuracy(
             "mae": mae,
         }
         if before is not None:
-            after, base = before + observed, centred(before + 0 * observed)
-            base_variance = mean(base**2) - mean(base) ** 2
-            with_y, with_guess = (
-                np.nan_to_num(
-                    (mean(base * x) - mean(base) * mean(x)) / np.sqrt(base_variance * own)
-                )
-                for x, own in ((y, variance), (guess, spread))
-            )
-            shared = np.sqrt((1 - with_y**2) * (1 - with_guess**2))
-            metrics[BEYOND_BASELINE] = (metrics["r"] - with_y * with_guess) / shared
+            after = before + observed
+            rest = _beyond_curve(before + 0 * observed, observed, predicted)
+            metrics[BEYOND_BASELINE] = accuracy(*rest, total=total)["r"]
             metrics["mse_normalised"] = mse / (variance * count / (count - 1))
             metrics["rae"] = mae / mean(np.abs(centred(after)))
             metrics["mape"] = mean(percentage_errors(error, before, observed))
     return {name: np.where(np.isfinite(value), value, np.nan) for name, value in metrics.items()}
+
+
+def _beyond_curve(before: np.ndarray, *values: np.ndarray) -> Iterator[np.ndarray]:
+    """Remove a curve of the baseline. Change often bends with it, as at the floor of a scale."""
+    scored = ~np.isnan(before)
+    count = np.maximum(scored.sum(axis=-1, keepdims=True), 1)
+    x = np.where(scored, before - np.nansum(before, axis=-1, keepdims=True) / count, 0)
+    x = x / np.maximum(np.abs(x).max(axis=-1, keepdims=True), 1e-300)
+    n_knots = min(int(count.max()) // PEOPLE_PER_KNOT, MOST_KNOTS)
+    places = (count - 1) * np.arange(n_knots) // max(n_knots, 1)
+    knots = np.take_along_axis(np.sort(np.where(scored, x, 1)), places, axis=-1)
+    bends = np.maximum(x[..., None] - knots[..., None, :], 0) ** 2
+    basis = np.concatenate([np.stack([1 + 0 * x, x], axis=-1), bends], axis=-1) * scored[..., None]
+    inverse = np.linalg.pinv(basis, 1e-9)
+    for value in values:
+        known = np.where(scored, value, 0)
+        rest = known - (basis @ (inverse @ known[..., None]))[..., 0]
+        # What remains of a value that the baseline decides is rounding error.
+        varies = np.abs(rest).max(axis=-1) > 1e-9 * np.abs(known).max(axis=-1)
+        yield np.where(scored, rest * varies[..., None], np.nan)
+
+
+def within_sites(
+    observed: np.ndarray, predicted: np.ndarray, sites: np.ndarray, total: Total
+) -> Metrics:
+    """Score how people differ from the others at their site, whatever the site's own level."""
+    scored, members = ~np.isnan(observed), np.equal.outer(sites, np.unique(sites)).astype(float)
+    counts = np.maximum(scored @ members, 1)
+    centred = [
+        values - (np.where(scored, values, 0) @ members / counts) @ members.T
+        for values in (observed, predicted)
+    ]
+    found = accuracy(*centred, total=total)
+    return {name + WITHIN_SITE: found[name] for name in ("r2", "r")}
+
+
+def added(r2: np.ndarray, nested: Sequence[int], axis: int) -> np.ndarray:
+    """Take away the R² of the best comparator that the models contain."""
+    return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True))
 
 
 def discrimination(
@@ -131,7 +167,7 @@ def percentage_errors(error: np.ndarray, before: np.ndarray, change: np.ndarray)
     return np.asarray(error / np.where(after > 1e-12 * np.abs(before), after, np.nan))
 
 
-def by_predictor(
+def by_model(
     observed: np.ndarray,
     predicted: np.ndarray,
     names: Sequence[str],
@@ -139,33 +175,37 @@ def by_predictor(
     total: Total,
     *,
     has_classes: bool,
+    nested: Sequence[str],
 ) -> Metrics:
-    """Score named predictors, which lie along the last axis before the people's."""
+    """Score named models, which lie along the last axis before the people's."""
     axis = predicted.ndim - 2
     metrics = accuracy(observed, predicted, before=before, total=total)
     if has_classes:
         usual = predicted.take([names.index(MEAN)], axis)
         ranking = discrimination(observed, predicted, usual, total)
         metrics = ranking | {"brier": metrics["mse"], "r2": metrics["r2"]}
-    if CONFOUNDS in names:
-        metrics["r2_added"] = metrics["r2"] - metrics["r2"].take([names.index(CONFOUNDS)], axis)
+    if nested:
+        metrics["r2_added"] = added(metrics["r2"], [names.index(name) for name in nested], axis)
     return metrics
 
 
 def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
-    """Return each metric, shaped (n_batteries, n_imputers, n_predictors)."""
+    """Return each metric, shaped (n_batteries, n_imputers, n_all_models)."""
     observed, target = pooled.observed[:, :, None], problem.target
     before = (
         pooled.batteries[:, None, None, :, BEFORE] if isinstance(target, ChangeTarget) else None
     )
-    metrics = by_predictor(
+    metrics = by_model(
         observed,
         pooled.predicted,
-        problem.predictors,
+        problem.all_models,
         before,
         total,
         has_classes=problem.has_classes,
+        nested=problem.comparators.nested,
     )
+    if (sites := problem.sites) is not None:
+        metrics |= within_sites(observed, pooled.predicted, sites, total)
     if isinstance(target, LatentTarget):
         whole = np.array([target.whole(battery) for battery in pooled.batteries])[:, None, None]
         on_whole = accuracy(np.where(whole, observed, np.nan), pooled.predicted, total=total)

@@ -10,7 +10,7 @@ from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.importance import ImportanceTally
 from prognome.evaluation.intervals import Intervals
-from prognome.evaluation.metrics import Metrics, score
+from prognome.evaluation.metrics import Metrics, added, score
 from prognome.evaluation.pooling import Pooled, cross_validation
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Stage, Task
@@ -49,7 +49,26 @@ class Observed:
     def metrics(self) -> Metrics:
         """Each metric, pooled within repeats and averaged over them, by imputer and model."""
         scores = [score(self.problem, pooled) for pooled in self.pooled]
-        return {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
+        means = {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
+        if nested := self._nested:  # the best comparator is that of the table, not of each repeat
+            means["r2_added"] = added(means["r2"], nested, axis=1)
+        return means
+
+    def interval(self, metric: str, arm: tuple[int, int]) -> tuple[float, float]:
+        """Return the 95% interval of one metric of an (imputer, model) pair."""
+        value = self.metrics[metric][arm]
+        if metric == "r2_added":
+            return self.intervals.around("r2", value, arm, (arm[0], self.best_comparator(arm[0])))
+        return self.intervals.around(metric, value, arm)
+
+    def best_comparator(self, imputer: int) -> int:
+        """Return the place of the comparator that added R² is measured from."""
+        r2 = np.nan_to_num(self.metrics["r2"][imputer], nan=-np.inf)
+        return max(reversed(self._nested), key=lambda place: r2[place])
+
+    @property
+    def _nested(self) -> list[int]:
+        return [self.problem.all_models.index(name) for name in self.problem.comparators.nested]
 
     def _add_half(self, fold: Fold, result: FoldResult) -> None:
         """Take the patterns from the first fold of a cross-validation of half the cohort."""

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import Detail, fit_fold, seeded_imputers, task_key
+from prognome.evaluation.fitting import Detail, fit_fold, fold_targets, task_key
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.probabilities import as_probabilities
@@ -53,7 +53,7 @@ def cross_validation(
     pooled = Pooled(
         batch,
         np.full((*arms, n_people), np.nan),
-        np.full((*arms, len(problem.predictors), n_people), np.nan),
+        np.full((*arms, len(problem.all_models), n_people), np.nan),
         np.full(n_people, -1),
     )
 
@@ -79,12 +79,7 @@ def cross_validation(
 
 
 def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, detail: Detail) -> FoldResult:
-    train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
-    targets = [
-        target
-        for battery in batteries
-        for target in problem.target.prepare(battery[train], battery[fold.test], imputers)
-    ]
+    targets = fold_targets(problem, fold, batteries)
     result = fit_fold(problem, fold, targets, detail)
     if problem.has_classes:
         as_probabilities(problem, fold, targets, result.predicted)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from prognome.data.partition import deal
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.fitting import fit_fold
 from prognome.evaluation.folds import Fold
-from prognome.evaluation.problem import MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.seeds import stream
 from prognome.targets.base import FoldTarget
 
@@ -26,7 +27,7 @@ def curves(problem: Problem, fold: Fold, target: FoldTarget) -> np.ndarray:
     classes[rows] = target.train
     rows = rows[~np.isnan(target.train)]
     parts = deal(problem.groups[rows], INNER_FOLDS, stream(fold.seed, "calibration"), classes[rows])
-    leads = np.zeros((len(problem.predictors), len(rows)))
+    leads = np.zeros((len(problem.all_models), len(rows)))
     for part in np.unique(parts):
         inner = replace(fold, test=rows[parts == part], pool=rows, barred=rows[parts == part])
         train = classes[inner.train(problem.groups)]
@@ -39,7 +40,7 @@ def as_probabilities(
     problem: Problem, fold: Fold, targets: Sequence[FoldTarget], predicted: np.ndarray
 ) -> None:
     """Replace a fold's scores, shaped (n_targets, n_predictors, n_test), by probabilities."""
-    is_mean = np.equal(problem.predictors, MEAN)[:, None]
+    is_mean = np.equal(problem.all_models, MEAN)[:, None]
     for target, scores in zip(targets, predicted, strict=True):
         if np.isfinite(scores).any():
             found = probability(curves(problem, fold, target).T[..., None], _leads(problem, scores))
@@ -70,7 +71,7 @@ def logistic(
 
 def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
     """Take away the training mean, which moves against the held-out people."""
-    return np.asarray(scores - scores[problem.predictors.index(MEAN)])
+    return np.asarray(scores - scores[problem.all_models.index(MEAN)])
 
 
 def _curve(lead: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -1,28 +1,29 @@
 """Everything that a fold needs, checked once and then never changed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
+from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.errors import InputError, listed, suggestion
 from prognome.evaluation import checks
-from prognome.evaluation.confounds import Confounds
+from prognome.evaluation.comparators import NAMES, Comparators
 from prognome.evaluation.design import Design
+from prognome.evaluation.extremes import refuse_gross_scans, refuse_gross_values
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.base import BatchRegressor
 from prognome.models.battery_ridge import BatteryRidge
 from prognome.models.summed_edges import CPM
 from prognome.targets.base import Target
-from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 
-MEAN, BASELINE, CONFOUNDS = "mean", "baseline-score", "confounds"
 MIN_TESTED = 6
 
 Models = Mapping[str, BaseEstimator]
@@ -38,7 +39,8 @@ class Problem:
     target: Target
     battery: np.ndarray
     groups: np.ndarray
-    confounds: Confounds
+    covariates: Covariates
+    comparators: Comparators
     models: Models
     imputers: Mapping[str, Imputer]
     design: Design
@@ -54,13 +56,10 @@ class Problem:
         leaving: Mapping[str, np.ndarray] | None = None,
     ) -> "Problem":
         """Leave out the unusable and those marked in ``leaving``, and run the checks."""
-        _check_models(models, design)
-        if shared := set(design.confounds) & set(target.measures) - _may_confound(target):
-            raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
         # A filled-in confound would leave that person's true value for the brain to find.
         unadjustable = {
             f"no value for the confound '{name}'": dataset.column(name).isna().to_numpy()
-            for name in design.confounds
+            for name in design.all_confounds
         }
         dataset = dataset.without(
             {
@@ -72,33 +71,55 @@ class Problem:
         if not len(dataset.ids):
             raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
         target = target.settled(dataset)
+        comparators = Comparators.of(design, target, dataset)
+        _check_models(models, bool(comparators.adjusted))
         battery = target.battery(dataset)
+        covariates = comparators.read(dataset, design, target)
+        target.check_scale(dataset, design.quantities)
+        numbers = [*target.numeric_measures, *covariates.number_names]
+        refuse_gross_values(dataset, numbers, design.accept_extremes)
+        refuse_gross_scans(dataset, design.accept_extremes)
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1]))
-        confounds = Confounds.read(dataset, design.confounds, design.categories)
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
-        checks.refuse_copied_target(confounds, outcome, target.label)
+        checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         oriented = target.oriented(battery)
         problem = cls(
-            dataset, features, oriented, battery, groups, confounds, models, named, design
+            dataset,
+            features,
+            oriented,
+            battery,
+            groups,
+            covariates,
+            comparators,
+            models,
+            named,
+            design,
         )
         if problem.has_classes and problem.imputes:
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")
         return problem
 
     @property
-    def comparators(self) -> list[str]:
-        """The predictors that use no image."""
-        is_change = isinstance(self.target, ChangeTarget)
-        return [MEAN, *[BASELINE] * is_change, *[CONFOUNDS] * bool(self.confounds)]
+    def adjusted(self) -> Covariates:
+        """The covariates that every model holds constant."""
+        return self.covariates.only(self.comparators.adjusted)
 
     @property
-    def predictors(self) -> list[str]:
+    def all_models(self) -> list[str]:
         """The models, then the comparators."""
-        return [*self.models, *self.comparators]
+        return [*self.models, *self.comparators.columns]
+
+    @property
+    def sites(self) -> np.ndarray | None:
+        """Everyone's site as a code, if a column marks sites. No recorded site is one more."""
+        if not self.comparators.sites:
+            return None
+        column = self.dataset.column(self.comparators.sites[0])
+        return np.asarray(pd.factorize(column, sort=True, use_na_sentinel=False)[0])
 
     @property
     def has_classes(self) -> bool:
@@ -108,12 +129,12 @@ class Problem:
     @property
     def main_metric(self) -> str:
         """The metric that the verdict rests on."""
-        return "r2_added" if self.confounds else "r2"
+        return "r2_added" if self.comparators.adjusted else "r2"
 
     @property
     def primary_names(self) -> tuple[str, str]:
         """The model and the imputer of the primary analysis."""
-        return self.predictors[0], next(iter(self.imputers))
+        return self.all_models[0], next(iter(self.imputers))
 
     @property
     def models_without_imputation(self) -> list[str]:
@@ -169,30 +190,34 @@ class Problem:
                 f"{gaps.sum():,} missing brain values ({gaps.sum() / self.dataset.X.size:.2%}) in "
                 f"{np.count_nonzero(gaps)} people were filled with each training fold's means."
             )
-        for name in self.confounds.category_names:
-            levels = self.dataset.column(name).nunique()
-            notes.append(f"The confound '{name}' was treated as {levels} categories.")
-        if self.confounds.number_names:
-            notes.append(
-                "These confounds were treated as quantities: "
-                f"{listed(self.confounds.number_names)}. List any that holds codes in 'categories'."
+        return [*notes, *self._covariate_notes()]
+
+    def _covariate_notes(self) -> Iterator[str]:
+        adjusted, table = self.adjusted, self.dataset.table
+        for name in adjusted.category_names:
+            yield f"'{name}' was treated as {table[name].nunique()} categories."
+        if adjusted.may_be_codes:
+            yield (
+                f"Whole numbers can be amounts or codes, so {listed(adjusted.may_be_codes)} got a "
+                "line, and also an effect per value wherever the training people showed one. To "
+                "settle it, list the column under 'quantities' or 'categories'."
             )
-        return notes
+        gaps = table[list(self.design.predictors)].isna()
+        if gaps.any(axis=None):
+            yield (
+                f"{gaps.any(axis=1).sum()} people lack a predictor, and were kept. Each gap in "
+                f"{listed(gaps.columns[gaps.any()])} was filled from the person's other values, "
+                "by what the training people of each fold show."
+            )
 
     def primary(self) -> "Problem":
         """Keep only the first model and the first imputer."""
         models, imputers = list(self.models.items()), list(self.imputers.items())
         return replace(self, models=dict(models[:1]), imputers=dict(imputers[:1]))
 
-    def without_confounds(self) -> "Problem":
+    def without_covariates(self) -> "Problem":
         """Let the models see the brain as it is."""
-        return replace(self, confounds=Confounds.read(self.dataset, ()))
-
-
-def _may_confound(target: Target) -> set[str]:
-    """Adjusting for the baseline, or for an auxiliary score, is a fair question."""
-    allowed = set(getattr(target, "auxiliary", ()))
-    return allowed | {target.before} if isinstance(target, ChangeTarget) else allowed
+        return replace(self, comparators=self.comparators.none())
 
 
 def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
@@ -208,12 +233,12 @@ def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
     return outcome
 
 
-def _check_models(models: Models, design: Design) -> None:
+def _check_models(models: Models, is_adjusted: bool) -> None:
     for name, model in models.items():
-        if name in (MEAN, BASELINE, CONFOUNDS):
+        if name in NAMES:
             raise InputError(f"'{name}' names a comparator; give the model another name.")
         if isinstance(model, CPM):
-            model.check_adjustment(bool(design.confounds))
+            model.check_adjustment(is_adjusted)
         if not hasattr(model, "predict") or is_classifier(model):
             raise InputError(f"The model '{name}' is not a scikit-learn regressor.")
 

@@ -6,10 +6,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.metrics import MODELS_ONLY, RANKINGS, percentage_errors, root_with_interval
 from prognome.evaluation.observed import Observed
 from prognome.evaluation.pooling import Pooled
-from prognome.evaluation.problem import MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.evaluation.significance import Significance
 from prognome.targets.change import BEFORE, ChangeTarget
 
@@ -18,7 +19,7 @@ Arm = tuple[int, int]
 
 def arms(problem: Problem) -> Iterator[tuple[str, str, Arm]]:
     """Yield each predictor and imputer, with their place in an array of metrics."""
-    for column, model in enumerate(problem.predictors):
+    for column, model in enumerate(problem.all_models):
         for row, imputer in enumerate(problem.imputers):
             yield model, imputer, (row, column)
 
@@ -34,7 +35,7 @@ def scores_table(
             if metric in MODELS_ONLY and model not in problem.models:
                 continue
             value = np.nan if model == MEAN and metric in RANKINGS else values[arm]
-            low, high = observed.intervals.around(metric, value, arm)
+            low, high = observed.interval(metric, arm) if not np.isnan(value) else (value, value)
             p = _p(significance, metric, arm)
             rows.append((model, imputer, metric, value, low, high, p))
             if metric == "r2" and not problem.has_classes:
@@ -42,7 +43,7 @@ def scores_table(
                 rows.append((model, imputer, "sqrt_r2", *roots, p if value >= 0 else np.nan))
         if brain_alone and model in problem.models:
             value = brain_alone.metrics["r2"][arm]
-            low, high = brain_alone.intervals.around("r2", value, arm)
+            low, high = brain_alone.interval("r2", arm)
             rows.append((model, imputer, "r2_brain_alone", value, low, high, np.nan))
     return pd.DataFrame(rows, columns=["model", "imputer", "metric", "value", "low", "high", "p"])
 
@@ -135,7 +136,7 @@ def accuracy_table(problem: Problem, repeats: list[Pooled], scores: pd.DataFrame
 def people_table(problem: Problem) -> pd.DataFrame:
     """Return everyone who was found, with the part they played."""
     has_score = ~np.isnan(problem.battery).all(axis=1)
-    is_unimputed = problem.predictors[0] in problem.models_without_imputation
+    is_unimputed = problem.all_models[0] in problem.models_without_imputation
     basis = "their other scores" if is_unimputed else "an imputed value"
     role = np.select(
         [problem.tested, has_score & problem.imputes, has_score],

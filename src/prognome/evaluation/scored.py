@@ -1,6 +1,6 @@
 """Score predictions as they stand. Intervals are a jackknife over people, or groups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from prognome.evaluation.intervals import limits, scale_of
 from prognome.evaluation.metrics import (
     Metrics,
     Total,
-    by_predictor,
+    by_model,
     sum_over_people,
     sum_without_each,
 )
@@ -34,16 +34,18 @@ class Scored:
     groups: np.ndarray
     before: np.ndarray | None
     has_classes: bool
+    nested: Sequence[str]
 
     @classmethod
     def held_out(cls, problem: Problem, repeats: list[Pooled]) -> "Scored":
         """Take the primary analysis of a cross-validation. Those not tested are NaN."""
         predicted = {
-            name: np.array([own.predicted[0, 0, problem.predictors.index(name)] for own in repeats])
-            for name in (problem.predictors[0], *problem.comparators)
+            name: np.array([own.predicted[0, 0, problem.all_models.index(name)] for own in repeats])
+            for name in (problem.all_models[0], *problem.comparators.columns)
         }
         observed = np.array([own.observed[0, 0] for own in repeats])
-        return cls(observed, predicted, problem.groups, None, problem.has_classes)
+        nested = problem.comparators.nested
+        return cls(observed, predicted, problem.groups, None, problem.has_classes, nested)
 
     @property
     def model(self) -> str:
@@ -63,6 +65,7 @@ class Scored:
             np.unique(self.groups[people], return_inverse=True)[1],
             None if self.before is None else self.before[people],
             self.has_classes,
+            self.nested,
         )
 
     def metrics(self) -> tuple[Metrics, Metrics]:
@@ -89,13 +92,14 @@ class Scored:
 
     def _metrics(self, total: Total) -> Metrics:
         names, predicted = list(self.predicted), np.stack(list(self.predicted.values()), axis=1)
-        found = by_predictor(
+        found = by_model(
             self.observed[:, None],
             predicted,
             names,
             self.before,
             total,
             has_classes=self.has_classes,
+            nested=self.nested,
         )
         return {metric: values.mean(axis=0) for metric, values in found.items()}
 

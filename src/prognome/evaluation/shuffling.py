@@ -3,8 +3,11 @@
 from math import lgamma
 
 import numpy as np
+import pandas as pd
 
-from prognome.evaluation.confounds import ConfoundModel
+from prognome.covariates.coding import LEVELS
+from prognome.covariates.model import CovariateModel
+from prognome.data.algebra import orthonormal
 from prognome.evaluation.problem import Problem
 from prognome.seeds import stream
 
@@ -13,32 +16,39 @@ from prognome.seeds import stream
 NEIGHBOURS, NEIGHBOURS_ON_A_CURVE = 6, 3
 # At each end of a curve, this share of people have no close neighbours and keep their own scores.
 ENDS = 0.05
+# Many categories together would leave nobody to swap with. After the first, one divides people
+# only if so many still stay together on average.
+PEOPLE_PER_STRATUM = 4
 
 
 class Shuffler:
     """Draws batteries under the null hypothesis that the brain adds nothing.
 
     Each person's scores move as one row, gaps and all. Rows move only between people who are alike
-    in being tested or not, in the scans that they lack, in block, and in every categorical
-    confound, so the folds stay as they are.
+    in being tested or not, in the scans that they lack, in site or block, and in categorical
+    confounds, so the folds stay as they are.
 
     Whole groups swap with groups of the same make-up, and like members swap within a group.
 
-    With confounds, only what they leave unexplained moves (Freedman and Lane), and only between
-    groups with similar numeric confounds. An effect of theirs that the regression has missed then
+    With covariates, only what they leave unexplained moves (Freedman and Lane), and only between
+    groups with similar numeric covariates. An effect of theirs that the regression has missed then
     stays in the permuted data too, and cannot pass for the brain's.
     """
 
     def __init__(self, problem: Problem) -> None:
-        design, tested = problem.design, problem.tested
-        blocks = design.blocks
-        traits = [tested, *problem.confounds.categories.T, *map(problem.dataset.codes, blocks)]
-        traits += list(problem.features.absent().T)
+        design, tested, covariates = problem.design, problem.tested, problem.adjusted
+        traits = [tested, *stratifying(problem).values(), *problem.features.absent().T]
         self._groups, self._seed = problem.groups, design.seed
-        self._explained, curved = _explained(problem)
-        numbers, fewest = problem.confounds.numbers, NEIGHBOURS
+        everyone = np.arange(len(tested))
+        model = CovariateModel(covariates, everyone, everyone[:0])
+        numbers, fewest = model.numbers, NEIGHBOURS
+        self._bases, self._explained, curved = _explained(problem, model)
         if problem.has_classes:  # a class has no residual, so it moves whole, and only a short way
-            self._explained[:], curved = 0, list(range(numbers.shape[1]))
+            if numbers.shape[1] > 2 or not set(covariates.category_names) <= {
+                *stratifying(problem)
+            }:
+                numbers = model.expected(problem.battery)
+            self._bases, self._explained[:], curved = [], 0, list(range(numbers.shape[1]))
         if curved:
             numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE
             low, high = np.quantile(numbers, [ENDS, 1 - ENDS], axis=0)
@@ -63,7 +73,10 @@ class Shuffler:
 
     def battery(self, number: int) -> np.ndarray:
         """Return one permuted battery."""
-        return np.asarray(self._explained + self._unexplained[self.sources(number)])
+        moved = self._unexplained[self.sources(number)]
+        for residuals, basis in zip(moved.T, self._bases, strict=False):
+            _restore(residuals, basis)
+        return np.asarray(self._explained + moved)
 
     def _count(self, tested: np.ndarray) -> float:
         """Return the logarithm of the number of distinct permutations of the tested people."""
@@ -96,16 +109,46 @@ def _swap_classes(
     return classes
 
 
-def _explained(problem: Problem) -> tuple[np.ndarray, list[int]]:
-    """Fit each score on the confounds; also tell which numbers most needed more than a line."""
-    explained, everyone = np.zeros_like(problem.battery), np.arange(len(problem.battery))
+def stratifying(problem: Problem) -> dict[str, np.ndarray]:
+    """Return the columns whose levels permutations never cross, as codes."""
+    dataset, design, adjusted = problem.dataset, problem.design, problem.adjusted
+    strata = {name: dataset.codes(name) for name in design.blocks}
+    strata |= {name: pd.factorize(dataset.column(name))[0] for name in problem.comparators.sites}
+    confounds = [name for name in adjusted.category_names if name not in design.predictors]
+    for name in confounds:
+        more = strata | {name: adjusted.categories[:, adjusted.category_names.index(name)]}
+        n_strata = len(np.unique(np.column_stack([*more.values()]), axis=0))
+        if not strata or n_strata * PEOPLE_PER_STRATUM <= len(dataset.table):
+            strata = more
+    return strata
+
+
+def _explained(
+    problem: Problem, model: CovariateModel
+) -> tuple[list[np.ndarray], np.ndarray, list[int]]:
+    """Fit each score by least squares: its terms, its fit, and the numbers that need a curve."""
+    bases, explained = list[np.ndarray](), np.zeros_like(problem.battery)
     curved: set[int] = set()
-    for column, scores in enumerate(problem.battery.T):
-        known = np.flatnonzero(~np.isnan(scores))
-        model = ConfoundModel(problem.confounds, known, everyone)
-        extras = model.choose(scores[known])
-        terms, all_terms = model.terms(model.finer(extras))
-        explained[:, column] = all_terms @ (terms.T @ scores[known])
+    for column, scores in enumerate(problem.battery.T if problem.adjusted else ()):
+        known = ~np.isnan(scores)
+        (extras,) = model.choose(scores[:, None], known)
+        terms = model.terms(model.finer(extras, known.sum())).train
+        bases.append(terms)
+        with_mean = np.column_stack([np.ones(len(scores)), terms])
+        explained[:, column] = with_mean @ np.linalg.lstsq(with_mean[known], scores[known], 1e-7)[0]
         if column < problem.target.n_own:
-            curved.update(position for involved, _ in extras[:1] for position in involved)
-    return explained, [n for n in range(problem.confounds.numbers.shape[1]) if n in curved]
+            curved.update(at for involved, size in extras[:1] if size != LEVELS for at in involved)
+    return bases, explained, [n for n in range(model.numbers.shape[1]) if n in curved]
+
+
+def _restore(residuals: np.ndarray, terms: np.ndarray) -> None:
+    """Make moved residuals free of the covariates again, at the size that they had.
+
+    The permuted score then has the very fit and error of the real one. Otherwise each refit would
+    take more of the noise away, which matters when covariates are many.
+    """
+    known = ~np.isnan(residuals)
+    basis, moved = orthonormal(terms[known]), residuals[known]
+    rest = moved - moved.mean() - basis @ (basis.T @ moved)
+    if (size := np.linalg.norm(rest)) > 1e-9 * np.linalg.norm(moved):
+        residuals[known] = rest * (np.linalg.norm(moved) / size)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from prognome.evaluation.folds import Fold, make_folds
-from prognome.evaluation.metrics import Metrics, direction, score
+from prognome.evaluation.metrics import MODELS_ONLY, Metrics, direction, score
 from prognome.evaluation.pooling import Pooled, cross_validation
-from prognome.evaluation.problem import CONFOUNDS, Problem
+from prognome.evaluation.problem import Problem
 from prognome.evaluation.runner import Stage, Task
 from prognome.evaluation.shuffling import Shuffler
 
@@ -26,7 +26,7 @@ class Significance:
     ----------
     statistics : dict of ndarray
         By metric, with a first axis: the observed first repeat, then each permutation.
-        With confounds, each is the difference from the confounds alone.
+        With covariates, each is the difference from the comparator that has them.
     p : dict of ndarray
     familywise : dict of ndarray
         ``p`` corrected for having tested several models and imputers.
@@ -36,32 +36,51 @@ class Significance:
     p: Metrics
     familywise: Metrics
 
+    def take(self, metric: str, other: "Significance", source: str) -> None:
+        """Test one metric by another test."""
+        self.statistics[metric] = other.statistics[source]
+        self.p[metric], self.familywise[metric] = other.p[source], other.familywise[source]
+
 
 class PermutationTest:
     """Runs the first repeat's folds again on permuted scores."""
 
-    def __init__(self, problem: Problem, folds: Sequence[Fold]) -> None:
-        self._problem = problem if problem.design.permutes_all else problem.primary()
-        self._folds, self._shuffler = folds, Shuffler(problem)
+    def __init__(
+        self, problem: Problem, folds: Sequence[Fold], *, keeping_baseline: bool = False
+    ) -> None:
+        """With ``keeping_baseline``, permuted changes keep their relation to the baseline."""
+        tests_all = problem.design.permutes_all and not keeping_baseline
+        self._problem, self._folds = problem if tests_all else problem.primary(), folds
+        self._name = "Permutations, baseline kept" if keeping_baseline else "Permutations"
+        held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
+        self._shuffler = Shuffler(replace(problem, comparators=held))
         self._count = problem.design.n_permutations
         self._null: list[Metrics] = []
-        self._positions = [problem.predictors.index(name) for name in self._problem.predictors]
+        self._positions = [problem.all_models.index(name) for name in self._problem.all_models]
 
     @property
     def stage(self) -> Stage:
         """The tasks: a fold with a batch of permutations."""
         return Stage(
-            "Permutations",
+            self._name,
             -(-self._count // self._problem.batch_size) * len(self._folds),
             self._tasks(),
         )
 
     @property
+    def smallest_p(self) -> float:
+        """The least that p can be, given the number of permutations and of distinct ones."""
+        return 1 / min(self._count + 1, self._distinct)
+
+    @property
+    def _distinct(self) -> int:
+        return round(float(np.exp(min(self._shuffler.log_count, 100))))
+
+    @property
     def notes(self) -> list[str]:
         """A warning if the groups and blocks leave few ways to permute."""
-        if not self._count or self._shuffler.log_count >= np.log(FEW_PERMUTATIONS):
+        if not self._count or (distinct := self._distinct) >= FEW_PERMUTATIONS:
             return []
-        distinct = round(float(np.exp(self._shuffler.log_count)))
         return [
             f"The groups and blocks allow only {distinct} distinct "
             f"permutation{'s' * (distinct > 1)}, so p cannot fall much below {1 / distinct:.2g}."
@@ -77,12 +96,15 @@ class PermutationTest:
             values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
             statistics = values[:, :, : len(problem.models)]
             tolerance = TIE * np.maximum(np.abs(statistics[0]), direction(metric) > 0)
-            if problem.confounds:
-                statistics = statistics - values[:, :, [problem.predictors.index(CONFOUNDS)]]
+            if problem.comparators.adjusted and metric not in MODELS_ONLY:
+                rival = problem.all_models.index(problem.comparators.rival)
+                statistics = statistics - values[:, :, [rival]]
             outcome.statistics[metric] = statistics
             outcome.p[metric], outcome.familywise[metric] = p_values(
                 direction(metric) * statistics, tolerance
             )
+        if problem.comparators.adjusted:
+            outcome.take("r2", outcome, "r2_added")
         return outcome
 
     def _tasks(self) -> Iterator[Task]:

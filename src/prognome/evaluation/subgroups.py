@@ -5,16 +5,29 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset, level_text, natural_order
 from prognome.errors import InputError
-from prognome.evaluation.confounds import is_category
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.scored import Scored, around
 
 MAX_LEVELS = 60
 UNRECORDED = "not recorded"
+# The error of one or two people is their own, and a report is passed on.
+MIN_SHOWN = 3
+SMALL = f"levels of under {MIN_SHOWN} people, together"
 _COLUMNS = ["column", "level", "people", "model", "metric", "value", "low", "high"]
 _METRICS = ("auc", "balanced_accuracy", "brier", "mae", "r2", "r2_added", "r")
+
+
+def is_category(column: pd.Series) -> bool:
+    """Tell whether a column is best shown level by level. No fit depends on this."""
+    if not holds_numbers(column):
+        return True
+    count, people = column.nunique(), len(column)
+    few = count <= min(max(people // 8, 2), 40)
+    numbered = column.min() in (0, 1) and column.max() <= 1.2 * count and 3 * count <= people
+    return bool((few or numbered) and is_whole(column))
 
 
 def levels(column: pd.Series, *, are_codes: bool = False) -> pd.Series:
@@ -53,8 +66,11 @@ def named_levels(dataset: Dataset, names: Sequence[str]) -> dict[str, pd.Series]
 def study_levels(problem: Problem) -> dict[str, pd.Series]:
     """Add the categories that a study names for other reasons, such as a site to adjust for."""
     design, dataset = problem.design, problem.dataset
-    others = [design.left_out, design.permute_within, *problem.confounds.category_names]
-    implied = {name: levels(dataset.column(name), are_codes=True) for name in others if name}
+    confounds = problem.covariates.only(design.all_confounds)
+    others = [*design.blocks, *problem.comparators.sites, *confounds.category_names]
+    others += [name for name in confounds.may_be_codes if is_category(dataset.column(name))]
+    others += [name for name in design.subgroups if name in design.categories]
+    implied = {name: levels(dataset.column(name), are_codes=True) for name in others}
     few = {name: own for name, own in implied.items() if 1 < own.nunique() <= MAX_LEVELS}
     return named_levels(dataset, design.subgroups) | few
 
@@ -63,8 +79,14 @@ def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFra
     """Return a row per level and metric: all for the model, and the error for its comparators."""
     rows, known = [], scored.known
     for column, everyone in columns.items():
-        for level in everyone.cat.categories:
-            if (people := known & (everyone == level).to_numpy()).any():
+        members = {
+            level: known & (everyone == level).to_numpy() for level in everyone.cat.categories
+        }
+        small = [
+            members.pop(level) for level, who in list(members.items()) if who.sum() < MIN_SHOWN
+        ]
+        for level, people in (members | {SMALL: np.any(small, axis=0)}).items():
+            if people.sum() >= MIN_SHOWN:
                 rows += [(column, level, people.sum(), *row) for row in _rows(scored.only(people))]
     return pd.DataFrame(rows, columns=_COLUMNS)
 

@@ -1,12 +1,4 @@
-"""What metrics and comparators are called in a sentence, a heading or on an axis."""
-
-from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN
-
-COMPARATORS = {
-    MEAN: "the training mean",
-    BASELINE: "the baseline score alone",
-    CONFOUNDS: "the confounds alone",
-}
+"""What metrics are called in a sentence, a heading or on an axis."""
 
 TITLES = {
     "r2": "R²",
@@ -23,6 +15,8 @@ TITLES = {
     "r_beyond_baseline": "r beyond baseline",
     "r2_added": "R² added",
     "r2_brain_alone": "R², brain alone",
+    "r2_within_site": "R² within sites",
+    "r_within_site": "r within sites",
     "r2_whole": "R², whole batteries",
     "r2_paper": "R², the paper's scoring",
     "sqrt_r2_paper": "√R², the paper's scoring",
@@ -33,6 +27,8 @@ TITLES = {
     "calibration_slope": "Calibration slope",
     "calibration_offset": "Calibration offset",
     "coverage": "Interval coverage",
+    "coverage_positive": "Coverage of the positive class",
+    "coverage_negative": "Coverage of the negative class",
     "interval_width": "Interval width",
     "r2_lead": "The model's lead in R²",
     "nrmse": "nrmse",

@@ -1,19 +1,24 @@
 """Say in plain words what an evaluation does and does not show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from prognome.errors import listed
+from prognome.evaluation.comparators import BASELINE, SITE
 from prognome.evaluation.metrics import BEYOND_BASELINE
-from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN, Problem
+from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import primary_leads
-from prognome.evaluation.titles import COMPARATORS
-from prognome.targets.change import ChangeTarget
 
 ALPHA = 0.05
 SMALL_SAMPLE = 100
+_UNSURE_OF_SIZE = (
+    "The test shows that the images carry information. The interval asks more, namely how much a "
+    "model trained on this many people would gain, and that could be nothing."
+)
 
 
 @dataclass(frozen=True)
@@ -25,73 +30,93 @@ class Verdict:
     remarks: tuple[str, ...]
 
 
-def judge(problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame) -> Verdict:
+def judge(
+    problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame, smallest_p: float
+) -> Verdict:
     """Claim prediction only if the permutation test and every comparator allow it."""
-    (model, imputer), label = problem.primary_names, problem.target.label
+    (model, imputer), adjusted = problem.primary_names, problem.comparators.adjusted
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
     main = rows.loc[model, problem.main_metric]
     if np.isnan(main.value):
         headline = f"{model} with '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
     remarks = (*_comparisons(problem, rows, model), *_limits(problem))
-    figures = f"{model}: {'added R²' if problem.confounds else 'R²'} = {_with_interval(main)}"
-    if problem.confounds and rows.loc[CONFOUNDS, "r2"].value < min(rows.loc[MEAN, "r2"].value, 0):
-        # Part of the gain over such confounds is only the undoing of their overfitting.
-        figures = f"{model}: R² = {_with_interval(rows.loc[model, 'r2'])}"
-    if problem.has_classes:
-        auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
-        if problem.confounds:
-            auc += f", against {rows.loc[CONFOUNDS, 'auc'].value:.2f} without the images"
-        figures = figures.replace(": ", f": {auc}; ", 1)
-    claim = f"{label} beyond {', '.join(problem.design.confounds)}" if problem.confounds else label
-    leads = primary_leads(problem, differences, "r2")
-    leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
-    objection = _objection(main, rows.loc[model], leads.loc[problem.comparators])
+    figures, claim = _figures(problem, rows, model), problem.target.label
+    claim += f" beyond {listed(adjusted, 5)}" if adjusted else ""
     if np.isnan(main.p):
         headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
         return Verdict("untested", headline, remarks)
+    if smallest_p > ALPHA:
+        headline = (
+            f"With so few permutations p cannot fall below {smallest_p:.2g}, so there is no claim "
+            f"about {claim} ({figures}). A test needs {round(1 / ALPHA) - 1} distinct ones."
+        )
+        return Verdict("untested", headline, remarks)
     figures += f", p = {main.p:.3g}"
-    if objection:
+    leads = primary_leads(problem, differences, "r2")
+    leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
+    if objection := _objection(problem, rows.loc[model], leads["value"]):
         headline = (
             f"These data do not show that the images predict {claim}: {objection} ({figures})."
         )
         return Verdict("not supported", headline, remarks)
+    if main.low <= 0:
+        remarks = (_UNSURE_OF_SIZE, *remarks)
     return Verdict(
         "supported", f"The images predict {claim} in held-out people ({figures}).", remarks
     )
 
 
-def _objection(main: pd.Series, own: pd.DataFrame, leads: pd.DataFrame) -> str | None:
-    if not main.p <= ALPHA:
+def _figures(problem: Problem, rows: pd.DataFrame, model: str) -> str:
+    comparators = problem.comparators
+    name = "added R²" if comparators.adjusted else "R²"
+    figures = f"{name} = {_with_interval(rows.loc[model, problem.main_metric])}"
+    if problem.has_classes:
+        auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
+        if comparators.adjusted:
+            auc += f", against {rows.loc[comparators.rival, 'auc'].value:.2f} without the images"
+        figures = f"{auc}; {figures}"
+    if SITE in comparators.columns and SITE not in comparators.nested:
+        figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
+    return f"{model}: {figures}"
+
+
+def _objection(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str | None:
+    comparators = problem.comparators
+    if not scores.p[problem.main_metric] <= ALPHA:
         return "the permutation test is not significant"
-    for comparator, lead in leads.iterrows():
-        if not lead.value > 0:
-            return f"the model does no better than {COMPARATORS[comparator]}"
-    if own.value["r2"] <= 0:
+    for name in comparators.columns:
+        if not leads[name] > 0:
+            return f"the model does no better than {comparators.title(name)}"
+    if scores.value["r2"] <= 0:
         return "the model explains none of the variance"
-    if BASELINE in leads.index and not own.p[BEYOND_BASELINE] <= ALPHA:
+    lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
+    if lacks_baseline and not scores.p[BEYOND_BASELINE] <= ALPHA:
         return "the model is not shown to know more than the baseline score alone"
     return None
 
 
-def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> list[str]:
-    remarks = []
-    if problem.confounds:
-        alone = rows.loc[CONFOUNDS, "r2"].value
-        meaning = "Only the gain over the confounds can be the brain's own."
-        if alone < rows.loc[MEAN, "r2"].value:
-            meaning = "They do worse than the mean, so added R² overstates what the brain gives."
-        remarks.append(
-            f"The confounds alone give R² = {alone:.2f}, the brain alone "
-            f"{rows.loc[model, 'r2_brain_alone'].value:.2f}, and both together "
-            f"{rows.loc[model, 'r2'].value:.2f}. {meaning}"
+def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[str]:
+    comparators, r2 = problem.comparators, rows.xs("r2", level="metric")["value"]
+    if comparators.adjusted:
+        rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
+        meaning = "Only that gain can be the brain's own."
+        if best != rival:
+            meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
+        alone = rows.loc[model, "r2_brain_alone"].value
+        yield (
+            f"R² is {r2[rival]:.2f} for {comparators.title(rival)}, and {r2[model]:.2f} with the "
+            f"images. {meaning} The images alone give {alone:.2f}."
         )
-    if BASELINE in problem.comparators:
-        remarks.append(
-            f"The baseline score alone, without any image, gives R² = "
-            f"{rows.loc[BASELINE, 'r2'].value:.2f}."
+    if BASELINE in comparators.columns and comparators.rival != BASELINE:
+        yield f"The baseline score alone, without any image, gives R² = {r2[BASELINE]:.2f}."
+    if comparators.sites and comparators.sites[0] not in comparators.adjusted:
+        site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
+        advice = f' To test what the images add to it, set site = "{site}".'
+        yield (
+            f"R² counts the differences between levels of {site} too. Within them it is "
+            f"{within:.2f}.{advice if SITE in comparators.columns else ''}"
         )
-    return remarks
 
 
 def _limits(problem: Problem) -> list[str]:
@@ -101,7 +126,7 @@ def _limits(problem: Problem) -> list[str]:
             f"With {count} people, this study cannot show how accurate the model is: another "
             "sample of this size could give a very different figure."
         )
-    if isinstance(problem.target, ChangeTarget):
+    if problem.target.baseline:
         limits.append(
             "Without a comparison arm, predicting change shows prognosis, not who benefits from "
             "this treatment more than from another."

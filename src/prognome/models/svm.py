@@ -7,6 +7,9 @@ from prognome.data.training_set import TrainingSet
 from prognome.models.linear import LinearRegressor, primal_weights
 from prognome.parameters import is_positive, require
 
+# At libsvm's default of 1e-3, a rounding error can change the step at which it stops.
+TOLERANCE = 1e-7
+
 
 class LinearSVM(LinearRegressor):
     """Linear support vector regression with the defaults of MATLAB's ``fitrsvm``.
@@ -36,7 +39,8 @@ class LinearSVM(LinearRegressor):
         z = (y - y.mean()) / spread
         low, high = np.percentile(z, [25, 75], method="hazen")
         epsilon = (high - low) / 13.49 or 0.1
-        machine = SVR(kernel="precomputed", C=self.C, epsilon=epsilon).fit(training.gram(), z)
+        machine = SVR(kernel="precomputed", C=self.C, epsilon=epsilon, tol=TOLERANCE)
+        machine.fit(training.gram(), z)
         dual = np.zeros(len(y))
         dual[machine.support_] = machine.dual_coef_[0] * spread
         self.coef_, offset = primal_weights(training.blocks(), dual, training.n_features)

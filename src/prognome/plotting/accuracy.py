@@ -109,12 +109,14 @@ def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Draw accuracy against the number of training people."""
+    """Draw accuracy against the number of training people, with its 95% intervals."""
     if result.learning_curve.empty:
         raise InputError("This result has no learning curve to draw.")
     ax = axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
-    ax.plot(result.learning_curve["n_training"], result.learning_curve["value"], "o-", color=BLUE)
+    curve = result.learning_curve
+    ax.vlines(curve["n_training"], curve["low"], curve["high"], color=BLUE, alpha=0.6)
+    ax.plot(curve["n_training"], curve["value"], "o-", color=BLUE)
     ax.set_xlim(left=0)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return label(ax, x="Training people with the target", y=TITLES[result.problem.main_metric])
@@ -130,7 +132,7 @@ def plot_subgroups(
     ax, ((model, own), *comparators) = axes(ax), errors.groupby("model", sort=False)
     names = [f"{level} ({count:,})" for level, count in own[["level", "people"]].to_numpy()]
     _intervals(ax, own, names, filled=np.ones(len(own), bool), name=model)
-    for (name, theirs), marker in zip(comparators, "xD^", strict=False):
+    for (name, theirs), marker in zip(comparators, "xD^sv", strict=False):
         style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": name}
         ax.plot(theirs["value"], range(len(theirs)), marker, **style)
     ax.set_xlim(left=0)

@@ -7,10 +7,13 @@ import numpy as np
 from prognome.data.dataset import Dataset, level_text
 from prognome.errors import listed
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.strangeness import TRAITS, Usual, sample, traits
+from prognome.prediction.regression import level_codes
+from prognome.prediction.strangeness import COHORT_SIZE, TRAITS, Usual, sample, traits
 
-# A shift that no one scan shows can be plain in the median of this many, at this many SDs.
-COHORT_SIZE, COHORT_SHIFT = 10, 2
+# A cohort is shifted if its median on some trait lies this many SDs from the training people's.
+COHORT_SHIFT = 2
+_WIDENED = "Their intervals come from the errors of leaving whole sites out of training."
+_NOT_WIDENED = "Their intervals do not allow for a change of site, and may be too narrow."
 
 
 def flags(
@@ -20,32 +23,58 @@ def flags(
     marks, shifted = [], []
     for name, usual, values in _quantities(model, people, predicted):
         z = usual.z(values)
-        marks.append(
-            np.where(
-                usual.is_far(values), [f"{name} is {own:+.0f} SD from training" for own in z], ""
-            )
-        )
+        texts = [f"{name} is {distance:+.0f} SD from training" for distance in z]
+        marks.append(np.where(usual.is_far(values), texts, ""))
         if np.isfinite(z).sum() >= COHORT_SIZE and abs(shift := np.nanmedian(z)) > COHORT_SHIFT:
             shifted.append(f"{name} ({shift:+.1f} SD)")
-    for task, columns in zip(model.spaces or ["X"], model.filling.layout.tasks, strict=True):
-        missing = np.isnan(people.X[:, sample(columns)]).mean(axis=1)
+    tasks = dict(zip(model.spaces or ["X"], map(sample, model.filling.layout.tasks), strict=True))
+    for task, columns in tasks.items():
+        missing = np.isnan(people.X[:, columns]).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
-    if adjustment := model.adjustment:
-        for name, codes in zip(adjustment.categories, adjustment.codes(people).T, strict=True):
-            known = listed(filter(None, adjustment.categories[name]), 3)
+    for (task, columns), scatter in zip(tasks.items(), model.scatters, strict=False):
+        if z2 := scatter.shift(people.X[:, columns], model.filling.means[columns]):
+            shifted.append(
+                f"the average scan of '{task}' (mean z² {z2:.1f}, where chance gives at most "
+                f"{scatter.limit:.1f})"
+            )
+    marks += _unknown_levels(model, people)
+    by_person = ["; ".join(filter(None, each)) or None for each in zip(*marks, strict=True)]
+    return by_person, _cohort_warning(model, people, shifted)
+
+
+def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
+    """A new site is no fault of one person's, and is left to the warning on the cohort."""
+    for name, levels in model.rival.categories.items() if model.rival else ():
+        if not (model.sites and name == model.sites.column):
+            column, known = people.column(name), listed(filter(None, levels), 3)
             texts = [
                 f"'{name}' is {level_text(level)}, and the model knows only {known}"
-                for level in people.column(name)
+                for level in column
             ]
-            marks.append(np.where(codes < 0, texts, ""))
-    warning = (
-        f"As a group these people differ from the training people in {', '.join(shifted)}. If "
-        "their scans were acquired or preprocessed differently, the predictions and their "
-        "intervals do not hold."
-    )
-    return ["; ".join(filter(None, own)) or None for own in zip(*marks, strict=True)], [
-        warning
-    ] * bool(shifted)
+            yield np.where((level_codes(column, levels) < 0) & column.notna(), texts, "")
+
+
+def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> list[str]:
+    sentences = []
+    if (sites := model.sites) and (new := sites.are_new(people)).any():
+        who = f"The table has no column '{sites.column}', so everyone counts as from a new site."
+        if sites.column in people.table:
+            names = map(
+                level_text, people.column(sites.column)[new].fillna("not recorded").unique()
+            )
+            who = (
+                f"The model has not seen the site of {new.sum()} of these {len(new)} people "
+                f"({listed(names, 5)})."
+            )
+        sentences += [who, _WIDENED if model.new_site_margins else _NOT_WIDENED]
+    if shifted:
+        sentences.append(
+            f"As a group these people differ from the training people in {', '.join(shifted)}. "
+            "They may have been recruited, scanned or preprocessed differently, so their "
+            "predictions may all be off in the same direction. Check the model on some of them "
+            "whose outcome is known."
+        )
+    return [" ".join(sentences)] if sentences else []
 
 
 def _quantities(

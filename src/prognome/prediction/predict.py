@@ -9,7 +9,8 @@ import pandas as pd
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError, listed
-from prognome.evaluation.problem import BASELINE
+from prognome.evaluation.comparators import BASELINE, MEAN
+from prognome.evaluation.extremes import Accepted, refuse_gross_values
 from prognome.evaluation.scored import MIN_JACKKNIFED, Scored
 from prognome.evaluation.subgroups import named_levels, subgroups_table
 from prognome.prediction import margins, validation
@@ -59,6 +60,7 @@ def predict(
     level: float = margins.DEFAULT_LEVEL,
     group: str | None = None,
     subgroups: Sequence[str] = (),
+    accept_extremes: Accepted = (),
 ) -> Prediction:
     """Apply a trained model to new people, and score it on those who have the outcome.
 
@@ -66,13 +68,15 @@ def predict(
     ----------
     model : Predictor
     people : Dataset
-        With the model's tasks. Its table has any confounds, and any outcome, by the model's names.
+        With the model's tasks. Its table has any covariates, and any outcome, by the model's names.
     level : float, default=0.9
         The share of new people whose outcome each interval should hold, from 0.5 to 0.99.
     group : str, optional
         A column, such as family, whose members count as one in the validation's intervals.
     subgroups : sequence of str
         Columns, such as site, within whose levels the model is also scored.
+    accept_extremes : sequence of str or float
+        Outcome columns, or single values, that are real although they lie far from all the others.
     """
     place = margins.position(level)
     people = matched(people, model.spaces, model.formula.n_features)
@@ -82,20 +86,25 @@ def predict(
             "Nobody can be given a prediction: "
             f"{listed(why for why, who in unusable.items() if who.any())}."
         )
-    found, name = model.everything(people), model.record.model
-    half_widths = {each: own[place] for each, own in model.margins.items()}
+    if not model.outcome.classes:
+        outcomes = [column for column in model.outcome.columns if column in people.table]
+        refuse_gross_values(
+            people, outcomes if outcomes == model.outcome.columns else (), accept_extremes
+        )
+    found, name = model.predict_all(people), model.record.model
+    limits = {each: model.interval(each, people, found[each], place) for each in model.margins}
     marks, warnings = flags(model, people, found[name])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
-    table = _table(model, people, found, half_widths[name]).assign(flag=marks)
+    table = _table(model, people, found, limits[name]).assign(flag=marks)
     scored, scoring_notes = _scored(model, people, found, group)
     scores = by_level = pd.DataFrame()
     if scored:
-        scores = validation.validate(scored.only(scored.known), half_widths).assign(p=np.nan)
+        scores = validation.validate(scored, limits).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
-    if np.isnan(half_widths[name]):
-        warnings.append(margins.shortfall(model.margins[name], level))
+    if np.isnan(model.margins[name].below[place]):
+        warnings.append(margins.shortfall(model.margins[name].below, level))
     notes = [*people.notes, *people.exclusions(), *notes, *_fillings(model, people), *scoring_notes]
     return Prediction(
         table,
@@ -109,14 +118,14 @@ def predict(
 
 
 def _table(
-    model: Predictor, people: Dataset, found: dict[str, np.ndarray], margin: float
+    model: Predictor, people: Dataset, found: dict[str, np.ndarray], limits: validation.Limits
 ) -> pd.DataFrame:
     predicted, outcome = found[model.record.model], model.outcome
     columns = {
         "participant_id": people.ids,
         "predicted": predicted,
-        "low": predicted - margin,
-        "high": predicted + margin,
+        "low": limits[0],
+        "high": limits[1],
     }
     table = pd.DataFrame(columns)
     if (before := outcome.before(people)) is not None:
@@ -126,10 +135,13 @@ def _table(
         )
         table["baseline_only_after"] = before + found[BASELINE]
     if outcome.classes:
-        table[["low", "high"]] = table[["low", "high"]].clip(0, 1)
         table["called"] = pd.Series(np.take(outcome.classes, predicted > model.mean)).where(
             ~np.isnan(predicted)
         )
+        allowed = np.column_stack([table["low"] <= 0, table["high"] >= 1])
+        table["possible"] = [
+            " or ".join(np.array(outcome.classes)[each]) or None for each in allowed
+        ]
     if not np.isnan(observed := outcome.observed(people)).all():
         table["observed"] = observed
     return table
@@ -154,7 +166,13 @@ def _scored(
         notes.append(f"The scores have no intervals, which need {MIN_JACKKNIFED} people or groups.")
     predicted = {name: own[None] for name, own in found.items()}
     before, has_classes = outcome.before(people), bool(outcome.classes)
-    return Scored(observed[None], predicted, groups, before, has_classes), notes
+    nested = [MEAN] if model.rival else []
+    nested += [
+        name
+        for name, each in model.comparators.items()
+        if model.rival and set(each.names) <= set(model.rival.names)
+    ]
+    return Scored(observed[None], predicted, groups, before, has_classes, nested), notes
 
 
 def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
@@ -167,7 +185,12 @@ def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
         people = listed(map("{} ({})".format, flagged["participant_id"], flagged["flag"]), 3)
         doubts.append(
             f"{len(flagged)} of {len(table)} people are flagged as far outside the training range, "
-            f"or as unusable, and their predictions should not be trusted: {people}."
+            f"or as unusable, so their predictions and intervals may not hold: {people}."
+        )
+    if model.outcome.classes and not model.margins[model.record.model].by_class:
+        doubts.append(
+            "This model was saved by prognome 0.2, whose intervals cover both classes together and "
+            "can rule out a rare class far too often. Run its study again for intervals by class."
         )
     return doubts
 
@@ -180,6 +203,11 @@ def _fillings(model: Predictor, people: Dataset) -> list[str]:
                 f"A missing scan of '{task}' was filled for {listed(people.ids[lacks])}; their "
                 "intervals may be too narrow."
             )
+    if model.rival and (lacking := people.table[model.rival.optional].isna().any(axis=1)).any():
+        notes.append(
+            f"A missing predictor was filled for {listed(people.ids[lacking])}, from their other "
+            "values."
+        )
     if (gaps := features.gaps_by_person()).any():
         notes.append(
             f"{gaps.sum():,} missing brain values in {np.count_nonzero(gaps)} people were filled "

@@ -6,19 +6,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.data.scan_filling import ScanFilling
 from prognome.data.spaces import Space
 from prognome.errors import InputError
 from prognome.evaluation.checks import unusable_scans
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.probabilities import probability
-from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN
 from prognome.models.formula import Formula
 from prognome.prediction.adjustment import Adjustment
+from prognome.prediction.margins import Margins
 from prognome.prediction.matching import matched
 from prognome.prediction.outcome import Outcome
-from prognome.prediction.strangeness import Usual
+from prognome.prediction.regression import Regression
+from prognome.prediction.sites import Sites
+from prognome.prediction.strangeness import Scatter, Usual
 
 
 @dataclass(frozen=True)
@@ -57,16 +61,19 @@ class Predictor:
     outcome : Outcome
     spaces : dict of str to space
     formula : Formula
-        In the outcome's units, for features that are filled and free of the confounds.
+        In the outcome's units, for features that are filled and free of the covariates.
     filling : ScanFilling
     adjustment : Adjustment or None
     mean : float
-    baseline_line : pair of float, or None
-        The intercept and slope of a change on the score before.
+    comparators : dict of Regression
+        The models without images, other than the mean.
     curves : dict of pairs of float
-        For classes, each predictor's log odds at the mean, and its slope.
-    margins : dict of ndarray
-        For the model and for the mean, an interval's half-width at each level.
+        For classes, each model's log odds at the mean, and its slope.
+    margins, new_site_margins : dict of Margins
+        For the model and for the mean. The second is empty if no site could be left out.
+    sites : Sites or None
+    scatters : list of Scatter
+        By task.
     usual_scans : list of list of Usual
         By task and trait.
     usual_numbers : dict of Usual
@@ -81,53 +88,82 @@ class Predictor:
     filling: ScanFilling = field(repr=False)
     adjustment: Adjustment | None = field(repr=False)
     mean: float
-    baseline_line: tuple[float, float] | None
+    comparators: dict[str, Regression] = field(repr=False)
     curves: dict[str, tuple[float, float]]
-    margins: dict[str, np.ndarray] = field(repr=False)
+    margins: dict[str, Margins] = field(repr=False)
+    new_site_margins: dict[str, Margins] = field(repr=False)
+    sites: Sites | None
+    scatters: list[Scatter] = field(repr=False)
     usual_scans: list[list[Usual]] = field(repr=False)
     usual_numbers: dict[str, Usual] = field(repr=False)
     usual_prediction: Usual = field(repr=False)
 
+    @property
+    def rival(self) -> Regression | None:
+        """The comparator that is part of the model."""
+        return self.comparators[self.adjustment.comparator] if self.adjustment else None
+
     def predict(self, people: Dataset | ArrayLike) -> np.ndarray:
         """Predict for each person, with NaN for anyone who has no scan or lacks a confound.
 
-        A plain array of features will do if the model has no confounds. For intervals, flags and
+        A plain array of features will do if the model reads no column. For intervals, flags and
         validation, use :func:`prognome.predict`.
         """
         if not isinstance(people, Dataset):
             people = Dataset(np.asarray(people), pd.DataFrame(index=range(len(np.asarray(people)))))
-        return self.everything(matched(people, self.spaces, self.formula.n_features))[
+        return self.predict_all(matched(people, self.spaces, self.formula.n_features))[
             self.record.model
         ]
 
     def unusable(self, people: Dataset) -> dict[str, np.ndarray]:
         """Mark the people who cannot be given a prediction, under each reason."""
         reasons = unusable_scans(people, fill=True)
-        for name in self.adjustment.names if self.adjustment else ():
-            if name not in people.table:
-                raise InputError(f"The model needs each person's '{name}', which the table lacks.")
-            reasons[f"no value for '{name}'"] = people.column(name).isna().to_numpy()
+        if rival := self.rival:
+            if lacking := [name for name in rival.names if name not in people.table]:
+                raise InputError(
+                    f"The model needs each person's '{lacking[0]}', which the table lacks."
+                )
+            for name in rival.required:
+                reasons[f"no value for '{name}'"] = people.column(name).isna().to_numpy()
         return reasons
 
-    def everything(self, people: Dataset) -> dict[str, np.ndarray]:
+    def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
         """Return what the model and each comparator predict, for people in the model's spaces."""
-        n, adjustment = len(people.table), self.adjustment
+        n, name = len(people.table), self.record.model
         usable = ~np.any([np.zeros(n, bool), *self.unusable(people).values()], axis=0)
-        design = adjustment.design(people) if adjustment else np.empty((n, 0))
-        found = {self.record.model: np.full(n, np.nan), MEAN: np.full(n, self.mean)}
+        design = self.rival.design(people) if self.rival else np.empty((n, 0))
+        found = {name: np.full(n, np.nan), MEAN: np.full(n, self.mean)}
+        found |= {each: regression.predict(people) for each, regression in self.comparators.items()}
         # One at a time, so that not even a last digit depends on who else is there.
         for row in np.flatnonzero(usable):
-            found[self.record.model][row] = self._from_scan(people.X[[row]], design[row])
-        if adjustment:
-            from_confounds = (design * adjustment.of_target).sum(axis=1)
-            found[self.record.model] += from_confounds
-            found[CONFOUNDS] = self.mean + from_confounds
-        if self.baseline_line and (before := self.outcome.before(people)) is not None:
-            found[BASELINE] = self.baseline_line[0] + self.baseline_line[1] * before
+            found[name][row] = self._from_scan(people.X[[row]], design[row])
+            if adjustment := self.adjustment:
+                (weight,) = image_weight(design[[row]], adjustment.rotation, adjustment.covariance)
+                from_images = weight * (found[name][row] - self.mean)
+                found[name][row] = found[adjustment.comparator][row] + from_images
         return found | {
-            name: probability(np.array(curve), found[name] - self.mean)
-            for name, curve in self.curves.items()
+            each: probability(np.array(curve), found[each] - self.mean)
+            for each, curve in self.curves.items()
         }
+
+    def interval(
+        self, name: str, people: Dataset, predicted: np.ndarray, place: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return everyone's limits under the model or the mean, at one of the levels kept."""
+        usual = wider = self.margins[name]
+        is_new = np.zeros(len(predicted), dtype=bool)
+        if self.sites and self.new_site_margins:
+            is_new, wider = self.sites.are_new(people), self.new_site_margins[name]
+        low = predicted - np.where(is_new, wider.below[place], usual.below[place])
+        high = predicted + np.where(is_new, wider.above[place], usual.above[place])
+        if not self.outcome.classes:
+            return low, high
+        # The class that a person is called is never ruled out.
+        low, high = (
+            np.where(predicted <= self.mean, 0, low),
+            np.where(predicted > self.mean, 1, high),
+        )
+        return low.clip(0, 1), high.clip(0, 1)
 
     def _from_scan(self, values: np.ndarray, design: np.ndarray) -> float:
         values, filling = values.astype(self.filling.means.dtype), self.filling

@@ -20,6 +20,10 @@ _LEAST_SD = 0.05
 _CHANCE, _LEAST_LIMIT = 1e-4, 4.5
 _MOST_FEATURES = 8192
 MIN_FEATURES = 10
+# A shift that no one scan shows can be plain in a cohort of this many.
+COHORT_SIZE = 10
+# Relatives in either cohort can double z² without any shift.
+_COHORT_CHANCE, _LEAST_Z2, _MOST_PEOPLE = 1e-3, 2.0, 500
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,51 @@ class Usual:
         """Mark the values that one person in ten thousand would have, allowing for few known."""
         limit = stats.t.isf(_CHANCE / 2, max(self.count - 1, 1))
         return np.asarray(np.abs(self.z(values)) > max(limit, _LEAST_LIMIT))
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How far the mean scan of a cohort like the training people strays from theirs by chance.
+
+    Attributes
+    ----------
+    variance : float
+        Between people, averaged over features.
+    limit : float
+        The mean z² of the features' means that one such cohort in a thousand exceeds.
+    count : int
+    """
+
+    variance: float
+    limit: float
+    count: int
+
+    @classmethod
+    def of(cls, scans: np.ndarray, average: np.ndarray) -> "Scatter":
+        """Describe the training people's scans of one task."""
+        scans = scans[~np.isnan(scans).all(axis=1)]
+        spaced = scans[evenly_spaced(slice(0, len(scans)), _MOST_PEOPLE)]
+        departures = np.nan_to_num(spaced - average).astype(float)
+        sizes = np.maximum(np.linalg.eigvalsh(departures @ departures.T), 0)
+        if len(scans) < COHORT_SIZE or not sizes.sum():
+            return cls(0.0, 0.0, len(scans))
+        # Features that move together make the statistic a weighted sum of chi-squares. This is the
+        # chi-square with the same three moments.
+        second, third = (np.sum((sizes / sizes.sum()) ** power) for power in (2, 3))
+        freedom = second**3 / third**2
+        limit = 1 + (stats.chi2.isf(_COHORT_CHANCE, freedom) - freedom) * third / second
+        variance = sizes.sum() / np.isfinite(spaced).sum() * len(scans) / (len(scans) - 1)
+        return cls(float(variance), float(max(limit, _LEAST_Z2)), len(scans))
+
+    def shift(self, scans: np.ndarray, average: np.ndarray) -> float | None:
+        """Return the mean z² of some new people's feature means, if they are shifted."""
+        counts = np.isfinite(scans).sum(axis=0)
+        if not self.variance or not (known := counts >= COHORT_SIZE).any():
+            return None
+        means = np.nansum(scans[:, known], axis=0, dtype=float) / counts[known]
+        squares = np.square(means - average[known]) / self.variance
+        z2 = float(np.mean(squares / (1 / self.count + 1 / counts[known])))
+        return z2 if z2 > self.limit and squares.mean() > _LEAST_SD**2 else None
 
 
 def sample(task: slice) -> slice:

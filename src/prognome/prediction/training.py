@@ -6,21 +6,33 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from prognome.covariates.model import CovariateModel, Fit, Terms
 from prognome.data.dataset import level_text
 from prognome.data.scan_filling import ScanFilling
 from prognome.data.training_set import TrainingSet
 from prognome.errors import DataWarning, InputError
 from prognome.evaluation import probabilities
-from prognome.evaluation.confounds import ConfoundModel
+from prognome.evaluation.comparators import MEAN, SITE
 from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.fitting import battery_of, fit_each, is_ours, line, seeded, seeded_imputers
+from prognome.evaluation.fitting import (
+    expected_scores,
+    fit_each,
+    has_room,
+    is_ours,
+    seeded,
+    seeded_imputers,
+)
 from prognome.evaluation.folds import Fold
-from prognome.evaluation.problem import MEAN, Problem
-from prognome.prediction.adjustment import learn_adjustment
-from prognome.prediction.margins import margins
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Runner
+from prognome.models.formula import Formula
+from prognome.prediction.adjustment import Adjustment
+from prognome.prediction.margins import Margins
 from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Accuracy, Predictor, Record
-from prognome.prediction.strangeness import Usual, usual_traits
+from prognome.prediction.regression import Regression
+from prognome.prediction.sites import Sites, leave_sites_out
+from prognome.prediction.strangeness import Scatter, Usual, sample, usual_traits
 from prognome.seeds import draw_seed, stream
 from prognome.targets.base import FoldTarget
 from prognome.targets.change import ChangeTarget
@@ -31,10 +43,11 @@ from prognome.targets.latent import LatentTarget
 MIN_PEOPLE = 2
 
 
-def train(evaluation: Evaluation) -> Predictor:
+def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
     """Fit the first model, with the first imputer, on all the people of an evaluation.
 
-    The evaluation's held-out errors give the model its intervals.
+    The evaluation's held-out errors give the model its intervals. If a column marks sites, one more
+    cross-validation, which ``runner`` runs, leaves whole sites out to give intervals for new ones.
 
     Examples
     --------
@@ -56,7 +69,8 @@ def train(evaluation: Evaluation) -> Predictor:
     if not evaluation.is_fitted:
         raise InputError(f"'{name}' could not be fitted in every fold, so there is no model.")
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
-        return _fit(evaluation, problem)
+        fitted = _fit(evaluation, problem)
+    return _for_new_sites(fitted, problem, runner or Runner())
 
 
 def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
@@ -65,18 +79,25 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     fold = Fold(0, nobody, everyone, nobody, seed)
     # The truths of these made-up people show the outcome as a weighted sum of its scores.
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
-    (target,) = problem.target.prepare(problem.battery, probes, seeded_imputers(problem, fold))
+    (expected,) = expected_scores(problem, everyone, [problem.battery])
+    imputers = seeded_imputers(problem, fold)
+    (target,) = problem.target.prepare(problem.battery, probes, imputers, expected)
     rows = np.flatnonzero(~np.isnan(target.train))
-    y, confounds = target.train[rows], ConfoundModel(problem.confounds, rows, nobody, MIN_PEOPLE)
-    terms = confounds.terms(confounds.choose(y))[0]
-    training = TrainingSet(problem.features, rows, groups=problem.groups[rows], confounds=terms)
-    residuals, batteries = training.residuals(y[:, None]), [battery_of(target)[rows]]
-    (fitted,) = fit_each(seeded(model, seed), training, residuals, batteries)
-    formula, adjustment = fitted.formula().scaled(target.scale, target.offset).compact(), None
-    if problem.confounds:
-        adjustment = learn_adjustment(problem, confounds, training, formula, y, target.scale)
+    y, measured, rival = target.train[rows], target.measured[rows], problem.comparators.rival
+    fits = {each: _regress(problem, each, rows, y, measured) for each in _kept(problem)}
+    _, terms, fit = fits[rival]
+    training = TrainingSet(
+        problem.features, rows, groups=problem.groups[rows], confounds=terms.train
+    )
+    residuals, formula = training.residuals(y[:, None]), Formula(training.n_features, y.mean())
+    if has_room(terms):
+        (fitted,) = fit_each(seeded(model, seed), training, residuals, [target.battery[rows]])
+        formula = fitted.formula().scaled(1, y[measured].mean() - residuals[measured].mean())
+    formula = formula.scaled(target.scale, target.offset).compact()
     outcome, filling = _outcome(problem, target), _shareable(training)
-    numbers = [*problem.confounds.number_names, *outcome.columns[1:] * (outcome.kind == "change")]
+    numbers = problem.covariates.only(
+        [*problem.comparators.adjusted, problem.target.baseline or ""]
+    )
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = held_out[name]
     return Predictor(
@@ -85,21 +106,75 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         formula=formula,
         filling=filling,
-        adjustment=adjustment,
-        mean=float(target.offset + target.scale * y.mean()),
-        baseline_line=_baseline_line(target),
+        adjustment=None if rival == MEAN else Adjustment.of(rival, terms, fit, training, formula),
+        mean=float(target.offset + target.scale * y[measured].mean()),
+        comparators={
+            each: _saved(problem, each, fitted, target)
+            for each, fitted in fits.items()
+            if each != MEAN
+        },
         curves=_curves(problem, fold, target) if problem.has_classes else {},
-        margins={each: margins(np.subtract(*own)) for each, own in held_out.items()},
+        margins={
+            each: Margins.of(*pair, by_class=problem.has_classes) for each, pair in held_out.items()
+        },
+        new_site_margins={},
+        sites=None,
+        scatters=[
+            Scatter.of(problem.features.take(rows, task), filling.means[task])
+            for task in map(sample, problem.features.layout.tasks)
+        ],
         usual_scans=usual_traits(problem.features, rows, filling.means),
-        usual_numbers={each: Usual.of(problem.dataset.scores([each])[rows, 0]) for each in numbers},
+        usual_numbers=dict(
+            zip(numbers.number_names, map(Usual.of, numbers.numbers[rows].T), strict=True)
+        ),
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
         usual_prediction=Usual.of(predicted[0], observed[0].std(ddof=1) / 2),
     )
 
 
+def _kept(problem: Problem) -> list[str]:
+    """Name the comparators to save. Site alone says nothing at a new site."""
+    return [name for name in problem.comparators.columns if name != SITE]
+
+
+_Fitted = tuple[CovariateModel, Terms, Fit]
+
+
+def _regress(
+    problem: Problem, comparator: str, rows: np.ndarray, y: np.ndarray, measured: np.ndarray
+) -> _Fitted:
+    covariates = problem.covariates.only(problem.comparators.columns[comparator])
+    model = CovariateModel(covariates, rows, rows[:0], MIN_PEOPLE)
+    ((_, terms, (fit,)),) = model.fit(y[:, None], measured)
+    return model, terms, fit
+
+
+def _saved(problem: Problem, comparator: str, fitted: _Fitted, target: FoldTarget) -> Regression:
+    columns, design = problem.comparators.columns[comparator], problem.design
+    required = [*design.all_confounds, problem.target.baseline]
+    optional = [name for name in columns if name not in required]
+    covariates, units = problem.covariates.only(columns), (target.offset, target.scale)
+    return Regression.of(problem.dataset, covariates, optional, fitted, units)
+
+
+def _for_new_sites(model: Predictor, problem: Problem, runner: Runner) -> Predictor:
+    if (codes := problem.sites) is None:
+        return model
+    column, wider = problem.comparators.sites[0], {}
+    counts = problem.dataset.column(column)[problem.tested].value_counts().sort_index()
+    sites = Sites(column, [level_text(site) for site in counts.index[counts >= MIN_PEOPLE]])
+    pooled = leave_sites_out(problem, codes, runner)
+    for name, margins in model.margins.items():
+        predicted = pooled.predicted[:, 0, problem.all_models.index(name)]
+        if np.isfinite(predicted).any():
+            elsewhere = Margins.of(pooled.observed[:, 0], predicted, by_class=problem.has_classes)
+            wider[name] = margins.at_least(elsewhere)
+    return replace(model, sites=sites, new_site_margins=wider if len(wider) == 2 else {})
+
+
 def _curves(problem: Problem, fold: Fold, target: FoldTarget) -> dict[str, tuple[float, float]]:
-    curves = zip(problem.predictors, probabilities.curves(problem, fold, target), strict=True)
-    return {name: tuple(curve.tolist()) for name, curve in curves if name != MEAN}
+    curves = zip(problem.all_models, probabilities.curves(problem, fold, target), strict=True)
+    return {name: tuple(curve.tolist()) for name, curve in curves if name not in (MEAN, SITE)}
 
 
 def _shareable(training: TrainingSet) -> ScanFilling:
@@ -122,7 +197,7 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
     scores, problem = evaluation.scores, evaluation.problem
     model, imputer = problem.primary_names
     own = scores[
-        scores["model"].isin([model, *problem.comparators]) & (scores["imputer"] == imputer)
+        scores["model"].isin([model, *problem.comparators.columns]) & (scores["imputer"] == imputer)
     ]
     rows = own.drop(columns="imputer").astype(object).where(own.notna(), None).to_dict("records")
     verdict, n_tested = evaluation.verdict, int(problem.tested.sum())
@@ -150,12 +225,3 @@ def _outcome(problem: Problem, fitted: FoldTarget) -> Outcome:
         classes = [level_text(column[codes == code].iloc[0]) for code in (0, 1)]
         return Outcome("classes", target.label, [target.column], [1], 0, classes)
     return Outcome("measure", target.label, [target.measures[0]], [1], 0, [])
-
-
-def _baseline_line(target: FoldTarget) -> tuple[float, float] | None:
-    if target.baselines is None:
-        return None
-    at_zero, at_one = target.offset + target.scale * line(
-        target.train, target.baselines[0], np.array([0.0, 1.0])
-    )
-    return float(at_zero), float(at_one - at_zero)

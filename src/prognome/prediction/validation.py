@@ -6,23 +6,27 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from prognome.evaluation.comparators import MEAN
 from prognome.evaluation.intervals import wilson
 from prognome.evaluation.metrics import MODELS_ONLY, RANKINGS, root_with_interval
-from prognome.evaluation.problem import MEAN
 from prognome.evaluation.scored import Scored, around
 
 MIN_SCORED = 3
 
+Limits = tuple[np.ndarray, np.ndarray]
 
-def validate(people: Scored, margins: Mapping[str, float]) -> pd.DataFrame:
+
+def validate(people: Scored, limits: Mapping[str, Limits]) -> pd.DataFrame:
     """Return a row per predictor and metric. ``r2_lead`` is the model's lead over a comparator."""
-    rows = list(_rows(people, margins))
+    known = people.known
+    theirs = {name: (low[known], high[known]) for name, (low, high) in limits.items()}
+    rows = list(_rows(people.only(known), theirs))
     return pd.DataFrame(rows, columns=["model", "metric", "value", "low", "high"])
 
 
-def _rows(people: Scored, margins: Mapping[str, float]) -> Iterator[tuple[object, ...]]:
+def _rows(people: Scored, limits: Mapping[str, Limits]) -> Iterator[tuple[object, ...]]:
     whole, parts = people.metrics()
-    for number, (name, predicted) in enumerate(people.predicted.items()):
+    for number, name in enumerate(people.predicted):
         for metric, values in whole.items():
             if not (number and metric in MODELS_ONLY):
                 value = np.nan if name == MEAN and metric in RANKINGS else values[number]
@@ -35,12 +39,18 @@ def _rows(people: Scored, margins: Mapping[str, float]) -> Iterator[tuple[object
             yield name, "r2_lead", lead, *around("r2_lead", lead, leads)
         else:
             yield from ((name, *row) for row in people.calibration().to_numpy())
-        if np.isfinite(margin := margins.get(name, np.nan)):
-            yield name, "coverage", *_coverage(people, predicted, margin)
-            yield name, "interval_width", 2 * margin, np.nan, np.nan
+        if name in limits and np.isfinite(limits[name]).all():
+            yield from ((name, *row) for row in _coverage(people, *limits[name]))
 
 
-def _coverage(people: Scored, predicted: np.ndarray, margin: float) -> tuple[float, float, float]:
+def _coverage(people: Scored, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[object, ...]]:
     """Give Wilson's interval, counting each group once."""
-    share, units = np.mean(np.abs(people.observed - predicted) <= margin), people.groups.max() + 1
-    return share, *wilson(share, units, stats.norm.ppf(0.975))
+    (observed,) = people.observed
+    inside, among = (low <= observed) & (observed <= high), {"coverage": np.isfinite(observed)}
+    if people.has_classes:
+        among |= {"coverage_positive": observed == 1, "coverage_negative": observed == 0}
+    for metric, who in among.items():
+        if who.any():
+            share, units = inside[who].mean(), len(set(people.groups[who]))
+            yield metric, share, *wilson(share, units, stats.norm.ppf(0.975))
+    yield "interval_width", np.mean(high - low), np.nan, np.nan

@@ -5,6 +5,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from prognome import plotting
+from prognome.errors import listed
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.titles import TITLES
 from prognome.plotting.style import literal
@@ -17,7 +18,7 @@ from prognome.targets.change import ChangeTarget
 from prognome.targets.latent import LatentTarget
 
 _OF_CLASSES = ["auc", "balanced_accuracy", "brier"]
-_OF_VARIANCE = ["r2", "r2_added", "r2_brain_alone", "r2_whole", "sqrt_r2"]
+_OF_VARIANCE = ["r2", "r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
 _OTHERS = ["r", "r_beyond_baseline", "mse", "mae", "rae", "mape"]
 _MOST_SCATTERS = 12
 
@@ -30,9 +31,10 @@ def scores(result: Evaluation) -> Section:
         f"{methods.scheme(design, design.n_repeats)}. R² is the share of variance explained; below "
         "zero, the mean would have done better. Brackets are 95% intervals for fresh people."
     ]
-    if problem.confounds:
+    if adjusted := problem.comparators.adjusted:
         text.append(
-            "A model's row is for brain and confounds together, and p tests what the brain adds."
+            f"A model's row is for the images together with {listed(adjusted)}, and p tests what "
+            "the images add."
         )
     for name in problem.models_without_imputation:
         text.append(f"{name} uses no imputed value, so the imputer decides only who trains it.")
@@ -49,7 +51,7 @@ def scores(result: Evaluation) -> Section:
             "training people."
         )
     caption = "R² of each analysis. Hollow dots use no image."
-    size = rows_tall(len(problem.models) * len(problem.imputers) + len(problem.comparators))
+    size = rows_tall(len(problem.models) * len(problem.imputers) + len(problem.comparators.columns))
     picture = Picture("scores", caption, [partial(plotting.plot_scores, result)], size)
     table = formatting.scores(result, _OF_CLASSES + _OF_VARIANCE + _OTHERS)
     return Section("Scores", " ".join(text), [picture, table])
@@ -149,12 +151,16 @@ def learning_curve(result: Evaluation) -> Section:
     """Show whether more people would help."""
     if not result.has_learning_curve:
         return Section("Learning curve")
-    explanation = (
-        "The primary analysis with fewer training people and the same test folds. A curve that is "
-        "still rising suggests that more people would help."
-    )
+    explanation = "The primary analysis with fewer training people and the same test folds. "
+    if result.more_people_would_help:
+        explanation += (
+            "Accuracy rose clearly from half of the training people to all of them, so more people "
+            "would probably help."
+        )
+    else:
+        explanation += "These data do not show whether more people would help."
     plots = [partial(plotting.plot_learning_curve, result)]
-    picture = Picture("learning-curve", "Accuracy by training size.", plots)
+    picture = Picture("learning-curve", "Accuracy by training size, with any 95% intervals.", plots)
     return Section("Learning curve", explanation, [picture])
 
 

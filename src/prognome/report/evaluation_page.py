@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from prognome.errors import listed
 from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.titles import COMPARATORS, TITLES
+from prognome.evaluation.titles import TITLES
 from prognome.report import accuracy_sections, cohort_sections
 from prognome.report.brain_section import brain
 from prognome.report.methods import evaluation_methods
@@ -48,13 +49,16 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     rows = own.dropna(subset="value").set_index("metric")
     if "r2" not in rows.index:
         return []
-    whole = ", with the confounds" * bool(problem.confounds)
+    comparators = problem.comparators
+    whole = f", with {listed(comparators.adjusted, 2)}" if comparators.adjusted else ""
     figures = [
         KeyFigure.of(TITLES[m] + whole, rows.loc[m]) for m in ("auc", "r2") if m in rows.index
     ]
     leads = result.leads().dropna(subset="value")
-    for _, lead in leads[leads["other_model"].isin(COMPARATORS)].nsmallest(1, "value").iterrows():
-        figures.append(KeyFigure.of("Lead in R²", lead, f"over {COMPARATORS[lead['other_model']]}"))
+    leads = leads[leads["other_model"].isin(comparators.columns)]
+    for _, lead in leads.nsmallest(1, "value").iterrows():
+        over = f"over {comparators.title(lead['other_model'])}"
+        figures.append(KeyFigure.of("Lead in R²", lead, over))
     p = rows["p"].get(problem.main_metric)
     context = f"{problem.design.n_permutations:,} permutations"
     figures.append(

@@ -9,7 +9,7 @@ from prognome.data.spaces import EdgeSpace, Space
 from prognome.evaluation.design import LEAVE_ONE_OUT, Design
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.problem import Problem
-from prognome.evaluation.titles import COMPARATORS
+from prognome.evaluation.shuffling import stratifying
 from prognome.models.battery_ridge import BatteryRidge
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.formatting import joined
@@ -125,7 +125,7 @@ def _imputation(problem: Problem) -> list[str]:
 
 def models(problem: Problem) -> list[str]:
     """Describe each model."""
-    adjusted = bool(problem.confounds)
+    adjusted = bool(problem.comparators.adjusted)
     return [
         f"{'The model' if place else 'The primary model,'} {name}{'' if place else ','} was "
         f"{model_phrase(model, adjusted=adjusted)}."
@@ -135,13 +135,17 @@ def models(problem: Problem) -> list[str]:
 
 def confounds(problem: Problem) -> list[str]:
     """Say what was adjusted for."""
-    if not problem.confounds:
+    if not (adjusted := problem.comparators.adjusted):
         return []
-    return [
-        f"The effects of {joined(problem.design.confounds)} were regressed out of the outcome and "
-        "of every feature, with curves and interactions where the training data showed them, and "
-        "added back to the predictions."
+    sentences = [
+        f"A model without images predicted the outcome from {joined(adjusted)}, by empirical Bayes "
+        "regression with curves and interactions where the training data showed them. The same "
+        "terms were regressed out of the outcome and of every feature, and what the images "
+        "predicted of the remainder was added to that model's prediction."
     ]
+    if np.isnan(problem.adjusted.numbers).any() or (problem.adjusted.categories < 0).any():
+        sentences.append("Missing predictors were filled from the training people's values.")
+    return sentences
 
 
 def scheme(design: Design, repeats: int) -> str:
@@ -170,7 +174,7 @@ def measures(result: Evaluation) -> str:
     text = (
         f"We computed {metric} from the pooled held-out predictions"
         f"{' of each repeat, and averaged over repeats' * (problem.design.n_repeats > 1)}. Models "
-        f"were compared with {joined(COMPARATORS[name] for name in problem.comparators)}."
+        f"were compared with {joined(map(problem.comparators.title, problem.comparators.columns))}."
     )
     if result.scores["low"].notna().any():
         text += (
@@ -191,12 +195,19 @@ def permutations(result: Evaluation) -> list[str]:
         "the scores against the scans, refitting every "
         f"step{' of one repeat' * (design.n_repeats > 1)}"
     )
-    if within := list(dict.fromkeys([*design.blocks, *problem.confounds.category_names])):
+    if within := list(stratifying(problem)):
         text += f", within levels of {joined(within)}"
     if design.group:
         text += f", respecting {design.group} (Winkler et al., 2015)"
-    if problem.confounds and not problem.has_classes:
-        text += "; only the confounds' residuals were permuted (Freedman and Lane, 1983)"
+    if problem.comparators.adjusted and not problem.has_classes:
+        text += "; only the covariates' residuals were permuted (Freedman and Lane, 1983)"
+    baseline = problem.target.baseline
+    if baseline and baseline not in problem.comparators.adjusted:
+        return [
+            f"{text}.",
+            "The partial correlation of prediction and change, given the baseline, was tested by "
+            "further permutations that kept the relation of change to baseline.",
+        ]
     return [f"{text}."]
 
 

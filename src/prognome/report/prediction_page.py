@@ -110,8 +110,10 @@ def _people(result: Prediction) -> Section:
     if outcome.classes:
         text.append(
             f"Predicted is the probability of {outcome.classes[1]}, at the training people's share "
-            f"of {result.model.mean:.0%}. An interval that reaches 1 allows {outcome.classes[1]}, "
-            f"and one that reaches 0 allows {outcome.classes[0]}."
+            f"of {result.model.mean:.0%}. Possible lists the classes that cannot be ruled out: "
+            f"it includes the true one for at least {result.level:.0%} of each class. An interval "
+            f"that reaches 1 allows {outcome.classes[1]}, and one that reaches 0 allows "
+            f"{outcome.classes[0]}."
         )
     if n_people > _MOST_ROWS:
         text.append(f"These are the first {_MOST_ROWS} of the {n_people:,} in predictions.tsv.")
@@ -141,6 +143,10 @@ def _methods(result: Prediction) -> Section:
             f"Its {result.level:.0%} prediction intervals are conformal, from the absolute errors "
             "of cross-validation in the training study."
         )
+        if model.margins[record.model].by_class:
+            sentences.append("Each class has its own margin.")
+        if model.new_site_margins:
+            sentences.append("For a site new to the model, whole sites were left out of training.")
     if not result.scores.empty:
         sentences.append(
             f"Accuracy and calibration were measured in the {result.n_scored:,} new people who had "

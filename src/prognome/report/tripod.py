@@ -41,7 +41,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
         "7": "Scans were checked for duplicates and constant values.",
         "8": f"{problem.target.label}; see Methods.",
         "9": methods.images(problem.dataset.spaces, problem.dataset.X.shape[1])
-        + "".join(f"; {name}" for name in design.confounds)
+        + "".join(f"; {name}" for name in problem.comparators.adjusted)
         + ".",
         "10": "See Learning curve." if result.has_learning_curve else "",
         "11": "See Missing scores, and Methods."

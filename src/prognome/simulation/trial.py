@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import fit_fold, seeded_imputers, task_key
+from prognome.evaluation.fitting import expected_scores, fit_fold, seeded_imputers, task_key
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold
 from prognome.evaluation.metrics import accuracy
@@ -97,13 +97,13 @@ def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
     (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
     holed, holed_test = holed_all[train], holed_all[fold.test]
-    papers = []
+    (expected,), papers = expected_scores(problem, train, [holed]), []
     if isinstance(target, LatentTarget):
-        fillings = target.fill(holed, imputers)
+        fillings = target.fill(holed, imputers, expected)
         arms = target.in_common(holed, fillings, holed_test)
-        papers = [full, *target.separately(fillings, holed_test, imputers)]
+        papers = [full, *target.separately(holed, fillings, holed_test, imputers)]
     else:
-        arms = target.prepare(holed, holed_test, imputers)
+        arms = target.prepare(holed, holed_test, imputers, expected)
     # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
     targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
     result = fit_fold(problem, fold, targets)

@@ -43,7 +43,7 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
     if intervals.why_not(problem) is None:
         in_halves = 2 * intervals.HALVINGS * intervals.folds_per_half(problem)
         once += in_halves * _fold_seconds(problem, n_train / 2)
-    seconds = once * (2 if problem.confounds else 1)
+    seconds = once * (2 if problem.comparators.adjusted else 1)
     tested = problem if design.permutes_all else problem.primary()
     seconds += design.n_permutations * n_folds * _fold_seconds(tested, n_train)
     for share in learning_curve.SHARES if design.learning_curve else ():

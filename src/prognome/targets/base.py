@@ -26,8 +26,6 @@ class FoldTarget:
         The training battery after imputation.
     offset, scale : float
         ``offset + scale * prediction`` is in the units of ``truth``.
-    baselines : pair of ndarray, optional
-        The score before treatment, of the training and the test people.
     scores : ndarray of shape (n_train, 1 + n_auxiliary), optional
         For models that learn from a battery: the target where it was not imputed, then the others.
     notes : tuple of str
@@ -38,9 +36,18 @@ class FoldTarget:
     filled: np.ndarray
     offset: float = 0.0
     scale: float = 1.0
-    baselines: tuple[np.ndarray, np.ndarray] | None = None
     scores: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def battery(self) -> np.ndarray:
+        """The scores that a battery model learns from."""
+        return self.train[:, None] if self.scores is None else self.scores
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Mark the training people whose target was measured, and not imputed."""
+        return np.asarray(~np.isnan(self.battery[:, 0]))
 
 
 class Target(ABC):
@@ -63,9 +70,34 @@ class Target(ABC):
 
     @abstractmethod
     def prepare(
-        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
     ) -> list[FoldTarget]:
-        """Learn from the training battery, once per imputer."""
+        """Learn from the training battery, once per imputer.
+
+        ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
+        """
+
+    @property
+    def baseline(self) -> str | None:
+        """The column of scores before treatment, if there is one."""
+        return None
+
+    @property
+    def adjusts_for_baseline(self) -> bool:
+        """Whether the baseline is part of every model."""
+        return False
+
+    @property
+    def numeric_measures(self) -> tuple[str, ...]:
+        """The columns that it reads as amounts."""
+        return self.measures
+
+    def check_scale(self, dataset: Dataset, quantities: Sequence[str]) -> None:  # noqa: B027
+        """Raise InputError if the target's numbers may be codes."""
 
     @property
     def battery_names(self) -> tuple[str, ...]:

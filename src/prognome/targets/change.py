@@ -7,6 +7,7 @@ import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
+from prognome.parameters import require_switches
 from prognome.targets.base import FoldTarget, Target, names
 from prognome.targets.measure import first_column
 
@@ -22,11 +23,28 @@ class ChangeTarget(Target):
     before, after : str
     auxiliary : sequence of str
         Other scores that, with the baseline, imputers and ``BatteryRidge`` learn from.
+    adjust_baseline : bool, default=True
+        Whether every model also predicts from the score before, so that the result is what the
+        images add to it. False gives the images alone, as in Dvornek et al.
     """
 
     before: str
     after: str
     auxiliary: Sequence[str] = ()
+    adjust_baseline: bool = True
+
+    def __post_init__(self) -> None:
+        require_switches(self, "adjust_baseline")
+
+    @property
+    def baseline(self) -> str:
+        """The score before."""
+        return self.before
+
+    @property
+    def adjusts_for_baseline(self) -> bool:
+        """Whether the baseline is part of every model."""
+        return self.adjust_baseline
 
     @property
     def label(self) -> str:
@@ -55,12 +73,16 @@ class ChangeTarget(Target):
         return battery
 
     def prepare(
-        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
     ) -> list[FoldTarget]:
         """Fill and standardise the training people's change."""
         prepared = []
         for imputer in imputers:
-            raw = first_column(train, test, self.battery_names, imputer)
+            raw = first_column(train, test, self.battery_names, imputer, expected)
             known = raw.train[~np.isnan(raw.train)]
             offset, scale = (known.mean(), known.std(ddof=1) or 1.0) if len(known) > 1 else (0, 1)
             prepared.append(
@@ -72,7 +94,6 @@ class ChangeTarget(Target):
                     ),
                     offset=offset,
                     scale=scale,
-                    baselines=(raw.filled[:, BEFORE], test[:, BEFORE]),
                 )
             )
         return prepared

@@ -52,6 +52,11 @@ class ClassTarget(Target):
         return (self.column,)
 
     @property
+    def numeric_measures(self) -> tuple[str, ...]:
+        """None: a class is a label."""
+        return ()
+
+    @property
     def default_imputer(self) -> str:
         """A class is never imputed."""
         return "complete"
@@ -85,7 +90,11 @@ class ClassTarget(Target):
         return np.where(pd.isna(column), np.nan, is_positive)[:, None]
 
     def prepare(
-        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
     ) -> list[FoldTarget]:
         """Take the classes as they are."""
         return [FoldTarget(train[:, 0], test[:, 0], train)] * len(imputers)

@@ -27,11 +27,14 @@ class Filling:
         if self.imputer is not None and np.isnan(battery).any():
             frame = pd.DataFrame(battery[:, self.used], columns=self.names)
             filled[:, self.used] = self.imputer.transform(frame)
+            return _within_range(filled, battery, self.filled)
         return filled
 
 
-def fill(battery: np.ndarray, names: Sequence[str], imputer: Imputer) -> Filling:
-    """Fit a copy of an imputer on a battery.
+def fill(
+    battery: np.ndarray, names: Sequence[str], imputer: Imputer, expected: np.ndarray | float = 0.0
+) -> Filling:
+    """Fit a copy of an imputer on what the covariates leave of a battery.
 
     A measure that nobody here has stays missing. So does a person with no score, since a guess
     from nothing is no measurement; only a ``SimpleImputer``, which never looks, fills them.
@@ -43,7 +46,22 @@ def fill(battery: np.ndarray, names: Sequence[str], imputer: Imputer) -> Filling
     people = observed.any(axis=1) | isinstance(imputer, SimpleImputer)
     used_names = [name for name, is_used in zip(names, used, strict=True) if is_used]
     fitted, filled, cells = clone(imputer), battery.copy(), np.ix_(people, used)
-    filled[cells] = fitted.fit_transform(pd.DataFrame(battery[cells], columns=used_names))
+    unexplained = battery - expected
+    # What remains of a score that is itself a covariate is rounding error.
+    constant = _span(unexplained) < 1e-4 * _span(battery)
+    unexplained[:, constant] = 0 * unexplained[:, constant] + np.fmax.reduce(unexplained)[constant]
+    filled[cells] = fitted.fit_transform(pd.DataFrame(unexplained[cells], columns=used_names))
+    filled = _within_range(filled + expected, battery, battery)
     notes = [f"no training person had '{name}'" for name in names if name not in used_names]
     notes += getattr(fitted, "notes_", [])
     return Filling(filled, fitted, used, used_names, tuple(notes))
+
+
+def _within_range(filled: np.ndarray, battery: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Keep guesses among the scores that were seen, since nothing is known beyond them."""
+    guesses = np.clip(filled, np.fmin.reduce(observed), np.fmax.reduce(observed))
+    return np.where(np.isnan(battery), guesses, battery)
+
+
+def _span(battery: np.ndarray) -> np.ndarray:
+    return np.asarray(np.fmax.reduce(battery) - np.fmin.reduce(battery))

@@ -120,48 +120,62 @@ class LatentTarget(Target):
         return replace(self, lead=Component.of(self._cohort_filled(battery)).lead)
 
     def prepare(
-        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
     ) -> list[FoldTarget]:
         """Fit the factor and project the training and the test people."""
-        fillings = self.fill(train, imputers)
+        fillings = self.fill(train, imputers, expected)
         if self.scoring == "paper":
-            return self.separately(fillings, test, imputers)
+            return self.separately(train, fillings, test, imputers)
         return self.in_common(train, fillings, test)
 
-    def fill(self, train: np.ndarray, imputers: Sequence[Imputer]) -> list[Filling]:
+    def fill(
+        self, train: np.ndarray, imputers: Sequence[Imputer], expected: np.ndarray | float = 0.0
+    ) -> list[Filling]:
         """Fill the training battery with each imputer."""
         has_gaps = not self.whole(train).all()
-        return [fill(train, self.measures, imputer if has_gaps else None) for imputer in imputers]
+        return [
+            fill(train, self.measures, each if has_gaps else None, expected) for each in imputers
+        ]
 
     def in_common(
         self, train: np.ndarray, fillings: Sequence[Filling], test: np.ndarray
     ) -> list[FoldTarget]:
         """Put every imputer's training people, and the test people, on one factor."""
-        reference = Filling(train)
+        # The factor and its truth rest on the factor's own scores, never on an auxiliary.
+        reference = Filling(self._own(train))
         if not (self.whole(train).all() and self.whole(test).all()):
-            reference = fill(train, self.measures, IMPUTERS["pca"]())
-        component = Component.of(self._own(reference.filled))
-        truth = component.score(self._own(reference.apply(test)))
+            reference = fill(self._own(train), self.latent, IMPUTERS["pca"]())
+        component = Component.of(reference.filled)
+        truth = component.score(reference.apply(self._own(test)))
         truth[~self.testable(test)] = np.nan
-        targets = [self._fold_target(component, filling, truth) for filling in fillings]
-        others = train[:, self.n_own :]
-        return [replace(each, scores=np.column_stack([each.train, others])) for each in targets]
+        return [self._fold_target(component, train, filling, truth) for filling in fillings]
 
     def separately(
-        self, fillings: Sequence[Filling], test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        fillings: Sequence[Filling],
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
     ) -> list[FoldTarget]:
         """Give each imputer its own factor, and let it fill the test fold as a table by itself."""
         prepared = []
         for filling, imputer in zip(fillings, imputers, strict=True):
-            component = Component.of(self._own(filling.filled))
-            filled = self._own(self.fill(test, [imputer])[0].filled)
+            component = Component.of(self._own(filling.filled)[self.testable(train)])
+            has_gaps = not self.whole(test).all()
+            filled = fill(self._own(test), self.latent, imputer if has_gaps else None).filled
             if imputer is not None:  # a measure that nobody in the fold has
                 filled = np.where(np.isnan(filled), component.means, filled)
             truth = np.where(self.testable(test), component.score(filled), np.nan)
-            prepared.append(self._fold_target(component, filling, truth))
+            prepared.append(self._fold_target(component, train, filling, truth))
         return prepared
 
-    def _fold_target(self, component: Component, filling: Filling, truth: np.ndarray) -> FoldTarget:
+    def _fold_target(
+        self, component: Component, train: np.ndarray, filling: Filling, truth: np.ndarray
+    ) -> FoldTarget:
         values, notes = component.score(self._own(filling.filled)), filling.notes
         usable = np.count_nonzero(~np.isnan(values))
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
@@ -169,15 +183,17 @@ class LatentTarget(Target):
             notes += (f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery",)
         lead = component.lead if self.lead is None else self.lead
         offset, scale = component.means[lead], component.scales[lead] * component.loadings[lead]
+        measured = np.where(self.testable(train), values, np.nan)
+        scores = np.column_stack([measured, train[:, self.n_own :]])
         return FoldTarget(
-            values, offset + scale * truth, filling.filled, offset, scale, notes=notes
+            values, offset + scale * truth, filling.filled, offset, scale, scores, notes
         )
 
     def _cohort_filled(self, battery: np.ndarray) -> np.ndarray:
         with warnings.catch_warnings(
             action="ignore", category=DataWarning
         ):  # the folds report them
-            return self._own(fill(battery, self.measures, IMPUTERS["pca"]()).filled)
+            return fill(self._own(battery), self.latent, IMPUTERS["pca"]()).filled
 
     def _own(self, battery: np.ndarray) -> np.ndarray:
         return battery[:, : self.n_own]

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prognome.covariates.columns import is_whole
+from prognome.data.dataset import Dataset, level_text
+from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import FoldTarget, Target, names
 from prognome.targets.filling import fill
 
 # Imputed values with less than this share of the observed variance say next to nothing.
 UNINFORMED = 0.05
-# In SDs. Imputed values so far out come from people unlike any who have the target.
-FAR = 5
 
 
 @dataclass(frozen=True)
@@ -45,24 +46,45 @@ class MeasureTarget(Target):
         return "pca" if self.auxiliary else "complete"
 
     def prepare(
-        self, train: np.ndarray, test: np.ndarray, imputers: Sequence[Imputer]
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
     ) -> list[FoldTarget]:
         """Fill the training people's target."""
-        return [first_column(train, test, self.battery_names, imputer) for imputer in imputers]
+        return [first_column(train, test, self.measures, each, expected) for each in imputers]
+
+    def check_scale(self, dataset: Dataset, quantities: Sequence[str]) -> None:
+        """Refuse exactly three whole values, which are more often codes than a scale."""
+        column = dataset.column(self.measure).dropna()
+        if self.measure in quantities or column.nunique() != 3 or not is_whole(column):
+            return
+        counts = column.value_counts().sort_index()
+        held = listed(f"{level_text(value)} ({count} people)" for value, count in counts.items())
+        rarest = listed(column.index[column == counts.idxmin()], 4)
+        raise InputError(
+            f"'{self.measure}' has just three values: {held}. Those with "
+            f'{level_text(counts.idxmin())} are {rarest}. If a value means "not measured", list '
+            "it under 'missing'. If the values are three classes, choose two of them with "
+            "'include'. If they are steps of a scale, add this under [participants]:\n"
+            f'  quantities = ["{self.measure}"]'
+        )
 
 
 def first_column(
-    train: np.ndarray, test: np.ndarray, battery_names: Sequence[str], imputer: Imputer
+    train: np.ndarray,
+    test: np.ndarray,
+    battery_names: Sequence[str],
+    imputer: Imputer,
+    expected: np.ndarray | float,
 ) -> FoldTarget:
     """Take a battery's first column as the target, imputed in training and as observed in test."""
-    filling = fill(train, battery_names, imputer if np.isnan(train[:, 0]).any() else None)
+    gaps = np.isnan(train[:, 0])
+    filling = fill(train, battery_names, imputer if gaps.any() else None, expected)
     values, notes = filling.filled[:, 0], filling.notes
-    guesses = values[np.isnan(train[:, 0]) & ~np.isnan(values)]
-    if len(guesses) >= 5 and guesses.var() < UNINFORMED * np.nanvar(train[:, 0]):
+    unexplained = (filling.filled - expected)[:, 0]
+    guesses = unexplained[gaps & ~np.isnan(values)]
+    if len(guesses) >= 5 and guesses.var() < UNINFORMED * unexplained[~gaps].var():
         notes += ("the imputed targets were close to one value, which weakens a model",)
-    if (
-        len(guesses)
-        and np.max(np.abs(guesses - np.nanmean(train[:, 0]))) > FAR * np.nanstd(train[:, 0]) > 0
-    ):
-        notes += ("some imputed targets lay far outside the observed ones, which can ruin a model",)
     return FoldTarget(values, test[:, 0], filling.filled, scores=train, notes=notes)

@@ -14,9 +14,10 @@ import numpy as np
 
 from prognome.errors import InputError
 from prognome.io.limits import require_memory
+from prognome.io.model_file.migration import from_version_1
 from prognome.version import __version__
 
-FORMAT, FORMAT_VERSION = "prognome model", 1
+FORMAT, FORMAT_VERSION = "prognome model", 2
 
 
 class Arrays:
@@ -79,8 +80,10 @@ def reading(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
                     f"{path} is a model of format version {header['format_version']}, from a newer "
                     f"prognome; this one reads up to version {FORMAT_VERSION}. Upgrade prognome."
                 )
-            arrays = Arrays(dict(file))
-        yield header, arrays
+            arrays = dict(file)
+        if header["format_version"] == 1:
+            from_version_1(header, arrays)
+        yield header, Arrays(arrays)
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

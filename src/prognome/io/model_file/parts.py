@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
+from prognome.covariates.coding import Coding, Extra
 from prognome.data.reading import Reading
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
-from prognome.evaluation.confound_coding import Coding, Extra
 from prognome.io.model_file.archive import Arrays, require
 from prognome.models.formula import Forest, Formula
 from prognome.models.tree_parts import Trees
 from prognome.prediction.adjustment import Adjustment
+from prognome.prediction.regression import Regression
 
 Json = dict[str, Any]
 Named = dict[str, np.ndarray]
-_SLOPES = ("means", "of_target", "of_weighted_sum")
 
 
 def checked(kind: Any, value: object) -> Any:
@@ -128,34 +128,43 @@ def read_space(header: Json, number: int, arrays: Arrays) -> Space:
     )
 
 
-def write_adjustment(adjustment: Adjustment, arrays: Named) -> Json:
-    """Write the confounds' coding and slopes."""
-    arrays |= {
-        f"confounds_{name}": getattr(adjustment, name)
-        for name in (*_SLOPES, "features", "of_features")
-    }
-    coding = adjustment.coding
-    return {
-        "numbers": adjustment.numbers,
-        "categories": adjustment.categories,
-        **{name: getattr(coding, name) for name in ("centres", "factors", "levels", "shares")},
-        "extras": [[extra, coding.knots.get(extra, [])] for extra in adjustment.extras],
-    }
+def write_regression(regression: Regression) -> Json:
+    """Write a comparator's coding and slopes."""
+    coding = regression.coding
+    flat = {**vars(coding), **vars(regression)}
+    flat["extras"] = [[extra, coding.knots.get(extra, [])] for extra in regression.extras]
+    return {name: value for name, value in flat.items() if name not in ("coding", "knots")}
 
 
-def read_adjustment(header: Json, arrays: Arrays, n_features: int) -> Adjustment:
-    """Read what :func:`write_adjustment` wrote."""
+def read_regression(header: Json) -> Regression:
+    """Read what :func:`write_regression` wrote."""
     knots = dict(checked(list[tuple[Extra, list[float]]], header["extras"]))
     coding = checked(Coding, header | {"knots": knots})
-    numbers = checked(list[str], header["numbers"])
-    categories = checked(dict[str, list[str]], header["categories"])
-    width = coding.design(
-        coding.plain(np.zeros((1, len(numbers))), np.zeros((1, len(categories)))), list(knots)
-    ).shape[1]
-    features = arrays.take("confounds_features", "i", None)
-    require(((features >= 0) & (features < n_features)).all(), "confounds_features")
-    means, of_target, of_sum = (arrays.take(f"confounds_{name}", "f", width) for name in _SLOPES)
-    of_features = arrays.take("confounds_of_features", "f", width, len(features))
+    regression: Regression = checked(Regression, header | {"coding": coding, "extras": list(knots)})
+    # A made-up person, with every number missing, meets each part of the coding.
+    numbers = np.full((1, len(regression.numbers)), np.nan)
+    columns = regression.columns(numbers, np.zeros((1, len(regression.categories))))
+    require(columns.shape[1] == len(regression.means) == len(regression.slopes), "comparators")
+    require(set(regression.optional) <= set(regression.names), "optional")
+    return regression
+
+
+def write_adjustment(adjustment: Adjustment, arrays: Named) -> str:
+    """Write the features' slopes, and return the comparator on whose columns they are."""
+    parts = {name: part for name, part in vars(adjustment).items() if name != "comparator"}
+    arrays |= {f"adjustment_{name}": part for name, part in parts.items()}
+    return adjustment.comparator
+
+
+def read_adjustment(comparator: str, arrays: Arrays, width: int, n_features: int) -> Adjustment:
+    """Read what :func:`write_adjustment` wrote, for a comparator with so many columns."""
+    features = arrays.take("adjustment_features", "i", None)
+    require(((features >= 0) & (features < n_features)).all(), "adjustment_features")
     return Adjustment(
-        numbers, categories, coding, list(knots), means, of_target, of_sum, features, of_features
+        comparator,
+        arrays.take("adjustment_of_weighted_sum", "f", width),
+        features,
+        arrays.take("adjustment_of_features", "f", width, len(features)),
+        arrays.take("adjustment_rotation", "f", width, None),
+        arrays.take("adjustment_covariance", "f", width, width),
     )

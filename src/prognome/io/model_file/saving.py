@@ -10,13 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from prognome.data.layout import Layout
 from prognome.data.scan_filling import ScanFilling
 from prognome.errors import InputError
+from prognome.evaluation.comparators import BASELINE, MEAN, NAMES
 from prognome.evaluation.fitting import is_ours
-from prognome.evaluation.problem import BASELINE, CONFOUNDS, MEAN
 from prognome.io.model_file import archive, parts
 from prognome.io.model_file.archive import Arrays, require
 from prognome.models.base import BatchRegressor
 from prognome.models.formula import Formula
-from prognome.prediction.margins import LEVELS
+from prognome.prediction.margins import LEVELS, Margins
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.strangeness import TRAITS
 
@@ -27,7 +27,8 @@ _PLAIN = {
         "record",
         "outcome",
         "mean",
-        "baseline_line",
+        "sites",
+        "scatters",
         "curves",
         "usual_scans",
         "usual_numbers",
@@ -74,7 +75,10 @@ def _formula(model: object) -> Formula:
 
 def _write_study(model: Predictor, arrays: parts.Named) -> parts.Json:
     arrays["means"], arrays["task_covariance"] = model.filling.means, model.filling.covariance
-    arrays["margins"] = np.array([model.margins[model.record.model], model.margins[MEAN]])
+    for name in ("margins", "new_site_margins"):
+        if margins := getattr(model, name):
+            sides = (margins[each] for each in (model.record.model, MEAN))
+            arrays[name] = np.array([[each.below, each.above] for each in sides])
     return {
         **{
             name: TypeAdapter(kind).dump_python(getattr(model, name), mode="json")
@@ -84,7 +88,12 @@ def _write_study(model: Predictor, arrays: parts.Named) -> parts.Json:
             {"name": name, **parts.write_space(space, number, arrays)}
             for number, (name, space) in enumerate(model.spaces.items())
         ],
-        "confounds": model.adjustment and parts.write_adjustment(model.adjustment, arrays),
+        "comparators": {
+            name: parts.write_regression(each) for name, each in model.comparators.items()
+        },
+        "adjusted_by": model.adjustment and parts.write_adjustment(model.adjustment, arrays),
+        "margins_by_class": model.margins[MEAN].by_class,
+        "has_new_site_margins": bool(model.new_site_margins),
     }
 
 
@@ -100,21 +109,35 @@ def _read_study(header: parts.Json, arrays: Arrays, formula: Formula) -> Predict
     n_tasks, name = len(layout.tasks), plain["record"].model
     means = arrays.take("means", "f", n_features)
     require(means.dtype in (np.float32, np.float64), "means")
-    own, of_mean = arrays.take("margins", "f", 2, len(LEVELS), gaps=True)
+    comparators = {each: parts.read_regression(one) for each, one in header["comparators"].items()}
+    adjustment = None
+    if rival := header["adjusted_by"]:
+        width = len(comparators[rival].slopes)
+        adjustment = parts.read_adjustment(rival, arrays, width, n_features)
+
+    def margins(array: str) -> dict[str, Margins]:
+        sides = arrays.take(array, "f", 2, 2, len(LEVELS), gaps=True)
+        by_class = bool(header["margins_by_class"])
+        return {
+            each: Margins(sides[at, 0], sides[at, 1], by_class)
+            for at, each in enumerate((name, MEAN))
+        }
+
     model = Predictor(
         **plain,
         spaces=spaces,
         formula=formula,
         filling=ScanFilling(layout, means, arrays.take("task_covariance", "f", n_tasks, n_tasks)),
-        adjustment=header["confounds"]
-        and parts.read_adjustment(header["confounds"], arrays, n_features),
-        margins={name: own, MEAN: of_mean},
+        comparators=comparators,
+        adjustment=adjustment,
+        margins=margins("margins"),
+        new_site_margins=margins("new_site_margins") if header["has_new_site_margins"] else {},
     )
-    outcome, curves = model.outcome, {name, *[CONFOUNDS] * bool(model.adjustment)}
-    require(name not in (MEAN, BASELINE, CONFOUNDS), "record")
+    outcome, curves = model.outcome, {name, *comparators}
+    require(name not in NAMES and set(comparators) < set(NAMES) - {MEAN}, "record")
     require([len(task) for task in model.usual_scans] == [len(TRAITS)] * n_tasks, "usual_scans")
     require(len(outcome.columns) == len(outcome.weights) > (outcome.kind == "change"), "outcome")
-    require((outcome.kind == "change") == bool(model.baseline_line), "baseline_line")
+    require((outcome.kind == "change") == (BASELINE in comparators), "comparators")
     require(
         (len(outcome.classes), set(model.curves))
         == ((2, curves) if outcome.kind == "classes" else (0, set())),

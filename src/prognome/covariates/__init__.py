@@ -1,0 +1,1 @@
+"""What is known of a person without a scan: confounds, site, baseline and clinical predictors."""

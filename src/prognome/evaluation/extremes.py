@@ -1,0 +1,91 @@
+"""Stop on a value or a scan so far from all the others that it alone would decide the result."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from prognome.covariates.columns import holds_numbers
+from prognome.data.dataset import Dataset, level_text
+from prognome.data.features import PRODUCT_WIDTH
+from prognome.errors import InputError, listed
+
+# A value is gross if it lies this many times as far from the median as all the ordinary ones.
+# Skewed scores have long tails, but no such gap in them.
+GAP = 4
+# Where most people share one value, such as no lesion, the few others say little about the scale.
+SPARSE_GAP = 20
+# The same for the size of a scan. Scans in other units differ by far more than brains do.
+SCAN_GAP = 5
+# At most this share of people can be gross; more are a group of their own.
+MOST_GROSS = 0.1
+MIN_PEOPLE = 10
+
+Accepted = Sequence[str | float]
+
+
+def refuse_gross_values(dataset: Dataset, names: Iterable[str], accepted: Accepted) -> None:
+    """Name the people whose value in some column is gross, unless it or its column is accepted."""
+    for name in dict.fromkeys(names):
+        if name in accepted or not holds_numbers(dataset.column(name)):
+            continue
+        values = dataset.scores([name])[:, 0]
+        known = np.flatnonzero(~np.isnan(values))
+        if len(known) < MIN_PEOPLE:
+            continue
+        distances = np.abs(values[known] - np.median(values[known]))
+        is_sparse = np.mean(distances == 0) > 0.5 and len(set(distances)) > 4
+        gross = known[_beyond_gap(distances, SPARSE_GAP if is_sparse else GAP)]
+        others = values[np.setdiff1d(known, gross)]
+        if wrong := [row for row in gross if values[row] not in accepted]:
+            people = listed(
+                (f"{level_text(values[row])} for {dataset.ids[row]}" for row in wrong), 4
+            )
+            raise InputError(
+                f"'{name}' is {people}, while all other values lie from {others.min():g} to "
+                f"{others.max():g}. So extreme a value would decide the whole result. If it is a "
+                "mistake, correct it, or list it under 'missing'. If it is real, add this under "
+                f'[participants]:\n  accept_extremes = ["{name}"]'
+            )
+
+
+def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
+    """Name the people whose scan is on another scale than the others', unless it is accepted."""
+    tasks = [(name, columns) for name, _, columns in dataset.tasks()]
+    for name, columns in tasks or [("X", slice(0, dataset.X.shape[1]))]:
+        if name in accepted:
+            continue
+        sizes, counts = _typical_sizes(dataset.X[:, columns])
+        # A few values can all be small by chance.
+        known = np.flatnonzero(counts >= MIN_PEOPLE)
+        if len(known) < MIN_PEOPLE:
+            continue
+        ratios = sizes[known] / np.median(sizes[known])
+        gross = _beyond_gap(ratios, SCAN_GAP) | _beyond_gap(1 / ratios, SCAN_GAP)
+        if gross.any():
+            pairs = zip(dataset.ids[known[gross]], ratios[gross], strict=True)
+            people = listed((f"{person} ({ratio:.3g} times)" for person, ratio in pairs), 4)
+            raise InputError(
+                f"The values of '{name}' are far from their usual size for {people}. Such a scan "
+                "may be in other units or from another pipeline, and would decide the whole "
+                "result. Correct it, or list the person in 'exclude'. If it is real, add this "
+                f'under [participants]:\n  accept_extremes = ["{name}"]'
+            )
+
+
+def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:
+    """Mark the few largest distances, if a gap of so many times sets them apart from the rest."""
+    ordered = np.sort(distances)[::-1]
+    few = max(int(MOST_GROSS * len(ordered)), 1)
+    gaps = (ordered[:few] > gap * ordered[1 : few + 1]) & (ordered[2 * few] > 0)
+    return distances >= ordered[np.flatnonzero(gaps)[-1]] if gaps.any() else distances < 0
+
+
+def _typical_sizes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each person's root mean square over their values that are not zero, and the count."""
+    squares, counts = np.zeros((2, len(values)))
+    for start in range(0, values.shape[1], PRODUCT_WIDTH):
+        block = np.square(values[:, start : start + PRODUCT_WIDTH], dtype=np.float64)
+        present = block > 0
+        squares += block.sum(axis=1, where=present)
+        counts += present.sum(axis=1)
+    return np.sqrt(squares / np.maximum(counts, 1)), counts

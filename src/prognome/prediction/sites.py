@@ -1,0 +1,39 @@
+"""What a saved model knows of the sites that it was trained at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.evaluation.folds import folds_of
+from prognome.evaluation.pooling import Pooled, cross_validation
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Runner, Stage
+from prognome.prediction.regression import level_codes
+from prognome.seeds import stream
+
+MOST_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The column that marks sites, and the sites that gave the model several people."""
+
+    column: str
+    known: list[str]
+
+    def are_new(self, people: Dataset) -> np.ndarray:
+        """Mark the people who are not known to come from a training site."""
+        if self.column not in people.table:
+            return np.ones(len(people.table), dtype=bool)
+        return np.asarray(level_codes(people.column(self.column), self.known) < 0)
+
+
+def leave_sites_out(problem: Problem, sites: np.ndarray, runner: Runner) -> Pooled:
+    """Predict everyone from other sites only. More than ten sites are left out in ten lots."""
+    lots, people = sites % MOST_FOLDS, np.flatnonzero(problem.tested)
+    generator, pooled = stream(problem.design.seed, "new sites"), list[Pooled]()
+    folds = folds_of(people, lots[people], np.arange(len(lots)), generator, lots)
+    tasks = cross_validation(problem, folds, pooled.append)
+    runner.run([Stage("Errors at new sites", len(folds), tasks)], problem)
+    return pooled[0]
