@@ -52,7 +52,7 @@ class Screen(Progress):
         return people
 
     def _introduce(self, study: Study | NewPeople) -> None:
-        self._say([f"\n{study.title}{' (simulated data)' * study.file.simulated}"], "bold")
+        self._say([f"\n{study.title}{' (simulated data)' if study.file.simulated else ''}"], "bold")
         tasks = [
             f"{name}: {space.size:,} {space.unit}s" for name, space, _ in study.dataset.tasks()
         ]
@@ -73,8 +73,13 @@ class Screen(Progress):
                     f"A run will take roughly {duration(cost.seconds)} with --jobs {cost.n_jobs}, "
                     f"and {size_text(cost.n_bytes)} of memory (this computer has "
                     f"{size_text(memory())}).",
-                    *[_SHORTER] * (cost.seconds > 1800),
                 ]
+            )
+            if cost.seconds > 1800:
+                self._say([_SHORTER])
+        else:
+            self._say(
+                ["\nWith no [brain.NAME] section, this study is only for 'prognome simulate'."]
             )
 
     def begin(self, stages: Sequence[Stage]) -> None:

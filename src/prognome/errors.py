@@ -1,7 +1,23 @@
 """The error and the warning that speak to users, and the wording they share."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# Names that differ by one of these are near in spelling and opposite in meaning.
+_OPPOSITES = [
+    ("incl[a-z]*", "excl[a-z]*"),
+    ("pre|before|baseline", "post|after|followup"),
+    ("pretest|pretreatment", "posttest|posttreatment"),
+    ("pos|positive", "neg|negative"),
+    ("min|minimum", "max|maximum"),
+    ("low(er|pass)?", "high(er|pass)?|upper"),
+    ("l|lh|left", "r|rh|right"),
+    ("on|with", "off|without"),
+    ("internal[a-z]*", "external[a-z]*"),
+    ("increased?", "decreased?"),
+]
+_NEGATION = "no[nt]?|un|in|im|a|ab|dis|fe"
 
 
 class InputError(ValueError):
@@ -20,9 +36,25 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 
 def suggestion(given: str, choices: Iterable[str]) -> str:
-    """Offer the nearest choice to a mistyped name, or else list the choices."""
+    """Offer the nearest choice to a mistyped name, but never its opposite; or else list them."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = difflib.get_close_matches(given.casefold(), by_folded, n=1)
-    if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    for nearest in difflib.get_close_matches(given.casefold(), by_folded):
+        if not _are_opposite(given, by_folded[nearest]):
+            return f"Did you mean '{by_folded[nearest]}'?"
     return f"The choices are: {listed(by_folded.values(), most=15)}."
+
+
+def _are_opposite(one: str, other: str) -> bool:
+    first, second = _words(one), _words(other)
+    shorter, longer = sorted(("".join(first), "".join(second)), key=len)
+    if len(shorter) > 3 and re.fullmatch(f"({_NEGATION}){shorter}", longer):
+        return True
+    differing = set(first) ^ set(second)
+    return bool(differing & {"no", "non", "not"}) or any(
+        all(any(re.fullmatch(pole, word) for word in differing) for pole in poles)
+        for poles in _OPPOSITES
+    )
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]

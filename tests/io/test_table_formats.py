@@ -5,7 +5,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 from numpy.testing import assert_array_equal
-from studies import IDS, write_data, write_study
+from studies import IDS, MAPS, write_data, write_study
 
 from prognome import InputError, load_study
 
@@ -153,3 +153,56 @@ def test_a_truncated_file_is_named(tmp_path, write):
 def test_scores_from_different_visits_are_noted(tmp_path):
     WIDE.assign(visit=["t0", "t1"] * 12).to_csv(tmp_path / "t.csv", index=False)
     assert "from different visits" in load(tmp_path, "t.csv", "", 'measure = "pre"').notes[0]
+
+
+def test_statas_32_bit_floats_are_read_as_they_were_typed(tmp_path):
+    table = NUMBERED.fillna({"post": 99.9}).astype({"pre": "float32", "post": "float32"})
+    table.loc[1, "post"] = np.nan
+    table.to_stata(tmp_path / "t.dta", write_index=False, version=118)
+    data = load(tmp_path, "t.dta", "missing = [99.9]", PLAIN)
+    assert_array_equal(data.table.pre, WIDE.pre)
+    assert_array_equal(data.table.post, [np.nan, np.nan, *WIDE.post[2:]])
+
+
+STACK = '[brain.rest]\nconnectomes = "stack.npy"\nids = "table"\nedge_order = "triu"\n'
+
+
+@pytest.fixture
+def without_ids(tmp_path):
+    _, edges = write_data(tmp_path)
+    np.save(tmp_path / "stack.npy", edges)
+    scores = WIDE.pre.mask(WIDE.index.isin([0, 5]))
+    lines = ["" if np.isnan(score) else str(score) for score in scores]
+    (tmp_path / "t.csv").write_text("\n".join(["Our scores", "", "score", *lines, "", ""]))
+    scores.rename("score").to_excel(tmp_path / "t.xlsx", index=False)
+    return scores, edges
+
+
+@pytest.mark.parametrize("name", ['"t.csv"', '"t.xlsx"'])
+def test_scores_without_ids_pair_by_row_and_an_empty_row_is_a_gap(tmp_path, without_ids, name):
+    scores, edges = without_ids
+    data = load_study(write_study(tmp_path, STACK, table=name)).dataset
+    assert_array_equal(data.table.score, scores)
+    assert_array_equal(data.X, edges.astype(np.float32))
+    assert "no id column" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"brain": STACK + MAPS},
+        {"brain": STACK, "participants": 'id = "participant_id"'},
+        {"brain": STACK, "table": '["t.csv", "people.csv"]'},
+    ],
+)
+@pytest.mark.usefixtures("without_ids")
+def test_row_numbers_are_never_matched_with_real_ids(tmp_path, parts):
+    with pytest.raises(InputError, match="no column 'participant_id'"):
+        load_study(write_study(tmp_path, **{"table": '"t.csv"', **parts}))
+
+
+@pytest.mark.usefixtures("without_ids")
+def test_a_row_too_many_for_the_stack_stops_the_run(tmp_path):
+    (tmp_path / "t.csv").write_text((tmp_path / "t.csv").read_text().rstrip() + "\n50\n")
+    with pytest.raises(InputError, match="25"):
+        load_study(write_study(tmp_path, STACK, table='"t.csv"'))

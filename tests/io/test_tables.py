@@ -7,7 +7,9 @@ from numpy.testing import assert_array_equal
 from prognome import InputError
 from prognome.io.ids import in_order, match
 from prognome.io.tables.codes import suspect_codes
-from prognome.io.tables.participants import Columns, Participants
+from prognome.io.tables.columns import Columns
+from prognome.io.tables.labels import gist
+from prognome.io.tables.participants import Participants
 from prognome.io.tables.reader import read_table
 
 CLEAN = "id,site,iq score\n007,Zürich,101.5\n008,Genève,\n009,Zürich,-3.25\n"
@@ -42,6 +44,9 @@ def read(tmp_path):
         (CLEAN.replace("id,site,iq score", " ID , Site,IQ_Score"), "utf-8"),
         (CLEAN.replace(",", ", ").replace("-", "−"), "utf-8"),
         (CLEAN.replace("\n", ",,\n"), "utf-8"),
+        (CLEAN.replace("\n009", "\nID,Site,IQ score\n009"), "utf-8"),
+        (CLEAN.replace("009,Zürich,-3.25", "id,iq score,site\n009,-3.25,Zürich"), "utf-8"),
+        (CLEAN.replace("009,Zürich,-3.25", "\nsite,iq_score,ID,\nZürich,-3.25,009,"), "utf-8"),
         ('"a wrapped\ntitle",' + CLEAN.replace("\n0", "\n,0"), "utf-8"),
         *[
             (CLEAN.replace("ve,", f"ve,{gap}"), "utf-8")
@@ -70,6 +75,11 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text, encoding
         (CLEAN.replace("site", "iq score"), "2 columns named 'iq score'"),
         (CLEAN.replace("Genève", '"Genève'), "check the quotes"),
         (CLEAN.replace("Genève", "zürich"), "differ only in letter case"),
+        (CLEAN.replace("Genève", "Zurich."), "'Zurich.' and 'Zürich'"),
+        (CLEAN.replace("\n009", "\nid,age,site\n009"), "line 4 is a second header.*'age'"),
+        (CLEAN.replace("\n009", "\nwho,iq score,site\n009"), "line 4 is a second header"),
+        (CLEAN.replace("101.5", "101 pts"), "'101 pts'.*Keep only the number"),
+        ("id,site,iq score\n007,a,low\n008,a,high\n009,a,mid\n", "holds only words"),
         ("", "is empty"),
     ],
 )
@@ -116,6 +126,9 @@ def test_an_undeclared_code_stops_the_run_and_shows_the_line_to_add(read):
         ([*range(70, 131), -99.9, -32768, 9990, -1000], [-32768, -1000, -99.9, 9990]),
         ([*range(70, 131), 123456, 123456], [123456]),
         ([*range(1, 40), 1e5], []),
+        ([*range(30, 80), 222, 333, 444, 555], [222, 333, 444, 555]),
+        ([*range(200, 600, 7), 222, 555], []),
+        ([*range(30), float(np.float32(99.9))], [99.9]),
         ([-1, 0, 1] * 10, []),
         ([0] * 90 + [1] * 2 + [-1] * 2, []),
     ],
@@ -158,3 +171,88 @@ def test_codes_by_column_follow_the_columns_spelling_and_must_name_one(read):
 def test_a_list_in_another_column_does_not_turn_decimals_into_thousands(read):
     with pytest.raises(InputError, match=r"could be 4\.234 or 4234"):
         read('id,site,iq score,answers\n007,a,4.234,"1,2"\n')
+
+
+@pytest.fixture
+def column(read):
+    def column(cells, kind="either", **more):
+        text = "id\tx\n" + "".join(f"{number}\t{cell}\n" for number, cell in enumerate(cells))
+        people = [str(number) for number in range(len(cells))]
+        return read(text, people=people, **{"scores": [], "either": [], kind: ["x"], **more}).x
+
+    return column
+
+
+@pytest.mark.parametrize(
+    "alike",
+    [
+        ["F 1", "F1", "f-1", "F_01", "F.1", "F - 1"],
+        ["UCLA.", "UCLA", "U.C.L.A.", "ucla,"],
+        ["New York", "NewYork", "new_york"],
+        ["7", "007", "7.0"],
+    ],
+)
+def test_two_spellings_of_one_label_stop_the_run_and_are_both_named(column, alike):
+    for other in alike[1:]:
+        with pytest.raises(InputError, match="spell them one way") as error:
+            column([alike[0], other, "else"], "labels")
+        assert f"'{alike[0]}'" in str(error.value)
+        assert f"'{other}'" in str(error.value)
+
+
+def test_labels_that_really_differ_are_kept_apart():
+    labels = (
+        "1.1|11|1.01|1.10|1-12|11-2|F1_1|F11|F10|F1|A+|A-|A|-1|1|.5|5|<5|week -1|week 1|ASD?|ASD"
+    )
+    assert len(set(map(gist, labels.split("|")))) == len(labels.split("|"))
+
+
+@pytest.mark.parametrize("form", ["{}y", "{} years", "0{}Y", "{}y 3m", "{}.5%", ">{}"])
+def test_numbers_with_a_unit_become_categories_only_when_declared(column, form):
+    cells = [form.format(age) for age in (12, 13, 15, 17, 12)]
+    with pytest.raises(InputError, match=r"Keep only the number.*'categories'"):
+        column(cells)
+    assert column(cells, categories=["x"]).tolist() == cells
+
+
+def test_a_quantity_that_most_people_lack_is_no_category(column):
+    cells = ["12", "13", "15", "17", *["unknown"] * 6]
+    with pytest.raises(InputError, match=r'missing = \["unknown"\]'):
+        column(cells)
+    assert column(cells, missing=["unknown"]).sum() == 57
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1.5T", "3T", "7T"], ["22-25", "26-30", "31-35", "36+"], ["1 NYU", "2 UM", "3 KKI", "4 SBL"]],
+)
+def test_categories_may_begin_with_a_digit(column, cells):
+    assert column(cells).tolist() == cells
+
+
+@pytest.mark.parametrize("cells", ["TRUE FALSE True", "yes no Yes", "Y N Y", "T F T", "TRUE 0 1"])
+def test_yes_and_no_in_a_score_are_one_and_zero(column, cells):
+    assert_array_equal(column([*cells.split(), "n/a"], "scores"), [1, 0, 1, np.nan])
+
+
+def test_any_two_words_serve_as_an_auxiliary_but_not_as_a_score_with_a_direction(column):
+    assert column(["M", "F", "M"], "scores", auxiliary=["x"]).tolist() == [1, 0, 1]
+    with pytest.raises(InputError, match="holds only words"):
+        column(["M", "F", "M"], "scores")
+
+
+def test_the_oldest_age_in_bids_is_89_and_is_noted(tmp_path):
+    (tmp_path / "t.tsv").write_text("id\tage\na\t89+\nb\t89+\nc\t71\n")
+    people = Participants([read_table(tmp_path / "t.tsv", "id")])
+    assert people.read(list("abc"), Columns(either=["age"])).age.tolist() == [89, 89, 71]
+    assert people.notes == ["'age' is 89+ for 2 people, which was read as 89."]
+
+
+@pytest.mark.parametrize("stored", ["99.9", "99.900002", "99.90000152587891"])
+def test_a_code_is_found_after_it_has_passed_through_32_bits(column, stored):
+    assert_array_equal(column(["1", "2", stored], missing=[99.9]), [1, 2, np.nan])
+
+
+def test_ticked_boxes_that_repeat_their_titles_are_no_header(read):
+    text = "id,site,iq score,ADHD,ASD,OCD,tics\n007,ID,3,ADHD,ASD,OCD,tics\n"
+    assert read(text, people=["007"])["iq score"].tolist() == [3]

@@ -1,7 +1,7 @@
 import layouts
 import pytest
 from numpy.testing import assert_allclose
-from studies import QUICK, write_data, write_study
+from studies import QUICK, REST, write_data, write_study
 
 from prognome import RidgeCPM, Runner, load_study, machine
 from prognome.cli import main
@@ -99,3 +99,32 @@ def test_the_draft_sees_past_sites_dates_and_other_numbers(tmp_path, name):
         layouts.bare()(path, series)
     assert main(["init", str(tmp_path)]) == 0
     assert_allclose(load_study(tmp_path / "study.toml").dataset.X, layouts.EDGES, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"brain": ""}, "no [brain.NAME] section"),
+        ({"rest": QUICK + 'permute_within = "site"'}, "'site' is missing for sub-001"),
+        ({"rest": QUICK + '[cluster]\naddress = "nowhere://"'}, "No Dask scheduler answers"),
+    ],
+)
+def test_check_refuses_what_run_refuses_in_the_same_words(tmp_path, capsys, parts, message):
+    table, _ = write_data(tmp_path)
+    table.assign(site=[None, *"ab" * 11, "a"]).to_csv(tmp_path / "people.csv", index=False)
+    study = str(write_study(tmp_path, **parts))
+    assert main(["check", study]) == 2
+    error = capsys.readouterr().err
+    assert main(["run", study, "--out", str(tmp_path / "out")]) == 2
+    assert error == capsys.readouterr().err
+    assert message in error
+
+
+@pytest.mark.parametrize("brain", ["", REST])
+def test_check_tries_a_simulation_section_too(tmp_path, capsys, brain):
+    write_data(tmp_path)
+    parts = {"brain": brain, "target": 'measure = "score"\nauxiliary = ["other"]'}
+    assert main(["check", str(write_study(tmp_path, **parts, rest="[simulation]"))]) == 0
+    mistyped = write_study(tmp_path, **parts, rest='[simulation]\ntargets = ["othr"]')
+    assert main(["check", str(mistyped)]) == 2
+    assert "Did you mean 'other'" in capsys.readouterr().err

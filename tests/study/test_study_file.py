@@ -2,6 +2,7 @@ import pytest
 from studies import MAPS, REST, write_data, write_study
 
 from prognome import InputError, load_study
+from prognome.errors import suggestion
 
 
 @pytest.fixture
@@ -67,6 +68,8 @@ def test_a_study_saved_by_notepad_works(folder, encoding):
             {"rest": "[analysis]\nconfounds = []"},
             r"'analysis.confounds'. It belongs under \[participants\]",
         ),
+        ({"participants": "includes = []"}, "Did you mean 'include'"),
+        ({"participants": 'exclude = ["score > 3"]'}, "takes ids.*under 'include'"),
         ({"rest": "seed = 1"}, "It belongs at the top"),
         ({"rest": "[analisys]"}, "Did you mean 'analysis'"),
         ({"brain": REST + "node = 'x'"}, "'brain.rest.node'. Did you mean 'nodes'"),
@@ -107,3 +110,23 @@ def test_a_newer_format_is_refused(folder):
     study.write_text("version = 2\n" + study.read_text())
     with pytest.raises(InputError, match="needs a newer prognome"):
         load_study(study)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("included", "Excluded"),
+        ("srs_pre", "srs_post"),
+        ("ScorePre", "ScorePost"),
+        ("low_pass", "high_pass"),
+        ("missing", "not_missing"),
+        ("male", "Female"),
+        ("responder", "non-responder"),
+        ("lh_insula", "rh_insula"),
+        ("cpm-positive", "cpm-negative"),
+    ],
+)
+def test_a_hint_is_never_the_opposite_of_what_was_typed(one, other):
+    assert suggestion(one, [other]) == f"The choices are: {other}."
+    assert suggestion(other, [one]) == f"The choices are: {one}."
+    assert suggestion(one + "s", [other, one]) == f"Did you mean '{one}'?"

@@ -1,6 +1,6 @@
-"""Join the participants and their scans into a dataset, and account for everyone."""
+"""Read the cells and the scans of a study's people into a dataset."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,88 +8,46 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
-from prognome.io.ids import in_order, loose, match
 from prognome.io.limits import require_room_for
+from prognome.io.roster import Roster
 from prognome.io.scans import Scans
-from prognome.io.tables.participants import Columns, Participants
+from prognome.io.tables.columns import Columns
 
 _PEOPLE_AT_ONCE = 32
 
 
 def assemble(
-    participants: Participants,
-    columns: Columns,
-    tasks: Mapping[str, Scans],
-    exclude: Sequence[str] = (),
-    trained: Mapping[str, Space] | None = None,
+    roster: Roster, columns: Columns, stand_ins: Mapping[str, Space] | None = None
 ) -> Dataset:
-    """Keep the people who are in the tables and have a scan. A task that they lack is all NaN.
+    """Read the roster's people. A task that a person lacks is all NaN.
 
-    A task that nobody has is an error, unless a model's ``trained`` spaces describe it.
+    A task that nobody has is an error, unless one of a model's spaces stands in for it.
     """
-    stand_ins = trained if trained and len(tasks) > 1 else {}
-    excluded: dict[str, str] = {}
-    notes, scan_of = [], {}
-    for name, scans in tasks.items():
-        pairs = scan_of[name] = match(participants.ids, scans.ids, f"the scans of '{name}'")
-        if not pairs and name not in stand_ins:
-            raise InputError(
-                f"No id in the table ({listed(participants.ids, 3)}) matches a scan of '{name}' "
-                f"({listed(scans.ids, 3)})."
-            )
-        notes += _check_spellings(name, pairs, participants.ids)
-        matched = set(pairs.values())
-        excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
-    unscanned = "no scan of " + " or ".join(f"'{name}'" for name in tasks)
-    excluded |= {
-        p: unscanned
-        for p in participants.ids
-        if tasks and not any(p in own for own in scan_of.values())
+    people, tasks, stand_ins = roster.people, roster.tasks, stand_ins or {}
+    if not people:
+        raise InputError(f"Nobody is left: {listed(dict.fromkeys(roster.excluded.values()))}.")
+    notes = [*roster.notes, *roster.spelling_notes()]
+    scanned = {
+        name: [pairs[person] for person in people if person in pairs]
+        for name, pairs in roster.scan_ids.items()
     }
-    unwanted = match(exclude, participants.ids, "the table")
-    if unknown := [person for person in exclude if person not in unwanted]:
-        raise InputError(f"'exclude' lists {listed(unknown)}, not found in the table.")
-    excluded |= dict.fromkeys(unwanted.values(), "listed in 'exclude'")
-    people = in_order(person for person in participants.ids if person not in excluded)
-    scanned = {name: [own[p] for p in people if p in own] for name, own in scan_of.items()}
-    if not people or not all(own or name in stand_ins for name, own in scanned.items()):
-        raise InputError(
-            "Nobody in the study has a scan of "
-            f"{listed(name for name in tasks if not scanned[name])}."
-        )
-    table = participants.read(people, columns)
+    if lacking := [name for name, ids in scanned.items() if not ids and name not in stand_ins]:
+        raise InputError(f"Nobody in the study has a scan of {listed(lacking)}.")
+    table = roster.participants.read(people, columns)
     require_room_for(
-        len(people), sum(tasks[name].size(own[0]) for name, own in scanned.items() if own)
+        len(people), sum(tasks[name].size(ids[0]) for name, ids in scanned.items() if ids)
     )
     spaces = {
-        name: _space(tasks[name], own) if own else stand_ins[name] for name, own in scanned.items()
+        name: tasks[name].space(ids) if ids else stand_ins[name] for name, ids in scanned.items()
     }
     X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
-    for name, _, part in Dataset(X, table, spaces).tasks():
-        _read_into(X[:, part], tasks[name], [scan_of[name].get(person) for person in people])
-        notes += tasks[name].notes
-    return Dataset(X, table, spaces, excluded, (*participants.notes, *notes))
-
-
-def _check_spellings(task: str, pairs: Mapping[str, str], ids: Iterable[str]) -> list[str]:
-    """Refuse two spellings of one id in the table, and tell of those that differ in the scans."""
-    spellings = {loose(person): person for person in pairs}
-    for twin in (p for p in ids if p not in pairs and loose(p) in spellings):
-        raise InputError(
-            f"The table has both {spellings[loose(twin)]} and {twin}, and only one has a scan. "
-            "If they are one person, spell the id one way; if not, tell their ids apart."
-        )
-    respelt = [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]
-    return [
-        f"{len(respelt)} ids are spelt differently in the scans of '{task}', and were matched as "
-        f"{ours} is to {theirs}."
-        for ours, theirs in respelt[:1]
-    ]
-
-
-def _space(scans: Scans, people: Sequence[str]) -> Space:
-    space = scans.space(people)
-    return replace(space, reading=replace(space.reading, settings=scans.settings))
+    for name, space, part in list(Dataset(X, table, spaces).tasks()):
+        scans = tasks[name]
+        _read_into(X[:, part], scans, [roster.scan_ids[name].get(person) for person in people])
+        notes += scans.notes
+        if scanned[name]:  # only now, since a reader may decide a setting from the values
+            spaces[name] = replace(space, reading=replace(space.reading, settings=scans.settings))
+    return Dataset(X, table, spaces, roster.excluded, (*roster.participants.notes, *notes))
 
 
 def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> None:

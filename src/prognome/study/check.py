@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from prognome.evaluation.folds import check_folds
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import people_table
 from prognome.evaluation.runner import Runner
-from prognome.evaluation.subgroups import study_levels
+from prognome.study.clusters import connect
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study
+from prognome.study.rehearsal import rehearse
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,18 @@ class Findings:
 
 
 def check_study(study: Study, runner: Runner) -> Findings:
-    """Run every check that ``run`` would."""
-    plan = study.plan
-    problem = Problem.of(plan.models, study.dataset, plan.target, plan.imputers, plan.design)
-    check_folds(problem)
-    study_levels(problem)
+    """Make every check that ``run`` would and, given a ``[simulation]`` section, ``simulate``."""
+    file, plan = study.file, study.plan
+    simulates = "simulation" in file.model_fields_set
+    if simulates and not file.brain:
+        problem = Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)
+    else:
+        problem = rehearse(study.evaluate)
+    if simulates:
+        rehearse(study.simulate)
+    if file.cluster and file.cluster.address:
+        with connect(file.cluster):
+            pass
     roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = problem.dataset.table[list(plan.target.measures)]
     if problem.has_classes:

@@ -1,10 +1,11 @@
 """Read a study file, and the people and scans that it names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
@@ -13,14 +14,22 @@ from prognome.evaluation.evaluate import Evaluation, evaluate
 from prognome.evaluation.runner import Runner
 from prognome.io.assemble import assemble
 from prognome.io.checksums import Inputs, recording
-from prognome.io.tables.participants import Columns
+from prognome.io.roster import Roster
+from prognome.io.tables.columns import Columns
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
+from prognome.study.idle import idle_people
 from prognome.study.parse import read_study_file
 from prognome.study.plan import Plan, make_plan, make_target
+from prognome.study.rehearsal import rehearse
 from prognome.study.schema import ClusterSection, StudyFile, TargetSection
 from prognome.study.table_sources import read_participants
 from prognome.targets.classes import ClassTarget
+
+_IDLE_NOTE = (
+    "{:,} people who take no part in the analysis were left out at the start, because some of "
+    "their cells or files could not be used. They are not counted among those with missing scores."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,10 @@ class Study:
         """Do the work of ``prognome run``."""
         plan = self.plan
         if not self.file.brain:
-            raise InputError("The study has no [brain.NAME] section, so there is nothing to fit.")
+            raise InputError(
+                "The study has no [brain.NAME] section, so there is nothing to fit. If it is only "
+                "for 'prognome simulate', say so with a [simulation] section."
+            )
         return evaluate(
             plan.models,
             self.dataset,
@@ -79,15 +91,53 @@ def _load(path: Path, inputs: Inputs) -> Study:
         if (section := file.target) is None:
             raise InputError("the key 'target' is missing. Only 'prognome predict' needs none.")
         plan = make_plan(file, make_target(section))
-    dataset = _read_dataset(file, plan, path.parent)
-    if _has_classes(section, dataset):
+    columns = _columns(file, plan)
+
+    def study_of(roster: Roster) -> Study:
+        dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
         with _naming(path):
-            if section.auxiliary:
-                raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
-            plan = make_plan(
-                file, ClassTarget(str(section.measure), section.positive).settled(dataset)
-            )
-    return Study(file.title or path.stem, file, plan, dataset, inputs)
+            settled = _for_classes(file, section, dataset) or plan
+        return Study(file.title or path.stem, file, settled, dataset, inputs)
+
+    roster = _roster(file, path.parent, columns)
+    idle = idle_people(roster, plan, columns)
+    # Those who take no part stay if they can, for the report to compare them with the others.
+    try:
+        return _unhindered_by(idle, study_of(roster))
+    except InputError:
+        if not idle:
+            raise
+    roster = _roster(file, path.parent, columns)  # a reader serves once
+    return study_of(roster.without(idle, [_IDLE_NOTE.format(len(idle))]))
+
+
+def _unhindered_by(idle: Mapping[str, str], study: Study) -> Study:
+    """Leave out the people who take no part, if it is they whom the engine would refuse."""
+    dataset = study.dataset
+    reasons = np.array([idle.get(person, "") for person in dataset.ids])
+    if not (count := np.count_nonzero(reasons)) or not (refusal := _refusal(study)):
+        return study
+    dataset = dataset.without({why: reasons == why for why in dict.fromkeys(idle.values())})
+    notes = (*dataset.notes, _IDLE_NOTE.format(count))
+    fewer = replace(study, dataset=replace(dataset, notes=notes))
+    return study if _refusal(fewer) == refusal else fewer
+
+
+def _refusal(study: Study) -> str | None:
+    try:
+        rehearse(study.evaluate)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _for_classes(file: StudyFile, section: TargetSection, dataset: Dataset) -> Plan | None:
+    """Plan anew if the measure turns out to hold classes."""
+    if not _has_classes(section, dataset):
+        return None
+    if section.auxiliary:
+        raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
+    return make_plan(file, ClassTarget(str(section.measure), section.positive).settled(dataset))
 
 
 def _has_classes(section: TargetSection, dataset: Dataset) -> bool:
@@ -106,17 +156,23 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def _read_dataset(file: StudyFile, plan: Plan, folder: Path) -> Dataset:
+def _columns(file: StudyFile, plan: Plan) -> Columns:
     section, design = file.participants, plan.design
     measure = file.target.measure if file.target else None
     either = [measure, *design.confounds, *design.subgroups, plan.missingness.by]
-    columns = Columns(
+    only_subgroups = [name for name in design.subgroups if name not in (measure, *design.confounds)]
+    return Columns(
         scores=[name for name in plan.target.measures if name != measure],
         labels=plan.labels,
         either=list(filter(None, either)),
         missing=section.missing,
         not_missing=section.not_missing,
+        categories=[*design.categories, *only_subgroups],
+        auxiliary=file.target.auxiliary if file.target else (),
     )
-    participants = read_participants(section, folder, columns)
+
+
+def _roster(file: StudyFile, folder: Path, columns: Columns) -> Roster:
+    participants = read_participants(file, folder, columns.names)
     tasks = read_tasks(file, folder, participants, {})
-    return assemble(participants, columns, tasks, list(map(str, section.exclude)))
+    return Roster.of(participants, tasks, list(map(str, file.participants.exclude)))

@@ -7,7 +7,8 @@ from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
 from prognome.io.assemble import assemble
 from prognome.io.checksums import Inputs, recording
-from prognome.io.tables.participants import Columns
+from prognome.io.roster import Roster
+from prognome.io.tables.columns import Columns
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Predictor
@@ -38,16 +39,16 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
 
 def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     outcome, adjustment = model.outcome, model.adjustment
-    section, own_name = file.participants, _own_names(file.target, outcome)
+    section, in_study = file.participants, _names_in_study(file.target, outcome)
     numbers, labels = (adjustment.numbers, list(adjustment.categories)) if adjustment else ([], [])
-    needed = {name: own_name.get(name, name) for name in [*numbers, *labels]}
-    participants = read_participants(
-        section, folder, Columns([*own_name.values(), *needed.values()])
-    )
+    needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
+    participants = read_participants(file, folder, [*in_study.values(), *needed.values()])
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
     # A column that the user has named anew must be there.
-    present = {name: own for name, own in own_name.items() if participants.has(own) or own != name}
+    present = {
+        name: title for name, title in in_study.items() if participants.has(title) or title != name
+    }
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
@@ -63,24 +64,31 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
             {
                 name: codes
                 for name, codes in section.missing.items()
-                if participants.has(name) or name not in own_name.values()
+                if participants.has(name) or name not in in_study.values()
             }
             if isinstance(section.missing, dict)
             else section.missing
         ),
         not_missing=section.not_missing,
+        categories=file.analysis.subgroups,
     )
     tasks = read_tasks(file, folder, participants, model.spaces)
     require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
-    dataset = assemble(participants, columns, tasks, list(map(str, section.exclude)), model.spaces)
-    renamed = dataset.table.assign(**{name: dataset.table[own] for name, own in present.items()})
+    stand_ins = model.spaces if len(tasks) > 1 else {}
+    roster = Roster.of(participants, tasks, list(map(str, section.exclude)), stand_ins)
+    dataset = assemble(roster.meeting(section.rules, columns), columns, stand_ins)
+    renamed = dataset.table.assign(
+        **{name: dataset.table[title] for name, title in present.items()}
+    )
     notes = [
-        f"The table has no column '{own}'." for name, own in own_name.items() if name not in present
+        f"The table has no column '{title}'."
+        for name, title in in_study.items()
+        if name not in present
     ]
     return replace(dataset, table=renamed, notes=(*dataset.notes, *notes))
 
 
-def _own_names(section: TargetSection | None, outcome: Outcome) -> dict[str, str]:
+def _names_in_study(section: TargetSection | None, outcome: Outcome) -> dict[str, str]:
     """Say which of the study's columns stands for each of the outcome's."""
     if section is None:
         return dict(zip(outcome.columns, outcome.columns, strict=True))

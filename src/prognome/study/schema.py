@@ -5,11 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from prognome.io.tables.rules import Rule
 from prognome.study.brain_schema import BrainSection
 from prognome.study.section import PathText, Section
 
 FORMAT_VERSION = 1
 Parameters = dict[str, dict[str, Any]]
+
+
+def _readable_rule(text: str) -> str:
+    return Rule.parse(text).text
 
 
 class ParticipantsSection(Section):
@@ -19,6 +24,7 @@ class ParticipantsSection(Section):
     id: Annotated[str, Field(min_length=1)] = "participant_id"
     sheet: str | None = None
     visit: str | None = None
+    include: list[Annotated[str, AfterValidator(_readable_rule)]] = []
     exclude: list[str | int] = []
     missing: list[int | float | str] | dict[str, list[int | float | str]] = []
     not_missing: list[int | float] = []
@@ -27,6 +33,11 @@ class ParticipantsSection(Section):
     confounds: list[str] = []
     predictors: list[str] = []
     categories: list[str] = []
+
+    @property
+    def rules(self) -> list[Rule]:
+        """Those of ``include``."""
+        return [Rule.parse(text) for text in self.include]
 
 
 class TargetSection(Section):

@@ -1,21 +1,22 @@
 """Turn a study file's ``[participants]`` section into its tables."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.io.tables.participants import Columns, Participants
-from prognome.io.tables.reader import read_table
+from prognome.io.tables.participants import Participants
+from prognome.io.tables.reader import NoSuchColumnError, read_table
 from prognome.io.tables.table import Table
-from prognome.study.schema import ParticipantsSection
+from prognome.study.schema import StudyFile
 
 
-def read_participants(section: ParticipantsSection, folder: Path, columns: Columns) -> Participants:
+def read_participants(file: StudyFile, folder: Path, names: Sequence[str]) -> Participants:
     """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack."""
-
-    def read(path: Path) -> Table:
-        return read_table(
-            path, section.id, section.decimal, sheet=section.sheet, wanted=columns.names
-        )
+    section = file.participants
+    names = [*names, *(each.column for rule in section.rules for each in rule.conditions)]
+    read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
 
     def has(table: Table, name: str) -> bool:
         return table.find_at_visit(name) is not None
@@ -25,15 +26,22 @@ def read_participants(section: ParticipantsSection, folder: Path, columns: Colum
         for text in ([section.table] if isinstance(section.table, str) else section.table)
     ]
     paths = [path / "participants.tsv" if path.is_dir() else path for path in named]
-    tables = [read(path) for path in paths]
-    lacking = [name for name in columns.names if not any(has(table, name) for table in tables)]
+    try:
+        tables = [read(path, section.id) for path in paths]
+    except NoSuchColumnError:
+        if len(paths) == 1 and _pairs_by_position(file):
+            for name in names:
+                with suppress(NoSuchColumnError):
+                    return Participants([read(paths[0], name, numbered=True)], section.visit)
+        raise
+    lacking = [name for name in names if not any(has(table, name) for table in tables)]
     if lacking:
         roots = [path.parent for path in paths if path.name == "participants.tsv"]
         files = [path for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))]
         extra, faults = [], []
         for path in files:
             try:
-                extra.append(read(path))
+                extra.append(read(path, section.id))
             except InputError as error:
                 faults.append(error)
         if faults and not all(any(has(table, name) for table in extra) for name in lacking):
@@ -41,3 +49,9 @@ def read_participants(section: ParticipantsSection, folder: Path, columns: Colum
         useful = [table for table in extra if any(has(table, name) for name in lacking)]
         tables += useful or extra  # with nothing useful, their titles still serve the message
     return Participants(tables, section.visit)
+
+
+def _pairs_by_position(file: StudyFile) -> bool:
+    """Tell whether nothing in the study needs ids, so that its table may have none."""
+    stacks = [section.ids == "table" for section in file.brain.values()]
+    return bool(stacks) and all(stacks) and "id" not in file.participants.model_fields_set

@@ -1,12 +1,20 @@
 """Notice codes such as -9999 that stand for "not measured" but were not declared."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
-_CODE = re.compile(r"-?(9+[05-9](\.9+)?|7{2,}|8{2,}|6{3,}|3276[78])|-[1-9]|-10{2,}")
+_CODE = re.compile(r"-?(9+[05-9](\.9+)?|7{2,}|8{2,}|([2-6])\3{2,}|3276[78])|-[1-9]|-10{2,}")
 _LEAST_GAP, _LEAST_DISTANCE = 2, 5  # in SDs: beyond the other values, and from their mean
 _ANY_DIGITS_GAP = 20  # in spans of the middle 80% of the distinct values
+
+
+def are_codes(values: Sequence[float] | np.ndarray, codes: Sequence[float | str]) -> np.ndarray:
+    """Mark the values that are among the codes, or were until Stata kept them in 32 bits."""
+    numbers = [code for code in codes if not isinstance(code, str)]
+    with np.errstate(over="ignore"):
+        return np.isin(np.array(values, np.float32), np.array(numbers, np.float32))
 
 
 def suspect_codes(values: np.ndarray) -> list[float]:
@@ -20,15 +28,20 @@ def suspect_codes(values: np.ndarray) -> list[float]:
     repeated = np.array([np.count_nonzero(known == value) > 1 for value in distinct[absurd]], bool)
     # A skewed score has a long tail too, but not one that repeats or turns negative.
     wild = distinct[absurd][repeated | (distinct[absurd] < 0)]
-    candidates = [v for v in distinct.tolist() if _CODE.fullmatch(f"{v:.10g}") or v in wild]
+    candidates = [v for v in distinct.tolist() if _CODE.fullmatch(_as_typed(v)) or v in wild]
     others = known[~np.isin(known, candidates)]
     if len(np.unique(others)) < 2:
         return []
     # Scores are often whole numbers, where one step past a narrow range means nothing.
     spread = max(others.std(ddof=1), 0.5)
     return [
-        int(code) if code % 1 == 0 else code
+        int(code) if code % 1 == 0 else float(_as_typed(code))
         for code in candidates
         if max(code - others.max(), others.min() - code) > _LEAST_GAP * spread
         and abs(code - others.mean()) > _LEAST_DISTANCE * spread
     ]
+
+
+def _as_typed(value: float) -> str:
+    """Undo the rounding of 32 bits, which turns 99.9 into 99.900002."""
+    return f"{value:.7g}" if value % 1 else f"{value:.10g}"

@@ -2,42 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.io.ids import loose, match
-from prognome.io.tables.codes import suspect_codes
-from prognome.io.tables.numbers import readings
-from prognome.io.tables.table import Codes, Row, Table, plain
-from prognome.io.tables.visits import rows_for, visits_mixed
+from prognome.io.ids import match
+from prognome.io.tables.codes import are_codes
+from prognome.io.tables.columns import Columns, refuse_codes_among_values, refuse_undeclared_codes
+from prognome.io.tables.labels import (
+    as_zero_and_one,
+    has_unit,
+    looks_like_quantity,
+    mostly_numbers,
+    refuse_mixed_spellings,
+)
+from prognome.io.tables.numbers import is_blank, readings
+from prognome.io.tables.table import OLDEST_AGE, Codes, Row, Table
+from prognome.io.tables.visits import rows_for, visits_mixed, with_a_value
 
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns to read: as numbers, as labels, or as whichever they hold."""
-
-    scores: Sequence[str] = ()
-    labels: Sequence[str] = ()
-    either: Sequence[str] = ()
-    missing: Codes | Mapping[str, Codes] = ()
-    not_missing: Sequence[float] = ()
-
-    @property
-    def names(self) -> list[str]:
-        """Every column, once."""
-        return list(dict.fromkeys([*self.scores, *self.labels, *self.either]))
-
-    def codes(self, name: str) -> Codes:
-        """Return the codes for "not measured" in one column."""
-        if not isinstance(self.missing, Mapping):
-            return self.missing
-        titles = (plain(name), plain(name.rpartition("@")[0]))
-        return [
-            code for key, codes in self.missing.items() if plain(key) in titles for code in codes
-        ]
+# A table, its rows by person, and the position and visit of a column in it.
+_Source = tuple[Table, dict[str, list[Row]], tuple[int, str | None]]
 
 
 class Participants:
@@ -47,19 +33,32 @@ class Participants:
         self._tables, self._visit = tables, visit
         self._rows: list[dict[str, list[Row]]] = []
         self.ids: dict[str, None] = {}
-        self.notes: list[str] = []
+        self._table_notes: list[str] = []
+        self._column_notes: dict[str, list[str]] = {}
         for table in tables:
             rows = defaultdict(list)
             for row in table.rows:
                 rows[table.id_of(row)].append(row)
             if nameless := rows.pop("", None):
                 lines = listed(row.line for row in nameless)
-                self.notes.append(f"{table.path.name} has rows with no id, on lines {lines}.")
+                self._table_notes.append(
+                    f"{table.path.name} has rows with no id, on lines {lines}."
+                )
+            if table.ids_by_line:
+                self._table_notes.append(
+                    f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
+                    "from 1 and paired with the scans in that order. Nothing can check the order."
+                )
             known = {
                 theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
             }
             self._rows.append({known.get(name, name): found for name, found in rows.items()})
             self.ids |= dict.fromkeys(self._rows[-1])
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or marked as missing, in the tables and in the columns read so far."""
+        return [*self._table_notes, *chain.from_iterable(self._column_notes.values())]
 
     @property
     def first_table_ids(self) -> list[str]:
@@ -83,88 +82,123 @@ class Participants:
                 )
         frame = pd.DataFrame(index=pd.Index(people, dtype=str))
         for name in columns.names:
-            labels = self._column(people, name, columns.codes(name), as_numbers=False)
-            if name in columns.scores or (name not in columns.labels and _mostly_numbers(labels)):
-                words = [code for code in columns.codes(name) if isinstance(code, str)]
-                coded = self._column(people, name, words, as_numbers=True).astype(float)
-                frame[name] = coded.mask(coded.isin(columns.codes(name)))
-                _refuse_undeclared_codes(frame[name], columns)
-                self._count_codes(frame[name], coded[frame[name].isna()].dropna(), columns)
+            if name in columns.scores:
+                frame[name] = self.numbers(people, name, columns)
+            elif name in columns.labels:
+                frame[name] = self._categories(people, name, columns)
             else:
-                frame[name] = labels
-                _refuse_mixed_spellings(frame[name])
+                frame[name] = self._either(people, name, columns)
         return frame
 
-    def _count_codes(self, column: pd.Series, blanked: pd.Series, columns: Columns) -> None:
-        """A code for one score, such as 99, may be a real value of another."""
-        inside = blanked[blanked.between(column.min(), column.max())]
-        if len(inside) and not isinstance(columns.missing, Mapping):
-            raise InputError(
-                f"'missing' would blank {inside.iloc[0]:g} in '{column.name}', where it lies among "
-                f"the real values ({listed(inside.index, 3)}). Give the codes by column, as in "
-                f"missing = {{ COLUMN = [{inside.iloc[0]:g}] }}."
-            )
-        if len(blanked):
-            self.notes.append(
-                f"'{column.name}' has a declared missing code for {len(blanked)} people."
-            )
-
-    def _column(
-        self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool
+    def labels(
+        self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
     ) -> pd.Series:
-        merged, sources = pd.Series(np.nan, index=people, dtype=object), []
-        for table, rows in zip(self._tables, self._rows, strict=True):
-            if (place := table.find_at_visit(name)) is None:
-                continue
-            own = {person: rows[person] for person in people if person in rows}
-            picked = rows_for(table, own, *place, self._visit, missing)
-            if as_numbers and (visits := visits_mixed(table, own, place, self._visit)):
-                self.notes.append(
-                    f"'{name}' comes from different visits for different people: {listed(visits)}."
-                )
-            read = table.numbers if as_numbers else table.labels
-            cells = read(list(picked.values()), place[0], missing)
-            values = pd.Series(cells, list(picked), object).dropna()
-            sources.append(table.path.name)
-            earlier = merged[values.index].dropna()
-            differs = earlier.index[earlier != values[earlier.index]]
-            if len(differs) and (as_numbers or not _mostly_numbers(values)):
-                raise InputError(f"{listed(sources)} disagree on '{name}' for {listed(differs)}.")
-            merged[values.index] = values
+        """Return a column as it is written. With ``repeats``, a person's row may be there twice."""
+        return self._column(people, name, columns.codes(name), as_numbers=False, repeats=repeats)
+
+    def numbers(
+        self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
+    ) -> pd.Series:
+        """Return a column as numbers, with yes and no as 1 and 0."""
+        labels, codes = self.labels(people, name, columns, repeats=repeats), columns.codes(name)
+        notes = self._column_notes[name] = self._visit_notes(people, name)
+        if coding := as_zero_and_one(labels.dropna(), any_two=name in columns.auxiliary):
+            meanings = (f"{label} as {number:g}" for label, number in coding.items())
+            notes.append(f"'{name}' was read with {listed(meanings)}.")
+            return labels.map(coding).astype(float)
+        words = [code for code in codes if isinstance(code, str)]
+        coded = self._column(people, name, words, as_numbers=True, repeats=repeats).astype(float)
+        values = coded.mask(are_codes(coded.to_numpy(), codes)).rename(name)
+        refuse_undeclared_codes(values, columns)
+        if len(blanked := coded[values.isna()].dropna()):
+            refuse_codes_among_values(values, blanked, columns)
+            notes.append(f"'{name}' has a declared missing code for {len(blanked)} people.")
+        if oldest := (labels == OLDEST_AGE).sum():
+            notes.append(f"'{name}' is {OLDEST_AGE} for {oldest} people, which was read as 89.")
+        return values
+
+    def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        """Mark who surely has no value in a column, whatever is wrong with others' cells."""
+        given: set[str] = set()
+        for table, rows, place in self._sources(name):
+            given |= with_a_value(table, rows, place, self._visit, columns.codes(name))
+        return pd.Series([person not in given for person in people], people, bool)
+
+    def distinct_cells(self, name: str) -> list[str]:
+        """Return all that is written in a column, for anyone and at any visit."""
+        cells = {
+            row.cells[position]
+            for table, _, (position, _) in self._sources(name)
+            for row in table.rows
+            if position < len(row.cells)
+        }
+        return sorted(cell for cell in cells if not is_blank(cell))
+
+    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        labels = self.labels(people, name, columns)
+        refuse_mixed_spellings(name, labels.dropna())
+        return labels
+
+    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        given = self.labels(people, name, columns).dropna()
+        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
+            return self.numbers(people, name, columns)
+        if name in columns.categories or not (mostly_numbers(given) or looks_like_quantity(given)):
+            return self._categories(people, name, columns)
+        try:
+            return self.numbers(people, name, columns)
+        except InputError as error:
+            if not any(map(has_unit, given)):
+                raise
+            raise InputError(
+                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
+            ) from error
+
+    def _visit_notes(self, people: Sequence[str], name: str) -> list[str]:
+        return [
+            f"'{name}' comes from different visits for different people: {listed(visits)}."
+            for table, rows, place in self._sources(name)
+            if (visits := visits_mixed(table, _only(people, rows), place, self._visit))
+        ]
+
+    def _sources(self, name: str) -> list[_Source]:
+        sources = [
+            (table, rows, place)
+            for table, rows in zip(self._tables, self._rows, strict=True)
+            if (place := table.find_at_visit(name)) is not None
+        ]
         if not sources:
             files = listed(table.path for table in self._tables)
             raise InputError(
                 f"There is no column '{name}' in {files}. {suggestion(name, self._titles)}"
             )
+        return sources
+
+    def _column(
+        self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool, repeats: bool
+    ) -> pd.Series:
+        merged, files = pd.Series(np.nan, index=people, dtype=object), []
+        for table, rows, place in self._sources(name):
+            picked = rows_for(
+                table, _only(people, rows), place, self._visit, missing, repeats=repeats
+            )
+            read = table.numbers if as_numbers else table.labels
+            cells = read(list(picked.values()), place[0], missing)
+            values = pd.Series(cells, list(picked), object).dropna()
+            files.append(table.path.name)
+            earlier = merged[values.index].dropna()
+            differs = earlier.index[earlier != values[earlier.index]]
+            if len(differs) and not as_numbers:  # 1 and 1.0 are no disagreement
+                differs = [p for p in differs if not _same_number(earlier[p], values[p])]
+            if len(differs):
+                raise InputError(f"{listed(files)} disagree on '{name}' for {listed(differs)}.")
+            merged[values.index] = values
         return merged
 
 
-def _mostly_numbers(labels: pd.Series) -> bool:
-    given = labels.dropna()
-    return bool(2 * sum(bool(readings(cell)) for cell in given) > len(given))
+def _only(people: Sequence[str], rows: Mapping[str, list[Row]]) -> dict[str, list[Row]]:
+    return {person: rows[person] for person in people if person in rows}
 
 
-def _refuse_undeclared_codes(column: pd.Series, columns: Columns) -> None:
-    codes = [code for code in suspect_codes(column.to_numpy()) if code not in columns.not_missing]
-    if codes:
-        name = str(column.name)
-        both = [*columns.codes(name), *codes]
-        by_column = isinstance(columns.missing, Mapping)
-        declared = f"{{ ..., {name!r} = {both} }}" if by_column else str(both)
-        raise InputError(
-            f"'{column.name}' holds {listed(codes)} for "
-            f"{listed(column.index[column.isin(codes)], 3)}, far outside its other values. If that "
-            'means "not measured", add this line under '
-            f"[participants]:\n  missing = {declared}\nIf it is a real value, add instead:\n"
-            f"  not_missing = {[*columns.not_missing, *codes]}"
-        )
-
-
-def _refuse_mixed_spellings(column: pd.Series) -> None:
-    spellings = pd.Series(column.dropna().unique(), dtype=str)
-    clashing = spellings[spellings.map(loose).duplicated(keep=False)]
-    if len(clashing):
-        raise InputError(
-            f"'{column.name}' has values that differ only in letter case or zeros: "
-            f"{listed(sorted(clashing))}. Spell each one way."
-        )
+def _same_number(one: str, other: str) -> bool:
+    return not set(readings(one).values()).isdisjoint(readings(other).values())

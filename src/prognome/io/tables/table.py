@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from prognome.errors import InputError
+from prognome.io.tables.codes import are_codes
+from prognome.io.tables.labels import has_unit
 from prognome.io.tables.numbers import is_blank, marks_used, readings
 
 HEADER_WITHIN = 50
+OLDEST_AGE = "89+"  # how BIDS hides higher ages
 
 Codes = Sequence[float | str]
 
@@ -27,7 +30,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """A table as text. Only the columns and rows that a study uses are ever interpreted."""
+    """A table as text. Only the columns and rows that a study uses are ever interpreted.
+
+    One with no id column has ``ids_by_line``.
+    """
 
     path: Path
     delimiter: str
@@ -35,6 +41,7 @@ class Table:
     rows: list[Row]
     id_column: str
     decimal: str | None = None
+    ids_by_line: Mapping[int, str] | None = None
 
     @cached_property
     def id_position(self) -> int:
@@ -43,6 +50,8 @@ class Table:
 
     def id_of(self, row: Row) -> str:
         """Return a row's id; empty if it has none."""
+        if self.ids_by_line:
+            return self.ids_by_line[row.line]
         cell = row.cells[self.id_position] if self.id_position < len(row.cells) else ""
         return "" if is_blank(cell) else cell
 
@@ -57,26 +66,25 @@ class Table:
     def find_at_visit(self, name: str) -> tuple[int, str | None] | None:
         """Find a column, and the visit if it is named as ``column@visit``."""
         column, at, visit = name.rpartition("@")
-        for title, when in [(name, None), *[(column, visit)] * bool(at)]:
+        for title, when in [(name, None), (column, visit)] if at else [(name, None)]:
             if (position := self.find(title)) is not None:
                 return position, when
         return None
 
+    def is_whole(self, row: Row) -> bool:
+        """Tell whether a row has one cell for each title."""
+        return len(row.cells) >= len(self.header) and not any(row.cells[len(self.header) :])
+
     def labels(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> list[str | None]:
         """Return a column's cells, with None for gaps."""
-        words = {code.strip().casefold() for code in missing if isinstance(code, str)}
-        codes = {code for code in missing if not isinstance(code, str)}
-        labels: list[str | None] = []
         for row in rows:
-            if len(row.cells) < len(self.header) or any(row.cells[len(self.header) :]):
+            if not self.is_whole(row):
                 raise InputError(
                     f"{self.path}, line {row.line}: the row has {len(row.cells)} cells and the "
                     f"header {len(self.header)}, so its values cannot be placed."
                 )
-            cell = row.cells[position]
-            is_code = cell.casefold() in words or (codes and codes & set(readings(cell).values()))
-            labels.append(None if is_blank(cell) or is_code else cell)
-        return labels
+        cells = (row.cells[position] for row in rows)
+        return [None if is_gap(cell, missing) else cell for cell in cells]
 
     def numbers(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> np.ndarray:
         """Return a column's values, with NaN for gaps."""
@@ -85,12 +93,11 @@ class Table:
         for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
             if cell is None:
                 continue
-            found = readings(cell)
+            found = readings(cell.removesuffix("+") if cell == OLDEST_AGE else cell)
             where = f"{self.path}, line {row.line}: '{self.header[position]}' of {self.id_of(row)}"
             if not found or not np.isfinite(list(found.values())).all():
                 raise InputError(
-                    f"{where} is '{cell}', which is not a finite number. If it means "
-                    f'"not measured", add missing = ["{cell}"] under [participants].'
+                    f"{where} is '{cell}', which is not a finite number. {_advice(cell, cells)}"
                 )
             if len(set(found.values())) > 1:
                 found = {mark: found[mark] for mark in self._decimal_marks(marks, cell)}
@@ -115,6 +122,22 @@ class Table:
     @cached_property
     def _marks_anywhere(self) -> set[str]:
         return marks_used(cell for row in self.rows for cell in row.cells)
+
+
+def is_gap(cell: str, missing: Codes) -> bool:
+    """Tell whether a cell is blank, or one of the codes for "not measured"."""
+    if is_blank(cell) or not missing:
+        return is_blank(cell)
+    words = (code.strip().casefold() for code in missing if isinstance(code, str))
+    return cell.casefold() in words or bool(are_codes([*readings(cell).values()], missing).any())
+
+
+def _advice(cell: str, column: Sequence[str | None]) -> str:
+    if has_unit(cell):
+        return "Keep only the number in each cell, with one unit for the whole column."
+    if not any(readings(other) or has_unit(other) for other in column if other):
+        return "The column holds only words. Name another, or code them as numbers."
+    return f'If it means "not measured", add missing = ["{cell}"] under [participants].'
 
 
 def tidy(cell: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from prognome.errors import InputError, listed, suggestion
 from prognome.io.tables.numbers import is_blank
-from prognome.io.tables.table import Codes, Row, Table, plain
+from prognome.io.tables.table import Codes, Row, Table, is_gap, plain
 
 VISIT_COLUMNS = ("redcap_event_name", "eventname", "visit", "session_id")
 
@@ -18,15 +18,18 @@ def visit_position(table: Table, named: str | None) -> int | None:
 def rows_for(
     table: Table,
     rows: Mapping[str, Sequence[Row]],
-    position: int,
-    visit: str | None,
+    place: tuple[int, str | None],
     visit_column: str | None,
     missing: Codes,
+    *,
+    repeats: bool = False,
 ) -> dict[str, Row]:
     """Return the row that holds each person's value of one column.
 
     With no visit named, a person's rows must agree. Blank cells on the others are structure.
+    Two rows of one visit are an error, unless ``repeats`` are allowed.
     """
+    position, visit = place
     visits, title = visit_position(table, visit_column), table.header[position]
 
     def visit_of(row: Row) -> str:
@@ -34,17 +37,22 @@ def rows_for(
 
     if visit is not None:
         _require_visit(table, visits, f"{title}@{visit}", visit)
-    repeats, picked = table.find("redcap_repeat_instrument") is not None, {}
-    for person, own in rows.items():
-        if len(own) > 1 and len({plain(visit_of(row)) for row in own}) < len(own) and not repeats:
+    repeats = repeats or table.find("redcap_repeat_instrument") is not None
+    picked = {}
+    for person, theirs in rows.items():
+        if (
+            len(theirs) > 1
+            and not repeats
+            and len({plain(visit_of(r)) for r in theirs}) < len(theirs)
+        ):
             raise InputError(
-                f"{table.path} has {len(own)} rows for {person}, on lines "
-                f"{listed(row.line for row in own)}. Keep one row per person or, if they are "
+                f"{table.path} has {len(theirs)} rows for {person}, on lines "
+                f"{listed(row.line for row in theirs)}. Keep one row per person or, if they are "
                 'visits, add visit = "COLUMN" under [participants].'
             )
-        own = [row for row in own if visit is None or plain(visit_of(row)) == plain(visit)]
-        cells = table.labels(own, position, missing)
-        filled = [row for row, cell in zip(own, cells, strict=True) if cell is not None]
+        theirs = [row for row in theirs if visit is None or plain(visit_of(row)) == plain(visit)]
+        cells = table.labels(theirs, position, missing)
+        filled = [row for row, cell in zip(theirs, cells, strict=True) if cell is not None]
         if len(set(cells) - {None}) > 1:
             names = list(dict.fromkeys(map(visit_of, filled)))
             advice = f"Name one visit, as in '{title}@{names[0]}'" if len(names) > 1 else "Keep one"
@@ -55,6 +63,25 @@ def rows_for(
         if filled:
             picked[person] = filled[0]
     return picked
+
+
+def with_a_value(
+    table: Table,
+    rows: Mapping[str, Sequence[Row]],
+    place: tuple[int, str | None],
+    visit_column: str | None,
+    missing: Codes,
+) -> set[str]:
+    """Find who has, or in a broken row may have, a value in one column. No cell is an error."""
+    (position, visit), visits = place, visit_position(table, visit_column)
+
+    def may_hold(row: Row) -> bool:
+        if not table.is_whole(row):
+            return True
+        is_then = visit is None or visits is None or plain(row.cells[visits]) == plain(visit)
+        return is_then and not is_gap(row.cells[position], missing)
+
+    return {person for person, theirs in rows.items() if any(map(may_hold, theirs))}
 
 
 def visits_mixed(
@@ -68,10 +95,10 @@ def visits_mixed(
     if visit is not None or visits is None:
         return []
     by_person = [
-        {row.cells[visits] for row in own if not is_blank(row.cells[position])}
-        for own in rows.values()
+        {row.cells[visits] for row in theirs if not is_blank(row.cells[position])}
+        for theirs in rows.values()
     ]
-    used = [own for own in by_person if own]
+    used = [found for found in by_person if found]
     return [] if not used or set.intersection(*used) else sorted(set.union(*used))
 
 

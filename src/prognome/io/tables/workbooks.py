@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyreadstat
 from python_calamine import CalamineError, CalamineWorkbook
@@ -30,7 +31,10 @@ def read_statistics_file(path: Path) -> list[Row]:
     with reading(
         path, "an SPSS or Stata file", pyreadstat.ReadstatError, pyreadstat.PyreadstatError
     ):
-        columns, _ = read(str(path), output_format="dict")
+        columns, about = read(str(path), output_format="dict")
+    for name, kind in about.readstat_variable_types.items():
+        if kind == "float":  # Stata's 32 bits turn a typed 0.2 into 0.200000003
+            columns[name] = np.array(columns[name], np.float32).astype(str).astype(float).tolist()
     return _rows([list(columns), *zip(*columns.values(), strict=True)])
 
 

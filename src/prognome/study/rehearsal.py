@@ -1,0 +1,25 @@
+"""Take a command up to its first fit, so that it makes every check of its own."""
+
+from collections.abc import Callable, Sequence
+
+from prognome.evaluation.problem import Problem
+from prognome.evaluation.runner import Runner, Stage
+
+
+class _ReadyToFit(Exception):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
+class _StoppingRunner(Runner):
+    def run(self, stages: Sequence[Stage], problem: Problem) -> None:
+        raise _ReadyToFit(problem)
+
+
+def rehearse(command: Callable[[Runner], object]) -> Problem:
+    """Return what the command would fit, or raise the error that it would raise."""
+    try:
+        command(_StoppingRunner())
+    except _ReadyToFit as ready:
+        return ready.problem
+    raise AssertionError("The command ended without running anything.")
