@@ -201,8 +201,10 @@ def test_row_numbers_are_never_matched_with_real_ids(tmp_path, parts):
         load_study(write_study(tmp_path, **{"table": '"t.csv"', **parts}))
 
 
+@pytest.mark.parametrize("extra", ["50", ""])
 @pytest.mark.usefixtures("without_ids")
-def test_a_row_too_many_for_the_stack_stops_the_run(tmp_path):
-    (tmp_path / "t.csv").write_text((tmp_path / "t.csv").read_text().rstrip() + "\n50\n")
+def test_a_row_too_many_for_the_stack_stops_the_run(tmp_path, extra):
+    text = (tmp_path / "t.csv").read_text()
+    (tmp_path / "t.csv").write_text(text.replace("\nscore\n", f"\nscore\n{extra}\n"))
     with pytest.raises(InputError, match="25"):
         load_study(write_study(tmp_path, STACK, table='"t.csv"'))

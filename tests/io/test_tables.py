@@ -126,6 +126,7 @@ def test_an_undeclared_code_stops_the_run_and_shows_the_line_to_add(read):
         ([*range(70, 131), -99.9, -32768, 9990, -1000], [-32768, -1000, -99.9, 9990]),
         ([*range(70, 131), 123456, 123456], [123456]),
         ([*range(1, 40), 1e5], []),
+        ([*range(5), -217.5604332188], [-217.5604332188]),
         ([*range(30, 80), 222, 333, 444, 555], [222, 333, 444, 555]),
         ([*range(200, 600, 7), 222, 555], []),
         ([*range(30), float(np.float32(99.9))], [99.9]),
@@ -224,7 +225,12 @@ def test_a_quantity_that_most_people_lack_is_no_category(column):
 
 @pytest.mark.parametrize(
     "cells",
-    [["1.5T", "3T", "7T"], ["22-25", "26-30", "31-35", "36+"], ["1 NYU", "2 UM", "3 KKI", "4 SBL"]],
+    [
+        ["1.5T", "3T", "7T"],
+        ["3yo", "4yo", "5yo", "7yo", "8-12yo", "Adult"],
+        ["22-25", "26-30", "31-35", "36+"],
+        ["1 NYU", "2 UM", "3 KKI", "4 SBL"],
+    ],
 )
 def test_categories_may_begin_with_a_digit(column, cells):
     assert column(cells).tolist() == cells

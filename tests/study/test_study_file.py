@@ -105,6 +105,18 @@ def test_a_mistake_is_named(folder, parts, message):
         load_study(write_study(folder, **parts))
 
 
+def test_old_macintosh_line_ends_make_no_difference(folder):
+    study = write_study(folder)
+    study.write_bytes(study.read_bytes().replace(b"\n", b"\r"))
+    assert load_study(study).plan.design.folds == 4
+
+
+def test_a_table_with_nobody_in_it_is_named(folder):
+    (folder / "people.csv").write_text("participant_id,score\n,3\n")
+    with pytest.raises(InputError, match="no row with an id under 'participant_id'"):
+        load_study(write_study(folder))
+
+
 def test_a_newer_format_is_refused(folder):
     study = write_study(folder)
     study.write_text("version = 2\n" + study.read_text())

@@ -15,7 +15,7 @@ from prognome.study.section import BACKSLASH_ADVICE, Section
 
 def read_study_file(path: Path) -> StudyFile:
     """Read and check a study file."""
-    text = read_text(path)
+    text = re.sub("\r\n?", "\n", read_text(path))
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

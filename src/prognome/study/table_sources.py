@@ -34,6 +34,8 @@ def read_participants(file: StudyFile, folder: Path, names: Sequence[str]) -> Pa
                 with suppress(NoSuchColumnError):
                     return Participants([read(paths[0], name, numbered=True)], section.visit)
         raise
+    if not any(tables[0].id_of(row) for row in tables[0].rows):
+        raise InputError(f"{paths[0]} has no row with an id under '{section.id}'.")
     lacking = [name for name in names if not any(has(table, name) for table in tables)]
     if lacking:
         roots = [path.parent for path in paths if path.name == "participants.tsv"]

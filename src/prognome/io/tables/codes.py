@@ -28,20 +28,21 @@ def suspect_codes(values: np.ndarray) -> list[float]:
     repeated = np.array([np.count_nonzero(known == value) > 1 for value in distinct[absurd]], bool)
     # A skewed score has a long tail too, but not one that repeats or turns negative.
     wild = distinct[absurd][repeated | (distinct[absurd] < 0)]
-    candidates = [v for v in distinct.tolist() if _CODE.fullmatch(_as_typed(v)) or v in wild]
+    candidates = [v for v in distinct.tolist() if _as_code(v) or v in wild]
     others = known[~np.isin(known, candidates)]
     if len(np.unique(others)) < 2:
         return []
     # Scores are often whole numbers, where one step past a narrow range means nothing.
     spread = max(others.std(ddof=1), 0.5)
     return [
-        int(code) if code % 1 == 0 else float(_as_typed(code))
+        int(code) if code % 1 == 0 else _as_code(code) or code
         for code in candidates
         if max(code - others.max(), others.min() - code) > _LEAST_GAP * spread
         and abs(code - others.mean()) > _LEAST_DISTANCE * spread
     ]
 
 
-def _as_typed(value: float) -> str:
-    """Undo the rounding of 32 bits, which turns 99.9 into 99.900002."""
-    return f"{value:.7g}" if value % 1 else f"{value:.10g}"
+def _as_code(value: float) -> float | None:
+    """Return the usual code that a value is, even if 32 bits have turned 99.9 into 99.900002."""
+    typed = f"{value:.7g}" if value % 1 else f"{value:.10g}"
+    return float(typed) if _CODE.fullmatch(typed) else None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from prognome.errors import InputError, listed
@@ -64,10 +64,9 @@ def looks_like_quantity(labels: Iterable[str]) -> bool:
     """Tell whether the distinct values are many numbers, whatever units or words are among them."""
     distinct = set(labels)
     found = [match for label in distinct if (match := _WITH_UNIT.fullmatch(label))]
-    numbers = {match[1] for match in found}
-    units = {re.sub(r"[\d.,]", "", match[2] or "") for match in found}
     # In "1 NYU" and "2 UCLA" every number has other words, so these are no units.
-    return 2 * len(found) > len(distinct) and len(numbers) > max(_FEW_LEVELS, len(units))
+    units = Counter(re.sub(r"[\d.,]", "", match[2] or "").casefold() for match in found)
+    return len(found) > 0.75 * len(distinct) and max(units.values()) > _FEW_LEVELS
 
 
 def as_zero_and_one(labels: Iterable[str], *, any_two: bool) -> dict[str, float]:
