@@ -105,12 +105,21 @@ def test_the_draft_sees_past_sites_dates_and_other_numbers(tmp_path, name):
     ("parts", "message"),
     [
         ({"brain": ""}, "no [brain.NAME] section"),
+        (
+            {
+                "target": 'measure = "score"\nauxiliary = ["other"]',
+                "rest": QUICK
+                + "imputers = ['missforest']\n[imputers.missforest]\ncategorical = ['x']",
+            },
+            "'categorical' names 'x'",
+        ),
         ({"rest": QUICK + 'permute_within = "site"'}, "'site' is missing for sub-001"),
         ({"rest": QUICK + '[cluster]\naddress = "nowhere://"'}, "No Dask scheduler answers"),
     ],
 )
 def test_check_refuses_what_run_refuses_in_the_same_words(tmp_path, capsys, parts, message):
     table, _ = write_data(tmp_path)
+    table.loc[5, "score"] = None
     table.assign(site=[None, *"ab" * 11, "a"]).to_csv(tmp_path / "people.csv", index=False)
     study = str(write_study(tmp_path, **parts))
     assert main(["check", study]) == 2

@@ -1,16 +1,21 @@
 """Say what a study holds and what running it will cost, without fitting anything."""
 
+import warnings
 from dataclasses import dataclass
 
 import pandas as pd
+from sklearn.base import clone
 
+from prognome.errors import DataWarning
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import people_table
 from prognome.evaluation.runner import Runner
+from prognome.imputers.miss_forest import MissForest
 from prognome.study.clusters import connect
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study
 from prognome.study.rehearsal import rehearse
+from prognome.targets.filling import fill
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
         problem = rehearse(study.evaluate)
     if simulates:
         rehearse(study.simulate)
+    _check_imputers(problem)
     if file.cluster and file.cluster.address:
         with connect(file.cluster):
             pass
@@ -49,3 +55,12 @@ def check_study(study: Study, runner: Runner) -> Findings:
     }
     cost = estimate(problem, runner) if study.file.brain else None
     return Findings(problem, roles, pd.DataFrame(summary), cost)
+
+
+def _check_imputers(problem: Problem) -> None:
+    """Let missForest grow one tree, since only a table can show that 'categorical' is mistyped."""
+    for imputer in problem.imputers.values():
+        if isinstance(imputer, MissForest) and imputer.categorical:
+            quick = clone(imputer).set_params(n_estimators=1, max_iter=1)
+            with warnings.catch_warnings(action="ignore", category=DataWarning):
+                fill(problem.battery, problem.target.battery_names, quick)
