@@ -173,6 +173,8 @@ def _columns(file: StudyFile, plan: Plan) -> Columns:
 
 
 def _roster(file: StudyFile, folder: Path, columns: Columns) -> Roster:
-    participants = read_participants(file, folder, columns.names)
+    participants = read_participants(
+        file.participants, folder, columns, by_position=file.pairs_by_position
+    )
     tasks = read_tasks(file, folder, participants, {})
     return Roster.of(participants, tasks, list(map(str, file.participants.exclude)))

@@ -42,7 +42,8 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     section, in_study = file.participants, _names_in_study(file.target, outcome)
     numbers, labels = (adjustment.numbers, list(adjustment.categories)) if adjustment else ([], [])
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
-    participants = read_participants(file, folder, [*in_study.values(), *needed.values()])
+    wanted = Columns([*in_study.values(), *needed.values()])
+    participants = read_participants(section, folder, wanted, by_position=file.pairs_by_position)
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
     # A column that the user has named anew must be there.

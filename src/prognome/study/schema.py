@@ -153,3 +153,8 @@ class StudyFile(Section):
     imputers: Parameters = {}
     simulation: SimulationSection = SimulationSection()
     cluster: ClusterSection | None = None
+
+    @property
+    def pairs_by_position(self) -> bool:
+        """Whether every task is a stack in the order of the table's rows."""
+        return bool(self.brain) and all(task.ids == "table" for task in self.brain.values())

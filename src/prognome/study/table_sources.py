@@ -1,21 +1,25 @@
 """Turn a study file's ``[participants]`` section into its tables."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from prognome.errors import InputError
+from prognome.io.tables.columns import Columns
 from prognome.io.tables.participants import Participants
 from prognome.io.tables.reader import NoSuchColumnError, read_table
 from prognome.io.tables.table import Table
-from prognome.study.schema import StudyFile
+from prognome.study.schema import ParticipantsSection
 
 
-def read_participants(file: StudyFile, folder: Path, names: Sequence[str]) -> Participants:
-    """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack."""
-    section = file.participants
-    names = [*names, *(each.column for rule in section.rules for each in rule.conditions)]
+def read_participants(
+    section: ParticipantsSection, folder: Path, columns: Columns, *, by_position: bool = False
+) -> Participants:
+    """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack.
+
+    If scans are paired ``by_position``, a lone table need have no id column.
+    """
+    names = [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
     read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
 
     def has(table: Table, name: str) -> bool:
@@ -29,7 +33,7 @@ def read_participants(file: StudyFile, folder: Path, names: Sequence[str]) -> Pa
     try:
         tables = [read(path, section.id) for path in paths]
     except NoSuchColumnError:
-        if len(paths) == 1 and _pairs_by_position(file):
+        if len(paths) == 1 and by_position and "id" not in section.model_fields_set:
             for name in names:
                 with suppress(NoSuchColumnError):
                     return Participants([read(paths[0], name, numbered=True)], section.visit)
@@ -51,9 +55,3 @@ def read_participants(file: StudyFile, folder: Path, names: Sequence[str]) -> Pa
         useful = [table for table in extra if any(has(table, name) for name in lacking)]
         tables += useful or extra  # with nothing useful, their titles still serve the message
     return Participants(tables, section.visit)
-
-
-def _pairs_by_position(file: StudyFile) -> bool:
-    """Tell whether nothing in the study needs ids, so that its table may have none."""
-    stacks = [section.ids == "table" for section in file.brain.values()]
-    return bool(stacks) and all(stacks) and "id" not in file.participants.model_fields_set
