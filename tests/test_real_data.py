@@ -2,11 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from cohorts import ROOT, quick, row
 from studies import write_study
 
-from prognome import InputError, load_study
+from prognome import (
+    Dataset,
+    InputError,
+    LatentTarget,
+    MeasureTarget,
+    RidgeCPM,
+    evaluate,
+    load_study,
+)
 
 pytestmark = pytest.mark.usefixtures("shared_data")
 
@@ -76,3 +86,19 @@ def test_abides_untouched_phenotype_file(tmp_path, shared_data):
     with pytest.raises(InputError, match=r"missing = \[-9999\]"):
         load("")
     assert load("missing = [-9999]").dataset.table.VIQ.count() == 856
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        MeasureTarget("ToM Booklet-Matched", ["Age"]),
+        LatentTarget(["ToM Booklet-Matched", "FB_Composite"], ["Age"]),
+    ],
+)
+def test_pixars_adults_who_have_only_an_age_do_no_harm(shared_data, target):
+    folder = shared_data / "connectomes" / "pixar"
+    table = pd.read_csv(folder / "participants.tsv", sep="\t")
+    people = Dataset(np.load(folder / "connectomes_basc64.npz")["edges"], table)
+    result = evaluate(RidgeCPM(), people, target, design=quick(folds=10))
+    assert row(result).value == pytest.approx(0.37, abs=0.04)
+    assert row(result, model="mean").value == pytest.approx(0, abs=0.03)

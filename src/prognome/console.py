@@ -115,7 +115,13 @@ class Screen(Progress):
 
     def show_evaluation(self, result: Evaluation, out: Path) -> None:
         """Print the scores, the notes and the verdict."""
-        metrics = ["r2", "r2_added", "r2_brain_alone"] if result.problem.confounds else ["r2", "r"]
+        metrics = (
+            ["r2", "r2_added", "r2_brain_alone"]
+            if result.problem.comparators.adjusted
+            else ["r2", "r"]
+        )
+        if result.problem.comparators.sites:
+            metrics.append("r2_within_site")
         self._table(formatting.scores(result, ["auc", "balanced_accuracy", *metrics]))
         if isinstance(result.problem.target, ChangeTarget):
             self._table(formatting.accuracy(result))

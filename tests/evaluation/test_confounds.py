@@ -1,12 +1,18 @@
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import dataset, quick, row, small_models
+from cohorts import dataset, punch, quick, row, small_models
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_predict
 
 from prognome import ChangeTarget, InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.evaluation.confounds import ConfoundModel, Confounds
+from prognome.evaluation.fitting import fold_targets
+from prognome.evaluation.folds import make_folds
 
 Y = MeasureTarget("y")
 
@@ -33,7 +39,7 @@ def test_a_brain_that_only_knows_the_confounds_adds_nothing_in_any_model():
     assert alone > 0.6
     assert row(result, "r2_added").value == pytest.approx(row(result).value - alone)
     assert row(result).p == row(result, "r2_added").p > 0.05
-    assert f"The confounds alone give R² = {alone:.2f}" in result.verdict.remarks[0]
+    assert f"R² is {alone:.2f} for the confounds alone" in result.verdict.remarks[0]
 
 
 def test_the_brains_own_part_is_found():
@@ -47,7 +53,11 @@ def test_the_brains_own_part_is_found():
 
 def test_removal_equals_regression_inside_each_fold():
     data = confounded(own=0.5)
-    result = evaluate(Ridge(30), data, Y, design=quick(confounds=["site"]))
+    data.table["y"] += 300 * (data.table.site == "west") + 7 * np.arange(150) % 50
+    data.table["y"] += 1000 * (data.table.site == "north")
+    # With effects this plain nothing is shrunk, and the model is least squares.
+    with patch("prognome.evaluation.checks.COPY_R2", 1):
+        result = evaluate(Ridge(30), data, Y, design=quick(confounds=["site"]))
     own = result.predictions.query("model == 'Ridge'")
     sites, y, expected = pd.get_dummies(data.table.site), data.table.y.to_numpy(), np.empty(150)
     for fold in range(1, 6):
@@ -57,7 +67,17 @@ def test_removal_equals_regression_inside_each_fold():
         expected[test] = from_site[test] + Ridge(30).fit(X[~test], (y - from_site)[~test]).predict(
             X[test]
         )
-    assert_allclose(own.predicted, expected, atol=1e-4)
+    assert_allclose(own.predicted, expected, rtol=1e-4, atol=0.02)
+
+
+def test_a_confounds_effect_on_the_features_changes_no_prediction():
+    data, design = confounded(own=0.5), quick(confounds=["site", "age"])
+    shift = np.outer(5 * (data.table.site == "west") + data.table.age, np.linspace(-1, 1, 60))
+    plain, shifted = (
+        evaluate(RidgeCPM(), replace(data, X=X), Y, design=design).predictions.predicted
+        for X in (data.X, data.X + shift.astype(np.float32))
+    )
+    assert_allclose(shifted, plain, atol=1e-3)
 
 
 def test_an_unseen_site_gets_the_average_effect_and_is_noted():
@@ -73,52 +93,134 @@ def test_an_unseen_site_gets_the_average_effect_and_is_noted():
     assert "in 3 of 3 folds, a level of 'site' was new to training" in " ".join(result.notes)
 
 
-def test_numbered_sites_are_categories_and_ages_are_not():
-    rng = np.random.default_rng(0)
-    data = dataset(np.zeros((200, 1)), site=rng.integers(1, 20, 200), age=rng.integers(18, 80, 200))
-    confounds = Confounds.read(data, ["site", "age"])
-    assert (confounds.category_names, confounds.number_names) == (("site",), ("age",))
+def mean_r2(draw, model=None, sets=6, **design):
+    """Average some figures of the scores table over simulated studies."""
+    results = [
+        evaluate(model or RidgeCPM(), draw(np.random.default_rng(seed)), Y, design=quick(**design))
+        for seed in range(sets)
+    ]
+    return pd.concat(r.scores for r in results).groupby(["model", "metric"]).value.mean()
 
 
-def test_codes_that_count_up_or_are_declared_are_categories():
-    site = np.repeat(np.arange(1, 22), 7)
-    data = dataset(np.zeros((147, 1)), site=site, scanner=site * 1000 + 17)
-    assert Confounds.read(data, ["site", "scanner"]).category_names == ("site",)
-    assert Confounds.read(data, ["scanner"], ["scanner"]).category_names == ("scanner",)
+def brain(rng, trait, size=0.4):
+    X = rng.normal(size=(len(trait), 100))
+    X[:, :20] += size * trait[:, None]
+    return X
 
 
-def test_a_curve_runs_straight_beyond_the_training_range():
-    confounds = Confounds.read(
-        dataset(np.zeros((103, 1)), v=np.r_[np.linspace(0, 1, 100), 2, 3, 4]), ["v"]
+def scored_0_to_24(rng):
+    score, trait = rng.integers(25, size=100), rng.normal(size=100)
+    y = 0.6 * (score - 12) / 7.2 + 0.45 * trait + 0.66 * rng.normal(size=100)
+    return dataset(brain(rng, trait), y=y, site=score, hamd=score, half=score + 0.5)
+
+
+def numbered_sites(rng):
+    site, trait = rng.integers(12, size=150), rng.normal(size=150)
+    X = brain(rng, trait) + 0.7 * rng.normal(size=(12, 100))[site]
+    y = 0.8 * rng.normal(size=12)[site] + 0.5 * trait + 0.6 * rng.normal(size=150)
+    return dataset(X, y=y, hamd=site + 1)
+
+
+@pytest.mark.parametrize(
+    "role", [{"confounds": ["hamd"]}, {"confounds": ["site"]}, {"predictors": ["hamd"]}]
+)
+def test_a_score_in_whole_numbers_does_as_well_as_one_in_halves(role):
+    halves = mean_r2(scored_0_to_24, confounds=["half"])["RidgeCPM", "r2"]
+    assert mean_r2(scored_0_to_24, **role)["RidgeCPM", "r2"] == pytest.approx(halves, abs=0.03)
+
+
+def test_numbered_sites_do_as_well_as_declared_ones_and_declarations_overrule():
+    undeclared, as_codes, as_amounts = (
+        mean_r2(numbered_sites, confounds=["hamd"], **declared)
+        for declared in ({}, {"categories": ["hamd"]}, {"quantities": ["hamd"]})
     )
-    terms, beyond = ConfoundModel(confounds, np.arange(100), np.arange(100, 103)).terms([((0,), 3)])
-    assert terms.shape[1] == 4
-    assert_allclose(np.diff(beyond, n=2, axis=0), 0, atol=1e-9)
+    for figure in (("RidgeCPM", "r2_added"), ("confounds", "r2")):
+        assert undeclared[figure] == pytest.approx(as_codes[figure], abs=0.025)
+    assert as_amounts["confounds", "r2"] < as_codes["confounds", "r2"] - 0.05
 
 
-def test_curves_and_interactions_join_only_when_the_target_shows_them():
+def test_useless_confounds_cost_little_and_win_the_images_nothing():
+    def draw(rng):
+        trait, site = rng.normal(size=100), rng.integers(20, size=100).astype(str)
+        y = trait + rng.normal(size=100)
+        return dataset(brain(rng, trait), y=y, site=site, age=rng.normal(size=100))
+
+    found = mean_r2(draw, confounds=["site", "age"], folds=10)
+    assert found["confounds", "r2"] > found["mean", "r2"] - 0.02
+    assert (
+        0.15 < found["RidgeCPM", "r2_added"] <= found["RidgeCPM", "r2"] - found["mean", "r2"] + 1e-9
+    )
+
+
+def test_an_unusual_confound_gives_no_impossible_prediction():
+    data = confounded()
+    data.table.loc["sub-000", "age"] = 9
+    result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age"]))
+    alone, y = result.predictions.query("model == 'confounds'").predicted, data.table.y
+    assert alone.iloc[0] == pytest.approx(y.max() + 0.05 * np.ptp(y), rel=0.2)
+
+
+def clinical(n, p, echo=0.0, gaps=0.0):
+    def draw(rng):
+        factor, rest = rng.normal(size=(2, n))
+        items = 0.6 * factor[:, None] + 0.8 * rng.normal(size=(n, p))
+        X = rng.normal(size=(n, 100)) + echo * items @ rng.normal(size=(p, 100))
+        columns = dict(zip(ITEMS, punch(items, gaps, rng).T, strict=False))
+        return dataset(X, y=1.8 * factor + rest, **columns)
+
+    return draw
+
+
+ITEMS = [f"item{number}" for number in range(60)]
+
+
+@pytest.mark.parametrize("p", [34, 60])
+def test_many_predictors_on_few_people_do_as_well_as_a_tuned_ridge(p):
+    found, peer = mean_r2(clinical(50, p), predictors=ITEMS[:p], folds=10), []
+    for seed in range(6):
+        table = clinical(50, p)(np.random.default_rng(seed)).table
+        ridge = RidgeCV(np.logspace(-2, 4, 25))
+        peer.append(r2_score(table.y, cross_val_predict(ridge, table[ITEMS[:p]], table.y, cv=10)))
+    assert found["predictors", "r2"] > np.mean(peer) - 0.04
+    assert found["RidgeCPM", "r2"] > found["predictors", "r2"] - 0.02
+
+
+def test_images_that_echo_the_predictors_add_nothing():
+    found = mean_r2(clinical(80, 30, echo=1), predictors=ITEMS[:30])
+    assert found["RidgeCPM", "r2_brain_alone"] > 0.5
+    assert found["RidgeCPM", "r2_added"] < 0.005
+
+
+def test_a_gap_in_a_predictor_is_filled_and_the_person_is_kept():
+    data = clinical(80, 10, gaps=0.2)(np.random.default_rng(0))
+    data.table["arm"] = np.resize(["drug", "placebo", None], 80)
+    result = evaluate(RidgeCPM(), data, Y, design=quick(predictors=[*ITEMS[:10], "arm"]))
+    assert result.predictions.query("model == 'predictors'").predicted.count() == 80
+    whole = mean_r2(clinical(80, 10), predictors=ITEMS[:10], sets=1)["predictors", "r2"]
+    assert row(result, model="predictors").value > whole - 0.08
+    assert "lack a predictor, and were kept" in " ".join(result.notes)
+
+
+def test_imputed_targets_reach_no_comparator_and_imputers_see_the_confounds():
     rng = np.random.default_rng(0)
-    a, b, noise = rng.normal(size=(3, 300))
-    sex = rng.integers(2, size=300)
-    confounds = Confounds.read(dataset(np.zeros((300, 1)), a=a, b=b, sex=sex), ["a", "b", "sex"])
-    model = ConfoundModel(confounds, np.arange(300), np.arange(0))
-    for effect, involved in (
-        (a + b, set()),
-        (b**2, {(1,)}),
-        (a * b, {(0, 1)}),
-        (2 * a * sex, {(0, 2)}),
-    ):
-        assert {confound for confound, _ in model.choose(effect + noise)} == involved
-
-
-def test_overfitted_confounds_do_not_inflate_the_headline():
-    data = confounded(n=60, own=1)
-    data.table["y"] = data.X[:, 40:].mean(axis=1)
-    data.table["room"] = np.tile(list("abcdefghijkl"), 5)
-    result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["room"], permutations=19))
-    assert row(result, "r2_added").value > 1
-    assert f"RidgeCPM: R² = {row(result).value:.2f}" in result.verdict.headline
-    assert "overstates" in result.verdict.remarks[0]
+    factor, age = rng.normal(size=(2, 200))
+    y = np.where(rng.random(200) < 0.4, np.nan, 2 * age + 0.5 * factor + 0.3 * rng.normal(size=200))
+    data = dataset(brain(rng, factor), y=y, other=factor + 0.3 * rng.normal(size=200), age=age)
+    target, design = MeasureTarget("y", ["other"]), quick(confounds=["age"])
+    result = evaluate(RidgeCPM(), data, target, imputers=["pca", "mean", "complete"], design=design)
+    for comparator in ("mean", "confounds"):
+        values = [row(result, "r2", comparator, each).value for each in ("pca", "mean", "complete")]
+        assert_allclose(values, values[-1], atol=2e-3)
+    assert row(result).value > row(result, imputer="complete").value
+    fold = make_folds(result.problem, "folds", 0)[0]
+    filled, train = (
+        fold_targets(result.problem, fold, result.problem.battery[None])[0],
+        fold.train(np.arange(200)),
+    )
+    imputed = ~filled.measured
+    assert np.polyfit(age[train][imputed], filled.train[imputed], 1)[0] == pytest.approx(
+        2, abs=0.25
+    )
 
 
 def test_people_without_a_confound_are_left_out_and_counted():
@@ -133,7 +235,7 @@ def test_people_without_a_confound_are_left_out_and_counted():
 def test_a_confound_that_copies_the_target_stops_the_run(copy):
     data = confounded()
     data.table["again"] = copy(data.table.y)
-    with pytest.raises(InputError, match="The confound 'again' is a copy of the target"):
+    with pytest.raises(InputError, match="'again' is a copy of the target"):
         evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age", "again"]))
 
 

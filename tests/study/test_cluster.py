@@ -191,6 +191,19 @@ def test_bad_sections_are_named(folder, slurm, capsys, section, words):
     assert not (slurm / "job").exists()
 
 
+@pytest.mark.parametrize(
+    ("section", "words"),
+    [
+        (SLURM + 'interface = "ib9"', "no interface 'ib9'"),
+        (SLURM.replace('"4GB"', '"100MB"'), "each SLURM job"),
+    ],
+)
+def test_check_refuses_jobs_that_could_not_work(folder, slurm, capsys, section, words):
+    assert main(["check", str(write_study(folder, rest=section))]) == 2
+    assert words in capsys.readouterr().err
+    assert not (slurm / "job").exists()
+
+
 def test_two_runs_that_send_the_same_features_do_not_mix(monkeypatch):
     worker = SimpleNamespace(address="here", memory_manager=SimpleNamespace(memory_limit=1e12))
     X, rest = np.asfortranarray(np.arange(12.0).reshape(3, 4)), (cluster.Footprint(1, 1, 1), worker)

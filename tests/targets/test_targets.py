@@ -43,7 +43,7 @@ def test_who_trains_under_each_imputer():
     for imputed in (pca, forest):
         assert np.flatnonzero(np.isnan(imputed.train)).tolist() == [0]
         assert_array_equal(imputed.truth, scores[50:, 0])
-    assert_allclose(pca.train[1:], IterativePCAImputer().fit_transform(scores[1:50])[:, 0])
+    assert_allclose(pca.train[1:], IterativePCAImputer(clip=True).fit_transform(scores[1:50])[:, 0])
 
 
 def test_change_is_normalised_on_the_training_people():
@@ -162,8 +162,25 @@ def test_one_good_auxiliary_among_useless_ones_is_used_and_none_is_reported():
     assert row(used).value > row(useless).value
 
 
-def test_imputing_far_beyond_the_observed_targets_is_noted():
-    age = np.r_[np.linspace(3, 12, 50), 35]
-    battery = np.column_stack([np.where(age < 15, age + np.cos(np.arange(51)), np.nan), age])
-    (target,) = MeasureTarget("score", ["age"]).prepare(battery, battery[:0], [IMPUTERS["pca"]()])
-    assert "far outside the observed" in target.notes[-1]
+@pytest.mark.parametrize("scoring", ["common", "paper"])
+def test_a_test_persons_auxiliary_does_not_move_their_latent_truth(scoring):
+    holed, _ = battery(80, 4, share=0.2)
+    target, other = LatentTarget(["a", "b", "c"], ["d"], scoring), holed[60:].copy()
+    other[:, 3] = 50
+    truths = [
+        target.prepare(holed[:60], test, [IMPUTERS["pca"]()])[0].truth
+        for test in (holed[60:], other)
+    ]
+    assert_allclose(*truths)
+
+
+@pytest.mark.parametrize(
+    "target", [MeasureTarget("a", ["b", "c"]), LatentTarget(["a", "b"], ["c"])]
+)
+@pytest.mark.filterwarnings("ignore:the PCA imputation had not settled")
+def test_people_far_outside_the_others_get_no_score_beyond_those_observed(target):
+    _, scores = battery(80, 3)
+    scores[60:, :2], scores[60:, 2] = np.nan, 40
+    (prepared,) = target.prepare(scores, scores[:5], [IMPUTERS["pca"]()])
+    assert (prepared.filled[60:, :2] <= scores[:60, :2].max(axis=0)).all()
+    assert prepared.measured.tolist() == [True] * 60 + [False] * 20

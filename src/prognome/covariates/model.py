@@ -132,9 +132,14 @@ class CovariateModel:
 
     def _extras(self) -> Iterator[Extra]:
         n_numbers, most = len(self.coding.centres), self._n // selection.PEOPLE_PER_TERM
-        for extra, knots in self.coding.knots.items():
-            if 2 * len(knots) <= self._n if extra[1] == LEVELS else extra[0][0] < FLEXIBLE_NUMBERS:
-                yield extra
+        for number in range(n_numbers):
+            n_values = len(self.coding.knots.get(((number,), LEVELS), ()))
+            if may_be_codes := 0 < 2 * n_values <= self._n:
+                yield (number,), LEVELS
+            for size in CURVE_SIZES if number < FLEXIBLE_NUMBERS else ():
+                # A curve that can pass through most values would mimic an effect per value badly.
+                if not may_be_codes or 3 * size <= n_values:
+                    yield (number,), size
         positions = range(len(self._plain))
         flexible = [
             *positions[:n_numbers][:FLEXIBLE_NUMBERS],

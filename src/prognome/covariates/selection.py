@@ -15,7 +15,7 @@ PEOPLE_PER_TERM = 4
 TERM_COST = 1.5
 # Missing the effect of numbered sites would credit the brain with it, so the bar for an effect per
 # value is low: this share of studies whose whole numbers are plain scores get one all the same.
-LEVELS_CHANCE = 0.2
+LEVELS_CHANCE = 0.1
 
 _Chosen = tuple[Extra, ...]
 

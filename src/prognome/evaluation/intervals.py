@@ -62,33 +62,15 @@ def scale_of(metric: str) -> Scale:
     return _SCALES.get(metric.removesuffix(WHOLE).removesuffix(WITHIN_SITE), _RAW)
 
 
-def scale_of_lead(metric: str, first: float, second: float) -> Scale:
-    """Return the scale for ``first - second``: the log of the ratio of the two errors.
-
-    That is the scale of each error's own interval, so the lead over a comparator that explains
-    nothing gets the interval of R² itself.
-    """
-    if (name := metric.removesuffix(WHOLE)) not in ("r2", *ERRORS):
-        return _RAW
-    errors = (1 - first, 1 - second) if name == "r2" else (first, second)
-    unit = np.copysign(max(errors), first - second)
-    return Scale(
-        lambda lead: -np.sign(unit) * np.log(np.maximum(1 - lead / unit, 1e-12)),
-        lambda z: -unit * np.expm1(-np.sign(unit) * z),
-    )
-
-
-def limits(
-    metric: str, centre: float, variance: float, units: int, scale: Scale | None = None
-) -> tuple[float, float]:
+def limits(metric: str, centre: float, variance: float, units: int) -> tuple[float, float]:
     """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
     critical = stats.t.ppf(0.975, units - 1)
-    if metric in SHARES and scale is None:
+    if metric in SHARES:
         # Near 1 the variance vanishes by luck, so count no more people than there are.
         effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
         return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
     ends = centre + critical * np.sqrt(variance) * np.array([-1, 1])
-    low, high = (scale or scale_of(metric)).back(ends)
+    low, high = scale_of(metric).back(ends)
     return low, high
 
 
@@ -160,20 +142,25 @@ class Intervals:
         if self.reason or np.isnan(value) or self._too_few_whole(metric):
             return np.nan, np.nan
         whole, without_each = (jackknife or self.jackknife).means(metric)
-        scale = scale_of_lead(metric, whole[arm], whole[less]) if less else None
+        units = len(self._units)
 
-        def pick(values: np.ndarray) -> np.ndarray:
-            forward = (scale or scale_of(metric)).forward
-            return forward(values[arm] - values[less] if less else values[arm])
+        def variance(statistic: Pick) -> float:
+            halves = np.array([statistic(half[metric]) for half in self._halves]).reshape(-1, 2)
+            gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
+            if 2 * len(gaps) < HALVINGS:
+                return np.nan
+            # Half a squared difference estimates a half's variance, and the whole has half that.
+            return float(statistic(without_each).var() * (units - 1) + np.mean(gaps**2) / 4)
+
+        def own_scale(values: np.ndarray) -> np.ndarray:
+            return values[arm] - values[less] if less else scale_of(metric).forward(values[arm])
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            halves = np.array([pick(half[metric]) for half in self._halves]).reshape(-1, 2)
-            gaps, units = np.diff(halves)[np.isfinite(halves).all(axis=1)], len(self._units)
-            if 2 * len(gaps) < HALVINGS:
-                return np.nan, np.nan
-            # Half a squared difference estimates a half's variance, and the whole has half that.
-            variance = pick(without_each).var() * (units - 1) + np.mean(gaps**2) / 4
-            low, high = limits(metric, float(pick(whole)), variance, units, scale)
+            if less and metric.removesuffix(WHOLE) in ("r2", *ERRORS):
+                low, high = _lead_limits(metric, whole, (arm, less), variance, units)
+            else:
+                name = "lead" if less else metric
+                low, high = limits(name, float(own_scale(whole)), variance(own_scale), units)
         return float(np.minimum(low, value)), float(np.maximum(high, value))
 
     def _too_few_whole(self, metric: str) -> bool:
@@ -205,6 +192,40 @@ class Intervals:
 
     def _add_half(self, pooled: Pooled) -> None:
         self._halves.append(_unbiased(self._problem, pooled, sum_over_people))
+
+
+def _lead_limits(
+    metric: str,
+    whole: np.ndarray,
+    arms: tuple[tuple[int, int], tuple[int, int]],
+    variance: Callable[[Pick], float],
+    units: int,
+) -> tuple[float, float]:
+    """Return the limits of a difference in R² or in an error, from the ratio of the two errors.
+
+    That is how each has its own interval. So the lead over a comparator that explains nothing gets
+    the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
+    """
+    is_r2, critical = metric.removesuffix(WHOLE) == "r2", stats.t.ppf(0.975, units - 1)
+
+    def log_error(values: np.ndarray, which: int) -> np.ndarray:
+        return np.asarray(np.log(1 - values[arms[which]] if is_r2 else values[arms[which]]))
+
+    def log_ratio(values: np.ndarray) -> np.ndarray:
+        return np.asarray(log_error(values, 0) - log_error(values, 1))
+
+    centre, of_ratio = log_ratio(whole), variance(log_ratio)
+    logs = centre + critical * np.sqrt(of_ratio) * np.array([0, -1, 1])
+    lead, *ends = np.exp(log_error(whole, 1)) * np.expm1(logs) * (-1 if is_r2 else 1)
+    # The other model's error is uncertain too. That changes the size of a limit, never its sign.
+    slope = -1 / np.expm1(-centre)
+    extra = (
+        variance(lambda each: slope * log_ratio(each) + log_error(each, 1)) - slope**2 * of_ratio
+    )
+    reach = np.log(np.divide(ends, lead))
+    widened = lead * np.exp(np.sign(reach) * np.sqrt(reach**2 + critical**2 * max(extra, 0)))
+    low, high = np.sort(np.where(np.isfinite(widened), widened, ends))
+    return low, high
 
 
 def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:

@@ -76,8 +76,6 @@ class Problem:
         battery = target.battery(dataset)
         covariates = comparators.read(dataset, design, target)
         target.check_scale(dataset, design.quantities)
-        numbers = [*target.numeric_measures, *covariates.number_names]
-        refuse_gross_values(dataset, numbers, design.accept_extremes)
         refuse_gross_scans(dataset, design.accept_extremes)
         outcome = _checked_outcome(target, battery)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
@@ -85,6 +83,8 @@ class Problem:
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
+        numbers = [*target.numeric_measures, *covariates.number_names]
+        refuse_gross_values(dataset, numbers, design.accept_extremes)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         oriented = target.oriented(battery)
         problem = cls(

@@ -157,7 +157,9 @@ def _scored(
     if known.sum() < validation.MIN_SCORED:
         few = f"Fewer than {validation.MIN_SCORED} people have" if known.any() else "Nobody has"
         return None, [f"{few} {what}, so the model was not scored."]
-    groups, notes = people.codes(group) if group else np.arange(len(known)), []
+    groups, notes = np.arange(len(known)), []
+    if group:  # only those who are scored need one
+        groups[known] = Dataset(people.X[known, :0], people.table[known]).codes(group)
     if not known.all():
         notes.append(
             f"{(~known).sum()} people were not scored, for lack of a prediction or of {what}."

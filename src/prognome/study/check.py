@@ -7,11 +7,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from prognome.errors import DataWarning
+from prognome.evaluation.footprint import Footprint
 from prognome.evaluation.problem import Problem
 from prognome.evaluation.result_tables import people_table
 from prognome.evaluation.runner import Runner
 from prognome.imputers.miss_forest import MissForest
-from prognome.study.clusters import connect
+from prognome.study.clusters import check_cluster
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study
 from prognome.study.rehearsal import rehearse
@@ -39,9 +40,8 @@ def check_study(study: Study, runner: Runner) -> Findings:
     if simulates:
         rehearse(study.simulate)
     _check_imputers(problem)
-    if file.cluster and file.cluster.address:
-        with connect(file.cluster):
-            pass
+    if file.cluster:
+        check_cluster(file.cluster, Footprint.of(problem))
     roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = problem.dataset.table[list(plan.target.measures)]
     if problem.has_classes:

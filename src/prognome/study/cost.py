@@ -44,6 +44,9 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
         in_halves = 2 * intervals.HALVINGS * intervals.folds_per_half(problem)
         once += in_halves * _fold_seconds(problem, n_train / 2)
     seconds = once * (2 if problem.comparators.adjusted else 1)
+    baseline = problem.target.baseline
+    if baseline and baseline not in problem.comparators.adjusted:
+        seconds += design.n_permutations * n_folds * _fold_seconds(problem.primary(), n_train)
     tested = problem if design.permutes_all else problem.primary()
     seconds += design.n_permutations * n_folds * _fold_seconds(tested, n_train)
     for share in learning_curve.SHARES if design.learning_curve else ():
@@ -66,6 +69,7 @@ def _fold_seconds(problem: Problem, n: float) -> float:
     }
     models = sum(_model_seconds(model, n, p) for model in problem.models.values())
     models += sum(selections) * _tree_seconds(n, p / 3)
+    models += _covariate_seconds(problem, n, p)
     models *= INNER_FOLDS if problem.has_classes else 1
     if (
         problem.tested.all() and problem.target.n_own == 1
@@ -74,6 +78,13 @@ def _fold_seconds(problem: Problem, n: float) -> float:
     forests = [i.n_estimators for i in problem.imputers.values() if isinstance(i, MissForest)]
     imputing = sum(forests) * _SWEEPS * measures * _tree_seconds(n, math.sqrt(measures))
     return len(problem.imputers) * (models + 0.003) + imputing
+
+
+def _covariate_seconds(problem: Problem, n: float, p: int) -> float:
+    """Allow for the comparators, and for freeing the features of the covariates."""
+    adjusted = problem.adjusted
+    terms = adjusted.numbers.shape[1] + int(adjusted.categories.max(axis=0, initial=0).sum())
+    return (0.001 + 1e-6 * n * terms + 3e-9 * n * p) * (len(problem.comparators.columns) > 1)
 
 
 def _model_seconds(model: BaseEstimator, n: float, p: int) -> float:

@@ -12,11 +12,11 @@ from prognome.study.plan import Plan
 def idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]:
     """Return them with the reason; nobody if they are everyone, which is a fault of the study."""
     people, target, design = roster.people, plan.target, plan.design
-    names = dict.fromkeys([*target.measures, *design.confounds])
+    names = dict.fromkeys([*target.measures, *design.all_confounds])
     gaps = pd.DataFrame({name: roster.participants.gaps(people, name, columns) for name in names})
     if gaps.all().any():
         return {}
-    marks = {f"no value for the confound '{name}'": gaps[name] for name in design.confounds}
+    marks = {f"no value for the confound '{name}'": gaps[name] for name in design.all_confounds}
     if design.missing_scans == "exclude":
         for task, pairs in roster.scan_ids.items():
             marks[f"no usable scan of '{task}'"] = ~gaps.index.isin(list(pairs))

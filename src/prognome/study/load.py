@@ -133,7 +133,7 @@ def _refusal(study: Study) -> str | None:
 
 def _for_classes(file: StudyFile, section: TargetSection, dataset: Dataset) -> Plan | None:
     """Plan anew if the measure turns out to hold classes."""
-    if not _has_classes(section, dataset):
+    if section.measure in file.participants.quantities or not _has_classes(section, dataset):
         return None
     if section.auxiliary:
         raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
@@ -159,10 +159,12 @@ def _naming(path: Path) -> Iterator[None]:
 def _columns(file: StudyFile, plan: Plan) -> Columns:
     section, design = file.participants, plan.design
     measure = file.target.measure if file.target else None
-    either = [measure, *design.confounds, *design.subgroups, plan.missingness.by]
-    only_subgroups = [name for name in design.subgroups if name not in (measure, *design.confounds)]
+    covariates = [*design.confounds, *design.predictors]
+    either = [measure, *covariates, *design.subgroups, plan.missingness.by]
+    only_subgroups = [name for name in design.subgroups if name not in (measure, *covariates)]
+    scores = [name for name in plan.target.measures if name != measure]
     return Columns(
-        scores=[name for name in plan.target.measures if name != measure],
+        scores=[*scores, *(name for name in design.quantities if name in either)],
         labels=plan.labels,
         either=list(filter(None, either)),
         missing=section.missing,

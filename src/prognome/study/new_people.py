@@ -38,22 +38,26 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
 
 
 def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
-    outcome, adjustment = model.outcome, model.adjustment
+    outcome, rival = model.outcome, model.rival
     section, in_study = file.participants, _names_in_study(file.target, outcome)
-    numbers, labels = (adjustment.numbers, list(adjustment.categories)) if adjustment else ([], [])
+    numbers, labels = (rival.numbers, list(rival.categories)) if rival else ([], [])
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
-    wanted = Columns([*in_study.values(), *needed.values()])
+    sites = {model.sites.column: section.site or model.sites.column} if model.sites else {}
+    needed |= {name: title for name, title in sites.items() if name in needed}
+    wanted = Columns([*in_study.values(), *needed.values(), *sites.values()])
     participants = read_participants(section, folder, wanted, by_position=file.pairs_by_position)
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
     # A column that the user has named anew must be there.
     present = {
-        name: title for name, title in in_study.items() if participants.has(title) or title != name
+        name: title
+        for name, title in (in_study | sites).items()
+        if participants.has(title) or title != name
     }
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
-            *([] if outcome.classes else present.values()),
+            *([] if outcome.classes else (present[name] for name in in_study if name in present)),
         ],
         labels=[
             *(needed[name] for name in labels),

@@ -15,6 +15,8 @@ from prognome.targets.change import ChangeTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 
+_ROLES = {"group", "site", "confounds", "predictors", "categories", "quantities"}
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -37,7 +39,13 @@ class Plan:
     def fitted_columns(self, *, simulating: bool) -> list[str]:
         """Return the columns that any fit depends on."""
         by = self.missingness.by if simulating else None
-        names = [*self.target.measures, *self.labels, *self.design.confounds, by]
+        names = [
+            *self.target.measures,
+            *self.labels,
+            *self.design.confounds,
+            *self.design.predictors,
+            by,
+        ]
         return list(dict.fromkeys(filter(None, names)))
 
 
@@ -46,9 +54,8 @@ def make_plan(file: StudyFile, target: Target) -> Plan:
     analysis, participants = file.analysis, file.participants
     design = Design(
         **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
-        group=file.participants.group,
-        confounds=tuple(dict.fromkeys([*participants.confounds, *participants.predictors])),
-        categories=file.participants.categories,
+        **participants.model_dump(include=_ROLES),
+        accept_extremes=participants.real_extremes,
         seed=file.seed,
     )
     only_maps = all(section.gives_maps for section in file.brain.values())
@@ -85,5 +92,7 @@ def make_target(section: TargetSection) -> Target:
             raise InputError(
                 "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
             )
-        return ChangeTarget(section.before, section.after, section.auxiliary)
+        return ChangeTarget(
+            section.before, section.after, section.auxiliary, section.adjust_baseline
+        )
     return MeasureTarget(str(section.measure), section.auxiliary)

@@ -9,7 +9,7 @@ from prognome.io.tables.rules import Rule
 from prognome.study.brain_schema import BrainSection
 from prognome.study.section import PathText, Section
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Parameters = dict[str, dict[str, Any]]
 
 
@@ -30,9 +30,17 @@ class ParticipantsSection(Section):
     not_missing: list[int | float] = []
     decimal: Literal[".", ","] | None = None
     group: str | None = None
+    site: str | None = None
     confounds: list[str] = []
     predictors: list[str] = []
     categories: list[str] = []
+    quantities: list[str] = []
+    accept_extremes: list[str | int | float] = []
+
+    @property
+    def real_extremes(self) -> list[str | float]:
+        """What may lie far from the rest. A value that is said not to be a code is real."""
+        return [*self.accept_extremes, *self.not_missing]
 
     @property
     def rules(self) -> list[Rule]:
@@ -48,6 +56,7 @@ class TargetSection(Section):
     latent: list[str] | None = None
     before: str | None = None
     after: str | None = None
+    adjust_baseline: bool = True
     auxiliary: list[str] = []
     scoring: Literal["common", "paper"] | None = None
 
@@ -58,6 +67,8 @@ class TargetSection(Section):
             raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
         if self.positive is not None and not self.measure:
             raise ValueError("'positive' goes with a 'measure' that has two classes")
+        if "adjust_baseline" in self.model_fields_set and not self.before:
+            raise ValueError("'adjust_baseline' goes with 'before' and 'after'")
         if self.scoring and not self.latent:
             raise ValueError("'scoring' goes with 'latent'")
         return self

@@ -14,24 +14,37 @@ from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import psutil
+from dask.utils import parse_bytes
 from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed import Client
 from distributed.deploy.spec import ProcessInterface
 
 from prognome.errors import InputError, listed
+from prognome.evaluation.footprint import Footprint
+from prognome.evaluation.remote import USABLE
 from prognome.study.schema import SlurmSection
 
 LOOPBACK, JOB_NAME = "127.0.0.1", "prognome"
 WATCH_SECONDS = 30.0
 
 
-@contextmanager
-def slurm_client(section: SlurmSection) -> Iterator[Client]:
-    """Submit the jobs and yield a client of theirs; cancel them afterwards."""
+def check_slurm(section: SlurmSection, footprint: Footprint | None = None) -> None:
+    """Refuse, before any job is submitted, what could not work from this computer."""
     if not shutil.which("sbatch"):
         raise InputError("[cluster.slurm] needs 'sbatch', which is not here. Run on a login node.")
     if section.interface and section.interface not in (known := psutil.net_if_addrs()):
         raise InputError(f"There is no interface '{section.interface}' here, only {listed(known)}.")
+    if shlex.quote(home := str(Path.home())) != home:
+        raise InputError(f"Job scripts cannot name a home folder with such signs: {home}.")
+    if footprint:
+        usable = USABLE * parse_bytes(section.memory)
+        footprint.tasks_in(usable, "each SLURM job, short of Dask's reserve,")
+
+
+@contextmanager
+def slurm_client(section: SlurmSection) -> Iterator[Client]:
+    """Submit the jobs and yield a client of theirs; cancel them afterwards."""
+    check_slurm(section)
     submitted: SimpleQueue[str | InputError] = SimpleQueue()
 
     class Job(SLURMJob):
@@ -72,8 +85,6 @@ def slurm_client(section: SlurmSection) -> Iterator[Client]:
 
 
 def _settings(section: SlurmSection, keys: str) -> dict[str, Any]:
-    if shlex.quote(keys) != keys:
-        raise InputError(f"Job scripts cannot name a home folder with such signs: {Path.home()}.")
     host = {} if section.interface else {"host": LOOPBACK}
     pages = f"{LOOPBACK}:0"  # even without a dashboard, Dask serves some
     return section.model_dump(exclude={"jobs", "directives"}) | {

@@ -16,7 +16,7 @@ def from_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
     study |= {"margins_by_class": False, "has_new_site_margins": False}
     if line := study["baseline_line"]:
         coding: dict[str, Any] = {"centres": [0], "factors": [1], "levels": [], "shares": []}
-        named = coding | {
+        named: dict[str, Any] = coding | {
             "numbers": study["outcome"]["columns"][1:],
             "categories": {},
             "extras": [],
