@@ -3,6 +3,7 @@ import pytest
 from cohorts import dataset
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
+from sklearn.linear_model import RidgeCV
 
 from prognome.covariates.coding import LEVELS, Coding
 from prognome.covariates.columns import Covariates
@@ -38,7 +39,8 @@ def test_a_strong_covariate_among_useless_ones_keeps_its_slope():
     Y = 1.5 * design[:, :1] + rng.normal(size=(60, 20))
     slopes, _ = shrunk_slopes(design - design.mean(axis=0), np.arange(30), Y - Y.mean(axis=0))
     assert slopes[:, 0].mean() > 1.3
-    assert np.abs(slopes[:, 1:]).mean() < 0.04
+    ridge = RidgeCV(np.logspace(-2, 4, 25), alpha_per_target=True).fit(design, Y).coef_
+    assert np.square(slopes[:, 1:]).mean() < np.square(ridge[:, 1:]).mean() / 2
 
 
 def test_a_curve_runs_straight_beyond_the_training_range():

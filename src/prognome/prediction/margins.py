@@ -25,14 +25,21 @@ class Margins:
     by_class: bool = False
 
     @classmethod
-    def of(cls, observed: np.ndarray, predicted: np.ndarray, *, by_class: bool) -> "Margins":
+    def of(
+        cls,
+        observed: np.ndarray,
+        predicted: np.ndarray,
+        *,
+        by_class: bool,
+        sites: np.ndarray | None = None,
+    ) -> "Margins":
         """Take them from held-out predictions, shaped (n_repeats, n_people)."""
         errors = observed - predicted
         if not by_class:
-            return cls(margins(errors), margins(errors))
+            return cls(both := margins(errors, sites), both)
         # A class with too few people to be ruled out is always allowed.
         below, above = (
-            np.nan_to_num(margins(np.where(observed == code, errors, np.nan)), nan=1.0)
+            np.nan_to_num(margins(np.where(observed == code, errors, np.nan), sites), nan=1.0)
             for code in (0, 1)
         )
         return cls(below, above, by_class=True)
@@ -43,15 +50,28 @@ class Margins:
         return replace(self, below=below, above=above)
 
 
-def margins(errors: np.ndarray) -> np.ndarray:
+def margins(errors: np.ndarray, sites: np.ndarray | None = None) -> np.ndarray:
     """Return the half-width at each level, from errors shaped (n_repeats, n_people).
 
     Of n held-out errors and a new one, the new one is among the smallest k with chance k / (n + 1).
-    Where no k up to n reaches the level, the half-width is NaN.
+    Where no k up to n reaches the level, the half-width is NaN. Errors that ``sites`` share count
+    as fewer than n, which calls for a higher rank.
     """
-    ordered = np.sort(np.abs(errors[:, np.isfinite(errors).all(axis=0)]), axis=1).mean(axis=0)
-    ranks = -(-np.array(LEVELS) * (len(ordered) + 1) // 100)
-    return np.append(ordered, np.nan)[ranks - 1]
+    known = np.isfinite(errors).all(axis=0)
+    sizes, count = np.abs(errors[:, known]), np.count_nonzero(known)
+    ranks = -(-np.array(LEVELS) * (count + 1) // 100)
+    if sites is not None:
+        higher = np.array(LEVELS) / 100 * (count + _design_effect(sizes.mean(axis=0), sites[known]))
+        ranks = np.maximum(ranks, np.minimum(np.ceil(higher), count)).astype(int)
+    return np.append(np.sort(sizes, axis=1).mean(axis=0), np.nan)[ranks - 1]
+
+
+def _design_effect(values: np.ndarray, sites: np.ndarray) -> float:
+    """Return how many people tell as much as one would, were their sites all different."""
+    if len(values) < 2 or not values.var():
+        return 1.0
+    totals = np.bincount(sites, values - values.mean())
+    return max(float(totals @ totals / (len(values) * values.var())), 1.0)
 
 
 def position(level: float) -> int:

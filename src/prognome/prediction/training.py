@@ -167,7 +167,9 @@ def _for_new_sites(model: Predictor, problem: Problem, runner: Runner) -> Predic
     for name, margins in model.margins.items():
         predicted = pooled.predicted[:, 0, problem.all_models.index(name)]
         if np.isfinite(predicted).any():
-            elsewhere = Margins.of(pooled.observed[:, 0], predicted, by_class=problem.has_classes)
+            elsewhere = Margins.of(
+                pooled.observed[:, 0], predicted, by_class=problem.has_classes, sites=codes
+            )
             wider[name] = margins.at_least(elsewhere)
     return replace(model, sites=sites, new_site_margins=wider if len(wider) == 2 else {})
 
