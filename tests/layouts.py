@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from nibabel import cifti2
 from scipy.io import savemat
-from studies import AFFINE, IDS
+from studies import AFFINE, IDS, write_study
+
+from prognome import load_study
 
 N_NODES, N_VOLUMES = 10, 60
 NAMES = [f"Area_{letter}" for letter in "QBXDAFZHIC"]
@@ -140,6 +142,38 @@ def giga_hdf5(folder):
             file[f"{person}/ses-1/{person}_task-rest_timeseries"] = series
             file[f"{person}/ses-1/{person}_task-rest_connectome"] = matrix
     return 'connectomes = "atlas-Ten_desc-simple.h5"'
+
+
+@layout
+def giga_hdf5_per_person(folder):
+    def write(path, matrix):
+        with h5py.File(path, "w") as file:
+            file[f"{path.name[:7]}/{path.name[:7]}_task-rest_connectome"] = matrix
+            file[f"{path.name[:7]}/{path.name[:7]}_task-rest_timeseries"] = SERIES[0]
+
+    return each(folder, "connectomes", "{id}_atlas-Ten_desc-simple.h5", R, write)
+
+
+@layout
+def plain_hdf5_per_person(folder):
+    def write(path, series):
+        with h5py.File(path, "w") as file:
+            file["signals"] = series.T
+
+    return each(folder, "timeseries", "{id}.h5", SERIES, write) + '\nrows = "nodes"'
+
+
+@layout
+def afni_netcc(folder):
+    def write(path, matrices):
+        with path.open("w") as file:
+            file.write("# 10  # Number of network ROIs\n# 2  # Number of netcc matrices\n")
+            file.write("# WITH_ROI_LABELS\n")
+            np.savetxt(file, [NAMES, range(1, N_NODES + 1)], " %10s ", "\t")
+            for name, matrix in zip(("CC", "FZ"), matrices, strict=True):
+                np.savetxt(file, matrix, "%12.7f", "\t", header=name)
+
+    return each(folder, "connectomes", "{id}_000.netcc", zip(R, z(4), strict=True), write)
 
 
 @layout
@@ -411,7 +445,12 @@ def bold_with_atlas(folder):
     return each(folder, "bold", "{id}_bold.nii.gz", SERIES, write) + '\natlas = "atlas.nii.gz"'
 
 
-def write_table(folder):
-    scores = pd.DataFrame({"participant_id": IDS, "score": (100 + 15 * TRAIT).round(3)})
+def write_table(folder, ids=IDS):
+    scores = pd.DataFrame({"participant_id": ids, "score": (100 + 15 * TRAIT[: len(ids)]).round(3)})
     scores.to_csv(folder / "people.csv", index=False)
     return scores
+
+
+def study_of(folder, lines, ids=IDS):
+    write_table(folder, ids)
+    return load_study(write_study(folder, f"[brain.rest]\n{lines}"))

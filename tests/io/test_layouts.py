@@ -3,22 +3,30 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from layouts import EDGES, NAMES, SERIES, UPPER, WRITERS, R, bare, each, table, with_nodes, z
+from layouts import (
+    EDGES,
+    NAMES,
+    SERIES,
+    UPPER,
+    WRITERS,
+    R,
+    bare,
+    each,
+    study_of,
+    table,
+    with_nodes,
+    z,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
-from studies import IDS, write_study
+from studies import IDS
 
-from prognome import InputError, load_study
+from prognome import InputError
 from prognome.data.spaces import EdgeSpace
 from prognome.evaluation.feature_tables import feature_tables
 from prognome.io import limits
 from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.triangles import to_triangle
-
-
-def study_of(folder, lines):
-    layouts.write_table(folder)
-    return load_study(write_study(folder, f"[brain.rest]\n{lines}"))
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from studies import write_study
 
 from prognome import InputError, load_study
 from prognome.io.connectomes.layout import FileLayout
-from prognome.io.connectomes.nodes import read_nodes
+from prognome.io.connectomes.node_tables import read_nodes
 from prognome.io.connectomes.person_files import read_person
 from prognome.io.connectomes.stacks import read_stack
 from prognome.io.images import bold
@@ -148,7 +148,7 @@ def test_haxbys_run_gives_nilearns_own_t_map(shared_data, tmp_path, name):
 
 def test_node_tables_and_the_slides_regions_by_name(shared_data, load):
     for name, count in (("shen268_nodes.csv", 268), ("cc200_nodes.csv", 200)):
-        assert read_nodes(shared_data / "connectomes/atlases" / name).network.count() == count
+        assert read_nodes(shared_data / "connectomes/atlases" / name, []).network.count() == count
     maps = shared_data / "maps"
     names = ["Lateral Orbitofrontal", "Medial Orbitofrontal", "Amygdala", "Accumbens Area"]
     brain = f"maps = '{maps}/wager2008/{{id}}_*.nii.gz'\n"

@@ -1,6 +1,7 @@
 """What must be the same about two studies' files for a model of one to serve the other."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 _SAME_PLACE_MM = 2
 
 Settings = dict[str, str | float | list[str] | None]
+EdgeKind = Literal["correlations", "counts", "other"]
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,14 @@ class Reading:
         The files' own label for each node.
     diagonal : {"ones", "other"}, optional
         Of matrices that did not state their scale themselves.
-    taken_as : {"r", "z", "covariance"}, optional
+    taken_as : {"r", "z", "covariance", "counts"}, optional
         What those matrices were taken to hold. None: they were used as they are.
     is_fisher_z : bool, optional
         Whether the edges are known to be Fisher z.
+    kind : {"correlations", "counts", "other"}, optional
+        What the edges are. Counts include other weights that are never negative, as from
+        tractography. "other" is signed and too large for Fisher z, as HCP's z statistics are.
+        None for maps, and in models of version 0.2.0.
     """
 
     settings: Settings = field(default_factory=dict)
@@ -37,6 +43,7 @@ class Reading:
     diagonal: str | None = None
     taken_as: str | None = None
     is_fisher_z: bool | None = None
+    kind: EdgeKind | None = None
 
 
 def unlike_nodes(own: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:

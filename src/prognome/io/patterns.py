@@ -1,9 +1,10 @@
 """Find each person's file from a pattern such as ``maps/{id}_*.nii.gz``."""
 
 import glob
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from prognome.errors import InputError, listed
@@ -11,6 +12,7 @@ from prognome.io.ids import loose
 
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
 _HEADERS = (".hdr", ".HEAD")
+_RUN = re.compile(r"_(?:run|dir)-[A-Za-z0-9]+")
 
 
 def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str, list[Path]]:
@@ -24,9 +26,7 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
     search = "".join(
         "*" if p == "{id}" else p if p in _WILDCARDS else glob.escape(p) for p in parts
     )
-    # Path.glob would also return hidden files, such as the "._" twins that macOS leaves.
-    names = glob.glob(re.sub(r"\*{2,}(?!/)", "*", search), root_dir=root, recursive=True)  # noqa: PTH207
-    posix = sorted(Path(name).as_posix() for name in names)
+    posix = sorted({Path(name).as_posix() for name in _matches(root, search)})
     spans = {name: found for name in posix if (found := _possible_ids(parts, name))}
     files = defaultdict(list)
     for name, person in _settle(spans, set(map(loose, known_ids))).items():
@@ -46,11 +46,54 @@ def only_file(person: str, files: list[Path]) -> Path:
 
 def runs_of(person: str, files: list[Path], *, stated: bool) -> list[Path]:
     """Accept several files if the user says that they are runs, or their BIDS names do."""
-    numbered = all(re.search(r"_(run|dir)-", file.name) for file in files)
-    rests = {re.sub(r"_(run|dir)-[A-Za-z0-9]+", "", str(file)) for file in files}
-    if len(files) > 1 and not stated and not (numbered and len(rests) == 1):
-        raise _too_many(person, files, ' If they are runs of one task, add runs = "average".')
-    return files
+    joined = concatenations(files)
+    runs = [file for file in files if file not in joined]
+    if not (stated or are_runs(runs)):
+        raise _too_many(person, runs, ' If they are runs of one task, add runs = "average".')
+    return runs
+
+
+def are_runs(files: list[Path]) -> bool:
+    """Tell whether the files' BIDS names differ in nothing but the run."""
+    rests = {_RUN.sub("", str(file)) for file in files}
+    return len(files) == 1 or (len(rests) == 1 and all(_RUN.search(file.name) for file in files))
+
+
+def concatenations(files: list[Path]) -> list[Path]:
+    """Find XCP-D's files that join several runs. They are named like the runs, without a number."""
+
+    def joins(whole: Path, part: Path) -> bool:
+        is_wider = set(_RUN.findall(whole.name)) < set(_RUN.findall(part.name))
+        return is_wider and _RUN.sub("", str(whole)) == _RUN.sub("", str(part))
+
+    parcellated = [file for file in files if re.search(r"_(seg|atlas)-", file.name)]
+    return [whole for whole in parcellated if sum(joins(whole, part) for part in files) > 1]
+
+
+def _matches(root: Path, search: str) -> Iterator[str]:
+    """Expand ``**/`` here, because glob would follow a loop of links without end."""
+    head, *tail = re.split(r"(?<![^/])\*\*/", search, maxsplit=1)
+    # Path.glob would also return hidden files, such as the "._" twins that macOS leaves.
+    starts = glob.glob(head, root_dir=root) if head else [""]  # noqa: PTH207
+    if not tail:
+        yield from starts
+        return
+    for folder in (folder for start in starts for folder in _folders_in(root / start)):
+        yield from (str(folder.relative_to(root) / name) for name in _matches(folder, tail[0]))
+
+
+def _folders_in(top: Path) -> Iterator[Path]:
+    """Yield each folder once, following links except those that lead back up."""
+    real_top = Path(os.path.realpath(top))
+    seen = {real_top, *real_top.parents}
+    for folder, inside, _ in os.walk(top, followlinks=True):
+        yield Path(folder)
+        visible = [Path(folder, name) for name in inside if not name.startswith(".")]
+        inside[:] = []
+        for path in sorted(visible, key=lambda path: (path.is_symlink(), path)):
+            if (real := path.resolve()) not in seen:
+                seen.add(real)
+                inside.append(path.name)
 
 
 def _too_many(person: str, files: list[Path], advice: str) -> InputError:

@@ -2,8 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from prognome.errors import suggestion
+from prognome.io.same_scans import ENTITIES
 from prognome.study.section import PathText, Section
 
 
@@ -14,12 +16,20 @@ class AtlasMask(Section):
     labels: Annotated[list[int | str], Field(min_length=1)]
 
 
+def _entity(name: str) -> str:
+    if name not in ENTITIES:
+        raise ValueError(
+            f"'{name}' is not a part of a BIDS name that is compared. {suggestion(name, ENTITIES)}"
+        )
+    return name
+
+
 Positive = Annotated[float, Field(gt=0)]
-_EDGE_KEYS = {"nodes", "runs", "zeros"}
+_EDGE_KEYS = {"nodes", "runs", "zeros", "drop"}
 _STACK_KEYS = {"ids", "variable"}
 _BOLD_KEYS = {"confounds", "confound_columns", "tr", "high_pass", "smoothing", "runs"}
 _KEYS_BY_KIND = {
-    "connectomes": {"values", "edge_order", "task", *_EDGE_KEYS, *_STACK_KEYS},
+    "connectomes": {"values", "edge_order", "directions", "task", *_EDGE_KEYS, *_STACK_KEYS},
     "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
     "maps": {"mask", "volume", "ids", "zeros"},
     "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
@@ -36,15 +46,18 @@ class BrainSection(Section):
     bold: PathText | None = None
     nodes: PathText | None = None
     mask: AtlasMask | PathText | None = None
-    zeros: Literal["missing", "data"] = "missing"
+    zeros: Literal["missing", "data"] | None = None
     ids: PathText | list[str | int] | None = None
     variable: str | None = None
     task: int | None = None
     volume: int | str | None = None
-    values: Literal["r", "z", "covariance"] | None = None
+    values: Literal["r", "z", "covariance", "counts"] | None = None
     edge_order: Literal["triu", "tril"] | None = None
     rows: Literal["time", "nodes"] | None = None
     runs: Literal["average"] | None = None
+    directions: Literal["average"] | None = None
+    drop: list[str | Annotated[int, Field(ge=1)]] = []
+    may_differ: list[Annotated[str, AfterValidator(_entity)]] = []
     atlas: PathText | None = None
     events: PathText | None = None
     contrast: str | None = None
@@ -75,7 +88,7 @@ class BrainSection(Section):
             if not (self.atlas or (self.events and self.contrast)):
                 raise ValueError("'bold' needs an 'atlas', or 'events' and a 'contrast'")
             kind += " with atlas" if self.atlas else " with events"
-        if stray := self.model_fields_set - kinds - _KEYS_BY_KIND[kind]:
+        if stray := self.model_fields_set - kinds - {"may_differ"} - _KEYS_BY_KIND[kind]:
             raise ValueError(f"'{min(stray)}' does not go with {kind}")
         if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
             raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')

@@ -11,11 +11,13 @@ from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space
 from prognome.errors import InputError, listed
 from prognome.io.connectomes.cohort import Connectomes
+from prognome.io.connectomes.dropping import without_dropped_nodes
+from prognome.io.connectomes.hdf5 import HDF5_SUFFIXES, datasets_by_person
 from prognome.io.connectomes.layout import FileLayout, Numbers
-from prognome.io.connectomes.nodes import read_nodes
-from prognome.io.connectomes.person_files import read_person
+from prognome.io.connectomes.node_tables import read_nodes
+from prognome.io.connectomes.person_files import read_runs
 from prognome.io.connectomes.stacks import read_stack
-from prognome.io.files import read_text
+from prognome.io.id_order import read_id_order
 from prognome.io.ids import match
 from prognome.io.images import bold
 from prognome.io.images.maps import Maps
@@ -23,9 +25,9 @@ from prognome.io.images.masks import Mask, TrainedMask
 from prognome.io.images.reader import read_map, read_map_stack
 from prognome.io.images.volumes import Map
 from prognome.io.patterns import find_files, only_file, runs_of
+from prognome.io.same_scans import SameScans
 from prognome.io.scans import Scans
 from prognome.io.tables.participants import Participants
-from prognome.io.tables.table import plain
 from prognome.study.brain_schema import AtlasMask, BrainSection
 from prognome.study.schema import StudyFile
 
@@ -47,8 +49,6 @@ def read_tasks(
             raise InputError(
                 f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
             )
-        for scans in own.values():
-            scans.settings = _settings(brain)
         tasks |= own
     return tasks
 
@@ -84,27 +84,25 @@ class BrainSource:
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
-        section = self.section
-        if section.gives_maps:
-            return {
-                self.name: Maps(
-                    self._maps(), self._mask(), zeros_are_missing=section.zeros == "missing"
-                )
-            }
-        layout = FileLayout(
-            is_series=not section.connectomes,
-            nodes=read_nodes(self.folder / section.nodes) if section.nodes else None,
-            ids=self._id_order(),
-            trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
-            zeros_are_missing=section.zeros == "missing",
-            **section.model_dump(include={"variable", "task", "values", "edge_order", "rows"}),
+        tasks = {self.name: self._map_reader()} if self.section.gives_maps else self._edge_readers()
+        for scans in tasks.values():
+            scans.settings = _settings(self.section)
+        if not (files := self._files):
+            return tasks
+        return {
+            name: SameScans(scans, files, name, self.section.may_differ)
+            for name, scans in tasks.items()
+        }
+
+    def _map_reader(self) -> Scans:
+        return Maps(
+            self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing is not False
         )
+
+    def _edge_readers(self) -> dict[str, Scans]:
+        section, layout = self.section, self._layout
         if "{id}" in section.pattern:
-            return {
-                self.name: Connectomes(
-                    self._per_person(partial(self._numbers, layout)), layout, self.name
-                )
-            }
+            return {self.name: Connectomes(self._per_person(self._numbers), layout, self.name)}
         sources, layout = read_stack(
             self.folder / section.pattern, layout, average_runs=bool(section.runs)
         )
@@ -112,6 +110,40 @@ class BrainSource:
             f"{self.name}-{n + 1}" if len(sources) > 1 else self.name for n in range(len(sources))
         ]
         return {name: Connectomes(s, layout, name) for name, s in zip(names, sources, strict=True)}
+
+    @property
+    def _zeros_are_missing(self) -> bool | None:
+        """None leaves it to the reader, which goes by the values."""
+        return None if self.section.zeros is None else self.section.zeros == "missing"
+
+    @cached_property
+    def _layout(self) -> FileLayout:
+        section, notes = self.section, list[str]()
+        nodes = read_nodes(self.folder / section.nodes, notes) if section.nodes else None
+        if nodes is not None and section.drop:
+            nodes = without_dropped_nodes(nodes, section.drop)
+        keys = {"variable", "task", "values", "edge_order", "rows", "directions", "drop"}
+        return FileLayout(
+            is_series=not section.connectomes,
+            nodes=nodes,
+            ids=self._id_order(),
+            id_column=self.id_column,
+            known_ids=list(self.participants.ids),
+            trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
+            zeros_are_missing=self._zeros_are_missing,
+            notes=notes,
+            **section.model_dump(include=keys),
+        )
+
+    @cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        """Each person's files, or datasets of an HDF5 file. Other stacks have neither."""
+        if "{id}" in self.section.pattern:
+            return find_files(self.folder, self.section.pattern, self.participants.ids)
+        path = self.folder / self.section.pattern
+        return (
+            datasets_by_person(path, self._layout) if path.suffix.lower() in HDF5_SUFFIXES else {}
+        )
 
     def _mask(self) -> Mask | TrainedMask | None:
         if isinstance(mask := self.section.mask, AtlasMask):
@@ -121,19 +153,20 @@ class BrainSource:
         return TrainedMask(self.trained) if isinstance(self.trained, MapSpace) else None
 
     def _per_person(self, read: Callable[[str, list[Path]], Read]) -> dict[str, Callable[[], Read]]:
-        files = find_files(self.folder, self.section.pattern, self.participants.ids)
-        return {person: partial(read, person, own) for person, own in files.items()}
+        return {person: partial(read, person, files) for person, files in self._files.items()}
 
-    def _numbers(self, layout: FileLayout, person: str, files: list[Path]) -> list[Numbers]:
+    def _numbers(self, person: str, files: list[Path]) -> list[Numbers]:
         if self.section.bold:
             atlas = self.folder / str(self.section.atlas)
             return [
                 bold.region_series(run, atlas, self._processing, self.cache)
                 for run in self._runs(person, files)
             ]
+        stated = bool(self.section.runs)
         return [
-            read_person(file, layout)
-            for file in runs_of(person, files, stated=bool(self.section.runs))
+            run
+            for file in runs_of(person, files, stated=stated)
+            for run in read_runs(file, self._layout, average_runs=stated)
         ]
 
     def _maps(self) -> dict[str, Callable[[], Map]]:
@@ -173,12 +206,11 @@ class BrainSource:
     def _companions(self) -> dict[str, dict[str, list[Path]]]:
         patterns = self.section.model_dump(include={"confounds", "events"}, exclude_none=True)
         known, companions = self.participants.ids, {}
-        scanned = find_files(self.folder, self.section.pattern, known)
         for key, pattern in patterns.items():
             files = find_files(self.folder, pattern, known) if "{id}" in pattern else {}
             companions[key] = {
                 ours: files[theirs]
-                for ours, theirs in match(scanned, files, f"the files of '{key}'").items()
+                for ours, theirs in match(self._files, files, f"the files of '{key}'").items()
             }
         return companions
 
@@ -188,8 +220,7 @@ class BrainSource:
             return self.participants.first_table_ids
         if not isinstance(given, str):
             return None if given is None else list(map(str, given))
-        lines = [line.strip(" \t\"',") for line in read_text(self.folder / given).splitlines()]
-        return [line for line in lines if line and plain(line) != plain(self.id_column)]
+        return read_id_order(self.folder / given, self.id_column)
 
 
 def _same_run(one: Path, other: Path) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+from scipy import sparse
 
 from prognome.errors import InputError, listed, suggestion
 from prognome.io.connectomes import matlab
@@ -19,8 +20,10 @@ _USUAL_NAMES = ("edges", "timeseries", "all_mats")
 def read_arrays(path: Path) -> dict[str, Any]:
     """Return a file's variables by name."""
     if path.suffix.lower() == ".mat":
-        return matlab.read_variables(path)
-    with reading(path, "a NumPy file of plain arrays, without pickled objects", TokenError):
+        return {name: _dense(value, path) for name, value in matlab.read_variables(path).items()}
+    # A damaged header can promise an array of any size.
+    failures = (TokenError, MemoryError, OverflowError, KeyError)
+    with reading(path, "a NumPy file of plain arrays, without pickled objects", *failures):
         if path.suffix.lower() == ".npy":
             require_memory(path.stat().st_size, path, "Save it as float32, or with fewer tasks.")
             return {path.stem: np.load(path, allow_pickle=False)}
@@ -28,7 +31,21 @@ def read_arrays(path: Path) -> dict[str, Any]:
             n_bytes = sum(member.file_size for member in archive.infolist())
         require_memory(n_bytes, path, "Save it as float32, or with fewer tasks.")
         with np.load(path, allow_pickle=False) as arrays:
+            if {"format", "shape", "data"} <= set(arrays):
+                return {path.stem: _dense(sparse.load_npz(path), path)}
             return {name: _member(arrays, name) for name in arrays}
+
+
+def _dense(value: Any, path: Path) -> Any:
+    """Fill in the zeros of a sparse matrix, or of those in a cell array."""
+    if isinstance(value, list):
+        return [_dense(item, path) for item in value]
+    if not sparse.issparse(value):
+        return value
+    require_memory(
+        8 * np.prod(value.shape, dtype=float), path, "Parcellate it with an atlas first."
+    )
+    return value.toarray()
 
 
 def _member(arrays: Any, name: str) -> Any:

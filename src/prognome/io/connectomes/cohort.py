@@ -11,22 +11,26 @@ from prognome.errors import listed
 from prognome.io.connectomes import triangles
 from prognome.io.connectomes.layout import FileLayout, Source
 from prognome.io.connectomes.nodes import NodeOrder
+from prognome.io.connectomes.scales import decide_scale
 from prognome.io.connectomes.series import correlate
 from prognome.io.connectomes.triangles import Triangle
 from prognome.io.scans import Scans
 
 # BioImage Suite caps Fisher z at 6.103, where others write infinity.
 _PERFECT_Z = 6.0
+_SHORT_SERIES = 0.5  # of the median length
 
 
 class Connectomes(Scans):
-    """Fisher z edges. Runs are averaged on that scale, each edge over the runs that have it."""
+    """Edges as Fisher z, or as counts. Each is averaged over the runs that have it."""
 
     def __init__(self, source: Source, layout: FileLayout, name: str) -> None:
-        self.ids, self.notes = list(source), []
+        self.ids, self.notes, self.settings = list(source), [], {}
         self._source, self._layout, self._name = source, layout, name
         self._runs: dict[str, list[Triangle]] = {}
-        self._events: set[str] = set()
+        self._events: set[str] = set(layout.notes)
+        self._lengths: list[tuple[int, str]] = []
+        self._disconnected: list[str] = []
         self._unusable: dict[str, np.ndarray] = {}
 
     def size(self, person: str) -> int:
@@ -40,12 +44,18 @@ class Connectomes(Scans):
         self._order = NodeOrder(
             self._layout.nodes, widest.n_nodes, widest.labels, widest.source, self._layout.trained
         )
-        self._transform, note = triangles.holds_correlations(runs)
+        self._scale = decide_scale(runs, self._layout)
+        stated = self._layout.zeros_are_missing
+        self._zeros_are_missing = self._scale.kind != "counts" if stated is None else stated
+        self.settings = self.settings | {"zeros": "missing" if self._zeros_are_missing else "data"}
         self._space = EdgeSpace(self._order.size, self._order.nodes, self._reading(runs))
         self._ends = self._space.ends
-        self._events |= {note} if note else set()
+        self._events |= {self._scale.note} if self._scale.note else set()
         if len(runs) > len(people):
-            self._events.add(f"{len(runs)} runs of {len(people)} people were averaged as Fisher z.")
+            how = " as Fisher z" if self._scale.kind == "correlations" else ""
+            self._events.add(f"{len(runs)} runs of {len(people)} people were averaged{how}.")
+        if self._layout.directions:
+            self._events.add("The two directions of each connection were averaged.")
         return self._space
 
     def read(self, person: str) -> np.ndarray:
@@ -55,33 +65,55 @@ class Connectomes(Scans):
             edges = np.nansum(runs, axis=0) / (~np.isnan(runs)).sum(axis=0, dtype=np.float32)
         if (nodes := self._nodes_with_only(np.isnan(edges))).any():
             self._unusable[person] = self._space.names[nodes]
+        if not self._zeros_are_missing and self._nodes_with_only(edges == 0).any():
+            self._disconnected.append(person)
         return np.asarray(edges)
 
     def finish(self) -> None:
         """Name the people and the regions without signal."""
+        self._note_short_series()
+        if self._disconnected:
+            self._events.add(
+                f"{len(self._disconnected)} people have a region with no connection at all. Its "
+                'zeros were kept as measurements; zeros = "missing" would make them gaps.'
+            )
         self.notes += [
             f"In '{self._name}': {event[0].lower()}{event[1:]}"
             for event in sorted({*self._events, *self._order.notes})
         ]
         if self._unusable:
+            how = "absent or empty"
+            if self._scale.kind == "correlations":
+                how = "absent, flat or copies of another"
             people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
             self.notes.append(
-                f"In '{self._name}', {len(self._unusable)} people have regions that are absent, "
-                f"flat or copies of another, whose edges count as missing: {listed(people, 5)}."
+                f"In '{self._name}', {len(self._unusable)} people have regions that are {how}, "
+                f"whose edges count as missing: {listed(people, 5)}."
+            )
+
+    def _note_short_series(self) -> None:
+        usual = np.median([length for length, _ in self._lengths] or [0])
+        short = [f"{who} ({n})" for n, who in sorted(self._lengths) if n < _SHORT_SERIES * usual]
+        if short:
+            self._events.add(
+                f"Most series have about {usual:.0f} usable time points. These have under half as "
+                f"many, so their edges are noisier: {listed(short, 5)}."
             )
 
     def _reading(self, runs: Sequence[Triangle]) -> Reading:
-        layout, labels = self._layout, self._order.labels
+        layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
         has_ones = any(run.unit_diagonal for run in runs)
-        guessed = "r" if self._transform else "z" if has_ones else None
+        guessed = "r" if is_r else "z" if has_ones else None
         is_own_choice = not layout.is_series and (
             layout.values or any(run.scale is None for run in runs)
         )
+        is_z = is_r or has_ones or all(run.scale == "z" for run in runs)
         return Reading(
             labels=None if labels is None else list(map(str, labels)),
             diagonal=("ones" if has_ones else "other") if is_own_choice else None,
             taken_as=layout.values or guessed,
-            is_fisher_z=self._transform or has_ones or all(run.scale == "z" for run in runs),
+            is_fisher_z=is_z and self._scale.kind == "correlations",
+            kind=self._scale.kind,
         )
 
     def _load(self, person: str) -> list[Triangle]:
@@ -89,7 +121,11 @@ class Connectomes(Scans):
             runs, layout = self._source[person](), self._layout
             if layout.is_series:
                 runs = [correlate(run, layout, self._events) for run in runs]
-            self._runs[person] = [triangles.to_triangle(run, layout) for run in runs]
+                self._lengths += [(run.n_time_points, person) for run in runs if run.n_time_points]
+            reduced = [triangles.to_triangle(run, layout) for run in runs]
+            if layout.drop and not layout.is_series:
+                reduced = [triangles.without_dropped(run, layout) for run in reduced]
+            self._runs[person] = reduced
         return self._runs[person]
 
     def _edges(self, run: Triangle) -> np.ndarray:
@@ -99,10 +135,14 @@ class Connectomes(Scans):
             run = replace(run, edges=triangles.upper(matrix))
         with np.errstate(divide="ignore", over="ignore"):
             edges = run.edges.astype(np.float32)
-            if self._transform:
+            if self._scale.is_r:
                 edges = np.arctanh(np.clip(edges, -1, 1))
-        silent = np.isnan(edges) | ((edges == 0) & self._layout.zeros_are_missing)
-        unusable = self._nodes_with_only(silent) | self._copied_nodes(edges)
+        # A matrix without one streamline is a failed scan, not a lesion.
+        is_empty = self._scale.kind == "counts" and not np.nan_to_num(edges).any()
+        silent = np.isnan(edges) | ((edges == 0) & (self._zeros_are_missing or is_empty))
+        unusable = self._nodes_with_only(silent)
+        if self._scale.kind == "correlations":
+            unusable |= self._copied_nodes(edges)
         if unusable.any():
             edges[unusable[self._ends[0]] | unusable[self._ends[1]]] = np.nan
         return edges

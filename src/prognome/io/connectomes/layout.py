@@ -20,10 +20,12 @@ class Numbers:
     values : ndarray
     columns, rows : sequence of str, optional
         The labels that the file gives.
-    scale : {"r", "z", "covariance"}, optional
+    scale : {"r", "z", "covariance", "counts"}, optional
         What the file's format says the values are.
     time_in_rows : bool
         Whether the format says that each row is a time point.
+    n_time_points : int, optional
+        For correlations made here, the length of the series.
     """
 
     source: str
@@ -32,6 +34,7 @@ class Numbers:
     rows: Sequence[str] | None = None
     scale: str | None = None
     time_in_rows: bool = False
+    n_time_points: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,7 +49,13 @@ class FileLayout:
     values: str | None = None
     edge_order: str | None = None
     rows: str | None = None
-    zeros_are_missing: bool = True
+    directions: str | None = None
+    drop: Sequence[str | int] = ()
+    zeros_are_missing: bool | None = None  # None: for correlations, but not for counts
+    id_column: str = "participant_id"
+    known_ids: Sequence[str] = ()  # the tables', by which a file's own ids are recognised
+    is_own_stack: bool = False  # meant for Fisher z, but people keep tractography in it too
+    notes: Sequence[str] = ()
     trained: EdgeSpace | None = None  # for new people, so that no choice depends on who is read
 
 

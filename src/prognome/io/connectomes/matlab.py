@@ -11,6 +11,7 @@ from scipy.io import whosmat
 from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, listed
+from prognome.io.connectomes.hdf5 import DAMAGE
 from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.files import reading
 from prognome.io.limits import require_memory
@@ -19,7 +20,7 @@ from prognome.io.limits import require_memory
 def read_variables(path: Path) -> dict[str, Any]:
     """Return the variables in MATLAB's own axis order. Axes of length 1 are dropped."""
     with (
-        reading(path, "a MATLAB file", MatReadError, TypeError, IndexError),
+        reading(path, "a MATLAB file", MatReadError, IndexError, NotImplementedError, *DAMAGE),
         warnings.catch_warnings(),
     ):
         n_bytes = 8 * sum(np.prod(shape, dtype=float) for shape in _shapes(path))

@@ -1,52 +1,18 @@
-"""The table of nodes, and putting every file's regions in one order."""
+"""Put every file's regions in one order."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
-from prognome.io.tables.reader import read_sheets, read_table
-from prognome.io.tables.table import plain
 
 # A new person's file may leave out a few regions. Some coarser atlases share a finer one's names.
 _LEAST_SHARE = 0.75
-
-
-def read_nodes(path: Path) -> pd.DataFrame:
-    """Read a row per node: ``node`` (or BIDS's ``index``), and any of name, x, y, z, network.
-
-    ``node`` of the result is the name to show, and ``key`` the first column as it stood.
-    """
-    tops = [
-        plain(cell)
-        for rows in read_sheets(path, "node")[0].values()
-        for row in rows[:1]
-        for cell in row.cells
-    ]
-    table = read_table(path, "index" if "index" in tops and "node" not in tops else "node")
-    rows = table.rows
-    keys = [table.id_of(row) for row in rows]
-    if all(key.isdecimal() for key in keys) and _counts_up(sorted(map(int, keys))):
-        # These numbers are positions, so a table sorted by something else still labels rightly.
-        rows = sorted(rows, key=lambda row: int(table.id_of(row)))
-    nodes = pd.DataFrame({name: list(map(table.id_of, rows)) for name in ("key", "node")})
-    for name in ("x", "y", "z"):
-        if (position := table.find(name)) is not None:
-            nodes[name] = table.numbers(rows, position)
-    for name, column in (
-        ("label", "label"),
-        ("label", "node"),
-        ("name", "node"),
-        ("network", "network"),
-    ):
-        if (position := table.find(name)) is not None:
-            nodes[column] = [label or "n/a" for label in table.labels(rows, position)]
-    return nodes
 
 
 def are_positions(labels: Sequence[str] | None) -> bool:
@@ -56,7 +22,7 @@ def are_positions(labels: Sequence[str] | None) -> bool:
     parts = [re.fullmatch(r"(\D*)(\d+)", label) for label in labels]
     counted = [part for part in parts if part]
     same_prefix = len(counted) == len(labels) and len({part[1] for part in counted}) == 1
-    return same_prefix and _counts_up([int(part[2]) for part in counted])
+    return same_prefix and counts_up([int(part[2]) for part in counted])
 
 
 class NodeOrder:
@@ -87,6 +53,8 @@ class NodeOrder:
                 self._take_by_position(labels, set(best))
         if nodes is not None and len(nodes) != size:
             raise InputError(f"The node table lists {len(nodes)} nodes, but {source} has {size}.")
+        if nodes is not None and not trained and self._source != "the node table":
+            _require_one_order(nodes, source)
         if nodes is None and not are_positions(labels):
             self.nodes = pd.DataFrame({"node": labels})
         self.size = size
@@ -141,6 +109,21 @@ class NodeOrder:
         )
 
 
+def _require_one_order(nodes: pd.DataFrame, source: str) -> None:
+    """Refuse to guess whether unlabelled regions follow a table's rows or its codes."""
+    coded = [nodes[name] for name in nodes.filter(["key", "label"])]
+    coded = [column for column in coded if column.str.isdecimal().all()]
+    if "position" in nodes or not coded:
+        return
+    for before, after in (pair for pair in pairwise(map(int, coded[0])) if pair[0] > pair[1]):
+        raise InputError(
+            f"The node table is not in the order of its codes ({after} comes after {before}), and "
+            f"{source} has no labels that say which order its regions are in. Most programs follow "
+            "the codes; if yours did, sort the table by them. If the rows are in the files' order "
+            "already, add a column 'index' that numbers them 1, 2, 3."
+        )
+
+
 def _model_labels(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | None:
     """Return the labels that a new person's must be among, if the model has any of their kind."""
     own, names = trained.reading.labels, trained.names.tolist() if trained.is_named else []
@@ -150,7 +133,8 @@ def _model_labels(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | None
     return None if are_positions(own) or are_positions(labels) else own
 
 
-def _counts_up(numbers: list[int]) -> bool:
+def counts_up(numbers: list[int]) -> bool:
+    """Tell whether numbers run from 0 or 1 without a gap."""
     return (
         bool(numbers)
         and numbers[0] in (0, 1)

@@ -9,7 +9,8 @@ import nibabel as nib
 import numpy as np
 
 from prognome.errors import InputError
-from prognome.io.connectomes import matlab
+from prognome.io.connectomes import hdf5, matlab
+from prognome.io.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix
 from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
 from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.text import read_grid
@@ -24,25 +25,63 @@ _SCALES = {
 }
 _TIME_IN_ROWS = r"_(seg|atlas)-.*_timeseries\b|\.1d$|^roisignals_|roimean"
 _BINARY_TYPES = {1: "<i8", 2: "<f4", 3: "<f8"}
+_CIFTI_SUFFIXES = (".nii", ".nii.gz")
+_VOLUME = "is a volume. Name it under 'maps', or under 'bold' with an atlas."
+_REFUSALS = {
+    (".pkl", ".pickle", ".joblib", ".pt", ".rds", ".rdata"): (
+        "is never opened, since that could run code. Save it as .npy or as CSV."
+    ),
+    (".xlsx", ".xls", ".ods"): "is a workbook. Save brain data as CSV.",
+    (".gii", ".gii.gz"): (
+        "is a GIFTI file, with values for the vertices of a surface. Reduce it to regions first "
+        "(wb_command -cifti-create-dense-timeseries, then -cifti-parcellate), and name the "
+        ".ptseries.nii file under 'timeseries'."
+    ),
+    (".hdr", ".img", ".head", ".brik", ".brik.gz", ".mgz", ".mgh"): _VOLUME,
+}
+
+
+def read_runs(path: Path, layout: FileLayout, *, average_runs: bool) -> list[Numbers]:
+    """Read the runs in one person's file. Only HDF5 can hold several."""
+    if path.suffix.lower() in hdf5.HDF5_SUFFIXES:
+        names = hdf5.datasets_of_one(path, layout)
+        runs = hdf5.read_datasets(path, names, average_runs=average_runs)
+    else:
+        runs = [_read_one(path, layout)]
+    in_rows = bool(re.search(_TIME_IN_ROWS, path.name.lower()))
+    return [
+        replace(
+            run, scale=run.scale or scale_by_name(path), time_in_rows=run.time_in_rows or in_rows
+        )
+        for run in runs
+    ]
 
 
 def read_person(path: Path, layout: FileLayout) -> Numbers:
-    """Read a file as it stands, with what its format says about it."""
+    """Read a file's first run as it stands, with what its format says about it."""
+    return read_runs(path, layout, average_runs=True)[0]
+
+
+def is_plain_text(path: Path) -> bool:
+    """Tell whether a file's name leaves it to be read as a grid of numbers."""
+    others = (*_CIFTI_SUFFIXES, *ARRAY_SUFFIXES, *AFNI_SUFFIXES, *hdf5.HDF5_SUFFIXES, ".binmatr")
+    return not any(path.name.lower().endswith(suffixes) for suffixes in (others, *_REFUSALS))
+
+
+def _read_one(path: Path, layout: FileLayout) -> Numbers:
     name = path.name.lower()
-    if name.endswith((".nii", ".nii.gz")):
-        numbers = _read_cifti(path, layout)
-    elif name.endswith(ARRAY_SUFFIXES):
-        numbers = _read_array(path, layout)
-    elif name.endswith(".binmatr"):
-        numbers = _read_binary_matrix(path)
-    elif name.endswith((".pkl", ".pickle", ".joblib", ".pt", ".rds")):
-        raise InputError(f"{path} is never opened, since that could run code. Save it as .npy.")
-    elif name.endswith((".xlsx", ".xls")):
-        raise InputError(f"{path} is a workbook. Save brain data as CSV.")
-    else:
-        numbers = read_grid(path)
-    in_rows = numbers.time_in_rows or bool(re.search(_TIME_IN_ROWS, name))
-    return replace(numbers, scale=numbers.scale or scale_by_name(path), time_in_rows=in_rows)
+    if name.endswith(_CIFTI_SUFFIXES):
+        return _read_cifti(path, layout)
+    if name.endswith(ARRAY_SUFFIXES):
+        return _read_array(path, layout)
+    if name.endswith(".binmatr"):
+        return _read_binary_matrix(path)
+    if name.endswith(AFNI_SUFFIXES):
+        return read_afni_matrix(path, layout.variable)
+    for suffixes, cause in _REFUSALS.items():
+        if name.endswith(suffixes):
+            raise InputError(f"{path} {cause}")
+    return read_grid(path)
 
 
 def scale_by_name(path: Path) -> str | None:
@@ -70,9 +109,7 @@ def _read_cifti(path: Path, layout: FileLayout) -> Numbers:
     with reading(path, "a CIFTI file"):
         image: Any = nib.load(path)
         if not isinstance(image, nib.Cifti2Image):
-            raise InputError(
-                f"{path} is a volume. Name it under 'maps', or under 'bold' with an atlas."
-            )
+            raise InputError(f"{path} {_VOLUME}")
         require_few_nodes(image.shape[-1], path)
         first, last = image.header.get_axis(0), image.header.get_axis(1)
         is_series = isinstance(first, nib.cifti2.SeriesAxis)

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from prognome.errors import InputError
+from prognome.io.connectomes.dropping import kept_regions
 from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.connectomes.nodes import are_positions
 from prognome.io.connectomes.text import read_grid
+from prognome.io.connectomes.triangles import holds_a_matrix
 from prognome.io.limits import require_few_nodes
 
 MIN_TIME_POINTS = 10
@@ -16,12 +18,20 @@ MIN_TIME_POINTS = 10
 
 def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
     """Return Pearson correlations. A region that is flat or has gaps gets NaN."""
-    if series.values.ndim != 2:
+    if series.values.ndim != 2 or min(series.values.shape) < 2:
         raise InputError(
             f"{series.source} has shape {series.values.shape}; time series have two axes."
         )
+    if holds_a_matrix(series.values):
+        raise InputError(
+            f"{series.source} holds a matrix of connections, not time series. Name it under "
+            "'connectomes'."
+        )
     in_rows = _time_is_in_rows(series, layout)
     values, labels = (series.values, series.columns) if in_rows else (series.values.T, series.rows)
+    if layout.drop:
+        stays, labels = kept_regions(values.shape[1], labels, layout, series.source)
+        values = values[:, stays]
     require_few_nodes(values.shape[1], series.source)
     scrubbed = np.isnan(values).all(axis=1)
     if scrubbed.any():
@@ -35,8 +45,6 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
             f"{series.source} has {len(values)} usable time points of {values.shape[1]} regions; "
             f"at least {MIN_TIME_POINTS} are needed."
         )
-    if values.shape[0] == values.shape[1] and np.allclose(values, values.T, equal_nan=True):
-        raise InputError(f"{series.source} is a symmetric matrix. Name it under 'connectomes'.")
     with np.errstate(all="ignore"):
         centred = values - values.sum(axis=0) / len(values)
         lengths = np.linalg.norm(centred, axis=0)
@@ -44,7 +52,7 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
         matrix = (
             np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
         )
-    return Numbers(series.source, matrix, labels, scale="r")
+    return Numbers(series.source, matrix, labels, scale="r", n_time_points=len(values))
 
 
 def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
@@ -52,7 +60,7 @@ def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
     if layout.rows:
         return layout.rows == "time"
     n_rows, n_columns = series.values.shape
-    n_nodes = None if layout.nodes is None else len(layout.nodes)
+    n_nodes = None if layout.nodes is None else len(layout.nodes) + len(layout.drop)
     named_columns, named_rows = not are_positions(series.columns), not are_positions(series.rows)
     if n_nodes in (n_rows, n_columns) and n_rows != n_columns and not series.time_in_rows:
         return n_nodes == n_columns

@@ -2,40 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from prognome.data.spaces import EdgeSpace
-from prognome.errors import InputError, listed
-from prognome.io.connectomes import matlab
+from prognome.errors import InputError
+from prognome.io.connectomes import hdf5, matlab
 from prognome.io.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
+from prognome.io.connectomes.edge_tables import read_edge_table
 from prognome.io.connectomes.layout import FileLayout, Numbers, Source
-from prognome.io.connectomes.nodes import are_positions
-from prognome.io.connectomes.person_files import read_person, scale_by_name
+from prognome.io.connectomes.person_files import is_plain_text, read_person, scale_by_name
 from prognome.io.files import reading
-from prognome.io.id_order import by_id, require_order
+from prognome.io.id_order import by_id, is_id_title, names_people, require_order
 from prognome.io.ids import loose
-from prognome.io.patterns import runs_of
 
 
 def read_stack(
     path: Path, layout: FileLayout, *, average_runs: bool
 ) -> tuple[list[Source], FileLayout]:
     """Return a source per task, and the layout with what the file itself has added to it."""
-    if path.suffix.lower() in (".h5", ".hdf5"):
-        return [_giga_connectome(path, layout, average_runs)], layout
-    if path.suffix.lower() in ARRAY_SUFFIXES:
-        variables = read_arrays(path)
-    else:
-        grid = read_person(path, layout)
-        variables = {path.name: grid.values}
-        if grid.rows and not (are_positions(grid.rows) and grid.rows[0].isdecimal()):
-            variables["participant_id"] = np.array(grid.rows)
+    if path.suffix.lower() in hdf5.HDF5_SUFFIXES:
+        read_runs = partial(hdf5.read_datasets, path, average_runs=average_runs)
+        datasets = hdf5.datasets_by_person(path, layout)
+        return [{person: partial(read_runs, names) for person, names in datasets.items()}], layout
+    variables, layout = _read_variables(path, layout)
     if has_ids := "participant_id" in variables:
         layout = replace(layout, ids=_own_ids(variables["participant_id"], layout.ids, path))
     stack, names = matlab.conn_matrices(variables, path) or (
@@ -46,7 +39,7 @@ def read_stack(
     is_ours = stack is variables.get("edges") and "n_nodes" in variables
     if is_ours:
         _check_our_layout(stack, variables["n_nodes"], len(order), path)
-        layout = replace(layout, edge_order=layout.edge_order or "triu")
+        layout = replace(layout, edge_order=layout.edge_order or "triu", is_own_stack=True)
     tasks = [stack] if is_ours else _people_first(stack, len(order), path, layout, has_ids)
     if layout.task is not None:
         if not 1 <= layout.task <= len(tasks):
@@ -62,12 +55,30 @@ def read_stack(
     return [by_id(order, path, partial(read, people)) for people in tasks], layout
 
 
+def _read_variables(path: Path, layout: FileLayout) -> tuple[dict[str, Any], FileLayout]:
+    """Return a file's arrays, with any ids that it holds under ``participant_id``."""
+    if is_plain_text(path):
+        edges, ids, layout = read_edge_table(path, layout)
+        return {path.name: edges} | ({"participant_id": np.array(ids)} if ids else {}), layout
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        return {path.name: read_person(path, layout).values}, layout
+    variables = read_arrays(path)
+    for name in (name for name in variables if is_id_title(name, layout.id_column)):
+        is_list = isinstance(stored := variables[name], list)
+        ids = [str(item).strip() for item in (stored if is_list else np.ravel(stored))]
+        if names_people(ids, layout.known_ids):
+            return {"participant_id": ids} | variables, layout
+    return variables, layout
+
+
 def _own_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]:
     if stored is None:
         raise InputError(
             f"In {path}, 'participant_id' is not among the plain arrays. Save it as text."
         )
     ids = [person.strip() for person in np.ravel(stored).astype(str).tolist()]
+    if "" in ids:
+        raise InputError(f"In {path}, person {ids.index('') + 1} of {len(ids)} has no id.")
     if stated is not None and list(map(loose, stated)) != list(map(loose, ids)):
         raise InputError(
             f"{path} holds its own ids, in another order than 'ids' says. Remove 'ids'."
@@ -127,29 +138,3 @@ def _node_axes(stack: np.ndarray, path: Path) -> tuple[int, int]:
             "matrices. If it holds time series, name it under 'timeseries'."
         )
     return pairs[0]
-
-
-def _giga_connectome(path: Path, layout: FileLayout, average_runs: bool) -> Source:
-    """Up to version 0.4: a group per person, holding datasets with BIDS names."""
-    pattern = layout.variable or ("*_timeseries" if layout.is_series else "*_connectome")
-    names: list[str] = []
-    with reading(path, "an HDF5 file"), h5py.File(path) as file:
-        file.visit(names.append)
-    datasets: dict[str, list[Path]] = {}
-    for name in map(Path, names):
-        person = next((part for part in name.parts[:-1] if part.startswith("sub-")), None)
-        if person and fnmatch(name.name, pattern):
-            datasets.setdefault(person, []).append(name)
-    if not datasets:
-        raise InputError(
-            f"{path} has no dataset like sub-*/{pattern}; it has {listed(names[-5:])}."
-        )
-
-    def read(person: str) -> list[Numbers]:
-        with reading(path, "an HDF5 file"), h5py.File(path) as file:
-            return [
-                Numbers(f"{path}/{name}", file[name.as_posix()][()], scale="r", time_in_rows=True)
-                for name in runs_of(person, datasets[person], stated=average_runs)
-            ]
-
-    return {person: partial(read, person) for person in datasets}

@@ -1,138 +1,200 @@
 """Read a grid of numbers from text, with whatever labels stand above and beside it."""
 
-import csv
 import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from prognome.errors import InputError
 from prognome.io.connectomes.layout import Numbers
-from prognome.io.files import read_text
-from prognome.io.tables.numbers import is_blank
-from prognome.io.tables.table import tidy
+from prognome.io.connectomes.nodes import are_positions
+from prognome.io.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
+from prognome.io.tables.numbers import is_blank, is_number, measurements
+from prognome.io.tables.table import HEADER_WITHIN, Row, plain, tidy
+
+# A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
+_COMMENT = re.compile(r"sep=|#(?!(N/A|n/a|NV|[A-Z/0]+[!?])([\s,;|]|$))")
+_CLOCK_TITLE = re.compile(r"(time( ?points?)?|tr|frames?|volumes?|seconds)( ?\(\w+\))?")
+
+
+class Grid:
+    """The rows of a text file, all of one width, and the titles above them if there are any."""
+
+    def __init__(self, path: Path, lines: Sequence[str] | None = None) -> None:
+        self.path = path
+        text = [line.strip(" \r\n") for line in (_read_lines(path) if lines is None else lines)]
+        comments = [line for line in text if line.startswith("#") and _COMMENT.match(line)]
+        # Emptied and not removed, to keep line numbers. A row of empty cells may be a dead region.
+        self._lines = ["" if _COMMENT.match(line) else line for line in text]
+        filled = [line for line in self._lines if line.strip(DELIMITERS + " ")]
+        if not filled:
+            raise InputError(f"{path} holds no numbers.")
+        self._delimiter = find_delimiter(filled, DELIMITERS + " ")
+        self.width, self._start = len(self._cells(filled[-1])), 0
+        rows = list(filter(None, self._lines))
+        if self.width != len(rows) and all(row.endswith(self._delimiter) for row in rows):
+            self._lines, self.width = [line[:-1] for line in self._lines], self.width - 1
+        self.header = self._find_header() or (self._titles_in(comments[-1]) if comments else None)
+        if self.header is not None and len(self.header) == self.width - 1:
+            self.header = ["", *self.header]  # R writes nothing above the rows' names
+        if self.header is not None and len(self.header) != self.width:
+            raise InputError(f"{path} has {len(self.header)} labels above {self.width} columns.")
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows below the header."""
+        for row in self._any_rows():
+            if len(row.cells) == self.width:
+                yield row
+            elif any(map(tidy, row.cells)):
+                raise InputError(
+                    f"{self.path}, line {row.line}: {len(row.cells)} values, where the last line "
+                    f"has {self.width}. The file may be cut short."
+                )
+
+    def column(self, position: int) -> list[str]:
+        """Return one column as text."""
+        if position or any('"' in line for line in self._lines):
+            return [tidy(row.cells[position]) for row in self.rows()]
+        rows = filter(None, self._lines[self._start :])  # spares splitting every line in full
+        return [tidy(row.partition(self._delimiter)[0]) for row in rows if self._is_row(row)]
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """Return some columns' values, with NaN for gaps."""
+        rows: list[np.ndarray] = []
+        marks: set[str] = set()
+        doubtful: list[tuple[np.ndarray, int, dict[str, float]]] = []
+        for row in self.rows():
+            cells = [row.cells[position] for position in columns]
+            try:
+                rows.append(np.array(cells, dtype=float))
+                continue
+            except ValueError:
+                rows.append(values := np.zeros(len(cells)))
+            for position, cell in enumerate(cells):
+                if not (found := measurements(tidy(cell))):
+                    raise InputError(f"{self.path}, line {row.line}: '{cell}' is not a number.")
+                if len(set(found.values())) > 1:
+                    doubtful.append((values, position, found))
+                else:
+                    values[position] = next(iter(found.values()))
+                    marks.update(found if "," in cell else ())
+        mark = self._decimal_mark(marks, rows, doubtful[0][2]) if doubtful else "."
+        for values, position, found in doubtful:
+            values[position] = found[mark]
+        return np.array(rows).reshape(len(rows), len(columns))
+
+    def _decimal_mark(
+        self, marks: set[str], rows: list[np.ndarray], doubt: dict[str, float]
+    ) -> str:
+        """Settle a cell like 1,234 by the file's other cells."""
+        if len(marks) == 1:
+            return min(marks)
+        if self._delimiter == ";" or not any(np.nan_to_num(row).any() for row in rows):
+            return ","
+        raise InputError(
+            f"{self.path} has a value that could be {doubt['.']:g} or {doubt[',']:g}. Save it with "
+            "decimal points, and without separators between thousands."
+        )
+
+    def _is_row(self, line: str) -> bool:
+        return bool(line.strip(DELIMITERS + " ")) or line.count(self._delimiter) == self.width - 1
+
+    def _any_rows(self) -> Iterator[Row]:
+        rows = split_rows(self.path, self._lines[self._start :], self._delimiter, self._start)
+        return (row for row in rows if row.cells)
+
+    def _cells(self, line: str) -> list[str]:
+        return [
+            tidy(c) for row in split_rows(self.path, [line], self._delimiter) for c in row.cells
+        ]
+
+    def _find_header(self) -> list[str] | None:
+        """Pass over lines of one note each, and take the next as a header if it looks like one."""
+        tops: list[Row] = []
+        for row in islice(self._any_rows(), HEADER_WITHIN):
+            cells = list(map(tidy, row.cells))
+            if self.width > 2 and not (tops or is_number(cells[0]) or any(cells[1:])):
+                self._start = row.line
+            elif any(cells):
+                tops.append(Row(row.line, cells))
+            if len(tops) == 2:
+                n_rows = sum(map(bool, self._lines[tops[0].line :]))
+                if not _is_header(tops[0].cells, cells, n_rows):
+                    break
+                self._start = tops[0].line
+                return tops[0].cells
+        return None
+
+    def _titles_in(self, comment: str) -> list[str] | None:
+        """Read AFNI's "#1 #2 ...", or the "# a,b,c" that NumPy writes."""
+        if len(marked := re.findall(r"#([^\s,#]+)", comment)) == self.width > 1:
+            return marked
+        cells = self._cells(comment.lstrip("# ").replace('"', ""))
+        return cells if len(cells) == self.width and not any(map(is_number, cells)) else None
 
 
 def read_grid(path: Path) -> Numbers:
     """Read a matrix or time series, recognising a numeric header and a row counter too."""
-    text = list(enumerate(read_text(path).splitlines(), start=1))
-    comments = [line for _, line in text if line.startswith("#")]
-    # A row of empty cells stays, since it may be a dead region.
-    lines = [
-        (n, line) for n, line in text if line.strip(" ") and not line.startswith(("#", "sep="))
-    ]
-    filled = [position for position, (_, line) in enumerate(lines) if line.strip(" \t,;")]
-    if not filled:
-        raise InputError(f"{path} holds no numbers.")
-    delimiter = _delimiter(lines[filled[-1]][1])
-    width = len(_split(lines[filled[-1]][1], delimiter))
-    if (
-        delimiter
-        and width != len(lines)
-        and all(line.rstrip(" ")[-1] == delimiter for _, line in lines)
-    ):
-        lines, width = [(number, line.rstrip(" ")[:-1]) for number, line in lines], width - 1
-    tops = [list(map(tidy, _split(lines[position][1], delimiter))) for position in filled[:2]]
-    header = _commented_header(comments[-1], delimiter, width) if comments else None
-    if len(tops) > 1 and _is_header(*tops):
-        header, lines = tops[0], lines[filled[0] + 1 :]
-    firsts, values = _read_rows(lines, delimiter, width, path)
-    labels = None
-    if width > 1 and _is_label_column(list(firsts.values()), header, width, path):
-        labels, values = list(firsts.values()), values[:, 1:]
-    else:
-        values[:, 0] = [_numbers([cell], path, number)[0] for number, cell in firsts.items()]
-    if header is not None and len(header) not in (values.shape[1], width):
-        raise InputError(
-            f"{path} has {len(header)} labels above {values.shape[1]} columns of numbers."
-        )
-    return Numbers(str(path), values, header and header[-values.shape[1] :], labels)
+    grid = Grid(path)
+    firsts = grid.column(0)
+    start = int(grid.width > 1 and _labels_the_rows(firsts, grid))
+    values = grid.numbers(range(start, grid.width))
+    return Numbers(
+        str(path), values, grid.header and grid.header[start:], firsts if start else None
+    )
 
 
-def _read_rows(
-    lines: list[tuple[int, str]], delimiter: str | None, width: int, path: Path
-) -> tuple[dict[int, str], np.ndarray]:
-    """Return the first cells, which may be labels, by line number; and the rest as numbers."""
-    firsts: dict[int, str] = {}
-    values = np.empty((len(lines), width))
-    for number, line in lines:
-        cells = _split(line, delimiter)
-        if len(cells) == width:
-            values[len(firsts), 1:] = _numbers(cells[1:], path, number)
-            firsts[number] = tidy(cells[0])
-        elif any(map(tidy, cells)):
-            raise InputError(
-                f"{path}, line {number}: {len(cells)} values, where the last line has {width}. "
-                "The file may be cut short."
-            )
-    return firsts, values[: len(firsts)]
-
-
-def _delimiter(line: str) -> str | None:
-    """Tabs and semicolons come first, since commas beside them are decimal marks."""
-    if (
-        re.search(r"\d,\d+ +[-\d]", line)
-        and "." not in line
-        and not re.search(r",\d+,|[\t;]", line)
-    ):
-        return None
-    return next((mark for mark in "\t;," if mark in line), None)
-
-
-def _split(line: str, delimiter: str | None) -> list[str]:
-    if '"' in line:
-        return next(
-            csv.reader([line.strip(" ")], delimiter=delimiter or " ", skipinitialspace=True)
-        )
-    return line.split(delimiter)
-
-
-def _number(cell: str) -> float | None:
-    try:
-        return np.nan if is_blank(cell) else float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        return None
-
-
-def _numbers(row: list[str], path: Path, line: int) -> np.ndarray:
-    try:
-        return np.array(row, dtype=float)
-    except ValueError:
-        values = [_number(tidy(cell)) for cell in row]
-    if None in values:
-        raise InputError(f"{path}, line {line}: '{row[values.index(None)]}' is not a number.")
-    return np.array(values)
-
-
-def _whole_numbers(cells: list[str]) -> bool:
+def are_whole_numbers(cells: Sequence[str]) -> bool:
+    """Tell whether cells could be codes, numeric ids or a counter."""
     return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
 
 
-def _is_header(first: list[str], second: list[str]) -> bool:
+def _read_lines(path: Path) -> list[str]:
+    """A file whose suffix no other reader knows ends up here, so it may not be text at all."""
+    not_text = InputError(
+        f"{path} is neither readable text nor another known kind of file. Save it as CSV, or as "
+        ".npy, .npz, .mat or .h5 with that suffix."
+    )
+    try:
+        lines = read_lines(path)
+    except InputError as error:
+        if isinstance(error.__cause__, UnicodeDecodeError):
+            raise not_text from error
+        raise
+    if any(re.search(r"[\x01-\x08]", line[:1000]) for line in lines[:HEADER_WITHIN]):
+        raise not_text
+    return lines
+
+
+def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     titles = first[1:] if len(first) > 1 else first
-    if 2 * sum(_number(cell) is None for cell in titles) > len(titles):
+    if 2 * sum(map(is_number, titles)) < len(titles):
         return True
-    labels = first if _whole_numbers(first[:1]) else titles
-    distinct = 1 < len(set(labels)) == len(labels)
-    return distinct and _whole_numbers(labels) and not _whole_numbers(second[1:])
-
-
-def _commented_header(comment: str, delimiter: str | None, width: int) -> list[str] | None:
-    """Read AFNI's "#1 #2 ...", or the "# a,b,c" that NumPy writes."""
-    if len(marked := re.findall(r"#([^\s,#]+)", comment)) == width > 1:
-        return marked
-    cells = list(map(tidy, _split(comment.lstrip("# "), delimiter)))
-    return cells if len(cells) == width and all(_number(cell) is None for cell in cells) else None
-
-
-def _is_label_column(cells: list[str], header: list[str] | None, width: int, path: Path) -> bool:
-    """Tell names, a row counter or a clock from a region."""
-    values = list(map(_number, cells))
-    if 2 * values.count(None) > len(cells) or "roimean" in path.name:
-        return True
-    if header is not None and (len(header) == width - 1 or header[0] == ""):
-        return True
-    steps = np.diff(np.array(values, dtype=float))
-    if len(steps) < 3 or not (steps > 0).all():
+    labels = [cell for cell in first if is_number(cell) and not is_blank(cell)]
+    if not (1 < len(set(labels)) == len(labels) and are_whole_numbers(labels)):
         return False
-    return _whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])
+    if any(map(is_blank, titles)):
+        return False
+    # Above streamline counts, numbers are titles only if the matrix is square without them.
+    is_spare = n_rows_below == len(labels)
+    return (
+        is_spare or not are_whole_numbers(second[1:]) or (len(labels) > 4 and are_positions(labels))
+    )
+
+
+def _labels_the_rows(cells: list[str], grid: Grid) -> bool:
+    """Tell names, a row counter or a clock from a region: by the title, or else by the values."""
+    if 2 * sum(map(is_number, cells)) < len(cells) or "roimean" in grid.path.name:
+        return True
+    if grid.header is not None:
+        title, *others = grid.header
+        if not title or _CLOCK_TITLE.fullmatch(plain(title)) or others == cells:
+            return True
+    values = [next(iter(measurements(cell).values()), np.nan) for cell in cells]
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(values)
+    if len(steps) < 3 or not (steps > 0).all() or cells == list(map(tidy, next(grid.rows()).cells)):
+        return False
+    return are_whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])

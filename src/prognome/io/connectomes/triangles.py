@@ -1,17 +1,20 @@
-"""Reduce a matrix or a vector to its edges, and decide whether a cohort holds r or Fisher z."""
+"""Reduce a matrix or a vector to its edges."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from prognome.data.reading import Reading
 from prognome.data.spaces import square
 from prognome.errors import InputError
+from prognome.io.connectomes.dropping import kept_regions
 from prognome.io.connectomes.layout import FileLayout, Numbers
 from prognome.io.limits import require_few_nodes
+
+# Enough rows and columns to tell a symmetric matrix from a time series.
+_CORNER = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
         if (
             layout.edge_order
             or side**2 != len(values)
-            or not _is_symmetric(values.reshape(side, side))
+            or not (layout.directions or _is_symmetric(values.reshape(side, side)))
         ):
             return _from_vector(
                 values, source, scale or _as_trained(trained, False), layout.edge_order
@@ -58,13 +61,17 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
     if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():  # a spreadsheet's empty rows
         values = values[: values.shape[1]]
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        advice = (
+            "It holds one, with further rows or columns; save the matrix alone."
+            if values.ndim == 2 and holds_a_matrix(values)
+            else "If it holds time series, name it under 'timeseries'."
+        )
         raise InputError(
-            f"{source} has shape {values.shape}, which is not a square matrix. If it holds time "
-            "series, name it under 'timeseries'."
+            f"{source} has shape {values.shape}, which is not a square matrix. {advice}"
         )
     require_few_nodes(len(values), source)
     with np.errstate(all="ignore"):
-        values = _symmetric(values.astype(np.float64), source)
+        values = _symmetric(values.astype(np.float64), source, layout.directions)
         diagonal = values.diagonal()
         scale = scale or _as_trained(trained, _is_unit(diagonal))
         if scale == "covariance":
@@ -72,45 +79,53 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
         elif scale is None and _looks_like_covariance(values):
             raise InputError(
                 f'{source} looks like a covariance matrix. Add values = "covariance" to its '
-                '[brain] section to turn it into correlations, or values = "z" to use it as it is.'
+                "[brain] section to turn it into correlations. To use it as it is, add "
+                'values = "z", or values = "counts" for tractography.'
             )
         labels = numbers.columns or numbers.rows
         return Triangle(source, upper(values), len(values), labels, scale, _is_unit(diagonal))
 
 
-def holds_correlations(triangles: Sequence[Triangle]) -> tuple[bool, str | None]:
-    """Decide once for the whole cohort, so that nobody is transformed twice; with any note.
+def without_dropped(run: Triangle, layout: FileLayout) -> Triangle:
+    """Leave out the regions that ``drop`` names."""
+    stays, labels = kept_regions(run.n_nodes, run.labels, layout, run.source)
+    edges = upper(run.matrix()[np.ix_(stays, stays)])
+    return replace(run, edges=edges, n_nodes=int(stays.sum()), labels=labels)
 
-    A diagonal of ones means r, unless some edge exceeds 1. Anything else is used as it is.
-    """
-    if all(triangle.scale == "z" for triangle in triangles):
-        return False, None
-    measured = [triangle for triangle in triangles if np.nan_to_num(triangle.edges).any()]
-    like_r = [t for t in measured if t.scale == "r" or (t.scale is None and t.unit_diagonal)]
-    if like_r and len(like_r) < len(measured):
-        other = next(triangle for triangle in measured if triangle not in like_r)
-        raise InputError(
-            f"{like_r[0].source} seems to hold r, and {other.source} does not. If all are on one "
-            'scale, add values = "r" or values = "z" to their [brain] section.'
-        )
-    large = [triangle for triangle in measured if triangle.exceeds_one()]
-    too_large = large[0] if large else None
-    if too_large and too_large.scale == "r":
-        raise InputError(
-            f"{too_large.source} should hold correlations, but has a value beyond 1. If they are "
-            'Fisher z already, set values = "z" in its [brain] section.'
-        )
-    if too_large:
-        return False, (
-            f"Values beyond 1 in {len(large)} of {len(measured)} matrices, such as "
-            f"{Path(too_large.source).name}, rule out r, so all were used as they are."
-        )
-    if like_r:
-        return True, "Correlations were Fisher-transformed."
-    return False, (
-        "Nothing says whether the matrices hold r or Fisher z, so they were used as they are; "
-        'values = "r" would transform them.'
-    )
+
+def holds_a_matrix(values: np.ndarray) -> bool:
+    """Recognise a connectome, also below rows or beside columns of labels, or above another."""
+    n_rows, n_columns = values.shape
+    side = min(n_rows, n_columns)
+    corners = [
+        values[row:, column:][: min(size, _CORNER), : min(size, _CORNER)].astype(float)
+        for size in (side, side - 1, side - 2)
+        for row in {0, side - size, n_rows - size}
+        for column in {0, side - size, n_columns - size}
+        if size >= 4
+    ]
+    if any(map(_is_mirrored, corners)):
+        return True
+    if n_rows != n_columns or side < 4 or not _varies(values := values.astype(float)):
+        return False
+    # A matrix with two directions, or with one triangle filled.
+    halves = (np.nan_to_num(upper(half)) for half in (values, values.T))
+    diagonal = np.round(values.diagonal() / np.ptp(values[np.isfinite(values)]), 6)
+    return not _varies(diagonal) or not all(half.any() for half in halves)
+
+
+def _varies(values: np.ndarray) -> bool:
+    return len(np.unique(values[np.isfinite(values)])) > 1
+
+
+def _is_mirrored(block: np.ndarray) -> bool:
+    """Judge symmetry against the spread, since raw signals differ little from their mean."""
+    edges = block[_above(len(block))]
+    if not _varies(edges):
+        return False
+    known = edges[np.isfinite(edges)]
+    spread = np.median(np.abs(known - np.median(known)))
+    return bool(np.allclose(block, block.T, rtol=0, atol=1e-3 * spread, equal_nan=True))
 
 
 def _is_unit(diagonal: np.ndarray) -> bool:
@@ -120,6 +135,8 @@ def _is_unit(diagonal: np.ndarray) -> bool:
 
 def _as_trained(trained: Reading | None, is_unit: bool) -> str | None:
     """Read a new person's matrix as the training matrices were, if it looks like them."""
+    if trained and trained.kind == "counts":
+        return "counts"
     if trained and trained.diagonal == ("ones" if is_unit else "other"):
         return trained.taken_as
     return "r" if trained and is_unit else None
@@ -167,14 +184,20 @@ def _is_symmetric(matrix: np.ndarray) -> bool:
     return bool(np.allclose(matrix, matrix.T, rtol=0, atol=2e-3 * size, equal_nan=True))
 
 
-def _symmetric(matrix: np.ndarray, source: str) -> np.ndarray:
-    """Accept a symmetric matrix, or one with a single triangle filled."""
-    if _is_symmetric(matrix) or not np.nan_to_num(upper(matrix.T)).any():
+def _symmetric(matrix: np.ndarray, source: str, directions: str | None) -> np.ndarray:
+    """Accept a symmetric matrix, one with a single triangle filled, or two directions' mean."""
+    if not np.nan_to_num(upper(matrix.T)).any():
         return matrix
     if not np.nan_to_num(upper(matrix)).any():
         return matrix.T
+    if directions:
+        return (matrix + matrix.T) / 2
+    if _is_symmetric(matrix):
+        return matrix
     raise InputError(
-        f"{source} is not symmetric. Directed measures, such as CONN's regression, cannot be used."
+        f"{source} is not symmetric: it has a value for each direction, as from probabilistic "
+        'tractography or gPPI. To use the mean of the two, add directions = "average" to its '
+        "[brain] section."
     )
 
 
@@ -182,5 +205,7 @@ def _looks_like_covariance(matrix: np.ndarray) -> bool:
     variances = matrix.diagonal()
     known = variances[np.isfinite(variances) & (variances != 0)]
     if len(known) < 2 or known.min() <= 0 or np.ptp(known) < 1e-3 * known.max():
+        return False
+    if not np.nan_to_num(matrix % 1).any():  # streamlines, with those inside each region
         return False
     return not (matrix**2 > 1.001 * np.outer(variances, variances)).any()

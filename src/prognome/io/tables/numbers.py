@@ -1,5 +1,6 @@
 """Read numbers as people and spreadsheets write them."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -29,6 +30,19 @@ def readings(cell: str) -> dict[str, float]:
         for mark, pattern in _PATTERNS.items()
         if pattern.fullmatch(text)
     }
+
+
+def measurements(cell: str) -> dict[str, float]:
+    """Read a cell of brain data, which may also be a gap or infinite. A lone point is a decimal."""
+    try:
+        return {".": float(cell)}
+    except ValueError:
+        return {".": math.nan} if is_blank(cell) else readings(cell)
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell can stand among measurements."""
+    return bool(measurements(cell))
 
 
 def marks_used(cells: Iterable[str]) -> set[str]:
