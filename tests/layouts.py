@@ -156,11 +156,11 @@ def giga_hdf5_per_person(folder):
 
 @layout
 def plain_hdf5_per_person(folder):
-    def write(path, series):
+    def write(path, matrix):
         with h5py.File(path, "w") as file:
-            file["signals"] = series.T
+            file["fc"] = matrix
 
-    return each(folder, "timeseries", "{id}.h5", SERIES, write) + '\nrows = "nodes"'
+    return each(folder, "connectomes", "{id}.h5", R, write)
 
 
 @layout

@@ -63,6 +63,13 @@ def test_a_column_per_person_and_a_matlab_variable_name_people_too(tmp_path):
         assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
 
 
+def test_edges_sorted_as_text_and_empty_rows_change_nothing(tmp_path):
+    write(tmp_path, {"participant_id": IDS})
+    frame = pd.read_csv(tmp_path / "edges.csv").sort_index(axis=1)
+    frame.reindex([*range(12), -1, *range(12, 24)]).to_csv(tmp_path / "edges.csv", index=False)
+    assert_allclose(study_of(tmp_path, LINES).dataset.X, EDGES, atol=1e-6)
+
+
 def test_a_covariate_that_looks_like_an_edge_must_be_dropped(tmp_path):
     write(tmp_path, {"participant_id": IDS, "e100": NUMBERS})
     with pytest.raises(InputError, match=r"46 columns of numbers.*begin with e100.*drop ="):

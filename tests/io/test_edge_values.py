@@ -12,11 +12,10 @@ from scipy.io import savemat
 from studies import IDS
 
 from prognome import InputError
-from prognome.io.assemble import assemble
-from prognome.io.tables.participants import Columns
+from prognome.io.tables.participants import Participants
+from prognome.io.tables.reader import read_table
 from prognome.study.brain_sources import read_tasks
 from prognome.study.parse import read_study_file
-from prognome.study.table_sources import read_participants
 
 LESION = np.isin(UPPER, 4).any(axis=0)
 
@@ -35,9 +34,10 @@ def written(folder, values, write=None, suffix="txt"):
 
 def read_as_new_people(folder, trained):
     file = read_study_file(folder / "study.toml")
-    people = read_participants(file.participants, folder, Columns())
-    tasks = read_tasks(file, folder, people, {"rest": trained})
-    return assemble(people, Columns(), tasks, trained={"rest": trained})
+    people = Participants([read_table(folder / "people.csv", "participant_id")])
+    scans = read_tasks(file, folder, people, {"rest": trained})["rest"]
+    scans.space(IDS)
+    return np.array([scans.read(person) for person in IDS])
 
 
 @pytest.mark.parametrize("unit", [1, 1e-7])
@@ -88,9 +88,9 @@ def test_new_people_are_read_as_the_models_were_whatever_their_own_values(tmp_pa
     counts = streamlines() / 1e5
     lines = written(tmp_path, counts)
     of_counts = study_of(tmp_path, lines).dataset.spaces["rest"]
-    assert_allclose(read_as_new_people(tmp_path, of_counts).X, counts[:, *UPPER], rtol=1e-6)
+    assert_allclose(read_as_new_people(tmp_path, of_counts), counts[:, *UPPER], rtol=1e-6)
     before_kinds = replace(of_counts.reading, kind=None, settings={"zeros": "missing"})
-    X = read_as_new_people(tmp_path, replace(of_counts, reading=before_kinds)).X
+    X = read_as_new_people(tmp_path, replace(of_counts, reading=before_kinds))
     assert_array_equal(np.isnan(X[:2]), [LESION, 0 * LESION])
     written(tmp_path, R)
     with pytest.raises(InputError, match=r"negative values.*as the model expects"):
@@ -119,10 +119,20 @@ def test_counts_as_tractography_programs_save_them(tmp_path, suffix, write):
 def test_a_comma_in_a_count_is_settled_by_the_file_or_refused(tmp_path):
     counts = streamlines()
     lines = written(tmp_path, counts, table(header=False, float_format="{:,.0f}".format))
-    with pytest.raises(InputError, match=r"could be .* without separators between thousands"):
+    with pytest.raises(InputError, match=r"could be .* no separators between thousands"):
         study_of(tmp_path, written(tmp_path, counts // 10, table(float_format="{:,.0f}".format)))
     written(tmp_path, counts * 100, table(header=False, float_format="{:,.0f}".format))
     assert_allclose(study_of(tmp_path, lines).dataset.X, 100 * counts[:, *UPPER], rtol=1e-6)
+
+
+def test_points_between_thousands_are_not_taken_for_decimals(tmp_path):
+    def write(path, values):
+        path.write_text(
+            "\n".join(";".join(f"{n:,.0f}" for n in row) for row in values).replace(",", ".")
+        )
+
+    with pytest.raises(InputError, match="no separators between thousands"):
+        study_of(tmp_path, written(tmp_path, streamlines() // 10, write))
 
 
 def test_two_directions_are_averaged_when_asked(tmp_path):

@@ -62,6 +62,13 @@ def test_codes_out_of_order_need_labels_or_an_index(tmp_path):
     assert labelled.X[0, 0] == pytest.approx(np.arctanh(R[0, 1, 3]))
 
 
+def test_numbers_saved_with_a_point_are_still_positions(tmp_path):
+    rows = sorted((name, number + 1.0) for number, name in enumerate(NAMES))
+    pd.DataFrame(rows, columns=["name", "node"]).to_csv(tmp_path / "nodes.csv", index=False)
+    lines = each(tmp_path, "connectomes", "{id}.txt", R, bare()) + '\nnodes = "nodes.csv"'
+    assert study_of(tmp_path, lines).dataset.spaces["rest"].names.tolist() == NAMES
+
+
 def test_columns_that_were_not_understood_are_named(tmp_path):
     assert "not used: yeo" in " ".join(load(tmp_path, "nw", "node,yeo").notes)
 

@@ -27,7 +27,7 @@ def names_people(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
     """Tell whether cells are the tables' ids. Numbers that only count from 0 or 1 prove nothing."""
     ids, known = list(map(loose, cells)), set(map(loose, known_ids))
     counters = (list(map(str, range(start, start + len(ids)))) for start in (0, 1))
-    if ids in counters or len(set(ids)) < len(ids):
+    if [cell.removesuffix(".0") for cell in cells] in counters or len(set(ids)) < len(ids):
         return False
     return 2 * len(known.intersection(ids)) > len(ids)
 

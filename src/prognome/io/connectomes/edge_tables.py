@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from prognome.io.tables.table import plain, tidy
 
 # What pandas, R and people write above a column that only numbers the rows.
 _COUNTER_TITLE = re.compile(r"|unnamed: 0|\.\.\.1|x|index|row|#")
+_ROWS_JUDGED = 5
 
 
 def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], FileLayout]:
@@ -27,14 +29,17 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     grid = Grid(path)
     titles = grid.header or [""] * grid.width
     wanted = np.flatnonzero(kept(grid.width, grid.header, layout.drop, path)).tolist()
-    first_row = next(grid.rows()).cells
-    numeric = [i for i in wanted if is_number(tidy(first_row[i]))]
+    tops = [row.cells for row in islice(grid.rows(), _ROWS_JUDGED)]
+    is_text = [
+        2 * sum(not is_number(tidy(cell)) for cell in cells) > len(cells)
+        for cells in zip(*tops, strict=True)
+    ]
+    numeric = [i for i in wanted if not is_text[i] and (titles[i] or not grid.header)]
     layout = replace(layout, drop=())
     named = sorted(
         (i for i in wanted if is_id_title(titles[i], layout.id_column)),
         key=lambda i: plain(titles[i]) != plain(layout.id_column),
     )
-    numeric = [i for i in numeric if titles[i] or not grid.header]
     across = [titles[i] for i in numeric]
     only_count = are_positions([title for title in across if title.isdecimal()])
     if not (named or only_count) and names_people(across, layout.known_ids):
@@ -45,7 +50,20 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     if unused := [titles[i] or f"column {i + 1}" for i in others if i != id_position]:
         note = f"These columns of {path.name} are not edges, and were left out: {listed(unused)}."
         layout = replace(layout, notes=(*layout.notes, note))
-    return grid.numbers(edges), [] if id_position is None else grid.column(id_position), layout
+    values = grid.numbers(_by_number(edges, titles, layout))
+    if id_position is None:
+        return values, [], layout
+    ids = np.array(grid.column(id_position))
+    filled = (ids != "") | ~np.isnan(values).all(axis=1)
+    return values[filled], ids[filled].tolist(), layout
+
+
+def _by_number(columns: list[int], titles: Sequence[str], layout: FileLayout) -> list[int]:
+    """Put edges back in order if their titles count them, but were sorted as text: e1, e10, e2."""
+    if layout.trained and layout.trained.reading.kind is None:
+        return columns  # such a model learnt them as they stood
+    ordered = sorted(columns, key=lambda i: (len(titles[i]), titles[i]))
+    return ordered if are_positions([titles[i] for i in ordered]) else columns
 
 
 def _edge_columns(grid: Grid, columns: list[int], layout: FileLayout) -> list[int]:

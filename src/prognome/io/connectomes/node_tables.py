@@ -48,7 +48,7 @@ def read_nodes(path: Path, notes: list[str]) -> pd.DataFrame:
     table = _brainnet_table(path) if path.suffix.lower() == ".node" else _titled_table(path)
     columns, rows = _columns(table), table.rows
     texts = {
-        name: [cell or "n/a" for cell in table.labels(rows, columns[name])]
+        name: _texts(table, columns[name])
         for name in ("key", "label", "name", "network")
         if name in columns
     }
@@ -57,19 +57,30 @@ def read_nodes(path: Path, notes: list[str]) -> pd.DataFrame:
     for axis in (axis for axis in "xyz" if axis in columns):
         nodes[axis] = table.numbers(rows, columns[axis])
     nodes = nodes.assign(**texts)
-    lacking = [name for name in ("x", "y", "z", "network") if name not in columns]
-    unused = [title for i, title in enumerate(table.header) if title and i not in columns.values()]
-    if lacking and unused and path.suffix.lower() != ".node":
-        notes.append(
-            f"The node table has no column for {listed(lacking)}. Rename one if it is among those "
-            f"that were not used: {listed(unused)}."
-        )
+    if path.suffix.lower() != ".node":
+        notes += _title_notes(table, columns)
     for position in (columns.get("key"), table.find("index")):
         numbers = [] if position is None else _codes(table, position)
         if counts_up(sorted(numbers)):
             # These are positions, so a table sorted by something else still labels rightly.
             return nodes.assign(position=numbers).sort_values("position", ignore_index=True)
     return nodes
+
+
+def _title_notes(table: Table, columns: dict[str, int]) -> list[str]:
+    """Say where places and networks were taken from, or which columns might have held them."""
+    kinds, notes = ("x", "y", "z", "network"), []
+    titles = {kind: table.header[columns[kind]] for kind in kinds if kind in columns}
+    if taken := [f"{title} as {kind}" for kind, title in titles.items() if _bare(title) != kind]:
+        notes.append(f"From the node table, these columns were read: {listed(taken)}.")
+    lacking = [kind for kind in kinds if kind not in columns]
+    unused = [title for i, title in enumerate(table.header) if title and i not in columns.values()]
+    if lacking and unused:
+        notes.append(
+            f"The node table has no column for {listed(lacking)}. Rename one if it is among those "
+            f"that were not used: {listed(unused)}."
+        )
+    return notes
 
 
 def _bare(title: str) -> str:
@@ -119,10 +130,15 @@ def _columns(table: Table) -> dict[str, int]:
     return columns
 
 
+def _texts(table: Table, position: int) -> list[str]:
+    cells = table.labels(table.rows, position)
+    return [re.sub(r"^(\d+)[.,]0+$", r"\1", cell or "n/a") for cell in cells]
+
+
 def _codes(table: Table, position: int) -> list[int]:
     """Return a column's values if they are whole numbers that all differ."""
-    cells = table.labels(table.rows, position)
-    numbers = [int(cell) for cell in cells if cell and cell.isdecimal()]
+    cells = _texts(table, position)
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
     return numbers if len(set(numbers)) == len(cells) else []
 
 

@@ -11,7 +11,7 @@ from prognome.errors import InputError
 from prognome.io.connectomes.layout import Numbers
 from prognome.io.connectomes.nodes import are_positions
 from prognome.io.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
-from prognome.io.tables.numbers import is_blank, is_number, measurements
+from prognome.io.tables.numbers import is_blank, is_number, measurements, readings
 from prognome.io.tables.table import HEADER_WITHIN, Row, plain, tidy
 
 # A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
@@ -64,38 +64,43 @@ class Grid:
         """Return some columns' values, with NaN for gaps."""
         rows: list[np.ndarray] = []
         marks: set[str] = set()
-        doubtful: list[tuple[np.ndarray, int, dict[str, float]]] = []
+        doubts: list[tuple[int, int, str]] = []
+        # Where spreadsheets write semicolons, a point may separate thousands.
+        unsure = ",." if self._delimiter == ";" else ","
         for row in self.rows():
             cells = [row.cells[position] for position in columns]
-            try:
-                rows.append(np.array(cells, dtype=float))
+            if "." not in unsure and (plain_values := _plain_numbers(cells)) is not None:
+                rows.append(plain_values)
                 continue
-            except ValueError:
-                rows.append(values := np.zeros(len(cells)))
-            for position, cell in enumerate(cells):
-                if not (found := measurements(tidy(cell))):
+            values = np.full(len(cells), np.nan)
+            for position, cell in enumerate(map(tidy, cells)):
+                is_marked = any(mark in cell for mark in unsure)
+                if not (found := (is_marked and readings(cell)) or measurements(cell)):
                     raise InputError(f"{self.path}, line {row.line}: '{cell}' is not a number.")
                 if len(set(found.values())) > 1:
-                    doubtful.append((values, position, found))
+                    doubts.append((len(rows), position, cell))
                 else:
                     values[position] = next(iter(found.values()))
-                    marks.update(found if "," in cell else ())
-        mark = self._decimal_mark(marks, rows, doubtful[0][2]) if doubtful else "."
-        for values, position, found in doubtful:
-            values[position] = found[mark]
-        return np.array(rows).reshape(len(rows), len(columns))
+                    marks.update(found if is_marked and not is_blank(cell) else ())
+            rows.append(values)
+        grid = np.array(rows).reshape(len(rows), len(columns))
+        mark = self._decimal_mark(marks, grid, doubts[0][2]) if doubts else "."
+        for line, position, cell in doubts:
+            grid[line, position] = readings(cell)[mark]
+        return grid
 
-    def _decimal_mark(
-        self, marks: set[str], rows: list[np.ndarray], doubt: dict[str, float]
-    ) -> str:
-        """Settle a cell like 1,234 by the file's other cells."""
+    def _decimal_mark(self, marks: set[str], certain: np.ndarray, cell: str) -> str:
+        """Settle a cell like 1,234 by the file's other cells. Counts would have small ones too."""
         if len(marks) == 1:
             return min(marks)
-        if self._delimiter == ";" or not any(np.nan_to_num(row).any() for row in rows):
-            return ","
+        mark = "," if "," in cell else "."
+        all_alike = self._delimiter != "," and np.isnan(certain).all()
+        if all_alike or (self._delimiter, mark) == (";", ","):
+            return mark
+        found = readings(cell)
         raise InputError(
-            f"{self.path} has a value that could be {doubt['.']:g} or {doubt[',']:g}. Save it with "
-            "decimal points, and without separators between thousands."
+            f"In {self.path}, '{cell}' could be {found['.']:g} or {found[',']:g}. Save the file "
+            "with commas between cells, decimal points, and no separators between thousands."
         )
 
     def _is_row(self, line: str) -> bool:
@@ -166,6 +171,13 @@ def _read_lines(path: Path) -> list[str]:
     if any(re.search(r"[\x01-\x08]", line[:1000]) for line in lines[:HEADER_WITHIN]):
         raise not_text
     return lines
+
+
+def _plain_numbers(cells: list[str]) -> np.ndarray | None:
+    try:
+        return np.array(cells, dtype=float)
+    except ValueError:
+        return None
 
 
 def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:

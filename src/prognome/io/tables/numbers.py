@@ -35,7 +35,7 @@ def readings(cell: str) -> dict[str, float]:
 def measurements(cell: str) -> dict[str, float]:
     """Read a cell of brain data, which may also be a gap or infinite. A lone point is a decimal."""
     try:
-        return {".": float(cell)}
+        return {".": float(cell.replace("−", "-"))}
     except ValueError:
         return {".": math.nan} if is_blank(cell) else readings(cell)
 
