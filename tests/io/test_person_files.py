@@ -118,9 +118,9 @@ def test_afnis_matrices_are_chosen_by_name(tmp_path):
     ("name", "content", "message"),
     [
         ("func.gii", b"<?xml version='1.0'?><GIFTI/>", "is a GIFTI file"),
-        ("dat", np.random.default_rng(0).bytes(4000), "neither readable text nor"),
-        ("bin", np.arange(100, dtype="<i4").tobytes(), "neither readable text nor"),
-        ("raw", R[0].tobytes(), "neither readable text nor"),
+        ("dat", np.random.default_rng(0).bytes(4000), "is not text"),
+        ("bin", np.arange(100, dtype="<i4").tobytes(), "is not text"),
+        ("raw", R[0].tobytes(), "is not text"),
     ],
     ids=["gifti", "noise", "integers", "floats"],
 )

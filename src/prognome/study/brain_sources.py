@@ -95,9 +95,7 @@ class BrainSource:
         }
 
     def _map_reader(self) -> Scans:
-        return Maps(
-            self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing is not False
-        )
+        return Maps(self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing)
 
     def _edge_readers(self) -> dict[str, Scans]:
         section, layout = self.section, self._layout

@@ -32,11 +32,6 @@ _REFUSALS = {
         "is never opened, since that could run code. Save it as .npy or as CSV."
     ),
     (".xlsx", ".xls", ".ods"): "is a workbook. Save brain data as CSV.",
-    (".gii", ".gii.gz"): (
-        "is a GIFTI file, with values for the vertices of a surface. Reduce it to regions first "
-        "(wb_command -cifti-create-dense-timeseries, then -cifti-parcellate), and name the "
-        ".ptseries.nii file under 'timeseries'."
-    ),
     (".hdr", ".img", ".head", ".brik", ".brik.gz", ".mgz", ".mgh"): _VOLUME,
 }
 

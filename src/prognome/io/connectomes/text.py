@@ -24,7 +24,7 @@ class Grid:
 
     def __init__(self, path: Path, lines: Sequence[str] | None = None) -> None:
         self.path = path
-        text = [line.strip(" \r\n") for line in (_read_lines(path) if lines is None else lines)]
+        text = [line.strip(" \r\n") for line in (read_lines(path) if lines is None else lines)]
         comments = [line for line in text if line.startswith("#") and _COMMENT.match(line)]
         # Emptied and not removed, to keep line numbers. A row of empty cells may be a dead region.
         self._lines = ["" if _COMMENT.match(line) else line for line in text]
@@ -154,23 +154,6 @@ def read_grid(path: Path) -> Numbers:
 def are_whole_numbers(cells: Sequence[str]) -> bool:
     """Tell whether cells could be codes, numeric ids or a counter."""
     return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
-
-
-def _read_lines(path: Path) -> list[str]:
-    """A file whose suffix no other reader knows ends up here, so it may not be text at all."""
-    not_text = InputError(
-        f"{path} is neither readable text nor another known kind of file. Save it as CSV, or as "
-        ".npy, .npz, .mat or .h5 with that suffix."
-    )
-    try:
-        lines = read_lines(path)
-    except InputError as error:
-        if isinstance(error.__cause__, UnicodeDecodeError):
-            raise not_text from error
-        raise
-    if any(re.search(r"[\x01-\x08]", line[:1000]) for line in lines[:HEADER_WITHIN]):
-        raise not_text
-    return lines
 
 
 def _plain_numbers(cells: list[str]) -> np.ndarray | None:
