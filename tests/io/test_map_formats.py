@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import layouts
 import nibabel as nib
 import numpy as np
@@ -210,3 +212,101 @@ def test_a_stub_beside_a_good_header_is_named(tmp_path):
     (tmp_path / "sub-003/con_0001.img").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(InputError, match=r"con_0001\.img is a Git LFS stub"):
         load_study(study_file(tmp_path, lines))
+
+
+def save_cifti(path, values, axis):
+    nib.save(nib.Cifti2Image(np.float32(values)[None], (cifti2.ScalarAxis(["t"]), axis)), path)
+
+
+def scalars_on(folder, axis):
+    def write(path, values):
+        save_cifti(path, values.ravel(), axis)
+
+    return each(folder, "maps", "{id}.nii", VOLUMES, write)
+
+
+def cortex(side, vertices, n_vertices=30):
+    return cifti2.BrainModelAxis.from_surface(vertices, n_vertices, f"Cortex{side}")
+
+
+def thalamus(affine):
+    return cifti2.BrainModelAxis.from_mask(np.ones((5, 2, 2)), "ThalamusLeft", affine)
+
+
+def test_a_cifti_atlas_is_matched_by_structure_vertex_and_place(tmp_path):
+    without_wall = np.arange(10, 30)
+    axis = cortex("Left", without_wall) + cortex("Right", without_wall) + thalamus(AFFINE)
+    lines = scalars_on(tmp_path, axis) + '\nmask = { atlas = "atlas.dscalar.nii", labels = [1] }'
+    study, whole = study_file(tmp_path, lines), np.arange(30)
+    hemispheres = cortex("Right", whole) + cortex("Left", whole)
+    labels = np.isin(np.arange(60), [3, 12, 45])  # the wall, right vertex 12 and left vertex 15
+    save_cifti(tmp_path / "atlas.dscalar.nii", labels, hemispheres)
+    dataset = load_study(study).dataset
+    assert_allclose(dataset.X, VOLUMES.reshape(24, -1)[:, [5, 22]])
+    assert "matched to the maps by structure and vertex" in dataset.notes[0]
+    flipped = thalamus(nib.affines.from_matvec(np.diag([-2, 2, 2]), [8, 0, 0]))
+    save_cifti(tmp_path / "atlas.dscalar.nii", np.arange(20) == 0, flipped)
+    assert_allclose(load_study(study).dataset.X, VOLUMES.reshape(24, -1)[:, [56]])
+    save_cifti(tmp_path / "atlas.dscalar.nii", np.ones(30), cortex("Left", whole, 90))
+    with pytest.raises(InputError, match="meshes differ"):
+        load_study(study)
+
+
+PARCELS = cifti2.ParcelsAxis.from_brain_models([(f"P{n}", SURFACE[n : n + 1]) for n in range(60)])
+
+
+@pytest.mark.parametrize(
+    ("axis", "suffix", "intent"), [(SURFACE, "dscalar", 3006), (PARCELS, "pscalar", 3008)]
+)
+def test_written_cifti_says_what_it_is(tmp_path, axis, suffix, intent):
+    study = study_file(tmp_path, scalars_on(tmp_path, axis))
+    assert main(["run", str(study), "--out", str(tmp_path / "out")]) == 0
+    image = nib.load(tmp_path / f"out/task-task_model-ridge-cpm_pattern.{suffix}.nii")
+    assert image.nifti_header["intent_code"] == intent
+    assert image.header.get_axis(1) == axis
+
+
+def test_spm_betas_must_be_of_one_regressor(tmp_path):
+    lines = analyze_pairs(tmp_path, "spm_spm:beta ({0:04}) - Sn({0}) faces*bf(1)")
+    study = study_file(tmp_path, lines)
+    assert load_study(study).dataset.spaces["task"].reading.content == "faces*bf(1)"
+    # The first person's header says nothing, which must not end the comparison.
+    for person, text in (("sub-001", ""), ("sub-009", "spm_spm:beta (0001) - Sn(1) house*bf(1)")):
+        image = nib.Spm2AnalyzeImage(VOLUMES[0], AFFINE)
+        image.header["descrip"] = text
+        nib.save(image, tmp_path / person / "con_0001.hdr")
+    with pytest.raises(InputError, match=r"sub-009.* holds 'house\*bf\(1\)', but .*'faces"):
+        load_study(study)
+
+
+@pytest.mark.filterwarnings("ignore:.*Generation of a mask")
+def test_t_maps_follow_the_sidecars_start_time_as_nilearn_does(tmp_path, task_bold):
+    from nilearn.glm.first_level import FirstLevelModel
+
+    run = bold.Run(tmp_path / "sub-001_bold.nii.gz", events=tmp_path / "events.tsv")
+    processing = bold.Processing(contrast="house", tr=2.0)
+
+    def t(processing):
+        return bold.t_map([run], processing, tmp_path / "cache").values[:2]
+
+    unshifted = t(processing)
+    (sidecar := tmp_path / "sub-001_bold.json").write_text('{"StartTime": 1.0}')
+    model = FirstLevelModel(t_r=2.0, slice_time_ref=0.5, mask_img=False, signal_scaling=False)
+    model.fit(nib.load(run.bold).slicer[:2], pd.read_csv(run.events, sep="\t"))
+    expected = model.compute_contrast("house", output_type="stat").get_fdata()
+    assert_allclose(t(processing), expected, atol=1e-3)
+    assert np.abs(unshifted - expected).max() > 0.05
+    assert_allclose(t(replace(processing, start_time=0.0)), unshifted)
+    sidecar.write_text('{"StartTime": "10:32:05"}')
+    with pytest.raises(InputError, match="StartTime must be a number of seconds"):
+        t(processing)
+
+
+def test_a_persons_runs_may_be_stored_either_way_round(tmp_path, task_bold):
+    runs = [
+        bold.Run(tmp_path / f"{p}_bold.nii.gz", events=tmp_path / "events.tsv") for p in IDS[:2]
+    ]
+    processing = bold.Processing(contrast="my faces")
+    expected = bold.t_map(runs, processing, tmp_path / "first").values
+    nib.save(nib.load(runs[1].bold).as_reoriented([[1, -1], [0, 1], [2, -1]]), runs[1].bold)
+    assert_allclose(bold.t_map(runs, processing, tmp_path / "second").values, expected, atol=1e-4)

@@ -8,9 +8,15 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from prognome.data.grids import Grid
 from prognome.data.reading import Reading, unlike_nodes
 
 _NODE_COLUMNS = ["node", "x", "y", "z", "network"]
+# The suffixes and intents (3006 and 3008) that the CIFTI-2 standard gives to files of scalars.
+_CIFTI_SCALARS = {
+    nib.cifti2.BrainModelAxis: (".dscalar.nii", "ConnDenseScalar"),
+    nib.cifti2.ParcelsAxis: (".pscalar.nii", "ConnParcelScalr"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +112,22 @@ class VoxelSpace:
     affine : ndarray of shape (4, 4)
     regions : ndarray of str, shape (n_voxels,), optional
         The atlas region of every voxel.
+    reading : Reading
+    oriented : bool
+        False if the maps do not say which side is left.
     """
 
     mask: np.ndarray
     affine: np.ndarray
     regions: np.ndarray | None = None
     reading: Reading = field(default_factory=Reading)
+    oriented: bool = True
     unit, suffix = "voxel", ".nii.gz"
+
+    @property
+    def grid(self) -> Grid:
+        """The grid that the mask is on."""
+        return Grid(self.mask.shape, self.affine)
 
     @property
     def size(self) -> int:
@@ -134,6 +149,19 @@ class VoxelSpace:
         volume = np.zeros(self.mask.shape, dtype=np.float32)
         volume[self.mask] = values
         return nib.Nifti1Image(volume, self.affine)
+
+    def stored_like(self, other: "VoxelSpace") -> tuple["VoxelSpace", np.ndarray] | None:
+        """Reorder it, if the other's grid has the same voxels in another order (LAS for RAS).
+
+        Returns the new space, and the present column of each of its voxels.
+        """
+        grid, wanted = self.grid, other.grid
+        if not self.oriented or grid.is_stored_like(wanted) or not grid.has_voxels_of(wanted):
+            return None
+        mask = grid.reorder(self.mask, wanted)
+        order = grid.reorder(self.mask.cumsum().reshape(grid.shape) - 1, wanted)[mask]
+        regions = None if self.regions is None else self.regions[order]
+        return replace(self, mask=mask, affine=other.affine, regions=regions), order
 
     def unlike(self, other: "Space") -> str | None:
         """Say how another space differs, if it does."""
@@ -171,7 +199,12 @@ class SurfaceSpace:
     axis: Any
     regions: np.ndarray | None = None
     reading: Reading = field(default_factory=Reading)
-    unit, suffix = "grayordinate", ".dscalar.nii"
+    unit = "grayordinate"
+
+    @property
+    def suffix(self) -> str:
+        """The end of a file's name, by which Connectome Workbench knows its kind."""
+        return _CIFTI_SCALARS[type(self.axis)][0]
 
     @property
     def size(self) -> int:
@@ -188,7 +221,10 @@ class SurfaceSpace:
         """Put a value per grayordinate back in a CIFTI file, with zero outside the mask."""
         row = np.zeros((1, len(self.mask)), dtype=np.float32)
         row[0, self.mask] = values
-        return nib.Cifti2Image(row, (nib.cifti2.ScalarAxis(["prognome"]), self.axis))
+        image = nib.Cifti2Image(row, (nib.cifti2.ScalarAxis(["prognome"]), self.axis))
+        intent = _CIFTI_SCALARS[type(self.axis)][1]
+        image.nifti_header.set_intent(intent, name=intent)
+        return image
 
     def unlike(self, other: "Space") -> str | None:
         """Say how another space differs, if it does."""
@@ -230,6 +266,6 @@ def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
     return matrix
 
 
-def _unlike_mask(own: MapSpace, other: MapSpace) -> str | None:
-    count = np.count_nonzero(own.mask != other.mask)
-    return f"its mask differs in {count:,} {own.unit}s" if count else None
+def _unlike_mask(one: MapSpace, other: MapSpace) -> str | None:
+    count = np.count_nonzero(one.mask != other.mask)
+    return f"its mask differs in {count:,} {one.unit}s" if count else None

@@ -1,5 +1,6 @@
 """Open a user's file, or say why it cannot be read."""
 
+import errno
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from prognome.machine import size_text
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _FAILURES = (OSError, ValueError, EOFError, BadZipFile, zlib.error, ImageFileError, HeaderDataError)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
 @contextmanager
@@ -35,15 +37,27 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
         with path.open("rb") as file:
             if file.read(40).startswith(b"version https://git-lfs"):
                 raise InputError(f"{path} is a Git LFS stub, not the data. Run 'git lfs pull'.")
+        if ".gii" in map(str.lower, path.suffixes[-2:]):
+            raise InputError(
+                f"{path} is a GIFTI file, which prognome does not read. Join the two hemispheres "
+                "into a CIFTI file with wb_command: -cifti-create-dense-scalar for maps, "
+                "-cifti-create-label for an atlas, or -cifti-create-dense-timeseries and then "
+                "-cifti-parcellate for time series."
+            )
         yield
         checksums.record(path)
     except InputError:
         raise
     except _FAILURES + failures as error:
-        cause = str(error).splitlines()[0] if str(error) else type(error).__name__
-        raise InputError(
-            f"{path} cannot be read as {kind}; it may be cut short or of another kind ({cause})."
-        ) from error
+        raise InputError(f"{path} {_why_unread(error, kind)}") from error
+
+
+def require_intact(path: Path) -> None:
+    """Test a gzip file's checksum. It is at the very end, which readers of images never reach."""
+    if path.suffix.lower() in (".gz", ".mgz"):
+        with reading(path, "a compressed file"), gzip.open(path) as file:
+            while file.read(2**20):
+                pass
 
 
 def read_text(path: Path) -> str:
@@ -61,4 +75,29 @@ def read_text(path: Path) -> str:
         found = chardet.detect(
             raw, include_encodings=_ENCODINGS, max_bytes=len(raw), no_match_encoding="cp1252"
         )
-        return raw.decode(found["encoding"] or "utf-8")
+        if found["encoding"] is None:
+            raise InputError(
+                f"{path} is not text, and its name does not end like a format that can be used "
+                "here. Check that it is the file you meant. If so, save it as CSV or TSV, or save "
+                "a matrix as .npy or .mat."
+            )
+        return raw.decode(found["encoding"])
+
+
+def _why_unread(error: Exception, kind: str) -> str:
+    if isinstance(error, UnicodeDecodeError) and kind == "text":
+        return (
+            "is in a text encoding that cannot be read. Save it as UTF-8 (in Excel, choose "
+            '"CSV UTF-8").'
+        )
+    if isinstance(error, gzip.BadGzipFile | zlib.error):
+        return f"is damaged ({error}). Copy or download it again."
+    if isinstance(error, PermissionError):
+        return "may not be read. Check its permissions, and close any program that has it open."
+    if isinstance(error, OSError) and error.errno in _NO_LOCKS:
+        return (
+            "is on a disk without file locks, such as some network drives. Copy it to another "
+            "disk, or set the environment variable HDF5_USE_FILE_LOCKING=FALSE."
+        )
+    cause = str(error).splitlines()[0] if str(error) else type(error).__name__
+    return f"cannot be read as {kind}; it may be cut short or of another kind ({cause})."

@@ -14,7 +14,9 @@ def task_labels(tasks: Iterable[str]) -> dict[str, str]:
     labels = {name: re.sub(r"[^A-Za-z0-9]", "", name)[:60] for name in tasks}
     if all(labels.values()) and len(set(map(str.lower, labels.values()))) == len(labels):
         return labels
-    return {name: f"{number}{own}" for number, (name, own) in enumerate(labels.items(), start=1)}
+    return {
+        name: f"{number}{label}" for number, (name, label) in enumerate(labels.items(), start=1)
+    }
 
 
 def text_file(content: str) -> Writer:

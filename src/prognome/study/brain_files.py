@@ -20,8 +20,8 @@ def brain_files(result: Evaluation) -> dict[str, Writer]:
     labels = task_labels(dataset.spaces)
     for task, space, columns in dataset.tasks():
         for model, importance in result.importance.items():
-            own = importance.of(columns)
-            made = _matrices(space, own) if isinstance(space, EdgeSpace) else _images(space, own)
+            part = importance.of(columns)
+            made = _matrices(space, part) if isinstance(space, EdgeSpace) else _images(space, part)
             files |= {f"task-{labels[task]}_model-{model}_{end}": f for end, f in made.items()}
     return files
 

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class Processing:
     """The keys of a ``[brain]`` section that concern BOLD; see docs/formats.md."""
 
     tr: float | None = None
+    start_time: float | None = None
     confound_columns: Sequence[str] | None = None
     high_pass: float | None = None
     low_pass: float | None = None
@@ -98,17 +99,17 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
 def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
     from nilearn.glm.first_level import FirstLevelModel
 
-    images, coverage = zip(*(_load(run.bold) for run in runs), strict=True)
+    first, covered = _load(runs[0].bold)
+    others = [_load(run.bold, like=covered) for run in runs[1:]]
+    images, coverage = zip((first, covered), *others, strict=True)
     times = {
         _repetition_time(run.bold, image, processing)
         for run, image in zip(runs, images, strict=True)
     }
-    if len(times) > 1 or not all(own.shares_grid(coverage[0]) for own in coverage):
-        raise InputError(
-            f"These runs differ in grid or repetition time: {listed(r.bold for r in runs)}."
-        )
-    inside = np.all([own.values for own in coverage], axis=0)
-    events = [read_events(run.events) for run in runs if run.events]
+    if len(times) > 1:
+        raise InputError(f"These runs differ in repetition time: {listed(r.bold for r in runs)}.")
+    inside = np.all([volume.values for volume in coverage], axis=0)
+    events = [_events(run.events, run.bold, processing) for run in runs if run.events]
     confounds = [
         read_confounds(run.confounds, processing.confound_columns, image.shape[3])
         for run, image in zip(runs, images, strict=True)
@@ -123,11 +124,19 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
     with reading(runs[0].bold, "BOLD with these events"), warnings.catch_warnings(action="ignore"):
         model.fit(list(images), events, None if confounds[0] is None else confounds)
         weights = [
-            _weights(str(processing.contrast), design, own, run)
-            for design, own, run in zip(model.design_matrices_, events, runs, strict=True)
+            _weights(str(processing.contrast), design, table, run)
+            for design, table, run in zip(model.design_matrices_, events, runs, strict=True)
         ]
         t = model.compute_contrast(weights, stat_type="t", output_type="stat").get_fdata()
     return {"t": np.where(inside, t, np.nan).astype(np.float32), "affine": images[0].affine}
+
+
+def _events(path: Path, bold: Path, processing: Processing) -> pd.DataFrame:
+    """Count onsets from the moment of the first volume, which slice-timing correction delays."""
+    events, start = read_events(path), processing.start_time
+    if start is None:
+        start = _seconds_in_sidecar(bold, "StartTime") or 0.0
+    return events.assign(onset=events["onset"] - start)
 
 
 def _weights(contrast: str, design: pd.DataFrame, events: pd.DataFrame, run: Run) -> np.ndarray:
@@ -147,29 +156,40 @@ def _weights(contrast: str, design: pd.DataFrame, events: pd.DataFrame, run: Run
     return np.asarray(weights)
 
 
-def _load(path: Path) -> tuple[Any, Volume]:
+def _load(path: Path, like: Volume | None = None) -> tuple[Any, Volume]:
     """Return a run with NaN as zero, and the voxels whose signal is finite and varies."""
-    image = ImageFile(path).image
-    if len(image.shape) != 4 or image.shape[3] < 10:
-        raise InputError(f"{path} has shape {image.shape}, which is not a run of BOLD volumes.")
-    with reading(path, "an image"):
-        values = image.get_fdata(dtype=np.float32, caching="unchanged")
+    file = ImageFile(path)
+    if len(shape := file.image.shape) != 4 or shape[3] < 10:
+        raise InputError(f"{path} has shape {shape}, which is not a run of BOLD volumes.")
+    run = file.read_run().stored_like(like) if like else file.read_run()
+    values = run.values
     covered = np.isfinite(values).all(axis=3) & (values != values[..., :1]).any(axis=3)
-    cleaned = nib.Nifti1Image(np.where(covered[..., None], values, 0), image.affine, image.header)
-    return cleaned, Volume(str(path), covered, image.affine)
+    cleaned = nib.Nifti1Image(
+        np.where(covered[..., None], values, 0), run.affine, file.image.header
+    )
+    return cleaned, replace(run, values=covered)
 
 
 def _sidecar(path: Path) -> Path:
     return path.with_name(f"{path.name.removesuffix('.gz').rpartition('.')[0]}.json")
 
 
+def _seconds_in_sidecar(bold: Path, key: str) -> float | None:
+    sidecar = _sidecar(bold)
+    if not (sidecar.is_file() or sidecar.is_symlink()):  # a link to nothing must be reported
+        return None
+    with reading(sidecar, "a BIDS sidecar", AttributeError):
+        given = json.loads(read_text(sidecar)).get(key)
+    if given is None:
+        return None
+    if not np.isfinite(seconds := pd.to_numeric(str(given), errors="coerce")):
+        raise InputError(f"In {sidecar}, {key} must be a number of seconds; it is {given!r}.")
+    return float(seconds)
+
+
 def _repetition_time(path: Path, image: Any, processing: Processing) -> float:
-    if processing.tr:
-        return processing.tr
-    if _sidecar(path).is_file():
-        with reading(_sidecar(path), "a BIDS sidecar", AttributeError, TypeError):
-            if seconds := json.loads(read_text(_sidecar(path))).get("RepetitionTime"):
-                return float(seconds)
+    if seconds := processing.tr or _seconds_in_sidecar(path, "RepetitionTime"):
+        return seconds
     step, unit = float(image.header.get_zooms()[3]), image.header.get_xyzt_units()[1]
     # Many programs write 1 where they do not know.
     if unit in ("sec", "msec") and step not in (0, 1):

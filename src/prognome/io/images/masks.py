@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from prognome.data.spaces import MapSpace
+from prognome.data.spaces import MapSpace, VoxelSpace
 from prognome.errors import InputError, listed, suggestion
 from prognome.io.images.reader import ImageFile
-from prognome.io.images.volumes import Map
+from prognome.io.images.volumes import Map, Volume
 from prognome.io.tables.reader import read_table
 
 
@@ -29,7 +29,7 @@ class Mask:
         image = file.read(0)
         values = np.nan_to_num(image.on_grid_of(grid))
         if not image.shares_grid(grid):
-            notes.append(f"{self.path.name} was resampled to the maps' grid by nearest neighbour.")
+            notes.append(f"{self.path.name} {image.how_matched}.")
         if not image.oriented:
             notes.append(f"{self.path.name} does not record left and right; they were assumed.")
         inside, regions = values > 0, None
@@ -79,8 +79,15 @@ class TrainedMask:
 
     def space(self, grid: Map, notes: list[str]) -> MapSpace:
         """Return those voxels on the maps' grid, if they fit. The model checks the rest."""
-        fits = grid.values.shape == self.trained.mask.shape
-        return grid.space(self.trained.mask if fits else np.ones(grid.values.shape, dtype=bool))
+        trained, inside = self.trained, self.trained.mask
+        if (
+            isinstance(trained, VoxelSpace)
+            and isinstance(grid, Volume)
+            and trained.grid.has_voxels_of(grid.grid)
+        ):
+            inside = trained.grid.reorder(inside, grid.grid)
+        fits = grid.values.shape == inside.shape
+        return grid.space(inside if fits else np.ones(grid.values.shape, dtype=bool))
 
 
 def _read_names(path: Path) -> dict[int, str]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.io.files import reading
+from prognome.io.files import reading, require_intact
 from prognome.io.id_order import by_id, require_order
 from prognome.io.images.volumes import Map, Surface, Volume
 from prognome.io.limits import require_memory
@@ -21,7 +21,8 @@ class ImageFile:
 
     def __init__(self, path: Path, *, is_stack: bool = False) -> None:
         self.path, self.is_stack = path, is_stack
-        with reading(path, "an image", MatReadError):
+        self._is_checked = False
+        with reading(path, "a NIfTI, Analyze, AFNI or CIFTI image", MatReadError):
             self.image: Any = nib.load(path)
             with reading(Path(str(self.image.file_map["image"].filename)), "an image"):
                 pass  # the other half of a pair may be a stub or a dangling link
@@ -79,6 +80,7 @@ class ImageFile:
 
     def read(self, position: int) -> Map:
         """Read one map. A stack is read whole, once for everyone."""
+        self._check()
         with reading(self.path, "an image"), np.errstate(over="ignore"):
             data = self.image.get_fdata(dtype=np.float32) if self.is_stack else self.image.dataobj
             index = (
@@ -94,6 +96,20 @@ class ImageFile:
         return Volume(
             str(self.path), values, self.image.affine, self._is_oriented(), self._content(position)
         )
+
+    def read_run(self) -> Volume:
+        """Read every volume of a run."""
+        self._check()
+        with reading(self.path, "an image"):
+            values = self.image.get_fdata(dtype=np.float32, caching="unchanged")
+        return Volume(str(self.path), values, self.image.affine, self._is_oriented())
+
+    def _check(self) -> None:
+        if not self._is_checked:
+            for part in self.image.file_map.values():
+                if (path := Path(part.filename)).exists():  # Analyze's .mat is optional
+                    require_intact(path)
+        self._is_checked = True
 
     def _holds_scalars(self) -> bool:
         return isinstance(
@@ -112,7 +128,7 @@ class ImageFile:
         )
 
     def _content(self, position: int) -> str:
-        """SPM numbers contrasts per person, but also writes their names in the header."""
+        """SPM numbers contrasts and regressors per person, but names them in the header."""
         is_spm_like = isinstance(self.image, nib.AnalyzeImage)
         description = (
             self.image.header["descrip"].item().decode(errors="replace") if is_spm_like else ""
@@ -123,8 +139,14 @@ class ImageFile:
         entities += (
             self.labels[position : position + 1] if self.count > 1 and not self.is_stack else []
         )
+        # As in "spm_spm:beta (0003) - Sn(1) faces*bf(1)"; smoothing adds " - conv(8,8,8)".
+        regressor = re.findall(r"spm_spm:beta \(\d+\) - (?:Sn\(\d+\) )?(.{1,45})", description)
         return ", ".join(
-            [*entities, *(name.split(" - All Sessions")[0].strip() for name in contrast)]
+            [
+                *entities,
+                *(name.split(" - All Sessions")[0].strip() for name in contrast),
+                *(name.split(" - conv")[0].strip() for name in regressor),
+            ]
         )
 
 

@@ -1,18 +1,20 @@
 """One map with its geometry: a volume on a grid, or a CIFTI row on a surface."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 
+from prognome.data.grids import Grid
 from prognome.data.spaces import SurfaceSpace, VoxelSpace
 from prognome.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """A 3-D image.
+    """A 3-D image, or a run of them.
 
     Attributes
     ----------
@@ -29,12 +31,30 @@ class Volume:
     affine: np.ndarray
     oriented: bool = True
     content: str = ""
+    how_matched = "was resampled to the maps' grid by nearest neighbour"
+
+    @property
+    def grid(self) -> Grid:
+        """Where its voxels are."""
+        return Grid(self.values.shape[:3], self.affine)
 
     def shares_grid(self, other: "Map") -> bool:
-        """Tell whether the voxels of two images are in the same places."""
-        if not isinstance(other, Volume) or self.values.shape != other.values.shape:
-            return False
-        return np.allclose(self.affine, other.affine, rtol=0, atol=1e-3)
+        """Tell whether the voxels of two images are in the same places, in any order."""
+        return isinstance(other, Volume) and self.grid.has_voxels_of(other.grid)
+
+    def stored_like(self, other: "Map") -> "Volume":
+        """Put the voxels in the order of another image that has the same ones."""
+        if not (isinstance(other, Volume) and self.shares_grid(other)):
+            raise _other_grid(self, other)
+        if self.grid.is_stored_like(other.grid):
+            return self
+        for unsure in (image for image in (self, other) if not image.oriented):
+            raise InputError(
+                f"{self.source} and {other.source} seem to be stored in different directions, but "
+                f"{unsure.source} does not record left and right, so one could end up mirrored. "
+                "Check its sides, and save it as NIfTI with an sform."
+            )
+        return replace(self, values=self.grid.reorder(self.values, other.grid), affine=other.affine)
 
     def describe_grid(self) -> str:
         """Give the shape, voxel size and origin for a message."""
@@ -42,13 +62,13 @@ class Volume:
         origin = ", ".join(f"{value:g}" for value in self.affine[:3, 3])
         axes = "".join(map(str, nib.aff2axcodes(self.affine)))
         return (
-            f"{'×'.join(map(str, self.values.shape))} voxels of {sizes} mm, {axes}, from ({origin})"
+            f"{'×'.join(map(str, self.grid.shape))} voxels of {sizes} mm, {axes}, from ({origin})"
         )
 
     def on_grid_of(self, other: "Map") -> np.ndarray:
         """Resample by nearest neighbour, with halves rounded up and zero outside."""
         if not isinstance(other, Volume):
-            raise _unlike(self, other)
+            raise _unlike(self, other, _SAME_KIND)
         mapping = np.linalg.solve(self.affine, other.affine)
         voxels = np.indices(other.values.shape).reshape(3, -1)
         nearest = np.floor(mapping[:3, :3] @ voxels + mapping[:3, 3:] + 0.5 + 1e-6).astype(int)
@@ -59,7 +79,7 @@ class Volume:
 
     def space(self, inside: np.ndarray, regions: np.ndarray | None = None) -> VoxelSpace:
         """Return the space of some of its voxels."""
-        return VoxelSpace(inside, self.affine, regions)
+        return VoxelSpace(inside, self.affine, regions, oriented=self.oriented)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,31 +91,78 @@ class Surface:
     axis: Any
     oriented: bool = True
     content: str = ""
+    how_matched = (
+        "was matched to the maps by structure and vertex; what it does not cover was left out"
+    )
 
     def shares_grid(self, other: "Map") -> bool:
         """Tell whether two files have the same grayordinates."""
         return isinstance(other, Surface) and bool(self.axis == other.axis)
 
+    def stored_like(self, other: "Map") -> "Surface":
+        """Return the row, which must have the grayordinates of the other."""
+        if not self.shares_grid(other):
+            raise _other_grid(self, other)
+        return self
+
     def describe_grid(self) -> str:
         """Give the size for a message."""
-        return f"{len(self.values):,} grayordinates"
+        is_dense = isinstance(self.axis, nib.cifti2.BrainModelAxis)
+        return f"{len(self.values):,} {'grayordinates' if is_dense else 'parcels'}"
 
     def on_grid_of(self, other: "Map") -> np.ndarray:
-        """Return the values; surfaces are never resampled."""
-        if not self.shares_grid(other):
-            raise _unlike(self, other)
-        return self.values
+        """Look up another file's grayordinates, with zero for those that this one lacks."""
+        if not isinstance(other, Surface):
+            raise _unlike(self, other, _SAME_KIND)
+        if self.shares_grid(other):
+            return self.values
+        ours, theirs = self.axis, other.axis
+        if not all(isinstance(axis, nib.cifti2.BrainModelAxis) for axis in (ours, theirs)):
+            raise _unlike(self, other, "If either holds parcels, both must hold the same ones.")
+        for name in sorted(ours.nvertices.keys() & theirs.nvertices.keys()):
+            if (count := ours.nvertices[name]) != theirs.nvertices[name]:
+                raise _unlike(
+                    self,
+                    other,
+                    f"Their meshes differ: {name} has {count:,} vertices in the first and "
+                    f"{theirs.nvertices[name]:,} in the second. Use wb_command -cifti-resample.",
+                )
+        values = np.zeros(len(theirs), self.values.dtype)
+        by_vertex = pd.Series(self.values[ours.surface_mask], _vertices(ours))
+        values[theirs.surface_mask] = by_vertex.reindex(_vertices(theirs), fill_value=0)
+        if ours.volume_mask.any() and theirs.volume_mask.any():
+            volume = self._subcortex().on_grid_of(other._subcortex())
+            values[theirs.volume_mask] = volume[*theirs.voxel[theirs.volume_mask].T]
+        return values
 
     def space(self, inside: np.ndarray, regions: np.ndarray | None = None) -> SurfaceSpace:
         """Return the space of some of its grayordinates."""
         return SurfaceSpace(inside, self.axis, regions)
 
+    def _subcortex(self) -> Volume:
+        axis = self.axis
+        volume = np.zeros(axis.volume_shape, self.values.dtype)
+        volume[*axis.voxel[axis.volume_mask].T] = self.values[axis.volume_mask]
+        return Volume(self.source, volume, axis.affine)
+
 
 Map = Volume | Surface
+_SAME_KIND = "CIFTI maps need a CIFTI mask or atlas, and volumes need a volume."
 
 
-def _unlike(one: Map, other: Map) -> InputError:
+def _vertices(axis: Any) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([axis.name[axis.surface_mask], axis.vertex[axis.surface_mask]])
+
+
+def _other_grid(one: Map, other: Map) -> InputError:
+    return InputError(
+        f"{one.source} ({one.describe_grid()}) is not on the grid of {other.source} "
+        f"({other.describe_grid()}). Put all images on one grid in a standard space."
+    )
+
+
+def _unlike(one: Map, other: Map, remedy: str) -> InputError:
     return InputError(
         f"{one.source} ({one.describe_grid()}) cannot be brought onto {other.source} "
-        f"({other.describe_grid()}). CIFTI maps need a CIFTI mask with the same grayordinates."
+        f"({other.describe_grid()}). {remedy}"
     )
