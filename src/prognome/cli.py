@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import App, CycloptsError, Parameter
 
 from prognome.errors import InputError
+from prognome.machine import LEAST_ADDRESS_SPACE, address_space, size_text
 from prognome.version import __version__
 
 app = App(
@@ -205,11 +206,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
+        _require_room_to_start()
         app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         sys.stderr.write(f"Error: {error}\n")
+        return 2
+    except MemoryError as error:  # estimates cannot foresee every allocation
+        sys.stderr.write(
+            f"Error: There is not enough memory. {str(error).rstrip('.') or 'It ran out'}. Ask "
+            "for more (see also 'ulimit -v'), lower --jobs, or use a smaller atlas or mask. The "
+            "same command then goes on from here.\n"
+        )
         return 2
     except KeyboardInterrupt:
         sys.stderr.write("Interrupted. The same command goes on from here.\n")
         os._exit(130)  # a plain exit would wait for the compiled tasks in flight
     return 0
+
+
+def _require_room_to_start() -> None:
+    if (limit := address_space()) and limit < LEAST_ADDRESS_SPACE:
+        raise InputError(
+            f"'ulimit -v' allows {size_text(limit)} of memory, and prognome needs "
+            f"{size_text(LEAST_ADDRESS_SPACE)} to start. Raise the limit, or ask your cluster for "
+            "a job with more memory."
+        )
