@@ -46,7 +46,7 @@ def test_either_kind_of_model_takes_either_kind_of_image(folder, brain, model):
     assert scores.iloc[0][["model", "imputer", "metric"]].tolist() == [model, "complete", "r2"]
     assert scores.value[0] > 0.15
     assert "\tn/a\t" in (folder / "out/scores.tsv").read_text()
-    assert json.loads((folder / "out/run.json").read_text())["format_version"] == 1
+    assert json.loads((folder / "out/run.json").read_text())["format_version"] == 2
 
 
 @pytest.mark.parametrize("brain", [REST, ""])
@@ -183,3 +183,55 @@ def test_a_test_is_not_replaced_by_a_smaller_one_unasked(folder, capsys):
     assert run(write_study(folder)) == 2
     assert "more permutations" in capsys.readouterr().err
     assert (folder / "out/significance.tsv").exists()
+
+
+def test_results_of_the_first_format_are_kept_until_overwritten(folder, capsys):
+    assert run(study := write_study(folder)) == 0
+    manifest = json.loads((path := folder / "out/run.json").read_text())
+    first = {"format_version": 1, "prognome": "0.2.0", "fingerprint": "made differently"}
+    path.write_text(json.dumps(manifest | first))
+    assert run(study) == 2
+    assert "results of prognome 0.2.0" in capsys.readouterr().err
+    assert run(study, "--overwrite") == 0
+    path.write_text(json.dumps(manifest | {"format_version": 3}))
+    assert run(study, "--overwrite") == 2
+    assert "newer prognome" in capsys.readouterr().err
+
+
+def test_a_damaged_manifest_does_not_block_overwriting(folder, capsys):
+    assert run(study := write_study(folder)) == 0
+    whole = (path := folder / "out/run.json").read_text()
+    (folder / "out/mine.txt").write_text("keep")
+    wrong_keys = [
+        json.dumps(json.loads(whole) | {key: None}) for key in ("files", "format_version")
+    ]
+    for damaged in ["", "[]", *wrong_keys, whole[:100]]:
+        path.write_text(damaged)
+        assert run(study) == 2
+        assert "run.json is damaged" in capsys.readouterr().err
+    assert run(study, "--overwrite") == 0
+    assert path.read_text() == whole
+    assert (folder / "out/mine.txt").read_text() == "keep"
+
+
+@pytest.mark.parametrize("content", ["my notes", '{"pipeline": "mine"}'])
+def test_another_programs_run_json_is_never_replaced(folder, content):
+    (folder / "out").mkdir()
+    (folder / "out/run.json").write_text(content)
+    assert run(write_study(folder), "--overwrite") == 2
+    assert (folder / "out/run.json").read_text() == content
+
+
+def test_results_do_not_show_where_files_are_kept(tmp_path):
+    (data := tmp_path / "private-share").mkdir()
+    (home := tmp_path / "a/b").mkdir(parents=True)
+    write_data(data)
+    brain = REST.replace("edges", "../../private-share/edges")
+    brain += MAPS.replace(' = "', f' = "{data.as_posix()}/')
+    table = f'["{data.as_posix()}/people.csv"]'
+    assert run(write_study(home, brain, 'exclude = ["sub-017"]', table=table)) == 0
+    for path in (home / "out").glob("*.*"):
+        assert b"private-share" not in path.read_bytes(), path
+    assert "…/edges.npz" in set(read(home / "out/inputs.tsv").file)
+    settings = json.loads((home / "out/run.json").read_bytes())["settings"]
+    assert settings["participants"] == {"table": ["…/people.csv"], "exclude": {"count": 1}}

@@ -1,5 +1,8 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 
 import pytest
 from studies import QUICK, REST, tables, write_data, write_study
@@ -106,3 +109,36 @@ def test_damaged_progress_is_named(tmp_path, capsys):
     (tmp_path / "out" / FILE_NAME).write_bytes(b"not a database" * 100)
     assert main(command(study_in(tmp_path), "out")) == 2
     assert "is damaged. Delete it" in capsys.readouterr().err
+
+
+def test_respelt_or_moved_files_do_not_stop_a_run_from_going_on(tmp_path, fits):
+    study = study_in(tmp_path, permutations=0)
+    assert main(command(study, "out")) == 0
+    before, n_fits = tables(tmp_path / "out"), len(fits)
+    (tmp_path / "edges.npz").rename(moved := tmp_path / "moved.npz")
+    text = study.read_text().replace("edges.npz", moved.as_posix())
+    study.write_text('cache = "kept"\n' + text.replace("people.csv", "./out/../people.csv"))
+    assert main(command(study, "out")) == 0
+    assert (tables(tmp_path / "out"), len(fits)) == (before, n_fits)
+
+
+def test_a_disk_without_locks_is_not_taken_for_another_run(tmp_path, monkeypatch, capsys):
+    class AlwaysBusy(sqlite3.Connection):
+        def executescript(self, script):
+            error = sqlite3.OperationalError("database is locked")
+            error.sqlite_errorname = "SQLITE_BUSY"
+            raise error
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=AlwaysBusy))
+    assert main(command(study_in(tmp_path), "out")) == 2
+    assert "its disk does not allow file locks" in capsys.readouterr().err
+
+
+def test_unfinished_work_of_an_earlier_version_is_kept(tmp_path, capsys):
+    (tmp_path / "out").mkdir()
+    with closing(TaskStore(tmp_path / "out", "an earlier fingerprint")) as store:
+        store.put("fold", b"result")
+    assert main(command(study_in(tmp_path), "out")) == 2
+    assert "another version of prognome" in capsys.readouterr().err
+    with closing(TaskStore(tmp_path / "out", "an earlier fingerprint")) as store:
+        assert store.get("fold") == b"result"

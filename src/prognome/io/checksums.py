@@ -1,6 +1,7 @@
 """Keep track of the files that a study reads, so that its report can vouch for them."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,12 +21,13 @@ class Inputs:
     def table(self, *further: Path) -> pd.DataFrame:
         """Return a row per file, with its path from the study's folder where it has one."""
         files = dict.fromkeys(further) | self.files
-        rows = [(self._name(path), known or sha256(path)) for path, known in files.items()]
+        rows = [(self.name(path), known or sha256(path)) for path, known in files.items()]
         return pd.DataFrame(rows, columns=["file", "sha256"])
 
-    def _name(self, path: Path) -> str:
-        """Reports are passed on, so they should not show where a user keeps things."""
-        path, folder = path.absolute(), self.folder.absolute()
+    def name(self, path: Path) -> str:
+        """Shorten a path. Results are passed on, so they should not show where things are kept."""
+        # Unlike Path.resolve, this removes ".." without following DataLad's links.
+        path, folder = (Path(os.path.normpath(each.absolute())) for each in (path, self.folder))
         inside = path.is_relative_to(folder)
         return (path.relative_to(folder) if inside else Path("…", path.name)).as_posix()
 

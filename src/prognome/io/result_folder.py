@@ -1,41 +1,20 @@
 """Write a run's files, without ever replacing what is not this run's to replace."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 from prognome.errors import InputError, listed
-from prognome.io.task_store import TaskStore
+from prognome.io.manifest import FORMAT_VERSION, MANIFEST, Identity, Manifest, is_damaged
+from prognome.io.task_store import FILE_NAME, TaskStore
 from prognome.io.writers import Writer, text_file
-from prognome.version import __version__
 
-FORMAT_VERSION = 1
-MANIFEST, FIGURES = "run.json", "report-figures"
+FIGURES = "report-figures"
+_DRAWN = (".svg", ".png")
 _INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
-
-
-@dataclass(frozen=True)
-class Identity:
-    """What a folder holds.
-
-    Attributes
-    ----------
-    fingerprint : str
-        Stands for the data and settings. Results with another fingerprint are kept safe.
-    settings : mapping
-    permutations : mapping of str to int
-        These may rise under one fingerprint. Results that had more are kept safe too.
-    """
-
-    fingerprint: str
-    settings: Mapping[str, Any]
-    permutations: Mapping[str, int] = field(default_factory=dict)
 
 
 class ResultFolder:
@@ -59,15 +38,14 @@ class ResultFolder:
             TemporaryFile(dir=path).close()
         except OSError as error:
             raise InputError(f"Results cannot be written to {path}: {error.strerror}.") from error
-        earlier = self._manifest()
-        # A manifest is not trusted to name anything outside the folder.
-        written = [name for name in earlier.get("files", []) if _INSIDE.fullmatch(name)]
-        self._own = [*written, *[MANIFEST] * bool(earlier)]
-        self._refuse_foreign(
+        earlier = Manifest.read(path)
+        present = [
             file.name
-            for file in path.iterdir()
+            for file in sorted(path.iterdir())
             if any(fnmatch(file.name, pattern) for pattern in [MANIFEST, *names])
-        )
+        ]
+        self._ours = self._written(earlier, present, overwrite)
+        self._refuse_foreign(present)
         self.store = TaskStore(path, identity.fingerprint)
         if overwrite:
             self.store.forget_other_studies()
@@ -84,23 +62,15 @@ class ResultFolder:
 
     def write(self, files: Mapping[str, Writer]) -> None:
         """Write every file under a scratch name, then put them all in place."""
-        manifest = {
-            "format": "prognome results",
-            "format_version": FORMAT_VERSION,
-            "prognome": __version__,
-            **asdict(self._identity),
-            "files": list(files),
-        }
-        text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
-        writers = {MANIFEST: text_file(text), **files}
+        writers = {MANIFEST: text_file(Manifest.of(self._identity, list(files)).text()), **files}
         self._refuse_foreign(name for name in writers if (self.path / name).exists())
         try:
             for name, write in writers.items():
                 write(self._scratch(name))
-            for name in self._own:  # Windows cannot replace a table that a spreadsheet has open
+            for name in self._ours:  # Windows cannot replace a table that a spreadsheet has open
                 with suppress(FileNotFoundError):
                     (self.path / name).open("r+b").close()
-            for name in self._own:
+            for name in self._ours:
                 if name not in writers:
                     (self.path / name).unlink(missing_ok=True)
             for name in writers:
@@ -110,24 +80,42 @@ class ResultFolder:
             for name in writers:
                 self._scratch(name).unlink(missing_ok=True)
             advice = " If it is open in another program, close it and run the same command."
-            advice *= isinstance(error, PermissionError)
+            advice = advice if isinstance(error, PermissionError) else ""
             raise InputError(
                 f"Results cannot be written to {self.path}: {error}.{advice}"
             ) from error
 
-    def _worth_keeping(self, earlier: Mapping[str, Any]) -> str | None:
-        fingerprint, counts = self._identity.fingerprint, self._identity.permutations
-        if (
-            earlier.get("fingerprint", fingerprint) != fingerprint
-            or self.store.holds_another_study()
-        ):
+    def _written(self, earlier: Manifest | None, present: list[str], overwrite: bool) -> list[str]:
+        """List the files of an earlier run. If its list of them is damaged, go by their names."""
+        if earlier:
+            # A manifest is not trusted to name anything outside the folder.
+            return [*filter(_INSIDE.fullmatch, earlier.files), MANIFEST]
+        has_run = any((self.path / name).exists() for name in (FILE_NAME, FIGURES))
+        if not (has_run and is_damaged(self.path)):
+            return []
+        if not overwrite:
+            raise InputError(
+                f"{self.path / MANIFEST} is damaged, so it is not known which study these results "
+                "are from. Choose another --out, or add --overwrite to replace the report's "
+                f"figures and these files: {listed(present, 50)}."
+            )
+        figures = [file for file in self.path.glob(f"{FIGURES}/*") if file.suffix in _DRAWN]
+        return [*present, *(f"{FIGURES}/{figure.name}" for figure in figures)]
+
+    def _worth_keeping(self, earlier: Manifest | None) -> str | None:
+        if earlier and earlier.fingerprint != self._identity.fingerprint:
+            if earlier.format_version < FORMAT_VERSION:  # its fingerprint was made differently
+                return f"results of prognome {earlier.prognome}, which this version cannot continue"
             return "work on other data or settings"
-        if any(counts.get(key, 0) < done for key, done in earlier.get("permutations", {}).items()):
+        if self.store.holds_another_study():
+            return "unfinished work on other data or settings, or by another version of prognome"
+        counts, done = self._identity.permutations, earlier.permutations if earlier else {}
+        if any(counts.get(key, 0) < count for key, count in done.items()):
             return "a test with more permutations"
         return None
 
     def _refuse_foreign(self, present: Iterable[str]) -> None:
-        if foreign := [name for name in present if name not in self._own]:
+        if foreign := [name for name in present if name not in self._ours]:
             raise InputError(
                 f"{self.path} already holds {listed(foreign)}, which prognome did not write and "
                 "would replace. Choose another --out."
@@ -135,14 +123,3 @@ class ResultFolder:
 
     def _scratch(self, name: str) -> Path:
         return self.path / f".partial-{name.replace('/', '-')}"
-
-    def _manifest(self) -> dict[str, Any]:
-        try:
-            manifest = json.loads((self.path / MANIFEST).read_bytes())
-        except (OSError, ValueError):
-            return {}
-        if not isinstance(manifest, dict) or manifest.get("format") != "prognome results":
-            return {}
-        if manifest["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.path} was written by a newer prognome. Choose another --out.")
-        return manifest

@@ -3,8 +3,9 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from prognome.errors import InputError
 
@@ -68,15 +69,31 @@ class TaskStore:
         try:
             yield
         except (sqlite3.Error, zlib.error) as error:
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            if is_busy and _allows_locks(self._folder):
                 raise InputError(f"Another run is using {self._folder}.") from error
             if isinstance(error, sqlite3.OperationalError):
                 is_full = error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR_WRITE"))
-                advice = "Free some space, and run the same command to go on"
+                cause = "its disk does not allow file locks" if is_busy else error
+                advice = (
+                    "Free some space, and run the same command to go on"
+                    if is_full
+                    else "Choose an --out on a disk that allows file locks, such as a local one"
+                )
                 raise InputError(
-                    f"Progress cannot be saved in {self._folder}: {error}. "
-                    f"{advice if is_full else 'Choose an --out on a disk that allows file locks'}."
+                    f"Progress cannot be saved in {self._folder}: {cause}. {advice}."
                 ) from error
             raise InputError(
                 f"{self._folder / FILE_NAME} is damaged. Delete it, and the run will start afresh."
             ) from error
+
+
+def _allows_locks(folder: Path) -> bool:
+    """Lock a file that nobody else knows. On NFS without locks, SQLite calls every file busy."""
+    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+        try:
+            with closing(sqlite3.connect(Path(scratch, FILE_NAME), timeout=0)) as database:
+                database.executescript("BEGIN EXCLUSIVE; COMMIT;")
+        except sqlite3.OperationalError:
+            return False
+    return True

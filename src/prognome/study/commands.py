@@ -1,24 +1,21 @@
 """Run a study and write its folder of results."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from prognome.errors import InputError
 from prognome.evaluation import feature_tables
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.runner import Runner
+from prognome.io.manifest import Identity
 from prognome.io.model_file.saving import save_model
-from prognome.io.result_folder import Identity, ResultFolder
-from prognome.io.writers import Writer, tsv, tsv_text
+from prognome.io.result_folder import ResultFolder
+from prognome.io.writers import Writer, tsv
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train
@@ -26,11 +23,10 @@ from prognome.report.origin import Origin
 from prognome.report.pictures import Format
 from prognome.report.writing import REPORT, Result, report_files
 from prognome.simulation.simulate import Simulation
-from prognome.study import brain_files
+from prognome.study import brain_files, identities
 from prognome.study.clusters import connect
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
-from prognome.study.plan import Plan
 
 MODEL = "model.npz"
 _RUN_TABLES = (
@@ -87,8 +83,7 @@ class Output:
 def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
     """Evaluate a study, and write its tables, brain maps and report."""
     names = [*_RUN_TABLES, *feature_tables.NAMES]
-    identity = Identity(_fingerprint(study, "run"), _settings(study), _permutations(study.plan))
-    with out.open(identity, names, MODEL, *brain_files.PATTERNS) as folder:
+    with out.open(identities.of_run(study), names, MODEL, *brain_files.PATTERNS) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
             result = study.evaluate(resuming)
@@ -101,8 +96,7 @@ def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
 
 def simulate_study(study: Study, out: Output, runner: Runner) -> Simulation:
     """Simulate missing scores in a study, and write the tables and the report."""
-    identity = Identity(_fingerprint(study, "simulate"), _settings(study))
-    with out.open(identity, list(_SIMULATION_TABLES)) as folder:
+    with out.open(identities.of_simulation(study), list(_SIMULATION_TABLES)) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
             result = study.simulate(resuming)
@@ -117,15 +111,15 @@ def predict_study(
     """Predict new people, and write their predictions, any validation and the report."""
     group, subgroups = people.file.participants.group, people.file.analysis.subgroups
     result = predict(model, people.dataset, level=level, group=group, subgroups=subgroups)
-    content = tsv_text(result.predictions) + tsv_text(result.scores)
     if (out.path / MODEL).exists():
         raise InputError(
             f"{out.path} holds a model and the results of its study. Choose another --out."
         )
-    settings = _settings(people) | {"level": result.level}
-    identity = Identity(hashlib.sha256(content.encode()).hexdigest(), settings)
-    with out.open(identity, list(_PREDICTION_TABLES)) as folder:
-        tables = {name: getattr(result, name) for name in _PREDICTION_TABLES}
+    tables = {name: getattr(result, name) for name in _PREDICTION_TABLES}
+    tables["left_out"] = pd.DataFrame(
+        people.dataset.excluded.items(), columns=["participant_id", "reason"]
+    )
+    with out.open(identities.of_prediction(people, result), list(tables)) as folder:
         out.write(folder, result, _origin(people, model_file), tables)
     return result
 
@@ -148,28 +142,3 @@ def _running(study: Study, runner: Runner, folder: ResultFolder) -> Iterator[Run
     """Give a runner the folder's finished tasks, and the study's cluster."""
     with connect(study.file.cluster) as client:
         yield replace(runner, store=folder.store, client=client)
-
-
-def _settings(study: Study | NewPeople) -> dict[str, object]:
-    return study.file.model_dump(exclude={"cluster"}, exclude_unset=True)
-
-
-def _permutations(plan: Plan) -> dict[str, int]:
-    """Count them for the primary analysis, and for the others."""
-    count, has_others = plan.design.n_permutations, len(plan.models) * len(plan.imputers) > 1
-    return {"primary": count, "others": count * (has_others and plan.design.permutes_all)}
-
-
-def _fingerprint(study: Study, command: str) -> str:
-    """Hash the settings that matter to a command, and the data as they were read."""
-    unrelated = ["title", "cluster", *["simulation"] * (command == "run")]
-    # More permutations or subgroups add to the work that is done, and change none of it.
-    exclude: dict[str, Any] = dict.fromkeys(unrelated, True) | {
-        "analysis": {"permutations", "permute", "subgroups"}
-    }
-    given = study.file.model_dump(exclude=exclude, exclude_defaults=True)
-    settings = json.dumps({key: value for key, value in given.items() if value != {}})
-    table = study.dataset.table[study.plan.fitted_columns(simulating=command == "simulate")]
-    digest = hashlib.sha256((command + settings + table.to_csv(lineterminator="\n")).encode())
-    digest.update(np.asfortranarray(study.dataset.X).T.ravel().data)
-    return digest.hexdigest()

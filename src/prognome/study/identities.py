@@ -1,0 +1,87 @@
+"""What tells one study's results from another's, and the settings that go on record with them."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prognome.data.layout import Layout
+from prognome.io.checksums import Inputs
+from prognome.io.manifest import Identity
+from prognome.io.writers import tsv_text
+from prognome.prediction.predict import Prediction
+from prognome.study.load import Study
+from prognome.study.new_people import NewPeople
+
+
+def of_run(study: Study) -> Identity:
+    """Identify an evaluation, with its permutations for the primary analysis and the others."""
+    plan = study.plan
+    count, has_others = plan.design.n_permutations, len(plan.models) * len(plan.imputers) > 1
+    counts = {"primary": count, "others": count if has_others and plan.design.permutes_all else 0}
+    return Identity(_fingerprint(study, simulating=False), _settings(study), counts)
+
+
+def of_simulation(study: Study) -> Identity:
+    """Identify a simulation."""
+    return Identity(_fingerprint(study, simulating=True), _settings(study))
+
+
+def of_prediction(people: NewPeople, result: Prediction) -> Identity:
+    """Identify predictions by themselves, since they take no time to make."""
+    content = tsv_text(result.predictions) + tsv_text(result.scores)
+    settings = _settings(people) | {"level": result.level}
+    return Identity(hashlib.sha256(content.encode()).hexdigest(), settings)
+
+
+def _fingerprint(study: Study, *, simulating: bool) -> str:
+    """Hash the settings that matter to a command, and the data as they were read.
+
+    Where the files are and how they are read counts only through the data, so files may move.
+    """
+    exclude: dict[str, Any] = {
+        **dict.fromkeys(["title", "cluster", "cache", "brain"], True),
+        "participants": {"table"},
+        # More permutations or subgroups add to the work that is done, and change none of it.
+        "analysis": {"permutations", "permute", "subgroups"},
+        **({} if simulating else {"simulation": True}),
+    }
+    given, dataset = study.file.model_dump(exclude=exclude, exclude_defaults=True), study.dataset
+    layout = Layout.of(dataset.spaces, dataset.X.shape[1])
+    parts = {
+        "simulating": simulating,
+        "settings": {key: value for key, value in given.items() if value != {}},
+        "tasks": [(name, space.unit, space.size) for name, space in dataset.spaces.items()],
+        "alike": layout.spaces,
+        "table": dataset.table[study.plan.fitted_columns(simulating=simulating)].to_csv(
+            lineterminator="\n"
+        ),
+    }
+    digest = hashlib.sha256(json.dumps(parts).encode())
+    digest.update(np.asfortranarray(dataset.X).T.ravel().data)
+    return digest.hexdigest()
+
+
+def _settings(study: Study | NewPeople) -> dict[str, Any]:
+    """Return the study's keys without lists of people or the whereabouts of files."""
+    given = study.file.model_dump(exclude={"cluster"}, exclude_unset=True)
+    for section in (given["participants"], *given.get("brain", {}).values()):
+        for key in ("exclude", "ids"):
+            if isinstance(section.get(key), list):
+                section[key] = {"count": len(section[key])}
+    return {
+        key: value if key in ("title", "target") else _with_short_paths(value, study.inputs)
+        for key, value in given.items()
+    }
+
+
+def _with_short_paths(value: Any, inputs: Inputs) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_short_paths(item, inputs) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_short_paths(item, inputs) for item in value]
+    if isinstance(value, str) and (Path(value).root or ".." in Path(value).parts):
+        return inputs.name(inputs.folder / value)
+    return value
