@@ -57,7 +57,7 @@ class Maps(Scans):
                 self.notes.append(
                     "The maps are masks, such as lesion maps, so their zeros were kept as data."
                 )
-        self.settings = self.settings | {"zeros": "missing" if self._zeros_are_missing else "data"}
+        self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
         if not self._mask:
             self._space = self._grid.space(self._covered(people))
             used = f"{self._space.size:,} {self._space.unit}s"
