@@ -82,7 +82,7 @@ def test_real_lesion_maps_keep_their_zeros(shared_data):
 def test_lesions_that_together_exceed_memory_are_refused(monkeypatch):
     monkeypatch.setattr(limits, "memory", lambda: 25_000)
     monkeypatch.setattr(limits, "used_memory", lambda: 0)
-    with pytest.raises(InputError, match="A study of 3 people by 1,100 features needs"):
+    with pytest.raises(InputError, match="A study of 3 people by 1,200 features needs"):
         read_all(shifted(LESION))
 
 

@@ -119,8 +119,8 @@ class Maps(Scans):
         covered = np.zeros(self._grid.values.shape, dtype=bool)
         for person in people:
             covered |= _has_data(self._map(person).values)
-            # One lesion says little of how many voxels all the lesions cover.
-            require_room_for(len(people), int(np.count_nonzero(covered)))
+        # The one map that was counted says little of how many voxels everyone's lesions cover.
+        require_room_for(len(people), int(np.count_nonzero(covered)))
         if not covered.any():
             raise InputError(f"{self._grid.source} and the other maps hold only zeros and NaN.")
         return covered
