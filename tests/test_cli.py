@@ -233,5 +233,6 @@ def test_results_do_not_show_where_files_are_kept(tmp_path):
     for path in (home / "out").glob("*.*"):
         assert b"private-share" not in path.read_bytes(), path
     assert "…/edges.npz" in set(read(home / "out/inputs.tsv").file)
+    assert b"sub-017" not in (home / "out/report.html").read_bytes()
     settings = json.loads((home / "out/run.json").read_bytes())["settings"]
     assert settings["participants"] == {"table": ["…/people.csv"], "exclude": {"count": 1}}

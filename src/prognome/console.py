@@ -64,7 +64,7 @@ class Screen(Progress):
         problem, cost = findings.problem, findings.cost
         self._table(formatting.plain(findings.roles))
         self._table(formatting.plain(findings.scores))
-        self._say((f"Note: {note}" for note in problem.notes(most=500)), "dim")
+        self._say((f"Note: {note}" for note in problem.notes(500, most_left_out=500)), "dim")
         if cost:
             self._say(
                 [

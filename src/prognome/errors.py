@@ -38,6 +38,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 def suggestion(given: str, choices: Iterable[str]) -> str:
     """Offer the nearest choice to a mistyped name, but never its opposite; or else list them."""
     by_folded = {choice.casefold(): choice for choice in choices}
+    if not given.isascii() and not all(map(str.isascii, by_folded)):  # perhaps another code page
+        return (
+            f"The choices are: {listed(by_folded.values(), most=15)}. If their letters look "
+            'wrong, save the file as UTF-8 (in Excel, choose "CSV UTF-8").'
+        )
     for nearest in difflib.get_close_matches(given.casefold(), by_folded):
         if not _are_opposite(given, by_folded[nearest]):
             return f"Did you mean '{by_folded[nearest]}'?"

@@ -228,7 +228,7 @@ def test_people_without_a_confound_are_left_out_and_counted():
     data.table.loc["sub-004", "age"] = np.nan
     result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age"]))
     assert "sub-004" not in set(result.predictions.participant_id)
-    assert "1 left out (no value for the confound 'age'): sub-004." in result.notes
+    assert "1 left out (no value for the confound 'age')." in result.notes
 
 
 @pytest.mark.parametrize("copy", [lambda y: 12 * y + 3, np.exp, lambda y: y.round(1)])

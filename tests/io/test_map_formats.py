@@ -13,6 +13,8 @@ from studies import AFFINE, IDS, QUICK, save_image, write_study
 from prognome import InputError, load_study
 from prognome.cli import main
 from prognome.io.images import bold
+from prognome.study.brain_schema import BrainSection
+from prognome.study.brain_sources import _as_trained
 
 VOLUMES = np.random.default_rng(0).normal(size=(24, 3, 4, 5)).astype(np.float32)
 VOLUMES[:, 1, 2, 3] += 4 * TRAIT
@@ -310,3 +312,9 @@ def test_a_persons_runs_may_be_stored_either_way_round(tmp_path, task_bold):
     expected = bold.t_map(runs, processing, tmp_path / "first").values
     nib.save(nib.load(runs[1].bold).as_reoriented([[1, -1], [0, 1], [2, -1]]), runs[1].bold)
     assert_allclose(bold.t_map(runs, processing, tmp_path / "second").values, expected, atol=1e-4)
+
+
+def test_a_model_that_records_no_start_time_reads_new_people_without_one():
+    section = BrainSection(bold="{id}.nii", events="events.tsv", contrast="a")
+    assert _as_trained("task", section, {"contrast": "a"}).start_time == 0
+    assert _as_trained("task", section, {"contrast": "a", "start_time": None}).start_time is None

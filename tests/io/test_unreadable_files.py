@@ -39,6 +39,13 @@ def test_text_that_cannot_be_decoded_should_be_saved_as_utf_8(tmp_path):
         read_text(tmp_path / "people.csv")
 
 
+def test_titles_in_another_code_page_are_blamed_on_it(tmp_path):
+    table, _ = write_data(tmp_path)
+    table.rename(columns={"score": "память"}).to_csv(tmp_path / "people.csv", encoding="cp1251")
+    with pytest.raises(InputError, match="save the file as UTF-8"):
+        load_study(write_study(tmp_path, target='measure = "память"'))
+
+
 @pytest.mark.parametrize(
     ("number", "message"),
     [(errno.ENOLCK, "without file locks"), (errno.EACCES, "Check its permissions")],

@@ -102,13 +102,13 @@ class Dataset:
             )
         return np.asarray(codes)
 
-    def exclusions(self, most: int = 5) -> list[str]:
-        """Say who was left out and why, naming at most so many people per reason."""
+    def exclusions(self, most: int = 0) -> list[str]:
+        """Count who was left out and why. Reports are passed on, so by default nobody is named."""
         by_reason: dict[str, list[str]] = {}
         for person, reason in self.excluded.items():
             by_reason.setdefault(reason, []).append(person)
         return [
-            f"{len(people)} left out ({reason}): {listed(people, most)}."
+            f"{len(people)} left out ({reason})" + (f": {listed(people, most)}." if most else ".")
             for reason, people in by_reason.items()
         ]
 

@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
+from prognome.data.spaces import EdgeSpace, Space
 from prognome.errors import InputError, listed
 from prognome.evaluation.duplicates import duplicate_pairs
 
@@ -16,8 +17,11 @@ RARE_DUPLICATES = 0.005
 def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
     """Refuse infinite values, and mark who has a constant scan, or none to ``fill`` from."""
     unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
-    tasks = [(f" of '{name}'", columns) for name, _, columns in dataset.tasks()]
-    for label, columns in tasks or [("", slice(0, dataset.X.shape[1]))]:
+    tasks = [
+        (f" of '{name}'", columns, _may_be_constant(space))
+        for name, space, columns in dataset.tasks()
+    ]
+    for label, columns, may_be_constant in tasks or [("", slice(0, dataset.X.shape[1]), False)]:
         values = dataset.X[:, columns]
         if not values.size:
             continue
@@ -30,8 +34,14 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
             )
         has_any |= ~np.isnan(lowest)
         lacking = np.isnan(lowest) & (not fill or len(tasks) < 2)
-        unusable[f"no usable scan{label}"] = lacking | ((lowest == highest) & (values.shape[1] > 5))
+        is_flat = (lowest == highest) & (values.shape[1] > 5 and not may_be_constant)
+        unusable[f"no usable scan{label}"] = lacking | is_flat
     return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
+
+
+def _may_be_constant(space: Space) -> bool:
+    """A lesion may miss the mask altogether, or fill it."""
+    return not isinstance(space, EdgeSpace) and space.reading.settings.get("zeros") == "data"
 
 
 def settle_duplicates(

@@ -9,7 +9,7 @@ from prognome.data.features import evenly_spaced
 NEAR = 0.85
 # Among fewer features than this, people can be that alike by chance; only equal scans count.
 MIN_FEATURES = 40
-_MOST_FEATURES, _NEIGHBOUR = 8192, 3
+_MOST_FEATURES, _NEIGHBOUR, _LEAST_DETAIL = 8192, 3, 10
 
 
 def duplicate_pairs(
@@ -17,6 +17,11 @@ def duplicate_pairs(
 ) -> list[tuple[int, int]]:
     """Return the pairs, among some rows, whose given columns are equal or nearly so."""
     sample = values[np.ix_(rows, columns[evenly_spaced(slice(0, len(columns)), _MOST_FEATURES)])]
+    # People whose lesions (nearly) miss the mask, or fill it, are alike without being copies.
+    extremes = (np.fmin.reduce(sample, axis=1), np.fmax.reduce(sample, axis=1))
+    detail = np.minimum(*((np.abs(sample - end[:, None]) > 0).sum(axis=1) for end in extremes))
+    is_telling = detail >= min(_LEAST_DETAIL, len(columns) // 2)
+    sample, rows = sample[is_telling], rows[is_telling]
     near = _near_pairs(sample) if len(columns) >= MIN_FEATURES and len(rows) > 1 else set()
     return [
         (int(rows[first]), int(rows[second]))

@@ -55,7 +55,13 @@ def task_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: Detail = 
     """Name a task by what it computes, within one study."""
     names = (list(problem.models), problem.comparators, list(problem.imputers), problem.target)
     digest = hashlib.sha256(repr((__version__, names, fold.seed, int(detail))).encode())
-    for array in (fold.test, fold.pool, scores):
+    for array in (
+        fold.test,
+        fold.pool,
+        scores,
+        problem.covariates.numbers,
+        problem.covariates.categories,
+    ):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.data.spaces import EdgeSpace, Space
+from prognome.data.spaces import EdgeSpace, Space, VoxelSpace
 from prognome.errors import InputError, listed
 
 
@@ -29,11 +29,12 @@ def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Da
             )
         return replace(people, spaces=spaces)
     require_tasks(list(people.spaces), list(spaces))
+    people = _stored_as_trained(people, spaces)
     for name, space in spaces.items():
         given = people.spaces[name]
         ours, theirs = space.reading.content, given.reading.content
         cause = space.unlike(given)
-        if ours and theirs and ours.casefold() != theirs.casefold():
+        if _contradict(ours, theirs):
             cause = cause or f"its maps hold '{theirs}', not '{ours}'"
         if cause:
             raise InputError(f"The model cannot be used on this '{name}': {cause}.")
@@ -45,6 +46,28 @@ def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Da
         X=np.hstack([parts[name] for name in spaces]),
         spaces={name: people.spaces[name] for name in spaces},
     )
+
+
+def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
+    """Put voxels in the model's order, where the maps store its grid another way round."""
+    for name, given, columns in list(people.tasks()):
+        trained = spaces[name]
+        if not (isinstance(given, VoxelSpace) and isinstance(trained, VoxelSpace)):
+            continue
+        if reordered := given.stored_like(trained):
+            (space, order), X = reordered, people.X.copy(order="K")
+            X[:, columns] = X[:, columns][:, order]
+            note = f"The voxels of '{name}' were put in the model's order, as from LAS to RAS."
+            people = replace(
+                people, X=X, spaces={**people.spaces, name: space}, notes=(*people.notes, note)
+            )
+    return people
+
+
+def _contradict(*contents: str) -> bool:
+    """Tell whether maps say that they hold different things. One may just say less."""
+    ours, theirs = (set(filter(None, content.casefold().split(", "))) for content in contents)
+    return not (ours <= theirs or theirs <= ours)
 
 
 def unchecked(people: Dataset, spaces: Mapping[str, Space]) -> tuple[list[str], list[str]]:

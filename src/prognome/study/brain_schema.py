@@ -33,7 +33,7 @@ _KEYS_BY_KIND = {
     "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
     "maps": {"mask", "volume", "ids", "zeros"},
     "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
-    "bold with events": {"events", "contrast", "mask", "zeros", *_BOLD_KEYS},
+    "bold with events": {"events", "contrast", "start_time", "mask", "zeros", *_BOLD_KEYS},
 }
 
 
@@ -64,6 +64,7 @@ class BrainSection(Section):
     confounds: PathText | None = None
     confound_columns: list[str] | None = None
     tr: Positive | None = None
+    start_time: Annotated[float, Field(allow_inf_nan=False)] | None = None
     high_pass: Positive | None = None
     low_pass: Positive | None = None
     smoothing: Positive | None = None

@@ -54,12 +54,14 @@ def read_tasks(
 
 
 def _settings(brain: BrainSection) -> Settings:
-    of_bold = {"contrast", "smoothing", "high_pass", "low_pass", "confound_columns"}
+    of_bold = {"contrast", "start_time", "smoothing", "high_pass", "low_pass", "confound_columns"}
     return brain.model_dump(include={"zeros", *(of_bold if brain.bold else ())})
 
 
 def _as_trained(name: str, brain: BrainSection, trained: Settings) -> BrainSection:
     """Take a model's settings where a section gives none, and refuse others."""
+    if "contrast" in trained:  # a model of format 1 records none, and its t maps used none
+        trained = {"start_time": 0.0, **trained}
     shared = {key: trained[key] for key in _settings(brain) if key in trained}
     for key in brain.model_fields_set & set(shared):
         if getattr(brain, key) != shared[key]:
@@ -179,7 +181,15 @@ class BrainSource:
 
     @property
     def _processing(self) -> bold.Processing:
-        keys = {"tr", "confound_columns", "high_pass", "low_pass", "smoothing", "contrast"}
+        keys = {
+            "tr",
+            "start_time",
+            "confound_columns",
+            "high_pass",
+            "low_pass",
+            "smoothing",
+            "contrast",
+        }
         return bold.Processing(**self.section.model_dump(include=keys))
 
     def _runs(self, person: str, files: list[Path]) -> list[bold.Run]:

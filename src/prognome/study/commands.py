@@ -87,7 +87,7 @@ def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
             result = study.evaluate(resuming)
-        result, saved = _with_final_model(result, study)
+            result, saved = _with_final_model(result, study, resuming)
         tables = {name: getattr(result, name) for name in _RUN_TABLES}
         tables |= result.feature_tables()
         out.write(folder, result, origin, tables, saved | brain_files.brain_files(result))
@@ -110,7 +110,14 @@ def predict_study(
 ) -> Prediction:
     """Predict new people, and write their predictions, any validation and the report."""
     group, subgroups = people.file.participants.group, people.file.analysis.subgroups
-    result = predict(model, people.dataset, level=level, group=group, subgroups=subgroups)
+    result = predict(
+        model,
+        people.dataset,
+        level=level,
+        group=group,
+        subgroups=subgroups,
+        accept_extremes=people.file.participants.real_extremes,
+    )
     if (out.path / MODEL).exists():
         raise InputError(
             f"{out.path} holds a model and the results of its study. Choose another --out."
@@ -128,9 +135,11 @@ def _origin(study: Study | NewPeople, *further: Path) -> Origin:
     return Origin(study.title, study.file.simulated, study.inputs.table(*further))
 
 
-def _with_final_model(result: Evaluation, study: Study) -> tuple[Evaluation, dict[str, Writer]]:
+def _with_final_model(
+    result: Evaluation, study: Study, runner: Runner
+) -> tuple[Evaluation, dict[str, Writer]]:
     try:
-        model = train(result)
+        model = train(result, runner)
     except InputError as error:
         return replace(result, notes=(*result.notes, str(error))), {}
     model = replace(model, record=replace(model.record, simulated=study.file.simulated))

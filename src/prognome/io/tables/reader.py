@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prognome.errors import InputError, listed, suggestion
 from prognome.io.tables import workbooks
-from prognome.io.tables.delimited import read_delimited
+from prognome.io.tables.delimited import header_position, read_delimited
 from prognome.io.tables.headers import rows_under_header
 from prognome.io.tables.table import HEADER_WITHIN, Row, Table, plain
 
@@ -74,8 +74,7 @@ def read_table(
 
 
 def _header_position(rows: list[Row], id_column: str) -> int | None:
-    tops = enumerate(rows[:HEADER_WITHIN])
-    return next((i for i, row in tops if plain(id_column) in map(plain, row.cells)), None)
+    return header_position(rows, lambda title: plain(title) == plain(id_column))
 
 
 def _table(
