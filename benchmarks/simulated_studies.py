@@ -52,6 +52,7 @@ def write_trial(folder: Path) -> None:
     """Take the demo's trial, with the slides' numbers of trees and 199 permutations."""
     study = write_treatment(folder)
     data, _ = study.read_text(encoding="utf-8").split("[analysis]")
+    data += "adjust_baseline = false\n\n"  # the last section so far is [target]
     analysis = '[analysis]\nfolds = "leave-one-out"\npermutations = 199\n'
     study.write_text(data + analysis, encoding="utf-8")
 

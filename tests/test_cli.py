@@ -86,7 +86,8 @@ def test_users_text_stays_text_and_unnamed_columns_stay_out(folder, capsys):
     page = (folder / "out/report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "<b>" not in page
-    assert "&lt;script&gt;x" in page
+    assert "&lt;b&gt;" in page
+    assert "<script>x</script>" in set(read(folder / "out/people.tsv").participant_id)
     assert not re.search(r'(src|href)="(?!data:|#)|https?:|url\(', page)
     assert "'=1+1" in set(read(folder / "out/predictions.tsv").participant_id)
     assert name in capsys.readouterr().out

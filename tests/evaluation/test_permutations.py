@@ -50,7 +50,10 @@ def test_a_permutation_is_a_whole_new_run_on_the_permuted_scores():
 
 def test_every_metric_is_tested_in_its_own_direction():
     result = evaluate(
-        RidgeCPM(), cohort(), ChangeTarget("pre", "post"), design=quick(permutations=19)
+        RidgeCPM(),
+        cohort(),
+        ChangeTarget("pre", "post", adjust_baseline=False),
+        design=quick(permutations=19),
     )
     tested = result.scores.query("model == 'RidgeCPM'")
     assert set(tested.metric) == {

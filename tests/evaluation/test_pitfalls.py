@@ -181,7 +181,9 @@ def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
         X[:, :30] += 3 * before[:, None]
         after = 0.3 * before + 0.3 * noise(19, seed=100 + seed)[1]
         data, design = dataset(X, pre=50 + before, post=50 + after), quick(folds=3, permutations=19)
-        result = evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=design)
+        result = evaluate(
+            RidgeCPM(), data, ChangeTarget("pre", "post", adjust_baseline=False), design=design
+        )
         significant += row(result).p <= 0.05
         claims += result.verdict.finding == "supported"
     assert significant >= 18

@@ -89,7 +89,7 @@ def test_tasks_get_one_blas_thread(problem):
 
 @pytest.mark.parametrize("variable", ["SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"])
 def test_a_schedulers_allocation_is_respected(monkeypatch, variable):
-    monkeypatch.setattr(machine, "cpu_count", lambda: 64)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     monkeypatch.setenv(variable, "3")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "100")
     assert (machine.cores(), machine.memory()) == (3, 300 * 2**20)

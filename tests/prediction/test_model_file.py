@@ -54,7 +54,7 @@ def rewritten(folder, change):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda header, _: header.update(format_version=2), "version 2, from a newer prognome"),
+        (lambda header, _: header.update(format_version=99), "version 99, from a newer prognome"),
         (lambda header, _: header["study"].pop("mean"), "damaged"),
         (lambda header, _: header["study"]["tasks"].pop(), "'tasks' does not fit"),
         (lambda _, arrays: arrays["forest0_feature"].put(0, 10**6), "'forest0_feature'"),

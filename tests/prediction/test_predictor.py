@@ -103,9 +103,10 @@ def test_a_change_is_given_on_the_later_scores_scale_beside_the_baselines_guess(
     ).predictions
     assert_allclose(table.predicted_after, new.table.pre.to_numpy() + table.predicted)
     assert_allclose(table.after_high - table.after_low, table.high - table.low)
-    assert_allclose(
-        table.baseline_only_after, np.polyval(np.polyfit(old.pre, old.post, 1), new.table.pre)
-    )
+    line = stats.linregress(old.pre, old.post - old.pre)
+    slope = line.slope * max(1 - (line.stderr / line.slope) ** 2, 0)  # by empirical Bayes
+    change = (old.post - old.pre).mean() + slope * (new.table.pre - old.pre.mean())
+    assert_allclose(table.baseline_only_after, new.table.pre + change, atol=0.01)
     assert "observed" not in table
 
 
@@ -254,9 +255,18 @@ def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(
         "no value for 'age'",
     ]
     assert result.predictions.flag[3].startswith("'age' is -")
-    assert result.predictions.flag[2] == "'site' is new, and the model knows only x, y, z"
+    assert result.predictions.flag.isna()[2]
+    assert "has not seen the site of 1 of these 5 people (new)" in result.warnings[-1]
     with pytest.raises(InputError, match="needs each person's 'age'"):
         predict(model, replace(new, table=new.table.drop(columns="age")))
+
+
+def test_an_unknown_level_that_is_no_site_is_flagged():
+    old, new = (cohort(n, missing=0, sex=np.resize(["f", "m"], n)) for n in (60, 2))
+    model = train(evaluate(RidgeCPM(), old, MeasureTarget("a"), design=quick(confounds=["sex"])))
+    new.table["sex"] = ["female", "m"]
+    flags = predict(model, new).predictions.flag
+    assert flags.dropna().tolist() == ["'sex' is female, and the model knows only f, m"]
 
 
 def test_another_librarys_model_is_not_saved(tmp_path):

@@ -79,7 +79,7 @@ def test_the_key_figures_are_those_of_the_tables():
     r2 = result.scores.query("metric == 'r2'").set_index("model")
     rival = r2.value[["mean", "baseline-score"]].idxmax()
     assert shown == {
-        "R²": f"{r2.value.iloc[0]:.2f}",
+        "R², with the covariates": f"{r2.value.iloc[0]:.2f}",
         "Lead in R²": f"{r2.value.iloc[0] - r2.value[rival]:.2f}",
         "p": f"{r2.p.iloc[0]:.3g}",
         "People tested": "20",

@@ -66,7 +66,7 @@ def test_a_change_is_predicted_from_maps_connectomes_and_clinical_columns(folder
     assert main(["run", str(study), "--out", str(folder / "out")]) == 0
     scores = pd.read_csv(folder / "out/scores.tsv", sep="\t").set_index(["model", "metric"]).value
     assert scores["ridge-cpm", "r2"] > max(
-        scores["ridge-cpm", "r2_brain_alone"], scores["confounds", "r2"] + 0.4
+        scores["ridge-cpm", "r2_brain_alone"], scores["predictors", "r2"] + 0.4
     )
 
 

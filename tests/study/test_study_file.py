@@ -119,7 +119,7 @@ def test_a_table_with_nobody_in_it_is_named(folder):
 
 def test_a_newer_format_is_refused(folder):
     study = write_study(folder)
-    study.write_text("version = 2\n" + study.read_text())
+    study.write_text("version = 99\n" + study.read_text())
     with pytest.raises(InputError, match="needs a newer prognome"):
         load_study(study)
 

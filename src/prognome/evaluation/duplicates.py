@@ -16,6 +16,8 @@ def duplicate_pairs(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> list[tuple[int, int]]:
     """Return the pairs, among some rows, whose given columns are equal or nearly so."""
+    if not len(columns):
+        return []
     sample = values[np.ix_(rows, columns[evenly_spaced(slice(0, len(columns)), _MOST_FEATURES)])]
     # People whose lesions (nearly) miss the mask, or fill it, are alike without being copies.
     extremes = (np.fmin.reduce(sample, axis=1), np.fmax.reduce(sample, axis=1))

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from prognome.errors import listed
 from prognome.evaluation.evaluate import Evaluation
 from prognome.evaluation.titles import TITLES
 from prognome.report import accuracy_sections, cohort_sections
@@ -50,7 +49,7 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     if "r2" not in rows.index:
         return []
     comparators = problem.comparators
-    whole = f", with {listed(comparators.adjusted, 2)}" if comparators.adjusted else ""
+    whole = ", with the covariates" if comparators.adjusted else ""
     figures = [
         KeyFigure.of(TITLES[m] + whole, rows.loc[m]) for m in ("auc", "r2") if m in rows.index
     ]
