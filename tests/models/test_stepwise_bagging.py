@@ -98,3 +98,13 @@ def test_svm_is_a_linear_svr_with_matlabs_defaults():
     epsilon = np.subtract(*np.percentile(z, [75, 25], method="hazen")) / 13.49
     expected = SVR(kernel="linear", epsilon=epsilon).fit(X, z).predict(X) * y.std(ddof=1) + y.mean()
     assert_allclose(LinearSVM().fit(X, y).predict(X), expected, atol=0.01)
+
+
+def test_rounding_in_the_target_does_not_decide_tied_splits():
+    """Processors round differently, and small nodes often have two splits that tie."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 60)), rng.normal(size=40)
+    model = StepwiseBagging(n_selection_trees=200, n_estimators=50, random_state=0)
+    plain = model.fit(X, y).predict(X)
+    for _ in range(5):
+        assert_allclose(model.fit(X, y + 1e-15 * rng.normal(size=40)).predict(X), plain, atol=1e-9)

@@ -164,6 +164,16 @@ class TrainingSet(Memo):
         return self.remember(("prepared", rows.tobytes()), lambda: self._prepare(rows, confounds))
 
     def _prepare(self, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:
+        values = self._filled(rows)
+        if self.confounds.size:
+            # In float64, so that rounding cannot put two people in another order for the trees.
+            train = values if rows is self.rows else self._filled(self.rows)
+            for run in runs(np.arange(self.n_features), PRODUCT_WIDTH):
+                values[:, run] -= confounds @ (self.confounds.T @ train[:, run])
+        values.flags.writeable = False
+        return values
+
+    def _filled(self, rows: np.ndarray) -> np.ndarray:
         values = self.features.take(rows)
         people, columns = self.features.gaps()[rows].nonzero()
         if len(people):
@@ -172,9 +182,6 @@ class TrainingSet(Memo):
         for run in runs(np.arange(self.n_features * bool(len(lacking))), PRODUCT_WIDTH):
             cells = np.ix_(lacking, run)
             values[cells] = np.nan_to_num(values[cells]) + self._filled_scans(rows[lacking], run)
-        for block in self.blocks() if self.confounds.size else ():
-            values[:, block.columns] -= confounds.astype(self.dtype) @ block.slopes
-        values.flags.writeable = False
         return values
 
     def weigh(self, weights: np.ndarray, rows: np.ndarray, confounds: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ MAX_PEOPLE = 2**16 - 1  # sort orders are 16-bit, to keep them in cache
 # Trees in a lot try the same features. With fewer lots, a small forest loses accuracy.
 MIN_LOTS = 6
 _SORTED_AT_ONCE, _MOST_ORDERED = 2**20, 2**22
+_KEPT_BITS = 34
 
 
 def sort_features(X: np.ndarray) -> Sorted:
@@ -25,7 +26,7 @@ def sort_features(X: np.ndarray) -> Sorted:
     positions, width = np.arange(len(X), dtype=np.uint16)[None, :], _SORTED_AT_ONCE // len(X)
     for start in range(0, len(x), width):
         part = slice(start, start + width)
-        people = np.argsort(x[part], axis=1)
+        people = np.argsort(x[part], axis=1, kind="stable")  # others break ties by processor
         order[part] = people[:, :ordered]
         np.put_along_axis(rank[part], people, positions, axis=1)
     return Sorted(x, order, rank, np.arange(len(X)))
@@ -55,12 +56,12 @@ class Grown:
     y: np.ndarray
     draws: np.ndarray
     shuffle_seed: np.uint64
+    mean: float
 
     def oob_prediction(self) -> np.ndarray:
         """Average the trees that did not draw each person; the training mean if all did."""
         totals, counts = _summed(self.trees, self.data.x, self.draws)[:, self.data.training]
-        mean = self.y[self.data.training].mean()
-        return np.where(counts > 0, totals / np.maximum(counts, 1), mean)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), self.mean)
 
     def oob_error(self) -> float:
         """Return the mean squared error of the out-of-bag predictions."""
@@ -118,14 +119,20 @@ def grow(
     most_leaves = max(min(len(y), int(len(sizes) * sizes.max()) // min_leaf), 1)
     young, work = _nursery(n_trees, n, 2 * most_leaves - 1), _scratch(n_trees, data, generator)
     every_y, every_group = np.zeros(n), np.full(n, len(sizes), np.uint16)
-    every_y[data.training], every_group[data.training] = y, groups
+    every_y[data.training], every_group[data.training] = _rounded(y), groups
     tree_growth.bootstrap(work.state, every_group, np.empty(len(sizes) + 1, np.uint16), young)
     tree_growth.grow(work, data, every_y, int(tries), int(min_leaf), young)
     young.draws[:, every_group == len(sizes)] = 1
     used = np.flatnonzero(np.arange(young.left.shape[1]) < young.size[:, None])
     flat = (part.take(used) for part in (young.feature, young.left, young.value))
     roots = np.concatenate([[0], young.size.cumsum()])
-    return Grown(Trees(roots, *flat), data, every_y, young.draws, work.state[0])
+    return Grown(Trees(roots, *flat), data, every_y, young.draws, work.state[0], y.mean())
+
+
+def _rounded(y: np.ndarray) -> np.ndarray:
+    """Drop the last digits, which differ between processors and would decide tied splits."""
+    unit = np.ldexp(1.0, np.frexp(np.ptp(y))[1] - _KEPT_BITS)
+    return np.asarray(np.round(y / unit) * unit)
 
 
 def _nursery(n_trees: int, n: int, most_nodes: int) -> Nursery:
