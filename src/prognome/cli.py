@@ -35,7 +35,7 @@ def init(folder: Path, /, *, out: Path | None = None) -> None:
     out
         The file to write; by default study.toml in that folder.
     """
-    from prognome.study.draft import write_draft
+    from prognome.study.drafting.draft import write_draft
 
     study = out or folder / "study.toml"
     write_draft(folder, study)

@@ -1,3 +1,5 @@
+import re
+
 import layouts
 import pytest
 from numpy.testing import assert_allclose
@@ -6,6 +8,7 @@ from studies import QUICK, REST, write_data, write_study
 from prognome import RidgeCPM, Runner, load_study, machine
 from prognome.cli import main
 from prognome.demo import write_treatment
+from prognome.study import check
 from prognome.study.check import check_study
 
 NEEDS_A_SETTING = ("conn_stack", "conn_series", "yale", "hcp", "numpy_stack", "numpy_series")
@@ -49,14 +52,32 @@ def test_init_replaces_nothing_and_needs_a_table(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    ("name", "people"),
-    [("maps/wager2008", 30), ("connectomes/pixar", 155), ("connectomes/abide", 1035)],
+    ("name", "people", "target"),
+    [
+        ("connectomes/abide", 1035, "FIQ"),
+        ("connectomes/arc_aphasia", 92, "wab_aq"),
+        ("connectomes/epilepsy_surgery", 51, "ILAE_1"),
+        ("connectomes/pain_3site", 91, "mean_QST_pain_sensitivity"),
+        ("connectomes/pixar", 155, "ToM Booklet-Matched"),
+        ("maps/soop_stroke", 618, "nihss"),
+        ("maps/wager2008", 30, "reappraisal_success"),
+    ],
 )
-def test_real_folders_are_drafted_and_read(shared_data, tmp_path, name, people):
-    study = tmp_path / "study.toml"
-    assert main(["init", str(shared_data / name), "--out", str(study)]) == 0
-    study.write_text(study.read_text().replace("# missing", "missing"))
-    assert len(load_study(study).dataset.ids) == people
+def test_real_folders_are_drafted_and_pass_the_check(
+    shared_data, tmp_path, monkeypatch, name, people, target
+):
+    monkeypatch.setattr(check, "estimate", lambda *_: None)  # timing a fit is slow, and no check
+    path = tmp_path / "study.toml"
+    assert main(["init", str(shared_data / name), "--out", str(path)]) == 0
+    atlas = (shared_data / "maps/atlas/cerebra_dseg.nii.gz").as_posix()
+    mask = f'mask = {{ atlas = "{atlas}", labels = ["Putamen"] }} #'
+    path.write_text(path.read_text("utf-8").replace("# mask =", mask), "utf-8")
+    study = load_study(path)
+    assert check_study(study, Runner(1)).problem.target.label == target
+    assert len(study.dataset.ids) == people
+    assert study.file.participants.site == ("site" if "abide" in name or "pain" in name else None)
+    assert [bool(task.mask) for task in study.file.brain.values()] == [name.startswith("maps")]
+    assert ".csv" not in "".join(re.findall("connectomes = .*", path.read_text("utf-8")))
 
 
 def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, capsys, monkeypatch):

@@ -1,0 +1,137 @@
+"""Guess the target and the site from a table, among the columns that a study would accept."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.errors import InputError
+from prognome.evaluation.comparators import is_site_title
+from prognome.evaluation.extremes import refuse_gross_values
+from prognome.io.tables.codes import suspect_codes
+from prognome.io.tables.columns import Columns
+from prognome.io.tables.numbers import is_blank, readings
+from prognome.io.tables.participants import Participants
+from prognome.io.tables.table import Table, plain
+from prognome.study.drafting.names import EARLY, LATE, whole_words
+from prognome.targets.measure import MeasureTarget
+
+_MOST_COLUMNS, _MOST_GUESSES = 2000, 40
+_NOT_A_SCORE = re.compile(r"(^|[_ ])id$|^unnamed|^(x|index|subject)$|_complete$", re.IGNORECASE)
+_COVARIATE = whole_words(
+    "age|sex|gender|(fe)?male|handedness|bmi|family|site|scanner|session|visit|date|days|duration"
+    "|(mean)?fd|motion|qc|volumes|^n"
+)
+_HIGHEST_SURE_CODE = -99
+
+
+@dataclass(frozen=True)
+class TargetGuess:
+    """The keys of ``[target]``, the codes that it needs, and why others were passed over."""
+
+    keys: dict[str, str]
+    missing: Sequence[float]
+    refusals: Sequence[str]
+
+
+class ColumnSurvey:
+    """A table's columns, for the people who have a scan."""
+
+    def __init__(self, table: Table, people: Sequence[str]) -> None:
+        self._table, self._people = table, people
+        self._participants = Participants([table])
+
+    @cached_property
+    def scores(self) -> list[str]:
+        """The columns of numbers that vary, with likely covariates last."""
+        varied = (title for title, cells in self._cells.items() if len(cells) > 2)
+        numeric = (title for title in varied if all(map(readings, self._cells[title])))
+        return sorted(numeric, key=_is_covariate)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The columns with two values."""
+        return [title for title, cells in self._cells.items() if len(cells) == 2]
+
+    @property
+    def has_outcome(self) -> bool:
+        """Whether any column could be more than a covariate."""
+        return not all(map(_is_covariate, [*self.scores, *self.classes]))
+
+    def site(self) -> str | None:
+        """Return a column that is titled as sites, is filled for everyone, and groups people."""
+        for title in filter(is_site_title, self._table.header):
+            with suppress(InputError):
+                sites = self._participants.labels(self._people, title, Columns())
+                if sites.notna().all() and 2 <= sites.nunique() < len(sites) / 2:
+                    return title
+        return None
+
+    def codes(self) -> list[float]:
+        """Return the values, in the first scores, that look like codes for "not measured"."""
+        scores = self.scores[:_MOST_GUESSES]
+        return sorted({code for title in scores for code in suspect_codes(self._values(title))})
+
+    def target(self) -> TargetGuess:
+        """Return the first guess whose values pass the checks of a study."""
+        refusals = []
+        for keys in islice(self._guesses(), _MOST_GUESSES):
+            missing = sorted({code for title in keys.values() for code in self._sure_codes(title)})
+            try:
+                self._check(keys, missing)
+            except InputError as error:
+                refusals.append(str(error))
+            else:
+                return TargetGuess(keys, missing, refusals)
+        return TargetGuess({}, (), refusals)
+
+    @cached_property
+    def _cells(self) -> dict[str, set[str]]:
+        """The distinct values of each column that could be an outcome."""
+        table, people = self._table, set(self._people)
+        rows = [row.cells for row in table.rows if table.id_of(row) in people]
+        return {
+            title: {c for c in {row[i] for row in rows if len(row) > i} if not is_blank(c)}
+            for i, title in enumerate(table.header[:_MOST_COLUMNS])
+            if title and i != table.id_position
+            if not (_NOT_A_SCORE.search(title) or is_site_title(title))
+        }
+
+    def _guesses(self) -> Iterator[dict[str, str]]:
+        early, late = whole_words(EARLY), whole_words(LATE)
+        later = {plain(late.sub("*", title)): title for title in self.scores if late.search(title)}
+        for title in self.scores:
+            after = early.search(title) and later.get(plain(early.sub("*", title)))
+            if after and not _is_covariate(title):
+                yield {"before": title, "after": after}
+        for title in sorted([*self.scores, *self.classes], key=_is_covariate):
+            yield {"measure": title}
+
+    def _check(self, keys: dict[str, str], missing: Sequence[float]) -> None:
+        titles = list(keys.values())
+        table = self._participants.read(self._people, Columns(either=titles, missing=missing))
+        dataset = Dataset(np.empty((len(table), 0)), table)
+        if 2 * (count := len(table.dropna())) < min(len(table), 40):
+            raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
+        if keys.get("measure") in self.scores:
+            MeasureTarget(keys["measure"]).check_scale(dataset, ())
+        refuse_gross_values(dataset, titles, ())
+
+    def _sure_codes(self, title: str) -> list[float]:
+        """Only a code such as -999, in a score with no other negative value, leaves no doubt."""
+        values = self._values(title) if title in self.scores else np.empty(0)
+        codes = [code for code in suspect_codes(values) if code <= _HIGHEST_SURE_CODE]
+        are_nines = all(re.fullmatch(r"-9+[0-9]", str(code)) for code in codes)
+        return codes if are_nines and set(values[values < 0]) == set(codes) else []
+
+    def _values(self, title: str) -> np.ndarray:
+        return np.array([next(iter(readings(cell).values())) for cell in self._cells[title]])
+
+
+def _is_covariate(title: str) -> bool:
+    return bool(_COVARIATE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)))

@@ -1,0 +1,170 @@
+"""Write a commented study file from a survey of a folder."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import wrap
+
+from prognome.errors import InputError, listed
+from prognome.study.drafting.columns import ColumnSurvey
+from prognome.study.drafting.survey import Survey, survey
+from prognome.study.drafting.trials import Task
+
+_MOST_REFUSALS = 3
+# By key, what to ask and an example. A draft never answers these, since a wrong answer would run.
+_QUESTIONS = {
+    "ids": (
+        'The file holds no ids. Name a list of them in its order, or write ids = "table" if that '
+        "is the order of the table's rows.",
+        '"ids.txt"',
+    ),
+    "edge_order": (
+        "Say how the edges are ordered: \"triu\" (NumPy's triu_indices, MATLAB's lower triangle) "
+        'or "tril" (nilearn, MATLAB\'s upper triangle).',
+        '"triu"',
+    ),
+    "rows": ('Say what a row of the series is: "time" or "nodes".', '"time"'),
+    "values": ('Say what the values are: "covariance", "z" or "counts".', '"covariance"'),
+    "directions": ("The matrices are not symmetric. Say so to average the two sides.", '"average"'),
+    "volume": ("Each file holds several maps. Name one by its label, or its number from 0.", "0"),
+    "atlas": ("Name an atlas, or give 'events' and a 'contrast' for a t map.", '"atlas.nii.gz"'),
+    "mask": (
+        "The maps are large. Name a mask, or regions of an atlas; with every voxel, a run can take "
+        "hours and many GB of memory.",
+        '"mask.nii.gz"   # or { atlas = "atlas.nii.gz", labels = [1, 2] }',
+    ),
+    "may_differ": (
+        "People were scanned in different sessions. Allow that only if it does not matter; a scan "
+        "taken after treatment must not predict the response.",
+        '["ses"]',
+    ),
+}
+_SETTINGS = """[analysis]
+# models = ["ridge-cpm"]      # for maps, "blend" and the six treatment-response methods
+# imputers = ["pca", "complete", "mean", "missforest"]
+# folds = 10                  # or "leave-one-out", or "leave-one-site-out"
+# repeats = 10
+# subgroups = ["sex"]         # to give accuracy within each level too
+# permutations = 1000         # of every model; by default 199, of the first alone
+# permute = "primary"         # to test only the first, which is quicker
+"""
+
+
+def write_draft(folder: Path, study: Path) -> None:
+    """Write a study file for a folder. An existing file is never replaced."""
+    draft = _Draft(survey(folder), folder, study.parent)
+    text = "\n".join([*draft.participants(), *draft.brain(), *draft.target(), _SETTINGS])
+    try:
+        with study.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError as error:
+        raise InputError(f"{study} already exists. Name another file with --out.") from error
+    except OSError as error:
+        raise InputError(f"{study} cannot be written: {error.strerror}.") from error
+
+
+class _Draft:
+    def __init__(self, found: Survey, folder: Path, home: Path) -> None:
+        self._found, self._folder, self._home = found, folder, home
+        self._columns = ColumnSurvey(found.table, found.people)
+        self._target = self._columns.target()
+
+    def participants(self) -> Iterator[str]:
+        table, site = self._found.table, self._columns.site()
+        yield from _comment(
+            "Drafted by `prognome init`. Choose the target, answer any line marked TO DO, and then "
+            "run `prognome check` on this file."
+        )
+        yield f"title = {_quoted(self._folder.resolve().name)}"
+        yield "seed = 0\n\n[participants]"
+        yield f"table = {self._path(table.path)}"
+        if others := self._found.other_tables:
+            names = listed(map(self._path, others), 5)
+            yield from _comment(f"To join other tables, make that a list. Also found: {names}.")
+        yield f"id = {_quoted(table.id_column)}"
+        if missing := self._target.missing:
+            yield _explained(f"missing = {list(missing)}", 'codes that mean "not measured"')
+        elif codes := self._columns.codes():
+            yield _explained(f"# missing = {codes}", 'in the table; do they mean "not measured"?')
+        else:
+            yield _explained("# missing = [-9999]", 'codes that mean "not measured"')
+        key = f"site = {_quoted(site)}" if site else '# site = "site"'
+        yield _explained(key, "so that the images get no credit for telling sites apart")
+        yield _explained('# group = "family"', "never split between training and test")
+        yield _explained('# confounds = ["mean_fd"]', "could drive both the images and the target")
+        yield _explained('# predictors = ["age"]', "a clinical model, which the images must add to")
+        yield _explained('# include = ["age >= 18"]', "rules that a person must all meet\n")
+
+    def brain(self) -> Iterator[str]:
+        for number, task in enumerate(self._found.tasks):
+            size = f"one file with {len(task.ids)} people"
+            if "{id}" in task.pattern:
+                size = f"files for {len(task.ids)} people"
+            yield f"# {'Also found' if number else 'Found'}: {size}."
+            for line in self._section(task, number):
+                yield f"# {line}" if number and not line.startswith("#") else line
+            yield ""
+        if not self._found.tasks:
+            yield "# TO DO: No scans of the table's people could be read. Say where they are."
+            yield '# [brain.rest]\n# connectomes = "connectomes/{id}.tsv"\n'
+        for pattern, cause in list(self._found.refusals.items())[:_MOST_REFUSALS]:
+            yield from _comment(f"Not used: {self._path(self._folder / pattern)}. {cause}")
+            yield ""
+
+    def target(self) -> Iterator[str]:
+        guess = self._target
+        yield "[target]"
+        verdict = "A guess." if guess.keys else "TO DO: Name the outcome."
+        yield from _comment(
+            f"{verdict} Numeric columns: {listed(self._columns.scores, 40) or 'none'}."
+        )
+        if classes := self._columns.classes:
+            yield from _comment(f"Columns of two classes: {listed(classes, 20)}.")
+        for refusal in guess.refusals[:1]:
+            yield from _comment(f"Passed over: {refusal}")
+        yield from (f"{key} = {_quoted(title)}" for key, title in guess.keys.items())
+        if not guess.keys:
+            yield '# measure = "score"'
+        yield _explained("# auxiliary = []", "other scores, which help in training\n")
+
+    def _section(self, task: Task, number: int) -> Iterator[str]:
+        name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
+        yield f"[brain.{name[1] if name else task.kind}{f'-{number + 1}' if number else ''}]"
+        yield f"{task.kind} = {self._path(self._folder / task.pattern)}"
+        if count := self._found.elsewhere.get(task.pattern):
+            yield from _comment(
+                f"{count} more people have this scan only in another session, and are left out."
+            )
+        for key, value in task.keys.items():
+            yield f"{key} = {self._path(value) if isinstance(value, Path) else _quoted(value)}"
+        for key in task.questions:
+            question, example = _QUESTIONS[key]
+            if key == "ids" and self._found.id_lists:
+                example = self._path(self._found.id_lists[0])
+            yield from () if number else _comment(f"TO DO: {question}")
+            yield f"# {key} = {example}"
+        if task.kind == "bold":
+            yield '# confounds = "{id}/func/*_desc-confounds_timeseries.tsv"'
+        elif task.kind != "maps" and "nodes" not in task.keys and not number:
+            yield _explained('# nodes = "nodes.csv"', "node, name, x, y, z, network")
+
+    def _path(self, path: Path) -> str:
+        if path.absolute().drive != self._home.absolute().drive:  # no relative path leads there
+            return _quoted(path.absolute().as_posix())
+        return _quoted(Path(os.path.relpath(path, self._home)).as_posix())
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _explained(line: str, explanation: str) -> str:
+    return f"{line:<29} # {explanation}"
+
+
+def _comment(text: str) -> Iterator[str]:
+    plain_text = re.sub(r"[\x00-\x1f\x7f]", " ", text)
+    lines = wrap(plain_text, 98, break_long_words=False, break_on_hyphens=False)
+    return (f"# {line}" for line in lines)

@@ -1,0 +1,220 @@
+"""Confirm that files hold brain data, by reading a person or two as a study would."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from prognome.errors import InputError, listed
+from prognome.io.connectomes.cohort import Connectomes
+from prognome.io.connectomes.layout import FileLayout, Source
+from prognome.io.connectomes.node_tables import read_nodes
+from prognome.io.connectomes.person_files import read_runs
+from prognome.io.connectomes.series import MIN_TIME_POINTS
+from prognome.io.connectomes.stacks import read_stack
+from prognome.io.images.maps import Maps
+from prognome.io.images.masks import Mask
+from prognome.io.images.reader import ImageFile, read_map
+from prognome.io.images.volumes import Map
+from prognome.study.drafting.names import says_edges, says_series
+
+Option = TypeVar("Option")
+Result = TypeVar("Result")
+# Opens a candidate under a layout, and returns the layout with what the file has added to it.
+_Opener = Callable[[FileLayout], tuple[Source, FileLayout]]
+
+IMAGE = re.compile(r"(?<!\.pconn)(?<!\.ptseries)\.(nii|nii\.gz|hdr|head)$", re.IGNORECASE)
+# The keys after the kind only stand in for an answer that the user must give.
+_READINGS: list[tuple[str, dict[str, Any]]] = [
+    ("connectomes", {}),
+    ("connectomes", {"edge_order": "triu"}),
+    ("connectomes", {"values": "covariance"}),
+    ("timeseries", {}),
+    ("connectomes", {"directions": "average"}),
+    ("timeseries", {"rows": "time"}),
+    ("timeseries", {"rows": "nodes"}),
+]
+_FEWEST_NODES = 5  # a spatial transform is 4 by 4
+_FEWEST_UNNAMED_SERIES = 10  # head motion has six parameters, and often their summaries
+# Short vectors are often as long as some matrix has edges. Motion and lesion loads are never
+# negative, and correlations nearly always are somewhere.
+_FEWEST_SIGNED_EDGES, _FEWEST_UNSIGNED_EDGES = 100, 2000
+_MOTION_TITLE = re.compile(r"(trans|rot)_?[xyz]|framewise.?displacement", re.IGNORECASE)
+_LARGE_MAP = 50_000
+_MOST_COMPANIONS = 8
+
+
+@dataclass(frozen=True)
+class Task:
+    """Files that were read as brain data.
+
+    Attributes
+    ----------
+    kind : str
+        The study-file key that takes the pattern.
+    ids : sequence of str
+        Whose scans they are. For a stack without ids, these only count its people.
+    keys : mapping
+        Further keys with which they were read.
+    questions : sequence of str
+        Keys that only the user can fill in.
+    """
+
+    kind: str
+    pattern: str
+    ids: Sequence[str]
+    keys: Mapping[str, Path | str] = field(default_factory=dict)
+    questions: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Reads candidates in a folder, whose ``shared`` files may be node tables, masks or atlases."""
+
+    folder: Path
+    shared: Sequence[str]
+
+    def per_person(self, pattern: str, files: Mapping[str, str]) -> Task:
+        """Read two people's files, or two others' in case one is damaged; else raise the cause."""
+        people = list(files)
+
+        def read(pair: list[str]) -> Task:
+            paths = {person: self.folder / files[person] for person in pair}
+            if IMAGE.search(pattern):
+                return self._images(pattern, paths)
+
+            def opened(layout: FileLayout) -> tuple[Source, FileLayout]:
+                runs = partial(read_runs, layout=layout, average_runs=True)
+                return {person: partial(runs, path) for person, path in paths.items()}, layout
+
+            return self._edges(pattern, opened)
+
+        return replace(_first(read, [people[:2], people[-2:]]), ids=people)
+
+    def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> Task:
+        """Read one file for everyone. Without ids, it must hold one of these counts of people."""
+        path = self.folder / name
+        if IMAGE.search(name):
+            if (file := ImageFile(path)).count not in counts:
+                raise InputError(f"{path} holds {file.count} maps, which fits no list of people.")
+            task = self._maps(name, {"1": partial(file.read, 0)})
+            return replace(task, ids=_counted(file.count), questions=["ids", *task.questions])
+
+        @cache
+        def read(is_series: bool) -> tuple[Source, FileLayout, bool] | InputError:
+            def with_ids(ids: list[str] | None) -> tuple[Source, FileLayout, bool]:
+                layout = FileLayout(is_series=is_series, ids=ids, known_ids=known_ids)
+                sources, layout = read_stack(path, layout, average_runs=True)
+                return sources[0], layout, ids is None
+
+            try:
+                return _first(with_ids, [None, *map(_counted, counts)])
+            except InputError as error:
+                return error  # kept, since a stack is slow to read
+
+        def opened(layout: FileLayout) -> tuple[Source, FileLayout]:
+            if isinstance(found := read(layout.is_series), InputError):
+                raise found
+            edge_order = found[1].edge_order or layout.edge_order
+            return found[0], replace(layout, edge_order=edge_order)
+
+        task = self._edges(name, opened)
+        found = read(task.kind == "timeseries")
+        has_ids = isinstance(found, tuple) and found[2]
+        return task if has_ids else replace(task, questions=["ids", *task.questions])
+
+    def _edges(self, pattern: str, opened: _Opener) -> Task:
+        def read(reading: tuple[str, dict[str, Any]]) -> Task:
+            kind, stand_ins = reading
+
+            def with_nodes(nodes: pd.DataFrame | None) -> list[str]:
+                asked = FileLayout(is_series=kind == "timeseries", nodes=nodes, **stand_ins)
+                source, layout = opened(asked)
+                _require_brain(pattern, source, layout, is_doubtful=bool(stand_ins))
+                return list(source)
+
+            fitting = _fitting(lambda path: with_nodes(self._node_tables[path]), self._node_tables)
+            ids = next(iter(fitting.values())) if len(fitting) == 1 else with_nodes(None)
+            return Task(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
+
+        readings = sorted(_READINGS, key=lambda r: says_series(pattern) and r[0] != "timeseries")
+        return _first(read, readings)
+
+    def _images(self, pattern: str, paths: Mapping[str, Path]) -> Task:
+        file = ImageFile(next(iter(paths.values())))
+        statistics = [label for label in file.labels if re.search("[TZ]stat|Zscr", label)]
+        if file.count >= MIN_TIME_POINTS and not statistics and len(file.image.shape) == 4:
+            atlases = _if_alone("atlas", self._companions(r"(atlas|dseg).*\.nii"))
+            return Task("bold", pattern, (), atlases, () if atlases else ["atlas"])
+        volume = statistics[0] if len(statistics) == 1 and file.count > 1 else None
+        task = self._maps(pattern, {p: partial(read_map, paths[p], volume or 0) for p in paths})
+        if volume:
+            return replace(task, keys={"volume": volume, **task.keys})
+        return replace(task, questions=["volume", *task.questions]) if file.count > 1 else task
+
+    def _maps(self, pattern: str, source: Mapping[str, Callable[[], Map]]) -> Task:
+        maps = Maps(source, None, zeros_are_missing=True)
+        maps.size(maps.ids[0])
+        maps.space(maps.ids)
+        example = source[maps.ids[0]]()
+        masks = _fitting(lambda path: Mask(path).space(example, []), self._companions("mask"))
+        keys = _if_alone("mask", masks)
+        is_large = example.values.size > _LARGE_MAP
+        return Task("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
+
+    @cached_property
+    def _node_tables(self) -> dict[Path, pd.DataFrame]:
+        return _fitting(lambda path: read_nodes(path, []), self._companions(r"nodes|\.node$"))
+
+    def _companions(self, words: str) -> list[Path]:
+        names = [name for name in self.shared if re.search(words, Path(name).name, re.IGNORECASE)]
+        return [self.folder / name for name in names] if len(names) <= _MOST_COMPANIONS else []
+
+
+def _require_brain(pattern: str, source: Source, layout: FileLayout, *, is_doubtful: bool) -> None:
+    """Refuse what the reader accepts, but is more likely motion, a transform or some scores."""
+    scans = Connectomes(source, layout, pattern)
+    space, first = scans.space(scans.ids[:2]), scans.ids[0]
+    stored = source[first]()[0]
+    if motion := list(filter(_MOTION_TITLE.match, stored.columns or ())):
+        raise InputError(f"{pattern} holds head motion: {listed(motion, 3)}.")
+    is_unnamed_series = layout.is_series and not says_series(pattern)
+    if space.n_nodes < (_FEWEST_UNNAMED_SERIES if is_unnamed_series else _FEWEST_NODES):
+        raise InputError(f"{pattern} would have only {space.n_nodes} regions.")
+    if is_doubtful and not says_edges(pattern) and stored.values.squeeze().ndim == 1:
+        is_signed = (scans.read(first) < 0).any()
+        if space.size < (_FEWEST_SIGNED_EDGES if is_signed else _FEWEST_UNSIGNED_EDGES):
+            raise InputError(f"{pattern} has {space.size} values a person, which may not be edges.")
+
+
+def _first(read: Callable[[Option], Result], options: Iterable[Option]) -> Result:
+    """Return the first reading that works, or raise what was wrong with the very first."""
+    refusals = []
+    for option in options:
+        try:
+            return read(option)
+        except InputError as error:
+            refusals.append(error)
+    raise refusals[0]
+
+
+def _fitting(read: Callable[[Path], Result], paths: Iterable[Path]) -> dict[Path, Result]:
+    results = {}
+    for path in paths:
+        with suppress(InputError):
+            results[path] = read(path)
+    return results
+
+
+def _if_alone(key: str, paths: Iterable[Path]) -> dict[str, Path]:
+    """Choose a file only where there is no choice."""
+    return {key: found[0]} if len(found := list(paths)) == 1 else {}
+
+
+def _counted(count: int) -> list[str]:
+    return [str(number) for number in range(1, count + 1)]
