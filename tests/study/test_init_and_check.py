@@ -71,13 +71,20 @@ def test_real_folders_are_drafted_and_pass_the_check(
     assert main(["init", str(shared_data / name), "--out", str(path)]) == 0
     atlas = (shared_data / "maps/atlas/cerebra_dseg.nii.gz").as_posix()
     mask = f'mask = {{ atlas = "{atlas}", labels = ["Putamen"] }} #'
-    path.write_text(path.read_text("utf-8").replace("# mask =", mask), "utf-8")
+    text = path.read_text("utf-8").replace("# mask =", mask)
+    assert f" {people} people." in text
+    choices = {
+        "connectomes/pain_3site": 'exclude = ["essen-005"]',  # nearly a copy of essen-004
+        "maps/soop_stroke": 'include = ["age >= 86"]',  # only to save reading 618 maps
+    }
+    text = text.replace("[participants]", f"[participants]\n{choices.get(name, '')}", 1)
+    path.write_text(text, "utf-8")
     study = load_study(path)
     assert check_study(study, Runner(1)).problem.target.label == target
-    assert len(study.dataset.ids) == people
+    assert name in choices or len(study.dataset.ids) == people
     assert study.file.participants.site == ("site" if "abide" in name or "pain" in name else None)
     assert [bool(task.mask) for task in study.file.brain.values()] == [name.startswith("maps")]
-    assert ".csv" not in "".join(re.findall("connectomes = .*", path.read_text("utf-8")))
+    assert ".csv" not in "".join(re.findall("connectomes = .*", text))
 
 
 def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, capsys, monkeypatch):
