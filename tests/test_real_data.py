@@ -102,3 +102,6 @@ def test_pixars_adults_who_have_only_an_age_do_no_harm(shared_data, target):
     result = evaluate(RidgeCPM(), people, target, design=quick(folds=10))
     assert row(result).value == pytest.approx(0.37, abs=0.04)
     assert row(result, model="mean").value == pytest.approx(0, abs=0.03)
+    design = quick(folds=10, confounds=["Age"])
+    adjusted = evaluate(RidgeCPM(), people, target, imputers=["pca", "complete"], design=design)
+    assert row(adjusted).value == pytest.approx(row(adjusted, imputer="complete").value, abs=0.03)

@@ -130,6 +130,32 @@ def test_leaving_sites_out_also_gives_the_accuracy_within_them(within, expected)
     assert f"Within them it is {found:.2f}" in result.verdict.remarks[0]
 
 
+@pytest.mark.parametrize("marked", [{"permute_within": "site"}, {"folds": "leave-one-site-out"}])
+@pytest.mark.parametrize("within", [0, 0.7])
+def test_added_r2_leaves_out_sites_that_no_comparator_holds_constant(marked, within):
+    data = at_sites(within)
+    data.table["age"] = np.random.default_rng(1).normal(size=180)
+    found, declared = (
+        row(
+            evaluate(RidgeCPM(), data, MeasureTarget("y"), design=quick(confounds=["age"], **each)),
+            "r2_added",
+        ).value
+        for each in (marked, {"site": "site"})
+    )
+    assert found < declared + 0.02
+    assert (found > 0.3) == bool(within)
+
+
+def test_signal_within_sites_is_claimed_though_a_new_sites_level_is_unknown():
+    data = at_sites(0.7)
+    data.table["y"] += np.array([5, -5, 2, -2, 5, -5])[np.arange(180) % 6]
+    design = quick(site="site", folds="leave-one-site-out", permutations=19)
+    result = evaluate(RidgeCPM(), data, MeasureTarget("y"), design=design)
+    assert row(result).value < 0 < row(result, "r2_added").value < 0.08
+    assert result.verdict.finding == "supported"
+    assert "added R² within sites" in result.verdict.headline
+
+
 def test_titles_of_sites_are_told_from_others():
     titles = [
         "site",

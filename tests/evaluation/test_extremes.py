@@ -3,7 +3,16 @@ import pandas as pd
 import pytest
 from cohorts import cohort, quick, row
 
-from prognome import Dataset, InputError, MeasureTarget, RidgeCPM, evaluate, predict, train
+from prognome import (
+    ChangeTarget,
+    Dataset,
+    InputError,
+    MeasureTarget,
+    RidgeCPM,
+    evaluate,
+    predict,
+    train,
+)
 from prognome.evaluation.extremes import refuse_gross_scans, refuse_gross_values
 
 A = MeasureTarget("a", ["b"])
@@ -57,6 +66,31 @@ def test_an_outcome_of_three_whole_values_stops_unless_it_is_a_quantity(values):
     assert np.isfinite(row(evaluate(RidgeCPM(), data, target, design=declared)).value)
 
 
+@pytest.mark.parametrize("tail", [[1, 2, 2, 3, 5, 8, 14, 1023], [1] * 6 + [9, 9, 99, 99]])
+def test_a_gross_value_is_found_where_most_people_score_zero(tail):
+    data = cohort(y=[0] * (60 - len(tail)) + tail)
+    with pytest.raises(InputError, match=f"{tail[-1]} for sub-059"):
+        evaluate(RidgeCPM(), data, MeasureTarget("y"), design=quick())
+
+
+def test_a_gross_change_between_two_ordinary_scores_stops():
+    data = aged()
+    data.table["post"] = data.table.pre + data.table.a
+    data.table.loc[data.table.pre.idxmax(), "post"] = data.table.post.min()
+    with pytest.raises(InputError, match=f"'post − pre' is -.* for {data.table.pre.idxmax()}"):
+        evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=quick())
+
+
+def test_a_gross_scan_stops_a_validation_but_is_only_flagged_in_a_prediction():
+    model, new = train(evaluate(RidgeCPM(), aged(), A, design=quick())), cohort(seed=1)
+    new.X[3] *= 100
+    with pytest.raises(InputError, match="usual size for sub-003"):
+        predict(model, new)
+    result = predict(model, Dataset(new.X, new.table[[]], new.spaces))
+    assert result.predictions.flag.dropna().index.tolist() == [3]
+    assert not any("As a group" in warning for warning in result.warnings)
+
+
 def test_a_longer_scale_runs():
     result = evaluate(RidgeCPM(), cohort(y=[1, 2, 3, 4] * 15), MeasureTarget("y"), design=quick())
     assert np.isfinite(row(result).value)
@@ -67,7 +101,7 @@ def test_ordinary_and_skewed_scores_seldom_stop(draw):
     rng, stops = np.random.default_rng(0), 0
     for _ in range(300):
         try:
-            refuse_gross_values(cohort(40, nodes=5, y=getattr(rng, draw)(size=40)), ["y"], ())
+            refuse_gross_values(pd.DataFrame({"y": getattr(rng, draw)(size=40)}), ())
         except InputError:
             stops += 1
     assert stops <= 3
@@ -90,7 +124,7 @@ def test_the_real_cohorts_pass(shared_data):
     assert len(paths) > 15
     for path in paths:
         table = pd.read_csv(path, sep="\t" if path.suffix == ".tsv" else ",").replace(-9999, np.nan)
-        refuse_gross_values(Dataset(np.empty((len(table), 0)), table), table.columns, ())
+        refuse_gross_values(table, ())
     for path in shared_data.glob("connectomes/*/connectomes_*.npz"):
         edges = np.load(path)["edges"]
         refuse_gross_scans(Dataset(edges, pd.DataFrame(index=range(len(edges)))), ())

@@ -39,11 +39,14 @@ class Comparators:
         The comparator that is part of every model, and whose columns leave the features.
     sites : tuple of str
         The columns that mark sites. The first is the one by which a site is new.
+    leaves_sites_out : bool
+        Whether the folds keep each of those sites out of its own training set.
     """
 
     columns: Mapping[str, tuple[str, ...]]
     rival: str
     sites: tuple[str, ...]
+    leaves_sites_out: bool = False
 
     @classmethod
     def of(cls, design: Design, target: Target, dataset: Dataset) -> "Comparators":
@@ -63,7 +66,8 @@ class Comparators:
         }
         named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
         rivals = [name for name in (PREDICTORS, CONFOUNDS) if name in named]
-        return cls({MEAN: (), **named}, [*rivals, BASELINE if held else MEAN][0], sites)
+        rival = [*rivals, BASELINE if held else MEAN][0]
+        return cls({MEAN: (), **named}, rival, sites, bool(sites) and sites[0] not in shared)
 
     @property
     def adjusted(self) -> tuple[str, ...]:
@@ -76,6 +80,13 @@ class Comparators:
         if not self.adjusted:
             return []
         return [name for name, used in self.columns.items() if set(used) <= set(self.adjusted)]
+
+    @property
+    def adds_within_sites(self) -> bool:
+        """Whether added R² is measured within sites, because no comparator can predict them."""
+        if not (self.adjusted and self.sites):
+            return False
+        return self.leaves_sites_out or self.sites[0] not in self.adjusted
 
     def read(self, dataset: Dataset, design: Design, target: Target) -> Covariates:
         """Read every comparator's columns."""

@@ -1,13 +1,15 @@
 """Stop on a value or a scan so far from all the others that it alone would decide the result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from prognome.covariates.columns import holds_numbers
-from prognome.data.dataset import Dataset, level_text
+from prognome.covariates.columns import holds_numbers, is_whole
+from prognome.data.dataset import Dataset
 from prognome.data.features import PRODUCT_WIDTH
 from prognome.errors import InputError, listed
+from prognome.targets.base import Target
 
 # A value is gross if it lies this many times as far from the median as all the ordinary ones.
 # Skewed scores have long tails, but no such gap in them.
@@ -23,29 +25,34 @@ MIN_PEOPLE = 10
 Accepted = Sequence[str | float]
 
 
-def refuse_gross_values(dataset: Dataset, names: Iterable[str], accepted: Accepted) -> None:
+def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted) -> None:
     """Name the people whose value in some column is gross, unless it or its column is accepted."""
-    for name in dict.fromkeys(names):
-        if name in accepted or not holds_numbers(dataset.column(name)):
+    for name, column in columns.items():
+        if name in accepted or not holds_numbers(column) or column.count() < MIN_PEOPLE:
             continue
-        values = dataset.scores([name])[:, 0]
-        known = np.flatnonzero(~np.isnan(values))
-        if len(known) < MIN_PEOPLE:
-            continue
-        distances = np.abs(values[known] - np.median(values[known]))
-        is_sparse = np.mean(distances == 0) > 0.5 and len(set(distances)) > 4
-        gross = known[_beyond_gap(distances, SPARSE_GAP if is_sparse else GAP)]
-        others = values[np.setdiff1d(known, gross)]
-        if wrong := [row for row in gross if values[row] not in accepted]:
-            people = listed(
-                (f"{level_text(values[row])} for {dataset.ids[row]}" for row in wrong), 4
-            )
+        values = column.dropna().astype(float)
+        distances = (values - values.median()).abs().to_numpy()
+        are_codes = is_whole(values) and values.nunique() <= 4
+        is_sparse = np.mean(distances == 0) > 0.5 and not are_codes
+        gross = _beyond_gap(distances, SPARSE_GAP if is_sparse else GAP)
+        if len(wrong := values[gross & ~values.isin(accepted)]):
+            people = listed((f"{value:.10g} for {person}" for person, value in wrong.items()), 4)
             raise InputError(
-                f"'{name}' is {people}, while all other values lie from {others.min():g} to "
-                f"{others.max():g}. So extreme a value would decide the whole result. If it is a "
-                "mistake, correct it, or list it under 'missing'. If it is real, add this under "
-                f'[participants]:\n  accept_extremes = ["{name}"]'
+                f"'{name}' is {people}, while all other values lie from {values[~gross].min():g} "
+                f"to {values[~gross].max():g}. So extreme a value would decide the whole result. "
+                "If it is a mistake, correct it, or list it under 'missing'. If it is real, add "
+                f'this under [participants]:\n  accept_extremes = ["{name}"]'
             )
+
+
+def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -> None:
+    """Check a target's scores, and then the target: two usual scores can make a gross change."""
+    scores = dataset.table[list(target.numeric_measures)]
+    refuse_gross_values(scores, accepted)
+    is_accepted = scores.isin(accepted).any(axis=None) or set(scores) & set(accepted)
+    if target.baseline and not is_accepted:
+        change = pd.DataFrame({target.label: target.battery(dataset)[:, 0]}, scores.index)
+        refuse_gross_values(change, accepted)
 
 
 def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
@@ -76,7 +83,8 @@ def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:
     """Mark the few largest distances, if a gap of so many times sets them apart from the rest."""
     ordered = np.sort(distances)[::-1]
     few = max(int(MOST_GROSS * len(ordered)), 1)
-    gaps = (ordered[:few] > gap * ordered[1 : few + 1]) & (ordered[2 * few] > 0)
+    # The ordinary ones give no scale unless a few of them differ from the median.
+    gaps = (ordered[:few] > gap * ordered[1 : few + 1]) & (ordered[4 : few + 4] > 0)
     return distances >= ordered[np.flatnonzero(gaps)[-1]] if gaps.any() else distances < 0
 
 

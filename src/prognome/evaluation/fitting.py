@@ -24,6 +24,8 @@ from prognome.targets.base import FoldTarget
 from prognome.version import __version__
 
 MIN_TRAINED = 3
+# A covariate is far beyond a range if it passes an end by this share of the range.
+FAR_BEYOND = 0.25
 NO_ROOM = "there were as many clinical predictors as training people, so the images were not used"
 
 
@@ -69,12 +71,20 @@ def task_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: Detail = 
 def expected_scores(
     problem: Problem, train: np.ndarray, batteries: Sequence[np.ndarray]
 ) -> Sequence[np.ndarray | float]:
-    """Return what the covariates predict of each training battery, if an imputer will need it."""
+    """Return what the covariates predict of each training battery, if an imputer will need it.
+
+    It is NaN for people who are unlike any who have the target, such as adults among children.
+    """
     has_gaps = np.isnan(np.asarray(batteries)[..., : problem.target.n_own]).any()
     if not (problem.comparators.adjusted and problem.imputes and has_gaps):
         return [0.0] * len(batteries)
     model = CovariateModel(problem.adjusted, train, train[:0])
-    return np.split(model.expected(np.hstack(batteries)), len(batteries), axis=1)
+    expected, numbers = model.expected(np.hstack(batteries)), model.numbers
+    if (has_target := problem.target.testable(batteries[0])).any():
+        low, high = numbers[has_target].min(axis=0), numbers[has_target].max(axis=0)
+        beyond = np.maximum(low - numbers, numbers - high) > FAR_BEYOND * (high - low)
+        expected[beyond.any(axis=1)] = np.nan
+    return np.split(expected, len(batteries), axis=1)
 
 
 def fold_targets(problem: Problem, fold: Fold, batteries: np.ndarray) -> list[FoldTarget]:

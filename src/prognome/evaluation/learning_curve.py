@@ -53,8 +53,8 @@ class LearningCurve:
     def _row(self, share: float, full: float) -> tuple[object, ...]:
         intervals, values = self._observed.intervals, self._values[share]
         value, jackknife = float(np.mean(values)), self._jackknives[share]
-        less = (0, self._observed.best_comparator(0)) if self._metric == "r2_added" else None
-        ends, gain_ends = intervals.around("r2", value, _PRIMARY, less, jackknife), (np.nan, np.nan)
+        ends = self._observed.interval(self._metric, _PRIMARY, (value, jackknife))
+        gain_ends = np.nan, np.nan
         if not intervals.reason:
             large, small = (
                 each.means(self._metric)[1] for each in (intervals.jackknife, jackknife)

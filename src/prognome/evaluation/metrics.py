@@ -120,13 +120,12 @@ def within_sites(
         values - (np.where(scored, values, 0) @ members / counts) @ members.T
         for values in (observed, predicted)
     ]
-    found = accuracy(*centred, total=total)
-    return {name + WITHIN_SITE: found[name] for name in ("r2", "r")}
+    return accuracy(*centred, total=total)
 
 
 def added(r2: np.ndarray, nested: Sequence[int], axis: int) -> np.ndarray:
-    """Take away the R² of the best comparator that the models contain."""
-    return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True))
+    """Take away the R² of the best comparator that the models contain, unless it is negative."""
+    return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True, initial=0))
 
 
 def discrimination(
@@ -205,7 +204,14 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
         nested=problem.comparators.nested,
     )
     if (sites := problem.sites) is not None:
-        metrics |= within_sites(observed, pooled.predicted, sites, total)
+        within = within_sites(observed, pooled.predicted, sites, total)
+        metrics |= {name + WITHIN_SITE: within[name] for name in ("r2", "r")}
+        if problem.comparators.adds_within_sites:
+            nested = [problem.all_models.index(name) for name in problem.comparators.nested]
+            overall = accuracy(observed, pooled.predicted, total=total)
+            # As a share of all the variance, like added R² in any other study.
+            share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
+            metrics["r2_added"] = added(within["r2"], nested, axis=2) * share
     if isinstance(target, LatentTarget):
         whole = np.array([target.whole(battery) for battery in pooled.batteries])[:, None, None]
         on_whole = accuracy(np.where(whole, observed, np.nan), pooled.predicted, total=total)

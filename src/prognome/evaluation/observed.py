@@ -9,7 +9,7 @@ import numpy as np
 from prognome.evaluation.fold_result import FoldResult
 from prognome.evaluation.folds import Fold, make_folds
 from prognome.evaluation.importance import ImportanceTally
-from prognome.evaluation.intervals import Intervals
+from prognome.evaluation.intervals import Intervals, Jackknife
 from prognome.evaluation.metrics import Metrics, added, score
 from prognome.evaluation.pooling import Pooled, cross_validation
 from prognome.evaluation.problem import Problem
@@ -50,21 +50,22 @@ class Observed:
         """Each metric, pooled within repeats and averaged over them, by imputer and model."""
         scores = [score(self.problem, pooled) for pooled in self.pooled]
         means = {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
-        if nested := self._nested:  # the best comparator is that of the table, not of each repeat
-            means["r2_added"] = added(means["r2"], nested, axis=1)
+        # The best comparator is that of the table, not that of each repeat.
+        if self._nested and not self.problem.comparators.adds_within_sites:
+            means["r2_added"] = added(means["r2"], self._nested, axis=1)
         return means
 
-    def interval(self, metric: str, arm: tuple[int, int]) -> tuple[float, float]:
-        """Return the 95% interval of one metric of an (imputer, model) pair."""
-        value = self.metrics[metric][arm]
-        if metric == "r2_added":
-            return self.intervals.around("r2", value, arm, (arm[0], self.best_comparator(arm[0])))
-        return self.intervals.around(metric, value, arm)
-
-    def best_comparator(self, imputer: int) -> int:
-        """Return the place of the comparator that added R² is measured from."""
-        r2 = np.nan_to_num(self.metrics["r2"][imputer], nan=-np.inf)
-        return max(reversed(self._nested), key=lambda place: r2[place])
+    def interval(
+        self, metric: str, arm: tuple[int, int], curve: tuple[float, Jackknife] | None = None
+    ) -> tuple[float, float]:
+        """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
+        value, jackknife = curve or (self.metrics[metric][arm], None)
+        if metric != "r2_added" or self.problem.comparators.adds_within_sites:
+            return self.intervals.around(metric, value, arm, None, jackknife)
+        r2 = np.nan_to_num(self.metrics["r2"][arm[0]])
+        best = max(reversed(self._nested), key=lambda place: r2[place])
+        less = (arm[0], best) if r2[best] > 0 else None
+        return self.intervals.around("r2", value, arm, less, jackknife)
 
     @property
     def _nested(self) -> list[int]:

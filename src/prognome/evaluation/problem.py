@@ -15,7 +15,11 @@ from prognome.errors import InputError, listed, suggestion
 from prognome.evaluation import checks
 from prognome.evaluation.comparators import NAMES, Comparators
 from prognome.evaluation.design import Design
-from prognome.evaluation.extremes import refuse_gross_scans, refuse_gross_values
+from prognome.evaluation.extremes import (
+    refuse_gross_outcome,
+    refuse_gross_scans,
+    refuse_gross_values,
+)
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.base import BatchRegressor
 from prognome.models.battery_ridge import BatteryRidge
@@ -83,8 +87,8 @@ class Problem:
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
-        numbers = [*target.numeric_measures, *covariates.number_names]
-        refuse_gross_values(dataset, numbers, design.accept_extremes)
+        refuse_gross_outcome(dataset, target, design.accept_extremes)
+        refuse_gross_values(dataset.table[list(covariates.number_names)], design.accept_extremes)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         oriented = target.oriented(battery)
         problem = cls(

@@ -41,7 +41,8 @@ def judge(
         headline = f"{model} with '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
     remarks = (*_comparisons(problem, rows, model), *_limits(problem))
-    figures, claim = _figures(problem, rows, model), problem.target.label
+    is_tested = not np.isnan(main.p) and smallest_p <= ALPHA
+    figures, claim = _figures(problem, rows, model, is_tested), problem.target.label
     claim += f" beyond {listed(adjusted, 5)}" if adjusted else ""
     if np.isnan(main.p):
         headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
@@ -52,7 +53,6 @@ def judge(
             f"about {claim} ({figures}). A test needs {round(1 / ALPHA) - 1} distinct ones."
         )
         return Verdict("untested", headline, remarks)
-    figures += f", p = {main.p:.3g}"
     leads = primary_leads(problem, differences, "r2")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
     if objection := _objection(problem, rows.loc[model], leads["value"]):
@@ -67,10 +67,12 @@ def judge(
     )
 
 
-def _figures(problem: Problem, rows: pd.DataFrame, model: str) -> str:
-    comparators = problem.comparators
+def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
+    comparators, main = problem.comparators, rows.loc[model, problem.main_metric]
     name = "added R²" if comparators.adjusted else "R²"
-    figures = f"{name} = {_with_interval(rows.loc[model, problem.main_metric])}"
+    name += " within sites" if comparators.adds_within_sites else ""
+    figures = f"{name} = {_with_interval(main)}"
+    figures += f", p = {main.p:.3g}" if is_tested else ""
     if problem.has_classes:
         auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
         if comparators.adjusted:
@@ -85,6 +87,10 @@ def _objection(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str 
     comparators = problem.comparators
     if not scores.p[problem.main_metric] <= ALPHA:
         return "the permutation test is not significant"
+    if comparators.adds_within_sites and not scores.value["r2_added"] > 0:
+        return f"within sites the model does no better than {comparators.title(comparators.rival)}"
+    if comparators.leaves_sites_out and comparators.sites[0] in comparators.adjusted:
+        return None  # the claim is about people at one site, whatever that site's level
     for name in comparators.columns:
         if not leads[name] > 0:
             return f"the model does no better than {comparators.title(name)}"
@@ -101,7 +107,11 @@ def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[s
     if comparators.adjusted:
         rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
         meaning = "Only that gain can be the brain's own."
-        if best != rival:
+        if comparators.adds_within_sites:
+            meaning = "Both count the differences between sites, which added R² leaves out."
+        elif r2[best] < 0:
+            meaning = "A negative R² counts as zero in added R²."
+        elif best != rival:
             meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
         alone = rows.loc[model, "r2_brain_alone"].value
         yield (
@@ -110,12 +120,12 @@ def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[s
         )
     if BASELINE in comparators.columns and comparators.rival != BASELINE:
         yield f"The baseline score alone, without any image, gives R² = {r2[BASELINE]:.2f}."
-    if comparators.sites and comparators.sites[0] not in comparators.adjusted:
+    if comparators.sites and not comparators.adjusted:
         site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
         advice = f' To test what the images add to it, set site = "{site}".'
         yield (
             f"R² counts the differences between levels of {site} too. Within them it is "
-            f"{within:.2f}.{advice if SITE in comparators.columns else ''}"
+            f"{within:.2f}.{advice}"
         )
 
 

@@ -31,8 +31,11 @@ def flags(
     for task, columns in tasks.items():
         missing = np.isnan(people.X[:, columns]).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
+    # A few strange scans are no shift of the cohort.
+    ordinary = np.all(np.equal(marks, ""), axis=0)
+    ordinary |= ordinary.mean() < 0.5
     for (task, columns), scatter in zip(tasks.items(), model.scatters, strict=False):
-        if z2 := scatter.shift(people.X[:, columns], model.filling.means[columns]):
+        if z2 := scatter.shift(people.X[:, columns][ordinary], model.filling.means[columns]):
             shifted.append(
                 f"the average scan of '{task}' (mean z² {z2:.1f}, where chance gives at most "
                 f"{scatter.limit:.1f})"

@@ -10,7 +10,7 @@ from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError, listed
 from prognome.evaluation.comparators import BASELINE, MEAN
-from prognome.evaluation.extremes import Accepted, refuse_gross_values
+from prognome.evaluation.extremes import Accepted, refuse_gross_scans, refuse_gross_values
 from prognome.evaluation.scored import MIN_JACKKNIFED, Scored
 from prognome.evaluation.subgroups import named_levels, subgroups_table
 from prognome.prediction import margins, validation
@@ -76,7 +76,7 @@ def predict(
     subgroups : sequence of str
         Columns, such as site, within whose levels the model is also scored.
     accept_extremes : sequence of str or float
-        Outcome columns, or single values, that are real although they lie far from all the others.
+        Outcome columns, tasks or single values that are real, although far from all the others.
     """
     place = margins.position(level)
     people = matched(people, model.spaces, model.formula.n_features)
@@ -85,11 +85,6 @@ def predict(
         raise InputError(
             "Nobody can be given a prediction: "
             f"{listed(why for why, who in unusable.items() if who.any())}."
-        )
-    if not model.outcome.classes:
-        outcomes = [column for column in model.outcome.columns if column in people.table]
-        refuse_gross_values(
-            people, outcomes if outcomes == model.outcome.columns else (), accept_extremes
         )
     found, name = model.predict_all(people), model.record.model
     limits = {each: model.interval(each, people, found[each], place) for each in model.margins}
@@ -100,6 +95,10 @@ def predict(
     scored, scoring_notes = _scored(model, people, found, group)
     scores = by_level = pd.DataFrame()
     if scored:
+        observed = pd.DataFrame({model.outcome.label: scored.observed[0]}, people.ids)
+        if not {*model.outcome.columns} & {*accept_extremes}:
+            refuse_gross_values(observed, accept_extremes)
+        refuse_gross_scans(people, accept_extremes)
         scores = validation.validate(scored, limits).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))

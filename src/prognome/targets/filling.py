@@ -39,20 +39,24 @@ def fill(
     A measure that nobody here has stays missing. So does a person with no score, since a guess
     from nothing is no measurement; only a ``SimpleImputer``, which never looks, fills them.
     """
-    observed = ~np.isnan(battery)
+    unexplained = battery - expected
+    observed = ~np.isnan(unexplained)
     if imputer is None or not observed.any():
         return Filling(battery)
     used = observed.any(axis=0)
     people = observed.any(axis=1) | isinstance(imputer, SimpleImputer)
     used_names = [name for name, is_used in zip(names, used, strict=True) if is_used]
     fitted, filled, cells = clone(imputer), battery.copy(), np.ix_(people, used)
-    unexplained = battery - expected
     # What remains of a score that is itself a covariate is rounding error.
     constant = _span(unexplained) < 1e-4 * _span(battery)
     unexplained[:, constant] = 0 * unexplained[:, constant] + np.fmax.reduce(unexplained)[constant]
     filled[cells] = fitted.fit_transform(pd.DataFrame(unexplained[cells], columns=used_names))
     filled = _within_range(filled + expected, battery, battery)
     notes = [f"no training person had '{name}'" for name in names if name not in used_names]
+    if np.isnan(expected).any():
+        notes.append(
+            "people with covariates far beyond those of anyone with the target did not train"
+        )
     notes += getattr(fitted, "notes_", [])
     return Filling(filled, fitted, used, used_names, tuple(notes))
 
