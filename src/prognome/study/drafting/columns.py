@@ -120,7 +120,7 @@ class ColumnSurvey:
             raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
         if keys.get("measure") in self.scores:
             MeasureTarget(keys["measure"]).check_scale(dataset, ())
-        refuse_gross_values(dataset, titles, ())
+        refuse_gross_values(table, ())
 
     def _sure_codes(self, title: str) -> list[float]:
         """Only a code such as -999, in a score with no other negative value, leaves no doubt."""
