@@ -9,7 +9,7 @@ from comparisons import Row, abide, draws, paired, predict, r2, split, standardi
 from sklearn.linear_model import RidgeCV
 
 from prognome import BatteryRidge, Design, IterativePCAImputer, MeasureTarget, RidgeCPM
-from prognome.evaluation.problem import Problem
+from prognome.engine.problem import Problem
 
 Scores = Callable[[np.ndarray, np.ndarray], np.ndarray]
 SIMULATED, REAL = "Simulated scores, ABIDE scans", "ABIDE, simulated gaps"

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import stats
 
 from prognome import Dataset, EdgeSpace
-from prognome.evaluation.fitting import fit_fold, seeded_imputers
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.problem import Problem
+from prognome.engine.fitting import fit_fold, seeded_imputers
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
 from prognome.seeds import draw_seed, stream
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -15,11 +15,11 @@ from prognome import (
     StepwiseBagging,
     evaluate,
 )
-from prognome.evaluation import intervals
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.metrics import score
-from prognome.evaluation.pooling import cross_validation
-from prognome.evaluation.problem import Problem
+from prognome.engine.folds import Fold
+from prognome.engine.pooling import cross_validation
+from prognome.engine.problem import Problem
+from prognome.inference import intervals
+from prognome.inference.metrics import score
 from prognome.seeds import stream
 from prognome.targets.base import Target
 
@@ -62,7 +62,7 @@ def truth(n: int, signal: str, n_draws: int) -> dict[tuple[str, str], float]:
     n_train, rows = n - 1 if n < 30 else n * (FOLDS - 1) // FOLDS, []
     for number in range(n_draws):
         cohort, target, settings = draw(generator, n_train + N_FRESH, signal)
-        with patch("prognome.evaluation.checks.duplicate_pairs", return_value=[]):
+        with patch("prognome.engine.checks.duplicate_pairs", return_value=[]):
             problem = Problem.of(MODELS, cohort, target, None, Design(**settings))
         fresh = np.arange(n_train, n_train + N_FRESH)
         fold = Fold(0, fresh, np.arange(n_train), fresh, number)

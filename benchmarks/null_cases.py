@@ -26,8 +26,8 @@ from prognome import (
     VoxelSpace,
     evaluate,
 )
-from prognome.evaluation.metrics import BEYOND_BASELINE
 from prognome.imputers.catalogue import IMPUTERS
+from prognome.inference.metrics import BEYOND_BASELINE
 from prognome.seeds import stream
 from prognome.targets.base import Target
 
@@ -294,9 +294,7 @@ def rejections(
     cohort = Dataset(X, pd.DataFrame(columns), case.spaces)
     # Undeclared twins are so alike that the check for copies would stop the run.
     with (
-        patch("prognome.evaluation.checks.duplicate_pairs", return_value=[])
-        if naive
-        else nullcontext()
+        patch("prognome.engine.checks.duplicate_pairs", return_value=[]) if naive else nullcontext()
     ):
         result = evaluate(
             case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)

@@ -10,8 +10,8 @@ from comparisons import CONNECTOMES, ROOT, Row, draws, paired, predict, r2, spli
 
 from prognome import Design, MeasureTarget, Runner, evaluate, load_study
 from prognome.covariates.columns import Covariates
-from prognome.evaluation.comparators import MEAN, PREDICTORS, Comparators
-from prognome.evaluation.problem import Problem
+from prognome.engine.comparators import MEAN, PREDICTORS, Comparators
+from prognome.engine.problem import Problem
 from prognome.models.catalogue import MODELS, SIX_METHODS
 
 SIMULATED = "Simulated outcome, Wager's maps"

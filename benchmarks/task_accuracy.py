@@ -10,7 +10,7 @@ from comparisons import Row, abide, draws, paired, pixar, predict, r2, split, st
 from prognome import ChangeTarget, Design, MeasureTarget, RidgeCPM
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
-from prognome.evaluation.problem import Problem
+from prognome.engine.problem import Problem
 
 N_VOXELS = 300
 

@@ -7,7 +7,7 @@ from studies import IDS, write_data, write_study
 
 from prognome import InputError, machine
 from prognome.cli import main
-from prognome.io import limits
+from prognome.readers import limits
 from prognome.study import check
 
 LIMITED = """

@@ -54,7 +54,7 @@ def check(study: Path, /, *, jobs: int | None = None) -> None:
         The threads to estimate for; by default one per core.
     """
     from prognome.console import Screen
-    from prognome.evaluation.runner import Runner
+    from prognome.engine.runner import Runner
     from prognome.study.check import check_study
 
     screen, runner = Screen(), Runner(jobs)
@@ -90,7 +90,7 @@ def run(
         The format of the figure files.
     """
     from prognome.console import Screen
-    from prognome.evaluation.runner import Runner
+    from prognome.engine.runner import Runner
     from prognome.study.commands import Output, run_study
 
     screen = Screen()
@@ -127,7 +127,7 @@ def simulate(
         The format of the figure files.
     """
     from prognome.console import Screen
-    from prognome.evaluation.runner import Runner
+    from prognome.engine.runner import Runner
     from prognome.study.commands import Output, simulate_study
 
     screen = Screen()
@@ -164,8 +164,8 @@ def predict(
         The format of the figure files.
     """
     from prognome.console import Screen
-    from prognome.io.model_file.saving import load_model
     from prognome.prediction.predictor import Predictor
+    from prognome.storage.model_file.saving import load_model
     from prognome.study.commands import Output, predict_study
 
     screen, loaded = Screen(), load_model(model)

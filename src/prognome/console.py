@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.runner import Progress, Stage
+from prognome.engine.runner import Progress, Stage
+from prognome.inference.evaluate import Evaluation
 from prognome.machine import memory, size_text
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.data.partition import deal
-from prognome.data.products import products
-from prognome.data.training_set import TrainingSet
+from prognome.prepare.products import products
+from prognome.prepare.training_set import TrainingSet
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -35,7 +35,7 @@ def test_every_view_equals_plain_numpy_on_the_training_rows(order, n_confounds, 
         training.weigh(sparse_weights, test, terms[test]), adjusted[test] @ sparse_weights
     )
     assert_allclose(training.gram(), centred @ centred.T, atol=1e-8)
-    (block,) = training.blocks(np.array([3, 4, 900]))
+    (block,) = training.chunks(np.array([3, 4, 900]))
     assert_allclose(block.values, centred[:, [3, 4, 900]], atol=1e-12)
     for count, n_squared in [(1, 0), (3, 0), (3, 2)]:
         weights = centred[:, :count].T.copy()
@@ -95,7 +95,7 @@ def test_every_view_fills_missing_scans_as_a_plain_regression_does(order, n_conf
     assert_allclose(training.weigh(weights, everyone, terms), filled @ weights)
     assert_allclose(training.gram(), expected @ expected.T)
     assert_allclose(training.gram(1), expected[:, 500:509] @ expected[:, 500:509].T, atol=1e-12)
-    (block,) = training.blocks(np.array([4, 501, 513]), scaled=True)
+    (block,) = training.chunks(np.array([4, 501, 513]), scaled=True)
     assert_allclose(block.values, (expected / expected.std(axis=0))[:, [4, 501, 513]], atol=1e-12)
     ((_, sums, _),) = products(training, expected[:, :1].T.copy(), expected[:0])
     assert_allclose(sums, expected[:, :1].T @ expected, atol=1e-10)

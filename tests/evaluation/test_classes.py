@@ -7,8 +7,8 @@ from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
-from prognome.evaluation.intervals import limits
-from prognome.evaluation.metrics import discrimination, sum_without_each
+from prognome.inference.intervals import limits
+from prognome.inference.metrics import discrimination, sum_without_each
 
 
 def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):

@@ -11,8 +11,8 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_predict
 
 from prognome import ChangeTarget, InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.evaluation.fitting import fold_targets
-from prognome.evaluation.folds import make_folds
+from prognome.engine.fitting import fold_targets
+from prognome.engine.folds import make_folds
 
 Y = MeasureTarget("y")
 
@@ -56,7 +56,7 @@ def test_removal_equals_regression_inside_each_fold():
     data.table["y"] += 300 * (data.table.site == "west") + 7 * np.arange(150) % 50
     data.table["y"] += 1000 * (data.table.site == "north")
     # With effects this plain nothing is shrunk, and the model is least squares.
-    with patch("prognome.evaluation.checks.COPY_R2", 1):
+    with patch("prognome.engine.checks.COPY_R2", 1):
         result = evaluate(Ridge(30), data, Y, design=quick(confounds=["site"]))
     own = result.predictions.query("model == 'Ridge'")
     sites, y, expected = pd.get_dummies(data.table.site), data.table.y.to_numpy(), np.empty(150)

@@ -20,8 +20,8 @@ from prognome import (
     Runner,
     evaluate,
 )
-from prognome.evaluation.feature_tables import feature_tables
-from prognome.evaluation.runner import Progress
+from prognome.engine.runner import Progress
+from prognome.results.feature_tables import feature_tables
 
 A = MeasureTarget("a", ["b", "c"])
 

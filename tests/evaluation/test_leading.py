@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from prognome import EdgeSpace, VoxelSpace
-from prognome.evaluation import leading
-from prognome.evaluation.importance import Importance
+from prognome.inference.importance import Importance
+from prognome.results import leading
 
 
 def importance(pattern, **frequencies):

@@ -21,10 +21,10 @@ from prognome import (
     VoxelSpace,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.evaluation.fitting import Detail, fit_fold, fold_targets
-from prognome.evaluation.folds import make_folds
-from prognome.evaluation.probabilities import as_probabilities
-from prognome.evaluation.problem import Problem
+from prognome.engine.calibration import as_probabilities
+from prognome.engine.fitting import Detail, fit_fold, fold_targets
+from prognome.engine.folds import make_folds
+from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import IMPUTERS
 
 # The one-sided networks may be empty, and then would not move with the training scans.

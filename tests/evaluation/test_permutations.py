@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 from prognome import ChangeTarget, Design, InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.evaluation.folds import make_folds
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.shuffling import Shuffler
-from prognome.evaluation.significance import p_values
+from prognome.engine.folds import make_folds
+from prognome.engine.problem import Problem
+from prognome.inference.shuffling import Shuffler
+from prognome.inference.significance import p_values
 
 A = MeasureTarget("a", ["b", "c"])
 

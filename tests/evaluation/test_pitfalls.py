@@ -15,8 +15,8 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
-from prognome.evaluation.duplicates import duplicate_pairs
-from prognome.evaluation.feature_tables import feature_tables
+from prognome.engine.duplicates import duplicate_pairs
+from prognome.results.feature_tables import feature_tables
 
 Y = MeasureTarget("y")
 

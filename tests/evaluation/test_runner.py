@@ -9,10 +9,10 @@ from cohorts import cohort, dataset, quick
 from threadpoolctl import threadpool_info
 
 from prognome import InputError, MeasureTarget, RandomForest, RidgeCPM, Runner, evaluate, machine
-from prognome.evaluation.fold_result import FoldResult
-from prognome.evaluation.footprint import LIBRARY_BYTES, Footprint
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Stage, Task
+from prognome.engine.fold_result import FoldResult
+from prognome.engine.footprint import LIBRARY_BYTES, Footprint
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Stage, WorkItem
 
 
 class Shelf(dict):
@@ -33,7 +33,7 @@ def run(works, problem, **settings):
         return FoldResult(np.array(number), np.empty(0))
 
     tasks = (
-        Task(str(n), partial(work, n), lambda result: collected.append(int(result.truth)))
+        WorkItem(str(n), partial(work, n), lambda result: collected.append(int(result.truth)))
         for n in range(len(works))
     )
     Runner(**settings).run([Stage("all", len(works), tasks)], problem)

@@ -6,9 +6,9 @@ from scipy import stats
 from sklearn.metrics import mean_absolute_error, r2_score
 
 from prognome import InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.evaluation.gaps import gaps_table
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.subgroups import levels
+from prognome.engine.problem import Problem
+from prognome.inference.gaps import gaps_table
+from prognome.inference.subgroups import levels
 
 TARGET = MeasureTarget("a", ["b"])
 

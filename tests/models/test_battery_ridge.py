@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 
 from prognome import BatteryRidge, InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
-from prognome.data.training_set import TrainingSet
-from prognome.models.battery_ridge import composite
+from prognome.models.linear.battery_ridge import composite
+from prognome.prepare.training_set import TrainingSet
 
 
 def study(seed, related=1.0, n=100):

@@ -8,8 +8,8 @@ from scipy import stats
 
 from prognome import InputError, RandomForest
 from prognome.data.features import FeatureMatrix
-from prognome.data.training_set import TrainingSet
-from prognome.models import trees
+from prognome.models.forests import trees
+from prognome.prepare.training_set import TrainingSet
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
-from prognome.data.training_set import TrainingSet
-from prognome.models import dual_ridge, edge_selection, nested_recipe, paper_recipe
-from prognome.models.dual_ridge import Split
+from prognome.models.linear import dual_ridge, edge_selection, nested_recipe, paper_recipe
+from prognome.models.linear.dual_ridge import Split
+from prognome.prepare.training_set import TrainingSet
 
 
 @pytest.fixture(scope="module")

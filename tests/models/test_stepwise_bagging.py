@@ -5,10 +5,10 @@ from sklearn.svm import SVR
 
 from prognome import LinearSVM, StepwiseBagging
 from prognome.data.features import FeatureMatrix
-from prognome.data.training_set import TrainingSet
-from prognome.models import trees
 from prognome.models.catalogue import MODELS
-from prognome.models.stepwise_bagging import rank_candidates
+from prognome.models.forests import trees
+from prognome.models.forests.stepwise_bagging import rank_candidates
+from prognome.prepare.training_set import TrainingSet
 
 SMALL = {"n_selection_trees": 1000, "n_estimators": 200, "random_state": 0}
 

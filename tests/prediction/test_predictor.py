@@ -27,9 +27,9 @@ from prognome import (
     train,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.evaluation.fitting import Detail
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.pooling import _run_fold
+from prognome.engine.fitting import Detail
+from prognome.engine.folds import Fold
+from prognome.engine.pooling import _run_fold
 from prognome.prediction.margins import margins
 from prognome.seeds import draw_seed, stream
 

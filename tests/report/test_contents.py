@@ -25,7 +25,7 @@ from prognome import (
 )
 from prognome.cli import main
 from prognome.imputers.catalogue import IMPUTERS
-from prognome.io.checksums import Inputs
+from prognome.readers.checksums import Inputs
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin

@@ -13,8 +13,8 @@ from distributed import Client, LocalCluster
 from studies import QUICK, REST, tables, write_data, write_study
 
 from prognome.cli import main
-from prognome.evaluation import cluster, remote
-from prognome.io.task_store import TaskStore
+from prognome.engine import cluster, remote
+from prognome.storage.progress import ProgressStore
 from prognome.study import clusters
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -47,14 +47,14 @@ def run(folder, out, *options, section="", name="run"):
 
 
 def after_saving(monkeypatch, count, action):
-    put, saved = TaskStore.put, []
+    put, saved = ProgressStore.put, []
 
     def put_then_act(*arguments):
         saved.append(put(*arguments))
         if len(saved) == count:
             action()
 
-    monkeypatch.setattr(TaskStore, "put", put_then_act)
+    monkeypatch.setattr(ProgressStore, "put", put_then_act)
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_dask_gives_the_same_answer_though_a_worker_is_killed(folder, client, mo
     assert set(sent.values()) == {45}
     client.wait_for_workers(2)
     assert client.run(os.getpid) != pids
-    assert not any(client.run(lambda: len(remote._guests)).values())
+    assert not any(client.run(lambda: len(remote._held)).values())
     section = f'[cluster]\naddress = "{client.scheduler.address}"'
     assert run(folder, "there-simulated", section=section, name="simulate") == 0
     assert tables(folder / "there-simulated") == tables(folder / "here-simulated")
@@ -213,5 +213,5 @@ def test_two_runs_that_send_the_same_features_do_not_mix(monkeypatch):
     assert remote.prepare("study", "second", X, 4, *rest)
     remote.receive("study", "second", 0, -X[:, :2], None, *rest)
     remote.receive("study", "first", 2, X[:, 2:], None, *rest)
-    assert remote._guests["here", "study"].features.values.tolist() == X.tolist()
+    assert remote._held["here", "study"].features.values.tolist() == X.tolist()
     remote.forget("study", "second", worker)

@@ -8,9 +8,9 @@ import pytest
 from studies import QUICK, REST, tables, write_data, write_study
 
 from prognome.cli import main
-from prognome.evaluation import pooling
-from prognome.io.task_store import FILE_NAME, TaskStore
+from prognome.engine import pooling
 from prognome.simulation import trial
+from prognome.storage.progress import FILE_NAME, ProgressStore
 
 MODELS = 'models = ["ridge-cpm", "rf-bs"]\n[models.rf-bs]\nn_selection_trees = 30\nn_estimators = 9'
 GRID = "[simulation]\nrates = [0.2]\ntrials = 3"
@@ -19,13 +19,13 @@ GRID = "[simulation]\nrates = [0.2]\ntrials = 3"
 KILLED = """
 import os, signal, sys
 from prognome.cli import main
-from prognome.io.task_store import TaskStore
-put, saved = TaskStore.put, []
+from prognome.storage.progress import ProgressStore
+put, saved = ProgressStore.put, []
 def put_then_die(*arguments):
     saved.append(put(*arguments))
     if len(saved) == 7:
         os.kill(os.getpid(), signal.{name})
-TaskStore.put = put_then_die
+ProgressStore.put = put_then_die
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main(sys.argv[1:])
 """
@@ -80,14 +80,14 @@ def test_more_permutations_reuse_those_done(tmp_path, fits):
 def test_a_full_disk_keeps_what_was_done_and_other_settings_cannot_take_it_over(
     tmp_path, monkeypatch, capsys
 ):
-    study, start = study_in(tmp_path, permutations=320), TaskStore.__init__
+    study, start = study_in(tmp_path, permutations=320), ProgressStore.__init__
 
     def start_small(store, *arguments):
         start(store, *arguments)
         store._database.execute("PRAGMA max_page_count = 8")
 
     with monkeypatch.context() as patch:
-        patch.setattr(TaskStore, "__init__", start_small)
+        patch.setattr(ProgressStore, "__init__", start_small)
         assert main(command(study, "out")) == 2
     assert "disk is full. Free some space" in capsys.readouterr().err
     study.write_text("seed = 1\n" + study.read_text())
@@ -98,7 +98,7 @@ def test_a_full_disk_keeps_what_was_done_and_other_settings_cannot_take_it_over(
 
 def test_a_folder_in_use_is_refused(tmp_path, capsys):
     (tmp_path / "out").mkdir()
-    held = TaskStore(tmp_path / "out", "another")
+    held = ProgressStore(tmp_path / "out", "another")
     assert main(command(study_in(tmp_path), "out", "run", "--overwrite")) == 2
     held.close()
     assert "Another run is using" in capsys.readouterr().err
@@ -136,9 +136,9 @@ def test_a_disk_without_locks_is_not_taken_for_another_run(tmp_path, monkeypatch
 
 def test_unfinished_work_of_an_earlier_version_is_kept(tmp_path, capsys):
     (tmp_path / "out").mkdir()
-    with closing(TaskStore(tmp_path / "out", "an earlier fingerprint")) as store:
+    with closing(ProgressStore(tmp_path / "out", "an earlier fingerprint")) as store:
         store.put("fold", b"result")
     assert main(command(study_in(tmp_path), "out")) == 2
     assert "another version of prognome" in capsys.readouterr().err
-    with closing(TaskStore(tmp_path / "out", "an earlier fingerprint")) as store:
+    with closing(ProgressStore(tmp_path / "out", "an earlier fingerprint")) as store:
         assert store.get("fold") == b"result"

@@ -10,8 +10,8 @@ from prognome import EdgeSpace, MeasureTarget, RandomForest, RidgeCPM, evaluate,
 from prognome.cli import main
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
-from prognome.data.training_set import TrainingSet
 from prognome.models.catalogue import SIX_METHODS
+from prognome.prepare.training_set import TrainingSet
 
 FILM = '[brain.film]\nconnectomes = "film.npz"\n'
 

@@ -10,7 +10,7 @@ from studies import IDS, MAPS, QUICK, REST, tables, write_data, write_study
 
 from prognome import InputError, load_study
 from prognome.cli import main
-from prognome.io.connectomes.cohort import Connectomes
+from prognome.readers.connectomes.cohort import Connectomes
 
 FAST = QUICK + "intervals = false\n"
 

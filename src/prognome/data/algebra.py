@@ -14,16 +14,16 @@ from prognome.compiled import bare_kernel
 _WORK_COLUMNS, _TILE = 32, 32
 
 
-def add_gram(gram: np.ndarray, blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """Add ``block @ block.T`` for each block to a symmetric, row-major matrix of their type."""
+def add_gram(gram: np.ndarray, chunks: Iterable[np.ndarray]) -> np.ndarray:
+    """Add ``chunk @ chunk.T`` for each chunk to a symmetric, row-major matrix of their type."""
     n, changed = len(gram), False
-    for block in blocks:
-        width, changed = block.shape[1], True
-        if block.flags.f_contiguous:
-            _call("syrk", gram, "U", "N", n, width, 1.0, block, n, 1.0, gram, n)
+    for chunk in chunks:
+        width, changed = chunk.shape[1], True
+        if chunk.flags.f_contiguous:
+            _call("syrk", gram, "U", "N", n, width, 1.0, chunk, n, 1.0, gram, n)
         else:
-            block = np.ascontiguousarray(block)
-            _call("syrk", gram, "U", "T", n, width, 1.0, block, width, 1.0, gram, n)
+            chunk = np.ascontiguousarray(chunk)
+            _call("syrk", gram, "U", "T", n, width, 1.0, chunk, width, 1.0, gram, n)
     if changed:
         _mirror(gram)
     return gram

@@ -14,23 +14,23 @@ def centred_copy(
     padded: bool = False,
     scaled: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the centred block, its column means and its column sums of squares.
+    """Return the centred chunk, its column means and its column sums of squares.
 
-    ``columns`` must ascend. A column with no observed value has mean zero. A ``padded`` block, of
+    ``columns`` must ascend. A column with no observed value has mean zero. A ``padded`` chunk, of
     column-major values, has a row for everyone and zeros outside ``rows``: that is quicker to make.
-    A ``scaled`` block is divided by each column's root mean square, which must not be zero.
+    A ``scaled`` chunk is divided by each column's root mean square, which must not be zero.
     """
     # Unsigned indices spare the kernels a test for negative ones, which would stop SIMD.
     rows, columns = rows.astype(np.uint32), columns.astype(np.uint32)
     if values.flags.c_contiguous and not padded:
-        block = np.empty((len(rows), len(columns)), values.dtype)
-        return block, *_from_row_major(values, rows, columns, scaled, block)
+        chunk = np.empty((len(rows), len(columns)), values.dtype)
+        return chunk, *_from_row_major(values, rows, columns, scaled, chunk)
     training = np.zeros(len(values), np.int32)
     training[rows] = 1
-    # Everyone in order is the same block either way.
+    # Everyone in order is the same chunk either way.
     whole = padded or np.array_equal(rows, np.arange(len(values)))
-    block = np.empty((len(columns), len(values) if whole else len(rows)), values.dtype)
-    return block.T, *_from_column_major(values.T, rows, training, whole, columns, scaled, block)
+    chunk = np.empty((len(columns), len(values) if whole else len(rows)), values.dtype)
+    return chunk.T, *_from_column_major(values.T, rows, training, whole, columns, scaled, chunk)
 
 
 # Both kernels first subtract an observed value. That keeps float32 sums accurate at any offset,
@@ -39,7 +39,7 @@ def centred_copy(
 
 @summing_kernel
 def _from_row_major(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, scaled: bool, block: np.ndarray
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, scaled: bool, chunk: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     width, zero, one = len(columns), values.dtype.type(0), values.dtype.type(1)
     shifts, totals = np.zeros(width, values.dtype), np.zeros(width, values.dtype)
@@ -51,22 +51,22 @@ def _from_row_major(
         a, b, c, d = values[rows[i]], values[rows[j]], values[rows[m]], values[rows[n]]
         for k in range(width):
             column = columns[k]
-            block[i, k], block[j, k] = a[column], b[column]
-            block[m, k], block[n, k] = c[column], d[column]
+            chunk[i, k], chunk[j, k] = a[column], b[column]
+            chunk[m, k], chunk[n, k] = c[column], d[column]
     for k in range(width):
         for i in range(len(rows)):
-            if not np.isnan(block[i, k]):
-                shifts[k] = block[i, k]
+            if not np.isnan(chunk[i, k]):
+                shifts[k] = chunk[i, k]
                 break
     for i in range(len(rows)):
         for k in range(width):
-            shifted = block[i, k] - shifts[k]
+            shifted = chunk[i, k] - shifts[k]
             totals[k] += shifted if shifted == shifted else zero
             counts[k] += one if shifted == shifted else zero
     for k in range(width):
         totals[k] /= max(counts[k], one)
     for i in range(len(rows)):
-        line = block[i]
+        line = chunk[i]
         for k in range(width):
             centred = line[k] - (shifts[k] + totals[k])
             centred = centred if centred == centred else zero
@@ -75,7 +75,7 @@ def _from_row_major(
     factors = np.sqrt(len(rows) / squares).astype(values.dtype)
     for i in range(len(rows) * scaled):
         for k in range(width):
-            block[i, k] *= factors[k]
+            chunk[i, k] *= factors[k]
     return shifts + totals, squares
 
 
@@ -87,14 +87,14 @@ def _from_column_major(
     whole: bool,
     columns: np.ndarray,
     scaled: bool,
-    block: np.ndarray,
+    chunk: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     zero, one = values.dtype.type(0), values.dtype.type(1)
     means, squares = np.empty(len(columns), values.dtype), np.empty(len(columns), values.dtype)
     spare = np.empty((1, len(training)), values.dtype)
     for k in range(len(columns)):
         prefetch(values, columns[min(k + 2, len(columns) - 1)])
-        source, line, shift = values[columns[k]], block[k] if whole else spare[0], zero
+        source, line, shift = values[columns[k]], chunk[k] if whole else spare[0], zero
         for row in rows:
             if not np.isnan(source[row]):
                 shift = source[row]
@@ -116,5 +116,5 @@ def _from_column_major(
             line[i] *= factor
         if not whole:
             for i in range(len(rows)):
-                block[k, i] = line[rows[i]]
+                chunk[k, i] = line[rows[i]]
     return means, squares

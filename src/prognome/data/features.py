@@ -43,7 +43,7 @@ class Memo:
 
 
 class FeatureMatrix(Memo):
-    """People by features, with NaN for gaps. Folds read it in blocks and never copy it whole.
+    """People by features, with NaN for gaps. Folds read it in chunks and never copy it whole.
 
     Each entry of :meth:`products` depends on its two people alone, so sharing it between folds
     carries nothing from held-out people into training.
@@ -83,9 +83,9 @@ class FeatureMatrix(Memo):
     def person_means(self, columns: slice) -> np.ndarray:
         """Average each person's known values in some columns; NaN if they have none."""
         sums, counts = np.zeros((2, len(self.values)))
-        for block in self._blocks(columns):
-            known = ~np.isnan(block)
-            sums += block.sum(axis=1, where=known)
+        for chunk in self._chunks(columns):
+            known = ~np.isnan(chunk)
+            sums += chunk.sum(axis=1, where=known)
             counts += known.sum(axis=1)
         return sums / np.where(counts > 0, counts, np.nan)
 
@@ -96,20 +96,20 @@ class FeatureMatrix(Memo):
         return self.values.T[columns].take(rows, axis=1).T
 
     def _products(self) -> np.ndarray:
-        def filled(block: np.ndarray) -> np.ndarray:
-            return (block if self.is_finite() else np.nan_to_num(block)).astype(np.float64)
+        def filled(chunk: np.ndarray) -> np.ndarray:
+            return (chunk if self.is_finite() else np.nan_to_num(chunk)).astype(np.float64)
 
-        return add_gram(np.zeros((len(self.values),) * 2), map(filled, self._blocks()))
+        return add_gram(np.zeros((len(self.values),) * 2), map(filled, self._chunks()))
 
     def _gaps(self) -> sparse.csr_array:
         if self.is_finite():
             return sparse.csr_array(self.values.shape, dtype=bool)
         parts = [
             sparse.csc_array(
-                block.shape if _all_finite(block) else np.isnan(block) & ~lacks[:, None], dtype=bool
+                chunk.shape if _all_finite(chunk) else np.isnan(chunk) & ~lacks[:, None], dtype=bool
             )
             for task, lacks in zip(self.layout.tasks, self.absent().T, strict=True)
-            for block in self._blocks(task)
+            for chunk in self._chunks(task)
         ]
         return sparse.csr_array(sparse.hstack(parts))
 
@@ -119,7 +119,7 @@ class FeatureMatrix(Memo):
             return np.zeros((len(self.values), len(tasks)), dtype=bool)
         return np.isnan([np.fmax.reduce(self.values[:, task], axis=1) for task in tasks]).T
 
-    def _blocks(self, columns: slice = slice(None)) -> Iterator[np.ndarray]:
+    def _chunks(self, columns: slice = slice(None)) -> Iterator[np.ndarray]:
         values = self.values[:, columns]
         for start in range(0, values.shape[1], PRODUCT_WIDTH):
             yield values[:, start : start + PRODUCT_WIDTH]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognome.models import trees
-from prognome.models.tree_parts import Trees
+from prognome.models.forests import trees
+from prognome.models.forests.tree_parts import Trees
 
 
 @dataclass(frozen=True)

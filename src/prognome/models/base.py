@@ -11,8 +11,8 @@ from sklearn.utils import assert_all_finite, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognome.data.features import FeatureMatrix
-from prognome.data.training_set import TrainingSet
 from prognome.models.formula import Formula
+from prognome.prepare.training_set import TrainingSet
 
 _FLOATS = [np.float64, np.float32]
 

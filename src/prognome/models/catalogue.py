@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from prognome.models.base import BatchRegressor
-from prognome.models.battery_ridge import BatteryRidge
-from prognome.models.forest import RandomForest
+from prognome.models.forests.forest import RandomForest
+from prognome.models.forests.stepwise_bagging import StepwiseBagging
+from prognome.models.linear.battery_ridge import BatteryRidge
+from prognome.models.linear.ridge_cpm import RidgeCPM
+from prognome.models.linear.summed_edges import CPM
+from prognome.models.linear.svm import LinearSVM
 from prognome.models.response_blend import ResponseBlend
-from prognome.models.ridge_cpm import RidgeCPM
-from prognome.models.stepwise_bagging import StepwiseBagging
-from prognome.models.summed_edges import CPM
-from prognome.models.svm import LinearSVM
 
 MODELS: dict[str, Callable[[], BatchRegressor]] = {
     "ridge-cpm": RidgeCPM,

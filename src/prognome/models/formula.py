@@ -8,8 +8,8 @@ from sklearn.utils import check_array
 
 from prognome.data.streaming import weighted_sums
 from prognome.errors import InputError
-from prognome.models import trees
-from prognome.models.tree_parts import Trees
+from prognome.models.forests import trees
+from prognome.models.forests.tree_parts import Trees
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from prognome.data.partition import deal
-from prognome.data.training_set import TrainingSet
-from prognome.models import dual_ridge
 from prognome.models.base import BatchRegressor
-from prognome.models.forest import RandomForest
+from prognome.models.forests.forest import RandomForest
+from prognome.models.forests.stepwise_bagging import StepwiseBagging
 from prognome.models.formula import Formula
-from prognome.models.linear import intercept, primal_weights
-from prognome.models.ridge_cpm import RidgeCPM
-from prognome.models.stepwise_bagging import StepwiseBagging
+from prognome.models.linear import dual_ridge
+from prognome.models.linear.ridge_cpm import RidgeCPM
+from prognome.models.linear.weights import intercept, primal_weights
+from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import RandomState, as_seed, stream
 
 RESAMPLES = 6
@@ -121,4 +121,4 @@ def _on_all_voxels(training: TrainingSet, y: np.ndarray) -> np.ndarray:
             factors[layout.in_block(block)] = factor = len(y) / (trace * len(blocks))
             gram += factor * own
     dual = dual_ridge.solve(gram, y, DIFFUSE_PENALTY)
-    return np.asarray(factors * primal_weights(training.blocks(), dual, training.n_features)[0])
+    return np.asarray(factors * primal_weights(training.chunks(), dual, training.n_features)[0])

@@ -7,11 +7,11 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from prognome.errors import InputError
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.titles import TITLES
+from prognome.inference.evaluate import Evaluation
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.predict import Prediction
+from prognome.results.titles import TITLES
 
 _MOST_VECTOR_DOTS = 2000
 

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from prognome.data.spaces import EdgeSpace, VoxelSpace
 from prognome.errors import InputError, suggestion
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.importance import Importance
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.importance import Importance
 
 Kind = TypeVar("Kind", EdgeSpace, VoxelSpace)
 

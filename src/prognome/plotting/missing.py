@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import PercentFormatter
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.gaps import missing
-from prognome.evaluation.titles import TITLES
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.gaps import missing
 from prognome.plotting import style
 from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label, literal, name_rows
+from prognome.results.titles import TITLES
 from prognome.simulation.simulate import Simulation
 
 _IMPUTER_STYLES = {

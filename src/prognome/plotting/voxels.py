@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 
 from prognome.data.spaces import VoxelSpace
 from prognome.errors import InputError
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.leading import clusters, leading
+from prognome.inference.evaluate import Evaluation
 from prognome.plotting import style
 from prognome.plotting.choices import choose, features
 from prognome.plotting.style import axes
+from prognome.results.leading import clusters, leading
 
 _MOST_SLICES = 4
 

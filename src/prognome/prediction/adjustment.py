@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.covariates.model import Fit, Terms
-from prognome.data.training_set import TrainingSet
 from prognome.models.formula import Formula
+from prognome.prepare.training_set import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Adjustment:
         by_forest = [np.asarray(forest.columns) for forest in formula.forests]
         read = np.unique(np.concatenate([np.empty(0, np.int64), *by_forest]))
         of_sum, of_read = np.zeros(rotation.shape[1]), [np.empty((rotation.shape[1], 0))]
-        for block in training.blocks() if rotation.size else ():
+        for block in training.chunks() if rotation.size else ():
             is_read = np.isin(block.columns, read)
             of_read.append(block.slopes[:, is_read])
             if formula.weights is not None:

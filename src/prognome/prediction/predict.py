@@ -8,11 +8,11 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
+from prognome.engine.comparators import BASELINE, MEAN
+from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
 from prognome.errors import InputError, listed
-from prognome.evaluation.comparators import BASELINE, MEAN
-from prognome.evaluation.extremes import Accepted, refuse_gross_scans, refuse_gross_values
-from prognome.evaluation.scored import MIN_JACKKNIFED, Scored
-from prognome.evaluation.subgroups import named_levels, subgroups_table
+from prognome.inference.scored import MIN_JACKKNIFED, Scored
+from prognome.inference.subgroups import named_levels, subgroups_table
 from prognome.prediction import margins, validation
 from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked

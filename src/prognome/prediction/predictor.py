@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
-from prognome.data.scan_filling import ScanFilling
 from prognome.data.spaces import Space
+from prognome.engine.calibration import probability
+from prognome.engine.checks import unusable_scans
+from prognome.engine.comparators import MEAN
 from prognome.errors import InputError
-from prognome.evaluation.checks import unusable_scans
-from prognome.evaluation.comparators import MEAN
-from prognome.evaluation.probabilities import probability
 from prognome.models.formula import Formula
 from prognome.prediction.adjustment import Adjustment
 from prognome.prediction.margins import Margins
@@ -23,6 +22,7 @@ from prognome.prediction.outcome import Outcome
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites
 from prognome.prediction.strangeness import Scatter, Usual
+from prognome.prepare.gaps import ScanFilling
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.evaluation.folds import folds_of
-from prognome.evaluation.pooling import Pooled, cross_validation
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Runner, Stage
+from prognome.engine.folds import folds_of
+from prognome.engine.pooling import Pooled, cross_validation
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Runner, Stage
 from prognome.prediction.regression import level_codes
 from prognome.seeds import stream
 

@@ -8,13 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from prognome.covariates.model import CovariateModel, Fit, Terms
 from prognome.data.dataset import level_text
-from prognome.data.scan_filling import ScanFilling
-from prognome.data.training_set import TrainingSet
-from prognome.errors import DataWarning, InputError
-from prognome.evaluation import probabilities
-from prognome.evaluation.comparators import MEAN, SITE
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.fitting import (
+from prognome.engine import calibration as probabilities
+from prognome.engine.comparators import MEAN, SITE
+from prognome.engine.fitting import (
     expected_scores,
     fit_each,
     has_room,
@@ -22,9 +18,11 @@ from prognome.evaluation.fitting import (
     seeded,
     seeded_imputers,
 )
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Runner
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Runner
+from prognome.errors import DataWarning, InputError
+from prognome.inference.evaluate import Evaluation
 from prognome.models.formula import Formula
 from prognome.prediction.adjustment import Adjustment
 from prognome.prediction.margins import Margins
@@ -33,6 +31,8 @@ from prognome.prediction.predictor import Accuracy, Predictor, Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites, leave_sites_out
 from prognome.prediction.strangeness import Scatter, Usual, sample, usual_traits
+from prognome.prepare.gaps import ScanFilling
+from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import draw_seed, stream
 from prognome.targets.base import FoldTarget
 from prognome.targets.change import ChangeTarget

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.evaluation.comparators import MEAN
-from prognome.evaluation.intervals import wilson
-from prognome.evaluation.metrics import MODELS_ONLY, RANKINGS, root_with_interval
-from prognome.evaluation.scored import Scored, around
+from prognome.engine.comparators import MEAN
+from prognome.inference.intervals import wilson
+from prognome.inference.metrics import MODELS_ONLY, RANKINGS, root_with_interval
+from prognome.inference.scored import Scored, around
 
 MIN_SCORED = 3
 

@@ -6,14 +6,14 @@ from matplotlib.axes import Axes
 
 from prognome import plotting
 from prognome.errors import listed
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.titles import TITLES
+from prognome.inference.evaluate import Evaluation
 from prognome.plotting.style import literal
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting, methods
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section
 from prognome.report.pictures import Picture, rows_tall
+from prognome.results.titles import TITLES
 from prognome.targets.change import ChangeTarget
 from prognome.targets.latent import LatentTarget
 

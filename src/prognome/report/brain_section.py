@@ -7,16 +7,16 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.data.spaces import EdgeSpace, MapSpace, VoxelSpace
-from prognome.evaluation import leading
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.feature_tables import task_tables
-from prognome.evaluation.importance import Importance
-from prognome.io.writers import task_labels, tsv_text
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.importance import Importance
 from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Download, Part, Section, Subheading
 from prognome.report.pictures import Picture, rows_tall
+from prognome.results import leading
+from prognome.results.feature_tables import task_tables
+from prognome.storage.writers import task_labels, tsv_text
 
 _TOP_ROWS = 10
 _BRAIN = (7.5, 2.7)

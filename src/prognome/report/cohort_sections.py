@@ -5,16 +5,16 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.gaps import missing
-from prognome.evaluation.scored import MIN_JACKKNIFED
-from prognome.evaluation.titles import TITLES
-from prognome.evaluation.verdict import ALPHA
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.gaps import missing
+from prognome.inference.scored import MIN_JACKKNIFED
+from prognome.inference.verdict import ALPHA
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting, methods
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
 from prognome.report.pictures import Picture, rows_tall
+from prognome.results.titles import TITLES
 
 _MOST_GAP_ROWS = 12
 

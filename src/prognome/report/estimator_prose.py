@@ -6,13 +6,18 @@ from sklearn.impute import SimpleImputer
 from prognome.imputers.catalogue import Imputer
 from prognome.imputers.iterative_pca import IterativePCAImputer
 from prognome.imputers.miss_forest import MissForest
-from prognome.models.battery_ridge import BatteryRidge
-from prognome.models.forest import MaxFeatures, RandomForest
+from prognome.models.forests.forest import MaxFeatures, RandomForest
+from prognome.models.forests.stepwise_bagging import StepwiseBagging
+from prognome.models.linear.battery_ridge import BatteryRidge
+from prognome.models.linear.ridge_cpm import (
+    INNER_FOLDS,
+    PAPER_THRESHOLD,
+    TUNED_THRESHOLDS,
+    RidgeCPM,
+)
+from prognome.models.linear.summed_edges import CPM
+from prognome.models.linear.svm import LinearSVM
 from prognome.models.response_blend import ResponseBlend
-from prognome.models.ridge_cpm import INNER_FOLDS, PAPER_THRESHOLD, TUNED_THRESHOLDS, RidgeCPM
-from prognome.models.stepwise_bagging import StepwiseBagging
-from prognome.models.summed_edges import CPM
-from prognome.models.svm import LinearSVM
 from prognome.report.formatting import joined
 
 

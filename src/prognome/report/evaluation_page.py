@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.titles import TITLES
+from prognome.inference.evaluate import Evaluation
 from prognome.report import accuracy_sections, cohort_sections
 from prognome.report.brain_section import brain
 from prognome.report.methods import evaluation_methods
 from prognome.report.origin import Origin
 from prognome.report.page import KeyFigure, Page, notes_section
 from prognome.report.tripod import evaluation_checklist
+from prognome.results.titles import TITLES
 
 
 def evaluation_page(result: Evaluation, origin: Origin) -> Page:

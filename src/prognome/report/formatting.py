@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.titles import TITLES
+from prognome.inference.evaluate import Evaluation
+from prognome.results.titles import TITLES
 from prognome.simulation.simulate import Simulation
 from prognome.targets.change import ChangeTarget
 

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 
 from prognome.data.spaces import EdgeSpace, Space
-from prognome.evaluation.design import LEAVE_ONE_OUT, Design
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.shuffling import stratifying
-from prognome.models.battery_ridge import BatteryRidge
+from prognome.engine.design import LEAVE_ONE_OUT, Design
+from prognome.engine.problem import Problem
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.shuffling import stratifying
+from prognome.models.linear.battery_ridge import BatteryRidge
 from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.formatting import joined
 from prognome.report.page import Section

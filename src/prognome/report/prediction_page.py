@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from prognome.evaluation.titles import TITLES
 from prognome.prediction.predict import Prediction
 from prognome.report import cohort_sections, formatting, methods
 from prognome.report.accuracy_sections import agreement_picture
@@ -11,6 +10,7 @@ from prognome.report.origin import Origin
 from prognome.report.page import KeyFigure, Page, Section, notes_section
 from prognome.report.references import methods_section
 from prognome.report.tripod import validation_checklist
+from prognome.results.titles import TITLES
 
 _MOST_ROWS = 200
 _KEY_METRICS = ("auc", "r2", "calibration_slope", "coverage")

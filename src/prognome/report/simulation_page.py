@@ -4,7 +4,6 @@ from functools import partial
 
 import pandas as pd
 
-from prognome.evaluation.titles import TITLES
 from prognome.plotting import plot_simulation
 from prognome.report import formatting, methods
 from prognome.report.estimator_prose import imputer_phrase
@@ -12,6 +11,7 @@ from prognome.report.origin import Origin
 from prognome.report.page import Page, Part, Section, Subheading, notes_section
 from prognome.report.pictures import Picture
 from prognome.report.references import methods_section
+from prognome.results.titles import TITLES
 from prognome.simulation.experiment import NO_MODEL
 from prognome.simulation.simulate import CAVEAT, Simulation
 

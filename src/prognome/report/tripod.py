@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.gaps import missing
+from prognome.inference.evaluate import Evaluation
+from prognome.inference.gaps import missing
 from prognome.prediction.predict import Prediction
 from prognome.report import methods
 from prognome.report.formatting import TextTable, joined

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from prognome.evaluation.evaluate import Evaluation
-from prognome.io.result_folder import FIGURES
-from prognome.io.writers import Writer, text_file
+from prognome.inference.evaluate import Evaluation
 from prognome.prediction.predict import Prediction
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
@@ -13,6 +11,8 @@ from prognome.report.pictures import Format
 from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
 from prognome.simulation.simulate import Simulation
+from prognome.storage.result_folder import FIGURES
+from prognome.storage.writers import Writer, text_file
 
 REPORT = "report.html"
 Result = Evaluation | Simulation | Prediction

@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from prognome.engine.folds import Fold, make_folds
+from prognome.engine.problem import MIN_TESTED, Problem
+from prognome.engine.runner import Stage, WorkItem
 from prognome.errors import InputError, listed
-from prognome.evaluation.folds import Fold, make_folds
-from prognome.evaluation.problem import MIN_TESTED, Problem
-from prognome.evaluation.runner import Stage, Task
 from prognome.seeds import stream
 from prognome.simulation.holes import Holes
 from prognome.simulation.missingness import Missingness
@@ -60,7 +60,7 @@ class Experiment:
         table.insert(0, "target", self._name)
         return table
 
-    def _tasks(self) -> Iterator[Task]:
+    def _tasks(self) -> Iterator[WorkItem]:
         for number, rate in self._grid:
             hidden = self._hidden(number, rate)
             splits = [self._folds(hidden, number, rate, n) for n in range(self._n_repeats)]

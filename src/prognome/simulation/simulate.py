@@ -7,13 +7,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from prognome.data.dataset import Dataset
+from prognome.engine.design import Design
+from prognome.engine.folds import check_folds
+from prognome.engine.problem import MIN_TESTED, Imputers, Models, Problem
+from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed, suggestion
-from prognome.evaluation.design import Design
-from prognome.evaluation.evaluate import named
-from prognome.evaluation.folds import check_folds
-from prognome.evaluation.problem import MIN_TESTED, Imputers, Models, Problem
-from prognome.evaluation.runner import Runner
 from prognome.imputers.catalogue import IMPUTERS
+from prognome.inference.evaluate import named
 from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
 from prognome.simulation.missingness import LATENT, Missingness

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from prognome.evaluation.fitting import expected_scores, fit_fold, seeded_imputers, task_key
-from prognome.evaluation.fold_result import FoldResult
-from prognome.evaluation.folds import Fold
-from prognome.evaluation.metrics import accuracy
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Task
+from prognome.engine.fitting import expected_scores, fit_fold, seeded_imputers, work_key
+from prognome.engine.fold_result import FoldResult
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
+from prognome.engine.runner import WorkItem
+from prognome.inference.metrics import accuracy
 from prognome.targets.base import FoldTarget
 from prognome.targets.latent import LatentTarget
 
@@ -42,13 +42,13 @@ class Trial:
         self._holed = np.where(hidden, np.nan, problem.battery)
         self._latent = isinstance(problem.target, LatentTarget)
         self._n_own = problem.target.n_own
-        self._n_arms = 1 + len(problem.imputers)
-        shape = (len(repeats), self._n_arms * (1 + self._latent))
+        self._n_cells = 1 + len(problem.imputers)
+        shape = (len(repeats), self._n_cells * (1 + self._latent))
         self._truth = np.full((*shape, 1, len(hidden)), np.nan)
         self._predicted = np.full((*shape, len(problem.models), len(hidden)), np.nan)
-        self._imputation_errors = np.zeros((2, self._n_arms))
+        self._imputation_errors = np.zeros((2, self._n_cells))
 
-    def tasks(self, when_scored: Callable[[TrialScores], None]) -> Iterator[Task]:
+    def tasks(self, when_scored: Callable[[TrialScores], None]) -> Iterator[WorkItem]:
         """Yield a task per fold."""
         work = [
             (repeat, fold, ordinary)
@@ -63,8 +63,8 @@ class Trial:
                 when_scored(self._scores())
 
         for number, (_, fold, _) in enumerate(work):
-            key = task_key(self._problem, fold, self._holed)
-            yield Task(
+            key = work_key(self._problem, fold, self._holed)
+            yield WorkItem(
                 key, partial(_fit, self._problem, self._hidden, fold), partial(collect, number)
             )
 
@@ -76,20 +76,20 @@ class Trial:
 
     def _scores(self) -> TrialScores:
         lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0
-        arms, papers = slice(self._n_arms), slice(self._n_arms, None)
-        scores = {"r2": self._r2(arms, ~lacking | self._latent)}
+        cells, papers = slice(self._n_cells), slice(self._n_cells, None)
+        scores = {"r2": self._r2(cells, ~lacking | self._latent)}
         if self._latent:
             scores["r2_paper"] = self._r2(papers, np.ones_like(lacking))
         if self._selective:
-            scores["r2_hidden"] = self._r2(arms, lacking)
+            scores["r2_hidden"] = self._r2(cells, lacking)
         squares, counts = self._imputation_errors
         nrmse = np.sqrt(squares / np.where(counts > 0, counts, np.nan))[:, None]
         n_models = len(self._problem.models)
         return {**(scores if n_models else {}), "nrmse": np.repeat(nrmse, n_models or 1, axis=1)}
 
-    def _r2(self, arms: slice, people: np.ndarray) -> np.ndarray:
-        truth = np.where(people, self._truth[:, arms], np.nan)
-        return np.asarray(accuracy(truth, self._predicted[:, arms])["r2"].mean(axis=0))
+    def _r2(self, cells: slice, people: np.ndarray) -> np.ndarray:
+        truth = np.where(people, self._truth[:, cells], np.nan)
+        return np.asarray(accuracy(truth, self._predicted[:, cells])["r2"].mean(axis=0))
 
 
 def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
@@ -100,12 +100,12 @@ def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
     (expected,), papers = expected_scores(problem, train, [holed]), []
     if isinstance(target, LatentTarget):
         fillings = target.fill(holed, imputers, expected)
-        arms = target.in_common(holed, fillings, holed_test)
+        cells = target.in_common(holed, fillings, holed_test)
         papers = [full, *target.separately(holed, fillings, holed_test, imputers)]
     else:
-        arms = target.prepare(holed, holed_test, imputers, expected)
+        cells = target.prepare(holed, holed_test, imputers, expected)
     # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
-    targets = [full, *(replace(arm, truth=full.truth) for arm in arms), *papers]
+    targets = [full, *(replace(cell, truth=full.truth) for cell in cells), *papers]
     result = fit_fold(problem, fold, targets)
     return replace(result, imputation_errors=_errors(problem, hidden, train, targets))
 
@@ -117,10 +117,10 @@ def _errors(
     whole, totals = problem.battery[:, :n_own], np.zeros((2, 1 + len(problem.imputers)))
     holes, spread = hidden[train, :n_own], whole.std(axis=0, ddof=1)
     means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
-    for arm, imputer in enumerate(problem.imputers.values(), start=1):
+    for cell, imputer in enumerate(problem.imputers.values(), start=1):
         if imputer is not None:
             # Someone with no score left is not imputed. All are charged the mean for them.
-            filled = targets[arm].filled[:, :n_own]
+            filled = targets[cell].filled[:, :n_own]
             errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[holes]
-            totals[:, arm] = np.sum(errors**2), len(errors)
+            totals[:, cell] = np.sum(errors**2), len(errors)
     return totals

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from prognome.errors import suggestion
-from prognome.io.same_scans import ENTITIES
+from prognome.readers.same_scans import ENTITIES
 from prognome.study.section import PathText, Section
 
 

@@ -10,24 +10,24 @@ from typing import TypeVar
 from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space
 from prognome.errors import InputError, listed
-from prognome.io.connectomes.cohort import Connectomes
-from prognome.io.connectomes.dropping import without_dropped_nodes
-from prognome.io.connectomes.hdf5 import HDF5_SUFFIXES, datasets_by_person
-from prognome.io.connectomes.layout import FileLayout, Numbers
-from prognome.io.connectomes.node_tables import read_nodes
-from prognome.io.connectomes.person_files import read_runs
-from prognome.io.connectomes.stacks import read_stack
-from prognome.io.id_order import read_id_order
-from prognome.io.ids import match
-from prognome.io.images import bold
-from prognome.io.images.maps import Maps
-from prognome.io.images.masks import Mask, TrainedMask
-from prognome.io.images.reader import read_map, read_map_stack
-from prognome.io.images.volumes import Map
-from prognome.io.patterns import find_files, only_file, runs_of
-from prognome.io.same_scans import SameScans
-from prognome.io.scans import Scans
-from prognome.io.tables.participants import Participants
+from prognome.readers.connectomes.cohort import Connectomes
+from prognome.readers.connectomes.dropping import without_dropped_nodes
+from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES, datasets_by_person
+from prognome.readers.connectomes.layout import FileLayout, Numbers
+from prognome.readers.connectomes.node_tables import read_nodes
+from prognome.readers.connectomes.person_files import read_runs
+from prognome.readers.connectomes.stacks import read_stack
+from prognome.readers.id_order import read_id_order
+from prognome.readers.ids import match
+from prognome.readers.images import bold
+from prognome.readers.images.maps import Maps
+from prognome.readers.images.masks import Mask, TrainedMask
+from prognome.readers.images.reader import read_map, read_map_stack
+from prognome.readers.images.volumes import Map
+from prognome.readers.patterns import find_files, only_file, runs_of
+from prognome.readers.same_scans import SameScans
+from prognome.readers.scans import Scans
+from prognome.readers.tables.participants import Participants
 from prognome.study.brain_schema import AtlasMask, BrainSection
 from prognome.study.schema import StudyFile
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 from sklearn.base import clone
 
+from prognome.engine.footprint import Footprint
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Runner
 from prognome.errors import DataWarning
-from prognome.evaluation.footprint import Footprint
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.result_tables import people_table
-from prognome.evaluation.runner import Runner
 from prognome.imputers.miss_forest import MissForest
+from prognome.inference.result_tables import people_table
 from prognome.study.clusters import check_cluster
 from prognome.study.cost import Cost, estimate
 from prognome.study.load import Study

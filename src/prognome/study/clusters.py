@@ -3,8 +3,8 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from prognome.engine.footprint import Footprint
 from prognome.errors import InputError
-from prognome.evaluation.footprint import Footprint
 from prognome.study.schema import ClusterSection
 
 CONNECT_SECONDS = 10.0

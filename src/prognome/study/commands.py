@@ -8,22 +8,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from prognome.engine.runner import Runner
 from prognome.errors import InputError
-from prognome.evaluation import feature_tables
-from prognome.evaluation.evaluate import Evaluation
-from prognome.evaluation.runner import Runner
-from prognome.io.manifest import Identity
-from prognome.io.model_file.saving import save_model
-from prognome.io.result_folder import ResultFolder
-from prognome.io.writers import Writer, tsv
+from prognome.inference.evaluate import Evaluation
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train
 from prognome.report.origin import Origin
 from prognome.report.pictures import Format
 from prognome.report.writing import REPORT, Result, report_files
+from prognome.results import feature_tables
 from prognome.simulation.simulate import Simulation
-from prognome.study import brain_files, identities
+from prognome.storage import brain_files
+from prognome.storage.manifest import Identity
+from prognome.storage.model_file.saving import save_model
+from prognome.storage.result_folder import ResultFolder
+from prognome.storage.writers import Writer, tsv
+from prognome.study import identities
 from prognome.study.clusters import connect
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople

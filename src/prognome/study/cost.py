@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 from sklearn.base import BaseEstimator
 
-from prognome.evaluation import intervals, learning_curve
-from prognome.evaluation.folds import make_folds
-from prognome.evaluation.footprint import Footprint
-from prognome.evaluation.probabilities import INNER_FOLDS
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Runner
+from prognome.engine.calibration import INNER_FOLDS
+from prognome.engine.folds import make_folds
+from prognome.engine.footprint import Footprint
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Runner
 from prognome.imputers.miss_forest import MissForest
-from prognome.models.battery_ridge import BatteryRidge
-from prognome.models.forest import RandomForest, count_tries
+from prognome.inference import intervals, learning_curve
+from prognome.models.forests.forest import RandomForest, count_tries
+from prognome.models.forests.stepwise_bagging import StepwiseBagging
+from prognome.models.linear.battery_ridge import BatteryRidge
+from prognome.models.linear.ridge_cpm import RidgeCPM
+from prognome.models.linear.summed_edges import CPM
 from prognome.models.response_blend import RESAMPLES, ResponseBlend
-from prognome.models.ridge_cpm import RidgeCPM
-from prognome.models.stepwise_bagging import StepwiseBagging
-from prognome.models.summed_edges import CPM
 
 _FLOPS, _CANDIDATES, _SWEEPS = 8e10, 20, 5
 

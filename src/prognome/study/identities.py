@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from prognome.data.layout import Layout
-from prognome.io.checksums import Inputs
-from prognome.io.manifest import Identity
-from prognome.io.writers import tsv_text
 from prognome.prediction.predict import Prediction
+from prognome.readers.checksums import Inputs
+from prognome.storage.manifest import Identity
+from prognome.storage.writers import tsv_text
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
 

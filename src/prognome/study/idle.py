@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
-from prognome.io.roster import Roster
-from prognome.io.tables.columns import Columns
+from prognome.readers.roster import Roster
+from prognome.readers.tables.columns import Columns
 from prognome.study.plan import Plan
 
 

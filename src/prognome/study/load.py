@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
+from prognome.engine.runner import Runner
 from prognome.errors import InputError
-from prognome.evaluation.evaluate import Evaluation, evaluate
-from prognome.evaluation.runner import Runner
-from prognome.io.assemble import assemble
-from prognome.io.checksums import Inputs, recording
-from prognome.io.roster import Roster
-from prognome.io.tables.columns import Columns
+from prognome.inference.evaluate import Evaluation, evaluate
+from prognome.readers.assemble import assemble
+from prognome.readers.checksums import Inputs, recording
+from prognome.readers.roster import Roster
+from prognome.readers.tables.columns import Columns
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
 from prognome.study.idle import idle_people

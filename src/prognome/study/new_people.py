@@ -5,13 +5,13 @@ from pathlib import Path
 
 from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
-from prognome.io.assemble import assemble
-from prognome.io.checksums import Inputs, recording
-from prognome.io.roster import Roster
-from prognome.io.tables.columns import Columns
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Predictor
+from prognome.readers.assemble import assemble
+from prognome.readers.checksums import Inputs, recording
+from prognome.readers.roster import Roster
+from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks
 from prognome.study.parse import read_study_file
 from prognome.study.schema import StudyFile, TargetSection

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from prognome.errors import InputError, suggestion
-from prognome.io.files import read_text
+from prognome.readers.files import read_text
 from prognome.study.schema import FORMAT_VERSION, StudyFile
 from prognome.study.section import BACKSLASH_ADVICE, Section
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from prognome.engine.design import Design
+from prognome.engine.problem import Models
 from prognome.errors import InputError
-from prognome.evaluation.design import Design
-from prognome.evaluation.problem import Models
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
@@ -34,7 +34,7 @@ class Plan:
     @property
     def labels(self) -> list[str]:
         """The columns that say who belongs together."""
-        return list(filter(None, [self.design.group, *self.design.blocks]))
+        return list(filter(None, [self.design.group, *self.design.strata]))
 
     def fitted_columns(self, *, simulating: bool) -> list[str]:
         """Return the columns that any fit depends on."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from prognome.evaluation.problem import Problem
-from prognome.evaluation.runner import Runner, Stage
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Runner, Stage
 
 
 class _ReadyToFit(Exception):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prognome.io.tables.rules import Rule
+from prognome.readers.tables.rules import Rule
 from prognome.study.brain_schema import BrainSection
 from prognome.study.section import PathText, Section
 

@@ -19,9 +19,9 @@ from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed import Client
 from distributed.deploy.spec import ProcessInterface
 
+from prognome.engine.footprint import Footprint
+from prognome.engine.remote import USABLE
 from prognome.errors import InputError, listed
-from prognome.evaluation.footprint import Footprint
-from prognome.evaluation.remote import USABLE
 from prognome.study.schema import SlurmSection
 
 LOOPBACK, JOB_NAME = "127.0.0.1", "prognome"

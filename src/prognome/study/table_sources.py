@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.io.tables.columns import Columns
-from prognome.io.tables.participants import Participants
-from prognome.io.tables.reader import NoSuchColumnError, read_table
-from prognome.io.tables.table import Table
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.reader import NoSuchColumnError, read_table
+from prognome.readers.tables.table import Table
 from prognome.study.schema import ParticipantsSection
 
 

@@ -10,14 +10,14 @@ from itertools import islice
 import numpy as np
 
 from prognome.data.dataset import Dataset
+from prognome.engine.comparators import is_site_title
+from prognome.engine.extremes import refuse_gross_values
 from prognome.errors import InputError
-from prognome.evaluation.comparators import is_site_title
-from prognome.evaluation.extremes import refuse_gross_values
-from prognome.io.tables.codes import suspect_codes
-from prognome.io.tables.columns import Columns
-from prognome.io.tables.numbers import is_blank, readings
-from prognome.io.tables.participants import Participants
-from prognome.io.tables.table import Table, plain
+from prognome.readers.tables.codes import suspect_codes
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.numbers import is_blank, readings
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.table import Table, plain
 from prognome.study.drafting.names import EARLY, LATE, whole_words
 from prognome.targets.measure import MeasureTarget
 

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.io.ids import loose
-from prognome.io.same_scans import ENTITIES
+from prognome.readers.ids import loose
+from prognome.readers.same_scans import ENTITIES
 
 MAX_FILES = 500_000
 EARLY, LATE = "pre|before|baseline", "post|after|follow[ _-]?up"

@@ -8,16 +8,16 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.io.connectomes.arrays import ARRAY_SUFFIXES
-from prognome.io.connectomes.hdf5 import HDF5_SUFFIXES
-from prognome.io.id_order import is_id_title, read_id_order
-from prognome.io.ids import loose
-from prognome.io.tables.reader import TABLE_SUFFIXES, read_sheets, read_table
-from prognome.io.tables.table import HEADER_WITHIN, Table, plain
+from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES
+from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES
+from prognome.readers.id_order import is_id_title, read_id_order
+from prognome.readers.ids import loose
+from prognome.readers.tables.reader import TABLE_SUFFIXES, read_sheets, read_table
+from prognome.readers.tables.table import HEADER_WITHIN, Table, plain
 from prognome.study.drafting import names as file_names
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.names import Patterns, says_edges, says_series
-from prognome.study.drafting.trials import IMAGE, Task, Trials
+from prognome.study.drafting.trials import IMAGE, Trials, WorkItem
 
 _MOST_TABLES, _MOST_ID_COLUMNS, _MOST_TRIALS, _MOST_TASKS = 30, 6, 40, 9
 _LARGEST_UNNAMED_TABLE = 20 * 10**6  # bytes; a larger one is likely to hold edges
@@ -37,7 +37,7 @@ class Survey:
     ----------
     people : list of str
         Those in the table who have a scan of the first task, or everyone if that is unknown.
-    tasks : list of Task
+    tasks : list of WorkItem
         The likeliest first.
     elsewhere : dict
         By pattern, how many more people have that scan only in another session.
@@ -49,7 +49,7 @@ class Survey:
     people: list[str]
     other_tables: list[Path]
     id_lists: list[Path]
-    tasks: list[Task]
+    tasks: list[WorkItem]
     elsewhere: dict[str, int]
     refusals: dict[str, str]
 
@@ -70,7 +70,7 @@ class _Option:
         found = file_names.find_patterns(self.scan_names, self.ids)
         return {pattern: people for pattern, people in found.items() if len(people) > 1}
 
-    def matches(self, task: Task) -> int:
+    def matches(self, task: WorkItem) -> int:
         return len(self.ids.keys() & set(map(loose, task.ids)))
 
 
@@ -156,7 +156,7 @@ def _id_lists(folder: Path, shared: Iterable[str]) -> dict[Path, int]:
 
 def _stacks(
     trials: Trials, options: Sequence[_Option], listed_counts: Iterable[int]
-) -> tuple[list[Task], dict[str, str]]:
+) -> tuple[list[WorkItem], dict[str, str]]:
     known = list({text: None for option in options for text in option.ids.values()})
     counts = list(dict.fromkeys([*listed_counts, *(len(option.ids) for option in options)]))
     counts = [count for count in counts if count > 1][:_MOST_ID_COLUMNS]
@@ -170,7 +170,7 @@ def _stacks(
     return _confirmed({name: partial(trials.stack, name, known, counts) for name in few})
 
 
-def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[Task], dict[str, str]]:
+def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[WorkItem], dict[str, str]]:
     most = max(map(len, patterns.values()), default=0)
     likely = sorted(
         (pattern for pattern, people in patterns.items() if 2 * len(people) >= most),
@@ -179,7 +179,9 @@ def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[Task], dict[st
     return _confirmed({p: partial(trials.per_person, p, patterns[p]) for p in likely})
 
 
-def _confirmed(candidates: Mapping[str, Callable[[], Task]]) -> tuple[list[Task], dict[str, str]]:
+def _confirmed(
+    candidates: Mapping[str, Callable[[], WorkItem]],
+) -> tuple[list[WorkItem], dict[str, str]]:
     tasks, refusals = [], {}
     for pattern, read in list(candidates.items())[:_MOST_TRIALS]:
         try:
@@ -191,7 +193,7 @@ def _confirmed(candidates: Mapping[str, Callable[[], Task]]) -> tuple[list[Task]
     return tasks, refusals
 
 
-def _ranked(options: Sequence[_Option], stacks: Sequence[Task]) -> list[_Option]:
+def _ranked(options: Sequence[_Option], stacks: Sequence[WorkItem]) -> list[_Option]:
     """Sort the tables that know at least half as many scans as any, the likeliest first."""
     with_ids = [task for task in stacks if "ids" not in task.questions]
     known = {
@@ -211,10 +213,10 @@ def _ranked(options: Sequence[_Option], stacks: Sequence[Task]) -> list[_Option]
     )
 
 
-def _in_order(tasks: Sequence[Task], chosen: _Option) -> list[Task]:
+def _in_order(tasks: Sequence[WorkItem], chosen: _Option) -> list[WorkItem]:
     sizes = [len(task.ids) if "ids" in task.questions else chosen.matches(task) for task in tasks]
 
-    def rank(task: Task, size: int) -> tuple[object, ...]:
+    def rank(task: WorkItem, size: int) -> tuple[object, ...]:
         is_unsure = set(task.questions) - {"mask", "atlas", "volume"}
         return (
             2 * size < max(sizes),
@@ -243,7 +245,7 @@ def _by_name(pattern: str) -> tuple[object, ...]:
     )
 
 
-def _only_in_other_sessions(task: Task, patterns: Patterns) -> int:
+def _only_in_other_sessions(task: WorkItem, patterns: Patterns) -> int:
     same_scan = file_names.in_any_session(task.pattern)
     others = (patterns[p] for p in patterns if file_names.in_any_session(p) == same_scan)
     return len(set().union(*others) - set(task.ids))

@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from prognome.errors import InputError, listed
-from prognome.io.connectomes.cohort import Connectomes
-from prognome.io.connectomes.layout import FileLayout, Source
-from prognome.io.connectomes.node_tables import read_nodes
-from prognome.io.connectomes.person_files import read_runs
-from prognome.io.connectomes.series import MIN_TIME_POINTS
-from prognome.io.connectomes.stacks import read_stack
-from prognome.io.images.maps import Maps
-from prognome.io.images.masks import Mask
-from prognome.io.images.reader import ImageFile, read_map
-from prognome.io.images.volumes import Map
+from prognome.readers.connectomes.cohort import Connectomes
+from prognome.readers.connectomes.layout import FileLayout, Source
+from prognome.readers.connectomes.node_tables import read_nodes
+from prognome.readers.connectomes.person_files import read_runs
+from prognome.readers.connectomes.series import MIN_TIME_POINTS
+from prognome.readers.connectomes.stacks import read_stack
+from prognome.readers.images.maps import Maps
+from prognome.readers.images.masks import Mask
+from prognome.readers.images.reader import ImageFile, read_map
+from prognome.readers.images.volumes import Map
 from prognome.study.drafting.names import says_edges, says_series
 
 Option = TypeVar("Option")
@@ -50,7 +50,7 @@ _MOST_COMPANIONS = 8
 
 
 @dataclass(frozen=True)
-class Task:
+class WorkItem:
     """Files that were read as brain data.
 
     Attributes
@@ -79,11 +79,11 @@ class Trials:
     folder: Path
     shared: Sequence[str]
 
-    def per_person(self, pattern: str, files: Mapping[str, str]) -> Task:
+    def per_person(self, pattern: str, files: Mapping[str, str]) -> WorkItem:
         """Read two people's files, or two others' in case one is damaged; else raise the cause."""
         people = list(files)
 
-        def read(pair: list[str]) -> Task:
+        def read(pair: list[str]) -> WorkItem:
             paths = {person: self.folder / files[person] for person in pair}
             if IMAGE.search(pattern):
                 return self._images(pattern, paths)
@@ -96,7 +96,7 @@ class Trials:
 
         return replace(_first(read, [people[:2], people[-2:]]), ids=people)
 
-    def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> Task:
+    def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> WorkItem:
         """Read one file for everyone. Without ids, it must hold one of these counts of people."""
         path = self.folder / name
         if IMAGE.search(name):
@@ -128,8 +128,8 @@ class Trials:
         has_ids = isinstance(found, tuple) and found[2]
         return task if has_ids else replace(task, questions=["ids", *task.questions])
 
-    def _edges(self, pattern: str, opened: _Opener) -> Task:
-        def read(reading: tuple[str, dict[str, Any]]) -> Task:
+    def _edges(self, pattern: str, opened: _Opener) -> WorkItem:
+        def read(reading: tuple[str, dict[str, Any]]) -> WorkItem:
             kind, stand_ins = reading
 
             def with_nodes(nodes: pd.DataFrame | None) -> list[str]:
@@ -140,24 +140,24 @@ class Trials:
 
             fitting = _fitting(lambda path: with_nodes(self._node_tables[path]), self._node_tables)
             ids = next(iter(fitting.values())) if len(fitting) == 1 else with_nodes(None)
-            return Task(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
+            return WorkItem(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
 
         readings = sorted(_READINGS, key=lambda r: says_series(pattern) and r[0] != "timeseries")
         return _first(read, readings)
 
-    def _images(self, pattern: str, paths: Mapping[str, Path]) -> Task:
+    def _images(self, pattern: str, paths: Mapping[str, Path]) -> WorkItem:
         file = ImageFile(next(iter(paths.values())))
         statistics = [label for label in file.labels if re.search("[TZ]stat|Zscr", label)]
         if file.count >= MIN_TIME_POINTS and not statistics and len(file.image.shape) == 4:
             atlases = _if_alone("atlas", self._companions(r"(atlas|dseg).*\.nii"))
-            return Task("bold", pattern, (), atlases, () if atlases else ["atlas"])
+            return WorkItem("bold", pattern, (), atlases, () if atlases else ["atlas"])
         volume = statistics[0] if len(statistics) == 1 and file.count > 1 else None
         task = self._maps(pattern, {p: partial(read_map, paths[p], volume or 0) for p in paths})
         if volume:
             return replace(task, keys={"volume": volume, **task.keys})
         return replace(task, questions=["volume", *task.questions]) if file.count > 1 else task
 
-    def _maps(self, pattern: str, source: Mapping[str, Callable[[], Map]]) -> Task:
+    def _maps(self, pattern: str, source: Mapping[str, Callable[[], Map]]) -> WorkItem:
         maps = Maps(source, None, zeros_are_missing=True)
         maps.size(maps.ids[0])
         maps.space(maps.ids)
@@ -165,7 +165,7 @@ class Trials:
         masks = _fitting(lambda path: Mask(path).space(example, []), self._companions("mask"))
         keys = _if_alone("mask", masks)
         is_large = example.values.size > _LARGE_MAP
-        return Task("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
+        return WorkItem("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
 
     @cached_property
     def _node_tables(self) -> dict[Path, pd.DataFrame]:

@@ -1,0 +1,109 @@
+"""Stop, before anything is fitted, on data that would give a flattering or meaningless result."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from prognome.covariates.columns import Covariates
+from prognome.data.dataset import Dataset
+from prognome.data.features import FeatureMatrix
+from prognome.data.spaces import EdgeSpace, Space
+from prognome.engine.duplicates import duplicate_pairs
+from prognome.errors import InputError, listed
+
+COPY_R2, MIN_COMPARED = 0.98, 6
+RARE_DUPLICATES = 0.005
+
+
+def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
+    """Refuse infinite values, and mark who has a constant scan, or none to ``fill`` from."""
+    unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
+    tasks = [
+        (f" of '{name}'", columns, _may_be_constant(space))
+        for name, space, columns in dataset.tasks()
+    ]
+    for label, columns, may_be_constant in tasks or [("", slice(0, dataset.X.shape[1]), False)]:
+        values = dataset.X[:, columns]
+        if not values.size:
+            continue
+        lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        for row in np.flatnonzero(np.isinf(lowest) | np.isinf(highest))[:1]:
+            column = columns.start + int(np.isinf(values[row]).argmax())
+            raise InputError(
+                f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. "
+                "If it was not measured, set it to NaN."
+            )
+        has_any |= ~np.isnan(lowest)
+        lacking = np.isnan(lowest) & (not fill or len(tasks) < 2)
+        is_flat = (lowest == highest) & (values.shape[1] > 5 and not may_be_constant)
+        unusable[f"no usable scan{label}"] = lacking | is_flat
+    return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
+
+
+def _may_be_constant(space: Space) -> bool:
+    """A lesion may miss the mask altogether, or fill it."""
+    return not isinstance(space, EdgeSpace) and space.reading.settings.get("zeros") == "data"
+
+
+def settle_duplicates(
+    dataset: Dataset, features: FeatureMatrix, groups: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Stop if people in different groups have the same scan; return the groups, and any note.
+
+    Large public cohorts hold the odd misfiled scan: ABIDE has two pairs. Where they are that rare,
+    each pair is named and kept in one fold instead, so it can flatter nothing.
+    """
+    everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
+    found = {
+        pair
+        for task, lacks in zip(features.layout.tasks, features.absent().T, strict=True)
+        for pair in duplicate_pairs(features.values, np.flatnonzero(~lacks), everything[task])
+    }
+    pairs = [(first, second) for first, second in sorted(found) if groups[first] != groups[second]]
+    if not pairs:
+        return groups, []
+    names = listed((f"{ids[first]} and {ids[second]}" for first, second in pairs), most=10)
+    if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
+        raise InputError(
+            f"These people have the same scan, or nearly: {names}. A model would be tested on a "
+            "scan that it has seen. List the copies in 'exclude', or name a 'group' column that "
+            "joins each pair."
+        )
+    for first, second in pairs:
+        groups = np.where(groups == groups[second], groups[first], groups)
+    note = (
+        f"These people have the same scan, or nearly: {names}. Each pair was kept in one fold. "
+        "A scan may be misfiled; consider listing them in 'exclude'."
+    )
+    return np.unique(groups, return_inverse=True)[1], [note]
+
+
+def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str) -> None:
+    """Stop if the covariates, singly or together, leave nothing of the target to predict."""
+    known = ~np.isnan(outcome)
+    y, numbers = outcome[known], covariates.numbers[known]
+    trials = []
+    for name, column in zip(covariates.number_names, numbers.T, strict=True):
+        has = ~np.isnan(column)
+        trials += [(name, column[has], y[has]), (name, rankdata(column[has]), rankdata(y[has]))]
+    for name, codes in zip(covariates.category_names, covariates.categories[known].T, strict=True):
+        trials.append((name, codes[:, None] == np.unique(codes), y))
+    whole = ~np.isnan(numbers).any(axis=1)
+    # With few people to spare, many columns fit anything by chance.
+    if whole.sum() >= 2 * numbers.shape[1]:
+        trials.append(("' with '".join(covariates.number_names), numbers[whole], y[whole]))
+    for name, terms, values in trials:
+        if _adjusted_r2(terms, values) > COPY_R2:
+            raise InputError(
+                f"'{name}' is a copy of the target, {label}, or nearly so, which leaves nothing "
+                "for the images to predict. Take it out of 'confounds' or 'predictors'."
+            )
+
+
+def _adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:
+    if len(y) < MIN_COMPARED or not np.ptp(y):
+        return 0.0
+    design = np.column_stack([np.ones(len(y)), terms])
+    weights, _, rank, _ = np.linalg.lstsq(design, y)
+    if len(y) - rank < 3:
+        return 0.0
+    return float(1 - np.sum((y - design @ weights) ** 2) / (len(y) - rank) / y.var(ddof=1))

@@ -1,0 +1,147 @@
+"""Which models without images a study is compared with, and which of them the images add to."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from prognome.covariates.columns import Covariates
+from prognome.data.dataset import Dataset
+from prognome.engine.design import Design
+from prognome.errors import InputError, listed
+from prognome.targets.base import Target
+
+MEAN, BASELINE, SITE = "mean", "baseline-score", "site"
+CONFOUNDS, PREDICTORS = "confounds", "predictors"
+NAMES = (MEAN, BASELINE, SITE, CONFOUNDS, PREDICTORS)
+
+_SITE_TITLE = re.compile(
+    r"((mri?|scan(ning)?|imaging|study|acq(uisition)?|recruit\w*?)[ _.-]?)?"
+    r"(site|cent(re|er)|scanner|hospital|clinic|institution)"
+    r"([ _.-]?(id|id_l|name|code|no|num(ber)?|label))?(@.*)?",
+    re.IGNORECASE,
+)
+
+
+def is_site_title(title: str) -> bool:
+    """Tell whether a column's title says that it holds sites, as ``SITE_ID`` does."""
+    return bool(_SITE_TITLE.fullmatch(title.strip()))
+
+
+@dataclass(frozen=True)
+class Comparators:
+    """The models that use no image.
+
+    Attributes
+    ----------
+    columns : mapping of str to tuple of str
+        By comparator, the columns that it predicts from.
+    rival : str
+        The comparator that is part of every model, and whose columns leave the features.
+    sites : tuple of str
+        The columns that mark sites. The first is the one by which a site is new.
+    leaves_sites_out : bool
+        Whether the folds keep each of those sites out of its own training set.
+    """
+
+    columns: Mapping[str, tuple[str, ...]]
+    rival: str
+    sites: tuple[str, ...]
+    leaves_sites_out: bool = False
+
+    @classmethod
+    def of(cls, design: Design, target: Target, dataset: Dataset) -> "Comparators":
+        """Work them out from the parts that a study gives its columns."""
+        _check_names(design, target)
+        sites = _site_columns(design, dataset)
+        baseline = (target.baseline,) if target.baseline else ()
+        held = baseline if target.adjusts_for_baseline else ()
+        confounds = tuple(dict.fromkeys([*held, *design.all_confounds]))
+        # A site that folds keep out of training can predict nothing.
+        shared = tuple(name for name in sites if name not in (design.left_out, design.group))
+        columns = {
+            BASELINE: baseline,
+            SITE: () if shared == confounds else shared,
+            CONFOUNDS: confounds if design.all_confounds else (),
+            PREDICTORS: (*confounds, *design.predictors) if design.predictors else (),
+        }
+        named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
+        rivals = [name for name in (PREDICTORS, CONFOUNDS) if name in named]
+        rival = [*rivals, BASELINE if held else MEAN][0]
+        return cls({MEAN: (), **named}, rival, sites, bool(sites) and sites[0] not in shared)
+
+    @property
+    def adjusted(self) -> tuple[str, ...]:
+        """The columns that every model holds constant."""
+        return self.columns[self.rival]
+
+    @property
+    def nested(self) -> list[str]:
+        """The comparators that the models contain. The images add to the best of these."""
+        if not self.adjusted:
+            return []
+        return [name for name, used in self.columns.items() if set(used) <= set(self.adjusted)]
+
+    @property
+    def adds_within_sites(self) -> bool:
+        """Whether added R² is measured within sites, because no comparator can predict them."""
+        if not (self.adjusted and self.sites):
+            return False
+        return self.leaves_sites_out or self.sites[0] not in self.adjusted
+
+    def read(self, dataset: Dataset, design: Design, target: Target) -> Covariates:
+        """Read every comparator's columns."""
+        names = dict.fromkeys(name for used in [*self.columns.values()][::-1] for name in used)
+        # What an adjusted column holds is settled by its effect on the target, not by its title.
+        sites = [name for name in self.sites if name == design.site or name not in self.adjusted]
+        categories = {*design.categories, *sites}
+        scores = {*design.predictors, target.baseline or ""} - categories
+        return Covariates.read(dataset, list(names), categories, {*design.quantities, *scores})
+
+    def none(self) -> "Comparators":
+        """Keep only the mean."""
+        return replace(self, columns={MEAN: ()}, rival=MEAN)
+
+    def holding_baseline(self) -> "Comparators":
+        """Put the baseline score in the rival."""
+        held = (*self.columns[BASELINE], *self.adjusted)
+        return replace(self, columns={**self.columns, BASELINE: held}, rival=BASELINE)
+
+    def title(self, name: str) -> str:
+        """Say what a comparator is, for a sentence."""
+        return {
+            MEAN: "the training mean",
+            BASELINE: "the baseline score alone",
+            SITE: f"{listed(self.columns.get(SITE, ()))} alone",
+            CONFOUNDS: "the confounds alone",
+            PREDICTORS: "the clinical predictors alone",
+        }[name]
+
+
+def _site_columns(design: Design, dataset: Dataset) -> tuple[str, ...]:
+    named = [design.left_out, design.permute_within, design.group, *design.subgroups]
+    named += [*design.confounds, *design.predictors]
+    titled = [name for name in named if name and is_site_title(name)]
+    marked = dict.fromkeys([design.site, *titled, design.left_out, design.permute_within])
+    return tuple(
+        name
+        for name in marked
+        if name
+        and name not in design.quantities
+        and 1 < dataset.column(name).nunique() <= len(dataset.table) / 2
+    )
+
+
+def _check_names(design: Design, target: Target) -> None:
+    covariates = {*design.all_confounds, *design.predictors}
+    # Adjusting for the baseline, or for an auxiliary score, is a fair question.
+    if shared := covariates & set(target.measures[: target.n_own]):
+        raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
+    if stray := set(design.categories) - covariates - {target.baseline, *design.subgroups}:
+        raise InputError(
+            f"'categories' names '{min(stray)}', which is not in 'confounds' or 'predictors'."
+        )
+    if stray := set(design.quantities) - covariates - {*target.measures, *design.subgroups}:
+        raise InputError(
+            f"'quantities' names '{min(stray)}', which is not in the target, 'confounds' or "
+            "'predictors'."
+        )

@@ -1,0 +1,127 @@
+"""The settings of an evaluation, apart from its data, target and models."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from prognome.errors import InputError
+from prognome.parameters import is_count, require, require_counts, require_switches
+
+DEFAULT_PERMUTATIONS = 199
+LEAVE_ONE_OUT = "leave-one-out"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How to cross-validate and test.
+
+    Parameters
+    ----------
+    folds : int or str, default=10
+        A number of folds; "leave-one-out", which leaves out a whole group if there are groups; or
+        "leave-one-COLUMN-out", such as "leave-one-site-out".
+    repeats : int, default=10
+        Repeats of k-fold. The leave-one-out schemes run once.
+    permutations : int, optional
+        By default the primary analysis is tested with 199. Given a number, every model and imputer
+        is tested with that many; 0 runs no test.
+    permute : {"primary", "all"}, optional
+        Overrides which analyses are tested.
+    permute_within : str, optional
+        A column, such as site, whose levels permutations never cross. Nor do they cross the levels
+        of a categorical confound, or of the column that ``folds`` leaves out.
+    group : str, optional
+        A column, such as family, whose members are never split between training and test.
+    confounds : sequence of str
+        Columns whose effect is removed inside each training fold. People who lack one are left out.
+    site : str, optional
+        The column of sites or scanners: a confound, a block for permutations, and a subgroup.
+    predictors : sequence of str
+        Clinical columns that make a model of their own, which the images must add to. Their gaps
+        are filled inside each training fold.
+    categories, quantities : sequence of str
+        Columns whose numbers are codes, and columns whose numbers are amounts. A confound of whole
+        numbers that is in neither list is allowed to be either.
+    accept_extremes : sequence of str or float
+        Columns, tasks or single values that are real, although they lie far from all the others.
+    subgroups : sequence of str
+        Columns, such as sex, within whose levels accuracy is also given. A quantity is cut into
+        thirds. They change no fit.
+    missing_scans : {"fill", "exclude"}, default="fill"
+        What to do with a person who lacks some of several tasks.
+    intervals, learning_curve : bool, default=True
+        Each costs further cross-validations on parts of the cohort.
+    seed : int, default=0
+    """
+
+    folds: int | str = 10
+    repeats: int = 10
+    permutations: int | None = None
+    permute: Literal["primary", "all"] | None = None
+    permute_within: str | None = None
+    group: str | None = None
+    confounds: Sequence[str] = ()
+    site: str | None = None
+    predictors: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    quantities: Sequence[str] = ()
+    accept_extremes: Sequence[str | float] = ()
+    subgroups: Sequence[str] = ()
+    missing_scans: Literal["fill", "exclude"] = "fill"
+    intervals: bool = True
+    learning_curve: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        is_scheme = is_count(self.folds, 2) or re.fullmatch("leave-one(-.+)?-out", str(self.folds))
+        require(
+            self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
+        )
+        require_counts(self, "repeats")
+        is_number = self.permutations is None or is_count(self.permutations, 0)
+        require(self, "permutations", is_number, "a whole number, 0 or more")
+        require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
+        require(
+            self, "missing_scans", self.missing_scans in ("fill", "exclude"), '"fill" or "exclude"'
+        )
+        require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
+        require_switches(self, "intervals", "learning_curve")
+        lists = ("confounds", "predictors", "categories", "quantities", "accept_extremes")
+        for key in (*lists, "subgroups"):
+            if isinstance(names := getattr(self, key), str):
+                raise InputError(f"'{key}' must be a list, such as [{names!r}].")
+        if both := {*self.categories, self.site} & set(self.quantities):
+            raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
+
+    @property
+    def all_confounds(self) -> list[str]:
+        """The site, if one is named, and the other confounds."""
+        return list(dict.fromkeys(filter(None, [self.site, *self.confounds])))
+
+    @property
+    def left_out(self) -> str | None:
+        """The column whose levels are the folds, unless that is just the group."""
+        named = re.fullmatch("leave-one-(.+)-out", str(self.folds))
+        is_group = named and self.group and named[1] in (self.group, "group")
+        return named[1] if named and not is_group else None
+
+    @property
+    def strata(self) -> list[str]:
+        """The columns, other than plain confounds, whose levels permutations never cross."""
+        return [name for name in (self.site, self.permute_within, self.left_out) if name]
+
+    @property
+    def n_repeats(self) -> int:
+        """The number of repeats that really run."""
+        return 1 if isinstance(self.folds, str) else self.repeats
+
+    @property
+    def n_permutations(self) -> int:
+        """The number of permutations that really run."""
+        return DEFAULT_PERMUTATIONS if self.permutations is None else self.permutations
+
+    @property
+    def permutes_all(self) -> bool:
+        """Whether every analysis is tested, or only the primary one."""
+        return self.permute == "all" if self.permute else self.permutations is not None

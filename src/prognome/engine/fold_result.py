@@ -1,0 +1,72 @@
+"""What a task returns, and its form on disk: arrays and JSON, never a pickle."""
+
+import io
+import json
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What one fitted model used.
+
+    ``contrast`` has a weight per person, whose product with a feature is the feature's covariance
+    with the standardised prediction over the training people: its Haufe pattern.
+    """
+
+    selections: dict[str, np.ndarray]
+    contrast: np.ndarray | None
+
+
+@dataclass
+class FoldResult:
+    """One fold's outcome for a batch of targets.
+
+    Attributes
+    ----------
+    truth : ndarray of shape (n_targets, n_test)
+    predicted : ndarray of shape (n_targets, n_predictors, n_test)
+    notes : set of (str, str)
+        Who took a fallback, and which.
+    explanations : dict of Explanation
+        By model, for the first target.
+    imputation_errors : ndarray
+        In a simulation: by cell, the sum of squared errors and the number of holes.
+    """
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    notes: set[tuple[str, str]] = field(default_factory=set)
+    explanations: dict[str, Explanation] = field(default_factory=dict)
+    imputation_errors: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def to_bytes(self) -> bytes:
+        """Write a line of JSON, then the arrays in the order that it lists them."""
+        arrays = [self.truth, self.predicted, self.imputation_errors]
+        for explanation in self.explanations.values():
+            arrays += explanation.selections.values()
+            arrays += [] if explanation.contrast is None else [explanation.contrast]
+        models = {
+            name: [list(explanation.selections), explanation.contrast is not None]
+            for name, explanation in self.explanations.items()
+        }
+        file = io.BytesIO()
+        file.write(json.dumps([sorted(self.notes), models]).encode() + b"\n")
+        for array in arrays:
+            np.save(file, array, allow_pickle=False)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "FoldResult":
+        """Read what :meth:`to_bytes` wrote."""
+        file = io.BytesIO(content)
+        notes, models = json.loads(file.readline())
+        truth, predicted, errors = (np.load(file) for _ in range(3))
+        explanations = {
+            name: Explanation(
+                {stage: np.load(file) for stage in stages}, np.load(file) if has_contrast else None
+            )
+            for name, (stages, has_contrast) in models.items()
+        }
+        return cls(truth, predicted, set(map(tuple, notes)), explanations, errors)

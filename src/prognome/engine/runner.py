@@ -1,0 +1,191 @@
+"""Run tasks, keep and hand back their results in a fixed order, and say how long it will take."""
+
+import warnings
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import chain, islice
+from statistics import fmean
+from typing import Any, Protocol
+
+from threadpoolctl import threadpool_limits
+
+from prognome import machine
+from prognome.engine.fold_result import FoldResult
+from prognome.engine.footprint import Footprint
+from prognome.engine.problem import Problem
+from prognome.engine.workers import Threads, Work, Workers
+from prognome.errors import DataWarning, InputError
+from prognome.parameters import is_count
+
+# Per task that can run at once: those handed out, and those that may wait behind a slow one.
+_HANDED_OUT, _UNCOLLECTED = 2, 32
+_Pending = Future[tuple[FoldResult, float]]
+
+
+@dataclass(frozen=True)
+class WorkItem:
+    """Work for any thread or worker, and what the calling thread does with its result."""
+
+    key: str
+    work: Work
+    collect: Callable[[FoldResult], None]
+
+
+class Store(Protocol):
+    """Keeps the finished tasks of one study."""
+
+    def get(self, key: str) -> bytes | None:
+        """Return a task's result, if it has been done."""
+
+    def put(self, key: str, result: bytes) -> None:
+        """Keep a task's result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Tasks of about equal cost, made as they are needed and collected in order."""
+
+    name: str
+    count: int
+    tasks: Iterator[WorkItem]
+
+
+class Progress:
+    """Hears how a run is going. This one stays silent."""
+
+    def begin(self, stages: Sequence[Stage]) -> None:
+        """Hear what will be run."""
+
+    def expect(self, seconds: float) -> None:
+        """Hear how long the rest should take, judged from the first tasks of each stage."""
+
+    def stall(self) -> None:
+        """Hear that a cluster has no worker just now."""
+
+    def advance(self, stage: Stage) -> None:
+        """Hear that a task is done."""
+
+    def end(self) -> None:
+        """Hear that the run is over, or has failed."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs an evaluation's tasks. Results do not depend on the number of threads or workers.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        Threads; by default one per core that this process may use. Fewer run if memory is short.
+    client : distributed.Client, optional
+        Run on this Dask cluster instead.
+    progress : Progress, optional
+    store : Store, optional
+        Tasks found there are not run again.
+    """
+
+    n_jobs: int | None = None
+    _: KW_ONLY
+    client: Any = None
+    progress: Progress = field(default_factory=Progress)
+    store: Store | None = None
+
+    def __post_init__(self) -> None:
+        if self.n_jobs is not None and not is_count(self.n_jobs):
+            raise InputError(f"The number of jobs must be 1 or more; it is {self.n_jobs!r}.")
+
+    def threads(self, footprint: Footprint) -> Threads:
+        """Return the threads that a run here would use."""
+        return Threads(self.n_jobs or machine.cores(), footprint)
+
+    def run(self, stages: Sequence[Stage], problem: Problem) -> None:
+        """Run every task of every stage. They all work on the features of ``problem``."""
+        stages, workers = [stage for stage in stages if stage.count], self._workers(problem)
+        pool = ThreadPoolExecutor(workers.most_callers)
+        self.progress.begin(stages)
+        try:
+            # Estimators' warnings come back as notes, counted over folds.
+            with (
+                closing(workers),
+                threadpool_limits(1),
+                warnings.catch_warnings(action="ignore", category=DataWarning),
+            ):
+                if left := [rest for rest in map(self._replay, stages) if rest.count]:
+                    self._run_all(pool, workers, left)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            self.progress.end()
+
+    def _workers(self, problem: Problem) -> Workers:
+        if self.client is None:
+            return self.threads(Footprint.of(problem))
+        from prognome.engine.cluster import Cluster  # Dask is an extra
+
+        return Cluster(self.client, problem.features, Footprint.of(problem))
+
+    def _kept(self, task: WorkItem) -> FoldResult | None:
+        content = None if self.store is None else self.store.get(task.key)
+        return None if content is None else FoldResult.from_bytes(content)
+
+    def _replay(self, stage: Stage) -> Stage:
+        """Collect the first tasks, if an earlier run finished them, and return the rest."""
+        for done, task in enumerate(stage.tasks):
+            if (kept := self._kept(task)) is None:
+                return replace(stage, count=stage.count - done, tasks=chain([task], stage.tasks))
+            task.collect(kept)
+            self.progress.advance(stage)
+        return replace(stage, count=0)
+
+    def _run_all(self, pool: ThreadPoolExecutor, workers: Workers, stages: Sequence[Stage]) -> None:
+        def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, WorkItem]]:
+            return ((stage, task) for task in islice(stage.tasks, count))
+
+        few = max(workers.count(), 2)
+        # The very first tasks also compile kernels and fill shared caches, so they are not timed.
+        warming = list(take(stages[0], few))
+        probes = [item for stage in stages for item in take(stage, few)]
+        rest = (item for stage in stages for item in take(stage, None))
+        left, samples = {stage: stage.count for stage in stages}, defaultdict(list)
+        for number, (stage, seconds) in enumerate(
+            self._run(pool, workers, chain(warming, probes, rest))
+        ):
+            left[stage] -= 1
+            if seconds and len(warming) <= number < len(warming) + len(probes):
+                samples[stage].append(seconds)
+            if number + 1 == len(warming) + len(probes):
+                total = sum(left[each] * fmean(times) for each, times in samples.items())
+                self.progress.expect(total / max(workers.count(), 1))
+
+    def _run(
+        self, pool: ThreadPoolExecutor, workers: Workers, items: Iterator[tuple[Stage, WorkItem]]
+    ) -> Iterator[tuple[Stage, float]]:
+        """Keep each result as soon as it comes, and collect it when its turn comes."""
+        queue: deque[tuple[Stage, WorkItem, _Pending]] = deque()
+        running: dict[_Pending, WorkItem] = {}
+        while True:
+            if not (count := workers.count()):
+                self.progress.stall()
+            at_once = max(count, min(workers.most_callers, self.n_jobs or 1))
+            room = min(_HANDED_OUT * at_once - len(running), _UNCOLLECTED * at_once - len(queue))
+            for stage, task in islice(items, max(room, 0)):
+                if kept := self._kept(task):
+                    future: _Pending = Future()
+                    future.set_result((kept, 0.0))
+                else:
+                    running[future := pool.submit(workers.run, task.work)] = task
+                queue.append((stage, task, future))
+            if not queue:
+                return
+            for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                task, (result, _) = running.pop(future), future.result()
+                if self.store is not None:
+                    self.store.put(task.key, result.to_bytes())
+            while queue and queue[0][2] not in running:
+                stage, task, future = queue.popleft()
+                result, seconds = future.result()
+                task.collect(result)
+                self.progress.advance(stage)
+                yield stage, seconds

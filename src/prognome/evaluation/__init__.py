@@ -1,1 +1,0 @@
-"""The one engine: cross-validation, permutation tests and intervals for any regressor."""

@@ -1,0 +1,270 @@
+"""95% intervals for the procedure's expected accuracy on fresh people, at this training size.
+
+Two variances are estimated and added. The jackknife over people (or groups) sees who was tested,
+but holds the fitted models fixed. Cross-validating two disjoint halves of the cohort from scratch
+(Nadeau and Bengio 2003) sees the refitting too, but at half the size, where a model may not yet
+have started to learn. Either alone covers too rarely in small samples.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+
+from prognome.data.partition import deal
+from prognome.engine.comparators import MEAN
+from prognome.engine.folds import Fold, make_folds
+from prognome.engine.pooling import FoldListener, Pooled, cross_validation
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Stage, WorkItem
+from prognome.inference.metrics import (
+    CORRELATIONS,
+    ERRORS,
+    SHARES,
+    WHOLE,
+    WITHIN_SITE,
+    Metrics,
+    Total,
+    score,
+    sum_over_people,
+    sum_without_each,
+)
+from prognome.seeds import stream
+from prognome.targets.latent import LatentTarget
+
+MIN_UNITS = 40
+HALVINGS = 10
+
+Pick = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scale on which a metric's sampling error is roughly normal."""
+
+    forward: Pick
+    back: Pick
+
+
+_RAW = Scale(np.asarray, np.asarray)
+_SCALES = {
+    "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
+    **dict.fromkeys(
+        CORRELATIONS, Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh)
+    ),
+    **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
+}
+
+
+def scale_of(metric: str) -> Scale:
+    """Return the scale on which to form a metric's interval."""
+    return _SCALES.get(metric.removesuffix(WHOLE).removesuffix(WITHIN_SITE), _RAW)
+
+
+def limits(metric: str, centre: float, variance: float, units: int) -> tuple[float, float]:
+    """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
+    critical = stats.t.ppf(0.975, units - 1)
+    if metric in SHARES:
+        # Near 1 the variance vanishes by luck, so count no more people than there are.
+        effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
+        return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
+    ends = centre + critical * np.sqrt(variance) * np.array([-1, 1])
+    low, high = scale_of(metric).back(ends)
+    return low, high
+
+
+def wilson(share: float, count: float, critical: float) -> tuple[float, float]:
+    """Return Wilson's limits for a share of so many people."""
+    pull = critical**2 / count
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+
+
+class Jackknife:
+    """The metrics of some cross-validations: of everyone, and without each person or group."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._count = problem, 0
+        self._units = np.unique(problem.groups[problem.tested])
+        self._whole: Metrics = {}
+        self._without_each: Metrics = {}
+
+    def add(self, pooled: Pooled) -> None:
+        """Take in one cross-validation."""
+        self._count += 1
+        without_each = _unbiased(self._problem, pooled, sum_without_each(self._problem.groups))
+        for metric, values in _unbiased(self._problem, pooled, sum_over_people).items():
+            self._whole[metric] = self._whole.get(metric, 0) + values
+            left_out = without_each[metric][..., self._units]
+            self._without_each[metric] = self._without_each.get(metric, 0) + left_out
+
+    def means(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Average over the cross-validations."""
+        return self._whole[metric] / self._count, self._without_each[metric] / self._count
+
+
+class Intervals:
+    """Gathers what intervals need from the observed repeats, and runs the halvings."""
+
+    def __init__(self, problem: Problem, when_half_fitted: FoldListener | None) -> None:
+        self._problem, self._listener = problem, when_half_fitted
+        self._units = np.unique(problem.groups[problem.tested])
+        self.reason = why_not(problem)
+        self.jackknife = Jackknife(problem)
+        self._halves: list[Metrics] = []
+        self._halved = replace(
+            problem, design=replace(problem.design, folds=folds_per_half(problem))
+        )
+        self._folds = [] if self.reason else list(self._half_folds())
+
+    def stage(self, name: str) -> Stage:
+        """Return the tasks: a fold of one half of the cohort."""
+        return Stage(name, sum(map(len, self._folds)), self._tasks())
+
+    def add_repeat(self, pooled: Pooled) -> None:
+        """Take in one repeat of the observed cross-validation."""
+        if not self.reason:
+            self.jackknife.add(pooled)
+
+    def around(
+        self,
+        metric: str,
+        value: float,
+        cell: tuple[int, int],
+        less: tuple[int, int] | None = None,
+        jackknife: Jackknife | None = None,
+    ) -> tuple[float, float]:
+        """Return the interval for an (imputer, model) pair, or for its lead over another.
+
+        Given a ``jackknife``, it is for those cross-validations in place of the observed ones.
+        """
+        if self.reason or np.isnan(value) or self._too_few_whole(metric):
+            return np.nan, np.nan
+        whole, without_each = (jackknife or self.jackknife).means(metric)
+        units = len(self._units)
+
+        def variance(statistic: Pick) -> float:
+            halves = np.array([statistic(half[metric]) for half in self._halves]).reshape(-1, 2)
+            gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
+            if 2 * len(gaps) < HALVINGS:
+                return np.nan
+            # Half a squared difference estimates a half's variance, and the whole has half that.
+            return float(statistic(without_each).var() * (units - 1) + np.mean(gaps**2) / 4)
+
+        def own_scale(values: np.ndarray) -> np.ndarray:
+            return values[cell] - values[less] if less else scale_of(metric).forward(values[cell])
+
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if less and metric.removesuffix(WHOLE) in ("r2", *ERRORS):
+                low, high = _lead_limits(metric, whole, (cell, less), variance, units)
+            else:
+                name = "lead" if less else metric
+                low, high = limits(name, float(own_scale(whole)), variance(own_scale), units)
+        return float(np.minimum(low, value)), float(np.maximum(high, value))
+
+    def _too_few_whole(self, metric: str) -> bool:
+        problem = self._problem
+        if not (metric.endswith(WHOLE) and isinstance(problem.target, LatentTarget)):
+            return False
+        return len(np.unique(problem.groups[problem.target.whole(problem.battery)])) < MIN_UNITS
+
+    def _half_folds(self) -> Iterator[list[Fold]]:
+        problem = self._halved
+        has_target = np.isin(problem.groups, self._units)
+        for halving in range(HALVINGS):
+            generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
+            for people in (has_target, ~has_target):
+                halves[people] = deal(problem.groups[people], 2, generator)
+            for half in (0, 1):
+                pool = np.flatnonzero(halves == half)
+                yield make_folds(problem, "half folds", halving, half, pool=pool)
+
+    def _tasks(self) -> Iterator[WorkItem]:
+        for folds in self._folds:
+            yield from cross_validation(
+                self._halved,
+                folds,
+                self._add_half,
+                when_fitted=self._listener,
+                n_patterns=1 if self._listener else 0,
+            )
+
+    def _add_half(self, pooled: Pooled) -> None:
+        self._halves.append(_unbiased(self._problem, pooled, sum_over_people))
+
+
+def _lead_limits(
+    metric: str,
+    whole: np.ndarray,
+    cells: tuple[tuple[int, int], tuple[int, int]],
+    variance: Callable[[Pick], float],
+    units: int,
+) -> tuple[float, float]:
+    """Return the limits of a difference in R² or in an error, from the ratio of the two errors.
+
+    That is how each has its own interval. So the lead over a comparator that explains nothing gets
+    the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
+    """
+    is_r2, critical = metric.removesuffix(WHOLE) == "r2", stats.t.ppf(0.975, units - 1)
+
+    def log_error(values: np.ndarray, which: int) -> np.ndarray:
+        return np.asarray(np.log(1 - values[cells[which]] if is_r2 else values[cells[which]]))
+
+    def log_ratio(values: np.ndarray) -> np.ndarray:
+        return np.asarray(log_error(values, 0) - log_error(values, 1))
+
+    centre, of_ratio = log_ratio(whole), variance(log_ratio)
+    logs = centre + critical * np.sqrt(of_ratio) * np.array([0, -1, 1])
+    lead, *ends = np.exp(log_error(whole, 1)) * np.expm1(logs) * (-1 if is_r2 else 1)
+    # The other model's error is uncertain too. That changes the size of a limit, never its sign.
+    slope = -1 / np.expm1(-centre)
+    extra = (
+        variance(lambda each: slope * log_ratio(each) + log_error(each, 1)) - slope**2 * of_ratio
+    )
+    reach = np.log(np.divide(ends, lead))
+    widened = lead * np.exp(np.sign(reach) * np.sqrt(reach**2 + critical**2 * max(extra, 0)))
+    low, high = np.sort(np.where(np.isfinite(widened), widened, ends))
+    return low, high
+
+
+def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:
+    """Score a cross-validation without the biases that pooling brings.
+
+    A fold's training mean moves against its test people, which drags the pooled r below what
+    fresh people would give; a constant prediction has r = 0. R² divides by a variance that is too
+    small by one person.
+    """
+    metrics = score(problem, pooled, total)
+    means = pooled.predicted[:, :, [problem.all_models.index(MEAN)]]
+    steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
+    for name in metrics:
+        if name in CORRELATIONS:
+            scored = ~np.isnan(metrics["r2" + WHOLE * name.endswith(WHOLE)])
+            metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
+        elif name.removesuffix(WHOLE) == "r2":
+            metrics[name] = 1 - (1 - metrics[name]) * (1 - 1 / np.count_nonzero(pooled.folds >= 0))
+    return {name: values[0] for name, values in metrics.items()}
+
+
+def folds_per_half(problem: Problem) -> int:
+    """Leave-one-out within a half would cost far more and tell no more."""
+    return problem.design.folds if isinstance(problem.design.folds, int) else 10
+
+
+def why_not(problem: Problem) -> str | None:
+    """Return the reason that a problem gets no intervals, if there is one."""
+    design = problem.design
+    if not design.intervals:
+        return "they were switched off"
+    if design.left_out:
+        return (
+            f"accuracy at a new level of '{design.left_out}' varies with the level, and no method "
+            "is known to cover it from so few"
+        )
+    if problem.n_units < MIN_UNITS:
+        return (
+            f"with {problem.n_units} {problem.units}, no method that we tried covers the truth as "
+            f"often as it claims; at least {MIN_UNITS} are needed"
+        )
+    return None

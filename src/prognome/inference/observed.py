@@ -1,0 +1,95 @@
+"""The cross-validation of the scores as they were observed, repeat by repeat."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from prognome.engine.fold_result import FoldResult
+from prognome.engine.folds import Fold, make_folds
+from prognome.engine.pooling import Pooled, cross_validation
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Stage, WorkItem
+from prognome.inference.importance import ImportanceTally
+from prognome.inference.intervals import Intervals, Jackknife
+from prognome.inference.metrics import Metrics, added, score
+
+
+class Observed:
+    """Collects predictions, intervals, notes and importances as the folds come in."""
+
+    def __init__(self, problem: Problem, name: str, *, patterns: bool) -> None:
+        self.problem, self._name, self._patterns = problem, name, patterns
+        self.repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
+        self.pooled: list[Pooled] = []
+        self.importance = {name: ImportanceTally(problem.features) for name in problem.models}
+        self._events: Counter[tuple[str, str]] = Counter()
+        self.intervals = Intervals(problem, self._add_half if patterns else None)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The tasks: one per fold, of the whole cohort and then of its halves."""
+        whole = Stage(self._name, sum(map(len, self.repeats)), self._tasks())
+        return [whole, self.intervals.stage(f"{self._name}, halves")]
+
+    @property
+    def notes(self) -> list[str]:
+        """The fallbacks that were taken, and in how many folds."""
+        total = sum(map(len, self.repeats))
+        who: dict[tuple[str, int], list[str]] = {}
+        for (name, event), count in sorted(self._events.items()):
+            who.setdefault((event, count), []).append(name)
+        return [
+            f"{', '.join(names)}: in {count} of {total} folds, {event}."
+            for (event, count), names in who.items()
+        ]
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """Each metric, pooled within repeats and averaged over them, by imputer and model."""
+        scores = [score(self.problem, pooled) for pooled in self.pooled]
+        means = {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
+        # The best comparator is that of the table, not that of each repeat.
+        if self._nested and not self.problem.comparators.adds_within_sites:
+            means["r2_added"] = added(means["r2"], self._nested, axis=1)
+        return means
+
+    def interval(
+        self, metric: str, cell: tuple[int, int], curve: tuple[float, Jackknife] | None = None
+    ) -> tuple[float, float]:
+        """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
+        value, jackknife = curve or (self.metrics[metric][cell], None)
+        if metric != "r2_added" or self.problem.comparators.adds_within_sites:
+            return self.intervals.around(metric, value, cell, None, jackknife)
+        r2 = np.nan_to_num(self.metrics["r2"][cell[0]])
+        best = max(reversed(self._nested), key=lambda place: r2[place])
+        less = (cell[0], best) if r2[best] > 0 else None
+        return self.intervals.around("r2", value, cell, less, jackknife)
+
+    @property
+    def _nested(self) -> list[int]:
+        return [self.problem.all_models.index(name) for name in self.problem.comparators.nested]
+
+    def _add_half(self, fold: Fold, result: FoldResult) -> None:
+        """Take the patterns from the first fold of a cross-validation of half the cohort."""
+        if fold.number == 0:
+            for name, importance in self.importance.items():
+                explanation = result.explanations.get(name)
+                importance.add_half(explanation.contrast if explanation else None)
+
+    def _tasks(self) -> Iterator[WorkItem]:
+        for repeat, folds in enumerate(self.repeats):
+            n_patterns = len(folds) if self._patterns and repeat == 0 else 0
+            yield from cross_validation(
+                self.problem, folds, self._pool, when_fitted=self._add, n_patterns=n_patterns
+            )
+
+    def _pool(self, pooled: Pooled) -> None:
+        self.pooled.append(pooled)
+        self.intervals.add_repeat(pooled)
+
+    def _add(self, _: Fold, result: FoldResult) -> None:
+        self._events.update(result.notes)
+        for name, explanation in result.explanations.items():
+            self.importance[name].add(explanation)

@@ -1,0 +1,170 @@
+"""An evaluation's numbers as tidy tables. The primary analysis always comes first."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from prognome.engine.comparators import MEAN
+from prognome.engine.pooling import Pooled
+from prognome.engine.problem import Problem
+from prognome.inference.metrics import MODELS_ONLY, RANKINGS, percentage_errors, root_with_interval
+from prognome.inference.observed import Observed
+from prognome.inference.significance import Significance
+from prognome.targets.change import BEFORE, ChangeTarget
+
+Cell = tuple[int, int]
+
+
+def cells(problem: Problem) -> Iterator[tuple[str, str, Cell]]:
+    """Yield each predictor and imputer, with their place in an array of metrics."""
+    for column, model in enumerate(problem.all_models):
+        for row, imputer in enumerate(problem.imputers):
+            yield model, imputer, (row, column)
+
+
+def scores_table(
+    observed: Observed, brain_alone: Observed | None, significance: Significance | None
+) -> pd.DataFrame:
+    """Return a row per predictor, imputer and metric."""
+    problem = observed.problem
+    rows: list[tuple[object, ...]] = []
+    for model, imputer, cell in cells(problem):
+        for metric, values in observed.metrics.items():
+            if metric in MODELS_ONLY and model not in problem.models:
+                continue
+            value = np.nan if model == MEAN and metric in RANKINGS else values[cell]
+            low, high = observed.interval(metric, cell) if not np.isnan(value) else (value, value)
+            p = _p(significance, metric, cell)
+            rows.append((model, imputer, metric, value, low, high, p))
+            if metric == "r2" and not problem.has_classes:
+                roots = root_with_interval(value, low, high)
+                rows.append((model, imputer, "sqrt_r2", *roots, p if value >= 0 else np.nan))
+        if brain_alone and model in problem.models:
+            value = brain_alone.metrics["r2"][cell]
+            low, high = brain_alone.interval("r2", cell)
+            rows.append((model, imputer, "r2_brain_alone", value, low, high, np.nan))
+    return pd.DataFrame(rows, columns=["model", "imputer", "metric", "value", "low", "high", "p"])
+
+
+def differences_table(observed: Observed) -> pd.DataFrame:
+    """Return paired differences: between predictors per imputer, and between imputers per model."""
+    problem, metrics, intervals, rows = observed.problem, observed.metrics, observed.intervals, []
+    comparable = getattr(problem.target, "scoring", "") != "paper"
+    for (model, imputer, cell), (other_model, other_imputer, other) in combinations(
+        cells(problem), 2
+    ):
+        paired = imputer == other_imputer or (model == other_model and comparable)
+        if paired and model in problem.models:
+            for metric in (name for name in metrics if name not in MODELS_ONLY):
+                if not (other_model == MEAN and metric in RANKINGS):
+                    value = metrics[metric][cell] - metrics[metric][other]
+                    interval = intervals.around(metric, value, cell, other)
+                    rows.append(
+                        (model, imputer, other_model, other_imputer, metric, value, *interval)
+                    )
+    names = ["model", "imputer", "other_model", "other_imputer", "metric", "value", "low", "high"]
+    return pd.DataFrame(rows, columns=names)
+
+
+def primary_leads(problem: Problem, differences: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the differences that set the primary analysis against another."""
+    wanted = [*problem.primary_names, metric]
+    return differences[(differences[["model", "imputer", "metric"]] == wanted).all(axis=1)]
+
+
+def predictions_table(problem: Problem, repeats: list[Pooled]) -> pd.DataFrame:
+    """Return every held-out prediction. Repeats and folds count from 1."""
+    parts, ids = [], problem.dataset.ids
+    for model, imputer, (row, column) in cells(problem):
+        for repeat, pooled in enumerate(repeats, start=1):
+            scored = ~np.isnan(pooled.observed[0, row])
+            columns = {
+                "model": model,
+                "imputer": imputer,
+                "repeat": repeat,
+                "fold": pooled.folds[scored] + 1,
+                "participant_id": ids[scored],
+                "observed": pooled.observed[0, row, scored],
+                "predicted": pooled.predicted[0, row, column, scored],
+            }
+            parts.append(pd.DataFrame(columns))
+    return pd.concat(parts, ignore_index=True)
+
+
+def significance_table(problem: Problem, significance: Significance | None) -> pd.DataFrame:
+    """Return each tested statistic with its p, and its p corrected over models and imputers."""
+    rows = []
+    for model, imputer, cell in cells(problem):
+        for metric, statistics in significance.statistics.items() if significance else ():
+            if significance and not np.isnan(p := _p(significance, metric, cell)):
+                corrected = significance.familywise[metric][cell]
+                rows.append(
+                    (model, imputer, metric, statistics[0][cell], len(statistics) - 1, p, corrected)
+                )
+    names = ["model", "imputer", "metric", "statistic", "permutations", "p", "p_familywise"]
+    return pd.DataFrame(rows, columns=names)
+
+
+def accuracy_table(problem: Problem, repeats: list[Pooled], scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of Dvornek et al. SDs are across people; a change's MSE is normalised."""
+    if problem.has_classes:
+        return pd.DataFrame()
+    is_change, rows = isinstance(problem.target, ChangeTarget), []
+    observed = np.array([pooled.observed[0] for pooled in repeats])[..., problem.tested]
+    predicted = np.array([pooled.predicted[0] for pooled in repeats])[..., problem.tested]
+    lookup = scores.set_index(["model", "imputer", "metric"]).sort_index()
+    for model, imputer, (row, column) in cells(problem):
+        own, scored = lookup.loc[model, imputer], ~np.isnan(observed[:, row]).any(axis=0)
+        if scored.sum() < 2:
+            continue
+        truth = observed[:, row, scored]
+        errors = np.abs(truth - predicted[:, row, column][:, scored])
+        mse, unit = ("mse_normalised", truth[0].var(ddof=1)) if is_change else ("mse", 1.0)
+        line: dict[str, object] = {"model": model, "imputer": imputer}
+        line |= {"mse": own.value[mse], "mse_sd": _spread(errors**2 / unit), "p_mse": own.p[mse]}
+        line |= {"r": own.value["r"], "p_r": own.p["r"]}
+        if is_change:
+            shares = percentage_errors(errors, problem.battery[problem.tested, BEFORE], truth)
+            line |= {"rae": own.value["rae"], "p_rae": own.p["rae"], "mape": own.value["mape"]}
+            line |= {"mape_sd": _spread(shares), "p_mape": own.p["mape"]}
+        rows.append(line)
+    return pd.DataFrame(rows)
+
+
+def people_table(problem: Problem) -> pd.DataFrame:
+    """Return everyone who was found, with the part they played."""
+    has_score = ~np.isnan(problem.battery).all(axis=1)
+    is_unimputed = problem.all_models[0] in problem.models_without_imputation
+    basis = "their other scores" if is_unimputed else "an imputed value"
+    role = np.select(
+        [problem.tested, has_score & problem.imputes, has_score],
+        ["tested", f"lacks the target; trains on {basis}", "lacks the target; not used"],
+        "has no score; trains only under mean"
+        if "mean" in problem.imputers
+        else "has no score; not used",
+    )
+    dataset, tasks = problem.dataset, np.array(list(problem.dataset.spaces) or [""])
+    lacked = [", ".join(tasks[lacks]) or None for lacks in problem.features.absent()]
+    return pd.DataFrame(
+        {
+            "participant_id": [*dataset.ids, *dataset.excluded],
+            "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
+            "missing_scans": [*lacked, *[None] * len(dataset.excluded)],
+            "missing_features": [
+                *problem.features.gaps_by_person(),
+                *[np.nan] * len(dataset.excluded),
+            ],
+        }
+    )
+
+
+def _p(significance: Significance | None, metric: str, cell: Cell) -> float:
+    if significance is None or not np.less(cell, significance.p[metric].shape).all():
+        return np.nan
+    return float(significance.p[metric][cell])
+
+
+def _spread(by_repeat_and_person: np.ndarray) -> float:
+    return float(by_repeat_and_person.std(axis=1, ddof=1).mean())

@@ -1,0 +1,139 @@
+"""Permutation tests that refit everything, and their p-values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from prognome.engine.folds import Fold, make_folds
+from prognome.engine.pooling import Pooled, cross_validation
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Stage, WorkItem
+from prognome.inference.metrics import MODELS_ONLY, Metrics, direction, score
+from prognome.inference.shuffling import Shuffler
+
+# Features are float32, so two fits of the same data can differ by this share.
+TIE = 1e-6
+FEW_PERMUTATIONS = 1000
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The outcome of a test. Arrays are (n_imputers, n_models), for the analyses tested.
+
+    Attributes
+    ----------
+    statistics : dict of ndarray
+        By metric, with a first axis: the observed first repeat, then each permutation.
+        With covariates, each is the difference from the comparator that has them.
+    p : dict of ndarray
+    familywise : dict of ndarray
+        ``p`` corrected for having tested several models and imputers.
+    """
+
+    statistics: Metrics
+    p: Metrics
+    familywise: Metrics
+
+    def take(self, metric: str, other: "Significance", source: str) -> None:
+        """Test one metric by another test."""
+        self.statistics[metric] = other.statistics[source]
+        self.p[metric], self.familywise[metric] = other.p[source], other.familywise[source]
+
+
+class PermutationTest:
+    """Runs the first repeat's folds again on permuted scores."""
+
+    def __init__(
+        self, problem: Problem, folds: Sequence[Fold], *, keeping_baseline: bool = False
+    ) -> None:
+        """With ``keeping_baseline``, permuted changes keep their relation to the baseline."""
+        tests_all = problem.design.permutes_all and not keeping_baseline
+        self._problem, self._folds = problem if tests_all else problem.primary(), folds
+        self._name = "Permutations, baseline kept" if keeping_baseline else "Permutations"
+        held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
+        self._shuffler = Shuffler(replace(problem, comparators=held))
+        self._count = problem.design.n_permutations
+        self._null: list[Metrics] = []
+        self._positions = [problem.all_models.index(name) for name in self._problem.all_models]
+
+    @property
+    def stage(self) -> Stage:
+        """The tasks: a fold with a batch of permutations."""
+        return Stage(
+            self._name,
+            -(-self._count // self._problem.batch_size) * len(self._folds),
+            self._tasks(),
+        )
+
+    @property
+    def smallest_p(self) -> float:
+        """The least that p can be, given the number of permutations and of distinct ones."""
+        return 1 / min(self._count + 1, self._distinct)
+
+    @property
+    def _distinct(self) -> int:
+        return round(float(np.exp(min(self._shuffler.log_count, 100))))
+
+    @property
+    def notes(self) -> list[str]:
+        """A warning if the groups and blocks leave few ways to permute."""
+        if not self._count or (distinct := self._distinct) >= FEW_PERMUTATIONS:
+            return []
+        return [
+            f"The groups and blocks allow only {distinct} distinct "
+            f"permutation{'s' * (distinct > 1)}, so p cannot fall much below {1 / distinct:.2g}."
+        ]
+
+    def result(self, first_repeat: Metrics) -> Significance | None:
+        """Compare the observed first repeat, which covers all analyses, with the permutations."""
+        if not self._count:
+            return None
+        problem, outcome = self._problem, Significance({}, {}, {})
+        for metric, observed in first_repeat.items():
+            tested = observed[:, : len(problem.imputers), self._positions]
+            values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
+            statistics = values[:, :, : len(problem.models)]
+            tolerance = TIE * np.maximum(np.abs(statistics[0]), direction(metric) > 0)
+            if problem.comparators.adjusted and metric not in MODELS_ONLY:
+                rival = problem.all_models.index(problem.comparators.rival)
+                statistics = statistics - values[:, :, [rival]]
+            outcome.statistics[metric] = statistics
+            outcome.p[metric], outcome.familywise[metric] = p_values(
+                direction(metric) * statistics, tolerance
+            )
+        if problem.comparators.adjusted:
+            outcome.take("r2", outcome, "r2_added")
+        return outcome
+
+    def _tasks(self) -> Iterator[WorkItem]:
+        for start in range(0, self._count, self._problem.batch_size):
+            numbers = range(start, min(start + self._problem.batch_size, self._count))
+            batteries = np.array([self._shuffler.battery(number) for number in numbers])
+            folds = self._folds
+            # Were only the observed folds stratified, they would gain by it.
+            if self._problem.has_classes:
+                folds = make_folds(replace(self._problem, battery=batteries[0]), "folds", 0)
+            yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
+
+    def _add(self, pooled: Pooled) -> None:
+        self._null.append(score(self._problem, pooled))
+
+
+def p_values(
+    statistics: np.ndarray, tolerance: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return (b + 1) / (m + 1) for each analysis, and the same corrected across analyses.
+
+    The first axis holds the observed statistic and then the permuted ones; higher is better. Ties,
+    and permutations with no statistic, count against the observed one. The correction is Westfall
+    and Young's smallest p, which suits models whose null distributions differ in width.
+    """
+    defined = ~np.isnan(statistics[0])
+    tied = np.abs(statistics - statistics[0]) <= tolerance
+    values = np.where(np.isnan(statistics), np.inf, np.where(tied, statistics[0], statistics))
+    every_p = rankdata(-values, method="max", axis=0) / len(values)
+    smallest = np.where(defined, every_p, 1).reshape(len(values), -1).min(axis=1)
+    familywise = np.searchsorted(np.sort(smallest), every_p[0], side="right") / len(values)
+    return np.where(defined, every_p[0], np.nan), np.where(defined, familywise, np.nan)

@@ -1,0 +1,102 @@
+"""Accuracy within each site, sex or other level of a column."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from prognome.covariates.columns import holds_numbers, is_whole
+from prognome.data.dataset import Dataset, level_text, natural_order
+from prognome.engine.problem import Problem
+from prognome.errors import InputError
+from prognome.inference.scored import Scored, around
+
+MAX_LEVELS = 60
+UNRECORDED = "not recorded"
+# The error of one or two people is their own, and a report is passed on.
+MIN_SHOWN = 3
+SMALL = f"levels of under {MIN_SHOWN} people, together"
+_COLUMNS = ["column", "level", "people", "model", "metric", "value", "low", "high"]
+_METRICS = ("auc", "balanced_accuracy", "brier", "mae", "r2", "r2_added", "r")
+
+
+def is_category(column: pd.Series) -> bool:
+    """Tell whether a column is best shown level by level. No fit depends on this."""
+    if not holds_numbers(column):
+        return True
+    count, people = column.nunique(), len(column)
+    few = count <= min(max(people // 8, 2), 40)
+    numbered = column.min() in (0, 1) and column.max() <= 1.2 * count and 3 * count <= people
+    return bool((few or numbered) and is_whole(column))
+
+
+def levels(column: pd.Series, *, are_codes: bool = False) -> pd.Series:
+    """Return everyone's level, as an ordered category. A quantity is cut into thirds."""
+    known = column.dropna()
+    if are_codes or known.empty or is_category(known):
+        names = {value: level_text(value) for value in sorted(known.unique(), key=natural_order)}
+        found = known.map(names)
+    else:
+        thirds = known.groupby(np.searchsorted(known.quantile([1 / 3, 2 / 3]), known))
+        ends = {third: (own.min(), own.max()) for third, own in thirds}
+        digits = _digits_that_tell_apart(set(np.ravel(list(ends.values()))))
+        names = {third: f"{a:.{digits}g} to {b:.{digits}g}" for third, (a, b) in ends.items()}
+        found = thirds.transform(lambda own: names[own.name])
+    order = pd.CategoricalDtype(list(dict.fromkeys([*names.values(), UNRECORDED])), ordered=True)
+    everyone = found.astype(object).reindex(column.index).fillna(UNRECORDED)
+    return everyone.astype(order).cat.remove_unused_categories()
+
+
+def _digits_that_tell_apart(values: set[float]) -> int:
+    return next(n for n in range(4, 18) if len({f"{v:.{n}g}" for v in values}) == len(values))
+
+
+def named_levels(dataset: Dataset, names: Sequence[str]) -> dict[str, pd.Series]:
+    """Return the levels of the columns that a user asked for."""
+    found = {name: levels(dataset.column(name)) for name in names}
+    for name, own in found.items():
+        if own.nunique() > MAX_LEVELS:
+            raise InputError(
+                f"'subgroups' names '{name}', which has {own.nunique()} values; the limit is "
+                f"{MAX_LEVELS}."
+            )
+    return found
+
+
+def study_levels(problem: Problem) -> dict[str, pd.Series]:
+    """Add the categories that a study names for other reasons, such as a site to adjust for."""
+    design, dataset = problem.design, problem.dataset
+    confounds = problem.covariates.only(design.all_confounds)
+    others = [*design.strata, *problem.comparators.sites, *confounds.category_names]
+    others += [name for name in confounds.may_be_codes if is_category(dataset.column(name))]
+    others += [name for name in design.subgroups if name in design.categories]
+    implied = {name: levels(dataset.column(name), are_codes=True) for name in others}
+    few = {name: own for name, own in implied.items() if 1 < own.nunique() <= MAX_LEVELS}
+    return named_levels(dataset, design.subgroups) | few
+
+
+def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFrame:
+    """Return a row per level and metric: all for the model, and the error for its comparators."""
+    rows, known = [], scored.known
+    for column, everyone in columns.items():
+        members = {
+            level: known & (everyone == level).to_numpy() for level in everyone.cat.categories
+        }
+        small = [
+            members.pop(level) for level, who in list(members.items()) if who.sum() < MIN_SHOWN
+        ]
+        for level, people in (members | {SMALL: np.any(small, axis=0)}).items():
+            if people.sum() >= MIN_SHOWN:
+                rows += [(column, level, people.sum(), *row) for row in _rows(scored.only(people))]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _rows(scored: Scored) -> Iterator[tuple[object, ...]]:
+    whole, parts = scored.metrics()
+    for number, name in enumerate(scored.predicted):
+        for metric in ("brier", "mae") if number else _METRICS:
+            if metric in whole:
+                value = whole[metric][number]
+                yield name, metric, value, *around(metric, value, parts[metric][number])
+    offset, offsets = scored.offset()
+    yield scored.model, "calibration_offset", offset, *around("calibration_offset", offset, offsets)

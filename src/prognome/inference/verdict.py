@@ -1,0 +1,149 @@
+"""Say in plain words what an evaluation does and does not show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from prognome.engine.comparators import BASELINE, SITE
+from prognome.engine.problem import Problem
+from prognome.errors import listed
+from prognome.inference.metrics import BEYOND_BASELINE
+from prognome.inference.result_tables import primary_leads
+
+ALPHA = 0.05
+SMALL_SAMPLE = 100
+_UNSURE_OF_SIZE = (
+    "The test shows that the images carry information. The interval asks more, namely how much a "
+    "model trained on this many people would gain, and that could be nothing."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The conclusion about the primary analysis, with the limits that go with it."""
+
+    finding: Literal["supported", "not supported", "untested"]
+    headline: str
+    remarks: tuple[str, ...]
+
+
+def judge(
+    problem: Problem, scores: pd.DataFrame, differences: pd.DataFrame, smallest_p: float
+) -> Verdict:
+    """Claim prediction only if the permutation test and every comparator allow it."""
+    (model, imputer), adjusted = problem.primary_names, problem.comparators.adjusted
+    rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
+    main = rows.loc[model, problem.main_metric]
+    if np.isnan(main.value):
+        headline = f"{model} with '{imputer}' could not be fitted; see the notes."
+        return Verdict("untested", headline, ())
+    remarks = (*_comparisons(problem, rows, model), *_limits(problem))
+    is_tested = not np.isnan(main.p) and smallest_p <= ALPHA
+    figures, claim = _figures(problem, rows, model, is_tested), problem.target.label
+    claim += f" beyond {listed(adjusted, 5)}" if adjusted else ""
+    if np.isnan(main.p):
+        headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
+        return Verdict("untested", headline, remarks)
+    if smallest_p > ALPHA:
+        headline = (
+            f"With so few permutations p cannot fall below {smallest_p:.2g}, so there is no claim "
+            f"about {claim} ({figures}). A test needs {round(1 / ALPHA) - 1} distinct ones."
+        )
+        return Verdict("untested", headline, remarks)
+    leads = primary_leads(problem, differences, "r2")
+    leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
+    if objection := _objection(problem, rows.loc[model], leads["value"]):
+        headline = (
+            f"These data do not show that the images predict {claim}: {objection} ({figures})."
+        )
+        return Verdict("not supported", headline, remarks)
+    if main.low <= 0:
+        remarks = (_UNSURE_OF_SIZE, *remarks)
+    return Verdict(
+        "supported", f"The images predict {claim} in held-out people ({figures}).", remarks
+    )
+
+
+def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
+    comparators, main = problem.comparators, rows.loc[model, problem.main_metric]
+    name = "added R²" if comparators.adjusted else "R²"
+    name += " within sites" if comparators.adds_within_sites else ""
+    figures = f"{name} = {_with_interval(main)}"
+    figures += f", p = {main.p:.3g}" if is_tested else ""
+    if problem.has_classes:
+        auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
+        if comparators.adjusted:
+            auc += f", against {rows.loc[comparators.rival, 'auc'].value:.2f} without the images"
+        figures = f"{auc}; {figures}"
+    if SITE in comparators.columns and SITE not in comparators.nested:
+        figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
+    return f"{model}: {figures}"
+
+
+def _objection(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str | None:
+    comparators = problem.comparators
+    if not scores.p[problem.main_metric] <= ALPHA:
+        return "the permutation test is not significant"
+    if comparators.adds_within_sites and not scores.value["r2_added"] > 0:
+        return f"within sites the model does no better than {comparators.title(comparators.rival)}"
+    if comparators.leaves_sites_out and comparators.sites[0] in comparators.adjusted:
+        return None  # the claim is about people at one site, whatever that site's level
+    for name in comparators.columns:
+        if not leads[name] > 0:
+            return f"the model does no better than {comparators.title(name)}"
+    if scores.value["r2"] <= 0:
+        return "the model explains none of the variance"
+    lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
+    if lacks_baseline and not scores.p[BEYOND_BASELINE] <= ALPHA:
+        return "the model is not shown to know more than the baseline score alone"
+    return None
+
+
+def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[str]:
+    comparators, r2 = problem.comparators, rows.xs("r2", level="metric")["value"]
+    if comparators.adjusted:
+        rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
+        meaning = "Only that gain can be the brain's own."
+        if comparators.adds_within_sites:
+            meaning = "Both count the differences between sites, which added R² leaves out."
+        elif r2[best] < 0:
+            meaning = "A negative R² counts as zero in added R²."
+        elif best != rival:
+            meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
+        alone = rows.loc[model, "r2_brain_alone"].value
+        yield (
+            f"R² is {r2[rival]:.2f} for {comparators.title(rival)}, and {r2[model]:.2f} with the "
+            f"images. {meaning} The images alone give {alone:.2f}."
+        )
+    if BASELINE in comparators.columns and comparators.rival != BASELINE:
+        yield f"The baseline score alone, without any image, gives R² = {r2[BASELINE]:.2f}."
+    if comparators.sites and not comparators.adjusted:
+        site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
+        advice = f' To test what the images add to it, set site = "{site}".'
+        yield (
+            f"R² counts the differences between levels of {site} too. Within them it is "
+            f"{within:.2f}.{advice}"
+        )
+
+
+def _limits(problem: Problem) -> list[str]:
+    limits = []
+    if (count := problem.tested.sum()) < SMALL_SAMPLE:
+        limits.append(
+            f"With {count} people, this study cannot show how accurate the model is: another "
+            "sample of this size could give a very different figure."
+        )
+    if problem.target.baseline:
+        limits.append(
+            "Without a comparison arm, predicting change shows prognosis, not who benefits from "
+            "this treatment more than from another."
+        )
+    return limits
+
+
+def _with_interval(row: pd.Series) -> str:
+    interval = "" if np.isnan(row.low) else f", 95% interval {row.low:.2f} to {row.high:.2f}"
+    return f"{row.value:.2f}{interval}"

@@ -1,1 +1,0 @@
-"""Readers of the files that users bring, and writers of the files that they take away."""

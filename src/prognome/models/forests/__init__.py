@@ -1,0 +1,1 @@
+"""Models made of regression trees, and the compiled code that grows them."""

@@ -1,0 +1,1 @@
+"""Models that end in a weight per feature."""

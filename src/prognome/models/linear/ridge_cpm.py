@@ -1,0 +1,158 @@
+"""Ridge connectome-based predictive modelling (Liang and Scheinost 2020, section 2.1)."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from prognome.data.partition import deal
+from prognome.models.linear import edge_selection, nested_recipe, paper_recipe
+from prognome.models.linear.dual_ridge import Split
+from prognome.models.linear.weights import LinearRegressor
+from prognome.parameters import is_count, is_positive, require, require_seed
+from prognome.prepare.training_set import TrainingSet
+from prognome.seeds import RandomState, as_seed, stream
+
+TUNED_THRESHOLDS = (0.001, 0.01, 0.05, 1.0)
+PAPER_THRESHOLD = 0.01
+INNER_FOLDS = {"nested": 5, "paper": 10}
+
+
+class _Shared(NamedTuple):
+    tiers: np.ndarray
+    splits: list[Split]
+    is_common: np.ndarray
+    common: Callable[[], paper_recipe.Standardised]
+
+
+class RidgeCPM(LinearRegressor):
+    """Ridge regression on the edges that correlate with the target.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        Keep edges whose two-sided Pearson p-value is at most this; 1.0 keeps all. By default it is
+        tuned among .001, .01, .05 and 1.0, or is .01 in the paper's recipe. If no edge passes, the
+        training mean is predicted.
+    recipe : {"nested", "paper"}, default="nested"
+        "nested" tunes in inner folds that select edges afresh, and leaves edges in their own units.
+        "paper" selects once, standardises the edges, and takes glmnet's one-standard-error penalty.
+    alphas : sequence of float, optional
+        In the paper's recipe, penalties to choose from by leave-one-out error, as in scikit-learn's
+        ``RidgeCV``. With groups, the inner folds choose.
+    cv : int or scikit-learn splitter, optional
+        The inner folds: by default 5, or 10 in the paper's recipe.
+    random_state : int, RandomState or None, default=0
+        Deals the inner folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        In the features' own units; zero for edges that were not selected.
+    intercept_ : float
+    support_ : ndarray of bool, shape (n_features,)
+    threshold_ : float
+    alpha_ : float
+        The penalty, as in scikit-learn's ``Ridge``; on standardised edges in the paper's recipe.
+    block_weights_ : ndarray of shape (n_blocks,)
+        In a study, the connectomes are one block and each task's maps another. The nested recipe
+        tunes a ridge for each, and weighs them by their predictions in the inner folds. The
+        threshold and penalty above are then those of the block that counts most.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 300))
+    >>> y = X[:, :3].sum(axis=1)
+    >>> RidgeCPM().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9
+    True
+    """
+
+    finds_gaps = True
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        *,
+        recipe: str = "nested",
+        alphas: Sequence[float] | None = None,
+        cv: Any = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.threshold = threshold
+        self.recipe = recipe
+        self.alphas = alphas
+        self.cv = cv
+        self.random_state = random_state
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        is_p_value = self.threshold is None or is_positive(self.threshold, most=1)
+        require(self, "threshold", is_p_value, "a p-value above 0 and at most 1")
+        require(self, "recipe", self.recipe in tuple(INNER_FOLDS), '"nested" or "paper"')
+        if self.alphas is not None:
+            is_grid = (
+                np.ndim(self.alphas) == 1
+                and len(self.alphas) > 0
+                and all(map(is_positive, self.alphas))
+            )
+            require(self, "alphas", is_grid, "a list of numbers above 0")
+            require(self, "recipe", self.recipe == "paper", '"paper" when there are alphas')
+        is_splitter = hasattr(self.cv, "get_n_splits")
+        require(self, "cv", self.cv is None or is_count(self.cv, 2) or is_splitter, "2 or more")
+        require_seed(self)
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Return the selected edges."""
+        return {"selected": np.flatnonzero(self.support_)}
+
+    def _thresholds(self) -> tuple[float, ...]:
+        if self.threshold is not None:
+            return (float(self.threshold),)
+        return (PAPER_THRESHOLD,) if self.recipe == "paper" else TUNED_THRESHOLDS
+
+    def _splits(self, training: TrainingSet) -> list[Split]:
+        if self.cv is None or is_count(self.cv):
+            generator = stream(as_seed(self.random_state), "inner folds")
+            folds = deal(training.groups, self.cv or INNER_FOLDS[self.recipe], generator)
+            parts = [
+                (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+                for fold in range(folds.max() + 1)
+            ]
+        else:
+            takes_groups = "groups" in check_cv(self.cv).get_metadata_routing().split.requests
+            groups = training.groups if takes_groups else None
+            parts = list(self.cv.split(training.rows, groups=groups))
+        return [Split.of(train, test, training.confounds) for train, test in parts if len(train)]
+
+    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
+        splits = self._splits(training)
+        selecting = splits if self.recipe == "nested" else []
+        tiers = edge_selection.tiers(training, Y, self._thresholds(), selecting)
+        # Targets that differ only in their imputed values select mostly the same edges.
+        is_common = (tiers[:, 0] == 0).all(axis=0)
+        common = cache(lambda: paper_recipe.Standardised(training, np.flatnonzero(is_common)))
+        return [_Shared(own, splits, is_common, common) for own in tiers]
+
+    def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Shared) -> None:
+        tiers, splits, thresholds = shared.tiers, shared.splits, self._thresholds()
+        if self.recipe == "paper":
+            passes = tiers[0] == 0
+            chosen = paper_recipe.Standardised(
+                training, np.flatnonzero(passes & ~shared.is_common), shared.common()
+            )
+            alphas = None if self.alphas is None else np.array(self.alphas, dtype=float)
+            ridge = paper_recipe.fit_paper(
+                training, y, thresholds[0], np.flatnonzero(passes), chosen, splits, alphas
+            )
+        else:
+            ridge = nested_recipe.fit_nested(training, y, thresholds, tiers, splits)
+        self.coef_, self.intercept_ = ridge.weights, float(ridge.intercept)
+        self.threshold_, self.alpha_ = ridge.threshold, float(ridge.penalty)
+        self.block_weights_ = np.array(ridge.shares)
+        self.held_out_ = np.zeros(len(y)) if ridge.held_out is None else ridge.held_out
+        self.support_ = np.zeros(training.n_features, dtype=bool)
+        self.support_[ridge.edges] = True
+        if not len(ridge.edges):
+            self.notes_.append(edge_selection.NONE_PASSED)

@@ -1,0 +1,149 @@
+"""Classic connectome-based predictive modelling (Finn et al. 2015; Shen et al. 2017)."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.utils import check_array, check_consistent_length
+
+from prognome.data.algebra import orthonormal
+from prognome.data.features import FeatureMatrix
+from prognome.errors import InputError
+from prognome.models.linear import edge_selection
+from prognome.models.linear.weights import LinearRegressor
+from prognome.parameters import is_positive, require
+from prognome.prepare.training_set import TrainingSet
+
+NETWORKS = ("both", "positive", "negative")
+
+
+class CPM(LinearRegressor):
+    """Sum the edges that rise with the target, and those that fall, and fit a line to the sums.
+
+    Parameters
+    ----------
+    threshold : float, default=0.01
+        Keep edges whose two-sided p-value is at most this. If none passes, the mean is predicted.
+    network : {"both", "positive", "negative"}, default="both"
+        With both, each sum gets its own slope.
+    correlation : {"pearson", "spearman", "partial"}, default="pearson"
+        Given a study's confounds, or covariates, each is taken between what those leave
+        unexplained. "partial" is Pearson's, and insists on them.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_ : float
+    signs_ : ndarray of shape (n_features,)
+        1 or -1 for the edges of each network, and otherwise 0.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 20))
+    >>> CPM(0.001).fit(X, X[:, 0] - X[:, 1]).signs_[:3].tolist()
+    [1, -1, 0]
+    """
+
+    batch_size = 128  # a fit costs far less than the pass over the features that a batch shares
+
+    def __init__(
+        self, threshold: float = 0.01, *, network: str = "both", correlation: str = "pearson"
+    ) -> None:
+        self.threshold = threshold
+        self.network = network
+        self.correlation = correlation
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_people, n_features)
+        y : array-like of shape (n_people,)
+        groups : ignored
+        covariates : array-like of shape (n_people, n_covariates), optional
+            Held constant while edges are selected. As in the original, the line ignores them.
+        """
+        self.check_adjustment(covariates is not None)
+        if covariates is None:
+            return super().fit(X, y, groups)
+        training, target = self._read(X, y, groups)
+        self._refuse_gaps(training)
+        check_consistent_length(target, covariates)
+        terms = check_array(np.reshape(covariates, (len(target), -1)), dtype=float)
+        adjusted = TrainingSet(training.features, confounds=orthonormal(terms))
+        self._learn(training, target, self._share(adjusted, adjusted.residuals(target[:, None]))[0])
+        return self
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        require(
+            self,
+            "threshold",
+            is_positive(self.threshold, most=1),
+            "a p-value above 0 and at most 1",
+        )
+        require(self, "network", self.network in NETWORKS, '"both", "positive" or "negative"')
+        kinds = ("pearson", "spearman", "partial")
+        require(
+            self, "correlation", self.correlation in kinds, '"pearson", "spearman" or "partial"'
+        )
+
+    def check_adjustment(self, has_any: bool) -> None:
+        """Raise InputError if a partial correlation would have nothing to hold constant."""
+        if self.correlation == "partial" and not has_any:
+            raise InputError('correlation = "partial" needs confounds to hold constant.')
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Return the edges of the networks, together and apart."""
+        signs = {"positive": 1, "negative": -1}
+        apart = {name: np.flatnonzero(self.signs_ == sign) for name, sign in signs.items()}
+        return apart | {"selected": np.flatnonzero(self.signs_)}
+
+    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
+        bar = edge_selection.critical_r(
+            self.threshold, training.n_people - 2 - training.confounds.shape[1]
+        )
+        correlate = (
+            _rank_correlations if self.correlation == "spearman" else edge_selection.correlations
+        )
+        signs = np.zeros((Y.shape[1], training.n_features), np.int8)
+        for columns, (r,) in correlate(training, Y):
+            part = signs[:, columns[0] : columns[-1] + 1]
+            if self.network != "negative":
+                part += r > bar
+            if self.network != "positive":
+                part -= r < -bar
+        return list(signs)
+
+    def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
+        self.signs_, edges = shared, np.flatnonzero(shared != 0)
+        sums = np.column_stack(
+            [training.weigh(shared == sign, training.rows, training.confounds) for sign in (1, -1)]
+        )
+        means = sums.mean(axis=0)
+        slopes = np.linalg.lstsq(sums - means, y - y.mean())[0]
+        self.coef_ = np.zeros(training.n_features)
+        self.coef_[edges] = np.where(shared[edges] > 0, *slopes)
+        self.intercept_ = float(y.mean() - means @ slopes)
+        if not len(edges):
+            self.notes_.append(edge_selection.NONE_PASSED)
+
+
+def _rank_correlations(
+    training: TrainingSet, Y: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for chunk in training.chunks():
+        ranked = TrainingSet(
+            FeatureMatrix(rankdata(chunk.values.T, axis=1).astype(training.dtype).T)
+        )
+        for columns, r in edge_selection.correlations(ranked, rankdata(Y, axis=0)):
+            yield chunk.columns[columns], r

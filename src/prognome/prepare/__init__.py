@@ -1,0 +1,1 @@
+"""Features as models see them: filled and adjusted by what the training people teach."""

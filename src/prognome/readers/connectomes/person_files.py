@@ -1,0 +1,126 @@
+"""Read one person's matrix or time series, from whichever program wrote it."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.readers.connectomes import hdf5, matlab
+from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix
+from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
+from prognome.readers.connectomes.layout import FileLayout, Numbers
+from prognome.readers.connectomes.text import read_grid
+from prognome.readers.files import reading
+from prognome.readers.limits import require_few_nodes
+
+# What the programs' own file names promise. Anything else must be told apart by its values.
+_SCALES = {
+    "covariance": "desc-covariance",
+    "z": "fisherz",
+    "r": r"pearsoncorrelation|desc-correlation_|desc-(pearson|partial)(nilearn|afni)",
+}
+_TIME_IN_ROWS = r"_(seg|atlas)-.*_timeseries\b|\.1d$|^roisignals_|roimean"
+_BINARY_TYPES = {1: "<i8", 2: "<f4", 3: "<f8"}
+_CIFTI_SUFFIXES = (".nii", ".nii.gz")
+_VOLUME = "is a volume. Name it under 'maps', or under 'bold' with an atlas."
+_REFUSALS = {
+    (".pkl", ".pickle", ".joblib", ".pt", ".rds", ".rdata"): (
+        "is never opened, since that could run code. Save it as .npy or as CSV."
+    ),
+    (".xlsx", ".xls", ".ods"): "is a workbook. Save brain data as CSV.",
+    (".hdr", ".img", ".head", ".brik", ".brik.gz", ".mgz", ".mgh"): _VOLUME,
+}
+
+
+def read_runs(path: Path, layout: FileLayout, *, average_runs: bool) -> list[Numbers]:
+    """Read the runs in one person's file. Only HDF5 can hold several."""
+    if path.suffix.lower() in hdf5.HDF5_SUFFIXES:
+        names = hdf5.datasets_of_one(path, layout)
+        runs = hdf5.read_datasets(path, names, average_runs=average_runs)
+    else:
+        runs = [_read_one(path, layout)]
+    in_rows = bool(re.search(_TIME_IN_ROWS, path.name.lower()))
+    return [
+        replace(
+            run, scale=run.scale or scale_by_name(path), time_in_rows=run.time_in_rows or in_rows
+        )
+        for run in runs
+    ]
+
+
+def read_person(path: Path, layout: FileLayout) -> Numbers:
+    """Read a file's first run as it stands, with what its format says about it."""
+    return read_runs(path, layout, average_runs=True)[0]
+
+
+def is_plain_text(path: Path) -> bool:
+    """Tell whether a file's name leaves it to be read as a grid of numbers."""
+    others = (*_CIFTI_SUFFIXES, *ARRAY_SUFFIXES, *AFNI_SUFFIXES, *hdf5.HDF5_SUFFIXES, ".binmatr")
+    return not any(path.name.lower().endswith(suffixes) for suffixes in (others, *_REFUSALS))
+
+
+def _read_one(path: Path, layout: FileLayout) -> Numbers:
+    name = path.name.lower()
+    if name.endswith(_CIFTI_SUFFIXES):
+        return _read_cifti(path, layout)
+    if name.endswith(ARRAY_SUFFIXES):
+        return _read_array(path, layout)
+    if name.endswith(".binmatr"):
+        return _read_binary_matrix(path)
+    if name.endswith(AFNI_SUFFIXES):
+        return read_afni_matrix(path, layout.variable)
+    for suffixes, cause in _REFUSALS.items():
+        if name.endswith(suffixes):
+            raise InputError(f"{path} {cause}")
+    return read_grid(path)
+
+
+def scale_by_name(path: Path) -> str | None:
+    """Return what a program's own file name says that the values are."""
+    return next(
+        (scale for scale, words in _SCALES.items() if re.search(words, path.name, re.I)), None
+    )
+
+
+def _read_array(path: Path, layout: FileLayout) -> Numbers:
+    variables = read_arrays(path)
+    if layout.is_series and (series := matlab.conn_series(variables, path, layout)):
+        return series
+    values, names = matlab.conn_matrices(variables, path) or (None, None)
+    values = np.squeeze(pick(variables, layout.variable, path) if values is None else values)
+    if values.ndim > 2:
+        raise InputError(
+            f"{path} has shape {values.shape}, which is more than one person's. If it holds "
+            "everyone, name it without {id}."
+        )
+    return Numbers(str(path), values, names, scale="z" if names else None)
+
+
+def _read_cifti(path: Path, layout: FileLayout) -> Numbers:
+    with reading(path, "a CIFTI file"):
+        image: Any = nib.load(path)
+        if not isinstance(image, nib.Cifti2Image):
+            raise InputError(f"{path} {_VOLUME}")
+        require_few_nodes(image.shape[-1], path)
+        first, last = image.header.get_axis(0), image.header.get_axis(1)
+        is_series = isinstance(first, nib.cifti2.SeriesAxis)
+        if not isinstance(last, nib.cifti2.ParcelsAxis) or is_series != layout.is_series:
+            raise InputError(
+                f"{path} is not what was named: 'connectomes' takes .pconn.nii, and 'timeseries' "
+                "takes .ptseries.nii."
+            )
+        return Numbers(str(path), image.get_fdata(), last.name.tolist(), time_in_rows=is_series)
+
+
+def _read_binary_matrix(path: Path) -> Numbers:
+    """BioImage Suite's format: 1700, the type, the rows and the columns, then the values."""
+    with reading(path, "a BioImage Suite matrix"):
+        magic, kind, n_rows, n_columns = np.fromfile(path, "<u4", count=4).tolist()
+        if magic != 1700 or kind not in _BINARY_TYPES:
+            raise ValueError("its header is not that of a .binmatr file")
+        values = np.fromfile(path, _BINARY_TYPES[kind], offset=16).reshape(n_rows, n_columns)
+    return Numbers(str(path), values)

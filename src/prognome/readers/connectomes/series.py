@@ -1,0 +1,86 @@
+"""Turn regions' time series into a matrix of correlations."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.readers.connectomes.dropping import kept_regions
+from prognome.readers.connectomes.layout import FileLayout, Numbers
+from prognome.readers.connectomes.nodes import are_positions
+from prognome.readers.connectomes.text import read_grid
+from prognome.readers.connectomes.triangles import holds_a_matrix
+from prognome.readers.limits import require_few_nodes
+
+MIN_TIME_POINTS = 10
+
+
+def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
+    """Return Pearson correlations. A region that is flat or has gaps gets NaN."""
+    if series.values.ndim != 2 or min(series.values.shape) < 2:
+        raise InputError(
+            f"{series.source} has shape {series.values.shape}; time series have two axes."
+        )
+    if holds_a_matrix(series.values):
+        raise InputError(
+            f"{series.source} holds a matrix of connections, not time series. Name it under "
+            "'connectomes'."
+        )
+    in_rows = _time_is_in_rows(series, layout)
+    values, labels = (series.values, series.columns) if in_rows else (series.values.T, series.rows)
+    if layout.drop:
+        stays, labels = kept_regions(values.shape[1], labels, layout, series.source)
+        values = values[:, stays]
+    require_few_nodes(values.shape[1], series.source)
+    scrubbed = np.isnan(values).all(axis=1)
+    if scrubbed.any():
+        events.add("Time points that are blank for every region were left out.")
+    if (flagged := _outliers(Path(series.source), len(values))) is not None:
+        scrubbed = scrubbed | flagged
+        events.add("Volumes flagged in XCP-D's _outliers.tsv files were left out.")
+    values = values[~scrubbed].astype(np.float64)
+    if len(values) < MIN_TIME_POINTS and not scrubbed.all():
+        raise InputError(
+            f"{series.source} has {len(values)} usable time points of {values.shape[1]} regions; "
+            f"at least {MIN_TIME_POINTS} are needed."
+        )
+    with np.errstate(all="ignore"):
+        centred = values - values.sum(axis=0) / len(values)
+        lengths = np.linalg.norm(centred, axis=0)
+        unit = centred / np.where(lengths > 1e-10 * np.linalg.norm(values, axis=0), lengths, np.nan)
+        matrix = (
+            np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
+        )
+    return Numbers(series.source, matrix, labels, scale="r", n_time_points=len(values))
+
+
+def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
+    """Go by the setting, the format, the node table or the labels; never by the longer axis."""
+    if layout.rows:
+        return layout.rows == "time"
+    n_rows, n_columns = series.values.shape
+    n_nodes = None if layout.nodes is None else len(layout.nodes) + len(layout.drop)
+    named_columns, named_rows = not are_positions(series.columns), not are_positions(series.rows)
+    if n_nodes in (n_rows, n_columns) and n_rows != n_columns and not series.time_in_rows:
+        return n_nodes == n_columns
+    if series.time_in_rows or named_columns != named_rows:
+        return series.time_in_rows or named_columns
+    raise InputError(
+        f"{series.source} has {n_rows} rows and {n_columns} columns, and does not say which are "
+        'the regions. Add rows = "time" or rows = "nodes" to its [brain] section, or a \'nodes\' '
+        "table."
+    )
+
+
+def _outliers(path: Path, n_volumes: int) -> np.ndarray | None:
+    """In its abcd and hbcd modes, XCP-D keeps high-motion volumes in the series, interpolated."""
+    entities = re.match(r"(sub-.*?)_(space|seg|atlas)-.*_timeseries\b", path.name)
+    names = (
+        [f"{entities[1]}_{desc}outliers.tsv" for desc in ("", "desc-abcc_", "desc-dcan_")]
+        if entities
+        else []
+    )
+    own = [path.with_name(name) for name in names if path.with_name(name).is_file()]
+    flags = read_grid(own[0]).values[:, 0] if own else np.empty(0)
+    return flags > 0 if len(flags) == n_volumes else None

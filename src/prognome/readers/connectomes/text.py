@@ -1,0 +1,195 @@
+"""Read a grid of numbers from text, with whatever labels stand above and beside it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.readers.connectomes.layout import Numbers
+from prognome.readers.connectomes.nodes import are_positions
+from prognome.readers.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
+from prognome.readers.tables.numbers import is_blank, is_number, measurements, readings
+from prognome.readers.tables.table import HEADER_WITHIN, Row, plain, tidy
+
+# A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
+_COMMENT = re.compile(r"sep=|#(?!(N/A|n/a|NV|[A-Z/0]+[!?])([\s,;|]|$))")
+_CLOCK_TITLE = re.compile(r"(time( ?points?)?|tr|frames?|volumes?|seconds)( ?\(\w+\))?")
+
+
+class Grid:
+    """The rows of a text file, all of one width, and the titles above them if there are any."""
+
+    def __init__(self, path: Path, lines: Sequence[str] | None = None) -> None:
+        self.path = path
+        text = [line.strip(" \r\n") for line in (read_lines(path) if lines is None else lines)]
+        comments = [line for line in text if line.startswith("#") and _COMMENT.match(line)]
+        # Emptied and not removed, to keep line numbers. A row of empty cells may be a dead region.
+        self._lines = ["" if _COMMENT.match(line) else line for line in text]
+        filled = [line for line in self._lines if line.strip(DELIMITERS + " ")]
+        if not filled:
+            raise InputError(f"{path} holds no numbers.")
+        self._delimiter = find_delimiter(filled, DELIMITERS + " ")
+        self.width, self._start = len(self._cells(filled[-1])), 0
+        rows = list(filter(None, self._lines))
+        if self.width != len(rows) and all(row.endswith(self._delimiter) for row in rows):
+            self._lines, self.width = [line[:-1] for line in self._lines], self.width - 1
+        self.header = self._find_header() or (self._titles_in(comments[-1]) if comments else None)
+        if self.header is not None and len(self.header) == self.width - 1:
+            self.header = ["", *self.header]  # R writes nothing above the rows' names
+        if self.header is not None and len(self.header) != self.width:
+            raise InputError(f"{path} has {len(self.header)} labels above {self.width} columns.")
+
+    def rows(self) -> Iterator[Row]:
+        """Yield the rows below the header."""
+        for row in self._any_rows():
+            if len(row.cells) == self.width:
+                yield row
+            elif any(map(tidy, row.cells)):
+                raise InputError(
+                    f"{self.path}, line {row.line}: {len(row.cells)} values, where the last line "
+                    f"has {self.width}. The file may be cut short."
+                )
+
+    def column(self, position: int) -> list[str]:
+        """Return one column as text."""
+        if position or any('"' in line for line in self._lines):
+            return [tidy(row.cells[position]) for row in self.rows()]
+        rows = filter(None, self._lines[self._start :])  # spares splitting every line in full
+        return [tidy(row.partition(self._delimiter)[0]) for row in rows if self._is_row(row)]
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """Return some columns' values, with NaN for gaps."""
+        rows: list[np.ndarray] = []
+        marks: set[str] = set()
+        doubts: list[tuple[int, int, str]] = []
+        # Where spreadsheets write semicolons, a point may separate thousands.
+        unsure = ",." if self._delimiter == ";" else ","
+        for row in self.rows():
+            cells = [row.cells[position] for position in columns]
+            if "." not in unsure and (plain_values := _plain_numbers(cells)) is not None:
+                rows.append(plain_values)
+                continue
+            values = np.full(len(cells), np.nan)
+            for position, cell in enumerate(map(tidy, cells)):
+                is_marked = any(mark in cell for mark in unsure)
+                if not (found := (is_marked and readings(cell)) or measurements(cell)):
+                    raise InputError(f"{self.path}, line {row.line}: '{cell}' is not a number.")
+                if len(set(found.values())) > 1:
+                    doubts.append((len(rows), position, cell))
+                else:
+                    values[position] = next(iter(found.values()))
+                    marks.update(found if is_marked and not is_blank(cell) else ())
+            rows.append(values)
+        grid = np.array(rows).reshape(len(rows), len(columns))
+        mark = self._decimal_mark(marks, grid, doubts[0][2]) if doubts else "."
+        for line, position, cell in doubts:
+            grid[line, position] = readings(cell)[mark]
+        return grid
+
+    def _decimal_mark(self, marks: set[str], certain: np.ndarray, cell: str) -> str:
+        """Settle a cell like 1,234 by the file's other cells. Counts would have small ones too."""
+        if len(marks) == 1:
+            return min(marks)
+        mark = "," if "," in cell else "."
+        all_alike = self._delimiter != "," and np.isnan(certain).all()
+        if all_alike or (self._delimiter, mark) == (";", ","):
+            return mark
+        found = readings(cell)
+        raise InputError(
+            f"In {self.path}, '{cell}' could be {found['.']:g} or {found[',']:g}. Save the file "
+            "with commas between cells, decimal points, and no separators between thousands."
+        )
+
+    def _is_row(self, line: str) -> bool:
+        return bool(line.strip(DELIMITERS + " ")) or line.count(self._delimiter) == self.width - 1
+
+    def _any_rows(self) -> Iterator[Row]:
+        rows = split_rows(self.path, self._lines[self._start :], self._delimiter, self._start)
+        return (row for row in rows if row.cells)
+
+    def _cells(self, line: str) -> list[str]:
+        return [
+            tidy(c) for row in split_rows(self.path, [line], self._delimiter) for c in row.cells
+        ]
+
+    def _find_header(self) -> list[str] | None:
+        """Pass over lines of one note each, and take the next as a header if it looks like one."""
+        tops: list[Row] = []
+        for row in islice(self._any_rows(), HEADER_WITHIN):
+            cells = list(map(tidy, row.cells))
+            if self.width > 2 and not (tops or is_number(cells[0]) or any(cells[1:])):
+                self._start = row.line
+            elif any(cells):
+                tops.append(Row(row.line, cells))
+            if len(tops) == 2:
+                n_rows = sum(map(bool, self._lines[tops[0].line :]))
+                if not _is_header(tops[0].cells, cells, n_rows):
+                    break
+                self._start = tops[0].line
+                return tops[0].cells
+        return None
+
+    def _titles_in(self, comment: str) -> list[str] | None:
+        """Read AFNI's "#1 #2 ...", or the "# a,b,c" that NumPy writes."""
+        if len(marked := re.findall(r"#([^\s,#]+)", comment)) == self.width > 1:
+            return marked
+        cells = self._cells(comment.lstrip("# ").replace('"', ""))
+        return cells if len(cells) == self.width and not any(map(is_number, cells)) else None
+
+
+def read_grid(path: Path) -> Numbers:
+    """Read a matrix or time series, recognising a numeric header and a row counter too."""
+    grid = Grid(path)
+    firsts = grid.column(0)
+    start = int(grid.width > 1 and _labels_the_rows(firsts, grid))
+    values = grid.numbers(range(start, grid.width))
+    return Numbers(
+        str(path), values, grid.header and grid.header[start:], firsts if start else None
+    )
+
+
+def are_whole_numbers(cells: Sequence[str]) -> bool:
+    """Tell whether cells could be codes, numeric ids or a counter."""
+    return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
+
+
+def _plain_numbers(cells: list[str]) -> np.ndarray | None:
+    try:
+        return np.array(cells, dtype=float)
+    except ValueError:
+        return None
+
+
+def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
+    titles = first[1:] if len(first) > 1 else first
+    if 2 * sum(map(is_number, titles)) < len(titles):
+        return True
+    labels = [cell for cell in first if is_number(cell) and not is_blank(cell)]
+    if not (1 < len(set(labels)) == len(labels) and are_whole_numbers(labels)):
+        return False
+    if any(map(is_blank, titles)):
+        return False
+    # Above streamline counts, numbers are titles only if the matrix is square without them.
+    is_spare = n_rows_below == len(labels)
+    return (
+        is_spare or not are_whole_numbers(second[1:]) or (len(labels) > 4 and are_positions(labels))
+    )
+
+
+def _labels_the_rows(cells: list[str], grid: Grid) -> bool:
+    """Tell names, a row counter or a clock from a region: by the title, or else by the values."""
+    if 2 * sum(map(is_number, cells)) < len(cells) or "roimean" in grid.path.name:
+        return True
+    if grid.header is not None:
+        title, *others = grid.header
+        if not title or _CLOCK_TITLE.fullmatch(plain(title)) or others == cells:
+            return True
+    values = [next(iter(measurements(cell).values()), np.nan) for cell in cells]
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(values)
+    if len(steps) < 3 or not (steps > 0).all() or cells == list(map(tidy, next(grid.rows()).cells)):
+        return False
+    return are_whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])

@@ -1,0 +1,156 @@
+"""Everyone's maps of one task, inside a mask."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from prognome.data.reading import Reading
+from prognome.data.spaces import MapSpace
+from prognome.errors import InputError, listed
+from prognome.readers.images.masks import Mask, TrainedMask
+from prognome.readers.images.volumes import Map
+from prognome.readers.limits import require_room_for
+from prognome.readers.scans import Scans
+
+_MAPS_TO_JUDGE = 9
+_MOST_LABELS = 16
+# Interpolation blurs a lesion's rim, but its inside keeps the highest value.
+_LEAST_INSIDE = 0.25
+
+
+class Maps(Scans):
+    """One map per person, all on one grid. Without a mask, all voxels with data are used.
+
+    If ``zeros_are_missing`` is None, zeros are data in lesion maps and missing in all others.
+    """
+
+    def __init__(
+        self,
+        source: Mapping[str, Callable[[], Map]],
+        mask: Mask | TrainedMask | None,
+        *,
+        zeros_are_missing: bool | None,
+    ) -> None:
+        self.ids, self.notes, self.settings = list(source), [], {}
+        self._source, self._mask, self._zeros_are_missing = source, mask, zeros_are_missing
+        self._coverage: dict[str, float] = {}
+        self._zero_shares: dict[str, float] = {}
+        self._unoriented: set[str] = set()
+        self._reordered: set[str] = set()
+
+    def size(self, person: str) -> int:
+        """Take one person's grid as the study's, and count the voxels inside."""
+        self._grid = self._described = self._source[person]()
+        if self._mask:
+            self._space = self._mask.space(self._grid, self.notes)
+            return self._space.size
+        return int(np.count_nonzero(_has_data(self._grid.values)))
+
+    def space(self, people: Sequence[str]) -> MapSpace:
+        """Return the voxels, and settle in ``settings`` what a zero means."""
+        if self._zeros_are_missing is None:
+            self._zeros_are_missing = not self._are_lesion_maps(people)
+            if not self._zeros_are_missing:
+                self.notes.append(
+                    "The maps are masks, such as lesion maps, so their zeros were kept as data."
+                )
+        self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
+        if not self._mask:
+            self._space = self._grid.space(self._covered(people))
+            used = f"{self._space.size:,} {self._space.unit}s"
+            self.notes.append(f"No mask was given, so all {used} with data were used.")
+        return replace(self._space, reading=Reading(content=self._described.content))
+
+    def read(self, person: str) -> np.ndarray:
+        """Return one person's voxels, with NaN outside that person's coverage."""
+        values = self._map(person).values[self._space.mask]
+        self._zero_shares[person] = float(np.mean(values == 0))
+        if self._zeros_are_missing:
+            values[values == 0] = np.nan
+        self._coverage[person] = float(np.mean(~np.isnan(values)))
+        return values
+
+    def finish(self) -> None:
+        """Report the coverage that was lost, and what was assumed."""
+        if self._zeros_are_missing and np.median(list(self._zero_shares.values())) > 0.5:
+            raise InputError(
+                f"Most voxels inside the mask are zero in {self._grid.source} and the maps like "
+                'it. If they are thresholded or lesion maps, add zeros = "data" to their [brain] '
+                "section; otherwise check that the mask and the maps are in the same space."
+            )
+        short = sorted((share, person) for person, share in self._coverage.items() if share < 1)
+        if short:
+            worst = listed((f"{person} ({1 - share:.1%})" for share, person in short), 5)
+            self.notes.append(
+                f"{len(short)} people lack part of the mask "
+                f"({'NaN or zero' if self._zeros_are_missing else 'NaN'}), which counts as "
+                f"missing: {worst}."
+            )
+        empty = [person for person, share in self._zero_shares.items() if share == 1]
+        if empty and not self._zeros_are_missing:
+            self.notes.append(
+                f"The maps of {len(empty)} people are zero throughout the mask, as when a lesion "
+                f"lies elsewhere. This counts as data: {listed(empty, 5)}."
+            )
+        if self._reordered:
+            self.notes.append(
+                f"The maps of {len(self._reordered)} people store the same voxels in another "
+                "order, such as LAS for RAS. They were reordered, which changes no value."
+            )
+        if "+orig" in Path(self._grid.source).name:
+            self.notes.append(
+                "The maps are +orig, in each person's own space, so voxels may not correspond."
+            )
+        if self._unoriented:
+            names = listed(sorted(self._unoriented), 3)
+            self.notes.append(f"Left and right are not recorded in {names}; they were assumed.")
+
+    def _are_lesion_maps(self, people: Sequence[str]) -> bool:
+        """Go by most of the first maps that are not empty."""
+        maps = (self._map(person).values for person in people)
+        marked = (values[_has_data(values)] for values in maps)
+        verdicts = [_is_mask(values) for values in islice(filter(len, marked), _MAPS_TO_JUDGE)]
+        return 2 * sum(verdicts) > len(verdicts)
+
+    def _covered(self, people: Sequence[str]) -> np.ndarray:
+        covered = np.zeros(self._grid.values.shape, dtype=bool)
+        for person in people:
+            covered |= _has_data(self._map(person).values)
+        # The one map that was counted says little of how many voxels everyone's lesions cover.
+        require_room_for(len(people), int(np.count_nonzero(covered)))
+        if not covered.any():
+            raise InputError(f"{self._grid.source} and the other maps hold only zeros and NaN.")
+        return covered
+
+    def _map(self, person: str) -> Map:
+        stored = self._source[person]()
+        image = stored.stored_like(self._grid)
+        if image is not stored:
+            self._reordered.add(person)
+        if image.content and not self._described.content:
+            self._described = image
+        first = self._described
+        if image.content and image.content.casefold() != first.content.casefold():
+            raise InputError(
+                f"{image.source} holds '{image.content}', but {first.source} holds "
+                f"'{first.content}'. Use one contrast or regressor, and one statistic, for "
+                "everyone."
+            )
+        if not image.oriented:
+            self._unoriented.add(Path(image.source).name)
+        return image
+
+
+def _has_data(values: np.ndarray) -> np.ndarray:
+    return np.asarray((values != 0) & ~np.isnan(values))
+
+
+def _is_mask(values: np.ndarray) -> bool:
+    """Tell whether a map's values, without its zeros, mark places and do not measure them."""
+    levels = np.unique(values)
+    are_labels = len(levels) <= _MOST_LABELS and (levels == np.round(levels)).all()
+    n_inside = np.count_nonzero(values >= 0.999 * levels[-1])
+    return bool(levels[0] > 0 and (are_labels or n_inside >= max(_LEAST_INSIDE * len(values), 2)))

@@ -1,0 +1,114 @@
+"""Find who meets the rules of ``include``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from prognome.errors import InputError, suggestion
+from prognome.readers.ids import loose
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.labels import YES_NO, gist, refuse_mixed_spellings
+from prognome.readers.tables.numbers import is_blank, readings
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
+
+
+def apply_rules(
+    rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
+) -> tuple[dict[str, str], list[str]]:
+    """Return why people are left out, and a note per rule. Each counts under their first rule.
+
+    A rule that meets an unreadable cell waits for the others, which may leave that person out.
+    """
+    for rule in rules:
+        _refuse_unknown_values(rule, participants)
+    left_out: dict[str, str] = {}
+    notes, waiting = [], list(rules)
+    while waiting:
+        remaining = [person for person in people if person not in left_out]
+        rule, holds, has_gap = _first_readable(waiting, participants, remaining, columns)
+        waiting.remove(rule)
+        for person, lacks_value in has_gap[~holds].items():
+            verb = "has no value for" if lacks_value else "does not meet"
+            left_out[person] = f"{verb} the rule {rule.text}"
+        gaps = has_gap[~holds].sum()
+        notes.append(
+            f'The rule "{rule.text}" kept {holds.sum():,} of {len(remaining):,} people and left '
+            f"out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
+        )
+        if not holds.any():
+            raise InputError(f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}")
+    return left_out, notes
+
+
+def _first_readable(
+    rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
+) -> tuple[Rule, pd.Series, pd.Series]:
+    faults = []
+    for rule in rules:
+        try:
+            return rule, *_judge(rule, participants, people, columns)
+        except InputError as fault:
+            faults.append(f'For the rule "{rule.text}": {fault}')
+    raise InputError(faults[0])
+
+
+def _judge(
+    rule: Rule, participants: Participants, people: Sequence[str], columns: Columns
+) -> tuple[pd.Series, pd.Series]:
+    """Mark for whom a rule holds, and who lacks a value that it compares."""
+    holds, has_gap = pd.Series(False, people), pd.Series(False, people)
+    for alternative in rule.alternatives:
+        meets = pd.Series(True, people)
+        for condition in alternative:
+            name, test = condition.column, condition.test
+            if test in ORDERINGS:
+                values = participants.numbers(people, name, columns, repeats=True)
+                meets &= ORDERINGS[test](values, float(condition.values[0]))
+            else:
+                values = participants.labels(people, name, columns, repeats=True)
+                meets &= _meets(condition, values)
+            if condition.values:
+                has_gap |= values.isna()
+        holds |= meets
+    return holds, has_gap
+
+
+def _meets(condition: Condition, labels: pd.Series) -> pd.Series:
+    if not condition.values:
+        return labels.isna() if condition.test == "is" else labels.notna()
+    wanted = {_meaning(value) for value in condition.values}
+    matching = [label for label in labels.dropna().unique() if _meaning(label) in wanted]
+    words = (label for label in matching if isinstance(_meaning(label), str))
+    refuse_mixed_spellings(condition.column, words)
+    is_listed = labels.isin(matching)
+    return is_listed if condition.test == "in" else labels.notna() & ~is_listed
+
+
+def _meaning(text: str) -> str | float:
+    """Let 1, 1.0, 01, TRUE and yes be one value."""
+    if numbers := readings(text) or readings(loose(text)):
+        return numbers.get(".", numbers.get(",", np.nan))
+    return YES_NO.get(text.casefold(), gist(text))
+
+
+def _refuse_unknown_values(rule: Rule, participants: Participants) -> None:
+    """A mistyped value would leave out everyone, or with ``!=`` nobody."""
+    for condition in rule.conditions:
+        cells = participants.distinct_cells(condition.column)
+        present = set(map(_meaning, cells))
+        for value in () if condition.test in ORDERINGS else condition.values:
+            if is_blank(value):
+                raise InputError(
+                    f'The rule "{rule.text}" compares with a gap. Write "{condition.column} is '
+                    f'missing" or "{condition.column} is not missing".'
+                )
+            # A flag that nobody has raised yet is no typo.
+            is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())
+            if _meaning(value) not in present and not is_flag:
+                hint = suggestion(value, cells) if cells else "The column is empty."
+                raise InputError(
+                    f"The rule \"{rule.text}\" names '{value}', which nobody has in "
+                    f"'{condition.column}'. {hint}"
+                )

@@ -1,0 +1,82 @@
+"""Tell what a column of words holds: categories, yes and no, or numbers with a unit."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from prognome.errors import InputError, listed
+from prognome.readers.ids import loose
+from prognome.readers.tables.numbers import readings
+
+YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_YES_NO_CELLS = YES_NO | {"t": 1.0, "y": 1.0, "1": 1.0, "f": 0.0, "n": 0.0, "0": 0.0}
+_WITH_UNIT = re.compile(r"[<>~≤≥$€£]?=? ?(-?\d+(?:[.,]\d+)?) ?((?:[^\W\d_]|[%+°]).*)?")
+# Up to this many values such as 1.5T, 3T and 7T serve as well as categories.
+_FEW_LEVELS = 3
+
+
+def gist(label: str) -> str:
+    """Keep what makes a label another label: ``F 1``, ``f-01`` and ``F1.`` agree.
+
+    Signs and the marks between digits count, so ``A+`` is not ``A-`` and ``1.1`` is not ``11``.
+    """
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", loose(label)))
+    text = re.sub("[\u2010-\u2015\u2212]", "-", " ".join(text.split()))
+    return re.sub(r"(?<![\d .,;:_-])0+(?=\d)", "", re.sub("[ .,;:_-]+", _telling_marks, text))
+
+
+def _telling_marks(found: re.Match[str]) -> str:
+    """Keep a run of spaces and punctuation only if it belongs to a number, or is a minus sign."""
+    marks, before = found[0], found.string[: found.start()][-1:]
+    after = found.string[found.end() :][:1]
+    if after.isdigit() and (before.isdigit() or (not before and marks == ".")):
+        return marks
+    joins_words = marks in ("-", " - ") and before.isalnum() and after.isalnum()
+    return "-" if "-" in marks and not joins_words else ""
+
+
+def refuse_mixed_spellings(name: str, labels: Iterable[str]) -> None:
+    """Stop where one family or site would count as two."""
+    spellings = defaultdict(list)
+    for label in sorted(set(labels)):
+        spellings[gist(label)].append(f"'{label}'")
+    if clashes := [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]:
+        raise InputError(
+            f"'{name}' has values that differ only in letter case, accents, spaces, punctuation or "
+            f"zeros: {listed(clashes, 5)}. If they mean the same, spell them one way. If not, give "
+            "them clearly different names."
+        )
+
+
+def mostly_numbers(labels: Iterable[str]) -> bool:
+    """Tell whether over half of the cells are numbers."""
+    are_numbers = [bool(readings(label)) for label in labels]
+    return 2 * sum(are_numbers) > len(are_numbers)
+
+
+def has_unit(label: str) -> bool:
+    """Tell whether a cell is a number with something attached, as in ``12y`` or ``<5``."""
+    return bool(_WITH_UNIT.fullmatch(label)) and not readings(label)
+
+
+def looks_like_quantity(labels: Iterable[str]) -> bool:
+    """Tell whether the distinct values are many numbers, whatever units or words are among them."""
+    distinct = set(labels)
+    found = [match for label in distinct if (match := _WITH_UNIT.fullmatch(label))]
+    # In "1 NYU" and "2 UCLA" every number has other words, so these are no units.
+    units = Counter(re.sub(r"[\d.,]", "", match[2] or "").casefold() for match in found)
+    return len(found) > 0.75 * len(distinct) and max(units.values()) > _FEW_LEVELS
+
+
+def as_zero_and_one(labels: Iterable[str], *, any_two: bool) -> dict[str, float]:
+    """Code yes and no, or with ``any_two`` any two words. Return nothing for other columns."""
+    distinct = sorted(set(labels), key=gist)
+    if all(readings(label) for label in distinct):
+        return {}
+    if all(label.casefold() in _YES_NO_CELLS for label in distinct):
+        return {label: _YES_NO_CELLS[label.casefold()] for label in distinct}
+    are_words = not any(readings(label) or has_unit(label) for label in distinct)
+    if any_two and are_words and len(distinct) == len(set(map(gist, distinct))) == 2:
+        return {distinct[0]: 0.0, distinct[1]: 1.0}
+    return {}

@@ -1,0 +1,208 @@
+"""Join the tables of a study on the id, and read the columns that it names."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from prognome.errors import InputError, listed, suggestion
+from prognome.readers.ids import match
+from prognome.readers.tables.codes import are_codes
+from prognome.readers.tables.columns import (
+    Columns,
+    refuse_codes_among_values,
+    refuse_undeclared_codes,
+)
+from prognome.readers.tables.labels import (
+    as_zero_and_one,
+    has_unit,
+    looks_like_quantity,
+    mostly_numbers,
+    refuse_mixed_spellings,
+)
+from prognome.readers.tables.numbers import is_blank, readings
+from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table
+from prognome.readers.tables.visits import rows_for, visits_mixed, with_a_value
+
+# A table, its rows by person, and the position and visit of a column in it.
+_Source = tuple[Table, dict[str, list[Row]], tuple[int, str | None]]
+
+
+class Participants:
+    """Everyone in one or more tables. An id is spelt as in the first table that has it."""
+
+    def __init__(self, tables: Sequence[Table], visit: str | None = None) -> None:
+        self._tables, self._visit = tables, visit
+        self._rows: list[dict[str, list[Row]]] = []
+        self.ids: dict[str, None] = {}
+        self._table_notes: list[str] = []
+        self._column_notes: dict[str, list[str]] = {}
+        for table in tables:
+            rows = defaultdict(list)
+            for row in table.rows:
+                rows[table.id_of(row)].append(row)
+            if nameless := rows.pop("", None):
+                lines = listed(row.line for row in nameless)
+                self._table_notes.append(
+                    f"{table.path.name} has rows with no id, on lines {lines}."
+                )
+            if table.ids_by_line:
+                self._table_notes.append(
+                    f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
+                    "from 1 and paired with the scans in that order. Nothing can check the order."
+                )
+            known = {
+                theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
+            }
+            self._rows.append({known.get(name, name): found for name, found in rows.items()})
+            self.ids |= dict.fromkeys(self._rows[-1])
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or marked as missing, in the tables and in the columns read so far."""
+        return [*self._table_notes, *chain.from_iterable(self._column_notes.values())]
+
+    @property
+    def first_table_ids(self) -> list[str]:
+        """The people of the first table, in the order of its rows."""
+        return list(self._rows[0])
+
+    @property
+    def _titles(self) -> list[str]:
+        return [title for table in self._tables for title in table.header if title]
+
+    def has(self, name: str) -> bool:
+        """Tell whether any table has a column."""
+        return any(table.find_at_visit(name) is not None for table in self._tables)
+
+    def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
+        """Return the named columns for some people, and no others."""
+        for key in columns.missing if isinstance(columns.missing, Mapping) else ():
+            if not self.has(key):
+                raise InputError(
+                    f"'missing' names '{key}', which is no column. {suggestion(key, self._titles)}"
+                )
+        frame = pd.DataFrame(index=pd.Index(people, dtype=str))
+        for name in columns.names:
+            if name in columns.scores:
+                frame[name] = self.numbers(people, name, columns)
+            elif name in columns.labels:
+                frame[name] = self._categories(people, name, columns)
+            else:
+                frame[name] = self._either(people, name, columns)
+        return frame
+
+    def labels(
+        self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
+    ) -> pd.Series:
+        """Return a column as it is written. With ``repeats``, a person's row may be there twice."""
+        return self._column(people, name, columns.codes(name), as_numbers=False, repeats=repeats)
+
+    def numbers(
+        self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
+    ) -> pd.Series:
+        """Return a column as numbers, with yes and no as 1 and 0."""
+        labels, codes = self.labels(people, name, columns, repeats=repeats), columns.codes(name)
+        notes = self._column_notes[name] = self._visit_notes(people, name)
+        if coding := as_zero_and_one(labels.dropna(), any_two=name in columns.auxiliary):
+            meanings = (f"{label} as {number:g}" for label, number in coding.items())
+            notes.append(f"'{name}' was read with {listed(meanings)}.")
+            return labels.map(coding).astype(float)
+        words = [code for code in codes if isinstance(code, str)]
+        coded = self._column(people, name, words, as_numbers=True, repeats=repeats).astype(float)
+        values = coded.mask(are_codes(coded.to_numpy(), codes)).rename(name)
+        refuse_undeclared_codes(values, columns)
+        if len(blanked := coded[values.isna()].dropna()):
+            refuse_codes_among_values(values, blanked, columns)
+            notes.append(f"'{name}' has a declared missing code for {len(blanked)} people.")
+        if oldest := (labels == OLDEST_AGE).sum():
+            notes.append(f"'{name}' is {OLDEST_AGE} for {oldest} people, which was read as 89.")
+        return values
+
+    def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        """Mark who surely has no value in a column, whatever is wrong with others' cells."""
+        given: set[str] = set()
+        for table, rows, place in self._sources(name):
+            given |= with_a_value(table, rows, place, self._visit, columns.codes(name))
+        return pd.Series([person not in given for person in people], people, bool)
+
+    def distinct_cells(self, name: str) -> list[str]:
+        """Return all that is written in a column, for anyone and at any visit."""
+        cells = {
+            row.cells[position]
+            for table, _, (position, _) in self._sources(name)
+            for row in table.rows
+            if position < len(row.cells)
+        }
+        return sorted(cell for cell in cells if not is_blank(cell))
+
+    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        labels = self.labels(people, name, columns)
+        refuse_mixed_spellings(name, labels.dropna())
+        return labels
+
+    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        given = self.labels(people, name, columns).dropna()
+        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
+            return self.numbers(people, name, columns)
+        if name in columns.categories or not (mostly_numbers(given) or looks_like_quantity(given)):
+            return self._categories(people, name, columns)
+        try:
+            return self.numbers(people, name, columns)
+        except InputError as error:
+            if not any(map(has_unit, given)):
+                raise
+            raise InputError(
+                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
+            ) from error
+
+    def _visit_notes(self, people: Sequence[str], name: str) -> list[str]:
+        return [
+            f"'{name}' comes from different visits for different people: {listed(visits)}."
+            for table, rows, place in self._sources(name)
+            if (visits := visits_mixed(table, _only(people, rows), place, self._visit))
+        ]
+
+    def _sources(self, name: str) -> list[_Source]:
+        sources = [
+            (table, rows, place)
+            for table, rows in zip(self._tables, self._rows, strict=True)
+            if (place := table.find_at_visit(name)) is not None
+        ]
+        if not sources:
+            files = listed(table.path for table in self._tables)
+            raise InputError(
+                f"There is no column '{name}' in {files}. {suggestion(name, self._titles)}"
+            )
+        return sources
+
+    def _column(
+        self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool, repeats: bool
+    ) -> pd.Series:
+        merged, files = pd.Series(np.nan, index=people, dtype=object), []
+        for table, rows, place in self._sources(name):
+            picked = rows_for(
+                table, _only(people, rows), place, self._visit, missing, repeats=repeats
+            )
+            read = table.numbers if as_numbers else table.labels
+            cells = read(list(picked.values()), place[0], missing)
+            values = pd.Series(cells, list(picked), object).dropna()
+            files.append(table.path.name)
+            earlier = merged[values.index].dropna()
+            differs = earlier.index[earlier != values[earlier.index]]
+            if len(differs) and not as_numbers:  # 1 and 1.0 are no disagreement
+                differs = [p for p in differs if not _same_number(earlier[p], values[p])]
+            if len(differs):
+                raise InputError(f"{listed(files)} disagree on '{name}' for {listed(differs)}.")
+            merged[values.index] = values
+        return merged
+
+
+def _only(people: Sequence[str], rows: Mapping[str, list[Row]]) -> dict[str, list[Row]]:
+    return {person: rows[person] for person in people if person in rows}
+
+
+def _same_number(one: str, other: str) -> bool:
+    return not set(readings(one).values()).isdisjoint(readings(other).values())

@@ -1,0 +1,106 @@
+"""One door for every kind of table: find the sheet and the header."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from prognome.errors import InputError, listed, suggestion
+from prognome.readers.tables import workbooks
+from prognome.readers.tables.delimited import header_position, read_delimited
+from prognome.readers.tables.headers import rows_under_header
+from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, plain
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SHEET_SUFFIXES, *workbooks.STATISTICS_SUFFIXES)
+
+
+class NoSuchColumnError(InputError):
+    """None of a file's first rows holds the title by which its header is found."""
+
+
+def read_sheets(path: Path, id_column: str | None) -> tuple[dict[str, list[Row]], str]:
+    """Return a file's rows by sheet, and its delimiter if it has one."""
+    if path.suffix.lower() in workbooks.SHEET_SUFFIXES:
+        return workbooks.read_sheets(path), ""
+    if path.suffix.lower() in workbooks.STATISTICS_SUFFIXES:
+        return {"": workbooks.read_statistics_file(path)}, ""
+    if path.suffix.lower() in (".mat", ".rds", ".rdata", ".pkl", ".numbers"):
+        raise InputError(f"{path} is not a table that can be read here. Save it as CSV.")
+    rows, delimiter = read_delimited(path, id_column)
+    return {"": rows}, delimiter
+
+
+def read_table(
+    path: Path,
+    id_column: str,
+    decimal: str | None = None,
+    *,
+    sheet: str | None = None,
+    wanted: Sequence[str] = (),
+    numbered: bool = False,
+) -> Table:
+    """Read a table, whose header is the first row that holds the id column.
+
+    In a workbook, the sheet is the named one, or else the one with most of the ``wanted`` columns.
+    If ``numbered``, any column may stand in for the id column, and the ids are 1, 2, 3 and so on.
+    """
+    sheets, delimiter = read_sheets(path, id_column)
+    if sheet and "" not in sheets:
+        if sheet not in sheets:
+            raise InputError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, sheets)}")
+        sheets = {sheet: sheets[sheet]}
+    build = _numbered if numbered else _without_empty_rows
+    tables = {
+        name: build(_table(path, rows[start:], id_column, delimiter, decimal))
+        for name, rows in sheets.items()
+        if (start := _header_position(rows, id_column)) is not None
+    }
+    if not tables:
+        tops = (row.cells for rows in sheets.values() for row in rows[:HEADER_WITHIN])
+        titles = filter(None, max(tops, key=lambda cells: sum(map(bool, cells)), default=[]))
+        raise NoSuchColumnError(
+            f"{path} has no column '{id_column}'. {suggestion(id_column, titles)}"
+        )
+    has = {
+        name: sum(t.find_at_visit(column) is not None for column in wanted)
+        for name, t in tables.items()
+    }
+    best = [name for name in tables if has[name] == max(has.values())]
+    if len(best) > 1 and has[best[0]]:
+        raise InputError(
+            f"Several sheets of {path} could be the table: {listed(best)}. Add "
+            f'sheet = "{best[0]}", or another, under [participants].'
+        )
+    return tables[best[0]]
+
+
+def _header_position(rows: list[Row], id_column: str) -> int | None:
+    return header_position(rows, lambda title: plain(title) == plain(id_column))
+
+
+def _table(
+    path: Path, rows: list[Row], id_column: str, delimiter: str, decimal: str | None
+) -> Table:
+    header, body = rows[0].cells, list(rows_under_header(path, rows, id_column))
+    while not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in body):
+        header = header[:-1]
+    return Table(path, delimiter, header, body, id_column, decimal)
+
+
+def _without_empty_rows(table: Table) -> Table:
+    body = [row for row in table.rows if any(row.cells)]
+    # NDA puts a row of descriptions under the header.
+    if body and table.find("subjectkey") is not None and " " in table.id_of(body[0]):
+        del body[0]
+    return replace(table, rows=body)
+
+
+def _numbered(table: Table) -> Table:
+    """An empty row above the last is a person with no score; skipping it would shift the rest."""
+    last = max((row.line for row in table.rows if any(row.cells)), default=0)
+    body = [
+        row if any(row.cells) else Row(row.line, [""] * len(table.header))
+        for row in table.rows
+        if row.line <= last
+    ]
+    ids = {row.line: str(number) for number, row in enumerate(body, start=1)}
+    return replace(table, rows=body, ids_by_line=ids)

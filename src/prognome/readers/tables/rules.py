@@ -1,0 +1,98 @@
+"""The rules of ``include``, such as ``age >= 18``. They are parsed, never run as code."""
+
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prognome.errors import InputError
+from prognome.readers.tables.numbers import readings
+
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+MAX_LENGTH = 100_000
+
+_QUOTED = "'[^']*'|\"[^\"]*\"|`[^`]*`|\u2018[^\u2019]*\u2019|\u201c[^\u201d]*\u201d"
+_VALUE = rf"{_QUOTED}|[^\s,'\"`\u2018\u201c<>=!&|()\[\]]+"
+_VALUES = rf"\s*(?:{_VALUE})(?:\s*,\s*(?:{_VALUE}))*\s*,?\s*"
+_CONDITION = re.compile(
+    rf"""
+    (?:(?P<low>{_VALUE})\s*(?P<above><=?)\s*)??
+    (?P<column>{_QUOTED}|[^\s<>=!][^<>=!]{{0,300}}?)
+    (?:
+        \s*(?P<sign>[<>=!]=|[<>=])\s*(?P<value>{_VALUE})
+        | \s(?P<member>not\s+in|in)\s*[\[(](?P<values>{_VALUES})[\])]
+        | \s(?P<gap>is\s+not|is)\s+missing
+    )
+    (?:\s*$|\s+(?P<link>and|or)\s+)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_EXAMPLES = (
+    '"age >= 18", "sex == \'F\'", "site in [\'NYU\', \'UCLA\']" or "iq is not missing", '
+    "with text in single quotes and a point in decimals"
+)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One test of one column: an ordering, ``in``, ``not in``, ``is`` or ``is not`` (missing)."""
+
+    column: str
+    test: str
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule holds for a person who meets all conditions of any one of its alternatives."""
+
+    text: str
+    alternatives: list[list[Condition]]
+
+    @classmethod
+    def parse(cls, text: str) -> "Rule":
+        """Read a rule, or say how to write it."""
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"a rule may have at most {MAX_LENGTH:,} characters.")
+        text, position = text.strip(), 0
+        alternatives: list[list[Condition]] = [[]]
+        while found := _CONDITION.match(text, position):
+            alternatives[-1] += _conditions(found, text)
+            if not found["link"]:
+                return cls(text, alternatives)
+            if found["link"].lower() == "or":
+                alternatives.append([])
+            position = found.end()
+        raise InputError(f'the rule "{text}" cannot be read. Write it like {_EXAMPLES}.')
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Those of all the alternatives."""
+        return [condition for alternative in self.alternatives for condition in alternative]
+
+
+def _conditions(found: re.Match[str], text: str) -> Iterator[Condition]:
+    column = _unquoted(found["column"].strip())
+    if found["low"]:
+        yield _ordering(column, found["above"].replace("<", ">"), found["low"], text)
+    if found["sign"] in ORDERINGS:
+        yield _ordering(column, found["sign"], found["value"], text)
+    elif found["gap"]:
+        yield Condition(column, " ".join(found["gap"].lower().split()))
+    else:
+        is_negated = found["sign"] == "!=" or (found["member"] or "").lower().startswith("not")
+        values = re.findall(_VALUE, found["value"] or found["values"])
+        yield Condition(column, "not in" if is_negated else "in", tuple(map(_unquoted, values)))
+
+
+def _ordering(column: str, sign: str, value: str, text: str) -> Condition:
+    if (number := readings(_unquoted(value)).get(".")) is None:
+        raise InputError(
+            f'the rule "{text}" compares with {value}, which is not a number. Put the column first '
+            'and a number after it, as in "age >= 18".'
+        )
+    return Condition(column, sign, (repr(number),))
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1].strip() if re.fullmatch(_QUOTED, text) else text

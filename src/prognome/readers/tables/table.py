@@ -1,0 +1,152 @@
+"""A table as cells of text, and its columns as numbers or labels."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from prognome.errors import InputError
+from prognome.readers.tables.codes import are_codes
+from prognome.readers.tables.labels import has_unit
+from prognome.readers.tables.numbers import is_blank, marks_used, readings
+
+HEADER_WITHIN = 50
+OLDEST_AGE = "89+"  # how BIDS hides higher ages
+
+Codes = Sequence[float | str]
+
+
+@dataclass(frozen=True)
+class Row:
+    """The cells of one row, and the line of the file on which it ends."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table as text. Only the columns and rows that a study uses are ever interpreted.
+
+    One with no id column has ``ids_by_line``.
+    """
+
+    path: Path
+    delimiter: str
+    header: list[str]
+    rows: list[Row]
+    id_column: str
+    decimal: str | None = None
+    ids_by_line: Mapping[int, str] | None = None
+
+    @cached_property
+    def id_position(self) -> int:
+        """The position of the id column."""
+        return self.find(self.id_column) or 0
+
+    def id_of(self, row: Row) -> str:
+        """Return a row's id; empty if it has none."""
+        if self.ids_by_line:
+            return self.ids_by_line[row.line]
+        cell = row.cells[self.id_position] if self.id_position < len(row.cells) else ""
+        return "" if is_blank(cell) else cell
+
+    def find(self, name: str) -> int | None:
+        """Find a column by its exact name, or else whatever its letter case and spacing."""
+        exact = [position for position, title in enumerate(self.header) if title == name]
+        found = exact or [i for i, title in enumerate(self.header) if plain(title) == plain(name)]
+        if len(found) > 1:
+            raise InputError(f"{self.path} has {len(found)} columns named '{name}'.")
+        return found[0] if found else None
+
+    def find_at_visit(self, name: str) -> tuple[int, str | None] | None:
+        """Find a column, and the visit if it is named as ``column@visit``."""
+        column, at, visit = name.rpartition("@")
+        for title, when in [(name, None), (column, visit)] if at else [(name, None)]:
+            if (position := self.find(title)) is not None:
+                return position, when
+        return None
+
+    def is_whole(self, row: Row) -> bool:
+        """Tell whether a row has one cell for each title."""
+        return len(row.cells) >= len(self.header) and not any(row.cells[len(self.header) :])
+
+    def labels(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> list[str | None]:
+        """Return a column's cells, with None for gaps."""
+        for row in rows:
+            if not self.is_whole(row):
+                raise InputError(
+                    f"{self.path}, line {row.line}: the row has {len(row.cells)} cells and the "
+                    f"header {len(self.header)}, so its values cannot be placed."
+                )
+        cells = (row.cells[position] for row in rows)
+        return [None if is_gap(cell, missing) else cell for cell in cells]
+
+    def numbers(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> np.ndarray:
+        """Return a column's values, with NaN for gaps."""
+        cells = self.labels(rows, position, missing)
+        values, marks = np.full(len(rows), np.nan), marks_used(filter(None, cells))
+        for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
+            if cell is None:
+                continue
+            found = readings(cell.removesuffix("+") if cell == OLDEST_AGE else cell)
+            where = f"{self.path}, line {row.line}: '{self.header[position]}' of {self.id_of(row)}"
+            if not found or not np.isfinite(list(found.values())).all():
+                raise InputError(
+                    f"{where} is '{cell}', which is not a finite number. {_advice(cell, cells)}"
+                )
+            if len(set(found.values())) > 1:
+                found = {mark: found[mark] for mark in self._decimal_marks(marks, cell)}
+            if len(set(found.values())) > 1:
+                raise InputError(
+                    f"{where} is '{cell}', which could be {found['.']:g} or {found[',']:g}. "
+                    'Add decimal = "." or decimal = "," under [participants].'
+                )
+            values[index] = next(iter(found.values()))
+        return values
+
+    def _decimal_marks(self, in_column: set[str], cell: str) -> set[str]:
+        """Settle a cell like 1,234 by the user's word, its column, or the rest of the table."""
+        if self.decimal:
+            return {self.decimal}
+        usual = {"."} if "." in cell and self.delimiter != ";" else {".", ","}
+        # A comma in another column may be a list, such as the answers "1,2".
+        if not in_column and usual == {"."} and self._marks_anywhere == {","}:
+            return {".", ","}
+        return in_column or self._marks_anywhere or usual
+
+    @cached_property
+    def _marks_anywhere(self) -> set[str]:
+        return marks_used(cell for row in self.rows for cell in row.cells)
+
+
+def is_gap(cell: str, missing: Codes) -> bool:
+    """Tell whether a cell is blank, or one of the codes for "not measured"."""
+    if is_blank(cell) or not missing:
+        return is_blank(cell)
+    words = (code.strip().casefold() for code in missing if isinstance(code, str))
+    return cell.casefold() in words or bool(are_codes([*readings(cell).values()], missing).any())
+
+
+def _advice(cell: str, column: Sequence[str | None]) -> str:
+    if has_unit(cell):
+        return "Keep only the number in each cell, with one unit for the whole column."
+    if not any(readings(other) or has_unit(other) for other in column if other):
+        return "The column holds only words. Name another, or code them as numbers."
+    return f'If it means "not measured", add missing = ["{cell}"] under [participants].'
+
+
+def tidy(cell: str) -> str:
+    """Remove what cannot be seen from a cell."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).replace("\u200b", "")
+    return cell.replace("\0", "").strip()
+
+
+def plain(title: str) -> str:
+    """Reduce a title to what survives retyping."""
+    return re.sub(r"[\s_]+", " ", tidy(title).casefold())

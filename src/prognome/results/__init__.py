@@ -1,0 +1,1 @@
+"""What a finished analysis is, as plain data."""

@@ -1,0 +1,125 @@
+"""Write a run's files, without ever replacing what is not this run's to replace."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from prognome.errors import InputError, listed
+from prognome.storage.manifest import FORMAT_VERSION, MANIFEST, Identity, Manifest, is_damaged
+from prognome.storage.progress import FILE_NAME, ProgressStore
+from prognome.storage.writers import Writer, text_file
+
+FIGURES = "report-figures"
+_DRAWN = (".svg", ".png")
+_INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
+
+
+class ResultFolder:
+    """The folder for one study's results. It is checked and locked before any time is spent.
+
+    Parameters
+    ----------
+    path : Path
+    identity : Identity
+    names : list of str
+        Patterns for the files that the run might write. Figures are checked as they are written.
+    overwrite : bool
+    """
+
+    def __init__(
+        self, path: Path, identity: Identity, names: list[str], *, overwrite: bool
+    ) -> None:
+        self.path, self._identity = path, identity
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=path).close()
+        except OSError as error:
+            raise InputError(f"Results cannot be written to {path}: {error.strerror}.") from error
+        earlier = Manifest.read(path)
+        present = [
+            file.name
+            for file in sorted(path.iterdir())
+            if any(fnmatch(file.name, pattern) for pattern in [MANIFEST, *names])
+        ]
+        self._ours = self._written(earlier, present, overwrite)
+        self._refuse_foreign(present)
+        self.store = ProgressStore(path, identity.fingerprint)
+        if overwrite:
+            self.store.forget_other_studies()
+        elif worth_keeping := self._worth_keeping(earlier):
+            self.store.close()
+            raise InputError(
+                f"{path} holds {worth_keeping}. Choose another --out, or add --overwrite to "
+                "replace it."
+            )
+
+    def close(self) -> None:
+        """Let another run use the folder."""
+        self.store.close()
+
+    def write(self, files: Mapping[str, Writer]) -> None:
+        """Write every file under a scratch name, then put them all in place."""
+        writers = {MANIFEST: text_file(Manifest.of(self._identity, list(files)).text()), **files}
+        self._refuse_foreign(name for name in writers if (self.path / name).exists())
+        try:
+            for name, write in writers.items():
+                write(self._scratch(name))
+            for name in self._ours:  # Windows cannot replace a table that a spreadsheet has open
+                with suppress(FileNotFoundError):
+                    (self.path / name).open("r+b").close()
+            for name in self._ours:
+                if name not in writers:
+                    (self.path / name).unlink(missing_ok=True)
+            for name in writers:
+                (self.path / name).parent.mkdir(exist_ok=True)
+                self._scratch(name).replace(self.path / name)
+        except OSError as error:
+            for name in writers:
+                self._scratch(name).unlink(missing_ok=True)
+            advice = " If it is open in another program, close it and run the same command."
+            advice = advice if isinstance(error, PermissionError) else ""
+            raise InputError(
+                f"Results cannot be written to {self.path}: {error}.{advice}"
+            ) from error
+
+    def _written(self, earlier: Manifest | None, present: list[str], overwrite: bool) -> list[str]:
+        """List the files of an earlier run. If its list of them is damaged, go by their names."""
+        if earlier:
+            # A manifest is not trusted to name anything outside the folder.
+            return [*filter(_INSIDE.fullmatch, earlier.files), MANIFEST]
+        has_run = any((self.path / name).exists() for name in (FILE_NAME, FIGURES))
+        if not (has_run and is_damaged(self.path)):
+            return []
+        if not overwrite:
+            raise InputError(
+                f"{self.path / MANIFEST} is damaged, so it is not known which study these results "
+                "are from. Choose another --out, or add --overwrite to replace the report's "
+                f"figures and these files: {listed(present, 50)}."
+            )
+        figures = [file for file in self.path.glob(f"{FIGURES}/*") if file.suffix in _DRAWN]
+        return [*present, *(f"{FIGURES}/{figure.name}" for figure in figures)]
+
+    def _worth_keeping(self, earlier: Manifest | None) -> str | None:
+        if earlier and earlier.fingerprint != self._identity.fingerprint:
+            if earlier.format_version < FORMAT_VERSION:  # its fingerprint was made differently
+                return f"results of prognome {earlier.prognome}, which this version cannot continue"
+            return "work on other data or settings"
+        if self.store.holds_another_study():
+            return "unfinished work on other data or settings, or by another version of prognome"
+        counts, done = self._identity.permutations, earlier.permutations if earlier else {}
+        if any(counts.get(key, 0) < count for key, count in done.items()):
+            return "a test with more permutations"
+        return None
+
+    def _refuse_foreign(self, present: Iterable[str]) -> None:
+        if foreign := [name for name in present if name not in self._ours]:
+            raise InputError(
+                f"{self.path} already holds {listed(foreign)}, which prognome did not write and "
+                "would replace. Choose another --out."
+            )
+
+    def _scratch(self, name: str) -> Path:
+        return self.path / f".partial-{name.replace('/', '-')}"
