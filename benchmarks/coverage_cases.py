@@ -19,7 +19,7 @@ from prognome.engine.folds import Fold
 from prognome.engine.pooling import cross_validation
 from prognome.engine.problem import Problem
 from prognome.inference import intervals
-from prognome.inference.metrics import score
+from prognome.inference.scoring import score
 from prognome.seeds import stream
 from prognome.targets.base import Target
 

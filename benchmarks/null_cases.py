@@ -27,9 +27,9 @@ from prognome import (
     evaluate,
 )
 from prognome.imputers.catalogue import IMPUTERS
-from prognome.inference.metrics import BEYOND_BASELINE
 from prognome.seeds import stream
 from prognome.targets.base import Target
+from prognome.targets.change import BEYOND_BASELINE
 
 N_FEATURES = 60
 _CLINICAL = [f"item{number}" for number in range(30)]

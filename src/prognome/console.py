@@ -9,17 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from prognome.engine.runner import Progress, Stage
-from prognome.inference.evaluate import Evaluation
 from prognome.machine import memory, size_text
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.report import formatting, prediction_page
 from prognome.report.writing import REPORT
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
 from prognome.study.check import Findings
 from prognome.study.load import Study, load_study
 from prognome.study.new_people import NewPeople, load_new_people
-from prognome.targets.change import ChangeTarget
 
 _NO_WORKER = (
     "Waiting for a worker. SLURM jobs on other nodes can join only if [cluster.slurm] names an "
@@ -117,13 +116,13 @@ class Screen(Progress):
         """Print the scores, the notes and the verdict."""
         metrics = (
             ["r2", "r2_added", "r2_brain_alone"]
-            if result.problem.comparators.adjusted
+            if result.setup.comparators.adjusted
             else ["r2", "r"]
         )
-        if result.problem.comparators.sites:
+        if result.setup.comparators.sites:
             metrics.append("r2_within_site")
-        self._table(formatting.scores(result, ["auc", "balanced_accuracy", *metrics]))
-        if isinstance(result.problem.target, ChangeTarget):
+        self._table(formatting.scores(result, [*result.target.leading_metrics[:2], *metrics]))
+        if result.target.baseline:
             self._table(formatting.accuracy(result))
         self._conclude(result.notes, [result.verdict.headline], result.verdict.remarks, out)
 
@@ -137,7 +136,7 @@ class Screen(Progress):
         """Print the first predictions, any validation, and the warnings last."""
         self._table(prediction_page.people_table(result, most=10))
         if not result.scores.empty:
-            self._table(prediction_page.scores_by_metric(result.scores))
+            self._table(prediction_page.scores_by_metric(result.scores, result.target))
         warnings = [f"Warning: {warning}" for warning in result.warnings]
         self._conclude(result.notes, [prediction_page.headline(result), *warnings], [], out)
 

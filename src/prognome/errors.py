@@ -35,6 +35,12 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def joined(words: Iterable[str], last: str = " and ") -> str:
+    """Join words as a sentence lists them."""
+    *others, final = words
+    return last.join(filter(None, [", ".join(others), final]))
+
+
 def suggestion(given: str, choices: Iterable[str]) -> str:
     """Offer the nearest choice to a mistyped name, but never its opposite; or else list them."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -1,3 +1,4 @@
 """The version of the package."""
 
 __version__ = "0.3.0"
+SOFTWARE = f"prognome {__version__}"

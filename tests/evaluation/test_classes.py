@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row
 from numpy.testing import assert_allclose
+from prognome.inference.metrics import discrimination, sum_without_each
 from scipy.special import logit
 from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
 from prognome.inference.intervals import limits
-from prognome.inference.metrics import discrimination, sum_without_each
 
 
 def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):

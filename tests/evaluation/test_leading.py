@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 from prognome import EdgeSpace, VoxelSpace
-from prognome.inference.importance import Importance
 from prognome.results import leading
+from prognome.results.records import Importance
 
 
 def importance(pattern, **frequencies):

@@ -21,8 +21,8 @@ from prognome import (
     VoxelSpace,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.engine.calibration import as_probabilities
-from prognome.engine.fitting import Detail, fit_fold, fold_targets
+from prognome.engine.calibration import calibrate
+from prognome.engine.fitting import Detail, fit_fold, fold_responses
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import IMPUTERS
@@ -48,7 +48,7 @@ TARGETS = {
 
 
 def fit(problem, fold):
-    targets = fold_targets(problem, fold, problem.battery[None])
+    targets = fold_responses(problem, fold, problem.battery[None])
     return targets, fit_fold(problem, fold, targets, Detail.PATTERNS)
 
 
@@ -128,8 +128,8 @@ def test_classes_blocks_and_missing_scans_learn_nothing_from_held_out_people(con
     fold = next(fold for fold in make_folds(problem, "folds", 0) if 0 in fold.test)
 
     def first_persons(problem):
-        targets, result = fit(problem, fold)
-        as_probabilities(problem, fold, targets, result.predicted)
+        _, result = fit(problem, fold)
+        calibrate(problem, fold, problem.battery, result.predicted)
         return result.predicted[0, : len(MODELS), 0]
 
     before = first_persons(problem)

@@ -61,7 +61,7 @@ def test_only_the_task_in_flight_is_lost(problem):
 def test_only_as_many_tasks_run_as_fit(problem, monkeypatch, room_for, at_once):
     footprint, together, threads = Footprint.of(problem), threading.Barrier(at_once), set()
     monkeypatch.setattr(
-        machine, "free_memory", lambda: footprint.shared + room_for * footprint.per_task
+        machine, "free_memory", lambda: footprint.shared + room_for * footprint.per_item
     )
 
     def meet():

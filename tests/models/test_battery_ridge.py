@@ -62,7 +62,7 @@ def test_units_signs_and_empty_or_constant_scores_change_nothing():
 def test_a_batch_equals_single_fits_whatever_its_gaps():
     X, first, _, _ = study(2)
     batteries = [first, first * [-1, 1, 1, 1, 1, 1, 1], first[::-1], first[:, :1]]
-    fits = BatteryRidge().fit_batteries(
+    fits = BatteryRidge().fit_responses(
         TrainingSet(FeatureMatrix(X)), np.zeros((100, 4)), batteries
     )
     for battery, model in zip(batteries, fits, strict=True):

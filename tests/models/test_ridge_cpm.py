@@ -13,6 +13,7 @@ from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
 from prognome.models.linear import dual_ridge, edge_selection, nested_recipe, paper_recipe
 from prognome.models.linear.dual_ridge import Split
+from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 
 
@@ -118,7 +119,7 @@ def test_leave_one_out_equals_refitting_with_confounds(p, dtype, tolerance):
     X, y = planted(n=30, p=p)
     terms = np.random.default_rng(1).normal(size=(30, 2))
     confounds, penalties = np.linalg.qr(terms - terms.mean(axis=0))[0], p * np.array([0.01, 1, 100])
-    training = TrainingSet(FeatureMatrix(X.astype(dtype)), confounds=confounds)
+    training = TrainingSet(Cohort(FeatureMatrix(X.astype(dtype)), confounds))
     found = dual_ridge.leave_one_out(training.gram(), y, confounds, penalties)
     design = np.column_stack([np.ones(30), terms, X])
     for errors, penalty in zip(found, penalties, strict=True):

@@ -65,8 +65,8 @@ def test_a_saved_model_predicts_as_the_engine_would_alone_or_in_a_batch(tmp_path
     assert set(found) == set(problem.all_models) - {"site"}
     for name, predicted in found.items():
         expected = engine.predicted[0, problem.all_models.index(name)]
-        assert_allclose(predicted, expected, atol=2e-4, err_msg=name)
-    known = ~np.isnan(observed := model.outcome.observed(new))
+        assert_allclose(predicted[0], expected, atol=2e-4, err_msg=name)
+    known = ~np.isnan(observed := model.outcome.observed(new)[0])
     assert_allclose(observed[known], engine.truth[0, known], atol=0.02)
 
 
@@ -212,7 +212,7 @@ def test_other_spaces_are_refused_with_the_cause(model, change, words):
         predict(model, dataset(np.zeros((2, sum(space.size for space in spaces.values()))), spaces))
 
 
-def test_tasks_in_another_order_and_node_tables_that_differ_in_trifles_are_accepted(model):
+def test_items_in_another_order_and_node_tables_that_differ_in_trifles_are_accepted(model):
     new = people(6, seed=1)
     spaces = {
         "task": SPACES["task"],
@@ -236,8 +236,8 @@ def test_what_one_person_alone_has_is_not_in_the_model():
     data = cohort(missing=0, site=["alone", *np.resize(["x", "y"], 59)])
     data.X[1:, 20] = np.nan
     model = train(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick(confounds=["site"])))
-    assert model.rival.categories == {"site": ["", "x", "y"]}
-    assert (len(model.rival.slopes), model.filling.means[20]) == (2, 0)
+    assert model.covariates.categories == {"site": ["", "x", "y"]}
+    assert (len(model.covariates.slopes), model.average_scan[20]) == (2, 0)
 
 
 def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(model):

@@ -10,6 +10,7 @@ import reports
 from cohorts import cohort, dataset, quick, small_models
 from matplotlib.figure import Figure
 from nibabel.affines import from_matvec
+from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from sklearn.linear_model import Lasso
 from studies import MAPS, QUICK, REST, write_data, write_study
 
@@ -26,7 +27,6 @@ from prognome import (
 from prognome.cli import main
 from prognome.imputers.catalogue import IMPUTERS
 from prognome.readers.checksums import Inputs
-from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
 from prognome.report.page import Draft

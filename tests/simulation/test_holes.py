@@ -13,8 +13,8 @@ PATTERNS = np.array([[0, 0, 0, 0]] * 6 + [[1, 1, 0, 0], [1, 1, 1, 1], [0, 0, 0, 
 AGE = pd.Series(np.arange(200.0))
 
 
-def draw(mechanism, rate, n_own=1, seed=0, by=AGE, visits=(3, 2, 1, 0)):
-    holes = Holes(Missingness(), WHOLE, n_own, list(visits), PATTERNS, by)
+def draw(mechanism, rate, n_parts=1, seed=0, by=AGE, visits=(3, 2, 1, 0)):
+    holes = Holes(Missingness(), WHOLE, n_parts, list(visits), PATTERNS, by)
     return holes.draw(mechanism, rate, np.random.default_rng(seed))
 
 
@@ -22,7 +22,7 @@ def draw(mechanism, rate, n_own=1, seed=0, by=AGE, visits=(3, 2, 1, 0)):
 def test_shares_are_exact(mechanism, step, seed):
     one = draw(mechanism, step / 40, seed=seed)
     assert (one[:, 0].sum(), one[:, 1:].sum()) == (5 * step, 15 * step)
-    assert draw(mechanism, step / 40, n_own=4, seed=seed).sum() == 20 * step
+    assert draw(mechanism, step / 40, n_parts=4, seed=seed).sum() == 20 * step
 
 
 def test_each_mechanism_hides_whom_it_says():
@@ -42,10 +42,10 @@ def test_sites_lose_scores_unevenly_and_differently_in_each_trial():
 
 
 @given(st.integers(1, 16), st.sampled_from([1, 4]), st.integers(0, 99))
-def test_people_who_drop_out_stay_out(step, n_own, seed):
-    hidden = draw("attrition", step / 40, n_own, seed)
+def test_people_who_drop_out_stay_out(step, n_parts, seed):
+    hidden = draw("attrition", step / 40, n_parts, seed)
     in_time = hidden[:, ::-1].astype(int)
-    assert hidden[:, :n_own].sum() == 5 * step * n_own
+    assert hidden[:, :n_parts].sum() == 5 * step * n_parts
     assert not in_time[:, 0].any()
     assert (np.diff(in_time, axis=1) >= 0).all()
 

@@ -10,6 +10,7 @@ from prognome.covariates import selection
 from prognome.covariates.coding import CURVE_SIZES, INTERACTION, LEVELS, Coding, Extra
 from prognome.covariates.columns import Covariates
 from prognome.covariates.shrinkage import shrunk_slopes
+from prognome.data.algebra import whitening
 from prognome.data.partition import alike
 
 # Only so many numbers, and so many categories, are tried for curves and interactions.
@@ -84,11 +85,9 @@ class CovariateModel:
         """Return the plain terms with some further ones."""
         parts = self.coding.parts(self._plain, extras)
         design = np.hstack([self._nothing, *parts])
-        means = design[: self._n].mean(axis=0)
-        _, sizes, right = np.linalg.svd(design[: self._n] - means, full_matrices=False)
-        kept = sizes > 1e-7 * sizes.max(initial=1.0)
+        means, rotation = whitening(design[: self._n])
         numbers = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
-        return Terms(design - means, means, numbers, right[kept].T / sizes[kept], self._n)
+        return Terms(design - means, means, numbers, rotation, self._n)
 
     def choose(self, Y: np.ndarray, known: np.ndarray) -> list[tuple[Extra, ...]]:
         """Return the further terms for each column of ``Y``, judged on the people marked."""

@@ -62,6 +62,14 @@ def orthonormal(terms: np.ndarray) -> np.ndarray:
     return np.asarray(left[:, spreads > 1e-7])
 
 
+def whitening(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre of columns of like size, and a matrix that then makes them orthonormal."""
+    centre = columns.mean(axis=0)
+    _, sizes, right = np.linalg.svd(columns - centre, full_matrices=False)
+    kept = sizes > 1e-7 * sizes.max(initial=1.0)
+    return centre, right[kept].T / sizes[kept]
+
+
 def _call(name: str, like: np.ndarray, *arguments: np.ndarray | str | int | float) -> None:
     """Call the routine for one array's type. Fortran takes everything by reference."""
     types = {str: np.dtype("S1"), int: np.dtype(np.intc), float: like.dtype}

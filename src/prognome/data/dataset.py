@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import Space
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, joined, listed, suggestion
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,7 @@ class Dataset:
 
     def tasks(self) -> Iterator[tuple[str, Space, slice]]:
         """Yield each task's name, space and columns."""
-        start = 0
-        for name, space in self.spaces.items():
-            yield name, space, slice(start, start + space.size)
-            start += space.size
+        return tasks_of(self.spaces)
 
     def describe(self, column: int) -> str:
         """Name one column of ``X`` for a message."""
@@ -127,6 +124,27 @@ class Dataset:
         return replace(
             self, X=self.X.T.take(kept, axis=1).T, table=self.table.iloc[kept], excluded=excluded
         )
+
+
+def tasks_of(spaces: Mapping[str, Space]) -> Iterator[tuple[str, Space, slice]]:
+    """Yield each task's name, space and columns."""
+    start = 0
+    for name, space in spaces.items():
+        yield name, space, slice(start, start + space.size)
+        start += space.size
+
+
+def describe_features(spaces: Mapping[str, Space], n_features: int) -> str:
+    """Name each task's features, for a sentence."""
+    if len(spaces) > 1:
+        return joined(f"{space.phrase} from {name}" for name, space in spaces.items())
+    return next((space.phrase for space in spaces.values()), f"{n_features:,} features")
+
+
+def level_codes(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    """Return the place of each value among some levels, or -1. Blank levels match nothing."""
+    known = {level.casefold(): code for code, level in enumerate(levels) if level}
+    return np.array([known.get(level_text(value).casefold(), -1) for value in column], dtype=int)
 
 
 def level_text(level: object) -> str:

@@ -1,5 +1,6 @@
 """Everyone's features, and the products of them that all folds share."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar, cast
@@ -56,6 +57,19 @@ class FeatureMatrix(Memo):
         self.values: np.ndarray = arrange(values, dtype)
         self.layout = layout or Layout.whole(values.shape[1])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FeatureMatrix, (self.values, self.layout)
+
+    def digest(self) -> str:
+        """Return a hash of the values and their layout."""
+
+        def compute() -> str:
+            found = hashlib.sha256(repr((self.values.strides, self.layout)).encode())
+            found.update(self.values.ravel("K").data)
+            return found.hexdigest()
+
+        return self.remember("digest", compute)
+
     def is_finite(self) -> bool:
         """Tell whether every value is a number."""
         return self.remember("finite", lambda: _all_finite(self.values))
@@ -64,9 +78,12 @@ class FeatureMatrix(Memo):
         """Hear from a pass over all the values that it met only numbers."""
         self.remember("finite", lambda: True)
 
-    def products(self) -> np.ndarray:
-        """Return the uncentred people-by-people inner products, with gaps as zero."""
-        return self.remember("products", self._products)
+    def products(self, block: int | None = None) -> np.ndarray:
+        """Return the uncentred inner products of people, over all columns or one block of them.
+
+        Gaps count as zero.
+        """
+        return self.remember(("products", block), lambda: self._products(block))
 
     def absent(self) -> np.ndarray:
         """Mark, people by tasks, the scans that are missing whole."""
@@ -95,11 +112,15 @@ class FeatureMatrix(Memo):
             return self.values[:, columns][rows]
         return self.values.T[columns].take(rows, axis=1).T
 
-    def _products(self) -> np.ndarray:
-        def filled(chunk: np.ndarray) -> np.ndarray:
-            return (chunk if self.is_finite() else np.nan_to_num(chunk)).astype(np.float64)
-
-        return add_gram(np.zeros((len(self.values),) * 2), map(filled, self._chunks()))
+    def _products(self, block: int | None) -> np.ndarray:
+        tasks = zip(self.layout.tasks, self.layout.blocks, strict=True)
+        chunks = (
+            (chunk if self.is_finite() else np.nan_to_num(chunk)).astype(np.float64)
+            for task, number in tasks
+            if block in (None, number)
+            for chunk in self._chunks(task)
+        )
+        return add_gram(np.zeros((len(self.values),) * 2), chunks)
 
     def _gaps(self) -> sparse.csr_array:
         if self.is_finite():

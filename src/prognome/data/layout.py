@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
-from prognome.data.spaces import EdgeSpace, Space
+from prognome.data.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,23 @@ class Layout:
         """Read it from the spaces of a dataset or a model."""
         if not (spaces := list(named.values())):
             return cls.whole(n_features)
-        is_edges = [isinstance(space, EdgeSpace) for space in spaces]
+        pooled = [[each.shares_units_with(other) for other in spaces] for each in spaces]
         return cls(
             tuple(
                 starmap(slice, pairwise(accumulate((space.size for space in spaces), initial=0)))
             ),
-            tuple([own.unlike(other) for other in spaces].index(None) for own in spaces),
-            tuple(is_edges.index(True) if edges else task for task, edges in enumerate(is_edges)),
+            tuple([each.unlike(other) for other in spaces].index(None) for each in spaces),
+            tuple(row.index(True) if any(row) else task for task, row in enumerate(pooled)),
         )
 
     def by_column(self, by_task: np.ndarray) -> np.ndarray:
         """Repeat each task's value for all of its columns."""
         return np.repeat(by_task, [task.stop - task.start for task in self.tasks])
+
+    @property
+    def distinct_blocks(self) -> list[int]:
+        """Each block's number, once."""
+        return sorted(set(self.blocks))
 
     def in_block(self, block: int) -> np.ndarray:
         """Mark the columns of one block."""

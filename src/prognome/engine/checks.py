@@ -6,7 +6,6 @@ from scipy.stats import rankdata
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
-from prognome.data.spaces import EdgeSpace, Space
 from prognome.engine.duplicates import duplicate_pairs
 from prognome.errors import InputError, listed
 
@@ -18,7 +17,7 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
     """Refuse infinite values, and mark who has a constant scan, or none to ``fill`` from."""
     unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
     tasks = [
-        (f" of '{name}'", columns, _may_be_constant(space))
+        (f" of '{name}'", columns, space.may_be_constant)
         for name, space, columns in dataset.tasks()
     ]
     for label, columns, may_be_constant in tasks or [("", slice(0, dataset.X.shape[1]), False)]:
@@ -37,11 +36,6 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
         is_flat = (lowest == highest) & (values.shape[1] > 5 and not may_be_constant)
         unusable[f"no usable scan{label}"] = lacking | is_flat
     return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
-
-
-def _may_be_constant(space: Space) -> bool:
-    """A lesion may miss the mask altogether, or fill it."""
-    return not isinstance(space, EdgeSpace) and space.reading.settings.get("zeros") == "data"
 
 
 def settle_duplicates(

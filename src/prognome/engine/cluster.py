@@ -1,10 +1,9 @@
-"""Run tasks on a Dask cluster, whose workers may come and go.
+"""Run items on a Dask cluster, whose workers may come and go.
 
-Tasks travel without the features. A worker that lacks them says so and is sent them, in pieces,
+Items travel without the features. A worker that lacks them says so and is sent them, in pieces,
 so that late and restarted workers are served like the first, and none is served twice.
 """
 
-import hashlib
 import io
 import threading
 import time
@@ -36,11 +35,11 @@ class _Pickler(cloudpickle.Pickler):
     def persistent_id(self, value: object) -> str | None:
         if isinstance(value, FeatureMatrix):
             return remote.FEATURES
-        return remote.LEFT_BEHIND if isinstance(value, Dataset) else None  # no task reads ids
+        return remote.LEFT_BEHIND if isinstance(value, Dataset) else None  # no item reads ids
 
 
 class Cluster:
-    """The workers of a Dask client. Each calling thread waits for one task."""
+    """The workers of a Dask client. Each calling thread waits for one item."""
 
     most_callers = 4096
 
@@ -48,9 +47,7 @@ class Cluster:
         self._client, self._values, self._footprint = client, features.values, footprint
         self._layout = features.layout
         # Named by content, so that a run that was killed finds its features, and clears them away.
-        digest = hashlib.sha256(repr((self._values.strides, self._layout, footprint)).encode())
-        digest.update(self._values.ravel("K").data)
-        self._study, self._sending = digest.hexdigest(), threading.Lock()
+        self._study, self._sending = f"{features.digest()} {footprint}", threading.Lock()
         self._sender = uuid.uuid4().hex
         self._count, self._counted = 0, -_RECOUNT_SECONDS
 
@@ -62,7 +59,7 @@ class Cluster:
         return self._count
 
     def run(self, work: Work) -> tuple[FoldResult, float]:
-        """Have a worker do the work. If it dies, Dask gives the task to another."""
+        """Have a worker do the work. If it dies, Dask gives the item to another."""
         file = io.BytesIO()
         _Pickler(file).dump(work)
 
@@ -128,7 +125,7 @@ def _explaining(call: Callable[[], Any]) -> Any:
         ) from error
     except KilledWorker as error:
         raise InputError(
-            f"Several workers died on one task, most likely for want of memory. {GO_ON}"
+            f"Several workers died on one item, most likely for want of memory. {GO_ON}"
         ) from error
     except (CancelledError, ClosedClientError, OSError) as error:
         raise InputError(f"The cluster was lost, or its jobs have ended. {GO_ON}") from error

@@ -9,8 +9,9 @@ from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
+from prognome.targets.change import BASELINE
 
-MEAN, BASELINE, SITE = "mean", "baseline-score", "site"
+MEAN, SITE = "mean", "site"
 CONFOUNDS, PREDICTORS = "confounds", "predictors"
 NAMES = (MEAN, BASELINE, SITE, CONFOUNDS, PREDICTORS)
 
@@ -75,6 +76,11 @@ class Comparators:
         return self.columns[self.rival]
 
     @property
+    def main_metric(self) -> str:
+        """The metric that the verdict rests on."""
+        return "r2_added" if self.adjusted else "r2"
+
+    @property
     def nested(self) -> list[str]:
         """The comparators that the models contain. The images add to the best of these."""
         if not self.adjusted:
@@ -134,7 +140,7 @@ def _site_columns(design: Design, dataset: Dataset) -> tuple[str, ...]:
 def _check_names(design: Design, target: Target) -> None:
     covariates = {*design.all_confounds, *design.predictors}
     # Adjusting for the baseline, or for an auxiliary score, is a fair question.
-    if shared := covariates & set(target.measures[: target.n_own]):
+    if shared := covariates & set(target.measures[: target.n_parts]):
         raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
     if stray := set(design.categories) - covariates - {target.baseline, *design.subgroups}:
         raise InputError(

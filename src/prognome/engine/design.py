@@ -111,6 +111,15 @@ class Design:
         """The columns, other than plain confounds, whose levels permutations never cross."""
         return [name for name in (self.site, self.permute_within, self.left_out) if name]
 
+    def scheme(self, repeats: int | None = None) -> str:
+        """Name the cross-validation, with its own number of repeats or another."""
+        if self.folds == LEAVE_ONE_OUT and self.group:
+            return f"leave-one-{self.group}-out cross-validation"
+        if isinstance(self.folds, str):
+            return f"{self.folds} cross-validation"
+        count = repeats or self.repeats
+        return f"{f'{count} repeats of ' if count > 1 else ''}{self.folds}-fold cross-validation"
+
     @property
     def n_repeats(self) -> int:
         """The number of repeats that really run."""

@@ -47,7 +47,7 @@ def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted) -> None:
 
 def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -> None:
     """Check a target's scores, and then the target: two usual scores can make a gross change."""
-    scores = dataset.table[list(target.numeric_measures)]
+    scores = dataset.table[[] if target.is_class else list(target.measures)]
     refuse_gross_values(scores, accepted)
     is_accepted = scores.isin(accepted).any(axis=None) or set(scores) & set(accepted)
     if target.baseline and not is_accepted:

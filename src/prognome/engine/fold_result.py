@@ -1,4 +1,4 @@
-"""What a task returns, and its form on disk: arrays and JSON, never a pickle."""
+"""What a work item returns, and its form on disk: arrays and JSON, never a pickle."""
 
 import io
 import json
@@ -21,16 +21,16 @@ class Explanation:
 
 @dataclass
 class FoldResult:
-    """One fold's outcome for a batch of targets.
+    """One fold's outcome for a batch of responses.
 
     Attributes
     ----------
-    truth : ndarray of shape (n_targets, n_test)
-    predicted : ndarray of shape (n_targets, n_predictors, n_test)
+    truth : ndarray of shape (n_responses, n_test)
+    predicted : ndarray of shape (n_responses, n_all_models, n_test)
     notes : set of (str, str)
         Who took a fallback, and which.
     explanations : dict of Explanation
-        By model, for the first target.
+        By model, for the first response.
     imputation_errors : ndarray
         In a simulation: by cell, the sum of squared errors and the number of holes.
     """

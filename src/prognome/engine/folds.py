@@ -11,8 +11,6 @@ from prognome.engine.problem import Problem
 from prognome.errors import InputError
 from prognome.seeds import draw_seed, stream
 
-MIN_PER_CLASS = 3
-
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -59,7 +57,7 @@ def make_folds(
     if isinstance(design.folds, str):
         labels = (problem.groups if sites is None else sites)[people]
     else:
-        classes = problem.battery[people, 0] if problem.has_classes else None
+        classes = problem.battery[people, 0] if problem.target.is_class else None
         labels = deal(problem.groups[people], design.folds, generator, classes)
     return folds_of(people, labels, pool, generator, sites)
 
@@ -90,8 +88,8 @@ def check_folds(problem: Problem) -> None:
             f'Use fewer folds, or "{LEAVE_ONE_OUT}".'
         )
     folds = make_folds(problem, "folds", 0)
-    if problem.has_classes:
-        _check_classes(problem, folds)
+    for fold in folds:
+        problem.target.check_fold(problem.battery[fold.train(problem.groups)], len(fold.test))
     trains = (fold.train(problem.groups) for fold in folds)
     smallest = min((train[tested[train]] for train in trains), key=len)
     confounds, terms = problem.covariates.only(design.all_confounds), 0
@@ -103,18 +101,3 @@ def check_folds(problem: Problem) -> None:
             f"With folds = {design.folds!r}, one fold leaves only {len(smallest)} people with the "
             f"target to train on{against}."
         )
-    if getattr(problem.target, "scoring", "") == "paper" and min(len(f.test) for f in folds) < 4:
-        raise InputError(
-            'scoring = "paper" imputes each test fold on its own, so every fold needs at least '
-            "4 people. Use fewer folds."
-        )
-
-
-def _check_classes(problem: Problem, folds: list[Fold]) -> None:
-    for fold in folds:
-        classes = problem.battery[fold.train(problem.groups), 0]
-        if (fewest := min(np.sum(classes == 0), np.sum(classes == 1))) < MIN_PER_CLASS:
-            raise InputError(
-                f"One fold leaves only {fewest} people of the rarer class of "
-                f"'{problem.target.measures[0]}' to train on; at least {MIN_PER_CLASS} are needed."
-            )

@@ -1,4 +1,4 @@
-"""One cross-validation as tasks, and its predictions pooled over the folds."""
+"""One cross-validation as work items, and its predictions pooled over the folds."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from prognome.engine.calibration import as_probabilities
-from prognome.engine.fitting import Detail, fit_fold, fold_targets, work_key
+from prognome.engine.calibration import calibrate
+from prognome.engine.fitting import Detail, fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.engine.runner import WorkItem
+from prognome.engine.runner import WorkItem, work_key
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Pooled:
     Attributes
     ----------
     batteries : ndarray of shape (n_batteries, n_people, n_measures)
-    observed : ndarray of shape (n_batteries, n_imputers, n_people)
-    predicted : ndarray of shape (n_batteries, n_imputers, n_predictors, n_people)
+    observed : ndarray of shape (n_batteries, n_imputers, n_outputs, n_people)
+    predicted : ndarray of shape (n_batteries, n_imputers, n_outputs, n_all_models, n_people)
     folds : ndarray of shape (n_people,)
     """
 
@@ -44,12 +44,13 @@ def cross_validation(
     when_fitted: FoldListener | None = None,
     n_patterns: int = 0,
 ) -> Iterator[WorkItem]:
-    """Yield a task per fold, each for the whole batch of batteries; by default the observed one.
+    """Yield a work item per fold, each for a batch of batteries; by default the observed one.
 
     The first ``n_patterns`` folds also compute Haufe patterns.
     """
     batch = problem.battery[None] if batteries is None else batteries
-    cells, n_people = (len(batch), len(problem.imputers)), len(problem.battery)
+    cells = len(batch), len(problem.imputers), len(problem.target.outputs)
+    n_people = len(problem.battery)
     pooled = Pooled(
         batch,
         np.full((*cells, n_people), np.nan),
@@ -67,22 +68,20 @@ def cross_validation(
             when_pooled(pooled)
 
     for fold in folds:
-        detail = (
-            Detail.PATTERNS
-            if fold.number < n_patterns
-            else Detail.SELECTIONS
-            if when_fitted
-            else Detail.NONE
-        )
-        arguments = (problem, fold, batch, detail)
-        yield WorkItem(work_key(*arguments), partial(_run_fold, *arguments), partial(collect, fold))
+        detail = Detail.SELECTIONS if when_fitted else Detail.NONE
+        arguments = (problem, fold, batch, Detail.PATTERNS if fold.number < n_patterns else detail)
+        key, work = partial(work_key, *arguments), partial(_run_fold, *arguments)
+        yield WorkItem(key, work, partial(collect, fold))
 
 
 def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, detail: Detail) -> FoldResult:
-    targets = fold_targets(problem, fold, batteries)
-    result = fit_fold(problem, fold, targets, detail)
-    if problem.has_classes:
-        as_probabilities(problem, fold, targets, result.predicted)
-    for name, target in zip(problem.imputers, targets, strict=False):
-        result.notes.update((f"imputer {name}", note) for note in target.notes)
+    responses, n_outputs = fold_responses(problem, fold, batteries), len(problem.target.outputs)
+    result = fit_fold(problem, fold, responses, detail)
+    if problem.target.is_class:
+        for battery, scores in zip(
+            batteries, np.split(result.predicted, len(batteries)), strict=True
+        ):
+            calibrate(problem, fold, battery, scores)
+    for name, response in zip(problem.imputers, responses[::n_outputs], strict=False):
+        result.notes.update((f"imputer {name}", note) for note in response.notes)
     return result

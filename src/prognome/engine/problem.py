@@ -1,7 +1,9 @@
 """Everything that a fold needs, checked once and then never changed."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,16 +23,16 @@ from prognome.engine.extremes import (
 )
 from prognome.errors import InputError, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, Imputer
-from prognome.models.base import BatchRegressor
-from prognome.models.linear.battery_ridge import BatteryRidge
-from prognome.models.linear.summed_edges import CPM
+from prognome.models.adapter import as_model
+from prognome.models.base import Model, as_called
+from prognome.prepare.catalogue import steps_for
+from prognome.prepare.step import PlannedStep
 from prognome.targets.base import Target
-from prognome.targets.classes import ClassTarget
-from prognome.targets.latent import LatentTarget
+from prognome.version import __version__
 
 MIN_TESTED = 6
 
-Models = Mapping[str, BaseEstimator]
+Estimators = Mapping[str, BaseEstimator]
 Imputers = Mapping[str, Imputer] | Sequence[str] | None
 
 
@@ -45,14 +47,16 @@ class Problem:
     groups: np.ndarray
     covariates: Covariates
     comparators: Comparators
-    models: Models
+    steps: tuple[PlannedStep, ...]
+    step_columns: pd.DataFrame
+    models: Mapping[str, Model]
     imputers: Mapping[str, Imputer]
     design: Design
 
     @classmethod
     def of(
         cls,
-        models: Models,
+        estimators: Estimators,
         dataset: Dataset,
         target: Target,
         imputers: Imputers,
@@ -74,14 +78,13 @@ class Problem:
         )
         if not len(dataset.ids):
             raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
-        target = target.settled(dataset)
         comparators = Comparators.of(design, target, dataset)
-        _check_models(models, bool(comparators.adjusted))
+        models = _checked_models(estimators, bool(comparators.adjusted))
         battery = target.battery(dataset)
         covariates = comparators.read(dataset, design, target)
-        target.check_scale(dataset, design.quantities)
         refuse_gross_scans(dataset, design.accept_extremes)
         outcome = _checked_outcome(target, battery)
+        target = target.settled(dataset, design.quantities)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1]))
         groups, notes = checks.settle_duplicates(dataset, features, groups)
@@ -90,22 +93,27 @@ class Problem:
         refuse_gross_outcome(dataset, target, design.accept_extremes)
         refuse_gross_values(dataset.table[list(covariates.number_names)], design.accept_extremes)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
-        oriented = target.oriented(battery)
-        problem = cls(
-            dataset,
-            features,
-            oriented,
-            battery,
-            groups,
-            covariates,
-            comparators,
-            models,
-            named,
-            design,
-        )
-        if problem.has_classes and problem.imputes:
+        if target.is_class and any(imputer is not None for imputer in named.values()):
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")
-        return problem
+        steps = steps_for(design)
+        read = {name: dataset.column(name).to_numpy() for step in steps for name in step.names}
+        data = dataset, features, target, battery, groups, covariates, comparators
+        return cls(*data, steps, pd.DataFrame(read), models, named, design)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that a fit depends on, apart from its fold and its scores."""
+        estimators = {**self.models, **{f"imputer {name}": i for name, i in self.imputers.items()}}
+        settings = [
+            (name, as_called(each) if each is not None else None)
+            for name, each in estimators.items()
+        ]
+        parts = (__version__, settings, self.target, self.comparators, self.steps)
+        text = repr(parts) + self.features.digest() + self.step_columns.to_csv()
+        found = hashlib.sha256(text.encode())
+        for array in (self.groups, self.covariates.numbers, self.covariates.categories):
+            found.update(array.tobytes())
+        return found.hexdigest()
 
     @property
     def adjusted(self) -> Covariates:
@@ -126,16 +134,6 @@ class Problem:
         return np.asarray(pd.factorize(column, sort=True, use_na_sentinel=False)[0])
 
     @property
-    def has_classes(self) -> bool:
-        """Whether predictions are probabilities."""
-        return isinstance(self.target, ClassTarget)
-
-    @property
-    def main_metric(self) -> str:
-        """The metric that the verdict rests on."""
-        return "r2_added" if self.comparators.adjusted else "r2"
-
-    @property
     def primary_names(self) -> tuple[str, str]:
         """The model and the imputer of the primary analysis."""
         return self.all_models[0], next(iter(self.imputers))
@@ -143,20 +141,16 @@ class Problem:
     @property
     def models_without_imputation(self) -> list[str]:
         """Those for which an imputer decides only who trains. A latent target is itself imputed."""
-        if isinstance(self.target, LatentTarget) or not self.imputes:
+        if self.target.n_parts > 1 or not self.imputes:
             return []
-        return [name for name, model in self.models.items() if isinstance(model, BatteryRidge)]
+        return [name for name, model in self.models.items() if model.learns_from_battery]
 
     @property
     def batch_size(self) -> int:
         """The permutations in a task. Stratified folds differ between them."""
-        if self.has_classes and not isinstance(self.design.folds, str):
+        if self.target.is_class and not isinstance(self.design.folds, str):
             return 1
-        sizes = (
-            m.batch_size if isinstance(m, BatchRegressor) else BatchRegressor.batch_size
-            for m in self.models.values()
-        )
-        return min(sizes, default=1)
+        return min((model.batch_size for model in self.models.values()), default=1)
 
     @property
     def tested(self) -> np.ndarray:
@@ -230,21 +224,21 @@ def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
             f"Only {count} people have both a scan and {target.label}; "
             f"at least {MIN_TESTED} are needed."
         )
-    outcome = target.outcome(battery)
+    outcome = target.values(battery)
     known = outcome[~np.isnan(outcome)]
     if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
         raise InputError(f"The target, {target.label}, is the same for everyone.")
     return outcome
 
 
-def _check_models(models: Models, is_adjusted: bool) -> None:
-    for name, model in models.items():
+def _checked_models(estimators: Estimators, is_adjusted: bool) -> dict[str, Model]:
+    for name, estimator in estimators.items():
         if name in NAMES:
             raise InputError(f"'{name}' names a comparator; give the model another name.")
-        if isinstance(model, CPM):
-            model.check_adjustment(is_adjusted)
-        if not hasattr(model, "predict") or is_classifier(model):
+        if not hasattr(estimator, "predict") or is_classifier(estimator):
             raise InputError(f"The model '{name}' is not a scikit-learn regressor.")
+        as_model(estimator).check_covariates(is_adjusted)
+    return {name: as_model(estimator) for name, estimator in estimators.items()}
 
 
 def _named_imputers(imputers: Mapping[str, Imputer] | Sequence[str]) -> dict[str, Imputer]:

@@ -1,4 +1,4 @@
-"""What a Dask worker does for a study: hold its features, and run its tasks on them."""
+"""What a Dask worker does for a study: hold its features, and run its items on them."""
 
 import io
 import pickle
@@ -95,4 +95,4 @@ def forget(study: str, sender: str, dask_worker: Any) -> None:
 def _places(footprint: Footprint, worker: Any) -> int:
     limit = worker.memory_manager.memory_limit
     where = f"the worker at {worker.address}, short of Dask's reserve,"
-    return footprint.tasks_in(USABLE * limit, where) if limit else int(worker.state.nthreads)
+    return footprint.items_in(USABLE * limit, where) if limit else int(worker.state.nthreads)

@@ -1,5 +1,6 @@
-"""Run tasks, keep and hand back their results in a fixed order, and say how long it will take."""
+"""Run items, keep and hand back their results in a fixed order, and say how long it will take."""
 
+import hashlib
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,17 +11,19 @@ from itertools import chain, islice
 from statistics import fmean
 from typing import Any, Protocol
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome import machine
 from prognome.engine.fold_result import FoldResult
+from prognome.engine.folds import Fold
 from prognome.engine.footprint import Footprint
 from prognome.engine.problem import Problem
 from prognome.engine.workers import Threads, Work, Workers
 from prognome.errors import DataWarning, InputError
 from prognome.parameters import is_count
 
-# Per task that can run at once: those handed out, and those that may wait behind a slow one.
+# Per item that can run at once: those handed out, and those that may wait behind a slow one.
 _HANDED_OUT, _UNCOLLECTED = 2, 32
 _Pending = Future[tuple[FoldResult, float]]
 
@@ -29,28 +32,36 @@ _Pending = Future[tuple[FoldResult, float]]
 class WorkItem:
     """Work for any thread or worker, and what the calling thread does with its result."""
 
-    key: str
+    key: Callable[[], str]  # asked only if results are kept
     work: Work
     collect: Callable[[FoldResult], None]
 
 
+def work_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: int = 0) -> str:
+    """Name a work item by all that it computes."""
+    digest = hashlib.sha256(f"{problem.digest} {fold.seed} {int(detail)}".encode())
+    for array in (fold.test, fold.pool, fold.barred, scores):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:32]
+
+
 class Store(Protocol):
-    """Keeps the finished tasks of one study."""
+    """Keeps the finished items of one study."""
 
     def get(self, key: str) -> bytes | None:
-        """Return a task's result, if it has been done."""
+        """Return an item's result, if it has been done."""
 
     def put(self, key: str, result: bytes) -> None:
-        """Keep a task's result."""
+        """Keep an item's result."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Tasks of about equal cost, made as they are needed and collected in order."""
+    """Items of about equal cost, made as they are needed and collected in order."""
 
     name: str
     count: int
-    tasks: Iterator[WorkItem]
+    items: Iterator[WorkItem]
 
 
 class Progress:
@@ -60,13 +71,13 @@ class Progress:
         """Hear what will be run."""
 
     def expect(self, seconds: float) -> None:
-        """Hear how long the rest should take, judged from the first tasks of each stage."""
+        """Hear how long the rest should take, judged from the first items of each stage."""
 
     def stall(self) -> None:
         """Hear that a cluster has no worker just now."""
 
     def advance(self, stage: Stage) -> None:
-        """Hear that a task is done."""
+        """Hear that an item is done."""
 
     def end(self) -> None:
         """Hear that the run is over, or has failed."""
@@ -74,7 +85,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs an evaluation's tasks. Results do not depend on the number of threads or workers.
+    """Runs an evaluation's items. Results do not depend on the number of threads or workers.
 
     Parameters
     ----------
@@ -84,7 +95,7 @@ class Runner:
         Run on this Dask cluster instead.
     progress : Progress, optional
     store : Store, optional
-        Tasks found there are not run again.
+        Items found there are not run again.
     """
 
     n_jobs: int | None = None
@@ -102,7 +113,7 @@ class Runner:
         return Threads(self.n_jobs or machine.cores(), footprint)
 
     def run(self, stages: Sequence[Stage], problem: Problem) -> None:
-        """Run every task of every stage. They all work on the features of ``problem``."""
+        """Run every item of every stage. They all work on the features of ``problem``."""
         stages, workers = [stage for stage in stages if stage.count], self._workers(problem)
         pool = ThreadPoolExecutor(workers.most_callers)
         self.progress.begin(stages)
@@ -126,25 +137,25 @@ class Runner:
 
         return Cluster(self.client, problem.features, Footprint.of(problem))
 
-    def _kept(self, task: WorkItem) -> FoldResult | None:
-        content = None if self.store is None else self.store.get(task.key)
+    def _kept(self, item: WorkItem) -> FoldResult | None:
+        content = None if self.store is None else self.store.get(item.key())
         return None if content is None else FoldResult.from_bytes(content)
 
     def _replay(self, stage: Stage) -> Stage:
-        """Collect the first tasks, if an earlier run finished them, and return the rest."""
-        for done, task in enumerate(stage.tasks):
-            if (kept := self._kept(task)) is None:
-                return replace(stage, count=stage.count - done, tasks=chain([task], stage.tasks))
-            task.collect(kept)
+        """Collect the first items, if an earlier run finished them, and return the rest."""
+        for done, item in enumerate(stage.items):
+            if (kept := self._kept(item)) is None:
+                return replace(stage, count=stage.count - done, items=chain([item], stage.items))
+            item.collect(kept)
             self.progress.advance(stage)
         return replace(stage, count=0)
 
     def _run_all(self, pool: ThreadPoolExecutor, workers: Workers, stages: Sequence[Stage]) -> None:
         def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, WorkItem]]:
-            return ((stage, task) for task in islice(stage.tasks, count))
+            return ((stage, item) for item in islice(stage.items, count))
 
         few = max(workers.count(), 2)
-        # The very first tasks also compile kernels and fill shared caches, so they are not timed.
+        # The very first items also compile kernels and fill shared caches, so they are not timed.
         warming = list(take(stages[0], few))
         probes = [item for stage in stages for item in take(stage, few)]
         rest = (item for stage in stages for item in take(stage, None))
@@ -170,22 +181,22 @@ class Runner:
                 self.progress.stall()
             at_once = max(count, min(workers.most_callers, self.n_jobs or 1))
             room = min(_HANDED_OUT * at_once - len(running), _UNCOLLECTED * at_once - len(queue))
-            for stage, task in islice(items, max(room, 0)):
-                if kept := self._kept(task):
+            for stage, item in islice(items, max(room, 0)):
+                if kept := self._kept(item):
                     future: _Pending = Future()
                     future.set_result((kept, 0.0))
                 else:
-                    running[future := pool.submit(workers.run, task.work)] = task
-                queue.append((stage, task, future))
+                    running[future := pool.submit(workers.run, item.work)] = item
+                queue.append((stage, item, future))
             if not queue:
                 return
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                task, (result, _) = running.pop(future), future.result()
+                item, (result, _) = running.pop(future), future.result()
                 if self.store is not None:
-                    self.store.put(task.key, result.to_bytes())
+                    self.store.put(item.key(), result.to_bytes())
             while queue and queue[0][2] not in running:
-                stage, task, future = queue.popleft()
+                stage, item, future = queue.popleft()
                 result, seconds = future.result()
-                task.collect(result)
+                item.collect(result)
                 self.progress.advance(stage)
                 yield stage, seconds

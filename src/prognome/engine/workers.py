@@ -1,4 +1,4 @@
-"""Where tasks run: by default, on this process's threads."""
+"""Where items run: by default, on this process's threads."""
 
 import time
 from collections.abc import Callable
@@ -17,7 +17,7 @@ class Workers(Protocol):
     most_callers: int
 
     def count(self) -> int:
-        """Return how many tasks can run at once just now."""
+        """Return how many items can run at once just now."""
 
     def run(self, work: Work) -> tuple[FoldResult, float]:
         """Return the result, and the seconds that it took."""
@@ -30,14 +30,14 @@ class Threads:
     """Runs work in the calling thread, and allows as many callers as fit in memory."""
 
     def __init__(self, n_jobs: int, footprint: Footprint) -> None:
-        footprint.tasks_in(machine.memory(), "this computer")
+        footprint.items_in(machine.memory(), "this computer")
         # What other programs hold slows a run down, but does not stop it.
         room = max(machine.free_memory() + LIBRARY_BYTES + footprint.features, footprint.total(1))
-        self.most_callers = max(min(n_jobs, footprint.tasks_in(room, "this computer")), 1)
+        self.most_callers = max(min(n_jobs, footprint.items_in(room, "this computer")), 1)
         self._count = min(self.most_callers, machine.cores())
 
     def count(self) -> int:
-        """Return how many tasks really run at once."""
+        """Return how many items really run at once."""
         return self._count
 
     def run(self, work: Work) -> tuple[FoldResult, float]:

@@ -55,6 +55,19 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Raise InputError if a parameter is out of range."""
         require_switches(self, "clip", "round")
 
+    def describe(self) -> str:
+        """Return a noun phrase for a methods section."""
+        raise NotImplementedError
+
+    def seconds(self, n_people: float, n_scores: int) -> float:
+        """Estimate the time of a fit on a 2 GHz core."""
+        return 0.003
+
+    @property
+    def _tidying(self) -> str:
+        within = ", kept within the observed range" if self.clip else ""
+        return f"{within}, rounded" if self.round else within
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

@@ -7,8 +7,10 @@ from typing import TypeAlias
 from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 
+from prognome.imputers.base import BatteryImputer
 from prognome.imputers.iterative_pca import IterativePCAImputer
 from prognome.imputers.miss_forest import MissForest
+from prognome.models.base import as_called
 
 # None stands for complete cases: nothing is filled, and people without the target do not train.
 Imputer: TypeAlias = BaseEstimator | None
@@ -21,3 +23,12 @@ IMPUTERS: dict[str, Callable[[], Imputer]] = {
     "pca": partial(IterativePCAImputer, min_components=1),
     "missforest": MissForest,
 }
+
+
+def describe_imputer(imputer: Imputer) -> str:
+    """Return a noun phrase for a methods section."""
+    if imputer is None:
+        return "complete-case analysis"
+    if isinstance(imputer, SimpleImputer) and imputer.strategy == "mean":
+        return "imputation by the training mean"
+    return imputer.describe() if isinstance(imputer, BatteryImputer) else as_called(imputer)

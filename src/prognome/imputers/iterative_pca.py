@@ -86,6 +86,17 @@ class IterativePCAImputer(BatteryImputer):
         require_counts(self, "max_iter")
         require_switches(self, "scale")
 
+    def describe(self) -> str:
+        """Say how the scores were scaled and the rank was chosen."""
+        rank = "the rank chosen by generalised cross-validation"
+        rank += f", at least {self.min_components}" if self.min_components else ""
+        rank = rank if self.n_components is None else f"rank {self.n_components}"
+        return (
+            f"imputation by {'regularised ' if self.ridge else ''}iterative PCA of the "
+            f"{'standardised' if self.scale else 'raw'} scores ({rank}{self._tidying}; Josse and "
+            "Husson, 2016)"
+        )
+
     def _learn(self, table: np.ndarray) -> np.ndarray:
         self.varying_ = self.lowest_ < self.highest_
         filled = np.where(np.isnan(table), self.lowest_, table)

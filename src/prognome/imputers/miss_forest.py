@@ -9,6 +9,7 @@ import pandas as pd
 from prognome.errors import InputError
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.column_forest import ColumnForest, grow_column_forest
+from prognome.models.forests.forest import tree_seconds
 from prognome.parameters import is_count, require, require_counts, require_seed
 from prognome.seeds import RandomState, as_seed, stream
 
@@ -123,6 +124,18 @@ class MissForest(BatteryImputer):
             decoded[:, column] = np.where(np.isnan(table[:, column]), imputed, given)
         kinds = {pd.api.types.infer_dtype(levels) for levels in self.levels_.values()}
         return decoded if kinds - {"integer", "floating"} else decoded.astype(float)
+
+    def describe(self) -> str:
+        """Give the size of its forests."""
+        leaves = f", leaves of {self.min_samples_leaf}" if self.min_samples_leaf else ""
+        return (
+            f"missForest imputation ({self.n_estimators:,} trees{leaves}{self._tidying}; "
+            "Stekhoven and Bühlmann, 2012)"
+        )
+
+    def seconds(self, n_people: float, n_scores: int) -> float:
+        """Allow for a forest per score in each of about five sweeps."""
+        return 5 * n_scores * self.n_estimators * tree_seconds(n_people, n_scores**0.5)
 
     def _learn(self, table: np.ndarray) -> np.ndarray:
         self._set_start(table)

@@ -1,7 +1,6 @@
 """The front door of the engine."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,99 +9,28 @@ from sklearn.base import BaseEstimator
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.folds import check_folds
-from prognome.engine.problem import Imputers, Models, Problem
+from prognome.engine.problem import Estimators, Imputers, Problem
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed
 from prognome.inference import result_tables
-from prognome.inference.gaps import gaps_table
-from prognome.inference.importance import Importance
+from prognome.inference.gaps import gaps_table, missing
 from prognome.inference.intervals import MIN_UNITS
 from prognome.inference.learning_curve import LearningCurve
-from prognome.inference.metrics import BEYOND_BASELINE, score
+from prognome.inference.methods import describe_evaluation
 from prognome.inference.observed import Observed
 from prognome.inference.scored import Scored
-from prognome.inference.significance import PermutationTest, Significance
+from prognome.inference.scoring import score
+from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import study_levels, subgroups_table
-from prognome.inference.verdict import Verdict, judge
-from prognome.results.feature_tables import feature_tables
+from prognome.inference.verdict import judge
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import Setup
 from prognome.targets.base import Target
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """The results of :func:`evaluate`. Each table is also a result file of ``prognome run``.
-
-    Attributes
-    ----------
-    verdict : Verdict
-    scores, predictions, differences, significance, accuracy, learning_curve : DataFrame
-    people, gaps, subgroups, calibration : DataFrame
-    importance : mapping of str to Importance
-        By model, with the first imputer.
-    permuted : Significance or None
-        The permutation distributions.
-    notes : tuple of str
-        Everything that was left out, filled or fallen back on.
-    problem : Problem
-        The data and settings as they were used.
-    """
-
-    verdict: Verdict
-    scores: pd.DataFrame
-    predictions: pd.DataFrame
-    differences: pd.DataFrame
-    significance: pd.DataFrame
-    accuracy: pd.DataFrame
-    learning_curve: pd.DataFrame
-    people: pd.DataFrame
-    gaps: pd.DataFrame
-    subgroups: pd.DataFrame
-    calibration: pd.DataFrame
-    importance: Mapping[str, Importance]
-    permuted: Significance | None
-    notes: tuple[str, ...]
-    problem: Problem
-
-    @property
-    def has_classes(self) -> bool:
-        """Whether predictions are probabilities."""
-        return self.problem.has_classes
-
-    @property
-    def is_fitted(self) -> bool:
-        """Whether the primary analysis could be fitted in every fold."""
-        return not np.isnan(self.scores["value"].iloc[0])
-
-    @property
-    def test_statistics(self) -> np.ndarray | None:
-        """The primary analysis's main metric on real and then permuted scores, if it was tested."""
-        metric = self.problem.main_metric
-        if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
-            return None
-        return self.permuted.statistics[metric][:, 0, 0]
-
-    @property
-    def has_learning_curve(self) -> bool:
-        """Whether it has enough points to show."""
-        return bool(self.learning_curve["value"].count() > 1)
-
-    @property
-    def more_people_would_help(self) -> bool:
-        """Whether the images predict, and do so clearly better than with half of the people."""
-        halfway = self.learning_curve.tail(3).head(1)
-        return self.verdict.finding == "supported" and bool((halfway["gain_low"] > 0).any())
-
-    def feature_tables(self) -> dict[str, pd.DataFrame]:
-        """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
-        return feature_tables(self.problem.dataset, self.importance)
-
-    def leads(self, metric: str = "r2") -> pd.DataFrame:
-        """Return the rows of ``differences`` that set the primary analysis against another."""
-        return result_tables.primary_leads(self.problem, self.differences, metric)
+from prognome.targets.change import BEYOND_BASELINE
 
 
 def evaluate(
-    models: BaseEstimator | Models,
+    models: BaseEstimator | Estimators,
     dataset: Dataset,
     target: Target,
     *,
@@ -172,12 +100,36 @@ def evaluate(
         calibration=calibration,
         importance={name: tally.result() for name, tally in observed.importance.items()},
         permuted=permuted,
-        notes=(*problem.notes(), *observed.notes, *test.notes, *_lacking(observed, scores)),
+        notes=(
+            *problem.notes(),
+            *observed.notes,
+            *test.notes,
+            *_why_figures_lack(observed, scores),
+        ),
+        missing=missing(problem),
+        methods=describe_evaluation(problem, scores),
+        setup=setup_of(problem),
         problem=problem,
     )
 
 
-def _lacking(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
+def setup_of(problem: Problem) -> Setup:
+    """Keep what a report says of a problem."""
+    return Setup(
+        problem.target,
+        problem.design,
+        problem.comparators,
+        list(problem.models),
+        list(problem.imputers),
+        problem.models_without_imputation,
+        dict(problem.dataset.spaces),
+        problem.features.values.shape[1],
+        len(problem.battery),
+        int(problem.tested.sum()),
+    )
+
+
+def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
     """Say why some figures are n/a."""
     if observed.intervals.reason:
         yield f"Intervals are n/a: {observed.intervals.reason}."
@@ -190,6 +142,6 @@ def _lacking(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
         yield "MAPE is n/a, because someone's later score is zero."
 
 
-def named(models: BaseEstimator | Models) -> Models:
+def named(models: BaseEstimator | Estimators) -> Estimators:
     """Name a lone model after its class."""
     return dict(models) if isinstance(models, Mapping) else {type(models).__name__: models}

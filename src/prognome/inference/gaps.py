@@ -30,10 +30,10 @@ def gaps_table(problem: Problem) -> pd.DataFrame:
     A quantity has its two means and Cohen's d; a category has Cramér's V. ``q`` is Benjamini and
     Hochberg's, over the whole table.
     """
-    lacks, own = np.isnan(problem.battery), problem.target.n_own
+    lacks, n_parts = np.isnan(problem.battery), problem.target.n_parts
     kinds = {
-        "part of the target" if own > 1 else "the target": lacks[:, :own].any(axis=1),
-        "another score": lacks[:, own:].any(axis=1),
+        "part of the target" if n_parts > 1 else "the target": lacks[:, :n_parts].any(axis=1),
+        "another score": lacks[:, n_parts:].any(axis=1),
         "a scan": problem.features.absent().any(axis=1),
     }
     kinds = {gap: who for gap, who in kinds.items() if min(who.sum(), (~who).sum()) >= MIN_PEOPLE}
@@ -55,7 +55,7 @@ def _traits(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
     for name in dict.fromkeys([*target.measures, *problem.comparators.adjusted, *categories]):
         column = dataset.column(name)
         is_number = name in problem.covariates.number_names or (
-            name in target.measures and not problem.has_classes
+            name in target.measures and not target.is_class
         )
         is_number |= name in design.subgroups and not is_category(column.dropna())
         if is_number and name not in problem.covariates.category_names:
@@ -78,7 +78,7 @@ def _compare(
         method = stats.MonteCarloMethod(n_resamples=9999, rng=generator)
         p = stats.chi2_contingency(counts, correction=False, method=method).pvalue
         return np.nan, np.nan, stats.contingency.association(counts), p
-    summaries = [each for own in (first, second) for each in (own.mean(), own.std(), len(own))]
+    summaries = [each for side in (first, second) for each in (side.mean(), side.std(), len(side))]
     with np.errstate(divide="ignore"):
         d = (first.mean() - second.mean()) / np.sqrt((first.var() + second.var()) / 2)
         p = stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue

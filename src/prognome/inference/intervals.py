@@ -18,20 +18,9 @@ from prognome.engine.folds import Fold, make_folds
 from prognome.engine.pooling import FoldListener, Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.metrics import (
-    CORRELATIONS,
-    ERRORS,
-    SHARES,
-    WHOLE,
-    WITHIN_SITE,
-    Metrics,
-    Total,
-    score,
-    sum_over_people,
-    sum_without_each,
-)
+from prognome.inference.scoring import score
 from prognome.seeds import stream
-from prognome.targets.latent import LatentTarget
+from prognome.targets.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 
 MIN_UNITS = 40
 HALVINGS = 10
@@ -47,30 +36,27 @@ class Scale:
     back: Pick
 
 
-_RAW = Scale(np.asarray, np.asarray)
+PLAIN = Metric("")
 _SCALES = {
     "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
-    **dict.fromkeys(
-        CORRELATIONS, Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh)
-    ),
-    **dict.fromkeys(ERRORS, Scale(np.log, np.exp)),
+    "correlation": Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
+    "error": Scale(np.log, np.exp),
 }
 
 
-def scale_of(metric: str) -> Scale:
+def scale_of(metric: Metric) -> Scale:
     """Return the scale on which to form a metric's interval."""
-    return _SCALES.get(metric.removesuffix(WHOLE).removesuffix(WITHIN_SITE), _RAW)
+    return _SCALES.get(metric.family, Scale(np.asarray, np.asarray))
 
 
-def limits(metric: str, centre: float, variance: float, units: int) -> tuple[float, float]:
+def limits(metric: Metric, centre: float, variance: float, units: int) -> tuple[float, float]:
     """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
     critical = stats.t.ppf(0.975, units - 1)
-    if metric in SHARES:
+    if metric.family == "share":
         # Near 1 the variance vanishes by luck, so count no more people than there are.
         effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
         return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
-    ends = centre + critical * np.sqrt(variance) * np.array([-1, 1])
-    low, high = scale_of(metric).back(ends)
+    low, high = scale_of(metric).back(centre + critical * np.sqrt(variance) * np.array([-1, 1]))
     return low, high
 
 
@@ -119,8 +105,8 @@ class Intervals:
         self._folds = [] if self.reason else list(self._half_folds())
 
     def stage(self, name: str) -> Stage:
-        """Return the tasks: a fold of one half of the cohort."""
-        return Stage(name, sum(map(len, self._folds)), self._tasks())
+        """Return the items: a fold of one half of the cohort."""
+        return Stage(name, sum(map(len, self._folds)), self._items())
 
     def add_repeat(self, pooled: Pooled) -> None:
         """Take in one repeat of the observed cross-validation."""
@@ -139,10 +125,10 @@ class Intervals:
 
         Given a ``jackknife``, it is for those cross-validations in place of the observed ones.
         """
-        if self.reason or np.isnan(value) or self._too_few_whole(metric):
+        if self.reason or np.isnan(value) or self._scores_too_few(metric):
             return np.nan, np.nan
         whole, without_each = (jackknife or self.jackknife).means(metric)
-        units = len(self._units)
+        units, kind = len(self._units), self._problem.target.metrics[metric]
 
         def variance(statistic: Pick) -> float:
             halves = np.array([statistic(half[metric]) for half in self._halves]).reshape(-1, 2)
@@ -152,22 +138,22 @@ class Intervals:
             # Half a squared difference estimates a half's variance, and the whole has half that.
             return float(statistic(without_each).var() * (units - 1) + np.mean(gaps**2) / 4)
 
-        def own_scale(values: np.ndarray) -> np.ndarray:
-            return values[cell] - values[less] if less else scale_of(metric).forward(values[cell])
+        def on_scale(values: np.ndarray) -> np.ndarray:
+            return values[cell] - values[less] if less else scale_of(kind).forward(values[cell])
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            if less and metric.removesuffix(WHOLE) in ("r2", *ERRORS):
-                low, high = _lead_limits(metric, whole, (cell, less), variance, units)
+            if less and kind.family in ("r2", "error"):
+                low, high = _lead_limits(kind, whole, (cell, less), variance, units)
             else:
-                name = "lead" if less else metric
-                low, high = limits(name, float(own_scale(whole)), variance(own_scale), units)
+                low, high = limits(
+                    PLAIN if less else kind, float(on_scale(whole)), variance(on_scale), units
+                )
         return float(np.minimum(low, value)), float(np.maximum(high, value))
 
-    def _too_few_whole(self, metric: str) -> bool:
-        problem = self._problem
-        if not (metric.endswith(WHOLE) and isinstance(problem.target, LatentTarget)):
-            return False
-        return len(np.unique(problem.groups[problem.target.whole(problem.battery)])) < MIN_UNITS
+    def _scores_too_few(self, metric: str) -> bool:
+        """Some metrics score only part of the people."""
+        scored = self._problem.target.scored_by(metric, self._problem.battery)
+        return len(np.unique(self._problem.groups[scored])) < MIN_UNITS
 
     def _half_folds(self) -> Iterator[list[Fold]]:
         problem = self._halved
@@ -180,7 +166,7 @@ class Intervals:
                 pool = np.flatnonzero(halves == half)
                 yield make_folds(problem, "half folds", halving, half, pool=pool)
 
-    def _tasks(self) -> Iterator[WorkItem]:
+    def _items(self) -> Iterator[WorkItem]:
         for folds in self._folds:
             yield from cross_validation(
                 self._halved,
@@ -195,7 +181,7 @@ class Intervals:
 
 
 def _lead_limits(
-    metric: str,
+    metric: Metric,
     whole: np.ndarray,
     cells: tuple[tuple[int, int], tuple[int, int]],
     variance: Callable[[Pick], float],
@@ -206,7 +192,7 @@ def _lead_limits(
     That is how each has its own interval. So the lead over a comparator that explains nothing gets
     the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
     """
-    is_r2, critical = metric.removesuffix(WHOLE) == "r2", stats.t.ppf(0.975, units - 1)
+    is_r2, critical = metric.family == "r2", stats.t.ppf(0.975, units - 1)
 
     def log_error(values: np.ndarray, which: int) -> np.ndarray:
         return np.asarray(np.log(1 - values[cells[which]] if is_r2 else values[cells[which]]))
@@ -236,13 +222,14 @@ def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:
     small by one person.
     """
     metrics = score(problem, pooled, total)
-    means = pooled.predicted[:, :, [problem.all_models.index(MEAN)]]
+    means = pooled.predicted[..., [problem.all_models.index(MEAN)], :]
     steady = score(problem, replace(pooled, predicted=pooled.predicted - means), total)
     for name in metrics:
-        if name in CORRELATIONS:
-            scored = ~np.isnan(metrics["r2" + WHOLE * name.endswith(WHOLE)])
+        kind = problem.target.metrics[name]
+        if kind.family == "correlation":
+            scored = ~np.isnan(metrics[f"r2{kind.among}"])
             metrics[name] = np.where(scored, np.nan_to_num(steady[name]), np.nan)
-        elif name.removesuffix(WHOLE) == "r2":
+        elif name == f"r2{kind.among}":
             metrics[name] = 1 - (1 - metrics[name]) * (1 - 1 / np.count_nonzero(pooled.folds >= 0))
     return {name: values[0] for name, values in metrics.items()}
 

@@ -10,9 +10,9 @@ import pandas as pd
 from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.intervals import Jackknife, limits
-from prognome.inference.metrics import score
+from prognome.inference.intervals import PLAIN, Jackknife, limits
 from prognome.inference.observed import Observed
+from prognome.inference.scoring import score
 from prognome.seeds import stream
 
 SHARES = (0.25, 0.5, 0.75)
@@ -27,7 +27,7 @@ class LearningCurve:
 
     def __init__(self, observed: Observed) -> None:
         self._observed, self._repeats, problem = observed, observed.repeats, observed.problem
-        self._problem, self._metric = problem.primary(), problem.main_metric
+        self._problem, self._metric = problem.primary(), problem.comparators.main_metric
         sizes = [problem.tested[fold.train(problem.groups)].sum() for fold in self._repeats[0]]
         self._full = np.mean(sizes)
         shares = [share for share in SHARES if share * self._full >= MIN_PEOPLE]
@@ -37,9 +37,9 @@ class LearningCurve:
 
     @property
     def stage(self) -> Stage:
-        """The tasks: a fold with part of its training set."""
+        """The items: a fold with part of its training set."""
         count = DRAWS * len(self._shares) * len(self._repeats[0])
-        return Stage("Learning curve", count, self._tasks())
+        return Stage("Learning curve", count, self._items())
 
     def table(self) -> pd.DataFrame:
         """Return the metric by the number of training people, and what the full number gains."""
@@ -62,10 +62,10 @@ class LearningCurve:
             gains = large[_PRIMARY] - small[_PRIMARY]
             # Which people were kept varies by chance; the full set has about half that variance.
             variance = gains.var() * (len(gains) - 1) + np.var(values, ddof=1) * (1 / DRAWS + 0.5)
-            gain_ends = limits("gain", full - value, variance, len(gains))
+            gain_ends = limits(PLAIN, full - value, variance, len(gains))
         return round(share * self._full), self._metric, value, *ends, full - value, *gain_ends
 
-    def _tasks(self) -> Iterator[WorkItem]:
+    def _items(self) -> Iterator[WorkItem]:
         for draw in range(DRAWS):
             folds = self._repeats[draw % len(self._repeats)]
             for share in reversed(self._shares):
@@ -89,6 +89,6 @@ class LearningCurve:
         if not self._observed.intervals.reason:
             # The primary model stands in for the others, so that comparators keep their places.
             places = [0] * (len(self._observed.problem.models) - 1) + [
-                *range(len(pooled.predicted[0, 0]))
+                *range(len(self._problem.all_models))
             ]
-            self._jackknives[share].add(replace(pooled, predicted=pooled.predicted[:, :, places]))
+            self._jackknives[share].add(replace(pooled, predicted=pooled.predicted[..., places, :]))

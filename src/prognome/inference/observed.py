@@ -11,9 +11,10 @@ from prognome.engine.folds import Fold, make_folds
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.importance import ImportanceTally
 from prognome.inference.intervals import Intervals, Jackknife
-from prognome.inference.metrics import Metrics, added, score
+from prognome.inference.patterns import ImportanceTally
+from prognome.inference.scoring import added, score
+from prognome.targets.metrics import Metrics
 
 
 class Observed:
@@ -29,8 +30,8 @@ class Observed:
 
     @property
     def stages(self) -> list[Stage]:
-        """The tasks: one per fold, of the whole cohort and then of its halves."""
-        whole = Stage(self._name, sum(map(len, self.repeats)), self._tasks())
+        """The items: one per fold, of the whole cohort and then of its halves."""
+        whole = Stage(self._name, sum(map(len, self.repeats)), self._items())
         return [whole, self.intervals.stage(f"{self._name}, halves")]
 
     @property
@@ -78,7 +79,7 @@ class Observed:
                 explanation = result.explanations.get(name)
                 importance.add_half(explanation.contrast if explanation else None)
 
-    def _tasks(self) -> Iterator[WorkItem]:
+    def _items(self) -> Iterator[WorkItem]:
         for repeat, folds in enumerate(self.repeats):
             n_patterns = len(folds) if self._patterns and repeat == 0 else 0
             yield from cross_validation(

@@ -9,16 +9,16 @@ import pandas as pd
 from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
-from prognome.inference.metrics import MODELS_ONLY, RANKINGS, percentage_errors, root_with_interval
 from prognome.inference.observed import Observed
-from prognome.inference.significance import Significance
-from prognome.targets.change import BEFORE, ChangeTarget
+from prognome.inference.scoring import root_with_interval
+from prognome.results.evaluation import by_output
+from prognome.results.records import Significance
 
 Cell = tuple[int, int]
 
 
 def cells(problem: Problem) -> Iterator[tuple[str, str, Cell]]:
-    """Yield each predictor and imputer, with their place in an array of metrics."""
+    """Yield each model and imputer, with their place in an array of metrics."""
     for column, model in enumerate(problem.all_models):
         for row, imputer in enumerate(problem.imputers):
             yield model, imputer, (row, column)
@@ -27,18 +27,19 @@ def cells(problem: Problem) -> Iterator[tuple[str, str, Cell]]:
 def scores_table(
     observed: Observed, brain_alone: Observed | None, significance: Significance | None
 ) -> pd.DataFrame:
-    """Return a row per predictor, imputer and metric."""
+    """Return a row per model, imputer and metric."""
     problem = observed.problem
     rows: list[tuple[object, ...]] = []
     for model, imputer, cell in cells(problem):
         for metric, values in observed.metrics.items():
-            if metric in MODELS_ONLY and model not in problem.models:
+            kind = problem.target.metrics[metric]
+            if kind.models_only and model not in problem.models:
                 continue
-            value = np.nan if model == MEAN and metric in RANKINGS else values[cell]
+            value = np.nan if model == MEAN and kind.ranks else values[cell]
             low, high = observed.interval(metric, cell) if not np.isnan(value) else (value, value)
             p = _p(significance, metric, cell)
             rows.append((model, imputer, metric, value, low, high, p))
-            if metric == "r2" and not problem.has_classes:
+            if metric == "r2" and not problem.target.is_class:
                 roots = root_with_interval(value, low, high)
                 rows.append((model, imputer, "sqrt_r2", *roots, p if value >= 0 else np.nan))
         if brain_alone and model in problem.models:
@@ -49,16 +50,17 @@ def scores_table(
 
 
 def differences_table(observed: Observed) -> pd.DataFrame:
-    """Return paired differences: between predictors per imputer, and between imputers per model."""
+    """Return paired differences: between models per imputer, and between imputers per model."""
     problem, metrics, intervals, rows = observed.problem, observed.metrics, observed.intervals, []
-    comparable = getattr(problem.target, "scoring", "") != "paper"
+    comparable = not problem.target.truth_depends_on_imputer
+    kinds = problem.target.metrics
     for (model, imputer, cell), (other_model, other_imputer, other) in combinations(
         cells(problem), 2
     ):
         paired = imputer == other_imputer or (model == other_model and comparable)
         if paired and model in problem.models:
-            for metric in (name for name in metrics if name not in MODELS_ONLY):
-                if not (other_model == MEAN and metric in RANKINGS):
+            for metric in (name for name in metrics if not kinds[name].models_only):
+                if not (other_model == MEAN and kinds[metric].ranks):
                     value = metrics[metric][cell] - metrics[metric][other]
                     interval = intervals.around(metric, value, cell, other)
                     rows.append(
@@ -68,26 +70,22 @@ def differences_table(observed: Observed) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=names)
 
 
-def primary_leads(problem: Problem, differences: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Return the differences that set the primary analysis against another."""
-    wanted = [*problem.primary_names, metric]
-    return differences[(differences[["model", "imputer", "metric"]] == wanted).all(axis=1)]
-
-
 def predictions_table(problem: Problem, repeats: list[Pooled]) -> pd.DataFrame:
     """Return every held-out prediction. Repeats and folds count from 1."""
     parts, ids = [], problem.dataset.ids
     for model, imputer, (row, column) in cells(problem):
         for repeat, pooled in enumerate(repeats, start=1):
-            scored = ~np.isnan(pooled.observed[0, row])
+            scored = ~np.isnan(pooled.observed[0, row, 0])
             columns = {
                 "model": model,
                 "imputer": imputer,
                 "repeat": repeat,
                 "fold": pooled.folds[scored] + 1,
                 "participant_id": ids[scored],
-                "observed": pooled.observed[0, row, scored],
-                "predicted": pooled.predicted[0, row, column, scored],
+                **by_output("observed", pooled.observed[0, row][:, scored], problem.target),
+                **by_output(
+                    "predicted", pooled.predicted[0, row, :, column][:, scored], problem.target
+                ),
             }
             parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
@@ -109,28 +107,22 @@ def significance_table(problem: Problem, significance: Significance | None) -> p
 
 def accuracy_table(problem: Problem, repeats: list[Pooled], scores: pd.DataFrame) -> pd.DataFrame:
     """Return the table of Dvornek et al. SDs are across people; a change's MSE is normalised."""
-    if problem.has_classes:
-        return pd.DataFrame()
-    is_change, rows = isinstance(problem.target, ChangeTarget), []
-    observed = np.array([pooled.observed[0] for pooled in repeats])[..., problem.tested]
-    predicted = np.array([pooled.predicted[0] for pooled in repeats])[..., problem.tested]
+    rows, tested = [], problem.tested
+    observed = np.array([pooled.observed[0, :, 0] for pooled in repeats])[..., tested]
+    predicted = np.array([pooled.predicted[0, :, 0] for pooled in repeats])[..., tested]
     lookup = scores.set_index(["model", "imputer", "metric"]).sort_index()
     for model, imputer, (row, column) in cells(problem):
-        own, scored = lookup.loc[model, imputer], ~np.isnan(observed[:, row]).any(axis=0)
-        if scored.sum() < 2:
-            continue
-        truth = observed[:, row, scored]
-        errors = np.abs(truth - predicted[:, row, column][:, scored])
-        mse, unit = ("mse_normalised", truth[0].var(ddof=1)) if is_change else ("mse", 1.0)
+        figures, scored = lookup.loc[model, imputer], ~np.isnan(observed[:, row]).any(axis=0)
+        people = observed[:, row, scored], predicted[:, row, column][:, scored]
+        layout = problem.target.error_table(*people, problem.battery[tested][scored])
         line: dict[str, object] = {"model": model, "imputer": imputer}
-        line |= {"mse": own.value[mse], "mse_sd": _spread(errors**2 / unit), "p_mse": own.p[mse]}
-        line |= {"r": own.value["r"], "p_r": own.p["r"]}
-        if is_change:
-            shares = percentage_errors(errors, problem.battery[problem.tested, BEFORE], truth)
-            line |= {"rae": own.value["rae"], "p_rae": own.p["rae"], "mape": own.value["mape"]}
-            line |= {"mape_sd": _spread(shares), "p_mape": own.p["mape"]}
+        for name, (metric, by_person) in layout.items() if scored.sum() > 1 else ():
+            line[name] = figures.value[metric]
+            if by_person is not None:
+                line[f"{name}_sd"] = float(by_person.std(axis=1, ddof=1).mean())
+            line[f"p_{name}"] = figures.p[metric]
         rows.append(line)
-    return pd.DataFrame(rows)
+    return pd.DataFrame([line for line in rows if len(line) > 2])
 
 
 def people_table(problem: Problem) -> pd.DataFrame:
@@ -164,7 +156,3 @@ def _p(significance: Significance | None, metric: str, cell: Cell) -> float:
     if significance is None or not np.less(cell, significance.p[metric].shape).all():
         return np.nan
     return float(significance.p[metric][cell])
-
-
-def _spread(by_repeat_and_person: np.ndarray) -> float:
-    return float(by_repeat_and_person.std(axis=1, ddof=1).mean())

@@ -1,23 +1,20 @@
 """Score predictions as they stand. Intervals are a jackknife over people, or groups."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from prognome.engine.calibration import logistic
+from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
-from prognome.inference.intervals import limits, scale_of
-from prognome.inference.metrics import (
-    Metrics,
-    Total,
-    by_model,
-    sum_over_people,
-    sum_without_each,
-)
+from prognome.inference.intervals import PLAIN, limits, scale_of
+from prognome.inference.scoring import by_model, scoring_of
+from prognome.targets.base import Target
+from prognome.targets.logistic import logistic
+from prognome.targets.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 
 MIN_JACKKNIFED = 10
 
@@ -26,26 +23,27 @@ MIN_JACKKNIFED = 10
 class Scored:
     """People with an outcome, and what a model and then its comparators predicted for them.
 
-    ``observed`` and each prediction are repeats by people.
+    ``observed`` and each prediction are repeats by outputs by people.
     """
 
+    target: Target
     observed: np.ndarray
     predicted: Mapping[str, np.ndarray]
     groups: np.ndarray
-    before: np.ndarray | None
-    has_classes: bool
     nested: Sequence[str]
+    battery: np.ndarray | None = None
 
     @classmethod
-    def held_out(cls, problem: Problem, repeats: list[Pooled]) -> "Scored":
+    def held_out(cls, problem: Problem, repeats: Sequence[Pooled]) -> "Scored":
         """Take the primary analysis of a cross-validation. Those not tested are NaN."""
         predicted = {
-            name: np.array([own.predicted[0, 0, problem.all_models.index(name)] for own in repeats])
+            name: np.array(
+                [each.predicted[0, 0, :, problem.all_models.index(name)] for each in repeats]
+            )
             for name in (problem.all_models[0], *problem.comparators.columns)
         }
-        observed = np.array([own.observed[0, 0] for own in repeats])
-        nested = problem.comparators.nested
-        return cls(observed, predicted, problem.groups, None, problem.has_classes, nested)
+        observed = np.array([each.observed[0, 0] for each in repeats])
+        return cls(problem.target, observed, predicted, problem.groups, problem.comparators.nested)
 
     @property
     def model(self) -> str:
@@ -55,21 +53,32 @@ class Scored:
     @property
     def known(self) -> np.ndarray:
         """Mark the people who have both an outcome and a prediction."""
-        return np.asarray(~np.isnan(self.observed + self.predicted[self.model]).any(axis=0))
+        return np.asarray(~np.isnan(self.observed + self.predicted[self.model]).any(axis=(0, 1)))
 
     def only(self, people: np.ndarray) -> "Scored":
         """Keep the people marked."""
-        return Scored(
-            self.observed[:, people],
-            {name: own[:, people] for name, own in self.predicted.items()},
-            np.unique(self.groups[people], return_inverse=True)[1],
-            None if self.before is None else self.before[people],
-            self.has_classes,
-            self.nested,
+        return replace(
+            self,
+            observed=self.observed[..., people],
+            predicted={name: values[..., people] for name, values in self.predicted.items()},
+            groups=np.unique(self.groups[people], return_inverse=True)[1],
+            battery=None if self.battery is None else self.battery[people],
         )
 
+    def rows(
+        self, wanted: Sequence[str] | None = None
+    ) -> Iterator[tuple[str, str, float, float, float]]:
+        """Yield each model's metrics, or the wanted ones, with their intervals."""
+        whole, parts = self.metrics()
+        for number, name in enumerate(self.predicted):
+            for metric in (each for each in wanted or whole if each in whole):
+                kind = self.target.metrics[metric]
+                if not (number and kind.models_only):
+                    value = np.nan if name == MEAN and kind.ranks else whole[metric][number]
+                    yield name, metric, value, *around(value, parts[metric][number], kind)
+
     def metrics(self) -> tuple[Metrics, Metrics]:
-        """Return each metric by predictor: of everyone, and without each group in turn."""
+        """Return each metric by model: of everyone, and without each group in turn."""
         return self._metrics(sum_over_people), self._metrics(sum_without_each(self.groups))
 
     def calibration(self) -> pd.DataFrame:
@@ -77,39 +86,32 @@ class Scored:
         columns = ["metric", "value", "low", "high"]
         if not len(self.groups):
             return pd.DataFrame(columns=columns)
-        pairs = zip(self.observed, self.predicted[self.model], strict=True)
+        pairs = zip(self.observed[:, 0], self.predicted[self.model][:, 0], strict=True)
         slopes = np.mean([self._slopes(*pair) for pair in pairs], axis=0)
         found = {"calibration_slope": (slopes[0], slopes[1:]), "calibration_offset": self.offset()}
-        rows = [(name, value, *around(name, value, rest)) for name, (value, rest) in found.items()]
+        rows = [(name, value, *around(value, rest)) for name, (value, rest) in found.items()]
         return pd.DataFrame(rows, columns=columns)
 
     def offset(self) -> tuple[float, np.ndarray]:
         """Return the mean of observed less predicted: of everyone, and without each group."""
-        errors = np.mean(self.observed - self.predicted[self.model], axis=0)
+        errors = np.mean(self.observed - self.predicted[self.model], axis=0)[0]
         without_each = sum_without_each(self.groups)
         with np.errstate(divide="ignore", invalid="ignore"):
             return errors.mean(), without_each(errors) / without_each(np.ones(len(errors)))
 
     def _metrics(self, total: Total) -> Metrics:
-        names, predicted = list(self.predicted), np.stack(list(self.predicted.values()), axis=1)
-        found = by_model(
-            self.observed[:, None],
-            predicted,
-            names,
-            self.before,
-            total,
-            has_classes=self.has_classes,
-            nested=self.nested,
-        )
+        names, predicted = list(self.predicted), np.stack(list(self.predicted.values()), axis=2)
+        scoring = scoring_of(self.observed, predicted, names, self.battery, total)
+        found = by_model(self.target, scoring, names, self.nested)
         return {metric: values.mean(axis=0) for metric, values in found.items()}
 
     def _slopes(self, y: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """Return the slope for everyone, then without each group."""
-        x = logit(np.clip(predicted, 1e-9, 1 - 1e-9)) if self.has_classes else predicted
+        x = logit(np.clip(predicted, 1e-9, 1 - 1e-9)) if self.target.is_class else predicted
         if not (np.ptp(x) > 1e-9 * np.abs(x).max() and np.ptp(y)):
             return np.full(self.groups.max() + 2, np.nan)
         design = np.column_stack([np.ones(len(y)), x - x.mean()])
-        if self.has_classes:
+        if self.target.is_class:
             curve = logistic(design, y, np.zeros(2), np.full(2, 1e-6))
             fitted = expit(design @ curve)
             weighted = design.T * fitted * (1 - fitted)
@@ -123,7 +125,7 @@ class Scored:
         return np.asarray(curve[1] + np.r_[0, steps[:, 1, 0]])
 
 
-def around(metric: str, value: float, without_each: np.ndarray) -> tuple[float, float]:
+def around(value: float, without_each: np.ndarray, metric: Metric = PLAIN) -> tuple[float, float]:
     """Return the 95% interval of a metric from its jackknife."""
     if (count := len(without_each)) < MIN_JACKKNIFED:
         return np.nan, np.nan

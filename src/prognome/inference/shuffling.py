@@ -43,7 +43,9 @@ class Shuffler:
         model = CovariateModel(covariates, everyone, everyone[:0])
         numbers, fewest = model.numbers, NEIGHBOURS
         self._bases, self._explained, curved = _explained(problem, model)
-        if problem.has_classes:  # a class has no residual, so it moves whole, and only a short way
+        if (
+            problem.target.is_class
+        ):  # a class has no residual, so it moves whole, and only a short way
             if numbers.shape[1] > 2 or not set(covariates.category_names) <= {
                 *stratifying(problem)
             }:
@@ -136,7 +138,7 @@ def _explained(
         bases.append(terms)
         with_mean = np.column_stack([np.ones(len(scores)), terms])
         explained[:, column] = with_mean @ np.linalg.lstsq(with_mean[known], scores[known], 1e-7)[0]
-        if column < problem.target.n_own:
+        if column < problem.target.n_parts:
             curved.update(at for involved, size in extras[:1] if size != LEVELS for at in involved)
     return bases, explained, [n for n in range(model.numbers.shape[1]) if n in curved]
 

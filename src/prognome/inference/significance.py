@@ -1,7 +1,7 @@
 """Permutation tests that refit everything, and their p-values."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import rankdata
@@ -10,36 +10,14 @@ from prognome.engine.folds import Fold, make_folds
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.metrics import MODELS_ONLY, Metrics, direction, score
+from prognome.inference.scoring import score
 from prognome.inference.shuffling import Shuffler
+from prognome.results.records import Significance
+from prognome.targets.metrics import Metrics
 
 # Features are float32, so two fits of the same data can differ by this share.
 TIE = 1e-6
 FEW_PERMUTATIONS = 1000
-
-
-@dataclass(frozen=True)
-class Significance:
-    """The outcome of a test. Arrays are (n_imputers, n_models), for the analyses tested.
-
-    Attributes
-    ----------
-    statistics : dict of ndarray
-        By metric, with a first axis: the observed first repeat, then each permutation.
-        With covariates, each is the difference from the comparator that has them.
-    p : dict of ndarray
-    familywise : dict of ndarray
-        ``p`` corrected for having tested several models and imputers.
-    """
-
-    statistics: Metrics
-    p: Metrics
-    familywise: Metrics
-
-    def take(self, metric: str, other: "Significance", source: str) -> None:
-        """Test one metric by another test."""
-        self.statistics[metric] = other.statistics[source]
-        self.p[metric], self.familywise[metric] = other.p[source], other.familywise[source]
 
 
 class PermutationTest:
@@ -60,11 +38,11 @@ class PermutationTest:
 
     @property
     def stage(self) -> Stage:
-        """The tasks: a fold with a batch of permutations."""
+        """The items: a fold with a batch of permutations."""
         return Stage(
             self._name,
             -(-self._count // self._problem.batch_size) * len(self._folds),
-            self._tasks(),
+            self._items(),
         )
 
     @property
@@ -92,28 +70,29 @@ class PermutationTest:
             return None
         problem, outcome = self._problem, Significance({}, {}, {})
         for metric, observed in first_repeat.items():
+            kind = problem.target.metrics[metric]
             tested = observed[:, : len(problem.imputers), self._positions]
             values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
             statistics = values[:, :, : len(problem.models)]
-            tolerance = TIE * np.maximum(np.abs(statistics[0]), direction(metric) > 0)
-            if problem.comparators.adjusted and metric not in MODELS_ONLY:
+            tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
+            if problem.comparators.adjusted and not kind.models_only:
                 rival = problem.all_models.index(problem.comparators.rival)
                 statistics = statistics - values[:, :, [rival]]
             outcome.statistics[metric] = statistics
             outcome.p[metric], outcome.familywise[metric] = p_values(
-                direction(metric) * statistics, tolerance
+                kind.direction * statistics, tolerance
             )
         if problem.comparators.adjusted:
             outcome.take("r2", outcome, "r2_added")
         return outcome
 
-    def _tasks(self) -> Iterator[WorkItem]:
+    def _items(self) -> Iterator[WorkItem]:
         for start in range(0, self._count, self._problem.batch_size):
             numbers = range(start, min(start + self._problem.batch_size, self._count))
             batteries = np.array([self._shuffler.battery(number) for number in numbers])
             folds = self._folds
             # Were only the observed folds stratified, they would gain by it.
-            if self._problem.has_classes:
+            if self._problem.target.is_class:
                 folds = make_folds(replace(self._problem, battery=batteries[0]), "folds", 0)
             yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
 

@@ -17,7 +17,6 @@ UNRECORDED = "not recorded"
 MIN_SHOWN = 3
 SMALL = f"levels of under {MIN_SHOWN} people, together"
 _COLUMNS = ["column", "level", "people", "model", "metric", "value", "low", "high"]
-_METRICS = ("auc", "balanced_accuracy", "brier", "mae", "r2", "r2_added", "r")
 
 
 def is_category(column: pd.Series) -> bool:
@@ -38,10 +37,10 @@ def levels(column: pd.Series, *, are_codes: bool = False) -> pd.Series:
         found = known.map(names)
     else:
         thirds = known.groupby(np.searchsorted(known.quantile([1 / 3, 2 / 3]), known))
-        ends = {third: (own.min(), own.max()) for third, own in thirds}
+        ends = {third: (part.min(), part.max()) for third, part in thirds}
         digits = _digits_that_tell_apart(set(np.ravel(list(ends.values()))))
         names = {third: f"{a:.{digits}g} to {b:.{digits}g}" for third, (a, b) in ends.items()}
-        found = thirds.transform(lambda own: names[own.name])
+        found = thirds.transform(lambda part: names[part.name])
     order = pd.CategoricalDtype(list(dict.fromkeys([*names.values(), UNRECORDED])), ordered=True)
     everyone = found.astype(object).reindex(column.index).fillna(UNRECORDED)
     return everyone.astype(order).cat.remove_unused_categories()
@@ -54,10 +53,10 @@ def _digits_that_tell_apart(values: set[float]) -> int:
 def named_levels(dataset: Dataset, names: Sequence[str]) -> dict[str, pd.Series]:
     """Return the levels of the columns that a user asked for."""
     found = {name: levels(dataset.column(name)) for name in names}
-    for name, own in found.items():
-        if own.nunique() > MAX_LEVELS:
+    for name, each in found.items():
+        if each.nunique() > MAX_LEVELS:
             raise InputError(
-                f"'subgroups' names '{name}', which has {own.nunique()} values; the limit is "
+                f"'subgroups' names '{name}', which has {each.nunique()} values; the limit is "
                 f"{MAX_LEVELS}."
             )
     return found
@@ -71,7 +70,7 @@ def study_levels(problem: Problem) -> dict[str, pd.Series]:
     others += [name for name in confounds.may_be_codes if is_category(dataset.column(name))]
     others += [name for name in design.subgroups if name in design.categories]
     implied = {name: levels(dataset.column(name), are_codes=True) for name in others}
-    few = {name: own for name, own in implied.items() if 1 < own.nunique() <= MAX_LEVELS}
+    few = {name: each for name, each in implied.items() if 1 < each.nunique() <= MAX_LEVELS}
     return named_levels(dataset, design.subgroups) | few
 
 
@@ -92,11 +91,10 @@ def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFra
 
 
 def _rows(scored: Scored) -> Iterator[tuple[object, ...]]:
-    whole, parts = scored.metrics()
-    for number, name in enumerate(scored.predicted):
-        for metric in ("brier", "mae") if number else _METRICS:
-            if metric in whole:
-                value = whole[metric][number]
-                yield name, metric, value, *around(metric, value, parts[metric][number])
+    target = scored.target
+    wanted = dict.fromkeys([*target.leading_metrics, target.error_metric, "r2", "r2_added", "r"])
+    for name, metric, *figures in scored.rows(list(wanted)):
+        if name == scored.model or metric == target.error_metric:
+            yield name, metric, *figures
     offset, offsets = scored.offset()
-    yield scored.model, "calibration_offset", offset, *around("calibration_offset", offset, offsets)
+    yield scored.model, "calibration_offset", offset, *around(offset, offsets)

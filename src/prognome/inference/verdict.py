@@ -1,8 +1,6 @@
 """Say in plain words what an evaluation does and does not show."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,24 +8,15 @@ import pandas as pd
 from prognome.engine.comparators import BASELINE, SITE
 from prognome.engine.problem import Problem
 from prognome.errors import listed
-from prognome.inference.metrics import BEYOND_BASELINE
-from prognome.inference.result_tables import primary_leads
+from prognome.results.evaluation import primary_leads
+from prognome.results.records import ALPHA, Verdict
+from prognome.targets.change import BEYOND_BASELINE
 
-ALPHA = 0.05
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
     "The test shows that the images carry information. The interval asks more, namely how much a "
     "model trained on this many people would gain, and that could be nothing."
 )
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The conclusion about the primary analysis, with the limits that go with it."""
-
-    finding: Literal["supported", "not supported", "untested"]
-    headline: str
-    remarks: tuple[str, ...]
 
 
 def judge(
@@ -36,7 +25,7 @@ def judge(
     """Claim prediction only if the permutation test and every comparator allow it."""
     (model, imputer), adjusted = problem.primary_names, problem.comparators.adjusted
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
-    main = rows.loc[model, problem.main_metric]
+    main = rows.loc[model, problem.comparators.main_metric]
     if np.isnan(main.value):
         headline = f"{model} with '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
@@ -53,7 +42,7 @@ def judge(
             f"about {claim} ({figures}). A test needs {round(1 / ALPHA) - 1} distinct ones."
         )
         return Verdict("untested", headline, remarks)
-    leads = primary_leads(problem, differences, "r2")
+    leads = primary_leads(problem.primary_names, differences, "r2")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
     if objection := _objection(problem, rows.loc[model], leads["value"]):
         headline = (
@@ -68,16 +57,18 @@ def judge(
 
 
 def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
-    comparators, main = problem.comparators, rows.loc[model, problem.main_metric]
+    comparators, main = problem.comparators, rows.loc[model, problem.comparators.main_metric]
     name = "added R²" if comparators.adjusted else "R²"
     name += " within sites" if comparators.adds_within_sites else ""
     figures = f"{name} = {_with_interval(main)}"
     figures += f", p = {main.p:.3g}" if is_tested else ""
-    if problem.has_classes:
-        auc = f"AUC = {_with_interval(rows.loc[model, 'auc'])}"
+    for metric in problem.target.leading_metrics[:1]:
+        first = (
+            f"{problem.target.metrics[metric].title} = {_with_interval(rows.loc[model, metric])}"
+        )
         if comparators.adjusted:
-            auc += f", against {rows.loc[comparators.rival, 'auc'].value:.2f} without the images"
-        figures = f"{auc}; {figures}"
+            first += f", against {rows.loc[comparators.rival, metric].value:.2f} without the images"
+        figures = f"{first}; {figures}"
     if SITE in comparators.columns and SITE not in comparators.nested:
         figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
     return f"{model}: {figures}"
@@ -85,7 +76,7 @@ def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) 
 
 def _objection(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str | None:
     comparators = problem.comparators
-    if not scores.p[problem.main_metric] <= ALPHA:
+    if not scores.p[problem.comparators.main_metric] <= ALPHA:
         return "the permutation test is not significant"
     if comparators.adds_within_sites and not scores.value["r2_added"] > 0:
         return f"within sites the model does no better than {comparators.title(comparators.rival)}"
@@ -136,12 +127,7 @@ def _limits(problem: Problem) -> list[str]:
             f"With {count} people, this study cannot show how accurate the model is: another "
             "sample of this size could give a very different figure."
         )
-    if problem.target.baseline:
-        limits.append(
-            "Without a comparison arm, predicting change shows prognosis, not who benefits from "
-            "this treatment more than from another."
-        )
-    return limits
+    return [*limits, *problem.target.caveats()]
 
 
 def _with_interval(row: pd.Series) -> str:

@@ -1,8 +1,8 @@
-"""What our regressors have in common: one fit that serves a single target or a batch."""
+"""The contract of a model: one fit that serves a single target or a batch."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import assert_all_finite, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from prognome.data.algebra import orthonormal
 from prognome.data.features import FeatureMatrix
 from prognome.models.formula import Formula
 from prognome.prepare.training_set import TrainingSet
@@ -17,7 +18,31 @@ from prognome.prepare.training_set import TrainingSet
 _FLOATS = [np.float64, np.float32]
 
 
-class BatchRegressor(RegressorMixin, BaseEstimator):
+class Shape(NamedTuple):
+    """The size of one fold's work, for estimates of time and memory."""
+
+    n_people: float
+    n_features: int
+    itemsize: int = 4
+    n_targets: int = 1
+    n_blocks: int = 1
+    is_plain: bool = True
+
+    @property
+    def n_bytes(self) -> float:
+        """The size of the features."""
+        return self.n_people * self.n_features * self.itemsize
+
+
+class Predictions(NamedTuple):
+    """What a model gave for a batch: targets by people, its fallbacks, and its first fit."""
+
+    values: np.ndarray
+    notes: set[str]
+    first: "Model"
+
+
+class Model(RegressorMixin, BaseEstimator):
     """A scikit-learn regressor whose ``fit`` is the one-column case of :meth:`fit_each`.
 
     Attributes
@@ -30,6 +55,10 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
     batch_size = 32
     # Whether `_share` is safe with gaps and notices them, which spares `fit` a pass of its own.
     finds_gaps = False
+    # Whether it can tell a filled scan from a real one, and whether it learns from all the observed
+    # scores in place of imputed ones.
+    notices_filled_scans = True
+    learns_from_battery = False
 
     n_features_in_: int
 
@@ -58,6 +87,32 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         self.check_parameters()
         yield from self._learn_each(training, Y, self._share(training, Y))
 
+    def fit_responses(
+        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
+    ) -> Iterator[Self]:
+        """Yield a model for each column of ``Y`` in a study, where each comes with its battery."""
+        if self.notices_filled_scans and training.lacks_scans:
+            # Who lacks a scan must not predict the target.
+            absent = training.features.absent()[training.rows]
+            basis = orthonormal(np.column_stack([training.covariates, absent]))
+            Y = Y - basis @ (basis.T @ Y)
+        return self.fit_each(training, Y)
+
+    def predict_responses(
+        self,
+        training: TrainingSet,
+        Y: np.ndarray,
+        batteries: Sequence[np.ndarray],
+        rows: np.ndarray,
+    ) -> Predictions:
+        """Fit a batch and predict some people. A model may do so without forming every fit."""
+        values, notes, kept = [], set(), list[Model]()
+        for fitted in self.fit_responses(training, Y, batteries):
+            values.append(fitted.predict_people(training, rows))
+            notes.update(fitted.notes_)
+            kept = kept or [fitted]
+        return Predictions(np.array(values), notes, kept[0])
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict the target for each row of ``X``."""
         check_is_fitted(self)
@@ -68,13 +123,11 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
         """Return all that prediction needs."""
         raise NotImplementedError
 
-    def predict_people(
-        self, training: TrainingSet, rows: np.ndarray, confounds: np.ndarray
-    ) -> np.ndarray:
+    def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
         """Predict any of the study's people, prepared as the model's training people were."""
         if training.is_plain:
             return self.formula().apply(training.features.values)[rows]
-        return self.formula().apply(training.prepared(rows, confounds))
+        return self.formula().apply(training.prepared(rows))
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the columns that each stage of the fit kept."""
@@ -82,6 +135,22 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
 
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
+
+    def check_covariates(self, has_any: bool) -> None:
+        """Raise InputError if it needs covariates that the study lacks."""
+
+    def describe(self, *, adjusted: bool) -> str:
+        """Return a noun phrase for a methods section. ``adjusted``: there are covariates."""
+        return as_called(self)
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Estimate a fit's time on a 2 GHz core. Parts that models name alike are done once."""
+        n, p = shape.n_people, shape.n_features
+        return {repr(self): 0.002 + 2.5e-7 * n * n + 2e-9 * n * p}
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Estimate the bytes that all folds share, and those of each; likewise by part."""
+        return {"copies": (0, 3 * shape.n_bytes)}  # ours, and the two that a pipeline may make
 
     def _read(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
@@ -116,3 +185,8 @@ class BatchRegressor(RegressorMixin, BaseEstimator):
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
         raise NotImplementedError
+
+
+def as_called(estimator: BaseEstimator) -> str:
+    """Spell an estimator as it would be typed."""
+    return " ".join(estimator.__repr__(N_CHAR_MAX=2000).split())

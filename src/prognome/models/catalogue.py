@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from prognome.models.base import BatchRegressor
+from prognome.models.base import Model
 from prognome.models.forests.forest import RandomForest
 from prognome.models.forests.stepwise_bagging import StepwiseBagging
 from prognome.models.linear.battery_ridge import BatteryRidge
@@ -12,7 +12,7 @@ from prognome.models.linear.summed_edges import CPM
 from prognome.models.linear.svm import LinearSVM
 from prognome.models.response_blend import ResponseBlend
 
-MODELS: dict[str, Callable[[], BatchRegressor]] = {
+MODELS: dict[str, Callable[[], Model]] = {
     "ridge-cpm": RidgeCPM,
     "battery-ridge": BatteryRidge,
     "cpm": CPM,

@@ -10,6 +10,7 @@ from prognome.data.streaming import weighted_sums
 from prognome.errors import InputError
 from prognome.models.forests import trees
 from prognome.models.forests.tree_parts import Trees
+from prognome.prepare.step import Use
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,14 @@ class Formula:
             None if self.weights is None else factor * self.weights,
             tuple(replace(forest, factor=float(factor * forest.factor)) for forest in self.forests),
         )
+
+    @property
+    def use(self) -> Use:
+        """The weights, and the features that some tree reads."""
+        read = np.zeros(self.n_features, dtype=bool)
+        for forest in self.compact().forests:
+            read[forest.columns] = True
+        return Use(np.zeros(self.n_features) if self.weights is None else self.weights, read)
 
     def compact(self) -> "Formula":
         """Let each forest name the columns that it reads."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prognome.data.partition import deal
-from prognome.models.base import BatchRegressor
+from prognome.models.base import Model, Shape
 from prognome.models.forests.forest import RandomForest
 from prognome.models.forests.stepwise_bagging import StepwiseBagging
 from prognome.models.formula import Formula
@@ -20,7 +20,7 @@ RESAMPLES = 6
 DIFFUSE_PENALTY = 0.5
 
 
-class ResponseBlend(BatchRegressor):
+class ResponseBlend(Model):
     """The mean of a plain forest, the slides' stepwise bagging, and two ridge regressions.
 
     Stepwise bagging finds a few strong voxels, and the forest steadies it. One ridge takes all
@@ -78,6 +78,25 @@ class ResponseBlend(BatchRegressor):
         """Return the candidates and final inputs of the stepwise model."""
         return self.stepwise_.selections()
 
+    def describe(self, *, adjusted: bool) -> str:
+        """Name its four models."""
+        return (
+            f"the mean of a random forest of {self.n_estimators:,} trees, stepwise bagging with "
+            f"{self.n_selection_trees:,} selection trees (Dvornek et al., 2016), a ridge "
+            "regression on all features, and one on selected features averaged over resamples, "
+            f"with leaves of at least {self.min_samples_leaf} draws in all trees"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Add up its parts."""
+        ridges = {repr(self): RESAMPLES * sum(RidgeCPM().seconds(shape).values())}
+        forest, stepwise = RandomForest(self.n_estimators), StepwiseBagging(**self.get_params())
+        return ridges | forest.seconds(shape) | stepwise.seconds(shape)
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Allow for forests and for ridges."""
+        return StepwiseBagging(**self.get_params()).memory(shape) | RidgeCPM().memory(shape)
+
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
         """Return each target's mean ridge weights."""
         seed = as_seed(self.random_state)
@@ -86,7 +105,7 @@ class ResponseBlend(BatchRegressor):
         kept = [
             mask
             for part in np.unique(parts)
-            if (mask := parts != part).sum() > 2 + training.confounds.shape[1]
+            if (mask := parts != part).sum() > 2 + training.covariates.shape[1]
         ]
         kept = kept or [parts >= 0]
         weights = [_on_all_voxels(training, y) for y in Y.T]
@@ -114,11 +133,11 @@ class ResponseBlend(BatchRegressor):
 def _on_all_voxels(training: TrainingSet, y: np.ndarray) -> np.ndarray:
     """Return the weights of a ridge in which every block of the layout has the same variance."""
     layout, factors = training.features.layout, np.zeros(training.n_features)
-    blocks, gram = sorted(set(layout.blocks)), np.zeros((len(y), len(y)))
+    blocks, gram = layout.distinct_blocks, np.zeros((len(y), len(y)))
     for block in blocks:
-        own = training.gram(block if len(blocks) > 1 else None)
-        if (trace := np.trace(own, dtype=np.float64)) > 0:
+        part = training.gram(block if len(blocks) > 1 else None)
+        if (trace := np.trace(part, dtype=np.float64)) > 0:
             factors[layout.in_block(block)] = factor = len(y) / (trace * len(blocks))
-            gram += factor * own
+            gram += factor * part
     dual = dual_ridge.solve(gram, y, DIFFUSE_PENALTY)
     return np.asarray(factors * primal_weights(training.chunks(), dual, training.n_features)[0])

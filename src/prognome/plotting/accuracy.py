@@ -7,11 +7,10 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from prognome.errors import InputError
-from prognome.inference.evaluate import Evaluation
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.predict import Prediction
-from prognome.results.titles import TITLES
+from prognome.results.evaluation import Evaluation
 
 _MOST_VECTOR_DOTS = 2000
 
@@ -20,22 +19,26 @@ def plot_scores(result: Evaluation, metric: str = "r2", *, ax: Axes | None = Non
     """Draw every model and imputer with its 95% interval, and the comparators as hollow dots."""
     ax, table = axes(ax), result.scores
     rows = table[table["metric"] == choose("metric", metric, table["metric"])]
-    is_model = rows["model"].isin(result.problem.models)
+    is_model = rows["model"].isin(result.setup.models)
     rows = rows[is_model | (rows["imputer"] == rows["imputer"].iloc[0])]
     names = [_analysis(result, *pair) for pair in zip(rows["model"], rows["imputer"], strict=True)]
     _intervals(ax, rows, names, filled=is_model[rows.index].to_numpy())
-    ax.axvline(0.5 if metric in ("auc", "balanced_accuracy") else 0, color=GREY, linewidth=0.8)
-    return label(ax, x=TITLES.get(metric, metric))
+    ax.axvline(
+        0.5 if result.target.metrics[metric].family == "share" else 0, color=GREY, linewidth=0.8
+    )
+    return label(ax, x=result.target.metrics[metric].title)
 
 
 def plot_differences(result: Evaluation, metric: str = "r2", *, ax: Axes | None = None) -> Axes:
     """Draw the primary analysis less each alternative, on the same people and folds."""
     ax, rows = axes(ax), result.leads(choose("metric", metric, result.differences["metric"]))
     pairs = zip(rows["other_model"], rows["other_imputer"], strict=True)
-    filled = rows["other_model"].isin(result.problem.models).to_numpy()
+    filled = rows["other_model"].isin(result.setup.models).to_numpy()
     _intervals(ax, rows, [_analysis(result, *pair) for pair in pairs], filled=filled)
     ax.axvline(0, color=RED, linewidth=1)
-    return label(ax, x=f"{TITLES.get(metric, metric)} of the primary analysis, less this one's")
+    return label(
+        ax, x=f"{result.target.metrics[metric].title} of the primary analysis, less this one's"
+    )
 
 
 def plot_predictions(
@@ -50,11 +53,10 @@ def plot_predictions(
     For two classes, draw the predicted probabilities in each class.
     """
     ax, people = axes(ax), _people(result, model, imputer)
-    if result.has_classes:
-        target = result.problem.target if isinstance(result, Evaluation) else result.model.outcome
+    if result.target.is_class:
         for code, colour, style in ((0, BLUE, "--"), (1, RED, "-")):
             own = people.loc[people["observed"] == code, "predicted"]
-            name = ("others", literal(target.label, 20))[code]
+            name = ("others", literal(result.target.outputs[0], 20))[code]
             ax.hist(
                 own, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
             )
@@ -81,7 +83,7 @@ def plot_calibration(
     bands = people.groupby(np.arange(len(people)) * n_bands // len(people))
     outcomes, x = bands["observed"], bands["predicted"].mean()
     sizes, tails = outcomes.size().to_numpy(), [[0.025], [0.975]]
-    if result.has_classes:
+    if result.target.is_class:
         ends = stats.beta.ppf(tails, outcomes.sum() + 0.5, sizes - outcomes.sum() + 0.5)
     else:
         ends = (
@@ -89,8 +91,8 @@ def plot_calibration(
         )
     ax.vlines(x, *ends, color=BLUE, alpha=0.5)
     ax.plot(x, outcomes.mean(), "o", color=BLUE, markersize=4)
-    _identity(ax, np.array([0, 1]) if result.has_classes else np.r_[x, ends.ravel()])
-    if result.has_classes:
+    _identity(ax, np.array([0, 1]) if result.target.is_class else np.r_[x, ends.ravel()])
+    if result.target.is_class:
         return label(ax, x="Predicted probability", y="Observed share")
     return label(ax, x="Mean predicted", y="Mean observed")
 
@@ -105,7 +107,7 @@ def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.axvline(statistics[0], color=RED, label="observed")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax, 2)
-    return label(ax, x=TITLES[result.problem.main_metric], y="Permutations")
+    return label(ax, x=result.main_title, y="Permutations")
 
 
 def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
@@ -119,14 +121,18 @@ def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.plot(curve["n_training"], curve["value"], "o-", color=BLUE)
     ax.set_xlim(left=0)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return label(ax, x="Training people with the target", y=TITLES[result.problem.main_metric])
+    return label(
+        ax,
+        x="Training people with the target",
+        y=result.main_title,
+    )
 
 
 def plot_subgroups(
     result: Evaluation | Prediction, column: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the model's error at each level of a column, beside that of its comparators."""
-    table, metric = result.subgroups, "brier" if result.has_classes else "mae"
+    table, metric = result.subgroups, result.target.error_metric
     column = choose("column of subgroups", column, table["column"])
     errors = table[(table["column"] == column) & (table["metric"] == metric)]
     ax, ((model, own), *comparators) = axes(ax), errors.groupby("model", sort=False)
@@ -137,12 +143,12 @@ def plot_subgroups(
         ax.plot(theirs["value"], range(len(theirs)), marker, **style)
     ax.set_xlim(left=0)
     legend(ax, 4)
-    return label(ax, x=f"{TITLES[metric]}; lower is better")
+    return label(ax, x=f"{result.target.metrics[metric].title}; lower is better")
 
 
 def _analysis(result: Evaluation, model: str, imputer: str) -> str:
-    problem = result.problem
-    return f"{model}, {imputer}" if len(problem.imputers) > 1 and model in problem.models else model
+    setup = result.setup
+    return f"{model}, {imputer}" if len(setup.imputers) > 1 and model in setup.models else model
 
 
 def _people(

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
+from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace, VoxelSpace
 from prognome.errors import InputError, suggestion
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.importance import Importance
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import Importance
 
 Kind = TypeVar("Kind", EdgeSpace, VoxelSpace)
 
@@ -28,7 +29,7 @@ def features(
     importance = result.importance[choose("model", model, result.importance)]
     tasks = {
         name: (space, importance.of(columns))
-        for name, space, columns in result.problem.dataset.tasks()
+        for name, space, columns in tasks_of(result.setup.spaces)
         if isinstance(space, kind)
     }
     return tasks[choose(f"task of {kind.unit}s", task, tasks)]

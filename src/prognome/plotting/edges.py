@@ -10,11 +10,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from prognome.data.spaces import EdgeSpace, square
 from prognome.errors import InputError
-from prognome.inference.evaluate import Evaluation
 from prognome.plotting import style
 from prognome.plotting.choices import choose, features
 from prognome.plotting.style import SIGN_COLOURS, axes, label, legend, literal, name_rows
 from prognome.results import leading
+from prognome.results.evaluation import Evaluation
 
 MOST_CHORDS, MOST_IN_BRAIN, MOST_HUBS, MOST_NETWORKS = 200, 60, 15, 30
 _MOST_COUNTED, _MOST_NAMED = 14, 48

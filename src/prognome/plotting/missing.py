@@ -5,13 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import PercentFormatter
 
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.gaps import missing
 from prognome.plotting import style
 from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label, literal, name_rows
-from prognome.results.titles import TITLES
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
+from prognome.simulation.titles import TITLES
 
 _IMPUTER_STYLES = {
     "full": ("black", ""),
@@ -24,7 +23,7 @@ _IMPUTER_STYLES = {
 
 def plot_missing_scores(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw a row per score or scan and a column per person, with like patterns side by side."""
-    ax, table = axes(ax), missing(result.problem)
+    ax, table = axes(ax), result.missing
     marks = table.to_numpy().T
     ax.imshow(
         marks[:, np.lexsort(~marks[::-1])],

@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 
 from prognome.data.spaces import VoxelSpace
 from prognome.errors import InputError
-from prognome.inference.evaluate import Evaluation
 from prognome.plotting import style
 from prognome.plotting.choices import choose, features
 from prognome.plotting.style import axes
+from prognome.results.evaluation import Evaluation
 from prognome.results.leading import clusters, leading
 
 _MOST_SLICES = 4

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import listed
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.regression import level_codes
-from prognome.prediction.strangeness import COHORT_SIZE, TRAITS, Usual, sample, traits
+from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, sample, traits
 
 # A cohort is shifted if its median on some trait lies this many SDs from the training people's.
 COHORT_SHIFT = 2
@@ -27,7 +26,7 @@ def flags(
         marks.append(np.where(usual.is_far(values), texts, ""))
         if np.isfinite(z).sum() >= COHORT_SIZE and abs(shift := np.nanmedian(z)) > COHORT_SHIFT:
             shifted.append(f"{name} ({shift:+.1f} SD)")
-    tasks = dict(zip(model.spaces or ["X"], map(sample, model.filling.layout.tasks), strict=True))
+    tasks = dict(zip(model.spaces or ["X"], map(sample, model.layout.tasks), strict=True))
     for task, columns in tasks.items():
         missing = np.isnan(people.X[:, columns]).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
@@ -35,7 +34,7 @@ def flags(
     ordinary = np.all(np.equal(marks, ""), axis=0)
     ordinary |= ordinary.mean() < 0.5
     for (task, columns), scatter in zip(tasks.items(), model.scatters, strict=False):
-        if z2 := scatter.shift(people.X[:, columns][ordinary], model.filling.means[columns]):
+        if z2 := scatter.shift(people.X[:, columns][ordinary], model.average_scan[columns]):
             shifted.append(
                 f"the average scan of '{task}' (mean z² {z2:.1f}, where chance gives at most "
                 f"{scatter.limit:.1f})"
@@ -47,7 +46,7 @@ def flags(
 
 def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
     """A new site is no fault of one person's, and is left to the warning on the cohort."""
-    for name, levels in model.rival.categories.items() if model.rival else ():
+    for name, levels in model.covariates.categories.items() if model.covariates else ():
         if not (model.sites and name == model.sites.column):
             column, known = people.column(name), listed(filter(None, levels), 3)
             texts = [
@@ -82,19 +81,19 @@ def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> li
 
 def _quantities(
     model: Predictor, people: Dataset, predicted: np.ndarray
-) -> Iterator[tuple[str, Usual, np.ndarray]]:
+) -> Iterator[tuple[str, TrainingRange, np.ndarray]]:
     tasks = zip(
         model.spaces or ["X"],
-        map(sample, model.filling.layout.tasks),
-        model.usual_scans,
+        map(sample, model.layout.tasks),
+        model.scan_ranges,
         strict=True,
     )
-    for task, columns, usuals in tasks:
+    for task, columns, ranges in tasks:
         found = np.transpose(
-            [traits(scan, model.filling.means[columns]) for scan in people.X[:, columns]]
+            [traits(scan, model.average_scan[columns]) for scan in people.X[:, columns]]
         )
-        yield from zip((f"the {trait} of '{task}'" for trait in TRAITS), usuals, found, strict=True)
-    for name, usual in model.usual_numbers.items():
+        yield from zip((f"the {trait} of '{task}'" for trait in TRAITS), ranges, found, strict=True)
+    for name, usual in model.column_ranges.items():
         if name in people.table:
             yield f"'{name}'", usual, people.scores([name])[:, 0]
-    yield "the prediction", model.usual_prediction, predicted
+    yield "the prediction", model.prediction_range, predicted

@@ -1,7 +1,5 @@
 """Conformal prediction intervals, from the errors of held-out training people."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from prognome.errors import InputError
@@ -10,44 +8,6 @@ from prognome.parameters import is_positive
 # A model keeps only these quantiles of its errors, in per cent.
 LEVELS = tuple(range(50, 100))
 DEFAULT_LEVEL = 0.9
-
-
-@dataclass(frozen=True, eq=False)
-class Margins:
-    """How far an interval reaches below and above the prediction, at each level.
-
-    With ``by_class``, ``below`` comes from the errors of the negative class and ``above`` from
-    those of the positive one, so that each class is covered at the level however rare it is.
-    """
-
-    below: np.ndarray
-    above: np.ndarray
-    by_class: bool = False
-
-    @classmethod
-    def of(
-        cls,
-        observed: np.ndarray,
-        predicted: np.ndarray,
-        *,
-        by_class: bool,
-        sites: np.ndarray | None = None,
-    ) -> "Margins":
-        """Take them from held-out predictions, shaped (n_repeats, n_people)."""
-        errors = observed - predicted
-        if not by_class:
-            return cls(both := margins(errors, sites), both)
-        # A class with too few people to be ruled out is always allowed.
-        below, above = (
-            np.nan_to_num(margins(np.where(observed == code, errors, np.nan), sites), nan=1.0)
-            for code in (0, 1)
-        )
-        return cls(below, above, by_class=True)
-
-    def at_least(self, other: "Margins") -> "Margins":
-        """Take the wider of two at each level."""
-        below, above = np.fmax(self.below, other.below), np.fmax(self.above, other.above)
-        return replace(self, below=below, above=above)
 
 
 def margins(errors: np.ndarray, sites: np.ndarray | None = None) -> np.ndarray:
@@ -81,10 +41,10 @@ def position(level: float) -> int:
     return LEVELS.index(int(np.ceil(round(100 * level, 6))))
 
 
-def shortfall(own: np.ndarray, level: float) -> str:
+def shortfall(margins: np.ndarray, level: float) -> str:
     """Say why there is no interval at a level, and which level there is."""
     percent = LEVELS[position(level)]
-    possible = [each for each, margin in zip(LEVELS, own, strict=True) if np.isfinite(margin)]
+    possible = [each for each, margin in zip(LEVELS, margins, strict=True) if np.isfinite(margin)]
     offer = f" The highest level that it supports is {possible[-1] / 100:g}." if possible else ""
     return (
         f"The training sample is too small for {percent}% intervals, which need "

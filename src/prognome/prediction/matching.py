@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.data.spaces import EdgeSpace, Space, VoxelSpace
+from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
 
 
@@ -51,10 +51,7 @@ def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Da
 def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
     """Put voxels in the model's order, where the maps store its grid another way round."""
     for name, given, columns in list(people.tasks()):
-        trained = spaces[name]
-        if not (isinstance(given, VoxelSpace) and isinstance(trained, VoxelSpace)):
-            continue
-        if reordered := given.stored_like(trained):
+        if reordered := given.stored_like(spaces[name]):
             (space, order), X = reordered, people.X.copy(order="K")
             X[:, columns] = X[:, columns][:, order]
             note = f"The voxels of '{name}' were put in the model's order, as from LAS to RAS."
@@ -72,20 +69,7 @@ def _contradict(*contents: str) -> bool:
 
 def unchecked(people: Dataset, spaces: Mapping[str, Space]) -> tuple[list[str], list[str]]:
     """Return notes on what could not be compared, and warnings where a scale may differ."""
-    notes, warnings = [], []
-    for task, given in people.spaces.items():
-        if isinstance(given, EdgeSpace) and isinstance(own := spaces.get(task), EdgeSpace):
-            ours, theirs = own.reading, given.reading
-            if not (ours.labels and ours.labels == theirs.labels):
-                notes.append(
-                    f"The files of '{task}' do not label their nodes as the training files did, so "
-                    "they were taken to be in the same order."
-                )
-            if {ours.is_fisher_z, theirs.is_fisher_z} == {True, False}:
-                known, unknown = ("training", "new") if ours.is_fisher_z else ("new", "training")
-                warnings.append(
-                    f"The {known} edges of '{task}' are Fisher z, but nothing says whether the "
-                    f"{unknown} ones are r or z, and they were used as they are. If they are r, "
-                    "the predictions are wrong; set 'values'."
-                )
-    return notes, warnings
+    doubts = [space.doubts(task, people.spaces[task]) for task, space in spaces.items()]
+    return [n for notes, _ in doubts for n in notes], [
+        w for _, warnings in doubts for w in warnings
+    ]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
-from prognome.engine.comparators import BASELINE, MEAN
+from prognome.engine.comparators import MEAN
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
 from prognome.errors import InputError, listed
 from prognome.inference.scored import MIN_JACKKNIFED, Scored
@@ -17,6 +17,8 @@ from prognome.prediction import margins, validation
 from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked
 from prognome.prediction.predictor import Predictor
+from prognome.results.evaluation import by_output
+from prognome.targets.base import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,9 @@ class Prediction:
         return len(self.predictions.reindex(columns=["predicted", "observed"]).dropna())
 
     @property
-    def has_classes(self) -> bool:
-        """Whether predictions are probabilities."""
-        return bool(self.model.outcome.classes)
+    def target(self) -> Target:
+        """What was predicted."""
+        return self.model.outcome
 
 
 def predict(
@@ -88,22 +90,22 @@ def predict(
         )
     found, name = model.predict_all(people), model.record.model
     limits = {each: model.interval(each, people, found[each], place) for each in model.margins}
-    marks, warnings = flags(model, people, found[name])
+    marks, warnings = flags(model, people, found[name][0])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
     table = _table(model, people, found, limits[name]).assign(flag=marks)
     scored, scoring_notes = _scored(model, people, found, group)
     scores = by_level = pd.DataFrame()
     if scored:
-        observed = pd.DataFrame({model.outcome.label: scored.observed[0]}, people.ids)
-        if not {*model.outcome.columns} & {*accept_extremes}:
+        observed = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
+        if not {*model.outcome.outcome_columns} & {*accept_extremes}:
             refuse_gross_values(observed, accept_extremes)
         refuse_gross_scans(people, accept_extremes)
         scores = validation.validate(scored, limits).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
-    if np.isnan(model.margins[name].below[place]):
-        warnings.append(margins.shortfall(model.margins[name].below, level))
+    if table["low"].isna().all():
+        warnings.append(margins.shortfall(model.margins[name][0], level))
     notes = [*people.notes, *people.exclusions(), *notes, *_fillings(model, people), *scoring_notes]
     return Prediction(
         table,
@@ -119,40 +121,31 @@ def predict(
 def _table(
     model: Predictor, people: Dataset, found: dict[str, np.ndarray], limits: validation.Limits
 ) -> pd.DataFrame:
-    predicted, outcome = found[model.record.model], model.outcome
+    outcome, observed = model.outcome, _observed(model, people)
     columns = {
         "participant_id": people.ids,
-        "predicted": predicted,
+        **by_output("predicted", found[model.record.model], outcome),
         "low": limits[0],
         "high": limits[1],
+        **outcome.prediction_columns(people, found, limits),
+        **({} if np.isnan(observed).all() else by_output("observed", observed, outcome)),
     }
-    table = pd.DataFrame(columns)
-    if (before := outcome.before(people)) is not None:
-        table["before"] = before
-        table[["predicted_after", "after_low", "after_high"]] = (
-            table[["predicted", "low", "high"]].to_numpy() + before[:, None]
-        )
-        table["baseline_only_after"] = before + found[BASELINE]
-    if outcome.classes:
-        table["called"] = pd.Series(np.take(outcome.classes, predicted > model.mean)).where(
-            ~np.isnan(predicted)
-        )
-        allowed = np.column_stack([table["low"] <= 0, table["high"] >= 1])
-        table["possible"] = [
-            " or ".join(np.array(outcome.classes)[each]) or None for each in allowed
-        ]
-    if not np.isnan(observed := outcome.observed(people)).all():
-        table["observed"] = observed
-    return table
+    return pd.DataFrame(columns)
+
+
+def _observed(model: Predictor, people: Dataset) -> np.ndarray:
+    if set(model.outcome.outcome_columns) <= set(people.table):
+        return model.outcome.observed(people)
+    return np.full((len(model.outputs), len(people.table)), np.nan)
 
 
 def _scored(
     model: Predictor, people: Dataset, found: dict[str, np.ndarray], group: str | None
 ) -> tuple[Scored | None, list[str]]:
     """Pair outcomes with predictions, if enough people have both, and say who has not."""
-    outcome, observed = model.outcome, model.outcome.observed(people)
-    known = ~np.isnan(observed + found[model.record.model])
-    what = "all of " * (len(outcome.columns) > 1) + listed(outcome.columns, 20)
+    outcome, observed = model.outcome, _observed(model, people)
+    known, columns = ~np.isnan(observed + found[model.record.model])[0], outcome.outcome_columns
+    what = f"all of {listed(columns, 20)}" if len(columns) > 1 else columns[0]
     if known.sum() < validation.MIN_SCORED:
         few = f"Fewer than {validation.MIN_SCORED} people have" if known.any() else "Nobody has"
         return None, [f"{few} {what}, so the model was not scored."]
@@ -165,15 +158,12 @@ def _scored(
         )
     if len(set(groups[known])) < MIN_JACKKNIFED:
         notes.append(f"The scores have no intervals, which need {MIN_JACKKNIFED} people or groups.")
-    predicted = {name: own[None] for name, own in found.items()}
-    before, has_classes = outcome.before(people), bool(outcome.classes)
-    nested = [MEAN] if model.rival else []
-    nested += [
-        name
-        for name, each in model.comparators.items()
-        if model.rival and set(each.names) <= set(model.rival.names)
-    ]
-    return Scored(observed[None], predicted, groups, before, has_classes, nested), notes
+    predicted, nested = {name: values[None] for name, values in found.items()}, []
+    if covariates := model.covariates:
+        comparators = model.outputs[0].comparators.items()
+        nested = [MEAN, *(name for name, c in comparators if set(c.names) <= set(covariates.names))]
+    battery = outcome.new_battery(people)
+    return Scored(outcome, observed[None], predicted, groups, nested, battery), notes
 
 
 def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
@@ -188,7 +178,7 @@ def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
             f"{len(flagged)} of {len(table)} people are flagged as far outside the training range, "
             f"or as unusable, so their predictions and intervals may not hold: {people}."
         )
-    if model.outcome.classes and not model.margins[model.record.model].by_class:
+    if model.outcome.is_class and len(model.margins[MEAN]) == 1:
         doubts.append(
             "This model was saved by prognome 0.2, whose intervals cover both classes together and "
             "can rule out a rare class far too often. Run its study again for intervals by class."
@@ -197,14 +187,15 @@ def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
 
 
 def _fillings(model: Predictor, people: Dataset) -> list[str]:
-    features, notes = FeatureMatrix(people.X, model.filling.layout), []
+    features, notes = FeatureMatrix(people.X, model.layout), []
     for task, lacks in zip(model.spaces, features.absent().T, strict=False):
         if lacks.any():
             notes.append(
                 f"A missing scan of '{task}' was filled for {listed(people.ids[lacks])}; their "
                 "intervals may be too narrow."
             )
-    if model.rival and (lacking := people.table[model.rival.optional].isna().any(axis=1)).any():
+    optional = [name for name, may_have_gaps in model.columns.items() if may_have_gaps]
+    if (lacking := people.table[optional].isna().any(axis=1)).any():
         notes.append(
             f"A missing predictor was filled for {listed(people.ids[lacking])}, from their other "
             "values."

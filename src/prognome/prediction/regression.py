@@ -8,7 +8,7 @@ import pandas as pd
 from prognome.covariates.coding import Coding, Extra
 from prognome.covariates.columns import Covariates
 from prognome.covariates.model import CovariateModel, Fit, Terms
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset, level_codes, level_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,11 +90,8 @@ class Regression:
 
     def design(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's centred columns."""
-        return self.columns(dataset.scores(self.numbers), self.codes(dataset)) - self.means
-
-    def columns(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Return the regression's columns for some numbers and category codes."""
-        return np.hstack(self.coding.parts(self.coding.plain(numbers, codes), self.extras))
+        plain = self.coding.plain(dataset.scores(self.numbers), self.codes(dataset))
+        return np.asarray(np.hstack(self.coding.parts(plain, self.extras)) - self.means)
 
     def predict(self, dataset: Dataset) -> np.ndarray:
         """Predict for everyone, with NaN for those who lack a value that it needs."""
@@ -103,9 +100,3 @@ class Regression:
         predicted = self.intercept + (self.design(dataset) * self.slopes).sum(axis=1)
         predicted = np.clip(predicted, *self.limits or (-np.inf, np.inf))
         return np.where(dataset.table[self.required].isna().any(axis=1), np.nan, predicted)
-
-
-def level_codes(column: pd.Series, levels: list[str]) -> np.ndarray:
-    """Return the place of each value among some levels, or -1."""
-    known = {level.casefold(): code for code, level in enumerate(levels) if level}
-    return np.array([known.get(level_text(value).casefold(), -1) for value in column], dtype=int)

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_codes
 from prognome.engine.folds import folds_of
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner, Stage
-from prognome.prediction.regression import level_codes
 from prognome.seeds import stream
 
 MOST_FOLDS = 10

@@ -6,41 +6,25 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prognome.covariates.model import CovariateModel, Fit, Terms
+from prognome.covariates.model import CovariateModel
 from prognome.data.dataset import level_text
-from prognome.engine import calibration as probabilities
+from prognome.engine.calibration import fit_curves
 from prognome.engine.comparators import MEAN, SITE
-from prognome.engine.fitting import (
-    expected_scores,
-    fit_each,
-    has_room,
-    is_ours,
-    seeded,
-    seeded_imputers,
-)
+from prognome.engine.fitting import batches, expected_scores, has_room, seeded, seeded_imputers
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner
 from prognome.errors import DataWarning, InputError
-from prognome.inference.evaluate import Evaluation
 from prognome.models.formula import Formula
-from prognome.prediction.adjustment import Adjustment
-from prognome.prediction.margins import Margins
-from prognome.prediction.outcome import Outcome
-from prognome.prediction.predictor import Accuracy, Predictor, Record
+from prognome.prediction.margins import margins
+from prognome.prediction.predictor import Accuracy, Output, Predictor, Record
+from prognome.prediction.ranges import Scatter, TrainingRange, sample, scan_ranges
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites, leave_sites_out
-from prognome.prediction.strangeness import Scatter, Usual, sample, usual_traits
-from prognome.prepare.gaps import ScanFilling
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.step import MIN_SHARED
+from prognome.results.evaluation import Evaluation, by_output
 from prognome.seeds import draw_seed, stream
-from prognome.targets.base import FoldTarget
-from prognome.targets.change import ChangeTarget
-from prognome.targets.classes import ClassTarget
-from prognome.targets.latent import LatentTarget
-
-# An effect or a mean that rested on one person would be that person's own value.
-MIN_PEOPLE = 2
+from prognome.targets.base import Response
 
 
 def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
@@ -60,13 +44,11 @@ def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
     >>> model.predict(np.eye(45)[:2]).round().tolist()
     [115.0, 100.0]
     """
+    if evaluation.problem is None:
+        raise InputError("A result from a folder holds no data. Its model is model.npz there.")
     problem = evaluation.problem.primary()
-    ((name, model),) = problem.models.items()
-    if not is_ours(model):
-        raise InputError(
-            f"'{name}' is not one of prognome's models, so it cannot be saved without a pickle."
-        )
     if not evaluation.is_fitted:
+        name = problem.all_models[0]
         raise InputError(f"'{name}' could not be fitted in every fold, so there is no model.")
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
         fitted = _fit(evaluation, problem)
@@ -74,87 +56,72 @@ def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
 
 
 def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
-    ((name, model),), everyone = problem.models.items(), np.arange(len(problem.battery))
+    target, everyone, name = problem.target, np.arange(len(problem.battery)), problem.all_models[0]
     nobody, seed = everyone[:0], draw_seed(stream(problem.design.seed, "final model"))
     fold = Fold(0, nobody, everyone, nobody, seed)
     # The truths of these made-up people show the outcome as a weighted sum of its scores.
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
     (expected,) = expected_scores(problem, everyone, [problem.battery])
-    imputers = seeded_imputers(problem, fold)
-    (target,) = problem.target.prepare(problem.battery, probes, imputers, expected)
-    rows = np.flatnonzero(~np.isnan(target.train))
-    y, measured, rival = target.train[rows], target.measured[rows], problem.comparators.rival
-    fits = {each: _regress(problem, each, rows, y, measured) for each in _kept(problem)}
-    _, terms, fit = fits[rival]
-    training = TrainingSet(
-        problem.features, rows, groups=problem.groups[rows], confounds=terms.train
-    )
-    residuals, formula = training.residuals(y[:, None]), Formula(training.n_features, y.mean())
-    if has_room(terms):
-        (fitted,) = fit_each(seeded(model, seed), training, residuals, [target.battery[rows]])
-        formula = fitted.formula().scaled(1, y[measured].mean() - residuals[measured].mean())
-    formula = formula.scaled(target.scale, target.offset).compact()
-    outcome, filling = _outcome(problem, target), _shareable(training)
-    numbers = problem.covariates.only(
-        [*problem.comparators.adjusted, problem.target.baseline or ""]
-    )
+    responses = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
+    rows = np.flatnonzero(~np.isnan(responses[0].train))
+    curves = fit_curves(problem, fold, problem.battery) if target.is_class else {}
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
-    observed, predicted = held_out[name]
-    return Predictor(
+    observed, predicted = (values[0, 0] for values in held_out[name])
+    numbers = problem.covariates.only([*problem.comparators.adjusted, target.baseline or ""])
+    model = Predictor(
         record=_record(evaluation, len(rows)),
-        outcome=outcome,
+        outcome=target.saved(responses[0].truth),
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
-        formula=formula,
-        filling=filling,
-        adjustment=None if rival == MEAN else Adjustment.of(rival, terms, fit, training, formula),
-        mean=float(target.offset + target.scale * y[measured].mean()),
-        comparators={
-            each: _saved(problem, each, fitted, target)
-            for each, fitted in fits.items()
-            if each != MEAN
-        },
-        curves=_curves(problem, fold, target) if problem.has_classes else {},
+        outputs=[_output(problem, response, seed) for response in responses],
+        rival=problem.comparators.rival,
+        curves={each: curve for each, curve in curves.items() if each != SITE},
         margins={
-            each: Margins.of(*pair, by_class=problem.has_classes) for each, pair in held_out.items()
+            each: np.array([margins(errors) for errors in target.errors(*pair)])
+            for each, pair in held_out.items()
         },
         new_site_margins={},
         sites=None,
-        scatters=[
-            Scatter.of(problem.features.take(rows, task), filling.means[task])
-            for task in map(sample, problem.features.layout.tasks)
-        ],
-        usual_scans=usual_traits(problem.features, rows, filling.means),
-        usual_numbers=dict(
-            zip(numbers.number_names, map(Usual.of, numbers.numbers[rows].T), strict=True)
-        ),
+        scatters=[],
+        scan_ranges=[],
+        column_ranges={
+            column: TrainingRange.of(values[rows])
+            for column, values in zip(numbers.number_names, numbers.numbers.T, strict=True)
+        },
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
-        usual_prediction=Usual.of(predicted[0], observed[0].std(ddof=1) / 2),
+        prediction_range=TrainingRange.of(predicted, observed.std(ddof=1) / 2),
     )
+    features, average = problem.features, model.average_scan
+    tasks = map(sample, features.layout.tasks)
+    scatters = [Scatter.of(features.take(rows, task), average[task]) for task in tasks]
+    return replace(model, scatters=scatters, scan_ranges=scan_ranges(features, rows, average))
 
 
-def _kept(problem: Problem) -> list[str]:
-    """Name the comparators to save. Site alone says nothing at a new site."""
-    return [name for name in problem.comparators.columns if name != SITE]
-
-
-_Fitted = tuple[CovariateModel, Terms, Fit]
-
-
-def _regress(
-    problem: Problem, comparator: str, rows: np.ndarray, y: np.ndarray, measured: np.ndarray
-) -> _Fitted:
-    covariates = problem.covariates.only(problem.comparators.columns[comparator])
-    model = CovariateModel(covariates, rows, rows[:0], MIN_PEOPLE)
-    ((_, terms, (fit,)),) = model.fit(y[:, None], measured)
-    return model, terms, fit
-
-
-def _saved(problem: Problem, comparator: str, fitted: _Fitted, target: FoldTarget) -> Regression:
-    columns, design = problem.comparators.columns[comparator], problem.design
-    required = [*design.all_confounds, problem.target.baseline]
-    optional = [name for name in columns if name not in required]
-    covariates, units = problem.covariates.only(columns), (target.offset, target.scale)
-    return Regression.of(problem.dataset, covariates, optional, fitted, units)
+def _output(problem: Problem, response: Response, seed: int) -> Output:
+    (batch,) = batches(np.arange(len(problem.battery)), [response])
+    nobody, units, fits, comparators = batch.rows[:0], (response.offset, response.scale), {}, {}
+    required = [*problem.design.all_confounds, problem.target.baseline]
+    for name, columns in problem.comparators.columns.items():
+        covariates = problem.covariates.only(columns)
+        regression = CovariateModel(covariates, batch.rows, nobody, MIN_SHARED)
+        ((_, terms, (fit,)),) = regression.fit(batch.Y, batch.measured)
+        fits[name] = terms, fit
+        if name not in (MEAN, SITE):  # site alone says nothing at a new site
+            optional = [column for column in columns if column not in required]
+            fitted = regression, terms, fit
+            comparators[name] = Regression.of(problem.dataset, covariates, optional, fitted, units)
+    (terms, fit), mean = fits[problem.comparators.rival], fits[MEAN][1].intercept
+    training = batch.training_set(problem, terms, nobody)
+    residuals, formula = training.residuals(batch.Y), Formula(training.n_features, mean)
+    if has_room(terms):
+        (model,) = problem.models.values()
+        (model,) = seeded(model, seed).fit_responses(training, residuals, batch.batteries)
+        formula = model.formula().scaled(1, mean - residuals[batch.measured].mean())
+    formula = formula.scaled(response.scale, response.offset).compact()
+    steps = [
+        s.shareable(training.cohort, batch.rows, formula.use) for s in training.preparation.steps
+    ]
+    mean = float(response.offset + response.scale * mean)
+    return Output(steps, formula, mean, comparators, terms.rotation, fit.covariance)
 
 
 def _for_new_sites(model: Predictor, problem: Problem, runner: Runner) -> Predictor:
@@ -162,47 +129,41 @@ def _for_new_sites(model: Predictor, problem: Problem, runner: Runner) -> Predic
         return model
     column, wider = problem.comparators.sites[0], {}
     counts = problem.dataset.column(column)[problem.tested].value_counts().sort_index()
-    sites = Sites(column, [level_text(site) for site in counts.index[counts >= MIN_PEOPLE]])
+    sites = Sites(column, [level_text(site) for site in counts.index[counts >= MIN_SHARED]])
     pooled = leave_sites_out(problem, codes, runner)
-    for name, margins in model.margins.items():
-        predicted = pooled.predicted[:, 0, problem.all_models.index(name)]
+    for name, at_known_sites in model.margins.items():
+        predicted = pooled.predicted[:, 0, :, problem.all_models.index(name)]
         if np.isfinite(predicted).any():
-            elsewhere = Margins.of(
-                pooled.observed[:, 0], predicted, by_class=problem.has_classes, sites=codes
-            )
-            wider[name] = margins.at_least(elsewhere)
+            errors = problem.target.errors(pooled.observed[:, 0], predicted)
+            wider[name] = np.fmax(at_known_sites, [margins(each, codes) for each in errors])
     return replace(model, sites=sites, new_site_margins=wider if len(wider) == 2 else {})
 
 
-def _curves(problem: Problem, fold: Fold, target: FoldTarget) -> dict[str, tuple[float, float]]:
-    curves = zip(problem.all_models, probabilities.curves(problem, fold, target), strict=True)
-    return {name: tuple(curve.tolist()) for name, curve in curves if name not in (MEAN, SITE)}
-
-
-def _shareable(training: TrainingSet) -> ScanFilling:
-    """Forget the means of the features that one person alone has. No model can have used those."""
-    features, filling, rows = training.features, training.scan_filling, training.rows
-    scanned = features.layout.by_column((~features.absent()[rows]).sum(axis=0))
-    counts = scanned - features.gaps()[rows].sum(axis=0)
-    return replace(filling, means=filling.means * (counts >= MIN_PEOPLE))
-
-
-def _held_out(evaluation: Evaluation, model: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the observed and the predicted values, each as repeats by people."""
-    table = evaluation.predictions
-    own = table[(table["model"] == model) & (table["imputer"] == table["imputer"].iloc[0])]
-    wide = own.pivot(index="repeat", columns="participant_id", values=["observed", "predicted"])
-    return wide["observed"].to_numpy(), wide["predicted"].to_numpy()
+def _held_out(evaluation: Evaluation, model: str) -> list[np.ndarray]:
+    """Return the observed and the predicted values, each as repeats by outputs by people."""
+    table, target = evaluation.predictions, evaluation.target
+    rows = table[(table["model"] == model) & (table["imputer"] == table["imputer"].iloc[0])]
+    names = (
+        list(by_output(each, np.array(target.outputs), target))
+        for each in ("observed", "predicted")
+    )
+    shape = (rows["repeat"].nunique(), -1, len(target.outputs))
+    return [rows[columns].to_numpy().reshape(shape).swapaxes(1, 2) for columns in names]
 
 
 def _record(evaluation: Evaluation, n_trained: int) -> Record:
-    scores, problem = evaluation.scores, evaluation.problem
-    model, imputer = problem.primary_names
-    own = scores[
-        scores["model"].isin([model, *problem.comparators.columns]) & (scores["imputer"] == imputer)
+    scores, setup = evaluation.scores, evaluation.setup
+    model, imputer = setup.primary_names
+    primary = scores[
+        scores["model"].isin([model, *setup.comparators.columns]) & (scores["imputer"] == imputer)
     ]
-    rows = own.drop(columns="imputer").astype(object).where(own.notna(), None).to_dict("records")
-    verdict, n_tested = evaluation.verdict, int(problem.tested.sum())
+    rows = (
+        primary.drop(columns="imputer")
+        .astype(object)
+        .where(primary.notna(), None)
+        .to_dict("records")
+    )
+    verdict, n_tested = evaluation.verdict, setup.n_tested
     return Record(
         model,
         imputer,
@@ -212,18 +173,3 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
         verdict.headline,
         [Accuracy(**row) for row in rows],
     )
-
-
-def _outcome(problem: Problem, fitted: FoldTarget) -> Outcome:
-    target = problem.target
-    if isinstance(target, ChangeTarget):
-        return Outcome("change", target.label, [target.after, target.before], [1, -1], 0, [])
-    if isinstance(target, LatentTarget):
-        weights = fitted.truth[1 : 1 + target.n_own] - fitted.truth[0]
-        offset = float(fitted.truth[0])
-        return Outcome("latent", target.label, list(target.latent), weights.tolist(), offset, [])
-    if isinstance(target, ClassTarget):
-        column, codes = problem.dataset.column(target.column), problem.battery[:, 0]
-        classes = [level_text(column[codes == code].iloc[0]) for code in (0, 1)]
-        return Outcome("classes", target.label, [target.column], [1], 0, classes)
-    return Outcome("measure", target.label, [target.measures[0]], [1], 0, [])

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.engine.comparators import MEAN
 from prognome.inference.intervals import wilson
-from prognome.inference.metrics import MODELS_ONLY, RANKINGS, root_with_interval
 from prognome.inference.scored import Scored, around
+from prognome.inference.scoring import root_with_interval
 
 MIN_SCORED = 3
 
@@ -17,7 +16,7 @@ Limits = tuple[np.ndarray, np.ndarray]
 
 
 def validate(people: Scored, limits: Mapping[str, Limits]) -> pd.DataFrame:
-    """Return a row per predictor and metric. ``r2_lead`` is the model's lead over a comparator."""
+    """Return a row per model and metric. ``r2_lead`` is the model's lead over a comparator."""
     known = people.known
     theirs = {name: (low[known], high[known]) for name, (low, high) in limits.items()}
     rows = list(_rows(people.only(known), theirs))
@@ -25,18 +24,15 @@ def validate(people: Scored, limits: Mapping[str, Limits]) -> pd.DataFrame:
 
 
 def _rows(people: Scored, limits: Mapping[str, Limits]) -> Iterator[tuple[object, ...]]:
-    whole, parts = people.metrics()
+    (whole, parts), rows = people.metrics(), list(people.rows())
     for number, name in enumerate(people.predicted):
-        for metric, values in whole.items():
-            if not (number and metric in MODELS_ONLY):
-                value = np.nan if name == MEAN and metric in RANKINGS else values[number]
-                ends = around(metric, value, parts[metric][number])
-                yield name, metric, value, *ends
-                if metric == "r2" and not people.has_classes:
-                    yield name, "sqrt_r2", *root_with_interval(value, *ends)
+        for _, metric, *figures in (row for row in rows if row[0] == name):
+            yield name, metric, *figures
+            if metric == "r2" and not people.target.is_class:
+                yield name, "sqrt_r2", *root_with_interval(*figures)
         if number:
-            lead, leads = (own["r2"][0] - own["r2"][number] for own in (whole, parts))
-            yield name, "r2_lead", lead, *around("r2_lead", lead, leads)
+            lead, leads = (each["r2"][0] - each["r2"][number] for each in (whole, parts))
+            yield name, "r2_lead", lead, *around(lead, leads)
         else:
             yield from ((name, *row) for row in people.calibration().to_numpy())
         if name in limits and np.isfinite(limits[name]).all():
@@ -45,10 +41,9 @@ def _rows(people: Scored, limits: Mapping[str, Limits]) -> Iterator[tuple[object
 
 def _coverage(people: Scored, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[object, ...]]:
     """Give Wilson's interval, counting each group once."""
-    (observed,) = people.observed
-    inside, among = (low <= observed) & (observed <= high), {"coverage": np.isfinite(observed)}
-    if people.has_classes:
-        among |= {"coverage_positive": observed == 1, "coverage_negative": observed == 0}
+    observed = people.observed[0, 0]
+    inside = (low <= observed) & (observed <= high)
+    among = {"coverage": np.isfinite(observed), **people.target.covered_apart(observed)}
     for metric, who in among.items():
         if who.any():
             share, units = inside[who].mean(), len(set(people.groups[who]))

@@ -1,44 +1,44 @@
-"""Fill a person's missing scan from their scans of other tasks."""
+"""The first step: fill gaps with the training means, and a missing scan from other tasks."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Self
 
 import numpy as np
 
 from prognome.data.centring import centred_copy
-from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, evenly_spaced, runs
-from prognome.data.layout import Layout
+from prognome.data.features import PRODUCT_WIDTH, evenly_spaced, runs
+from prognome.prepare.step import MIN_SHARED, Cohort, Preparation, Step, Use
 
 # A few slopes are all that is learned from the pairs of tasks, and this many features fix them.
 _SAMPLED = 4096
 MIN_PAIRS = 3
 
 
-@dataclass(frozen=True)
-class ScanFilling:
-    """A regression of each edge or voxel on the same one in the person's other tasks.
+@dataclass(frozen=True, eq=False)
+class FillGaps(Step):
+    """A gap gets the mean, and a missing scan its regression on the person's other tasks.
 
     Every feature has its own mean, and all share the slopes. Where no other task has the same
     features, or too few training people have both, the means stand alone.
 
     Attributes
     ----------
-    layout : Layout
     means : ndarray of shape (n_features,)
     covariance : ndarray of shape (n_tasks, n_tasks)
         Between people, averaged over features.
     """
 
-    layout: Layout
     means: np.ndarray
     covariance: np.ndarray
+    kind = "fill gaps"
 
     @classmethod
-    def learn(cls, features: FeatureMatrix, rows: np.ndarray) -> "ScanFilling":
-        """Learn from some people's features."""
+    def fit(cls, earlier: Preparation, rows: np.ndarray, names: Sequence[str]) -> Self:
+        """Learn the means, and how the tasks vary together."""
+        features = earlier.cohort.features
         layout, values, has = features.layout, features.values, ~features.absent()[rows]
-        pieces = runs(np.arange(values.shape[1]), PRODUCT_WIDTH)
-        means = np.concatenate([centred_copy(values, rows, run)[1] for run in pieces])
         samples = [
             centred_copy(values, rows, np.r_[evenly_spaced(task, _SAMPLED)])[0]
             for task in layout.tasks
@@ -49,30 +49,93 @@ class ScanFilling:
             if layout.spaces[s] == layout.spaces[t] and both >= MIN_PAIRS:
                 total = np.einsum("ij,ij->", samples[s], samples[t], dtype=np.float64)
                 covariance[s, t] = total / (both * samples[s].shape[1])
-        return cls(layout, means, covariance)
+        return cls(_means(values, rows, np.arange(values.shape[1])), covariance)
 
-    def slopes(self, absent: np.ndarray) -> np.ndarray:
+    def apply(
+        self, values: np.ndarray, cohort: Cohort, rows: np.ndarray, columns: np.ndarray
+    ) -> None:
+        """Put in the means, and then move the missing scans away from them."""
+        features = cohort.features
+        if not features.is_finite():
+            np.copyto(values, self.means[columns], where=np.isnan(values))
+        if not features.absent().any():
+            return
+        slopes = cohort.remember(self, lambda: self._slopes(features.absent()))[rows]
+        for t, s in np.argwhere(slopes.any(axis=0)):
+            task, source = features.layout.tasks[t], features.layout.tasks[s]
+            part = slice(*np.searchsorted(columns, [task.start, task.stop]))
+            served = np.flatnonzero(slopes[:, t, s])
+            same = columns[part] - task.start + source.start
+            known = features.values[np.ix_(rows[served], same)] - self.means[same]
+            values[served, part] += slopes[served, t, s, None] * np.nan_to_num(known)
+
+    def shareable(self, cohort: Cohort, rows: np.ndarray, use: Use) -> Self:
+        """Forget the means of features that one person alone has. No model can have used those."""
+        features = cohort.features
+        scanned = features.layout.by_column((~features.absent()[rows]).sum(axis=0))
+        counts = scanned - features.gaps()[rows].sum(axis=0)
+        return replace(self, means=self.means * (counts >= MIN_SHARED))
+
+    @classmethod
+    def adjust_products(
+        cls,
+        products: np.ndarray,
+        cohort: Cohort,
+        rows: np.ndarray,
+        people: np.ndarray,
+        block: int | None,
+    ) -> bool:
+        """Turn products that count gaps as zero into products that count them as the mean."""
+        features = cohort.features
+        if features.absent()[people].any():
+            return False
+        gaps = features.gaps()[people]
+        incomplete, columns = np.flatnonzero(np.diff(gaps.indptr)), np.unique(gaps.indices)
+        columns = columns if block is None else columns[features.layout.in_block(block)[columns]]
+        change = np.zeros((len(incomplete), len(people)))
+        for run in runs(columns, PRODUCT_WIDTH):
+            values = features.take(people, run).astype(np.float64)
+            missing = np.isnan(values[incomplete])
+            fill = missing * _means_at_gaps(cohort, rows)[run].astype(np.float64)
+            # Half, because the change is added twice: by row and by column.
+            values[incomplete] = np.where(missing, fill / 2, values[incomplete])
+            change += fill @ values.T
+        products[incomplete] += change
+        products[:, incomplete] += change.T
+        return True
+
+    @classmethod
+    def adjust_sums(
+        cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
+    ) -> bool:
+        """Add each gap's weight times the mean."""
+        if not (features := cohort.features).is_finite():
+            sums += features.gaps() @ (weights * _means_at_gaps(cohort, rows))
+        return not features.absent().any()
+
+    def _slopes(self, absent: np.ndarray) -> np.ndarray:
         """Return, by person, the weight for each absent task of each task that they have."""
         patterns, pattern_of_person = np.unique(absent, axis=0, return_inverse=True)
         slopes = np.zeros((len(patterns), *self.covariance.shape))
         spread = np.sqrt(np.where(self.covariance.diagonal() > 0, self.covariance.diagonal(), 1))
         correlation = self.covariance / np.outer(spread, spread)
-        for own, lacks in zip(slopes, patterns, strict=True):
+        for weights, lacks in zip(slopes, patterns, strict=True):
             # Pairs rest on different people, so the matrix may be a little short of definite.
             inverse = np.linalg.pinv(correlation[np.ix_(~lacks, ~lacks)], 0.01, hermitian=True)
-            own[np.ix_(lacks, ~lacks)] = correlation[np.ix_(lacks, ~lacks)] @ inverse
+            weights[np.ix_(lacks, ~lacks)] = correlation[np.ix_(lacks, ~lacks)] @ inverse
         return np.asarray((slopes * spread[:, None] / spread)[pattern_of_person])
 
-    def departures(
-        self, values: np.ndarray, people: np.ndarray, slopes: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """Return how far some people's absent values are expected to lie from the means."""
-        departures = np.zeros((len(people), len(columns)), values.dtype)
-        for t, s in np.argwhere(slopes.any(axis=0)):
-            task, source = self.layout.tasks[t], self.layout.tasks[s]
-            part = slice(*np.searchsorted(columns, [task.start, task.stop]))
-            served = np.flatnonzero(slopes[:, t, s])
-            same = columns[part] - task.start + source.start
-            known = values[np.ix_(people[served], same)] - self.means[same]
-            departures[served, part] += slopes[served, t, s, None] * np.nan_to_num(known)
-        return departures
+
+def _means(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return some columns' means over some people, with zero for every other column."""
+    means = np.zeros(values.shape[1], values.dtype)
+    for run in runs(columns, PRODUCT_WIDTH):
+        means[run] = centred_copy(values, rows, run)[1]
+    return means
+
+
+def _means_at_gaps(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+    features = cohort.features
+    return cohort.remember(
+        rows.tobytes(), lambda: _means(features.values, rows, np.unique(features.gaps().indices))
+    )

@@ -22,7 +22,7 @@ def products(
     ``weights`` must sum to zero. The plain sum of squares is put first.
     """
     features = training.features
-    in_place = not len(square_weights) and not training.confounds.size
+    in_place = not len(square_weights) and training.needs_only_means
     in_place &= len(weights) == 1 or (features.is_finite() and features.values.flags.f_contiguous)
     for run in runs(np.arange(training.n_features), _RUN_WIDTH):
         found = _in_place(training, weights, run) if in_place else None
@@ -45,10 +45,10 @@ def _in_place(
     # For a few weights, BLAS should find each part in the cache. For many, it wants long parts.
     many = len(weights) > _FEW_WEIGHTS
     for part in runs(run, _RUN_WIDTH if many else _cached_width(training)):
-        own = slice(part[0] - run[0], part[-1] + 1 - run[0])
+        here = slice(part[0] - run[0], part[-1] + 1 - run[0])
         chunk = values[:, part[0] : part[-1] + 1]
-        squares[own] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
-        sums[:, own] = everyone @ chunk if many else (chunk.T @ np.ascontiguousarray(everyone.T)).T
+        squares[here] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
+        sums[:, here] = everyone @ chunk if many else (chunk.T @ np.ascontiguousarray(everyone.T)).T
     if (len(rows) * (squares > 0) * values[rows[0], run] ** 2 > _MOST_OFFSET**2 * squares).any():
         return None
     sums[:, squares <= 0] = 0

@@ -6,60 +6,46 @@ from matplotlib.axes import Axes
 
 from prognome import plotting
 from prognome.errors import listed
-from prognome.inference.evaluate import Evaluation
 from prognome.plotting.style import literal
 from prognome.prediction.predict import Prediction
-from prognome.report import formatting, methods
+from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section
 from prognome.report.pictures import Picture, rows_tall
-from prognome.results.titles import TITLES
-from prognome.targets.change import ChangeTarget
-from prognome.targets.latent import LatentTarget
+from prognome.results.evaluation import Evaluation
 
-_OF_CLASSES = ["auc", "balanced_accuracy", "brier"]
 _OF_VARIANCE = ["r2", "r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
-_OTHERS = ["r", "r_beyond_baseline", "mse", "mae", "rae", "mape"]
 _MOST_SCATTERS = 12
 
 
 def scores(result: Evaluation) -> Section:
     """Set every model and imputer side by side."""
-    problem, design = result.problem, result.problem.design
+    setup, target = result.setup, result.target
     text = [
-        f"Held-out accuracy for {problem.target.label}, by "
-        f"{methods.scheme(design, design.n_repeats)}. R² is the share of variance explained; below "
+        f"Held-out accuracy for {target.label}, by "
+        f"{setup.design.scheme()}. R² is the share of variance explained; below "
         "zero, the mean would have done better. Brackets are 95% intervals for fresh people."
     ]
-    if adjusted := problem.comparators.adjusted:
+    if adjusted := setup.comparators.adjusted:
         text.append(
             f"A model's row is for the images together with {listed(adjusted)}, and p tests what "
             "the images add."
         )
-    for name in problem.models_without_imputation:
+    for name in setup.models_without_imputation:
         text.append(f"{name} uses no imputed value, so the imputer decides only who trains it.")
-    if isinstance(problem.target, LatentTarget):
-        text.append(
-            f"The factor is in the units of {problem.target.latent[problem.target.lead or 0]}. "
-            "A test person's gaps were filled from their own other scores; the figure on whole "
-            "batteries depends on no imputed truth."
-        )
-    if problem.has_classes:
-        text.append(
-            "Predictions are probabilities, so R² is the Brier skill score. For balanced accuracy, "
-            "a person is called positive if their probability is above that class's share of the "
-            "training people."
-        )
+    text += target.explain_scores()
     caption = "R² of each analysis. Hollow dots use no image."
-    size = rows_tall(len(problem.models) * len(problem.imputers) + len(problem.comparators.columns))
+    size = rows_tall(len(setup.models) * len(setup.imputers) + len(setup.comparators.columns))
     picture = Picture("scores", caption, [partial(plotting.plot_scores, result)], size)
-    table = formatting.scores(result, _OF_CLASSES + _OF_VARIANCE + _OTHERS)
+    table = formatting.scores(
+        result, [*target.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
+    )
     return Section("Scores", " ".join(text), [picture, table])
 
 
 def differences(result: Evaluation) -> Section:
     """Set the primary analysis against each other one."""
-    (model, imputer), leads = result.problem.primary_names, result.leads()
+    (model, imputer), leads = result.setup.primary_names, result.leads()
     if leads["value"].isna().all():
         return Section("Paired differences")
     rows = [
@@ -83,23 +69,23 @@ def slides_table(result: Evaluation) -> Section:
     explanation = (
         "The layout of Dvornek et al.: SDs are across people, and each metric has its own p."
     )
-    is_change = isinstance(result.problem.target, ChangeTarget)
+    is_change = "rae" in result.accuracy
     if is_change:
         explanation += (
             " MSE and r are on the normalised change. RAE and MAPE are on the later score, which "
             "contains the baseline, so compare them with the rows that use no image."
         )
-    has_trees = any("candidate" in own.frequencies for own in result.importance.values())
-    applies = (is_change or has_trees) and not result.has_classes
+    has_trees = any("candidate" in each.frequencies for each in result.importance.values())
+    applies = (is_change or has_trees) and len(result.accuracy)
     parts = [formatting.accuracy(result)] if applies else []
     return Section("Each metric with its test", explanation, parts)
 
 
 def agreement(result: Evaluation) -> Section:
     """Show the primary analysis's predictions and calibration, then the other models'."""
-    (model, imputer), table = result.problem.primary_names, result.predictions.dropna()
+    (model, imputer), table = result.setup.primary_names, result.predictions.dropna()
     first = table[(table["repeat"] == 1) & (table["imputer"] == imputer)]
-    fitted = [name for name in result.problem.models if name in set(first["model"])]
+    fitted = [name for name in result.setup.models if name in set(first["model"])]
     if model not in fitted:
         return Section("Observed against predicted")
     slope, offset = (
@@ -121,7 +107,7 @@ def agreement(result: Evaluation) -> Section:
 
 def agreement_picture(result: Evaluation | Prediction) -> Picture:
     """Put the predictions beside their calibration."""
-    left = "the probabilities given to each class" if result.has_classes else "a dot per person"
+    left = "the probabilities given to each class" if result.target.is_class else "a dot per person"
     caption = (
         f"Left: {left}. Right: calibration, with people in bands of their prediction and 95% "
         "intervals. Perfect predictions lie on the line."
@@ -142,7 +128,7 @@ def permutations(result: Evaluation) -> Section:
         "scans, refitting every step. p is the share of runs, the real one included, that did at "
         "least as well."
     )
-    caption = f"{TITLES[result.problem.main_metric]} by chance, and with the real scores."
+    caption = f"{result.main_title} by chance, and with the real scores."
     plots = [partial(plotting.plot_permutations, result)]
     return Section("Permutation test", explanation, [Picture("permutations", caption, plots)])
 
@@ -166,5 +152,5 @@ def learning_curve(result: Evaluation) -> Section:
 
 def _titled(result: Evaluation, model: str, *, ax: Axes) -> Axes:
     plotting.plot_predictions(result, model, ax=ax)
-    ax.set_title(literal(model), fontsize=10, pad=22 if result.has_classes else None)
+    ax.set_title(literal(model), fontsize=10, pad=22 if result.target.is_class else None)
     return ax

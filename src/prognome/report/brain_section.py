@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from prognome import plotting
-from prognome.data.spaces import EdgeSpace, MapSpace, VoxelSpace
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.importance import Importance
+from prognome.data.dataset import tasks_of
+from prognome.data.spaces import EdgeSpace, Space, VoxelSpace
 from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Download, Part, Section, Subheading
 from prognome.report.pictures import Picture, rows_tall
 from prognome.results import leading
+from prognome.results.evaluation import Evaluation
 from prognome.results.feature_tables import task_tables
+from prognome.results.records import Importance
 from prognome.storage.writers import task_labels, tsv_text
 
 _TOP_ROWS = 10
@@ -26,22 +27,22 @@ _STAGES = {"candidate": "a candidate", "final": "a final input", "selected": "se
 
 def brain(result: Evaluation) -> Section:
     """Show the primary model's features, task by task."""
-    dataset, (model, _) = result.problem.dataset, result.problem.primary_names
-    if not dataset.spaces or not result.is_fitted:
+    spaces, (model, _) = result.setup.spaces, result.setup.primary_names
+    if not spaces or not result.is_fitted:
         return Section("The brain")
-    importance, labels = result.importance[model], task_labels(dataset.spaces)
+    importance, labels = result.importance[model], task_labels(spaces)
     parts: list[Part] = [_stability(importance)]
     if result.verdict.finding != "supported":
         parts.insert(0, "Prediction was not shown, so what follows may be noise.")
-    for task, space, columns in dataset.tasks():
-        own, name = importance.of(columns), f"task-{labels[task]}"
+    for task, space, columns in tasks_of(spaces):
+        of_task, name = importance.of(columns), f"task-{labels[task]}"
         parts.append(Subheading(task))
-        if not len(leading.leading(own)):
+        if not len(leading.leading(of_task)):
             parts.append(f"No {space.unit} of this task was used in half of the folds.")
         elif isinstance(space, EdgeSpace):
-            parts += _edges(result, task, name, space, own)
+            parts += _edges(result, task, name, space, of_task)
         else:
-            parts += _maps(result, task, name, space, own)
+            parts += _maps(result, task, name, space, of_task)
     explanation = (
         f"What {model} leans on. A feature's pattern is how much it differs per SD of the "
         "prediction; unlike a weight, it can be read feature by feature. Positive features, in "
@@ -102,7 +103,7 @@ def _strongest(count: int, most: int) -> str:
 
 
 def _maps(
-    result: Evaluation, task: str, name: str, space: MapSpace, importance: Importance
+    result: Evaluation, task: str, name: str, space: Space, importance: Importance
 ) -> list[Part]:
     tables, parts = task_tables(space, importance), list[Part]()
     if isinstance(space, VoxelSpace):
@@ -119,7 +120,7 @@ def _maps(
         else:
             parts.append("These maps are not in MNI space, so they are not drawn on a brain.")
     else:
-        parts.append(_top(tables["grayordinates"]))
+        parts.append(_top(next(iter(tables.values()))))
     if "regions" in tables:
         parts += ["Means over each region:", _top(tables["regions"])]
     return parts

@@ -5,34 +5,34 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.gaps import missing
+from prognome.errors import joined
 from prognome.inference.scored import MIN_JACKKNIFED
-from prognome.inference.verdict import ALPHA
 from prognome.prediction.predict import Prediction
-from prognome.report import formatting, methods
+from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
 from prognome.report.pictures import Picture, rows_tall
-from prognome.results.titles import TITLES
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import ALPHA
+from prognome.targets.base import Target
 
 _MOST_GAP_ROWS = 12
 
 
 def people(result: Evaluation) -> Section:
     """Count everyone by the part that they played."""
-    dataset, counts = result.problem.dataset, result.people["role"].value_counts(sort=False)
+    counts = result.people["role"].value_counts(sort=False)
     rows = [[role[0].upper() + role[1:], f"{count:,}"] for role, count in counts.items()]
     explanation = (
         "Everyone who was found, and why some were not used. people.tsv names them. The images "
-        f"are {methods.images(dataset.spaces, dataset.X.shape[1])}."
+        f"are {result.setup.images}."
     )
     return Section("Who was included", explanation, [TextTable(["Role", "People"], rows, 1)])
 
 
 def gaps(result: Evaluation) -> Section:
     """Map what is missing, and compare those who lack it with the others."""
-    marks = missing(result.problem)
+    marks = result.missing
     if not marks.any(axis=None):
         return Section("Missing scores")
     caption = "A column per person, and in brackets the number who lack each score or scan."
@@ -58,7 +58,7 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         parts += [
             Subheading(column),
             picture,
-            _by_level(rows[rows["model"] == rows["model"].iloc[0]]),
+            _by_level(rows[rows["model"] == rows["model"].iloc[0]], result.target),
         ]
     explanation = (
         "The same predictions, scored within each group. R² is against the group's own mean, so it "
@@ -76,7 +76,7 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     differing = table.loc[table["q"] <= ALPHA, "trait"].unique()
     finding = "People with gaps are not shown to differ from the rest."
     if len(differing):
-        finding = f"People with gaps differ from the rest in {formatting.joined(differing)}."
+        finding = f"People with gaps differ from the rest in {joined(differing)}."
     rows = [
         [
             f"{row.gap} ({row.people:,})",
@@ -98,12 +98,21 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     ]
 
 
-def _by_level(rows: pd.DataFrame) -> TextTable:
-    wanted = ("auc", "r2", "r2_added", "r", "mae", "brier", "calibration_offset")
+def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
+    wanted = (
+        *target.leading_metrics[:1],
+        "r2",
+        "r2_added",
+        "r",
+        target.error_metric,
+        "calibration_offset",
+    )
     metrics = [metric for metric in wanted if metric in set(rows["metric"])]
     lines = []
     for (level, count), own in rows.groupby(["level", "people"], sort=False):
         cells = own.set_index("metric")
         figures = [formatting.with_interval(cells.loc[metric], metric) for metric in metrics]
         lines.append([level, f"{count:,}", *figures])
-    return TextTable(["Level", "People", *(TITLES[metric] for metric in metrics)], lines, 1)
+    return TextTable(
+        ["Level", "People", *(target.metrics[metric].title for metric in metrics)], lines, 1
+    )

@@ -2,14 +2,13 @@
 
 import pandas as pd
 
-from prognome.inference.evaluate import Evaluation
 from prognome.report import accuracy_sections, cohort_sections
 from prognome.report.brain_section import brain
-from prognome.report.methods import evaluation_methods
 from prognome.report.origin import Origin
 from prognome.report.page import KeyFigure, Page, notes_section
+from prognome.report.references import methods_section
 from prognome.report.tripod import evaluation_checklist
-from prognome.results.titles import TITLES
+from prognome.results.evaluation import Evaluation
 
 
 def evaluation_page(result: Evaluation, origin: Origin) -> Page:
@@ -26,9 +25,9 @@ def evaluation_page(result: Evaluation, origin: Origin) -> Page:
         accuracy_sections.learning_curve(result),
         brain(result),
         notes_section(result.notes),
-        evaluation_methods(result),
+        methods_section(result.methods),
         evaluation_checklist(result),
-        origin.section(result.problem.design.seed),
+        origin.section(result.setup.design.seed),
     ]
     verdict = result.verdict
     return Page(
@@ -43,25 +42,27 @@ def evaluation_page(result: Evaluation, origin: Origin) -> Page:
 
 
 def _key_figures(result: Evaluation) -> list[KeyFigure]:
-    problem, table = result.problem, result.scores
-    own = table[(table[["model", "imputer"]] == list(problem.primary_names)).all(axis=1)]
-    rows = own.dropna(subset="value").set_index("metric")
+    setup, table = result.setup, result.scores
+    primary = table[(table[["model", "imputer"]] == list(setup.primary_names)).all(axis=1)]
+    rows = primary.dropna(subset="value").set_index("metric")
     if "r2" not in rows.index:
         return []
-    comparators = problem.comparators
+    comparators = setup.comparators
     whole = ", with the covariates" if comparators.adjusted else ""
     figures = [
-        KeyFigure.of(TITLES[m] + whole, rows.loc[m]) for m in ("auc", "r2") if m in rows.index
+        KeyFigure.of(result.target.metrics[m].title + whole, rows.loc[m])
+        for m in (*result.target.leading_metrics[:1], "r2")
+        if m in rows.index
     ]
     leads = result.leads().dropna(subset="value")
     leads = leads[leads["other_model"].isin(comparators.columns)]
     for _, lead in leads.nsmallest(1, "value").iterrows():
         over = f"over {comparators.title(lead['other_model'])}"
         figures.append(KeyFigure.of("Lead in R²", lead, over))
-    p = rows["p"].get(problem.main_metric)
-    context = f"{problem.design.n_permutations:,} permutations"
+    p = rows["p"].get(setup.comparators.main_metric)
+    context = f"{setup.design.n_permutations:,} permutations"
     figures.append(
         KeyFigure("p", "n/a", ["no test"]) if pd.isna(p) else KeyFigure("p", f"{p:.3g}", [context])
     )
     found = f"of {len(result.people):,} found"
-    return [*figures, KeyFigure("People tested", f"{problem.tested.sum():,}", [found])]
+    return [*figures, KeyFigure("People tested", f"{setup.n_tested:,}", [found])]

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prognome.inference.evaluate import Evaluation
-from prognome.results.titles import TITLES
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
-from prognome.targets.change import ChangeTarget
+from prognome.simulation.titles import TITLES
 
 _MOST_FIGURES = 7
 
@@ -33,12 +32,6 @@ class TextTable:
         return pieces
 
 
-def joined(words: Iterable[str], last: str = " and ") -> str:
-    """Join words as a sentence lists them."""
-    *others, final = words
-    return last.join(filter(None, [", ".join(others), final]))
-
-
 def number(value: float) -> str:
     """Give three decimals, or four significant digits for values that are large or tiny."""
     if pd.isna(value):
@@ -60,9 +53,9 @@ def with_interval(row: pd.Series, metric: str) -> str:
     return text(row["value"]) + interval
 
 
-def scores(result: Evaluation, metrics: list[str]) -> TextTable:
+def scores(result: Evaluation, metrics: Iterable[str]) -> TextTable:
     """Show those of some metrics that apply, with the p of the main one beside it."""
-    main, table = result.problem.main_metric, result.scores
+    main, table = result.setup.comparators.main_metric, result.scores
     shown = [metric for metric in metrics if metric in set(table["metric"])]
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
     tests = ["p", "p, family-wise"][: (result.significance["metric"] == main).sum()]
@@ -73,18 +66,17 @@ def scores(result: Evaluation, metrics: list[str]) -> TextTable:
         p_values = [own["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
         cells[beside:beside] = ["" if pd.isna(p) else f"{p:.3g}" for p in p_values]
         rows.append([model, imputer, *cells])
-    header = [TITLES[metric] for metric in shown]
+    header = [result.target.metrics[metric].title for metric in shown]
     return TextTable(["Model", "Imputer", *header[:beside], *tests, *header[beside:]], rows, 2)
 
 
 def accuracy(result: Evaluation) -> TextTable:
     """Show the table of Dvornek et al."""
-    metrics = ["mse", "r", "rae", "mape"][
-        : 4 if isinstance(result.problem.target, ChangeTarget) else 2
-    ]
+    metrics = [name[2:] for name in result.accuracy if name.startswith("p_")]
     header, rows = ["Model", "Imputer"], []
     for metric in metrics:
-        header += [TITLES[metric] + " ± SD" * (f"{metric}_sd" in result.accuracy), "p"]
+        title = result.target.metrics[metric].title
+        header += [f"{title} ± SD" if f"{metric}_sd" in result.accuracy else title, "p"]
     for _, row in result.accuracy.iterrows():
         cells = [row["model"], row["imputer"]]
         for metric in metrics:

@@ -2,18 +2,19 @@
 
 import pandas as pd
 
+from prognome.data.dataset import describe_features
 from prognome.prediction.predict import Prediction
-from prognome.report import cohort_sections, formatting, methods
+from prognome.report import cohort_sections, formatting
 from prognome.report.accuracy_sections import agreement_picture
 from prognome.report.formatting import TextTable
 from prognome.report.origin import Origin
 from prognome.report.page import KeyFigure, Page, Section, notes_section
 from prognome.report.references import methods_section
 from prognome.report.tripod import validation_checklist
-from prognome.results.titles import TITLES
+from prognome.targets.base import Target
+from prognome.version import SOFTWARE
 
 _MOST_ROWS = 200
-_KEY_METRICS = ("auc", "r2", "calibration_slope", "coverage")
 
 
 def prediction_page(result: Prediction, origin: Origin) -> Page:
@@ -42,8 +43,9 @@ def headline(result: Prediction) -> str:
         return f"Predicted {model.outcome.label} for {count} new {noun}."
     rows, name = result.scores.set_index(["model", "metric"]), model.record.model
     figures = [
-        f"{TITLES[metric]} = {formatting.with_interval(rows.loc[name, metric], metric)}"
-        for metric in ("auc", "r2", "coverage")
+        f"{model.outcome.metrics[metric].title} = "
+        f"{formatting.with_interval(rows.loc[name, metric], metric)}"
+        for metric in (*model.outcome.leading_metrics[:1], "r2", "coverage")
         if (name, metric) in rows.index
     ]
     leads = result.scores[result.scores["metric"] == "r2_lead"]
@@ -59,12 +61,12 @@ def headline(result: Prediction) -> str:
     )
 
 
-def scores_by_metric(scores: pd.DataFrame) -> TextTable:
-    """Show a column per predictor."""
+def scores_by_metric(scores: pd.DataFrame, target: Target) -> TextTable:
+    """Show a column per model."""
     models, rows = list(scores["model"].unique()), []
     for metric, own in scores.dropna(subset="value").groupby("metric", sort=False):
         cells = {row["model"]: formatting.with_interval(row, metric) for _, row in own.iterrows()}
-        rows.append([TITLES.get(metric, metric), *(cells.get(model, "") for model in models)])
+        rows.append([target.metrics[metric].title, *(cells.get(model, "") for model in models)])
     return TextTable(["Metric", *models], rows, 1)
 
 
@@ -78,7 +80,10 @@ def people_table(result: Prediction, most: int) -> TextTable:
 def _key_figures(result: Prediction) -> list[KeyFigure]:
     own = result.scores[result.scores["model"] == result.model.record.model]
     rows = own.dropna(subset="value").set_index("metric")
-    return [KeyFigure.of(TITLES[m], rows.loc[m]) for m in _KEY_METRICS if m in rows.index]
+    key = (*result.target.leading_metrics[:1], "r2", "calibration_slope", "coverage")
+    return [
+        KeyFigure.of(result.target.metrics[m].title, rows.loc[m]) for m in key if m in rows.index
+    ]
 
 
 def _validation(result: Prediction) -> Section:
@@ -92,7 +97,7 @@ def _validation(result: Prediction) -> Section:
     return Section(
         "External validation",
         explanation,
-        [scores_by_metric(result.scores), agreement_picture(result)],
+        [scores_by_metric(result.scores, result.target), agreement_picture(result)],
     )
 
 
@@ -102,19 +107,7 @@ def _people(result: Prediction) -> Section:
         f"Low to high holds the outcome for {result.level:.0%} of people who are like the training "
         "people, judged from held-out errors. It is a rate over people, not a promise for any one."
     ]
-    if outcome.kind == "change":
-        text.append(
-            "Predicted is the change. Beside the expected later score is what the baseline score "
-            "alone would predict."
-        )
-    if outcome.classes:
-        text.append(
-            f"Predicted is the probability of {outcome.classes[1]}, at the training people's share "
-            f"of {result.model.mean:.0%}. Possible lists the classes that cannot be ruled out: "
-            f"it includes the true one for at least {result.level:.0%} of each class. An interval "
-            f"that reaches 1 allows {outcome.classes[1]}, and one that reaches 0 allows "
-            f"{outcome.classes[0]}."
-        )
+    text += outcome.explain_predictions(result.level, result.model.means)
     if n_people > _MOST_ROWS:
         text.append(f"These are the first {_MOST_ROWS} of the {n_people:,} in predictions.tsv.")
     return Section("Each person", " ".join(text), [people_table(result, _MOST_ROWS)])
@@ -128,14 +121,16 @@ def _model(result: Prediction) -> Section:
         "cross-validation."
     )
     accuracy = pd.DataFrame(record.accuracy).astype(dict.fromkeys(["value", "low", "high"], float))
-    return Section("The model", explanation, [record.headline, scores_by_metric(accuracy)])
+    return Section(
+        "The model", explanation, [record.headline, scores_by_metric(accuracy, result.target)]
+    )
 
 
 def _methods(result: Prediction) -> Section:
     model, record = result.model, result.model.record
     sentences = [
         f"A {record.model} model of {model.outcome.label}, trained on {record.n_trained:,} people "
-        f"from {methods.images(model.spaces, model.formula.n_features)}, was applied "
+        f"from {describe_features(model.spaces, model.formula.n_features)}, was applied "
         "without refitting."
     ]
     if result.predictions["low"].notna().any():
@@ -143,7 +138,7 @@ def _methods(result: Prediction) -> Section:
             f"Its {result.level:.0%} prediction intervals are conformal, from the absolute errors "
             "of cross-validation in the training study."
         )
-        if model.margins[record.model].by_class:
+        if len(model.margins[record.model]) > 1:
             sentences.append("Each class has its own margin.")
         if model.new_site_margins:
             sentences.append("For a site new to the model, whole sites were left out of training.")
@@ -154,4 +149,4 @@ def _methods(result: Prediction) -> Section:
         )
         if result.scores.loc[result.scores["metric"] == "r2", "low"].notna().any():
             sentences.append("Their 95% confidence intervals are from the jackknife.")
-    return methods_section([[*sentences, f"Analyses used {methods.SOFTWARE}."]])
+    return methods_section([[*sentences, f"Analyses used {SOFTWARE}."]])

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.gaps import missing
+from prognome.data.dataset import describe_features
+from prognome.errors import joined
 from prognome.prediction.predict import Prediction
-from prognome.report import methods
-from prognome.report.formatting import TextTable, joined
+from prognome.report.formatting import TextTable
 from prognome.report.page import Section
 from prognome.report.references import cited
+from prognome.results.evaluation import Evaluation
 
 # By item number: the topic, and what no run can know.
 _TOPICS = {
@@ -35,23 +35,21 @@ _TOPICS = {
 
 def evaluation_checklist(result: Evaluation) -> Section:
     """Answer for the development of a model."""
-    problem, design = result.problem, result.problem.design
-    is_gapped = missing(problem).any(axis=None)
+    setup = result.setup
+    is_gapped = result.missing.any(axis=None)
     answers = {
         "7": "Scans were checked for duplicates and constant values.",
-        "8": f"{problem.target.label}; see Methods.",
-        "9": methods.images(problem.dataset.spaces, problem.dataset.X.shape[1])
-        + "".join(f"; {name}" for name in problem.comparators.adjusted)
-        + ".",
+        "8": f"{setup.target.label}; see Methods.",
+        "9": setup.images + "".join(f"; {name}" for name in setup.comparators.adjusted) + ".",
         "10": "See Learning curve." if result.has_learning_curve else "",
         "11": "See Missing scores, and Methods."
         if is_gapped
         else "No included person lacks a score.",
-        "12": f"See Methods: {methods.scheme(design, design.n_repeats)}.",
+        "12": f"See Methods: {setup.design.scheme()}.",
         "13": "No resampling or weights; probabilities were calibrated in inner folds.",
         "16": "The same cohort served for both.",
-        "20, 21": f"{len(result.people):,} found, {len(problem.dataset.ids):,} included, "
-        f"{problem.tested.sum():,} tested.",
+        "20, 21": f"{len(result.people):,} found, {setup.n_included:,} included, "
+        f"{setup.n_tested:,} tested.",
         "22": "'prognome run' saves it as model.npz, unless the Notes say otherwise.",
         "23": "See Scores, and Observed against predicted.",
     }
@@ -64,7 +62,7 @@ def validation_checklist(result: Prediction) -> Section:
     answers = {
         "7": f"Scans were compared with the training range; {table['flag'].count():,} flagged.",
         "8": f"{model.outcome.label}.",
-        "9": f"{methods.images(model.spaces, model.formula.n_features)}.",
+        "9": f"{describe_features(model.spaces, model.formula.n_features)}.",
         "11": "Nobody who lacks the outcome was scored; see Notes.",
         "12": "The saved model was applied unchanged; see Methods.",
         "13": "No resampling or weights.",
@@ -77,14 +75,16 @@ def validation_checklist(result: Prediction) -> Section:
     return _section(result, answers)
 
 
-def _section(result: Evaluation | Prediction, own: Mapping[str, str]) -> Section:
-    answers = {"15": "A probability." if result.has_classes else "A score in the outcome's units."}
+def _section(result: Evaluation | Prediction, known: Mapping[str, str]) -> Section:
+    answers = {
+        "15": "A probability." if result.target.is_class else "A score in the outcome's units."
+    }
     if len(result.subgroups):
         answers["14"] = f"See Accuracy by {joined(result.subgroups['column'].unique())}."
     rows = [
-        [item, topic, (answers | dict(own)).get(item, ""), rest]
+        [item, topic, (answers | dict(known)).get(item, ""), rest]
         for item, (topic, rest) in _TOPICS.items()
-        if item != "13" or result.has_classes
+        if item != "13" or result.target.is_class
     ]
     explanation = (
         "Journals ask for the TRIPOD+AI checklist (Collins et al., 2024). These are its topics in "

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from prognome.inference.evaluate import Evaluation
 from prognome.prediction.predict import Prediction
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
@@ -10,6 +9,7 @@ from prognome.report.page import Page
 from prognome.report.pictures import Format
 from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
 from prognome.storage.result_folder import FIGURES
 from prognome.storage.writers import Writer, text_file

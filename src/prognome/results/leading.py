@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from prognome.data.dataset import natural_order
 from prognome.data.spaces import EdgeSpace, VoxelSpace, square
-from prognome.inference.importance import Importance
+from prognome.results.records import Importance
 
 SHARE, FEWEST, MOST = 0.05, 10, 5000
 SIGNS = {"positive": 1, "negative": -1}

@@ -38,7 +38,12 @@ class Experiment:
         self._settings, self._mechanism = settings, mechanism
         by = problem.dataset.column(settings.by) if settings.by else None
         self._holes = Holes(
-            settings, problem.battery, problem.target.n_own, self._visits(), np.isnan(as_found), by
+            settings,
+            problem.battery,
+            problem.target.n_parts,
+            self._visits(),
+            np.isnan(as_found),
+            by,
         )
         self._grid = list(product(range(settings.trials), self._holes.rates(mechanism)))
         self._n_repeats = 1 if isinstance(problem.design.folds, str) else settings.repeats
@@ -46,10 +51,10 @@ class Experiment:
 
     @property
     def stage(self) -> Stage:
-        """The tasks: a fold of a trial. Counting them also finds any rate that cannot be run."""
+        """The items: a fold of a trial. Counting them also finds any rate that cannot be run."""
         first_repeats = (self._folds(self._hidden(*point), *point, 0) for point in self._grid)
         count = self._n_repeats * sum(len(folds) + len(further) for folds, further in first_repeats)
-        return Stage(f"{self._name}, {self._mechanism}", count, self._tasks())
+        return Stage(f"{self._name}, {self._mechanism}", count, self._items())
 
     def table(self) -> pd.DataFrame:
         """Return every trial's scores."""
@@ -60,7 +65,7 @@ class Experiment:
         table.insert(0, "target", self._name)
         return table
 
-    def _tasks(self) -> Iterator[WorkItem]:
+    def _items(self) -> Iterator[WorkItem]:
         for number, rate in self._grid:
             hidden = self._hidden(number, rate)
             splits = [self._folds(hidden, number, rate, n) for n in range(self._n_repeats)]
@@ -68,7 +73,7 @@ class Experiment:
             trial = Trial(
                 self._problem, hidden, repeats, further, selective=self._mechanism != "mcar"
             )
-            yield from trial.tasks(partial(self._add, number, rate))
+            yield from trial.items(partial(self._add, number, rate))
 
     def _hidden(self, trial: int, rate: float) -> np.ndarray:
         purpose = f"holes {self._name} {self._mechanism} {rate}"
@@ -94,7 +99,7 @@ class Experiment:
         target, given = self._problem.target, self._settings.visits
         if given is None:
             columns = list(range(len(target.measures)))
-            return [*columns[target.n_own :], *columns[: target.n_own]]
+            return [*columns[target.n_parts :], *columns[: target.n_parts]]
         if sorted(given) != sorted(target.measures):
             raise InputError(f"'visits' must list each of {listed(target.measures, 20)} once.")
         return [target.measures.index(name) for name in given]

@@ -18,7 +18,7 @@ class Holes:
     ----------
     settings : Missingness
     battery : ndarray of shape (n_people, n_measures)
-    n_own : int
+    n_parts : int
         The first this many columns make up the target.
     visits : list of int
         The columns in order of time.
@@ -29,14 +29,14 @@ class Holes:
 
     settings: Missingness
     battery: np.ndarray
-    n_own: int
+    n_parts: int
     visits: list[int]
     patterns: np.ndarray
     by: pd.Series | None
 
     def rates(self, mechanism: str) -> list[float]:
         """Return the rates to run, in ascending order."""
-        own_share = float(self.patterns[:, : self.n_own].mean())
+        own_share = float(self.patterns[:, : self.n_parts].mean())
         if mechanism == "observed" and not own_share:
             raise InputError('The mechanism "observed" needs a target that has gaps of its own.')
         default = [round(own_share, 4)] if mechanism == "observed" else DEFAULT_RATES
@@ -51,7 +51,7 @@ class Holes:
         # The largest of (log odds + logistic noise) are a sample of exact size with those odds.
         keys = self.settings.strength * self._tendency(mechanism, generator)
         keys = keys + generator.logistic(size=self.battery.shape)
-        parts = np.hsplit(keys, [self.n_own])
+        parts = np.hsplit(keys, [self.n_parts])
         return np.hstack([_largest(part, self._count(rate, part.size)) for part in parts])
 
     def _tendency(self, mechanism: str, generator: np.random.Generator) -> np.ndarray:
@@ -68,8 +68,8 @@ class Holes:
     def _attrition(self, rate: float, generator: np.random.Generator) -> np.ndarray:
         """Everyone has the first visit, and equally many leave before each later one."""
         n_people, steps = len(self.battery), np.argsort(self.visits)
-        wanted = self._count(rate, n_people * self.n_own)
-        if wanted > n_people * np.count_nonzero(steps[: self.n_own]):
+        wanted = self._count(rate, n_people * self.n_parts)
+        if wanted > n_people * np.count_nonzero(steps[: self.n_parts]):
             raise InputError(
                 f"Attrition never hides the first visit, so it cannot hide {rate:.0%} of the "
                 "target. Check the order of 'visits'."
@@ -78,15 +78,15 @@ class Holes:
         queue = generator.permutation(n_people) + 0.5
         with np.errstate(divide="ignore"):
             times = queue[:, None] / steps * (1 - 1e-12 * steps)
-        return np.asarray(times <= np.sort(times[:, : self.n_own], axis=None)[wanted - 1])
+        return np.asarray(times <= np.sort(times[:, : self.n_parts], axis=None)[wanted - 1])
 
     def _observed(self, rate: float, generator: np.random.Generator) -> np.ndarray:
         """Give people patterns that lack part of the target until its share is met."""
-        n_people, lacking = len(self.battery), self.patterns[:, : self.n_own].sum(axis=1)
+        n_people, lacking = len(self.battery), self.patterns[:, : self.n_parts].sum(axis=1)
         hidden = generator.choice(self.patterns[lacking == 0], n_people)
         gapped = generator.choice(self.patterns[lacking > 0], n_people)
-        wanted = self._count(rate, n_people * self.n_own)
-        reached = np.r_[0, np.cumsum(gapped[:, : self.n_own].sum(axis=1))]
+        wanted = self._count(rate, n_people * self.n_parts)
+        reached = np.r_[0, np.cumsum(gapped[:, : self.n_parts].sum(axis=1))]
         if wanted > reached[-1]:
             raise InputError(f"The table's own patterns have too few gaps to hide {rate:.0%}.")
         count = max(int(np.abs(reached - wanted).argmin()), 1)

@@ -11,6 +11,14 @@ DEFAULT_RATES = (0.1, 0.2, 0.3, 0.4)
 PAPER_RATES = tuple(step / 40 for step in range(1, 17))
 LATENT = "latent"
 
+_PHRASES = {
+    "mcar": "completely at random",
+    "mar": "according to {by} ({strength:g} log odds per SD)",
+    "mnar": "the more often the lower they were ({strength:g} log odds per SD)",
+    "attrition": "by dropping people from later visits",
+    "observed": "in the table's own patterns of gaps",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Missingness:
@@ -68,3 +76,12 @@ class Missingness:
         """The mechanisms, each once."""
         given = [self.mechanism] if isinstance(self.mechanism, str) else self.mechanism
         return tuple(dict.fromkeys(given))
+
+    def describe(self, mechanism: str) -> str:
+        """Say how one mechanism hides scores."""
+        return _PHRASES[mechanism].format(by=self.by, strength=self.strength)
+
+    @property
+    def trials_per_rate(self) -> str:
+        """The number of trials, for a sentence."""
+        return f"{self.trials} {'trials' if self.trials > 1 else 'trial'} per rate"

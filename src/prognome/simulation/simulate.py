@@ -6,23 +6,24 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, describe_features
 from prognome.engine.design import Design
 from prognome.engine.folds import check_folds
-from prognome.engine.problem import MIN_TESTED, Imputers, Models, Problem
+from prognome.engine.problem import MIN_TESTED, Estimators, Imputers, Problem
 from prognome.engine.runner import Runner
-from prognome.errors import InputError, listed, suggestion
-from prognome.imputers.catalogue import IMPUTERS
+from prognome.errors import InputError, joined, listed, suggestion
+from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.inference.evaluate import named
+from prognome.inference.methods import fitting
 from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
 from prognome.simulation.missingness import LATENT, Missingness
 from prognome.simulation.recommendation import recommend
 from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
-from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
+from prognome.version import SOFTWARE
 
 CAVEAT = (
     "Intervals cover the choice of holes and folds in this cohort. They do not cover the choice "
@@ -39,9 +40,12 @@ class Simulation:
     recommendations : tuple of str
     by_rate, over_rates, trials : DataFrame
     notes : tuple of str
-    problem : Problem
+    methods : list of str
+        The sentences of a methods section.
     missingness : Missingness
-        The data and settings as they were used.
+    n_people : int
+        Those with whole batteries.
+    seed : int
     """
 
     recommendations: tuple[str, ...]
@@ -49,17 +53,14 @@ class Simulation:
     over_rates: pd.DataFrame
     trials: pd.DataFrame
     notes: tuple[str, ...]
-    problem: Problem
+    methods: list[str]
     missingness: Missingness
-
-    @property
-    def n_people(self) -> int:
-        """The number of people with whole batteries."""
-        return len(self.problem.battery)
+    n_people: int
+    seed: int
 
 
 def simulate(
-    models: BaseEstimator | Models,
+    models: BaseEstimator | Estimators,
     dataset: Dataset,
     target: Target,
     *,
@@ -87,7 +88,7 @@ def simulate(
     runner : Runner, optional
     """
     settings = missingness or Missingness()
-    if isinstance(target, ClassTarget):
+    if target.is_class:
         raise InputError("A class is never imputed, so there is nothing to simulate.")
     gapped = np.isnan(target.battery(dataset)).any(axis=1)
     if (~gapped).sum() < 2 * MIN_TESTED:
@@ -111,15 +112,35 @@ def simulate(
     (runner or Runner()).run([experiment.stage for experiment in experiments], base)
     trials = pd.concat([experiment.table() for experiment in experiments], ignore_index=True)
     paired = summary.with_differences(trials)
+    by_rate = summary.by_rate(paired)
     return Simulation(
         recommendations=tuple(recommend(trials)),
-        by_rate=summary.by_rate(paired),
+        by_rate=by_rate,
         over_rates=summary.over_rates(paired),
         trials=trials,
         notes=(*base.notes(), CAVEAT),
-        problem=base,
+        methods=_methods(base, settings, by_rate),
         missingness=settings,
+        n_people=len(base.battery),
+        seed=base.design.seed,
     )
+
+
+def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> list[str]:
+    rates = (f"{100 * rate:.3g}%" for rate in sorted(by_rate["rate"].unique()))
+    sentences = [
+        f"Following an earlier design (Liang and Scheinost, 2020), we hid scores of the "
+        f"{len(problem.battery):,} people who had all of {joined(problem.target.measures)}. They "
+        f"were hidden {joined(map(settings.describe, settings.mechanisms), ' or ')}, at "
+        f"{joined(rates)}, in {settings.trials_per_rate}.",
+        f"With {joined(by_rate['target'].unique())} as the outcome, we compared "
+        f"{joined(map(describe_imputer, problem.imputers.values()))}, on the same gaps and folds.",
+    ]
+    if problem.models:
+        images = describe_features(problem.dataset.spaces, problem.dataset.X.shape[1])
+        sentences += [f"The predictors were {images}.", *fitting(problem, settings.repeats)]
+    software = f"Analyses used {SOFTWARE} with seed {problem.design.seed}."
+    return [*sentences, f"Intervals are t intervals over trials. {software}"]
 
 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
@@ -146,4 +167,6 @@ def _with_target(problem: Problem, target: Target) -> Problem:
     if isinstance(target, LatentTarget):  # trials give the paper's scoring beside the common one
         target = replace(target, scoring="common")
     battery = target.battery(problem.dataset)
-    return replace(problem, target=target.oriented(battery), battery=battery)
+    return replace(
+        problem, target=target.settled(problem.dataset, target.measures), battery=battery
+    )

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from prognome.engine.fitting import expected_scores, fit_fold, seeded_imputers, work_key
+from prognome.engine.fitting import expected_scores, fit_fold, seeded_imputers
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.engine.runner import WorkItem
-from prognome.inference.metrics import accuracy
-from prognome.targets.base import FoldTarget
+from prognome.engine.runner import WorkItem, work_key
+from prognome.targets.base import Response
 from prognome.targets.latent import LatentTarget
+from prognome.targets.metrics import accuracy
 
 FULL = "full"
 
@@ -41,15 +41,15 @@ class Trial:
         self._repeats, self._further = repeats, further
         self._holed = np.where(hidden, np.nan, problem.battery)
         self._latent = isinstance(problem.target, LatentTarget)
-        self._n_own = problem.target.n_own
+        self._n_parts = problem.target.n_parts
         self._n_cells = 1 + len(problem.imputers)
         shape = (len(repeats), self._n_cells * (1 + self._latent))
         self._truth = np.full((*shape, 1, len(hidden)), np.nan)
         self._predicted = np.full((*shape, len(problem.models), len(hidden)), np.nan)
         self._imputation_errors = np.zeros((2, self._n_cells))
 
-    def tasks(self, when_scored: Callable[[TrialScores], None]) -> Iterator[WorkItem]:
-        """Yield a task per fold."""
+    def items(self, when_scored: Callable[[TrialScores], None]) -> Iterator[WorkItem]:
+        """Yield an item per fold."""
         work = [
             (repeat, fold, ordinary)
             for ordinary, repeats in ((True, self._repeats), (False, self._further))
@@ -63,7 +63,7 @@ class Trial:
                 when_scored(self._scores())
 
         for number, (_, fold, _) in enumerate(work):
-            key = work_key(self._problem, fold, self._holed)
+            key = partial(work_key, self._problem, fold, self._holed)
             yield WorkItem(
                 key, partial(_fit, self._problem, self._hidden, fold), partial(collect, number)
             )
@@ -75,7 +75,7 @@ class Trial:
             self._imputation_errors += result.imputation_errors
 
     def _scores(self) -> TrialScores:
-        lacking = self._hidden[:, : self._n_own].sum(axis=1) > 0
+        lacking = self._hidden[:, : self._n_parts].sum(axis=1) > 0
         cells, papers = slice(self._n_cells), slice(self._n_cells, None)
         scores = {"r2": self._r2(cells, ~lacking | self._latent)}
         if self._latent:
@@ -111,16 +111,16 @@ def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
 
 
 def _errors(
-    problem: Problem, hidden: np.ndarray, train: np.ndarray, targets: Sequence[FoldTarget]
+    problem: Problem, hidden: np.ndarray, train: np.ndarray, targets: Sequence[Response]
 ) -> np.ndarray:
-    n_own = problem.target.n_own
-    whole, totals = problem.battery[:, :n_own], np.zeros((2, 1 + len(problem.imputers)))
-    holes, spread = hidden[train, :n_own], whole.std(axis=0, ddof=1)
+    n_parts = problem.target.n_parts
+    whole, totals = problem.battery[:, :n_parts], np.zeros((2, 1 + len(problem.imputers)))
+    holes, spread = hidden[train, :n_parts], whole.std(axis=0, ddof=1)
     means = (whole[train] * ~holes).sum(axis=0) / np.maximum((~holes).sum(axis=0), 1)
     for cell, imputer in enumerate(problem.imputers.values(), start=1):
         if imputer is not None:
             # Someone with no score left is not imputed. All are charged the mean for them.
-            filled = targets[cell].filled[:, :n_own]
+            filled = targets[cell].filled[:, :n_parts]
             errors = ((np.where(np.isnan(filled), means, filled) - whole[train]) / spread)[holes]
             totals[:, cell] = np.sum(errors**2), len(errors)
     return totals

@@ -5,10 +5,11 @@ from functools import partial
 import nibabel as nib
 import numpy as np
 
+from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace, MapSpace
-from prognome.inference.evaluate import Evaluation
-from prognome.inference.importance import Importance
 from prognome.results import leading
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import Importance
 from prognome.storage.writers import Writer, task_labels
 
 PATTERNS = ["task-*_model-*.nii*", "task-*_model-*_edges.csv"]
@@ -16,12 +17,12 @@ PATTERNS = ["task-*_model-*.nii*", "task-*_model-*_edges.csv"]
 
 def brain_files(result: Evaluation) -> dict[str, Writer]:
     """Return images on the maps' grid, and matrices for BioImage Suite's connectivity viewer."""
-    dataset, files = result.problem.dataset, dict[str, Writer]()
-    labels = task_labels(dataset.spaces)
-    for task, space, columns in dataset.tasks():
+    spaces, files = result.setup.spaces, dict[str, Writer]()
+    labels = task_labels(spaces)
+    for task, space, columns in tasks_of(spaces):
         for model, importance in result.importance.items():
-            part = importance.of(columns)
-            made = _matrices(space, part) if isinstance(space, EdgeSpace) else _images(space, part)
+            made = _matrices(space, importance.of(columns)) if isinstance(space, EdgeSpace) else {}
+            made |= _images(space, importance.of(columns)) if isinstance(space, MapSpace) else {}
             files |= {f"task-{labels[task]}_model-{model}_{end}": f for end, f in made.items()}
     return files
 

@@ -44,7 +44,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
         check_cluster(file.cluster, Footprint.of(problem))
     roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = problem.dataset.table[list(plan.target.measures)]
-    if problem.has_classes:
+    if problem.target.is_class:
         scores = pd.DataFrame(problem.battery, columns=[problem.target.label])
     summary = {
         "score": scores.columns,

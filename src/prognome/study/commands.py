@@ -10,7 +10,6 @@ import pandas as pd
 
 from prognome.engine.runner import Runner
 from prognome.errors import InputError
-from prognome.inference.evaluate import Evaluation
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train
@@ -18,6 +17,7 @@ from prognome.report.origin import Origin
 from prognome.report.pictures import Format
 from prognome.report.writing import REPORT, Result, report_files
 from prognome.results import feature_tables
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
 from prognome.storage import brain_files
 from prognome.storage.manifest import Identity

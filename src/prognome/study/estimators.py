@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 
 from prognome.errors import InputError, suggestion
 from prognome.imputers.base import BatteryImputer
-from prognome.models.base import BatchRegressor
+from prognome.models.base import Model
 
 Built = TypeVar("Built", bound=BaseEstimator | None)
 
@@ -36,7 +36,7 @@ def build(
 def _configure(estimator: BaseEstimator | None, parameters: Mapping[str, Any]) -> None:
     if not parameters:
         return
-    if not isinstance(estimator, BatchRegressor | BatteryImputer):
+    if not isinstance(estimator, Model | BatteryImputer):
         raise InputError("there is nothing to set.")
     for key in parameters:
         if key not in (known := estimator.get_params()):

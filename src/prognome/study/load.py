@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.engine.runner import Runner
 from prognome.errors import InputError
-from prognome.inference.evaluate import Evaluation, evaluate
+from prognome.inference.evaluate import evaluate
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
+from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
 from prognome.study.idle import idle_people
 from prognome.study.parse import read_study_file
-from prognome.study.plan import Plan, make_plan, make_target
+from prognome.study.plan import Plan, make_plan
 from prognome.study.rehearsal import rehearse
-from prognome.study.schema import ClusterSection, StudyFile, TargetSection
+from prognome.study.schema import ClusterSection, StudyFile
 from prognome.study.table_sources import read_participants
-from prognome.targets.classes import ClassTarget
+from prognome.targets.catalogue import target_for
 
 _IDLE_NOTE = (
     "{:,} people who take no part in the analysis were left out at the start, because some of "
@@ -88,15 +88,15 @@ def load_study(path: str | Path) -> Study:
 def _load(path: Path, inputs: Inputs) -> Study:
     file = read_study_file(path)
     with _naming(path):
-        if (section := file.target) is None:
+        if file.target is None:
             raise InputError("the key 'target' is missing. Only 'prognome predict' needs none.")
-        plan = make_plan(file, make_target(section))
+        plan = make_plan(file, target_for(file.target_keys))
     columns = _columns(file, plan)
 
     def study_of(roster: Roster) -> Study:
         dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
         with _naming(path):
-            settled = _for_classes(file, section, dataset) or plan
+            settled = make_plan(file, target_for(file.target_keys, dataset))
         return Study(file.title or path.stem, file, settled, dataset, inputs)
 
     roster = _roster(file, path.parent, columns)
@@ -129,23 +129,6 @@ def _refusal(study: Study) -> str | None:
     except InputError as error:
         return str(error)
     return None
-
-
-def _for_classes(file: StudyFile, section: TargetSection, dataset: Dataset) -> Plan | None:
-    """Plan anew if the measure turns out to hold classes."""
-    if section.measure in file.participants.quantities or not _has_classes(section, dataset):
-        return None
-    if section.auxiliary:
-        raise InputError(f"'{section.measure}' holds classes, which take no 'auxiliary'.")
-    return make_plan(file, ClassTarget(str(section.measure), section.positive).settled(dataset))
-
-
-def _has_classes(section: TargetSection, dataset: Dataset) -> bool:
-    if not section.measure:
-        return False
-    column = dataset.column(section.measure)
-    is_text = column.notna().any() and not pd.api.types.is_numeric_dtype(column)
-    return bool(is_text or column.nunique() == 2 or section.positive is not None)
 
 
 @contextmanager

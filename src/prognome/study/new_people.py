@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
 from prognome.prediction.matching import require_tasks
-from prognome.prediction.outcome import Outcome
 from prognome.prediction.predictor import Predictor
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
@@ -14,8 +13,9 @@ from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks
 from prognome.study.parse import read_study_file
-from prognome.study.schema import StudyFile, TargetSection
+from prognome.study.schema import StudyFile
 from prognome.study.table_sources import read_participants
+from prognome.targets.base import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,10 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
 
 
 def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
-    outcome, rival = model.outcome, model.rival
-    section, in_study = file.participants, _names_in_study(file.target, outcome)
-    numbers, labels = (rival.numbers, list(rival.categories)) if rival else ([], [])
+    outcome, covariates = model.outcome, model.covariates
+    section, in_study = file.participants, _names_in_study(file, outcome)
+    numbers = covariates.numbers if covariates else []
+    labels = [name for name in model.columns if name not in numbers]
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
     sites = {model.sites.column: section.site or model.sites.column} if model.sites else {}
     needed |= {name: title for name, title in sites.items() if name in needed}
@@ -57,7 +58,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
-            *([] if outcome.classes else (present[name] for name in in_study if name in present)),
+            *([] if outcome.is_class else (present[name] for name in in_study if name in present)),
         ],
         labels=[
             *(needed[name] for name in labels),
@@ -93,28 +94,16 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     return replace(dataset, table=renamed, notes=(*dataset.notes, *notes))
 
 
-def _names_in_study(section: TargetSection | None, outcome: Outcome) -> dict[str, str]:
+def _names_in_study(file: StudyFile, outcome: Target) -> dict[str, str]:
     """Say which of the study's columns stands for each of the outcome's."""
-    if section is None:
-        return dict(zip(outcome.columns, outcome.columns, strict=True))
-    given = {
-        "latent": section.latent,
-        "change": [section.after or outcome.columns[0], section.before],
-    }.get(outcome.kind, [section.measure])
-    names = [name for name in given or () if name]
-    if len(names) != len(outcome.columns):
+    columns = outcome.outcome_columns
+    names = list(filter(None, outcome.columns_in(file.target_keys))) if file.target else columns
+    if len(names) != len(columns):
         raise InputError(
             f"The model predicts {outcome.label}, and [target] names another kind of outcome."
         )
-    if section.positive is not None and level_text(section.positive).casefold() not in map(
-        str.casefold, outcome.classes[1:]
-    ):
-        raise InputError(f"The model predicts {outcome.label}; 'positive' cannot change that.")
-    shared = set(names) & set(outcome.columns)
-    if outcome.kind == "latent" and len(shared) == len(names):
-        names = outcome.columns
-    pairs = dict(zip(outcome.columns, names, strict=True))
-    if any(pairs[name] != name for name in shared):
+    pairs = dict(zip(columns, names, strict=True))
+    if any(pairs[name] != name for name in set(names) & set(columns)):
         raise InputError(
             f"The model predicts {outcome.label}; [target] has those scores in other places."
         )

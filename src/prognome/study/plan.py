@@ -3,17 +3,13 @@
 from dataclasses import dataclass, replace
 
 from prognome.engine.design import Design
-from prognome.engine.problem import Models
-from prognome.errors import InputError
+from prognome.engine.problem import Estimators
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.catalogue import MODELS, SIX_METHODS
 from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.study.estimators import build
-from prognome.study.schema import StudyFile, TargetSection
+from prognome.study.schema import StudyFile
 from prognome.targets.base import Target
-from prognome.targets.change import ChangeTarget
-from prognome.targets.latent import LatentTarget
-from prognome.targets.measure import MeasureTarget
 
 _ROLES = {"group", "site", "confounds", "predictors", "categories", "quantities"}
 
@@ -24,11 +20,11 @@ class Plan:
 
     target: Target
     design: Design
-    models: Models
+    models: Estimators
     imputers: dict[str, Imputer]
     missingness: Missingness
     simulation_design: Design
-    simulation_models: Models
+    simulation_models: Estimators
     simulation_imputers: dict[str, Imputer]
 
     @property
@@ -59,7 +55,7 @@ def make_plan(file: StudyFile, target: Target) -> Plan:
         seed=file.seed,
     )
     only_maps = all(section.gives_maps for section in file.brain.values())
-    ridges = ["battery-ridge", "ridge-cpm"] if getattr(target, "auxiliary", ()) else ["ridge-cpm"]
+    ridges = ["battery-ridge", "ridge-cpm"] if target.auxiliary_columns else ["ridge-cpm"]
     models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
     is_paper = file.simulation.preset == "paper"
     grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
@@ -81,18 +77,3 @@ def make_plan(file: StudyFile, target: Target) -> Plan:
         build("model", MODELS, simulated if file.brain else [], file.models | recipe),
         build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),
     )
-
-
-def make_target(section: TargetSection) -> Target:
-    """Return the target. Only the data can tell that a measure holds classes."""
-    if section.latent:
-        return LatentTarget(section.latent, section.auxiliary, section.scoring or "common")
-    if section.before:
-        if not section.after:
-            raise InputError(
-                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
-            )
-        return ChangeTarget(
-            section.before, section.after, section.auxiliary, section.adjust_baseline
-        )
-    return MeasureTarget(str(section.measure), section.auxiliary)

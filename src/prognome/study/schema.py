@@ -166,6 +166,12 @@ class StudyFile(Section):
     cluster: ClusterSection | None = None
 
     @property
+    def target_keys(self) -> dict[str, Any]:
+        """The keys from which each kind of target tells whether it is meant."""
+        keys = self.target.model_dump() if self.target else {}
+        return keys | {"quantities": self.participants.quantities}
+
+    @property
     def pairs_by_position(self) -> bool:
         """Whether every task is a stack in the order of the table's rows."""
         return bool(self.brain) and all(task.ids == "table" for task in self.brain.values())

@@ -38,7 +38,7 @@ def check_slurm(section: SlurmSection, footprint: Footprint | None = None) -> No
         raise InputError(f"Job scripts cannot name a home folder with such signs: {home}.")
     if footprint:
         usable = USABLE * parse_bytes(section.memory)
-        footprint.tasks_in(usable, "each SLURM job, short of Dask's reserve,")
+        footprint.items_in(usable, "each SLURM job, short of Dask's reserve,")
 
 
 @contextmanager

@@ -1,20 +1,24 @@
-"""The contract between a target and the evaluation engine."""
+"""The contract of a kind of outcome: how it is read, learned, scored, predicted and described."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
+from prognome.targets.metrics import COMMON, Metric, Metrics, Total, accuracy
+
+# The keys of a study file's [target], with its 'quantities'.
+Keys = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class FoldTarget:
-    """A target in one fold, under one imputer.
+class Response:
+    """One output of a target in one fold, under one imputer.
 
     Attributes
     ----------
@@ -50,8 +54,49 @@ class FoldTarget:
         return np.asarray(~np.isnan(self.battery[:, 0]))
 
 
+class Scoring(NamedTuple):
+    """What a target scores. Each array ends in (outputs, models, people), or broadcasts to that.
+
+    ``battery`` ends in (people, measures). It is None where the further metrics are not wanted.
+    """
+
+    observed: np.ndarray
+    predicted: np.ndarray
+    training_mean: np.ndarray
+    battery: np.ndarray | None
+    total: Total
+
+    @property
+    def first(self) -> tuple[np.ndarray, np.ndarray]:
+        """The observed and the predicted values of the first output."""
+        return self.observed[..., 0, :, :], self.predicted[..., 0, :, :]
+
+
 class Target(ABC):
-    """Turns a battery of scores with gaps into training values and test truths."""
+    """An outcome. Each kind is a frozen dataclass, and is saved so.
+
+    The defaults here are those of one score. Tables and figures that have room for one number per
+    person show the first of the ``outputs``.
+    """
+
+    kind: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]] = COMMON
+    # The metrics that stand before R² in a headline or a table, and those that follow it.
+    leading_metrics: ClassVar[tuple[str, ...]] = ()
+    shown_metrics: ClassVar[tuple[str, ...]] = ("r", "mse", "mae")
+    error_metric: ClassVar[str] = "mae"
+    # A class has no residual to permute and is never imputed, and its predictions are calibrated.
+    is_class: ClassVar[bool] = False
+
+    # Reading
+
+    @classmethod
+    @abstractmethod
+    def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
+        """Return the target that a study file means, if it is of this kind.
+
+        It is asked before the table is read, and again with it.
+        """
 
     @property
     @abstractmethod
@@ -61,25 +106,32 @@ class Target(ABC):
     @property
     @abstractmethod
     def measures(self) -> tuple[str, ...]:
-        """The columns of the table that it reads."""
+        """The columns of the table that it reads: its own, then any auxiliaries."""
 
     @property
-    @abstractmethod
-    def default_imputer(self) -> str:
-        """The imputer to use when none is named."""
+    def n_parts(self) -> int:
+        """How many of the battery's first columns make up the target itself."""
+        return 1
 
-    @abstractmethod
-    def prepare(
-        self,
-        train: np.ndarray,
-        test: np.ndarray,
-        imputers: Sequence[Imputer],
-        expected: np.ndarray | float = 0.0,
-    ) -> list[FoldTarget]:
-        """Learn from the training battery, once per imputer.
+    @property
+    def outcome_columns(self) -> list[str]:
+        """The columns that give a new person's outcome."""
+        return list(self.measures[: self.n_parts])
 
-        ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
-        """
+    @property
+    def auxiliary_columns(self) -> list[str]:
+        """The other scores, which only help in training."""
+        return list(self.measures[len(self.outcome_columns) :])
+
+    @property
+    def battery_names(self) -> tuple[str, ...]:
+        """The names of the battery's columns."""
+        return self.measures
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of the numbers that are predicted for each person."""
+        return (self.label,)
 
     @property
     def baseline(self) -> str | None:
@@ -91,26 +143,8 @@ class Target(ABC):
         """Whether the baseline is part of every model."""
         return False
 
-    @property
-    def numeric_measures(self) -> tuple[str, ...]:
-        """The columns that it reads as amounts."""
-        return self.measures
-
-    def check_scale(self, dataset: Dataset, quantities: Sequence[str]) -> None:  # noqa: B027
-        """Raise InputError if the target's numbers may be codes."""
-
-    @property
-    def battery_names(self) -> tuple[str, ...]:
-        """The names of the battery's columns."""
-        return self.measures
-
-    @property
-    def n_own(self) -> int:
-        """How many of the battery's first columns make up the target itself."""
-        return 1
-
-    def settled(self, dataset: Dataset) -> Self:
-        """Return the target with any choice that it leaves to the table made."""
+    def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
+        """Make any choice that it leaves to the table, and refuse a table that does not suit it."""
         return self
 
     def battery(self, dataset: Dataset) -> np.ndarray:
@@ -128,13 +162,117 @@ class Target(ABC):
         """Mark the people who can be scored."""
         return np.asarray(~np.isnan(battery[:, 0]))
 
-    def outcome(self, battery: np.ndarray) -> np.ndarray:
+    def values(self, battery: np.ndarray) -> np.ndarray:
         """Return the target over a whole cohort, for checks and descriptions, never for fitting."""
         return battery[:, 0]
 
-    def oriented(self, battery: np.ndarray) -> Self:
-        """Return a target whose folds all report on one scale."""
+    # Training
+
+    @property
+    def default_imputer(self) -> str:
+        """Without auxiliaries any imputer could only fill in the mean, which harms."""
+        return "pca" if self.auxiliary_columns else "complete"
+
+    @abstractmethod
+    def prepare(
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float = 0.0,
+    ) -> list[Response]:
+        """Learn from the training battery, once per imputer, and within that per output.
+
+        ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
+        """
+
+    def check_fold(self, train: np.ndarray, n_test: int) -> None:  # noqa: B027
+        """Raise InputError if a fold's training battery, or its test set, is too small."""
+
+    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> list[float]:
+        """For classes: learn from inner folds how leads over the mean become probabilities."""
+        raise NotImplementedError
+
+    def apply_curve(self, curve: Sequence[float], leads: np.ndarray) -> np.ndarray:
+        """For classes: turn leads over the mean, outputs by people, into probabilities."""
+        raise NotImplementedError
+
+    # Scoring
+
+    def score(self, scoring: Scoring) -> Metrics:
+        """Return its metrics by model. One must be "r2", the share of variance explained."""
+        return accuracy(*scoring.first, scoring.total)
+
+    def scored_by(self, metric: str, battery: np.ndarray) -> np.ndarray:
+        """Mark the people whom one metric scores."""
+        return self.testable(battery)
+
+    @property
+    def truth_depends_on_imputer(self) -> bool:
+        """Whether imputers are scored against different truths, and so cannot be compared."""
+        return False
+
+    def error_table(
+        self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
+    ) -> dict[str, tuple[str, np.ndarray | None]]:
+        """Lay out the table of Dvornek et al.: each column's metric, and any per-person values."""
+        return {"mse": ("mse", (observed - predicted) ** 2), "r": ("r", None)}
+
+    # New people
+
+    def saved(self, truths: np.ndarray) -> Self:
+        """Return a final model's target, given the truths of a row of zeros and of unit rows."""
         return self
+
+    def columns_in(self, keys: Keys) -> list[str | None]:
+        """Return what new people's study file calls each of the ``outcome_columns``."""
+        return [keys["measure"]]
+
+    def observed(self, people: Dataset) -> np.ndarray:
+        """Return outputs by people, from a table that has the ``outcome_columns``."""
+        return people.scores(self.outcome_columns).T
+
+    def new_battery(self, people: Dataset) -> np.ndarray | None:
+        """Return new people's battery, if their validation needs it."""
+        return None
+
+    def errors(self, observed: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+        """Return the sets of held-out errors, repeats by people, that each get a margin."""
+        return [observed[:, 0] - predicted[:, 0]]
+
+    def limits(
+        self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first output's interval, from everyone's margin for each set of errors."""
+        return predicted[0] - margins[0], predicted[0] + margins[0]
+
+    def covered_apart(self, observed: np.ndarray) -> dict[str, np.ndarray]:
+        """Mark, by metric, any people whose coverage is also given on its own."""
+        return {}
+
+    def prediction_columns(
+        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
+        """Return further columns, from what the model and then each comparator predicts."""
+        return {}
+
+    # Words
+
+    def describe(self, battery: np.ndarray) -> list[str]:
+        """Define the outcome for a methods section."""
+        return [f"The outcome was {self.label}."]
+
+    def explain_scores(self) -> list[str]:
+        """Say what a reader of the table of scores needs to know."""
+        return []
+
+    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
+        """Say what a reader of new people's predictions needs to know."""
+        return []
+
+    def caveats(self) -> list[str]:
+        """Say what no study of this outcome can show."""
+        return []
 
 
 def names(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -1,17 +1,26 @@
 """The change in a score over treatment as the target (Dvornek et al. 2016)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
+from prognome.errors import InputError
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require_switches
-from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.base import Keys, Response, Scoring, Target, names
 from prognome.targets.measure import first_column
+from prognome.targets.metrics import COMMON, Metric, Metrics, accuracy, centred, finite, mean_of
 
 CHANGE, BEFORE = 0, 1
+# The comparator that predicts from the baseline alone.
+BASELINE = "baseline-score"
+# The partial correlation of prediction and change, with a curve of the baseline held constant.
+BEYOND_BASELINE = "r_beyond_baseline"
+# That curve gets a term beyond its line for every so many people, up to a limit.
+PEOPLE_PER_KNOT, MOST_KNOTS = 20, 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,25 @@ class ChangeTarget(Target):
     after: str
     auxiliary: Sequence[str] = ()
     adjust_baseline: bool = True
+    kind = "change"
+    metrics = COMMON | {
+        BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
+        "mse_normalised": Metric("MSE, normalised", "error"),
+        "rae": Metric("RAE", "error"),
+        "mape": Metric("MAPE", "error"),
+    }
+    shown_metrics = ("r", BEYOND_BASELINE, "mse", "mae", "rae", "mape")
+
+    @classmethod
+    def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
+        """Take ``before`` with ``after``."""
+        if not keys["before"]:
+            return None
+        if not keys["after"]:
+            raise InputError(
+                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
+            )
+        return cls(keys["before"], keys["after"], keys["auxiliary"], keys["adjust_baseline"])
 
     def __post_init__(self) -> None:
         require_switches(self, "adjust_baseline")
@@ -62,9 +90,9 @@ class ChangeTarget(Target):
         return (self.label, *self.measures[1:])
 
     @property
-    def default_imputer(self) -> str:
-        """Impute only when the user has named scores to impute from."""
-        return "pca" if self.auxiliary else "complete"
+    def outcome_columns(self) -> list[str]:
+        """The later score, then the baseline."""
+        return [self.after, self.before]
 
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return the change, the baseline and the auxiliaries."""
@@ -78,7 +106,7 @@ class ChangeTarget(Target):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Fill and standardise the training people's change."""
         prepared = []
         for imputer in imputers:
@@ -97,3 +125,103 @@ class ChangeTarget(Target):
                 )
             )
         return prepared
+
+    def score(self, scoring: Scoring) -> Metrics:
+        """Add the metrics of Dvornek et al., of which RAE and MAPE are those of the later score."""
+        (change, predicted), total = scoring.first, scoring.total
+        metrics = super().score(scoring)
+        if scoring.battery is None:
+            return metrics
+        before, scored = scoring.battery[..., None, :, BEFORE] + 0 * change, ~np.isnan(change)
+        spread_after = mean_of(np.abs(centred(before + change, scored)), scored, total)
+        shares = _percentage_errors(change, predicted, before)
+        rest_of_change, rest_of_predicted = _beyond_curve(before, change, predicted)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            further = {
+                BEYOND_BASELINE: accuracy(rest_of_change, rest_of_predicted, total)["r"],
+                "mse_normalised": (1 - metrics["r2"]) * (1 - 1 / total(1.0 * scored)),
+                "rae": metrics["mae"] / spread_after,
+                "mape": mean_of(shares, scored, total),
+            }
+        return metrics | finite(further)
+
+    def error_table(
+        self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
+    ) -> dict[str, tuple[str, np.ndarray | None]]:
+        """Normalise the MSE, and add RAE and MAPE."""
+        return {
+            "mse": ("mse_normalised", (observed - predicted) ** 2 / observed[0].var(ddof=1)),
+            "r": ("r", None),
+            "rae": ("rae", None),
+            "mape": ("mape", _percentage_errors(observed, predicted, battery[:, BEFORE])),
+        }
+
+    def columns_in(self, keys: Keys) -> list[str | None]:
+        """A new person may have no later score yet."""
+        return [keys["after"] or self.after, keys["before"]]
+
+    def observed(self, people: Dataset) -> np.ndarray:
+        """Return the change."""
+        return np.asarray(-np.diff(super().observed(people), axis=0))
+
+    def new_battery(self, people: Dataset) -> np.ndarray:
+        """Return the change and the baseline."""
+        return np.column_stack([self.observed(people)[0], people.scores([self.before])])
+
+    def prediction_columns(
+        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
+        """Give the prediction on the score's own scale too, beside the baseline's."""
+        before = people.table.reindex(columns=[self.before]).to_numpy(dtype=float)[:, 0]
+        return {
+            "before": before,
+            "predicted_after": before + next(iter(found.values()))[0],
+            "after_low": before + limits[0],
+            "after_high": before + limits[1],
+            "baseline_only_after": before + found[BASELINE][0],
+        }
+
+    def describe(self, battery: np.ndarray) -> list[str]:
+        """Name both scores."""
+        return [f"The outcome was the change from {self.before} to {self.after}."]
+
+    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
+        """Tell the change from the later score."""
+        return [
+            "Predicted is the change. Beside the expected later score is what the baseline score "
+            "alone would predict."
+        ]
+
+    def caveats(self) -> list[str]:
+        """Tell prognosis from benefit."""
+        return [
+            "Without a comparison arm, predicting change shows prognosis, not who benefits from "
+            "this treatment more than from another."
+        ]
+
+
+def _percentage_errors(change: np.ndarray, predicted: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Divide errors by the size of the later score; NaN where that is zero."""
+    after = np.abs(before + change)
+    size = np.where(after > 1e-12 * np.abs(before), after, np.nan)
+    return np.asarray(np.abs(change - predicted) / size)
+
+
+def _beyond_curve(before: np.ndarray, *values: np.ndarray) -> Iterator[np.ndarray]:
+    """Remove a curve of the baseline. Change often bends with it, as at the floor of a scale."""
+    scored = ~np.isnan(before)
+    count = np.maximum(scored.sum(axis=-1, keepdims=True), 1)
+    x = np.where(scored, before - np.nansum(before, axis=-1, keepdims=True) / count, 0)
+    x = x / np.maximum(np.abs(x).max(axis=-1, keepdims=True), 1e-300)
+    n_knots = min(int(count.max()) // PEOPLE_PER_KNOT, MOST_KNOTS)
+    places = (count - 1) * np.arange(n_knots) // max(n_knots, 1)
+    knots = np.take_along_axis(np.sort(np.where(scored, x, 1)), places, axis=-1)
+    bends = np.maximum(x[..., None] - knots[..., None, :], 0) ** 2
+    basis = np.concatenate([np.stack([1 + 0 * x, x], axis=-1), bends], axis=-1) * scored[..., None]
+    inverse = np.linalg.pinv(basis, 1e-9)
+    for value in values:
+        known = np.where(scored, value, 0)
+        rest = known - (basis @ (inverse @ known[..., None]))[..., 0]
+        # What remains of a value that the baseline decides is rounding error.
+        varies = np.abs(rest).max(axis=-1) > 1e-9 * np.abs(known).max(axis=-1)
+        yield np.where(scored, rest * varies[..., None], np.nan)

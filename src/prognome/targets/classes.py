@@ -1,18 +1,26 @@
 """One of two classes as the target, such as responder or diagnosis."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
+from scipy.stats import rankdata
 
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
-from prognome.targets.base import FoldTarget, Target
+from prognome.targets.base import Keys, Response, Scoring, Target
+from prognome.targets.logistic import logistic
+from prognome.targets.metrics import COMMON, Metric, Metrics, Total, sum_over_people
 
+MIN_PER_CLASS = 3
+# Where probabilities are near a half, a score learned as 0 or 1 rises by 1 as log odds rise by 4.
+# Inner folds may move the slope from there; the prior keeps it finite if classes separate.
+PRIOR_SLOPE, SLOPE_SD = 4.0, 4.0
 _NEGATIVE = re.compile(
     r"no|n|false|absent|neg.*|non.*|not.*|un.*|controls?|ctl|ctrl|healthy.*|normal.*|.*typical.*"
     r"|cn|hc|nc|nt|tc|td|tdc",
@@ -38,6 +46,33 @@ class ClassTarget(Target):
 
     column: str
     positive: str | float | None = None
+    classes: Sequence[str] = field(default=(), repr=False)  # once settled: negative, then positive
+    kind, is_class = "classes", True
+    metrics = COMMON | {
+        "auc": Metric("AUC", "share", ranks=True),
+        "balanced_accuracy": Metric("Balanced accuracy", "share"),
+        "brier": Metric("Brier score", "error"),
+        "coverage_positive": Metric("Coverage of the positive class"),
+        "coverage_negative": Metric("Coverage of the negative class"),
+    }
+    leading_metrics, shown_metrics, error_metric = (
+        ("auc", "balanced_accuracy", "brier"),
+        (),
+        "brier",
+    )
+
+    @classmethod
+    def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
+        """Take a ``measure`` that holds text or just two values."""
+        if dataset is None or not (name := keys["measure"]) or name in keys["quantities"]:
+            return None
+        column = dataset.column(name)
+        is_text = column.notna().any() and not pd.api.types.is_numeric_dtype(column)
+        if not (is_text or column.nunique() == 2 or keys["positive"] is not None):
+            return None
+        if keys["auxiliary"]:
+            raise InputError(f"'{name}' holds classes, which take no 'auxiliary'.")
+        return cls(name, keys["positive"]).settled(dataset)
 
     @property
     def label(self) -> str:
@@ -51,43 +86,26 @@ class ClassTarget(Target):
         """The column."""
         return (self.column,)
 
-    @property
-    def numeric_measures(self) -> tuple[str, ...]:
-        """None: a class is a label."""
-        return ()
-
-    @property
-    def default_imputer(self) -> str:
-        """A class is never imputed."""
-        return "complete"
-
-    def settled(self, dataset: Dataset) -> Self:
-        """Name the positive class as the table spells it."""
-        levels = sorted(dataset.column(self.column).dropna().unique())
+    def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
+        """Name both classes as the table spells them."""
+        levels = list(map(level_text, sorted(dataset.column(self.column).dropna().unique())))
         if len(levels) != 2:
             raise InputError(
-                f"'{self.column}' must hold numbers or two classes; it holds "
-                f'{listed(map(level_text, levels))}. List any value that means "not measured" '
-                "under 'missing'."
+                f"'{self.column}' must hold numbers or two classes; it holds {listed(levels)}. "
+                "List any value that means \"not measured\" under 'missing'."
             )
-        if self.positive is None:
-            return replace(
-                self,
-                positive=min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(str(level)))),
-            )
-        for level in levels:
-            if level_text(level).casefold() == level_text(self.positive).casefold():
-                return replace(self, positive=level)
-        raise InputError(
-            f"'positive' is {self.positive!r}, but '{self.column}' holds "
-            f"{listed(map(level_text, levels))}."
-        )
+        positive = min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(level)))
+        if self.positive is not None:
+            if (code := level_codes(pd.Series([self.positive]), levels)[0]) < 0:
+                raise InputError(
+                    f"'positive' is {self.positive!r}, but '{self.column}' holds {listed(levels)}."
+                )
+            positive = levels[code]
+        return replace(self, positive=positive, classes=sorted(levels, key=positive.__eq__))
 
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's class as 0, 1 or NaN."""
-        column = dataset.column(self.column)
-        is_positive = column.isin([self.settled(dataset).positive])
-        return np.where(pd.isna(column), np.nan, is_positive)[:, None]
+        return self.settled(dataset).observed(dataset).T
 
     def prepare(
         self,
@@ -95,6 +113,146 @@ class ClassTarget(Target):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Take the classes as they are."""
-        return [FoldTarget(train[:, 0], test[:, 0], train)] * len(imputers)
+        return [Response(train[:, 0], test[:, 0], train)] * len(imputers)
+
+    def check_fold(self, train: np.ndarray, n_test: int) -> None:
+        """Refuse a training set with too few people of one class."""
+        if (fewest := min(np.sum(train == 0), np.sum(train == 1))) < MIN_PER_CLASS:
+            raise InputError(
+                f"One fold leaves only {fewest} people of the rarer class of '{self.column}' to "
+                f"train on; at least {MIN_PER_CLASS} are needed."
+            )
+
+    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> list[float]:
+        """Fit the log odds at the training mean, and their slope (Platt 1999)."""
+        design = np.column_stack([np.ones(leads.shape[1]), leads[0]])
+        prior, precision = np.array([0, PRIOR_SLOPE]), np.array([0, SLOPE_SD**-2])
+        at_mean, slope = logistic(design, observed[0], prior, precision).tolist()
+        # A score that points the wrong way is made not quite flat, so that it still ranks people.
+        flat = [float(logit(observed[0].mean())), PRIOR_SLOPE / 40]
+        return [at_mean, slope] if slope > flat[1] else flat
+
+    def apply_curve(self, curve: Sequence[float], leads: np.ndarray) -> np.ndarray:
+        """Return the probability of the positive class."""
+        return np.asarray(expit(curve[0] + curve[1] * leads))
+
+    def score(self, scoring: Scoring) -> Metrics:
+        """Return AUC, balanced accuracy, the Brier score and its skill."""
+        found, usual = super().score(scoring), scoring.training_mean[..., 0, :, :]
+        ranking = discrimination(*scoring.first, usual, scoring.total)
+        return ranking | {"brier": found["mse"], "r2": found["r2"]}
+
+    def error_table(
+        self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
+    ) -> dict[str, tuple[str, np.ndarray | None]]:
+        """Classes have no such table."""
+        return {}
+
+    def columns_in(self, keys: Keys) -> list[str | None]:
+        """Refuse another positive class."""
+        given = keys["positive"]
+        if given is not None and level_codes(pd.Series([given]), self.classes)[0] != 1:
+            raise InputError(f"The model predicts {self.label}; 'positive' cannot change that.")
+        return super().columns_in(keys)
+
+    def observed(self, people: Dataset) -> np.ndarray:
+        """Return everyone's class, and refuse one that is neither of the two."""
+        column = people.column(self.column)
+        codes = level_codes(column, self.classes)
+        if len(strangers := column[column.notna() & (codes < 0)].unique()):
+            raise InputError(
+                f"'{self.column}' holds {listed(map(level_text, strangers))}; the model knows "
+                f"{listed(self.classes)}."
+            )
+        return np.where(codes < 0, np.nan, codes)[None]
+
+    def errors(self, observed: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+        """Keep the classes apart, so that each is covered however rare it is."""
+        (errors,) = super().errors(observed, predicted)
+        return [np.where(observed[:, 0] == code, errors, np.nan) for code in (0, 1)]
+
+    def limits(
+        self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Reach 0 or 1 if that class cannot be ruled out."""
+        # A model of format 1 has one margin. A class with too few people is always allowed.
+        below, above = np.nan_to_num(margins, nan=1.0) if len(margins) > 1 else [margins[0]] * 2
+        (p,), (usual,) = predicted, means
+        # So is the class that a person is called.
+        low, high = np.where(p <= usual, 0, p - below), np.where(p > usual, 1, p + above)
+        return low.clip(0, 1), high.clip(0, 1)
+
+    def covered_apart(self, observed: np.ndarray) -> dict[str, np.ndarray]:
+        """Mark each class."""
+        return {"coverage_positive": observed == 1, "coverage_negative": observed == 0}
+
+    def prediction_columns(
+        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+    ) -> dict[str, Any]:
+        """Name the class that each person is called, and those that are possible."""
+        (predicted,), (usual,), *_ = found.values()
+        classes, allowed = np.array(self.classes), np.column_stack([limits[0] <= 0, limits[1] >= 1])
+        return {
+            "called": pd.Series(classes.take(predicted > usual)).where(~np.isnan(predicted)),
+            "possible": [" or ".join(classes[each]) or None for each in allowed],
+        }
+
+    def describe(self, battery: np.ndarray) -> list[str]:
+        """Count the positive class, and say where probabilities came from."""
+        return [
+            f"The outcome was the class {self.label} ({int(np.nansum(battery)):,} people).",
+            "A logistic curve, fitted in inner folds, turned each model's output into a "
+            "probability.",
+        ]
+
+    def explain_scores(self) -> list[str]:
+        """Say what R² and balanced accuracy are for classes."""
+        return [
+            "Predictions are probabilities, so R² is the Brier skill score. For balanced accuracy, "
+            "a person is called positive if their probability is above that class's share of the "
+            "training people."
+        ]
+
+    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
+        """Say how to read the probability and the set of classes."""
+        negative, positive = self.classes
+        return [
+            f"Predicted is the probability of {positive}, at the training people's share of "
+            f"{means[0]:.0%}. Possible lists the classes that cannot be ruled out: it includes the "
+            f"true one for at least {level:.0%} of each class. An interval that reaches 1 allows "
+            f"{positive}, and one that reaches 0 allows {negative}."
+        ]
+
+
+def discrimination(
+    classes: np.ndarray, probability: np.ndarray, usual: np.ndarray, total: Total = sum_over_people
+) -> Metrics:
+    """Return AUC and balanced accuracy, from each person's odds over the ``usual`` ones.
+
+    The training share moves against the test people, so raw probabilities would rank noise below
+    chance. Ties count half. AUC is written as a sum over people (DeLong et al. 1988), for the
+    jackknife.
+    """
+    lead = np.round(logit(np.clip(probability, 1e-15, 1 - 1e-15)) - logit(usual), 9)
+
+    def ranks(among: np.ndarray) -> np.ndarray:
+        return np.asarray(rankdata(np.where(among, np.nan_to_num(lead), np.inf), axis=-1))
+
+    def mean(terms: np.ndarray, among: np.ndarray, total: Total = total) -> np.ndarray:
+        return total(np.where(among, terms + 0 * probability, 0.0)) / total(
+            among + 0 * np.nan_to_num(probability)
+        )
+
+    positive, negative = classes == 1, classes == 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        overall = ranks(positive | negative)
+        outranks = (overall - ranks(positive)) / negative.sum(axis=-1, keepdims=True)
+        outranked = 1 - (overall - ranks(negative)) / positive.sum(axis=-1, keepdims=True)
+        auc = mean(outranks, positive, sum_over_people)[..., None]
+        called = (1 + np.sign(lead)) / 2
+        return {
+            "auc": mean(outranks, positive) + mean(outranked - auc, negative),
+            "balanced_accuracy": (mean(called, positive) + mean(1 - called, negative)) / 2,
+        }

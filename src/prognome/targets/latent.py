@@ -7,12 +7,15 @@ from typing import Literal, Self
 
 import numpy as np
 
-from prognome.errors import DataWarning, InputError
+from prognome.data.dataset import Dataset
+from prognome.errors import DataWarning, InputError, joined
 from prognome.imputers.catalogue import IMPUTERS, Imputer
-from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.base import Keys, Response, Scoring, Target, names
 from prognome.targets.filling import Filling, fill
+from prognome.targets.metrics import ACCURACY, COMMON, Metrics, accuracy
 
 MIN_WHOLE_BATTERIES = 10
+WHOLE = "_whole"
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,27 @@ class LatentTarget(Target):
         the test fold on its own, so their scores are not comparable.
     lead : int, optional
         The position of the measure that gives the factor its units. By default it is chosen.
+    formula : sequence of float, optional
+        In a saved model, the factor's constant and then its weight for each measure.
     """
 
     latent: Sequence[str]
     auxiliary: Sequence[str] = ()
     scoring: Literal["common", "paper"] = "common"
     lead: int | None = field(default=None, repr=False)
+    formula: Sequence[float] = field(default=(), repr=False)
+    kind = "latent"
+    metrics = COMMON | {
+        name + WHOLE: replace(metric, title=f"{metric.title}, whole batteries", among=WHOLE)
+        for name, metric in ACCURACY.items()
+    }
+
+    @classmethod
+    def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
+        """Take ``latent``."""
+        if not keys["latent"]:
+            return None
+        return cls(keys["latent"], keys["auxiliary"], keys["scoring"] or "common")
 
     def __post_init__(self) -> None:
         if len(names(self.latent)) < 2:
@@ -98,26 +116,34 @@ class LatentTarget(Target):
         return "pca"
 
     @property
-    def n_own(self) -> int:
+    def n_parts(self) -> int:
         """The size of the battery without its auxiliaries."""
         return len(self.latent)
 
     def testable(self, battery: np.ndarray) -> np.ndarray:
         """Mark the people who have any of the factor's scores."""
-        return np.asarray(~np.isnan(self._own(battery)).all(axis=1))
+        return np.asarray(~np.isnan(self._parts(battery)).all(axis=1))
 
     def whole(self, battery: np.ndarray) -> np.ndarray:
         """Mark the people who have all of them."""
-        return np.asarray(~np.isnan(self._own(battery)).any(axis=1))
+        return np.asarray(~np.isnan(self._parts(battery)).any(axis=1))
 
-    def outcome(self, battery: np.ndarray) -> np.ndarray:
+    def values(self, battery: np.ndarray) -> np.ndarray:
         """Return the factor over a whole cohort."""
         filled = self._cohort_filled(battery)
         return np.where(self.testable(battery), Component.of(filled).score(filled), np.nan)
 
-    def oriented(self, battery: np.ndarray) -> Self:
+    def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Choose the one measure in whose units every fold reports. No fit depends on it."""
-        return replace(self, lead=Component.of(self._cohort_filled(battery)).lead)
+        return replace(self, lead=Component.of(self._cohort_filled(self.battery(dataset))).lead)
+
+    def check_fold(self, train: np.ndarray, n_test: int) -> None:
+        """Refuse test folds that are too small to be imputed on their own."""
+        if self.scoring == "paper" and n_test < 4:
+            raise InputError(
+                'scoring = "paper" imputes each test fold on its own, so every fold needs at least '
+                "4 people. Use fewer folds."
+            )
 
     def prepare(
         self,
@@ -125,7 +151,7 @@ class LatentTarget(Target):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Fit the factor and project the training and the test people."""
         fillings = self.fill(train, imputers, expected)
         if self.scoring == "paper":
@@ -143,16 +169,16 @@ class LatentTarget(Target):
 
     def in_common(
         self, train: np.ndarray, fillings: Sequence[Filling], test: np.ndarray
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Put every imputer's training people, and the test people, on one factor."""
         # The factor and its truth rest on the factor's own scores, never on an auxiliary.
-        reference = Filling(self._own(train))
+        reference = Filling(self._parts(train))
         if not (self.whole(train).all() and self.whole(test).all()):
-            reference = fill(self._own(train), self.latent, IMPUTERS["pca"]())
+            reference = fill(self._parts(train), self.latent, IMPUTERS["pca"]())
         component = Component.of(reference.filled)
-        truth = component.score(reference.apply(self._own(test)))
+        truth = component.score(reference.apply(self._parts(test)))
         truth[~self.testable(test)] = np.nan
-        return [self._fold_target(component, train, filling, truth) for filling in fillings]
+        return [self._response(component, train, filling, truth) for filling in fillings]
 
     def separately(
         self,
@@ -160,23 +186,74 @@ class LatentTarget(Target):
         fillings: Sequence[Filling],
         test: np.ndarray,
         imputers: Sequence[Imputer],
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Give each imputer its own factor, and let it fill the test fold as a table by itself."""
         prepared = []
         for filling, imputer in zip(fillings, imputers, strict=True):
-            component = Component.of(self._own(filling.filled)[self.testable(train)])
+            component = Component.of(self._parts(filling.filled)[self.testable(train)])
             has_gaps = not self.whole(test).all()
-            filled = fill(self._own(test), self.latent, imputer if has_gaps else None).filled
+            filled = fill(self._parts(test), self.latent, imputer if has_gaps else None).filled
             if imputer is not None:  # a measure that nobody in the fold has
                 filled = np.where(np.isnan(filled), component.means, filled)
             truth = np.where(self.testable(test), component.score(filled), np.nan)
-            prepared.append(self._fold_target(component, train, filling, truth))
+            prepared.append(self._response(component, train, filling, truth))
         return prepared
 
-    def _fold_target(
+    def score(self, scoring: Scoring) -> Metrics:
+        """Also score the people whose truth rests on no imputed value."""
+        metrics, (observed, predicted) = super().score(scoring), scoring.first
+        if scoring.battery is None:
+            return metrics
+        is_whole = ~np.isnan(scoring.battery[..., None, :, : self.n_parts]).any(axis=-1)
+        on_whole = accuracy(np.where(is_whole, observed, np.nan), predicted, scoring.total)
+        return metrics | {name + WHOLE: value for name, value in on_whole.items()}
+
+    def scored_by(self, metric: str, battery: np.ndarray) -> np.ndarray:
+        """Mark those with whole batteries for their own metrics."""
+        return self.whole(battery) if metric.endswith(WHOLE) else self.testable(battery)
+
+    @property
+    def truth_depends_on_imputer(self) -> bool:
+        """It does in the paper's scoring."""
+        return self.scoring == "paper"
+
+    def saved(self, truths: np.ndarray) -> Self:
+        """Fix the factor as a weighted sum of its scores."""
+        weights = truths[1 : 1 + self.n_parts] - truths[0]
+        return replace(self, formula=(float(truths[0]), *weights.tolist()))
+
+    def columns_in(self, keys: Keys) -> list[str | None]:
+        """The same scores may be listed in any order."""
+        given = keys["latent"] or ()
+        return list(self.latent if set(given) == set(self.latent) else given)
+
+    def observed(self, people: Dataset) -> np.ndarray:
+        """Return the factor of those whose battery is whole."""
+        weighted = super().observed(people) * np.array(self.formula[1:])[:, None]
+        return np.asarray(self.formula[0] + weighted.sum(axis=0, keepdims=True))
+
+    def describe(self, battery: np.ndarray) -> list[str]:
+        """Say how the factor and its truth were made."""
+        truth = "a test person's missing scores were imputed from their other scores"
+        if self.scoring == "paper":
+            truth = "each imputer filled the test fold on its own"
+        return [
+            f"The outcome was the first principal component of {joined(self.latent)}, fitted in "
+            f"each training fold (Liang and Scheinost, 2020); to score it, {truth}."
+        ]
+
+    def explain_scores(self) -> list[str]:
+        """Give the factor's units."""
+        return [
+            f"The factor is in the units of {self.latent[self.lead or 0]}. A test person's gaps "
+            "were filled from their own other scores; the figure on whole batteries depends on no "
+            "imputed truth."
+        ]
+
+    def _response(
         self, component: Component, train: np.ndarray, filling: Filling, truth: np.ndarray
-    ) -> FoldTarget:
-        values, notes = component.score(self._own(filling.filled)), filling.notes
+    ) -> Response:
+        values, notes = component.score(self._parts(filling.filled)), filling.notes
         usable = np.count_nonzero(~np.isnan(values))
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
             values = np.full(len(values), np.nan)
@@ -184,8 +261,8 @@ class LatentTarget(Target):
         lead = component.lead if self.lead is None else self.lead
         offset, scale = component.means[lead], component.scales[lead] * component.loadings[lead]
         measured = np.where(self.testable(train), values, np.nan)
-        scores = np.column_stack([measured, train[:, self.n_own :]])
-        return FoldTarget(
+        scores = np.column_stack([measured, train[:, self.n_parts :]])
+        return Response(
             values, offset + scale * truth, filling.filled, offset, scale, scores, notes
         )
 
@@ -193,7 +270,7 @@ class LatentTarget(Target):
         with warnings.catch_warnings(
             action="ignore", category=DataWarning
         ):  # the folds report them
-            return fill(self._own(battery), self.latent, IMPUTERS["pca"]()).filled
+            return fill(self._parts(battery), self.latent, IMPUTERS["pca"]()).filled
 
-    def _own(self, battery: np.ndarray) -> np.ndarray:
-        return battery[:, : self.n_own]
+    def _parts(self, battery: np.ndarray) -> np.ndarray:
+        return battery[:, : self.n_parts]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from prognome.covariates.columns import is_whole
 from prognome.data.dataset import Dataset, level_text
 from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
-from prognome.targets.base import FoldTarget, Target, names
+from prognome.targets.base import Keys, Response, Target, names
 from prognome.targets.filling import fill
 
 # Imputed values with less than this share of the observed variance say next to nothing.
@@ -29,6 +30,12 @@ class MeasureTarget(Target):
 
     measure: str
     auxiliary: Sequence[str] = ()
+    kind = "measure"
+
+    @classmethod
+    def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
+        """Take any ``measure``."""
+        return cls(keys["measure"], keys["auxiliary"]) if keys["measure"] else None
 
     @property
     def label(self) -> str:
@@ -40,26 +47,21 @@ class MeasureTarget(Target):
         """The measure, then the auxiliaries."""
         return (self.measure, *names(self.auxiliary))
 
-    @property
-    def default_imputer(self) -> str:
-        """Without auxiliaries any imputer could only fill in the mean, which harms."""
-        return "pca" if self.auxiliary else "complete"
-
     def prepare(
         self,
         train: np.ndarray,
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[FoldTarget]:
+    ) -> list[Response]:
         """Fill the training people's target."""
         return [first_column(train, test, self.measures, each, expected) for each in imputers]
 
-    def check_scale(self, dataset: Dataset, quantities: Sequence[str]) -> None:
+    def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Refuse exactly three whole values, which are more often codes than a scale."""
         column = dataset.column(self.measure).dropna()
         if self.measure in quantities or column.nunique() != 3 or not is_whole(column):
-            return
+            return self
         counts = column.value_counts().sort_index()
         held = listed(f"{level_text(value)} ({count} people)" for value, count in counts.items())
         rarest = listed(column.index[column == counts.idxmin()], 4)
@@ -78,7 +80,7 @@ def first_column(
     battery_names: Sequence[str],
     imputer: Imputer,
     expected: np.ndarray | float,
-) -> FoldTarget:
+) -> Response:
     """Take a battery's first column as the target, imputed in training and as observed in test."""
     gaps = np.isnan(train[:, 0])
     filling = fill(train, battery_names, imputer if gaps.any() else None, expected)
@@ -87,4 +89,4 @@ def first_column(
     guesses = unexplained[gaps & ~np.isnan(values)]
     if len(guesses) >= 5 and guesses.var() < UNINFORMED * unexplained[~gaps].var():
         notes += ("the imputed targets were close to one value, which weakens a model",)
-    return FoldTarget(values, test[:, 0], filling.filled, scores=train, notes=notes)
+    return Response(values, test[:, 0], filling.filled, scores=train, notes=notes)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from prognome.models.base import BatchRegressor
+from prognome.models.base import Model, Shape
 from prognome.models.forests import trees
 from prognome.models.forests.tree_growth import Sorted
 from prognome.models.formula import Forest, Formula
@@ -22,7 +22,7 @@ from prognome.seeds import RandomState, as_seed, stream
 MaxFeatures = int | float | str | None
 
 
-class RandomForest(BatchRegressor):
+class RandomForest(Model):
     """A regression forest with per-tree out-of-bag permutation importance.
 
     It differs from scikit-learn's forest where small samples feel it: leaf size counts bootstrap
@@ -82,6 +82,28 @@ class RandomForest(BatchRegressor):
         """Return the trees."""
         return Formula(self.n_features_in_, forests=(Forest(self.trees_),))
 
+    def describe(self, *, adjusted: bool) -> str:
+        """Give the size of the forest and of its leaves."""
+        leaves = f"leaves of at least {self.min_samples_leaf} draws"
+        if (tried := self.max_features) is None:
+            return f"{self.n_estimators:,} bagged regression trees with {leaves}"
+        features = f"{tried} features" if isinstance(tried, int) else f"{tried}(features)"
+        features = f"{tried:.0%} of the features" if isinstance(tried, float) else features
+        return (
+            f"a random forest of {self.n_estimators:,} trees with {features} per split and {leaves}"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Allow for its trees."""
+        tries = count_tries(self.max_features, shape.n_features)
+        return {repr(self): self.n_estimators * tree_seconds(shape.n_people, tries)}
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Allow for the trees and the features' ranks, which folds share if nothing is prepared."""
+        size = shape.n_people * shape.n_features
+        ranks, grown = 2 * size + min(2 * size, 2**23), 20 * shape.n_people * self.n_estimators
+        return {"forest": (ranks, grown) if shape.is_plain else (0, grown + ranks + shape.n_bytes)}
+
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         grown = trees.grow(
             sorted_features(training),
@@ -99,7 +121,7 @@ class RandomForest(BatchRegressor):
             self.oob_importances_, self.oob_importances_scaled_ = grown.importances()
 
 
-def check_forest_parameters(model: BatchRegressor) -> None:
+def check_forest_parameters(model: Model) -> None:
     """Refuse the parameters that every forest model has, if out of range."""
     require_counts(model, "n_estimators", "min_samples_leaf")
     require_seed(model)
@@ -117,6 +139,11 @@ def count_tries(max_features: MaxFeatures, n_features: int) -> int:
     if is_count(max_features):
         return min(int(max_features), n_features)
     return max(math.ceil(max_features * n_features - 1e-9), 1)
+
+
+def tree_seconds(n_people: float, tries: float) -> float:
+    """Estimate the time to grow one tree."""
+    return float((tries + 45) * n_people * 6e-10 * math.log2(max(n_people, 15) / 10) ** 2.2)
 
 
 def sorted_features(training: TrainingSet) -> Sorted:

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from prognome.models.base import BatchRegressor
+from prognome.models.base import Model, Shape
 from prognome.models.forests import trees
 from prognome.models.forests.forest import (
     MaxFeatures,
+    RandomForest,
     check_forest_parameters,
     count_tries,
     sorted_features,
     stump_notes,
+    tree_seconds,
 )
 from prognome.models.formula import Forest, Formula
 from prognome.parameters import require_counts, require_switches
@@ -19,7 +21,7 @@ from prognome.seeds import RandomState, as_seed, stream
 _ROUNDING = 1e-9
 
 
-class StepwiseBagging(BatchRegressor):
+class StepwiseBagging(Model):
     """The pipeline of Dvornek et al.: select, refine, bag, and correct the bias.
 
     1. A forest ranks the features by scaled out-of-bag importance. Those above the size of the most
@@ -95,6 +97,30 @@ class StepwiseBagging(BatchRegressor):
     def selections(self) -> dict[str, np.ndarray]:
         """Return the candidates and the final inputs."""
         return {"candidate": self.candidates_, "final": self.inputs_}
+
+    def describe(self, *, adjusted: bool) -> str:
+        """Name the steps that it takes."""
+        final = RandomForest(
+            self.n_estimators,
+            max_features=self.max_features,
+            min_samples_leaf=self.min_samples_leaf,
+        )
+        return (
+            f"{final.describe(adjusted=adjusted)}, on candidates from the out-of-bag importances "
+            f"of {self.n_selection_trees:,} trees{', refined stepwise' if self.stepwise else ''}"
+            f"{', with a linear bias correction' if self.bias_correction else ''} (Dvornek et al., "
+            "2016)"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Allow for the selection, which models share, and for trying about twenty candidates."""
+        selecting = self.n_selection_trees * tree_seconds(shape.n_people, shape.n_features / 3)
+        bagging = (21 if self.stepwise else 1) * self.n_estimators * tree_seconds(shape.n_people, 4)
+        return {f"{self.n_selection_trees} selection trees": selecting, repr(self): bagging}
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Allow for the larger of its forests."""
+        return RandomForest(max(self.n_estimators, self.n_selection_trees)).memory(shape)
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         seed = as_seed(self.random_state)

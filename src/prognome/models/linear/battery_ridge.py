@@ -10,6 +10,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import check_array, check_consistent_length
 
 from prognome.errors import InputError
+from prognome.models.base import Shape
 from prognome.models.linear.ridge_cpm import RidgeCPM
 from prognome.models.linear.weights import LinearRegressor, intercept
 from prognome.models.stacking import shares
@@ -66,6 +67,8 @@ class BatteryRidge(LinearRegressor):
     0
     """
 
+    learns_from_battery = True
+
     def __init__(self, threshold: float | None = None, *, random_state: RandomState = 0) -> None:
         self.threshold = threshold
         self.random_state = random_state
@@ -101,7 +104,7 @@ class BatteryRidge(LinearRegressor):
         self._learn(training, target, next(self._blends(training, [battery])))
         return self
 
-    def fit_batteries(
+    def fit_responses(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
     ) -> Iterator[Self]:
         """Yield a model per battery, whose first column is the target as it was observed.
@@ -125,6 +128,18 @@ class BatteryRidge(LinearRegressor):
         """Return the edges that either model in the blend selected."""
         return {"selected": np.flatnonzero(self.coef_)}
 
+    def describe(self, *, adjusted: bool) -> str:
+        """Name both models of the blend."""
+        return (
+            "a blend of two ridge regressions, one on the target and one on a composite of all of "
+            f"a training person's observed scores, each using {self._ridge().selection}, with the "
+            "penalties and the blend chosen in inner folds"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Allow for two ridges."""
+        return {repr(self): 2 * sum(self._ridge().seconds(shape).values())}
+
     def _ridge(self) -> RidgeCPM:
         return RidgeCPM(self.threshold, random_state=self.random_state)
 
@@ -132,14 +147,14 @@ class BatteryRidge(LinearRegressor):
         return list(self._blends(training, list(Y.T[:, :, None])))
 
     def _blends(self, training: TrainingSet, batteries: Sequence[np.ndarray]) -> Iterator[_Blend]:
-        adjusted = [_without_confounds(battery, training.confounds) for battery in batteries]
+        adjusted = [_without_confounds(battery, training.covariates) for battery in batteries]
         # Permuted batteries have their targets in the same people, and so are fitted together.
         for _, run in groupby(adjusted, lambda battery: np.isnan(battery[:, 0]).tobytes()):
             yield from self._alike_blends(training, list(run))
 
     def _alike_blends(self, training: TrainingSet, batteries: list[np.ndarray]) -> Iterator[_Blend]:
         known = ~np.isnan(batteries[0][:, 0])
-        if known.sum() < MIN_OBSERVED + training.confounds.shape[1]:
+        if known.sum() < MIN_OBSERVED + training.covariates.shape[1]:
             nothing = _Blend(
                 known | True, np.zeros(training.n_features), np.ones(1), 0.0, [_TOO_FEW]
             )
@@ -147,20 +162,20 @@ class BatteryRidge(LinearRegressor):
             return
         Y = np.column_stack([battery[known, 0] for battery in batteries])
         composites, loadings = zip(*map(composite, batteries), strict=True)
-        owns = self._ridge().fit_each(training.subset(known), Y)
+        directs = self._ridge().fit_each(training.subset(known), Y)
         wholes = self._ridge().fit_each(
             training, training.residuals(np.transpose(composites)) * Y.std(axis=0)
         )
-        for y, own, weights in zip(Y.T, owns, loadings, strict=True):
+        for y, direct, weights in zip(Y.T, directs, loadings, strict=True):
             if len(weights) == 1:
-                yield _Blend(known, own.coef_, weights, 0.0, own.notes_)
+                yield _Blend(known, direct.coef_, weights, 0.0, direct.notes_)
                 continue
             whole = next(wholes)
-            lead = whole.held_out_[known] - own.held_out_
-            (share,) = shares(lead[:, None] - lead.mean(), y - own.held_out_, PRIOR_SHARE)
-            notes = [note for note in own.notes_ if note in whole.notes_]
+            lead = whole.held_out_[known] - direct.held_out_
+            (share,) = shares(lead[:, None] - lead.mean(), y - direct.held_out_, PRIOR_SHARE)
+            notes = [note for note in direct.notes_ if note in whole.notes_]
             yield _Blend(
-                known, (1 - share) * own.coef_ + share * whole.coef_, weights, share, notes
+                known, (1 - share) * direct.coef_ + share * whole.coef_, weights, share, notes
             )
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Blend) -> None:

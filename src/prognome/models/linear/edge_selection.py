@@ -79,7 +79,7 @@ def tiers(
     ndarray of uint8, shape (n_targets, 1 + n_splits, n_features)
         A position in ``thresholds``; one past the end for an edge that passes none.
     """
-    freedoms = [training.n_people - 2 - training.confounds.shape[1]]
+    freedoms = [training.n_people - 2 - training.covariates.shape[1]]
     freedoms += [len(split.train) - 1 - split.basis.shape[1] for split in splits]
     bars = np.array([[critical_r(p, freedom) for freedom in freedoms] for p in thresholds])
     found = np.full((len(freedoms), Y.shape[1], training.n_features), len(thresholds), np.uint8)

@@ -30,7 +30,7 @@ def fit_nested(
 ) -> Ridge:
     """Tune in inner folds that select their own edges, a block at a time, and weigh the blocks."""
     layout = training.features.layout
-    if len(blocks := sorted(set(layout.blocks))) == 1:
+    if len(blocks := layout.distinct_blocks) == 1:
         return _fit_block(training, y, thresholds, tiers, splits, None)
     fits = [
         _fit_block(

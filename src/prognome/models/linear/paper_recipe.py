@@ -53,7 +53,7 @@ def fit_paper(
     if len(edges) and alphas is not None:
         if training.groups.max() + 1 == len(y):
             errors = np.square(
-                dual_ridge.leave_one_out(chosen.gram, y, training.confounds, alphas)
+                dual_ridge.leave_one_out(chosen.gram, y, training.covariates, alphas)
             ).sum(axis=1)
         else:
             errors = np.sum(

@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from prognome.data.partition import deal
+from prognome.errors import joined
+from prognome.models.base import Shape
 from prognome.models.linear import edge_selection, nested_recipe, paper_recipe
 from prognome.models.linear.dual_ridge import Split
 from prognome.models.linear.weights import LinearRegressor
@@ -107,6 +109,38 @@ class RidgeCPM(LinearRegressor):
         """Return the selected edges."""
         return {"selected": np.flatnonzero(self.support_)}
 
+    def describe(self, *, adjusted: bool) -> str:
+        """Say how the edges and the penalty were chosen."""
+        count = INNER_FOLDS[self.recipe] if self.cv is None else self.cv
+        inner = f"{count} inner folds" if isinstance(count, int) else "inner folds"
+        if self.recipe != "paper":
+            return (
+                f"ridge regression on {self.selection}, tuned in {inner} that each selected afresh "
+                "(after Gao et al., 2019)"
+            )
+        penalty = f"by the one-standard-error rule in {inner}"
+        if self.alphas is not None:
+            penalty = f"among {len(self.alphas)} given values by cross-validation"
+        return (
+            f"ridge regression on {self.selection}, standardised, with the penalty chosen "
+            f"{penalty} (Gao et al., 2019; Liang and Scheinost, 2020)"
+        )
+
+    @property
+    def selection(self) -> str:
+        """The features that it keeps, for a sentence."""
+        if (thresholds := self._thresholds()) == (1,):
+            return "all features"
+        among = "a threshold chosen among " if len(thresholds) > 1 else ""
+        return f"the features that correlated with the target at {among}p ≤ " + joined(
+            f"{each:g}" for each in thresholds
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """On permuted scores, each inner fold's Gram matrices take in a twentieth of the edges."""
+        products = 5e-12 * shape.n_people**2 * shape.n_features
+        return {name: seconds + products for name, seconds in super().seconds(shape).items()}
+
     def _thresholds(self) -> tuple[float, ...]:
         if self.threshold is not None:
             return (float(self.threshold),)
@@ -124,7 +158,7 @@ class RidgeCPM(LinearRegressor):
             takes_groups = "groups" in check_cv(self.cv).get_metadata_routing().split.requests
             groups = training.groups if takes_groups else None
             parts = list(self.cv.split(training.rows, groups=groups))
-        return [Split.of(train, test, training.confounds) for train, test in parts if len(train)]
+        return [Split.of(train, test, training.covariates) for train, test in parts if len(train)]
 
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
         splits = self._splits(training)
@@ -133,7 +167,7 @@ class RidgeCPM(LinearRegressor):
         # Targets that differ only in their imputed values select mostly the same edges.
         is_common = (tiers[:, 0] == 0).all(axis=0)
         common = cache(lambda: paper_recipe.Standardised(training, np.flatnonzero(is_common)))
-        return [_Shared(own, splits, is_common, common) for own in tiers]
+        return [_Shared(each, splits, is_common, common) for each in tiers]
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Shared) -> None:
         tiers, splits, thresholds = shared.tiers, shared.splits, self._thresholds()

@@ -11,9 +11,11 @@ from sklearn.utils import check_array, check_consistent_length
 from prognome.data.algebra import orthonormal
 from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError
+from prognome.models.base import Shape
 from prognome.models.linear import edge_selection
 from prognome.models.linear.weights import LinearRegressor
 from prognome.parameters import is_positive, require
+from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 
 NETWORKS = ("both", "positive", "negative")
@@ -72,14 +74,14 @@ class CPM(LinearRegressor):
         covariates : array-like of shape (n_people, n_covariates), optional
             Held constant while edges are selected. As in the original, the line ignores them.
         """
-        self.check_adjustment(covariates is not None)
+        self.check_covariates(covariates is not None)
         if covariates is None:
             return super().fit(X, y, groups)
         training, target = self._read(X, y, groups)
         self._refuse_gaps(training)
         check_consistent_length(target, covariates)
         terms = check_array(np.reshape(covariates, (len(target), -1)), dtype=float)
-        adjusted = TrainingSet(training.features, confounds=orthonormal(terms))
+        adjusted = TrainingSet(Cohort(training.features, orthonormal(terms)))
         self._learn(training, target, self._share(adjusted, adjusted.residuals(target[:, None]))[0])
         return self
 
@@ -97,10 +99,23 @@ class CPM(LinearRegressor):
             self, "correlation", self.correlation in kinds, '"pearson", "spearman" or "partial"'
         )
 
-    def check_adjustment(self, has_any: bool) -> None:
+    def check_covariates(self, has_any: bool) -> None:
         """Raise InputError if a partial correlation would have nothing to hold constant."""
         if self.correlation == "partial" and not has_any:
             raise InputError('correlation = "partial" needs confounds to hold constant.')
+
+    def describe(self, *, adjusted: bool) -> str:
+        """Name the networks and how their edges were selected."""
+        networks = "positive and negative" if self.network == "both" else self.network
+        correlation = f"{'partial ' if adjusted else ''}{self.correlation.capitalize()}"
+        return (
+            f"a linear model of the summed {networks} features whose {correlation} correlation "
+            f"with the target had p ≤ {self.threshold:g} (Shen et al., 2017)"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Allow for one pass over the features."""
+        return {repr(self): 0.001 + 2e-10 * shape.n_people * shape.n_features}
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the edges of the networks, together and apart."""
@@ -110,7 +125,7 @@ class CPM(LinearRegressor):
 
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
         bar = edge_selection.critical_r(
-            self.threshold, training.n_people - 2 - training.confounds.shape[1]
+            self.threshold, training.n_people - 2 - training.covariates.shape[1]
         )
         correlate = (
             _rank_correlations if self.correlation == "spearman" else edge_selection.correlations
@@ -126,9 +141,7 @@ class CPM(LinearRegressor):
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
         self.signs_, edges = shared, np.flatnonzero(shared != 0)
-        sums = np.column_stack(
-            [training.weigh(shared == sign, training.rows, training.confounds) for sign in (1, -1)]
-        )
+        sums = np.column_stack([training.weigh(shared == sign, training.rows) for sign in (1, -1)])
         means = sums.mean(axis=0)
         slopes = np.linalg.lstsq(sums - means, y - y.mean())[0]
         self.coef_ = np.zeros(training.n_features)

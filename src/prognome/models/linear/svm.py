@@ -34,6 +34,10 @@ class LinearSVM(LinearRegressor):
         """Raise InputError if a parameter is out of range."""
         require(self, "C", is_positive(self.C), "a number above 0")
 
+    def describe(self, *, adjusted: bool) -> str:
+        """Give its one parameter."""
+        return f"linear support vector regression (C = {self.C:g})"
+
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         spread = y.std(ddof=1) or 1.0
         z = (y - y.mean()) / spread

@@ -14,21 +14,17 @@ import numpy as np
 
 from prognome.errors import InputError
 from prognome.readers.limits import require_memory
-from prognome.storage.model_file.migration import from_version_1
 from prognome.version import __version__
 
 FORMAT, FORMAT_VERSION = "prognome model", 2
 
 
-class Arrays:
-    """A model file's arrays, each checked as it is taken, since compiled code checks nothing."""
-
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._arrays = arrays
+class Arrays(dict[str, np.ndarray]):
+    """A file's arrays, by name."""
 
     def take(self, name: str, kind: str, *shape: int | None, gaps: bool = False) -> np.ndarray:
         """Return an array of one of NumPy's kinds. In its shape, None stands for any size."""
-        array = self._arrays[name]
+        array = self[name]
         fits = array.ndim == len(shape) and all(
             wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
         )
@@ -80,10 +76,8 @@ def reading(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
                     f"{path} is a model of format version {header['format_version']}, from a newer "
                     f"prognome; this one reads up to version {FORMAT_VERSION}. Upgrade prognome."
                 )
-            arrays = dict(file)
-        if header["format_version"] == 1:
-            from_version_1(header, arrays)
-        yield header, Arrays(arrays)
+            arrays = Arrays(file)
+        yield header, arrays
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

@@ -1,44 +1,94 @@
-"""Rewrite the header and the arrays of an earlier format, so that it predicts as it did."""
+"""Read a model file of format 1, so that it predicts as it did."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from prognome.engine.comparators import BASELINE, CONFOUNDS, is_site_title
+from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
+from prognome.engine.comparators import CONFOUNDS, MEAN, is_site_title
+from prognome.models.formula import Formula
+from prognome.prediction.margins import LEVELS
+from prognome.prediction.predictor import Output, Predictor
+from prognome.prediction.regression import Regression
+from prognome.prepare.gaps import FillGaps
+from prognome.prepare.removal import RemoveCovariates
+from prognome.storage.model_file.archive import Arrays
+from prognome.storage.model_file.formulas import Json, read_formula
+from prognome.storage.model_file.records import checked
+from prognome.targets.base import Target
+from prognome.targets.change import BASELINE, ChangeTarget
+from prognome.targets.classes import ClassTarget
+from prognome.targets.latent import LatentTarget
+from prognome.targets.measure import MeasureTarget
 
 
-def from_version_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """Version 1 had one margin for both sides, a line for the baseline, and unshrunk confounds."""
-    if (study := header["study"]) is None:
-        return
-    arrays["margins"] = np.stack([arrays["margins"]] * 2, axis=1)
-    study |= {"comparators": {}, "adjusted_by": None, "sites": None, "scatters": []}
-    study |= {"margins_by_class": False, "has_new_site_margins": False}
+def read_version_1(header: Json, arrays: Arrays) -> Predictor | Formula:
+    """It had one margin for both classes, a line for the baseline, and unshrunken confounds."""
+    formula, study = read_formula(header["formula"], "", arrays), header["study"]
+    if study is None:
+        return formula
+    margins = arrays.take("margins", "f", 2, len(LEVELS), gaps=True)[:, None]
+    categories = study["confounds"]["categories"] if study["confounds"] else {}
+    sites = [{"column": n, "known": known} for n, known in categories.items() if is_site_title(n)]
+    parts = {
+        "outcome": _target(study["outcome"]),
+        "spaces": {task["name"]: _space(task, n, arrays) for n, task in enumerate(study["tasks"])},
+        "outputs": [_output(study, arrays, formula)],
+        "rival": CONFOUNDS if study["confounds"] else MEAN,
+        "margins": {study["record"]["model"]: margins[0], MEAN: margins[1]},
+        "new_site_margins": {},
+        "sites": next(iter(sites), None),
+        "scatters": [],
+        "scan_ranges": study["usual_scans"],
+        "column_ranges": study["usual_numbers"],
+        "prediction_range": study["usual_prediction"],
+    }
+    return checked(Predictor, study | parts)
+
+
+def _target(outcome: Json) -> Target:
+    columns, classes = outcome["columns"], outcome["classes"]
+    if outcome["kind"] == "change":
+        return ChangeTarget(columns[1], columns[0], adjust_baseline=False)
+    if outcome["kind"] == "latent":
+        return LatentTarget(columns, formula=[outcome["offset"], *outcome["weights"]])
+    return ClassTarget(columns[0], classes[1], classes) if classes else MeasureTarget(columns[0])
+
+
+def _space(task: Json, number: int, arrays: Arrays) -> Space:
+    if task["unit"] == EdgeSpace.unit:
+        return checked(EdgeSpace, task | {"nodes": task["nodes"] and pd.DataFrame(task["nodes"])})
+    task = task | {"mask": arrays[f"task{number}_mask"]}
+    if task["unit"] == VoxelSpace.unit:
+        return checked(VoxelSpace, task | {"affine": np.array(task["affine"], float).reshape(4, 4)})
+    return checked(SurfaceSpace, task)
+
+
+def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
+    filling = FillGaps(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
+    output = Output([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
     if line := study["baseline_line"]:
-        coding: dict[str, Any] = {"centres": [0], "factors": [1], "levels": [], "shares": []}
-        named: dict[str, Any] = coding | {
-            "numbers": study["outcome"]["columns"][1:],
-            "categories": {},
-            "extras": [],
-        }
-        study["comparators"][BASELINE] = _regression(named, [0], [line[1]], line[0])
-    if confounds := study["confounds"]:
-        means, slopes = (arrays[f"confounds_{name}"].tolist() for name in ("means", "of_target"))
-        study["comparators"][CONFOUNDS] = _regression(confounds, means, slopes, study["mean"])
-        study["adjusted_by"] = CONFOUNDS
-        for name in ("of_weighted_sum", "features", "of_features"):
-            arrays[f"adjustment_{name}"] = arrays[f"confounds_{name}"]
-        # These give the images a weight of 1 for everyone.
-        arrays["adjustment_rotation"] = np.zeros((len(means), 0))
-        arrays["adjustment_covariance"] = np.zeros((len(means), len(means)))
-        for name, levels in confounds["categories"].items():
-            if is_site_title(name):
-                study["sites"] = {"column": name, "known": levels}
+        plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}
+        plain |= {"numbers": study["outcome"]["columns"][1:], "categories": {}}
+        output.comparators[BASELINE] = _regression(plain, [0], line[1:], line[0])
+    if not study["confounds"]:
+        return output
+    means, slopes = (arrays[f"confounds_{name}"].tolist() for name in ("means", "of_target"))
+    output.comparators[CONFOUNDS] = _regression(study["confounds"], means, slopes, output.mean)
+    width, of_features = len(means), np.zeros((len(means), formula.n_features))
+    of_features[:, arrays["confounds_features"]] = arrays["confounds_of_features"]
+    removal = RemoveCovariates(np.zeros(width), np.eye(width), of_features)
+    output.steps.append(removal.for_one_sum(formula.use, arrays["confounds_of_weighted_sum"]))
+    # These give the images a weight of 1 for everyone.
+    return replace(output, rotation=np.zeros((width, 0)), covariance=np.zeros((width, width)))
 
 
 def _regression(
-    coded: dict[str, Any], means: list[float], slopes: list[float], intercept: float
-) -> dict[str, Any]:
-    precision = np.eye(len(coded["numbers"])).tolist()
-    fit = {"means": means, "slopes": slopes, "intercept": intercept}
-    return coded | fit | {"optional": [], "limits": None, "precision": precision}
+    coded: Json, means: list[float], slopes: list[float], intercept: float
+) -> Regression:
+    knots = {(tuple(involved), size): at for (involved, size), at in coded["extras"]}
+    coding = coded | {"knots": knots, "precision": np.eye(len(coded["numbers"])).tolist()}
+    fit: dict[str, Any] = {"means": means, "slopes": slopes, "intercept": intercept, "limits": None}
+    return checked(Regression, coded | fit | {"optional": [], "coding": coding, "extras": [*knots]})

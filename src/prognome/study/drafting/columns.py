@@ -119,7 +119,7 @@ class ColumnSurvey:
         if 2 * (count := len(table.dropna())) < min(len(table), 40):
             raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
         if keys.get("measure") in self.scores:
-            MeasureTarget(keys["measure"]).check_scale(dataset, ())
+            MeasureTarget(keys["measure"]).settled(dataset)
         refuse_gross_values(table, ())
 
     def _sure_codes(self, title: str) -> list[float]:

@@ -1,47 +1,32 @@
 """The sentences of a methods section, from the settings that ran."""
 
-from collections.abc import Mapping
-
 import numpy as np
+import pandas as pd
 from sklearn.impute import SimpleImputer
 
-from prognome.data.spaces import EdgeSpace, Space
-from prognome.engine.design import LEAVE_ONE_OUT, Design
+from prognome.data.dataset import describe_features
 from prognome.engine.problem import Problem
-from prognome.inference.evaluate import Evaluation
+from prognome.errors import joined
+from prognome.imputers.catalogue import describe_imputer
 from prognome.inference.shuffling import stratifying
-from prognome.models.linear.battery_ridge import BatteryRidge
-from prognome.report.estimator_prose import imputer_phrase, model_phrase
-from prognome.report.formatting import joined
-from prognome.report.page import Section
-from prognome.report.references import methods_section
-from prognome.targets.change import ChangeTarget
-from prognome.targets.latent import LatentTarget
-from prognome.version import __version__
-
-SOFTWARE = f"prognome {__version__}"
+from prognome.version import SOFTWARE
 
 
-def evaluation_methods(result: Evaluation) -> Section:
-    """Describe a run."""
-    problem = result.problem
-    data = [people(problem), *outcome(problem), *missing_data(problem)]
-    fitting = [*models(problem), *confounds(problem), validation(problem, problem.design.n_repeats)]
-    testing = [measures(result), *permutations(result), *_importance(problem)]
+def describe_evaluation(problem: Problem, scores: pd.DataFrame) -> list[list[str]]:
+    """Return a paragraph each on the data, the fitting and the testing."""
+    data = [people(problem), *problem.target.describe(problem.battery), *missing_data(problem)]
+    testing = [measures(problem, scores), *permutations(problem, scores)]
+    if problem.dataset.spaces:
+        testing.append(
+            "Features were interpreted by their activation patterns (Haufe et al., 2014)."
+        )
     testing.append(f"Analyses used {SOFTWARE} with seed {problem.design.seed}.")
-    return methods_section([data, fitting, testing])
+    return [data, fitting(problem, problem.design.n_repeats), testing]
 
 
-def images(spaces: Mapping[str, Space], n_features: int) -> str:
-    """Name each task's features."""
-    tasks = []
-    for name, space in spaces.items():
-        detail = ""
-        if isinstance(space, EdgeSpace):
-            detail = " (Fisher z)" * bool(space.reading.is_fisher_z)
-            detail += f" between {space.n_nodes} nodes"
-        tasks.append(f"{space.size:,} {space.unit}s{detail}" + f" from {name}" * (len(spaces) > 1))
-    return joined(tasks or [f"{n_features:,} features"])
+def fitting(problem: Problem, repeats: int) -> list[str]:
+    """Describe the models, the covariates and the folds."""
+    return [*models(problem), *covariates(problem), validation(problem, repeats)]
 
 
 def people(problem: Problem) -> str:
@@ -52,46 +37,23 @@ def people(problem: Problem) -> str:
     return (
         f"{start or f'In all, {kept:,} people'} were included, of whom {problem.tested.sum():,} "
         "had the outcome and were tested. The predictors were "
-        f"{images(dataset.spaces, dataset.X.shape[1])}."
+        f"{describe_features(dataset.spaces, dataset.X.shape[1])}."
     )
-
-
-def outcome(problem: Problem) -> list[str]:
-    """Define the target."""
-    target = problem.target
-    if isinstance(target, LatentTarget):
-        truth = "a test person's missing scores were imputed from their other scores"
-        if target.scoring == "paper":
-            truth = "each imputer filled the test fold on its own"
-        return [
-            f"The outcome was the first principal component of {joined(target.latent)}, fitted in "
-            f"each training fold (Liang and Scheinost, 2020); to score it, {truth}."
-        ]
-    if isinstance(target, ChangeTarget):
-        return [f"The outcome was the change from {target.before} to {target.after}."]
-    if problem.has_classes:
-        count = int(np.nansum(problem.battery[:, 0]))
-        return [
-            f"The outcome was the class {target.label} ({count:,} people).",
-            "A logistic curve, fitted in inner folds, turned each model's output into a "
-            "probability.",
-        ]
-    return [f"The outcome was {target.label}."]
 
 
 def missing_data(problem: Problem) -> list[str]:
     """Say what was missing, and what was done about it."""
     sentences, lacking = [], np.isnan(problem.battery).any(axis=1).sum()
-    learns_from_them = any(isinstance(model, BatteryRidge) for model in problem.models.values())
-    learns_from_them |= np.isnan(problem.battery[:, : problem.target.n_own]).any() and any(
+    learns_from_them = any(model.learns_from_battery for model in problem.models.values())
+    learns_from_them |= np.isnan(problem.battery[:, : problem.target.n_parts]).any() and any(
         each is not None and not isinstance(each, SimpleImputer)
         for each in problem.imputers.values()
     )
-    if learns_from_them and (auxiliary := getattr(problem.target, "auxiliary", ())):
+    if learns_from_them and (auxiliary := problem.target.auxiliary_columns):
         sentences.append(f"Training people's {joined(auxiliary)} served as auxiliary scores.")
     if lacking:
         sentences += [f"At least one score was missing for {lacking:,} of those included."]
-    if np.isnan(problem.battery[:, : problem.target.n_own]).any():
+    if np.isnan(problem.battery[:, : problem.target.n_parts]).any():
         sentences += _imputation(problem)
     if count := problem.features.absent().any(axis=1).sum():
         spaces = problem.features.layout.spaces
@@ -108,7 +70,7 @@ def missing_data(problem: Problem) -> list[str]:
 
 
 def _imputation(problem: Problem) -> list[str]:
-    first, *others = map(imputer_phrase, problem.imputers.values())
+    first, *others = map(describe_imputer, problem.imputers.values())
     if not (bypassing := problem.models_without_imputation):
         compared = [f"It was compared with {joined(others)}."] if others else []
         return [f"The primary analysis used {first}.", *compared]
@@ -128,12 +90,12 @@ def models(problem: Problem) -> list[str]:
     adjusted = bool(problem.comparators.adjusted)
     return [
         f"{'The model' if place else 'The primary model,'} {name}{'' if place else ','} was "
-        f"{model_phrase(model, adjusted=adjusted)}."
+        f"{model.describe(adjusted=adjusted)}."
         for place, (name, model) in enumerate(problem.models.items())
     ]
 
 
-def confounds(problem: Problem) -> list[str]:
+def covariates(problem: Problem) -> list[str]:
     """Say what was adjusted for."""
     if not (adjusted := problem.comparators.adjusted):
         return []
@@ -148,35 +110,28 @@ def confounds(problem: Problem) -> list[str]:
     return sentences
 
 
-def scheme(design: Design, repeats: int) -> str:
-    """Name the cross-validation."""
-    if design.folds == LEAVE_ONE_OUT and design.group:
-        return f"leave-one-{design.group}-out cross-validation"
-    if isinstance(design.folds, str):
-        return f"{design.folds} cross-validation"
-    return f"{repeats} repeats of " * (repeats > 1) + f"{design.folds}-fold cross-validation"
-
-
 def validation(problem: Problem, repeats: int) -> str:
     """Describe the folds."""
     design = problem.design
-    text = f"Accuracy was estimated by {scheme(design, repeats)}"
-    text += ", stratified by class" * (problem.has_classes and not isinstance(design.folds, str))
+    text = f"Accuracy was estimated by {design.scheme(repeats)}"
+    text += ", stratified by class" * (
+        problem.target.is_class and not isinstance(design.folds, str)
+    )
     text += f", keeping people with the same {design.group} together" * bool(design.group)
     return f"{text}. Every step was learned from the training people of each fold alone."
 
 
-def measures(result: Evaluation) -> str:
+def measures(problem: Problem, scores: pd.DataFrame) -> str:
     """Say how accuracy and its uncertainty were measured."""
-    problem = result.problem
     metric = "R² (one less the mean squared error over the variance)"
-    metric = "AUC and the Brier skill score (R²)" if problem.has_classes else metric
+    if (target := problem.target).is_class:
+        metric = f"{target.metrics[target.leading_metrics[0]].title} and the Brier skill score (R²)"
     text = (
         f"We computed {metric} from the pooled held-out predictions"
         f"{' of each repeat, and averaged over repeats' * (problem.design.n_repeats > 1)}. Models "
         f"were compared with {joined(map(problem.comparators.title, problem.comparators.columns))}."
     )
-    if result.scores["low"].notna().any():
+    if scores["low"].notna().any():
         text += (
             " The 95% intervals add a jackknife variance to the disagreement between "
             "cross-validations of disjoint halves of the cohort."
@@ -184,14 +139,14 @@ def measures(result: Evaluation) -> str:
     return text
 
 
-def permutations(result: Evaluation) -> list[str]:
+def permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
     """Describe the test."""
-    if result.significance.empty:
+    if scores["p"].isna().all():
         return ["No permutation test was run."]
-    problem, design = result.problem, result.problem.design
+    design = problem.design
     tested = "Every analysis" if design.permutes_all else "The primary analysis"
     text = (
-        f"{tested} was tested with {result.significance['permutations'].iloc[0]:,} permutations of "
+        f"{tested} was tested with {design.n_permutations:,} permutations of "
         "the scores against the scans, refitting every "
         f"step{' of one repeat' * (design.n_repeats > 1)}"
     )
@@ -199,7 +154,7 @@ def permutations(result: Evaluation) -> list[str]:
         text += f", within levels of {joined(within)}"
     if design.group:
         text += f", respecting {design.group} (Winkler et al., 2015)"
-    if problem.comparators.adjusted and not problem.has_classes:
+    if problem.comparators.adjusted and not problem.target.is_class:
         text += "; only the covariates' residuals were permuted (Freedman and Lane, 1983)"
     baseline = problem.target.baseline
     if baseline and baseline not in problem.comparators.adjusted:
@@ -209,8 +164,3 @@ def permutations(result: Evaluation) -> list[str]:
             "further permutations that kept the relation of change to baseline.",
         ]
     return [f"{text}."]
-
-
-def _importance(problem: Problem) -> list[str]:
-    sentence = "Features were interpreted by their activation patterns (Haufe et al., 2014)."
-    return [sentence] * bool(problem.dataset.spaces)

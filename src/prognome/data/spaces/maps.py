@@ -1,6 +1,7 @@
-"""What the columns of a feature matrix stand for: edges, voxels or grayordinates."""
+"""The voxels or grayordinates of a map."""
 
 import hashlib
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.grids import Grid
-from prognome.data.reading import Reading, unlike_nodes
+from prognome.data.reading import Reading
+from prognome.data.spaces.base import Space, averaged
 
-_NODE_COLUMNS = ["node", "x", "y", "z", "network"]
 # The suffixes and intents (3006 and 3008) that the CIFTI-2 standard gives to files of scalars.
 _CIFTI_SCALARS = {
     nib.cifti2.BrainModelAxis: (".dscalar.nii", "ConnDenseScalar"),
@@ -19,91 +20,53 @@ _CIFTI_SCALARS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class EdgeSpace:
-    """The edges of a connectome, in the order of ``numpy.triu_indices(n_nodes, k=1)``.
+class MapSpace(Space):
+    """The places inside a mask."""
 
-    Attributes
-    ----------
-    n_nodes : int
-    nodes : DataFrame, optional
-        A row per node with ``node`` (its name), and optionally ``x``, ``y``, ``z``, ``network``.
-    reading : Reading
-    """
-
-    n_nodes: int
-    nodes: pd.DataFrame | None = None
-    reading: Reading = field(default_factory=Reading)
-    unit = "edge"
+    mask: np.ndarray
+    regions: np.ndarray | None
 
     @property
     def size(self) -> int:
-        """The number of edges."""
-        return self.n_nodes * (self.n_nodes - 1) // 2
+        """The number of places."""
+        return int(self.mask.sum())
 
     @property
-    def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """The two node positions of every edge."""
-        first, second = np.triu_indices(self.n_nodes, k=1)
-        return first, second
+    def may_be_constant(self) -> bool:
+        """A lesion may miss the mask altogether, or fill it."""
+        return self.reading.settings.get("zeros") == "data"
 
     @property
-    def names(self) -> np.ndarray:
-        """The name of every node; without a node table, its number from 1."""
-        if self.nodes is None:
-            return np.arange(1, self.n_nodes + 1).astype(str)
-        return self.nodes["node"].to_numpy(dtype=str)
+    @abstractmethod
+    def places(self) -> pd.DataFrame:
+        """Where every place is, for a table."""
 
     @property
-    def is_named(self) -> bool:
-        """Whether the nodes' names do more than count them."""
-        counts = np.arange(self.n_nodes + 1).astype(str)
-        return not any(np.array_equal(self.names, each) for each in (counts[1:], counts[:-1]))
+    @abstractmethod
+    def suffix(self) -> str:
+        """The end of the name of an image file."""
 
-    @property
-    def networks(self) -> np.ndarray | None:
-        """The network of every node, if known."""
-        if self.nodes is None or "network" not in self.nodes:
-            return None
-        return self.nodes["network"].to_numpy(dtype=str)
+    @abstractmethod
+    def image(self, values: np.ndarray) -> Any:
+        """Put a value per place back in an image, with zero outside the mask."""
 
-    @property
-    def n_networks(self) -> int:
-        """The number of networks that are known."""
-        return 0 if self.networks is None else len(set(self.networks))
+    def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Return the values by place, and their means by region."""
+        name = f"{self.unit}s"
+        if self.regions is None:
+            return {name: self.places.join(values)}
+        return {
+            name: self.places.assign(region=self.regions).join(values),
+            "regions": averaged(values, {"region": self.regions}, f"n_{name}"),
+        }
 
-    @property
-    def coordinates(self) -> np.ndarray | None:
-        """Every node's place in millimetres, shape (n_nodes, 3), if all are known."""
-        if self.nodes is None:
-            return None
-        places = self.nodes.reindex(columns=["x", "y", "z"]).to_numpy(dtype=float, na_value=np.nan)
-        return places if np.isfinite(places).all() else None
-
-    def unlike(self, other: "Space") -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, EdgeSpace):
-            return f"it has {other.unit}s, not edges"
-        if other.n_nodes != self.n_nodes:
-            return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
-        if self.nodes is None or other.nodes is None:
-            return None
-        return unlike_nodes(self.nodes, other.nodes, by_name=self.is_named and other.is_named)
-
-    def bare(self) -> "EdgeSpace":
-        """Keep only what tells this space from another."""
-        return self if self.nodes is None else replace(self, nodes=self.nodes.filter(_NODE_COLUMNS))
-
-    def describe(self, column: int) -> str:
-        """Name one edge for a message."""
-        first, second = self.ends
-        return (
-            f"the edge between nodes {self.names[first[column]]} and {self.names[second[column]]}"
-        )
+    def _unlike_mask(self, other: "MapSpace") -> str | None:
+        count = np.count_nonzero(self.mask != other.mask)
+        return f"its mask differs in {count:,} {self.unit}s" if count else None
 
 
 @dataclass(frozen=True, eq=False)
-class VoxelSpace:
+class VoxelSpace(MapSpace):
     """The voxels inside a mask, in C order.
 
     Attributes
@@ -122,17 +85,18 @@ class VoxelSpace:
     regions: np.ndarray | None = None
     reading: Reading = field(default_factory=Reading)
     oriented: bool = True
-    unit, suffix = "voxel", ".nii.gz"
+    kind = unit = "voxel"
+    table_names = ("voxels", "clusters", "regions")
+
+    @property
+    def suffix(self) -> str:
+        """That of compressed NIfTI."""
+        return ".nii.gz"
 
     @property
     def grid(self) -> Grid:
         """The grid that the mask is on."""
         return Grid(self.mask.shape, self.affine)
-
-    @property
-    def size(self) -> int:
-        """The number of voxels."""
-        return int(self.mask.sum())
 
     @property
     def coordinates(self) -> np.ndarray:
@@ -150,11 +114,13 @@ class VoxelSpace:
         volume[self.mask] = values
         return nib.Nifti1Image(volume, self.affine)
 
-    def stored_like(self, other: "VoxelSpace") -> tuple["VoxelSpace", np.ndarray] | None:
+    def stored_like(self, other: Space) -> tuple["VoxelSpace", np.ndarray] | None:
         """Reorder it, if the other's grid has the same voxels in another order (LAS for RAS).
 
         Returns the new space, and the present column of each of its voxels.
         """
+        if not isinstance(other, VoxelSpace):
+            return None
         grid, wanted = self.grid, other.grid
         if not self.oriented or grid.is_stored_like(wanted) or not grid.has_voxels_of(wanted):
             return None
@@ -163,7 +129,7 @@ class VoxelSpace:
         regions = None if self.regions is None else self.regions[order]
         return replace(self, mask=mask, affine=other.affine, regions=regions), order
 
-    def unlike(self, other: "Space") -> str | None:
+    def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, VoxelSpace):
             return f"it has {other.unit}s, not voxels"
@@ -171,7 +137,7 @@ class VoxelSpace:
             return f"its grid is {other.mask.shape}, not {self.mask.shape}"
         if not np.allclose(other.affine, self.affine, atol=1e-3):
             return "its grid has another origin, orientation or voxel size"
-        return _unlike_mask(self, other)
+        return self._unlike_mask(other)
 
     def bare(self) -> "VoxelSpace":
         """Keep only what tells this space from another."""
@@ -184,7 +150,7 @@ class VoxelSpace:
 
 
 @dataclass(frozen=True, eq=False)
-class SurfaceSpace:
+class SurfaceSpace(MapSpace):
     """The CIFTI grayordinates or parcels inside a mask.
 
     Attributes
@@ -199,17 +165,13 @@ class SurfaceSpace:
     axis: Any
     regions: np.ndarray | None = None
     reading: Reading = field(default_factory=Reading)
-    unit = "grayordinate"
+    kind = unit = "grayordinate"
+    table_names = ("grayordinates", "regions")
 
     @property
     def suffix(self) -> str:
         """The end of a file's name, by which Connectome Workbench knows its kind."""
         return _CIFTI_SCALARS[type(self.axis)][0]
-
-    @property
-    def size(self) -> int:
-        """The number of grayordinates."""
-        return int(self.mask.sum())
 
     @property
     def places(self) -> pd.DataFrame:
@@ -226,13 +188,13 @@ class SurfaceSpace:
         image.nifti_header.set_intent(intent, name=intent)
         return image
 
-    def unlike(self, other: "Space") -> str | None:
+    def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, SurfaceSpace):
             return f"it has {other.unit}s, not grayordinates"
         if other.axis_digest != self.axis_digest:
             return "it has other structures, vertices or parcels"
-        return _unlike_mask(self, other)
+        return self._unlike_mask(other)
 
     @property
     def axis_digest(self) -> str:
@@ -253,19 +215,3 @@ class SurfaceSpace:
         """Name one grayordinate for a message."""
         structure, position = self.places.iloc[column]
         return f"grayordinate {position} ({structure})"
-
-
-MapSpace = VoxelSpace | SurfaceSpace
-Space = EdgeSpace | MapSpace
-
-
-def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
-    """Put edges back in a symmetric matrix."""
-    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), ~np.tri(n_nodes, dtype=bool)
-    matrix[above] = matrix.T[above] = edges
-    return matrix
-
-
-def _unlike_mask(one: MapSpace, other: MapSpace) -> str | None:
-    count = np.count_nonzero(one.mask != other.mask)
-    return f"its mask differs in {count:,} {one.unit}s" if count else None

@@ -27,7 +27,7 @@ _COHORT_CHANCE, _LEAST_Z2, _MOST_PEOPLE = 1e-3, 2.0, 500
 
 
 @dataclass(frozen=True)
-class Usual:
+class TrainingRange:
     """The mean and SD of some quantity among the training people."""
 
     mean: float
@@ -35,7 +35,7 @@ class Usual:
     count: int
 
     @classmethod
-    def of(cls, values: np.ndarray, least_sd: float = 0.0) -> "Usual":
+    def of(cls, values: np.ndarray, least_sd: float = 0.0) -> "TrainingRange":
         """Summarise the values that are known."""
         known = values[np.isfinite(values)]
         if len(known) < 3:
@@ -114,7 +114,9 @@ def traits(scan: np.ndarray, average: np.ndarray) -> np.ndarray:
     return np.array([np.mean(scan - average), *sizes, np.arctanh(np.clip(likeness, -0.999, 0.999))])
 
 
-def usual_traits(features: FeatureMatrix, rows: np.ndarray, means: np.ndarray) -> list[list[Usual]]:
+def scan_ranges(
+    features: FeatureMatrix, rows: np.ndarray, means: np.ndarray
+) -> list[list[TrainingRange]]:
     """Describe the training people's scans, task by task."""
     described = []
     for task in map(sample, features.layout.tasks):
@@ -124,6 +126,6 @@ def usual_traits(features: FeatureMatrix, rows: np.ndarray, means: np.ndarray) -
         level, *rest = np.transpose(
             [traits(scan, means[task] + (means[task] - scan) / others) for scan in scans]
         )
-        usual = [Usual.of(values, _LEAST_SD) for values in rest]
-        described.append([Usual.of(level, _LEAST_SD * np.exp(usual[1].mean)), *usual])
+        usual = [TrainingRange.of(values, _LEAST_SD) for values in rest]
+        described.append([TrainingRange.of(level, _LEAST_SD * np.exp(usual[1].mean)), *usual])
     return described

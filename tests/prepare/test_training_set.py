@@ -9,6 +9,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.data.partition import deal
 from prognome.prepare.products import products
+from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 
 
@@ -27,13 +28,11 @@ def test_every_view_equals_plain_numpy_on_the_training_rows(order, n_confounds, 
     adjusted = filled - terms @ np.linalg.lstsq(terms[train], filled[train])[0]
     centred = adjusted[train] - adjusted[train].mean(axis=0)
 
-    training = TrainingSet(FeatureMatrix(np.array(X, order=order)), train, confounds=terms[train])
+    training = TrainingSet(Cohort(FeatureMatrix(np.array(X, order=order)), terms), train)
     assert_allclose(training.matrix, adjusted[train])
-    assert_allclose(training.prepared(test, terms[test]), adjusted[test])
+    assert_allclose(training.prepared(test), adjusted[test])
     sparse_weights = np.where(np.arange(2500) % 3, 0, rng.normal(size=2500))
-    assert_allclose(
-        training.weigh(sparse_weights, test, terms[test]), adjusted[test] @ sparse_weights
-    )
+    assert_allclose(training.weigh(sparse_weights, test), adjusted[test] @ sparse_weights)
     assert_allclose(training.gram(), centred @ centred.T, atol=1e-8)
     (block,) = training.chunks(np.array([3, 4, 900]))
     assert_allclose(block.values, centred[:, [3, 4, 900]], atol=1e-12)
@@ -87,12 +86,10 @@ def test_every_view_fills_missing_scans_as_a_plain_regression_does(order, n_conf
     expected = filled[train] - filled[train].mean(axis=0)
 
     layout = Layout((slice(0, 500), slice(500, 509), slice(509, 1009)), (0, 1, 0), (0, 1, 0))
-    training = TrainingSet(
-        FeatureMatrix(np.array(X, order=order), layout), train, confounds=terms[train]
-    )
+    training = TrainingSet(Cohort(FeatureMatrix(np.array(X, order=order), layout), terms), train)
     everyone, weights = np.arange(30), rng.normal(size=1009)
-    assert_allclose(training.prepared(everyone, terms), filled)
-    assert_allclose(training.weigh(weights, everyone, terms), filled @ weights)
+    assert_allclose(training.prepared(everyone), filled)
+    assert_allclose(training.weigh(weights, everyone), filled @ weights)
     assert_allclose(training.gram(), expected @ expected.T)
     assert_allclose(training.gram(1), expected[:, 500:509] @ expected[:, 500:509].T, atol=1e-12)
     (block,) = training.chunks(np.array([4, 501, 513]), scaled=True)

@@ -1,57 +1,14 @@
 """Which features a model used, summed over folds."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fold_result import Explanation
 from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
-
-
-@dataclass(frozen=True, eq=False)
-class Importance:
-    """Selection counts and Haufe patterns of one model, with the first imputer.
-
-    Attributes
-    ----------
-    frequencies : dict of ndarray
-        By stage, the share of all folds in which each feature was kept.
-    pattern, pattern_sd : ndarray of shape (n_features,)
-        How much a feature differs per SD of the prediction: the mean and SD over one repeat.
-    sign_agreement : ndarray of shape (n_features,)
-        The share of those folds with the commoner sign, less the share with the other.
-    stability_across_folds : float
-        The mean correlation of two folds' patterns. Folds share people, so noise scores high.
-    stability_across_halves : float
-        The mean correlation of the patterns of disjoint halves; about zero for noise.
-    """
-
-    frequencies: dict[str, np.ndarray]
-    pattern: np.ndarray
-    pattern_sd: np.ndarray
-    sign_agreement: np.ndarray
-    stability_across_folds: float
-    stability_across_halves: float
-
-    def of(self, columns: slice) -> "Importance":
-        """Keep one task's features."""
-        return replace(
-            self,
-            frequencies={stage: shares[columns] for stage, shares in self.frequencies.items()},
-            pattern=self.pattern[columns],
-            pattern_sd=self.pattern_sd[columns],
-            sign_agreement=self.sign_agreement[columns],
-        )
-
-    def table(self) -> pd.DataFrame:
-        """Return a row per feature."""
-        columns = {f"{stage}_frequency": shares for stage, shares in self.frequencies.items()}
-        names = ("pattern", "pattern_sd", "sign_agreement")
-        return pd.DataFrame(columns | {name: getattr(self, name) for name in names})
+from prognome.results.records import Importance
 
 
 class ImportanceTally:
@@ -84,9 +41,9 @@ class ImportanceTally:
         inner, totals = np.zeros((len(contrasts),) * 2), np.zeros(len(contrasts))
         for columns, sums, _ in products(everyone, contrasts, contrasts[:0]):
             patterns = sums.astype(float)
-            own = patterns[: len(folds)]
-            mean[columns], spread[columns] = own.mean(axis=0), own.std(axis=0)
-            signs[columns] = np.abs(np.sign(own).mean(axis=0))
+            of_folds = patterns[: len(folds)]
+            mean[columns], spread[columns] = of_folds.mean(axis=0), of_folds.std(axis=0)
+            signs[columns] = np.abs(np.sign(of_folds).mean(axis=0))
             inner += patterns @ patterns.T
             totals += patterns.sum(axis=1)
         inner -= np.outer(totals, totals) / self._n_features
@@ -97,10 +54,10 @@ class ImportanceTally:
             mean,
             spread,
             signs,
-            _mean_of_known(correlations[np.triu_indices(len(folds), k=1)]),
-            _mean_of_known(correlations.diagonal(1)[len(folds) :: 2]),
+            _mean_of_knof_folds(correlations[np.triu_indices(len(folds), k=1)]),
+            _mean_of_knof_folds(correlations.diagonal(1)[len(folds) :: 2]),
         )
 
 
-def _mean_of_known(values: np.ndarray) -> float:
+def _mean_of_knof_folds(values: np.ndarray) -> float:
     return float(np.nanmean(values)) if np.isfinite(values).any() else np.nan

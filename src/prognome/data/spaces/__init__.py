@@ -1,0 +1,9 @@
+"""What the columns of a feature matrix stand for. ``SPACES`` is the catalogue of kinds."""
+
+from prognome.data.spaces.base import Space
+from prognome.data.spaces.edges import EdgeSpace, square
+from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VoxelSpace
+
+SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace)
+
+__all__ = ["SPACES", "EdgeSpace", "MapSpace", "Space", "SurfaceSpace", "VoxelSpace", "square"]

@@ -1,0 +1,70 @@
+"""The contract of a kind of feature, such as edges or voxels."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.reading import Reading
+
+
+class Space(ABC):
+    """What the columns of one task stand for. Each kind is a frozen dataclass, and is saved so."""
+
+    kind: ClassVar[str]
+    # What one column is called in a sentence, and the result files that :meth:`tables` may give.
+    unit: ClassVar[str]
+    table_names: ClassVar[tuple[str, ...]]
+    reading: Reading
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of columns."""
+
+    @abstractmethod
+    def describe(self, column: int) -> str:
+        """Name one column for a message."""
+
+    @abstractmethod
+    def unlike(self, other: "Space") -> str | None:
+        """Say how another space differs, if it does."""
+
+    @abstractmethod
+    def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Name the rows of a table that has one per column, and sum them up in larger parts."""
+
+    @property
+    def phrase(self) -> str:
+        """The columns, as a methods section names them."""
+        return f"{self.size:,} {self.unit}s"
+
+    @property
+    def may_be_constant(self) -> bool:
+        """Whether a scan with one value throughout is data, and not a failed scan."""
+        return False
+
+    def shares_units_with(self, other: "Space") -> bool:
+        """Tell whether two tasks are weighed as one block."""
+        return False
+
+    def bare(self) -> Self:
+        """Keep only what tells this space from another."""
+        return self
+
+    def stored_like(self, other: "Space") -> "tuple[Space, np.ndarray] | None":
+        """Return it in another's order with each column's present place, if only that differs."""
+        return None
+
+    def doubts(self, task: str, new: "Space") -> tuple[list[str], list[str]]:
+        """Return notes on what cannot be compared with new people's space, and warnings."""
+        return [], []
+
+
+def averaged(values: pd.DataFrame, keys: dict[str, np.ndarray], count: str) -> pd.DataFrame:
+    """Average over features. Opposite signs cancel in ``pattern`` but not in ``pattern_size``."""
+    sized = values.drop(columns="pattern_sd").assign(pattern_size=values["pattern"].abs(), **keys)
+    grouped = sized.groupby(list(keys))
+    return grouped.size().rename(count).to_frame().join(grouped.mean()).reset_index()

@@ -1,0 +1,145 @@
+"""The edges of a connectome."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.reading import Reading, unlike_nodes
+from prognome.data.spaces.base import Space, averaged
+
+_NODE_COLUMNS = ["node", "x", "y", "z", "network"]
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeSpace(Space):
+    """The edges of a connectome, in the order of ``numpy.triu_indices(n_nodes, k=1)``.
+
+    Attributes
+    ----------
+    n_nodes : int
+    nodes : DataFrame, optional
+        A row per node with ``node`` (its name), and optionally ``x``, ``y``, ``z``, ``network``.
+    reading : Reading
+    """
+
+    n_nodes: int
+    nodes: pd.DataFrame | None = None
+    reading: Reading = field(default_factory=Reading)
+    kind = unit = "edge"
+    table_names = ("edges", "nodes", "networks")
+
+    @property
+    def size(self) -> int:
+        """The number of edges."""
+        return self.n_nodes * (self.n_nodes - 1) // 2
+
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two node positions of every edge."""
+        first, second = np.triu_indices(self.n_nodes, k=1)
+        return first, second
+
+    @property
+    def names(self) -> np.ndarray:
+        """The name of every node; without a node table, its number from 1."""
+        if self.nodes is None:
+            return np.arange(1, self.n_nodes + 1).astype(str)
+        return self.nodes["node"].to_numpy(dtype=str)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the nodes' names do more than count them."""
+        counts = np.arange(self.n_nodes + 1).astype(str)
+        return not any(np.array_equal(self.names, each) for each in (counts[1:], counts[:-1]))
+
+    @property
+    def networks(self) -> np.ndarray | None:
+        """The network of every node, if known."""
+        if self.nodes is None or "network" not in self.nodes:
+            return None
+        return self.nodes["network"].to_numpy(dtype=str)
+
+    @property
+    def n_networks(self) -> int:
+        """The number of networks that are known."""
+        return 0 if self.networks is None else len(set(self.networks))
+
+    @property
+    def coordinates(self) -> np.ndarray | None:
+        """Every node's place in millimetres, shape (n_nodes, 3), if all are known."""
+        if self.nodes is None:
+            return None
+        places = self.nodes.reindex(columns=["x", "y", "z"]).to_numpy(dtype=float, na_value=np.nan)
+        return places if np.isfinite(places).all() else None
+
+    def unlike(self, other: Space) -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, EdgeSpace):
+            return f"it has {other.unit}s, not edges"
+        if other.n_nodes != self.n_nodes:
+            return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
+        if self.nodes is None or other.nodes is None:
+            return None
+        return unlike_nodes(self.nodes, other.nodes, by_name=self.is_named and other.is_named)
+
+    def bare(self) -> "EdgeSpace":
+        """Keep only what tells this space from another."""
+        return self if self.nodes is None else replace(self, nodes=self.nodes.filter(_NODE_COLUMNS))
+
+    def describe(self, column: int) -> str:
+        """Name one edge for a message."""
+        first, second = self.ends
+        return (
+            f"the edge between nodes {self.names[first[column]]} and {self.names[second[column]]}"
+        )
+
+    @property
+    def phrase(self) -> str:
+        """The edges, their scale and their nodes."""
+        scale = " (Fisher z)" if self.reading.is_fisher_z else ""
+        return f"{super().phrase}{scale} between {self.n_nodes} nodes"
+
+    def shares_units_with(self, other: Space) -> bool:
+        """All connectomes are weighed as one."""
+        return isinstance(other, EdgeSpace)
+
+    def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """Return the values by edge, and their means by node and by pair of networks."""
+        (first, second), names, networks = self.ends, self.names, self.networks
+        ends = pd.DataFrame({"node_1": names[first], "node_2": names[second]})
+        nodes = averaged(pd.concat([values, values]), {"node": np.r_[first, second]}, "n_edges")
+        positions = nodes["node"].to_numpy()
+        nodes["node"] = names[positions]
+        if networks is None:
+            return {"edges": ends.join(values), "nodes": nodes}
+        nodes.insert(1, "network", networks[positions])
+        ends = ends.assign(network_1=networks[first], network_2=networks[second])
+        pairs = np.sort(np.column_stack([networks[first], networks[second]]), axis=1)
+        by_pair = averaged(values, {"network_1": pairs[:, 0], "network_2": pairs[:, 1]}, "n_edges")
+        return {"edges": ends.join(values), "nodes": nodes, "networks": by_pair}
+
+    def doubts(self, task: str, new: Space) -> tuple[list[str], list[str]]:
+        """Note nodes that have no labels to compare, and warn if the scale may differ."""
+        ours, theirs = self.reading, new.reading
+        notes, warnings = [], []
+        if not (ours.labels and ours.labels == theirs.labels):
+            notes.append(
+                f"The files of '{task}' do not label their nodes as the training files did, so "
+                "they were taken to be in the same order."
+            )
+        if {ours.is_fisher_z, theirs.is_fisher_z} == {True, False}:
+            known, unknown = ("training", "new") if ours.is_fisher_z else ("new", "training")
+            warnings.append(
+                f"The {known} edges of '{task}' are Fisher z, but nothing says whether the "
+                f"{unknown} ones are r or z, and they were used as they are. If they are r, "
+                "the predictions are wrong; set 'values'."
+            )
+        return notes, warnings
+
+
+def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
+    """Put edges back in a symmetric matrix."""
+    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), ~np.tri(n_nodes, dtype=bool)
+    matrix[above] = matrix.T[above] = edges
+    return matrix

@@ -1,0 +1,74 @@
+"""Score several models at once, and work out what the images add."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from prognome.engine.comparators import MEAN
+from prognome.engine.pooling import Pooled
+from prognome.engine.problem import Problem
+from prognome.targets.base import Scoring, Target
+from prognome.targets.metrics import Metrics, Total, accuracy, sum_over_people
+
+
+def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
+    """Return each metric, shaped (n_batteries, n_imputers, n_all_models)."""
+    names, nested = problem.all_models, problem.comparators.nested
+    scoring = scoring_of(pooled.observed, pooled.predicted, names, pooled.batteries[:, None], total)
+    metrics = by_model(problem.target, scoring, names, nested)
+    if (sites := problem.sites) is not None:
+        within, overall = (
+            _within_sites(*scoring.first, sites, total),
+            accuracy(*scoring.first, total),
+        )
+        metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
+        if problem.comparators.adds_within_sites:
+            # As a share of all the variance, like added R² in any other study.
+            share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
+            metrics["r2_added"] = added(within["r2"], list(map(names.index, nested)), 2) * share
+    return metrics
+
+
+def scoring_of(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    names: Sequence[str],
+    battery: np.ndarray | None,
+    total: Total,
+) -> Scoring:
+    """Set truths, which end in (outputs, people), against the named models' predictions."""
+    means = predicted[..., [names.index(MEAN)], :]
+    return Scoring(observed[..., None, :], predicted, means, battery, total)
+
+
+def by_model(
+    target: Target, scoring: Scoring, names: Sequence[str], nested: Sequence[str]
+) -> Metrics:
+    """Return the target's metrics, and added R² if the models contain comparators."""
+    metrics, axis = target.score(scoring), scoring.predicted.ndim - 3
+    if nested:
+        metrics["r2_added"] = added(metrics["r2"], list(map(names.index, nested)), axis)
+    return metrics
+
+
+def added(r2: np.ndarray, nested: Sequence[int], axis: int) -> np.ndarray:
+    """Take away the R² of the best comparator that the models contain, unless it is negative."""
+    return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True, initial=0))
+
+
+def _within_sites(
+    observed: np.ndarray, predicted: np.ndarray, sites: np.ndarray, total: Total
+) -> Metrics:
+    """Score how people differ from the others at their site, whatever the site's own level."""
+    scored, members = ~np.isnan(observed), np.equal.outer(sites, np.unique(sites)).astype(float)
+    counts = np.maximum(scored @ members, 1)
+    truth, guess = (
+        values - (np.where(scored, values, 0) @ members / counts) @ members.T
+        for values in (observed, predicted)
+    )
+    return accuracy(truth, guess, total)
+
+
+def root_with_interval(r2: float, low: float, high: float) -> list[float]:
+    """Return the roots of an averaged R² and of its limits; NaN if it is negative."""
+    return list(np.sqrt(np.maximum([r2, low, high], 0))) if r2 >= 0 else [np.nan] * 3

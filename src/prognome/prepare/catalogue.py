@@ -1,0 +1,17 @@
+"""The steps that prepare features, in their order."""
+
+from typing import Any
+
+from prognome.prepare.gaps import FillGaps
+from prognome.prepare.removal import RemoveCovariates
+from prognome.prepare.step import PlannedStep, Step
+
+# Gaps are always filled first, and covariates removed last.
+STEPS: tuple[type[Step], ...] = (FillGaps, RemoveCovariates)
+BASIC_STEPS = (PlannedStep(FillGaps), PlannedStep(RemoveCovariates))
+
+
+def steps_for(design: Any) -> tuple[PlannedStep, ...]:
+    """Return the steps that take part in a study."""
+    planned = ((kind, kind.columns_for(design)) for kind in STEPS)
+    return tuple(PlannedStep(kind, names) for kind, names in planned if names is not None)

@@ -1,0 +1,112 @@
+"""The result of an evaluation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from prognome.engine.problem import Problem
+from prognome.results.feature_tables import feature_tables
+from prognome.results.records import Importance, Setup, Significance, Verdict
+from prognome.targets.base import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The results of :func:`evaluate`. Each table is also a result file of ``prognome run``.
+
+    Attributes
+    ----------
+    verdict : Verdict
+    scores, predictions, differences, significance, accuracy, learning_curve : DataFrame
+    people, gaps, subgroups, calibration : DataFrame
+    importance : mapping of str to Importance
+        By model, with the first imputer.
+    permuted : Significance or None
+        The permutation distributions.
+    notes : tuple of str
+        Everything that was left out, filled or fallen back on.
+    missing : DataFrame
+        Marks, people by scores and scans, what is missing.
+    methods : list of list of str
+        The sentences of a methods section, by paragraph.
+    setup : Setup
+    problem : Problem or None
+        The data as they were used, for :func:`train`. No report or figure needs it, and a result
+        from :func:`load_results` has none.
+    """
+
+    verdict: Verdict
+    scores: pd.DataFrame
+    predictions: pd.DataFrame
+    differences: pd.DataFrame
+    significance: pd.DataFrame
+    accuracy: pd.DataFrame
+    learning_curve: pd.DataFrame
+    people: pd.DataFrame
+    gaps: pd.DataFrame
+    subgroups: pd.DataFrame
+    calibration: pd.DataFrame
+    importance: Mapping[str, Importance]
+    permuted: Significance | None
+    notes: tuple[str, ...]
+    missing: pd.DataFrame
+    methods: list[list[str]]
+    setup: Setup
+    problem: Problem | None = field(default=None, repr=False)
+
+    @property
+    def target(self) -> Target:
+        """What was predicted."""
+        return self.setup.target
+
+    @property
+    def main_title(self) -> str:
+        """The name of the metric that the verdict rests on."""
+        return self.target.metrics[self.setup.comparators.main_metric].title
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the primary analysis could be fitted in every fold."""
+        return not np.isnan(self.scores["value"].iloc[0])
+
+    @property
+    def test_statistics(self) -> np.ndarray | None:
+        """The primary analysis's main metric on real and then permuted scores, if it was tested."""
+        metric = self.setup.comparators.main_metric
+        if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
+            return None
+        return self.permuted.statistics[metric][:, 0, 0]
+
+    @property
+    def has_learning_curve(self) -> bool:
+        """Whether it has enough points to show."""
+        return bool(self.learning_curve["value"].count() > 1)
+
+    @property
+    def more_people_would_help(self) -> bool:
+        """Whether the images predict, and do so clearly better than with half of the people."""
+        halfway = self.learning_curve.tail(3).head(1)
+        return self.verdict.finding == "supported" and bool((halfway["gain_low"] > 0).any())
+
+    def feature_tables(self) -> dict[str, pd.DataFrame]:
+        """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
+        return feature_tables(self.setup.spaces, self.importance)
+
+    def leads(self, metric: str = "r2") -> pd.DataFrame:
+        """Return the rows of ``differences`` that set the primary analysis against another."""
+        return primary_leads(self.setup.primary_names, self.differences, metric)
+
+
+def primary_leads(primary: tuple[str, str], differences: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Return the differences that set a model and its imputer against another."""
+    return differences[
+        (differences[["model", "imputer", "metric"]] == [*primary, metric]).all(axis=1)
+    ]
+
+
+def by_output(name: str, values: np.ndarray, target: Target) -> dict[str, np.ndarray]:
+    """Name a column for each output: plainly for the first, and with its name for any other."""
+    titles = [name, *(f"{name}_{output}" for output in target.outputs[1:])]
+    return dict(zip(titles, values, strict=True))

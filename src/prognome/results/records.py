@@ -1,0 +1,131 @@
+"""The small parts of a result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import describe_features
+from prognome.data.spaces import Space
+from prognome.engine.comparators import Comparators
+from prognome.engine.design import Design
+from prognome.targets.base import Target
+from prognome.targets.metrics import Metrics
+
+# A p-value at or below this counts as significant.
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What was analysed and how, without any of the data.
+
+    Attributes
+    ----------
+    target : Target
+    design : Design
+    comparators : Comparators
+    models, imputers : list of str
+    models_without_imputation : list of str
+        Those for which an imputer decides only who trains.
+    spaces : mapping of str to space
+    n_features, n_included, n_tested : int
+    """
+
+    target: Target
+    design: Design
+    comparators: Comparators
+    models: list[str]
+    imputers: list[str]
+    models_without_imputation: list[str]
+    spaces: Mapping[str, Space]
+    n_features: int
+    n_included: int
+    n_tested: int
+
+    @property
+    def primary_names(self) -> tuple[str, str]:
+        """The model and the imputer of the primary analysis."""
+        return self.models[0], self.imputers[0]
+
+    @property
+    def images(self) -> str:
+        """Each task's features, for a sentence."""
+        return describe_features(self.spaces, self.n_features)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The conclusion about the primary analysis, with the limits that go with it."""
+
+    finding: Literal["supported", "not supported", "untested"]
+    headline: str
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The outcome of a test. Arrays are (n_imputers, n_models), for the analyses tested.
+
+    Attributes
+    ----------
+    statistics : dict of ndarray
+        By metric, with a first axis: the observed first repeat, then each permutation.
+        With covariates, each is the difference from the comparator that has them.
+    p : dict of ndarray
+    familywise : dict of ndarray
+        ``p`` corrected for having tested several models and imputers.
+    """
+
+    statistics: Metrics
+    p: Metrics
+    familywise: Metrics
+
+    def take(self, metric: str, other: "Significance", source: str) -> None:
+        """Test one metric by another test."""
+        self.statistics[metric] = other.statistics[source]
+        self.p[metric], self.familywise[metric] = other.p[source], other.familywise[source]
+
+
+@dataclass(frozen=True, eq=False)
+class Importance:
+    """Selection counts and Haufe patterns of one model, with the first imputer.
+
+    Attributes
+    ----------
+    frequencies : dict of ndarray
+        By stage, the share of all folds in which each feature was kept.
+    pattern, pattern_sd : ndarray of shape (n_features,)
+        How much a feature differs per SD of the prediction: the mean and SD over one repeat.
+    sign_agreement : ndarray of shape (n_features,)
+        The share of those folds with the commoner sign, less the share with the other.
+    stability_across_folds : float
+        The mean correlation of two folds' patterns. Folds share people, so noise scores high.
+    stability_across_halves : float
+        The mean correlation of the patterns of disjoint halves; about zero for noise.
+    """
+
+    frequencies: dict[str, np.ndarray]
+    pattern: np.ndarray
+    pattern_sd: np.ndarray
+    sign_agreement: np.ndarray
+    stability_across_folds: float
+    stability_across_halves: float
+
+    def of(self, columns: slice) -> "Importance":
+        """Keep one task's features."""
+        return replace(
+            self,
+            frequencies={stage: shares[columns] for stage, shares in self.frequencies.items()},
+            pattern=self.pattern[columns],
+            pattern_sd=self.pattern_sd[columns],
+            sign_agreement=self.sign_agreement[columns],
+        )
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per feature."""
+        columns = {f"{stage}_frequency": shares for stage, shares in self.frequencies.items()}
+        names = ("pattern", "pattern_sd", "sign_agreement")
+        return pd.DataFrame(columns | {name: getattr(self, name) for name in names})

@@ -1,0 +1,84 @@
+"""Write any dataclass of plain values as JSON and named arrays, and read it back by its types.
+
+So a new kind of target, step or space is saved without any code of its own here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
+
+from prognome.data.spaces import SPACES
+from prognome.models.formula import Formula
+from prognome.prepare.catalogue import STEPS
+from prognome.storage.model_file.archive import Arrays
+from prognome.storage.model_file.formulas import Named, read_formula, write_formula
+from prognome.targets.catalogue import TARGETS
+
+Record = TypeVar("Record")
+_KINDS: dict[str, Any] = {kind.kind: kind for kinds in (SPACES, STEPS, TARGETS) for kind in kinds}
+
+
+def pack(value: Any, arrays: Named) -> Any:
+    """Return JSON for a value, and add its arrays to ``arrays``. Keys with a $ first are ours."""
+    name = f"array{len(arrays)}"
+    if isinstance(value, np.ndarray):
+        arrays[name] = value.astype(str) if value.dtype == object else value
+        return {"$array": name}
+    if isinstance(value, Formula):
+        return {"$formula": [write_formula(value, f"{name}_", arrays), f"{name}_"]}
+    if isinstance(value, pd.DataFrame):
+        return {
+            "$table": pack(value.astype(object).where(value.notna(), None).to_dict("list"), arrays)
+        }
+    if is_dataclass(value):
+        parts = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
+        return (
+            {"$kind": [kind, parts]}
+            if (kind := getattr(type(value), "kind", None)) in _KINDS
+            else parts
+        )
+    if isinstance(value, Mapping):
+        pairs = [(key, pack(each, arrays)) for key, each in value.items()]
+        is_plain = all(isinstance(key, str) and not key.startswith("$") for key in value)
+        return dict(pairs) if is_plain else {"$pairs": pairs}
+    if isinstance(value, list | tuple):
+        return [pack(each, arrays) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def unpack(kind: type[Record], packed: Any, arrays: Arrays) -> Record:
+    """Read what :func:`pack` wrote. Only the given type and the catalogues' kinds are made."""
+    return checked(kind, _unpacked(packed, arrays))
+
+
+def checked(kind: type[Record], value: object) -> Record:
+    """Build some type from plain values, or raise ValueError."""
+    adapter = TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+    return adapter.validate_python([value])[0]
+
+
+def _unpacked(packed: Any, arrays: Arrays) -> Any:
+    match packed:
+        case {"$array": name}:
+            return arrays[name]
+        case {"$formula": [header, prefix]}:
+            return read_formula(header, prefix, arrays)
+        case {"$table": columns}:
+            return pd.DataFrame(_unpacked(columns, arrays))
+        case {"$kind": [kind, parts]}:
+            return unpack(_KINDS[kind], parts, arrays)
+        case {"$pairs": pairs}:
+            return {_hashable(key): _unpacked(each, arrays) for key, each in pairs}
+        case dict():
+            return {key: _unpacked(each, arrays) for key, each in packed.items()}
+        case list():
+            return [_unpacked(each, arrays) for each in packed]
+    return packed
+
+
+def _hashable(key: Any) -> Any:
+    return tuple(map(_hashable, key)) if isinstance(key, list) else key
