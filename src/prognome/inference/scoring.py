@@ -26,7 +26,8 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
             # As a share of all the variance, like added R² in any other study.
             share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
             metrics["r2_added"] = added(within["r2"], list(map(names.index, nested)), 2) * share
-    return metrics
+    # Those of everyone come first.
+    return dict(sorted(metrics.items(), key=lambda each: problem.target.metrics[each[0]].among))
 
 
 def scoring_of(
