@@ -1,3 +1,6 @@
+import doctest
+import importlib
+import pkgutil
 import re
 import shlex
 import tomllib
@@ -11,10 +14,28 @@ from cohorts import ROOT
 import prognome
 from prognome.cli import main
 from prognome.demo import PLANTED_MM
-from prognome.study import schema
+from prognome.study.schema import StudyFile
+from prognome.study.section import Section
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
+    for path in sorted((ROOT / "src").rglob("*.py"))
+    if ">>>" in path.read_text(encoding="utf-8")
+]
+KEY_TABLES = {
+    "StudyFile": [("study-file.md", "At the top")],
+    "ParticipantsSection": [("study-file.md", "`[participants]`")],
+    "TargetSection": [("study-file.md", "`[target]`")],
+    "AnalysisSection": [("study-file.md", "`[analysis]`")],
+    "SimulationSection": [("study-file.md", "`[simulation]`")],
+    "SlurmSection": [("cluster.md", "SLURM")],
+    "BrainSection": [
+        ("formats.md", "Connectomes and time series"),
+        ("formats.md", "Preprocessed BOLD"),
+    ],
+}
 
 
 def blocks(language, text=TEXT):
@@ -33,19 +54,43 @@ def read(path):
     return pd.read_csv(path, sep="\t")
 
 
-def test_every_study_snippet_is_valid():
+def snippets():
     least = {"participants": {"table": "t.csv"}, "target": {"measure": "score"}}
-    studies = [
-        schema.StudyFile.model_validate(least | tomllib.loads(text)) for text in blocks("toml")
-    ]
-    assert len(studies) > 20
+    return [StudyFile.model_validate(least | tomllib.loads(text)) for text in blocks("toml")]
 
 
-@pytest.mark.parametrize("section", schema.Section.__subclasses__())
-def test_every_key_is_documented(section):
-    assert [
-        key for key in section.model_fields if not re.search(rf"[`\[]{key}\b|\b{key} =", TEXT)
-    ] == []
+def test_every_study_snippet_is_valid():
+    assert len(snippets()) > 20
+
+
+def keys_set(section):
+    """Yield each key that a section or one inside it sets, with the section's class."""
+    for key in section.model_fields_set:
+        yield type(section), key
+        value = getattr(section, key)
+        for inner in value.values() if isinstance(value, dict) else [value]:
+            if isinstance(inner, Section):
+                yield from keys_set(inner)
+
+
+def keys_in_tables(page, heading):
+    """Return the keys in the tables' "Key" columns, below a page's heading."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    part = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    cells = []
+    for table in re.findall(r"(?:^\|.*\n)+", part + "\n", re.MULTILINE):
+        titles, *rows = (line.split("|") for line in table.splitlines())
+        columns = [i for i, title in enumerate(titles) if title.strip() in ("Key", "Keys")]
+        cells += [row[i] for row in rows for i in columns]
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
+
+
+@pytest.mark.parametrize("section", Section.__subclasses__())
+def test_every_key_has_a_row_in_its_table_or_is_set_in_a_snippet(section):
+    shown = {key for study in snippets() for kind, key in keys_set(study) if kind is section}
+    for page, heading in KEY_TABLES.get(section.__name__, []):
+        shown |= keys_in_tables(page, heading)
+    assert set(section.model_fields) - shown == set()
 
 
 def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, monkeypatch, capsys):
@@ -84,9 +129,17 @@ def test_python_examples_run(tmp_path, monkeypatch, capsys):
     assert "The images predict memory" in capsys.readouterr().out
 
 
-def test_the_reference_has_every_public_name():
-    listed = re.findall(r"::: \S*\.(\w+)", TEXT)
-    assert set(prognome.__all__) - set(listed) == {"__version__"}
+def test_the_reference_lists_exactly_the_public_names():
+    paths = {path.rpartition(".")[2]: path for path in re.findall(r"::: (\S+)", TEXT)}
+    assert set(paths) == set(prognome.__all__) - {"__version__"}
+    for name, path in paths.items():
+        assert getattr(prognome, name) is pkgutil.resolve_name(path)
+
+
+@pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+def test_the_examples_in_docstrings_run(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module))
+    assert failed == 0 < attempted
 
 
 @pytest.mark.parametrize(

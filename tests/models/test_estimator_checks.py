@@ -1,10 +1,6 @@
-import doctest
-import importlib
-
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import prognome
 from prognome import (
     CPM,
     BatteryRidge,
@@ -36,11 +32,3 @@ from prognome import (
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize(
-    "name", [name for name in prognome.__all__ if name not in ("__version__", "plotting")]
-)
-def test_public_names_load_and_their_examples_run(name):
-    module = importlib.import_module(getattr(prognome, name).__module__)
-    assert doctest.testmod(module).failed == 0
