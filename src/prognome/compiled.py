@@ -1,14 +1,21 @@
 """The one way that functions are compiled.
 
-Kernels are serial and release the GIL; tasks supply the parallelism. Numba's cache does not notice
-a change in another file: after editing a kernel that others call, touch their files too.
+Kernels are serial and release the GIL; work items supply the parallelism.
 """
 
-from collections.abc import Callable
+import ast
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Callers do not pass the first argument of an intrinsic, which a type checker cannot know.
@@ -36,8 +43,45 @@ def summing_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no writable cache folder
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+class _KernelCache(FunctionCache):
+    """Numba watches only a kernel's file, yet compiles in kernels and constants from others.
+
+    It also names cache files by line number, which leaves old ones behind after an edit.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
+        name = name.replace("<locals>.", "")  # Windows forbids these signs
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, _digest(function.__module__))
+
+
+@cache
+def _digest(module: str) -> str:
+    """Digest a module's source with all that it imports from its package, however indirectly."""
+    package, digest, modules = module.partition(".")[0], hashlib.sha256(), [module]
+    for name in modules:  # grows as imports are found
+        source = Path(str(sys.modules[name].__file__)).read_bytes()
+        digest.update(source)
+        for imported in _imports(source, sys.modules[name].__package__):
+            is_module = imported in sys.modules and imported.partition(".")[0] == package
+            if is_module and imported not in modules:
+                modules.append(imported)
+    return digest.hexdigest()
+
+
+def _imports(source: bytes, package: str | None) -> Iterator[str]:
+    """Yield the full name of everything that a file imports at its top level."""
+    for statement in ast.parse(source).body:
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            origin = resolve_name("." * statement.level + (statement.module or ""), package)
+            yield origin
+            yield from (f"{origin}.{alias.name}" for alias in statement.names)
