@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -22,6 +23,7 @@ app = App(
 )
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 Figures = Literal["svg", "png"]
+StudyPath = Annotated[Path, Parameter(help="The study file.")]
 
 
 @app.command
@@ -43,13 +45,11 @@ def init(folder: Path, /, *, out: Path | None = None) -> None:
 
 
 @app.command
-def check(study: Path, /, *, jobs: int | None = None) -> None:
+def check(study: StudyPath, /, *, jobs: int | None = None) -> None:
     """Read and join everything, and say what was found and what a run will cost. Fit nothing.
 
     Parameters
     ----------
-    study
-        The study file.
     jobs
         The threads to estimate for; by default one per core.
     """
@@ -61,23 +61,13 @@ def check(study: Path, /, *, jobs: int | None = None) -> None:
     screen.show_findings(check_study(screen.load(study), runner))
 
 
-@app.command
-def run(
-    study: Path,
-    /,
-    *,
-    out: Path,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    overwrite: Flag = False,
-    figures: Figures = "svg",
-) -> None:
-    """Cross-validate and test a study, and write the report.
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The options of both ``run`` and ``simulate``.
 
     Parameters
     ----------
-    study
-        The study file.
     out
         The folder for the results.
     jobs
@@ -89,50 +79,38 @@ def run(
     figures
         The format of the figure files.
     """
+
+    out: Path
+    jobs: int | None = None
+    scheduler: str | None = None
+    overwrite: Flag = False
+    figures: Figures = "svg"
+
+
+@app.command
+def run(study: StudyPath, /, *, options: RunOptions) -> None:
+    """Cross-validate and test a study, and write the report."""
     from prognome.console import Screen
     from prognome.engine.runner import Runner
     from prognome.study.commands import Output, run_study
 
-    screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
-    screen.show_evaluation(run_study(loaded, Output(out, overwrite, figures), runner), out)
+    screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
+    runner = Runner(options.jobs, progress=screen)
+    loaded = screen.load(study).on_scheduler(options.scheduler)
+    screen.show_evaluation(run_study(loaded, output, runner), options.out)
 
 
 @app.command
-def simulate(
-    study: Path,
-    /,
-    *,
-    out: Path,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    overwrite: Flag = False,
-    figures: Figures = "svg",
-) -> None:
-    """Hide scores on purpose and compare the imputers.
-
-    Parameters
-    ----------
-    study
-        The study file.
-    out
-        The folder for the results.
-    jobs
-        Threads; by default one per core.
-    scheduler
-        The address of a Dask scheduler to run on, in place of the study's cluster section.
-    overwrite
-        Replace results of other data or settings in that folder.
-    figures
-        The format of the figure files.
-    """
+def simulate(study: StudyPath, /, *, options: RunOptions) -> None:
+    """Hide scores on purpose and compare the imputers."""
     from prognome.console import Screen
     from prognome.engine.runner import Runner
     from prognome.study.commands import Output, simulate_study
 
-    screen = Screen()
-    runner, loaded = Runner(jobs, progress=screen), screen.load(study).on_scheduler(scheduler)
-    screen.show_simulation(simulate_study(loaded, Output(out, overwrite, figures), runner), out)
+    screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
+    runner = Runner(options.jobs, progress=screen)
+    loaded = screen.load(study).on_scheduler(options.scheduler)
+    screen.show_simulation(simulate_study(loaded, output, runner), options.out)
 
 
 @app.command
@@ -193,7 +171,7 @@ def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
     from prognome.demo import NEW_CHILD, write_demo
 
     for study in write_demo(out):
-        run(study, out=study.parent / "results", jobs=jobs, overwrite=True)
+        run(study, options=RunOptions(out=study.parent / "results", jobs=jobs, overwrite=True))
     trial = out / "treatment"
     predict(
         trial / "results" / "model.npz", trial / NEW_CHILD, out=trial / "prediction", overwrite=True
@@ -220,7 +198,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         sys.stderr.write("Interrupted. The same command goes on from here.\n")
-        os._exit(130)  # a plain exit would wait for the compiled tasks in flight
+        os._exit(130)  # a plain exit would wait for the kernels in flight
     return 0
 
 

@@ -1,4 +1,4 @@
-"""Keep each finished task in a result folder, so that a stopped run can go on."""
+"""Keep each finished work item in a result folder, so that a stopped run can go on."""
 
 import sqlite3
 import zlib
@@ -13,10 +13,11 @@ FILE_NAME = ".progress.sqlite"
 
 
 class ProgressStore:
-    """An SQLite file, locked for as long as it is open. A task is in it whole or not at all."""
+    """An SQLite file, locked while it is open. A work item is in it whole or not at all."""
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
         self._folder, self._fingerprint = folder, fingerprint
+        # The table keeps the name that it has in the folders of earlier versions.
         with self._explaining():
             self._database = sqlite3.connect(folder / FILE_NAME, timeout=0, isolation_level=None)
             try:
@@ -48,14 +49,14 @@ class ProgressStore:
             self._database.execute("DELETE FROM tasks WHERE study != ?", [self._fingerprint])
 
     def get(self, key: str) -> bytes | None:
-        """Return a task's result, if it has been done."""
+        """Return a work item's result, if it has been done."""
         with self._explaining():
             query = "SELECT result FROM tasks WHERE study = ? AND key = ?"
             row = self._database.execute(query, [self._fingerprint, key]).fetchone()
             return zlib.decompress(row[0]) if row else None
 
     def put(self, key: str, result: bytes) -> None:
-        """Keep a task's result."""
+        """Keep a work item's result."""
         with self._explaining():
             row = [self._fingerprint, key, zlib.compress(result, 1)]
             self._database.execute("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", row)

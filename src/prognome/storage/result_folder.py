@@ -1,12 +1,13 @@
 """Write a run's files, without ever replacing what is not this run's to replace."""
 
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from prognome.atomic import remove_leftovers, replacing
 from prognome.errors import InputError, listed
 from prognome.storage.manifest import FORMAT_VERSION, MANIFEST, Identity, Manifest, is_damaged
 from prognome.storage.progress import FILE_NAME, ProgressStore
@@ -44,7 +45,7 @@ class ResultFolder:
             for file in sorted(path.iterdir())
             if any(fnmatch(file.name, pattern) for pattern in [MANIFEST, *names])
         ]
-        self._ours = self._written(earlier, present, overwrite)
+        self._replaceable = self._written(earlier, present, overwrite)
         self._refuse_foreign(present)
         self.store = ProgressStore(path, identity.fingerprint)
         if overwrite:
@@ -65,25 +66,27 @@ class ResultFolder:
         writers = {MANIFEST: text_file(Manifest.of(self._identity, list(files)).text()), **files}
         self._refuse_foreign(name for name in writers if (self.path / name).exists())
         try:
-            for name, write in writers.items():
-                write(self._scratch(name))
-            for name in self._ours:  # Windows cannot replace a table that a spreadsheet has open
-                with suppress(FileNotFoundError):
-                    (self.path / name).open("r+b").close()
-            for name in self._ours:
-                if name not in writers:
-                    (self.path / name).unlink(missing_ok=True)
-            for name in writers:
-                (self.path / name).parent.mkdir(exist_ok=True)
-                self._scratch(name).replace(self.path / name)
+            with ExitStack() as pending:
+                # They are put in place last to first, and the manifest must lead.
+                for name, write in reversed(writers.items()):
+                    (path := self.path / name).parent.mkdir(exist_ok=True)
+                    remove_leftovers(path)
+                    write(pending.enter_context(replacing(path)))
+                self._make_way_for(writers)
         except OSError as error:
-            for name in writers:
-                self._scratch(name).unlink(missing_ok=True)
             advice = " If it is open in another program, close it and run the same command."
             advice = advice if isinstance(error, PermissionError) else ""
             raise InputError(
                 f"Results cannot be written to {self.path}: {error}.{advice}"
             ) from error
+
+    def _make_way_for(self, names: Collection[str]) -> None:
+        """Delete the earlier run's other files, once it is sure that all can be replaced."""
+        for name in self._replaceable:  # Windows cannot replace a table that a spreadsheet has open
+            with suppress(FileNotFoundError):
+                (self.path / name).open("r+b").close()
+        for name in set(self._replaceable).difference(names):
+            (self.path / name).unlink(missing_ok=True)
 
     def _written(self, earlier: Manifest | None, present: list[str], overwrite: bool) -> list[str]:
         """List the files of an earlier run. If its list of them is damaged, go by their names."""
@@ -115,11 +118,8 @@ class ResultFolder:
         return None
 
     def _refuse_foreign(self, present: Iterable[str]) -> None:
-        if foreign := [name for name in present if name not in self._ours]:
+        if foreign := [name for name in present if name not in self._replaceable]:
             raise InputError(
                 f"{self.path} already holds {listed(foreign)}, which prognome did not write and "
                 "would replace. Choose another --out."
             )
-
-    def _scratch(self, name: str) -> Path:
-        return self.path / f".partial-{name.replace('/', '-')}"

@@ -5,11 +5,11 @@ import json
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from zipfile import BadZipFile
 
 import numpy as np
 
+from prognome.atomic import replacing
 from prognome.errors import InputError
 from prognome.readers import checksums
 from prognome.version import __version__
@@ -42,12 +42,11 @@ def cached(
 def _keep(made: Arrays, entry: Path) -> None:
     folder = entry.parent
     try:
-        if not folder.is_dir():  # one that is there may be the user's own
+        if not folder.is_dir():  # one that is there may be the user's
             folder.mkdir(parents=True, exist_ok=True)
             (folder / ".gitignore").write_text("*\n", encoding="utf-8")
-        with NamedTemporaryFile(dir=folder, suffix=".partial", delete=False) as scratch:
+        with replacing(entry) as scratch:
             np.savez_compressed(scratch, allow_pickle=False, **made)
-        Path(scratch.name).replace(entry)
     except OSError as error:
         raise InputError(
             f'Nothing can be kept in {folder}: {error.strerror}. Add cache = "FOLDER" at the top '

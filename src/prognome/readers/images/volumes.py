@@ -6,6 +6,7 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from scipy.ndimage import affine_transform
 
 from prognome.data.grids import Grid
 from prognome.data.spaces import SurfaceSpace, VoxelSpace
@@ -70,12 +71,11 @@ class Volume:
         if not isinstance(other, Volume):
             raise _unlike(self, other, _SAME_KIND)
         mapping = np.linalg.solve(self.affine, other.affine)
-        voxels = np.indices(other.values.shape).reshape(3, -1)
-        nearest = np.floor(mapping[:3, :3] @ voxels + mapping[:3, 3:] + 0.5 + 1e-6).astype(int)
-        inside = ((nearest >= 0) & (nearest < np.array(self.values.shape)[:, None])).all(axis=0)
-        values = np.zeros(voxels.shape[1], self.values.dtype)
-        values[inside] = self.values[tuple(nearest[:, inside])]
-        return values.reshape(other.values.shape)
+        # nibabel's resampling has no such nudge, so rounding errors would decide its ties.
+        matrix, offset = mapping[:3, :3], mapping[:3, 3] + 1e-6
+        return affine_transform(
+            self.values, matrix, offset, other.values.shape, order=0, mode="grid-constant"
+        )
 
     def space(self, inside: np.ndarray, regions: np.ndarray | None = None) -> VoxelSpace:
         """Return the space of some of its voxels."""

@@ -1,7 +1,6 @@
 """The container of a model file: an ``.npz`` whose array ``header`` is versioned JSON."""
 
 import json
-import os
 import tokenize
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from prognome.atomic import replacing
 from prognome.errors import InputError
 from prognome.readers.limits import require_memory
 from prognome.version import __version__
@@ -39,7 +39,7 @@ def require(holds: object, part: str) -> None:
 
 
 def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-    """Write under a scratch name and then rename, so that the file is whole or absent."""
+    """Write the header, stamped with its versions, and the arrays."""
     stamped = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -47,14 +47,8 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> N
         **header,
     }
     text = np.frombuffer(json.dumps(stamped, allow_nan=False).encode(), np.uint8)
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
-    try:
-        with scratch.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
 
 
 @contextmanager

@@ -1,0 +1,26 @@
+"""Write a file so that it is whole or absent, however the program ends."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write to. It takes the file's place if the block succeeds."""
+    scratch = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the scratch files of a killed process. Nobody else may be writing this file."""
+    for scratch in path.parent.glob(f".partial-*{path.name}"):
+        scratch.unlink()
