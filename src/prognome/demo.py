@@ -170,14 +170,14 @@ def write_treatment(folder: Path) -> Path:
     response = generator.normal(size=n_children)
     ids = [f"sub-{number:02}" for number in range(1, n_children + 1)]
 
-    def write_map(path: Path, own_response: float) -> None:
+    def write_map(path: Path, improvement: float) -> None:
         noise = gaussian_filter(generator.normal(size=_GRID), 0.7, mode="wrap")
-        image = (noise / noise.std() + 5 * own_response * planted).astype(np.float32)
+        image = (noise / noise.std() + 5 * improvement * planted).astype(np.float32)
         path.parent.mkdir(exist_ok=True)
         nib.save(nib.Nifti1Image(image, _AFFINE), path)
 
-    for child, own in zip(ids, response, strict=True):
-        write_map(folder / "maps" / f"{child}_tmap.nii.gz", own)
+    for child, improvement in zip(ids, response, strict=True):
+        write_map(folder / "maps" / f"{child}_tmap.nii.gz", improvement)
     before = (90 + 18 * generator.normal(size=n_children)).round()
     after = (before - 14 - 11 * response + 2 * generator.normal(size=n_children)).round()
     _write(

@@ -1,4 +1,4 @@
-"""Whose scan is where in a stack: by its own ids, or by a list of them."""
+"""Whose scan is where in a stack: by the ids in it, or by a list of them."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -23,6 +23,12 @@ def is_id_title(title: str, id_column: str) -> bool:
     return plain(title) == plain(id_column) or bool(_ID_TITLE.fullmatch(plain(title)))
 
 
+def id_positions(titles: Sequence[str], id_column: str) -> list[int]:
+    """List the columns that are titled like ids, with the study's title first."""
+    found = [i for i, title in enumerate(titles) if is_id_title(title, id_column)]
+    return sorted(found, key=lambda i: plain(titles[i]) != plain(id_column))
+
+
 def names_people(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
     """Tell whether cells are the tables' ids. Numbers that only count from 0 or 1 prove nothing."""
     ids, known = list(map(loose, cells)), set(map(loose, known_ids))
@@ -38,8 +44,7 @@ def read_id_order(path: Path, id_column: str) -> list[str]:
     at = header_position(rows, lambda title: is_id_title(title, id_column))
     if at is not None:
         titles = rows[at].cells
-        exact = [i for i, title in enumerate(titles) if plain(title) == plain(id_column)]
-        column = (exact or [i for i, t in enumerate(titles) if is_id_title(t, id_column)])[0]
+        column = id_positions(titles, id_column)[0]
         ids = ("".join(row.cells[column : column + 1]) for row in rows[at + 1 :])
         return [person.strip("'") for person in ids if person and person != titles[column]]
     lines = [cells for row in rows if (cells := list(filter(None, row.cells)))]

@@ -30,12 +30,12 @@ def match(ours: Iterable[str], theirs: Iterable[str], where: str) -> dict[str, s
         for spelling in spellings:
             if spelling not in pairs:
                 rest[loose(spelling)][side].append(spelling)
-    for own, other in rest.values():
-        if own and other:
-            if len(own) + len(other) > 2:
+    for left_spellings, right_spellings in rest.values():
+        if left_spellings and right_spellings:
+            if len(left_spellings) + len(right_spellings) > 2:
                 raise InputError(
-                    f"The ids {listed(own)} and, in {where}, {listed(other)} could match in more "
-                    "than one way. Spell each person's id the same everywhere."
+                    f"The ids {listed(left_spellings)} and, in {where}, {listed(right_spellings)} "
+                    "could match in more than one way. Spell each person's id the same everywhere."
                 )
-            pairs[own[0]] = other[0]
+            pairs[left_spellings[0]] = right_spellings[0]
     return pairs

@@ -29,9 +29,11 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
     posix = sorted({Path(name).as_posix() for name in _matches(root, search)})
     spans = {name: found for name in posix if (found := _possible_ids(parts, name))}
     files = defaultdict(list)
-    for name, person in _settle(spans, set(map(loose, known_ids))).items():
+    for name, person in _choose_ids(spans, set(map(loose, known_ids))).items():
         files[person].append(root / name)
-    kept = {person: own for person, found in files.items() if (own := _without_companions(found))}
+    kept = {
+        person: scans for person, found in files.items() if (scans := _without_companions(found))
+    }
     if not kept:
         raise InputError(f"No file matches {root / pattern}.")
     return kept
@@ -117,7 +119,7 @@ def _without_companions(files: list[Path]) -> list[Path]:
     return kept
 
 
-def _settle(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str]:
+def _choose_ids(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str]:
     """Pick each file's id, at the place in the names where the most different people are found.
 
     Otherwise the 1 in a stranger's ``visit_1`` would hand that scan to participant 1.
@@ -135,7 +137,7 @@ def _settle(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str]:
             for place in places(name, span):
                 people[place].add(loose(name[span]))
     most = max(map(len, people.values()), default=0)
-    usual = {place for place, own in people.items() if len(own) == most}
+    usual = {place for place, there in people.items() if len(there) == most}
     ids = {}
     for name, found in spans.items():
         texts = [name[span] for span in found if places(name, span) & usual] or [name[found[0]]]

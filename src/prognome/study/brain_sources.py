@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -42,14 +42,14 @@ def read_tasks(
     for name, brain in file.brain.items():
         known = trained.get(name) or trained.get(f"{name}-1")
         brain = _as_trained(name, brain, known.reading.settings) if known else brain
-        own = BrainSource(
+        readers = BrainSource(
             name, brain, folder, folder / file.cache, participants, file.participants.id, known
         ).tasks()
-        if clashing := set(own) & set(tasks):
+        if clashing := set(readers) & set(tasks):
             raise InputError(
                 f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
             )
-        tasks |= own
+        tasks |= readers
     return tasks
 
 
@@ -86,7 +86,7 @@ class BrainSource:
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
-        tasks = {self.name: self._map_reader()} if self.section.gives_maps else self._edge_readers()
+        tasks = self._map_readers() if self.section.gives_maps else self._edge_readers()
         for scans in tasks.values():
             scans.settings = _settings(self.section)
         if not (files := self._files):
@@ -96,8 +96,9 @@ class BrainSource:
             for name, scans in tasks.items()
         }
 
-    def _map_reader(self) -> Scans:
-        return Maps(self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing)
+    def _map_readers(self) -> dict[str, Scans]:
+        maps = Maps(self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing)
+        return {self.name: maps}
 
     def _edge_readers(self) -> dict[str, Scans]:
         section, layout = self.section, self._layout
@@ -181,34 +182,26 @@ class BrainSource:
 
     @property
     def _processing(self) -> bold.Processing:
-        keys = {
-            "tr",
-            "start_time",
-            "confound_columns",
-            "high_pass",
-            "low_pass",
-            "smoothing",
-            "contrast",
-        }
+        keys = {field.name for field in fields(bold.Processing)}
         return bold.Processing(**self.section.model_dump(include=keys))
 
     def _runs(self, person: str, files: list[Path]) -> list[bold.Run]:
         """Pair a person's BOLD files with their confounds and events, in order of name."""
         images = runs_of(person, files, stated=bool(self.section.runs))
-        columns = [self._beside(person, images, key) for key in ("confounds", "events")]
+        columns = [self._paired_files(person, images, key) for key in ("confounds", "events")]
         return [bold.Run(*run) for run in zip(images, *columns, strict=True)]
 
-    def _beside(self, person: str, images: list[Path], key: str) -> list[Path | None]:
+    def _paired_files(self, person: str, images: list[Path], key: str) -> list[Path | None]:
         pattern = getattr(self.section, key)
         if pattern is None or "{id}" not in pattern:
             return [pattern and self.folder / pattern] * len(images)
-        own = self._companions[key].get(person, [])
-        if len(own) != len(images) or not all(map(_same_run, own, images)):
+        files = self._companions[key].get(person, [])
+        if len(files) != len(images) or not all(map(_same_run, files, images)):
             raise InputError(
-                f"For {person}, '{key}' matches {listed(own) or 'no file'}, which does not pair "
+                f"For {person}, '{key}' matches {listed(files) or 'no file'}, which does not pair "
                 f"with the BOLD: {listed(images)}."
             )
-        return list(own)
+        return list(files)
 
     @cached_property
     def _companions(self) -> dict[str, dict[str, list[Path]]]:

@@ -48,14 +48,14 @@ def _explain(error: ValidationError) -> str:
     if fault["type"] == "extra_forbidden":
         unknown = str(fault["loc"][-1])
         hint = suggestion(unknown, section.model_fields)
-        if homes := _sections_with(unknown):
+        if homes := _places_of(unknown):
             hint = f"It belongs {homes[0]}."
         return f"unknown key '{'.'.join([*keys, unknown])}'. {hint}"
     if fault["type"] == "missing":
         return f"the key '{place}' is missing."
     same_place = [other for other in faults if _locate(other["loc"])[0] == keys]
-    if own := [other["msg"] for other in same_place if other["type"] == "value_error"]:
-        return f"in '{place}', {own[0].removeprefix('Value error, ').rstrip('.')}."
+    if causes := [other["msg"] for other in same_place if other["type"] == "value_error"]:
+        return f"in '{place}', {causes[0].removeprefix('Value error, ').rstrip('.')}."
     wanted = dict.fromkeys(
         re.sub(r"^\w+ should | or instance of \w+", "", f["msg"]) for f in same_place
     )
@@ -82,10 +82,12 @@ def _section_in(annotation: Any) -> type[Section] | None:
     return next((o for o in options if isinstance(o, type) and issubclass(o, Section)), None)
 
 
-def _sections_with(key: str) -> list[str]:
+def _places_of(key: str) -> list[str]:
     homes = [
-        f"under [{name}{'.NAME' * (name == 'brain')}]"
+        "under [brain.NAME]" if name == "brain" else f"under [{name}]"
         for name, field in StudyFile.model_fields.items()
         if (section := _section_in(field.annotation)) and key in section.model_fields
     ]
-    return homes + ["at the top, before any section"] * (key in StudyFile.model_fields)
+    if key in StudyFile.model_fields:
+        homes.append("at the top, before any section")
+    return homes

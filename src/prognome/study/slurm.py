@@ -98,7 +98,7 @@ def _settings(section: SlurmSection, keys: str) -> dict[str, Any]:
         "worker_extra_args": [
             "--no-dashboard",
             f"--dashboard-address={pages}",
-            *[f"--host={LOOPBACK}"] * bool(host),
+            *([f"--host={LOOPBACK}"] if host else []),
         ],
         "nanny": False,
         "silence_logs": logging.CRITICAL,

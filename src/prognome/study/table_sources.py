@@ -8,7 +8,6 @@ from prognome.errors import InputError
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import NoSuchColumnError, read_table
-from prognome.readers.tables.table import Table
 from prognome.study.schema import ParticipantsSection
 
 
@@ -21,10 +20,6 @@ def read_participants(
     """
     names = [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
     read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
-
-    def has(table: Table, name: str) -> bool:
-        return table.find_at_visit(name) is not None
-
     named = [
         folder / text
         for text in ([section.table] if isinstance(section.table, str) else section.table)
@@ -40,7 +35,7 @@ def read_participants(
         raise
     if not any(tables[0].id_of(row) for row in tables[0].rows):
         raise InputError(f"{paths[0]} has no row with an id under '{section.id}'.")
-    lacking = [name for name in names if not any(has(table, name) for table in tables)]
+    lacking = [name for name in names if not any(table.has(name) for table in tables)]
     if lacking:
         roots = [path.parent for path in paths if path.name == "participants.tsv"]
         files = [path for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))]
@@ -50,8 +45,8 @@ def read_participants(
                 extra.append(read(path, section.id))
             except InputError as error:
                 faults.append(error)
-        if faults and not all(any(has(table, name) for table in extra) for name in lacking):
+        if faults and not all(any(table.has(name) for table in extra) for name in lacking):
             raise faults[0]
-        useful = [table for table in extra if any(has(table, name) for name in lacking)]
+        useful = [table for table in extra if any(table.has(name) for name in lacking)]
         tables += useful or extra  # with nothing useful, their titles still serve the message
     return Participants(tables, section.visit)

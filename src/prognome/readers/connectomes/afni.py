@@ -4,7 +4,7 @@ from pathlib import Path
 
 from prognome.errors import InputError, suggestion
 from prognome.readers.connectomes.layout import Numbers
-from prognome.readers.connectomes.text import Grid, are_whole_numbers
+from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
 from prognome.readers.tables.delimited import read_lines
 
 AFNI_SUFFIXES = (".netcc", ".grid")
@@ -32,7 +32,7 @@ def read_afni_matrix(path: Path, name: str | None) -> Numbers:
     if name not in blocks:
         raise InputError(f"{path} has no matrix '{name}'. {suggestion(name, blocks)}")
     rows = blocks[name]
-    grid = Grid(path, [""] * rows[0] + lines[rows[0] : rows[-1] + 1])
+    grid = TextGrid(path, [""] * rows[0] + lines[rows[0] : rows[-1] + 1])
     if not len(rows) == grid.width == len(codes):
         raise InputError(
             f"{path} lists {len(codes)} regions, but '{name}' has {len(rows)} rows and ends with "

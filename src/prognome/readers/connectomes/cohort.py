@@ -104,13 +104,13 @@ class Connectomes(Scans):
         layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
         has_ones = any(run.unit_diagonal for run in runs)
         guessed = "r" if is_r else "z" if has_ones else None
-        is_own_choice = not layout.is_series and (
+        format_leaves_scale_open = not layout.is_series and (
             layout.values or any(run.scale is None for run in runs)
         )
         is_z = is_r or has_ones or all(run.scale == "z" for run in runs)
         return Reading(
             labels=None if labels is None else list(map(str, labels)),
-            diagonal=("ones" if has_ones else "other") if is_own_choice else None,
+            diagonal=("ones" if has_ones else "other") if format_leaves_scale_open else None,
             taken_as=layout.values or guessed,
             is_fisher_z=is_z and self._scale.kind == "correlations",
             kind=self._scale.kind,
@@ -159,6 +159,7 @@ class Connectomes(Scans):
             return np.zeros(size, dtype=bool)
         matrix, nodes = square(edges, size, np.nan), np.arange(size)
         closest = np.where(np.isnan(matrix), -np.inf, matrix).argmax(axis=1)
-        own, other = np.minimum(matrix, _PERFECT_Z), np.minimum(matrix[closest], _PERFECT_Z)
-        alike = np.isnan(own + other) | np.isclose(own, other, rtol=1e-3, atol=1e-3)
+        capped = np.minimum(matrix, _PERFECT_Z)
+        of_closest = capped[closest]
+        alike = np.isnan(capped + of_closest) | np.isclose(capped, of_closest, rtol=1e-3, atol=1e-3)
         return np.asarray((matrix[nodes, closest] > _PERFECT_Z) & alike.all(axis=1))

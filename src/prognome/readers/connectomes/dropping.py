@@ -17,7 +17,7 @@ def _is_named(label: str, name: str | int) -> bool:
     return isinstance(name, str) and (label == name or fnmatchcase(plain(label), plain(name)))
 
 
-def kept(
+def mark_kept(
     size: int, labels: Sequence[str] | None, drop: Sequence[str | int], source: Path | str
 ) -> np.ndarray:
     """Mark what stays. A number is a position from 1, and text is a label."""
@@ -48,7 +48,7 @@ def kept_regions(
     size: int, labels: Sequence[str] | None, layout: FileLayout, source: str
 ) -> tuple[np.ndarray, list[str] | None]:
     """Mark the regions that stay, and label them. Regions without names keep their numbers."""
-    stays = kept(size, labels, layout.drop, source)
+    stays = mark_kept(size, labels, layout.drop, source)
     if stays.sum() < 2:
         raise InputError(f"'drop' leaves fewer than two regions of {source}.")
     if labels is None and layout.nodes is None:

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from prognome.errors import InputError, listed
-from prognome.readers.connectomes.dropping import kept
+from prognome.readers.connectomes.dropping import mark_kept
 from prognome.readers.connectomes.layout import FileLayout
 from prognome.readers.connectomes.nodes import are_positions
-from prognome.readers.connectomes.text import Grid, are_whole_numbers
-from prognome.readers.id_order import is_id_title, names_people
+from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
+from prognome.readers.id_order import id_positions, names_people
 from prognome.readers.tables.numbers import is_number
 from prognome.readers.tables.table import plain, tidy
 
@@ -26,9 +26,9 @@ _ROWS_JUDGED = 5
 
 def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], FileLayout]:
     """Return the edges, any ids that the file gives, and the layout with ``drop`` carried out."""
-    grid = Grid(path)
+    grid = TextGrid(path)
     titles = grid.header or [""] * grid.width
-    wanted = np.flatnonzero(kept(grid.width, grid.header, layout.drop, path)).tolist()
+    wanted = np.flatnonzero(mark_kept(grid.width, grid.header, layout.drop, path)).tolist()
     tops = [row.cells for row in islice(grid.rows(), _ROWS_JUDGED)]
     is_text = [
         2 * sum(not is_number(tidy(cell)) for cell in cells) > len(cells)
@@ -36,21 +36,18 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     ]
     numeric = [i for i in wanted if not is_text[i] and (titles[i] or not grid.header)]
     layout = replace(layout, drop=())
-    named = sorted(
-        (i for i in wanted if is_id_title(titles[i], layout.id_column)),
-        key=lambda i: plain(titles[i]) != plain(layout.id_column),
-    )
-    across = [titles[i] for i in numeric]
-    only_count = are_positions([title for title in across if title.isdecimal()])
-    if not (named or only_count) and names_people(across, layout.known_ids):
-        return grid.numbers(numeric).T, across, layout
-    edges = _edge_columns(grid, [i for i in numeric if i not in named], layout)
+    titled_as_ids = [i for i in id_positions(titles, layout.id_column) if i in wanted]
+    numeric_titles = [titles[i] for i in numeric]
+    only_count = are_positions([title for title in numeric_titles if title.isdecimal()])
+    if not (titled_as_ids or only_count) and names_people(numeric_titles, layout.known_ids):
+        return grid.numbers(numeric).T, numeric_titles, layout
+    edges = _edge_columns(grid, [i for i in numeric if i not in titled_as_ids], layout)
     others = sorted(set(wanted) - set(edges))
-    id_position = _id_position(grid, named, others, layout)
+    id_position = _id_position(grid, titled_as_ids, others, layout)
     if unused := [titles[i] or f"column {i + 1}" for i in others if i != id_position]:
         note = f"These columns of {path.name} are not edges, and were left out: {listed(unused)}."
         layout = replace(layout, notes=(*layout.notes, note))
-    values = grid.numbers(_by_number(edges, titles, layout))
+    values = grid.numbers(_in_counting_order(edges, titles, layout))
     if id_position is None:
         return values, [], layout
     ids = np.array(grid.column(id_position))
@@ -58,7 +55,7 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     return values[filled], ids[filled].tolist(), layout
 
 
-def _by_number(columns: list[int], titles: Sequence[str], layout: FileLayout) -> list[int]:
+def _in_counting_order(columns: list[int], titles: Sequence[str], layout: FileLayout) -> list[int]:
     """Put edges back in order if their titles count them, but were sorted as text: e1, e10, e2."""
     if layout.trained and layout.trained.reading.kind is None:
         return columns  # such a model learnt them as they stood
@@ -66,7 +63,7 @@ def _by_number(columns: list[int], titles: Sequence[str], layout: FileLayout) ->
     return ordered if are_positions([titles[i] for i in ordered]) else columns
 
 
-def _edge_columns(grid: Grid, columns: list[int], layout: FileLayout) -> list[int]:
+def _edge_columns(grid: TextGrid, columns: list[int], layout: FileLayout) -> list[int]:
     """Pick the largest family of columns that are as many as a matrix has edges."""
     titles = grid.header
     if titles is None:
@@ -110,14 +107,14 @@ def _could_count_people(cells: list[str], width: int) -> bool:
 
 
 def _id_position(
-    grid: Grid, named: Sequence[int], others: Sequence[int], layout: FileLayout
+    grid: TextGrid, titled_as_ids: Sequence[int], others: Sequence[int], layout: FileLayout
 ) -> int | None:
     """Go by the title. Without a known one, a column must hold the table's ids, or be text."""
-    if named:
-        title = (grid.header or [])[named[0]]
-        if plain(title) == plain(layout.id_column) or len(named) == 1:
-            return named[0]
-    columns = {i: grid.column(i) for i in named or others[:3]}
+    if titled_as_ids:
+        title = (grid.header or [])[titled_as_ids[0]]
+        if plain(title) == plain(layout.id_column) or len(titled_as_ids) == 1:
+            return titled_as_ids[0]
+    columns = {i: grid.column(i) for i in titled_as_ids or others[:3]}
     for position, cells in columns.items():
         if names_people(cells, layout.known_ids):
             return position

@@ -54,7 +54,7 @@ class FileLayout:
     zeros_are_missing: bool | None = None  # None: for correlations, but not for counts
     id_column: str = "participant_id"
     known_ids: Sequence[str] = ()  # the tables', by which a file's own ids are recognised
-    is_own_stack: bool = False  # meant for Fisher z, but people keep tractography in it too
+    is_prognome_stack: bool = False  # meant for Fisher z, but people keep tractography in it
     notes: Sequence[str] = ()
     trained: EdgeSpace | None = None  # for new people, so that no choice depends on who is read
 

@@ -38,11 +38,11 @@ class NodeOrder:
     ) -> None:
         self.notes: list[str] = []
         self._source, self.labels, self.nodes = source, labels, nodes
-        self._fewest = 0.0
-        if trained and labels is not None and (known := _model_labels(trained, labels)):
+        self._fewest_of_model = 0.0
+        if trained and labels is not None and (known := _labels_to_match(trained, labels)):
             self._source, self.labels, self.nodes = "the model", known, trained.nodes
             self.size = len(known)
-            self._fewest = _LEAST_SHARE * self.size
+            self._fewest_of_model = _LEAST_SHARE * self.size
             return
         if nodes is not None and labels is not None:
             columns = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
@@ -79,9 +79,9 @@ class NodeOrder:
             other_way = ", or give a 'nodes' table that lists every region by its label"
             raise InputError(
                 f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
-                f"atlas{'' if self._fewest else other_way}."
+                f"atlas{'' if self._fewest_of_model else other_way}."
             )
-        if len(labels) < self._fewest:
+        if len(labels) < self._fewest_of_model:
             raise InputError(
                 f"{source} has {len(labels)} of the model's {self.size} regions, so it is of "
                 "another atlas."
@@ -91,7 +91,7 @@ class NodeOrder:
                 f"{source} cannot be aligned: {listed(repeated)} label several regions."
             )
         if (
-            self._fewest
+            self._fewest_of_model
             and not self.notes
             and sorted(labels, key=place.__getitem__) != list(labels)
         ):
@@ -124,13 +124,14 @@ def _require_one_order(nodes: pd.DataFrame, source: str) -> None:
         )
 
 
-def _model_labels(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | None:
+def _labels_to_match(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | None:
     """Return the labels that a new person's must be among, if the model has any of their kind."""
-    own, names = trained.reading.labels, trained.names.tolist() if trained.is_named else []
-    for known in (own or [], names):
+    model_labels = trained.reading.labels
+    names = trained.names.tolist() if trained.is_named else []
+    for known in (model_labels or [], names):
         if 2 * len(set(known) & set(labels)) > len(labels):
             return known
-    return None if are_positions(own) or are_positions(labels) else own
+    return None if are_positions(model_labels) or are_positions(labels) else model_labels
 
 
 def counts_up(numbers: list[int]) -> bool:

@@ -68,7 +68,9 @@ def _kind(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind:
         return "correlations"
     sizes = (np.abs(run.edges[np.isfinite(run.edges) & (run.edges != 0)]) for run in runs)
     too_large = np.median([np.sum(s > _LARGE_Z) / max(len(s), 1) for s in sizes]) > _MOST_LARGE
-    says_so = any(run.scale == "z" for run in runs) and (layout.values or not layout.is_own_stack)
+    says_so = any(run.scale == "z" for run in runs) and (
+        layout.values or not layout.is_prognome_stack
+    )
     if not too_large and (says_so or all(run.unit_diagonal for run in runs)):
         return "correlations"
     if not any((run.edges < 0).any() for run in runs):

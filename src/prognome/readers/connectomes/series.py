@@ -81,6 +81,6 @@ def _outliers(path: Path, n_volumes: int) -> np.ndarray | None:
         if entities
         else []
     )
-    own = [path.with_name(name) for name in names if path.with_name(name).is_file()]
-    flags = read_grid(own[0]).values[:, 0] if own else np.empty(0)
+    present = [path.with_name(name) for name in names if path.with_name(name).is_file()]
+    flags = read_grid(present[0]).values[:, 0] if present else np.empty(0)
     return flags > 0 if len(flags) == n_volumes else None

@@ -30,23 +30,25 @@ def read_stack(
         return [{person: partial(read_runs, names) for person, names in datasets.items()}], layout
     variables, layout = _read_variables(path, layout)
     if has_ids := "participant_id" in variables:
-        layout = replace(layout, ids=_own_ids(variables["participant_id"], layout.ids, path))
+        layout = replace(layout, ids=_stored_ids(variables["participant_id"], layout.ids, path))
     stack, names = matlab.conn_matrices(variables, path) or (
         pick(variables, layout.variable, path),
         None,
     )
     order = require_order(layout.ids, path)
-    is_ours = stack is variables.get("edges") and "n_nodes" in variables
-    if is_ours:
-        _check_our_layout(stack, variables["n_nodes"], len(order), path)
-        layout = replace(layout, edge_order=layout.edge_order or "triu", is_own_stack=True)
-    tasks = [stack] if is_ours else _people_first(stack, len(order), path, layout, has_ids)
+    is_prognome_stack = stack is variables.get("edges") and "n_nodes" in variables
+    if is_prognome_stack:
+        _check_prognome_stack(stack, variables["n_nodes"], len(order), path)
+        layout = replace(layout, edge_order=layout.edge_order or "triu", is_prognome_stack=True)
+    tasks = (
+        [stack] if is_prognome_stack else _people_first(stack, len(order), path, layout, has_ids)
+    )
     if layout.task is not None:
         if not 1 <= layout.task <= len(tasks):
             raise InputError(f"'task' is {layout.task}, but {path} has tasks 1 to {len(tasks)}.")
         tasks = [tasks[layout.task - 1]]
 
-    scale = "z" if is_ours or names else scale_by_name(path)
+    scale = "z" if is_prognome_stack or names else scale_by_name(path)
 
     def read(people: Any, position: int) -> list[Numbers]:
         source = f"{path} ({order[position]})"
@@ -71,7 +73,7 @@ def _read_variables(path: Path, layout: FileLayout) -> tuple[dict[str, Any], Fil
     return variables, layout
 
 
-def _own_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]:
+def _stored_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]:
     if stored is None:
         raise InputError(
             f"In {path}, 'participant_id' is not among the plain arrays. Save it as text."
@@ -86,7 +88,9 @@ def _own_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]
     return ids
 
 
-def _check_our_layout(edges: np.ndarray, n_nodes: np.ndarray, n_people: int, path: Path) -> None:
+def _check_prognome_stack(
+    edges: np.ndarray, n_nodes: np.ndarray, n_people: int, path: Path
+) -> None:
     with reading(path, "a stack whose 'n_nodes' is one whole number", TypeError):
         count = int(np.asarray(n_nodes).item())
     expected = (n_people, EdgeSpace(count).size)
@@ -104,10 +108,8 @@ def _people_first(
     if n_people == 1 and not isinstance(stack, list) and 1 not in stack.shape:
         stack = stack[None]  # MATLAB drops an axis of one
     shape = (len(stack),) if isinstance(stack, list) else stack.shape
-    own: tuple[int, ...] = ()
-    if len(shape) > 2 and not layout.is_series:
-        own = _node_axes(stack, path)
-    people = [axis for axis, size in enumerate(shape) if size == n_people and axis not in own]
+    nodes = _node_axes(stack, path) if len(shape) > 2 and not layout.is_series else ()
+    people = [axis for axis, size in enumerate(shape) if size == n_people and axis not in nodes]
     if not people or len(shape) > (3 if layout.is_series else 4):
         raise InputError(f"{path} has shape {shape}, which does not fit its {n_people} ids.")
     if isinstance(stack, list):
@@ -120,7 +122,7 @@ def _people_first(
         )
     if stack.ndim < 4:
         return [np.moveaxis(stack, axis, 0)]
-    (tasks,) = set(range(4)) - {axis, *own}
+    (tasks,) = set(range(4)) - {axis, *nodes}
     return list(np.moveaxis(stack, (tasks, axis), (0, 1)))
 
 

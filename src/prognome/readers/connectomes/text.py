@@ -19,7 +19,7 @@ _COMMENT = re.compile(r"sep=|#(?!(N/A|n/a|NV|[A-Z/0]+[!?])([\s,;|]|$))")
 _CLOCK_TITLE = re.compile(r"(time( ?points?)?|tr|frames?|volumes?|seconds)( ?\(\w+\))?")
 
 
-class Grid:
+class TextGrid:
     """The rows of a text file, all of one width, and the titles above them if there are any."""
 
     def __init__(self, path: Path, lines: Sequence[str] | None = None) -> None:
@@ -142,7 +142,7 @@ class Grid:
 
 def read_grid(path: Path) -> Numbers:
     """Read a matrix or time series, recognising a numeric header and a row counter too."""
-    grid = Grid(path)
+    grid = TextGrid(path)
     firsts = grid.column(0)
     start = int(grid.width > 1 and _labels_the_rows(firsts, grid))
     values = grid.numbers(range(start, grid.width))
@@ -179,7 +179,7 @@ def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     )
 
 
-def _labels_the_rows(cells: list[str], grid: Grid) -> bool:
+def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:
     """Tell names, a row counter or a clock from a region: by the title, or else by the values."""
     if 2 * sum(map(is_number, cells)) < len(cells) or "roimean" in grid.path.name:
         return True

@@ -79,7 +79,7 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
         )
     filtered = processing.high_pass or processing.low_pass
     masker = NiftiLabelsMasker(
-        nib.Nifti1Image(on_grid.astype(np.int32), image.affine),
+        nib.Nifti1Image(on_grid, image.affine),
         smoothing_fwhm=processing.smoothing,
         detrend=True,
         standardize=None,

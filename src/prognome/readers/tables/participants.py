@@ -24,10 +24,7 @@ from prognome.readers.tables.labels import (
 )
 from prognome.readers.tables.numbers import is_blank, readings
 from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table
-from prognome.readers.tables.visits import rows_for, visits_mixed, with_a_value
-
-# A table, its rows by person, and the position and visit of a column in it.
-_Source = tuple[Table, dict[str, list[Row]], tuple[int, str | None]]
+from prognome.readers.tables.visits import TableColumn
 
 
 class Participants:
@@ -75,7 +72,7 @@ class Participants:
 
     def has(self, name: str) -> bool:
         """Tell whether any table has a column."""
-        return any(table.find_at_visit(name) is not None for table in self._tables)
+        return any(table.has(name) for table in self._tables)
 
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
@@ -124,17 +121,17 @@ class Participants:
     def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
         """Mark who surely has no value in a column, whatever is wrong with others' cells."""
         given: set[str] = set()
-        for table, rows, place in self._sources(name):
-            given |= with_a_value(table, rows, place, self._visit, columns.codes(name))
+        for source in self._sources(name):
+            given |= source.people_with_a_value(columns.codes(name))
         return pd.Series([person not in given for person in people], people, bool)
 
     def distinct_cells(self, name: str) -> list[str]:
         """Return all that is written in a column, for anyone and at any visit."""
         cells = {
-            row.cells[position]
-            for table, _, (position, _) in self._sources(name)
-            for row in table.rows
-            if position < len(row.cells)
+            row.cells[source.position]
+            for source in self._sources(name)
+            for row in source.table.rows
+            if source.position < len(row.cells)
         }
         return sorted(cell for cell in cells if not is_blank(cell))
 
@@ -161,13 +158,13 @@ class Participants:
     def _visit_notes(self, people: Sequence[str], name: str) -> list[str]:
         return [
             f"'{name}' comes from different visits for different people: {listed(visits)}."
-            for table, rows, place in self._sources(name)
-            if (visits := visits_mixed(table, _only(people, rows), place, self._visit))
+            for source in self._sources(name)
+            if (visits := source.mixed_visits(people))
         ]
 
-    def _sources(self, name: str) -> list[_Source]:
+    def _sources(self, name: str) -> list[TableColumn]:
         sources = [
-            (table, rows, place)
+            TableColumn(table, rows, *place, self._visit)
             for table, rows in zip(self._tables, self._rows, strict=True)
             if (place := table.find_at_visit(name)) is not None
         ]
@@ -182,12 +179,10 @@ class Participants:
         self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool, repeats: bool
     ) -> pd.Series:
         merged, files = pd.Series(np.nan, index=people, dtype=object), []
-        for table, rows, place in self._sources(name):
-            picked = rows_for(
-                table, _only(people, rows), place, self._visit, missing, repeats=repeats
-            )
+        for source in self._sources(name):
+            table, picked = source.table, source.rows_for(people, missing, repeats=repeats)
             read = table.numbers if as_numbers else table.labels
-            cells = read(list(picked.values()), place[0], missing)
+            cells = read(list(picked.values()), source.position, missing)
             values = pd.Series(cells, list(picked), object).dropna()
             files.append(table.path.name)
             earlier = merged[values.index].dropna()
@@ -198,10 +193,6 @@ class Participants:
                 raise InputError(f"{listed(files)} disagree on '{name}' for {listed(differs)}.")
             merged[values.index] = values
         return merged
-
-
-def _only(people: Sequence[str], rows: Mapping[str, list[Row]]) -> dict[str, list[Row]]:
-    return {person: rows[person] for person in people if person in rows}
 
 
 def _same_number(one: str, other: str) -> bool:

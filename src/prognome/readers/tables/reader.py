@@ -52,7 +52,8 @@ def read_table(
     tables = {
         name: build(_table(path, rows[start:], id_column, delimiter, decimal))
         for name, rows in sheets.items()
-        if (start := _header_position(rows, id_column)) is not None
+        if (start := header_position(rows, lambda cell: plain(cell) == plain(id_column)))
+        is not None
     }
     if not tables:
         tops = (row.cells for rows in sheets.values() for row in rows[:HEADER_WITHIN])
@@ -60,21 +61,14 @@ def read_table(
         raise NoSuchColumnError(
             f"{path} has no column '{id_column}'. {suggestion(id_column, titles)}"
         )
-    has = {
-        name: sum(t.find_at_visit(column) is not None for column in wanted)
-        for name, t in tables.items()
-    }
-    best = [name for name in tables if has[name] == max(has.values())]
-    if len(best) > 1 and has[best[0]]:
+    n_wanted = {name: sum(map(table.has, wanted)) for name, table in tables.items()}
+    best = [name for name in tables if n_wanted[name] == max(n_wanted.values())]
+    if len(best) > 1 and n_wanted[best[0]]:
         raise InputError(
             f"Several sheets of {path} could be the table: {listed(best)}. Add "
             f'sheet = "{best[0]}", or another, under [participants].'
         )
     return tables[best[0]]
-
-
-def _header_position(rows: list[Row], id_column: str) -> int | None:
-    return header_position(rows, lambda title: plain(title) == plain(id_column))
 
 
 def _table(

@@ -71,6 +71,10 @@ class Table:
                 return position, when
         return None
 
+    def has(self, name: str) -> bool:
+        """Tell whether a column is there. Its name may end in ``@visit``."""
+        return self.find_at_visit(name) is not None
+
     def is_whole(self, row: Row) -> bool:
         """Tell whether a row has one cell for each title."""
         return len(row.cells) >= len(self.header) and not any(row.cells[len(self.header) :])

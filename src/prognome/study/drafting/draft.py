@@ -10,7 +10,7 @@ from textwrap import wrap
 from prognome.errors import InputError, listed
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.survey import Survey, survey
-from prognome.study.drafting.trials import WorkItem
+from prognome.study.drafting.trials import FoundTask
 
 _MOST_REFUSALS = 3
 # By key, what to ask and an example. A draft never answers these, since a wrong answer would run.
@@ -129,7 +129,7 @@ class _Draft:
             yield '# measure = "score"'
         yield _explained("# auxiliary = []", "other scores, which help in training\n")
 
-    def _section(self, task: WorkItem, number: int) -> Iterator[str]:
+    def _section(self, task: FoundTask, number: int) -> Iterator[str]:
         name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
         yield f"[brain.{name[1] if name else task.kind}{f'-{number + 1}' if number else ''}]"
         yield f"{task.kind} = {self._path(self._folder / task.pattern)}"

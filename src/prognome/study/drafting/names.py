@@ -131,7 +131,9 @@ def find_patterns(names: Iterable[str], known: Collection[str]) -> Patterns:
             if "{id}" in pattern:
                 runs = re.sub(r"_(run|dir)-[^\W_]+", r"_\1-*", pattern)
                 patterns[runs].setdefault(loose(person), name)
-    return patterns | _joined(patterns, _with_a_wildcard(patterns)) | _dated(patterns)
+    return (
+        patterns | _joined(patterns, _with_a_wildcard(patterns)) | _sessions_named_by_date(patterns)
+    )
 
 
 def _with_a_wildcard(patterns: Patterns) -> dict[str, list[str]]:
@@ -146,7 +148,7 @@ def _with_a_wildcard(patterns: Patterns) -> dict[str, list[str]]:
     return families
 
 
-def _dated(patterns: Patterns) -> Patterns:
+def _sessions_named_by_date(patterns: Patterns) -> Patterns:
     """Join sessions if none of them holds half of the people, as when they are named by date."""
     families = defaultdict(list)
     for pattern in patterns:

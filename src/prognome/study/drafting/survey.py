@@ -17,7 +17,7 @@ from prognome.readers.tables.table import HEADER_WITHIN, Table, plain
 from prognome.study.drafting import names as file_names
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.names import Patterns, says_edges, says_series
-from prognome.study.drafting.trials import IMAGE, Trials, WorkItem
+from prognome.study.drafting.trials import IMAGE, FoundTask, Trials
 
 _MOST_TABLES, _MOST_ID_COLUMNS, _MOST_TRIALS, _MOST_TASKS = 30, 6, 40, 9
 _LARGEST_UNNAMED_TABLE = 20 * 10**6  # bytes; a larger one is likely to hold edges
@@ -37,7 +37,7 @@ class Survey:
     ----------
     people : list of str
         Those in the table who have a scan of the first task, or everyone if that is unknown.
-    tasks : list of WorkItem
+    tasks : list of FoundTask
         The likeliest first.
     elsewhere : dict
         By pattern, how many more people have that scan only in another session.
@@ -49,13 +49,13 @@ class Survey:
     people: list[str]
     other_tables: list[Path]
     id_lists: list[Path]
-    tasks: list[WorkItem]
+    tasks: list[FoundTask]
     elsewhere: dict[str, int]
     refusals: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
-class _Option:
+class _TableOption:
     """A table under one id column, and the names of files that could be scans."""
 
     table: Table
@@ -70,7 +70,7 @@ class _Option:
         found = file_names.find_patterns(self.scan_names, self.ids)
         return {pattern: people for pattern, people in found.items() if len(people) > 1}
 
-    def matches(self, task: WorkItem) -> int:
+    def matches(self, task: FoundTask) -> int:
         return len(self.ids.keys() & set(map(loose, task.ids)))
 
 
@@ -78,19 +78,19 @@ def survey(folder: Path) -> Survey:
     """Pick the table whose ids the scans bear out, and confirm the scans by reading them."""
     names = file_names.list_files(folder)
     scan_names = list(filter(file_names.could_be_scan, names))
-    options = [_Option(table, scan_names) for table in _tables(folder, names)]
+    options = [_TableOption(table, scan_names) for table in _tables(folder, names)]
     if not options:
         raise InputError(
             f"No table with an id column, such as participant_id, was found in {folder}. Put your "
             "spreadsheet there, or name the folder that holds both it and the scans."
         )
-    personal = _personal(options, names)
+    personal = _personal_files(options, names)
     trials = Trials(folder, [name for name in names if name not in personal])
     id_lists = _id_lists(folder, trials.shared)
     stacks, refusals = _stacks(trials, options, id_lists.values())
-    chosen, *others = _ranked(options, stacks)
+    chosen, *others = _ranked_tables(options, stacks)
     per_person, more_refusals = _per_person(trials, chosen.patterns)
-    tasks = _in_order([*per_person, *stacks], chosen)[:_MOST_TASKS]
+    tasks = _ranked_tasks([*per_person, *stacks], chosen)[:_MOST_TASKS]
     scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     taken = {chosen.table.path, *(folder / task.pattern for task in stacks)}
     return Survey(
@@ -103,7 +103,7 @@ def survey(folder: Path) -> Survey:
         {
             pattern: cause
             for pattern, cause in (more_refusals | refusals).items()
-            if _is_named(pattern) or (not tasks and not _is_shared_table(pattern))
+            if _names_brain_data(pattern) or (not tasks and not _is_shared_table(pattern))
         },
     )
 
@@ -135,13 +135,13 @@ def _title_rank(title: str) -> tuple[bool, bool]:
     return plain(title) != plain(_USUAL_ID), not is_id_title(title, _USUAL_ID)
 
 
-def _personal(options: Sequence[_Option], names: Sequence[str]) -> set[str]:
+def _personal_files(options: Sequence[_TableOption], names: Sequence[str]) -> set[str]:
     """Return the files that belong to one person, such as their scans and brain masks."""
     widest = max(options, key=lambda o: max(map(len, o.patterns.values()), default=0))
     patterns = file_names.find_patterns(names, widest.ids).values()
     fewest = max(max(map(len, patterns), default=0) / 2, 4)
-    owned = {name for people in patterns if len(people) >= fewest for name in people.values()}
-    return owned | {name for name in names if re.search(r"(^|/)sub-", name)}
+    of_people = {name for people in patterns if len(people) >= fewest for name in people.values()}
+    return of_people | {name for name in names if re.search(r"(^|/)sub-", name)}
 
 
 def _id_lists(folder: Path, shared: Iterable[str]) -> dict[Path, int]:
@@ -155,8 +155,8 @@ def _id_lists(folder: Path, shared: Iterable[str]) -> dict[Path, int]:
 
 
 def _stacks(
-    trials: Trials, options: Sequence[_Option], listed_counts: Iterable[int]
-) -> tuple[list[WorkItem], dict[str, str]]:
+    trials: Trials, options: Sequence[_TableOption], listed_counts: Iterable[int]
+) -> tuple[list[FoundTask], dict[str, str]]:
     known = list({text: None for option in options for text in option.ids.values()})
     counts = list(dict.fromkeys([*listed_counts, *(len(option.ids) for option in options)]))
     counts = [count for count in counts if count > 1][:_MOST_ID_COLUMNS]
@@ -165,23 +165,25 @@ def _stacks(
         for name in filter(file_names.could_be_scan, trials.shared)
         if name.lower().endswith(_STACK_SUFFIXES) or IMAGE.search(name)
     ]
-    likely.sort(key=lambda name: (not _is_named(name), _is_shared_table(name), name.count("/")))
+    likely.sort(
+        key=lambda name: (not _names_brain_data(name), _is_shared_table(name), name.count("/"))
+    )
     few = file_names.few_of_each(likely, _MOST_TASKS)
     return _confirmed({name: partial(trials.stack, name, known, counts) for name in few})
 
 
-def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[WorkItem], dict[str, str]]:
+def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[FoundTask], dict[str, str]]:
     most = max(map(len, patterns.values()), default=0)
     likely = sorted(
         (pattern for pattern, people in patterns.items() if 2 * len(people) >= most),
-        key=lambda pattern: (not _is_named(pattern), *_by_name(pattern), pattern),
+        key=lambda pattern: (not _names_brain_data(pattern), *_name_rank(pattern), pattern),
     )
     return _confirmed({p: partial(trials.per_person, p, patterns[p]) for p in likely})
 
 
 def _confirmed(
-    candidates: Mapping[str, Callable[[], WorkItem]],
-) -> tuple[list[WorkItem], dict[str, str]]:
+    candidates: Mapping[str, Callable[[], FoundTask]],
+) -> tuple[list[FoundTask], dict[str, str]]:
     tasks, refusals = [], {}
     for pattern, read in list(candidates.items())[:_MOST_TRIALS]:
         try:
@@ -193,7 +195,9 @@ def _confirmed(
     return tasks, refusals
 
 
-def _ranked(options: Sequence[_Option], stacks: Sequence[WorkItem]) -> list[_Option]:
+def _ranked_tables(
+    options: Sequence[_TableOption], stacks: Sequence[FoundTask]
+) -> list[_TableOption]:
     """Sort the tables that know at least half as many scans as any, the likeliest first."""
     with_ids = [task for task in stacks if "ids" not in task.questions]
     known = {
@@ -213,17 +217,17 @@ def _ranked(options: Sequence[_Option], stacks: Sequence[WorkItem]) -> list[_Opt
     )
 
 
-def _in_order(tasks: Sequence[WorkItem], chosen: _Option) -> list[WorkItem]:
+def _ranked_tasks(tasks: Sequence[FoundTask], chosen: _TableOption) -> list[FoundTask]:
     sizes = [len(task.ids) if "ids" in task.questions else chosen.matches(task) for task in tasks]
 
-    def rank(task: WorkItem, size: int) -> tuple[object, ...]:
+    def rank(task: FoundTask, size: int) -> tuple[object, ...]:
         is_unsure = set(task.questions) - {"mask", "atlas", "volume"}
         return (
             2 * size < max(sizes),
-            bool(is_unsure) and not _is_named(task.pattern),
+            bool(is_unsure) and not _names_brain_data(task.pattern),
             file_names.timing(task.pattern)[0],
             _KINDS.index(task.kind),
-            *_by_name(task.pattern),
+            *_name_rank(task.pattern),
             -size,
             task.pattern,
         )
@@ -237,7 +241,7 @@ def _in_order(tasks: Sequence[WorkItem], chosen: _Option) -> list[WorkItem]:
     ]
 
 
-def _by_name(pattern: str) -> tuple[object, ...]:
+def _name_rank(pattern: str) -> tuple[object, ...]:
     return (
         file_names.timing(pattern),
         bool(re.search("covariance|varcope|variance", pattern)),
@@ -245,13 +249,13 @@ def _by_name(pattern: str) -> tuple[object, ...]:
     )
 
 
-def _only_in_other_sessions(task: WorkItem, patterns: Patterns) -> int:
+def _only_in_other_sessions(task: FoundTask, patterns: Patterns) -> int:
     same_scan = file_names.in_any_session(task.pattern)
     others = (patterns[p] for p in patterns if file_names.in_any_session(p) == same_scan)
     return len(set().union(*others) - set(task.ids))
 
 
-def _is_named(pattern: str) -> bool:
+def _names_brain_data(pattern: str) -> bool:
     return says_edges(pattern) or says_series(pattern)
 
 

@@ -50,7 +50,7 @@ _MOST_COMPANIONS = 8
 
 
 @dataclass(frozen=True)
-class WorkItem:
+class FoundTask:
     """Files that were read as brain data.
 
     Attributes
@@ -79,11 +79,11 @@ class Trials:
     folder: Path
     shared: Sequence[str]
 
-    def per_person(self, pattern: str, files: Mapping[str, str]) -> WorkItem:
+    def per_person(self, pattern: str, files: Mapping[str, str]) -> FoundTask:
         """Read two people's files, or two others' in case one is damaged; else raise the cause."""
         people = list(files)
 
-        def read(pair: list[str]) -> WorkItem:
+        def read(pair: list[str]) -> FoundTask:
             paths = {person: self.folder / files[person] for person in pair}
             if IMAGE.search(pattern):
                 return self._images(pattern, paths)
@@ -94,16 +94,18 @@ class Trials:
 
             return self._edges(pattern, opened)
 
-        return replace(_first(read, [people[:2], people[-2:]]), ids=people)
+        return replace(_first_readable(read, [people[:2], people[-2:]]), ids=people)
 
-    def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> WorkItem:
+    def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> FoundTask:
         """Read one file for everyone. Without ids, it must hold one of these counts of people."""
         path = self.folder / name
         if IMAGE.search(name):
             if (file := ImageFile(path)).count not in counts:
                 raise InputError(f"{path} holds {file.count} maps, which fits no list of people.")
             task = self._maps(name, {"1": partial(file.read, 0)})
-            return replace(task, ids=_counted(file.count), questions=["ids", *task.questions])
+            return replace(
+                task, ids=_ids_by_position(file.count), questions=["ids", *task.questions]
+            )
 
         @cache
         def read(is_series: bool) -> tuple[Source, FileLayout, bool] | InputError:
@@ -113,7 +115,7 @@ class Trials:
                 return sources[0], layout, ids is None
 
             try:
-                return _first(with_ids, [None, *map(_counted, counts)])
+                return _first_readable(with_ids, [None, *map(_ids_by_position, counts)])
             except InputError as error:
                 return error  # kept, since a stack is slow to read
 
@@ -128,8 +130,8 @@ class Trials:
         has_ids = isinstance(found, tuple) and found[2]
         return task if has_ids else replace(task, questions=["ids", *task.questions])
 
-    def _edges(self, pattern: str, opened: _Opener) -> WorkItem:
-        def read(reading: tuple[str, dict[str, Any]]) -> WorkItem:
+    def _edges(self, pattern: str, opened: _Opener) -> FoundTask:
+        def read(reading: tuple[str, dict[str, Any]]) -> FoundTask:
             kind, stand_ins = reading
 
             def with_nodes(nodes: pd.DataFrame | None) -> list[str]:
@@ -138,38 +140,40 @@ class Trials:
                 _require_brain(pattern, source, layout, is_doubtful=bool(stand_ins))
                 return list(source)
 
-            fitting = _fitting(lambda path: with_nodes(self._node_tables[path]), self._node_tables)
+            fitting = _all_readable(
+                lambda path: with_nodes(self._node_tables[path]), self._node_tables
+            )
             ids = next(iter(fitting.values())) if len(fitting) == 1 else with_nodes(None)
-            return WorkItem(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
+            return FoundTask(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
 
         readings = sorted(_READINGS, key=lambda r: says_series(pattern) and r[0] != "timeseries")
-        return _first(read, readings)
+        return _first_readable(read, readings)
 
-    def _images(self, pattern: str, paths: Mapping[str, Path]) -> WorkItem:
+    def _images(self, pattern: str, paths: Mapping[str, Path]) -> FoundTask:
         file = ImageFile(next(iter(paths.values())))
         statistics = [label for label in file.labels if re.search("[TZ]stat|Zscr", label)]
         if file.count >= MIN_TIME_POINTS and not statistics and len(file.image.shape) == 4:
             atlases = _if_alone("atlas", self._companions(r"(atlas|dseg).*\.nii"))
-            return WorkItem("bold", pattern, (), atlases, () if atlases else ["atlas"])
+            return FoundTask("bold", pattern, (), atlases, () if atlases else ["atlas"])
         volume = statistics[0] if len(statistics) == 1 and file.count > 1 else None
         task = self._maps(pattern, {p: partial(read_map, paths[p], volume or 0) for p in paths})
         if volume:
             return replace(task, keys={"volume": volume, **task.keys})
         return replace(task, questions=["volume", *task.questions]) if file.count > 1 else task
 
-    def _maps(self, pattern: str, source: Mapping[str, Callable[[], Map]]) -> WorkItem:
+    def _maps(self, pattern: str, source: Mapping[str, Callable[[], Map]]) -> FoundTask:
         maps = Maps(source, None, zeros_are_missing=True)
         maps.size(maps.ids[0])
         maps.space(maps.ids)
         example = source[maps.ids[0]]()
-        masks = _fitting(lambda path: Mask(path).space(example, []), self._companions("mask"))
+        masks = _all_readable(lambda path: Mask(path).space(example, []), self._companions("mask"))
         keys = _if_alone("mask", masks)
         is_large = example.values.size > _LARGE_MAP
-        return WorkItem("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
+        return FoundTask("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
 
     @cached_property
     def _node_tables(self) -> dict[Path, pd.DataFrame]:
-        return _fitting(lambda path: read_nodes(path, []), self._companions(r"nodes|\.node$"))
+        return _all_readable(lambda path: read_nodes(path, []), self._companions(r"nodes|\.node$"))
 
     def _companions(self, words: str) -> list[Path]:
         names = [name for name in self.shared if re.search(words, Path(name).name, re.IGNORECASE)]
@@ -192,7 +196,7 @@ def _require_brain(pattern: str, source: Source, layout: FileLayout, *, is_doubt
             raise InputError(f"{pattern} has {space.size} values a person, which may not be edges.")
 
 
-def _first(read: Callable[[Option], Result], options: Iterable[Option]) -> Result:
+def _first_readable(read: Callable[[Option], Result], options: Iterable[Option]) -> Result:
     """Return the first reading that works, or raise what was wrong with the very first."""
     refusals = []
     for option in options:
@@ -203,7 +207,7 @@ def _first(read: Callable[[Option], Result], options: Iterable[Option]) -> Resul
     raise refusals[0]
 
 
-def _fitting(read: Callable[[Path], Result], paths: Iterable[Path]) -> dict[Path, Result]:
+def _all_readable(read: Callable[[Path], Result], paths: Iterable[Path]) -> dict[Path, Result]:
     results = {}
     for path in paths:
         with suppress(InputError):
@@ -216,5 +220,5 @@ def _if_alone(key: str, paths: Iterable[Path]) -> dict[str, Path]:
     return {key: found[0]} if len(found := list(paths)) == 1 else {}
 
 
-def _counted(count: int) -> list[str]:
+def _ids_by_position(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
