@@ -1,6 +1,9 @@
 import re
+import tomllib
 
 import layouts
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from studies import QUICK, REST, write_data, write_study
@@ -40,6 +43,21 @@ def test_odd_column_names_stay_text_in_the_draft(tmp_path):
     assert "never-shown" not in (tmp_path / "study.toml").read_text()
 
 
+@pytest.mark.parametrize(("n_people", "excluded"), [(40, ["sub-007"]), (500, [])])
+def test_a_repeated_scan_is_excluded_only_if_check_would_stop(tmp_path, n_people, excluded):
+    generator = np.random.default_rng(0)
+    ids = [f"sub-{number:03}" for number in range(n_people)]
+    edges = generator.normal(0, 0.3, (n_people, 190))
+    edges[7] = edges[2]
+    np.savez(tmp_path / "edges.npz", edges=edges[::-1], participant_id=ids[::-1], n_nodes=20)
+    table = pd.DataFrame({"participant_id": ids, "score": generator.normal(size=n_people)})
+    table.to_csv(tmp_path / "people.csv", index=False)
+    assert main(["init", str(tmp_path)]) == 0
+    text = (tmp_path / "study.toml").read_text("utf-8")
+    assert tomllib.loads(text)["participants"].get("exclude", []) == excluded
+    assert ("sub-002 and sub-007" in text) == bool(excluded)
+
+
 def test_init_replaces_nothing_and_needs_a_table(tmp_path, capsys):
     assert main(["init", str(tmp_path)]) == 2
     write_data(tmp_path)
@@ -73,15 +91,14 @@ def test_real_folders_are_drafted_and_pass_the_check(
     mask = f'mask = {{ atlas = "{atlas}", labels = ["Putamen"] }} #'
     text = path.read_text("utf-8").replace("# mask =", mask)
     assert f" {people} people." in text
-    choices = {
-        "connectomes/pain_3site": 'exclude = ["essen-005"]',  # nearly a copy of essen-004
-        "maps/soop_stroke": 'include = ["age >= 86"]',  # only to save reading 618 maps
-    }
-    text = text.replace("[participants]", f"[participants]\n{choices.get(name, '')}", 1)
+    if "soop" in name:  # only to save reading 618 maps
+        text = text.replace("[participants]", '[participants]\ninclude = ["age >= 86"]', 1)
     path.write_text(text, "utf-8")
     study = load_study(path)
     assert check_study(study, Runner(1)).problem.target.label == target
-    assert name in choices or len(study.dataset.ids) == people
+    copies = ["essen-005"] if "pain" in name else []  # nearly the scan of essen-004
+    assert study.file.participants.exclude == copies
+    assert "soop" in name or len(study.dataset.ids) == people - len(copies)
     assert study.file.participants.site == ("site" if "abide" in name or "pain" in name else None)
     assert [bool(task.mask) for task in study.file.brain.values()] == [name.startswith("maps")]
     assert ".csv" not in "".join(re.findall("connectomes = .*", text))

@@ -9,6 +9,7 @@ from textwrap import wrap
 
 from prognome.errors import InputError, listed
 from prognome.study.drafting.columns import ColumnSurvey
+from prognome.study.drafting.repeated_scans import repeated_scans
 from prognome.study.drafting.survey import Survey, survey
 from prognome.study.drafting.trials import FoundTask
 
@@ -90,6 +91,7 @@ class _Draft:
             yield _explained(f"# missing = {codes}", 'in the table; do they mean "not measured"?')
         else:
             yield _explained("# missing = [-9999]", 'codes that mean "not measured"')
+        yield from self._exclusions()
         key = f"site = {_quoted(site)}" if site else '# site = "site"'
         yield _explained(key, "so that the images get no credit for telling sites apart")
         yield _explained('# group = "family"', "never split between training and test")
@@ -128,6 +130,18 @@ class _Draft:
         if not guess.keys:
             yield '# measure = "score"'
         yield _explained("# auxiliary = []", "other scores, which help in training\n")
+
+    def _exclusions(self) -> Iterator[str]:
+        tasks, table = self._found.tasks, self._found.table
+        if tasks and (pairs := repeated_scans(tasks[0], self._folder, table)):
+            names = listed((f"{first} and {second}" for first, second in pairs), 10)
+            yield from _comment(
+                f"TO DO: These people have the same scan, or nearly: {names}. The later one of "
+                "each pair is left out for now. Find out whose scan it really is, and exclude the "
+                "other person."
+            )
+            copies = dict.fromkeys(second for _, second in pairs)
+            yield f"exclude = [{', '.join(map(_quoted, copies))}]"
 
     def _section(self, task: FoundTask, number: int) -> Iterator[str]:
         name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
