@@ -21,6 +21,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_leftovers(path: Path) -> None:
-    """Delete the scratch files of a killed process. Nobody else may be writing this file."""
+    """Delete a killed process's scratch files. Nothing may be writing to the folder."""
     for scratch in path.parent.glob(f".partial-*{path.name}"):
         scratch.unlink()

@@ -66,11 +66,12 @@ class ResultFolder:
         writers = {MANIFEST: text_file(Manifest.of(self._identity, list(files)).text()), **files}
         self._refuse_foreign(name for name in writers if (self.path / name).exists())
         try:
+            for name in writers:
+                remove_leftovers(self.path / name)
             with ExitStack() as pending:
                 # They are put in place last to first, and the manifest must lead.
                 for name, write in reversed(writers.items()):
                     (path := self.path / name).parent.mkdir(exist_ok=True)
-                    remove_leftovers(path)
                     write(pending.enter_context(replacing(path)))
                 self._make_way_for(writers)
         except OSError as error:
