@@ -24,7 +24,7 @@ MODULES_WITH_EXAMPLES = [
     for path in sorted((ROOT / "src").rglob("*.py"))
     if ">>>" in path.read_text(encoding="utf-8")
 ]
-KEY_TABLES = {
+HEADINGS = {
     "StudyFile": [("study-file.md", "At the top")],
     "ParticipantsSection": [("study-file.md", "`[participants]`")],
     "TargetSection": [("study-file.md", "`[target]`")],
@@ -32,6 +32,7 @@ KEY_TABLES = {
     "SimulationSection": [("study-file.md", "`[simulation]`")],
     "SlurmSection": [("cluster.md", "SLURM")],
     "BrainSection": [
+        ("formats.md", "Patterns"),
         ("formats.md", "Connectomes and time series"),
         ("formats.md", "Preprocessed BOLD"),
     ],
@@ -73,8 +74,8 @@ def keys_set(section):
                 yield from keys_set(inner)
 
 
-def keys_in_tables(page, heading):
-    """Return the keys in the tables' "Key" columns, below a page's heading."""
+def keys_under(page, heading):
+    """Return the keys in "Key" columns, or shown as `key = value`, below a page's heading."""
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     part = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     cells = []
@@ -82,14 +83,16 @@ def keys_in_tables(page, heading):
         titles, *rows = (line.split("|") for line in table.splitlines())
         columns = [i for i, title in enumerate(titles) if title.strip() in ("Key", "Keys")]
         cells += [row[i] for row in rows for i in columns]
-    return set(re.findall(r"`(\w+)`", " ".join(cells)))
+    return {*re.findall(r"`(\w+)`", " ".join(cells)), *re.findall(r"`(\w+) = ", part)}
 
 
 @pytest.mark.parametrize("section", Section.__subclasses__())
-def test_every_key_has_a_row_in_its_table_or_is_set_in_a_snippet(section):
+def test_every_key_is_documented_for_its_section(section):
     shown = {key for study in snippets() for kind, key in keys_set(study) if kind is section}
-    for page, heading in KEY_TABLES.get(section.__name__, []):
-        shown |= keys_in_tables(page, heading)
+    for page, heading in HEADINGS.get(section.__name__, []):
+        shown |= keys_under(page, heading)
+    if section is StudyFile:
+        shown |= set(re.findall(r"`\[(\w+)(?:\.NAME)?\]`", TEXT))
     assert set(section.model_fields) - shown == set()
 
 
