@@ -10,9 +10,7 @@ from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
 from .imputers.iterative_pca import IterativePCAImputer as IterativePCAImputer
 from .imputers.miss_forest import MissForest as MissForest
-from .inference.evaluate import Evaluation as Evaluation
 from .inference.evaluate import evaluate as evaluate
-from .inference.verdict import Verdict as Verdict
 from .models.forests.forest import RandomForest as RandomForest
 from .models.forests.stepwise_bagging import StepwiseBagging as StepwiseBagging
 from .models.linear.battery_ridge import BatteryRidge as BatteryRidge
@@ -25,6 +23,8 @@ from .prediction.predict import predict as predict
 from .prediction.predictor import Predictor as Predictor
 from .prediction.training import train as train
 from .report.writing import write_report as write_report
+from .results.evaluation import Evaluation as Evaluation
+from .results.records import Verdict as Verdict
 from .simulation.missingness import Missingness as Missingness
 from .simulation.simulate import Simulation as Simulation
 from .simulation.simulate import simulate as simulate
