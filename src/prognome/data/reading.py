@@ -46,11 +46,11 @@ class Reading:
     kind: EdgeKind | None = None
 
 
-def unlike_nodes(own: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:
+def unlike_nodes(nodes: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:
     """Say how two node tables differ. Networks go by many names, so they only settle the order."""
-    for column in ["node"] * by_name + ["x", "y", "z"] + ["network"] * (not by_name):
-        if column in own and column in other:
-            ours, theirs = own[column].to_numpy(), other[column].to_numpy()
+    for column in ["node", "x", "y", "z"] if by_name else ["x", "y", "z", "network"]:
+        if column in nodes and column in other:
+            ours, theirs = nodes[column].to_numpy(), other[column].to_numpy()
             reordered = not _differs(column, ours, theirs, in_any_order=True).any()
             if (differs := _differs(column, ours, theirs)).any() and (
                 reordered or column != "network"

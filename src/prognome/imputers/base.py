@@ -112,7 +112,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))).tolist():
             self.notes_.append(
                 f"{self._name(column)} has only {counts[column]} observed "
-                f"value{'s' * int(counts[column] > 1)}, so its imputed values say little"
+                f"value{'s' if counts[column] > 1 else ''}, so its imputed values say little"
             )
         if len(self.empty_rows_):
             self.notes_.append(

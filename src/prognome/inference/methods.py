@@ -57,9 +57,9 @@ def missing_data(problem: Problem) -> list[str]:
         sentences += _imputation(problem)
     if count := problem.features.absent().any(axis=1).sum():
         spaces = problem.features.layout.spaces
-        others = "the person's other scans of the same features, and " * (
-            len(set(spaces)) < len(spaces)
-        )
+        others = ""
+        if len(set(spaces)) < len(spaces):
+            others = "the person's other scans of the same features, and "
         sentences.append(
             f"A scan was missing for {count:,} people, and was filled from {others}the training "
             "people's means."
@@ -74,11 +74,10 @@ def _imputation(problem: Problem) -> list[str]:
     if not (bypassing := problem.models_without_imputation):
         compared = [f"It was compared with {joined(others)}."] if others else []
         return [f"The primary analysis used {first}.", *compared]
+    but = ", except in a complete-case analysis" if None in problem.imputers.values() else ""
     sentences = [
         f"The model {joined(bypassing)} used no imputed value: people without the outcome "
-        "contributed through their other observed scores"
-        + ", except in a complete-case analysis" * (None in problem.imputers.values())
-        + "."
+        f"contributed through their other observed scores{but}."
     ]
     if len(bypassing) < len(problem.models):
         sentences.append(f"The other models used {joined([first, *others])}.")
@@ -114,10 +113,10 @@ def validation(problem: Problem, repeats: int) -> str:
     """Describe the folds."""
     design = problem.design
     text = f"Accuracy was estimated by {design.scheme(repeats)}"
-    text += ", stratified by class" * (
-        problem.target.is_class and not isinstance(design.folds, str)
-    )
-    text += f", keeping people with the same {design.group} together" * bool(design.group)
+    if problem.target.is_class and not isinstance(design.folds, str):
+        text += ", stratified by class"
+    if design.group:
+        text += f", keeping people with the same {design.group} together"
     return f"{text}. Every step was learned from the training people of each fold alone."
 
 

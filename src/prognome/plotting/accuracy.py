@@ -55,10 +55,10 @@ def plot_predictions(
     ax, people = axes(ax), _people(result, model, imputer)
     if result.target.is_class:
         for code, colour, style in ((0, BLUE, "--"), (1, RED, "-")):
-            own = people.loc[people["observed"] == code, "predicted"]
+            part = people.loc[people["observed"] == code, "predicted"]
             name = ("others", literal(result.target.outputs[0], 20))[code]
             ax.hist(
-                own, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
+                part, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
             )
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         legend(ax, 2)
@@ -135,9 +135,9 @@ def plot_subgroups(
     table, metric = result.subgroups, result.target.error_metric
     column = choose("column of subgroups", column, table["column"])
     errors = table[(table["column"] == column) & (table["metric"] == metric)]
-    ax, ((model, own), *comparators) = axes(ax), errors.groupby("model", sort=False)
-    names = [f"{level} ({count:,})" for level, count in own[["level", "people"]].to_numpy()]
-    _intervals(ax, own, names, filled=np.ones(len(own), bool), name=model)
+    ax, ((model, part), *comparators) = axes(ax), errors.groupby("model", sort=False)
+    names = [f"{level} ({count:,})" for level, count in part[["level", "people"]].to_numpy()]
+    _intervals(ax, part, names, filled=np.ones(len(part), bool), name=model)
     for (name, theirs), marker in zip(comparators, "xD^sv", strict=False):
         style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": name}
         ax.plot(theirs["value"], range(len(theirs)), marker, **style)

@@ -33,9 +33,11 @@ def plot_network_matrix(
     if space.networks is None:
         raise InputError("A network matrix needs a 'nodes' table with a 'network' column.")
     pairs = {each: leading.between_networks(space, importance, each) for each in leading.SIGNS}
-    shares = {each: (own / total.clip(lower=1)).to_numpy() for each, (own, total) in pairs.items()}
+    shares = {
+        each: (part / total.clip(lower=1)).to_numpy() for each, (part, total) in pairs.items()
+    }
     ax, counts = axes(ax), pairs[choose("sign", sign, pairs)][0]
-    top, lower = max(own.max() for own in shares.values()) or 1, np.tri(len(counts), dtype=bool)
+    top, lower = max(part.max() for part in shares.values()) or 1, np.tri(len(counts), dtype=bool)
     colours = LinearSegmentedColormap.from_list(sign, ["#f4f6f8", SIGN_COLOURS[sign]])
     places = np.arange(len(counts))
     cells = ax.pcolormesh(
@@ -141,8 +143,8 @@ def _ring(ax: Axes, space: EdgeSpace, hubs: np.ndarray) -> np.ndarray:
     step = 2 * np.pi / (space.n_nodes + gap * len(names))
     angles = np.pi / 2 - step * (np.argsort(np.argsort(codes, kind="stable")) + gap * codes + gap)
     for code in range(len(names)):
-        own = angles[codes == code]
-        start, stop = np.degrees([own.min() - step / 2, own.max() + step / 2])
+        part = angles[codes == code]
+        start, stop = np.degrees([part.min() - step / 2, part.max() + step / 2])
         ax.add_patch(Wedge((0, 0), 1.06, start, stop, width=0.05, color=style.GREY, linewidth=0))
     if is_grouped:
         labels = {angles[codes == code].mean(): name for code, name in enumerate(names)}

@@ -57,17 +57,37 @@ def plot_simulation(
     choices = {"target": target, "mechanism": mechanism, "model": model, "metric": metric}
     for column, given in choices.items():
         points = points[points[column] == choose(column, given, points[column])]
-    for imputer, own in points.groupby("imputer", sort=False):
-        if own["value"].notna().any():
+    for imputer, series in points.groupby("imputer", sort=False):
+        if series["value"].notna().any():
             colour, marker = _IMPUTER_STYLES.get(imputer, (style.PURPLE, "D"))
-            line = ("--" if imputer == "full" else "-") + (marker or "_" * (len(own) == 1))
-            ax.plot(own["rate"], own["value"], line, color=colour, ms=4, label=literal(imputer))
-            if len(own) > 1:
+            line = ("--" if imputer == "full" else "-") + (
+                marker or ("" if series[1:].size else "_")
+            )
+            ax.plot(
+                series["rate"],
+                series["value"],
+                line,
+                color=colour,
+                ms=4,
+                label=literal(imputer),
+            )
+            if len(series) > 1:
                 ax.fill_between(
-                    own["rate"], own["low"], own["high"], color=colour, alpha=0.15, lw=0
+                    series["rate"],
+                    series["low"],
+                    series["high"],
+                    color=colour,
+                    alpha=0.15,
+                    lw=0,
                 )
             else:
-                ax.vlines(own["rate"], own["low"], own["high"], color=colour, alpha=0.5)
+                ax.vlines(
+                    series["rate"],
+                    series["low"],
+                    series["high"],
+                    color=colour,
+                    alpha=0.5,
+                )
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if ax.lines:
         ax.legend(frameon=False, fontsize=7)

@@ -14,7 +14,7 @@ def require_tasks(given: list[str], wanted: list[str]) -> None:
     """Refuse another set of tasks."""
     if set(given) != set(wanted):
         raise InputError(
-            f"The model was trained on the task{'s' * (len(wanted) > 1)} {listed(wanted)}, but "
+            f"The model was trained on the task{'s' if wanted[1:] else ''} {listed(wanted)}, but "
             f"these people have {listed(given) or 'none'}. Give one [brain.NAME] section for each, "
             "by the same name."
         )

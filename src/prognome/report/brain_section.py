@@ -99,7 +99,7 @@ def _edges(
 
 
 def _strongest(count: int, most: int) -> str:
-    return f"The {f'{most} strongest of the ' * (count > most)}{count:,} leading edges"
+    return f"The {f'{most} strongest of the ' if count > most else ''}{count:,} leading edges"
 
 
 def _maps(

@@ -109,8 +109,8 @@ def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
     )
     metrics = [metric for metric in wanted if metric in set(rows["metric"])]
     lines = []
-    for (level, count), own in rows.groupby(["level", "people"], sort=False):
-        cells = own.set_index("metric")
+    for (level, count), of_level in rows.groupby(["level", "people"], sort=False):
+        cells = of_level.set_index("metric")
         figures = [formatting.with_interval(cells.loc[metric], metric) for metric in metrics]
         lines.append([level, f"{count:,}", *figures])
     return TextTable(

@@ -25,8 +25,8 @@ class TextTable:
         """Split a table that is too wide for a page into several with the same labels."""
         figures = np.arange(self.n_labels, len(self.header))
         pieces = []
-        for own in np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1)):
-            columns = [*range(self.n_labels), *own]
+        for part in np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1)):
+            columns = [*range(self.n_labels), *part]
             header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
             pieces.append(TextTable(header, rows, self.n_labels))
         return pieces
@@ -60,10 +60,10 @@ def scores(result: Evaluation, metrics: Iterable[str]) -> TextTable:
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
     tests = ["p", "p, family-wise"][: (result.significance["metric"] == main).sum()]
     rows, beside = [], shown.index(main) + 1
-    for (model, imputer), own in table.groupby(["model", "imputer"], sort=False):
-        own = own.set_index("metric")
-        cells = [with_interval(own.loc[m], m) if m in own.index else "" for m in shown]
-        p_values = [own["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
+    for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
+        part = part.set_index("metric")
+        cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in shown]
+        p_values = [part["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
         cells[beside:beside] = ["" if pd.isna(p) else f"{p:.3g}" for p in p_values]
         rows.append([model, imputer, *cells])
     header = [result.target.metrics[metric].title for metric in shown]
@@ -92,9 +92,9 @@ def over_rates(result: Simulation, metrics: list[str], *, intervals: bool) -> Te
     """Show the paper's Table 1: a column per imputer."""
     table = result.over_rates
     imputers, rows = list(table["imputer"].unique()), []
-    for labels, own in table.groupby(["target", "mechanism", "model"], sort=False):
-        for metric in (metric for metric in metrics if metric in set(own["metric"])):
-            cells = own[own["metric"] == metric].set_index("imputer")
+    for labels, part in table.groupby(["target", "mechanism", "model"], sort=False):
+        for metric in (metric for metric in metrics if metric in set(part["metric"])):
+            cells = part[part["metric"] == metric].set_index("imputer")
             cells = cells if intervals else cells.assign(low=np.nan)
             texts = [
                 with_interval(cells.loc[i], metric) if i in cells.index else "" for i in imputers

@@ -98,4 +98,4 @@ class Page:
 
 def notes_section(notes: Sequence[str]) -> Section:
     """List a run's notes."""
-    return Section("Notes", "What was left out, filled or assumed.", [list(notes)] * bool(notes))
+    return Section("Notes", "What was left out, filled or assumed.", [list(notes)] if notes else [])

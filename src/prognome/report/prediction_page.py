@@ -64,8 +64,8 @@ def headline(result: Prediction) -> str:
 def scores_by_metric(scores: pd.DataFrame, target: Target) -> TextTable:
     """Show a column per model."""
     models, rows = list(scores["model"].unique()), []
-    for metric, own in scores.dropna(subset="value").groupby("metric", sort=False):
-        cells = {row["model"]: formatting.with_interval(row, metric) for _, row in own.iterrows()}
+    for metric, part in scores.dropna(subset="value").groupby("metric", sort=False):
+        cells = {row["model"]: formatting.with_interval(row, metric) for _, row in part.iterrows()}
         rows.append([target.metrics[metric].title, *(cells.get(model, "") for model in models)])
     return TextTable(["Metric", *models], rows, 1)
 
@@ -78,8 +78,8 @@ def people_table(result: Prediction, most: int) -> TextTable:
 
 
 def _key_figures(result: Prediction) -> list[KeyFigure]:
-    own = result.scores[result.scores["model"] == result.model.record.model]
-    rows = own.dropna(subset="value").set_index("metric")
+    part = result.scores[result.scores["model"] == result.model.record.model]
+    rows = part.dropna(subset="value").set_index("metric")
     key = (*result.target.leading_metrics[:1], "r2", "calibration_slope", "coverage")
     return [
         KeyFigure.of(result.target.metrics[m].title, rows.loc[m]) for m in key if m in rows.index
@@ -117,7 +117,8 @@ def _model(result: Prediction) -> Section:
     record = result.model.record
     explanation = (
         f"{record.model} with the imputer '{record.imputer}', trained on {record.n_trained} "
-        f"{'simulated ' * record.simulated}people. These figures are from its own study, by "
+        f"{'simulated people' if record.simulated else 'people'}. These figures are from its own "
+        "study, by "
         "cross-validation."
     )
     accuracy = pd.DataFrame(record.accuracy).astype(dict.fromkeys(["value", "low", "high"], float))

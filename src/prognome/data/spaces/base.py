@@ -16,6 +16,8 @@ class Space(ABC):
     # What one column is called in a sentence, and the result files that :meth:`tables` may give.
     unit: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
+    # Whether columns may each be in other units, so that models should standardise them.
+    has_mixed_units: ClassVar[bool] = False
     reading: Reading
     __dataclass_fields__: ClassVar[dict[str, Any]]
 

@@ -103,8 +103,12 @@ def _offer(
         start, stop = np.uint64(spans[node, 0]), np.uint64(spans[node, 1])
         count, total, spread, first = 0.0, 0.0, 0.0, y[people[start]]
         for position in range(start, stop):
-            own, gap = np.float64(draws[people[position]]), y[people[position]] - first
-            count, total, spread = count + own, total + own * gap, spread + own * abs(gap)
+            times, gap = np.float64(draws[people[position]]), y[people[position]] - first
+            count, total, spread = (
+                count + times,
+                total + times * gap,
+                spread + times * abs(gap),
+            )
         shift = total / count
         trees.feature[tree, node], trees.left[tree, node] = -1, -1
         trees.value[tree, node] = first + shift

@@ -60,8 +60,8 @@ def add_predictions(
 ) -> None:
     """Add up and count the trees that did not draw each person. One row of draws may serve all."""
     for tree in range(len(trees.roots) - 1):
-        own = draws[min(tree, len(draws) - 1)]
-        for person in people[: _route(trees, tree, x, own, people, spans, sums[0])]:
+        drawn = draws[min(tree, len(draws) - 1)]
+        for person in people[: _route(trees, tree, x, drawn, people, spans, sums[0])]:
             sums[1, person] += 1
 
 

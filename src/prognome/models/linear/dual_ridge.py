@@ -141,11 +141,11 @@ def _multiply(triangle: np.ndarray, vector: np.ndarray, product: np.ndarray) -> 
     """Multiply by a symmetric matrix stored as its packed lower triangle."""
     start = 0
     for i in range(len(vector)):
-        row, own = triangle[start : start + i], vector[i]
-        total = triangle[start + i] * own
+        row, pivot = triangle[start : start + i], vector[i]
+        total = triangle[start + i] * pivot
         for j in range(i):
             total += row[j] * vector[j]
-            product[j] += row[j] * own
+            product[j] += row[j] * pivot
         product[i] = total
         start += i + 1
 

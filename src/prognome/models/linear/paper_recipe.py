@@ -27,8 +27,10 @@ class Standardised:
         # Gathering scattered edges costs a good part of their Gram matrix, so keep them if few.
         few = len(edges) * training.n_people * training.dtype.itemsize <= _KEPT_BYTES
         self._kept = list(training.chunks(edges, _KEPT_WIDTH, scaled=True)) if few else []
-        own = (chunk.values for chunk in self._own())
-        self.gram: np.ndarray = add_gram(base.gram.copy(), own) if base else training.gram_of(own)
+        added = (chunk.values for chunk in self._own())
+        self.gram: np.ndarray = (
+            add_gram(base.gram.copy(), added) if base else training.gram_of(added)
+        )
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield all the edges."""
