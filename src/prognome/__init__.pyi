@@ -28,6 +28,7 @@ from .results.records import Verdict as Verdict
 from .simulation.missingness import Missingness as Missingness
 from .simulation.simulate import Simulation as Simulation
 from .simulation.simulate import simulate as simulate
+from .storage.loading import load_results as load_results
 from .storage.model_file.saving import load_model as load_model
 from .storage.model_file.saving import save_model as save_model
 from .study.load import Study as Study

@@ -13,9 +13,9 @@ from prognome.machine import memory, size_text
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.report import formatting, prediction_page
-from prognome.report.writing import REPORT
 from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
+from prognome.storage.result_file import REPORT
 from prognome.study.check import Findings
 from prognome.study.load import Study, load_study
 from prognome.study.new_people import NewPeople, load_new_people

@@ -99,6 +99,8 @@ def plot_calibration(
 
 def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw the primary analysis's statistic on permuted scores, and on the real ones."""
+    if result.permuted is None and len(result.significance):
+        raise InputError("prognome 0.2.0 did not store the permutations. Run the study again.")
     if (statistics := result.test_statistics) is None:
         raise InputError("This result has no permutation test to draw.")
     ax, finite = axes(ax), statistics[np.isfinite(statistics)]

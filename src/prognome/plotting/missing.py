@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.ticker import PercentFormatter
 
+from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label, literal, name_rows
@@ -23,6 +24,8 @@ _IMPUTER_STYLES = {
 
 def plot_missing_scores(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw a row per score or scan and a column per person, with like patterns side by side."""
+    if result.missing.empty:
+        raise InputError("prognome 0.2.0 did not store who lacks which score. Run the study again.")
     ax, table = axes(ax), result.missing
     marks = table.to_numpy().T
     ax.imshow(

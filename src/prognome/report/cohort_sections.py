@@ -32,7 +32,10 @@ def people(result: Evaluation) -> Section:
 
 def gaps(result: Evaluation) -> Section:
     """Map what is missing, and compare those who lack it with the others."""
-    marks = result.missing
+    if (marks := result.missing).empty:  # not stored by 0.2.0
+        return Section(
+            "Missing scores", "Some people lack a score or a scan.", _comparisons(result.gaps)
+        )
     if not marks.any(axis=None):
         return Section("Missing scores")
     caption = "A column per person, and in brackets the number who lack each score or scan."

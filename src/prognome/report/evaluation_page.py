@@ -4,11 +4,12 @@ import pandas as pd
 
 from prognome.report import accuracy_sections, cohort_sections
 from prognome.report.brain_section import brain
-from prognome.report.origin import Origin
+from prognome.report.origin import origin_section
 from prognome.report.page import KeyFigure, Page, notes_section
 from prognome.report.references import methods_section
 from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
+from prognome.results.origin import Origin
 
 
 def evaluation_page(result: Evaluation, origin: Origin) -> Page:
@@ -27,7 +28,7 @@ def evaluation_page(result: Evaluation, origin: Origin) -> Page:
         notes_section(result.notes),
         methods_section(result.methods),
         evaluation_checklist(result),
-        origin.section(result.setup.design.seed),
+        origin_section(origin, result.setup.design.seed),
     ]
     verdict = result.verdict
     return Page(

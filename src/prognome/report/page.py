@@ -81,7 +81,7 @@ class Page:
         parts = (part for section in self.sections for part in section.parts)
         return [part for part in parts if isinstance(part, Picture)]
 
-    def html(self) -> str:
+    def html(self, version: str = __version__) -> str:
         """Render the page. All text is escaped."""
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("prognome.report"),
@@ -93,7 +93,7 @@ class Page:
         environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
         sections = [section for section in self.sections if section.parts]
         template = environment.get_template("page.html")
-        return template.render(page=self, sections=sections, version=__version__)
+        return template.render(page=self, sections=sections, version=version)
 
 
 def notes_section(notes: Sequence[str]) -> Section:

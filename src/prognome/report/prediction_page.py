@@ -7,12 +7,12 @@ from prognome.prediction.predict import Prediction
 from prognome.report import cohort_sections, formatting
 from prognome.report.accuracy_sections import agreement_picture
 from prognome.report.formatting import TextTable
-from prognome.report.origin import Origin
+from prognome.report.origin import origin_section
 from prognome.report.page import KeyFigure, Page, Section, notes_section
 from prognome.report.references import methods_section
 from prognome.report.tripod import validation_checklist
+from prognome.results.origin import Origin
 from prognome.targets.base import Target
-from prognome.version import SOFTWARE
 
 _MOST_ROWS = 200
 
@@ -29,7 +29,7 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
         f"{kind}: {origin.title}",
         [headline(result)],
         result.warnings,
-        [*sections, origin.section()],
+        [*sections, origin_section(origin)],
         figures,
         simulated=origin.simulated,
     )
@@ -150,4 +150,5 @@ def _methods(result: Prediction) -> Section:
         )
         if result.scores.loc[result.scores["metric"] == "r2", "low"].notna().any():
             sentences.append("Their 95% confidence intervals are from the jackknife.")
-    return methods_section([[*sentences, f"Analyses used {SOFTWARE}."]])
+    version = result.origin.versions["prognome"]
+    return methods_section([[*sentences, f"Analyses used prognome {version}."]])

@@ -6,10 +6,11 @@ import pandas as pd
 
 from prognome.plotting import plot_simulation
 from prognome.report import formatting
-from prognome.report.origin import Origin
+from prognome.report.origin import origin_section
 from prognome.report.page import Page, Part, Section, Subheading, notes_section
 from prognome.report.pictures import Picture
 from prognome.report.references import methods_section
+from prognome.results.origin import Origin
 from prognome.simulation.experiment import NO_MODEL
 from prognome.simulation.simulate import CAVEAT, Simulation
 from prognome.simulation.titles import TITLES
@@ -51,7 +52,7 @@ def simulation_page(result: Simulation, origin: Origin) -> Page:
         _curves(result),
         notes_section([note for note in result.notes if note != CAVEAT]),
         methods_section([result.methods]),
-        origin.section(result.seed),
+        origin_section(origin, result.seed),
     ]
     lead = result.recommendations
     return Page(origin.title, lead, [CAVEAT], sections, simulated=origin.simulated)

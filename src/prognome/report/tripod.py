@@ -36,7 +36,7 @@ _TOPICS = {
 def evaluation_checklist(result: Evaluation) -> Section:
     """Answer for the development of a model."""
     setup = result.setup
-    is_gapped = result.missing.any(axis=None)
+    is_gapped = result.missing.empty or result.missing.any(axis=None)
     answers = {
         "7": "Scans were checked for duplicates and constant values.",
         "8": f"{setup.target.label}; see Methods.",

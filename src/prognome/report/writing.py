@@ -1,24 +1,23 @@
 """Write the report of any result."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from prognome.prediction.predict import Prediction
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.origin import Origin
 from prognome.report.page import Page
 from prognome.report.pictures import Format
 from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
 from prognome.results.evaluation import Evaluation
+from prognome.results.origin import Origin
 from prognome.simulation.simulate import Simulation
+from prognome.storage.folder_migration import PrintedPrediction
+from prognome.storage.result_file import REPORT, Result
 from prognome.storage.result_folder import FIGURES
 from prognome.storage.writers import Writer, text_file
 
-REPORT = "report.html"
-Result = Evaluation | Simulation | Prediction
 
-
-def write_report(result: Result, path: str | Path, *, title: str = "prognome") -> None:
+def write_report(result: Result, path: str | Path, *, title: str | None = None) -> None:
     """Write the report of :func:`evaluate`, :func:`simulate` or :func:`predict` as one HTML file.
 
     Parameters
@@ -26,17 +25,23 @@ def write_report(result: Result, path: str | Path, *, title: str = "prognome") -
     result : Evaluation, Simulation or Prediction
     path : str or Path
         A file that is there is replaced.
-    title : str
+    title : str, optional
+        By default the study's title for a result of :func:`load_results`, and else "prognome".
     """
-    text_file(_page(result, Origin(title)).html())(Path(path))
+    origin = result.origin if title is None else replace(result.origin, title=title)
+    if isinstance(result, PrintedPrediction):
+        text = result.titled(origin.title)
+    else:
+        text = _page(result, origin).html(origin.versions["prognome"])
+    text_file(text)(Path(path))
 
 
-def report_files(result: Result, origin: Origin, figures: Format) -> dict[str, Writer]:
+def report_files(result: Result, figures: Format) -> dict[str, Writer]:
     """Return a result folder's report and its figures."""
-    page = _page(result, origin)
+    page = _page(result, result.origin)
     pictures = dict(picture.file(figures) for picture in page.pictures)
     files = {f"{FIGURES}/{name}": _bytes(content) for name, content in pictures.items()}
-    return files | {REPORT: text_file(page.html())}
+    return files | {REPORT: text_file(page.html(result.origin.versions["prognome"]))}
 
 
 def _page(result: Result, origin: Origin) -> Page:

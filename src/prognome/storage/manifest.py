@@ -55,7 +55,9 @@ class Manifest(Identity):
         if content.get("format") != FORMAT:
             return None
         if isinstance(version := content.get("format_version"), int) and version > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer prognome. Choose another --out.")
+            raise InputError(
+                f"{folder} was written by a newer prognome. Upgrade, or choose another folder."
+            )
         try:
             return TypeAdapter(cls).validate_python(content)
         except ValidationError:

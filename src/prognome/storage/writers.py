@@ -1,12 +1,14 @@
-"""Writers of single result files, and names for them."""
+"""Single result files: their writers, their names, and the reader of their tables."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
 
 Writer = Callable[[Path], object]
+# What a spreadsheet would run. Any apostrophes before it get one more, so that reading can tell.
+_FORMULA = r"'*[=+\-@\t\r]"
 
 
 def task_labels(tasks: Iterable[str]) -> dict[str, str]:
@@ -34,8 +36,17 @@ def tsv_text(table: pd.DataFrame) -> str:
     safe = table.copy()
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         distinct = safe[name].dropna().unique()
-        risky = {text: f"'{text}" for text in distinct if re.match(r"[=+\-@\t\r]", str(text))}
+        risky = {text: f"'{text}" for text in distinct if re.match(_FORMULA, str(text))}
         safe[name] = safe[name].replace(risky) if risky else safe[name]
     return str(
         safe.to_csv(sep="\t", index=False, na_rep="n/a", float_format="%.10g", lineterminator="\n")
+    )
+
+
+def read_tsv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
+    """Read what :func:`tsv` wrote, with the given types for those columns that it has."""
+    table = pd.read_csv(path, sep="\t", dtype=dict(types), keep_default_na=False, na_values="n/a")
+    texts = table.select_dtypes(exclude=["number", "bool"]).dtypes
+    return table.replace(dict.fromkeys(texts.index, f"^'(?={_FORMULA})"), "", regex=True).astype(
+        texts
     )

@@ -13,41 +13,30 @@ from prognome.errors import InputError
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train
-from prognome.report.origin import Origin
 from prognome.report.pictures import Format
-from prognome.report.writing import REPORT, Result, report_files
+from prognome.report.writing import report_files
 from prognome.results import feature_tables
 from prognome.results.evaluation import Evaluation
+from prognome.results.origin import Origin
 from prognome.simulation.simulate import Simulation
 from prognome.storage import brain_files
 from prognome.storage.manifest import Identity
 from prognome.storage.model_file.saving import save_model
+from prognome.storage.result_file import (
+    INPUTS,
+    MODEL,
+    REPORT,
+    RESULT,
+    Result,
+    result_files,
+    table_files,
+)
 from prognome.storage.result_folder import ResultFolder
 from prognome.storage.writers import Writer, tsv
 from prognome.study import identities
 from prognome.study.clusters import connect
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
-
-MODEL = "model.npz"
-_RUN_TABLES = (
-    "scores",
-    "predictions",
-    "differences",
-    "significance",
-    "accuracy",
-    "calibration",
-    "subgroups",
-    "learning_curve",
-    "people",
-    "gaps",
-)
-_PREDICTION_TABLES = ("predictions", "scores", "subgroups")
-_SIMULATION_TABLES = {
-    "simulation": "by_rate",
-    "simulation_summary": "over_rates",
-    "simulation_trials": "trials",
-}
 
 
 @dataclass(frozen=True)
@@ -58,51 +47,43 @@ class Output:
     overwrite: bool = False
     figures: Format = "svg"
 
-    def open(self, identity: Identity, tables: list[str], *others: str) -> closing[ResultFolder]:
+    def open(self, identity: Identity, kind: type[Result], *others: str) -> closing[ResultFolder]:
         """Check and lock the folder."""
-        names = [REPORT, *others, *(f"{name}.tsv" for name in ("inputs", *tables))]
+        names = [REPORT, RESULT, INPUTS, *table_files(kind).values(), *others]
         return closing(ResultFolder(self.path, identity, names, overwrite=self.overwrite))
 
-    def write(
-        self,
-        folder: ResultFolder,
-        result: Result,
-        origin: Origin,
-        tables: Mapping[str, pd.DataFrame],
-        others: Mapping[str, Writer] | None = None,
-    ) -> None:
-        """Write the tables that have rows, any other files, the report and its figures."""
-        tables = {**tables, "inputs": origin.inputs}
-        files = {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
-        files |= others or {}
+    def write(self, folder: ResultFolder, result: Result, others: Mapping[str, Writer]) -> None:
+        """Write a result's own files, any others, the report and its figures."""
+        files = {**result_files(result), **others}
         try:
-            files |= report_files(result, origin, self.figures)
+            files |= report_files(result, self.figures)
         finally:  # a fault in a figure must not cost a long run its numbers
             folder.write(files)
 
 
 def run_study(study: Study, out: Output, runner: Runner) -> Evaluation:
     """Evaluate a study, and write its tables, brain maps and report."""
-    names = [*_RUN_TABLES, *feature_tables.NAMES]
-    with out.open(identities.of_run(study), names, MODEL, *brain_files.PATTERNS) as folder:
+    others = [MODEL, *(f"{name}.tsv" for name in feature_tables.NAMES), *brain_files.PATTERNS]
+    with out.open(identities.of_run(study), Evaluation, *others) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
-            result = study.evaluate(resuming)
+            result = replace(study.evaluate(resuming), origin=origin)
             result, saved = _with_final_model(result, study, resuming)
-        tables = {name: getattr(result, name) for name in _RUN_TABLES}
-        tables |= result.feature_tables()
-        out.write(folder, result, origin, tables, saved | brain_files.brain_files(result))
+        out.write(
+            folder,
+            result,
+            _files(result.feature_tables()) | saved | brain_files.brain_files(result),
+        )
     return result
 
 
 def simulate_study(study: Study, out: Output, runner: Runner) -> Simulation:
     """Simulate missing scores in a study, and write the tables and the report."""
-    with out.open(identities.of_simulation(study), list(_SIMULATION_TABLES)) as folder:
+    with out.open(identities.of_simulation(study), Simulation) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
-            result = study.simulate(resuming)
-        tables = {name: getattr(result, table) for name, table in _SIMULATION_TABLES.items()}
-        out.write(folder, result, origin, tables)
+            result = replace(study.simulate(resuming), origin=origin)
+        out.write(folder, result, {})
     return result
 
 
@@ -123,13 +104,15 @@ def predict_study(
         raise InputError(
             f"{out.path} holds a model and the results of its study. Choose another --out."
         )
-    tables = {name: getattr(result, name) for name in _PREDICTION_TABLES}
-    tables["left_out"] = pd.DataFrame(
-        people.dataset.excluded.items(), columns=["participant_id", "reason"]
-    )
-    with out.open(identities.of_prediction(people, result), list(tables)) as folder:
-        out.write(folder, result, _origin(people, model_file), tables)
+    result = replace(result, origin=_origin(people, model_file))
+    left_out = pd.DataFrame(people.dataset.excluded.items(), columns=["participant_id", "reason"])
+    with out.open(identities.of_prediction(people, result), Prediction, "left_out.tsv") as folder:
+        out.write(folder, result, _files({"left_out": left_out}))
     return result
+
+
+def _files(tables: Mapping[str, pd.DataFrame]) -> dict[str, Writer]:
+    return {f"{name}.tsv": tsv(table) for name, table in tables.items() if len(table)}
 
 
 def _origin(study: Study | NewPeople, *further: Path) -> Origin:

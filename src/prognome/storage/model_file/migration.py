@@ -14,9 +14,9 @@ from prognome.prediction.predictor import Output, Predictor
 from prognome.prediction.regression import Regression
 from prognome.prepare.gaps import FillGaps
 from prognome.prepare.removal import RemoveCovariates
-from prognome.storage.model_file.archive import Arrays
-from prognome.storage.model_file.formulas import Json, read_formula
-from prognome.storage.model_file.records import checked
+from prognome.storage.archive import Arrays
+from prognome.storage.formulas import Json, read_formula
+from prognome.storage.records import checked
 from prognome.targets.base import Target
 from prognome.targets.change import BASELINE, ChangeTarget
 from prognome.targets.classes import ClassTarget

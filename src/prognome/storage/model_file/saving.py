@@ -14,11 +14,11 @@ from prognome.models.formula import Formula
 from prognome.prediction.flags import flags
 from prognome.prediction.margins import LEVELS
 from prognome.prediction.predictor import Predictor
-from prognome.storage.model_file import archive
-from prognome.storage.model_file.archive import require
-from prognome.storage.model_file.formulas import Named
+from prognome.storage import archive
+from prognome.storage.archive import require
+from prognome.storage.formulas import Named
 from prognome.storage.model_file.migration import read_version_1
-from prognome.storage.model_file.records import pack, unpack
+from prognome.storage.records import pack, unpack
 
 
 def save_model(model: Predictor | Formula | Model, path: str | Path) -> None:

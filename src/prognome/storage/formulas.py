@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from prognome.models.forests.tree_parts import Trees
 from prognome.models.formula import Forest, Formula
-from prognome.storage.model_file.archive import Arrays, require
+from prognome.storage.archive import Arrays, require
 
 Json = dict[str, Any]
 Named = dict[str, np.ndarray]

@@ -9,13 +9,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from nibabel import cifti2
+from nibabel.cifti2.parse_cifti2 import Cifti2Parser
 from pydantic import ConfigDict, TypeAdapter
 
 from prognome.data.spaces import SPACES
 from prognome.models.formula import Formula
 from prognome.prepare.catalogue import STEPS
-from prognome.storage.model_file.archive import Arrays
-from prognome.storage.model_file.formulas import Named, read_formula, write_formula
+from prognome.storage.archive import Arrays
+from prognome.storage.formulas import Named, read_formula, write_formula
 from prognome.targets.catalogue import TARGETS
 
 Record = TypeVar("Record")
@@ -31,9 +33,14 @@ def pack(value: Any, arrays: Named) -> Any:
     if isinstance(value, Formula):
         return {"$formula": [write_formula(value, f"{name}_", arrays), f"{name}_"]}
     if isinstance(value, pd.DataFrame):
-        return {
-            "$table": pack(value.astype(object).where(value.notna(), None).to_dict("list"), arrays)
-        }
+        index = None if isinstance(value.index, pd.RangeIndex) else [value.index.name, *value.index]
+        columns = value.astype(object).where(value.notna(), None).to_dict("list")
+        return {"$table": pack(columns, arrays), "$index": pack(index, arrays)}
+    if isinstance(value, cifti2.Axis):
+        arrays[name] = np.frombuffer(cifti2.Cifti2Header.from_axes([value]).to_xml(), np.uint8)
+        return {"$axis": name}
+    if isinstance(value, float | np.floating) and not np.isfinite(value):
+        return {"$float": str(value)}
     if is_dataclass(value):
         parts = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
         return (
@@ -68,7 +75,15 @@ def _unpacked(packed: Any, arrays: Arrays) -> Any:
         case {"$formula": [header, prefix]}:
             return read_formula(header, prefix, arrays)
         case {"$table": columns}:
-            return pd.DataFrame(_unpacked(columns, arrays))
+            index = packed.get("$index")
+            return pd.DataFrame(
+                _unpacked(columns, arrays), index and pd.Index(index[1:], name=index[0])
+            )
+        case {"$axis": name}:
+            (parser := Cifti2Parser()).parse(arrays[name].tobytes())
+            return parser.header.get_axis(0)
+        case {"$float": text}:
+            return float(text)
         case {"$kind": [kind, parts]}:
             return unpack(_KINDS[kind], parts, arrays)
         case {"$pairs": pairs}:

@@ -1,4 +1,4 @@
-"""The container of a model file: an ``.npz`` whose array ``header`` is versioned JSON."""
+"""The container of a model or a result: an ``.npz`` whose array ``header`` is versioned JSON."""
 
 import json
 import tokenize
@@ -8,15 +8,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import numpy as np
+from nibabel.filebasedimages import ImageFileError
 
 from prognome.atomic import replacing
 from prognome.errors import InputError
 from prognome.readers.limits import require_memory
 from prognome.version import __version__
 
-FORMAT, FORMAT_VERSION = "prognome model", 2
+VERSIONS = {"model": 2, "result": 2}
 
 
 class Arrays(dict[str, np.ndarray]):
@@ -38,11 +40,13 @@ def require(holds: object, part: str) -> None:
         raise ValueError(f"'{part}' does not fit the rest")
 
 
-def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+def write(
+    path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any], kind: str = "model"
+) -> None:
     """Write the header, stamped with its versions, and the arrays."""
     stamped = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+        "format": f"prognome {kind}",
+        "format_version": VERSIONS[kind],
         "prognome": __version__,
         **header,
     }
@@ -52,30 +56,41 @@ def write(path: Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> N
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
+def reading(path: Path, kind: str = "model") -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yield the header and the arrays. Whatever is amiss with them becomes one message."""
-    try:
+    with refusing_damage(path, kind):
         with zipfile.ZipFile(path) as file:
-            require_memory(sum(part.file_size for part in file.infolist()), path, "It is no model.")
+            require_memory(
+                sum(part.file_size for part in file.infolist()), path, f"It is no {kind}."
+            )
             names = file.namelist()
         if "header.npy" not in names:
             raise InputError(
-                f"{path} is not a prognome model. 'prognome run' writes one as model.npz."
+                f"{path} is not a prognome {kind}. 'prognome run' writes one as {kind}.npz."
             )
         with np.load(path, allow_pickle=False) as file:
             header = json.loads(file["header"].tobytes())
-            require(header["format"] == FORMAT, "format")
-            if header["format_version"] > FORMAT_VERSION:
+            require(header["format"] == f"prognome {kind}", "format")
+            if (version := header["format_version"]) > VERSIONS[kind]:
                 raise InputError(
-                    f"{path} is a model of format version {header['format_version']}, from a newer "
-                    f"prognome; this one reads up to version {FORMAT_VERSION}. Upgrade prognome."
+                    f"{path} is a {kind} of format version {version}, from a newer prognome; this "
+                    f"one reads up to version {VERSIONS[kind]}. Upgrade prognome."
                 )
             arrays = Arrays(file)
         yield header, arrays
+
+
+@contextmanager
+def refusing_damage(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever goes wrong in reading a model or a result into one message."""
+    try:
+        yield
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"The model {path} cannot be read: {error.strerror}.") from error
+        raise InputError(
+            f"The {kind} {error.filename} cannot be read: {error.strerror}."
+        ) from error
     except (
         ArithmeticError,
         AttributeError,
@@ -90,8 +105,10 @@ def reading(path: Path) -> Iterator[tuple[dict[str, Any], Arrays]]:
         tokenize.TokenError,
         zipfile.BadZipFile,
         zlib.error,
+        ExpatError,
+        ImageFileError,
     ) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
-            f"{path} is damaged, or is not a prognome model ({cause}). Copy it again."
+            f"{path} is damaged, or is not a prognome {kind} ({cause}). Copy it again."
         ) from error

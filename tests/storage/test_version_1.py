@@ -1,0 +1,129 @@
+"""Folders that prognome 0.2.0 wrote, by tests/old_studies.py, open whole. Never rewrite them."""
+
+import html
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from prognome import (
+    InputError,
+    load_model,
+    load_new_people,
+    load_results,
+    plotting,
+    predict,
+    write_report,
+)
+from prognome.storage.writers import read_tsv, tsv_text
+
+OLD = Path(__file__).parent / "version-1"
+RUNS = ["connectomes", "maps", "classes"]
+# What the report said of this study, and not of every study.
+FINDINGS = [
+    "<h1>.*?</h1>",
+    '<p class="simulated">',
+    '<div class="verdict.*?</div>',
+    "<dd>.*?</dd>",
+    "<h2>.*?</h2>",
+    "<h2>Notes</h2>.*?</section>",
+    "<h2>Versions and inputs</h2>.*",
+    '<p class="draft">.*?</p>',
+    "<td.*?</td>",
+    "<p>Patterns correlate.*?</p>",
+    "<figure>",
+]
+
+
+@pytest.mark.parametrize("name", [*RUNS, "simulation", "prediction"])
+def test_the_report_says_what_it_said(name, tmp_path):
+    write_report(load_results(OLD / name), tmp_path / "report.html")
+    new, old = ((f / "report.html").read_text(encoding="utf-8") for f in (tmp_path, OLD / name))
+    not_stored = "<h2>Permutation test</h2>.*?</section>|<figure>[^>]*A column per person"
+    old = re.sub(not_stored, "", old, flags=re.DOTALL)
+    for pattern in FINDINGS:
+        assert re.findall(pattern, new, re.DOTALL) == re.findall(pattern, old, re.DOTALL), pattern
+
+
+@pytest.mark.parametrize("with_model", [True, False])
+@pytest.mark.parametrize("name", RUNS)
+def test_the_features_are_where_they_were(name, with_model, tmp_path):
+    folder = shutil.copytree(OLD / name, tmp_path / name)
+    if not with_model:
+        (folder / "model.npz").unlink()
+    result, saved = load_results(folder), load_model(OLD / name / "model.npz").spaces
+    assert list(result.setup.spaces) == list(saved)
+    assert not any(space.unlike(saved[task]) for task, space in result.setup.spaces.items())
+    for file, table in result.feature_tables().items():
+        written = read_tsv(folder / f"{file}.tsv", table.dtypes.astype(str).to_dict())
+        assert_frame_equal(table, written, rtol=1e-7)
+
+
+def test_tables_and_settings_mean_what_they_meant():
+    result = load_results(OLD / "connectomes")
+    assert {"007", "=1+1"} < set(result.people["participant_id"])
+    assert tsv_text(result.scores) == (OLD / "connectomes/scores.tsv").read_text(encoding="utf-8")
+    assert result.verdict.finding == "supported"
+    setup = result.setup
+    assert (setup.design.confounds, setup.design.predictors) == (("site", "age"), ())
+    assert (setup.comparators.rival, setup.comparators.sites) == ("confounds", ())
+    assert setup.models_without_imputation == ["battery-ridge"]
+    change = load_results(OLD / "maps")
+    assert (change.setup.comparators.adjusted, change.verdict.finding) == ((), "untested")
+    assert not change.target.adjusts_for_baseline
+    assert load_results(OLD / "classes").target.label == "diagnosis = patient"
+
+
+@pytest.mark.parametrize("plot", [plotting.plot_permutations, plotting.plot_missing_scores])
+def test_a_figure_of_what_was_not_stored_says_so(plot):
+    with pytest.raises(InputError, match=r"0\.2\.0 did not store"):
+        plot(load_results(OLD / "connectomes"))
+
+
+def test_a_prediction_is_drawn_and_retitled_without_its_model(tmp_path):
+    result = load_results(OLD / "prediction")
+    assert (result.level, result.n_scored, result.target.label) == (0.9, 32, "diagnosis = patient")
+    for plot in (plotting.plot_predictions, plotting.plot_calibration, plotting.plot_subgroups):
+        assert plot(result).has_data()
+    write_report(result, tmp_path / "report.html", title=r"<b>\1")
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert text.count("External validation: " + html.escape(r"<b>\1")) == 2
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_model_predicts_as_it_did(name):
+    model = load_model(OLD / name / "model.npz")
+    found = predict(model, load_new_people(OLD / f"{name}.toml", model).dataset).predictions
+    expected, columns = pd.read_csv(OLD / f"{name}-predicted.tsv", sep="\t"), ["predicted", "low"]
+    np.testing.assert_allclose(found[columns], expected[columns], rtol=1e-6)
+
+
+def test_edges_between_nodes_of_one_name_are_not_guessed(tmp_path):
+    folder = shutil.copytree(OLD / "classes", tmp_path / "classes")
+    (folder / "model.npz").unlink()
+    for path in (folder / "edges.tsv", folder / "nodes.tsv"):
+        path.write_bytes(path.read_bytes().replace(b"M1", b"A1"))
+    result = load_results(folder)
+    assert not result.importance
+    write_report(result, tmp_path / "report.html")
+    assert "Nodes share names" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("file", ["report.html", "scores.tsv", "voxels.tsv", "model.npz"])
+def test_a_file_that_was_cut_short_is_refused(file, tmp_path):
+    path = shutil.copytree(OLD / "maps", tmp_path / "maps") / file
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="damaged"):
+        load_results(path.parent)
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    page = (OLD.parents[2] / "docs/python.md").read_text(encoding="utf-8")
+    shutil.copytree(OLD / "classes", tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    exec("import prognome\n" + re.search("```py\n(.*?)```", page, re.DOTALL)[1], {})
+    assert {"scores.pdf", "again.html"} < {path.name for path in tmp_path.iterdir()}
