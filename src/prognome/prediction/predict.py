@@ -1,7 +1,7 @@
 """The front door for new people: predictions, intervals, flags and external validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked
 from prognome.prediction.predictor import Predictor
 from prognome.results.evaluation import by_output
+from prognome.results.origin import Origin
 from prognome.targets.base import Target
 
 
@@ -34,6 +35,8 @@ class Prediction:
         Reasons to distrust the predictions; and what was left out, filled or assumed.
     level : float
     model : Predictor
+    origin : Origin
+        The title, the input files and the versions of the software, for the report.
     """
 
     predictions: pd.DataFrame
@@ -43,6 +46,7 @@ class Prediction:
     notes: tuple[str, ...]
     level: float
     model: Predictor
+    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
 
     @property
     def n_scored(self) -> int:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from prognome.engine.problem import Problem
 from prognome.results.feature_tables import feature_tables
+from prognome.results.origin import Origin
 from prognome.results.records import Importance, Setup, Significance, Verdict
 from prognome.targets.base import Target
 
@@ -35,6 +36,8 @@ class Evaluation:
     problem : Problem or None
         The data as they were used, for :func:`train`. No report or figure needs it, and a result
         from :func:`load_results` has none.
+    origin : Origin
+        The title, the input files and the versions of the software, for the report.
     """
 
     verdict: Verdict
@@ -55,6 +58,7 @@ class Evaluation:
     methods: list[list[str]]
     setup: Setup
     problem: Problem | None = field(default=None, repr=False)
+    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
 
     @property
     def target(self) -> Target:

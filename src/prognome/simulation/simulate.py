@@ -1,6 +1,6 @@
 """The front door of the simulation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from prognome.errors import InputError, joined, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.inference.evaluate import named
 from prognome.inference.methods import fitting
+from prognome.results.origin import Origin
 from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
 from prognome.simulation.missingness import LATENT, Missingness
@@ -46,6 +47,8 @@ class Simulation:
     n_people : int
         Those with whole batteries.
     seed : int
+    origin : Origin
+        The title, the input files and the versions of the software, for the report.
     """
 
     recommendations: tuple[str, ...]
@@ -57,6 +60,7 @@ class Simulation:
     missingness: Missingness
     n_people: int
     seed: int
+    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
 
 
 def simulate(
