@@ -1,0 +1,154 @@
+"""What every kind of outcome must do. Leaks through models are in evaluation/test_leakage.py."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+from cohorts import cohort, quick, row
+from numpy.testing import assert_allclose, assert_array_equal
+
+import prognome
+from prognome.imputers.catalogue import IMPUTERS
+from prognome.inference.scoring import scoring_of
+from prognome.study.schema import TargetSection
+from prognome.targets.catalogue import TARGETS, target_for
+from prognome.targets.metrics import sum_over_people, sum_without_each
+
+# By kind, a [target] section for the table of `people`.
+EXAMPLES = {
+    "measure": {"measure": "a", "auxiliary": ["b", "c"]},
+    "latent": {"latent": ["a", "b"], "auxiliary": ["c"]},
+    "change": {"before": "pre", "after": "post", "auxiliary": ["a"]},
+    "classes": {"measure": "response"},
+}
+TRAIN, TEST = np.arange(20, 80), np.arange(20)
+
+pytestmark = pytest.mark.parametrize("kind", TARGETS, ids=lambda kind: kind.kind)
+
+
+def people(n=80, seed=0):
+    data = cohort(n, seed=seed, age=np.random.default_rng(seed + 100).normal(size=n))
+    table = data.table
+    table["response"] = np.where(table.post - table.pre > -10, "responder", "other")
+    table.loc[table.index[3::11], ["post", "response"]] = np.nan
+    return data
+
+
+def example(kind):
+    if kind.kind not in EXAMPLES:
+        pytest.fail(f"Add a [target] section for '{kind.kind}' to EXAMPLES in {__file__}.")
+    keys = TargetSection(**EXAMPLES[kind.kind]).model_dump() | {"quantities": []}
+    return target_for(keys, people()).settled(people())
+
+
+def prepared(target, battery, test=TEST):
+    return target.prepare(battery[TRAIN], battery[test], [IMPUTERS[target.default_imputer]()])
+
+
+@cache
+def evaluation(kind):
+    design = quick(folds=3, confounds=["age"])
+    return prognome.evaluate(prognome.RidgeCPM(), people(), example(kind), design=design)
+
+
+def truths_and_guesses(target):
+    """Return everyone's truths, and a poor and a perfect model's predictions."""
+    battery = target.battery(people())
+    battery = battery[target.testable(battery)]
+    imputer = IMPUTERS[target.default_imputer]()
+    observed = np.array([each.truth for each in target.prepare(battery, battery, [imputer])])
+    mean = np.broadcast_to(observed.mean(axis=1, keepdims=True), observed.shape)
+    poor = (mean + np.roll(observed, 1, axis=1)) / 2
+    return battery, observed, np.stack([poor, observed, mean], axis=1)
+
+
+def score(target, battery, observed, predicted, total=sum_over_people):
+    names = ["poor", "perfect", "mean"]
+    return target.score(scoring_of(observed, predicted, names, battery, total))
+
+
+def test_its_keys_reach_it_before_any_other_kind(kind):
+    assert type(example(kind)) is kind
+
+
+def test_it_gives_a_response_per_imputer_and_output(kind):
+    target = example(kind)
+    battery, imputer = target.battery(people()), IMPUTERS[target.default_imputer]()
+    untouched = battery.copy()
+    responses = target.prepare(battery[20:], battery[:20], [imputer, None])
+    assert_array_equal(battery, untouched)
+    assert battery.shape == (80, len(target.battery_names))
+    assert len(responses) == 2 * len(target.outputs)
+    for response in responses:
+        assert (response.train.shape, response.truth.shape) == ((60,), (20,))
+        assert np.isfinite(response.truth[target.testable(battery[:20])]).all()
+
+
+def test_changing_held_out_people_changes_nothing_that_was_fitted(kind):
+    target = example(kind)
+    battery, others = target.battery(people()), target.battery(people(seed=1))
+    kept = TEST[target.testable(battery[TEST])][0]
+
+    def fitted(changed):
+        altered = battery.copy()
+        altered[changed] = others[changed]
+        responses = prepared(target, altered)
+        parts = [
+            (r.train, r.filled, r.battery, r.offset, r.scale, r.truth[kept]) for r in responses
+        ]
+        return np.concatenate([np.ravel(each) for part in parts for each in part])
+
+    assert_allclose(fitted(np.delete(TEST, kept)), fitted([]), rtol=1e-12)
+    assert not np.allclose(fitted(TRAIN[:20]), fitted([]), equal_nan=True)
+
+
+def test_r2_is_one_for_the_truth_and_zero_for_the_mean(kind):
+    target = example(kind)
+    poor, perfect, mean = score(target, *truths_and_guesses(target))["r2"]
+    assert (perfect, mean) == pytest.approx((1, 0))
+    assert poor < 0
+
+
+def test_the_jackknife_of_r2_is_r2_without_each_person(kind):
+    target = example(kind)
+    battery, observed, predicted = truths_and_guesses(target)
+    without_each = sum_without_each(np.arange(len(battery)))
+    jackknife = score(target, battery, observed, predicted, without_each)["r2"]
+    without_first = score(target, battery[1:], observed[:, 1:], predicted[..., 1:])["r2"]
+    assert_allclose(jackknife[:, 0], without_first, atol=1e-12)
+
+
+def test_its_metrics_are_all_declared_and_those_that_it_shows_are_computed(kind):
+    target = example(kind)
+    computed = set(score(target, *truths_and_guesses(target)))
+    assert {*target.leading_metrics, *target.shown_metrics, target.error_metric} <= computed
+    assert computed | set(evaluation(kind).scores.metric) <= set(target.metrics)
+
+
+def test_a_planted_effect_is_found_and_the_result_can_be_pickled(kind):
+    result = pickle.loads(pickle.dumps(evaluation(kind)))
+    assert row(result).value > 0.2
+    assert result.target == example(kind)
+
+
+def test_a_saved_model_predicts_and_validates_alike(kind, tmp_path):
+    model, new = prognome.train(evaluation(kind)), people(200, seed=1)
+    prognome.save_model(model, tmp_path / "model.npz")
+    before, after = (
+        prognome.predict(each, new) for each in (model, prognome.load_model(tmp_path / "model.npz"))
+    )
+    assert after.predictions.equals(before.predictions)
+    assert after.scores.equals(before.scores)
+    assert set(after.scores.metric) <= set(kind.metrics)
+    assert row(after).value > 0.2
+    assert row(after, "coverage").value > 0.8
+
+
+def test_it_describes_itself_in_sentences(kind):
+    target = example(kind)
+    definition = target.describe(target.battery(people()))
+    advice = target.explain_predictions(0.9, np.full(len(target.outputs), 0.5))
+    assert definition
+    for sentence in [*definition, *advice, *target.explain_scores(), *target.caveats()]:
+        assert sentence.endswith(".")
