@@ -17,10 +17,9 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
     scoring = scoring_of(pooled.observed, pooled.predicted, names, pooled.batteries[:, None], total)
     metrics = by_model(problem.target, scoring, names, nested)
     if (sites := problem.sites) is not None:
-        within, overall = (
-            _within_sites(*scoring.first, sites, total),
-            accuracy(*scoring.first, total),
-        )
+        pair = scoring.observed, scoring.predicted
+        within = _over_outputs(_within_sites(*pair, sites, total))
+        overall = _over_outputs(accuracy(*pair, total))
         metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
         if problem.comparators.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.
@@ -55,6 +54,14 @@ def by_model(
 def added(r2: np.ndarray, nested: Sequence[int], axis: int) -> np.ndarray:
     """Take away the R² of the best comparator that the models contain, unless it is negative."""
     return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True, initial=0))
+
+
+def _over_outputs(metrics: Metrics) -> Metrics:
+    """Pool the outputs' errors and variances, so that their order makes no difference."""
+    pooled = {name: values.mean(axis=2) for name, values in metrics.items()}
+    if metrics["r2"].shape[2] > 1:
+        pooled["r2"] = 1 - pooled["mse"] / np.mean(metrics["mse"] / (1 - metrics["r2"]), axis=2)
+    return pooled
 
 
 def _within_sites(

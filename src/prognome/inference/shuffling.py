@@ -49,7 +49,9 @@ class Shuffler:
             if numbers.shape[1] > 2 or not set(covariates.category_names) <= {
                 *stratifying(problem)
             }:
-                numbers = model.expected(problem.battery)
+                # Each output is one class as 0 or 1. The battery's codes have no order.
+                outputs = problem.target.prepare(problem.battery, problem.battery[:0], [None])
+                numbers = model.expected(np.column_stack([each.train for each in outputs]))
             self._bases, self._explained[:], curved = [], 0, list(range(numbers.shape[1]))
         if curved:
             numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE

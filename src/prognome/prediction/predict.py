@@ -93,11 +93,11 @@ def predict(
             f"{listed(why for why, who in unusable.items() if who.any())}."
         )
     found, name = model.predict_all(people), model.record.model
-    limits = {each: model.interval(each, people, found[each], place) for each in model.margins}
+    reaches = {each: model.margins_for(each, people, place) for each in model.margins}
     marks, warnings = flags(model, people, found[name][0])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
-    table = _table(model, people, found, limits[name]).assign(flag=marks)
+    table = _table(model, people, found, reaches[name]).assign(flag=marks)
     scored, scoring_notes = _scored(model, people, found, group)
     scores = by_level = pd.DataFrame()
     if scored:
@@ -105,7 +105,7 @@ def predict(
         if not {*model.outcome.outcome_columns} & {*accept_extremes}:
             refuse_gross_values(observed, accept_extremes)
         refuse_gross_scans(people, accept_extremes)
-        scores = validation.validate(scored, limits).assign(p=np.nan)
+        scores = validation.validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
     if table["low"].isna().all():
@@ -123,15 +123,16 @@ def predict(
 
 
 def _table(
-    model: Predictor, people: Dataset, found: dict[str, np.ndarray], limits: validation.Limits
+    model: Predictor, people: Dataset, found: dict[str, np.ndarray], reach: np.ndarray
 ) -> pd.DataFrame:
     outcome, observed = model.outcome, _observed(model, people)
+    limits = outcome.limits(found[model.record.model], reach, model.means)
     columns = {
         "participant_id": people.ids,
         **by_output("predicted", found[model.record.model], outcome),
         "low": limits[0],
         "high": limits[1],
-        **outcome.prediction_columns(people, found, limits),
+        **outcome.prediction_columns(people, found, reach),
         **({} if np.isnan(observed).all() else by_output("observed", observed, outcome)),
     }
     return pd.DataFrame(columns)

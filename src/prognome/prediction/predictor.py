@@ -202,12 +202,10 @@ class Predictor:
             for name, curve in self.curves.items()
         }
 
-    def interval(
-        self, name: str, people: Dataset, predicted: np.ndarray, place: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return everyone's limits under the model or the mean, at one of the levels kept."""
-        margins = self.margins[name][:, [place]]
+    def margins_for(self, name: str, people: Dataset, place: int) -> np.ndarray:
+        """Return the model's or the mean's margins at one level: sets of errors by people."""
+        margins = self.margins[name][:, [place]].repeat(len(people.table), axis=1)
         if self.sites and self.new_site_margins:
             wider = self.new_site_margins[name][:, [place]]
             margins = np.where(self.sites.are_new(people), wider, margins)
-        return self.outcome.limits(predicted, margins, self.means)
+        return margins

@@ -6,24 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from prognome.engine.comparators import MEAN
 from prognome.inference.intervals import wilson
 from prognome.inference.scored import Scored, around
 from prognome.inference.scoring import root_with_interval
 
 MIN_SCORED = 3
 
-Limits = tuple[np.ndarray, np.ndarray]
 
-
-def validate(people: Scored, limits: Mapping[str, Limits]) -> pd.DataFrame:
+def validate(people: Scored, margins: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Return a row per model and metric. ``r2_lead`` is the model's lead over a comparator."""
     known = people.known
-    theirs = {name: (low[known], high[known]) for name, (low, high) in limits.items()}
+    theirs = {name: each[:, known] for name, each in margins.items()}
     rows = list(_rows(people.only(known), theirs))
     return pd.DataFrame(rows, columns=["model", "metric", "value", "low", "high"])
 
 
-def _rows(people: Scored, limits: Mapping[str, Limits]) -> Iterator[tuple[object, ...]]:
+def _rows(people: Scored, margins: Mapping[str, np.ndarray]) -> Iterator[tuple[object, ...]]:
     (whole, parts), rows = people.metrics(), list(people.rows())
     for number, name in enumerate(people.predicted):
         for _, metric, *figures in (row for row in rows if row[0] == name):
@@ -35,14 +34,17 @@ def _rows(people: Scored, limits: Mapping[str, Limits]) -> Iterator[tuple[object
             yield name, "r2_lead", lead, *around(lead, leads)
         else:
             yield from ((name, *row) for row in people.calibration().to_numpy())
-        if name in limits and np.isfinite(limits[name]).all():
-            yield from ((name, *row) for row in _coverage(people, *limits[name]))
+        if name in margins:
+            yield from ((name, *row) for row in _coverage(people, name, margins[name]))
 
 
-def _coverage(people: Scored, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[object, ...]]:
+def _coverage(people: Scored, name: str, margins: np.ndarray) -> Iterator[tuple[object, ...]]:
     """Give Wilson's interval, counting each group once."""
-    observed = people.observed[0, 0]
-    inside = (low <= observed) & (observed <= high)
+    given = people.predicted[name][0], margins, people.predicted[MEAN][0, :, 0]
+    low, high = people.target.limits(*given)
+    if not np.isfinite([low, high]).all():
+        return
+    observed, inside = people.observed[0, 0], people.target.covers(people.observed[0], *given)
     among = {"coverage": np.isfinite(observed), **people.target.covered_apart(observed)}
     for metric, who in among.items():
         if who.any():

@@ -110,7 +110,7 @@ def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
         target.error_metric,
         "calibration_offset",
     )
-    metrics = [metric for metric in wanted if metric in set(rows["metric"])]
+    metrics = [metric for metric in dict.fromkeys(wanted) if metric in set(rows["metric"])]
     lines = []
     for (level, count), of_level in rows.groupby(["level", "people"], sort=False):
         cells = of_level.set_index("metric")

@@ -216,6 +216,8 @@ class Target(ABC):
         self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
     ) -> dict[str, tuple[str, np.ndarray | None]]:
         """Lay out the table of Dvornek et al.: each column's metric, and any per-person values."""
+        if self.is_class:
+            return {}
         return {"mse": ("mse", (observed - predicted) ** 2), "r": ("r", None)}
 
     # New people
@@ -246,12 +248,19 @@ class Target(ABC):
         """Return the first output's interval, from everyone's margin for each set of errors."""
         return predicted[0] - margins[0], predicted[0] + margins[0]
 
+    def covers(
+        self, observed: np.ndarray, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
+    ) -> np.ndarray:
+        """Mark the people whose outcome lies in their interval, or in their set of classes."""
+        low, high = self.limits(predicted, margins, means)
+        return np.asarray((low <= observed[0]) & (observed[0] <= high))
+
     def covered_apart(self, observed: np.ndarray) -> dict[str, np.ndarray]:
         """Mark, by metric, any people whose coverage is also given on its own."""
         return {}
 
     def prediction_columns(
-        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+        self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
     ) -> dict[str, Any]:
         """Return further columns, from what the model and then each comparator predicts."""
         return {}

@@ -169,13 +169,15 @@ class ChangeTarget(Target):
         return np.column_stack([self.observed(people)[0], people.scores([self.before])])
 
     def prediction_columns(
-        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+        self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
     ) -> dict[str, Any]:
         """Give the prediction on the score's own scale too, beside the baseline's."""
         before = people.table.reindex(columns=[self.before]).to_numpy(dtype=float)[:, 0]
+        predicted, usual, *_ = found.values()
+        limits = self.limits(predicted, margins, usual[:, 0])
         return {
             "before": before,
-            "predicted_after": before + next(iter(found.values()))[0],
+            "predicted_after": before + predicted[0],
             "after_low": before + limits[0],
             "after_high": before + limits[1],
             "baseline_only_after": before + found[BASELINE][0],

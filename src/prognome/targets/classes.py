@@ -144,12 +144,6 @@ class ClassTarget(Target):
         ranking = discrimination(*scoring.first, usual, scoring.total)
         return ranking | {"brier": found["mse"], "r2": found["r2"]}
 
-    def error_table(
-        self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
-    ) -> dict[str, tuple[str, np.ndarray | None]]:
-        """Classes have no such table."""
-        return {}
-
     def columns_in(self, keys: Keys) -> list[str | None]:
         """Refuse another positive class."""
         given = keys["positive"]
@@ -189,10 +183,11 @@ class ClassTarget(Target):
         return {"coverage_positive": observed == 1, "coverage_negative": observed == 0}
 
     def prediction_columns(
-        self, people: Dataset, found: Mapping[str, np.ndarray], limits: Sequence[np.ndarray]
+        self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
     ) -> dict[str, Any]:
         """Name the class that each person is called, and those that are possible."""
         (predicted,), (usual,), *_ = found.values()
+        limits = self.limits(predicted[None], margins, usual[:1])
         classes, allowed = np.array(self.classes), np.column_stack([limits[0] <= 0, limits[1] >= 1])
         return {
             "called": pd.Series(classes.take(predicted > usual)).where(~np.isnan(predicted)),

@@ -67,9 +67,8 @@ def _try_out(model: Predictor) -> None:
         found = model.predict_all(person)
         predicted = found[model.record.model]
         require(np.isfinite(predicted).all() and len(found) > 1, "formula")
-        limits = [
-            model.interval(name, person, predicted, len(LEVELS) - 1)
-            for name in (model.record.model, MEAN)
-        ]
-        model.outcome.prediction_columns(person, found, limits[0])
+        for name in (MEAN, model.record.model):
+            margins = model.margins_for(name, person, len(LEVELS) - 1)
+            model.outcome.limits(predicted, margins, model.means)
+        model.outcome.prediction_columns(person, found, margins)
         flags(model, person, predicted[0])
