@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row
 from numpy.testing import assert_allclose
-from prognome.inference.metrics import discrimination, sum_without_each
 from scipy.special import logit
 from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
 from prognome.inference.intervals import limits
+from prognome.targets.classes import discrimination
+from prognome.targets.metrics import sum_without_each
 
 
 def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):
@@ -121,5 +122,5 @@ def test_the_headline_gives_the_confounds_own_auc_and_partial_correlation_runs()
 
 
 def test_limits_of_a_share_near_one_stay_sensible():
-    assert 0.8 < limits("auc", 1.0, 0.0, 30)[0] < 0.9
-    assert 0.75 < limits("auc", 0.964, 0.03**2, 30)[0] < 0.9
+    assert 0.8 < limits(ClassTarget.metrics["auc"], 1.0, 0.0, 30)[0] < 0.9
+    assert 0.75 < limits(ClassTarget.metrics["auc"], 0.964, 0.03**2, 30)[0] < 0.9

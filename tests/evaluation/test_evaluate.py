@@ -21,7 +21,6 @@ from prognome import (
     evaluate,
 )
 from prognome.engine.runner import Progress
-from prognome.results.feature_tables import feature_tables
 
 A = MeasureTarget("a", ["b", "c"])
 
@@ -106,7 +105,7 @@ def test_change_is_scored_in_raw_units_and_on_the_later_score():
 
 def test_mape_is_not_given_when_a_later_score_is_zero():
     data = cohort(n=25)
-    data.table.loc["sub-003", "post"] = 0
+    data.table[["pre", "post"]] -= data.table.loc["sub-003", "post"]
     result = evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=quick())
     assert np.isnan(row(result, "mape").value)
     assert any("later score is zero" in note for note in result.notes)
@@ -179,9 +178,10 @@ def test_learning_curve_rises_with_diffuse_signal():
 
 def test_haufe_pattern_is_the_covariance_with_the_prediction():
     data = cohort(missing=0)
-    result = evaluate({"ours": RidgeCPM(), "theirs": Ridge()}, data, A, design=quick())
+    models = {"ours": RidgeCPM(), "theirs": Ridge()}
+    result = evaluate(models, data, A, design=quick())
     folds = predictions(result).fold.to_numpy()
-    for name, model in result.problem.models.items():
+    for name, model in models.items():
         patterns = []
         for fold in range(1, 6):
             X, y = data.X[folds != fold], data.table.a[folds != fold]
@@ -192,7 +192,7 @@ def test_haufe_pattern_is_the_covariance_with_the_prediction():
         assert_allclose(importance.pattern_sd, np.std(patterns, axis=0), atol=1e-4)
         pairs = np.corrcoef(patterns)[np.triu_indices(5, k=1)]
         assert importance.stability_across_folds == pytest.approx(pairs.mean(), abs=1e-4)
-    assert set(feature_tables(data, result.importance)) == {"edges", "nodes"}
+    assert set(result.feature_tables()) == {"edges", "nodes"}
 
 
 def test_halves_tell_a_stable_pattern_from_noise():

@@ -16,7 +16,6 @@ from prognome import (
     evaluate,
 )
 from prognome.engine.duplicates import duplicate_pairs
-from prognome.results.feature_tables import feature_tables
 
 Y = MeasureTarget("y")
 
@@ -136,7 +135,7 @@ def test_a_planted_edge_is_named_with_its_sign_and_frequency():
     X, y = noise(80, space.size)
     X[:, (space.ends[0] == 3) & (space.ends[1] == 17)] -= 2 * y[:, None]
     data = dataset(X, {"rest": space}, y=y)
-    tables = feature_tables(data, evaluate(RidgeCPM(), data, Y, design=quick()).importance)
+    tables = evaluate(RidgeCPM(), data, Y, design=quick()).feature_tables()
     top = tables["edges"].iloc[0]
     assert (top.node_1, top.node_2, top.selected_frequency, top.sign_agreement) == (
         "region 3",

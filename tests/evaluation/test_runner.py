@@ -33,7 +33,9 @@ def run(works, problem, **settings):
         return FoldResult(np.array(number), np.empty(0))
 
     tasks = (
-        WorkItem(str(n), partial(work, n), lambda result: collected.append(int(result.truth)))
+        WorkItem(
+            partial(str, n), partial(work, n), lambda result: collected.append(int(result.truth))
+        )
         for n in range(len(works))
     )
     Runner(**settings).run([Stage("all", len(works), tasks)], problem)

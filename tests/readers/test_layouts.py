@@ -26,7 +26,6 @@ from prognome.data.spaces import EdgeSpace
 from prognome.readers import limits
 from prognome.readers.connectomes.layout import FileLayout, Numbers
 from prognome.readers.connectomes.triangles import to_triangle
-from prognome.results.feature_tables import feature_tables
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +43,7 @@ def test_every_layout_gives_the_same_predictions_and_names_the_planted_edge(
     result = study.evaluate()
     assert result.predictions.participant_id.tolist() == expected.participant_id.tolist()
     assert_allclose(result.predictions.predicted, expected.predicted, atol=0.01)
-    top = feature_tables(study.dataset, result.importance)["edges"].iloc[0]
+    top = result.feature_tables()["edges"].iloc[0]
     by_label = ("9", "27") if name == "bold_with_atlas" else (NAMES[2], NAMES[8])
     assert (top.node_1, top.node_2) in (("3", "9"), by_label)
 

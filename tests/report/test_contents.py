@@ -10,7 +10,6 @@ import reports
 from cohorts import cohort, dataset, quick, small_models
 from matplotlib.figure import Figure
 from nibabel.affines import from_matvec
-from prognome.report.estimator_prose import imputer_phrase, model_phrase
 from sklearn.linear_model import Lasso
 from studies import MAPS, QUICK, REST, write_data, write_study
 
@@ -25,7 +24,8 @@ from prognome import (
     write_report,
 )
 from prognome.cli import main
-from prognome.imputers.catalogue import IMPUTERS
+from prognome.imputers.catalogue import IMPUTERS, describe_imputer
+from prognome.models.adapter import as_model
 from prognome.readers.checksums import Inputs
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
@@ -66,11 +66,11 @@ def test_the_methods_say_what_ran_and_cite_nothing_else():
 
 
 def test_each_model_and_imputer_has_words_of_its_own():
-    phrases = [model_phrase(model, adjusted=False) for model in small_models().values()]
-    phrases += [imputer_phrase(make()) for make in IMPUTERS.values()]
+    phrases = [model.describe(adjusted=False) for model in small_models().values()]
+    phrases += [describe_imputer(make()) for make in IMPUTERS.values()]
     assert len(set(phrases)) == len(phrases)
     assert not any("random_state" in phrase or "None" in phrase for phrase in phrases)
-    assert model_phrase(Lasso(alpha=0.3), adjusted=False) == "Lasso(alpha=0.3)"
+    assert as_model(Lasso(alpha=0.3)).describe(adjusted=False) == "Lasso(alpha=0.3)"
 
 
 def test_the_key_figures_are_those_of_the_tables():

@@ -79,8 +79,8 @@ def sum_without_each(groups: np.ndarray) -> Total:
 
 def mean_of(terms: np.ndarray, among: np.ndarray, total: Total) -> np.ndarray:
     """Average over the people marked."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return total(np.where(among, terms, 0.0)) / total(1.0 * among)
+    count = total(1.0 * among)
+    return np.asarray(total(np.where(among, terms, 0.0)) / np.where(count > 0, count, np.nan))
 
 
 def centred(values: np.ndarray, among: np.ndarray) -> np.ndarray:
