@@ -15,6 +15,7 @@ from .models.forests.forest import RandomForest as RandomForest
 from .models.forests.stepwise_bagging import StepwiseBagging as StepwiseBagging
 from .models.linear.battery_ridge import BatteryRidge as BatteryRidge
 from .models.linear.ridge_cpm import RidgeCPM as RidgeCPM
+from .models.linear.stacked_ridge import StackedRidge as StackedRidge
 from .models.linear.summed_edges import CPM as CPM
 from .models.linear.svm import LinearSVM as LinearSVM
 from .models.response_blend import ResponseBlend as ResponseBlend

@@ -34,6 +34,12 @@ class Fit:
         """Predict for each row of a design."""
         return np.asarray(np.clip(self.intercept + design @ self.slopes, *self.limits))
 
+    def held_out_lead(self, design: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return how far each training person would be predicted above the mean, if left out."""
+        leverage = 1 / len(y) + ((design @ self.covariance) * design).sum(axis=1)
+        errors = (y - self.intercept - design @ self.slopes) / np.maximum(1 - leverage, 0.01)
+        return np.asarray((y - y.mean()) / (1 - 1 / len(y)) - errors)
+
 
 @dataclass(frozen=True)
 class Terms:

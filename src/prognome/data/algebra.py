@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
-from scipy.linalg import cython_blas
+from scipy.linalg import cython_blas, eigh
 
 from prognome.compiled import bare_kernel
 
@@ -51,6 +51,36 @@ def tridiagonalise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     _call("sytrd", matrix, "L", n, matrix, n, diagonal, off_diagonal[1:], *scratch)
     _call("orgtr", matrix, "L", n, matrix, n, *scratch)
     return diagonal.astype(np.float64), off_diagonal.astype(np.float64)
+
+
+def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a symmetric matrix's eigenvalues, and its eigenvectors in columns. It is used up."""
+    n, status = len(matrix), np.zeros(1, np.intc)
+    matrix, values = np.ascontiguousarray(matrix), np.empty(n, matrix.dtype)
+    work, counts = (
+        np.empty(2 * n * (n + _WORK_COLUMNS) + 1, matrix.dtype),
+        np.empty(5 * n + 3, np.intc),
+    )
+    if len(work) >= 2**31:  # beyond what LAPACK's integers can count
+        return eigh(matrix, overwrite_a=True, driver="evr")  # type: ignore[no-any-return]
+    _call(
+        "syevd",
+        matrix,
+        "V",
+        "L",
+        n,
+        matrix,
+        n,
+        values,
+        work,
+        len(work),
+        counts,
+        len(counts),
+        status,
+    )
+    if status[0]:
+        raise np.linalg.LinAlgError("The eigenvalues did not converge.")
+    return values, matrix.T
 
 
 def orthonormal(terms: np.ndarray) -> np.ndarray:

@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from prognome.data.algebra import add_gram
+from prognome.data.forms import LOGARITHMS
 from prognome.data.layout import Layout
 
 # Wide enough for BLAS to reach full speed, and small beside the features.
 PRODUCT_WIDTH = 384
+_PEOPLE_AT_ONCE = 32
 
 Result = TypeVar("Result")
 
@@ -84,6 +86,22 @@ class FeatureMatrix(Memo):
         Gaps count as zero.
         """
         return self.remember(("products", block), lambda: self._products(block))
+
+    def logarithms(self) -> "FeatureMatrix | None":
+        """Return the logarithms of the tasks that have one, side by side."""
+        return self.remember("logarithms", self._logarithms)
+
+    def _logarithms(self) -> "FeatureMatrix | None":
+        sources, layout = self.layout.of_logarithms()
+        if not sources:
+            return None
+        logs = np.empty((len(self.values), layout.tasks[-1].stop), self.values.dtype, order="F")
+        for source, task, kind in zip(sources, layout.tasks, layout.kinds, strict=True):
+            for rows in runs(np.arange(len(logs)), _PEOPLE_AT_ONCE):
+                part = slice(rows[0], rows[-1] + 1)
+                scans = np.ascontiguousarray(self.values[part, source])
+                logs[part, task] = [LOGARITHMS[kind](scan) for scan in scans]
+        return FeatureMatrix(logs, layout)
 
     def absent(self) -> np.ndarray:
         """Mark, people by tasks, the scans that are missing whole."""

@@ -1,17 +1,20 @@
 """How the columns of a feature matrix divide into tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
-from prognome.data.spaces import Space
+from prognome.data.forms import LOGARITHMS, MIN_NODES, count_nodes, kind_of_edges
+from prognome.data.spaces import EdgeSpace, Space
+
+MIXED_UNITS = "mixed units"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each task's columns, and two ways in which tasks belong together.
+    """Each task's columns, what they hold, and two ways in which tasks belong together.
 
     Attributes
     ----------
@@ -19,12 +22,19 @@ class Layout:
     spaces : tuple of int
         Tasks with the same number have the same edges or voxels, and can stand in for each other.
     blocks : tuple of int
-        Tasks with the same number are in the same units: all connectomes, or one kind of map.
+        Tasks with the same number are weighed as one. Only correlations share a block; its number
+        is that of its first task.
+    kinds : tuple of str
+        "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
     """
 
     tasks: tuple[slice, ...]
     spaces: tuple[int, ...] = (0,)
     blocks: tuple[int, ...] = (0,)
+    kinds: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", self.kinds or ("",) * len(self.tasks))
 
     @classmethod
     def whole(cls, n_features: int) -> "Layout":
@@ -32,17 +42,29 @@ class Layout:
         return cls((slice(0, n_features),))
 
     @classmethod
-    def of(cls, named: Mapping[str, Space], n_features: int) -> "Layout":
-        """Read it from the spaces of a dataset or a model."""
+    def of(cls, named: Mapping[str, Space], X: np.ndarray) -> "Layout":
+        """Read it from some spaces, and from the features where those leave their kind open.
+
+        A plain array that has the width of a connectome is taken for one.
+        """
         if not (spaces := list(named.values())):
-            return cls.whole(n_features)
-        pooled = [[each.shares_units_with(other) for other in spaces] for each in spaces]
-        return cls(
-            tuple(
-                starmap(slice, pairwise(accumulate((space.size for space in spaces), initial=0)))
-            ),
-            tuple([each.unlike(other) for other in spaces].index(None) for each in spaces),
-            tuple(row.index(True) if any(row) else task for task, row in enumerate(pooled)),
+            is_edges = count_nodes(X.shape[1]) >= MIN_NODES
+            return cls((slice(0, X.shape[1]),), kinds=(kind_of_edges(X) if is_edges else "",))
+        tasks = _side_by_side(space.size for space in spaces)
+        kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
+        alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)
+        return cls(tasks, alike, _blocks(kinds), kinds)
+
+    def of_logarithms(self) -> tuple[list[slice], "Layout"]:
+        """Return the columns of the tasks that have a logarithm, and the layout of those alone."""
+        kept = [task for task, kind in enumerate(self.kinds) if kind in LOGARITHMS]
+        sources, kinds = (
+            [self.tasks[task] for task in kept],
+            tuple(self.kinds[task] for task in kept),
+        )
+        tasks = _side_by_side(source.stop - source.start for source in sources)
+        return sources, Layout(
+            tasks, tuple(self.spaces[task] for task in kept), _blocks(kinds), kinds
         )
 
     def by_column(self, by_task: np.ndarray) -> np.ndarray:
@@ -57,3 +79,17 @@ class Layout:
     def in_block(self, block: int) -> np.ndarray:
         """Mark the columns of one block."""
         return self.by_column(np.equal(self.blocks, block))
+
+
+def _side_by_side(sizes: Iterable[int]) -> tuple[slice, ...]:
+    return tuple(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
+
+def _kind(space: Space, values: np.ndarray) -> str:
+    if isinstance(space, EdgeSpace):
+        return space.reading.kind or kind_of_edges(values)
+    return MIXED_UNITS if space.has_mixed_units else ""
+
+
+def _blocks(kinds: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(kinds.index(k) if k == "correlations" else task for task, k in enumerate(kinds))

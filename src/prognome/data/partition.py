@@ -10,7 +10,6 @@ def deal(
     groups: np.ndarray,
     n_folds: int,
     generator: np.random.Generator,
-    classes: np.ndarray | None = None,
 ) -> np.ndarray:
     """Give each person a fold number at random, so that folds are as even as the groups allow.
 
@@ -21,8 +20,6 @@ def deal(
     n_folds : int
         With fewer groups than this, each group is a fold.
     generator : Generator
-    classes : ndarray of 0 and 1, shape (n_people,), optional
-        Spread evenly too.
     """
     _, group_of_person, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     shuffled = generator.permutation(len(sizes))
@@ -30,11 +27,7 @@ def deal(
     large = np.where(sizes * n_folds * 4 > len(groups), sizes, 0)
     fold_of_group = np.empty(len(sizes), dtype=np.intp)
     loads = [(0, fold) for fold in range(n_folds)]
-    # Dealing one class after the other gives each fold its share of both.
-    kinds = (
-        np.zeros(len(sizes)) if classes is None else np.bincount(group_of_person, classes) / sizes
-    )
-    for group in shuffled[np.lexsort((kinds[shuffled], -large[shuffled]))].tolist():
+    for group in shuffled[np.argsort(-large[shuffled], kind="stable")].tolist():
         load, fold = loads[0]
         fold_of_group[group] = fold
         heapq.heapreplace(loads, (load + int(sizes[group]), fold))

@@ -1,49 +1,36 @@
-"""Turn models' scores for classes into probabilities, by curves fitted in inner folds."""
+"""Turn models' scores for classes into probabilities, by curves fitted to held-out people."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from prognome.data.partition import deal
 from prognome.engine.comparators import MEAN
-from prognome.engine.fitting import fit_fold, fold_responses
-from prognome.engine.folds import Fold
+from prognome.engine.fold_result import FoldResult
 from prognome.engine.problem import Problem
-from prognome.seeds import stream
-
-INNER_FOLDS = 4
+from prognome.targets.base import Response
 
 
-def fit_curves(problem: Problem, fold: Fold, battery: np.ndarray) -> dict[str, list[float]]:
-    """Return the curve of each model, and of each comparator but the mean."""
-    rows, target = fold.train(problem.groups), problem.target
-    rows = rows[target.testable(battery[rows])]
-    generator = stream(fold.seed, "calibration")
-    parts = deal(problem.groups[rows], INNER_FOLDS, generator, battery[rows, 0])
-    observed = np.zeros((len(target.outputs), len(rows)))
-    leads = np.zeros((len(observed), len(problem.all_models), len(rows)))
-    for part in np.unique(parts):
-        inner = replace(fold, test=rows[parts == part], pool=rows, barred=rows[parts == part])
-        result = fit_fold(problem, inner, fold_responses(problem, inner, battery[None]))
-        observed[:, parts == part] = result.truth
-        leads[..., parts == part] = np.nan_to_num(_leads(problem, result.predicted))
+def fit_curves(
+    problem: Problem, responses: Sequence[Response], result: FoldResult
+) -> dict[str, np.ndarray]:
+    """Return a curve per battery for each model, and for each comparator but the mean."""
+    shape = (-1, len(problem.target.outputs), result.leads.shape[-1])
+    observed = np.reshape([each.train[each.measured] for each in responses], shape)
     return {
-        name: target.fit_curve(leads[:, place], observed)
+        name: problem.target.fit_curve(result.leads[:, place].reshape(shape), observed)
         for place, name in enumerate(problem.all_models)
         if name != MEAN
     }
 
 
-def calibrate(problem: Problem, fold: Fold, battery: np.ndarray, scores: np.ndarray) -> None:
-    """Replace a fold's scores, shaped (n_outputs, n_all_models, n_test), by probabilities."""
-    leads = _leads(problem, scores)
-    for name, curve in (
-        fit_curves(problem, fold, battery).items() if np.isfinite(leads).any() else ()
-    ):
+def calibrate(problem: Problem, responses: Sequence[Response], result: FoldResult) -> None:
+    """Replace a fold's scores by probabilities."""
+    if not np.isfinite(scores := result.predicted).any():
+        return
+    # The training mean moves against the held-out people, so only leads over it are used.
+    leads = scores - scores[:, [problem.all_models.index(MEAN)]]
+    for name, curves in fit_curves(problem, responses, result).items():
         place = problem.all_models.index(name)
-        scores[:, place] = problem.target.apply_curve(curve, leads[:, place])
-
-
-def _leads(problem: Problem, scores: np.ndarray) -> np.ndarray:
-    """Take away the training mean, which moves against the held-out people."""
-    return np.asarray(scores - scores[:, [problem.all_models.index(MEAN)]])
+        by_battery = leads[:, place].reshape(len(curves), -1, leads.shape[-1])
+        scores[:, place] = problem.target.apply_curve(curves, by_battery).reshape(len(scores), -1)
+    result.leads = np.empty(0)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from prognome.errors import InputError
-from prognome.parameters import is_count, require, require_counts, require_switches
+from prognome.models.base import Model
+from prognome.parameters import is_count, require, require_switches
 
-DEFAULT_PERMUTATIONS = 199
+MOST_REPEATS = 10
 LEAVE_ONE_OUT = "leave-one-out"
 
 
@@ -21,11 +22,12 @@ class Design:
     folds : int or str, default=10
         A number of folds; "leave-one-out", which leaves out a whole group if there are groups; or
         "leave-one-COLUMN-out", such as "leave-one-site-out".
-    repeats : int, default=10
-        Repeats of k-fold. The leave-one-out schemes run once.
+    repeats : int, optional
+        Repeats of k-fold: by default from 1 to 10, the more the fewer the people and the quicker
+        the first model. The leave-one-out schemes run once.
     permutations : int, optional
-        By default the primary analysis is tested with 199. Given a number, every model and imputer
-        is tested with that many; 0 runs no test.
+        By default the primary analysis is tested with 999, or 199 for the slower models. Given a
+        number, every model and imputer is tested with that many; 0 runs no test.
     permute : {"primary", "all"}, optional
         Overrides which analyses are tested.
     permute_within : str, optional
@@ -56,7 +58,7 @@ class Design:
     """
 
     folds: int | str = 10
-    repeats: int = 10
+    repeats: int | None = None
     permutations: int | None = None
     permute: Literal["primary", "all"] | None = None
     permute_within: str | None = None
@@ -78,7 +80,12 @@ class Design:
         require(
             self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
         )
-        require_counts(self, "repeats")
+        require(
+            self,
+            "repeats",
+            self.repeats is None or is_count(self.repeats),
+            "a whole number, 1 or more",
+        )
         is_number = self.permutations is None or is_count(self.permutations, 0)
         require(self, "permutations", is_number, "a whole number, 0 or more")
         require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
@@ -93,6 +100,19 @@ class Design:
                 raise InputError(f"'{key}' must be a list, such as [{names!r}].")
         if both := {*self.categories, self.site} & set(self.quantities):
             raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
+
+    def for_model(self, model: Model, n_people: int) -> "Design":
+        """Fill in the defaults that depend on the primary model and on the size of the study."""
+        # The luck of the folds averages out over people as it does over repeats.
+        repeats = min(max(round(model.repeated_people / n_people), 1), MOST_REPEATS)
+        return replace(
+            self,
+            repeats=self.repeats or repeats,
+            permutations=model.default_permutations
+            if self.permutations is None
+            else self.permutations,
+            permute="all" if self.permutes_all else "primary",
+        )
 
     @property
     def all_confounds(self) -> list[str]:
@@ -117,18 +137,18 @@ class Design:
             return f"leave-one-{self.group}-out cross-validation"
         if isinstance(self.folds, str):
             return f"{self.folds} cross-validation"
-        count = repeats or self.repeats
+        count = repeats or self.n_repeats
         return f"{f'{count} repeats of ' if count > 1 else ''}{self.folds}-fold cross-validation"
 
     @property
     def n_repeats(self) -> int:
         """The number of repeats that really run."""
-        return 1 if isinstance(self.folds, str) else self.repeats
+        return 1 if isinstance(self.folds, str) else self.repeats or 1
 
     @property
     def n_permutations(self) -> int:
         """The number of permutations that really run."""
-        return DEFAULT_PERMUTATIONS if self.permutations is None else self.permutations
+        return self.permutations or 0
 
     @property
     def permutes_all(self) -> bool:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from prognome.covariates.model import CovariateModel, Fit, Terms, image_weight
-from prognome.data.partition import alike
+from prognome.data.partition import alike, deal
 from prognome.engine.fold_result import Explanation, FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
@@ -16,9 +17,11 @@ from prognome.imputers.catalogue import Imputer
 from prognome.models.base import Model
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
+from prognome.seeds import stream
 from prognome.targets.base import Response
 
 MIN_TRAINED = 3
+INNER_FOLDS = 4
 # A covariate is far beyond a range if it passes an end by this share of the range.
 FAR_BEYOND = 0.25
 NO_ROOM = "there were as many clinical predictors as training people, so the images were not used"
@@ -92,12 +95,20 @@ class Batch(NamedTuple):
         kept = [self.batteries[column] for column in columns]
         return self._replace(numbers=self.numbers[columns], Y=self.Y[:, columns], batteries=kept)
 
-    def training_set(self, problem: Problem, terms: Terms, others: np.ndarray) -> TrainingSet:
+    def training_set(
+        self,
+        problem: Problem,
+        terms: Terms,
+        others: np.ndarray,
+        unadjusted: TrainingSet | None = None,
+    ) -> TrainingSet:
         """Return its people's features, to be freed of some terms that ``others`` have too."""
         covariates = np.zeros((len(problem.groups), terms.design.shape[1]))
         covariates[np.concatenate([self.rows, others])] = terms.design
-        cohort = Cohort(problem.features, covariates, problem.step_columns)
-        return TrainingSet(cohort, self.rows, groups=problem.groups[self.rows], steps=problem.steps)
+        cohort, groups = Cohort(problem.features, covariates, problem.step_columns), problem.groups
+        return TrainingSet(
+            cohort, self.rows, groups=groups[self.rows], steps=problem.steps, unadjusted=unadjusted
+        )
 
 
 def batches(train: np.ndarray, responses: Sequence[Response]) -> Iterator[Batch]:
@@ -116,6 +127,8 @@ def fit_fold(
     """Fit and predict. Responses with the same training people share their feature work."""
     shape = (len(responses), len(problem.all_models), len(fold.test))
     result = FoldResult(np.array([each.truth for each in responses]), np.full(shape, np.nan))
+    if problem.target.is_class:
+        result.leads = np.zeros((*shape[:2], np.count_nonzero(responses[0].measured)))
     for batch in batches(fold.train(problem.groups), responses):
         _fit_batch(problem, fold, batch, result, detail)
     offsets, scales = np.transpose([(each.offset, each.scale) for each in responses])[
@@ -132,16 +145,31 @@ def _fit_batch(
     problem: Problem, fold: Fold, batch: Batch, result: FoldResult, detail: Detail
 ) -> None:
     """Fill in each comparator, which learns from measured targets only, and then the models."""
+    unadjusted = None  # shared by responses whose covariates differ in their curves
     for name, columns in problem.comparators.columns.items():
-        covariates = problem.covariates.only(columns)
-        model = CovariateModel(covariates, batch.rows, fold.test)
+        model = CovariateModel(problem.covariates.only(columns), batch.rows, fold.test)
+        is_rival = name == problem.comparators.rival
+        places = [*range(len(problem.models) if is_rival else 0), problem.all_models.index(name)]
         for some, terms, fits in model.fit(batch.Y, batch.measured):
-            design = terms.design[terms.n_train :]
-            predicted = np.array([fit.predict(design) for fit in fits])
-            result.predicted[batch.numbers[some], problem.all_models.index(name)] = predicted
-            if name == problem.comparators.rival and problem.models:
-                result.predicted[batch.numbers[some], : len(problem.models)] = predicted[:, None]
-                _add_images(problem, fold, batch.only(some), terms, fits, result, detail)
+            train, test = np.split(terms.design, [terms.n_train])
+            cells = np.ix_(batch.numbers[some], places)
+            result.predicted[cells] = np.array([fit.predict(test) for fit in fits])[:, None]
+            if result.leads.size and columns:
+                leads = map(Fit.held_out_lead, fits, repeat(train), batch.Y.T[some])
+                result.leads[cells] = np.array(list(leads))[:, None]
+            if is_rival and not has_room(terms):
+                result.notes.update((each, NO_ROOM) for each in problem.models)
+            elif is_rival and problem.models:
+                training = batch.training_set(problem, terms, fold.test, unadjusted)
+                unadjusted = training.unadjusted
+                weights = (
+                    [image_weight(test, terms.rotation, fit.covariance) for fit in fits]
+                    if columns
+                    else [np.ones(1)] * len(fits)
+                )
+                _add_images(
+                    problem, fold, batch.only(some), training, np.array(weights), result, detail
+                )
     for name in problem.adjusted.unseen(batch.rows, fold.test):
         note = f"a level of '{name}' was new to training, and got the average level's effect"
         result.notes.add((problem.comparators.rival, note))
@@ -151,36 +179,48 @@ def _add_images(
     problem: Problem,
     fold: Fold,
     batch: Batch,
-    terms: Terms,
-    fits: Sequence[Fit],
+    training: TrainingSet,
+    weights: np.ndarray,
     result: FoldResult,
     detail: Detail,
 ) -> None:
     """Let each model learn what the covariates leave unexplained, and add that to their part."""
-    if not has_room(terms):
-        result.notes.update((name, NO_ROOM) for name in problem.models)
-        return
-    training = batch.training_set(problem, terms, fold.test)
     # Without gaps all imputers give one response, which is then fitted once.
     twins = alike(
         (y.tobytes(), b.tobytes()) for y, b in zip(batch.Y.T, batch.batteries, strict=True)
     )
-    firsts = [columns[0] for columns in twins]
-    distinct, design = batch.only(firsts), terms.design[terms.n_train :]
-    residuals = training.residuals(distinct.Y)
-    centres = residuals[batch.measured].mean(axis=0)[:, None]
-    weights = [image_weight(design, terms.rotation, fits[first].covariance) for first in firsts]
-    numbers = batch.numbers[np.concatenate(twins)]
+    distinct, copies = batch.only([columns[0] for columns in twins]), list(map(len, twins))
+    residuals, order = training.residuals(distinct.Y), np.concatenate(twins)
+    centres, numbers = residuals[batch.measured].mean(axis=0)[:, None], batch.numbers[order]
     for place, (name, model) in enumerate(problem.models.items()):
-        found = seeded(model, fold.seed).predict_responses(
-            training, residuals, distinct.batteries, fold.test
-        )
-        added = weights * (found.values - centres)
-        result.predicted[numbers, place] += added.repeat(list(map(len, twins)), axis=0)
+        model = seeded(model, fold.seed)
+        found = model.predict_responses(training, residuals, distinct.batteries, fold.test)
+        added = (found.values - centres).repeat(copies, axis=0)
+        result.predicted[numbers, place] += weights[order] * added
         result.notes.update((name, note) for note in found.notes)
+        if result.leads.size:
+            held_out = found.held_out
+            if held_out is None:
+                held_out = _held_out(model, training, residuals, distinct.batteries, fold.seed)
+            result.leads[numbers, place] += held_out.repeat(copies, axis=0)
         if detail and numbers[0] == 0:
-            contrast = _contrast(found.first, training) if detail is Detail.PATTERNS else None
-            result.explanations[name] = Explanation(found.first.selections(), contrast)
+            selections, fitted = found.explain()
+            contrast = _contrast(fitted, training) if detail is Detail.PATTERNS else None
+            result.explanations[name] = Explanation(selections, contrast)
+
+
+def _held_out(
+    model: Model, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray], seed: int
+) -> np.ndarray:
+    """Return what a model adds to each training person's prediction, from inner folds."""
+    parts, added = deal(training.groups, INNER_FOLDS, stream(seed, "calibration")), 0 * Y.T
+    for out in (parts == part for part in np.unique(parts)):
+        rest = training.subset(~out)
+        if rest.n_people >= rest.covariates.shape[1] + MIN_TRAINED:
+            kept = [battery[~out] for battery in batteries]
+            found = model.predict_responses(rest, rest.residuals(Y[~out]), kept, training.rows[out])
+            added[:, out] = found.values - Y[~out].mean(axis=0)[:, None]
+    return added
 
 
 def has_room(terms: Terms) -> bool:
@@ -188,8 +228,7 @@ def has_room(terms: Terms) -> bool:
     return bool(terms.n_train >= terms.rotation.shape[1] + MIN_TRAINED)
 
 
-def _contrast(fitted: Model, training: TrainingSet) -> np.ndarray:
-    predicted = fitted.predict_people(training, training.rows).astype(float)
+def _contrast(predicted: np.ndarray, training: TrainingSet) -> np.ndarray:
     centred = training.residuals(predicted) - predicted.mean()
     contrast = np.zeros(len(training.features.values))
     if centred.std() > 1e-10 * np.abs(predicted).max():

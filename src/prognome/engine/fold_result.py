@@ -31,6 +31,8 @@ class FoldResult:
         Who took a fallback, and which.
     explanations : dict of Explanation
         By model, for the first response.
+    leads : ndarray of shape (n_responses, n_all_models, n_train)
+        For classes: the held-out training people's leads over the mean. They are not kept.
     imputation_errors : ndarray
         In a simulation: by cell, the sum of squared errors and the number of holes.
     """
@@ -40,6 +42,7 @@ class FoldResult:
     notes: set[tuple[str, str]] = field(default_factory=set)
     explanations: dict[str, Explanation] = field(default_factory=dict)
     imputation_errors: np.ndarray = field(default_factory=lambda: np.empty(0))
+    leads: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def to_bytes(self) -> bytes:
         """Write a line of JSON, then the arrays in the order that it lists them."""

@@ -57,8 +57,8 @@ def make_folds(
     if isinstance(design.folds, str):
         labels = (problem.groups if sites is None else sites)[people]
     else:
-        classes = problem.battery[people, 0] if problem.target.is_class else None
-        labels = deal(problem.groups[people], design.folds, generator, classes)
+        # Folds must not depend on the classes, since permutations keep them.
+        labels = deal(problem.groups[people], design.folds, generator)
     return folds_of(people, labels, pool, generator, sites)
 
 

@@ -49,6 +49,9 @@ def shape_of(problem: Problem) -> Shape:
     is_plain = (
         problem.steps == BASIC_STEPS and not problem.comparators.adjusted and features.is_finite()
     )
-    n_targets = problem.primary().batch_size * len(problem.imputers)
+    n_targets = min(problem.primary().batch_size, problem.design.n_permutations + 1) * len(
+        problem.imputers
+    )
     n_blocks, (n, p) = len(features.layout.distinct_blocks), features.values.shape
-    return Shape(n, p, features.values.itemsize, n_targets, n_blocks, is_plain)
+    n_logarithms = sum(task.stop - task.start for task in features.layout.of_logarithms()[0])
+    return Shape(n, p, features.values.itemsize, n_targets, n_blocks, is_plain, n_logarithms)

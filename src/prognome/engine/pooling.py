@@ -78,10 +78,7 @@ def _run_fold(problem: Problem, fold: Fold, batteries: np.ndarray, detail: Detai
     responses, n_outputs = fold_responses(problem, fold, batteries), len(problem.target.outputs)
     result = fit_fold(problem, fold, responses, detail)
     if problem.target.is_class:
-        for battery, scores in zip(
-            batteries, np.split(result.predicted, len(batteries)), strict=True
-        ):
-            calibrate(problem, fold, battery, scores)
+        calibrate(problem, responses, result)
     for name, response in zip(problem.imputers, responses[::n_outputs], strict=False):
         result.notes.update((f"imputer {name}", note) for note in response.notes)
     return result

@@ -86,7 +86,7 @@ class Problem:
         outcome = _checked_outcome(target, battery)
         target = target.settled(dataset, design.quantities)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
-        features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X.shape[1]))
+        features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
@@ -95,6 +95,8 @@ class Problem:
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         if target.is_class and any(imputer is not None for imputer in named.values()):
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")
+        n_units = len(np.unique(groups[target.testable(battery)]))
+        design = design.for_model(next(iter(models.values()), Model()), n_units)
         steps = steps_for(design)
         read = {name: dataset.column(name).to_numpy() for step in steps for name in step.names}
         data = dataset, features, target, battery, groups, covariates, comparators
@@ -147,9 +149,7 @@ class Problem:
 
     @property
     def batch_size(self) -> int:
-        """The permutations in a task. Stratified folds differ between them."""
-        if self.target.is_class and not isinstance(self.design.folds, str):
-            return 1
+        """The permutations in one work item."""
         return min((model.batch_size for model in self.models.values()), default=1)
 
     @property
@@ -157,7 +157,7 @@ class Problem:
         """Who is scored."""
         return self.target.testable(self.battery)
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         """The number of independent people, or groups, who are scored."""
         return len(np.unique(self.groups[self.tested]))

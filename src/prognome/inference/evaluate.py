@@ -19,7 +19,6 @@ from prognome.inference.learning_curve import LearningCurve
 from prognome.inference.methods import describe_evaluation
 from prognome.inference.observed import Observed
 from prognome.inference.scored import Scored
-from prognome.inference.scoring import score
 from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import study_levels, subgroups_table
 from prognome.inference.verdict import judge
@@ -67,18 +66,17 @@ def evaluate(
     check_folds(problem)
     levels = study_levels(problem)
     observed = Observed(problem, "Cross-validation", patterns=True)
-    test = PermutationTest(problem, observed.repeats[0])
+    test = PermutationTest(problem, observed.repeats)
     curve, alone, beyond = LearningCurve(observed), None, None
     if problem.comparators.adjusted:
         alone = Observed(problem.without_covariates(), "Brain alone", patterns=False)
     if target.baseline and target.baseline not in problem.comparators.adjusted:
-        beyond = PermutationTest(problem, observed.repeats[0], keeping_baseline=True)
+        beyond = PermutationTest(problem, observed.repeats, keeping_baseline=True)
     stages = [*observed.stages, *(alone.stages if alone else []), curve.stage, test.stage]
     (runner or Runner()).run([*stages, beyond.stage] if beyond else stages, problem)
 
-    first_repeat = score(problem, observed.pooled[0])
-    permuted = test.result(first_repeat)
-    if permuted and beyond and (given_baseline := beyond.result(first_repeat)):
+    permuted = test.result(observed.metrics)
+    if permuted and beyond and (given_baseline := beyond.result(observed.metrics)):
         permuted.take(BEYOND_BASELINE, given_baseline, BEYOND_BASELINE)
     scores = result_tables.scores_table(observed, alone, permuted)
     differences = result_tables.differences_table(observed)

@@ -23,7 +23,8 @@ from prognome.seeds import stream
 from prognome.targets.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 
 MIN_UNITS = 40
-HALVINGS = 10
+# Halves cost most of a run. From so many people on, fewer halvings in fewer folds do as well.
+MANY_UNITS = 400
 
 Pick = Callable[[np.ndarray], np.ndarray]
 
@@ -133,7 +134,7 @@ class Intervals:
         def variance(statistic: Pick) -> float:
             halves = np.array([statistic(half[metric]) for half in self._halves]).reshape(-1, 2)
             gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
-            if 2 * len(gaps) < HALVINGS:
+            if 2 * len(gaps) < count_halvings(self._problem):
                 return np.nan
             # Half a squared difference estimates a half's variance, and the whole has half that.
             return float(statistic(without_each).var() * (units - 1) + np.mean(gaps**2) / 4)
@@ -158,7 +159,7 @@ class Intervals:
     def _half_folds(self) -> Iterator[list[Fold]]:
         problem = self._halved
         has_target = np.isin(problem.groups, self._units)
-        for halving in range(HALVINGS):
+        for halving in range(count_halvings(problem)):
             generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
             for people in (has_target, ~has_target):
                 halves[people] = deal(problem.groups[people], 2, generator)
@@ -234,9 +235,15 @@ def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:
     return {name: values[0] for name, values in metrics.items()}
 
 
+def count_halvings(problem: Problem) -> int:
+    """Return how often the cohort is split in two."""
+    return 10 if problem.n_units < MANY_UNITS else 5
+
+
 def folds_per_half(problem: Problem) -> int:
     """Leave-one-out within a half would cost far more and tell no more."""
-    return problem.design.folds if isinstance(problem.design.folds, int) else 10
+    folds = problem.design.folds if isinstance(problem.design.folds, int) else 10
+    return folds if problem.n_units < MANY_UNITS else min(folds, 5)
 
 
 def why_not(problem: Problem) -> str | None:

@@ -113,8 +113,6 @@ def validation(problem: Problem, repeats: int) -> str:
     """Describe the folds."""
     design = problem.design
     text = f"Accuracy was estimated by {design.scheme(repeats)}"
-    if problem.target.is_class and not isinstance(design.folds, str):
-        text += ", stratified by class"
     if design.group:
         text += f", keeping people with the same {design.group} together"
     return f"{text}. Every step was learned from the training people of each fold alone."
@@ -125,9 +123,10 @@ def measures(problem: Problem, scores: pd.DataFrame) -> str:
     metric = "R² (one less the mean squared error over the variance)"
     if (target := problem.target).is_class:
         metric = f"{target.metrics[target.leading_metrics[0]].title} and the Brier skill score (R²)"
+    averaged = " of each repeat, and averaged over repeats" if problem.design.n_repeats > 1 else ""
     text = (
         f"We computed {metric} from the pooled held-out predictions"
-        f"{' of each repeat, and averaged over repeats' * (problem.design.n_repeats > 1)}. Models "
+        f"{averaged}. Models "
         f"were compared with {joined(map(problem.comparators.title, problem.comparators.columns))}."
     )
     if scores["low"].notna().any():
@@ -146,8 +145,7 @@ def permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
     tested = "Every analysis" if design.permutes_all else "The primary analysis"
     text = (
         f"{tested} was tested with {design.n_permutations:,} permutations of "
-        "the scores against the scans, refitting every "
-        f"step{' of one repeat' * (design.n_repeats > 1)}"
+        "the scores against the scans, refitting every step"
     )
     if within := list(stratifying(problem)):
         text += f", within levels of {joined(within)}"

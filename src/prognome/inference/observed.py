@@ -13,7 +13,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
 from prognome.inference.intervals import Intervals, Jackknife
 from prognome.inference.patterns import ImportanceTally
-from prognome.inference.scoring import added, score
+from prognome.inference.scoring import over_repeats, score
 from prognome.targets.metrics import Metrics
 
 
@@ -50,11 +50,7 @@ class Observed:
     def metrics(self) -> Metrics:
         """Each metric, pooled within repeats and averaged over them, by imputer and model."""
         scores = [score(self.problem, pooled) for pooled in self.pooled]
-        means = {name: np.mean([one[name][0] for one in scores], axis=0) for name in scores[0]}
-        # The best comparator is that of the table, not that of each repeat.
-        if self._nested and not self.problem.comparators.adds_within_sites:
-            means["r2_added"] = added(means["r2"], self._nested, axis=1)
-        return means
+        return {name: values[0] for name, values in over_repeats(self.problem, scores).items()}
 
     def interval(
         self, metric: str, cell: tuple[int, int], curve: tuple[float, Jackknife] | None = None

@@ -29,6 +29,14 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
     return dict(sorted(metrics.items(), key=lambda each: problem.target.metrics[each[0]].among))
 
 
+def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
+    """Average each metric. The best comparator is then that of the averages, not of each repeat."""
+    means = {name: np.mean([repeat[name] for repeat in repeats], axis=0) for name in repeats[0]}
+    if (nested := problem.comparators.nested) and not problem.comparators.adds_within_sites:
+        means["r2_added"] = added(means["r2"], list(map(problem.all_models.index, nested)), 2)
+    return means
+
+
 def scoring_of(
     observed: np.ndarray,
     predicted: np.ndarray,

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import rankdata
 
-from prognome.engine.folds import Fold, make_folds
+from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.scoring import score
+from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Significance
 from prognome.targets.metrics import Metrics
@@ -21,19 +21,20 @@ FEW_PERMUTATIONS = 1000
 
 
 class PermutationTest:
-    """Runs the first repeat's folds again on permuted scores."""
+    """Runs every repeat's folds again on permuted scores."""
 
     def __init__(
-        self, problem: Problem, folds: Sequence[Fold], *, keeping_baseline: bool = False
+        self, problem: Problem, repeats: Sequence[Sequence[Fold]], *, keeping_baseline: bool = False
     ) -> None:
         """With ``keeping_baseline``, permuted changes keep their relation to the baseline."""
         tests_all = problem.design.permutes_all and not keeping_baseline
-        self._problem, self._folds = problem if tests_all else problem.primary(), folds
+        self._problem, self._repeats = problem if tests_all else problem.primary(), repeats
         self._name = "Permutations, baseline kept" if keeping_baseline else "Permutations"
         held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
         self._shuffler = Shuffler(replace(problem, comparators=held))
         self._count = problem.design.n_permutations
         self._null: list[Metrics] = []
+        self._by_repeat: list[Metrics] = []
         self._positions = [problem.all_models.index(name) for name in self._problem.all_models]
 
     @property
@@ -41,7 +42,7 @@ class PermutationTest:
         """The items: a fold with a batch of permutations."""
         return Stage(
             self._name,
-            -(-self._count // self._problem.batch_size) * len(self._folds),
+            -(-self._count // self._problem.batch_size) * sum(map(len, self._repeats)),
             self._items(),
         )
 
@@ -61,17 +62,18 @@ class PermutationTest:
             return []
         return [
             f"The groups and blocks allow only {distinct} distinct "
-            f"permutation{'s' * (distinct > 1)}, so p cannot fall much below {1 / distinct:.2g}."
+            f"permutation{'s' if distinct > 1 else ''}, so p cannot fall much below "
+            f"{1 / distinct:.2g}."
         ]
 
-    def result(self, first_repeat: Metrics) -> Significance | None:
-        """Compare the observed first repeat, which covers all analyses, with the permutations."""
+    def result(self, reported: Metrics) -> Significance | None:
+        """Compare the reported metrics, which cover all analyses, with the permutations."""
         if not self._count:
             return None
         problem, outcome = self._problem, Significance({}, {}, {})
-        for metric, observed in first_repeat.items():
+        for metric, observed in reported.items():
             kind = problem.target.metrics[metric]
-            tested = observed[:, : len(problem.imputers), self._positions]
+            tested = observed[None, : len(problem.imputers), self._positions]
             values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
             statistics = values[:, :, : len(problem.models)]
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
@@ -90,14 +92,14 @@ class PermutationTest:
         for start in range(0, self._count, self._problem.batch_size):
             numbers = range(start, min(start + self._problem.batch_size, self._count))
             batteries = np.array([self._shuffler.battery(number) for number in numbers])
-            folds = self._folds
-            # Were only the observed folds stratified, they would gain by it.
-            if self._problem.target.is_class:
-                folds = make_folds(replace(self._problem, battery=batteries[0]), "folds", 0)
-            yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
+            for folds in self._repeats:
+                yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
 
     def _add(self, pooled: Pooled) -> None:
-        self._null.append(score(self._problem, pooled))
+        self._by_repeat.append(score(self._problem, pooled))
+        if len(self._by_repeat) == len(self._repeats):
+            self._null.append(over_repeats(self._problem, self._by_repeat))
+            self._by_repeat = []
 
 
 def p_values(

@@ -1,8 +1,9 @@
 """The contract of a model: one fit that serves a single target or a batch."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,7 @@ class Shape(NamedTuple):
     n_targets: int = 1
     n_blocks: int = 1
     is_plain: bool = True
+    n_logarithms: int = 0
 
     @property
     def n_bytes(self) -> float:
@@ -35,11 +37,22 @@ class Shape(NamedTuple):
 
 
 class Predictions(NamedTuple):
-    """What a model gave for a batch: targets by people, its fallbacks, and its first fit."""
+    """What a model gave for a batch.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_targets, n_people)
+    notes : set of str
+    held_out : ndarray of shape (n_targets, n_training_people), or None
+        What the features add to each training person's prediction when they are left out.
+    explain : callable
+        Gives the first target's selections, and its predictions for the training people.
+    """
 
     values: np.ndarray
     notes: set[str]
-    first: "Model"
+    held_out: np.ndarray | None
+    explain: Callable[[], tuple[dict[str, np.ndarray], np.ndarray]]
 
 
 class Model(RegressorMixin, BaseEstimator):
@@ -51,8 +64,12 @@ class Model(RegressorMixin, BaseEstimator):
         The fallbacks that this fit had to take.
     """
 
-    # Permutations in one task. They share a pass over the features, and are lost together.
+    # Permutations in one work item. They share a pass over the features, and are lost together.
     batch_size = 32
+    # By default: the permutations, and the people times repeats, that its speed allows.
+    default_permutations, repeated_people = 199, 60
+    # Whether a fit leaves ``held_out_``, which spares classes their inner folds.
+    gives_held_out = False
     # Whether `_share` is safe with gaps and notices them, which spares `fit` a pass of its own.
     finds_gaps = False
     # Whether it can tell a filled scan from a real one, and whether it learns from all the observed
@@ -61,6 +78,7 @@ class Model(RegressorMixin, BaseEstimator):
     learns_from_battery = False
 
     n_features_in_: int
+    held_out_: np.ndarray
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -106,12 +124,19 @@ class Model(RegressorMixin, BaseEstimator):
         rows: np.ndarray,
     ) -> Predictions:
         """Fit a batch and predict some people. A model may do so without forming every fit."""
-        values, notes, kept = [], set(), list[Model]()
+        values, held_out, notes, first = [], [], set(), None
         for fitted in self.fit_responses(training, Y, batteries):
             values.append(fitted.predict_people(training, rows))
+            held_out += [fitted.held_out_] if self.gives_held_out else []
             notes.update(fitted.notes_)
-            kept = kept or [fitted]
-        return Predictions(np.array(values), notes, kept[0])
+            first = fitted if first is None else first
+        explain = partial(cast(Model, first)._explain, training)
+        return Predictions(
+            np.array(values), notes, np.array(held_out) if held_out else None, explain
+        )
+
+    def _explain(self, training: TrainingSet) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        return self.selections(), self.predict_people(training, training.rows)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict the target for each row of ``X``."""
@@ -162,9 +187,12 @@ class Model(RegressorMixin, BaseEstimator):
         )
         check_consistent_length(values, groups)
         training = TrainingSet(
-            FeatureMatrix(values), groups=None if groups is None else np.asarray(groups)
+            self._features(values), groups=None if groups is None else np.asarray(groups)
         )
         return training, target.astype(np.float64)
+
+    def _features(self, values: np.ndarray) -> FeatureMatrix:
+        return FeatureMatrix(values)
 
     def _refuse_gaps(self, training: TrainingSet) -> None:
         if not training.features.is_finite():

@@ -8,11 +8,13 @@ from prognome.models.forests.forest import RandomForest
 from prognome.models.forests.stepwise_bagging import StepwiseBagging
 from prognome.models.linear.battery_ridge import BatteryRidge
 from prognome.models.linear.ridge_cpm import RidgeCPM
+from prognome.models.linear.stacked_ridge import StackedRidge
 from prognome.models.linear.summed_edges import CPM
 from prognome.models.linear.svm import LinearSVM
 from prognome.models.response_blend import ResponseBlend
 
 MODELS: dict[str, Callable[[], Model]] = {
+    "ridge": StackedRidge,
     "ridge-cpm": RidgeCPM,
     "battery-ridge": BatteryRidge,
     "cpm": CPM,

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from prognome.data.features import FeatureMatrix
+from prognome.data.layout import Layout
 from prognome.data.streaming import weighted_sums
 from prognome.errors import InputError
 from prognome.models.forests import trees
@@ -31,13 +33,38 @@ class Forest:
 
 
 @dataclass(frozen=True, eq=False)
+class Logarithms:
+    """Weights for the logarithms of some tasks, which are known by their ends and their kinds."""
+
+    ends: list[int]
+    kinds: list[str]
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, layout: Layout, weights: np.ndarray) -> "Logarithms":
+        """Keep what it takes to compute them again."""
+        return cls([task.stop for task in layout.tasks], list(layout.kinds), weights)
+
+    def compute(self, X: np.ndarray, alike: tuple[int, ...] = ()) -> FeatureMatrix:
+        """Return the logarithms of some people's features; ``alike`` is as ``Layout.spaces``."""
+        tasks, apart = tuple(map(slice, [0, *self.ends], self.ends)), tuple(range(len(self.ends)))
+        logs = FeatureMatrix(
+            X, Layout(tasks, alike or apart, apart, tuple(self.kinds))
+        ).logarithms()
+        if logs is None or logs.values.shape[1] != len(self.weights):
+            raise ValueError("'logarithms' does not fit the rest")
+        return logs
+
+
+@dataclass(frozen=True, eq=False)
 class Formula:
-    """A prediction as ``intercept + X @ weights`` plus some forests. It holds no training rows."""
+    """A prediction as ``intercept + X @ weights`` plus any forests and logarithms."""
 
     n_features: int
     intercept: float = 0.0
     weights: np.ndarray | None = None
     forests: tuple[Forest, ...] = ()
+    logarithms: Logarithms | None = None
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict for each row of ``X``, of shape (n_people, n_features)."""
@@ -48,11 +75,14 @@ class Formula:
             )
         return self.apply(values)
 
-    def apply(self, X: np.ndarray) -> np.ndarray:
-        """Predict from an array that is known to be finite and of the right width."""
+    def apply(self, X: np.ndarray, logs: np.ndarray | None = None) -> np.ndarray:
+        """Predict from finite features of the right width, and any logarithms already prepared."""
         total = np.full(len(X), self.intercept)
         if self.weights is not None:
             total += weighted_sums(X, self.weights)
+        if self.logarithms:
+            logs = self.logarithms.compute(X).values if logs is None else logs
+            total += weighted_sums(logs, self.logarithms.weights)
         for forest in self.forests:
             inputs = X if forest.columns is None else X[:, forest.columns]
             total += forest.factor * trees.predict(forest.trees, inputs)
@@ -65,6 +95,7 @@ class Formula:
             float(offset + factor * self.intercept),
             None if self.weights is None else factor * self.weights,
             tuple(replace(forest, factor=float(factor * forest.factor)) for forest in self.forests),
+            self.logarithms and replace(self.logarithms, weights=factor * self.logarithms.weights),
         )
 
     @property

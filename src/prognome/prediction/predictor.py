@@ -56,7 +56,8 @@ class Output:
 
     Attributes
     ----------
-    steps : list of Step
+    steps, log_steps : list of Step
+        For the features, and for any logarithms of them.
     formula : Formula
         For features that have been through the steps.
     mean : float
@@ -72,6 +73,7 @@ class Output:
     comparators: dict[str, Regression]
     rotation: np.ndarray
     covariance: np.ndarray
+    log_steps: list[Step] = field(default_factory=list)
 
     def predict(
         self, people: Dataset, features: FeatureMatrix, usable: np.ndarray, rival: str
@@ -81,13 +83,18 @@ class Output:
         found |= {name: regression.predict(people) for name, regression in self.comparators.items()}
         design = None if rival == MEAN else self.comparators[rival].design(people)
         preparation = Preparation(Cohort(features, design, people.table), self.steps)
-        added = np.full(len(usable), np.nan)
+        forms, added = [preparation], np.full(len(usable), np.nan)
+        if self.formula.logarithms:
+            logs = self.formula.logarithms.compute(features.values, features.layout.spaces)
+            forms.append(Preparation(Cohort(logs, design, people.table), self.log_steps))
         # One at a time, so that not even a last digit depends on who else is there.
         for row in np.flatnonzero(usable)[:, None]:
             weight = image_weight(
                 preparation.cohort.covariates[row], self.rotation, self.covariance
             )
-            added[row] = weight * (self.formula.apply(preparation.whole(row)) - self.mean)
+            added[row] = weight * (
+                self.formula.apply(*(form.whole(row) for form in forms)) - self.mean
+            )
         return [found[rival] + added, *found.values()]
 
 
@@ -145,7 +152,7 @@ class Predictor:
     @property
     def layout(self) -> Layout:
         """How the features divide into tasks."""
-        return Layout.of(self.spaces, self.formula.n_features)
+        return Layout.of(self.spaces, self.average_scan[None])
 
     @property
     def average_scan(self) -> np.ndarray:
@@ -198,7 +205,7 @@ class Predictor:
         names = [self.record.model, MEAN, *self.outputs[0].comparators]
         found = dict(zip(names, scores.swapaxes(0, 1), strict=True))
         return found | {
-            name: self.outcome.apply_curve(curve, found[name] - found[MEAN])
+            name: self.outcome.apply_curve(np.array(curve), found[name] - found[MEAN])
             for name, curve in self.curves.items()
         }
 

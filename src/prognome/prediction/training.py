@@ -10,7 +10,15 @@ from prognome.covariates.model import CovariateModel
 from prognome.data.dataset import level_text
 from prognome.engine.calibration import fit_curves
 from prognome.engine.comparators import MEAN, SITE
-from prognome.engine.fitting import batches, expected_scores, has_room, seeded, seeded_imputers
+from prognome.engine.fitting import (
+    batches,
+    expected_scores,
+    fit_fold,
+    fold_responses,
+    has_room,
+    seeded,
+    seeded_imputers,
+)
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner
@@ -64,7 +72,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     (expected,) = expected_scores(problem, everyone, [problem.battery])
     responses = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
     rows = np.flatnonzero(~np.isnan(responses[0].train))
-    curves = fit_curves(problem, fold, problem.battery) if target.is_class else {}
+    curves = _curves(problem, fold) if target.is_class else {}
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
     numbers = problem.covariates.only([*problem.comparators.adjusted, target.baseline or ""])
@@ -96,6 +104,14 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     return replace(model, scatters=scatters, scan_ranges=scan_ranges(features, rows, average))
 
 
+def _curves(problem: Problem, fold: Fold) -> dict[str, list[float]]:
+    """Calibrate as a fold does. One person stands in as its test set."""
+    stand_in = replace(fold, test=fold.pool[:1])
+    responses = fold_responses(problem, stand_in, problem.battery[None])
+    curves = fit_curves(problem, responses, fit_fold(problem, stand_in, responses))
+    return {name: curve[0].tolist() for name, curve in curves.items()}
+
+
 def _output(problem: Problem, response: Response, seed: int) -> Output:
     (batch,) = batches(np.arange(len(problem.battery)), [response])
     nobody, units, fits, comparators = batch.rows[:0], (response.offset, response.scale), {}, {}
@@ -121,7 +137,13 @@ def _output(problem: Problem, response: Response, seed: int) -> Output:
         s.shareable(training.cohort, batch.rows, formula.use) for s in training.preparation.steps
     ]
     mean = float(response.offset + response.scale * mean)
-    return Output(steps, formula, mean, comparators, terms.rotation, fit.covariance)
+    output = Output(steps, formula, mean, comparators, terms.rotation, fit.covariance)
+    if formula.logarithms and (logs := training.logarithms):
+        use = Formula(logs.n_features, weights=formula.logarithms.weights).use
+        output.log_steps.extend(
+            s.shareable(logs.cohort, logs.rows, use) for s in logs.preparation.steps
+        )
+    return output
 
 
 def _for_new_sites(model: Predictor, problem: Problem, runner: Runner) -> Predictor:

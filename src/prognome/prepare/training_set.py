@@ -40,6 +40,8 @@ class TrainingSet(Memo):
     groups : ndarray of shape (n_rows,), optional
         People who must stay together in inner folds and bootstrap samples.
     steps : sequence of PlannedStep
+    unadjusted : TrainingSet, optional
+        The same people without the covariates, if other training sets share it.
 
     Attributes
     ----------
@@ -54,6 +56,7 @@ class TrainingSet(Memo):
         *,
         groups: np.ndarray | None = None,
         steps: Sequence[PlannedStep] = BASIC_STEPS,
+        unadjusted: "TrainingSet | None" = None,
     ) -> None:
         super().__init__()
         self.cohort = cohort if isinstance(cohort, Cohort) else Cohort(cohort)
@@ -66,7 +69,25 @@ class TrainingSet(Memo):
         if self.cohort.covariates.size:
             self.covariates = orthonormal_terms(self.cohort, self.rows)[self.rows]
         self._planned = [step for step in steps if step.kind.is_needed(self.cohort)]
-        self._weighed = np.empty(0), np.empty(0)
+        self._weighed, self._unadjusted = (np.empty(0), np.empty(0)), unadjusted
+
+    @property
+    def unadjusted(self) -> "TrainingSet":
+        """The same features with the covariates left in, for a model that removes them itself."""
+        if not self.cohort.covariates.size:
+            return self._unadjusted or self
+        self._unadjusted = self._unadjusted or self._on(self.features, None)
+        return self._unadjusted
+
+    @property
+    def logarithms(self) -> "TrainingSet | None":
+        """The features' logarithms, prepared by the same steps."""
+        logs = self.features.logarithms()
+        return logs and self.remember("logarithms", lambda: self._on(logs, self.cohort.covariates))
+
+    def _on(self, features: FeatureMatrix, covariates: np.ndarray | None) -> "TrainingSet":
+        cohort = Cohort(features, covariates, self.cohort.table)
+        return TrainingSet(cohort, self.rows, groups=self.groups, steps=self._planned)
 
     @property
     def preparation(self) -> Preparation:
@@ -154,6 +175,22 @@ class TrainingSet(Memo):
             return gram.astype(self.dtype, copy=False)
         columns = None if block is None else np.flatnonzero(self.features.layout.in_block(block))
         return self.gram_of(chunk.values for chunk in self.chunks(columns))
+
+    def kernel(self, block: int, people: np.ndarray) -> np.ndarray:
+        """Return the inner products of some people, the training people first, with the latter."""
+        if len(self.features.layout.distinct_blocks) == 1:
+            products = self._from_shared_products(people, None)
+        else:
+            products = self._from_shared_products(people, block)
+        if products is None:
+            columns = np.flatnonzero(self.features.layout.in_block(block))
+            parts = (
+                self.preparation.part(people, run)
+                for run in self.preparation.pieces(len(people), columns)
+            )
+            centred = (part - part[: self.n_people].mean(axis=0) for part in parts)
+            products = add_gram(np.zeros((len(people),) * 2), centred)
+        return products[:, : self.n_people]
 
     def _from_shared_products(self, people: np.ndarray, block: int | None) -> np.ndarray | None:
         """Cut centred products from those that all folds share, if every step can adjust them."""

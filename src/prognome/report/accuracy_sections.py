@@ -123,7 +123,7 @@ def permutations(result: Evaluation) -> Section:
     if (statistics := result.test_statistics) is None:
         return Section("Permutation test")
     explanation = (
-        "The first repeat of the primary analysis was run again "
+        "The primary analysis was run again "
         f"{len(statistics) - 1:,} times with scores shuffled against "
         "scans, refitting every step. p is the share of runs, the real one included, that did at "
         "least as well."

@@ -72,7 +72,7 @@ class Significance:
     Attributes
     ----------
     statistics : dict of ndarray
-        By metric, with a first axis: the observed first repeat, then each permutation.
+        By metric, with a first axis: the observed figure, then each permutation.
         With covariates, each is the difference from the comparator that has them.
     p : dict of ndarray
     familywise : dict of ndarray

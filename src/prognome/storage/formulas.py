@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from prognome.models.forests.tree_parts import Trees
-from prognome.models.formula import Forest, Formula
+from prognome.models.formula import Forest, Formula, Logarithms
 from prognome.storage.archive import Arrays, require
 
 Json = dict[str, Any]
@@ -17,6 +17,8 @@ def write_formula(formula: Formula, prefix: str, arrays: Named) -> Json:
     """Write the weights and the forests. Nodes are in level order, which implies their children."""
     if formula.weights is not None:
         arrays[f"{prefix}weights"] = formula.weights
+    if logs := formula.logarithms:
+        arrays[f"{prefix}log_weights"] = logs.weights
     for number, forest in enumerate(formula.compact().forests):
         parts = forest.trees._asdict() | {"columns": np.asarray(forest.columns)}
         arrays |= {
@@ -26,6 +28,7 @@ def write_formula(formula: Formula, prefix: str, arrays: Named) -> Json:
         "n_features": formula.n_features,
         "intercept": formula.intercept,
         "has_weights": formula.weights is not None,
+        "logarithms": logs and {"ends": logs.ends, "kinds": logs.kinds},
         "forests": [forest.factor for forest in formula.forests],
     }
 
@@ -42,7 +45,12 @@ def read_formula(header: Json, prefix: str, arrays: Arrays) -> Formula:
         _read_forest(f"{prefix}forest{number}_", arrays, n_features, factor)
         for number, factor in enumerate(map(float, header["forests"]))
     )
-    return Formula(n_features, float(header["intercept"]), weights, forests)
+    if logs := header.get("logarithms"):
+        log_weights = arrays.take(f"{prefix}log_weights", "f", None).astype(np.float64)
+        logs = Logarithms(list(map(int, logs["ends"])), list(map(str, logs["kinds"])), log_weights)
+        require(logs.ends[-1] == n_features, "logarithms")
+        logs.compute(np.zeros((1, n_features)))
+    return Formula(n_features, float(header["intercept"]), weights, forests, logs)
 
 
 def _read_forest(prefix: str, arrays: Arrays, n_features: int, factor: float) -> Forest:

@@ -5,7 +5,7 @@ The constants were measured on one 2 GHz core. Expect the time to be right withi
 
 from dataclasses import dataclass
 
-from prognome.engine.calibration import INNER_FOLDS
+from prognome.engine.fitting import INNER_FOLDS
 from prognome.engine.folds import make_folds
 from prognome.engine.footprint import Footprint, shape_of
 from prognome.engine.problem import Problem
@@ -30,7 +30,7 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
     n_train = n * (1 - 1 / n_folds)
     once = design.n_repeats * n_folds * _fold_seconds(problem, n_train)
     if intervals.why_not(problem) is None:
-        in_halves = 2 * intervals.HALVINGS * intervals.folds_per_half(problem)
+        in_halves = 2 * intervals.count_halvings(problem) * intervals.folds_per_half(problem)
         once += in_halves * _fold_seconds(problem, n_train / 2)
     seconds = once * (2 if problem.comparators.adjusted else 1)
     baseline = problem.target.baseline

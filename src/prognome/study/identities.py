@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from prognome.data.layout import Layout
+from prognome.models.base import Model
 from prognome.prediction.predict import Prediction
 from prognome.readers.checksums import Inputs
 from prognome.storage.manifest import Identity
@@ -19,7 +20,11 @@ from prognome.study.new_people import NewPeople
 def of_run(study: Study) -> Identity:
     """Identify an evaluation, with its permutations for the primary analysis and the others."""
     plan = study.plan
-    count, has_others = plan.design.n_permutations, len(plan.models) * len(plan.imputers) > 1
+    first = next(iter(plan.models.values()), Model())
+    count, has_others = (
+        plan.design.for_model(first, 1).n_permutations,
+        len(plan.models) * len(plan.imputers) > 1,
+    )
     counts = {"primary": count, "others": count if has_others and plan.design.permutes_all else 0}
     return Identity(_fingerprint(study, simulating=False), _settings(study), counts)
 
@@ -49,7 +54,7 @@ def _fingerprint(study: Study, *, simulating: bool) -> str:
         **({} if simulating else {"simulation": True}),
     }
     given, dataset = study.file.model_dump(exclude=exclude, exclude_defaults=True), study.dataset
-    layout = Layout.of(dataset.spaces, dataset.X.shape[1])
+    layout = Layout.of(dataset.spaces, dataset.X)
     parts = {
         "simulating": simulating,
         "settings": {key: value for key, value in given.items() if value != {}},

@@ -96,7 +96,7 @@ def _load(path: Path, inputs: Inputs) -> Study:
     def study_of(roster: Roster) -> Study:
         dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
         with _naming(path):
-            settled = make_plan(file, target_for(file.target_keys, dataset))
+            settled = make_plan(file, target_for(file.target_keys, dataset), dataset.X.size)
         return Study(file.title or path.stem, file, settled, dataset, inputs)
 
     roster = _roster(file, path.parent, columns)

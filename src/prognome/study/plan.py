@@ -11,6 +11,8 @@ from prognome.study.estimators import build
 from prognome.study.schema import StudyFile
 from prognome.targets.base import Target
 
+# People times voxels, such as 30 by 10,000. Beyond it, forests take hours and gain nothing.
+MOST_FOR_FORESTS = 300_000
 _ROLES = {"group", "site", "confounds", "predictors", "categories", "quantities"}
 
 
@@ -45,8 +47,8 @@ class Plan:
         return list(dict.fromkeys(filter(None, names)))
 
 
-def make_plan(file: StudyFile, target: Target) -> Plan:
-    """Fill in the defaults, and build the estimators."""
+def make_plan(file: StudyFile, target: Target, n_values: int = 0) -> Plan:
+    """Fill in the defaults, and build the estimators. ``n_values`` is people times features."""
     analysis, participants = file.analysis, file.participants
     design = Design(
         **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
@@ -55,8 +57,9 @@ def make_plan(file: StudyFile, target: Target) -> Plan:
         seed=file.seed,
     )
     only_maps = all(section.gives_maps for section in file.brain.values())
-    ridges = ["battery-ridge", "ridge-cpm"] if target.auxiliary_columns else ["ridge-cpm"]
-    models = analysis.models or (["blend", *SIX_METHODS] if only_maps else ridges)
+    suits_forests = only_maps and n_values <= MOST_FOR_FORESTS
+    ridges = ["battery-ridge" if target.auxiliary_columns else "ridge", "ridge-cpm"]
+    models = analysis.models or (["blend", *SIX_METHODS] if suits_forests else ridges)
     is_paper = file.simulation.preset == "paper"
     grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
     grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
@@ -66,7 +69,7 @@ def make_plan(file: StudyFile, target: Target) -> Plan:
         {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
     )
     # Imputers are compared under a model that learns from imputed values.
-    simulated = analysis.models or ["blend" if only_maps and not is_paper else "ridge-cpm"]
+    simulated = analysis.models or ["blend" if suits_forests and not is_paper else "ridge-cpm"]
     return Plan(
         target,
         design,

@@ -189,12 +189,15 @@ class Target(ABC):
     def check_fold(self, train: np.ndarray, n_test: int) -> None:  # noqa: B027
         """Raise InputError if a fold's training battery, or its test set, is too small."""
 
-    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> list[float]:
-        """For classes: learn from inner folds how leads over the mean become probabilities."""
+    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """For classes: learn how held-out leads over the mean become probabilities.
+
+        Both are batteries by outputs by people. It returns a row of parameters per battery.
+        """
         raise NotImplementedError
 
-    def apply_curve(self, curve: Sequence[float], leads: np.ndarray) -> np.ndarray:
-        """For classes: turn leads over the mean, outputs by people, into probabilities."""
+    def apply_curve(self, curve: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """For classes: turn leads into probabilities, for one battery or for many."""
         raise NotImplementedError
 
     # Scoring

@@ -32,8 +32,8 @@ _NEGATIVE = re.compile(
 class ClassTarget(Target):
     """Predict the probability of one of two classes.
 
-    Models learn the class as 0 or 1, and a logistic curve fitted in inner folds turns their scores
-    into probabilities. Folds are stratified. People whose class is missing are not used.
+    Models learn the class as 0 or 1, and a logistic curve fitted to held-out training people turns
+    their scores into probabilities. People whose class is missing are not used.
 
     Parameters
     ----------
@@ -125,18 +125,20 @@ class ClassTarget(Target):
                 f"train on; at least {MIN_PER_CLASS} are needed."
             )
 
-    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> list[float]:
+    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Fit the log odds at the training mean, and their slope (Platt 1999)."""
-        design = np.column_stack([np.ones(leads.shape[1]), leads[0]])
-        prior, precision = np.array([0, PRIOR_SLOPE]), np.array([0, SLOPE_SD**-2])
-        at_mean, slope = logistic(design, observed[0], prior, precision).tolist()
+        design = np.concatenate([np.ones_like(leads), leads], axis=1).mT
+        prior, precision = np.array([0, PRIOR_SLOPE]), np.array([1e-6, SLOPE_SD**-2])
+        curves = logistic(design, observed[:, 0], prior, precision)
         # A score that points the wrong way is made not quite flat, so that it still ranks people.
-        flat = [float(logit(observed[0].mean())), PRIOR_SLOPE / 40]
-        return [at_mean, slope] if slope > flat[1] else flat
+        flat = np.column_stack(
+            [logit(observed[:, 0].mean(axis=1)), np.full(len(leads), PRIOR_SLOPE / 40)]
+        )
+        return np.where(curves[:, 1:] > flat[:, 1:], curves, flat)
 
-    def apply_curve(self, curve: Sequence[float], leads: np.ndarray) -> np.ndarray:
+    def apply_curve(self, curve: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """Return the probability of the positive class."""
-        return np.asarray(expit(curve[0] + curve[1] * leads))
+        return np.asarray(expit(curve[..., 0, None, None] + curve[..., 1, None, None] * leads))
 
     def score(self, scoring: Scoring) -> Metrics:
         """Return AUC, balanced accuracy, the Brier score and its skill."""
@@ -198,8 +200,8 @@ class ClassTarget(Target):
         """Count the positive class, and say where probabilities came from."""
         return [
             f"The outcome was the class {self.label} ({int(np.nansum(battery)):,} people).",
-            "A logistic curve, fitted in inner folds, turned each model's output into a "
-            "probability.",
+            "A logistic curve, fitted to held-out training people, turned each model's output into "
+            "a probability.",
         ]
 
     def explain_scores(self) -> list[str]:

@@ -48,10 +48,6 @@ class Space(ABC):
         """Whether a scan with one value throughout is data, and not a failed scan."""
         return False
 
-    def shares_units_with(self, other: "Space") -> bool:
-        """Tell whether two tasks are weighed as one block."""
-        return False
-
     def bare(self) -> Self:
         """Keep only what tells this space from another."""
         return self

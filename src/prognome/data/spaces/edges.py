@@ -100,10 +100,6 @@ class EdgeSpace(Space):
         scale = " (Fisher z)" if self.reading.is_fisher_z else ""
         return f"{super().phrase}{scale} between {self.n_nodes} nodes"
 
-    def shares_units_with(self, other: Space) -> bool:
-        """All connectomes are weighed as one."""
-        return isinstance(other, EdgeSpace)
-
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the values by edge, and their means by node and by pair of networks."""
         (first, second), names, networks = self.ends, self.names, self.networks

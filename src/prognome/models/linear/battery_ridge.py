@@ -1,8 +1,8 @@
-"""Ridge CPM that learns from a whole battery of scores, gaps and all."""
+"""A stacked ridge that learns from a whole battery of scores, gaps and all."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,42 +11,30 @@ from sklearn.utils import check_array, check_consistent_length
 
 from prognome.errors import InputError
 from prognome.models.base import Shape
-from prognome.models.linear.ridge_cpm import RidgeCPM
-from prognome.models.linear.weights import LinearRegressor, intercept
+from prognome.models.linear.stack_members import Targets
+from prognome.models.linear.stacked_ridge import Stack, StackedRidge
 from prognome.models.stacking import shares
 from prognome.prepare.training_set import TrainingSet
-from prognome.seeds import RandomState
 
 MIN_OBSERVED = 3
 # Scores that correlate with the target usually share its brain signal too.
 PRIOR_SHARE = 0.8
 # If no score correlates with the target this well, none counts as much as the target itself.
 FULL_WEIGHT_CORRELATION = 0.3
-_TOO_FEW = "too few training people had the target itself, so the mean was predicted"
 
 
-class _Blend(NamedTuple):
-    known: np.ndarray
-    weights: np.ndarray
-    loadings: np.ndarray
-    share: float
-    notes: list[str]
-
-
-class BatteryRidge(LinearRegressor):
+class BatteryRidge(StackedRidge):
     """Predict one score from the brain alone, having learned from its whole battery.
 
-    Two :class:`RidgeCPM` models are blended. One learns the target, from the people who have it.
+    Two :class:`StackedRidge` models are blended. One learns the target, from the people who have it.
     The other learns a composite of all observed scores, from everyone; it is less noisy, but
     misleads if the other scores have other causes. Held-out predictions of the observed target
     set the blend.
 
     Parameters
     ----------
-    threshold : float, optional
-        As in :class:`RidgeCPM`.
-    random_state : int, RandomState or None, default=0
-        Deals the inner folds.
+    threshold, edges, random_state
+        As in :class:`StackedRidge`.
 
     Attributes
     ----------
@@ -69,10 +57,6 @@ class BatteryRidge(LinearRegressor):
 
     learns_from_battery = True
 
-    def __init__(self, threshold: float | None = None, *, random_state: RandomState = 0) -> None:
-        self.threshold = threshold
-        self.random_state = random_state
-
     def fit(
         self,
         X: ArrayLike,
@@ -89,7 +73,7 @@ class BatteryRidge(LinearRegressor):
             May have NaN if there are auxiliary scores.
         groups : array-like of shape (n_people,), optional
         auxiliary : array-like of shape (n_people, n_scores), optional
-            Other scores, with NaN for gaps. Without any, this is :class:`RidgeCPM`.
+            Other scores, with NaN for gaps. Without any, this is :class:`StackedRidge`.
         """
         if auxiliary is None:
             return super().fit(X, y, groups)
@@ -101,18 +85,8 @@ class BatteryRidge(LinearRegressor):
             raise InputError(f"At least {MIN_OBSERVED} people must have the target.")
         training, target = self._read(X, np.nan_to_num(battery[:, 0]), groups)
         self._refuse_gaps(training)
-        self._learn(training, target, next(self._blends(training, [battery])))
+        self._learn(training, target, self._parts(training, target[:, None], [battery])[0])
         return self
-
-    def fit_responses(
-        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
-    ) -> Iterator[Self]:
-        """Yield a model per battery, whose first column is the target as it was observed.
-
-        The matching column of ``Y``, where the target was observed, sets only the intercept.
-        """
-        self.check_parameters()
-        return self._learn_each(training, Y, self._blends(training, batteries))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R² on the people who have the target."""
@@ -120,69 +94,45 @@ class BatteryRidge(LinearRegressor):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(truth[known], self.predict(X)[known], sample_weight=weights))
 
-    def check_parameters(self) -> None:
-        """Raise InputError if a parameter is out of range."""
-        self._ridge().check_parameters()
-
-    def selections(self) -> dict[str, np.ndarray]:
-        """Return the edges that either model in the blend selected."""
-        return {"selected": np.flatnonzero(self.coef_)}
-
     def describe(self, *, adjusted: bool) -> str:
         """Name both models of the blend."""
         return (
-            "a blend of two ridge regressions, one on the target and one on a composite of all of "
-            f"a training person's observed scores, each using {self._ridge().selection}, with the "
-            "penalties and the blend chosen in inner folds"
+            "a blend, chosen by cross-validation, of a model of the target and a model of a "
+            "composite of all of a training person's observed scores. Each was "
+            f"{super().describe(adjusted=adjusted)}"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:
-        """Allow for two ridges."""
-        return {repr(self): 2 * sum(self._ridge().seconds(shape).values())}
+        """Allow for two stacks."""
+        return {name: 2 * seconds + 5e-4 for name, seconds in super().seconds(shape).items()}
 
-    def _ridge(self) -> RidgeCPM:
-        return RidgeCPM(self.threshold, random_state=self.random_state)
+    def _solve(
+        self,
+        training: TrainingSet,
+        Y: np.ndarray,
+        batteries: Sequence[np.ndarray],
+        others: np.ndarray,
+    ) -> tuple[Stack, np.ndarray]:
+        """Learn from batteries that have the target, their first column, in the same people.
 
-    def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[_Blend]:
-        return list(self._blends(training, list(Y.T[:, :, None])))
-
-    def _blends(self, training: TrainingSet, batteries: Sequence[np.ndarray]) -> Iterator[_Blend]:
-        adjusted = [_without_confounds(battery, training.covariates) for battery in batteries]
-        # Permuted batteries have their targets in the same people, and so are fitted together.
-        for _, run in groupby(adjusted, lambda battery: np.isnan(battery[:, 0]).tobytes()):
-            yield from self._alike_blends(training, list(run))
-
-    def _alike_blends(self, training: TrainingSet, batteries: list[np.ndarray]) -> Iterator[_Blend]:
+        Those alone set the intercept. The others may be of another kind: adults among children.
+        """
         known = ~np.isnan(batteries[0][:, 0])
-        if known.sum() < MIN_OBSERVED + training.covariates.shape[1]:
-            nothing = _Blend(
-                known | True, np.zeros(training.n_features), np.ones(1), 0.0, [_TOO_FEW]
-            )
-            yield from [nothing] * len(batteries)
-            return
-        Y = np.column_stack([battery[known, 0] for battery in batteries])
-        composites, loadings = zip(*map(composite, batteries), strict=True)
-        directs = self._ridge().fit_each(training.subset(known), Y)
-        wholes = self._ridge().fit_each(
-            training, training.residuals(np.transpose(composites)) * Y.std(axis=0)
+        adjusted = [_without_confounds(battery, training.covariates) for battery in batteries]
+        observed = Targets(
+            training, known, np.transpose([each[known, 0] for each in adjusted]), others
         )
-        for y, direct, weights in zip(Y.T, directs, loadings, strict=True):
-            if len(weights) == 1:
-                yield _Blend(known, direct.coef_, weights, 0.0, direct.notes_)
-                continue
-            whole = next(wholes)
-            lead = whole.held_out_[known] - direct.held_out_
-            (share,) = shares(lead[:, None] - lead.mean(), y - direct.held_out_, PRIOR_SHARE)
-            notes = [note for note in direct.notes_ if note in whole.notes_]
-            yield _Blend(
-                known, (1 - share) * direct.coef_ + share * whole.coef_, weights, share, notes
-            )
-
-    def _learn(self, training: TrainingSet, y: np.ndarray, shared: _Blend) -> None:
-        known, self.coef_, self.loadings_, self.share_, notes = shared
-        # People who lack the target may be of another kind, such as adults among children.
-        self.intercept_ = intercept(training, self.coef_, y, known)
-        self.notes_ += notes
+        composites, loadings = zip(*map(composite, adjusted), strict=True)
+        direct, share = self._stack(observed), np.zeros(len(batteries))
+        if len(loadings[0]) > 1:
+            scaled = np.transpose(composites) * observed.Y.std(axis=0)
+            whole = self._stack(Targets(training, known | True, scaled, others))
+            lead = whole.held_out[known] - direct.held_out
+            errors = observed.unexplained - direct.held_out
+            (share,) = shares((lead - lead.mean(axis=0))[None], errors, PRIOR_SHARE)
+            parts = np.vstack([direct.shares * (1 - share), whole.shares * share])
+            direct = Stack([*direct.members, *whole.members], parts, direct.held_out + share * lead)
+        return replace(direct, about={"loadings_": loadings, "share_": share}), known
 
 
 def composite(battery: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ def fit_nested(
         for block in blocks
     ]
     held_out = np.column_stack([np.asarray(fit.held_out) for fit in fits])
-    parts = shares(held_out, y - y.mean(), PRIOR_BLOCK_SHARE)
+    parts = shares(held_out.T[:, :, None], (y - y.mean())[:, None], PRIOR_BLOCK_SHARE)[:, 0]
     used = [fit.edges for fit, part in zip(fits, parts, strict=True) if part]
     return replace(
         fits[int(np.argmax(parts * held_out.std(axis=0)))],

@@ -88,6 +88,11 @@ class RidgeCPM(LinearRegressor):
         self.cv = cv
         self.random_state = random_state
 
+    @property
+    def gives_held_out(self) -> bool:  # type: ignore[override]
+        """The nested recipe predicts every training person in its inner folds."""
+        return self.recipe == "nested"
+
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
         is_p_value = self.threshold is None or is_positive(self.threshold, most=1)

@@ -14,7 +14,7 @@ class LinearRegressor(Model):
 
     coef_: np.ndarray
     intercept_: float
-    notices_filled_scans = False
+    notices_filled_scans, repeated_people = False, 300
 
     def formula(self) -> Formula:
         """Return the weights."""

@@ -1,0 +1,138 @@
+"""The member of a stacked ridge that finds a signal in a few features among very many."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from prognome.data.features import runs
+from prognome.data.layout import MIXED_UNITS
+from prognome.data.partition import deal
+from prognome.models.linear.dual_ridge import Split
+from prognome.models.linear.edge_selection import critical_r
+from prognome.models.linear.stack_members import Member, Targets, table_scales
+from prognome.prepare.products import products
+from prognome.prepare.training_set import TrainingSet
+
+SIZES = (1, 3, 10, 30, 100)
+# Multiples of a selected feature's sum of squares.
+PENALTIES = (3.0, 0.3, 0.03)
+INNER_FOLDS = 5
+# A feature that hardly varies correlates through a few people. Its SD counts as at least this
+# share of the usual one in its block.
+LEAST_SD = 0.5
+_SCORES_AT_ONCE = 2**24
+
+
+def selecting_member(
+    targets: Targets, threshold: float, generator: np.random.Generator
+) -> Member | None:
+    """Fit a ridge on the strongest features, for the targets whose best one has p ≤ ``threshold``.
+
+    Few permuted targets pass, so a permutation costs little more than its correlations.
+    """
+    plain, (n, n_targets) = targets.training.unadjusted, targets.Y.shape
+    lengths = np.linalg.norm(targets.residuals, axis=0)
+    unit = targets.residuals / np.where(lengths > 0, lengths, np.inf)
+    scales, strongest = _screen(targets, unit)
+    bar = critical_r(threshold, n - 1 - targets.fixed.shape[1]) * np.sqrt(n)
+    folds = deal(targets.groups, INNER_FOLDS, generator)
+    if not len(passing := np.flatnonzero(strongest > bar)) or not folds.any():
+        return None
+    parts = [(folds != fold, folds == fold) for fold in range(folds.max() + 1)]
+    parts.append((folds >= 0, folds < 0))
+    splits = [Split.of(*map(np.flatnonzero, part), targets.fixed[:, 1:]) for part in parts]
+    held_out, sums = np.zeros((n, n_targets)), np.zeros((len(targets.people), n_targets))
+    fits: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    for some in runs(passing, max(_SCORES_AT_ONCE // (len(splits) * plain.n_features), 1)):
+        for column, ranked in zip(some, _rank(targets, unit[:, some], splits, scales), strict=True):
+            used, places = np.unique(ranked, return_inverse=True)
+            values = plain.preparation.part(targets.people, used) / scales[used]
+            known = values[: plain.n_people][targets.among]
+            held_out[:, column], slopes = _tune(known, targets.residuals[:, column], splits, places)
+            kept = places[-1, : len(slopes)]
+            sums[:, column] = values[:, kept] @ slopes
+            fits[column] = used[kept], slopes / scales[used[kept]]
+
+    def weights(column: int) -> np.ndarray:
+        columns, slopes = fits.get(column, (np.empty(0, int), np.empty(0)))
+        return np.bincount(columns, slopes, plain.n_features).astype(float)
+
+    return Member(held_out, sums, weights)
+
+
+def _on_everyone(targets: Targets, Y: np.ndarray) -> np.ndarray:
+    """Turn columns for the people who have the targets into rows for all training people."""
+    weights = np.zeros((Y.shape[1], len(targets.among)), targets.training.dtype)
+    weights[:, targets.among] = Y.T
+    return weights
+
+
+def _screen(targets: Targets, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each feature's SD beyond the covariates, and each target's largest product."""
+    training, plain = targets.training, targets.training.unadjusted
+    n_terms, least = training.covariates.shape[1], plain.remember("least SD", lambda: _least(plain))
+    weights = np.vstack([training.covariates.T.astype(plain.dtype), _on_everyone(targets, unit)])
+    scales, strongest = np.empty(plain.n_features), np.zeros(unit.shape[1])
+    for run, sums, (squares,) in products(plain, weights, weights[:0]):
+        left = np.maximum(squares - np.square(sums[:n_terms]).sum(axis=0), 1e-4 * squares)
+        scales[run] = np.maximum(np.sqrt(np.maximum(left, 0) / plain.n_people), least[run])
+        scaled = sums[n_terms:]
+        scaled /= scales[run].astype(plain.dtype)
+        strongest = np.maximum.reduce([strongest, scaled.max(axis=1), -scaled.min(axis=1)])
+    return scales, strongest
+
+
+def _least(training: TrainingSet) -> np.ndarray:
+    layout, least = training.features.layout, np.empty(training.n_features)
+    for block in layout.distinct_blocks:
+        columns = np.flatnonzero(layout.in_block(block))
+        if layout.kinds[block] == MIXED_UNITS:
+            least[columns] = LEAST_SD * table_scales(training, block)
+        else:  # a thousand features show the usual SD
+            sample = training.chunks(columns[:: len(columns) // 1000 + 1])
+            usual = np.concatenate([chunk.squares for chunk in sample]).mean() / training.n_people
+            least[columns] = LEAST_SD * np.sqrt(usual) or np.inf
+    return least
+
+
+def _rank(targets: Targets, Y: np.ndarray, splits: list[Split], scales: np.ndarray) -> np.ndarray:
+    """Return the strongest features in order, shaped (n_targets, n_splits, n_kept)."""
+    inner = np.zeros((len(Y), Y.shape[1], len(splits)))
+    for number, split in enumerate(splits):
+        inner[split.train, :, number] = split.residuals(Y[split.train])
+    weights = _on_everyone(targets, inner.reshape(len(Y), -1))
+    found = products(targets.training.unadjusted, weights, weights[:0])
+    scores = np.hstack([-np.abs(sums) / scales[run].astype(sums.dtype) for run, sums, _ in found])
+    best = np.argpartition(scores, min(SIZES[-1], len(scales)) - 1, axis=1)[:, : SIZES[-1]]
+    order = np.argsort(np.take_along_axis(scores, best, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(best, order, axis=1).reshape(Y.shape[1], len(splits), -1)
+
+
+def _tune(
+    values: np.ndarray, y: np.ndarray, splits: list[Split], places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose a size and a penalty in the inner folds, and fit the last split, which is everyone."""
+    sizes = np.unique(np.minimum(SIZES, places.shape[1]))
+    held_out, errors = np.zeros((len(y), len(PENALTIES), len(sizes))), 0.0
+    for split, ranked in zip(splits[:-1], places, strict=False):
+        test = split.errors(values[:, ranked])
+        for step, (root, pulls) in enumerate(_factors(values[:, ranked], y, split, PENALTIES)):
+            # The first rows of a Cholesky factor are the factor of the first features.
+            parts = solve_triangular(root, test.T, lower=True, check_finite=False).T * pulls
+            held_out[split.test, step] = parts.cumsum(axis=1)[:, sizes - 1]
+        errors += np.square(split.errors(y)[:, None, None] - held_out[split.test]).sum(axis=0)
+    step, size = np.unravel_index(np.argmin(errors), held_out.shape[1:])
+    ((root, pulls),) = _factors(
+        values[:, places[-1, : sizes[size]]], y, splits[-1], [PENALTIES[step]]
+    )
+    return held_out[:, step, size], solve_triangular(root.T, pulls, check_finite=False)
+
+
+def _factors(
+    values: np.ndarray, y: np.ndarray, split: Split, penalties: tuple[float, ...] | list[float]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return, by penalty, the Cholesky factor of the system and the target in its basis."""
+    train = split.residuals(values[split.train])
+    gram, identity = train.T @ train, len(train) * np.eye(train.shape[1])
+    roots = [np.linalg.cholesky(gram + penalty * identity) for penalty in penalties]
+    pulls = train.T @ y[split.train]
+    return [(root, solve_triangular(root, pulls, lower=True, check_finite=False)) for root in roots]

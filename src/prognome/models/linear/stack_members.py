@@ -1,0 +1,153 @@
+"""The members of a stacked ridge that take in all the features of a block."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from prognome.data.algebra import orthonormal
+from prognome.data.layout import MIXED_UNITS
+from prognome.models.linear import kernel_ridge
+from prognome.models.linear.kernel_ridge import Spectrum
+from prognome.models.linear.weights import primal_weights
+from prognome.prepare.training_set import TrainingSet
+
+# From so many people on, a kernel is decomposed in the features' own precision, which is quicker.
+_MANY_PEOPLE = 400
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What all members learn, and whom they predict.
+
+    Attributes
+    ----------
+    training : TrainingSet
+    among : ndarray of bool
+        The training people who have these targets.
+    Y : ndarray of shape (n_among, n_targets)
+    others : ndarray of int
+        People to predict, besides the training people.
+    """
+
+    training: TrainingSet
+    among: np.ndarray
+    Y: np.ndarray
+    others: np.ndarray
+
+    @cached_property
+    def people(self) -> np.ndarray:
+        """The training people, then the others."""
+        return np.concatenate([self.training.rows, self.others])
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Those of the people who have the targets."""
+        return np.asarray(self.training.groups[self.among])
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        """The constant and the covariates, orthonormal over those people."""
+        constant = np.full(len(self.Y), len(self.Y) ** -0.5)
+        return np.column_stack([constant, orthonormal(self.training.covariates[self.among])])
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """What those terms leave of the targets."""
+        return np.asarray(self.Y - self.fixed @ (self.fixed.T @ self.Y))
+
+    @cached_property
+    def unexplained(self) -> np.ndarray:
+        """The same for people who are held out."""
+        return kernel_ridge.errors_without_features(self.fixed, self.Y, self.groups)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One fitted member, for every target.
+
+    Attributes
+    ----------
+    held_out : ndarray of shape (n_among, n_targets)
+        What it adds to each person's prediction when they are left out.
+    sums : ndarray of shape (n_people, n_targets)
+        Its weighted sum of the features, before covariates are removed from them.
+    weights : callable
+        Gives one target's weights, which are formed only if they are asked for.
+    is_logarithm : bool
+    """
+
+    held_out: np.ndarray
+    sums: np.ndarray
+    weights: Callable[[int], np.ndarray]
+    is_logarithm: bool = False
+
+
+def kernel_members(targets: Targets) -> Iterator[Member]:
+    """Yield a ridge for each block as it is, and for each further form that suits the block."""
+    plain = targets.training.unadjusted
+    layout = plain.features.layout
+    for block in layout.distinct_blocks:
+        yield _member(targets, plain, block)
+        if layout.kinds[block] == MIXED_UNITS:
+            yield _member(targets, plain, block, table_scales(plain, block))
+    if logarithms := plain.logarithms:
+        for block in logarithms.features.layout.distinct_blocks:
+            yield _member(targets, logarithms, block)
+
+
+def table_scales(training: TrainingSet, block: int) -> np.ndarray:
+    """Return the SD of each column of a table, or a safe stand-in for it.
+
+    A column in which most people share one value, such as the lesion load of a spared region, would
+    be blown up by its own SD. All such columns get the largest among them.
+    """
+    columns = np.flatnonzero(training.features.layout.in_block(block))
+    values = training.preparation.part(training.rows, columns)
+    scales, is_sparse = (
+        values.std(axis=0),
+        (values == np.median(values, axis=0)).mean(axis=0) > 0.25,
+    )
+    scales[is_sparse] = scales[is_sparse].max(initial=0)
+    return np.where(scales > 0, scales, np.inf)
+
+
+def _member(
+    targets: Targets, features: TrainingSet, block: int, scales: np.ndarray | None = None
+) -> Member:
+    """Fit one ridge. Its kernel and spectrum serve every set of covariates in the fold."""
+    name = (block, scales is None, targets.others.tobytes())
+    kernel = features.remember(name, partial(_kernel, features, block, scales, targets.people))
+    if not targets.among.all():
+        kernel = kernel[:, targets.among]
+    among = np.flatnonzero(targets.among)
+    spectrum = features.remember((*name, among.tobytes()), lambda: Spectrum.of(kernel[among]))
+    duals, errors = kernel_ridge.solve(spectrum, targets.fixed, targets.residuals, targets.groups)
+
+    def weights(column: int) -> np.ndarray:
+        dual, columns = (
+            np.zeros(features.n_people),
+            np.flatnonzero(features.features.layout.in_block(block)),
+        )
+        dual[among] = duals[:, column]
+        found = primal_weights(features.chunks(columns), dual, features.n_features)[0]
+        found[columns] /= 1 if scales is None else scales**2
+        return found
+
+    is_logarithm = features.features is not targets.training.features
+    return Member(targets.unexplained - errors, kernel @ duals, weights, is_logarithm)
+
+
+def _kernel(
+    features: TrainingSet, block: int, scales: np.ndarray | None, people: np.ndarray
+) -> np.ndarray:
+    if scales is None:
+        kernel = features.kernel(block, people)
+    else:
+        values = features.preparation.part(
+            people, np.flatnonzero(features.features.layout.in_block(block))
+        )
+        values = (values - values[: features.n_people].mean(axis=0)) / scales
+        kernel = values @ values[: features.n_people].T
+    return kernel.astype(features.dtype if features.n_people >= _MANY_PEOPLE else np.float64)

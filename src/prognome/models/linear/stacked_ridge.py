@@ -1,0 +1,209 @@
+"""The default model: a ridge for each block and form of the features, weighed by cross-validation."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from prognome.data.features import FeatureMatrix
+from prognome.data.forms import LOGARITHMS, SHRINKAGE, count_nodes
+from prognome.data.layout import Layout
+from prognome.errors import InputError
+from prognome.models.base import Predictions, Shape
+from prognome.models.formula import Formula, Logarithms
+from prognome.models.linear.selecting_member import SIZES, selecting_member
+from prognome.models.linear.stack_members import Member, Targets, kernel_members
+from prognome.models.linear.weights import LinearRegressor
+from prognome.models.stacking import shares
+from prognome.parameters import is_positive, require, require_seed
+from prognome.prepare.removal import orthonormal_terms
+from prognome.prepare.training_set import TrainingSet
+from prognome.seeds import RandomState, as_seed, stream
+
+# The chance that noise lets the selecting member join, over all features together.
+SELECTING_CHANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Members, their shares by target, and what they add up to for the people who are held out.
+
+    ``about`` holds any further attributes of a fitted model, by target.
+    """
+
+    members: list[Member]
+    shares: np.ndarray
+    held_out: np.ndarray
+    about: Mapping[str, Any] = field(default_factory=dict)
+
+
+class StackedRidge(LinearRegressor):
+    """A weighted sum of ridge regressions, each on one block of features in one form.
+
+    Every block has a ridge on its features as they are. Correlations have another on the matrix
+    logarithm of each person's connectome, counts on log(1 + x), and a table on its standardised
+    columns. If any single feature stands out, a ridge on the strongest few joins them. Penalties and
+    weights are chosen by leaving out each training person, or group, in turn.
+
+    Parameters
+    ----------
+    threshold : float, optional
+        The p-value that the strongest feature must reach for the selecting ridge to join. By
+        default it is .05 over the number of features. With 1.0, nothing is ever selected.
+    edges : {"correlations", "counts"}, optional
+        For ``fit`` alone: says that each row of ``X`` is a connectome, as Fisher z or as counts, in
+        the order of ``numpy.triu_indices``. A study knows this of its own tasks.
+    random_state : int, RandomState or None, default=0
+        Deals the inner folds of the selecting ridge.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The weights of the features as they are.
+    logarithms_ : Logarithms or None
+        The weights of their logarithms.
+    intercept_ : float
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 300))
+    >>> y = X[:, :3].sum(axis=1)
+    >>> StackedRidge().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.9
+    True
+    """
+
+    batch_size, default_permutations, repeated_people = 1000, 999, 1000
+    gives_held_out = True
+
+    def __init__(
+        self,
+        threshold: float | None = None,
+        *,
+        edges: str | None = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.threshold = threshold
+        self.edges = edges
+        self.random_state = random_state
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        is_p_value = self.threshold is None or is_positive(self.threshold, most=1)
+        require(self, "threshold", is_p_value, "a p-value above 0 and at most 1")
+        require(self, "edges", self.edges in (None, *LOGARITHMS), '"correlations" or "counts"')
+        require_seed(self)
+
+    def formula(self) -> Formula:
+        """Return the weights of the features and of their logarithms."""
+        return replace(super().formula(), logarithms=self.logarithms_)
+
+    def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
+        """Apply the weights to the features and their logarithms where they lie."""
+        predicted = super().predict_people(training, rows)
+        if self.logarithms_ and training.logarithms:
+            predicted += training.logarithms.weigh(self.logarithms_.weights, rows)
+        return predicted
+
+    def fit_responses(
+        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
+    ) -> Iterator[Self]:
+        """Solve for all responses at once, and form each one's weights as it is asked for."""
+        self.check_parameters()
+        return self._learn_each(training, Y, self._parts(training, Y, batteries))
+
+    def predict_responses(
+        self,
+        training: TrainingSet,
+        Y: np.ndarray,
+        batteries: Sequence[np.ndarray],
+        rows: np.ndarray,
+    ) -> Predictions:
+        """Predict from the kernels, without forming any weights."""
+        self.check_parameters()
+        stack, among = self._solve(training, Y, batteries, rows)
+        sums = sum(
+            share * member.sums for share, member in zip(stack.shares, stack.members, strict=True)
+        )
+        terms = orthonormal_terms(training.cohort, training.rows)[np.r_[training.rows, rows]]
+        sums = sums - terms @ (training.covariates.T @ np.asarray(sums)[: len(Y)])
+        sums += (Y - sums[: len(Y)])[among].mean(axis=0)
+        fitted = sums[: len(Y), 0]
+        return Predictions(sums[len(Y) :].T, set(), stack.held_out.T, lambda: ({}, fitted))
+
+    def describe(self, *, adjusted: bool) -> str:
+        """Name its members, and how they were weighed."""
+        selecting = f", and on at most {SIZES[-1]} selected features if any stood out"
+        return (
+            "a stack of ridge regressions: on each block of features; on the matrix logarithm of "
+            f"each person's correlation matrix (shrunk by {SHRINKAGE:g} toward the identity), on "
+            "log(1 + x) of counts and on the standardised columns of tables, as each applied"
+            f"{'' if self.threshold == 1 else selecting}; with penalties and weights chosen by "
+            "cross-validation among the training people"
+        )
+
+    def seconds(self, shape: Shape) -> dict[str, float]:
+        """Allow for two decompositions a block, which a batch shares, and for the screening."""
+        n, p, members = shape.n_people, shape.n_features, 2 * shape.n_blocks
+        once = members * (0.004 + 1.3e-10 * n**3 + 4e-8 * n * n) + 2e-9 * n * p
+        each = 1e-4 + members * 1.5e-10 * n * n + (6e-11 * n + 2e-9) * p
+        return {repr(self): once / shape.n_targets + each}
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Allow for the logarithms, two kernels a block, and a batch of targets for each."""
+        n, members = shape.n_people, 2 * shape.n_blocks
+        shared = shape.n_logarithms * n * shape.itemsize + 8 * members * n * n
+        by_target = (80 + 24 * members) * n + 16 * min(shape.n_features, 4096)
+        return {"stack": (shared, (20 + 8 * members) * n * n + by_target * shape.n_targets)}
+
+    def _features(self, values: np.ndarray) -> FeatureMatrix:
+        if self.edges and not count_nodes(values.shape[1]):
+            raise InputError(f"No connectome has {values.shape[1]} edges; leave 'edges' out.")
+        return FeatureMatrix(
+            values, Layout((slice(0, values.shape[1]),), kinds=(self.edges or "",))
+        )
+
+    def _solve(
+        self,
+        training: TrainingSet,
+        Y: np.ndarray,
+        batteries: Sequence[np.ndarray],
+        others: np.ndarray,
+    ) -> tuple[Stack, np.ndarray]:
+        """Return the stack, and the people whose mean sets the intercept."""
+        everyone = np.ones(len(Y), dtype=bool)
+        return self._stack(Targets(training, everyone, Y, others)), everyone
+
+    def _stack(self, targets: Targets) -> Stack:
+        members = list(kernel_members(targets))
+        priors = [1 / len(members)] * len(members)
+        threshold = self.threshold or SELECTING_CHANCE / targets.training.n_features
+        generator = stream(as_seed(self.random_state), "inner folds")
+        if self.threshold != 1 and (selecting := selecting_member(targets, threshold, generator)):
+            members, priors = [*members, selecting], [*priors, 0]
+        held_out = np.array([member.held_out for member in members])
+        found = shares(held_out, targets.unexplained, np.array(priors))
+        return Stack(members, found, np.einsum("mnt,mt->nt", held_out, found))
+
+    def _parts(
+        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
+    ) -> list[tuple[Stack, np.ndarray, int]]:
+        stack, among = self._solve(training, Y, batteries, training.rows[:0])
+        return [(stack, among, column) for column in range(Y.shape[1])]
+
+    def _share(
+        self, training: TrainingSet, Y: np.ndarray
+    ) -> Sequence[tuple[Stack, np.ndarray, int]]:
+        return self._parts(training, Y, list(Y.T[:, :, None]))
+
+    def _learn(
+        self, training: TrainingSet, y: np.ndarray, shared: tuple[Stack, np.ndarray, int]
+    ) -> None:
+        (stack, among, column), logarithms = shared, training.logarithms
+        weights = [np.zeros(each.n_features if each else 0) for each in (training, logarithms)]
+        for share, member in zip(stack.shares[:, column], stack.members, strict=True):
+            weights[member.is_logarithm] += share * member.weights(column)
+        vars(self).update({name: values[column] for name, values in stack.about.items()})
+        self.coef_, self.intercept_ = weights[0], 0.0
+        self.logarithms_ = logarithms and Logarithms.of(training.features.layout, weights[1])
+        self.intercept_ = float((y - self.predict_people(training, training.rows))[among].mean())
