@@ -47,10 +47,14 @@ def settle_duplicates(
     each pair is named and kept in one fold instead, so it can flatter nothing.
     """
     everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
+    spaces = [*dataset.spaces.values()] or [None]
+    tasks = zip(features.layout.tasks, features.absent().T, spaces, strict=True)
     found = {
         pair
-        for task, lacks in zip(features.layout.tasks, features.absent().T, strict=True)
-        for pair in duplicate_pairs(features.values, np.flatnonzero(~lacks), everything[task])
+        for task, lacks, space in tasks
+        for pair in duplicate_pairs(
+            features.values, np.flatnonzero(~lacks), everything[task], space
+        )
     }
     pairs = [(first, second) for first, second in sorted(found) if groups[first] != groups[second]]
     if not pairs:
@@ -86,14 +90,15 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str
     if whole.sum() >= 2 * numbers.shape[1]:
         trials.append(("' with '".join(covariates.number_names), numbers[whole], y[whole]))
     for name, terms, values in trials:
-        if _adjusted_r2(terms, values) > COPY_R2:
+        if adjusted_r2(terms, values) > COPY_R2:
             raise InputError(
                 f"'{name}' is a copy of the target, {label}, or nearly so, which leaves nothing "
                 "for the images to predict. Take it out of 'confounds' or 'predictors'."
             )
 
 
-def _adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:
+def adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:
+    """Return how much of ``y`` a regression on the terms explains; zero among too few people."""
     if len(y) < MIN_COMPARED or not np.ptp(y):
         return 0.0
     design = np.column_stack([np.ones(len(y)), terms])

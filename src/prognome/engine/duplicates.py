@@ -1,9 +1,11 @@
 """Find the same scan under two ids."""
 
 import numpy as np
+import pandas as pd
 
 from prognome.data.centring import centred_copy
 from prognome.data.features import evenly_spaced
+from prognome.data.spaces import Space
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
 NEAR = 0.85
@@ -13,7 +15,7 @@ _MOST_FEATURES, _NEIGHBOUR, _LEAST_DETAIL = 8192, 3, 10
 
 
 def duplicate_pairs(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, space: Space | None = None
 ) -> list[tuple[int, int]]:
     """Return the pairs, among some rows, whose given columns are equal or nearly so."""
     if not len(columns):
@@ -24,7 +26,13 @@ def duplicate_pairs(
     detail = np.minimum(*((np.abs(sample - end[:, None]) > 0).sum(axis=1) for end in extremes))
     is_telling = detail >= min(_LEAST_DETAIL, len(columns) // 2)
     sample, rows = sample[is_telling], rows[is_telling]
-    near = _near_pairs(sample) if len(columns) >= MIN_FEATURES and len(rows) > 1 else set()
+    near = set()
+    if len(columns) >= MIN_FEATURES and len(rows) > 1:
+        if not (space and space.has_mixed_units):
+            near = _near_pairs(sample)
+        elif not space.may_be_constant:  # two lesions in one artery's territory have like loads
+            # In ranks, neither the largest unit nor one rare value makes two people alike.
+            near = _near_pairs(pd.DataFrame(sample).rank(pct=True).to_numpy(np.float32, copy=True))
     return [
         (int(rows[first]), int(rows[second]))
         for first, second in sorted(near | set(_equal_pairs(sample)))

@@ -8,6 +8,7 @@ import pandas as pd
 from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset
 from prognome.data.features import PRODUCT_WIDTH
+from prognome.data.spaces import TableSpace
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
 
@@ -18,6 +19,10 @@ GAP = 4
 SPARSE_GAP = 20
 # The same for the size of a scan. Scans in other units differ by far more than brains do.
 SCAN_GAP = 5
+# A table has many measures, and some, such as the volume of a ventricle, are very skewed.
+MEASURE_GAP = 20
+# A measure shows its unit if nearly everyone is within this share of its median.
+STEADY = 0.5
 # At most this share of people can be gross; more are a group of their own.
 MOST_GROSS = 0.1
 MIN_PEOPLE = 10
@@ -25,7 +30,7 @@ MIN_PEOPLE = 10
 Accepted = Sequence[str | float]
 
 
-def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted) -> None:
+def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted, gap: float = GAP) -> None:
     """Name the people whose value in some column is gross, unless it or its column is accepted."""
     for name, column in columns.items():
         if name in accepted or not holds_numbers(column) or column.count() < MIN_PEOPLE:
@@ -34,7 +39,7 @@ def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted) -> None:
         distances = (values - values.median()).abs().to_numpy()
         are_codes = is_whole(values) and values.nunique() <= 4
         is_sparse = np.mean(distances == 0) > 0.5 and not are_codes
-        gross = _beyond_gap(distances, SPARSE_GAP if is_sparse else GAP)
+        gross = _beyond_gap(distances, SPARSE_GAP if is_sparse else gap)
         if len(wrong := values[gross & ~values.isin(accepted)]):
             people = listed((f"{value:.10g} for {person}" for person, value in wrong.items()), 4)
             raise InputError(
@@ -57,26 +62,37 @@ def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -
 
 def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
     """Name the people whose scan is on another scale than the others', unless it is accepted."""
-    tasks = [(name, columns) for name, _, columns in dataset.tasks()]
-    for name, columns in tasks or [("X", slice(0, dataset.X.shape[1]))]:
+    if not dataset.spaces and "X" not in accepted:
+        _refuse_gross_sizes("X", dataset.ids, _typical_sizes(dataset.X))
+    for name, space, columns in dataset.tasks():
         if name in accepted:
             continue
-        sizes, counts = _typical_sizes(dataset.X[:, columns])
-        # A few values can all be small by chance.
-        known = np.flatnonzero(counts >= MIN_PEOPLE)
-        if len(known) < MIN_PEOPLE:
-            continue
-        ratios = sizes[known] / np.median(sizes[known])
-        gross = _beyond_gap(ratios, SCAN_GAP) | _beyond_gap(1 / ratios, SCAN_GAP)
-        if gross.any():
-            pairs = zip(dataset.ids[known[gross]], ratios[gross], strict=True)
-            people = listed((f"{person} ({ratio:.3g} times)" for person, ratio in pairs), 4)
-            raise InputError(
-                f"The values of '{name}' are far from their usual size for {people}. Such a scan "
-                "may be in other units or from another pipeline, and would decide the whole "
-                "result. Correct it, or list the person in 'exclude'. If it is real, add this "
-                f'under [participants]:\n  accept_extremes = ["{name}"]'
-            )
+        values = dataset.X[:, columns]
+        if isinstance(space, TableSpace):
+            measures = pd.DataFrame(values, dataset.ids, space.names, dtype=float)
+            _refuse_gross_sizes(name, dataset.ids, _relative_sizes(measures))
+            # Where zeros are common, as in lesion loads, the other values have no usual size.
+            is_dense = (measures == 0).sum() < MOST_GROSS * measures.count()
+            refuse_gross_values(measures.loc[:, is_dense], accepted, gap=MEASURE_GAP)
+        else:
+            _refuse_gross_sizes(name, dataset.ids, _typical_sizes(values))
+
+
+def _refuse_gross_sizes(name: str, ids: np.ndarray, sizes: np.ndarray) -> None:
+    known = np.flatnonzero(~np.isnan(sizes))
+    if len(known) < MIN_PEOPLE:
+        return
+    ratios = sizes[known] / np.median(sizes[known])
+    gross = _beyond_gap(ratios, SCAN_GAP) | _beyond_gap(1 / ratios, SCAN_GAP)
+    if gross.any():
+        pairs = zip(ids[known[gross]], ratios[gross], strict=True)
+        people = listed((f"{person} ({ratio:.3g} times)" for person, ratio in pairs), 4)
+        raise InputError(
+            f"The values of '{name}' are far from their usual size for {people}. Such a scan "
+            "may be in other units or from another pipeline, and would decide the whole "
+            "result. Correct it, or list the person in 'exclude'. If it is real, add this "
+            f'under [participants]:\n  accept_extremes = ["{name}"]'
+        )
 
 
 def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:
@@ -88,12 +104,22 @@ def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:
     return distances >= ordered[np.flatnonzero(gaps)[-1]] if gaps.any() else distances < 0
 
 
-def _typical_sizes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each person's root mean square over their values that are not zero, and the count."""
+def _typical_sizes(values: np.ndarray) -> np.ndarray:
+    """Return each person's root mean square over their values that are not zero."""
     squares, counts = np.zeros((2, len(values)))
     for start in range(0, values.shape[1], PRODUCT_WIDTH):
         block = np.square(values[:, start : start + PRODUCT_WIDTH], dtype=np.float64)
         present = block > 0
         squares += block.sum(axis=1, where=present)
         counts += present.sum(axis=1)
-    return np.sqrt(squares / np.maximum(counts, 1)), counts
+    # A few values can all be small by chance.
+    return np.sqrt(squares / np.where(counts >= MIN_PEOPLE, counts, np.nan))
+
+
+def _relative_sizes(measures: pd.DataFrame) -> np.ndarray:
+    """Return how many times the median each person's steady measures are, as a geometric mean."""
+    measures = measures.dropna(axis="columns", how="all")
+    ratios = measures / measures.median()
+    is_steady = ((ratios - 1).abs() < STEADY).sum() > (1 - MOST_GROSS) * measures.count()
+    steady = ratios.loc[:, is_steady]
+    return np.exp(np.asarray(np.log(steady[steady > 0]).mean(axis=1), dtype=float))

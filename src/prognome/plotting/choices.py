@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from prognome.data.dataset import tasks_of
-from prognome.data.spaces import EdgeSpace, VoxelSpace
+from prognome.data.spaces import Space
 from prognome.errors import InputError, suggestion
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance
 
-Kind = TypeVar("Kind", EdgeSpace, VoxelSpace)
+Kind = TypeVar("Kind", bound=Space)
 
 
 def choose(what: str, given: str | None, among: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The report's section on the edges and voxels behind a model's predictions."""
+"""The report's section on the edges, voxels and measures behind a model's predictions."""
 
 from functools import partial
 
@@ -7,8 +7,9 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.data.dataset import tasks_of
-from prognome.data.spaces import EdgeSpace, Space, VoxelSpace
+from prognome.data.spaces import EdgeSpace, Space, TableSpace, VoxelSpace
 from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
+from prognome.plotting.measures import MOST_MEASURES
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Download, Part, Section, Subheading
@@ -41,6 +42,8 @@ def brain(result: Evaluation) -> Section:
             parts.append(f"No {space.unit} of this task was used in half of the folds.")
         elif isinstance(space, EdgeSpace):
             parts += _edges(result, task, name, space, of_task)
+        elif isinstance(space, TableSpace):
+            parts += _measures(result, task, name, space, of_task)
         else:
             parts += _maps(result, task, name, space, of_task)
     explanation = (
@@ -100,6 +103,19 @@ def _edges(
 
 def _strongest(count: int, most: int) -> str:
     return f"The {f'{most} strongest of the ' if count > most else ''}{count:,} leading edges"
+
+
+def _measures(
+    result: Evaluation, task: str, name: str, space: TableSpace, importance: Importance
+) -> list[Part]:
+    table = space.tables(importance.table())["measures"].iloc[leading.leading(importance)]
+    caption = (
+        "The leading measures. Each pattern is in SDs of its own measure, so that measures in "
+        "different units can be compared."
+    )
+    plots = [partial(plotting.plot_measures, result, task=task)]
+    size = rows_tall(min(len(table), MOST_MEASURES) + 1)
+    return [Picture(f"{name}_measures", caption, plots, size), _top(table)]
 
 
 def _maps(

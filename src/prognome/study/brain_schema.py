@@ -32,6 +32,7 @@ _KEYS_BY_KIND = {
     "connectomes": {"values", "edge_order", "directions", "task", *_EDGE_KEYS, *_STACK_KEYS},
     "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
     "maps": {"mask", "volume", "ids", "zeros"},
+    "table": {"columns", "drop", "missing", "zeros"},
     "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
     "bold with events": {"events", "contrast", "start_time", "mask", "zeros", *_BOLD_KEYS},
 }
@@ -44,6 +45,9 @@ class BrainSection(Section):
     timeseries: PathText | None = None
     maps: PathText | None = None
     bold: PathText | None = None
+    table: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    missing: list[float | str] | None = None
     nodes: PathText | None = None
     mask: AtlasMask | PathText | None = None
     zeros: Literal["missing", "data"] | None = None
@@ -71,8 +75,13 @@ class BrainSection(Section):
 
     @property
     def pattern(self) -> str:
-        """The file or files of the task."""
+        """The file or files of the task, unless they are tables."""
         return self.connectomes or self.timeseries or self.maps or self.bold or ""
+
+    @property
+    def tables(self) -> list[str]:
+        """Its tables of regional measures."""
+        return [self.table] if isinstance(self.table, str) else self.table or []
 
     @property
     def gives_maps(self) -> bool:
@@ -81,9 +90,9 @@ class BrainSection(Section):
 
     @model_validator(mode="after")
     def _keys_belong_together(self) -> Self:
-        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold"}
+        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold", "table"}
         if len(kinds) != 1:
-            raise ValueError("give one of 'connectomes', 'timeseries', 'maps' or 'bold'")
+            raise ValueError("give one of 'connectomes', 'timeseries', 'maps', 'bold' or 'table'")
         (kind,) = kinds
         if self.bold:
             if not (self.atlas or (self.events and self.contrast)):
@@ -91,6 +100,11 @@ class BrainSection(Section):
             kind += " with atlas" if self.atlas else " with events"
         if stray := self.model_fields_set - kinds - {"may_differ"} - _KEYS_BY_KIND[kind]:
             raise ValueError(f"'{min(stray)}' does not go with {kind}")
+        if any("{id}" in path or "*" in path for path in self.tables):
+            raise ValueError(
+                "'table' takes files with a row per person, each by its whole name, such as "
+                '["lh.tsv", "rh.tsv"]'
+            )
         if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
             raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
         if "{id}" in self.pattern and (self.ids or self.task):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from prognome.data.reading import Settings
-from prognome.data.spaces import EdgeSpace, MapSpace, Space
+from prognome.data.spaces import EdgeSpace, MapSpace, Space, TableSpace
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.dropping import without_dropped_nodes
@@ -24,12 +24,15 @@ from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask, TrainedMask
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
+from prognome.readers.measures import MeasureChoice, Measures
 from prognome.readers.patterns import find_files, only_file, runs_of
 from prognome.readers.same_scans import SameScans
 from prognome.readers.scans import Scans
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.measure_files import read_measure_table
 from prognome.readers.tables.participants import Participants
 from prognome.study.brain_schema import AtlasMask, BrainSection
-from prognome.study.schema import StudyFile
+from prognome.study.schema import ParticipantsSection, StudyFile
 
 Read = TypeVar("Read")
 
@@ -43,7 +46,7 @@ def read_tasks(
         known = trained.get(name) or trained.get(f"{name}-1")
         brain = _as_trained(name, brain, known.reading.settings) if known else brain
         readers = BrainSource(
-            name, brain, folder, folder / file.cache, participants, file.participants.id, known
+            name, brain, folder, folder / file.cache, participants, file.participants, known
         ).tasks()
         if clashing := set(readers) & set(tasks):
             raise InputError(
@@ -81,12 +84,15 @@ class BrainSource:
     folder: Path
     cache: Path
     participants: Participants
-    id_column: str
+    participants_section: ParticipantsSection
     trained: Space | None = None
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
-        tasks = self._map_readers() if self.section.gives_maps else self._edge_readers()
+        if self.section.tables:
+            tasks = self._table_readers()
+        else:
+            tasks = self._map_readers() if self.section.gives_maps else self._edge_readers()
         for scans in tasks.values():
             scans.settings = _settings(self.section)
         if not (files := self._files):
@@ -95,6 +101,23 @@ class BrainSource:
             name: SameScans(scans, files, name, self.section.may_differ)
             for name, scans in tasks.items()
         }
+
+    def _table_readers(self) -> dict[str, Scans]:
+        section, shared = self.section, self.participants_section
+        known = list(self.participants.ids)
+        tables = [
+            read_measure_table(self.folder / path, shared.id, known, shared.decimal)
+            for path in section.tables
+        ]
+        missing = shared.missing if section.missing is None else section.missing
+        choice = MeasureChoice(
+            section.columns or (),
+            list(map(str, section.drop)),
+            Columns(missing=missing, not_missing=shared.not_missing),
+            self._zeros_are_missing,
+            self.trained if isinstance(self.trained, TableSpace) else None,
+        )
+        return {self.name: Measures(tables, self.name, choice)}
 
     def _map_readers(self) -> dict[str, Scans]:
         maps = Maps(self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing)
@@ -128,7 +151,7 @@ class BrainSource:
             is_series=not section.connectomes,
             nodes=nodes,
             ids=self._id_order(),
-            id_column=self.id_column,
+            id_column=self.participants_section.id,
             known_ids=list(self.participants.ids),
             trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
             zeros_are_missing=self._zeros_are_missing,
@@ -142,9 +165,8 @@ class BrainSource:
         if "{id}" in self.section.pattern:
             return find_files(self.folder, self.section.pattern, self.participants.ids)
         path = self.folder / self.section.pattern
-        return (
-            datasets_by_person(path, self._layout) if path.suffix.lower() in HDF5_SUFFIXES else {}
-        )
+        is_hdf5 = Path(self.section.pattern).suffix.lower() in HDF5_SUFFIXES
+        return datasets_by_person(path, self._layout) if is_hdf5 else {}
 
     def _mask(self) -> Mask | TrainedMask | None:
         if isinstance(mask := self.section.mask, AtlasMask):
@@ -221,7 +243,7 @@ class BrainSource:
             return self.participants.first_table_ids
         if not isinstance(given, str):
             return None if given is None else list(map(str, given))
-        return read_id_order(self.folder / given, self.id_column)
+        return read_id_order(self.folder / given, self.participants_section.id)
 
 
 def _same_run(one: Path, other: Path) -> bool:

@@ -3,7 +3,17 @@
 from prognome.data.spaces.base import Space
 from prognome.data.spaces.edges import EdgeSpace, square
 from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VoxelSpace
+from prognome.data.spaces.table import TableSpace
 
-SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace)
+SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace, TableSpace)
 
-__all__ = ["SPACES", "EdgeSpace", "MapSpace", "Space", "SurfaceSpace", "VoxelSpace", "square"]
+__all__ = [
+    "SPACES",
+    "EdgeSpace",
+    "MapSpace",
+    "Space",
+    "SurfaceSpace",
+    "TableSpace",
+    "VoxelSpace",
+    "square",
+]

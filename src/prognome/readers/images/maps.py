@@ -19,10 +19,12 @@ _MAPS_TO_JUDGE = 9
 _MOST_LABELS = 16
 # Interpolation blurs a lesion's rim, but its inside keeps the highest value.
 _LEAST_INSIDE = 0.25
+# A voxel in one person's lesion alone is never in both a training and a test fold.
+_LEAST_MARKED = 2
 
 
 class Maps(Scans):
-    """One map per person, all on one grid. Without a mask, all voxels with data are used.
+    """One map per person, all on one grid. Without a mask, rare voxels are left out.
 
     If ``zeros_are_missing`` is None, zeros are data in lesion maps and missing in all others.
     """
@@ -46,6 +48,7 @@ class Maps(Scans):
         self._grid = self._described = self._source[person]()
         if self._mask:
             self._space = self._mask.space(self._grid, self.notes)
+            self._covered = self._space.mask
             return self._space.size
         return int(np.count_nonzero(_has_data(self._grid.values)))
 
@@ -59,15 +62,15 @@ class Maps(Scans):
                 )
         self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
         if not self._mask:
-            self._space = self._grid.space(self._covered(people))
-            used = f"{self._space.size:,} {self._space.unit}s"
-            self.notes.append(f"No mask was given, so all {used} with data were used.")
+            self._space = self._common_voxels(people)
         return replace(self._space, reading=Reading(content=self._described.content))
 
     def read(self, person: str) -> np.ndarray:
         """Return one person's voxels, with NaN outside that person's coverage."""
-        values = self._map(person).values[self._space.mask]
-        self._zero_shares[person] = float(np.mean(values == 0))
+        whole = self._map(person).values
+        # Over the rare voxels too, since they are what gives a thresholded map away.
+        self._zero_shares[person] = float(np.mean(whole[self._covered] == 0))
+        values = whole[self._space.mask]
         if self._zeros_are_missing:
             values[values == 0] = np.nan
         self._coverage[person] = float(np.mean(~np.isnan(values)))
@@ -115,15 +118,37 @@ class Maps(Scans):
         verdicts = [_is_mask(values) for values in islice(filter(len, marked), _MAPS_TO_JUDGE)]
         return 2 * sum(verdicts) > len(verdicts)
 
-    def _covered(self, people: Sequence[str]) -> np.ndarray:
-        covered = np.zeros(self._grid.values.shape, dtype=bool)
+    def _common_voxels(self, people: Sequence[str]) -> MapSpace:
+        """Keep the voxels that half of the people have, and that are not zero in all but one."""
+        n_marked, n_known = np.zeros((2, *self._grid.values.shape), dtype=np.int32)
         for person in people:
-            covered |= _has_data(self._map(person).values)
-        # The one map that was counted says little of how many voxels everyone's lesions cover.
-        require_room_for(len(people), int(np.count_nonzero(covered)))
-        if not covered.any():
+            values = self._map(person).values
+            n_marked += (marked := _has_data(values))
+            n_known += marked if self._zeros_are_missing else ~np.isnan(values)
+        self._covered, kept = n_marked > 0, 2 * n_known >= len(people)
+        rare = "missing in more than half of the people"
+        if not self._zeros_are_missing:
+            kept &= n_marked >= min(_LEAST_MARKED, len(people))
+            rare = f"zero in all but one person, or {rare}"
+        if not self._covered.any():
             raise InputError(f"{self._grid.source} and the other maps hold only zeros and NaN.")
-        return covered
+        if not kept.any():
+            advice = ' If they are thresholded or lesion maps, add zeros = "data" to their section.'
+            raise InputError(
+                f"In {self._grid.source} and the maps like it, every voxel is {rare}. Check that "
+                f"they are in the same space.{advice if self._zeros_are_missing else ''}"
+            )
+        # The one map that was counted says little of how many voxels everyone's lesions cover.
+        require_room_for(len(people), int(np.count_nonzero(kept)))
+        space = self._grid.space(kept)
+        used, n_rare = f"{space.size:,} {space.unit}s", np.count_nonzero(self._covered & ~kept)
+        self.notes.append(
+            f"No mask was given, so {used} were used. Another {n_rare:,} were left out, because "
+            f"they are {rare}."
+            if n_rare
+            else f"No mask was given, so all {used} with data were used."
+        )
+        return space
 
     def _map(self, person: str) -> Map:
         stored = self._source[person]()

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 BLANKS = frozenset({"", "n/a", "na", "nan", ".", "#n/a", "null", "<na>"})
 
@@ -15,6 +15,15 @@ _PATTERNS = {
     )
     for mark, group in ((".", ","), (",", "."))
 }
+_PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?(?:e[+-]?\d\d?)?", re.ASCII)
+
+
+def are_plain(cells: Sequence[str]) -> bool:
+    """Tell whether all cells are numbers as programs write them, and any point is a decimal one."""
+    if not all(map(_PLAIN.fullmatch, cells)):
+        return False
+    pointed = [cell for cell in cells if "." in cell]
+    return not pointed or any(len(readings(cell)) == 1 for cell in pointed)
 
 
 def is_blank(cell: str) -> bool:

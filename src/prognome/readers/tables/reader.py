@@ -48,6 +48,27 @@ def read_table(
         if sheet not in sheets:
             raise InputError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, sheets)}")
         sheets = {sheet: sheets[sheet]}
+    tables = tables_in(path, sheets, delimiter, id_column, decimal, numbered=numbered)
+    n_wanted = {name: sum(map(table.has, wanted)) for name, table in tables.items()}
+    best = [name for name in tables if n_wanted[name] == max(n_wanted.values())]
+    if len(best) > 1 and n_wanted[best[0]]:
+        raise InputError(
+            f"Several sheets of {path} could be the table: {listed(best)}. Add "
+            f'sheet = "{best[0]}", or another, under [participants].'
+        )
+    return tables[best[0]]
+
+
+def tables_in(
+    path: Path,
+    sheets: dict[str, list[Row]],
+    delimiter: str,
+    id_column: str,
+    decimal: str | None,
+    *,
+    numbered: bool = False,
+) -> dict[str, Table]:
+    """Return the table of each sheet that has the id column."""
     build = _numbered if numbered else _without_empty_rows
     tables = {
         name: build(_table(path, rows[start:], id_column, delimiter, decimal))
@@ -61,14 +82,7 @@ def read_table(
         raise NoSuchColumnError(
             f"{path} has no column '{id_column}'. {suggestion(id_column, titles)}"
         )
-    n_wanted = {name: sum(map(table.has, wanted)) for name, table in tables.items()}
-    best = [name for name in tables if n_wanted[name] == max(n_wanted.values())]
-    if len(best) > 1 and n_wanted[best[0]]:
-        raise InputError(
-            f"Several sheets of {path} could be the table: {listed(best)}. Add "
-            f'sheet = "{best[0]}", or another, under [participants].'
-        )
-    return tables[best[0]]
+    return tables
 
 
 def _table(

@@ -12,7 +12,7 @@ import numpy as np
 from prognome.errors import InputError
 from prognome.readers.tables.codes import are_codes
 from prognome.readers.tables.labels import has_unit
-from prognome.readers.tables.numbers import is_blank, marks_used, readings
+from prognome.readers.tables.numbers import are_plain, is_blank, marks_used, readings
 
 HEADER_WITHIN = 50
 OLDEST_AGE = "89+"  # how BIDS hides higher ages
@@ -32,7 +32,8 @@ class Row:
 class Table:
     """A table as text. Only the columns and rows that a study uses are ever interpreted.
 
-    One with no id column has ``ids_by_line``.
+    One whose ids are not simply a column's cells has ``ids_by_line``. In one that was transposed,
+    a row's line is a column of the file, and ``line_word`` says so.
     """
 
     path: Path
@@ -42,6 +43,7 @@ class Table:
     id_column: str
     decimal: str | None = None
     ids_by_line: Mapping[int, str] | None = None
+    line_word: str = "line"
 
     @cached_property
     def id_position(self) -> int:
@@ -93,12 +95,17 @@ class Table:
     def numbers(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> np.ndarray:
         """Return a column's values, with NaN for gaps."""
         cells = self.labels(rows, position, missing)
+        if self.decimal != "," and are_plain(list(filter(None, cells))):  # quick, for wide tables
+            return np.array([cell or "nan" for cell in cells], dtype=float)
         values, marks = np.full(len(rows), np.nan), marks_used(filter(None, cells))
         for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
             if cell is None:
                 continue
             found = readings(cell.removesuffix("+") if cell == OLDEST_AGE else cell)
-            where = f"{self.path}, line {row.line}: '{self.header[position]}' of {self.id_of(row)}"
+            where = (
+                f"{self.path}, {self.line_word} {row.line}: '{self.header[position]}' of "
+                f"{self.id_of(row)}"
+            )
             if not found or not np.isfinite(list(found.values())).all():
                 raise InputError(
                     f"{where} is '{cell}', which is not a finite number. {_advice(cell, cells)}"

@@ -102,7 +102,7 @@ class _Draft:
     def brain(self) -> Iterator[str]:
         for number, task in enumerate(self._found.tasks):
             size = f"one file with {len(task.ids)} people"
-            if "{id}" in task.pattern:
+            if "{id}" in task.pattern or task.joined:
                 size = f"files for {len(task.ids)} people"
             yield f"# {'Also found' if number else 'Found'}: {size}."
             for line in self._section(task, number):
@@ -146,7 +146,8 @@ class _Draft:
     def _section(self, task: FoundTask, number: int) -> Iterator[str]:
         name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
         yield f"[brain.{name[1] if name else task.kind}{f'-{number + 1}' if number else ''}]"
-        yield f"{task.kind} = {self._path(self._folder / task.pattern)}"
+        paths = ", ".join(self._path(self._folder / each) for each in (task.pattern, *task.joined))
+        yield f"{task.kind} = {f'[{paths}]' if task.joined else paths}"
         if count := self._found.elsewhere.get(task.pattern):
             yield from _comment(
                 f"{count} more people have this scan only in another session, and are left out."
@@ -161,6 +162,8 @@ class _Draft:
             yield f"# {key} = {example}"
         if task.kind == "bold":
             yield '# confounds = "{id}/func/*_desc-confounds_timeseries.tsv"'
+        elif task.kind == "table":
+            yield _explained('# columns = ["*_thickness"]', "by default, every column but the id")
         elif task.kind != "maps" and "nodes" not in task.keys and not number:
             yield _explained('# nodes = "nodes.csv"', "node, name, x, y, z, network")
 

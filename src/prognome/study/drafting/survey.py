@@ -1,7 +1,7 @@
 """Look through a folder for a table of participants and for their scans."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,6 +17,7 @@ from prognome.readers.tables.table import HEADER_WITHIN, Table, plain
 from prognome.study.drafting import names as file_names
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.names import Patterns, says_edges, says_series
+from prognome.study.drafting.regional_tables import is_regional, regional_tables
 from prognome.study.drafting.trials import IMAGE, FoundTask, Trials
 
 _MOST_TABLES, _MOST_ID_COLUMNS, _MOST_TRIALS, _MOST_TASKS = 30, 6, 40, 9
@@ -91,8 +92,11 @@ def survey(folder: Path) -> Survey:
     chosen, *others = _ranked_tables(options, stacks)
     per_person, more_refusals = _per_person(trials, chosen.patterns)
     tasks = _ranked_tasks([*per_person, *stacks], chosen)[:_MOST_TASKS]
-    scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     taken = {chosen.table.path, *(folder / task.pattern for task in stacks)}
+    regional, unread = regional_tables(folder, _small_tables(trials, taken), chosen.table)
+    tasks += regional[:_MOST_TASKS]
+    taken |= {folder / name for task in regional for name in (task.pattern, *task.joined)}
+    scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     return Survey(
         chosen.table,
         [text for key, text in chosen.ids.items() if key in scanned] or [*chosen.ids.values()],
@@ -100,7 +104,8 @@ def survey(folder: Path) -> Survey:
         list(id_lists),
         tasks,
         {task.pattern: _only_in_other_sessions(task, chosen.patterns) for task in per_person},
-        {
+        unread
+        | {
             pattern: cause
             for pattern, cause in (more_refusals | refusals).items()
             if _names_brain_data(pattern) or (not tasks and not _is_shared_table(pattern))
@@ -120,6 +125,18 @@ def _tables(folder: Path, names: Iterable[str]) -> list[Table]:
             if _OF_PEOPLE.search(name) or (folder / name).stat().st_size < _LARGEST_UNNAMED_TABLE:
                 tables += [read_table(folder / name, title) for title in _id_titles(folder / name)]
     return [table for table in tables if len(table.rows) > 1 and len(table.header) > 1]
+
+
+def _small_tables(trials: Trials, taken: Collection[Path]) -> list[str]:
+    """List the other files that could be tables of regional measures."""
+    paths = {name: trials.folder / name for name in filter(file_names.could_be_scan, trials.shared)}
+    names = [
+        name
+        for name, path in paths.items()
+        if name.lower().endswith((*TABLE_SUFFIXES, ".table", ".dat")) and path not in taken
+        if path.is_file() and path.stat().st_size < _LARGEST_UNNAMED_TABLE
+    ]
+    return file_names.few_of_each(sorted(names, key=lambda name: name.count("/")))[:_MOST_TABLES]
 
 
 def _id_titles(path: Path) -> list[str]:
@@ -209,6 +226,7 @@ def _ranked_tables(
         key=lambda option: (
             any(option.table.path.as_posix().endswith(task.pattern) for task in stacks),
             not _OF_PEOPLE.search(option.table.path.name),
+            is_regional(option.table),
             not ColumnSurvey(option.table, list(option.ids.values())).has_outcome,
             -known[option],
             _title_rank(option.table.id_column),

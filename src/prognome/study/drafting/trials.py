@@ -63,6 +63,8 @@ class FoundTask:
         Further keys with which they were read.
     questions : sequence of str
         Keys that only the user can fill in.
+    joined : sequence of str
+        Further tables of the same task.
     """
 
     kind: str
@@ -70,6 +72,7 @@ class FoundTask:
     ids: Sequence[str]
     keys: Mapping[str, Path | str] = field(default_factory=dict)
     questions: Sequence[str] = ()
+    joined: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

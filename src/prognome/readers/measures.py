@@ -1,0 +1,222 @@
+"""Everyone's regional measures, from one or more tables that are joined on the id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from prognome.data.spaces import TableSpace
+from prognome.errors import InputError, listed, suggestion
+from prognome.readers.id_order import is_id_title
+from prognome.readers.ids import match
+from prognome.readers.scans import Scans
+from prognome.readers.tables.codes import are_codes, suspect_codes
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.freesurfer import CORNER
+from prognome.readers.tables.numbers import readings
+from prognome.readers.tables.table import Row, Table, plain
+
+_ROW_COUNTER = re.compile(r"|unnamed: \d+|index|\.\.\.1")
+# FreeSurfer rounds a transposed table to six digits.
+_SAME_VALUE = 1e-4
+_SPARSE_SHARE = 0.2
+# Volumes and counts of voxels can really be 99 or 888.
+_LEAST_POSITIVE_CODE = 999
+
+
+@dataclass(frozen=True)
+class MeasureChoice:
+    """Which columns to read, and what counts as a gap in them.
+
+    ``columns`` and ``drop`` hold titles, with ``*`` as a wildcard. A ``trained`` model's own
+    columns overrule them. If ``zeros_are_missing`` is None, only a thickness of zero is a gap.
+    """
+
+    columns: Sequence[str] = ()
+    drop: Sequence[str] = ()
+    codes: Columns = field(default_factory=Columns)
+    zeros_are_missing: bool | None = None
+    trained: TableSpace | None = None
+
+
+class Measures(Scans):
+    """The tables of one task. They may hold different columns, different people or both."""
+
+    def __init__(self, tables: Sequence[Table], name: str, choice: MeasureChoice) -> None:
+        self.ids, self.notes, self.settings = [], [], {}
+        self._tables, self._name, self._choice = tables, name, choice
+        self._files = listed((table.path for table in tables), 3)
+        self._rows = list(map(self._rows_by_person, tables))
+        # By plain title: the number of each table that has the column, and its position there.
+        self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        titles = self._find_columns()
+        self._names = self._trained(choice.trained) if choice.trained else self._chosen(titles)
+
+    def size(self, person: str) -> int:
+        """Return the number of columns."""
+        return len(self._names)
+
+    def space(self, people: Sequence[str]) -> TableSpace:
+        """Read these people's cells."""
+        picked = [self._picked(number, people) for number in range(len(self._tables))]
+        values = np.column_stack([self._column(name, picked, people) for name in self._names])
+        self._blank_zeros(values)
+        if not (space := self._choice.trained):
+            values, names = self._without_empty_columns(values)
+            varying = values[:, np.nanmax(values, axis=0) > np.nanmin(values, axis=0)]
+            space = TableSpace(names, bool(np.sum(varying == 0) > _SPARSE_SHARE * varying.size))
+        self._values = dict(zip(people, values, strict=True))
+        return space
+
+    def read(self, person: str) -> np.ndarray:
+        """Return one person's measures, with NaN for gaps."""
+        return np.asarray(self._values[person])
+
+    def _rows_by_person(self, table: Table) -> dict[str, list[Row]]:
+        """Spell each id as the first table that has it does."""
+        rows = defaultdict(list)
+        for row in table.rows:
+            rows[table.id_of(row)].append(row)
+        if nameless := rows.pop("", None):
+            lines = listed(row.line for row in nameless)
+            self.notes.append(f"{table.path.name} has rows with no id, on lines {lines}.")
+        known = {theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()}
+        self.ids += [person for person in rows if person not in known]
+        return {known.get(person, person): found for person, found in rows.items()}
+
+    def _find_columns(self) -> list[str]:
+        titles: dict[str, str] = {}
+        for number, table in enumerate(self._tables):
+            for position, title in enumerate(table.header):
+                if position == table.id_position or CORNER.fullmatch(title):
+                    continue
+                if not (
+                    _ROW_COUNTER.fullmatch(plain(title)) or is_id_title(title, table.id_column)
+                ):
+                    self._places[plain(title)].append((number, position))
+                    titles.setdefault(plain(title), title)
+                elif any(any(row.cells[position : position + 1]) for row in table.rows):
+                    self.notes.append(
+                        f"Column {position + 1} of {table.path.name} ({title or 'no title'}) was "
+                        "left out, since its title is not that of a measure."
+                    )
+        return list(titles.values())
+
+    def _chosen(self, titles: list[str]) -> list[str]:
+        wanted = set(self._matching("columns", self._choice.columns, titles)) or set(titles)
+        wanted -= set(self._matching("drop", self._choice.drop, titles))
+        if not wanted:
+            raise InputError(f"No column of {self._files} is left to use as a measure.")
+        return [title for title in titles if title in wanted]
+
+    def _matching(self, key: str, patterns: Sequence[str], titles: list[str]) -> Iterator[str]:
+        for pattern in patterns:
+            wildcard = plain(pattern).replace("[", "[[]")  # as in "volume [mm3]"
+            if not (found := [title for title in titles if fnmatchcase(plain(title), wildcard)]):
+                raise InputError(
+                    f"In [brain.{self._name}], '{key}' lists '{pattern}', which matches no column "
+                    f"of {self._files}. {suggestion(pattern, titles)}"
+                )
+            yield from found
+
+    def _trained(self, space: TableSpace) -> list[str]:
+        if lacking := [name for name in space.names if plain(name) not in self._places]:
+            raise InputError(
+                f"The model's '{self._name}' needs columns that are not in {self._files}: "
+                f"{listed(lacking)}. Make the table as it was made for training."
+            )
+        return space.names
+
+    def _picked(self, number: int, people: Sequence[str]) -> dict[int, Row]:
+        """Return one table's rows, by each person's position in the study."""
+        table, rows = self._tables[number], self._rows[number]
+        for person in people:
+            if len(rows.get(person, ())) > 1:
+                lines = listed(row.line for row in rows[person])
+                raise InputError(
+                    f"{table.path} has {person} more than once, on {table.line_word}s {lines}. "
+                    "Keep one scan for each person."
+                )
+        return {place: rows[person][0] for place, person in enumerate(people) if person in rows}
+
+    def _column(self, name: str, picked: list[dict[int, Row]], people: Sequence[str]) -> np.ndarray:
+        """Join a column that several tables have, such as eTIV, if they agree on it."""
+        merged, places = np.full(len(people), np.nan), self._places[plain(name)]
+        for number, position in places:
+            rows, values = picked[number], np.full(len(people), np.nan)
+            values[list(rows)] = self._numbers(self._tables[number], [*rows.values()], position)
+            for place in np.flatnonzero(np.abs(values - merged) > _SAME_VALUE * np.abs(merged))[:1]:
+                files = listed(dict.fromkeys(self._tables[each].path for each, _ in places))
+                raise InputError(
+                    f"'{name}' occurs more than once in {files}, and for {people[place]} it is "
+                    f"both {merged[place]:g} and {values[place]:g}. If these are different "
+                    "measures, give each table its own [brain.NAME] section, or rename the column. "
+                    f'To leave it out, add drop = ["{name}"] under [brain.{self._name}].'
+                )
+            merged = np.where(np.isnan(merged), values, merged)
+        return self._without_codes(name, merged, people)
+
+    def _numbers(self, table: Table, rows: list[Row], position: int) -> np.ndarray:
+        title = table.header[position]
+        words = [code for code in self._choice.codes.codes(title) if isinstance(code, str)]
+        try:
+            return table.numbers(rows, position, words)
+        except InputError as error:
+            cells = list(filter(None, table.labels(rows, position, words)))
+            if any(map(readings, cells)):
+                raise
+            raise InputError(
+                f"The column '{title}' of {table.path} holds text, such as '{cells[0]}', so it "
+                f'cannot be a measure. Under [brain.{self._name}], add drop = ["{title}"], or list '
+                'the measures, as in columns = ["*_thickness"].'
+            ) from error
+
+    def _without_codes(self, name: str, values: np.ndarray, people: Sequence[str]) -> np.ndarray:
+        codes = self._choice.codes
+        coded = are_codes(values, codes.codes(name))
+        real = np.where(coded, np.nan, values)
+        among = coded & (values > np.fmin.reduce(real)) & (values < np.fmax.reduce(real))
+        for place in np.flatnonzero(among)[:1]:
+            raise InputError(
+                f"'missing' would blank {values[place]:g} in '{name}' of {people[place]}, where it "
+                f"lies among the real values. Under [brain.{self._name}], list the codes of that "
+                "table alone; missing = [] says that it has none."
+            )
+        for code in suspect_codes(real):
+            is_usual = code % 1 == 0 and not 0 <= code < _LEAST_POSITIVE_CODE
+            if is_usual and code not in codes.not_missing:
+                raise InputError(
+                    f"'{name}' of '{self._name}' is {code} for "
+                    f"{listed(np.array(people)[are_codes(real, [code])], 3)}, far outside its "
+                    f'other values. If that means "not measured", add missing = '
+                    f"{[*codes.codes(name), code]} under [brain.{self._name}]. If it is real, add "
+                    f"not_missing = {[*codes.not_missing, code]} under [participants]."
+                )
+        return real
+
+    def _blank_zeros(self, values: np.ndarray) -> None:
+        """FreeSurfer writes 0 for a region that it did not find, and no cortex is that thin."""
+        stated = self._choice.zeros_are_missing
+        is_thickness = np.array([plain(name).endswith("thickness") for name in self._names])
+        is_thickness &= ~(values < 0).any(axis=0)  # a z score or a change can be zero
+        gaps = (values == 0) & (is_thickness if stated is None else stated)
+        if gaps.any():
+            values[gaps] = np.nan
+            self.notes.append(
+                f"In '{self._name}', {gaps.sum():,} zeros count as missing, in "
+                f"{listed(np.array(self._names)[gaps.any(axis=0)], 3)}."
+            )
+
+    def _without_empty_columns(self, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+        names, is_empty = np.array(self._names), np.isnan(values).all(axis=0)
+        if is_empty.all():
+            raise InputError(f"Nobody in the study has a value in {self._files}.")
+        if is_empty.any():
+            self.notes.append(
+                f"In '{self._name}', {is_empty.sum()} columns in which nobody has a value were "
+                f"left out: {listed(names[is_empty], 5)}."
+            )
+        return values[:, ~is_empty], names[~is_empty].tolist()
