@@ -100,6 +100,7 @@ def test_gaps(tmp_path, value, keys):
         (changed("lh_r1_thickness", -999), "", "is -999 for sub-007"),
         (changed("lh_r1_thickness", 2.5), "missing = [2.5]", "among the real values"),
         (MEASURES.iloc[[0, *range(60)]], "", "sub-001 more than once, on lines 2, 3"),
+        (MEASURES[:0], "", "has no row with an id"),
         (MEASURES.rename_axis("who"), "", "no column 'participant_id'"),
         (MEASURES.reset_index(drop=True).rename_axis("Measure:volume"), "", "counts its rows"),
         (pd.concat([LEFT, RIGHT + 1000], axis=1), "", "'eTIV' occurs more than once"),

@@ -1,11 +1,14 @@
 """Stop, before anything is fitted, on data that would give a flattering or meaningless result."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.stats import rankdata
 
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
+from prognome.data.spaces import Space
 from prognome.engine.duplicates import duplicate_pairs
 from prognome.errors import InputError, listed
 
@@ -47,7 +50,7 @@ def settle_duplicates(
     each pair is named and kept in one fold instead, so it can flatter nothing.
     """
     everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
-    spaces = [*dataset.spaces.values()] or [None]
+    spaces: Sequence[Space | None] = [*dataset.spaces.values()] or [None]
     tasks = zip(features.layout.tasks, features.absent().T, spaces, strict=True)
     found = {
         pair

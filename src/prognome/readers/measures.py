@@ -83,6 +83,8 @@ class Measures(Scans):
         if nameless := rows.pop("", None):
             lines = listed(row.line for row in nameless)
             self.notes.append(f"{table.path.name} has rows with no id, on lines {lines}.")
+        if not rows:
+            raise InputError(f"{table.path} has no row with an id under '{table.id_column}'.")
         known = {theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()}
         self.ids += [person for person in rows if person not in known]
         return {known.get(person, person): found for person, found in rows.items()}

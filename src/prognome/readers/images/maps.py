@@ -40,6 +40,7 @@ class Maps(Scans):
         self._source, self._mask, self._zeros_are_missing = source, mask, zeros_are_missing
         self._coverage: dict[str, float] = {}
         self._zero_shares: dict[str, float] = {}
+        self._empty: list[str] = []
         self._unoriented: set[str] = set()
         self._reordered: set[str] = set()
 
@@ -71,6 +72,8 @@ class Maps(Scans):
         # Over the rare voxels too, since they are what gives a thresholded map away.
         self._zero_shares[person] = float(np.mean(whole[self._covered] == 0))
         values = whole[self._space.mask]
+        if not values.any():
+            self._empty.append(person)
         if self._zeros_are_missing:
             values[values == 0] = np.nan
         self._coverage[person] = float(np.mean(~np.isnan(values)))
@@ -92,8 +95,7 @@ class Maps(Scans):
                 f"({'NaN or zero' if self._zeros_are_missing else 'NaN'}), which counts as "
                 f"missing: {worst}."
             )
-        empty = [person for person, share in self._zero_shares.items() if share == 1]
-        if empty and not self._zeros_are_missing:
+        if (empty := self._empty) and not self._zeros_are_missing:
             self.notes.append(
                 f"The maps of {len(empty)} people are zero throughout the mask, as when a lesion "
                 f"lies elsewhere. This counts as data: {listed(empty, 5)}."

@@ -94,7 +94,7 @@ def survey(folder: Path) -> Survey:
     tasks = _ranked_tasks([*per_person, *stacks], chosen)[:_MOST_TASKS]
     taken = {chosen.table.path, *(folder / task.pattern for task in stacks)}
     regional, unread = regional_tables(folder, _small_tables(trials, taken), chosen.table)
-    tasks += regional[:_MOST_TASKS]
+    has_images, tasks = bool(tasks), [*tasks, *regional[:_MOST_TASKS]]
     taken |= {folder / name for task in regional for name in (task.pattern, *task.joined)}
     scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     return Survey(
@@ -108,7 +108,7 @@ def survey(folder: Path) -> Survey:
         | {
             pattern: cause
             for pattern, cause in (more_refusals | refusals).items()
-            if _names_brain_data(pattern) or (not tasks and not _is_shared_table(pattern))
+            if _names_brain_data(pattern) or (not has_images and not _is_shared_table(pattern))
         },
     )
 
