@@ -3,6 +3,7 @@ from . import plotting as plotting
 from .data.dataset import Dataset as Dataset
 from .data.spaces import EdgeSpace as EdgeSpace
 from .data.spaces import SurfaceSpace as SurfaceSpace
+from .data.spaces import TableSpace as TableSpace
 from .data.spaces import VoxelSpace as VoxelSpace
 from .engine.design import Design as Design
 from .engine.runner import Runner as Runner

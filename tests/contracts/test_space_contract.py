@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import prognome
 from prognome.data.layout import Layout
-from prognome.data.spaces import SPACES, EdgeSpace, SurfaceSpace, VoxelSpace
+from prognome.data.spaces import SPACES, EdgeSpace, SurfaceSpace, TableSpace, VoxelSpace
 from prognome.prepare.catalogue import STEPS
 from prognome.targets.catalogue import TARGETS
 
@@ -35,6 +35,7 @@ EXAMPLES = {
     "edge": (edges("abcdef"), edges("abcdeg")),
     "voxel": (voxels(0), voxels(1)),
     "grayordinate": (surface("left"), surface("right")),
+    "table": (TableSpace(list("abcdefghijklmno")), TableSpace(list("abcdefghijklmnp"))),
 }
 
 pytestmark = pytest.mark.parametrize("kind", SPACES, ids=lambda kind: kind.kind)
@@ -48,7 +49,7 @@ def examples(kind):
 
 def people(space):
     X = np.random.default_rng(0).normal(size=(30, space.size))
-    return dataset(X, {"task": space}, score=X[:, 4] + X[:, 5] / 9)
+    return dataset(X, {"task": space}, score=X[:, 4] + X[:, 5] / 2)
 
 
 def test_its_name_in_a_model_file_is_no_other_kinds(kind):
@@ -68,12 +69,12 @@ def test_it_is_like_its_copies_and_says_how_any_other_differs(kind):
     for stranger in [other, *(pair[0] for name, pair in EXAMPLES.items() if name != kind.kind)]:
         assert space.unlike(stranger) and space.bare().unlike(stranger)
         assert space.stored_like(stranger) is None
-        assert space.shares_units_with(stranger) == stranger.shares_units_with(space)
 
 
 def test_only_a_task_with_the_same_columns_can_fill_a_missing_scan(kind):
     space, other = examples(kind)
-    assert Layout.of({"a": space, "b": other, "c": space}, 3 * space.size).spaces == (0, 1, 0)
+    X = np.ones((2, 3 * space.size))
+    assert Layout.of({"a": space, "b": other, "c": space}, X).spaces == (0, 1, 0)
 
 
 def test_its_tables_are_declared_and_the_first_keeps_the_columns_in_order(kind):

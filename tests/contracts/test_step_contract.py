@@ -7,8 +7,6 @@ import pandas as pd
 import pytest
 from cohorts import cohort, punch, quick
 from numpy.testing import assert_allclose, assert_equal
-from prognome.storage.model_file.archive import Arrays
-from prognome.storage.model_file.records import pack, unpack
 
 import prognome
 from prognome.data.features import FeatureMatrix
@@ -21,6 +19,8 @@ from prognome.models.formula import Formula
 from prognome.prepare.catalogue import STEPS, steps_for
 from prognome.prepare.step import Cohort, Preparation, Use
 from prognome.prepare.training_set import TrainingSet
+from prognome.storage.archive import Arrays
+from prognome.storage.records import pack, unpack
 
 # Every step must take part in this design, and change the features of `people`.
 DESIGN = quick(folds=3, site="site", confounds=["age"])

@@ -3,7 +3,7 @@ import pytest
 from cohorts import punch
 from numpy.testing import assert_allclose
 
-from prognome import BatteryRidge, InputError, RidgeCPM
+from prognome import BatteryRidge, InputError, StackedRidge
 from prognome.data.features import FeatureMatrix
 from prognome.models.linear.battery_ridge import composite
 from prognome.prepare.training_set import TrainingSet
@@ -21,7 +21,9 @@ def gain(seed, related):
     X, scores, new, truth = study(seed, related)
     known = ~np.isnan(scores[:, 0])
     model = BatteryRidge().fit(X, scores[:, 0], auxiliary=scores[:, 1:])
-    return model.score(new, truth) - RidgeCPM().fit(X[known], scores[known, 0]).score(new, truth)
+    return model.score(new, truth) - StackedRidge().fit(X[known], scores[known, 0]).score(
+        new, truth
+    )
 
 
 def test_related_scores_help_and_unrelated_ones_do_little_harm():
@@ -35,17 +37,17 @@ def test_it_is_the_stated_blend_of_two_ridges():
         ~np.isnan(scores[:, 0]),
         BatteryRidge().fit(X, scores[:, 0], auxiliary=scores[:, 1:]),
     )
-    own = RidgeCPM().fit(X[known], scores[known, 0])
-    whole = RidgeCPM().fit(X, composite(scores)[0] * np.nanstd(scores[:, 0]))
+    own = StackedRidge().fit(X[known], scores[known, 0])
+    whole = StackedRidge().fit(X, composite(scores)[0] * np.nanstd(scores[:, 0]))
     assert 0 < model.share_ <= 1
     assert_allclose(model.coef_, (1 - model.share_) * own.coef_ + model.share_ * whole.coef_)
     assert_allclose(model.predict(new), new @ model.coef_ + model.intercept_)
 
 
-def test_without_other_scores_it_is_ridge_cpm():
+def test_without_other_scores_it_is_the_stacked_ridge():
     X, _, new, _ = study(0)
     assert_allclose(
-        BatteryRidge().fit(X, X[:, 0]).predict(new), RidgeCPM().fit(X, X[:, 0]).predict(new)
+        BatteryRidge().fit(X, X[:, 0]).predict(new), StackedRidge().fit(X, X[:, 0]).predict(new)
     )
 
 
@@ -59,11 +61,11 @@ def test_units_signs_and_empty_or_constant_scores_change_nothing():
     assert_allclose(model.predict(new), 100 + 15 * plain)
 
 
-def test_a_batch_equals_single_fits_whatever_its_gaps():
+def test_a_batch_equals_single_fits_whatever_its_other_scores():
     X, first, _, _ = study(2)
-    batteries = [first, first * [-1, 1, 1, 1, 1, 1, 1], first[::-1], first[:, :1]]
+    batteries = [first, first * [-1, 1, 1, 1, 1, 1, 1], np.c_[first[:, 0], first[::-1, 1:]]]
     fits = BatteryRidge().fit_responses(
-        TrainingSet(FeatureMatrix(X)), np.zeros((100, 4)), batteries
+        TrainingSet(FeatureMatrix(X)), np.zeros((100, 3)), batteries
     )
     for battery, model in zip(batteries, fits, strict=True):
         assert_allclose(
@@ -94,5 +96,5 @@ def test_people_of_another_kind_who_lack_the_target_do_not_shift_predictions():
     )
     assert (
         model.score(X[:200], y[:200])
-        > RidgeCPM().fit(X[200:300], y[200:300]).score(X[:200], y[:200]) - 0.05
+        > StackedRidge().fit(X[200:300], y[200:300]).score(X[:200], y[:200]) - 0.05
     )

@@ -10,6 +10,7 @@ from prognome import (
     RandomForest,
     ResponseBlend,
     RidgeCPM,
+    StackedRidge,
     StepwiseBagging,
 )
 
@@ -22,6 +23,7 @@ from prognome import (
         RandomForest(30),
         StepwiseBagging(n_selection_trees=50, n_estimators=30),
         LinearSVM(),
+        StackedRidge(),
         BatteryRidge(),
         CPM(0.05),
         CPM(0.05, correlation="spearman"),

@@ -69,20 +69,21 @@ def test_a_stated_meaning_of_zero_is_not_overruled():
 
 def test_people_without_a_lesion_keep_their_zeros_and_do_not_decide():
     maps, _, X = read_all([Volume("map", 0 * LESION, AFFINE)] * 12 + shifted(LESION))
-    assert_array_equal(X.sum(axis=1), [0] * 12 + [1000] * 3)
+    assert_array_equal(X.sum(axis=1), [0] * 12 + [900, 1000, 900])
     assert "12 people are zero throughout the mask" in maps.notes[-1]
 
 
 def test_real_lesion_maps_keep_their_zeros(shared_data):
     paths = sorted((shared_data / "maps/soop_stroke/maps").glob("*.nii.gz"))[:4]
     _, _, X = read_all([read_map(path) for path in paths])
-    assert_array_equal(X.sum(axis=1), [nib.load(path).get_fdata().sum() for path in paths])
+    lesions = np.array([nib.load(path).get_fdata() for path in paths])
+    assert_array_equal(X, lesions[:, np.count_nonzero(lesions, axis=0) > 1])
 
 
 def test_lesions_that_together_exceed_memory_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "memory", lambda: 25_000)
+    monkeypatch.setattr(limits, "memory", lambda: 20_000)
     monkeypatch.setattr(limits, "used_memory", lambda: 0)
-    with pytest.raises(InputError, match="A study of 3 people by 1,200 features needs"):
+    with pytest.raises(InputError, match="A study of 3 people by 1,000 features needs"):
         read_all(shifted(LESION))
 
 

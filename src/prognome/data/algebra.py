@@ -62,7 +62,7 @@ def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.empty(5 * n + 3, np.intc),
     )
     if len(work) >= 2**31:  # beyond what LAPACK's integers can count
-        return eigh(matrix, overwrite_a=True, driver="evr")  # type: ignore[no-any-return]
+        return eigh(matrix, overwrite_a=True, driver="evr")
     _call(
         "syevd",
         matrix,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import Space
+from prognome.data.spaces.table import inverse_sds
 from prognome.errors import InputError, joined, listed, suggestion
 
 
@@ -62,6 +63,14 @@ class Dataset:
     def tasks(self) -> Iterator[tuple[str, Space, slice]]:
         """Yield each task's name, space and columns."""
         return tasks_of(self.spaces)
+
+    def scales(self) -> dict[str, np.ndarray]:
+        """Return, for each task in mixed units, what puts its columns in units of their SDs."""
+        return {
+            name: inverse_sds(self.X[:, columns])
+            for name, space, columns in self.tasks()
+            if space.has_mixed_units
+        }
 
     def describe(self, column: int) -> str:
         """Name one column of ``X`` for a message."""

@@ -5,7 +5,8 @@ import pandas as pd
 
 from prognome.data.centring import centred_copy
 from prognome.data.features import evenly_spaced
-from prognome.data.spaces import Space
+from prognome.data.forms import kind_of_edges, log_counts
+from prognome.data.spaces import EdgeSpace, Space
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
 NEAR = 0.85
@@ -28,7 +29,9 @@ def duplicate_pairs(
     sample, rows = sample[is_telling], rows[is_telling]
     near = set()
     if len(columns) >= MIN_FEATURES and len(rows) > 1:
-        if not (space and space.has_mixed_units):
+        if isinstance(space, EdgeSpace) and kind_of_edges(sample) == "counts":
+            near = _near_pairs(log_counts(sample))  # or a few thick tracts would decide
+        elif not (space and space.has_mixed_units):
             near = _near_pairs(sample)
         elif not space.may_be_constant:  # two lesions in one artery's territory have like loads
             # In ranks, neither the largest unit nor one rare value makes two people alike.

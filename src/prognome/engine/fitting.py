@@ -152,7 +152,7 @@ def _fit_batch(
         places = [*range(len(problem.models) if is_rival else 0), problem.all_models.index(name)]
         for some, terms, fits in model.fit(batch.Y, batch.measured):
             train, test = np.split(terms.design, [terms.n_train])
-            cells = np.ix_(batch.numbers[some], places)
+            cells = np.ix_(batch.numbers[some], np.array(places))
             result.predicted[cells] = np.array([fit.predict(test) for fit in fits])[:, None]
             if result.leads.size and columns:
                 leads = map(Fit.held_out_lead, fits, repeat(train), batch.Y.T[some])

@@ -15,6 +15,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.engine import checks
 from prognome.engine.comparators import NAMES, Comparators
+from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design
 from prognome.engine.extremes import (
     refuse_gross_outcome,
@@ -90,6 +91,7 @@ class Problem:
         groups, notes = checks.settle_duplicates(dataset, features, groups)
         dataset = replace(dataset, notes=(*dataset.notes, *notes))
         checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
+        refuse_target_among_measures(dataset, target, outcome)
         refuse_gross_outcome(dataset, target, design.accept_extremes)
         refuse_gross_values(dataset.table[list(covariates.number_names)], design.accept_extremes)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)

@@ -63,7 +63,8 @@ def _traits(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
         else:
             yield name, levels(column, are_codes=True).where(column.notna())
     for task, space, columns in dataset.tasks():
-        yield f"mean {space.unit} of {task}", pd.Series(problem.features.person_means(columns))
+        if not space.has_mixed_units:
+            yield f"mean {space.unit} of {task}", pd.Series(problem.features.person_means(columns))
 
 
 def _compare(

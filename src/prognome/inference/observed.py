@@ -24,7 +24,9 @@ class Observed:
         self.problem, self._name, self._patterns = problem, name, patterns
         self.repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
         self.pooled: list[Pooled] = []
-        self.importance = {name: ImportanceTally(problem.features) for name in problem.models}
+        self.importance = {
+            name: ImportanceTally(problem.features, problem.dataset) for name in problem.models
+        }
         self._events: Counter[tuple[str, str]] = Counter()
         self.intervals = Intervals(problem, self._add_half if patterns else None)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fold_result import Explanation
 from prognome.prepare.products import products
@@ -14,7 +15,8 @@ from prognome.results.records import Importance
 class ImportanceTally:
     """Takes in a model's folds, and then finds all their patterns in one pass over the features."""
 
-    def __init__(self, features: FeatureMatrix) -> None:
+    def __init__(self, features: FeatureMatrix, dataset: Dataset) -> None:
+        self._dataset = dataset
         self._features, self._n_fits = features, 0
         self._n_people, self._n_features = features.values.shape
         self._counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(self._n_features))
@@ -39,8 +41,12 @@ class ImportanceTally:
         contrasts = np.array([*folds, *self._halves], dtype=everyone.dtype)
         mean, spread, signs = np.empty((3, self._n_features))
         inner, totals = np.zeros((len(contrasts),) * 2), np.zeros(len(contrasts))
+        # Otherwise the measures with the largest numbers would always lead.
+        by_task, scales = self._dataset.scales(), np.ones(self._n_features)
+        for name, _, task in self._dataset.tasks():
+            scales[task] = by_task.get(name, 1)
         for columns, sums, _ in products(everyone, contrasts, contrasts[:0]):
-            patterns = sums.astype(float)
+            patterns = sums * scales[columns]
             of_folds = patterns[: len(folds)]
             mean[columns], spread[columns] = of_folds.mean(axis=0), of_folds.std(axis=0)
             signs[columns] = np.abs(np.sign(of_folds).mean(axis=0))

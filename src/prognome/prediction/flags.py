@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognome.data.dataset import Dataset, level_codes, level_text
+from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of
 from prognome.errors import listed
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, sample, traits
+from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits
 
 # A cohort is shifted if its median on some trait lies this many SDs from the training people's.
 COHORT_SHIFT = 2
+# In SDs. A table has many measures, and some are very skewed.
+FAR_MEASURE = 10
 _WIDENED = "Their intervals come from the errors of leaving whole sites out of training."
 _NOT_WIDENED = "Their intervals do not allow for a change of site, and may be too narrow."
 
@@ -26,15 +28,16 @@ def flags(
         marks.append(np.where(usual.is_far(values), texts, ""))
         if np.isfinite(z).sum() >= COHORT_SIZE and abs(shift := np.nanmedian(z)) > COHORT_SHIFT:
             shifted.append(f"{name} ({shift:+.1f} SD)")
-    tasks = dict(zip(model.spaces or ["X"], map(sample, model.layout.tasks), strict=True))
-    for task, columns in tasks.items():
-        missing = np.isnan(people.X[:, columns]).mean(axis=1)
+    tasks = list(model.sampled(people.X))
+    marks += _far_measures(model, people)
+    for task, scans, _ in tasks:
+        missing = np.isnan(scans).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
     # A few strange scans are no shift of the cohort.
     ordinary = np.all(np.equal(marks, ""), axis=0)
     ordinary |= ordinary.mean() < 0.5
-    for (task, columns), scatter in zip(tasks.items(), model.scatters, strict=False):
-        if z2 := scatter.shift(people.X[:, columns][ordinary], model.average_scan[columns]):
+    for (task, scans, average), scatter in zip(tasks, model.scatters, strict=False):
+        if z2 := scatter.shift(scans[ordinary], average):
             shifted.append(
                 f"the average scan of '{task}' (mean z² {z2:.1f}, where chance gives at most "
                 f"{scatter.limit:.1f})"
@@ -42,6 +45,21 @@ def flags(
     marks += _unknown_levels(model, people)
     by_person = ["; ".join(filter(None, each)) or None for each in zip(*marks, strict=True)]
     return by_person, _cohort_warning(model, people, shifted)
+
+
+def _far_measures(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
+    """Name a person's furthest measure. In lesion loads, any lesion of a rare region is far."""
+    for task, space, columns in tasks_of(model.spaces):
+        if task in model.scales and not space.may_be_constant:
+            z = (
+                np.nan_to_num(people.X[:, columns] - model.average_scan[columns])
+                * model.scales[task]
+            )
+            texts = [
+                f"{space.describe(column)} of '{task}' is {row[column]:+.0f} SD from training"
+                for row, column in zip(z, np.abs(z).argmax(axis=1), strict=True)
+            ]
+            yield np.where(np.abs(z).max(axis=1) > FAR_MEASURE, texts, "")
 
 
 def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
@@ -82,16 +100,9 @@ def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> li
 def _quantities(
     model: Predictor, people: Dataset, predicted: np.ndarray
 ) -> Iterator[tuple[str, TrainingRange, np.ndarray]]:
-    tasks = zip(
-        model.spaces or ["X"],
-        map(sample, model.layout.tasks),
-        model.scan_ranges,
-        strict=True,
-    )
-    for task, columns, ranges in tasks:
-        found = np.transpose(
-            [traits(scan, model.average_scan[columns]) for scan in people.X[:, columns]]
-        )
+    tasks = zip(model.sampled(people.X), model.scan_ranges, strict=True)
+    for (task, scans, average), ranges in tasks:
+        found = np.transpose([traits(scan, average) for scan in scans])
         yield from zip((f"the {trait} of '{task}'" for trait in TRAITS), ranges, found, strict=True)
     for name, usual in model.column_ranges.items():
         if name in people.table:

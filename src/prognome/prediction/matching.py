@@ -54,7 +54,7 @@ def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
         if reordered := given.stored_like(spaces[name]):
             (space, order), X = reordered, people.X.copy(order="K")
             X[:, columns] = X[:, columns][:, order]
-            note = f"The voxels of '{name}' were put in the model's order, as from LAS to RAS."
+            note = f"The {space.unit}s of '{name}' were put in the model's order."
             people = replace(
                 people, X=X, spaces={**people.spaces, name: space}, notes=(*people.notes, note)
             )

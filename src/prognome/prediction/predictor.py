@@ -1,5 +1,6 @@
 """A study's primary analysis, fitted on everyone, with all that it needs to meet new people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +17,7 @@ from prognome.engine.comparators import MEAN
 from prognome.errors import InputError
 from prognome.models.formula import Formula
 from prognome.prediction.matching import matched
-from prognome.prediction.ranges import Scatter, TrainingRange
+from prognome.prediction.ranges import Scatter, TrainingRange, sample
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites
 from prognome.prepare.gaps import FillGaps
@@ -123,6 +124,9 @@ class Predictor:
     column_ranges : dict of TrainingRange
         For the numbers that a prediction reads.
     prediction_range : TrainingRange
+    scales : dict of ndarray
+        For each task in mixed units, the inverse of its columns' SDs. ``scatters`` and
+        ``scan_ranges`` describe its scans after multiplying by these.
     """
 
     record: Record
@@ -138,6 +142,7 @@ class Predictor:
     scan_ranges: list[list[TrainingRange]] = field(repr=False)
     column_ranges: dict[str, TrainingRange] = field(repr=False)
     prediction_range: TrainingRange = field(repr=False)
+    scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def formula(self) -> Formula:
@@ -158,6 +163,15 @@ class Predictor:
     def average_scan(self) -> np.ndarray:
         """The training mean of every feature."""
         return next(step.means for step in self.outputs[0].steps if isinstance(step, FillGaps))
+
+    def sampled(self, X: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Yield each task's name, enough of its columns in one unit, and their training means."""
+        for name, task in zip(self.spaces or ["X"], self.layout.tasks, strict=True):
+            scans, average = X[:, sample(task)], self.average_scan[sample(task)]
+            if name in self.scales:
+                scales = self.scales[name][sample(slice(0, task.stop - task.start))]
+                scans, average = scans * scales, average * scales
+            yield name, scans, average
 
     @property
     def covariates(self) -> Regression | None:

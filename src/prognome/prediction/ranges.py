@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from prognome.data.features import FeatureMatrix, evenly_spaced
+from prognome.data.features import evenly_spaced
 
 # Four summaries of a scan, and what it means when each is unusual.
 TRAITS = (
@@ -111,21 +111,16 @@ def traits(scan: np.ndarray, average: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         likeness = np.mean((scan - scan.mean()) * average) / (scan.std() * average.std())
         sizes = np.log([scan.std(), np.sqrt(np.mean((scan - average) ** 2))])
+    sizes[np.isinf(sizes)] = np.nan  # no lesion at all has no spread, and is no strange scan
     return np.array([np.mean(scan - average), *sizes, np.arctanh(np.clip(likeness, -0.999, 0.999))])
 
 
-def scan_ranges(
-    features: FeatureMatrix, rows: np.ndarray, means: np.ndarray
-) -> list[list[TrainingRange]]:
-    """Describe the training people's scans, task by task."""
-    described = []
-    for task in map(sample, features.layout.tasks):
-        scans = features.take(rows, task)
-        others = np.maximum(np.count_nonzero(~np.isnan(scans), axis=0) - 1, 1)
-        # A new scan has had no part in the average, so each of these is taken out of it too.
-        level, *rest = np.transpose(
-            [traits(scan, means[task] + (means[task] - scan) / others) for scan in scans]
-        )
-        usual = [TrainingRange.of(values, _LEAST_SD) for values in rest]
-        described.append([TrainingRange.of(level, _LEAST_SD * np.exp(usual[1].mean)), *usual])
-    return described
+def scan_ranges(scans: np.ndarray, average: np.ndarray) -> list[TrainingRange]:
+    """Describe the training people's scans of one task, trait by trait."""
+    others = np.maximum(np.count_nonzero(~np.isnan(scans), axis=0) - 1, 1)
+    # A new scan has had no part in the average, so each of these is taken out of it too.
+    level, *rest = np.transpose(
+        [traits(scan, average + (average - scan) / others) for scan in scans]
+    )
+    usual = [TrainingRange.of(values, _LEAST_SD) for values in rest]
+    return [TrainingRange.of(level, _LEAST_SD * np.exp(usual[1].mean)), *usual]

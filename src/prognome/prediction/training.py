@@ -26,7 +26,7 @@ from prognome.errors import DataWarning, InputError
 from prognome.models.formula import Formula
 from prognome.prediction.margins import margins
 from prognome.prediction.predictor import Accuracy, Output, Predictor, Record
-from prognome.prediction.ranges import Scatter, TrainingRange, sample, scan_ranges
+from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites, leave_sites_out
 from prognome.prepare.step import MIN_SHARED
@@ -98,10 +98,13 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
         prediction_range=TrainingRange.of(predicted, observed.std(ddof=1) / 2),
     )
-    features, average = problem.features, model.average_scan
-    tasks = map(sample, features.layout.tasks)
-    scatters = [Scatter.of(features.take(rows, task), average[task]) for task in tasks]
-    return replace(model, scatters=scatters, scan_ranges=scan_ranges(features, rows, average))
+    model = replace(model, scales=problem.dataset.scales())
+    tasks = [(scans[rows], average) for _, scans, average in model.sampled(problem.features.values)]
+    return replace(
+        model,
+        scatters=[Scatter.of(*task) for task in tasks],
+        scan_ranges=[scan_ranges(*task) for task in tasks],
+    )
 
 
 def _curves(problem: Problem, fold: Fold) -> dict[str, list[float]]:

@@ -82,8 +82,9 @@ class TrainingSet(Memo):
     @property
     def logarithms(self) -> "TrainingSet | None":
         """The features' logarithms, prepared by the same steps."""
-        logs = self.features.logarithms()
-        return logs and self.remember("logarithms", lambda: self._on(logs, self.cohort.covariates))
+        if (logs := self.features.logarithms()) is None:
+            return None
+        return self.remember("logarithms", lambda: self._on(logs, self.cohort.covariates))
 
     def _on(self, features: FeatureMatrix, covariates: np.ndarray | None) -> "TrainingSet":
         cohort = Cohort(features, covariates, self.cohort.table)

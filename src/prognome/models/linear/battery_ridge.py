@@ -26,7 +26,7 @@ FULL_WEIGHT_CORRELATION = 0.3
 class BatteryRidge(StackedRidge):
     """Predict one score from the brain alone, having learned from its whole battery.
 
-    Two :class:`StackedRidge` models are blended. One learns the target, from the people who have it.
+    Two :class:`StackedRidge` models are blended. One learns the target, from those who have it.
     The other learns a composite of all observed scores, from everyone; it is less noisy, but
     misleads if the other scores have other causes. Held-out predictions of the observed target
     set the blend.

@@ -6,7 +6,7 @@ import numpy as np
 
 from prognome.data.algebra import eigen
 
-# Multiples of the kernel's mean diagonal, so that units change nothing. The strongest wins ties.
+# Multiples of the features' total variance, so that units change nothing. The strongest wins ties.
 PENALTIES = np.logspace(3.5, -2.5, 13)
 
 
@@ -20,7 +20,8 @@ class Spectrum(NamedTuple):
     @classmethod
     def of(cls, kernel: np.ndarray) -> "Spectrum":
         """Decompose a people-by-people matrix of inner products."""
-        unit = float(np.trace(kernel, dtype=np.float64) / len(kernel)) or 1.0
+        variance = kernel.diagonal().mean(dtype=np.float64) - kernel.mean(dtype=np.float64)
+        unit = float(variance) if variance > 0 else 1.0
         values, vectors = eigen(kernel / kernel.dtype.type(unit))
         return cls(np.maximum(values, 0).astype(np.float64), vectors, unit)
 
@@ -100,7 +101,7 @@ class _Inverse(NamedTuple):
 
 
 def _generalised_errors(inverses: list[_Inverse], rotated: np.ndarray) -> np.ndarray:
-    """Return, by penalty and target, the squared length of the duals over the map's trace squared."""
+    """Return, by penalty and target, the duals' squared length over the squared trace."""
     diagonals, lows = (np.array(parts) for parts in zip(*inverses, strict=True))
     both = np.concatenate([lows, diagonals[:, :, None] * lows], axis=2).mT
     products = both.reshape(-1, len(rotated)) @ rotated

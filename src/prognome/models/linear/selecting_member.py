@@ -12,7 +12,7 @@ from prognome.models.linear.stack_members import Member, Targets, table_scales
 from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
 
-SIZES = (1, 3, 10, 30, 100)
+SIZES = (1, 3, 10, 30, 100, 300)
 # Multiples of a selected feature's sum of squares.
 PENALTIES = (3.0, 0.3, 0.03)
 INNER_FOLDS = 5
@@ -23,23 +23,27 @@ _SCORES_AT_ONCE = 2**24
 
 
 def selecting_member(
-    targets: Targets, threshold: float, generator: np.random.Generator
+    targets: Targets, errors: np.ndarray, threshold: float, generator: np.random.Generator
 ) -> Member | None:
-    """Fit a ridge on the strongest features, for the targets whose best one has p ≤ ``threshold``.
+    """Fit a ridge on the strongest features, for the targets where one of them stands out.
 
-    Few permuted targets pass, so a permutation costs little more than its correlations.
+    It must correlate with the other members' held-out ``errors`` at p ≤ ``threshold``, judged by
+    the spread of all the correlations. Few permuted targets pass, even if they keep a diffuse signal
+    such as their site's, so a permutation costs little more than one product.
     """
     plain, (n, n_targets) = targets.training.unadjusted, targets.Y.shape
-    lengths = np.linalg.norm(targets.residuals, axis=0)
-    unit = targets.residuals / np.where(lengths > 0, lengths, np.inf)
-    scales, strongest = _screen(targets, unit)
+    unit = _of_unit_length(targets.residuals)
+    errors = _of_unit_length(errors - targets.fixed @ (targets.fixed.T @ errors))
+    scales, strongest = _screen(targets, errors)
     bar = critical_r(threshold, n - 1 - targets.fixed.shape[1]) * np.sqrt(n)
     folds = deal(targets.groups, INNER_FOLDS, generator)
     if not len(passing := np.flatnonzero(strongest > bar)) or not folds.any():
         return None
     parts = [(folds != fold, folds == fold) for fold in range(folds.max() + 1)]
     parts.append((folds >= 0, folds < 0))
-    splits = [Split.of(*map(np.flatnonzero, part), targets.fixed[:, 1:]) for part in parts]
+    splits = [
+        Split.of(np.flatnonzero(a), np.flatnonzero(b), targets.fixed[:, 1:]) for a, b in parts
+    ]
     held_out, sums = np.zeros((n, n_targets)), np.zeros((len(targets.people), n_targets))
     fits: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for some in runs(passing, max(_SCORES_AT_ONCE // (len(splits) * plain.n_features), 1)):
@@ -59,6 +63,11 @@ def selecting_member(
     return Member(held_out, sums, weights)
 
 
+def _of_unit_length(Y: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(Y, axis=0)
+    return np.asarray(Y / np.where(lengths > 0, lengths, np.inf))
+
+
 def _on_everyone(targets: Targets, Y: np.ndarray) -> np.ndarray:
     """Turn columns for the people who have the targets into rows for all training people."""
     weights = np.zeros((Y.shape[1], len(targets.among)), targets.training.dtype)
@@ -67,18 +76,19 @@ def _on_everyone(targets: Targets, Y: np.ndarray) -> np.ndarray:
 
 
 def _screen(targets: Targets, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each feature's SD beyond the covariates, and each target's largest product."""
+    """Return each feature's SD beyond the covariates, and each target's largest z score."""
     training, plain = targets.training, targets.training.unadjusted
     n_terms, least = training.covariates.shape[1], plain.remember("least SD", lambda: _least(plain))
     weights = np.vstack([training.covariates.T.astype(plain.dtype), _on_everyone(targets, unit)])
-    scales, strongest = np.empty(plain.n_features), np.zeros(unit.shape[1])
+    scales, (strongest, spread) = np.empty(plain.n_features), np.zeros((2, unit.shape[1]))
     for run, sums, (squares,) in products(plain, weights, weights[:0]):
         left = np.maximum(squares - np.square(sums[:n_terms]).sum(axis=0), 1e-4 * squares)
         scales[run] = np.maximum(np.sqrt(np.maximum(left, 0) / plain.n_people), least[run])
         scaled = sums[n_terms:]
         scaled /= scales[run].astype(plain.dtype)
         strongest = np.maximum.reduce([strongest, scaled.max(axis=1), -scaled.min(axis=1)])
-    return scales, strongest
+        spread += np.einsum("tj,tj->t", scaled, scaled)
+    return scales, strongest / np.sqrt(np.where(spread > 0, spread, np.inf) / plain.n_features)
 
 
 def _least(training: TrainingSet) -> np.ndarray:
@@ -120,7 +130,7 @@ def _tune(
             parts = solve_triangular(root, test.T, lower=True, check_finite=False).T * pulls
             held_out[split.test, step] = parts.cumsum(axis=1)[:, sizes - 1]
         errors += np.square(split.errors(y)[:, None, None] - held_out[split.test]).sum(axis=0)
-    step, size = np.unravel_index(np.argmin(errors), held_out.shape[1:])
+    step, size = divmod(int(np.argmin(errors)), len(sizes))
     ((root, pulls),) = _factors(
         values[:, places[-1, : sizes[size]]], y, splits[-1], [PENALTIES[step]]
     )

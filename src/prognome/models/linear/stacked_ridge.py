@@ -1,4 +1,4 @@
-"""The default model: a ridge for each block and form of the features, weighed by cross-validation."""
+"""The default model: a ridge on each block and form of the features, and their weighted sum."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,7 +22,7 @@ from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import RandomState, as_seed, stream
 
 # The chance that noise lets the selecting member join, over all features together.
-SELECTING_CHANCE = 0.05
+SELECTING_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,25 @@ class Stack:
     about: Mapping[str, Any] = field(default_factory=dict)
 
 
+def _weighed(members: list[Member], priors: list[float], targets: Targets) -> Stack:
+    held_out = np.array([member.held_out for member in members])
+    found = shares(held_out, targets.unexplained, np.array(priors))
+    return Stack(members, found, np.einsum("mnt,mt->nt", held_out, found))
+
+
 class StackedRidge(LinearRegressor):
     """A weighted sum of ridge regressions, each on one block of features in one form.
 
     Every block has a ridge on its features as they are. Correlations have another on the matrix
     logarithm of each person's connectome, counts on log(1 + x), and a table on its standardised
-    columns. If any single feature stands out, a ridge on the strongest few joins them. Penalties and
-    weights are chosen by leaving out each training person, or group, in turn.
+    columns. If any single feature stands out, a ridge on the strongest few joins them. Penalties
+    and weights are chosen by leaving out each training person, or group, in turn.
 
     Parameters
     ----------
     threshold : float, optional
         The p-value that the strongest feature must reach for the selecting ridge to join. By
-        default it is .05 over the number of features. With 1.0, nothing is ever selected.
+        default it is .01 over the number of features. With 1.0, nothing is ever selected.
     edges : {"correlations", "counts"}, optional
         For ``fit`` alone: says that each row of ``X`` is a connectome, as Fisher z or as counts, in
         the order of ``numpy.triu_indices``. A study knows this of its own tasks.
@@ -177,13 +183,13 @@ class StackedRidge(LinearRegressor):
     def _stack(self, targets: Targets) -> Stack:
         members = list(kernel_members(targets))
         priors = [1 / len(members)] * len(members)
+        dense = _weighed(members, priors, targets)
+        if self.threshold == 1:
+            return dense
         threshold = self.threshold or SELECTING_CHANCE / targets.training.n_features
-        generator = stream(as_seed(self.random_state), "inner folds")
-        if self.threshold != 1 and (selecting := selecting_member(targets, threshold, generator)):
-            members, priors = [*members, selecting], [*priors, 0]
-        held_out = np.array([member.held_out for member in members])
-        found = shares(held_out, targets.unexplained, np.array(priors))
-        return Stack(members, found, np.einsum("mnt,mt->nt", held_out, found))
+        generator, errors = stream(as_seed(self.random_state), "inner folds"), dense.held_out
+        selecting = selecting_member(targets, targets.unexplained - errors, threshold, generator)
+        return _weighed([*members, selecting], [*priors, 0], targets) if selecting else dense
 
     def _parts(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
@@ -203,7 +209,10 @@ class StackedRidge(LinearRegressor):
         weights = [np.zeros(each.n_features if each else 0) for each in (training, logarithms)]
         for share, member in zip(stack.shares[:, column], stack.members, strict=True):
             weights[member.is_logarithm] += share * member.weights(column)
-        vars(self).update({name: values[column] for name, values in stack.about.items()})
+        for name, values in stack.about.items():
+            setattr(self, name, values[column])
         self.coef_, self.intercept_ = weights[0], 0.0
-        self.logarithms_ = logarithms and Logarithms.of(training.features.layout, weights[1])
+        self.logarithms_ = (
+            Logarithms.of(training.features.layout, weights[1]) if logarithms else None
+        )
         self.intercept_ = float((y - self.predict_people(training, training.rows))[among].mean())
