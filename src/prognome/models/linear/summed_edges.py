@@ -1,18 +1,17 @@
 """Classic connectome-based predictive modelling (Finn et al. 2015; Shen et al. 2017)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
 from sklearn.utils import check_array, check_consistent_length
 
 from prognome.data.algebra import orthonormal
-from prognome.data.features import FeatureMatrix
 from prognome.errors import InputError
 from prognome.models.base import Shape
 from prognome.models.linear import edge_selection
+from prognome.models.linear.rank_selection import rank_correlations
 from prognome.models.linear.weights import LinearRegressor
 from prognome.parameters import is_positive, require
 from prognome.prepare.step import Cohort
@@ -48,14 +47,17 @@ class CPM(LinearRegressor):
     [1, -1, 0]
     """
 
-    batch_size = 128  # a fit costs far less than the pass over the features that a batch shares
-
     def __init__(
         self, threshold: float = 0.01, *, network: str = "both", correlation: str = "pearson"
     ) -> None:
         self.threshold = threshold
         self.network = network
         self.correlation = correlation
+
+    @property
+    def batch_size(self) -> int:  # type: ignore[override]
+        """A fit costs far less than the pass over the features, or ranking, that a batch shares."""
+        return 256 if self.correlation == "spearman" else 128
 
     def fit(
         self,
@@ -114,8 +116,9 @@ class CPM(LinearRegressor):
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:
-        """Allow for one pass over the features."""
-        return {repr(self): 0.001 + 2e-10 * shape.n_people * shape.n_features}
+        """Allow for one pass over the features, and for the ranking that a batch shares."""
+        each = 2e-10 + (1.2e-8 / shape.n_targets if self.correlation == "spearman" else 0)
+        return {repr(self): 0.001 + each * shape.n_people * shape.n_features}
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the edges of the networks, together and apart."""
@@ -128,7 +131,7 @@ class CPM(LinearRegressor):
             self.threshold, training.n_people - 2 - training.covariates.shape[1]
         )
         correlate = (
-            _rank_correlations if self.correlation == "spearman" else edge_selection.correlations
+            rank_correlations if self.correlation == "spearman" else edge_selection.correlations
         )
         signs = np.zeros((Y.shape[1], training.n_features), np.int8)
         for columns, (r,) in correlate(training, Y):
@@ -149,14 +152,3 @@ class CPM(LinearRegressor):
         self.intercept_ = float(y.mean() - means @ slopes)
         if not len(edges):
             self.notes_.append(edge_selection.NONE_PASSED)
-
-
-def _rank_correlations(
-    training: TrainingSet, Y: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for chunk in training.chunks():
-        ranked = TrainingSet(
-            FeatureMatrix(rankdata(chunk.values.T, axis=1).astype(training.dtype).T)
-        )
-        for columns, r in edge_selection.correlations(ranked, rankdata(Y, axis=0)):
-            yield chunk.columns[columns], r
