@@ -9,6 +9,7 @@ import pandas as pd
 
 from prognome.data.spaces import Space
 from prognome.data.spaces.table import inverse_sds
+from prognome.data.words import OF_IMAGES, Words
 from prognome.errors import InputError, joined, listed, suggestion
 
 
@@ -148,6 +149,11 @@ def describe_features(spaces: Mapping[str, Space], n_features: int) -> str:
     if len(spaces) > 1:
         return joined(f"{space.phrase} from {name}" for name, space in spaces.items())
     return next((space.phrase for space in spaces.values()), f"{n_features:,} features")
+
+
+def words_for(spaces: Mapping[str, Space]) -> Words:
+    """Return what to call the features of some tasks."""
+    return next((space.words for space in spaces.values()), OF_IMAGES)
 
 
 def level_codes(column: pd.Series, levels: Sequence[str]) -> np.ndarray:

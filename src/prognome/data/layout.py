@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise, starmap
 import numpy as np
 
 from prognome.data.forms import LOGARITHMS, MIN_NODES, count_nodes, kind_of_edges
-from prognome.data.spaces import EdgeSpace, Space
+from prognome.data.spaces import EdgeSpace, PredictorSpace, Space
 
 MIXED_UNITS = "mixed units"
 
@@ -26,12 +26,15 @@ class Layout:
         is that of its first task.
     kinds : tuple of str
         "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
+    holds_predictors : bool
+        Whether the columns are clinical predictors, no two of which need share a unit.
     """
 
     tasks: tuple[slice, ...]
     spaces: tuple[int, ...] = (0,)
     blocks: tuple[int, ...] = (0,)
     kinds: tuple[str, ...] = ()
+    holds_predictors: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kinds", self.kinds or ("",) * len(self.tasks))
@@ -53,7 +56,7 @@ class Layout:
         tasks = _side_by_side(space.size for space in spaces)
         kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
         alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)
-        return cls(tasks, alike, _blocks(kinds), kinds)
+        return cls(tasks, alike, _blocks(kinds), kinds, isinstance(spaces[0], PredictorSpace))
 
     def of_logarithms(self) -> tuple[list[slice], "Layout"]:
         """Return the columns of the tasks that have a logarithm, and the layout of those alone."""

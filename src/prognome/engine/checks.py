@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
+from prognome.data.predictors import predictor_space
 from prognome.data.spaces import Space
 from prognome.engine.duplicates import duplicate_pairs
 from prognome.errors import InputError, listed
@@ -18,6 +19,8 @@ RARE_DUPLICATES = 0.005
 
 def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
     """Refuse infinite values, and mark who has a constant scan, or none to ``fill`` from."""
+    if predictor_space(dataset.spaces):
+        return {"no value for any predictor": np.isnan(dataset.X).all(axis=1)}
     unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
     tasks = [
         (f" of '{name}'", columns, space.may_be_constant)
@@ -96,7 +99,7 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str
         if adjusted_r2(terms, values) > COPY_R2:
             raise InputError(
                 f"'{name}' is a copy of the target, {label}, or nearly so, which leaves nothing "
-                "for the images to predict. Take it out of 'confounds' or 'predictors'."
+                "to predict. Take it out of 'confounds' or 'predictors'."
             )
 
 

@@ -66,8 +66,7 @@ class Comparators:
             PREDICTORS: (*confounds, *design.predictors) if design.predictors else (),
         }
         named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
-        rivals = [name for name in (PREDICTORS, CONFOUNDS) if name in named]
-        rival = [*rivals, BASELINE if held else MEAN][0]
+        rival = _rival(named, target)
         return cls({MEAN: (), **named}, rival, sites, bool(sites) and sites[0] not in shared)
 
     @property
@@ -107,6 +106,11 @@ class Comparators:
         """Keep only the mean."""
         return replace(self, columns={MEAN: ()}, rival=MEAN)
 
+    def without_predictors(self, target: Target) -> "Comparators":
+        """Take out the clinical predictors, for a study in which they are what is tested."""
+        columns = {name: used for name, used in self.columns.items() if name != PREDICTORS}
+        return replace(self, columns=columns, rival=_rival(columns, target))
+
     def holding_baseline(self) -> "Comparators":
         """Put the baseline score in the rival."""
         held = (*self.columns[BASELINE], *self.adjusted)
@@ -121,6 +125,11 @@ class Comparators:
             CONFOUNDS: "the confounds alone",
             PREDICTORS: "the clinical predictors alone",
         }[name]
+
+
+def _rival(columns: Mapping[str, tuple[str, ...]], target: Target) -> str:
+    last = BASELINE if target.baseline and target.adjusts_for_baseline else MEAN
+    return next((name for name in (PREDICTORS, CONFOUNDS) if name in columns), last)
 
 
 def _site_columns(design: Design, dataset: Dataset) -> tuple[str, ...]:

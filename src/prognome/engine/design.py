@@ -41,7 +41,8 @@ class Design:
         The column of sites or scanners: a confound, a block for permutations, and a subgroup.
     predictors : sequence of str
         Clinical columns that make a model of their own, which the images must add to. Their gaps
-        are filled inside each training fold.
+        are filled inside each training fold. If the dataset has no features, they are what the
+        models learn from.
     categories, quantities : sequence of str
         Columns whose numbers are codes, and columns whose numbers are amounts. A confound of whole
         numbers that is in neither list is allowed to be either.

@@ -8,7 +8,7 @@ import pandas as pd
 from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset
 from prognome.data.features import PRODUCT_WIDTH
-from prognome.data.spaces import TableSpace
+from prognome.data.spaces import PredictorSpace, TableSpace
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
 
@@ -65,7 +65,7 @@ def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
     if not dataset.spaces and "X" not in accepted:
         _refuse_gross_sizes("X", dataset.ids, _typical_sizes(dataset.X))
     for name, space, columns in dataset.tasks():
-        if name in accepted:
+        if name in accepted or isinstance(space, PredictorSpace):
             continue
         values = dataset.X[:, columns]
         if isinstance(space, TableSpace):

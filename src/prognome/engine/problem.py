@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
 from prognome.covariates.columns import Covariates
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, words_for
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
+from prognome.data.words import Words
 from prognome.engine import checks
 from prognome.engine.comparators import NAMES, Comparators
 from prognome.engine.copies import refuse_target_among_measures
@@ -84,7 +85,7 @@ class Problem:
         battery = target.battery(dataset)
         covariates = comparators.read(dataset, design, target)
         refuse_gross_scans(dataset, design.accept_extremes)
-        outcome = _checked_outcome(target, battery)
+        outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
         target = target.settled(dataset, design.quantities)
         groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
         features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
@@ -170,6 +171,11 @@ class Problem:
         return f"groups in '{self.design.group}'" if self.design.group else "people"
 
     @property
+    def words(self) -> Words:
+        """What to call the features."""
+        return words_for(self.dataset.spaces)
+
+    @property
     def imputes(self) -> bool:
         """Whether any analysis keeps the people who lack the target."""
         return any(imputer is not None for imputer in self.imputers.values())
@@ -187,8 +193,9 @@ class Problem:
                 )
         if gaps.any():
             notes.append(
-                f"{gaps.sum():,} missing brain values ({gaps.sum() / self.dataset.X.size:.2%}) in "
-                f"{np.count_nonzero(gaps)} people were filled with each training fold's means."
+                f"{gaps.sum():,} missing {self.words.values} "
+                f"({gaps.sum() / self.dataset.X.size:.2%}) in {np.count_nonzero(gaps)} people "
+                "were filled with each training fold's means."
             )
         return [*notes, *self._covariate_notes()]
 
@@ -202,7 +209,7 @@ class Problem:
                 "line, and also an effect per value wherever the training people showed one. To "
                 "settle it, list the column under 'quantities' or 'categories'."
             )
-        gaps = table[list(self.design.predictors)].isna()
+        gaps = table[[n for n in self.design.predictors if n in self.comparators.adjusted]].isna()
         if gaps.any(axis=None):
             yield (
                 f"{gaps.any(axis=1).sum()} people lack a predictor, and were kept. Each gap in "
@@ -220,10 +227,10 @@ class Problem:
         return replace(self, comparators=self.comparators.none())
 
 
-def _checked_outcome(target: Target, battery: np.ndarray) -> np.ndarray:
+def _checked_outcome(target: Target, battery: np.ndarray, has_scans: bool) -> np.ndarray:
     if (count := target.testable(battery).sum()) < MIN_TESTED:
         raise InputError(
-            f"Only {count} people have both a scan and {target.label}; "
+            f"Only {count} people have {'both a scan and ' if has_scans else ''}{target.label}; "
             f"at least {MIN_TESTED} are needed."
         )
     outcome = target.values(battery)

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.folds import check_folds
+from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Estimators, Imputers, Problem
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed
@@ -60,15 +61,20 @@ def evaluate(
     >>> evaluate(RidgeCPM(), cohort, MeasureTarget("iq"), design=design).verdict.finding
     'supported'
     """
-    problem = Problem.of(named(models), dataset, target, imputers, design or Design())
-    if not problem.models or not dataset.X.shape[1]:
-        raise InputError("An evaluation needs at least one model and one brain feature.")
+    design = design or Design()
+    has_only_predictors = bool(design.predictors) and not dataset.X.shape[1]
+    pose = problem_of_predictors if has_only_predictors else Problem.of
+    problem = pose(named(models), dataset, target, imputers, design)
+    if not problem.models or not problem.dataset.X.shape[1]:
+        raise InputError(
+            "An evaluation needs at least one model and one brain feature or predictor."
+        )
     check_folds(problem)
     levels = study_levels(problem)
     observed = Observed(problem, "Cross-validation", patterns=True)
     test = PermutationTest(problem, observed.repeats)
     curve, alone, beyond = LearningCurve(observed), None, None
-    if problem.comparators.adjusted:
+    if problem.comparators.adjusted and not has_only_predictors:
         alone = Observed(problem.without_covariates(), "Brain alone", patterns=False)
     if target.baseline and target.baseline not in problem.comparators.adjusted:
         beyond = PermutationTest(problem, observed.repeats, keeping_baseline=True)

@@ -65,7 +65,9 @@ def missing_data(problem: Problem) -> list[str]:
             "people's means."
         )
     if problem.features.gaps_by_person().any():
-        sentences.append("Missing brain values were filled with the training people's means.")
+        sentences.append(
+            f"Missing {problem.words.values} were filled with the training people's means."
+        )
     return sentences
 
 
@@ -98,11 +100,12 @@ def covariates(problem: Problem) -> list[str]:
     """Say what was adjusted for."""
     if not (adjusted := problem.comparators.adjusted):
         return []
+    features = problem.words.features
     sentences = [
-        f"A model without images predicted the outcome from {joined(adjusted)}, by empirical Bayes "
-        "regression with curves and interactions where the training data showed them. The same "
-        "terms were regressed out of the outcome and of every feature, and what the images "
-        "predicted of the remainder was added to that model's prediction."
+        f"A model without {features} predicted the outcome from {joined(adjusted)}, by empirical "
+        "Bayes regression with curves and interactions where the training data showed them. The "
+        "same terms were regressed out of the outcome and of every feature, and what the "
+        f"{features} predicted of the remainder was added to that model's prediction."
     ]
     if np.isnan(problem.adjusted.numbers).any() or (problem.adjusted.categories < 0).any():
         sentences.append("Missing predictors were filled from the training people's values.")
@@ -145,7 +148,7 @@ def permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
     tested = "Every analysis" if design.permutes_all else "The primary analysis"
     text = (
         f"{tested} was tested with {design.n_permutations:,} permutations of "
-        "the scores against the scans, refitting every step"
+        f"the scores against the {problem.words.record}s, refitting every step"
     )
     if within := list(stratifying(problem)):
         text += f", within levels of {joined(within)}"

@@ -14,7 +14,7 @@ from prognome.targets.change import BEYOND_BASELINE
 
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
-    "The test shows that the images carry information. The interval asks more, namely how much a "
+    "The test shows that the {} carry information. The interval asks more, namely how much a "
     "model trained on this many people would gain, and that could be nothing."
 )
 
@@ -44,16 +44,13 @@ def judge(
         return Verdict("untested", headline, remarks)
     leads = primary_leads(problem.primary_names, differences, "r2")
     leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
+    claim = f"{problem.words.features} predict {claim}"
     if objection := _objection(problem, rows.loc[model], leads["value"]):
-        headline = (
-            f"These data do not show that the images predict {claim}: {objection} ({figures})."
-        )
+        headline = f"These data do not show that the {claim}: {objection} ({figures})."
         return Verdict("not supported", headline, remarks)
     if main.low <= 0:
-        remarks = (_UNSURE_OF_SIZE, *remarks)
-    return Verdict(
-        "supported", f"The images predict {claim} in held-out people ({figures}).", remarks
-    )
+        remarks = (_UNSURE_OF_SIZE.format(problem.words.features), *remarks)
+    return Verdict("supported", f"The {claim} in held-out people ({figures}).", remarks)
 
 
 def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
@@ -67,7 +64,8 @@ def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) 
             f"{problem.target.metrics[metric].title} = {_with_interval(rows.loc[model, metric])}"
         )
         if comparators.adjusted:
-            first += f", against {rows.loc[comparators.rival, metric].value:.2f} without the images"
+            without = rows.loc[comparators.rival, metric].value
+            first += f", against {without:.2f} without the {problem.words.features}"
         figures = f"{first}; {figures}"
     if SITE in comparators.columns and SITE not in comparators.nested:
         figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
@@ -95,25 +93,29 @@ def _objection(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str 
 
 def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[str]:
     comparators, r2 = problem.comparators, rows.xs("r2", level="metric")["value"]
+    words = problem.words
     if comparators.adjusted:
         rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
-        meaning = "Only that gain can be the brain's own."
+        meaning = f"Only that gain can be {words.source} own."
         if comparators.adds_within_sites:
             meaning = "Both count the differences between sites, which added R² leaves out."
         elif r2[best] < 0:
             meaning = "A negative R² counts as zero in added R²."
         elif best != rival:
             meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
-        alone = rows.loc[model, "r2_brain_alone"].value
+        if (alone := rows["value"].get((model, "r2_brain_alone"))) is not None:
+            meaning += f" The images alone give {alone:.2f}."
         yield (
             f"R² is {r2[rival]:.2f} for {comparators.title(rival)}, and {r2[model]:.2f} with the "
-            f"images. {meaning} The images alone give {alone:.2f}."
+            f"{words.features}. {meaning}"
         )
     if BASELINE in comparators.columns and comparators.rival != BASELINE:
-        yield f"The baseline score alone, without any image, gives R² = {r2[BASELINE]:.2f}."
+        yield (
+            f"The baseline score alone, without any {words.feature}, gives R² = {r2[BASELINE]:.2f}."
+        )
     if comparators.sites and not comparators.adjusted:
         site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
-        advice = f' To test what the images add to it, set site = "{site}".'
+        advice = f' To test what the {words.features} add to it, set site = "{site}".'
         yield (
             f"R² counts the differences between levels of {site} too. Within them it is "
             f"{within:.2f}.{advice}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of
+from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of, words_for
 from prognome.errors import listed
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits
@@ -64,7 +64,7 @@ def _far_measures(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
 
 def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
     """A new site is no fault of one person's, and is left to the warning on the cohort."""
-    for name, levels in model.covariates.categories.items() if model.covariates else ():
+    for name, levels in model.categories.items():
         if not (model.sites and name == model.sites.column):
             column, known = people.column(name), listed(filter(None, levels), 3)
             texts = [
@@ -75,7 +75,7 @@ def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
 
 
 def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> list[str]:
-    sentences = []
+    sentences, words = [], words_for(model.spaces)
     if (sites := model.sites) and (new := sites.are_new(people)).any():
         who = f"The table has no column '{sites.column}', so everyone counts as from a new site."
         if sites.column in people.table:
@@ -90,9 +90,9 @@ def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> li
     if shifted:
         sentences.append(
             f"As a group these people differ from the training people in {', '.join(shifted)}. "
-            "They may have been recruited, scanned or preprocessed differently, so their "
-            "predictions may all be off in the same direction. Check the model on some of them "
-            "whose outcome is known."
+            f"They may have been recruited differently, or their {words.record}s {words.obtained} "
+            "differently, so their predictions may all be off in the same direction. Check the "
+            "model on some of them whose outcome is known."
         )
     return [" ".join(sentences)] if sentences else []
 

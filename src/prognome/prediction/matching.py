@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.dataset import Dataset
+from prognome.data.predictors import predictor_space, with_predictors
 from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
 
@@ -22,6 +23,8 @@ def require_tasks(given: list[str], wanted: list[str]) -> None:
 
 def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Dataset:
     """Return the people with the model's columns, or refuse with the cause."""
+    if predictors := predictor_space(spaces):
+        return with_predictors(people, predictors)
     if not (people.spaces and spaces):
         if people.X.shape[1] != n_features:
             raise InputError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, words_for
 from prognome.data.features import FeatureMatrix
 from prognome.engine.comparators import MEAN
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
@@ -194,12 +194,12 @@ def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
 def _fillings(model: Predictor, people: Dataset) -> list[str]:
     features, notes = FeatureMatrix(people.X, model.layout), []
     for task, lacks in zip(model.spaces, features.absent().T, strict=False):
-        if lacks.any():
+        if lacks.any() and len(model.spaces) > 1:
             notes.append(
                 f"A missing scan of '{task}' was filled for {listed(people.ids[lacks])}; their "
                 "intervals may be too narrow."
             )
-    optional = [name for name, may_have_gaps in model.columns.items() if may_have_gaps]
+    optional = model.covariates.optional if model.covariates else []
     if (lacking := people.table[optional].isna().any(axis=1)).any():
         notes.append(
             f"A missing predictor was filled for {listed(people.ids[lacking])}, from their other "
@@ -207,7 +207,7 @@ def _fillings(model: Predictor, people: Dataset) -> list[str]:
         )
     if (gaps := features.gaps_by_person()).any():
         notes.append(
-            f"{gaps.sum():,} missing brain values in {np.count_nonzero(gaps)} people were filled "
-            "with the training means."
+            f"{gaps.sum():,} missing {words_for(model.spaces).values} in "
+            f"{np.count_nonzero(gaps)} people were filled with the training means."
         )
     return notes

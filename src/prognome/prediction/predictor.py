@@ -11,7 +11,8 @@ from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
-from prognome.data.spaces import Space
+from prognome.data.predictors import predictor_space
+from prognome.data.spaces import PredictorSpace, Space
 from prognome.engine.checks import unusable_scans
 from prognome.engine.comparators import MEAN
 from prognome.errors import InputError
@@ -166,6 +167,8 @@ class Predictor:
 
     def sampled(self, X: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Yield each task's name, enough of its columns in one unit, and their training means."""
+        if self.predictors:  # they make up no scan, and each has a range of its own
+            return
         for name, task in zip(self.spaces or ["X"], self.layout.tasks, strict=True):
             scans, average = X[:, sample(task)], self.average_scan[sample(task)]
             if name in self.scales:
@@ -179,11 +182,31 @@ class Predictor:
         return self.outputs[0].comparators.get(self.rival)
 
     @property
+    def predictors(self) -> PredictorSpace | None:
+        """The columns that are its features, if it uses no brain data."""
+        return predictor_space(self.spaces)
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that it reads as amounts."""
+        return [
+            name for each in (self.covariates, self.predictors) if each for name in each.numbers
+        ]
+
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        """The columns that it reads as categories, with the levels that it knows."""
+        parts = [each.categories for each in (self.covariates, self.predictors) if each]
+        return {name: levels for part in parts for name, levels in part.items()}
+
+    @property
     def columns(self) -> dict[str, bool]:
         """The columns that it needs of a new table, and whether each may have gaps."""
         needed = dict.fromkeys(
             [name for step in self.outputs[0].steps for name in step.reads], False
         )
+        if self.predictors:
+            needed = dict.fromkeys(self.predictors.predictors, True) | needed
         if covariates := self.covariates:
             return {name: name in covariates.optional for name in covariates.names} | needed
         return needed

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from prognome.covariates.model import CovariateModel
 from prognome.data.dataset import level_text
+from prognome.data.predictors import predictor_space
 from prognome.engine.calibration import fit_curves
 from prognome.engine.comparators import MEAN, SITE
 from prognome.engine.fitting import (
@@ -75,7 +76,10 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     curves = _curves(problem, fold) if target.is_class else {}
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
-    numbers = problem.covariates.only([*problem.comparators.adjusted, target.baseline or ""])
+    read = [*problem.comparators.adjusted, target.baseline or ""]
+    if predictors := predictor_space(problem.dataset.spaces):
+        read += predictors.numbers
+    numbers = problem.covariates.only(read)
     model = Predictor(
         record=_record(evaluation, len(rows)),
         outcome=target.saved(responses[0].truth),

@@ -28,13 +28,13 @@ def scores(result: Evaluation) -> Section:
     ]
     if adjusted := setup.comparators.adjusted:
         text.append(
-            f"A model's row is for the images together with {listed(adjusted)}, and p tests what "
-            "the images add."
+            f"A model's row is for the {setup.words.features} together with {listed(adjusted)}, "
+            f"and p tests what the {setup.words.features} add."
         )
     for name in setup.models_without_imputation:
         text.append(f"{name} uses no imputed value, so the imputer decides only who trains it.")
     text += target.explain_scores()
-    caption = "R² of each analysis. Hollow dots use no image."
+    caption = f"R² of each analysis. Hollow dots use no {setup.words.feature}."
     size = rows_tall(len(setup.models) * len(setup.imputers) + len(setup.comparators.columns))
     picture = Picture("scores", caption, [partial(plotting.plot_scores, result)], size)
     table = formatting.scores(
@@ -73,7 +73,8 @@ def slides_table(result: Evaluation) -> Section:
     if is_change:
         explanation += (
             " MSE and r are on the normalised change. RAE and MAPE are on the later score, which "
-            "contains the baseline, so compare them with the rows that use no image."
+            "contains the baseline, so compare them with the rows that use no "
+            f"{result.setup.words.feature}."
         )
     has_trees = any("candidate" in each.frequencies for each in result.importance.values())
     applies = (is_change or has_trees) and len(result.accuracy)
@@ -125,8 +126,8 @@ def permutations(result: Evaluation) -> Section:
     explanation = (
         "The primary analysis was run again "
         f"{len(statistics) - 1:,} times with scores shuffled against "
-        "scans, refitting every step. p is the share of runs, the real one included, that did at "
-        "least as well."
+        f"{result.setup.words.record}s, refitting every step. p is the share of runs, the real one "
+        "included, that did at least as well."
     )
     caption = f"{result.main_title} by chance, and with the real scores."
     plots = [partial(plotting.plot_permutations, result)]

@@ -30,7 +30,7 @@ def brain(result: Evaluation) -> Section:
     """Show the primary model's features, task by task."""
     spaces, (model, _) = result.setup.spaces, result.setup.primary_names
     if not spaces or not result.is_fitted or not result.importance:
-        return Section("The brain")
+        return Section(result.setup.words.heading)
     importance, labels = result.importance[model], task_labels(spaces)
     parts: list[Part] = [_stability(importance)]
     if result.verdict.finding != "supported":
@@ -54,7 +54,7 @@ def brain(result: Evaluation) -> Section:
         f"{leading.MOST:,} of them), among those that a linear model selected in half of the "
         "folds. That is a ranking and not a test."
     )
-    return Section("The brain", explanation, parts)
+    return Section(result.setup.words.heading, explanation, parts)
 
 
 def _stability(importance: Importance) -> str:

@@ -24,8 +24,8 @@ def people(result: Evaluation) -> Section:
     counts = result.people["role"].value_counts(sort=False)
     rows = [[role[0].upper() + role[1:], f"{count:,}"] for role, count in counts.items()]
     explanation = (
-        "Everyone who was found, and why some were not used. people.tsv names them. The images "
-        f"are {result.setup.images}."
+        "Everyone who was found, and why some were not used. people.tsv names them. The "
+        f"{result.setup.words.features} are {result.setup.images}."
     )
     return Section("Who was included", explanation, [TextTable(["Role", "People"], rows, 1)])
 
@@ -38,7 +38,8 @@ def gaps(result: Evaluation) -> Section:
         )
     if not marks.any(axis=None):
         return Section("Missing scores")
-    caption = "A column per person, and in brackets the number who lack each score or scan."
+    kinds = "score or scan" if len(result.setup.spaces) > 1 else "score"
+    caption = f"A column per person, and in brackets the number who lack each {kinds}."
     plot = partial(plotting.plot_missing_scores, result)
     parts: list[Part] = [Picture("missing-scores", caption, [plot], rows_tall(marks.shape[1]))]
     explanation = (

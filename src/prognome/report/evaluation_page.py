@@ -26,7 +26,7 @@ def evaluation_page(result: Evaluation, origin: Origin) -> Page:
         accuracy_sections.learning_curve(result),
         brain(result),
         notes_section(result.notes),
-        methods_section(result.methods),
+        methods_section(result.methods, result.setup.words),
         evaluation_checklist(result),
         origin_section(origin, result.setup.design.seed),
     ]

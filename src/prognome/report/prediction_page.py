@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from prognome.data.dataset import describe_features
+from prognome.data.dataset import describe_features, words_for
 from prognome.prediction.predict import Prediction
 from prognome.report import cohort_sections, formatting
 from prognome.report.accuracy_sections import agreement_picture
@@ -146,9 +146,11 @@ def _methods(result: Prediction) -> Section:
     if not result.scores.empty:
         sentences.append(
             f"Accuracy and calibration were measured in the {result.n_scored:,} new people who had "
-            "the outcome, beside comparators that use no image."
+            f"the outcome, beside comparators that use no {words_for(model.spaces).feature}."
         )
         if result.scores.loc[result.scores["metric"] == "r2", "low"].notna().any():
             sentences.append("Their 95% confidence intervals are from the jackknife.")
     version = result.origin.versions["prognome"]
-    return methods_section([[*sentences, f"Analyses used prognome {version}."]])
+    return methods_section(
+        [[*sentences, f"Analyses used prognome {version}."]], words_for(model.spaces)
+    )

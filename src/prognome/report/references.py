@@ -1,5 +1,6 @@
 """The works that a methods paragraph can cite."""
 
+from prognome.data.words import OF_IMAGES, Words
 from prognome.report.page import Draft, Part, Section, Subheading
 
 _WORKS = {
@@ -39,7 +40,7 @@ def cited(text: str) -> list[str]:
     return [reference for citation, reference in _WORKS.items() if citation in text]
 
 
-def methods_section(paragraphs: list[list[str]]) -> Section:
+def methods_section(paragraphs: list[list[str]], words: Words = OF_IMAGES) -> Section:
     """Join sentences into paragraphs, and add their references."""
     drafts = [Draft(" ".join(sentences)) for sentences in paragraphs if sentences]
     parts: list[Part] = [*drafts]
@@ -47,6 +48,6 @@ def methods_section(paragraphs: list[list[str]]) -> Section:
         parts += [Subheading("References"), references]
     explanation = (
         "Written from the settings that ran, to paste into a paper. Add how people were recruited, "
-        "and how their scans were acquired and preprocessed."
+        f"and how their {words.record}s were {words.obtained}."
     )
     return Section("Methods", explanation, parts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from prognome.data.dataset import describe_features
+from prognome.data.dataset import describe_features, words_for
 from prognome.errors import joined
 from prognome.prediction.predict import Prediction
 from prognome.report.formatting import TextTable
@@ -14,7 +14,7 @@ from prognome.results.evaluation import Evaluation
 _TOPICS = {
     "1–4": ("Title, abstract, aims", "The setting, intended use and objectives."),
     "5, 6": ("Data and participants", "Sources, dates, centres, eligibility and treatments."),
-    "7": ("Data preparation", "Preprocessing and quality control of the scans."),
+    "7": ("Data preparation", "Preprocessing and quality control of the data."),
     "8": ("Outcome", "How and when it was assessed, by whom, and with what blinding."),
     "9": ("Predictors", "Why these, and how and when they were acquired."),
     "10": ("Sample size", "How it was arrived at, and why it is enough."),
@@ -38,7 +38,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
     setup = result.setup
     is_gapped = result.missing.empty or result.missing.any(axis=None)
     answers = {
-        "7": "Scans were checked for duplicates and constant values.",
+        "7": f"{setup.words.record.capitalize()}s were checked for {setup.words.checked}.",
         "8": f"{setup.target.label}; see Methods.",
         "9": setup.images + "".join(f"; {name}" for name in setup.comparators.adjusted) + ".",
         "10": "See Learning curve." if result.has_learning_curve else "",
@@ -60,7 +60,8 @@ def validation_checklist(result: Prediction) -> Section:
     """Answer for an external validation."""
     model, table = result.model, result.predictions
     answers = {
-        "7": f"Scans were compared with the training range; {table['flag'].count():,} flagged.",
+        "7": f"{words_for(model.spaces).record.capitalize()}s were compared with the training "
+        f"range; {table['flag'].count():,} flagged.",
         "8": f"{model.outcome.label}.",
         "9": f"{describe_features(model.spaces, model.formula.n_features)}.",
         "11": "Nobody who lacks the outcome was scored; see Notes.",

@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import describe_features
+from prognome.data.dataset import describe_features, words_for
 from prognome.data.spaces import Space
+from prognome.data.words import Words
 from prognome.engine.comparators import Comparators
 from prognome.engine.design import Design
 from prognome.targets.base import Target
@@ -49,6 +50,11 @@ class Setup:
     def primary_names(self) -> tuple[str, str]:
         """The model and the imputer of the primary analysis."""
         return self.models[0], self.imputers[0]
+
+    @property
+    def words(self) -> Words:
+        """What to call the features."""
+        return words_for(self.spaces)
 
     @property
     def images(self) -> str:

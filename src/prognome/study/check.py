@@ -21,7 +21,7 @@ from prognome.targets.filling import fill
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Who was found, which scores they lack, and the cost of a run; None without images."""
+    """Who was found, which scores they lack, and the cost of a run; None without features."""
 
     problem: Problem
     roles: pd.DataFrame
@@ -33,7 +33,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
     """Make every check that ``run`` would and, given a ``[simulation]`` section, ``simulate``."""
     file, plan = study.file, study.plan
     simulates = "simulation" in file.model_fields_set
-    if simulates and not file.brain:
+    if simulates and not file.has_features:
         problem = Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)
     else:
         problem = rehearse(study.evaluate)
@@ -53,7 +53,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
         "lowest": scores.min(),
         "highest": scores.max(),
     }
-    cost = estimate(problem, runner) if study.file.brain else None
+    cost = estimate(problem, runner) if file.has_features else None
     return Findings(problem, roles, pd.DataFrame(summary), cost)
 
 

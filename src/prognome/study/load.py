@@ -50,10 +50,10 @@ class Study:
     def evaluate(self, runner: Runner | None = None) -> Evaluation:
         """Do the work of ``prognome run``."""
         plan = self.plan
-        if not self.file.brain:
+        if not self.file.has_features:
             raise InputError(
-                "The study has no [brain.NAME] section, so there is nothing to fit. If it is only "
-                "for 'prognome simulate', say so with a [simulation] section."
+                "The study has no [brain.NAME] section and no 'predictors', so there is nothing to "
+                "fit. If it is only for 'prognome simulate', say so with a [simulation] section."
             )
         return evaluate(
             plan.models,

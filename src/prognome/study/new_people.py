@@ -38,9 +38,8 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
 
 
 def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
-    outcome, covariates = model.outcome, model.covariates
+    outcome, numbers = model.outcome, model.numbers
     section, in_study = file.participants, _names_in_study(file, outcome)
-    numbers = covariates.numbers if covariates else []
     labels = [name for name in model.columns if name not in numbers]
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
     sites = {model.sites.column: section.site or model.sites.column} if model.sites else {}
@@ -78,8 +77,14 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
         not_missing=section.not_missing,
         categories=file.analysis.subgroups,
     )
+    if model.predictors and file.brain:
+        raise InputError(
+            f"The model uses only {listed(model.predictors.predictors)} of the participants' "
+            f"table. Take [brain.{next(iter(file.brain))}] out of the study file."
+        )
     tasks = read_tasks(file, folder, participants, model.spaces)
-    require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
+    if not model.predictors:
+        require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
     stand_ins = model.spaces if len(tasks) > 1 else {}
     roster = Roster.of(participants, tasks, list(map(str, section.exclude)), stand_ins)
     dataset = assemble(roster.meeting(section.rules, columns), columns, stand_ins)

@@ -56,9 +56,10 @@ def make_plan(file: StudyFile, target: Target, n_values: int = 0) -> Plan:
         accept_extremes=participants.real_extremes,
         seed=file.seed,
     )
-    only_maps = all(section.gives_maps for section in file.brain.values())
+    only_maps = bool(file.brain) and all(section.gives_maps for section in file.brain.values())
     suits_forests = only_maps and n_values <= MOST_FOR_FORESTS
-    ridges = ["battery-ridge" if target.auxiliary_columns else "ridge", "ridge-cpm"]
+    ridges = ["battery-ridge" if target.auxiliary_columns else "ridge"]
+    ridges += ["ridge-cpm"] if file.brain else []
     models = analysis.models or (["blend", *SIX_METHODS] if suits_forests else ridges)
     is_paper = file.simulation.preset == "paper"
     grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)

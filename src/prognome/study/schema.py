@@ -172,6 +172,11 @@ class StudyFile(Section):
         return keys | {"quantities": self.participants.quantities}
 
     @property
+    def has_features(self) -> bool:
+        """Whether there is anything to predict from."""
+        return bool(self.brain or self.participants.predictors)
+
+    @property
     def pairs_by_position(self) -> bool:
         """Whether every task is a stack in the order of the table's rows."""
         return bool(self.brain) and all(task.ids == "table" for task in self.brain.values())

@@ -3,14 +3,16 @@
 from prognome.data.spaces.base import Space
 from prognome.data.spaces.edges import EdgeSpace, square
 from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VoxelSpace
+from prognome.data.spaces.predictors import PredictorSpace
 from prognome.data.spaces.table import TableSpace
 
-SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace, TableSpace)
+SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace, TableSpace, PredictorSpace)
 
 __all__ = [
     "SPACES",
     "EdgeSpace",
     "MapSpace",
+    "PredictorSpace",
     "Space",
     "SurfaceSpace",
     "TableSpace",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.reading import Reading
+from prognome.data.words import OF_IMAGES, Words
 
 
 class Space(ABC):
@@ -18,6 +19,7 @@ class Space(ABC):
     table_names: ClassVar[tuple[str, ...]]
     # Whether columns may each be in other units, so that models should standardise them.
     has_mixed_units: ClassVar[bool] = False
+    words: ClassVar[Words] = OF_IMAGES
     reading: Reading
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
