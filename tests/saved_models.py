@@ -24,7 +24,8 @@ TARGETS = [
     (ClassTarget("group"), ["site"]),
     (ChangeTarget("pre", "post", ["a"]), ["pre", "age"]),
 ]
-KINDS = list(small_models())
+# A kind's place sets its target, so new kinds go last.
+KINDS = sorted(small_models(), key=lambda kind: kind == "ridge")
 
 
 def people(n=60, seed=0):

@@ -11,7 +11,14 @@ from numpy.testing import assert_array_equal
 
 import prognome
 from prognome.data.layout import Layout
-from prognome.data.spaces import SPACES, EdgeSpace, SurfaceSpace, TableSpace, VoxelSpace
+from prognome.data.spaces import (
+    SPACES,
+    EdgeSpace,
+    PredictorSpace,
+    SurfaceSpace,
+    TableSpace,
+    VoxelSpace,
+)
 from prognome.prepare.catalogue import STEPS
 from prognome.targets.catalogue import TARGETS
 
@@ -35,6 +42,9 @@ EXAMPLES = {
     "edge": (edges("abcdef"), edges("abcdeg")),
     "voxel": (voxels(0), voxels(1)),
     "grayordinate": (surface("left"), surface("right")),
+    "predictors": tuple(
+        PredictorSpace.of(list("ABCDEFGHIJKL"), {"arm": list(at)}) for at in ("xyz", "wxy")
+    ),
     "table": (TableSpace(list("abcdefghijklmno")), TableSpace(list("abcdefghijklmnp"))),
 }
 
@@ -49,7 +59,7 @@ def examples(kind):
 
 def people(space):
     X = np.random.default_rng(0).normal(size=(30, space.size))
-    return dataset(X, {"task": space}, score=X[:, 4] + X[:, 5] / 2)
+    return dataset(X, {"task": space}, score=X[:, 4] + np.cos(np.arange(30)))
 
 
 def test_its_name_in_a_model_file_is_no_other_kinds(kind):

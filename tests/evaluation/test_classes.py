@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row
@@ -6,7 +8,7 @@ from scipy.special import logit
 from sklearn import metrics
 from sklearn.svm import SVR
 
-from prognome import CPM, ClassTarget, InputError, RidgeCPM, evaluate, simulate
+from prognome import CPM, ClassTarget, InputError, RidgeCPM, StackedRidge, evaluate, simulate
 from prognome.inference.intervals import limits
 from prognome.targets.classes import discrimination
 from prognome.targets.metrics import sum_without_each
@@ -19,7 +21,7 @@ def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):
     return dataset(data.X, data.spaces, group=group, **columns)
 
 
-def test_metrics_are_scikit_learns_and_folds_are_stratified():
+def test_metrics_are_scikit_learns():
     result = evaluate(
         RidgeCPM(), patients(), ClassTarget("group"), design=quick(intervals=True, permutations=19)
     )
@@ -39,7 +41,6 @@ def test_metrics_are_scikit_learns_and_folds_are_stratified():
     assert 0.5 < row(result, "auc").low < row(result, "auc").value < row(result, "auc").high < 1
     assert np.isnan(row(result, "auc", "mean").value)
     assert own["observed"].sum() == 36
-    assert np.ptp(own.groupby("fold")["observed"].sum()) <= 1
     assert "predict group = autism in held-out people (RidgeCPM: AUC = " in result.verdict.headline
 
 
@@ -95,6 +96,26 @@ def test_what_cannot_be_done_with_classes_is_refused():
         simulate(CPM(), data, target)
     with pytest.raises(InputError, match="rarer class"):
         evaluate(CPM(), patients(30, share=0.1), target)
+
+
+def test_folds_do_not_depend_on_the_classes():
+    data = patients(60)
+    turned = replace(data, table=data.table.assign(group=data.table.group.to_numpy()[::-1]))
+    first, second = (
+        evaluate(CPM(), each, ClassTarget("group"), design=quick()).predictions.fold
+        for each in (data, turned)
+    )
+    assert first.equals(second)
+
+
+def test_the_default_model_ranks_noise_no_better_than_chance():
+    rng, design, found = np.random.default_rng(0), quick(folds="leave-one-out"), []
+    for _ in range(30):
+        data = dataset(rng.normal(size=(20, 45)), y=np.arange(20) < 8)
+        found.append(
+            row(evaluate(StackedRidge(), data, ClassTarget("y"), design=design), "auc").value
+        )
+    assert 0.35 < np.mean(found) < 0.58  # its standard error is 0.03
 
 
 @pytest.mark.parametrize(("n", "folds"), [(20, "leave-one-out"), (30, 10)])

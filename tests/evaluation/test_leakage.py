@@ -128,8 +128,8 @@ def test_classes_blocks_and_missing_scans_learn_nothing_from_held_out_people(con
     fold = next(fold for fold in make_folds(problem, "folds", 0) if 0 in fold.test)
 
     def first_persons(problem):
-        _, result = fit(problem, fold)
-        calibrate(problem, fold, problem.battery, result.predicted)
+        responses, result = fit(problem, fold)
+        calibrate(problem, responses, result)
         return result.predicted[0, : len(MODELS), 0]
 
     before = first_persons(problem)

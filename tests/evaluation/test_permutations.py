@@ -34,7 +34,7 @@ def test_familywise_p_is_exact_for_copies_and_grows_for_independent_analyses():
     assert_allclose(corrected, p)
 
 
-def test_a_permutation_is_a_whole_new_run_on_the_permuted_scores():
+def test_a_permutation_is_a_whole_new_run_of_every_repeat_on_the_permuted_scores():
     data, models = cohort(), {"ridge": RidgeCPM(), "forest": small_models()["rf-bs-bc"]}
     result = evaluate(
         models, data, A, imputers=["pca", "complete"], design=quick(repeats=2, permutations=11)
@@ -43,7 +43,7 @@ def test_a_permutation_is_a_whole_new_run_on_the_permuted_scores():
         data.X, **dict(zip("abc", Shuffler(result.problem).battery(9).T, strict=True))
     )
     for position, table in ((0, data), (10, permuted)):
-        again = evaluate(models, table, A, imputers=["pca", "complete"], design=quick())
+        again = evaluate(models, table, A, imputers=["pca", "complete"], design=quick(repeats=2))
         expected = [[row(again, "r2", m, i).value for m in models] for i in ("pca", "complete")]
         assert_allclose(result.permuted.statistics["r2"][position], expected, atol=1e-5)
 

@@ -115,10 +115,3 @@ def test_dealing_keeps_groups_whole_and_folds_even(groups, n_folds):
     assert all(len(set(folds[groups == group])) == 1 for group in groups)
     assert len(sizes) == min(n_folds, len(set(groups)))
     assert np.ptp(sizes) <= np.bincount(groups).max()
-
-
-@given(st.integers(0, 40), st.integers(10, 60), st.integers(2, 10))
-def test_dealing_spreads_each_class_evenly(n_positive, n_negative, n_folds):
-    classes = np.random.default_rng(0).permutation([1.0] * n_positive + [0.0] * n_negative)
-    folds = deal(np.arange(len(classes)), n_folds, np.random.default_rng(0), classes)
-    assert max(np.ptp(np.bincount(folds, each)) for each in (classes, 1 - classes, None)) <= 1

@@ -127,10 +127,16 @@ def test_the_cost_grows_with_the_work_asked_for(tmp_path, monkeypatch):
     write_data(tmp_path)
 
     def seconds(permutations, jobs=1):
-        study = load_study(write_study(tmp_path, rest=QUICK.replace("= 0", f"= {permutations}")))
+        study = load_study(
+            write_study(
+                tmp_path, rest=QUICK.replace("= 0", f"= {permutations}") + '\nmodels = ["ridge"]'
+            )
+        )
         return check_study(study, Runner(jobs)).cost.seconds
 
-    assert seconds(99) == pytest.approx(100 * seconds(0)) == pytest.approx(4 * seconds(99, jobs=4))
+    # Permutations come in batches, each of which costs the same.
+    assert seconds(3000) - seconds(0) == pytest.approx(3 * (seconds(1000) - seconds(0)))
+    assert seconds(0) < seconds(99) == pytest.approx(4 * seconds(99, jobs=4))
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,10 @@ def folder(tmp_path):
 @pytest.mark.parametrize(
     ("brain", "auxiliary", "models", "simulated"),
     [
-        (REST, "[]", ["ridge-cpm"], "ridge-cpm"),
+        (REST, "[]", ["ridge", "ridge-cpm"], "ridge-cpm"),
         (REST, '["other"]', ["battery-ridge", "ridge-cpm"], "ridge-cpm"),
         (MAPS, "[]", ["blend", *SIX_METHODS], "blend"),
-        (MAPS + REST, "[]", ["ridge-cpm"], "ridge-cpm"),
+        (MAPS + REST, "[]", ["ridge", "ridge-cpm"], "ridge-cpm"),
     ],
 )
 def test_default_models(folder, brain, auxiliary, models, simulated):
@@ -42,6 +42,11 @@ def test_default_models(folder, brain, auxiliary, models, simulated):
         write_study(folder, brain, target=f'measure = "score"\nauxiliary = {auxiliary}')
     ).plan
     assert (list(plan.models), list(plan.simulation_models)) == (models, [simulated])
+
+
+def test_large_maps_get_the_ridge(folder, monkeypatch):
+    monkeypatch.setattr("prognome.study.plan.MOST_FOR_FORESTS", 10)
+    assert list(load_study(write_study(folder, MAPS)).plan.models) == ["ridge", "ridge-cpm"]
 
 
 def test_a_person_who_lacks_a_task_stays_unless_asked_otherwise(folder):

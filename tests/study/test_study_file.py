@@ -13,7 +13,7 @@ def folder(tmp_path):
 
 def test_defaults_follow_the_kind_of_image_and_target(folder):
     edges = load_study(write_study(folder, rest="")).plan
-    assert (list(edges.models), list(edges.imputers)) == (["ridge-cpm"], ["complete"])
+    assert (list(edges.models), list(edges.imputers)) == (["ridge", "ridge-cpm"], ["complete"])
     assert (edges.design.folds, edges.design.repeats, edges.design.n_permutations) == (10, 10, 199)
     maps = load_study(write_study(folder, MAPS, target='latent = ["score", "other"]')).plan
     assert list(maps.models) == ["blend", "rf", "svm", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc"]
@@ -90,7 +90,7 @@ def test_a_study_saved_by_notepad_works(folder, encoding):
         ({"rest": "[analysis]\nrepeats = true"}, "'analysis.repeats' should be an integer"),
         ({"rest": "[analysis]\nfolds = 1"}, "'folds' must be 2 or more"),
         ({"rest": '[analysis]\nfolds = "loo"'}, '"leave-one-out"'),
-        ({"rest": '[analysis]\nmodels = ["ridge"]'}, "Did you mean 'ridge-cpm'"),
+        ({"rest": '[analysis]\nmodels = ["ridgecpm"]'}, "Did you mean 'ridge-cpm'"),
         ({"rest": '[analysis]\nmodels = ["rf", "rf"]'}, "'rf' more than once"),
         ({"rest": "[models.ridge-cpm]\ntreshold = 0.1"}, "Did you mean 'threshold'"),
         ({"rest": "[models.rf]\nn_estimators = 0"}, r"\[models.rf\], 'n_estimators' must be"),

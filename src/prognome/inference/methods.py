@@ -89,11 +89,12 @@ def _imputation(problem: Problem) -> list[str]:
 def models(problem: Problem) -> list[str]:
     """Describe each model."""
     adjusted = bool(problem.comparators.adjusted)
-    return [
-        f"{'The model' if place else 'The primary model,'} {name}{'' if place else ','} was "
-        f"{model.describe(adjusted=adjusted)}."
-        for place, (name, model) in enumerate(problem.models.items())
-    ]
+    sentences = []
+    for place, (name, model) in enumerate(problem.models.items()):
+        subject = f"The model {name}" if place else f"The primary model, {name},"
+        sentences.append(f"{subject} was {model.describe(adjusted=adjusted)}.")
+        sentences += model.describe_forms(problem.features.layout)
+    return sentences
 
 
 def covariates(problem: Problem) -> list[str]:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognome.data.algebra import orthonormal
 from prognome.data.features import FeatureMatrix
+from prognome.data.layout import Layout
 from prognome.models.formula import Formula
 from prognome.prepare.training_set import TrainingSet
 
@@ -167,6 +168,10 @@ class Model(RegressorMixin, BaseEstimator):
     def describe(self, *, adjusted: bool) -> str:
         """Return a noun phrase for a methods section. ``adjusted``: there are covariates."""
         return as_called(self)
+
+    def describe_forms(self, layout: Layout) -> list[str]:
+        """Return sentences on any forms in which it reads these tasks."""
+        return []
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Estimate a fit's time on a 2 GHz core. Parts that models name alike are done once."""

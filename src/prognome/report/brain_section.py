@@ -51,8 +51,8 @@ def brain(result: Evaluation) -> Section:
         "prediction; unlike a weight, it can be read feature by feature. Positive features, in "
         "vermilion, rise with the prediction, and negative ones, in blue, fall. The leading "
         f"features are the {leading.SHARE:.0%} with the largest patterns ({leading.FEWEST} to "
-        f"{leading.MOST:,} of them), among those that a linear model selected in half of the "
-        "folds. That is a ranking and not a test."
+        f"{leading.MOST:,} of them). If the model selects features, they must have been kept in "
+        "half of the folds. That is a ranking and not a test."
     )
     return Section(result.setup.words.heading, explanation, parts)
 

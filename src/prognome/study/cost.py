@@ -1,6 +1,6 @@
 """Estimate a run's time and memory from its shape, without fitting anything.
 
-The constants were measured on one 2 GHz core. Expect the time to be right within a factor of three.
+The constants were measured on one 2 GHz core. Times leave out reading, compiling and the report.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner
 from prognome.imputers.base import BatteryImputer
 from prognome.inference import intervals, learning_curve
+from prognome.models.base import Shape
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,16 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
         in_halves = 2 * intervals.count_halvings(problem) * intervals.folds_per_half(problem)
         once += in_halves * _fold_seconds(problem, n_train / 2)
     seconds = once * (2 if problem.comparators.adjusted else 1)
-    baseline = problem.target.baseline
+    baseline, permuted = (
+        problem.target.baseline,
+        [problem if design.permutes_all else problem.primary()],
+    )
     if baseline and baseline not in problem.comparators.adjusted:
-        seconds += design.n_permutations * n_folds * _fold_seconds(problem.primary(), n_train)
-    tested = problem if design.permutes_all else problem.primary()
-    seconds += design.n_permutations * n_folds * _fold_seconds(tested, n_train)
+        permuted.append(problem.primary())
+    for tested in permuted:
+        batch = max(min(tested.batch_size, design.n_permutations), 1)
+        n_fits = design.n_permutations * design.n_repeats * n_folds
+        seconds += n_fits * _fold_seconds(tested, n_train, batch)
     for share in learning_curve.SHARES if design.learning_curve else ():
         seconds += (
             learning_curve.DRAWS * n_folds * _fold_seconds(problem.primary(), share * n_train)
@@ -49,12 +55,15 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
     )
 
 
-def _fold_seconds(problem: Problem, n: float) -> float:
-    shape, parts = shape_of(problem)._replace(n_people=n), dict[str, float]()
+def _fold_seconds(problem: Problem, n: float, batch: int = 1) -> float:
+    """Return one fold's time for each of the ``batch`` permutations that share it."""
+    shape, parts = shape_of(problem)._replace(n_people=n, n_targets=batch), dict[str, float]()
     for model in problem.models.values():
-        parts |= model.seconds(shape)
-    models = sum(parts.values()) + _covariate_seconds(problem, n, shape.n_features)
-    models *= len(problem.target.outputs) * (INNER_FOLDS if problem.target.is_class else 1)
+        needs_inner_folds = problem.target.is_class and not model.gives_held_out
+        fits = INNER_FOLDS if needs_inner_folds else 1
+        parts |= {name: fits * seconds for name, seconds in model.seconds(shape).items()}
+    models = sum(parts.values()) + _covariate_seconds(problem, n, shape)
+    models *= len(problem.target.outputs)
     if problem.tested.all() and problem.target.n_parts == 1:
         return models  # nothing to impute, so one fit serves all
     imputers = [each for each in problem.imputers.values() if isinstance(each, BatteryImputer)]
@@ -62,8 +71,9 @@ def _fold_seconds(problem: Problem, n: float) -> float:
     return len(problem.imputers) * models + imputing
 
 
-def _covariate_seconds(problem: Problem, n: float, p: int) -> float:
+def _covariate_seconds(problem: Problem, n: float, shape: Shape) -> float:
     """Allow for the comparators, and for freeing the features of the covariates."""
     adjusted = problem.adjusted
     terms = adjusted.numbers.shape[1] + int(adjusted.categories.max(axis=0, initial=0).sum())
-    return (0.001 + 1e-6 * n * terms + 3e-9 * n * p) * (len(problem.comparators.columns) > 1)
+    each = 0.001 + 1e-6 * n * terms + 3e-9 * n * shape.n_features / shape.n_targets
+    return each if len(problem.comparators.columns) > 1 else 0

@@ -128,12 +128,13 @@ class ClassTarget(Target):
     def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """Fit the log odds at the training mean, and their slope (Platt 1999)."""
         design = np.concatenate([np.ones_like(leads), leads], axis=1).mT
-        prior, precision = np.array([0, PRIOR_SLOPE]), np.array([1e-6, SLOPE_SD**-2])
-        curves = logistic(design, observed[:, 0], prior, precision)
+        half = 0.5 / leads.shape[-1]  # a permuted fold may lack a class
+        # Centred on the training odds, so that a model that knows nothing gives exactly those.
+        usual = logit(np.clip(observed[:, 0].mean(axis=1), half, 1 - half))
+        prior = np.column_stack([usual, np.full(len(leads), PRIOR_SLOPE)])
+        curves = logistic(design, observed[:, 0], prior, np.array([1e-3, SLOPE_SD**-2]))
         # A score that points the wrong way is made not quite flat, so that it still ranks people.
-        flat = np.column_stack(
-            [logit(observed[:, 0].mean(axis=1)), np.full(len(leads), PRIOR_SLOPE / 40)]
-        )
+        flat = prior / [1, 40]
         return np.where(curves[:, 1:] > flat[:, 1:], curves, flat)
 
     def apply_curve(self, curve: np.ndarray, leads: np.ndarray) -> np.ndarray:

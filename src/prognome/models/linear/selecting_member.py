@@ -19,6 +19,8 @@ INNER_FOLDS = 5
 # A feature that hardly varies correlates through a few people. Its SD counts as at least this
 # share of the usual one in its block.
 LEAST_SD = 0.5
+# In SDs. Unclipped, one extreme person would make each of their extreme features stand out.
+_LARGEST_ERROR = 2
 _SCORES_AT_ONCE = 2**24
 
 
@@ -28,13 +30,13 @@ def selecting_member(
     """Fit a ridge on the strongest features, for the targets where one of them stands out.
 
     It must correlate with the other members' held-out ``errors`` at p ≤ ``threshold``, judged by
-    the spread of all the correlations. Few permuted targets pass, even if they keep a diffuse signal
-    such as their site's, so a permutation costs little more than one product.
+    the spread of all the correlations. Few permuted targets pass, even if they keep a diffuse
+    signal such as their site's, so a permutation costs little more than one product.
     """
     plain, (n, n_targets) = targets.training.unadjusted, targets.Y.shape
     unit = _of_unit_length(targets.residuals)
-    errors = _of_unit_length(errors - targets.fixed @ (targets.fixed.T @ errors))
-    scales, strongest = _screen(targets, errors)
+    errors = np.clip(_of_unit_length(errors) * np.sqrt(n), -_LARGEST_ERROR, _LARGEST_ERROR)
+    scales, strongest = _screen(targets, errors - targets.fixed @ (targets.fixed.T @ errors))
     bar = critical_r(threshold, n - 1 - targets.fixed.shape[1]) * np.sqrt(n)
     folds = deal(targets.groups, INNER_FOLDS, generator)
     if not len(passing := np.flatnonzero(strongest > bar)) or not folds.any():
@@ -75,20 +77,22 @@ def _on_everyone(targets: Targets, Y: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _screen(targets: Targets, unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _screen(targets: Targets, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each feature's SD beyond the covariates, and each target's largest z score."""
     training, plain = targets.training, targets.training.unadjusted
     n_terms, least = training.covariates.shape[1], plain.remember("least SD", lambda: _least(plain))
-    weights = np.vstack([training.covariates.T.astype(plain.dtype), _on_everyone(targets, unit)])
-    scales, (strongest, spread) = np.empty(plain.n_features), np.zeros((2, unit.shape[1]))
+    weights = np.vstack([training.covariates.T.astype(plain.dtype), _on_everyone(targets, errors)])
+    scales, (strongest, spread) = np.empty(plain.n_features), np.zeros((2, errors.shape[1]))
+    n_effective = 0.0
     for run, sums, (squares,) in products(plain, weights, weights[:0]):
         left = np.maximum(squares - np.square(sums[:n_terms]).sum(axis=0), 1e-4 * squares)
         scales[run] = np.maximum(np.sqrt(np.maximum(left, 0) / plain.n_people), least[run])
+        n_effective += np.sum(left / scales[run] ** 2) / plain.n_people
         scaled = sums[n_terms:]
         scaled /= scales[run].astype(plain.dtype)
         strongest = np.maximum.reduce([strongest, scaled.max(axis=1), -scaled.min(axis=1)])
         spread += np.einsum("tj,tj->t", scaled, scaled)
-    return scales, strongest / np.sqrt(np.where(spread > 0, spread, np.inf) / plain.n_features)
+    return scales, strongest * np.sqrt(max(n_effective, 0) / np.where(spread > 0, spread, np.inf))
 
 
 def _least(training: TrainingSet) -> np.ndarray:
@@ -112,7 +116,8 @@ def _rank(targets: Targets, Y: np.ndarray, splits: list[Split], scales: np.ndarr
     weights = _on_everyone(targets, inner.reshape(len(Y), -1))
     found = products(targets.training.unadjusted, weights, weights[:0])
     scores = np.hstack([-np.abs(sums) / scales[run].astype(sums.dtype) for run, sums, _ in found])
-    best = np.argpartition(scores, min(SIZES[-1], len(scales)) - 1, axis=1)[:, : SIZES[-1]]
+    most = min(SIZES[-1], len(scales), len(Y) // 2)
+    best = np.argpartition(scores, most - 1, axis=1)[:, :most]
     order = np.argsort(np.take_along_axis(scores, best, axis=1), axis=1, kind="stable")
     return np.take_along_axis(best, order, axis=1).reshape(Y.shape[1], len(splits), -1)
 

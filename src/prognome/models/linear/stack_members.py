@@ -89,7 +89,8 @@ def kernel_members(targets: Targets) -> Iterator[Member]:
     plain = targets.training.unadjusted
     layout = plain.features.layout
     for block in layout.distinct_blocks:
-        yield _member(targets, plain, block)
+        if not layout.holds_predictors:  # as they are, the largest unit would decide
+            yield _member(targets, plain, block)
         if layout.kinds[block] == MIXED_UNITS:
             yield _member(targets, plain, block, table_scales(plain, block))
     if logarithms := plain.logarithms:
@@ -109,7 +110,8 @@ def table_scales(training: TrainingSet, block: int) -> np.ndarray:
         values.std(axis=0),
         (values == np.median(values, axis=0)).mean(axis=0) > 0.25,
     )
-    scales[is_sparse] = scales[is_sparse].max(initial=0)
+    if not training.features.layout.holds_predictors:
+        scales[is_sparse] = scales[is_sparse].max(initial=0)
     return np.where(scales > 0, scales, np.inf)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from prognome.data.features import FeatureMatrix
 from prognome.data.forms import LOGARITHMS, SHRINKAGE, count_nodes
-from prognome.data.layout import Layout
-from prognome.errors import InputError
+from prognome.data.layout import MIXED_UNITS, Layout
+from prognome.errors import InputError, joined
 from prognome.models.base import Predictions, Shape
 from prognome.models.formula import Formula, Logarithms
 from prognome.models.linear.selecting_member import SIZES, selecting_member
@@ -23,6 +23,12 @@ from prognome.seeds import RandomState, as_seed, stream
 
 # The chance that noise lets the selecting member join, over all features together.
 SELECTING_CHANCE = 0.01
+_FORMS = {
+    "correlations": "the matrix logarithm of each person's correlations "
+    f"(shrunk by {SHRINKAGE:g} toward the identity)",
+    "counts": "log(1 + x) of counts",
+    MIXED_UNITS: "the standardised columns of tables",
+}
 
 
 @dataclass(frozen=True)
@@ -139,14 +145,19 @@ class StackedRidge(LinearRegressor):
 
     def describe(self, *, adjusted: bool) -> str:
         """Name its members, and how they were weighed."""
-        selecting = f", and on at most {SIZES[-1]} selected features if any stood out"
+        selecting = f", and one on at most {SIZES[-1]} selected features if any stood out"
         return (
-            "a stack of ridge regressions: on each block of features; on the matrix logarithm of "
-            f"each person's correlation matrix (shrunk by {SHRINKAGE:g} toward the identity), on "
-            "log(1 + x) of counts and on the standardised columns of tables, as each applied"
-            f"{'' if self.threshold == 1 else selecting}; with penalties and weights chosen by "
+            "a weighted sum of ridge regressions, one for each block and form of the features"
+            f"{'' if self.threshold == 1 else selecting}, with penalties and weights chosen by "
             "cross-validation among the training people"
         )
+
+    def describe_forms(self, layout: Layout) -> list[str]:
+        """Name the forms that these tasks take."""
+        if layout.holds_predictors:
+            return ["Its one form was the standardised columns."]
+        forms = [words for kind, words in _FORMS.items() if kind in layout.kinds]
+        return [f"Its forms were {joined(['the values as given', *forms])}."] if forms else []
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Allow for two decompositions a block, which a batch shares, and for the screening."""

@@ -43,12 +43,12 @@ _QUESTIONS = {
     ),
 }
 _SETTINGS = """[analysis]
-# models = ["ridge-cpm"]      # for maps, "blend" and the six treatment-response methods
+# models = ["ridge"]          # for small maps, "blend" and the six treatment-response methods
 # imputers = ["pca", "complete", "mean", "missforest"]
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
-# repeats = 10
+# repeats = 3                 # by default from 1 to 10, the more the fewer the people
 # subgroups = ["sex"]         # to give accuracy within each level too
-# permutations = 1000         # of every model; by default 199, of the first alone
+# permutations = 1000         # of every model; by default 999 or 199, of the first alone
 # permute = "primary"         # to test only the first, which is quicker
 """
 
