@@ -11,6 +11,7 @@ from functools import partial
 import cpm_races
 import numpy as np
 import ridge_races
+import stack_races
 import tree_races
 from races import Lap, NoPeerError, Race, in_fresh_process, peak_megabytes
 
@@ -53,7 +54,7 @@ if __name__ == "__main__":
         "allowed, SD |"
     )
     print("|---" * 8 + "|")
-    races = [*tree_races.RACES, *ridge_races.RACES, *cpm_races.RACES]
+    races = [*tree_races.RACES, *ridge_races.RACES, *stack_races.RACES, *cpm_races.RACES]
     chosen = [race for race in races if any(word in race.work for word in words)]
     if differing := [race.work for race in chosen if not run(race)]:
         raise SystemExit(f"The two sides did not do the same work: {'; '.join(differing)}.")

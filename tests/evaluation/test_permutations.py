@@ -1,12 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row, small_models
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from prognome import ChangeTarget, Design, InputError, MeasureTarget, RidgeCPM, evaluate
+from prognome import (
+    BatteryRidge,
+    ChangeTarget,
+    Design,
+    InputError,
+    MeasureTarget,
+    RidgeCPM,
+    evaluate,
+)
+from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
+from prognome.imputers.catalogue import Placeholder
 from prognome.inference.shuffling import Shuffler
 from prognome.inference.significance import p_values
 
@@ -32,6 +44,23 @@ def test_familywise_p_is_exact_for_copies_and_grows_for_independent_analyses():
     assert_allclose(corrected, 1 - (1 - p) ** 4, atol=0.006)
     p, corrected = p_values(null[:, [0, 0, 0]], 0)
     assert_allclose(corrected, p)
+
+
+@pytest.mark.filterwarnings("ignore::prognome.errors.DataWarning")
+@pytest.mark.parametrize("confounds", [[], ["pre"]])
+@pytest.mark.parametrize("target", [A, ChangeTarget("c", "a", ["b"])], ids=["measure", "change"])
+def test_permutations_that_skip_an_unused_imputer_equal_whole_runs(target, confounds):
+    data, design = cohort(), quick(confounds=confounds)
+    data.table.loc[data.ids[:2], ["a", "b"]] = np.nan
+    result = evaluate(BatteryRidge(), data, target, design=replace(design, permutations=3))
+    battery = Shuffler(result.problem).battery(2)
+    found, expected = (
+        fit_fold(each, fold, fold_responses(each, fold, battery[None])).predicted
+        for fold in make_folds(result.problem, "folds", 0)[:1]
+        for each in (result.problem.without_idle_imputers(), result.problem)
+    )
+    assert isinstance(result.problem.without_idle_imputers().imputers["pca"], Placeholder)
+    assert_allclose(found, expected, atol=1e-6)
 
 
 def test_a_permutation_is_a_whole_new_run_of_every_repeat_on_the_permuted_scores():

@@ -136,7 +136,7 @@ def test_the_cost_grows_with_the_work_asked_for(tmp_path, monkeypatch):
 
     # Permutations come in batches, each of which costs the same.
     assert seconds(3000) - seconds(0) == pytest.approx(3 * (seconds(1000) - seconds(0)))
-    assert seconds(0) < seconds(99) == pytest.approx(4 * seconds(99, jobs=4))
+    assert seconds(99) - seconds(0) == pytest.approx(4 * (seconds(99, 4) - seconds(0, 4)))
 
 
 @pytest.mark.parametrize(

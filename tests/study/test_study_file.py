@@ -14,7 +14,7 @@ def folder(tmp_path):
 def test_defaults_follow_the_kind_of_image_and_target(folder):
     edges = load_study(write_study(folder, rest="")).plan
     assert (list(edges.models), list(edges.imputers)) == (["ridge", "ridge-cpm"], ["complete"])
-    assert (edges.design.folds, edges.design.repeats, edges.design.n_permutations) == (10, 10, 199)
+    assert (edges.design.folds, edges.design.repeats, edges.design.permutations) == (10, None, None)
     maps = load_study(write_study(folder, MAPS, target='latent = ["score", "other"]')).plan
     assert list(maps.models) == ["blend", "rf", "svm", "rf-rf", "rf-b", "rf-bs", "rf-bs-bc"]
     assert list(maps.imputers) == ["pca"]

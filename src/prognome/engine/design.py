@@ -1,5 +1,6 @@
 """The settings of an evaluation, apart from its data, target and models."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from prognome.models.base import Model
 from prognome.parameters import is_count, require, require_switches
 
 MOST_REPEATS = 10
+# People times repeats, if several scores must be imputed or combined in each permutation.
+WITH_A_BATTERY = 300
 LEAVE_ONE_OUT = "leave-one-out"
 
 
@@ -102,10 +105,11 @@ class Design:
         if both := {*self.categories, self.site} & set(self.quantities):
             raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
 
-    def for_model(self, model: Model, n_people: int) -> "Design":
+    def for_model(self, model: Model, n_people: int, *, has_battery: bool = False) -> "Design":
         """Fill in the defaults that depend on the primary model and on the size of the study."""
         # The luck of the folds averages out over people as it does over repeats.
-        repeats = min(max(round(model.repeated_people / n_people), 1), MOST_REPEATS)
+        affordable = min(model.repeated_people, WITH_A_BATTERY if has_battery else math.inf)
+        repeats = min(max(round(affordable / n_people), 1), MOST_REPEATS)
         return replace(
             self,
             repeats=self.repeats or repeats,

@@ -24,7 +24,8 @@ from prognome.engine.extremes import (
     refuse_gross_values,
 )
 from prognome.errors import InputError, listed, suggestion
-from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.imputers.base import BatteryImputer
+from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
 from prognome.models.adapter import as_model
 from prognome.models.base import Model, as_called
 from prognome.prepare.catalogue import steps_for
@@ -99,7 +100,9 @@ class Problem:
         if target.is_class and any(imputer is not None for imputer in named.values()):
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")
         n_units = len(np.unique(groups[target.testable(battery)]))
-        design = design.for_model(next(iter(models.values()), Model()), n_units)
+        has_battery = target.n_parts > 1 or bool(target.auxiliary_columns)
+        first = next(iter(models.values()), Model())
+        design = design.for_model(first, n_units, has_battery=has_battery)
         steps = steps_for(design)
         read = {name: dataset.column(name).to_numpy() for step in steps for name in step.names}
         data = dataset, features, target, battery, groups, covariates, comparators
@@ -149,6 +152,16 @@ class Problem:
         if self.target.n_parts > 1 or not self.imputes:
             return []
         return [name for name, model in self.models.items() if model.learns_from_battery]
+
+    def without_idle_imputers(self) -> "Problem":
+        """Return the same analyses, spared any imputation that no model would learn from."""
+        if self.models_without_imputation != list(self.models):
+            return self
+        imputers = {
+            name: Placeholder() if isinstance(imputer, BatteryImputer) else imputer
+            for name, imputer in self.imputers.items()
+        }
+        return replace(self, imputers=imputers)
 
     @property
     def batch_size(self) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
+import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.impute import SimpleImputer
 
@@ -23,6 +25,14 @@ IMPUTERS: dict[str, Callable[[], Imputer]] = {
     "pca": partial(IterativePCAImputer, min_components=1),
     "missforest": MissForest,
 }
+
+
+class Placeholder(BaseEstimator):
+    """Stands in where an imputer's values would go unused, and lets the same people train."""
+
+    def fit_transform(self, X: ArrayLike) -> np.ndarray:
+        """Put zero in every gap."""
+        return np.nan_to_num(np.asarray(X))
 
 
 def describe_imputer(imputer: Imputer) -> str:

@@ -28,7 +28,8 @@ class PermutationTest:
     ) -> None:
         """With ``keeping_baseline``, permuted changes keep their relation to the baseline."""
         tests_all = problem.design.permutes_all and not keeping_baseline
-        self._problem, self._repeats = problem if tests_all else problem.primary(), repeats
+        self._problem = (problem if tests_all else problem.primary()).without_idle_imputers()
+        self._repeats = repeats
         self._name = "Permutations, baseline kept" if keeping_baseline else "Permutations"
         held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
         self._shuffler = Shuffler(replace(problem, comparators=held))

@@ -178,6 +178,10 @@ class Model(RegressorMixin, BaseEstimator):
         n, p = shape.n_people, shape.n_features
         return {repr(self): 0.002 + 2.5e-7 * n * n + 2e-9 * n * p}
 
+    def shared_seconds(self, shape: Shape) -> float:
+        """Estimate the time of what one thread prepares for all folds."""
+        return 0.0
+
     def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
         """Estimate the bytes that all folds share, and those of each; likewise by part."""
         return {"copies": (0, 3 * shape.n_bytes)}  # ours, and the two that a pipeline may make

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from prognome.compiled import summing_kernel
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, evenly_spaced, runs
 from prognome.prepare.step import MIN_SHARED, Cohort, Preparation, Step, Use
@@ -93,13 +94,9 @@ class FillGaps(Step):
         incomplete, columns = np.flatnonzero(np.diff(gaps.indptr)), np.unique(gaps.indices)
         columns = columns if block is None else columns[features.layout.in_block(block)[columns]]
         change = np.zeros((len(incomplete), len(people)))
-        for run in runs(columns, PRODUCT_WIDTH):
-            values = features.take(people, run).astype(np.float64)
-            missing = np.isnan(values[incomplete])
-            fill = missing * _means_at_gaps(cohort, rows)[run].astype(np.float64)
-            # Half, because the change is added twice: by row and by column.
-            values[incomplete] = np.where(missing, fill / 2, values[incomplete])
-            change += fill @ values.T
+        _add_fills(
+            features.values, people.astype(np.uint32), len(rows), columns, incomplete, change
+        )
         products[incomplete] += change
         products[:, incomplete] += change.T
         return True
@@ -124,6 +121,33 @@ class FillGaps(Step):
             inverse = np.linalg.pinv(correlation[np.ix_(~lacks, ~lacks)], 0.01, hermitian=True)
             weights[np.ix_(lacks, ~lacks)] = correlation[np.ix_(lacks, ~lacks)] @ inverse
         return np.asarray((slopes * spread[:, None] / spread)[pattern_of_person])
+
+
+@summing_kernel
+def _add_fills(
+    values: np.ndarray,
+    people: np.ndarray,
+    n_train: int,
+    columns: np.ndarray,
+    incomplete: np.ndarray,
+    change: np.ndarray,
+) -> None:
+    """Add, for each incomplete person, the means at their gaps times everyone's values there."""
+    line = np.empty(len(people))
+    for column in columns:
+        for i in range(len(people)):
+            line[i] = values[people[i], column]
+        total, count = 0.0, 0
+        for i in range(n_train):
+            total += 0.0 if np.isnan(line[i]) else line[i]
+            count += not np.isnan(line[i])
+        mean, lacking = total / max(count, 1), np.flatnonzero(np.isnan(line[incomplete]))
+        # Half, because the change is added twice: by row and by column.
+        line[incomplete[lacking]] = mean / 2
+        for place in lacking:
+            row = change[place]
+            for i in range(len(people)):
+                row[i] += mean * line[i]
 
 
 def _means(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

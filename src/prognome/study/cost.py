@@ -40,7 +40,7 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
     )
     if baseline and baseline not in problem.comparators.adjusted:
         permuted.append(problem.primary())
-    for tested in permuted:
+    for tested in map(Problem.without_idle_imputers, permuted):
         batch = max(min(tested.batch_size, design.n_permutations), 1)
         n_fits = design.n_permutations * design.n_repeats * n_folds
         seconds += n_fits * _fold_seconds(tested, n_train, batch)
@@ -48,10 +48,13 @@ def estimate(problem: Problem, runner: Runner) -> Cost:
         seconds += (
             learning_curve.DRAWS * n_folds * _fold_seconds(problem.primary(), share * n_train)
         )
-    footprint = Footprint.of(problem)
+    footprint, shape = Footprint.of(problem), shape_of(problem)
+    shared = max((model.shared_seconds(shape) for model in problem.models.values()), default=0)
     threads = runner.threads(footprint)
     return Cost(
-        seconds / threads.count(), footprint.total(threads.most_callers), threads.most_callers
+        shared + seconds / threads.count(),
+        footprint.total(threads.most_callers),
+        threads.most_callers,
     )
 
 
@@ -75,5 +78,6 @@ def _covariate_seconds(problem: Problem, n: float, shape: Shape) -> float:
     """Allow for the comparators, and for freeing the features of the covariates."""
     adjusted = problem.adjusted
     terms = adjusted.numbers.shape[1] + int(adjusted.categories.max(axis=0, initial=0).sum())
-    each = 0.001 + 1e-6 * n * terms + 3e-9 * n * shape.n_features / shape.n_targets
+    per_batch = (0.001 + 3e-9 * n * shape.n_features) / shape.n_targets
+    each = per_batch + 1e-4 + 4e-4 * adjusted.numbers.shape[1] + 2e-7 * n * terms
     return each if len(problem.comparators.columns) > 1 else 0

@@ -104,7 +104,7 @@ class BatteryRidge(StackedRidge):
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Allow for two stacks."""
-        return {name: 2 * seconds + 5e-4 for name, seconds in super().seconds(shape).items()}
+        return {name: 2 * seconds + 1e-3 for name, seconds in super().seconds(shape).items()}
 
     def _solve(
         self,

@@ -166,6 +166,11 @@ class StackedRidge(LinearRegressor):
         each = 1e-4 + members * 1.5e-10 * n * n + (6e-11 * n + 2e-9) * p
         return {repr(self): once / shape.n_targets + each}
 
+    def shared_seconds(self, shape: Shape) -> float:
+        """Allow for the logarithms, and for everyone's inner products."""
+        n, logs = shape.n_people, shape.n_logarithms
+        return 2e-7 * n * logs + 1.5e-11 * n * n * (shape.n_features + logs)
+
     def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
         """Allow for the logarithms, two kernels a block, and a batch of targets for each."""
         n, members = shape.n_people, 2 * shape.n_blocks
