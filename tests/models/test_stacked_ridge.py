@@ -17,8 +17,11 @@ from prognome import (
     TableSpace,
     evaluate,
 )
+from prognome.data.features import FeatureMatrix
 from prognome.data.forms import kind_of_edges, matrix_logarithm
+from prognome.models.linear.stack_members import table_scales
 from prognome.models.stacking import PRIOR_PEOPLE, shares
+from prognome.prepare.training_set import TrainingSet
 
 Y, REST = MeasureTarget("y"), EdgeSpace(16)
 
@@ -112,6 +115,18 @@ def test_a_table_is_standardised_but_a_rarely_touched_region_is_not_blown_up():
     loads = np.where(rng.random((120, 60)) < 0.03, rng.random((120, 60)) ** 6, 0)
     X = np.hstack([thickness, 1e5 * rng.normal(size=(120, 3)), loads])
     assert r2(StackedRidge(), X, {"anatomy": TableSpace(list(map(str, range(93))))}, y) > 0.5
+
+
+def test_a_tables_scales_are_not_misled_by_gaps_ratings_or_a_rare_value():
+    rng = np.random.default_rng(0)
+    thickness, volume = rng.normal(2.5, 0.1, 100), rng.normal(1e6, 1e5, 100)
+    rating, rare = rng.choice(4, 100, p=[0.4, 0.2, 0.2, 0.2]), np.r_[1, 30, np.zeros(98)]
+    loads = (np.arange(100) < 20)[:, None] * rng.random((100, 2)) * [1, 50]
+    X = np.column_stack([thickness, volume, rating, loads, rare])
+    X[60:, :2] = np.nan
+    expected = np.nanstd(X, axis=0) * np.sqrt(np.isfinite(X).mean(axis=0))
+    expected[3], expected[5] = expected[4], np.inf
+    assert_allclose(table_scales(TrainingSet(FeatureMatrix(X)), 0), expected)
 
 
 def test_a_signal_in_few_features_is_found_by_the_selecting_member():

@@ -33,9 +33,11 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
         lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         for row in np.flatnonzero(np.isinf(lowest) | np.isinf(highest))[:1]:
             column = columns.start + int(np.isinf(values[row]).argmax())
+            remedy = "If it was not measured, set it to NaN."
+            if not np.nan_to_num(values[row], posinf=0).any():
+                remedy = 'If the matrices hold only 0 and 1, set values = "counts".'
             raise InputError(
-                f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. "
-                "If it was not measured, set it to NaN."
+                f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. {remedy}"
             )
         has_any |= ~np.isnan(lowest)
         lacking = np.isnan(lowest) & (not fill or len(tasks) < 2)

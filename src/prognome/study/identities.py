@@ -60,6 +60,7 @@ def _fingerprint(study: Study, *, simulating: bool) -> str:
         "settings": {key: value for key, value in given.items() if value != {}},
         "tasks": [(name, space.unit, space.size) for name, space in dataset.spaces.items()],
         "alike": layout.spaces,
+        "kinds": layout.kinds,
         "table": dataset.table[study.plan.fitted_columns(simulating=simulating)].to_csv(
             lineterminator="\n"
         ),

@@ -15,6 +15,7 @@ from prognome.prepare.training_set import TrainingSet
 
 # From so many people on, a kernel is decomposed in the features' own precision, which is quicker.
 _MANY_PEOPLE = 400
+_FEWEST_DIFFERING = 5
 
 
 @dataclass(frozen=True)
@@ -102,16 +103,20 @@ def table_scales(training: TrainingSet, block: int) -> np.ndarray:
     """Return the SD of each column of a table, or a safe stand-in for it.
 
     A column in which most people share one value, such as the lesion load of a spared region, would
-    be blown up by its own SD. All such columns get the largest among them.
+    be blown up by its own SD. All such columns get the largest among them. A column in which hardly
+    anyone differs gets an infinite scale, and so counts for nothing.
     """
     columns = np.flatnonzero(training.features.layout.in_block(block))
-    values = training.preparation.part(training.rows, columns)
-    scales, is_sparse = (
-        values.std(axis=0),
-        (values == np.median(values, axis=0)).mean(axis=0) > 0.25,
-    )
+    scales = training.preparation.part(training.rows, columns).std(axis=0)
     if not training.features.layout.holds_predictors:
-        scales[is_sparse] = scales[is_sparse].max(initial=0)
+        # Before gaps are filled, since their fills are all one value too.
+        ordered = np.sort(training.features.take(training.rows, columns), axis=0)
+        n_known = np.isfinite(ordered).sum(axis=0)
+        n_differing = n_known - (ordered == ordered[n_known // 2, np.arange(len(columns))]).sum(0)
+        is_sparse = 2 * n_differing < n_known
+        is_rare = is_sparse & (n_differing < _FEWEST_DIFFERING)
+        scales[is_sparse] = scales[is_sparse & ~is_rare].max(initial=0)
+        scales[is_rare] = 0
     return np.where(scales > 0, scales, np.inf)
 
 
