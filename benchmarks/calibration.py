@@ -14,7 +14,9 @@ MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
 RERUN_SETS, MOST_IN_RERUN = 1000, 0.065
 
 
-def check_tests(parallel: Parallel, n_sets: int, words: list[str], first: int) -> bool:
+def check_tests(
+    parallel: Parallel, n_sets: int, words: list[str], first: int, *, ridge: bool
+) -> bool:
     print("| Case | Imputer | p ≤ .05 on noise | With signal | Noise, design not declared |")
     print("|---|---|---|---|---|")
     passed = True
@@ -24,7 +26,8 @@ def check_tests(parallel: Parallel, n_sets: int, words: list[str], first: int) -
 
         def rates(count: int, start: int = first, name: str = name, **options: bool) -> pd.Series:
             numbers = range(start, start + count)
-            runs = parallel(delayed(null_cases.rejections)(name, n, **options) for n in numbers)
+            run = delayed(partial(null_cases.rejections, name, ridge=ridge, **options))
+            runs = parallel(map(run, numbers))
             return pd.DataFrame(runs).mean()
 
         null, power = rates(n_sets), rates(n_sets // 5, signal=True)
@@ -40,20 +43,25 @@ def check_tests(parallel: Parallel, n_sets: int, words: list[str], first: int) -
     return passed
 
 
-def check_intervals(parallel: Parallel, n_sets: int) -> bool:
-    print("| n | Signal | Ridge R² | Ridge r | Forest R² | Forest r | Difference in R² |")
+def check_intervals(parallel: Parallel, n_sets: int, *, ridge: bool) -> bool:
+    models = coverage_cases.DEFAULTS if ridge else coverage_cases.MODELS
+    titles = " | ".join(f"`{name}` R² | `{name}` r" for name in models)
+    print(f"| n | Signal | {titles} | Difference in R² |")
     print("|---|---|---|---|---|---|---|")
     passed = True
-    for n in (19, 40, 200):
+    # From 400 people on, the intervals come from fewer halvings.
+    for n in (40, 200, 400) if ridge else (19, 40, 200):
         for signal in coverage_cases.SIGNALS:
-            withheld = np.isnan(coverage_cases.limits(n, signal, 0)["ridge", "r2"]).all()
+            withheld = np.isnan(
+                coverage_cases.limits(n, signal, 0, models)["difference", "r2"]
+            ).all()
             runs = parallel(
-                delayed(coverage_cases.limits)(n, signal, number, force=True)
+                delayed(coverage_cases.limits)(n, signal, number, models, force=True)
                 for number in range(n_sets // 4 if withheld else n_sets // 2)
             )
             covered = [
                 np.mean([run[key][0] <= value <= run[key][1] for run in runs])
-                for key, value in coverage_cases.truth(n, signal, 2 * n_sets).items()
+                for key, value in coverage_cases.truth(n, signal, 2 * n_sets, models).items()
             ]
             label = f"{n}, not printed" if withheld else n
             print(f"| {label} | {signal} | {' | '.join(f'{c:.1%}' for c in covered)} |", flush=True)
@@ -66,6 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("--sets", type=int, default=200, help="data sets per case")
     parser.add_argument("--jobs", type=int, default=-1, help="processes")
     parser.add_argument("--only", choices=["tests", "intervals"])
+    parser.add_argument("--model", choices=["ridge", "others"], help="by default both")
     parser.add_argument("--cases", nargs="+", default=[""], help="words in the tests to run")
     # The tests, and work on the methods, use the data sets numbered from 0.
     parser.add_argument("--first", type=int, default=10_000, help="number of the first data set")
@@ -74,7 +83,9 @@ if __name__ == "__main__":
     checks = {"tests": tests, "intervals": check_intervals}
     with Parallel(options.jobs) as workers:
         outcomes = [
-            check(workers, options.sets)
+            check(workers, options.sets, ridge=model == "ridge")
+            for model in ("ridge", "others")
+            if options.model in (None, model)
             for name, check in checks.items()
             if options.only in (None, name)
         ]

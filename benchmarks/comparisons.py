@@ -1,5 +1,6 @@
 """What the accuracy benchmarks share: the public data, one split at a time, and paired rows."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -24,6 +25,11 @@ HEADER = (
 )
 
 
+def figure(value: float, sign: str = "") -> str:
+    """Write three decimals, with a true minus and no leading zero."""
+    return re.sub(r"\b0\.", ".", f"{value:{sign}.3f}").replace("-", "−")
+
+
 @dataclass(frozen=True)
 class Row:
     """One paired difference in R², unless the scenario names another metric."""
@@ -32,17 +38,14 @@ class Row:
     scenario: str
     method: str
     rival: str
-    own: float
+    ours: float
     theirs: float
     low: float
     high: float
 
     def __str__(self) -> str:
-        figures = (
-            f"{self.own:.3f}, {self.theirs:.3f} | "
-            f"{self.own - self.theirs:+.3f} ({self.low:+.3f} to {self.high:+.3f})"
-        )
-        figures = figures.replace("0.", ".").replace("-", "−")
+        lead, low, high = (figure(x, "+") for x in (self.ours - self.theirs, self.low, self.high))
+        figures = f"{figure(self.ours)}, {figure(self.theirs)} | {lead} ({low} to {high})"
         return f"| {self.data} | {self.scenario} | {self.method} | {self.rival} | {figures} |"
 
 

@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from null_cases import as_connectomes
 
 from prognome import (
     Dataset,
@@ -12,6 +13,7 @@ from prognome import (
     MeasureTarget,
     RidgeCPM,
     Runner,
+    StackedRidge,
     StepwiseBagging,
     evaluate,
 )
@@ -27,9 +29,10 @@ MESSY = "latent, with gaps, twins and a confound"
 SIGNALS = ("noise", "diffuse", "one feature")
 FOLDS, N_FRESH = 4, 2000
 MODELS = {
-    "ridge": RidgeCPM(cv=3),
+    "ridge-cpm": RidgeCPM(cv=3),
     "forest": StepwiseBagging(n_selection_trees=20, n_estimators=10),
 }
+DEFAULTS = {"ridge": StackedRidge(), "ridge-cpm": MODELS["ridge-cpm"]}
 
 
 def draw(generator: np.random.Generator, n: int, signal: str) -> tuple[Dataset, Target, dict]:
@@ -56,14 +59,25 @@ def draw(generator: np.random.Generator, n: int, signal: str) -> tuple[Dataset, 
     return Dataset(X, pd.DataFrame({"y": y})), MeasureTarget("y"), {}
 
 
-def truth(n: int, signal: str, n_draws: int) -> dict[tuple[str, str], float]:
+def draw_for(
+    models: dict, generator: np.random.Generator, n: int, signal: str
+) -> tuple[Dataset, Target, dict]:
+    """Draw a study, whose features are a connectome if the default model is to read them."""
+    cohort, target, settings = draw(generator, n, signal)
+    if "ridge" in models:
+        X, spaces = as_connectomes(generator, cohort.X)
+        cohort = Dataset(X, cohort.table, spaces)
+    return cohort, target, settings
+
+
+def truth(n: int, signal: str, n_draws: int, models: dict = MODELS) -> dict[tuple[str, str], float]:
     """Average, over training sets of the folds' size, the accuracy on fresh people."""
     generator, pooled = stream(0, f"truth {n} {signal}"), []
     n_train, rows = n - 1 if n < 30 else n * (FOLDS - 1) // FOLDS, []
     for number in range(n_draws):
-        cohort, target, settings = draw(generator, n_train + N_FRESH, signal)
+        cohort, target, settings = draw_for(models, generator, n_train + N_FRESH, signal)
         with patch("prognome.engine.checks.duplicate_pairs", return_value=[]):
-            problem = Problem.of(MODELS, cohort, target, None, Design(**settings))
+            problem = Problem.of(models, cohort, target, None, Design(**settings))
         fresh = np.arange(n_train, n_train + N_FRESH)
         fold = Fold(0, fresh, np.arange(n_train), fresh, number)
         for task in cross_validation(problem, [fold], pooled.append):
@@ -72,24 +86,27 @@ def truth(n: int, signal: str, n_draws: int) -> dict[tuple[str, str], float]:
         # A constant prediction has no r, and counts as zero.
         row = {
             (name, metric): np.nan_to_num(metrics[metric][0, 0, column])
-            for column, name in enumerate(MODELS)
+            for column, name in enumerate(models)
             for metric in ("r2", "r")
         }
-        rows.append(row | {("difference", "r2"): row["ridge", "r2"] - row["forest", "r2"]})
+        first, second = (row[name, "r2"] for name in models)
+        rows.append(row | {("difference", "r2"): first - second})
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
 
 
 def limits(
-    n: int, signal: str, number: int, *, force: bool = False
+    n: int, signal: str, number: int, models: dict = MODELS, *, force: bool = False
 ) -> dict[tuple[str, str], tuple]:
     """Return one data set's intervals. ``force`` computes them where they would be n/a."""
-    cohort, target, settings = draw(stream(0, f"coverage {n} {signal}", number), n, signal)
+    generator = stream(0, f"coverage {n} {signal}", number)
+    cohort, target, settings = draw_for(models, generator, n, signal)
     folds = "leave-one-out" if n < 30 else FOLDS
     design = Design(
         folds=folds, repeats=1, permutations=0, learning_curve=False, seed=number, **settings
     )
     with patch.object(intervals, "MIN_UNITS", 0 if force else intervals.MIN_UNITS):
-        result = evaluate(MODELS, cohort, target, design=design, runner=Runner(1))
+        result = evaluate(models, cohort, target, design=design, runner=Runner(1))
     found = {(row.model, row.metric): (row.low, row.high) for row in result.scores.itertuples()}
-    lead = result.differences.query("other_model == 'forest' and metric == 'r2'").iloc[0]
+    leads = result.differences.set_index(["model", "other_model", "metric"]).sort_index()
+    lead = leads.loc[(*models, "r2")]
     return found | {("difference", "r2"): (lead.low, lead.high)}

@@ -22,6 +22,7 @@ from prognome import (
     ResponseBlend,
     RidgeCPM,
     Runner,
+    StackedRidge,
     StepwiseBagging,
     VoxelSpace,
     evaluate,
@@ -32,6 +33,8 @@ from prognome.targets.base import Target
 from prognome.targets.change import BEYOND_BASELINE
 
 N_FEATURES = 60
+# Brings features of unit SD to the spread of Fisher z.
+FISHER_SD = 0.2
 _CLINICAL = [f"item{number}" for number in range(30)]
 # With 19 permutations, p <= .05 means that the observed run beat them all: exactly 5% by chance.
 QUICK = Design(folds=3, repeats=1, permutations=19, intervals=False, learning_curve=False)
@@ -41,7 +44,10 @@ Draw = Callable[[np.random.Generator, float], tuple[np.ndarray, dict[str, np.nda
 
 @dataclass(frozen=True)
 class Case:
-    """A way to draw a study, and the analysis that should be valid for it."""
+    """A way to draw a study, and the analysis that should be valid for it.
+
+    Each is run with its ``model``, and again with ``ridge``, the default model.
+    """
 
     draw: Draw
     model: object = field(default_factory=lambda: RidgeCPM(cv=3))
@@ -50,6 +56,7 @@ class Case:
     design: Design = QUICK
     metric: str = "r2"
     spaces: dict = field(default_factory=dict)
+    ridge: StackedRidge = field(default_factory=StackedRidge)
 
 
 def _brain(generator: np.random.Generator, trait: np.ndarray, signal: float) -> np.ndarray:
@@ -203,13 +210,14 @@ FAMILIES = {
     "missing scores": {
         "ridge CPM": Case(_gaps, target=_BATTERY, imputers=_FOUR),
         "latent target": Case(_gaps, target=LatentTarget(["y", "b", "c"])),
-        "battery ridge": Case(_gaps, BatteryRidge(), _BATTERY),
+        "battery ridge": Case(_gaps, BatteryRidge(), _BATTERY, ridge=BatteryRidge()),
         "twins, some lacking the target": Case(
-            _twins, target=_BATTERY, design=replace(QUICK, group="family")
+            _twins, target=_BATTERY, design=replace(QUICK, group="family"), ridge=BatteryRidge()
         ),
     },
     "other models and missing scans": {
         "a threshold that no edge passes": Case(_one_strong_feature(45), RidgeCPM(1e-9, cv=3)),
+        "three repeats, n = 35": Case(_one_strong_feature(35), design=replace(QUICK, repeats=3)),
         "summed-edge CPM": Case(_gaps, CPM(0.05)),
         "forest pipeline, n = 19, leave-one-out": Case(
             _one_strong_feature(19),
@@ -226,6 +234,12 @@ FAMILIES = {
     },
     "confounds and predictors": {
         "linear confound": Case(_confounded(lambda age: 1.5 * age), design=_BY_AGE),
+        "linear confound, features always selected": Case(
+            _confounded(lambda age: 1.5 * age),
+            RidgeCPM(0.2, cv=3),
+            design=_BY_AGE,
+            ridge=StackedRidge(0.5),
+        ),
         "quadratic confound": Case(_confounded(lambda age: age**2), design=_BY_AGE),
         "wavy confound": Case(_confounded(lambda age: 1.5 * np.sin(3 * age)), design=_BY_AGE),
         "a product of two among four confounds": Case(
@@ -254,7 +268,7 @@ FAMILIES = {
     "sites": {
         "sites with unequal variances and gaps": Case(_sites, target=_BATTERY, design=_BY_SITE),
         "battery ridge, sites with unequal variances": Case(
-            _sites, BatteryRidge(), _BATTERY, design=_BY_SITE
+            _sites, BatteryRidge(), _BATTERY, design=_BY_SITE, ridge=BatteryRidge()
         ),
         "12 numbered sites, not declared as codes": Case(
             _many_sites(120, 12, lambda site: site + 1),
@@ -281,8 +295,15 @@ FAMILIES = {
 CASES = {name: case for family in FAMILIES.values() for name, case in family.items()}
 
 
+def as_connectomes(generator: np.random.Generator, X: np.ndarray) -> tuple[np.ndarray, dict]:
+    """Fill the features up with noise to the edges of 12 nodes, so that they have a logarithm."""
+    space = EdgeSpace(12)
+    noise = generator.normal(size=(len(X), space.size - X.shape[1]))
+    return FISHER_SD * np.hstack([X, noise]), {"rest": space}
+
+
 def rejections(
-    name: str, number: int, *, signal: bool = False, naive: bool = False
+    name: str, number: int, *, signal: bool = False, naive: bool = False, ridge: bool = False
 ) -> dict[str, bool]:
     """Run one data set, and tell for each imputer whether p <= .05.
 
@@ -291,13 +312,16 @@ def rejections(
     case, generator = CASES[name], stream(0, f"{name} {signal}", number)
     X, columns = case.draw(generator, float(signal))
     design = replace(QUICK if naive else case.design, seed=number)
-    cohort = Dataset(X, pd.DataFrame(columns), case.spaces)
+    model, spaces = case.ridge if ridge else case.model, case.spaces
+    if ridge:
+        X, spaces = (FISHER_SD * X, spaces) if spaces else as_connectomes(generator, X)
+    cohort = Dataset(X, pd.DataFrame(columns), spaces)
     # Undeclared twins are so alike that the check for copies would stop the run.
     with (
         patch("prognome.engine.checks.duplicate_pairs", return_value=[]) if naive else nullcontext()
     ):
         result = evaluate(
-            case.model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
+            model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
         )
     tested = result.significance[result.significance["metric"] == case.metric]
     return dict(zip(tested["imputer"], tested["p"] <= 0.05, strict=True))

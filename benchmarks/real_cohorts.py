@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     name: str
     cohort: Callable[[], Dataset]
     target: MeasureTarget | ClassTarget
+    is_null: bool = False
 
 
 def read(file: Path) -> pd.DataFrame:
@@ -80,12 +81,12 @@ CHOSEN_ON = [
         partial(measures, APHASIA / "lesion_load_jhu189.csv", is_sparse=True),
         MeasureTarget("wab_aq"),
     ),
-    Outcome("Pain sensitivity", pain, MeasureTarget("mean_QST_pain_sensitivity")),
+    Outcome("Pain sensitivity", pain, MeasureTarget("mean_QST_pain_sensitivity"), is_null=True),
 ]
 UNSEEN = [
     Outcome("Epilepsy, age", epilepsy, MeasureTarget("AgeSurgery")),
-    Outcome("Epilepsy, free of seizures", epilepsy, ClassTarget("seizure_free_y1")),
-    Outcome("AOMIC Raven score", aomic, MeasureTarget("raven_score")),
+    Outcome("Epilepsy, free of seizures", epilepsy, ClassTarget("seizure_free_y1"), is_null=True),
+    Outcome("AOMIC Raven score", aomic, MeasureTarget("raven_score"), is_null=True),
     Outcome("AOMIC sex", aomic, ClassTarget("sex")),
     Outcome(
         "IXI age",

@@ -3,18 +3,29 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from comparisons import CONNECTOMES, ROOT, Row, draws, paired, predict, r2, split, standardised
 
-from prognome import Design, MeasureTarget, Runner, evaluate, load_study
+from prognome import Dataset, Design, MeasureTarget, Runner, evaluate, load_study
 from prognome.covariates.columns import Covariates
 from prognome.engine.comparators import MEAN, PREDICTORS, Comparators
+from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.models.catalogue import MODELS, SIX_METHODS
 
 SIMULATED = "Simulated outcome, Wager's maps"
+WAGER = CONNECTOMES.parent / "maps" / "wager2008"
+UNMASKED = f"""[participants]
+table = '{WAGER.as_posix()}/participants.tsv'
+[brain.reappraisal]
+maps = '{WAGER.as_posix()}/{{id}}_*.nii.gz'
+[target]
+measure = "reappraisal_success"
+"""
 Signal = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 # From standardised voxels, the part of an outcome that is not unit noise.
 SIGNALS: dict[str, Signal] = {
@@ -63,10 +74,13 @@ def against_the_best(data: str, scenario: str, sets: pd.DataFrame) -> Iterator[R
     return paired(data, scenario, sets, "`blend`", list(dict.fromkeys([best, "`rf-bs-bc`"])))
 
 
+def wager(study: Path) -> Dataset:
+    maps, table = load_study(study).dataset, pd.read_csv(WAGER / "participants.tsv", sep="\t")
+    return replace(maps, table=table.set_index("participant_id").loc[maps.ids])
+
+
 def rows(seed: int, share: float) -> Iterator[Row]:
-    maps = load_study(ROOT / "examples" / "wager.toml").dataset
-    table = pd.read_csv(CONNECTOMES.parent / "maps" / "wager2008" / "participants.tsv", sep="\t")
-    maps = replace(maps, table=table.set_index("participant_id").loc[maps.ids])
+    maps = wager(ROOT / "examples" / "wager.toml")
     models = {f"`{name}`": MODELS[name]() for name in ("blend", *SIX_METHODS)}
     for outcome in ("reappraisal_success", "rvlpfc"):
         runs = []
@@ -96,3 +110,26 @@ def rows(seed: int, share: float) -> Iterator[Row]:
     name = "One voxel and a baseline score"
     sets = draws(seed, name, round(100 * share), partial(with_a_baseline, problem.primary()))
     yield from paired(SIMULATED, name, sets, "`blend` with `predictors`", ["`blend`"])
+
+
+def unmasked_rows(seed: int, share: float) -> Iterator[Row]:
+    """Compare the default for whole-brain maps with the default for a few regions."""
+    with TemporaryDirectory() as folder:
+        (study := Path(folder, "study.toml")).write_text(UNMASKED, encoding="utf-8")
+        maps = wager(study)
+    models = {f"`{name}`": MODELS[name]() for name in ("ridge", "blend")}
+    data = f"Wager, {maps.X.shape[1]:,} voxels"
+    for outcome in ("reappraisal_success", "rvlpfc"):
+        problem = Problem.of(models, maps, MeasureTarget(outcome), None, Design(folds=5, seed=seed))
+        folds, y = make_folds(problem, "folds", 0), problem.battery
+        predicted = np.hstack([predict(problem, fold, y)[0] for fold in folds])
+        errors = np.vstack([y[fold.test] for fold in folds]) - predicted.T
+        people = pd.DataFrame(1 - errors**2 / y.var(), columns=list(models))
+        yield from paired(data, f"`{outcome}`", people, "`ridge`", ["`blend`"])
+    for name in (
+        "One voxel, signal/noise 3",
+        "Diffuse, either sign",
+        "Diffuse, 30 voxels of one sign",
+    ):
+        sets = draws(seed, name, round(10 * share), partial(one_draw, problem, SIGNALS[name]))
+        yield from paired(data, name, sets, "`ridge`", ["`blend`"])
