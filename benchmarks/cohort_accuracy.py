@@ -35,8 +35,8 @@ MODELS = RIDGES | {
 }
 # Larger cohorts get one repeat, and one tangent embedding for all folds.
 MOST_PEOPLE = 300
-# People times features.
-MOST_FOR_FOREST = 2_000_000
+# With more people, stepwise refinement takes minutes an outcome.
+MOST_FOR_FOREST = 600
 BARE = Design(permutations=0, intervals=False, learning_curve=False)
 
 
@@ -86,7 +86,7 @@ def tangent_accuracy(problem: Problem, embedded: dict[tuple, np.ndarray]) -> flo
 def accuracies(outcome: Outcome, seed: int, embedded: dict[tuple, np.ndarray]) -> str:
     cohort, metric = outcome.cohort(), "auc" if outcome.target.is_class else "r2"
     design = replace(BARE, repeats=1 if len(cohort.ids) > MOST_PEOPLE else 2, seed=seed)
-    models = {k: v for k, v in MODELS.items() if k != FOREST or cohort.X.size <= MOST_FOR_FOREST}
+    models = {k: v for k, v in MODELS.items() if k != FOREST or len(cohort.X) <= MOST_FOR_FOREST}
     result = evaluate(models, cohort, outcome.target, design=design, runner=Runner(1))
     found = result.scores[result.scores["metric"] == metric].set_index("model")["value"].to_dict()
     if result.problem.features.layout.kinds == ("correlations",):

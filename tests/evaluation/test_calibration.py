@@ -23,6 +23,13 @@ def test_noise_is_significant_no_more_often_than_by_chance(family):
     assert sum(counts(name, POOLED_SETS // len(cases)).mean() for name in cases) <= most
 
 
+def test_the_default_model_finds_signal_and_not_noise():
+    cases = null_cases.FAMILIES["other models and missing scans"]
+    on_noise = sum(counts(name, POOLED_SETS // len(cases), ridge=True).mean() for name in cases)
+    assert on_noise <= binom.isf(0.01, POOLED_SETS, 0.05)
+    assert counts("three repeats, n = 35", 4, signal=True, ridge=True).min() >= 2
+
+
 @pytest.mark.parametrize("name", null_cases.CASES)
 def test_signal_is_significant(name):
     assert counts(name, 4, signal=True).min() >= 2
