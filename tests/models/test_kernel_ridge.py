@@ -53,11 +53,15 @@ def test_held_out_errors_are_those_of_refitting(n_features, n_covariates, groups
 
 @pytest.mark.parametrize("n_features", [5, 60])
 @pytest.mark.parametrize("groups", [ALONE, FAMILIES], ids=["people", "families"])
-def test_each_target_gets_the_penalty_that_its_criterion_prefers(n_features, groups):
+@pytest.mark.parametrize("many", [N, N + 1])
+def test_each_target_gets_the_penalty_that_its_criterion_prefers(
+    monkeypatch, n_features, groups, many
+):
+    monkeypatch.setattr("prognome.models.linear.kernel_ridge.GENERALISED_FROM", many)
     X, fixed, Y = study(n_features, 2)
     errors = np.array([refitted_errors(X, fixed, Y, groups, penalty) for penalty in PENALTIES])
     scores = errors**2
-    if groups is ALONE:
+    if groups is ALONE and many == N:
         left = [np.eye(N) - smoother(X, fixed, penalty) for penalty in PENALTIES]
         scores = np.array([(each @ Y / np.trace(each)) ** 2 for each in left])
     best = scores.sum(axis=1).argmin(axis=0)

@@ -8,6 +8,8 @@ from prognome.data.algebra import eigen
 
 # Multiples of the features' total variance, so that units change nothing. The strongest wins ties.
 PENALTIES = np.logspace(3.5, -2.5, 13)
+# Generalised cross-validation takes all people to weigh alike, which misleads in smaller samples.
+GENERALISED_FROM = 400
 
 
 class Spectrum(NamedTuple):
@@ -43,13 +45,14 @@ def solve(
     """Fit every column of ``Y`` with the penalty that suits it best.
 
     ``fixed`` holds the orthonormal terms that are not penalised: the constant and any covariates.
-    Penalties are compared by leaving out whole groups or, if nobody shares one, by generalised
-    cross-validation, which needs no product with the eigenvectors.
+    Penalties are compared by leaving out each group or, among many people who share none, by
+    generalised cross-validation, which needs no product with the eigenvectors.
     """
     vectors = spectrum.vectors
     rotated, turned = vectors.T @ Y.astype(vectors.dtype), vectors.T @ fixed.astype(vectors.dtype)
     inverses = [_Inverse.of(spectrum.values + penalty, turned) for penalty in penalties]
-    if len(members := _by_size(groups)) == 1 and members[0].shape[1] == 1:
+    members = _by_size(groups)
+    if members[0].shape == (len(Y), 1) and len(Y) >= GENERALISED_FROM:
         scores = _generalised_errors(inverses, rotated.astype(np.float64))
     else:
         fits = (inverse.solve(vectors, rotated, members) for inverse in inverses)
