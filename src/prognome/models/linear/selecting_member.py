@@ -20,7 +20,7 @@ INNER_FOLDS = 5
 # share of the usual one in its block.
 LEAST_SD = 0.5
 # In SDs. Unclipped, one extreme person would make each of their extreme features stand out.
-_LARGEST_ERROR = 2
+_LARGEST_ERROR = 3
 _SCORES_AT_ONCE = 2**24
 
 

@@ -21,8 +21,9 @@ from prognome.prepare.removal import orthonormal_terms
 from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import RandomState, as_seed, stream
 
-# The chance that noise lets the selecting member join, over all features together.
-SELECTING_CHANCE = 0.01
+# Noise lets the selecting member join with a chance of this over the number of people. Small
+# samples need the lower bar, and can afford it in every permutation.
+SELECTING_PEOPLE = 6
 _FORMS = {
     "correlations": "the matrix logarithm of each person's correlations "
     f"(shrunk by {SHRINKAGE:g} toward the identity)",
@@ -62,7 +63,7 @@ class StackedRidge(LinearRegressor):
     ----------
     threshold : float, optional
         The p-value that the strongest feature must reach for the selecting ridge to join. By
-        default it is .01 over the number of features. With 1.0, nothing is ever selected.
+        default it is 6 / (people * features). With 1.0, nothing is ever selected.
     edges : {"correlations", "counts"}, optional
         For ``fit`` alone: says that each row of ``X`` is a connectome, as Fisher z or as counts, in
         the order of ``numpy.triu_indices``. A study knows this of its own tasks.
@@ -202,7 +203,8 @@ class StackedRidge(LinearRegressor):
         dense = _weighed(members, priors, targets)
         if self.threshold == 1:
             return dense
-        threshold = self.threshold or SELECTING_CHANCE / targets.training.n_features
+        chance = min(SELECTING_PEOPLE / len(targets.Y), 0.5)
+        threshold = self.threshold or chance / targets.training.n_features
         generator, errors = stream(as_seed(self.random_state), "inner folds"), dense.held_out
         selecting = selecting_member(targets, targets.unexplained - errors, threshold, generator)
         return _weighed([*members, selecting], [*priors, 0], targets) if selecting else dense
