@@ -23,7 +23,7 @@ from prognome.simulation.missingness import PAPER_RATES
 
 
 def ridge_run(n_people: int, count: int, n_jobs: int) -> tuple[float, float, float, float]:
-    """Return the CPU time, the wall time, and the peak memory before and during a default ridge."""
+    """Return the CPU time, the wall time, and the peak memory before and during `ridge-cpm`."""
     design = Design(repeats=1, permutations=count, intervals=False, learning_curve=False)
     run = partial(
         evaluate, RidgeCPM(), target=MeasureTarget("a"), design=design, runner=Runner(n_jobs)
@@ -56,7 +56,7 @@ def cores() -> None:
     one, many = (wall(partial(six_methods, 32, jobs)) for jobs in (1, n_jobs))
     print(f"Six methods, 32 permutations: {one:.0f} s on one core, {one / many:.2f}x on {n_jobs}")
     one, many = (ridge_run(500, 16, jobs)[1] for jobs in (1, n_jobs))
-    print(f"Default ridge, 16 permutations: {one:.0f} s on one core, {one / many:.2f}x on {n_jobs}")
+    print(f"Ridge CPM, 16 permutations: {one:.0f} s on one core, {one / many:.2f}x on {n_jobs}")
 
 
 def recipes() -> None:

@@ -165,6 +165,7 @@ class StackedRidge(LinearRegressor):
         n, p, members = shape.n_people, shape.n_features, 2 * shape.n_blocks
         once = members * (0.004 + 1.3e-10 * n**3 + 4e-8 * n * n) + 2e-9 * n * p
         each = 1e-4 + members * 1.5e-10 * n * n + (6e-11 * n + 2e-9) * p
+        each += 1e-7 * p * SELECTING_PEOPLE / n  # for the permutations in which features are ranked
         return {repr(self): once / shape.n_targets + each}
 
     def shared_seconds(self, shape: Shape) -> float:
