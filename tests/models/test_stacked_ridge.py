@@ -85,7 +85,7 @@ def test_shares_solve_their_bounded_least_squares():
 def test_the_logarithm_finds_what_a_shared_signal_hides():
     X, y = connectomes(500)
     plain, both = (
-        StackedRidge(edges=edges).fit(X[:100], y[:100]).score(X[100:], y[100:])
+        StackedRidge(1.0, edges=edges).fit(X[:100], y[:100]).score(X[100:], y[100:])
         for edges in (None, "correlations")
     )
     assert both > plain + 0.05

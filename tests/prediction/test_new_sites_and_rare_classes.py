@@ -91,9 +91,8 @@ def test_a_shifted_cohort_is_told_from_its_feature_means(n_train):
 
 
 def test_each_class_is_covered_however_rare(tmp_path):
-    sets = set()
-    covered = []
-    for seed in range(4):
+    sets, covered = set(), []
+    for seed in range(20):  # one study's coverage has an SD of about 0.04
         rng = np.random.default_rng(seed)
         y = rng.random(1300) < 0.1
         X = rng.normal(size=(1300, 60)) + 0.2 * y[:, None]

@@ -14,7 +14,7 @@ from prognome.results.evaluation import Evaluation
 _TOPICS = {
     "1–4": ("Title, abstract, aims", "The setting, intended use and objectives."),
     "5, 6": ("Data and participants", "Sources, dates, centres, eligibility and treatments."),
-    "7": ("Data preparation", "Preprocessing and quality control of the data."),
+    "7": ("Data preparation", "Preprocessing and quality control of the {record}s."),
     "8": ("Outcome", "How and when it was assessed, by whom, and with what blinding."),
     "9": ("Predictors", "Why these, and how and when they were acquired."),
     "10": ("Sample size", "How it was arrived at, and why it is enough."),
@@ -53,7 +53,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
         "22": "'prognome run' saves it as model.npz, unless the Notes say otherwise.",
         "23": "See Scores, and Observed against predicted.",
     }
-    return _section(result, answers)
+    return _section(result, answers, setup.words.record)
 
 
 def validation_checklist(result: Prediction) -> Section:
@@ -73,17 +73,17 @@ def validation_checklist(result: Prediction) -> Section:
         "23": "See External validation.",
         "24": "None.",
     }
-    return _section(result, answers)
+    return _section(result, answers, words_for(model.spaces).record)
 
 
-def _section(result: Evaluation | Prediction, known: Mapping[str, str]) -> Section:
+def _section(result: Evaluation | Prediction, known: Mapping[str, str], record: str) -> Section:
     answers = {
         "15": "A probability." if result.target.is_class else "A score in the outcome's units."
     }
     if len(result.subgroups):
         answers["14"] = f"See Accuracy by {joined(result.subgroups['column'].unique())}."
     rows = [
-        [item, topic, (answers | dict(known)).get(item, ""), rest]
+        [item, topic, (answers | dict(known)).get(item, ""), rest.format(record=record)]
         for item, (topic, rest) in _TOPICS.items()
         if item != "13" or result.target.is_class
     ]
