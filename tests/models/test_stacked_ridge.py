@@ -83,12 +83,14 @@ def test_shares_solve_their_bounded_least_squares():
 
 
 def test_the_logarithm_finds_what_a_shared_signal_hides():
-    X, y = connectomes(500)
-    plain, both = (
-        StackedRidge(1.0, edges=edges).fit(X[:100], y[:100]).score(X[100:], y[100:])
-        for edges in (None, "correlations")
-    )
-    assert both > plain + 0.05
+    gains = []
+    for X, y in (connectomes(500, seed) for seed in range(8)):
+        plain, both = (
+            StackedRidge(edges=edges).fit(X[:100], y[:100]).score(X[100:], y[100:])
+            for edges in (None, "correlations")
+        )
+        gains.append(both - plain)
+    assert np.mean(gains) > 0.05
 
 
 def test_a_few_thick_tracts_do_not_hide_the_others():
