@@ -34,12 +34,12 @@ def selecting_member(
     signal such as their site's, so a permutation costs little more than one product.
     """
     plain, (n, n_targets) = targets.training.unadjusted, targets.Y.shape
-    unit = _of_unit_length(targets.residuals)
     errors = np.clip(_of_unit_length(errors) * np.sqrt(n), -_LARGEST_ERROR, _LARGEST_ERROR)
-    scales, strongest = _screen(targets, errors - targets.fixed @ (targets.fixed.T @ errors))
+    scales, strongest = _screen(targets, targets.beyond_fixed(errors))
     bar = critical_r(threshold, n - 1 - targets.fixed.shape[1]) * np.sqrt(n)
-    folds = deal(targets.groups, INNER_FOLDS, generator)
-    if not len(passing := np.flatnonzero(strongest > bar)) or not folds.any():
+    if not len(passing := np.flatnonzero(strongest > bar)):
+        return None
+    if not (folds := deal(targets.groups, INNER_FOLDS, generator)).any():
         return None
     parts = [(folds != fold, folds == fold) for fold in range(folds.max() + 1)]
     parts.append((folds >= 0, folds < 0))
@@ -49,7 +49,8 @@ def selecting_member(
     held_out, sums = np.zeros((n, n_targets)), np.zeros((len(targets.people), n_targets))
     fits: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     for some in runs(passing, max(_SCORES_AT_ONCE // (len(splits) * plain.n_features), 1)):
-        for column, ranked in zip(some, _rank(targets, unit[:, some], splits, scales), strict=True):
+        unit = _of_unit_length(targets.residuals[:, some])
+        for column, ranked in zip(some, _rank(targets, unit, splits, scales), strict=True):
             used, places = np.unique(ranked, return_inverse=True)
             values = plain.preparation.part(targets.people, used) / scales[used]
             known = values[: plain.n_people][targets.among]

@@ -53,10 +53,14 @@ class Targets:
         constant = np.full(len(self.Y), len(self.Y) ** -0.5)
         return np.column_stack([constant, orthonormal(self.training.covariates[self.among])])
 
+    def beyond_fixed(self, values: np.ndarray) -> np.ndarray:
+        """Return what those terms leave of some columns."""
+        return np.asarray(values - self.fixed @ (self.fixed.T @ values))
+
     @cached_property
     def residuals(self) -> np.ndarray:
         """What those terms leave of the targets."""
-        return np.asarray(self.Y - self.fixed @ (self.fixed.T @ self.Y))
+        return self.beyond_fixed(self.Y)
 
     @cached_property
     def unexplained(self) -> np.ndarray:
