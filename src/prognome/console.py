@@ -19,6 +19,7 @@ from prognome.report import (
     outcomes_page,
     plan_page,
     prediction_page,
+    score_tables,
     trial_sections,
 )
 from prognome.results.evaluation import Evaluation
@@ -136,16 +137,7 @@ class Screen(Progress):
             self._table(outcomes_page.summary_table(result))
             self._conclude(outcomes_page.notes(result), [outcomes_page.headline(result)], [], out)
             return
-        metrics = (
-            ["r2", "r2_added", "r2_brain_alone"]
-            if result.setup.comparators.adjusted
-            else ["r2", "r"]
-        )
-        if result.setup.comparators.sites:
-            metrics.append("r2_within_site")
-        self._table(formatting.scores(result, [*result.target.leading_metrics[:2], *metrics]))
-        if result.target.baseline:
-            self._table(formatting.accuracy(result))
+        self._table(score_tables.scores(result))
         if result.trial:
             self._table(trial_sections.effects_table(result))
         self._conclude(result.notes, [result.verdict.headline], result.verdict.remarks, out)

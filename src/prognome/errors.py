@@ -35,9 +35,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def joined(words: Iterable[str], last: str = " and ") -> str:
-    """Join words as a sentence lists them."""
+def joined(words: Iterable[str], last: str = " and ", *, most: int | None = None) -> str:
+    """Join words as a sentence lists them, and count any that do not fit."""
     *others, final = words
+    if most is not None and len(others) >= most:
+        return listed([*others, final], most)
     return last.join(filter(None, [", ".join(others), final]))
 
 

@@ -29,7 +29,7 @@ def test_a_brain_factor_beside_the_baseline_is_found_and_headlined_as_what_it_ad
     added = [row(result, "r2_added").value for result in results]
     assert np.mean(added) == pytest.approx(0.19, abs=0.06)
     assert (
-        f"beyond pre in held-out people (RidgeCPM: added R² = {added[0]:.2f}"
+        f"beyond pre in people whom the model had not seen (added R² = {added[0]:.2f}"
         in results[0].verdict.headline
     )
     assert added[0] == pytest.approx(
@@ -127,7 +127,7 @@ def test_leaving_sites_out_also_gives_the_accuracy_within_them(within, expected)
     found = row(result, "r2_within_site").value
     assert found == pytest.approx(r2_score(centred.observed, centred.predicted))
     assert found == pytest.approx(expected, abs=0.2)
-    assert f"Within them it is {found:.2f}" in result.verdict.remarks[1]
+    assert f"Within sites it is {found:.2f}" in result.verdict.remarks[0]
 
 
 @pytest.mark.parametrize("marked", [{"permute_within": "site"}, {"folds": "leave-one-site-out"}])

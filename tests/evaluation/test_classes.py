@@ -41,7 +41,7 @@ def test_metrics_are_scikit_learns():
     assert 0.5 < row(result, "auc").low < row(result, "auc").value < row(result, "auc").high < 1
     assert np.isnan(row(result, "auc", "mean").value)
     assert own["observed"].sum() == 36
-    assert "predict group = autism in held-out people (RidgeCPM: AUC = " in result.verdict.headline
+    assert "group = autism in people whom the model had not seen (AUC = " in result.verdict.headline
 
 
 def test_the_jackknife_of_auc_is_exact_with_ties_and_gaps():

@@ -39,7 +39,7 @@ def test_a_brain_that_only_knows_the_confounds_adds_nothing_in_any_model():
     assert alone > 0.6
     assert row(result, "r2_added").value == pytest.approx(row(result).value - alone)
     assert row(result).p == row(result, "r2_added").p > 0.05
-    assert f"R² is {alone:.2f} for the confounds alone" in result.verdict.remarks[1]
+    assert f"R² is {alone:.2f} for the confounds alone" in result.verdict.remarks[0]
 
 
 def test_the_brains_own_part_is_found():
@@ -48,7 +48,7 @@ def test_the_brains_own_part_is_found():
     )
     assert row(result, "r2_added").value > 0.08
     assert result.verdict.finding == "supported"
-    assert "beyond age, site" in result.verdict.headline
+    assert "beyond age and site" in result.verdict.headline
 
 
 def test_removal_equals_regression_inside_each_fold():

@@ -187,5 +187,5 @@ def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
         claims += result.verdict.finding == "supported"
     assert significant >= 18
     assert claims <= 2
-    assert any("prognosis" in remark for remark in result.verdict.remarks)
-    assert any("With 19 people" in remark for remark in result.verdict.remarks)
+    assert any("no control arm" in remark for remark in result.verdict.remarks)
+    assert any("With only 19 people" in remark for remark in result.verdict.remarks)

@@ -80,7 +80,7 @@ def test_images_that_know_only_the_baseline_get_no_credit_for_a_high_auc():
     found = evaluate(StackedRidge(), data, ALONE, design=quick(folds=3, permutations=39))
     assert row(found, "auc_remission").value > 0.7
     assert row(found, "auc_remission").p > 0.05
-    assert "for the baseline score alone" in found.verdict.remarks[2]
+    assert "for the baseline score alone" in found.verdict.remarks[1]
 
 
 def test_permutations_run_no_inner_folds_for_chances(monkeypatch):
@@ -111,7 +111,7 @@ def test_gaps_sites_and_baselines_of_zero():
     assert people.chance_of_remission.notna().all()
     aucs = found.scores.query("metric == 'auc' and model in ['battery', 'ridge']")
     assert aucs.value.min() > 0.65
-    assert "not defined for another 2" in found.verdict.remarks[1]
+    assert "not defined for another 2" in found.verdict.remarks[0]
 
 
 def test_the_range_holds_every_prediction_and_interval():

@@ -115,5 +115,11 @@ def test_the_tables_are_saved_and_reported_for_mixed_outcomes(tmp_path):
     assert result["group"].confusion["observed"].tolist()[:4] == ["2", "2", "1", "1"]
     assert result["group"].sample["group"].unique().tolist() == ["everyone", "1", "2"]
     page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
-    for words in ("The sample", "By group", "Confounds", "Called 2", "AUC, with the covariates"):
+    for words in (
+        "The sample",
+        "By group",
+        "Confounds",
+        "Classified as 2",
+        "AUC, with the covariates",
+    ):
         assert words in page

@@ -39,15 +39,17 @@ def sections(result):
 
 def methods(result):
     parts = sections(result)["Methods"]
-    return " ".join(part.text for part in parts if isinstance(part, Draft)), " ".join(parts[-1])
+    return " ".join(part.text for part in parts if isinstance(part, Draft)), " ".join(
+        parts[-1].parts[0]
+    )
 
 
 def test_only_the_sections_that_apply_are_shown():
-    optional = {"Missing scores", "Permutation test", "Accuracy by group", "Learning curve"}
+    optional = {"Missing scores", "Accuracy by group", "Learning curve"}
     assert optional <= set(sections(reports.measure()))
     bare = evaluate(RidgeCPM(), cohort(missing=0), MeasureTarget("a"), design=quick())
     assert not optional & set(sections(bare))
-    assert "The brain" not in sections(reports.classes())
+    assert "Where in the brain" not in sections(reports.classes())
 
 
 def test_the_methods_say_what_ran_and_cite_nothing_else():
@@ -76,12 +78,12 @@ def test_each_model_and_imputer_has_words_of_its_own():
 def test_the_key_figures_are_those_of_the_tables():
     result = reports.change()
     shown = {each.name: each.value for each in evaluation_page(result, Origin("")).key_figures}
-    r2 = result.scores.query("metric == 'r2'").set_index("model")
-    rival = r2.value[["mean", "baseline-score"]].idxmax()
+    rows = result.scores[result.scores.model == "rf-bs-bc"].set_index("metric")
     assert shown == {
-        "R², with the covariates": f"{r2.value.iloc[0]:.2f}",
-        "Lead in R²": f"{r2.value.iloc[0] - r2.value[rival]:.2f}",
-        "p": f"{r2.p.iloc[0]:.3g}",
+        "Added R²": f"{rows.value['r2_added']:.2f}",
+        "R²": f"{rows.value['r2']:.2f}",
+        "Average error (MAE)": f"{rows.value['mae']:.2f}",
+        "p": f"{rows.p['r2_added']:.3g}",
         "People tested": "20",
     }
 
@@ -176,7 +178,9 @@ def test_maps_are_drawn_to_their_last_slice_if_they_are_in_mni_space(origin, is_
     X = np.random.default_rng(0).normal(size=(30, 64))
     space = VoxelSpace(np.ones((4, 4, 4), bool), from_matvec(2 * np.eye(3), [origin] * 3))
     data = dataset(X, {"maps": space}, a=X[:, 63])
-    parts = sections(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick()))["The brain"]
+    parts = sections(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick()))[
+        "Where in the brain"
+    ]
     pictures = [part.shown[1:4] for part in parts if "slices" in getattr(part, "name", "")]
     assert pictures == [b"PNG"] * is_drawn
 

@@ -40,7 +40,7 @@ def net_benefit(met, chance, threshold):
 def test_the_typical_error_is_set_beside_the_best_comparators():
     ours = row(result(), "mae").value
     best = result().scores.query("metric == 'mae' and model != 'ours'").value.min()
-    assert f"{ours:.2f} points of post, against {best:.2f} for" in result().verdict.remarks[0]
+    assert f"{ours:.2f} points of post on average, against {best:.2f}" in result().verdict.headline
 
 
 def test_net_benefit_is_that_of_vickers_and_elkin():
@@ -73,7 +73,7 @@ def test_two_classes_get_a_decision_curve_and_a_plain_score_does_not():
 
 
 def test_a_benefit_is_claimed_for_signal_and_not_for_noise():
-    assert parts(result(), "Decision curve")[1].startswith("The model beats")
+    assert parts(result(), "Decision curve")[1].startswith("The model clearly beats")
     assert parts(result(0), "Decision curve")[1].startswith("These data do not show")
 
 
@@ -83,7 +83,7 @@ def test_a_trials_decision_curve_rests_on_the_test_of_prognosis(is_prognostic):
     prognosis, benefit = (yes, no) if is_prognostic else (no, yes)
     found = replace(result(), verdict=benefit, trial=Trial("placebo", "drug", prognosis))
     section = decision_curves(found)
-    assert section.parts[1].startswith("The model beats") == is_prognostic
+    assert section.parts[1].startswith("The model clearly beats") == is_prognostic
     assert "does not say whom to treat" in section.explanation
 
 

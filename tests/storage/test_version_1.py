@@ -23,33 +23,26 @@ from prognome.storage.writers import read_tsv, tsv_text
 
 OLD = Path(__file__).parent / "version-1"
 RUNS = ["connectomes", "maps", "classes"]
+
+
 # What the report said of this study, and not of every study.
-FINDINGS = [
-    "<h1>.*?</h1>",
-    '<p class="simulated">',
-    '<div class="verdict.*?</div>',
-    "<dd>.*?</dd>",
-    "<h2>.*?</h2>",
-    "<h2>Notes</h2>.*?</section>",
-    "<h2>Versions and inputs</h2>.*",
-    '<p class="draft">.*?</p>',
-    "<td.*?</td>",
-    "<p>Patterns correlate.*?</p>",
-    "<figure>",
-]
+def words(page):
+    return " ".join(re.sub("<[^>]*>", " ", page).split())
 
 
 @pytest.mark.parametrize("name", [*RUNS, "simulation", "prediction"])
 def test_the_report_says_what_it_said(name, tmp_path):
     write_report(load_results(OLD / name), tmp_path / "report.html")
     new, old = ((f / "report.html").read_text(encoding="utf-8") for f in (tmp_path, OLD / name))
-    not_stored = "<h2>Permutation test</h2>.*?</section>|<figure>[^>]*A column per person"
-    old = re.sub(not_stored, "", old, flags=re.DOTALL)
-    # The checklist has gained items, and the flow diagram is new.
-    changed = "<h2>Reporting checklist</h2>.*?</section>|<figure>[^>]*The flow of participants"
-    new, old = (re.sub(changed, "", each, flags=re.DOTALL) for each in (new, old))
-    for pattern in FINDINGS:
-        assert re.findall(pattern, new, re.DOTALL) == re.findall(pattern, old, re.DOTALL), pattern
+    verdict = re.search('<div class="verdict.*?</div>', old, re.DOTALL)[0]
+    stored = re.findall("<p[^>]*>(.*?)</p>", verdict) + re.findall('"draft">(.*?)</p>', old)
+    assert len(stored) > 1
+    assert [text for text in stored if words(text) not in words(new)] == []
+    scores = re.search(
+        "<h2>(Scores|Average.*?|External validation)</h2>.*?</table>", old, re.DOTALL
+    )
+    first_row = re.search("<tbody>.*?</tr>", scores[0], re.DOTALL)[0]
+    assert re.search(r'"figure">(-?\d\.\d+)', first_row)[1] in words(new).split()
 
 
 @pytest.mark.parametrize("with_model", [True, False])

@@ -195,7 +195,7 @@ def test_intervals_for_new_people_cover_each_arm_although_their_noise_differs():
         return with_columns(people, post=people.table.post + extra)
 
     result = run(noisier(trial(400)), ChangeTarget("pre", "post"))
-    assert "comparison arm" not in " ".join(result.verdict.remarks)
+    assert "control arm" not in " ".join(result.verdict.remarks)
     people = noisier(trial(600, seed=1))
     new = replace(people, table=people.table[["pre"]])
     found = predict(train(result, Runner(1)), new).predictions.set_index("participant_id")

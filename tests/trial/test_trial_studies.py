@@ -98,11 +98,11 @@ def test_the_demo_trial_goes_from_files_to_a_new_patient(tmp_path, capsys):
     text = path.read_text(encoding="utf-8").replace('nodes = "nodes.tsv"\n', "")
     path.write_text(text.split("[analysis]")[0] + QUICK + 'models = ["ridge"]', encoding="utf-8")
     assert main(["run", str(path), "--out", str(out), "--jobs", "1"]) == 0
-    assert "the images predict who benefits more from drug" in capsys.readouterr().out
+    assert "The images predict who benefits more from drug" in capsys.readouterr().out
     report = (out / "report.html").read_text(encoding="utf-8")
     for words in ("Who benefits", "allocated to the arms at random", "Kennedy EH", "The arms"):
         assert words in report
-    assert "Without a comparison arm" not in report
+    assert "no control arm" not in report
     result = load_results(out)
     assert (result.trial.control, result.trial.treatment) == ("placebo", "drug")
     assert "benefit_slope" in set(result.significance.metric)

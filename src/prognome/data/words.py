@@ -15,8 +15,6 @@ class Words:
         What was taken of each person, as in "scores were shuffled against scans".
     values : str
         As in "12 missing brain values".
-    source : str
-        Whose a gain over the confounds is.
     heading : str
         That of the report's section on the patterns.
     obtained : str
@@ -29,7 +27,6 @@ class Words:
     feature: str
     record: str
     values: str
-    source: str
     heading: str
     obtained: str
     checked: str
@@ -40,8 +37,7 @@ OF_IMAGES = Words(
     feature="image",
     record="scan",
     values="brain values",
-    source="the brain's",
-    heading="The brain",
+    heading="Where in the brain",
     obtained="acquired and preprocessed",
     checked="duplicates and constant values",
 )
@@ -50,8 +46,7 @@ OF_PREDICTORS = Words(
     feature="clinical predictor",
     record="predictor",
     values="predictor values",
-    source="the predictors'",
-    heading="The predictors",
+    heading="Which predictors matter",
     obtained="measured",
     checked="extreme values and copies of the outcome",
 )

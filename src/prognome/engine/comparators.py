@@ -13,7 +13,14 @@ from prognome.targets.change import BASELINE
 
 MEAN, SITE = "mean", "site"
 CONFOUNDS, PREDICTORS = "confounds", "predictors"
-NAMES = (MEAN, BASELINE, SITE, CONFOUNDS, PREDICTORS)
+TITLES = {
+    MEAN: "the mean alone",
+    BASELINE: "the baseline score alone",
+    SITE: "site alone",
+    CONFOUNDS: "the confounds alone",
+    PREDICTORS: "the clinical predictors alone",
+}
+NAMES = tuple(TITLES)
 
 _SITE_TITLE = re.compile(
     r"((mri?|scan(ning)?|imaging|study|acq(uisition)?|recruit\w*?)[ _.-]?)?"
@@ -23,6 +30,11 @@ _SITE_TITLE = re.compile(
 )
 
 
+def row_label(model: str) -> str:
+    """Name a model in a table or a figure: a comparator in words, and any other as it is."""
+    return TITLES[model].removeprefix("the ").capitalize() if model in TITLES else model
+
+
 def is_site_title(title: str) -> bool:
     """Tell whether a column's title says that it holds sites, as ``SITE_ID`` does."""
     return bool(_SITE_TITLE.fullmatch(title.strip()))
@@ -30,7 +42,7 @@ def is_site_title(title: str) -> bool:
 
 @dataclass(frozen=True)
 class Comparators:
-    """The models that use no image.
+    """The models that use no image. Reports call them reference models.
 
     Attributes
     ----------
@@ -118,13 +130,9 @@ class Comparators:
 
     def title(self, name: str) -> str:
         """Say what a comparator is, for a sentence."""
-        return {
-            MEAN: "the training mean",
-            BASELINE: "the baseline score alone",
-            SITE: f"{listed(self.columns.get(SITE, ()))} alone",
-            CONFOUNDS: "the confounds alone",
-            PREDICTORS: "the clinical predictors alone",
-        }[name]
+        if name == SITE:
+            return f"{listed(self.columns.get(SITE, ()))} alone"
+        return TITLES[name]
 
 
 def _rival(columns: Mapping[str, tuple[str, ...]], target: Target) -> str:

@@ -7,15 +7,16 @@ import pandas as pd
 
 from prognome.engine.comparators import BASELINE, SITE
 from prognome.engine.problem import Problem
-from prognome.errors import listed
+from prognome.errors import joined
 from prognome.results.evaluation import primary_leads
 from prognome.results.records import ALPHA, Verdict
+from prognome.results.wording import UNSEEN, stated_p
 from prognome.targets.change import BEYOND_BASELINE
 
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
-    "The test shows that the {} carry information. The interval asks more, namely how much a "
-    "model trained on this many people would gain, and that could be nothing."
+    "The permutation test shows that the {} carry information about the outcome. But the "
+    "confidence interval includes zero, so the gain in accuracy may be too small to be of use."
 )
 
 
@@ -34,21 +35,22 @@ def judge(
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
     main = rows.loc[model, problem.comparators.main_metric]
     if np.isnan(main.value):
-        headline = f"{model} with '{imputer}' could not be fitted; see the notes."
+        headline = f"{model} with the imputer '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
     remarks = (*_comparisons(problem, rows, model), *_limits(problem))
     is_tested = not np.isnan(main.p) and smallest_p <= ALPHA
-    figures, claim = _figures(problem, rows, model, is_tested), problem.target.label
+    figures, claim = _figures(problem, rows, model, is_tested), problem.target.phrase
     if is_tested and corrected_p is not None:
-        figures += f"; corrected for all outcomes, p = {corrected_p:.3g}"
-    claim += f" beyond {listed(adjusted, 5)}" if adjusted else ""
+        figures += f"; {stated_p(corrected_p)} after correction for all outcomes"
+    claim += f" beyond {joined(adjusted, most=5)}" if adjusted else ""
     if np.isnan(main.p):
         headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
         return Verdict("untested", headline, remarks)
     if smallest_p > ALPHA:
         headline = (
             f"With so few permutations p cannot fall below {smallest_p:.2g}, so there is no claim "
-            f"about {claim} ({figures}). A test needs {round(1 / ALPHA) - 1} distinct ones."
+            f"about {claim} ({figures}). A test needs at least "
+            f"{round(1 / ALPHA) - 1} different permutations."
         )
         return Verdict("untested", headline, remarks)
     leads = primary_leads(problem.primary_names, differences, "r2")
@@ -62,7 +64,7 @@ def judge(
         return Verdict("not supported", headline, remarks)
     if main.low <= 0:
         remarks = (_UNSURE_OF_SIZE.format(problem.words.features), *remarks)
-    return Verdict("supported", f"The {claim} in held-out people ({figures}).", remarks)
+    return Verdict("supported", f"The {claim} {UNSEEN} ({figures}).", remarks)
 
 
 def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
@@ -70,7 +72,7 @@ def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) 
     name = "added R²" if comparators.adjusted else "R²"
     name += " within sites" if comparators.adds_within_sites else ""
     figures = f"{name} = {_with_interval(main)}"
-    figures += f", p = {main.p:.3g}" if is_tested else ""
+    figures += f", {stated_p(main.p)}" if is_tested else ""
     for metric in problem.target.leading_metrics[:1]:
         first = (
             f"{problem.target.metrics[metric].title} = {_with_interval(rows.loc[model, metric])}"
@@ -83,7 +85,7 @@ def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) 
         figures = f"{first}; {figures}"
     if SITE in comparators.columns and SITE not in comparators.nested:
         figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
-    return f"{model}: {figures}"
+    return figures
 
 
 def objection_to(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str | None:
@@ -111,15 +113,15 @@ def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[s
     words = problem.words
     if comparators.adjusted:
         rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
-        meaning = f"Only that gain can be {words.source} own."
+        meaning = f"Only the gain, called added R², is due to the {words.features}."
         if comparators.adds_within_sites:
-            meaning = "Both count the differences between sites, which added R² leaves out."
+            meaning = "Both include the differences between sites, which added R² leaves out."
         elif r2[best] < 0:
-            meaning = "A negative R² counts as zero in added R²."
+            meaning = "Added R² is the gain, with a negative R² counted as zero."
         elif best != rival:
             meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
         if (alone := rows["value"].get((model, "r2_brain_alone"))) is not None:
-            meaning += f" The images alone give {alone:.2f}."
+            meaning += f" Without any adjustment, the images alone give {alone:.2f}."
         yield (
             f"R² is {r2[rival]:.2f} for {comparators.title(rival)}, and {r2[model]:.2f} with the "
             f"{words.features}. {meaning}"
@@ -130,10 +132,9 @@ def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[s
         )
     if comparators.sites and not comparators.adjusted:
         site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
-        advice = f' To test what the {words.features} add to it, set site = "{site}".'
         yield (
-            f"R² counts the differences between levels of {site} too. Within them it is "
-            f"{within:.2f}.{advice}"
+            f"The model was not adjusted for sites, so R² includes any differences between them. "
+            f'Within sites it is {within:.2f}. To adjust, set site = "{site}" under [participants].'
         )
 
 
@@ -141,12 +142,12 @@ def _limits(problem: Problem) -> list[str]:
     limits = []
     if (count := problem.tested.sum()) < SMALL_SAMPLE:
         limits.append(
-            f"With {count} people, this study cannot show how accurate the model is: another "
-            "sample of this size could give a very different figure."
+            f"With only {count} people, the accuracy is very uncertain: another sample of this "
+            "size could give a very different figure."
         )
     return limits if problem.design.arm else [*limits, *problem.target.caveats()]
 
 
 def _with_interval(row: pd.Series) -> str:
-    interval = "" if np.isnan(row.low) else f", 95% interval {row.low:.2f} to {row.high:.2f}"
+    interval = "" if np.isnan(row.low) else f", 95% CI {row.low:.2f} to {row.high:.2f}"
     return f"{row.value:.2f}{interval}"

@@ -10,16 +10,17 @@ from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.results.records import Verdict
+from prognome.results.wording import rounded, stated_p
 from prognome.targets.criteria import Criterion
 
 
 def with_worth(verdict: Verdict, problem: Problem, scores: pd.DataFrame) -> Verdict:
-    """Add the typical error, each criterion's accuracy, and a warning if the scans came later."""
+    """Add the average error, each criterion's accuracy, and a warning if the scans came later."""
     model, imputer = problem.primary_names
     rows = scores[scores["imputer"] == imputer].set_index(["metric", "model"]).sort_index()
     if np.isnan(rows.loc[("r2", model), "value"]):
         return verdict
-    headline, remarks = verdict.headline, list(_typical_error(problem, rows))
+    headline, remarks = " ".join([verdict.headline, *_average_error(problem, rows)]), []
     for criterion in problem.target.criteria:
         remarks.append(" ".join(_of_criterion(problem, rows, criterion)))
     if later := describe_later_scans(problem.dataset.spaces):
@@ -41,18 +42,16 @@ def describe_later_scans(spaces: Mapping[str, Space]) -> list[str]:
     ]
 
 
-def _typical_error(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
+def _average_error(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
     if "mae" not in rows.index:
         return
     errors, comparators = rows.loc["mae", "value"], problem.comparators
     best, ours = errors[list(comparators.columns)].idxmin(), errors[problem.primary_names[0]]
-    decimals = int(np.clip(2 - np.floor(np.log10(errors[best] or 1)), 0, 12))
-    target = problem.target
-    unit = "points" if target.baseline or target.better else "units"
-    yield (
-        f"The model's typical error is {ours:,.{decimals}f} {unit} of {target.unit_column}, "
-        f"against {errors[best]:,.{decimals}f} for {comparators.title(best)} (mean absolute error)."
-    )
+    target, ours, theirs = problem.target, rounded(ours, errors[best]), rounded(errors[best])
+    size = f"{ours} on average, in the units of {target.unit_column}"
+    if target.baseline or target.better:
+        size = f"{ours} points of {target.unit_column} on average"
+    yield f"Predictions were off by {size}, against {theirs} for {comparators.title(best)}."
 
 
 def _of_criterion(problem: Problem, rows: pd.DataFrame, criterion: Criterion) -> Iterator[str]:
@@ -76,5 +75,5 @@ def _of_criterion(problem: Problem, rows: pd.DataFrame, criterion: Criterion) ->
     against = "where guessing gives 0.50"
     if len(others):
         against = f"against {others.max():.2f} for {comparators.title(others.idxmax())}"
-    test = "" if np.isnan(ours.p) else f" (p = {ours.p:.3g})"
-    yield f"The model's chances have an AUC of {ours.value:.2f}, {against}{test}."
+    test = "" if np.isnan(ours.p) else f" ({stated_p(ours.p)})"
+    yield f"The model tells who will reach it with an AUC of {ours.value:.2f}, {against}{test}."

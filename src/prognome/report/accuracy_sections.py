@@ -1,161 +1,216 @@
 """The report's sections on how well the models predict."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from matplotlib.axes import Axes
 
 from prognome import plotting
-from prognome.errors import listed
+from prognome.errors import joined
 from prognome.plotting.accuracy import shown_metric
 from prognome.plotting.style import literal
 from prognome.prediction.predict import Prediction
-from prognome.report import formatting
-from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Section
+from prognome.report import formatting, score_tables
+from prognome.report.page import Fold, Part, Row, Section
 from prognome.report.pictures import Picture, rows_tall
+from prognome.report.score_tables import Line
 from prognome.results.evaluation import Evaluation
+from prognome.results.wording import p_value
 
-_OF_VARIANCE = ["r2", "r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
+FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
+_OF_VARIANCE = ["r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
 _MOST_SCATTERS = 12
+_MEANINGS = {
+    "r2_brain_alone": "R² of the images alone comes from a model without the covariates.",
+    "r2_within_site": "R² within sites leaves out the differences between the sites' means.",
+    "sqrt_r2": "√R² is the square root of R², which Liang and Scheinost report.",
+    "rho": "Cross-validation can make a correlation negative for a model that knows nothing.",
+    "mse": "MSE is the mean squared error, in the outcome's units squared.",
+    "brier": "The Brier score is the mean squared error of the probabilities.",
+    "r_beyond_baseline": "r beyond baseline is a partial correlation, given the baseline score.",
+    "rae": "The relative absolute error (RAE) and the mean absolute percentage error (MAPE, as a "
+    "fraction) are those of the later score.",
+}
 
 
 def scores(result: Evaluation) -> Section:
-    """Set every model and imputer side by side."""
-    setup, target = result.setup, result.target
-    text = [
-        f"Held-out accuracy for {target.label}, by "
-        f"{setup.design.scheme()}. R² is the share of variance explained; below "
-        "zero, the mean would have done better. Brackets are 95% intervals for fresh people."
-    ]
-    if adjusted := setup.comparators.adjusted:
-        text.append(
-            f"A model's row is for the {setup.words.features} together with {listed(adjusted)}, "
-            f"and p tests what the {setup.words.features} add."
-        )
-    for name in setup.models_without_imputation:
-        text.append(f"{name} uses no imputed value, so the imputer decides only who trains it.")
-    text += target.explain_scores()
-    title = target.metrics[shown_metric(result, result.scores)].title
-    caption = f"{title} of each analysis. Hollow dots use no {setup.words.feature}."
-    size = rows_tall(len(setup.models) * len(setup.imputers) + len(setup.comparators.columns))
-    picture = Picture("scores", caption, [partial(plotting.plot_scores, result)], size)
-    table = formatting.scores(
-        result, [*target.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
+    """Set the models side by side, with the permutation test of the main one."""
+    parts: list[Part] = [score_tables.scores(result), " ".join(_reading(result))]
+    parts.append(Row([_scores_picture(result), *_permutations(result)]))
+    parts += [*_further_metrics(result), *_each_test(result)]
+    return Section("Accuracy", " ".join(_what_was_done(result)), parts)
+
+
+def _what_was_done(result: Evaluation) -> Iterator[str]:
+    setup = result.setup
+    yield (
+        f"Each person was predicted by a model that was trained on other people, in "
+        f"{setup.design.scheme()}. The first row is the main model, on which the result rests. "
+        f'Rows that end in "alone" are reference models, which use no {setup.words.feature}.'
     )
-    return Section("Scores", " ".join(text), [picture, table])
+    if adjusted := setup.comparators.adjusted:
+        yield f"The other rows use the {setup.words.features} together with {joined(adjusted)}."
+    if "Imputer" in score_tables.scores(result).header:
+        yield "An imputer is a way to fill in the missing scores of the training people."
+        for name in setup.models_without_imputation:
+            yield f"{name} fills in nothing, so there the imputer decides only who it learns from."
+
+
+def _reading(result: Evaluation) -> Iterator[str]:
+    """Explain the columns of the main table."""
+    setup, header = result.setup, score_tables.scores(result).header
+    yield from result.target.explain_scores()
+    yield (
+        "R² is the share of the outcome's variance that is explained: 1 is perfect, and 0 or less "
+        "is no better than the mean."
+    )
+    if setup.comparators.adjusted:
+        yield f"Added R² is what the {setup.words.features} add to the best reference model."
+    if "MAE" in header:
+        yield "MAE is the mean absolute error, in the outcome's units."
+    if result.test_statistics is not None:
+        tested = "added R²" if setup.comparators.adjusted else "R²"
+        yield f"p is from the permutation test of {tested}."
+    if formatting.CORRECTED_P in header:
+        yield "Corrected p allows for all the models and outcomes that were tested (family-wise)."
+    if result.scores["low"].notna().any():
+        yield "Brackets are 95% confidence intervals (CI) for new people from the same population."
+
+
+def _scores_picture(result: Evaluation) -> Picture:
+    setup, title = result.setup, result.target.metrics[shown_metric(result, result.scores)].title
+    caption = f"{title} of each model. Hollow dots are the reference models."
+    height = rows_tall(len(setup.models) * len(setup.imputers) + len(setup.comparators.columns))[1]
+    return Picture("scores", caption, [partial(plotting.plot_scores, result)], (4.8, height))
+
+
+def _permutations(result: Evaluation) -> list[Part]:
+    if (statistics := result.test_statistics) is None:
+        return []
+    caption = (
+        f"The permutation test. The main model was trained again {len(statistics) - 1:,} times on "
+        "shuffled outcomes, to see what chance gives. p is the share of all runs, the real one "
+        "included, that did at least as well as the real one."
+    )
+    plots = [partial(plotting.plot_permutations, result)]
+    return [Picture("permutations", caption, plots, (4.2, 2.3))]
+
+
+def _further_metrics(result: Evaluation) -> list[Part]:
+    target, first = result.target, score_tables.main_metrics(result)
+    known = set(result.scores["metric"]) - set(first)
+    rest = [
+        m for m in [*target.leading_metrics, *_OF_VARIANCE, *target.shown_metrics] if m in known
+    ]
+    if not rest:
+        return []
+    text = " ".join([*(_MEANINGS[m] for m in rest if m in _MEANINGS), "All are in scores.tsv."])
+    return [Fold("Other measures of accuracy", [score_tables.scores(result, rest), text])]
+
+
+def _each_test(result: Evaluation) -> list[Part]:
+    is_change = "rae" in result.accuracy
+    has_trees = any("candidate" in each.frequencies for each in result.importance.values())
+    if not ((is_change or has_trees) and len(result.accuracy)):
+        return []
+    text = "Each measure has its own permutation test. SDs are across people."
+    if is_change:
+        text += (
+            " Normalised MSE is the mean squared error divided by the variance of the change. RAE "
+            "and MAPE are those of the later score, much of which the baseline already tells, so "
+            "compare them with the reference models."
+        )
+    return [Fold("The table of Dvornek et al.", [score_tables.with_each_test(result), text])]
 
 
 def differences(result: Evaluation) -> Section:
-    """Set the primary analysis against each other one."""
-    (model, imputer), leads = result.setup.primary_names, result.leads()
-    if leads["value"].isna().all():
-        return Section("Paired differences")
+    """Set the main model against each other one."""
+    heading, leads = "Differences between models", result.leads()
+    leads = leads[leads["value"].notna() & ~(leads[["value", "low", "high"]] == 0).all(axis=1)]
+    if leads.empty:
+        return Section(heading)
     metrics = list(dict.fromkeys([shown_metric(result, result.differences), "r2"]))
     cells = {
         (row["other_model"], row["other_imputer"], metric): formatting.with_interval(row, metric)
         for metric in metrics
         for _, row in result.leads(metric).iterrows()
     }
-    rows = [
-        [name, how, *(cells.get((name, how, metric), "") for metric in metrics)]
-        for name, how in leads[["other_model", "other_imputer"]].to_numpy()
-    ]
-    titles = [f"Lead in {result.target.metrics[metric].title}" for metric in metrics]
-    header, tested = ["Against model", "Imputer", *titles], ""
-    if "p" in leads and leads["p"].notna().any():
-        texts = leads["p"].map("{:.3g}".format, na_action="ignore").fillna("n/a")
-        header, rows = [*header, "p"], [[*row, p] for row, p in zip(rows, texts, strict=True)]
-        tested = (
-            " p is two-sided, and below 0.05 when the interval of the lead in R² leaves out zero. "
-            "It is not a permutation test, and is not corrected for the number of comparisons."
-        )
-    parts: list[Part] = [TextTable(header, rows, 2)]
-    if (count := len(result.leads(metrics[0]))) > 1:
-        caption = "An interval that crosses zero does not show a difference."
-        plots = [partial(plotting.plot_differences, result)]
-        parts.insert(0, Picture("differences", caption, plots, rows_tall(count)))
+    lines = []
+    for _, row in leads.iterrows():
+        name, how = row["other_model"], row["other_imputer"]
+        figures = [cells.get((name, how, metric), "") for metric in metrics]
+        lines.append(Line(name, how, [*figures, p_value(row.get("p"))]))
+    titles = [f"Difference in {result.target.metrics[metric].title}" for metric in metrics]
+    varied = result.setup.models if len(result.setup.imputers) > 1 else ()
+    table = score_tables.by_model([*titles, "p"], lines, main_row=False, with_imputer=varied)
     explanation = (
-        f"How far {model} with {imputer} leads each alternative, on the same people and folds. "
-        f"All pairs are in differences.tsv.{tested}"
+        f"Each row is the main model, {result.setup.models[0]}, minus another model, on the same "
+        "people and folds. A positive difference favours the main model. All pairs are in "
+        "differences.tsv."
     )
-    return Section("Paired differences", explanation, parts)
-
-
-def slides_table(result: Evaluation) -> Section:
-    """Give each metric with its own test."""
-    explanation = (
-        "The layout of Dvornek et al.: SDs are across people, and each metric has its own p."
-    )
-    is_change = "rae" in result.accuracy
-    if is_change:
+    if "p" in table.header:
         explanation += (
-            " MSE and r are on the normalised change. RAE and MAPE are on the later score, which "
-            "contains the baseline, so compare them with the rows that use no "
-            f"{result.setup.words.feature}."
+            " p is two-sided, and is for the difference in R². It is not a permutation test, and "
+            "is not corrected for the number of comparisons."
         )
-    has_trees = any("candidate" in each.frequencies for each in result.importance.values())
-    applies = (is_change or has_trees) and len(result.accuracy)
-    parts = [formatting.accuracy(result)] if applies else []
-    return Section("Each metric with its test", explanation, parts)
+    parts: list[Part] = [table]
+    if (count := len(result.leads(metrics[0]))) > 1:
+        caption = "A difference is not shown if its 95% confidence interval crosses zero."
+        plots = [partial(plotting.plot_differences, result)]
+        parts.append(Picture("differences", caption, plots, rows_tall(count)))
+    return Section(heading, explanation, parts)
 
 
-def agreement(result: Evaluation) -> Section:
-    """Show the primary analysis's predictions and calibration, then the other models'."""
-    (model, imputer), table = result.setup.primary_names, result.predictions.dropna()
-    first = table[(table["repeat"] == 1) & (table["imputer"] == imputer)]
-    fitted = [name for name in result.setup.models if name in set(first["model"])]
-    if model not in fitted:
-        return Section("Observed against predicted")
+def calibration(result: Evaluation) -> Section:
+    """Show whether the main model's predictions are on the right scale."""
+    if result.setup.models[0] not in _fitted(result):
+        return Section("Calibration")
     slope, offset = (
         formatting.with_interval(row, row["metric"]) for _, row in result.calibration.iterrows()
     )
-    parts: list[Part] = [
-        agreement_picture(result),
-        f"The calibration slope is {slope}, ideally 1; below that, predictions are too extreme. "
-        f"The offset, observed less predicted, is {offset}. Any brackets leave out the uncertainty "
-        "of refitting.",
-    ]
-    if others := fitted[1 : 1 + _MOST_SCATTERS]:
-        plots = [partial(_titled, result, name) for name in others]
-        size = (2.7, 2.9) if len(others) > 1 else (3.4, 3.2)
-        parts.append(Picture("other-models", "The other models.", plots, size))
-    explanation = f"What {model} with {imputer} predicted for people whom it had not seen."
-    return Section("Observed against predicted", explanation, parts)
-
-
-def agreement_picture(result: Evaluation | Prediction) -> Picture:
-    """Put the predictions beside their calibration."""
-    left = "the probabilities given to each class" if result.target.is_class else "a dot per person"
-    caption = (
-        f"Left: {left}. Right: calibration, with people in bands of their prediction and 95% "
-        "intervals. Perfect predictions lie on the line."
+    text = (
+        f"The calibration slope is {slope}. It is ideally 1: below that the predictions are too "
+        "extreme, and above it too cautious. The calibration offset, observed minus predicted, is "
+        f"{offset}."
     )
-    plots = [
-        partial(plot, result) for plot in (plotting.plot_predictions, plotting.plot_calibration)
-    ]
-    return Picture("predictions", caption, plots, (3.6, 3.4))
-
-
-def permutations(result: Evaluation) -> Section:
-    """Show the permutation distribution."""
-    if (statistics := result.test_statistics) is None:
-        return Section("Permutation test")
+    if result.calibration["low"].notna().any():
+        text += f" {FIXED_MODEL}"
     explanation = (
-        "The primary analysis was run again "
-        f"{len(statistics) - 1:,} times with scores shuffled against "
-        f"{result.setup.words.record}s, refitting every step. p is the share of runs, the real one "
-        "included, that did at least as well."
+        "A model is well calibrated if its predictions are right on average at every level."
     )
-    caption = f"{result.main_title} by chance, and with the real scores."
-    plots = [partial(plotting.plot_permutations, result)]
-    return Section("Permutation test", explanation, [Picture("permutations", caption, plots)])
+    return Section("Calibration", explanation, [text, calibration_picture(result)])
+
+
+def calibration_picture(result: Evaluation | Prediction) -> Picture:
+    """Draw the mean outcome in bands of the prediction, and for classes the probabilities."""
+    caption = (
+        "People are grouped by their prediction, and each group's mean outcome is shown with its "
+        "95% confidence interval. A well calibrated model lies on the line."
+    )
+    plots = [partial(plotting.plot_calibration, result)]
+    if result.target.is_class:
+        plots.append(partial(plotting.plot_predictions, result))
+        caption = f"Left: {caption} Right: the probabilities that each class was given."
+    return Picture("calibration", caption, plots, (3.6, 3.4))
+
+
+def other_models(result: Evaluation) -> Section:
+    """Show the predictions of the models after the main one."""
+    heading = "Predictions of the other models"
+    others = [name for name in _fitted(result) if name != result.setup.models[0]][:_MOST_SCATTERS]
+    if not others:
+        return Section(heading)
+    plots = [partial(_titled, result, name) for name in others]
+    size = (2.7, 2.9) if len(others) > 1 else (3.4, 3.2)
+    caption = f"Cross-validated predictions of {result.target.phrase}."
+    return Section(heading, "", [Picture("other-models", caption, plots, size)])
 
 
 def learning_curve(result: Evaluation) -> Section:
     """Show whether more people would help."""
     if not result.has_learning_curve:
         return Section("Learning curve")
-    explanation = "The primary analysis with fewer training people and the same test folds. "
+    explanation = "The main model was trained again on fewer people, and tested on the same ones. "
     if result.more_people_would_help:
         explanation += (
             "Accuracy rose clearly from half of the training people to all of them, so more people "
@@ -163,9 +218,17 @@ def learning_curve(result: Evaluation) -> Section:
         )
     else:
         explanation += "These data do not show whether more people would help."
+    caption = "Accuracy by the number of training people."
+    if result.learning_curve["low"].notna().any():
+        caption += " Bars are 95% confidence intervals."
     plots = [partial(plotting.plot_learning_curve, result)]
-    picture = Picture("learning-curve", "Accuracy by training size, with any 95% intervals.", plots)
-    return Section("Learning curve", explanation, [picture])
+    return Section("Learning curve", explanation, [Picture("learning-curve", caption, plots)])
+
+
+def _fitted(result: Evaluation) -> list[str]:
+    table = result.predictions.dropna(subset=["observed", "predicted"])
+    first = table[(table["repeat"] == 1) & (table["imputer"] == result.setup.imputers[0])]
+    return [name for name in result.setup.models if name in set(first["model"])]
 
 
 def _titled(result: Evaluation, model: str, *, ax: Axes) -> Axes:

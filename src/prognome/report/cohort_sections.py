@@ -17,19 +17,19 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.records import ALPHA
 from prognome.targets.base import Target
 
-_MOST_GAP_ROWS = 12
+_MOST_GAP_ROWS = 6
 
 
 def people(result: Evaluation) -> Section:
     """Count everyone by the part that they played."""
-    counts = result.people["role"].value_counts(sort=False)
-    rows = [[role[0].upper() + role[1:], f"{count:,}"] for role, count in counts.items()]
     explanation = (
-        "Everyone who was found, and why some were not used. people.tsv names them. The "
-        f"{result.setup.words.features} are {result.setup.images}."
+        f"{len(result.people):,} people were found, and {result.setup.n_tested:,} were tested, "
+        "which means that their outcome was predicted and scored. people.tsv says what part each "
+        f"person played. The {result.setup.words.features} are {result.setup.images}."
     )
-    parts: list[Part] = [TextTable(["Role", "People"], rows, 1), flow_picture(result)]
-    return Section("Who was included", explanation, parts)
+    is_everyone = len(result.people) == result.setup.n_tested
+    section = Section("Who was included", explanation, [flow_picture(result)])
+    return section.folded() if is_everyone else section
 
 
 def gaps(result: Evaluation) -> Section:
@@ -41,13 +41,13 @@ def gaps(result: Evaluation) -> Section:
     if not marks.any(axis=None):
         return Section("Missing scores")
     kinds = "score or scan" if len(result.setup.spaces) > 1 else "score"
-    caption = f"A column per person, and in brackets the number who lack each {kinds}."
+    caption = f"Each column is a person. The brackets count those who lack each {kinds}."
     plot = partial(plotting.plot_missing_scores, result)
     parts: list[Part] = [Picture("missing-scores", caption, [plot], rows_tall(marks.shape[1]))]
     explanation = (
-        f"Of {len(marks):,} people, {marks.any(axis=1).sum():,} lack something. If they differ "
-        "from the rest, accuracy among those tested may not hold for them. No comparison can show "
-        "whether a gap depends on the missing value itself."
+        f"Of {len(marks):,} people, {marks.any(axis=1).sum():,} lack a {kinds}. If they differ "
+        "from the rest, the accuracy among those tested may not hold for them. No comparison can "
+        "show whether a score is missing because it would have been high or low."
     )
     return Section("Missing scores", explanation, parts + _comparisons(result.gaps))
 
@@ -58,7 +58,7 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         return Section("Accuracy by group")
     parts: list[Part] = []
     for number, (column, rows) in enumerate(result.subgroups.groupby("column", sort=False), 1):
-        caption = f"The error at each level of {column}, with the number of people in brackets."
+        caption = f"The error in each group of {column}. The brackets count its people."
         plot, size = partial(plotting.plot_subgroups, result, column), rows["level"].nunique() + 1
         picture = Picture(f"subgroups-{number}", caption, [plot], rows_tall(size))
         parts += [
@@ -67,22 +67,26 @@ def subgroups(result: Evaluation | Prediction) -> Section:
             _by_level(rows[rows["model"] == rows["model"].iloc[0]], result.target),
         ]
     explanation = (
-        "The same predictions, scored within each group. R² is against the group's own mean, so it "
-        "falls where a group varies little or the model has learned only the differences between "
-        "groups. A positive offset means that the group is predicted too low. Brackets are 95% "
-        f"intervals for these fitted models; they need {MIN_JACKKNIFED} people and are rough below "
-        "40."
+        "Does the model work equally well for everyone? These are the same predictions, scored "
+        "within each group. R² is measured against the group's own mean, so it is low if a group "
+        "varies little, or if the model has learned only the differences between groups. A "
+        "positive calibration offset means that the group is predicted too low."
     )
+    if result.subgroups["low"].notna().any():
+        explanation += (
+            f" Brackets are 95% confidence intervals. They need {MIN_JACKKNIFED} people, are rough "
+            "below 40, and treat the model as fixed."
+        )
     return Section("Accuracy by group", explanation, parts)
 
 
 def _comparisons(table: pd.DataFrame) -> list[Part]:
     if table.empty:
-        return ["Too few people have gaps, or have none, to compare them."]
+        return ["Too few people have missing scores, or have none, to compare the two groups."]
     differing = table.loc[table["q"] <= ALPHA, "trait"].unique()
-    finding = "People with gaps are not shown to differ from the rest."
+    finding = "People with missing scores are not shown to differ from the rest."
     if len(differing):
-        finding = f"People with gaps differ from the rest in {joined(differing)}."
+        finding = f"People with missing scores differ from the rest in {joined(differing)}."
     rows = [
         [
             f"{row.gap} ({row.people:,})",
@@ -96,10 +100,11 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
         ]
         for row in table.nsmallest(_MOST_GAP_ROWS, "p").itertuples()
     ]
-    header = ["People who lack", "Compared on", "Their mean", "The others'", "Effect", "q"]
+    header = ["People who lack", "Compared on", "Their mean", "Others' mean", "Effect", "FDR q"]
     return [
-        f"{finding} The clearest comparisons in gaps.tsv follow, with Cohen's d or Cramér's V; q "
-        f"is corrected for all {len(table)}.",
+        f"{finding} The table has the clearest of the {len(table)} comparisons in gaps.tsv. The "
+        "effect is Cohen's d for a number and Cramér's V for a category, and q is a p-value that "
+        "is corrected for the false discovery rate (FDR).",
         TextTable(header, rows, 2),
     ]
 
@@ -120,5 +125,5 @@ def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
         figures = [formatting.with_interval(cells.loc[metric], metric) for metric in metrics]
         lines.append([level, f"{count:,}", *figures])
     return TextTable(
-        ["Level", "People", *(target.metrics[metric].title for metric in metrics)], lines, 1
+        ["Group", "People", *(target.metrics[metric].title for metric in metrics)], lines, 1
     )

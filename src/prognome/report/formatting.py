@@ -1,16 +1,17 @@
 """Numbers and tables as text, the same in the report and on the screen."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from prognome.results.evaluation import Evaluation
+from prognome.results.wording import rounded_alike
 from prognome.simulation.simulate import Simulation
 from prognome.simulation.titles import TITLES
 
+CORRECTED_P = "Corrected p"
 _MOST_FIGURES = 7
+_IN_UNITS = ("mse", "mae", "calibration_offset", "interval_width", "effect")
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,25 @@ class TextTable:
     header: list[str]
     rows: list[list[str]]
     n_labels: int
+    has_main_row: bool = False
 
     def pieces(self) -> list["TextTable"]:
         """Split a table that is too wide for a page into several with the same labels."""
         figures = np.arange(self.n_labels, len(self.header))
-        pieces = []
-        for part in np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1)):
-            columns = [*range(self.n_labels), *part]
-            header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
-            pieces.append(TextTable(header, rows, self.n_labels))
-        return pieces
+        parts = np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1))
+        pieces = [self._only([*range(self.n_labels), *part]) for part in parts]
+        if len(pieces) == 1:
+            return pieces
+        return [replace(p, rows=[row for row in p.rows if any(row[p.n_labels :])]) for p in pieces]
+
+    def without_empty_columns(self) -> "TextTable":
+        """Leave out the columns that no row fills."""
+        return self._only([at for at in range(len(self.header)) if any(r[at] for r in self.rows)])
+
+    def _only(self, columns: list[int]) -> "TextTable":
+        header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
+        n_labels = sum(at < self.n_labels for at in columns)
+        return replace(self, header=header, rows=rows, n_labels=n_labels)
 
 
 def number(value: float) -> str:
@@ -49,44 +59,9 @@ def amount(value: float) -> str:
 
 def with_interval(row: pd.Series, metric: str) -> str:
     """Give a value and, where there is one, its interval."""
-    text = amount if metric in ("mse", "mae", "calibration_offset", "interval_width") else number
-    interval = "" if pd.isna(row["low"]) else f" [{text(row['low'])}, {text(row['high'])}]"
-    return text(row["value"]) + interval
-
-
-def scores(result: Evaluation, metrics: Iterable[str]) -> TextTable:
-    """Show those of some metrics that apply, with the p of the main one beside it."""
-    main, table = result.setup.comparators.main_metric, result.scores
-    shown = [metric for metric in metrics if metric in set(table["metric"])]
-    corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
-    tests = ["p", "p, family-wise"][: (result.significance["metric"] == main).sum()]
-    rows, beside = [], shown.index(main) + 1
-    for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
-        part = part.set_index("metric")
-        cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in shown]
-        p_values = [part["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
-        cells[beside:beside] = ["" if pd.isna(p) else f"{p:.3g}" for p in p_values]
-        rows.append([model, imputer, *cells])
-    header = [result.target.metrics[metric].title for metric in shown]
-    return TextTable(["Model", "Imputer", *header[:beside], *tests, *header[beside:]], rows, 2)
-
-
-def accuracy(result: Evaluation) -> TextTable:
-    """Show the table of Dvornek et al."""
-    metrics = [name[2:] for name in result.accuracy if name.startswith("p_")]
-    header, rows = ["Model", "Imputer"], []
-    for metric in metrics:
-        title = result.target.metrics[metric].title
-        header += [f"{title} ± SD" if f"{metric}_sd" in result.accuracy else title, "p"]
-    for _, row in result.accuracy.iterrows():
-        cells = [row["model"], row["imputer"]]
-        for metric in metrics:
-            spread, p = row.get(f"{metric}_sd", np.nan), row[f"p_{metric}"]
-            text = amount if metric == "mse" else number
-            cells.append(text(row[metric]) + ("" if pd.isna(spread) else f" ± {text(spread)}"))
-            cells.append("" if pd.isna(p) else f"{p:.3g}")
-        rows.append(cells)
-    return TextTable(header, rows, 2)
+    figures = row[["value", "low", "high"]].astype(float).tolist()
+    value, low, high = rounded_alike(*figures) if metric in _IN_UNITS else map(number, figures)
+    return value if pd.isna(row["low"]) else f"{value} [{low}, {high}]"
 
 
 def over_rates(result: Simulation, metrics: list[str], *, intervals: bool) -> TextTable:

@@ -6,16 +6,16 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.errors import listed
+from prognome.errors import joined
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Section
+from prognome.report.page import Fold, Part, Section
 from prognome.report.pictures import Picture, rows_tall
 from prognome.results.evaluation import Evaluation
 from prognome.results.lesions import findings, part_names
 from prognome.results.records import ALPHA, ONLY, WITHOUT
 
-_HEADING, _MOST_NAMED = "Lesions: which parts matter", 20
+_HEADING, _MOST_NAMED = "Which parts matter (virtual lesions)", 20
 
 
 def lesions(result: Evaluation) -> Section:
@@ -24,34 +24,39 @@ def lesions(result: Evaluation) -> Section:
         return Section(_HEADING)
     kinds = [kind for kind in (ONLY, WITHOUT) if kind in set(table["kind"])]
     caption = (
-        "Any bars are 95% intervals for the distance from the whole model. Filled dots are "
+        "Any bars are 95% confidence intervals for the difference from the whole model. Filled "
+        "dots are "
         "findings: a part that predicts alone (left), or a significant loss without it (right)."
     )
     plots = [partial(plotting.plot_lesions, result, kind) for kind in kinds]
     size = (3.9, rows_tall(part_names(table).nunique())[1] + 0.3)
     parts: list[Part] = [list(_reading(result)), Picture("lesions", caption, plots, size)]
-    parts += [*(_table(result, kind) for kind in kinds), " ".join(_limits(result))]
+    tables = [_table(result, kind) for kind in kinds]
+    parts += [" ".join(_limits(result)), Fold("The figures for each part", tables)]
     return Section(_HEADING, " ".join(_explanation(result)), parts)
 
 
 def _explanation(result: Evaluation) -> Iterator[str]:
     setup, table = result.setup, result.lesions
     yield (
-        f"The primary model, {setup.models[0]}, was fitted again on the same people and folds: "
+        f"The main model, {setup.models[0]}, was trained again on the same people and folds: "
         "with only one part of the data, to see whether that part is enough, and without it, to "
-        "see whether it is needed. The change is the new R² minus that of the whole model."
+        "see whether it is needed."
     )
     if isinstance(setup.design.lesions, str):
-        yield "A network alone has the edges among its nodes. Without it, all their edges are gone."
+        yield (
+            "A network alone keeps the edges among its own nodes. Leaving it out removes every "
+            "edge that touches them."
+        )
     if adjusted := setup.comparators.adjusted:
         yield (
-            f"Every refit keeps {listed(adjusted)}, so R² includes what they predict. The change "
-            f"and the tests are about the added R², which is what the {setup.words.features} add."
+            f"Every model keeps {joined(adjusted)}, so R² includes what they predict. The tests "
+            f"are about the added R², which is what the {setup.words.features} add."
         )
     if table["p"].notna().any():
         yield (
-            "The family-wise p covers both tables, and those of any other outcomes: the chance of "
-            "any false finding among them is at most 5%."
+            "The corrected p allows for all of these tests, and those of any other outcomes: the "
+            "chance of any false finding among them is at most 5%."
         )
 
 
@@ -63,9 +68,9 @@ def _reading(result: Evaluation) -> Iterator[str]:
         yield "No test was run, so there is no claim about any part."
         return
     if (enough := found & alone).any():
-        yield f"These parts predict {result.target.label} alone: {_listed(names[enough])}."
+        yield f"These parts predict {result.target.phrase} alone: {_listed(names[enough])}."
     else:
-        yield f"These data do not show that any part predicts {result.target.label} alone."
+        yield f"These data do not show that any part predicts {result.target.phrase} alone."
     if (special := enough & (table["p_size"] <= ALPHA)).any():
         yield f"These also beat random nodes of the same number: {_listed(names[special])}."
     if (usual := enough & (table["p_size"] > ALPHA)).any():
@@ -113,9 +118,9 @@ def _table(result: Evaluation, kind: str) -> TextTable:
         "Nodes": rows["n_nodes"].map("{:,.0f}".format, na_action="ignore"),
         "R²": rows["r2"].map(formatting.number),
         result.main_title: rows[result.setup.comparators.main_metric].map(formatting.number),
-        "Change": rows.apply(formatting.with_interval, axis=1, metric="r2"),
+        "Difference in R²": rows.apply(formatting.with_interval, axis=1, metric="r2"),
     }
-    titles = {"p": "p", "p_familywise": "p, family-wise", "p_size": "p, random nodes"}
+    titles = {"p": "p", "p_familywise": formatting.CORRECTED_P, "p_size": "p against random nodes"}
     for name, title in titles.items():
         columns[title] = rows[name].map("{:.3g}".format, na_action="ignore")
     shown = pd.DataFrame(columns).dropna(axis=1, how="all").fillna("")
@@ -123,4 +128,4 @@ def _table(result: Evaluation, kind: str) -> TextTable:
 
 
 def _listed(names: pd.Series) -> str:
-    return listed(names, _MOST_NAMED)
+    return joined(names, most=_MOST_NAMED)

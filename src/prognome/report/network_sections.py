@@ -15,21 +15,23 @@ from prognome.results.evaluation import Evaluation
 
 
 def repeats(result: Evaluation) -> Section:
-    """Show how the primary analysis's score varies with the folds."""
+    """Show how the main model's score varies with the folds."""
     if result.repeats.empty or not result.is_fitted or result.setup.design.n_repeats < 2:
-        return Section("Each repeat")
+        return Section("Repeats of cross-validation")
     table = result.repeats.dropna(subset="value")
     table = table[(table[["model", "imputer"]] == list(result.setup.primary_names)).all(axis=1)]
     wanted = [result.setup.comparators.main_metric, *result.target.leading_metrics[:1], "r", "rho"]
     plots = [partial(plotting.plot_repeats, result, m) for m in wanted if m in set(table["metric"])]
     explanation = (
-        "Each repeat deals the same people into new folds, and the reported score is the mean of "
-        "the repeats. Their spread shows only the luck of the folds. It is not a confidence "
+        "Each repeat splits the same people into new folds, and the reported accuracy is the mean "
+        "of the repeats. Their spread shows only the luck of the split. It is not a confidence "
         "interval, because other people would give results that differ much more. The values for "
         "every model are in repeats.tsv."
     )
-    caption = f"The primary analysis in each of {result.setup.design.n_repeats} repeats."
-    return Section("Each repeat", explanation, [Picture("repeats", caption, plots, (2.6, 2.3))])
+    caption = f"The accuracy of the main model in each of {result.setup.design.n_repeats} repeats."
+    return Section(
+        "Repeats of cross-validation", explanation, [Picture("repeats", caption, plots, (2.6, 2.3))]
+    )
 
 
 def networks(result: Evaluation) -> Section:
@@ -39,9 +41,7 @@ def networks(result: Evaluation) -> Section:
         "alone. The choices of each fold are in selection.tsv."
     )
     parts = [*_thresholds(result.selection), *_exports(result), *_strengths(result)]
-    return Section(
-        "Selected features and networks", explanation, parts if len(result.selection) else []
-    )
+    return Section("Selected features", explanation, parts if len(result.selection) else [])
 
 
 def _thresholds(selection: pd.DataFrame) -> list[Part]:
@@ -73,11 +73,11 @@ def _exports(result: Evaluation) -> list[Part]:
                 counts = (f"{(signs == sign).sum():,}" for sign in leading.SIGNS.values())
                 rows.append([model, task, f"{leading.kind_of_edges(importance)} edges", *counts])
     text = (
-        "The result folder has these edges as matrices, and as files for BrainNet Viewer. "
-        f"Consensus edges are all those selected in at least "
-        f"{100 * result.setup.design.consensus:g}% of the folds; 'consensus' under [analysis] sets "
-        "that share. A model that selects no edges has no consensus, so its files hold its leading "
-        "edges, which have the largest patterns. Test these edges only in new people."
+        "The result folder has each model's edges as matrices, and as files for BrainNet Viewer. "
+        f"Consensus edges are those selected in at least {100 * result.setup.design.consensus:g}% "
+        "of the folds; 'consensus' under [analysis] sets that share. A model that selects no edges "
+        "has no consensus, so its files hold its strongest edges. These people chose the edges, so "
+        "any further test of them needs new people."
     )
     header = ["Model", "Task", "Its files hold", "Positive", "Negative"]
     return [text, TextTable(header, rows, 3)] if rows else []
@@ -91,12 +91,12 @@ def _strengths(result: Evaluation) -> list[Part]:
     signs = [sign for sign in leading.SIGNS if people[f"n_{sign}"].any()]
     text = (
         "A person's network strength is the sum of their edges in the positive or the negative "
-        "network. The networks are those of the fold that held the person out, so the person's "
-        "own score played no part in that fold's selection. "
+        "network. The edges were selected from other people, so the person's own score played no "
+        "part in choosing them. "
     )
     if result.setup.comparators.adjusted:
         text += "The covariates' effect has been removed from the strengths. "
     text += "Everyone's strengths are in strengths.tsv."
-    caption = f"Held-out network strengths under {model}, divided by the number of edges."
+    caption = f"Each person's network strength in {model}, divided by the number of edges."
     plots = [partial(plotting.plot_strengths, result, sign, model=model) for sign in signs]
     return [text, Picture("strengths", caption, plots, (3.4, 3.0))] if plots else []

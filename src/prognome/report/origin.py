@@ -17,4 +17,8 @@ def origin_section(origin: Origin, seed: int | None = None) -> Section:
         parts.append(TextTable(["File", "SHA-256"], shown, 2))
         if count > _MOST_FILES:
             parts.append(f"All {count:,} files are listed in inputs.tsv.")
-    return Section("Versions and inputs", "What it takes to get these numbers again.", parts)
+    explanation = (
+        "With the same versions and files, you get these numbers again. A file's SHA-256 checksum "
+        "changes whenever its content does."
+    )
+    return Section("Versions and inputs", explanation, parts).folded()

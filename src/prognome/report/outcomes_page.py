@@ -1,44 +1,56 @@
 """The report of a study with several outcomes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined, listed
-from prognome.report import accuracy_sections, formatting
+from prognome.report import formatting, score_tables
 from prognome.report.evaluation_page import evidence
-from prognome.report.formatting import TextTable
+from prognome.report.formatting import CORRECTED_P, TextTable
+from prognome.report.main_figure import overview
+from prognome.report.methods_section import joint_methods, methods_section, outcomes_of
 from prognome.report.origin import origin_section
-from prognome.report.page import Page, Part, Section, Subheading, notes_section
+from prognome.report.page import Page, Part, Row, Section, notes_section, with_file_prefix
 from prognome.report.pictures import Picture, rows_tall
-from prognome.report.references import methods_section
 from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
+from prognome.results.wording import UNSEEN, p_value
 
 # Further outcomes get their verdict and scores only, or the page would be too heavy to open.
 MOST_IN_FULL = 6
+_CORRECTION = (
+    "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
+    "likely by chance, so each finding rests on the corrected p, which allows at most a 5% chance "
+    "of any false claim (the family-wise error rate). The FDR q is more lenient: of the outcomes "
+    "at or below 0.05, about 5% may be false."
+)
 
 
 def outcomes_page(result: Outcomes, origin: Origin) -> Page:
     """Return a summary of all outcomes, and then a section for each."""
     first = result[0]
     sections = [
-        _summary(result),
         *(_section(each, number) for number, each in enumerate(result, start=1)),
         notes_section(notes(result)),
-        methods_section(_methods(result), first.setup.words),
-        evaluation_checklist(first),
+        methods_section(joint_methods(result), first.setup.words),
+        evaluation_checklist(first).folded(),
         origin_section(origin, first.setup.design.seed),
     ]
     supported = any(each.verdict.finding == "supported" for each in result)
+    setup = first.setup
     return Page(
-        origin.title, [headline(result)], [], sections, (), origin.simulated, supported=supported
+        origin.title,
+        [headline(result)],
+        [_CORRECTION],
+        sections,
+        simulated=origin.simulated,
+        supported=supported,
+        subtitle=f"The model {setup.models[0]}, tested by {setup.design.scheme()}",
+        overview=[summary_table(result), _picture(result)],
     )
 
 
@@ -54,7 +66,7 @@ def headline(result: Outcomes) -> str:
     beyond = ", beyond the covariates" if all(e.setup.comparators.adjusted for e in result) else ""
     return (
         f"After correcting for {count} outcomes, the {claim} {len(predicted)} of them "
-        f"in held-out people{beyond}: {listed(predicted, 10)}."
+        f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
     )
 
 
@@ -67,77 +79,39 @@ def summary_table(result: Outcomes) -> TextTable:
             row["finding"],
             f"{row['people']:,}",
             formatting.with_interval(row, "r2"),
-            *("n/a" if pd.isna(p) else f"{p:.3g}" for p in row[["p", "p_familywise", "p_fdr"]]),
+            *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
         ]
         for _, row in summary.iterrows()
     ]
     figure = result.figure_title
-    header = ["Outcome", "Finding", "People", figure, "p", "p, family-wise", "p, FDR"]
+    header = ["Outcome", "Finding", "People", figure, "p", CORRECTED_P, "FDR q"]
     if "auc" in summary:
         is_adjusted = any(each.setup.comparators.adjusted for each in result)
         header.insert(3, "AUC, with the covariates" if is_adjusted else "AUC")
         aucs = summary[["auc", "auc_low", "auc_high"]].set_axis(["value", "low", "high"], axis=1)
         for row, (_, auc) in zip(rows, aucs.iterrows(), strict=True):
             row.insert(3, "" if pd.isna(auc["value"]) else formatting.with_interval(auc, "auc"))
-    return TextTable(header, rows, 2)
+    return TextTable(header, rows, 2).without_empty_columns()
 
 
 def notes(result: Outcomes) -> list[str]:
     """Give each note once, with the outcomes that it concerns unless that is all of them."""
     return [
         note if len(labels) == len(result) else f"For {listed(labels, 5)}: {note}"
-        for note, labels in _outcomes_of({e.target.label: e.notes for e in result}).items()
+        for note, labels in outcomes_of({e.target.label: e.notes for e in result}).items()
     ]
 
 
-def _summary(result: Outcomes) -> Section:
-    explanation = (
-        "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
-        "likely by chance, so a finding rests on the family-wise p, which allows at most a 5% "
-        "chance of any false claim. The false discovery rate (FDR) is usually more lenient: of "
-        "the outcomes at or below 0.05, about 5% may be false."
-    )
-    caption = "Each outcome with its 95% interval. Filled dots are supported findings."
+def _picture(result: Outcomes) -> Picture:
+    caption = "Each outcome with its 95% confidence interval. Filled dots are supported findings."
     plots = [partial(plotting.plot_outcomes, result)]
-    picture = Picture("outcomes", caption, plots, rows_tall(len(result)))
-    return Section("All outcomes", explanation, [summary_table(result), picture])
+    return Picture("outcomes", caption, plots, (4.8, rows_tall(len(result))[1]))
 
 
 def _section(result: Evaluation, number: int) -> Section:
+    remarks: list[Part] = [list(result.verdict.remarks)]
+    parts = [*remarks, score_tables.scores(result)]
     if number <= MOST_IN_FULL:
-        shown = list(_as_parts(evidence(result), f"target-{number}_"))
-    else:
-        parts = accuracy_sections.scores(result).parts
-        shown = [part for part in parts if isinstance(part, TextTable)]
-    return Section(result.target.label, result.verdict.headline, [*result.verdict.remarks, *shown])
-
-
-def _as_parts(sections: Sequence[Section], prefix: str) -> Iterator[Part]:
-    for section in (each for each in sections if each.parts):
-        yield from (Subheading(section.heading), section.explanation)
-        for part in section.parts:
-            yield replace(part, name=prefix + part.name) if isinstance(part, Picture) else part
-
-
-def _methods(result: Outcomes) -> list[list[str]]:
-    """Give what holds for all outcomes once, and then what is particular to each."""
-    paragraphs, particular = [], defaultdict(list)
-    outcomes = [each.target.label for each in result]
-    for sentences in zip(*(each.methods for each in result), strict=True):
-        by_outcome = dict(zip(outcomes, sentences, strict=True))
-        found = _outcomes_of(by_outcome)
-        paragraphs.append([each for each, labels in found.items() if len(labels) == len(result)])
-        for sentence, labels in found.items():
-            if len(labels) < len(result):
-                particular[joined(labels)].append(sentence)
-    opening = f"There were {len(result)} outcomes, of which {result[0].target.label} was primary."
-    paragraphs[0].insert(0, opening)
-    return [*paragraphs, *([f"For {labels}:", *each] for labels, each in particular.items())]
-
-
-def _outcomes_of(sentences: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for label, some in sentences.items():
-        for sentence in dict.fromkeys(some):
-            found[sentence].append(label)
-    return found
+        folds = [fold for section in evidence(result) for fold in section.as_fold()]
+        parts = with_file_prefix([Row([*overview(result), *remarks]), *folds], f"target-{number}_")
+    return Section(result.target.label, result.verdict.headline, parts)

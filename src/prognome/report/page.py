@@ -1,8 +1,8 @@
 """The parts of a report, and their rendering into one HTML file that loads nothing."""
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import jinja2
 import pandas as pd
@@ -46,12 +46,27 @@ class KeyFigure:
     @classmethod
     def of(cls, name: str, row: pd.Series, *context: str) -> "KeyFigure":
         """Show a row's value with its interval."""
-        interval = f"95%: {row['low']:.2f} to {row['high']:.2f}"
-        interval = "no interval" if pd.isna(row["low"]) else interval
-        return cls(name, f"{row['value']:.2f}", [*context, interval])
+        if pd.notna(row["low"]):
+            context = (*context, f"95% CI {row['low']:.2f} to {row['high']:.2f}")
+        return cls(name, f"{row['value']:.2f}", context)
 
 
-Part = TextTable | Picture | Subheading | Draft | Download | str | list[str]
+@dataclass(frozen=True)
+class Row:
+    """Parts side by side, or one below another on a narrow screen."""
+
+    parts: Sequence["Part"]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Details that a click opens. They are always printed."""
+
+    label: str
+    parts: Sequence["Part"]
+
+
+Part = TextTable | Picture | Subheading | Draft | Download | Row | Fold | str | list[str]
 
 
 @dataclass(frozen=True)
@@ -62,11 +77,24 @@ class Section:
     explanation: str = ""
     parts: Sequence[Part] = ()
     starts_sheet: bool = False
+    is_folded: bool = False
+
+    def folded(self) -> "Section":
+        """Make it one of the details at the end of a page, which a click opens."""
+        return replace(self, is_folded=True)
+
+    def as_fold(self) -> list[Part]:
+        """Make it a detail inside another section."""
+        return [Fold(self.heading, [self.explanation, *self.parts])] if self.parts else []
 
 
 @dataclass(frozen=True)
 class Page:
-    """A conclusion, and the sections behind it. A single sheet has no list of contents."""
+    """A conclusion, and the sections behind it. A single sheet has no list of contents.
+
+    The first screen has the title, ``subtitle``, ``lead``, the key figures, and then ``overview``
+    side by side with the remarks.
+    """
 
     title: str
     lead: Sequence[str]
@@ -76,12 +104,14 @@ class Page:
     simulated: bool = False
     supported: bool = False
     is_sheet: bool = False
+    subtitle: str = ""
+    overview: Sequence[Part] = ()
 
     @property
     def pictures(self) -> list[Picture]:
         """Every figure, in order."""
-        parts = (part for section in self.sections for part in section.parts)
-        return [part for part in parts if isinstance(part, Picture)]
+        parts = [part for section in self.sections for part in section.parts]
+        return list(_pictures([*self.overview, *parts]))
 
     def html(self, version: str = __version__) -> str:
         """Render the page. All text is escaped."""
@@ -93,11 +123,31 @@ class Page:
         )
         environment.filters["kind"] = lambda part: type(part).__name__
         environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-        sections = [section for section in self.sections if section.parts]
+        sections = sorted((each for each in self.sections if each.parts), key=lambda s: s.is_folded)
         template = environment.get_template("page.html")
         return template.render(page=self, sections=sections, version=version)
 
 
 def notes_section(notes: Sequence[str]) -> Section:
     """List a run's notes."""
-    return Section("Notes", "What was left out, filled or assumed.", [list(notes)] if notes else [])
+    explanation = "Anything that was left out, filled in or assumed is listed here."
+    return Section("Notes", explanation, [list(notes)] if notes else [])
+
+
+def with_file_prefix(parts: Sequence[Part], prefix: str) -> list[Part]:
+    """Rename the files of all figures, so that several results can share a folder."""
+
+    def renamed(part: Part) -> Part:
+        if isinstance(part, Row | Fold):
+            return replace(part, parts=with_file_prefix(part.parts, prefix))
+        return replace(part, name=prefix + part.name) if isinstance(part, Picture) else part
+
+    return [renamed(part) for part in parts]
+
+
+def _pictures(parts: Sequence[Part]) -> Iterator[Picture]:
+    for part in parts:
+        if isinstance(part, Row | Fold):
+            yield from _pictures(part.parts)
+        elif isinstance(part, Picture):
+            yield part

@@ -18,13 +18,13 @@ from prognome.report import (
     trust,
     worth_sections,
 )
-from prognome.report.accuracy_sections import agreement_picture
+from prognome.report.accuracy_sections import calibration_picture
 from prognome.report.class_section import classification
 from prognome.report.formatting import TextTable
+from prognome.report.methods_section import methods_section
 from prognome.report.origin import origin_section
 from prognome.report.page import KeyFigure, Page, Part, Section, notes_section
 from prognome.report.patient_page import patient_page
-from prognome.report.references import methods_section
 from prognome.report.tripod import validation_checklist
 from prognome.results.origin import Origin
 from prognome.targets.base import Target
@@ -145,7 +145,7 @@ def _key_figures(result: Prediction) -> list[KeyFigure]:
 
 
 def _validation(result: Prediction) -> Section:
-    parts: list[Part] = [scores_table(result), agreement_picture(result)]
+    parts: list[Part] = [scores_table(result), calibration_picture(result)]
     if result.is_recalibration:
         return Section("Recalibration", recalibration_section.EXPLANATION, parts)
     fitted_on = "recalibrated with it" if result.model.recalibration else "fitted with it"

@@ -1,8 +1,5 @@
 """The works that a methods paragraph can cite."""
 
-from prognome.data.words import OF_IMAGES, Words
-from prognome.report.page import Draft, Part, Section, Subheading
-
 _WORKS = {
     "Bengio and Grandvalet, 2004": "Bengio Y, Grandvalet Y (2004). No unbiased estimator of the "
     "variance of K-fold cross-validation. Journal of Machine Learning Research 5, 1089–1105.",
@@ -74,16 +71,3 @@ _WORKS = {
 def cited(text: str) -> list[str]:
     """Return the references of the works that a text cites."""
     return [reference for citation, reference in _WORKS.items() if citation in text]
-
-
-def methods_section(paragraphs: list[list[str]], words: Words = OF_IMAGES) -> Section:
-    """Join sentences into paragraphs, and add their references."""
-    drafts = [Draft(" ".join(sentences)) for sentences in paragraphs if sentences]
-    parts: list[Part] = [*drafts]
-    if references := cited(" ".join(draft.text for draft in drafts)):
-        parts += [Subheading("References"), references]
-    explanation = (
-        "Written from the settings that ran, to paste into a paper. Add how people were recruited, "
-        f"and how their {words.record}s were {words.obtained}."
-    )
-    return Section("Methods", explanation, parts)

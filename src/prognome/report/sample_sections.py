@@ -22,9 +22,9 @@ def sample(result: Evaluation) -> Section:
             [_described(rows)] if by == EVERYONE else [Subheading(f"By {by}"), _described(rows)]
         )
     explanation = (
-        f"The {result.setup.n_tested:,} people who were tested. A number has its mean (SD), and a "
-        "category has its count (percent) among those who have a value. The figures are also in "
-        "sample.tsv."
+        f"This describes the {result.setup.n_tested:,} people who were tested, as the first table "
+        "of a paper does. Numbers are given as mean (SD), and categories as count (percent) among "
+        "those who have a value. The figures are also in sample.tsv."
     )
     if result.sample["people"].isna().any() or (result.sample["level"] == OTHERS).any():
         explanation += (
@@ -56,22 +56,22 @@ def confounds(result: Evaluation) -> Section:
             ]
         )
     text = [
-        "A variable, such as age or head motion, may explain a result if it goes with both the "
-        "outcome and the held-out prediction. The figures are Pearson's r, with any 95% intervals "
-        "for these fitted models."
+        "A confound, such as age or head motion, may explain a result if it is related to both the "
+        "outcome and the prediction. The table gives those correlations (Pearson's r). Any "
+        "brackets are 95% confidence intervals, which treat the model as fixed."
     ]
     if "eta" in set(table["statistic"]):
         text.append(
-            "For more than two levels they are η, from 0 to 1. It is adjusted for the number of "
-            "levels, so 0 means no more relation than chance would give."
+            "For a category with more than two levels it gives the correlation ratio η, which runs "
+            "from 0, for no more relation than chance would give, to 1."
         )
     if setup.comparators.adjusted:
         text.append(
-            "The prediction includes the covariates, so it is meant to go with them as the "
-            "outcome does."
+            "The model includes the covariates, so its prediction should be related to them, as "
+            "the outcome is."
         )
     if "added" in shown:
-        text.append(f"What the {features} add to it should be nearly free of them.")
+        text.append(f"What the {features} add to it should be nearly unrelated to them.")
     if "brain_alone" in shown:
         text.append("The last column shows what happens without any adjustment.")
     if not set(table["variable"]) <= set(setup.comparators.adjusted):

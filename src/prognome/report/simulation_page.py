@@ -6,10 +6,10 @@ import pandas as pd
 
 from prognome.plotting import plot_simulation
 from prognome.report import formatting
+from prognome.report.methods_section import methods_section
 from prognome.report.origin import origin_section
 from prognome.report.page import Page, Part, Section, Subheading, notes_section
 from prognome.report.pictures import Picture
-from prognome.report.references import methods_section
 from prognome.results.origin import Origin
 from prognome.simulation.experiment import NO_MODEL
 from prognome.simulation.simulate import CAVEAT, Simulation

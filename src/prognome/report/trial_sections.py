@@ -1,18 +1,20 @@
 """The report's sections on a trial with two arms."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
 
 from prognome import plotting
-from prognome.errors import listed
+from prognome.errors import joined
 from prognome.prediction.arms import ARMS
 from prognome.prediction.predictor import Predictor
-from prognome.report.formatting import TextTable, amount
-from prognome.report.page import KeyFigure, Part, Section
+from prognome.report.formatting import TextTable, amount, with_interval
+from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BENEFIT_SLOPE, Trial
+from prognome.results.records import BENEFIT_SLOPE
+from prognome.results.wording import p_value, rounded_alike
 
 _TITLES = {
     "average_effect": "Average effect",
@@ -24,40 +26,34 @@ _TITLES = {
 }
 
 
-def trial_sections(result: Evaluation) -> list[Section]:
-    """Return the sections on benefit, which come before those on prognosis. One arm has none."""
-    if not (trial := result.trial):
-        return []
-    prognosis = (
-        "The sections from here on ignore the arms, and ask who does well whichever they are "
-        f"given. Only the one called {result.setup.words.heading} returns to benefit, and shows "
-        "which features go with it."
+def prognosis(result: Evaluation, sections: Sequence[Section]) -> Section:
+    """Gather the sections on the outcome itself, which in a trial come second."""
+    explanation = (
+        "A second question ignores the arms: who does well, whichever arm they are given? The "
+        "checks at the end of this report are also about that question."
     )
-    return [
-        _benefit(result, trial),
-        _balance(result, trial),
-        Section("Prognosis", prognosis, [trial.prognosis.headline]),
-    ]
+    verdict, folds = result.prognosis, [fold for each in sections for fold in each.as_fold()]
+    return Section("Prognosis", explanation, [verdict.headline, list(verdict.remarks), *folds])
 
 
 def effects_table(result: Evaluation) -> TextTable:
     """Show the trial's figures."""
     rows = [
-        [_TITLES[row["quantity"]], _estimate(row), "" if pd.isna(row["p"]) else f"{row['p']:.3g}"]
+        [_TITLES[row["quantity"]], with_interval(row, "effect"), p_value(row["p"])]
         for _, row in result.effects.iterrows()
     ]
-    return TextTable(["Treatment against control", "Estimate [95% interval]", "p"], rows, 1)
+    return TextTable(["Treatment against control", "Estimate [95% CI]", "p"], rows, 1)
 
 
-def trial_figures(result: Evaluation) -> list[KeyFigure]:
+def key_figures(result: Evaluation) -> list[KeyFigure]:
     """Return the numbers to see first."""
     rows, counts = result.effects.set_index("quantity"), result.balance.iloc[1]
-    value, low, high = map(amount, rows.loc["average_effect", ["value", "low", "high"]])
-    figures = [KeyFigure(_TITLES["average_effect"], value, [f"95%: {low} to {high}"])]
+    value, low, high = rounded_alike(*rows.loc["average_effect", ["value", "low", "high"]])
+    figures = [KeyFigure(_TITLES["average_effect"], value, [f"95% CI {low} to {high}"])]
     if pd.notna(rows.value[BENEFIT_SLOPE]):
         figures.append(KeyFigure.of(_TITLES[BENEFIT_SLOPE], rows.loc[BENEFIT_SLOPE]))
     if pd.notna(p := rows.p[BENEFIT_SLOPE]):
-        figures.append(KeyFigure("p", f"{p:.3g}", ["for differences in benefit"]))
+        figures.append(KeyFigure("p", p_value(p), ["for differences in benefit"]))
     arms = f"{counts['treatment']:,.0f} treated, {counts['control']:,.0f} controls"
     return [*figures, KeyFigure("People tested", f"{result.setup.n_tested:,}", [arms])]
 
@@ -85,42 +81,47 @@ def explain_arms(model: Predictor) -> list[str]:
     )
     return [
         f"The control is {control}, and the treatment is {treatment}. Benefit is the outcome that "
-        "is expected under the treatment, less that under the control. Nobody's own benefit can be "
-        "observed, so it has no interval.",
+        "is expected under the treatment, minus that under the control. Nobody's own benefit can "
+        "be observed, so it has no interval.",
         *([of_classes] if model.outcome.is_class else []),
     ]
 
 
-def _benefit(result: Evaluation, trial: Trial) -> Section:
-    setup = result.setup
-    outcome = (
-        f"the probability of {setup.target.label}" if setup.target.is_class else setup.target.label
+def benefit(result: Evaluation) -> Section:
+    """Give the average effect, and how well differences in benefit are predicted."""
+    setup, target = result.setup, result.target
+    if not (trial := result.trial):
+        return Section("Who benefits")
+    outcome = f"the probability of {target.label}" if target.is_class else target.phrase
+    explanation = (
+        f"A person's benefit is {outcome} under {trial.treatment}, minus that under "
+        f"{trial.control}. So if lower is better, a negative benefit favours {trial.treatment}."
     )
-    text = [
-        f"A person's benefit is {outcome} under {trial.treatment}, less that under "
-        f"{trial.control}. So where lower is better, a negative benefit favours the treatment. "
-        "The benefit slope says how much of each predicted difference between people "
-        "was observed: 1 is ideal, and 0 is none of it. It is erratic if the model has found "
-        "almost nothing, so go by its p, which tests whether there are any such differences. "
-        "The gain is how much better the mean outcome would be if the model chose "
-        "each person's arm, than if everyone got the arm that did better among the training people."
+    meanings = [
+        "The average effect is the mean benefit of everyone.",
+        "The benefit slope says how much of the predicted differences between people was "
+        "observed: 1 is ideal, and 0 is none. It is erratic if the model has found almost nothing, "
+        "so go by its p, which tests whether there are any such differences.",
+        "The gain is how much better the mean outcome would be if the model chose each person's "
+        "arm, compared with giving everyone the arm that is better on average.",
     ]
     if adjusted := setup.comparators.adjusted:
-        text.append(
-            f"The slope is for what the {setup.words.features} add to {listed(adjusted)}. The gain "
-            "and the bands are for all of them together."
+        meanings.append(
+            f"The slope is for what the {setup.words.features} add to {joined(adjusted)}. The gain "
+            "and the figures are for all of them together."
         )
-    parts: list[Part] = [effects_table(result)]
+    parts: list[Part] = [effects_table(result), meanings]
     if result.benefit_bands["predicted"].notna().all():
         caption = (
-            "Left: the difference between the arms, with 95% intervals, among people with a "
-            "similar predicted benefit. Right: a dot per held-out person; lines that are not "
-            "parallel suggest differences in benefit. Noise can draw such patterns too, so let the "
-            "test decide."
+            "Left: people are grouped by their predicted benefit, and the difference between the "
+            "arms is shown for each group, with its 95% confidence interval. Right: each dot is a "
+            "person, and lines that are not parallel suggest differences in benefit. Noise can "
+            "draw such patterns too, so let the test decide."
         )
         plots = [partial(plot, result) for plot in (plotting.plot_benefit, plotting.plot_arms)]
-        parts += [Picture("benefit", caption, plots, (3.9, 3.4)), _bands(result)]
-    return Section("Who benefits", " ".join(text), parts)
+        parts.append(Picture("benefit", caption, plots, (3.9, 3.4)))
+        parts.append(Fold("The groups as a table", [_bands(result)]))
+    return Section("Who benefits", explanation, parts)
 
 
 def _bands(result: Evaluation) -> TextTable:
@@ -128,16 +129,19 @@ def _bands(result: Evaluation) -> TextTable:
         [
             *(f"{count:,.0f}" for count in row[["band", "people", "treated"]]),
             amount(row["predicted"]),
-            _estimate(row, "observed"),
+            with_interval(row.rename({"observed": "value"}), "effect"),
         ]
         for _, row in result.benefit_bands.iterrows()
     ]
     return TextTable(
-        ["Band", "People", "Treated", "Predicted benefit", "Observed benefit"], rows, 1
+        ["Group", "People", "Treated", "Predicted benefit", "Observed benefit"], rows, 1
     )
 
 
-def _balance(result: Evaluation, trial: Trial) -> Section:
+def balance(result: Evaluation) -> Section:
+    """Compare the arms before treatment. A study with one arm has nothing to compare."""
+    if not (trial := result.trial):
+        return Section("Balance of the arms")
     explanation = (
         "The analysis assumes that allocation was random, which no data can prove. These are the "
         "arms' sizes, and the means of the columns that the study names. A standardised difference "
@@ -152,9 +156,4 @@ def _balance(result: Evaluation, trial: Trial) -> Section:
     table = TextTable(
         ["Characteristic", trial.control, trial.treatment, "Standardised difference"], rows, 1
     )
-    return Section("The arms", explanation, [table])
-
-
-def _estimate(row: pd.Series, column: str = "value") -> str:
-    interval = "" if pd.isna(row["low"]) else f" [{amount(row['low'])}, {amount(row['high'])}]"
-    return amount(row[column]) + interval
+    return Section("Balance of the arms", explanation, [table])

@@ -59,7 +59,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
         f"{setup.n_tested:,} tested; see the diagram under Who was included."
         f"{' See also The sample.' if len(result.sample) else ''}",
         "22": "'prognome run' saves it as model.npz, unless the Notes say otherwise.",
-        "23": "See Scores, and Observed against predicted.",
+        "23": "See Accuracy, and Calibration.",
         "23b": _by_site(result, setup.comparators.sites),
     }
     return _section(result, answers, setup.words.record)

@@ -5,14 +5,18 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
+from prognome.engine.comparators import row_label
 from prognome.errors import joined
 from prognome.plotting.flow import flow_stages
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
+from prognome.report.accuracy_sections import FIXED_MODEL
 from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Section, Subheading
+from prognome.report.page import Part, Row, Section, Subheading
 from prognome.report.pictures import Picture
+from prognome.report.score_tables import Line, by_model
 from prognome.results.evaluation import Evaluation
+from prognome.results.wording import p_value
 from prognome.targets.criteria import Criterion
 
 _INCHES_PER_LINE = 0.175
@@ -21,7 +25,7 @@ _INCHES_PER_LINE = 0.175
 def flow_picture(result: Evaluation) -> Picture:
     """Show the flow of participants."""
     height = _INCHES_PER_LINE * sum(stage.height for stage in flow_stages(result))
-    caption = "The flow of participants. Each tested person was predicted by a model of the others."
+    caption = "The flow of participants."
     return Picture("flow", caption, [partial(plotting.plot_flow, result)], (6.0, height))
 
 
@@ -31,12 +35,13 @@ def chances(result: Evaluation | Prediction) -> Section:
     for criterion in criteria:
         if result.scores.loc[result.scores["metric"] == criterion.metrics[1], "value"].count():
             caption = (
-                f"People in bands of their chance of {criterion.name}, with 95% intervals. "
-                "Calibrated chances lie on the line."
+                f"People are grouped by their predicted chance of {criterion.name}, and the share "
+                "who reached it is shown with its 95% confidence interval. Well calibrated chances "
+                "lie on the line."
             )
             plots = [partial(plotting.plot_chances, result, criterion.name)]
             picture = Picture(f"chance-of-{criterion.name}", caption, plots, (3.6, 3.4))
-            parts += [_scores(result, criterion), picture]
+            parts.append(Row([_scores(result, criterion), picture]))
     text = [f"{each.name.capitalize()} is {each.definition}." for each in criteria]
     text.append(
         "AUC is how often a person who reached it had a higher chance than one who did not; 0.5 is "
@@ -45,7 +50,7 @@ def chances(result: Evaluation | Prediction) -> Section:
     if result.target.baseline:
         text.append(
             "The baseline score alone often tells much of who will reach a threshold, so judge a "
-            "model against that row, and not against 0.5. Any p tests what is added to it."
+            "model against that row, and not against 0.5. Any p tests what the model adds to it."
         )
     names = joined([each.name for each in criteria] or ["response"])
     return Section(f"Chance of {names}", " ".join(text), parts)
@@ -67,9 +72,9 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
     explanation = (
         "Would decisions be better with the model? Suppose that you act, for example by treating, "
         "if a person's chance reaches some threshold. A threshold of 20% says that one right "
-        "choice is worth four wrong ones. Net benefit counts the right choices per person, less "
-        "the wrong ones at that rate. Decide on your threshold before you look. Brackets are 95% "
-        "intervals that treat the model as fixed, so they are somewhat too narrow."
+        "choice is worth four wrong ones. Net benefit counts the right choices per person, minus "
+        "the wrong ones at that rate. Decide on your threshold before you look. "
+        f"{FIXED_MODEL}"
     )
     if result.trial if isinstance(result, Evaluation) else result.model.trial:
         explanation += " These chances ignore the arm, so the curve does not say whom to treat."
@@ -77,18 +82,13 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
 
 
 def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
-    table, rows = result.scores[result.scores["metric"].isin(criterion.metrics)], []
-    for labels, part in table.groupby(["model", "imputer"], sort=False):
-        cells = list(labels)
+    table, lines = result.scores[result.scores["metric"].isin(criterion.metrics)], []
+    for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
+        cells = []
         for _, row in part.iterrows():
-            p = "" if pd.isna(row["p"]) else f"{row['p']:.3g}"
-            cells += [formatting.with_interval(row, row["metric"]), p]
-        rows.append(cells)
-    auc, brier = (result.target.metrics[metric].title for metric in criterion.metrics)
-    header = ["Model", "Imputer", auc, "p", brier, "p"]
-    shown = [0, 1, 2, 3, 4, 5] if table["p"].count() else [0, 1, 2, 4]
-    header, *rows = ([line[at] for at in shown] for line in [header, *rows])
-    return TextTable(header, rows, 2)
+            cells += [formatting.with_interval(row, row["metric"]), p_value(row["p"])]
+        lines.append(Line(model, imputer, cells))
+    return by_model(["AUC", "p", "Brier score", "p"], lines)
 
 
 def _finding(result: Evaluation | Prediction, rows: pd.DataFrame) -> str:
@@ -101,7 +101,7 @@ def _finding(result: Evaluation | Prediction, rows: pd.DataFrame) -> str:
     if not runs:
         return "These data do not show that the model beats every alternative at any threshold."
     spans = joined(f"from {run[0]:.0%} to {run[-1]:.0%}" for run in runs)
-    return f"The model beats every alternative, with intervals above zero, at thresholds {spans}."
+    return f"The model clearly beats every alternative at thresholds {spans}."
 
 
 def _net_benefits(rows: pd.DataFrame) -> TextTable:
@@ -111,4 +111,5 @@ def _net_benefits(rows: pd.DataFrame) -> TextTable:
         closest = part.loc[part["lead"].idxmin(), ["lead", "lead_low", "lead_high"]]
         lead = formatting.with_interval(closest.set_axis(["value", "low", "high"]), "lead")
         lines.append([f"{threshold:.0%}", *map(formatting.number, part["net_benefit"]), lead])
-    return TextTable(["Threshold", *rows["strategy"].unique(), "The model's lead"], lines, 1)
+    strategies = map(row_label, rows["strategy"].unique())
+    return TextTable(["Threshold", *strategies, "Model minus best alternative"], lines, 1)

@@ -170,6 +170,11 @@ class Target(ABC):
         """Mark the people who can be scored."""
         return np.asarray(~np.isnan(battery[:, 0]))
 
+    @property
+    def phrase(self) -> str:
+        """The outcome as a sentence names it."""
+        return self.label
+
     def values(self, battery: np.ndarray) -> np.ndarray:
         """Return the target over a whole cohort, for checks and descriptions, never for fitting."""
         return battery[:, 0]

@@ -55,7 +55,7 @@ class ChangeTarget(ScaleTarget):
     kind = "change"
     metrics = ScaleTarget.metrics | {
         BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
-        "mse_normalised": Metric("MSE, normalised", "error"),
+        "mse_normalised": Metric("Normalised MSE", "error"),
         "rae": Metric("RAE", "error"),
         "mape": Metric("MAPE", "error"),
     }
@@ -90,6 +90,11 @@ class ChangeTarget(ScaleTarget):
     def label(self) -> str:
         """The difference, spelt out."""
         return f"{self.after} − {self.before}"
+
+    @property
+    def phrase(self) -> str:
+        """The change, in words."""
+        return f"the change from {self.before} to {self.after}"
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -222,8 +227,8 @@ class ChangeTarget(ScaleTarget):
     def caveats(self) -> list[str]:
         """Tell prognosis from benefit."""
         return [
-            "Without a comparison arm, predicting change shows prognosis, not who benefits from "
-            "this treatment more than from another."
+            "This study has no control arm, so it can show who improves, but not whether they "
+            "improve because of this treatment."
         ]
 
 

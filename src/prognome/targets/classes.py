@@ -217,11 +217,10 @@ class ClassTarget(Target):
         ]
 
     def explain_scores(self) -> list[str]:
-        """Say what R² and balanced accuracy are for classes."""
+        """Say what AUC and R² are for classes."""
         return [
-            "Predictions are probabilities, so R² is the Brier skill score. For balanced accuracy, "
-            "a person is called positive if their probability is above that class's share of the "
-            "training people."
+            "The area under the ROC curve (AUC) is 0.5 for guessing and 1 for a perfect model. The "
+            "predictions are probabilities, so their R² is the Brier skill score."
         ]
 
     def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:

@@ -251,9 +251,9 @@ class LatentTarget(Target):
     def explain_scores(self) -> list[str]:
         """Give the factor's units."""
         return [
-            f"The factor is in the units of {self.unit_column}. A test person's gaps "
-            "were filled from their own other scores; the figure on whole batteries depends on no "
-            "imputed truth."
+            f"The factor is in the units of {self.unit_column}. If a tested person lacked a score, "
+            "it was imputed from their other scores to work out their true factor. The R² of "
+            "complete batteries uses only the people who lack none."
         ]
 
     def _response(

@@ -15,7 +15,6 @@ from prognome.engine.runner import Stage, WorkItem, work_key
 from prognome.inference.p_values import evidence_of, p_values
 from prognome.inference.patterns import ImportanceTally
 from prognome.inference.significance import TIE
-from prognome.inference.trial import wording
 from prognome.inference.trial.arms import Arms
 from prognome.inference.trial.estimates import HeldOut, Slope
 from prognome.inference.trial.learner import (
@@ -26,6 +25,8 @@ from prognome.inference.trial.learner import (
     fit_flipped,
     under_each_arm,
 )
+from prognome.inference.trial.methods import describe_arms
+from prognome.inference.trial.verdict import judge
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BENEFIT_SLOPE, Significance, Trial
 from prognome.seeds import stream
@@ -99,7 +100,7 @@ class TrialAnalysis:
         return replace(
             result,
             trial=trial,
-            verdict=wording.judge(problem, trial, effects, balance, corrected),
+            verdict=judge(problem, trial, effects, balance, corrected),
             scores=pd.concat(scores, ignore_index=True),
             predictions=self._with_arms(result.predictions),
             effects=effects,
@@ -109,7 +110,7 @@ class TrialAnalysis:
                 f"{model}-benefit": self._importance.result(problem.design.consensus),
                 **result.importance,
             },
-            methods=[data, fitting, wording.methods(problem, arms), *testing],
+            methods=[data, fitting, describe_arms(problem, arms), *testing],
         )
 
     def _with_arms(self, predictions: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Say in plain words what a trial does and does not show, and how it was analysed."""
+"""Say in plain words what a trial does and does not show."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,10 @@ import pandas as pd
 from scipy import stats
 
 from prognome.engine.problem import Problem
-from prognome.errors import joined, listed
-from prognome.inference.trial.arms import INCLUDED, TESTED, Arms
+from prognome.errors import joined
+from prognome.inference.trial.arms import INCLUDED, TESTED
 from prognome.results.records import ALPHA, BENEFIT_SLOPE, Trial, Verdict
+from prognome.results.wording import UNSEEN, rounded_alike, stated_p
 
 # The chance that random allocation alone brings a warning about the arms' balance.
 FALSE_ALARMS = 0.01
@@ -30,17 +31,18 @@ def judge(
     slope, features = rows.loc[BENEFIT_SLOPE], problem.words.features
     if np.isnan(rows.value["average_effect"]):
         return Verdict("untested", f"{model} could not be fitted; see the notes.", ())
-    claim = f"who benefits more from {trial.treatment}, against {trial.control}"
+    claim = f"who benefits more from {trial.treatment} than from {trial.control}"
     if adjusted := problem.comparators.adjusted:
-        claim += f", beyond {listed(adjusted, 5)}"
-    figures = f"{model}: benefit slope = {_with_interval(slope, '.2f')}"
+        claim += f", beyond {joined(adjusted, most=5)}"
+    figures = f"benefit slope = {slope.value:.2f}"
+    figures += "" if np.isnan(slope.low) else f", 95% CI {slope.low:.2f} to {slope.high:.2f}"
     if np.isnan(slope.value):
-        figures = f"{model} found no differences in benefit to predict"
+        figures = "the model found no differences in benefit to predict"
     remarks = [
         _average_effect(problem, trial, rows.loc["average_effect"]),
         *_covariates(problem, rows),
         *_allocation(balance),
-        " ".join(["Prognosis, with both arms together:", prognosis.headline, *prognosis.remarks]),
+        f"On the outcome itself, with both arms together: {prognosis.headline}",
     ]
     if np.isnan(slope.p) or 1 / (problem.design.n_permutations + 1) > ALPHA:
         headline = (
@@ -48,8 +50,9 @@ def judge(
             f"about {claim} ({figures})."
         )
         return Verdict("untested", headline, tuple(remarks))
-    figures += f", p = {slope.p:.3g}"
-    figures += "" if corrected_p is None else f"; corrected for all outcomes, p = {corrected_p:.3g}"
+    figures += f", {stated_p(slope.p)}"
+    if corrected_p is not None:
+        figures += f"; {stated_p(corrected_p)} after correction for all outcomes"
     if objection := _objection(slope, corrected_p):
         headline = (
             f"These data do not show that the {features} predict {claim}: {objection} ({figures})."
@@ -61,7 +64,7 @@ def judge(
         )
         return Verdict("not supported", headline, tuple(remarks))
     remarks.insert(1, _gain(rows))
-    headline = f"In held-out people, the {features} predict {claim} ({figures})."
+    headline = f"The {features} predict {claim}, {UNSEEN} ({figures})."
     return Verdict("supported", headline, tuple(remarks))
 
 
@@ -77,10 +80,10 @@ def _objection(slope: pd.Series, corrected_p: float | None) -> str | None:
 
 def _average_effect(problem: Problem, trial: Trial, effect: pd.Series) -> str:
     target = problem.target
-    outcome = f"the probability of {target.label}" if target.is_class else target.label
+    outcome = f"the probability of {target.label}" if target.is_class else target.phrase
     text = (
-        f"The average effect on {outcome}, {trial.treatment} less {trial.control}, is "
-        f"{_with_interval(effect)}, p = {effect.p:.3g}."
+        f"The average effect on {outcome}, {trial.treatment} minus {trial.control}, is "
+        f"{_with_interval(effect, stated_p(effect.p))}."
     )
     if (better := target.better) and effect.p <= ALPHA:
         helps = (effect.value > 0) == (better == "higher")
@@ -95,8 +98,8 @@ def _gain(rows: pd.DataFrame) -> str:
     doubt = "" if gain.low > 0 else " So it is not shown that choosing by the model would help."
     return (
         f"The model would give {share:.0%} of people the arm that is worse on average. That would "
-        f"improve the mean outcome by {_with_interval(gain)}, over giving everyone the better "
-        f"arm.{doubt}"
+        f"improve the mean outcome by {_with_interval(gain)}, compared with giving everyone the "
+        f"better arm.{doubt}"
     )
 
 
@@ -106,7 +109,7 @@ def _covariates(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
         yield (
             f"In a secondary test without the {problem.words.features}, benefit "
             f"{'differs' if is_shown else 'is not shown to differ'} with "
-            f"{listed(problem.comparators.adjusted, 5)} (p = {p:.3g})."
+            f"{joined(problem.comparators.adjusted, most=5)} ({stated_p(p)})."
         )
 
 
@@ -118,9 +121,9 @@ def _allocation(balance: pd.DataFrame) -> Iterator[str]:
     is_large = 2 * stats.t.sf(scores, tested.min() - 1) * len(gaps) < FALSE_ALARMS
     if is_large.any():
         yield (
-            f"The arms differ in {listed(gaps['characteristic'][is_large], 5)} by more than chance "
-            "explains. If allocation was not random, these results do not show what the treatment "
-            "does."
+            f"The arms differ in {joined(gaps['characteristic'][is_large], most=5)} by more than "
+            "chance explains. If allocation was not random, these results do not show what the "
+            "treatment does."
         )
     if (lost := included - tested).any():
         yield (
@@ -130,42 +133,7 @@ def _allocation(balance: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _with_interval(row: pd.Series, form: str = "") -> str:
-    value, low, high = (
-        format(each, form or (".3g" if abs(each) < 100 else ",.0f"))
-        for each in (row.value, row.low, row.high)
-    )
-    return value if np.isnan(row.low) else f"{value}, 95% interval {low} to {high}"
-
-
-def methods(problem: Problem, arms: Arms) -> list[str]:
-    """Return the paragraph of a methods section on the arms."""
-    design, tested, (control, treatment) = problem.design, problem.tested, arms.names
-    within = f" within each level of {problem.comparators.sites[0]}" if arms.sites.any() else ""
-    sentences = [
-        f"We compared {(arms.treated & tested).sum():,} people allocated to {treatment} with "
-        f"{(~arms.treated & tested).sum():,} allocated to {control}, among those who had the "
-        "outcome, and assumed that allocation was random.",
-        "Benefit, the outcome under the treatment less that under the control, was predicted by a "
-        f"doubly robust learner (Kennedy, 2020), with the observed allocation share{within} as the "
-        "propensity.",
-        "In each training fold the primary model predicted the outcome of left-out training "
-        "people, and then learned the resulting doubly robust scores. The average effect is the "
-        "mean of the held-out scores.",
-        "The benefit slope is that of the held-out scores on the predicted benefit (Chernozhukov "
-        "et al., 2018). Its variance, and that of the gain from treating by the model, was doubled "
-        "to allow for cross-fitting.",
-    ]
-    if adjusted := problem.comparators.adjusted:
-        sentences.append(
-            f"Benefit was allowed to differ with {joined(adjusted)}, and the slope concerns what "
-            f"the {problem.words.features} added to that."
-        )
-    if design.n_permutations:
-        unit = f"level of {design.group}" if design.group else "person"
-        sentences.append(
-            f"The studentised slope was tested, one-sided, with {design.n_permutations:,} draws of "
-            f"a wild bootstrap (Davidson and Flachaire, 2008). Each gave the residual scores a "
-            f"random sign per {unit}, and refitted the model of benefit in every fold."
-        )
-    return [*sentences, "Accuracy and its permutation test concern prognosis, and ignore the arm."]
+def _with_interval(row: pd.Series, *more: str) -> str:
+    value, low, high = rounded_alike(row.value, row.low, row.high)
+    details = more if np.isnan(row.low) else (f"95% CI {low} to {high}", *more)
+    return f"{value} ({', '.join(details)})" if details else value

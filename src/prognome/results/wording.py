@@ -1,0 +1,36 @@
+"""How a figure reads in a sentence or a table, the same in verdicts and in reports."""
+
+import numpy as np
+import pandas as pd
+
+UNSEEN = "in people whom the model had not seen"
+_SMALLEST_P = 0.001
+
+
+def p_value(p: float | None) -> str:
+    """Give a p-value to three digits, or nothing where there was no test."""
+    if p is None or pd.isna(p):
+        return ""
+    return f"< {_SMALLEST_P}" if round(p, 9) < _SMALLEST_P else f"{p:.3g}"
+
+
+def stated_p(p: float) -> str:
+    """Give a p-value as a sentence does: "p = 0.02" or "p < 0.001"."""
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def rounded(value: float, like: float | None = None) -> str:
+    """Give a value in the user's units to three digits, or with the decimals that another gets."""
+    if pd.isna(value):
+        return "n/a"
+    # As in a result file, so that a reopened result rounds alike.
+    value, size = (float(f"{each:.10g}") for each in (value, value if like is None else like))
+    decimals = int(np.clip(2 - np.floor(np.log10(abs(size) or 1)), 0, 12))
+    return f"{value:z,.{decimals}f}"
+
+
+def rounded_alike(value: float, low: float, high: float) -> list[str]:
+    """Give a value and the ends of its interval with the same decimals."""
+    size = np.fmax(abs(value), (high - low) / 2)
+    return [rounded(each, size) for each in (value, low, high)]

@@ -1,0 +1,76 @@
+"""A report leads with its result, says each thing once, and leaves out what does not apply."""
+
+import html
+import re
+
+import pytest
+import reports
+from cohorts import cohort, quick
+
+from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate
+from prognome.report import score_tables
+from prognome.report.evaluation_page import evaluation_page
+from prognome.report.origin import Origin
+from prognome.results.wording import p_value, rounded_alike, stated_p
+
+
+def test_the_finding_gives_the_error_in_the_outcomes_units():
+    result = reports.measure()
+    errors = result.scores.query("metric == 'mae' and imputer == 'pca'").set_index("model").value
+    ours, theirs = re.search(
+        r"off by (\S+) on average, in the units of a, against (\S+) for the mean alone",
+        result.verdict.headline,
+    ).groups()
+    assert [float(ours), float(theirs)] == pytest.approx(errors[["RidgeCPM", "mean"]], rel=0.01)
+
+
+def test_the_predictions_come_before_any_table_and_the_checks_are_folded():
+    page = evaluation_page(reports.measure(), Origin("title"))
+    text = page.html()
+    assert page.pictures[0].name == "predictions"
+    assert text.index("<img") < text.index("<table") < text.index("<details id")
+    folded = {each.heading for each in page.sections if each.parts and each.is_folded}
+    assert {"Calibration", "Accuracy by group", "Learning curve", "Reporting checklist"} <= folded
+    assert not {"Accuracy", "Notes", "Methods"} & folded
+    assert len({picture.name for picture in page.pictures}) == len(page.pictures)
+
+
+def test_imputers_are_named_only_where_they_change_a_row():
+    target, imputers = MeasureTarget("a", ["b", "c"]), ["pca", "complete", "missforest"]
+    whole = evaluate(RidgeCPM(), cohort(missing=0), target, imputers=imputers, design=quick())
+    table = score_tables.scores(whole)
+    assert "Imputer" not in table.header
+    assert [row[0] for row in table.rows] == ["RidgeCPM", "Mean alone"]
+
+    design = quick(permutations=3, permute="primary")
+    gapped = evaluate(BatteryRidge(), cohort(), target, imputers=imputers, design=design)
+    assert [row[:2] for row in score_tables.scores(gapped).rows] == [
+        ["BatteryRidge", "pca, missforest"],
+        ["BatteryRidge", "complete"],
+        ["Mean alone", ""],
+    ]
+
+
+def test_each_quantity_has_one_name():
+    result = reports.change()
+    text = html.unescape(evaluation_page(result, Origin("title")).html())
+    assert not re.search("R² added|[Ll]ead in R²", text)
+    scores = result.scores[result.scores.model == "rf-bs-bc"].set_index("metric").value
+    each_test, plain = score_tables.with_each_test(result), score_tables.scores(result, ["mse"])
+    assert (each_test.header[1], plain.header[1]) == ("Normalised MSE ± SD", "MSE")
+    assert float(each_test.rows[0][1].split()[0]) == pytest.approx(
+        scores["mse_normalised"], abs=1e-3
+    )
+    assert float(plain.rows[0][1]) == pytest.approx(scores["mse"], rel=0.01)
+
+
+def test_figures_read_as_in_a_paper():
+    assert [p_value(p) for p in (1 / 1000, 0.00099, 0.0456789, None)] == [
+        "0.001",
+        "< 0.001",
+        "0.0457",
+        "",
+    ]
+    assert [stated_p(3e-5), stated_p(0.02)] == ["p < 0.001", "p = 0.02"]
+    assert rounded_alike(0.649, -0.0001, 1.304) == ["0.649", "0.000", "1.304"]
+    assert rounded_alike(12345.6, 9000.4, 15000.5) == ["12,346", "9,000", "15,000"]
