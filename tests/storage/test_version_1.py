@@ -36,13 +36,15 @@ def test_the_report_says_what_it_said(name, tmp_path):
     new, old = ((f / "report.html").read_text(encoding="utf-8") for f in (tmp_path, OLD / name))
     verdict = re.search('<div class="verdict.*?</div>', old, re.DOTALL)[0]
     stored = re.findall("<p[^>]*>(.*?)</p>", verdict) + re.findall('"draft">(.*?)</p>', old)
-    assert len(stored) > 1
+    notes = "".join(re.findall("<h2>Notes</h2>.*?</section>", old, re.DOTALL))
+    stored += re.findall("<li>(.*?)</li>", notes) + re.findall("<h1>(.*?)</h1>", old)
+    assert len(stored) > 2
     assert [text for text in stored if words(text) not in words(new)] == []
-    scores = re.search(
-        "<h2>(Scores|Average.*?|External validation)</h2>.*?</table>", old, re.DOTALL
-    )
-    first_row = re.search("<tbody>.*?</tr>", scores[0], re.DOTALL)[0]
-    assert re.search(r'"figure">(-?\d\.\d+)', first_row)[1] in words(new).split()
+    scores = re.search("<h2>(Scores|Averaged|External).*?</section>", old, re.DOTALL)[0]
+    was, now = (np.array(re.findall(r'"figure">(-?[\d.]+)', page), float) for page in (scores, new))
+    # Errors in the outcome's units have lost a digit.
+    assert np.isclose(was[:, None], now, rtol=0.005, atol=0).any(axis=1).all()
+    assert len(was) > 3
 
 
 @pytest.mark.parametrize("with_model", [True, False])
