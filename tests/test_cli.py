@@ -72,7 +72,8 @@ def test_simulate_writes_its_tables_and_a_recommendation(folder, capsys, brain):
     ]
     assert set(table.imputer) == {"full", "complete", "mean", "pca", "missforest"}
     assert ("r2" in set(table.metric)) == bool(brain)
-    assert screen.index("Expected time") < screen.index("score, mcar: ")
+    assert "24 people were found and analysed." in screen
+    assert "Simulation of score (mcar) 2/2 trials\n" in screen
     assert "<img" in (folder / "out/report.html").read_text(encoding="utf-8")
 
 

@@ -1,10 +1,15 @@
-"""The ``prognome`` command. Heavy imports wait inside the commands, so that help is instant."""
+"""The ``prognome`` command.
+
+Heavy imports wait inside the commands, until the study file has been checked. So help, and the
+message about a mistake in that file, come at once.
+"""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +21,8 @@ from prognome.version import __version__
 
 app = App(
     name="prognome",
-    help="Predict behaviour and treatment response from brain images.",
+    help="Predict behaviour and treatment response from brain images.\n\n"
+    "To see an example, start with demo. For your own data, use init, then check, then run.",
     version=__version__,
     suppress_keyboard_interrupt=False,
     result_action="return_value",
@@ -24,42 +30,55 @@ app = App(
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 Several = Parameter(negative="", consume_multiple=True)
 Figures = Literal["svg", "png"]
-StudyPath = Annotated[Path, Parameter(help="The study file.")]
+StudyPath = Annotated[Path, Parameter(help="The study file, such as study.toml.")]
+_DEMO_PURPOSES = (
+    "Example 1 of 3 predicts a test score, and compares ways to fill missing scores.",
+    "Example 2 of 3 predicts how much symptoms will change, in a very small sample.",
+    "Example 3 of 3 predicts who gains more from a drug, in a trial with two arms.",
+)
 
 
-@app.command
+@app.command(sort_key=1)
 def init(folder: Path, /, *, out: Path | None = None) -> None:
-    """Look at the files in a folder, and draft a commented study file.
+    """Look at the data in a folder, and write a first study file for you to edit.
 
     Parameters
     ----------
     folder
-        Holds the table and the scans, at any depth.
+        The folder with the table of participants and the scans. Subfolders are searched too.
     out
-        The file to write; by default study.toml in that folder.
+        The study file to write. By default it is study.toml in that folder.
     """
     from prognome.study.drafting.draft import write_draft
 
     study = out or folder / "study.toml"
     write_draft(folder, study)
-    sys.stdout.write(f"Wrote {study}. Choose its target, then run 'prognome check' on it.\n")
+    sys.stdout.write(
+        f"Wrote {study}.\n"
+        "Open it, read its comments, and choose the outcome under [target].\n"
+        "Then give it to 'prognome check'.\n"
+    )
 
 
-@app.command
+@app.command(sort_key=2)
 def check(study: StudyPath, /, *, jobs: int | None = None) -> None:
-    """Read and join everything, and say what was found and what a run will cost. Fit nothing.
+    """Check a study before you run it: who takes part, what is missing, how long it takes.
 
     Parameters
     ----------
     jobs
-        The threads to estimate for; by default one per core.
+        The number of processor cores to estimate the time for. By default, all of them.
     """
-    from prognome.console import Screen
+    from prognome.study.preflight import checked_study
+
+    checked_study(study)
+    from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
     from prognome.study.check import check_study
+    from prognome.study.load import load_study
 
     screen, runner = Screen(), Runner(jobs)
-    screen.show_findings(check_study(screen.load(study), runner))
+    screen.show_findings(check_study(screen.load(partial(load_study, study)), runner))
 
 
 @Parameter(name="*")
@@ -72,11 +91,12 @@ class RunOptions:
     out
         The folder for the results.
     jobs
-        Threads; by default one per core.
+        The number of processor cores to use. By default, all of them.
     scheduler
-        The address of a Dask scheduler to run on, in place of the study's cluster section.
+        Run on a Dask cluster, whose scheduler has this address. It replaces the cluster section of
+        the study file.
     overwrite
-        Replace results of other data or settings in that folder.
+        Replace results in that folder that came from other data or settings.
     figures
         The format of the figure files.
     """
@@ -88,33 +108,41 @@ class RunOptions:
     figures: Figures = "svg"
 
 
-@app.command
+@app.command(sort_key=3)
 def run(study: StudyPath, /, *, options: RunOptions) -> None:
-    """Cross-validate and test a study, and write the report."""
-    from prognome.console import Screen
+    """Test how well the images predict the outcome, and write a report and a model."""
+    from prognome.study.preflight import checked_study
+
+    checked_study(study)
+    from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
     from prognome.study.commands import Output, run_study
+    from prognome.study.load import load_study
 
     screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
-    runner = Runner(options.jobs, progress=screen)
-    loaded = screen.load(study).on_scheduler(options.scheduler)
+    runner = Runner(options.jobs, progress=screen.progress)
+    loaded = screen.load(partial(load_study, study)).on_scheduler(options.scheduler)
     screen.show_evaluation(run_study(loaded, output, runner), options.out)
 
 
-@app.command
+@app.command(sort_key=6)
 def simulate(study: StudyPath, /, *, options: RunOptions) -> None:
-    """Hide scores on purpose and compare the imputers."""
-    from prognome.console import Screen
+    """Compare ways to fill in missing scores, by hiding scores that you have."""
+    from prognome.study.preflight import checked_study
+
+    checked_study(study)
+    from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
     from prognome.study.commands import Output, simulate_study
+    from prognome.study.load import load_study
 
     screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
-    runner = Runner(options.jobs, progress=screen)
-    loaded = screen.load(study).on_scheduler(options.scheduler)
-    screen.show_simulation(simulate_study(loaded, output, runner), options.out)
+    runner = Runner(options.jobs, progress=screen.progress)
+    loaded = screen.load(partial(load_study, study)).on_scheduler(options.scheduler)
+    screen.show_simulation(simulate_study(loaded, output, runner), loaded.dataset, options.out)
 
 
-@app.command
+@app.command(sort_key=5)
 def plan(
     study: StudyPath,
     /,
@@ -127,40 +155,46 @@ def plan(
     cohorts: int = 4,
     options: RunOptions,
 ) -> None:
-    """Estimate how many people a study needs, from a pilot's scans. Its outcomes are not used.
+    """Estimate how many people a study needs, from the scans of a pilot study.
+
+    The outcomes are simulated, so the pilot needs none.
 
     Parameters
     ----------
     n
-        The numbers of people to enrol, such as 40 80 160.
+        The sample sizes to try, such as 40 80 160.
     r2
-        The effects to plan for, such as 0 0.1 0.2. Each is the share of the outcome's variance that
-        a linear model could explain with unlimited people, if every feature has a random weight.
-        With two arms, it is the share that is due to differences in benefit.
+        The true effect sizes to try, such as 0 0.1 0.2. Each is the R² that a linear model would
+        reach with unlimited people, if the effect is spread over all features. For a trial with two
+        arms, it is the share of the outcome's variance that is due to differences in benefit.
     dropout
-        The share of people who will be lost, such as 0.15.
+        The share of people whom you expect to drop out, such as 0.15.
     prevalence
         For an outcome of two classes, the share of people in the positive one.
     treated
         With two arms, the share of people who get the treatment.
     cohorts
-        The simulated cohorts of each size. More take longer, and give a smaller simulation error.
+        How many cohorts of each size to simulate. More take longer, and give more precise figures.
     """
-    from prognome.console import Screen
+    from prognome.study.preflight import checked_pilot
+
+    checked_pilot(study)
+    from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
     from prognome.planning.scenarios import Scenarios
     from prognome.study.commands import Output, plan_study
+    from prognome.study.pilot import load_pilot
 
     scenarios = Scenarios(
         n=n, r2=r2, dropout=dropout, prevalence=prevalence, treated=treated, cohorts=cohorts
     )
     screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
-    runner = Runner(options.jobs, progress=screen)
-    pilot = screen.load_pilot(study).on_scheduler(options.scheduler)
-    screen.show_plan(plan_study(pilot, scenarios, output, runner), options.out)
+    runner = Runner(options.jobs, progress=screen.progress)
+    pilot = screen.load(partial(load_pilot, study)).on_scheduler(options.scheduler)
+    screen.show_plan(plan_study(pilot, scenarios, output, runner), pilot.dataset, options.out)
 
 
-@app.command
+@app.command(sort_key=4)
 def predict(
     model: Path,
     study: Path,
@@ -173,20 +207,21 @@ def predict(
     overwrite: Flag = False,
     figures: Figures = "svg",
 ) -> None:
-    """Apply a saved model to new people, and score it if their outcomes are given.
+    """Predict new people with a saved model, and test it if their outcomes are known.
 
     Parameters
     ----------
     model
         The model.npz that 'prognome run' wrote.
     study
-        A study file with the new people. It needs no target.
+        A study file with the new people. It needs no target section.
     out
         The folder for the results.
     level
-        The share of people whose outcome an interval should hold.
+        The level of the prediction intervals. At 0.9, they should hold 90% of the true outcomes.
     recalibrate
-        Move the model to these people's level, using those with an outcome, and save a new model.
+        Adjust the model to a new site or clinic, using the people whose outcome is known, and save
+        the adjusted model.
     pages
         Also write a printable page for each person, for up to 200 people.
     overwrite
@@ -194,39 +229,52 @@ def predict(
     figures
         The format of the figure files.
     """
-    from prognome.console import Screen
+    from prognome.readers.files import require_file
+    from prognome.study.preflight import checked_new_people
+
+    require_file(model)
+    checked_new_people(study)
+    from prognome.console.screen import Screen
     from prognome.prediction.predictor import Predictor
     from prognome.storage.model_file.saving import load_model
     from prognome.study.commands import Output, predict_study
+    from prognome.study.new_people import load_new_people
 
     screen, loaded = Screen(), load_model(model)
     if not isinstance(loaded, Predictor):
         raise InputError(
             f"{model} holds an estimator alone, with no atlas or errors. Use it from Python."
         )
-    people = screen.load_new_people(study, loaded)
+    people = screen.load(partial(load_new_people, study, loaded))
     output, wishes = Output(out, overwrite, figures), {"recalibrate": recalibrate, "pages": pages}
-    screen.show_prediction(predict_study(people, loaded, model, output, level, **wishes), out)
+    result = predict_study(people, loaded, model, output, level, **wishes)
+    screen.show_prediction(result, people.dataset, out)
 
 
-@app.command
+@app.command(sort_key=0)
 def demo(*, out: Path = Path("prognome-demo"), jobs: int | None = None) -> None:
-    """Write three simulated studies as ordinary files, run them, and predict two new people.
+    """Try prognome on simulated data: run three example studies and predict two new people.
 
     Parameters
     ----------
     out
         The folder for the studies and their results.
     jobs
-        Threads; by default one per core.
+        The number of processor cores to use. By default, all of them.
     """
     from prognome.demo import NEW_PEOPLE, write_demo
 
-    for study in write_demo(out):
+    for study, purpose in zip(studies := write_demo(out), _DEMO_PURPOSES, strict=True):
+        sys.stdout.write(f"\n{purpose}\n")
         run(study, options=RunOptions(out=study.parent / "results", jobs=jobs, overwrite=True))
+    sys.stdout.write("\nLast, the models of examples 2 and 3 each predict one new person.\n")
     for person in (out / path for path in NEW_PEOPLE):
         model = person.parent / "results" / "model.npz"
         predict(model, person, out=person.parent / "prediction", overwrite=True)
+    first = studies[0].parent / "results" / "report.html"
+    sys.stdout.write(
+        f"\nThe demo has finished. Open this report first, in a web browser:\n{first}\n"
+    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

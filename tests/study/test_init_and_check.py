@@ -112,14 +112,24 @@ def test_check_lists_who_is_unmatched_and_the_cost_and_fits_nothing(tmp_path, ca
     assert main(["check", str(write_study(tmp_path, rest=""))]) == 0
     screen = " ".join(capsys.readouterr().out.split())
     for words in (
-        "tested 20",
+        "25 people were found:",
+        "20 will be tested",
+        "3 not used: the outcome is missing",
         "score 20 3",
-        "(no scan of 'rest'): sub-099",
-        "(not in the table): sub-001",
+        "1 left out: no scan of 'rest' (sub-099)",
+        "1 left out: not in the table (sub-001)",
         "A run will take",
         "MB of memory",
     ):
         assert words in screen
+
+
+def test_check_counts_those_whom_a_rule_left_out_and_does_not_name_them(tmp_path, capsys):
+    write_data(tmp_path)
+    assert main(["check", str(write_study(tmp_path, participants='include = ["score > 85"]'))]) == 0
+    screen = capsys.readouterr().out
+    assert "left out: does not meet the rule score > 85\n" in screen
+    assert "sub-" not in screen
 
 
 def test_the_cost_grows_with_the_work_asked_for(tmp_path, monkeypatch):

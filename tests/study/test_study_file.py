@@ -1,8 +1,17 @@
+import json
+import subprocess
+import sys
+
 import pytest
 from studies import MAPS, REST, write_data, write_study
 
 from prognome import InputError, load_study
 from prognome.errors import suggestion
+from prognome.imputers.base import BatteryImputer
+from prognome.imputers.catalogue import IMPUTERS
+from prognome.models.base import Model
+from prognome.models.catalogue import MODELS
+from prognome.study.estimator_names import PARAMETERS
 
 
 @pytest.fixture
@@ -102,6 +111,78 @@ def test_a_study_saved_by_notepad_works(folder, encoding):
 )
 def test_a_mistake_is_named(folder, parts, message):
     with pytest.raises(InputError, match=message):
+        load_study(write_study(folder, **parts))
+
+
+EARLY_MISTAKES = {
+    "not valid TOML": {"rest": "[analysis"},
+    "Did you mean 'analysis'": {"rest": "[analisys]"},
+    "should be an integer": {"rest": "[analysis]\nrepeats = true"},
+    "'permutations' must be": {"rest": "[analysis]\npermutations = -1"},
+    "'scoring' goes with 'latent'": {"target": 'measure = "score"\nscoring = "paper"'},
+    "cannot be read. Write it like": {"participants": 'include = ["score"]'},
+    "Did you mean 'ridge-cpm'": {"rest": '[analysis]\nmodels = ["ridgecpm"]'},
+    "Did you mean 'missforest'": {"rest": '[analysis]\nimputers = ["misforest"]'},
+    "Did you mean 'threshold'": {"rest": "[models.cpm]\ntreshold = 0.1"},
+    "nobody.csv does not exist": {"table": '"nobody.csv"'},
+    "nothing.npz does not exist": {"brain": REST.replace("edges", "nothing")},
+    "No file matches": {"brain": MAPS.replace("maps/", "mpas/")},
+    "nor the name of an atlas": {"brain": REST + 'nodes = "shaefer"'},
+}
+# These keys mean nothing to `predict`.
+EARLY_IF_FITTED = {
+    "'folds' must be": {"rest": "[analysis]\nfolds = 1"},
+    "who was scanned where": {"rest": "[analysis]\nharmonise = true"},
+    "Did you mean 'mcar'": {"rest": '[simulation]\nmechanism = "mcra"'},
+    "which way is good": {"target": 'measure = "score"\nremission = 7'},
+}
+RUN_EACH = """
+import json, sys
+from prognome.cli import main
+for arguments in json.load(sys.stdin):
+    print(main(arguments), end="\\0", file=sys.stderr)
+print(*{"numpy", "pandas", "scipy", "sklearn", "numba", "matplotlib", "nibabel"} & set(sys.modules))
+"""
+
+
+def test_every_command_reports_a_mistake_before_any_heavy_import(folder):
+    cases, out = [], ["--out", "out"]
+    for number, (message, parts) in enumerate((EARLY_MISTAKES | EARLY_IF_FITTED).items()):
+        study = write_study(folder, **parts).rename(folder / f"{number}.toml").name
+        commands = [["check", study], ["run", study, *out], ["simulate", study, *out]]
+        commands.append(["plan", study, "--n", "40", "--r2", "0.1", *out])
+        if message in EARLY_MISTAKES:
+            commands.append(["predict", "edges.npz", study, *out])
+        cases += [(command, message) for command in commands]
+    done = subprocess.run(
+        [sys.executable, "-c", RUN_EACH],
+        input=json.dumps([command for command, _ in cases]),
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not done.stdout.strip()
+    for (command, message), error in zip(cases, done.stderr.split("\0")[:-1], strict=True):
+        assert message in error, command
+        assert error.endswith("\n2"), command
+
+
+@pytest.mark.parametrize(("kind", "catalogue"), [("model", MODELS), ("imputer", IMPUTERS)])
+def test_the_names_that_are_checked_early_are_those_of_the_catalogue(kind, catalogue):
+    built = {name: make() for name, make in catalogue.items()}
+    assert {name: set(keys) for name, keys in PARAMETERS[kind].items()} == {
+        name: set(each.get_params() if isinstance(each, Model | BatteryImputer) else ())
+        for name, each in built.items()
+    }
+
+
+@pytest.mark.parametrize(
+    "parts", [{"target": 'measure = "scor"'}, {"participants": 'include = ["scor > 3"]'}]
+)
+def test_a_misspelt_column_is_named_before_any_scan_is_opened(folder, parts):
+    (folder / "edges.npz").write_text("damaged")
+    with pytest.raises(InputError, match="no column 'scor'"):
         load_study(write_study(folder, **parts))
 
 

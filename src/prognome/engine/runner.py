@@ -57,11 +57,17 @@ class Store(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """Items of about equal cost, made as they are needed and collected in order."""
+    """Items of about equal cost, made as they are needed and collected in order.
+
+    ``asked`` is the work as the user counts it, in ``unit``, such as 199 permutations that run as
+    70 items. It is None for work that the user did not count.
+    """
 
     name: str
     count: int
     items: Iterator[WorkItem]
+    asked: int | None = None
+    unit: str = ""
 
 
 class Progress:
@@ -71,7 +77,7 @@ class Progress:
         """Hear what will be run."""
 
     def expect(self, seconds: float) -> None:
-        """Hear how long the rest should take, judged from the first items of each stage."""
+        """Hear how long the rest of these stages should take. A command may run further ones."""
 
     def stall(self) -> None:
         """Hear that a cluster has no worker just now."""

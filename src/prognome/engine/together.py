@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -10,6 +11,7 @@ from prognome.data.partition import alike
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner, Stage, WorkItem
+from prognome.errors import listed
 
 # An outcome, its stages that may share work items with other outcomes', and those too large to.
 Part = tuple[Problem, Sequence[Stage], Sequence[Stage]]
@@ -18,7 +20,11 @@ Part = tuple[Problem, Sequence[Stage], Sequence[Stage]]
 def run_together(runner: Runner, parts: Sequence[Part]) -> None:
     """Run every outcome's stages. Those with one name count as one stage."""
     for places in alike(id(problem.features) for problem, *_ in parts):
-        runner.run(joined_stages([parts[place] for place in places]), parts[places[0]][0])
+        stages = joined_stages([parts[place] for place in places])
+        if len(places) < len(parts):  # the same names will come again, for other outcomes
+            outcomes = listed((parts[place][0].target.label for place in places), 1)
+            stages = [replace(stage, name=f"{stage.name} ({outcomes})") for stage in stages]
+        runner.run(stages, parts[places[0]][0])
 
 
 def joined_stages(parts: Sequence[Part]) -> list[Stage]:
@@ -34,9 +40,13 @@ def joined_stages(parts: Sequence[Part]) -> list[Stage]:
 
 
 def in_turn(stages: Sequence[Stage]) -> Stage:
-    """Make one stage of several, whose items follow each other."""
-    items = chain.from_iterable(stage.items for stage in stages)
-    return Stage(stages[0].name, sum(stage.count for stage in stages), items)
+    """Make one stage of several, whose items follow each other.
+
+    Three outcomes with 199 permutations each still count to 199. Unequal counts have no such total.
+    """
+    first, items = stages[0], chain.from_iterable(stage.items for stage in stages)
+    asked = first.asked if all(stage.asked == first.asked for stage in stages) else None
+    return replace(first, count=sum(stage.count for stage in stages), items=items, asked=asked)
 
 
 def _fused(stages: Sequence[Stage]) -> Stage:
@@ -49,7 +59,7 @@ def _fused(stages: Sequence[Stage]) -> Stage:
             work = partial(_run_all, [item.work for item in each])
             yield WorkItem(partial(_key, each), work, partial(_collect, each))
 
-    return Stage(stages[0].name, stages[0].count, items())
+    return replace(stages[0], items=items())
 
 
 def _key(items: Sequence[WorkItem]) -> str:

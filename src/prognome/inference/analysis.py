@@ -1,6 +1,7 @@
 """All the cross-validations of one outcome, and their summary as an ``Evaluation``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ class Analysis:
         self.lesions = Lesions(observed)
         self._curve, self._alone, self._beyond = LearningCurve(observed), None, None
         if problem.comparators.adjusted and not problem.features.layout.holds_predictors:
-            self._alone = Observed(problem.without_covariates(), "Brain alone", patterns=False)
+            self._alone = Observed(problem.without_covariates(), "Cross-validation", patterns=False)
         baseline = problem.target.baseline
         if baseline and baseline not in problem.comparators.adjusted:
             self._beyond = PermutationTest(problem, observed.repeats, keeping_baseline=True)
@@ -57,7 +58,10 @@ class Analysis:
     @property
     def observed_stages(self) -> list[Stage]:
         """Those that fit the real scores."""
-        alone = self._alone.stages if self._alone else []
+        alone = [
+            replace(stage, name=f"{stage.name}, images alone")
+            for stage in (self._alone.stages if self._alone else [])
+        ]
         return [*self.observed.stages, *alone, self._curve.stage]
 
     @property

@@ -35,8 +35,9 @@ class Observed:
     @property
     def stages(self) -> list[Stage]:
         """The items: one per fold, of the whole cohort and then of its halves."""
-        whole = Stage(self._name, sum(map(len, self.repeats)), self._items())
-        return [whole, self.intervals.stage(f"{self._name}, halves")]
+        n_folds = sum(map(len, self.repeats))
+        whole = Stage(self._name, n_folds, self._items(), asked=n_folds, unit="folds")
+        return [whole, self.intervals.stage("Confidence intervals")]
 
     @property
     def notes(self) -> list[str]:

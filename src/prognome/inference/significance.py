@@ -32,7 +32,7 @@ class PermutationTest:
         tests_all = problem.design.permutes_all and not keeping_baseline
         self._problem = (problem if tests_all else problem.primary()).without_idle_imputers()
         self._repeats = repeats
-        self._name = "Permutations, baseline kept" if keeping_baseline else "Permutations"
+        self._name = "Permutations, given the baseline" if keeping_baseline else "Permutations"
         held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
         self._shuffler = Shuffler(replace(problem, comparators=held))
         self._held, self._count = held, problem.design.n_permutations
@@ -53,6 +53,7 @@ class PermutationTest:
             (-(-self._count // self._problem.batch_size) + self._reruns)
             * sum(map(len, self._repeats)),
             self._items(),
+            asked=self._count,
         )
 
     @property

@@ -145,19 +145,22 @@ def _simulate(
     pilot: Pilot, planting: Planting, scenarios: Scenarios, runner: Runner
 ) -> pd.DataFrame:
     """Run a cohort at a time, since each has features of its own."""
-    progress, start = runner.progress, time.perf_counter()
+    progress, count = runner.progress, scenarios.cohorts
     quiet = replace(runner, progress=_OnlyStalls(progress))
-    stages = {n: Stage(f"Cohorts of {n:,}", scenarios.cohorts, iter(())) for n in scenarios.n}
+    stages = {
+        n: Stage(f"Studies of {n:,} people", count, iter(()), count, "cohorts") for n in scenarios.n
+    }
     found: dict[int, list[pd.DataFrame]] = {n: [] for n in scenarios.n}
     progress.begin(list(stages.values()))
     try:
-        for number in range(scenarios.cohorts):
-            if number == 1:
-                progress.expect((time.perf_counter() - start) * (scenarios.cohorts - 1))
+        for number in range(count):
+            start = time.perf_counter()
             for n, stage in stages.items():
                 cohort = pilot.cohort(scenarios.analysed(n), number, planting)
                 found[n].append(simulate_cohort(cohort, planting, scenarios, quiet))
                 progress.advance(stage)
+            # After every round, since those that an earlier run finished take no time.
+            progress.expect((time.perf_counter() - start) * (count - number - 1))
     finally:
         progress.end()
     table = pd.concat([over_cohorts(each).assign(n=n) for n, each in found.items()])

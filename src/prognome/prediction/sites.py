@@ -37,4 +37,4 @@ def leave_sites_out(problem: Problem, when_pooled: Callable[[Pooled], None]) -> 
     generator = stream(problem.design.seed, "new sites")
     folds = folds_of(people, lots[people], np.arange(len(lots)), generator, lots)
     items = cross_validation(problem.without_chances(), folds, when_pooled)
-    return [Stage("Errors at new sites", len(folds), items)]
+    return [Stage("Accuracy at new sites", len(folds), items)]

@@ -54,7 +54,8 @@ class Experiment:
         """The items: a fold of a trial. Counting them also finds any rate that cannot be run."""
         first_repeats = (self._folds(self._hidden(*point), *point, 0) for point in self._grid)
         count = self._n_repeats * sum(len(folds) + len(further) for folds, further in first_repeats)
-        return Stage(f"{self._name}, {self._mechanism}", count, self._items())
+        name = f"Simulation of {self._name} ({self._mechanism})"
+        return Stage(name, count, self._items(), self._settings.trials, "trials")
 
     def table(self) -> pd.DataFrame:
         """Return every trial's scores."""

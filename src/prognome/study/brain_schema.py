@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prognome.data.connectomes.arrays import Directions, EdgeOrder, Values, Zeros
+from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
 from prognome.errors import suggestion
-from prognome.readers.same_scans import ENTITIES
+from prognome.readers.patterns import ENTITIES
 from prognome.study.section import PathText, Section
 
 Positive = Annotated[float, Field(gt=0)]

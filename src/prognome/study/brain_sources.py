@@ -20,9 +20,10 @@ from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import match
 from prognome.readers.images import bold
-from prognome.readers.images.atlases import Atlas, is_atlas, is_name
+from prognome.readers.images.atlases import Atlas, is_atlas
 from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask, Masking, Regions, Spheres, TrainedMask
+from prognome.readers.images.named_atlases import is_name
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
 from prognome.readers.measures import MeasureChoice, Measures

@@ -25,7 +25,7 @@ class Findings:
     """Who was found, which scores they lack, and the cost of a run; None without features."""
 
     problem: Problem
-    roles: pd.DataFrame
+    people: list[pd.DataFrame]  # for each outcome
     scores: pd.DataFrame
     cost: Cost | None
 
@@ -45,7 +45,6 @@ def check_study(study: Study, runner: Runner) -> Findings:
         _check_imputers(each)
     if file.cluster:
         check_cluster(file.cluster, Footprint.of(problem))
-    roles = people_table(problem)["role"].value_counts(sort=False).rename("people").reset_index()
     scores = pd.DataFrame({name: s for each in problems for name, s in _scores(each).items()})
     summary = {
         "score": scores.columns,
@@ -55,7 +54,7 @@ def check_study(study: Study, runner: Runner) -> Findings:
         "highest": scores.max(),
     }
     cost = estimate(problems, runner) if file.has_features else None
-    return Findings(problem, roles, pd.DataFrame(summary), cost)
+    return Findings(problem, list(map(people_table, problems)), pd.DataFrame(summary), cost)
 
 
 def _scores(problem: Problem) -> pd.DataFrame:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from prognome.data.choices import MASK_KEYS
 from prognome.data.layout import Layout
 from prognome.models.base import Model
-from prognome.models.linear.mask_cpm import MASK_KEYS
 from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predict import Prediction
 from prognome.readers.checksums import Inputs

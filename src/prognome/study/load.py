@@ -1,7 +1,6 @@
 """Read a study file, and the people and scans that it names."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,11 +22,11 @@ from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
 from prognome.study.idle import idle_people
 from prognome.study.masks import with_masks
-from prognome.study.parse import read_study_file
 from prognome.study.plan import Plan, make_plans
+from prognome.study.preflight import checked_study, naming
 from prognome.study.rehearsal import rehearse
 from prognome.study.schema import ClusterSection, StudyFile
-from prognome.study.table_sources import read_participants
+from prognome.study.table_sources import columns_named, read_participants
 
 _IDLE_NOTE = (
     "{:,} people who take no part in the analysis were left out at the start, because some of "
@@ -107,26 +106,19 @@ def load_study(path: str | Path) -> Study:
 
 
 def _load(path: Path, inputs: Inputs) -> Study:
-    file = read_study_file(path)
-    with _naming(path):
-        if file.target is None:
-            raise InputError("the key 'target' is missing. Only 'prognome predict' needs none.")
-        if file.target.related:
-            raise InputError(
-                "'related' is for 'prognome predict', which tests a saved model against another "
-                "measure. To train a model of that measure, list it under 'measure'."
-            )
+    file = checked_study(path)
+    with naming(path):
         with_edges = with_masks(file, path.parent)
         plans = make_plans(with_edges)
     columns = _columns(file, plans)
 
     def study_of(roster: Roster) -> Study:
         dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
-        with _naming(path):
+        with naming(path):
             first, *further = make_plans(with_edges, dataset)
         return Study(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
-    roster = _roster(file, path.parent, columns)
+    roster = roster_of(file, path.parent, columns)
     idle, *for_others = (idle_people(roster, plan, columns) for plan in plans)
     idle = {who: why for who, why in idle.items() if all(who in each for each in for_others)}
     # Those who take no part stay if they can, for the report to compare them with the others.
@@ -135,7 +127,7 @@ def _load(path: Path, inputs: Inputs) -> Study:
     except InputError:
         if not idle:
             raise
-    roster = _roster(file, path.parent, columns)  # a reader serves once
+    roster = roster_of(file, path.parent, columns)  # a reader serves once
     return study_of(roster.without(idle, [_IDLE_NOTE.format(len(idle))]))
 
 
@@ -157,14 +149,6 @@ def _refusal(study: Study) -> str | None:
     except InputError as error:
         return str(error)
     return None
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def _columns(file: StudyFile, plans: list[Plan]) -> Columns:
@@ -190,9 +174,11 @@ def _columns(file: StudyFile, plans: list[Plan]) -> Columns:
     )
 
 
-def _roster(file: StudyFile, folder: Path, columns: Columns) -> Roster:
+def roster_of(file: StudyFile, folder: Path, columns: Columns) -> Roster:
+    """Read the tables, refuse a misspelt column, and only then look for the scans."""
     participants = read_participants(
         file.participants, folder, columns, by_position=file.pairs_by_position
     )
+    participants.require(columns_named(file.participants, columns))
     tasks = read_tasks(file, folder, participants, {})
     return Roster.of(participants, tasks, list(map(str, file.participants.exclude)))

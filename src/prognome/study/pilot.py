@@ -11,15 +11,12 @@ from prognome.planning.planting import OUTCOME
 from prognome.planning.scenarios import MOST_OUTCOMES, Scenarios
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import recording
-from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
-from prognome.study.brain_sources import read_tasks
 from prognome.study.estimators import build
-from prognome.study.load import Study
-from prognome.study.parse import read_study_file
+from prognome.study.load import Study, roster_of
 from prognome.study.plan import Plan, make_plans
+from prognome.study.preflight import checked_pilot
 from prognome.study.schema import StudyFile, TargetSection
-from prognome.study.table_sources import read_participants
 from prognome.targets.classes import ClassTarget
 
 _ONLY_RIDGE = (
@@ -56,14 +53,12 @@ def load_pilot(path: str | Path) -> PilotStudy:
     """Read a study's people, scans and covariates. ``[target]`` and its columns may be lacking."""
     path = Path(path)
     with recording(path.parent) as inputs:
-        file = read_study_file(path)
+        file = checked_pilot(path)
         target = file.target or TargetSection(measure=OUTCOME)
         first, *further = make_plans(file.model_copy(update={"target": target}))
         section, columns = file.participants, _columns(file, first)
-        table = read_participants(section, path.parent, columns, by_position=file.pairs_by_position)
-        tasks = read_tasks(file, path.parent, table, {})
-        roster = Roster.of(table, tasks, list(map(str, section.exclude)))
-        dataset = assemble(roster := roster.meeting(section.rules, columns), columns)
+        roster = roster_of(file, path.parent, columns).meeting(section.rules, columns)
+        table, dataset = roster.participants, assemble(roster, columns)
         keys = target.by_outcome()[0]
         if (name := keys["measure"]) and name not in section.quantities:
             has_two = table.has(name) and table.labels(roster.people, name, columns).nunique() == 2

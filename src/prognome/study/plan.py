@@ -1,22 +1,21 @@
 """What a study file asks for, as the arguments of ``evaluate`` and ``simulate``."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.problem import Estimators
-from prognome.errors import InputError
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.models.catalogue import MODELS, SIX_METHODS
-from prognome.simulation.missingness import PAPER_RATES, Missingness
+from prognome.simulation.missingness import Missingness
 from prognome.study.estimators import build
 from prognome.study.schema import StudyFile
+from prognome.study.settings import design_of, simulation_of
 from prognome.targets.base import Target
 from prognome.targets.catalogue import target_for
 
 # People times voxels, such as 30 by 10,000. Beyond it, forests take hours and gain nothing.
 MOST_FOR_FORESTS = 300_000
-_ROLES = {"group", "site", "confounds", "predictors", "categories", "quantities"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +60,7 @@ def make_plans(file: StudyFile, dataset: Dataset | None = None) -> list[Plan]:
 
 def _plan(file: StudyFile, target: Target, n_values: int, *, is_primary: bool) -> Plan:
     """Fill in the defaults, and build the estimators. ``n_values`` is people times features."""
-    analysis, participants = file.analysis, file.participants
-    design = Design(
-        **analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True),
-        **participants.model_dump(include=_ROLES),
-        **(file.target.model_dump(include={"arm", "control", "treatment"}) if file.target else {}),
-        accept_extremes=participants.real_extremes,
-        seed=file.seed,
-    )
+    analysis = file.analysis
     only_maps = bool(file.brain) and all(s.gives_maps or s.change for s in file.brain.values())
     suits_forests = only_maps and n_values <= MOST_FOR_FORESTS
     ridges = ["battery-ridge" if target.auxiliary_columns else "ridge"]
@@ -79,28 +71,18 @@ def _plan(file: StudyFile, target: Target, n_values: int, *, is_primary: bool) -
     if target.is_class and len(file.outcome_keys) > 1:
         imputers = [target.default_imputer]  # the named ones are for the other outcomes
     is_paper = file.simulation.preset == "paper"
-    grid = analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
-    grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10} if is_paper else {}
-    grid |= file.simulation.model_dump(exclude={"preset"}, exclude_none=True)
-    simulation_design = replace(design, folds=grid.pop("folds", design.folds))
+    missingness, simulation_design = simulation_of(file)
     recipe = (
         {"ridge-cpm": {"recipe": "paper", **file.models.get("ridge-cpm", {})}} if is_paper else {}
     )
     # Imputers are compared under a model that learns from imputed values.
     simulated = analysis.models or ["blend" if suits_forests and not is_paper else "ridge-cpm"]
-    built = build("model", MODELS, models, file.models)
-    for name, keys in () if analysis.models else file.models.items():
-        if name == "mask" or "model" in keys:
-            raise InputError(
-                f"[models.{name}] describes a model that would not run. List it under [analysis], "
-                f'as in models = ["{name}"]; the first in that list is the primary analysis.'
-            )
     return Plan(
         target,
-        design,
-        built,
+        design_of(file),
+        build("model", MODELS, models, file.models),
         build("imputer", IMPUTERS, imputers, file.imputers),
-        Missingness(**grid),
+        missingness,
         simulation_design,
         build("model", MODELS, simulated if file.brain else [], file.models | recipe),
         build("imputer", IMPUTERS, analysis.imputers or list(IMPUTERS), file.imputers),

@@ -2,6 +2,7 @@
 
 import re
 from itertools import zip_longest
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -38,6 +39,11 @@ class ParticipantsSection(Section):
     categories: list[str] = []
     quantities: list[str] = []
     accept_extremes: list[str | int | float] = []
+
+    def table_paths(self, folder: Path) -> list[Path]:
+        """Return the tables' files. A BIDS folder stands for its ``participants.tsv``."""
+        paths = [folder / text for text in _listed(self.table)]
+        return [path / "participants.tsv" if path.is_dir() else path for path in paths]
 
     @property
     def real_extremes(self) -> list[str | float]:

@@ -11,6 +11,11 @@ from prognome.readers.tables.reader import NoSuchColumnError, read_table
 from prognome.study.schema import ParticipantsSection
 
 
+def columns_named(section: ParticipantsSection, columns: Columns) -> list[str]:
+    """Return the columns that the analysis and the rules of ``include`` need."""
+    return [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
+
+
 def read_participants(
     section: ParticipantsSection, folder: Path, columns: Columns, *, by_position: bool = False
 ) -> Participants:
@@ -18,13 +23,9 @@ def read_participants(
 
     If scans are paired ``by_position``, a lone table need have no id column.
     """
-    names = [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
+    names = columns_named(section, columns)
     read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
-    named = [
-        folder / text
-        for text in ([section.table] if isinstance(section.table, str) else section.table)
-    ]
-    paths = [path / "participants.tsv" if path.is_dir() else path for path in named]
+    paths = section.table_paths(folder)
     try:
         tables = [read(path, section.id) for path in paths]
     except NoSuchColumnError:

@@ -61,7 +61,7 @@ class Lesions:
     def first_jobs(self) -> list[Job]:
         """Return all the work that waits for no result."""
         permuted = [
-            Job(refit.problem, replace(test.stage, name="Lesions, permutations"))
+            Job(refit.problem, replace(test.stage, name="Lesions, significance", asked=None))
             for refit, test in self._tests.items()
         ]
         refits = (refit.job for refit in (*self._alone, *self._further))

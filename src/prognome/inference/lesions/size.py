@@ -40,7 +40,7 @@ class SizeTest:
 
     def first_jobs(self) -> list[Job]:
         """Return those of the networks and their first random sets."""
-        return self._jobs("Lesions, random nodes")
+        return self._jobs("Lesions, random networks")
 
     def further_jobs(self) -> list[Job]:
         """Return those of the networks that are still unbeaten."""
@@ -48,7 +48,7 @@ class SizeTest:
             scores = self._contest(network)
             if scores[0] > 0 and (scores[0] > scores[1:] + TIE).all():
                 self._counts[network] = ALL_SETS
-        return self._jobs("Lesions, more random nodes")
+        return self._jobs("Lesions, more random networks")
 
     def p(self, subset: Subset) -> float:
         """Return the share of sets, the network included, that did at least as well as it."""

@@ -57,8 +57,8 @@ class TrialAnalysis:
         n_folds, count = sum(map(len, self._repeats)), self._problem.design.n_permutations
         n_batches = -(-count // self._problem.primary().batch_size)
         return [
-            Stage("Benefit", n_folds, self._observed_items()),
-            Stage("Benefit, sign flips", n_folds * n_batches, self._flipped_items()),
+            Stage("Cross-validation of benefit", n_folds, self._observed_items(), n_folds, "folds"),
+            Stage("Permutations of benefit", n_folds * n_batches, self._flipped_items(), count),
         ]
 
     def significance(self, place: int = 0) -> Significance:

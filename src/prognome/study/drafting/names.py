@@ -9,7 +9,7 @@ from pathlib import Path
 
 from prognome.errors import InputError
 from prognome.readers.ids import loose
-from prognome.readers.same_scans import ENTITIES
+from prognome.readers.patterns import ENTITIES
 
 MAX_FILES = 500_000
 EARLY, LATE = "pre|before|baseline", "post|after|follow[ _-]?up"

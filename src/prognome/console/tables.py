@@ -1,0 +1,76 @@
+"""Choose the one table that each command prints, and the columns that it cannot do without."""
+
+from dataclasses import replace
+from math import isnan
+
+from prognome.console.people import TRAINING_ONLY, part_of
+from prognome.prediction.outlook import Outlook, percentage
+from prognome.prediction.predict import Prediction
+from prognome.report import formatting, outcomes_page, score_tables, trial_sections
+from prognome.report.formatting import CORRECTED_P, TextTable
+from prognome.results.evaluation import Evaluation
+from prognome.results.outcomes import Outcomes
+from prognome.simulation.simulate import Simulation
+
+MOST_PEOPLE = 10
+# A table, and the titles of the columns to keep however narrow the screen is.
+Choice = tuple[TextTable, list[str]]
+
+
+def of_evaluation(result: Evaluation) -> Choice:
+    """Show the models' scores, or the effects of a trial."""
+    if result.trial:
+        table = trial_sections.effects_table(result)
+        return table, table.header
+    leading = [result.target.metrics[name].title for name in result.target.leading_metrics[:1]]
+    return score_tables.scores(result), [*leading, result.main_title, "p", CORRECTED_P]
+
+
+def of_outcomes(result: Outcomes) -> Choice:
+    """Show a row for each outcome, with those who were tested and those who only trained."""
+    table = outcomes_page.summary_table(result)
+    at = table.header.index("People")
+    header = [*table.header[:at], "Tested", "Training only", *table.header[at + 1 :]]
+    counts = [e.people["role"].map(part_of).str.startswith(TRAINING_ONLY).sum() for e in result]
+    rows = [
+        [*row[: at + 1], f"{count:,}" if any(counts) else "", *row[at + 1 :]]
+        for row, count in zip(table.rows, counts, strict=True)
+    ]
+    keep = ["Tested", "Training only", result.figure_title, CORRECTED_P]
+    return replace(table, header=header, rows=rows).without_empty_columns(), keep
+
+
+def of_simulation(result: Simulation) -> Choice:
+    """Show each imputer's accuracy, without the labels that every row shares."""
+    table = formatting.over_rates(result, ["r2", "nrmse"], intervals=False)
+    shared = [at for at in range(table.n_labels - 1) if len({row[at] for row in table.rows}) == 1]
+    rows = [["" if at in shared else cell for at, cell in enumerate(row)] for row in table.rows]
+    return replace(table, rows=rows).without_empty_columns(), table.header
+
+
+def of_people(result: Prediction) -> Choice:
+    """Show the first people's predictions."""
+    first = result.predictions["participant_id"].head(MOST_PEOPLE)
+    people = [values_of(Outlook.of(result, person)) for person in first]
+    header = list(dict.fromkeys(name for values in people for name in values))
+    rows = [[values.get(name, "") for name in header] for values in people]
+    keep = [name for name in header if name.startswith(("Predicted", "Flagged"))]
+    return TextTable(header, rows, 1), keep
+
+
+def values_of(outlook: Outlook, interval: str = "[{low}, {high}]") -> dict[str, str]:
+    """Name what is known and predicted of one person, and leave out what does not apply."""
+    values, chances, number = {"Person": outlook.person}, {}, outlook.number
+    if not isnan(outlook.now):
+        values["Score now"] = f"{outlook.now:g}"
+    for each in outlook.estimates:
+        arm = f" with {each.arm}" if each.arm else ""
+        text = number(each.value) if outlook.is_predicted else "n/a"
+        if not (outlook.are_probabilities or isnan(each.low)):
+            text += " " + interval.format(low=number(each.low), high=number(each.high))
+        values[f"Predicted {'chance' if outlook.are_probabilities else 'score'}{arm}"] = text
+        chances |= {f"Chance of {name}{arm}": percentage(p) for name, p in each.chances.items()}
+    if not isnan(outlook.observed):
+        values["Observed"] = f"{outlook.observed:g}"
+    flag = outlook.row.get("flag")
+    return values | chances | ({"Flagged": "yes"} if isinstance(flag, str) and flag else {})
