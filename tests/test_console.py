@@ -1,14 +1,18 @@
 import io
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from rich.console import Console
 from studies import QUICK, write_data, write_study
 
+from prognome import load_results, load_study
 from prognome.cli import main
 from prognome.console import progress
 from prognome.console.printer import Printer, fitted
-from prognome.engine.runner import Stage
+from prognome.console.screen import Screen
+from prognome.engine.runner import Runner, Stage
 from prognome.engine.together import in_turn
 from prognome.report.formatting import TextTable
 
@@ -59,6 +63,14 @@ def test_several_outcomes_are_counted_in_the_table_and_share_their_progress(fold
     assert re.findall(r"(?m)^(score|other)\D+(\d+)", table) == [("score", "20"), ("other", "23")]
 
 
+def test_only_the_first_notes_are_shown_and_the_rest_are_counted():
+    result = load_results(Path(__file__).parent / "storage/version-1/connectomes")
+    notes = tuple(f"Fact {number}." for number in range(9))
+    Screen(out := printer()).show_evaluation(replace(result, notes=notes), Path("out"))
+    assert re.findall(r"Fact (\d)", shown(out)) == list("0123")
+    assert "The report has 5 more notes" in shown(out)
+
+
 def test_a_wide_table_loses_spare_columns_before_the_main_interval_and_folds_no_number():
     cell = "0.353 [0.176, 0.502]"
     table = TextTable(["Model", "R²", "r", "p"], [["ridge", cell, cell, "0.01"]], 1)
@@ -85,6 +97,24 @@ def test_the_count_is_full_only_when_the_work_is_done(is_terminal, monkeypatch):
     assert re.search("Learning curve[^\n]* 100%", shown(out))
     assert "199/199" not in shown(out)
     assert ("━" in shown(out)) == is_terminal
+
+
+class KeepsTheFirst(dict):
+    """A store of a run that was stopped half way through its cross-validation."""
+
+    def put(self, key, result):
+        if len(self) < 2:
+            self[key] = result
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_run_that_goes_on_half_way_counts_the_earlier_folds_too(folder, is_terminal):
+    study, store = load_study(write_study(folder, rest=TESTED)), KeepsTheFirst()
+    for _ in range(2):
+        display = progress.progress_on(out := printer(is_terminal=is_terminal))
+        study.evaluate(Runner(1, progress=display, store=store))
+        assert re.findall(r"(\d+/\d+) folds", shown(out))[-1] == "4/4"
+        assert re.findall(r"\d+/19", shown(out))[-1] == "19/19"
 
 
 def test_outcomes_with_unlike_numbers_of_folds_get_a_percentage():

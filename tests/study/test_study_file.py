@@ -134,6 +134,7 @@ EARLY_IF_FITTED = {
     "'folds' must be": {"rest": "[analysis]\nfolds = 1"},
     "who was scanned where": {"rest": "[analysis]\nharmonise = true"},
     "Did you mean 'mcar'": {"rest": '[simulation]\nmechanism = "mcra"'},
+    "'before' with 'after'": {"target": 'before = "score"'},
     "which way is good": {"target": 'measure = "score"\nremission = 7'},
 }
 RUN_EACH = """

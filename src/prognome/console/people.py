@@ -11,7 +11,6 @@ from prognome.errors import listed
 MOST_NAMED = 20
 TRAINING_ONLY = "used only for training"
 _LEFT_OUT, _TESTED = "left out: ", "tested"
-_CAUSES = {"lacks the target": "the outcome is missing", "has no score": "all scores are missing"}
 
 
 def of_study(
@@ -52,10 +51,9 @@ def part_of(role: str) -> str:
     """Put a role of ``people.tsv`` in a few plain words."""
     if role == _TESTED or role.startswith(_LEFT_OUT):
         return role
-    cause, _, use = role.partition("; ")
-    imputer = ", with the imputer 'mean'" if use.endswith("under mean") else ""
-    part = TRAINING_ONLY + imputer if use.startswith("trains") else "not used"
-    return f"{part}: {_CAUSES.get(cause, cause)}"
+    if role.endswith("under mean"):
+        return f"{TRAINING_ONLY}, with the imputer 'mean': all scores are missing"
+    return f"{TRAINING_ONLY if 'trains' in role else 'not used'}: the outcome is missing"
 
 
 def _lines(n_found: int, counts: Mapping[str, int]) -> list[str]:

@@ -17,7 +17,6 @@ from prognome.report import (
     correlation_section,
     formatting,
     outcomes_page,
-    plan_page,
     prediction_page,
 )
 from prognome.results.evaluation import Evaluation
@@ -119,8 +118,7 @@ class Screen:
     def show_plan(self, result: PowerPlan, dataset: Dataset, out: Path) -> None:
         """Print the result of ``plan``."""
         self._say("", *people.of_dataset(dataset, result.n_pilot, "used as the pilot"))
-        table = plan_page.plan_table(result)
-        self._printer.table(table, [title for title in table.header if "power" in title.lower()])
+        self._printer.table(*tables.of_plan(result))
         self._notes(result.notes, dataset)
         self._conclude(result.findings, result.cautions, out)
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 from math import isnan
 
 from prognome.console.people import TRAINING_ONLY, part_of
+from prognome.planning.plan import PowerPlan
 from prognome.prediction.outlook import Outlook, percentage
 from prognome.prediction.predict import Prediction
-from prognome.report import formatting, outcomes_page, score_tables, trial_sections
+from prognome.report import formatting, outcomes_page, plan_page, score_tables, trial_sections
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
@@ -48,6 +49,12 @@ def of_simulation(result: Simulation) -> Choice:
     return replace(table, rows=rows).without_empty_columns(), table.header
 
 
+def of_plan(result: PowerPlan) -> Choice:
+    """Show the power of each size, and what else fits."""
+    table = plan_page.plan_table(result)
+    return table, table.header[: table.header.index("Power") + 1]
+
+
 def of_people(result: Prediction) -> Choice:
     """Show the first people's predictions."""
     first = result.predictions["participant_id"].head(MOST_PEOPLE)
@@ -60,7 +67,9 @@ def of_people(result: Prediction) -> Choice:
 
 def values_of(outlook: Outlook, interval: str = "[{low}, {high}]") -> dict[str, str]:
     """Name what is known and predicted of one person, and leave out what does not apply."""
-    values, chances, number = {"Person": outlook.person}, {}, outlook.number
+    values, chances, number = {"Person": outlook.person}, dict[str, str](), outlook.number
+    # Someone without a baseline has a predicted change, which must not pass for a later score.
+    scale = f"chance of {outlook.scale}" if outlook.are_probabilities else outlook.scale
     if not isnan(outlook.now):
         values["Score now"] = f"{outlook.now:g}"
     for each in outlook.estimates:
@@ -68,7 +77,7 @@ def values_of(outlook: Outlook, interval: str = "[{low}, {high}]") -> dict[str, 
         text = number(each.value) if outlook.is_predicted else "n/a"
         if not (outlook.are_probabilities or isnan(each.low)):
             text += " " + interval.format(low=number(each.low), high=number(each.high))
-        values[f"Predicted {'chance' if outlook.are_probabilities else 'score'}{arm}"] = text
+        values[f"Predicted {scale}{arm}"] = text
         chances |= {f"Chance of {name}{arm}": percentage(p) for name, p in each.chances.items()}
     if not isnan(outlook.observed):
         values["Observed"] = f"{outlook.observed:g}"

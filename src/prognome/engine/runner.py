@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -130,7 +130,7 @@ class Runner:
                 threadpool_limits(1),
                 warnings.catch_warnings(action="ignore", category=DataWarning),
             ):
-                if left := [rest for rest in map(self._replay, stages) if rest.count]:
+                if left := {stage: rest for stage in stages if (rest := self._replay(stage)).count}:
                     self._run_all(pool, workers, left)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
@@ -156,16 +156,20 @@ class Runner:
             self.progress.advance(stage)
         return replace(stage, count=0)
 
-    def _run_all(self, pool: ThreadPoolExecutor, workers: Workers, stages: Sequence[Stage]) -> None:
-        def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, WorkItem]]:
-            return ((stage, item) for item in islice(stage.items, count))
+    def _run_all(
+        self, pool: ThreadPoolExecutor, workers: Workers, rests: Mapping[Stage, Stage]
+    ) -> None:
+        """Run the rest of each stage. Progress hears of the whole stage, which it was told of."""
 
-        few = max(workers.count(), 2)
+        def take(stage: Stage, count: int | None) -> Iterator[tuple[Stage, WorkItem]]:
+            return ((stage, item) for item in islice(rests[stage].items, count))
+
+        stages, few = list(rests), max(workers.count(), 2)
         # The very first items also compile kernels and fill shared caches, so they are not timed.
         warming = list(take(stages[0], few))
         probes = [item for stage in stages for item in take(stage, few)]
         rest = (item for stage in stages for item in take(stage, None))
-        left, samples = {stage: stage.count for stage in stages}, defaultdict(list)
+        left, samples = {stage: rests[stage].count for stage in stages}, defaultdict(list)
         for number, (stage, seconds) in enumerate(
             self._run(pool, workers, chain(warming, probes, rest))
         ):

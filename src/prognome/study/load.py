@@ -85,7 +85,7 @@ class Study(Summarised):
         if self.further_plans:
             raise InputError(
                 "A simulation takes one outcome under [target]. List the others under 'auxiliary', "
-                "and under 'targets' in [simulation] to let each be the target in turn."
+                "and under 'targets' in [simulation] to let each be the outcome in turn."
             )
         return simulate(
             plan.simulation_models,

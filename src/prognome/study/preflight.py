@@ -75,7 +75,7 @@ def _check_analysis(file: StudyFile) -> None:
     for keys in file.outcome_keys:
         if keys["before"] and not keys["after"]:
             raise InputError(
-                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
+                "in 'target', give 'before' with 'after'. 'before' alone is only for new people."
             )
         if column := keys["measure"] or keys["after"]:
             try:

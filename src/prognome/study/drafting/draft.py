@@ -43,13 +43,13 @@ _QUESTIONS = {
     ),
 }
 _SETTINGS = """[analysis]
-# models = ["ridge"]          # for small maps, "blend" and the six treatment-response methods
-# imputers = ["pca", "complete", "mean", "missforest"]
+# models = ["ridge"]          # the first is the main model; for small maps, try "blend"
+# imputers = ["pca", "complete", "mean", "missforest"]   # ways to handle missing scores
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
-# repeats = 3                 # by default from 1 to 10, the more the fewer the people
-# subgroups = ["sex"]         # to give accuracy within each level too
-# permutations = 1000         # of every model; by default 999 or 199, of the first alone
-# permute = "primary"         # to test only the first, which is quicker
+# repeats = 3                 # by default 1 to 10; smaller samples get more
+# subgroups = ["sex"]         # also report the accuracy within each subgroup
+# permutations = 1000         # tests every model; by default the main model gets 999 or 199
+# permute = "primary"         # test only the main model, which is quicker
 """
 
 
@@ -75,8 +75,9 @@ class _Draft:
     def participants(self) -> Iterator[str]:
         table, site = self._found.table, self._columns.site()
         yield from _comment(
-            "Drafted by `prognome init`. Choose the target, answer any line marked TO DO, and then "
-            "run `prognome check` on this file."
+            "Drafted by `prognome init`. Choose the outcome under [target], and answer any line "
+            "marked TO DO. Then run `prognome check` on this file. A line that starts with # is "
+            "ignored; remove the # to use a setting."
         )
         yield f"title = {_quoted(self._folder.resolve().name)}"
         yield "seed = 0\n\n[participants]"
@@ -94,10 +95,16 @@ class _Draft:
         yield from self._exclusions()
         key = f"site = {_quoted(site)}" if site else '# site = "site"'
         yield _explained(key, "so that the images get no credit for telling sites apart")
-        yield _explained('# group = "family"', "never split between training and test")
-        yield _explained('# confounds = ["mean_fd"]', "could drive both the images and the target")
-        yield _explained('# predictors = ["age"]', "a clinical model, which the images must add to")
-        yield _explained('# include = ["age >= 18"]', "rules that a person must all meet\n")
+        yield _explained('# group = "family"', "people who must stay together in cross-validation")
+        yield _explained(
+            '# confounds = ["mean_fd"]', "could affect both the images and the outcome"
+        )
+        yield _explained(
+            '# predictors = ["age"]', "clinical columns; the test is then what the images add"
+        )
+        yield _explained(
+            '# include = ["age >= 18"]', "only people who meet every rule are analysed\n"
+        )
 
     def brain(self) -> Iterator[str]:
         for number, task in enumerate(self._found.tasks):
@@ -118,18 +125,20 @@ class _Draft:
     def target(self) -> Iterator[str]:
         guess = self._target
         yield "[target]"
-        verdict = "A guess." if guess.keys else "TO DO: Name the outcome."
+        verdict = "This outcome is a guess." if guess.keys else "TO DO: Name the outcome."
         yield from _comment(
             f"{verdict} Numeric columns: {listed(self._columns.scores, 40) or 'none'}."
         )
         if classes := self._columns.classes:
             yield from _comment(f"Columns of two classes: {listed(classes, 20)}.")
         for refusal in guess.refusals[:1]:
-            yield from _comment(f"Passed over: {refusal}")
+            yield from _comment(f"Not chosen: {refusal}")
         yield from (f"{key} = {_quoted(title)}" for key, title in guess.keys.items())
         if not guess.keys:
             yield '# measure = "score"'
-        yield _explained("# auxiliary = []", "other scores, which help in training\n")
+        yield _explained(
+            "# auxiliary = []", "related scores, which help in training if some are missing\n"
+        )
 
     def _exclusions(self) -> Iterator[str]:
         tasks, table = self._found.tasks, self._found.table
@@ -165,7 +174,9 @@ class _Draft:
         elif task.kind == "table":
             yield _explained('# columns = ["*_thickness"]', "by default, every column but the id")
         elif task.kind != "maps" and "nodes" not in task.keys and not number:
-            yield _explained('# nodes = "nodes.csv"', "node, name, x, y, z, network")
+            yield _explained(
+                '# nodes = "nodes.csv"', "a table of the regions: node, name, x, y, z, network"
+            )
 
     def _path(self, path: Path) -> str:
         if path.absolute().drive != self._home.absolute().drive:  # no relative path leads there
