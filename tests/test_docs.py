@@ -101,12 +101,13 @@ def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, m
     assert main(["demo"]) == 0
     demo = tmp_path / "prognome-demo"
     screen = capsys.readouterr().out
-    assert (screen.count("(simulated data)"), screen.count("The images predict")) == (5, 4)
+    assert (screen.count("(simulated data)"), screen.count("The images predict")) == (5, 3)
     assert "The images predict who benefits more from drug" in screen
     child = read(demo / "treatment" / "prediction" / "predictions.tsv").iloc[0]
     assert child.after_low < 96 - 25 < child.after_high
     assert child.predicted_after < child.baseline_only_after
-    assert "for 1 new person" in screen.splitlines()[-2]
+    assert screen.count("for 1 new person") == 2
+    assert (tmp_path / screen.splitlines()[-1]).is_file()
     for study in ("cognition", "treatment"):
         results = demo / study / "results"
         assert read(results / "scores.tsv").value[0] > 0.25

@@ -1,8 +1,11 @@
-"""Checks of estimators' and designs' parameters, with messages that a user can act on."""
+"""Checks of estimators' and designs' parameters, with messages that a user can act on.
 
+A study file is checked by them before NumPy is imported.
+"""
+
+import math
+from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from prognome.errors import InputError
 
@@ -15,16 +18,14 @@ def require(settings: Any, name: str, holds: bool, expected: str) -> None:
 
 def is_count(value: object, least: int = 1) -> bool:
     """Tell whether a parameter is a whole number of at least some size."""
-    return (
-        isinstance(value, int | np.integer) and not isinstance(value, bool) and int(value) >= least
-    )
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
 
 
-def is_positive(value: object, most: float = np.inf) -> bool:
+def is_positive(value: object, most: float = math.inf) -> bool:
     """Tell whether a parameter is a finite number above zero, and at most some size."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
+    if isinstance(value, bool) or not isinstance(value, Real):
         return False
-    return bool(0 < value <= most and np.isfinite(value))
+    return 0 < float(value) <= most and math.isfinite(value)
 
 
 def require_counts(settings: Any, *names: str) -> None:
@@ -36,12 +37,14 @@ def require_counts(settings: Any, *names: str) -> None:
 def require_switches(settings: Any, *names: str) -> None:
     """Refuse parameters that are not booleans."""
     for name in names:
-        is_switch = isinstance(getattr(settings, name), bool | np.bool_)
+        is_switch = type(getattr(settings, name)).__name__ in ("bool", "bool_")  # NumPy's too
         require(settings, name, is_switch, "true or false")
 
 
 def require_seed(settings: Any) -> None:
     """Refuse a ``random_state`` that cannot seed a generator."""
+    from numpy.random import RandomState
+
     state = settings.random_state
-    usable = state is None or isinstance(state, np.random.RandomState) or is_count(state, 0)
+    usable = state is None or isinstance(state, RandomState) or is_count(state, 0)
     require(settings, "random_state", usable, "a whole number, 0 or more")

@@ -84,9 +84,9 @@ def test_one_person_gets_their_value_in_the_batch_which_is_validated(
     assert page.count("not a medical device") == 1
     assert "never-shown" not in page
     assert not (folder / "one/scores.tsv").exists()
-    _, of_one = capsys.readouterr().out.split("\n1 person;")
+    _, of_one = capsys.readouterr().out.split("  1 given a prediction")
     notes = {line for line in of_one.splitlines() if line.startswith("Note:")}
-    assert notes <= {"Note: 23 left out (not in the table)."}
+    assert not notes
 
 
 def test_a_lone_matrix_is_read_on_the_training_cohorts_scale(folder):

@@ -1,6 +1,7 @@
 import hashlib
 import html
 import re
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -157,8 +158,8 @@ def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
     assert main(again) == 2
     assert "report-figures/scores.png" in capsys.readouterr().err
     (figures / "scores.png").rename(figures / "mine.txt")
-    assert main(again) == 0
-    assert "Expected time" not in capsys.readouterr().out  # nothing was fitted again
+    with patch("prognome.engine.pooling.fit_fold", None):  # nothing is fitted again
+        assert main(again) == 0
     assert {path.suffix for path in figures.iterdir()} == {".png", ".txt"}
     assert pd.read_csv(out / "subgroups.tsv", sep="\t").people.tolist()[0] == 8
 

@@ -235,7 +235,7 @@ def test_a_site_is_written_only_for_a_column_that_is_plainly_one(
 def test_the_guessed_target_is_one_that_check_accepts(tmp_path, values, target, missing):
     draft, text = with_columns(tmp_path, first=values, second=SCORE)
     assert (draft["target"], draft["participants"].get("missing")) == ({"measure": target}, missing)
-    assert ("Passed over" in text) == (target == "second")
+    assert ("Not chosen" in text) == (target == "second")
     assert main(["check", str(tmp_path / "study.toml"), "--jobs", "1"]) == 0
 
 

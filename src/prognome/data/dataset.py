@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prognome.data.connectomes.arrays import Directions, EdgeOrder, Stated, Values, Zeros
+from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
+from prognome.data.connectomes.arrays import Stated
 from prognome.data.given import as_features
 from prognome.data.overview import Overview, Summarised
 from prognome.data.spaces import Space, tasks_of

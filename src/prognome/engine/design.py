@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from prognome.errors import InputError
-from prognome.models.base import Model
 from prognome.parameters import is_count, is_positive, require, require_switches
+
+if TYPE_CHECKING:  # a study file's design is checked before any model is imported
+    from prognome.models.base import Model
 
 MOST_REPEATS = 10
 # People times repeats, if several scores must be imputed or combined in each permutation.
@@ -143,7 +145,7 @@ class Design:
         if both := {*self.categories, self.site} & set(self.quantities):
             raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
 
-    def for_model(self, model: Model, n_people: int, *, has_battery: bool = False) -> "Design":
+    def for_model(self, model: "Model", n_people: int, *, has_battery: bool = False) -> "Design":
         """Fill in the defaults that depend on the primary model and on the size of the study."""
         # The luck of the folds averages out over people as it does over repeats.
         affordable = min(model.repeated_people, WITH_A_BATTERY if has_battery else math.inf)

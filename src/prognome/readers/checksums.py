@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,10 @@ class Inputs:
     folder: Path
     files: dict[Path, str | None] = field(default_factory=dict)
 
-    def table(self, *further: Path) -> pd.DataFrame:
+    def table(self, *further: Path) -> "pd.DataFrame":
         """Return a row per file, with its path from the study's folder where it has one."""
+        import pandas as pd  # not above, since a study file is read before any heavy import
+
         files = dict.fromkeys(further) | self.files
         rows = [(self.name(path), known or sha256(path)) for path, known in files.items()]
         return pd.DataFrame(rows, columns=["file", "sha256"])

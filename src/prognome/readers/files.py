@@ -9,8 +9,6 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import chardet
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError
 
 from prognome.errors import InputError
 from prognome.machine import size_text
@@ -18,13 +16,12 @@ from prognome.readers import checksums
 from prognome.readers.limits import MAX_TEXT_BYTES
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_FAILURES = (OSError, ValueError, EOFError, BadZipFile, zlib.error, ImageFileError, HeaderDataError)
+_FAILURES = (OSError, ValueError, EOFError, BadZipFile, zlib.error)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP)
 
 
-@contextmanager
-def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
-    """Turn a library's failure to read a file into a message that names the file."""
+def require_file(path: Path) -> None:
+    """Refuse a path that leads to no file, or to an empty one."""
     if path.is_symlink() and not path.exists():
         raise InputError(
             f"{path} is a link to nothing. If it is in a DataLad dataset, run 'datalad get' on it."
@@ -33,6 +30,12 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
         raise InputError(f"{path} is a folder." if path.is_dir() else f"{path} does not exist.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty.")
+
+
+@contextmanager
+def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]:
+    """Turn a library's failure to read a file into a message that names the file."""
+    require_file(path)
     try:
         with path.open("rb") as file:
             if file.read(40).startswith(b"version https://git-lfs"):

@@ -10,6 +10,12 @@ from pathlib import Path
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
 
+# The parts of a BIDS name that everyone's files must share.
+# Runs and phase-encoding directions may differ. Maps compare their contrasts themselves.
+ENTITIES = (
+    *("ses", "task", "acq", "ce", "trc", "rec", "echo", "part"),
+    *("space", "res", "den", "atlas", "seg", "meas", "feature", "model", "desc"),
+)
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
 _HEADERS = (".hdr", ".HEAD")
 _RUN = re.compile(r"_(?:run|dir)-[A-Za-z0-9]+")
@@ -20,12 +26,7 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
 
     Beside a wildcard a name can hold several possible ids; the longest that the tables know wins.
     """
-    fixed = re.split(r"\{id\}|[*?]", pattern)[0].rpartition("/")
-    root, pattern = folder / (fixed[0] + fixed[1]), pattern[len(fixed[0] + fixed[1]) :]
-    parts = [part for part in re.split(r"(\{id\}|\*\*/|[*?])", pattern) if part]
-    search = "".join(
-        "*" if p == "{id}" else p if p in _WILDCARDS else glob.escape(p) for p in parts
-    )
+    root, pattern, parts, search = _split(folder, pattern)
     posix = sorted({Path(name).as_posix() for name in _matches(root, search)})
     spans = {name: found for name in posix if (found := _possible_ids(parts, name))}
     files = defaultdict(list)
@@ -35,8 +36,15 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
         person: scans for person, found in files.items() if (scans := _without_companions(found))
     }
     if not kept:
-        raise InputError(f"No file matches {root / pattern}.")
+        raise _no_match(root / pattern)
     return kept
+
+
+def require_match(folder: Path, pattern: str) -> None:
+    """Refuse a pattern that matches nothing, without listing everything that it matches."""
+    root, pattern, _, search = _split(folder, pattern)
+    if next(_matches(root, search), None) is None:
+        raise _no_match(root / pattern)
 
 
 def only_file(person: str, files: list[Path]) -> Path:
@@ -70,6 +78,21 @@ def concatenations(files: list[Path]) -> list[Path]:
 
     parcellated = [file for file in files if re.search(r"_(seg|atlas)-", file.name)]
     return [whole for whole in parcellated if sum(joins(whole, part) for part in files) > 1]
+
+
+def _split(folder: Path, pattern: str) -> tuple[Path, str, list[str], str]:
+    """Return the folder to search, the rest of the pattern, its parts, and the glob for it."""
+    fixed = re.split(r"\{id\}|[*?]", pattern)[0].rpartition("/")
+    root, pattern = folder / (fixed[0] + fixed[1]), pattern[len(fixed[0] + fixed[1]) :]
+    parts = [part for part in re.split(r"(\{id\}|\*\*/|[*?])", pattern) if part]
+    search = "".join(
+        "*" if p == "{id}" else p if p in _WILDCARDS else glob.escape(p) for p in parts
+    )
+    return root, pattern, parts, search
+
+
+def _no_match(pattern: Path) -> InputError:
+    return InputError(f"No file matches {pattern}.")
 
 
 def _matches(root: Path, search: str) -> Iterator[str]:

@@ -9,14 +9,8 @@ import numpy as np
 
 from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
-from prognome.readers.patterns import concatenations
+from prognome.readers.patterns import ENTITIES, concatenations
 from prognome.readers.scans import Scans
-
-# Runs and phase-encoding directions may differ. Maps compare their contrasts themselves.
-ENTITIES = (
-    *("ses", "task", "acq", "ce", "trc", "rec", "echo", "part"),
-    *("space", "res", "den", "atlas", "seg", "meas", "feature", "model", "desc"),
-)
 
 
 class SameScans(Scans):

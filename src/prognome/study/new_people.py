@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prognome.data.dataset import Dataset
-from prognome.engine.design import Design
 from prognome.engine.problem import MIN_TESTED
 from prognome.errors import InputError, listed
 from prognome.prediction import recalibration
@@ -18,13 +17,12 @@ from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks
 from prognome.study.other_scale import other_scale
-from prognome.study.parse import read_study_file
+from prognome.study.preflight import checked_new_people
 from prognome.study.schema import StudyFile
-from prognome.study.table_sources import read_participants
+from prognome.study.settings import design_for_new_people
+from prognome.study.table_sources import columns_named, read_participants
 from prognome.targets.base import Keys, Target, names
 from prognome.targets.catalogue import refuse_other_scale
-
-_ROLES = {"group", "site", "confounds", "predictors", "categories", "quantities"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +56,13 @@ class NewPeople:
             raise InputError(self.other_scale)
         related = [*_related(self.file), *(self.renamed if self.other_scale else ())]
         apply = recalibration.recalibrate if recalibrate else predict
-        result = apply(model, self.dataset, level=level, related=related, design=_design(self.file))
+        result = apply(
+            model,
+            self.dataset,
+            level=level,
+            related=related,
+            design=design_for_new_people(self.file),
+        )
         warnings = (*self._doubts(result), *result.warnings)
         return replace(result, warnings=warnings, stand_ins=self.renamed)
 
@@ -80,7 +84,7 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
     """Read a study's people and scans. ``[target]`` may be left out, and so may its columns."""
     path = Path(path)
     with recording(path.parent) as inputs:
-        file = read_study_file(path)
+        file = checked_new_people(path)
         dataset = _read_dataset(file, path.parent, model)
     in_study = _names_in_study(file, model.outcome)
     renamed = [title for name, title in in_study.items() if title != name]
@@ -99,16 +103,6 @@ def _related(file: StudyFile) -> tuple[str, ...]:
     return names(file.target.related or ()) if file.target else ()
 
 
-def _design(file: StudyFile) -> Design:
-    """Return the settings that matter to a model which is not refitted."""
-    return Design(
-        **file.participants.model_dump(include=_ROLES),
-        **file.analysis.model_dump(include={"permutations", "permute_within", "subgroups"}),
-        accept_extremes=file.participants.real_extremes,
-        seed=file.seed,
-    )
-
-
 def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     outcome, numbers = model.outcome, model.numbers
     section, in_study = file.participants, _names_in_study(file, outcome)
@@ -116,7 +110,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
     sites = {model.sites.column: section.site or model.sites.column} if model.sites else {}
     needed |= {name: title for name, title in sites.items() if name in needed}
-    design, related = _design(file), _related(file)
+    design, related = design_for_new_people(file), _related(file)
     of_tests = [*related, *design.confounds, *design.predictors, *design.strata]
     wanted = Columns([*in_study.values(), *needed.values(), *sites.values(), *of_tests])
     participants = read_participants(section, folder, wanted, by_position=file.pairs_by_position)
@@ -164,6 +158,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
             f"The model uses only {listed(model.predictors.predictors)} of the participants' "
             f"table. Take [brain.{next(iter(file.brain))}] out of the study file."
         )
+    participants.require(columns_named(section, columns))
     tasks = read_tasks(file, folder, participants, model.spaces)
     if not model.predictors:
         require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])

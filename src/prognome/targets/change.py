@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.errors import InputError
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require_switches
 from prognome.targets.base import Keys, Response, Scoring, names
@@ -66,10 +65,6 @@ class ChangeTarget(ScaleTarget):
         """Take ``before`` with ``after``."""
         if not keys["before"]:
             return None
-        if not keys["after"]:
-            raise InputError(
-                "in 'target', give one of 'measure', 'latent', or 'before' with 'after'."
-            )
         return cls(keys["before"], keys["after"], keys["auxiliary"], keys["adjust_baseline"])
 
     def __post_init__(self) -> None:

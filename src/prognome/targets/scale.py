@@ -1,16 +1,13 @@
 """What a trial says of a score: its ends, its good direction, and response and remission."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
-from prognome.parameters import is_positive, require
 from prognome.targets.base import Target
 from prognome.targets.criteria import (
     CHANCE_METRICS,
@@ -21,12 +18,12 @@ from prognome.targets.criteria import (
     Remission,
 )
 from prognome.targets.metrics import COMMON
+from prognome.targets.scale_rules import check_scale, percentage
 
 # The keys of [target] that are parameters of the same name.
 SCALE_KEYS = ("better", "range", "responder", "remission")
 # So many people must meet a criterion, and so many miss it.
 MIN_EACH_WAY = 3
-_PERCENT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*%\s*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,23 +37,9 @@ class ScaleTarget(Target):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_scale(self, is_change=bool(self.baseline))
         if self.range is not None:
-            is_pair = np.shape(self.range) == (2,) and all(map(_is_number, self.range))
-            expected = "the scale's lowest and highest score, such as [0, 52]"
-            require(self, "range", is_pair and self.range[0] < self.range[1], expected)
             object.__setattr__(self, "range", tuple(map(float, self.range)))
-        for key in ("responder", "remission"):
-            if getattr(self, key) is not None and not self.better:
-                raise InputError(
-                    f"'{key}' needs to know which way is good. Add better = \"lower\", as for "
-                    'symptoms, or better = "higher".'
-                )
-        if self.responder is not None:
-            self._check_responder()
-        if (cut_off := self.remission) is not None:
-            is_score = _is_number(cut_off) and np.isfinite(cut_off)
-            is_score = is_score and self.ends[0] <= cut_off <= self.ends[1]
-            require(self, "remission", is_score, "a score on the scale, such as 7")
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -68,7 +51,7 @@ class ScaleTarget(Target):
         """Response and remission, as far as they are defined."""
         scale, found = (1 if self.better == "higher" else -1, self.ends), list[Criterion]()
         if isinstance(self.responder, str):
-            found.append(PercentGained(_percentage(self.responder), *scale))
+            found.append(PercentGained(percentage(self.responder), *scale))
         elif self.responder is not None:
             found.append(PointsGained(self.responder, *scale))
         if self.remission is not None:
@@ -144,18 +127,6 @@ class ScaleTarget(Target):
         """Say what each chance is a chance of."""
         return [f"The chance of {c.name} is that of {c.definition}." for c in self.criteria]
 
-    def _check_responder(self) -> None:
-        if not self.baseline:
-            raise InputError(
-                "'responder' is about a change, so it goes with 'before' and 'after'. For a "
-                "cut-off on one score, use 'remission'."
-            )
-        amount, most = self.responder, np.inf
-        if isinstance(amount, str):
-            amount, most = _percentage(amount), 100 if self.better == "lower" else np.inf
-        expected = 'the size of an improvement: a percentage such as "50%", or points such as 5'
-        require(self, "responder", is_positive(amount, most), expected)
-
     def _require_both_ways(self, criterion: Criterion, met: np.ndarray) -> None:
         if min(reached := np.sum(met == 1), missed := np.sum(met == 0)) < MIN_EACH_WAY:
             raise InputError(
@@ -164,14 +135,6 @@ class ScaleTarget(Target):
                 f"{MIN_EACH_WAY} of each. Check '{criterion.key}' and 'better', or leave "
                 f"'{criterion.key}' out."
             )
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _percentage(text: str) -> float:
-    return float(found[1]) if (found := _PERCENT.fullmatch(text)) else np.nan
 
 
 def _values_of(people: Dataset, values: np.ndarray, marked: np.ndarray) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
 from prognome.data.connectomes.edge_order import ORDERS, holds_diagonal
 from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.connectomes.matrices import Matrices
@@ -17,10 +18,6 @@ from prognome.errors import InputError, joined
 
 # The name of the task, if the user gives none.
 UNNAMED = "connectomes"
-EdgeOrder = Literal["triu", "tril"]
-Values = Literal["r", "z", "covariance", "counts"]
-Directions = Literal["average"]
-Zeros = Literal["missing", "data"]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from prognome.data.choices import MASK_KEYS
 from prognome.data.connectomes.edge_order import likely_order
 from prognome.data.dataset import Dataset, tasks_of
 from prognome.data.forms import count_nodes
@@ -22,7 +23,6 @@ from prognome.prepare.training_set import TrainingSet
 from prognome.readers.connectomes.edge_masks import EdgeList, mask_of, read_mask
 from prognome.readers.connectomes.mask_nodes import NUMBERINGS, node_places
 
-MASK_KEYS = ("positive", "negative", "signed")
 REVERSED = (
     "people with stronger positive and weaker negative edges had lower outcomes, which is the "
     "opposite of the mask's signs"

@@ -16,6 +16,7 @@ from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
 from prognome.readers.connectomes.text import read_grid
 from prognome.readers.files import reading
+from prognome.readers.images.opening import reading_image
 
 # What the programs' own file names promise. Anything else must be told apart by its values.
 _SCALES = {
@@ -101,7 +102,7 @@ def _read_array(path: Path, layout: FileLayout) -> Numbers:
 
 
 def _read_cifti(path: Path, layout: FileLayout) -> Numbers:
-    with reading(path, "a CIFTI file"):
+    with reading_image(path, "a CIFTI file"):
         image: Any = nib.load(path)
         if not isinstance(image, nib.Cifti2Image):
             raise InputError(f"{path} {_VOLUME}")

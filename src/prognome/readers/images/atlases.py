@@ -12,7 +12,7 @@ from nibabel.affines import apply_affine
 from prognome.data.connectomes.triangles import require_few_nodes
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.node_tables import read_nodes
-from prognome.readers.images.named_atlases import CHOICES, named_atlas
+from prognome.readers.images.named_atlases import atlas_named, is_name
 from prognome.readers.images.reader import ImageFile
 from prognome.readers.images.volumes import Map, Volume
 
@@ -46,11 +46,7 @@ class Atlas:
         """Read the atlas that a study file means: an image, or else one of nilearn's."""
         if not is_name(given, folder):
             return cls.read(folder / given)
-        if not (named := named_atlas(given)):
-            raise InputError(
-                f"'{given}' is neither a file in {folder} nor the name of an atlas. The names are "
-                f"{CHOICES}."
-            )
+        named = atlas_named(given, folder)
         path, names = named.fetch(given)
         atlas = cls.read(path, names, named.title)
         if len(nameless := atlas.regions.index.difference(list(names))):
@@ -105,12 +101,6 @@ class Atlas:
         inside = image.values > 0.5
         voxels = pd.DataFrame(np.argwhere(inside)).groupby(np.round(image.values[inside])).mean()
         return np.asarray(apply_affine(image.affine, voxels.to_numpy()))
-
-
-def is_name(given: str, folder: Path) -> bool:
-    """Tell the name of an atlas from that of a file. A file that exists always wins."""
-    path = folder / given
-    return not (re.search(r"[./]", given) or path.is_file() or path.is_symlink())
 
 
 def is_atlas(given: str, folder: Path) -> bool:

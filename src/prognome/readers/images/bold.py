@@ -16,6 +16,7 @@ from prognome.data.connectomes.layout import Numbers
 from prognome.errors import InputError, listed
 from prognome.readers.files import read_text, reading
 from prognome.readers.images.cache import Arrays, cached
+from prognome.readers.images.opening import reading_image
 from prognome.readers.images.reader import ImageFile, read_map
 from prognome.readers.images.regressors import read_confounds, read_events
 from prognome.readers.images.volumes import Volume
@@ -89,7 +90,10 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
         reports=False,
     )
     confounds = read_confounds(run.confounds, processing.confound_columns, image.shape[3])
-    with reading(run.bold, "BOLD with these settings"), warnings.catch_warnings(action="ignore"):
+    with (
+        reading_image(run.bold, "BOLD with these settings"),
+        warnings.catch_warnings(action="ignore"),
+    ):
         signals = masker.fit_transform(image, confounds=confounds)
     series = np.full((len(signals), len(labels)), np.nan)
     series[:, np.isin(labels, on_grid)] = signals
@@ -121,7 +125,10 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
         mask_img=nib.Nifti1Image(inside.astype(np.uint8), images[0].affine),
         signal_scaling=False,  # a t value does not depend on it, and centred data would break it
     )
-    with reading(runs[0].bold, "BOLD with these events"), warnings.catch_warnings(action="ignore"):
+    with (
+        reading_image(runs[0].bold, "BOLD with these events"),
+        warnings.catch_warnings(action="ignore"),
+    ):
         model.fit(list(images), events, None if confounds[0] is None else confounds)
         weights = [
             _weights(str(processing.contrast), design, table, run)

@@ -67,6 +67,22 @@ def named_atlas(name: str) -> NamedAtlas | None:
     return _BY_NAME.get(re.sub(r"[-_ ]", "", name.casefold()).removesuffix("networks"))
 
 
+def is_name(given: str, folder: Path) -> bool:
+    """Tell the name of an atlas from that of a file. A file that exists always wins."""
+    path = folder / given
+    return not (re.search(r"[./]", given) or path.is_file() or path.is_symlink())
+
+
+def atlas_named(given: str, folder: Path) -> NamedAtlas:
+    """Return the atlas that a study file names, or list the names."""
+    if not (named := named_atlas(given)):
+        raise InputError(
+            f"'{given}' is neither a file in {folder} nor the name of an atlas. The names are "
+            f"{CHOICES}."
+        )
+    return named
+
+
 def _schaefer(parcels: int, networks: int) -> NamedAtlas:
     stem = f"Schaefer2018_{parcels}Parcels_{networks}Networks_order"
     return NamedAtlas(

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.readers.files import reading, require_intact
+from prognome.readers.files import require_intact
 from prognome.readers.id_order import by_id, require_order
+from prognome.readers.images.opening import reading_image
 from prognome.readers.images.volumes import Map, Surface, Volume
 from prognome.readers.limits import require_memory
 
@@ -22,9 +23,9 @@ class ImageFile:
     def __init__(self, path: Path, *, is_stack: bool = False) -> None:
         self.path, self.is_stack = path, is_stack
         self._is_checked = False
-        with reading(path, "a NIfTI, Analyze, AFNI or CIFTI image", MatReadError):
+        with reading_image(path, "a NIfTI, Analyze, AFNI or CIFTI image", MatReadError):
             self.image: Any = nib.load(path)
-            with reading(Path(str(self.image.file_map["image"].filename)), "an image"):
+            with reading_image(Path(str(self.image.file_map["image"].filename)), "an image"):
                 pass  # the other half of a pair may be a stub or a dangling link
             self._is_cifti = isinstance(self.image, nib.Cifti2Image)
             shape = tuple(getattr(self.image, "shape", ()))
@@ -81,7 +82,7 @@ class ImageFile:
     def read(self, position: int) -> Map:
         """Read one map. A stack is read whole, once for everyone."""
         self._check()
-        with reading(self.path, "an image"), np.errstate(over="ignore"):
+        with reading_image(self.path, "an image"), np.errstate(over="ignore"):
             data = self.image.get_fdata(dtype=np.float32) if self.is_stack else self.image.dataobj
             index = (
                 (position,)
@@ -100,7 +101,7 @@ class ImageFile:
     def read_run(self) -> Volume:
         """Read every volume of a run."""
         self._check()
-        with reading(self.path, "an image"):
+        with reading_image(self.path, "an image"):
             values = self.image.get_fdata(dtype=np.float32, caching="unchanged")
         return Volume(str(self.path), values, self.image.affine, self._is_oriented())
 

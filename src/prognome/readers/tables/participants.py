@@ -74,6 +74,11 @@ class Participants:
         """Tell whether any table has a column."""
         return any(table.has(name) for table in self._tables)
 
+    def require(self, names: Sequence[str]) -> None:
+        """Refuse a column that no table has."""
+        for name in names:
+            self._sources(name)
+
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
         for key in columns.missing if isinstance(columns.missing, Mapping) else ():
