@@ -9,12 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prognome.data.connectomes.arrays import Directions, EdgeOrder, Stated, Values, Zeros
+from prognome.data.exclusions import Eligibility, because, is_by_rule
 from prognome.data.given import as_features
 from prognome.data.overview import Overview, Summarised
 from prognome.data.spaces import Space, tasks_of
 from prognome.data.spaces.table import inverse_sds
 from prognome.data.words import OF_IMAGES, Words
-from prognome.errors import InputError, joined, listed, suggestion
+from prognome.errors import InputError, counted, joined, listed, suggestion
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -35,6 +36,8 @@ class Dataset(Summarised):
         People who were found but cannot be used, and why.
     notes : sequence of str
         Whatever else was dropped, resampled or marked as missing on the way in.
+    include : sequence of Eligibility
+        The rules by which a study file chose these people. They are kept for the methods text.
     edge_order : {"triu", "tril"}, optional
         Which triangle vectors of edges list, with or without the diagonal. nilearn's is "tril".
         Without it they must follow ``numpy.triu_indices``, and are refused if they clearly do not.
@@ -56,6 +59,7 @@ class Dataset(Summarised):
     spaces: Mapping[str, Space]
     excluded: Mapping[str, str]
     notes: tuple[str, ...]
+    include: tuple[Eligibility, ...]
 
     def __init__(
         self,
@@ -65,6 +69,7 @@ class Dataset(Summarised):
         excluded: Mapping[str, str] | None = None,
         notes: Sequence[str] = (),
         *,
+        include: Sequence[Eligibility] = (),
         edge_order: EdgeOrder | None = None,
         values: Values | None = None,
         directions: Directions | None = None,
@@ -76,6 +81,7 @@ class Dataset(Summarised):
             raise InputError(f"These ids occur more than once: {listed(repeated)}.")
         stated = Stated(edge_order, values, directions, zeros)
         X, spaces, more = as_features(X, table.index, spaces or {}, stated)
+        vars(self).update(include=tuple(include))
         vars(self).update(
             X=X, table=table, spaces=spaces, excluded=excluded or {}, notes=(*notes, *more)
         )
@@ -88,7 +94,9 @@ class Dataset(Summarised):
             *self.exclusions(),
         ]
         attributes = ["X", "table", *(["notes"] if self.notes else [])]
-        return Overview(f"Dataset of {len(self.table):,} people", sentences, attributes=attributes)
+        return Overview(
+            f"Dataset of {counted(len(self.table), 'person')}", sentences, attributes=attributes
+        )
 
     @property
     def ids(self) -> np.ndarray:
@@ -122,7 +130,7 @@ class Dataset(Summarised):
         return self.table[name]
 
     def scores(self, names: Sequence[str]) -> np.ndarray:
-        """Return numeric columns of the table, people by measures, with NaN for gaps."""
+        """Return numeric columns of the table, people by measures, with NaN if missing."""
         scores = np.empty((len(self.table), len(names)))
         for position, name in enumerate(names):
             column = self.column(name)
@@ -149,8 +157,10 @@ class Dataset(Summarised):
         for person, reason in self.excluded.items():
             by_reason.setdefault(reason, []).append(person)
         return [
-            f"{len(people)} left out ({reason})" + (f": {listed(people, most)}." if most else ".")
+            f"{counted(len(people), 'person', 'was')} left out {because(reason)}"
+            + (f": {listed(people, most)}." if most else ".")
             for reason, people in by_reason.items()
+            if most or not (self.include and is_by_rule(reason))  # each rule has its own note
         ]
 
     def without(self, leaving: Mapping[str, np.ndarray]) -> "Dataset":
@@ -173,8 +183,14 @@ class Dataset(Summarised):
 def describe_features(spaces: Mapping[str, Space], n_features: int) -> str:
     """Name each task's features, for a sentence."""
     if len(spaces) > 1:
-        return joined(f"{_phrase(space)} from {name}" for name, space in spaces.items())
-    return next(map(_phrase, spaces.values()), f"{n_features:,} features")
+        tasks: dict[str, list[str]] = {}
+        for name, space in spaces.items():
+            tasks.setdefault(_phrase(space), []).append(name)
+        return joined(
+            f"{phrase} for {'each of ' if names[1:] else ''}{joined(names)}"
+            for phrase, names in tasks.items()
+        )
+    return next(map(_phrase, spaces.values()), counted(n_features, "feature"))
 
 
 def _phrase(space: Space) -> str:

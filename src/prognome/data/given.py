@@ -73,9 +73,9 @@ def notes_on_order(X: np.ndarray, spaces: Spaces) -> Iterator[str]:
     for name, space, columns in tasks_of(spaces):
         if _has_unknown_order(space) and likely_order(X[:, columns]) != "triu":
             yield (
-                f"The edges of '{name}' were taken to follow numpy.triu_indices, which their "
-                'values could not confirm. If they are nilearn\'s, give Dataset edge_order="tril", '
-                "or every edge has the wrong nodes."
+                f"The edges of '{name}' were assumed to be in the order of numpy.triu_indices, "
+                "which their values could not confirm. If the vectors come from nilearn, add "
+                'edge_order="tril" to Dataset; otherwise every edge is given the wrong nodes.'
             )
 
 

@@ -81,6 +81,13 @@ class Layout:
         """Each block's number, once."""
         return sorted(set(self.blocks))
 
+    @property
+    def separate_fits(self) -> str:
+        """What it means to fit each block apart, for a methods section."""
+        is_shared = len(self.distinct_blocks) < len(self.blocks)
+        shared = " (the functional connectomes counted as one)" if is_shared else ""
+        return f"separate regressions for each task or table{shared}"
+
     def in_block(self, block: int) -> np.ndarray:
         """Mark the columns of one block."""
         return self.by_column(np.equal(self.blocks, block))

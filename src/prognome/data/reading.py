@@ -35,6 +35,9 @@ class Reading:
         What the edges are. Counts include other weights that are never negative, as from
         tractography. "other" is signed and too large for Fisher z, as HCP's z statistics are.
         None for maps, and in models of version 0.2.0.
+    methods : list of str
+        Sentences for a methods section: where the nodes or the mask came from, and what was
+        computed on the way in. They take no part in comparing two studies.
     """
 
     settings: Settings = field(default_factory=dict)
@@ -44,6 +47,7 @@ class Reading:
     taken_as: str | None = None
     is_fisher_z: bool | None = None
     kind: EdgeKind | None = None
+    methods: list[str] = field(default_factory=list, compare=False)
 
     @property
     def sessions(self) -> list[str]:

@@ -47,7 +47,8 @@ def assemble(
         notes += scans.notes
         if scanned[name]:  # only now, since a reader may decide a setting from the values
             spaces[name] = replace(space, reading=replace(space.reading, settings=scans.settings))
-    return Dataset(X, table, spaces, roster.excluded, (*roster.participants.notes, *notes))
+    notes[:0] = roster.participants.notes
+    return Dataset(X, table, spaces, roster.excluded, notes, include=roster.include)
 
 
 def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> None:

@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
+from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import match
 from prognome.readers.scans import Scans
@@ -17,7 +18,7 @@ from prognome.readers.tables.codes import are_codes, suspect_codes
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.freesurfer import CORNER
 from prognome.readers.tables.numbers import readings
-from prognome.readers.tables.table import Row, Table, plain
+from prognome.readers.tables.table import Row, Table, plain, rows_without_id
 
 _ROW_COUNTER = re.compile(r"|unnamed: \d+|index|\.\.\.1")
 # FreeSurfer rounds a transposed table to six digits.
@@ -67,7 +68,10 @@ class Measures(Scans):
         if not (space := self._choice.trained):
             values, names = self._without_empty_columns(values)
             varying = values[:, np.nanmax(values, axis=0) > np.nanmin(values, axis=0)]
-            space = TableSpace(names, bool(np.sum(varying == 0) > _SPARSE_SHARE * varying.size))
+            is_sparse = bool(np.sum(varying == 0) > _SPARSE_SHARE * varying.size)
+            files = joined((table.path.name for table in self._tables), most=6)
+            reading = Reading(methods=[f"The values were taken from {files}."])
+            space = TableSpace(names, is_sparse, reading)
         self._values = dict(zip(people, values, strict=True))
         return space
 
@@ -81,8 +85,7 @@ class Measures(Scans):
         for row in table.rows:
             rows[table.id_of(row)].append(row)
         if nameless := rows.pop("", None):
-            lines = listed(row.line for row in nameless)
-            self.notes.append(f"{table.path.name} has rows with no id, on lines {lines}.")
+            self.notes.append(rows_without_id(table.path, nameless))
         if not rows:
             raise InputError(f"{table.path} has no row with an id under '{table.id_column}'.")
         known = {theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()}
@@ -208,7 +211,7 @@ class Measures(Scans):
         if gaps.any():
             values[gaps] = np.nan
             self.notes.append(
-                f"In '{self._name}', {gaps.sum():,} zeros count as missing, in "
+                f"In '{self._name}', {counted(gaps.sum(), 'zero', 'counts')} as missing, in "
                 f"{listed(np.array(self._names)[gaps.any(axis=0)], 3)}."
             )
 
@@ -218,7 +221,7 @@ class Measures(Scans):
             raise InputError(f"Nobody in the study has a value in {self._files}.")
         if is_empty.any():
             self.notes.append(
-                f"In '{self._name}', {is_empty.sum()} columns in which nobody has a value were "
-                f"left out: {listed(names[is_empty], 5)}."
+                f"In '{self._name}', nobody has a value in {counted(is_empty.sum(), 'column')}, so "
+                f"the following were left out: {listed(names[is_empty], 5)}."
             )
         return values[:, ~is_empty], names[~is_empty].tolist()

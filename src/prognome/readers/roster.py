@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prognome.errors import InputError, listed
+from prognome.data.exclusions import Eligibility
+from prognome.errors import InputError, counted, listed
 from prognome.readers.ids import in_order, loose, match
 from prognome.readers.scans import Scans
 from prognome.readers.tables.columns import Columns
@@ -22,6 +23,8 @@ class Roster:
         By task, each participant's id as the scans spell it.
     excluded : dict
         Everyone else who was found, with the reason.
+    include : tuple of Eligibility
+        The rules that everyone in the study meets.
     """
 
     participants: Participants
@@ -29,6 +32,7 @@ class Roster:
     scan_ids: dict[str, dict[str, str]]
     excluded: dict[str, str]
     notes: tuple[str, ...] = ()
+    include: tuple[Eligibility, ...] = ()
 
     @classmethod
     def of(
@@ -76,7 +80,8 @@ class Roster:
 
     def meeting(self, rules: Sequence[Rule], columns: Columns) -> "Roster":
         """Keep those for whom every rule holds."""
-        return self.without(*apply_rules(rules, self.participants, self.people, columns))
+        fewer = self.without(*apply_rules(rules, self.participants, self.people, columns))
+        return replace(fewer, include=tuple(rule.eligibility for rule in rules))
 
     def spelling_notes(self) -> Iterator[str]:
         """Refuse two spellings of one id in the table, and tell of those that the scans respell."""
@@ -92,6 +97,6 @@ class Roster:
                     )
             if respelt := [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]:
                 yield (
-                    f"{len(respelt)} ids are spelt differently in the scans of '{task}', and were "
-                    f"matched as {respelt[0][0]} is to {respelt[0][1]}."
+                    f"{counted(len(respelt), 'id', 'is')} spelt differently in the scans of "
+                    f"'{task}'. For example, {respelt[0][0]} was matched to {respelt[0][1]}."
                 )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.spaces import Space
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.readers.patterns import concatenations
 from prognome.readers.scans import Scans
 
@@ -38,8 +38,9 @@ class SameScans(Scans):
             self._compare(entity, people)
         if joined := [file.name for p in people for file in concatenations(self._files[p])]:
             self.notes.append(
-                f"In '{self._name}', {len(joined)} files that join a person's runs were left out, "
-                f"and the runs themselves were used: {listed(joined, 2)}."
+                f"In '{self._name}', {counted(len(joined), 'file', 'holds')} a person's runs "
+                "joined together. Such files were left out, and the separate runs were used: "
+                f"{listed(joined, 2)}."
             )
         space = self._scans.space(people)
         self.settings = self._scans.settings

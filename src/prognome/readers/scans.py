@@ -1,12 +1,15 @@
 """What every reader of brain data provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from prognome.data.reading import Settings
 from prognome.data.spaces import Space
+
+# Given a person, returns sentences for a methods section on what was computed from their files.
+Preprocessing = Callable[[str], list[str]]
 
 
 class Scans(ABC):

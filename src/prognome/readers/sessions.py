@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.spaces import MapSpace, Space
-from prognome.errors import InputError
+from prognome.errors import InputError, counted
 from prognome.readers.ids import match
 from prognome.readers.scans import Scans
 
 
 class SessionChange(Scans):
-    """The later scan less the earlier one, for the people who have both.
+    """The later scan minus the earlier one, for the people who have both.
 
     ``open_session`` makes a reader of one session, which takes any given space as its own.
     """
@@ -34,7 +34,8 @@ class SessionChange(Scans):
             raise InputError(f"'{name}' is a change, but nobody has a scan of both {self._both}.")
         if single := len(self._earlier.ids) + len(self._later.ids) - 2 * len(self.ids):
             self.notes.append(
-                f"{single} people have a scan of only one of {self._both}, and so none of '{name}'."
+                f"{counted(single, 'person', 'has')} a scan of only one of {self._both}, so the "
+                f"change '{name}' is missing for them."
             )
 
     def size(self, person: str) -> int:

@@ -57,6 +57,7 @@ class FileLayout:
     known_ids: Sequence[str] = ()  # the tables', by which a file's own ids are recognised
     is_prognome_stack: bool = False  # meant for Fisher z, but people keep tractography in it
     notes: Sequence[str] = ()
+    methods: Sequence[str] = ()  # sentences on where the nodes came from
     where: str = "its [brain] section"  # for messages: where the user would add a key
     trained: EdgeSpace | None = None  # for new people, so that no choice depends on who is read
 

@@ -12,7 +12,7 @@ from prognome.data.connectomes.scales import decide_scale
 from prognome.data.connectomes.triangles import Triangle
 from prognome.data.reading import Reading, Settings
 from prognome.data.spaces import EdgeSpace, square
-from prognome.errors import listed
+from prognome.errors import continuing, counted, listed
 
 # BioImage Suite caps Fisher z at 6.103, where others write infinity.
 _PERFECT_Z = 6.0
@@ -45,12 +45,13 @@ class Matrices:
         stated = self._layout.zeros_are_missing
         self._zeros_are_missing = self._scale.kind != "counts" if stated is None else stated
         self.settings = self.settings | {"zeros": "missing" if self._zeros_are_missing else "data"}
-        self._space = EdgeSpace(self._order.size, self._order.nodes, self._reading(runs))
+        self._space = EdgeSpace(self._order.size, self._order.nodes, self._reading(runs, people))
         self._ends = self._space.ends
         self._events |= {self._scale.note} if self._scale.note else set()
         if len(runs) > len(people):
             how = " as Fisher z" if self._scale.kind == "correlations" else ""
-            self._events.add(f"{len(runs)} runs of {len(people)} people were averaged{how}.")
+            whose = counted(len(people), "person")
+            self._events.add(f"{len(runs)} runs of {whose} were averaged{how}, within each person.")
         if self._layout.directions:
             self._events.add("The two directions of each connection were averaged.")
         return self._space
@@ -70,11 +71,12 @@ class Matrices:
         """Name the people and the regions without signal."""
         if self._disconnected:
             self._events.add(
-                f"{len(self._disconnected)} people have a region with no connection at all. Its "
-                'zeros were kept as measurements; zeros = "missing" would make them gaps.'
+                f"{counted(len(self._disconnected), 'person', 'has')} a region with no connection "
+                "at all. These zeros were kept as measurements. If they mean that the region was "
+                'not measured, set zeros = "missing".'
             )
         self.notes += [
-            f"In '{self._name}': {event[0].lower()}{event[1:]}"
+            f"In '{self._name}', {continuing(event)}"
             for event in sorted({*self._events, *self._order.notes})
         ]
         if self._unusable:
@@ -83,11 +85,11 @@ class Matrices:
                 how = "absent, flat or copies of another"
             people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
             self.notes.append(
-                f"In '{self._name}', {len(self._unusable)} people have regions that are {how}, "
-                f"whose edges count as missing: {listed(people, 5)}."
+                f"In '{self._name}', {counted(len(self._unusable), 'person', 'has')} regions that "
+                f"are {how}. The edges of these regions count as missing: {listed(people, 5)}."
             )
 
-    def _reading(self, runs: Sequence[Triangle]) -> Reading:
+    def _reading(self, runs: Sequence[Triangle], people: Sequence[str]) -> Reading:
         layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
         has_ones = any(run.unit_diagonal for run in runs)
         guessed = "r" if is_r else "z" if has_ones else None
@@ -101,7 +103,21 @@ class Matrices:
             taken_as=layout.values or guessed,
             is_fisher_z=is_z and self._scale.kind == "correlations",
             kind=self._scale.kind,
+            methods=self._methods(runs, people),
         )
+
+    def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
+        """Say what was done to the matrices, for a methods section."""
+        layout, sentences = self._layout, []
+        if layout.directions:
+            sentences.append("The two directions of each connection were averaged.")
+        if layout.values == "covariance":
+            sentences.append("Covariances were converted to correlations.")
+        if self._scale.is_r:
+            sentences.append("Correlations were Fisher z-transformed.")
+        if len(runs) > len(people):
+            sentences.append("Connectomes were averaged over each participant's runs.")
+        return sentences
 
     def _load(self, person: str) -> list[Triangle]:
         if person not in self._runs:

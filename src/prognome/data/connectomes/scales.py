@@ -9,7 +9,7 @@ import numpy as np
 from prognome.data.connectomes.layout import FileLayout
 from prognome.data.connectomes.triangles import Triangle
 from prognome.data.reading import EdgeKind
-from prognome.errors import InputError
+from prognome.errors import InputError, counted
 
 # A Fisher z of 3 is an r of 0.995, which only copied regions reach.
 _LARGE_Z, _MOST_LARGE = 3, 0.05
@@ -95,12 +95,12 @@ def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
         )
     if large:
         return False, (
-            f"Values beyond 1 in {len(large)} of {len(runs)} matrices, such as "
-            f"{Path(large[0].source).name}, rule out r, so all were used as they are."
+            f"There are values beyond 1 in {len(large)} of {counted(len(runs), 'matrix')}, such as "
+            f"{Path(large[0].source).name}. These cannot be r, so all were used as they are."
         )
     if like_r:
-        return True, "Correlations were Fisher-transformed."
+        return True, "The correlations were converted to Fisher z, as is usual."
     return False, (
-        "Nothing says whether the matrices hold r or Fisher z, so they were used as they are; "
-        'values = "r" would transform them.'
+        "Nothing says whether the matrices hold r or Fisher z, so they were used as they are. If "
+        'they hold r, set values = "r" to have them Fisher-transformed.'
     )

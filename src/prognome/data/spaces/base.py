@@ -9,6 +9,7 @@ import pandas as pd
 
 from prognome.data.reading import Reading
 from prognome.data.words import OF_IMAGES, Words
+from prognome.errors import counted
 
 
 class Space(ABC):
@@ -44,7 +45,11 @@ class Space(ABC):
     @property
     def phrase(self) -> str:
         """The columns, as a methods section names them."""
-        return f"{self.size:,} {self.unit}s{self._in_atlas}"
+        return f"{counted(self.size, self.unit)}{self._in_atlas}"
+
+    def methods(self) -> list[str]:
+        """Return the sentences of a methods section that follow the phrase."""
+        return list(self.reading.methods)
 
     @property
     def _in_atlas(self) -> str:

@@ -7,8 +7,10 @@ import pandas as pd
 
 from prognome.data.reading import Reading, unlike_nodes
 from prognome.data.spaces.base import Space, averaged
+from prognome.errors import counted, joined
 
 _NODE_COLUMNS = ["node", "x", "y", "z", "network"]
+_UNKNOWN = ("", "n/a", "nan", "None")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,15 @@ class EdgeSpace(Space):
     def phrase(self) -> str:
         """The edges, their scale and their nodes."""
         scale = " (Fisher z)" if self.reading.is_fisher_z else ""
-        return f"{self.size:,} edges{scale} between {self.n_nodes} nodes{self._in_atlas}"
+        return f"{counted(self.size, 'edge')}{scale} between {self.n_nodes} nodes{self._in_atlas}"
+
+    def methods(self) -> list[str]:
+        """Name the networks too."""
+        everyones = [] if self.networks is None else self.networks.tolist()
+        if len(names := [name for name in dict.fromkeys(everyones) if name not in _UNKNOWN]) < 2:
+            return super().methods()
+        named = "" if all(map(str.isdecimal, names)) else f" ({joined(names, most=20)})"
+        return [*super().methods(), f"The nodes were grouped into {len(names)} networks{named}."]
 
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the values by edge, and their means by node and by pair of networks."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from prognome.data.spaces.base import Space
 from prognome.data.spaces.table import TableSpace
 from prognome.data.words import OF_PREDICTORS
-from prognome.errors import joined
+from prognome.errors import counted, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,14 @@ class PredictorSpace(TableSpace):
     @property
     def phrase(self) -> str:
         """The predictors, as a methods section names them."""
-        coded = f", as {self.size:,} columns with indicators of the categories"
-        return joined(self.predictors) + (coded if self.categories else "")
+        coded = f" ({counted(self.size, 'variable')} after coding)" if self.categories else ""
+        return joined(self.predictors) + coded
+
+    def methods(self) -> list[str]:
+        """Say which predictors were categories."""
+        if not self.categories:
+            return []
+        return [f"We coded {joined(self.categories)} with indicator variables."]
 
     @property
     def may_be_constant(self) -> bool:

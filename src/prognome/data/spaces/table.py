@@ -7,7 +7,10 @@ import pandas as pd
 
 from prognome.data.reading import Reading
 from prognome.data.spaces.base import Space
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, joined, listed
+
+_MOST_NAMED = 15
+_KIND_OF_MEASURE = r"[\W_](thickness|area|volume)$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,18 @@ class TableSpace(Space):
     @property
     def phrase(self) -> str:
         """The measures, as a methods section names them."""
-        return f"{self.size:,} regional measure{'s' if self.size > 1 else ''}"
+        return counted(self.size, "regional measure")
+
+    def methods(self) -> list[str]:
+        """Name the measures or, if they are many, their kinds and a few examples."""
+        if self.size <= _MOST_NAMED:
+            subject = "measures were" if self.size > 1 else "measure was"
+            return [f"The {subject} {joined(self.names)}.", *super().methods()]
+        kinds = pd.Series(self.names).str.lower().str.extract(_KIND_OF_MEASURE, expand=False)
+        counts = [f"{n:,} of {kind}" for kind, n in kinds.value_counts(sort=False).items()]
+        examples = joined(self.names[:: -(-self.size // 3)])
+        among = f"{joined(counts)}; examples are " if counts else ""
+        return [f"The measures included {among}{examples}.", *super().methods()]
 
     @property
     def may_be_constant(self) -> bool:

@@ -1,5 +1,6 @@
 """Read one task's connectomes from files of matrices or of time series."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,10 @@ import numpy as np
 from prognome.data.connectomes.layout import FileLayout, Source
 from prognome.data.connectomes.matrices import Matrices
 from prognome.data.connectomes.triangles import Triangle, to_triangle, upper
-from prognome.errors import listed
+from prognome.errors import joined, listed
 from prognome.readers.connectomes.dropping import kept_regions
-from prognome.readers.connectomes.series import correlate
-from prognome.readers.scans import Scans
+from prognome.readers.connectomes.series import BLANK, FLAGGED, correlate
+from prognome.readers.scans import Preprocessing, Scans
 
 _SHORT_SERIES = 0.5  # of the median length
 
@@ -18,8 +19,15 @@ _SHORT_SERIES = 0.5  # of the median length
 class Connectomes(Matrices, Scans):
     """Correlates any time series, and leaves out the regions that ``drop`` names."""
 
-    def __init__(self, source: Source, layout: FileLayout, name: str) -> None:
+    def __init__(
+        self,
+        source: Source,
+        layout: FileLayout,
+        name: str,
+        preprocessing: Preprocessing | None = None,
+    ) -> None:
         super().__init__(source, layout, name)
+        self._preprocessing = preprocessing
         self._lengths: list[tuple[int, str]] = []
 
     def finish(self) -> None:
@@ -32,6 +40,22 @@ class Connectomes(Matrices, Scans):
                 f"many, so their edges are noisier: {listed(short, 5)}."
             )
         super().finish()
+
+    def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
+        layout = self._layout
+        sentences = [*layout.methods]
+        if layout.drop:
+            names = (f"region {each}" if isinstance(each, int) else each for each in layout.drop)
+            sentences.append(f"We removed {joined(names, most=20)} from the connectomes.")
+        if self._preprocessing:
+            sentences += self._preprocessing(people[0])
+        if layout.is_series:
+            sentences += [event for event in (BLANK, FLAGGED) if event in self._events]
+            sentences.append(
+                "Connectomes were computed as the Pearson correlations between the time series of "
+                "each pair of nodes."
+            )
+        return [*sentences, *super()._methods(runs, people)]
 
     def _triangles(self, person: str) -> list[Triangle]:
         layout = self._layout

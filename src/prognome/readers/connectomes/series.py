@@ -8,11 +8,14 @@ import numpy as np
 from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.connectomes.nodes import are_positions
 from prognome.data.connectomes.triangles import holds_a_matrix, require_few_nodes
-from prognome.errors import InputError
+from prognome.errors import InputError, counted
 from prognome.readers.connectomes.dropping import kept_regions
 from prognome.readers.connectomes.text import read_grid
 
 MIN_TIME_POINTS = 10
+# Both are notes, and sentences of a methods section.
+BLANK = "Time points that were blank for every region were left out."
+FLAGGED = "Volumes that XCP-D flagged as outliers were left out."
 
 
 def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
@@ -34,15 +37,15 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
     require_few_nodes(values.shape[1], series.source)
     scrubbed = np.isnan(values).all(axis=1)
     if scrubbed.any():
-        events.add("Time points that are blank for every region were left out.")
+        events.add(BLANK)
     if (flagged := _outliers(Path(series.source), len(values))) is not None:
         scrubbed = scrubbed | flagged
-        events.add("Volumes flagged in XCP-D's _outliers.tsv files were left out.")
+        events.add(FLAGGED)
     values = values[~scrubbed].astype(np.float64)
     if len(values) < MIN_TIME_POINTS and not scrubbed.all():
         raise InputError(
-            f"{series.source} has {len(values)} usable time points of {values.shape[1]} regions; "
-            f"at least {MIN_TIME_POINTS} are needed."
+            f"{series.source} has {counted(len(values), 'usable time point')} of "
+            f"{values.shape[1]} regions; at least {MIN_TIME_POINTS} are needed."
         )
     with np.errstate(all="ignore"):
         centred = values - values.sum(axis=0) / len(values)

@@ -87,6 +87,11 @@ class Atlas:
         """Its name for the start of a sentence."""
         return f"The atlas {self.path.name}"
 
+    @property
+    def phrase(self) -> str:
+        """Its name for a methods section."""
+        return self.title or f"the atlas image {self.path.name}"
+
     def nodes(self, notes: list[str]) -> pd.DataFrame:
         """Return a node table, in the order of the labels."""
         require_few_nodes(len(self.regions), self.path)
@@ -96,7 +101,10 @@ class Atlas:
         if isinstance(self.image, Volume):
             nodes[["x", "y", "z"]] = self._centres(self.image)
             if not self.image.oriented:
-                notes.append(f"{self.called} does not record left and right; they were assumed.")
+                notes.append(
+                    f"{self.called} does not record left and right, so check the sides in any "
+                    "figure."
+                )
         others = self.regions.filter(["label", "network"]).fillna("n/a").reset_index(drop=True)
         return nodes.join(others).assign(position=np.arange(1, len(nodes) + 1))
 

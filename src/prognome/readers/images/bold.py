@@ -20,6 +20,8 @@ from prognome.readers.images.reader import ImageFile, read_map
 from prognome.readers.images.regressors import read_confounds, read_events
 from prognome.readers.images.volumes import Volume
 
+GLM_HIGH_PASS = 0.01  # Hz
+
 
 @dataclass(frozen=True)
 class Run:
@@ -116,7 +118,7 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
     ]
     model = FirstLevelModel(
         t_r=times.pop(),
-        high_pass=processing.high_pass or 0.01,
+        high_pass=processing.high_pass or GLM_HIGH_PASS,
         smoothing_fwhm=processing.smoothing,
         mask_img=nib.Nifti1Image(inside.astype(np.uint8), images[0].affine),
         signal_scaling=False,  # a t value does not depend on it, and centred data would break it

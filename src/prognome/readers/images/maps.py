@@ -9,11 +9,11 @@ import numpy as np
 
 from prognome.data.reading import Reading
 from prognome.data.spaces import MapSpace
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.readers.images.masks import Masking
 from prognome.readers.images.volumes import Map
 from prognome.readers.limits import require_room_for
-from prognome.readers.scans import Scans
+from prognome.readers.scans import Preprocessing, Scans
 
 _MAPS_TO_JUDGE = 9
 _MOST_LABELS = 16
@@ -35,7 +35,9 @@ class Maps(Scans):
         mask: Masking | None,
         *,
         zeros_are_missing: bool | None,
+        preprocessing: Preprocessing | None = None,
     ) -> None:
+        self._preprocessing = preprocessing
         self.ids, self.notes, self.settings = list(source), [], {}
         self._source, self._mask, self._zeros_are_missing = source, mask, zeros_are_missing
         self._coverage: dict[str, float] = {}
@@ -64,7 +66,10 @@ class Maps(Scans):
         self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
         if not self._mask:
             self._space = self._common_voxels(people)
-        return replace(self._space, reading=Reading(content=self._described.content))
+        methods = self._preprocessing(people[0]) if self._preprocessing else []
+        methods += self._mask.methods(self._space) if self._mask else [self._without_mask()]
+        reading = Reading(content=self._described.content, methods=methods)
+        return replace(self._space, reading=reading)
 
     def read(self, person: str) -> np.ndarray:
         """Return one person's voxels, with NaN outside that person's coverage."""
@@ -91,27 +96,38 @@ class Maps(Scans):
         if short:
             worst = listed((f"{person} ({1 - share:.1%})" for share, person in short), 5)
             self.notes.append(
-                f"{len(short)} people lack part of the mask "
-                f"({'NaN or zero' if self._zeros_are_missing else 'NaN'}), which counts as "
-                f"missing: {worst}."
+                f"{counted(len(short), 'person', 'lacks')} part of the mask, where the map is "
+                f"{'NaN or zero' if self._zeros_are_missing else 'NaN'}. These values count as "
+                f"missing. The largest shares are: {worst}."
             )
         if (empty := self._empty) and not self._zeros_are_missing:
             self.notes.append(
-                f"The maps of {len(empty)} people are zero throughout the mask, as when a lesion "
-                f"lies elsewhere. This counts as data: {listed(empty, 5)}."
+                f"The maps of {counted(len(empty), 'person')} are zero throughout the mask, as "
+                f"when a lesion lies elsewhere. These zeros were kept as data: {listed(empty, 5)}."
             )
         if self._reordered:
             self.notes.append(
-                f"The maps of {len(self._reordered)} people store the same voxels in another "
-                "order, such as LAS for RAS. They were reordered, which changes no value."
+                f"The maps of {counted(len(self._reordered), 'person')} store the same voxels in "
+                "another order, such as LAS for RAS. They were reordered, which changes no value."
             )
         if "+orig" in Path(self._grid.source).name:
             self.notes.append(
-                "The maps are +orig, in each person's own space, so voxels may not correspond."
+                "The maps are +orig, in each person's own space, so voxels may not correspond "
+                "between people. Use maps in a standard space."
             )
         if self._unoriented:
             names = listed(sorted(self._unoriented), 3)
-            self.notes.append(f"Left and right are not recorded in {names}; they were assumed.")
+            self.notes.append(
+                f"Left and right are not recorded in {names}, so check the sides in any figure."
+            )
+
+    def _without_mask(self) -> str:
+        """Say, for a methods section, what `_common_voxels` keeps."""
+        marked = "" if self._zeros_are_missing else " and were non-zero in more than one"
+        return (
+            f"No mask was applied; we used the {self._space.unit}s that had data in at least half "
+            f"of the participants{marked}."
+        )
 
     def _are_lesion_maps(self, people: Sequence[str]) -> bool:
         """Go by most of the first maps that are not empty."""
@@ -143,12 +159,12 @@ class Maps(Scans):
         # The one map that was counted says little of how many voxels everyone's lesions cover.
         require_room_for(len(people), int(np.count_nonzero(kept)))
         space = self._grid.space(kept)
-        used, n_rare = f"{space.size:,} {space.unit}s", np.count_nonzero(self._covered & ~kept)
+        n_rare = np.count_nonzero(self._covered & ~kept)
+        used = f"No mask was given, so {counted(space.size, space.unit, 'was')} used"
         self.notes.append(
-            f"No mask was given, so {used} were used. Another {n_rare:,} were left out, because "
-            f"they are {rare}."
+            f"{used}. Another {counted(n_rare, verb='was')} left out, as {rare}."
             if n_rare
-            else f"No mask was given, so all {used} with data were used."
+            else f"{used}: all that have data."
         )
         return space
 

@@ -11,9 +11,11 @@ from scipy.spatial import KDTree
 
 from prognome.data.grids import SAME_PLACE_MM
 from prognome.data.spaces import MapSpace, VoxelSpace
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.readers.images.atlases import Atlas, sidecar, single_image
 from prognome.readers.images.volumes import Map, Volume
+
+_MOST_NAMED = 40
 
 
 class Masking(Protocol):
@@ -21,6 +23,9 @@ class Masking(Protocol):
 
     def space(self, grid: Map, notes: list[str]) -> MapSpace:
         """Return the voxels of the grid that are inside."""
+
+    def methods(self, space: MapSpace) -> list[str]:
+        """Say which these are, for a methods section."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class Mask:
         if len(np.unique(values[values > 0])) > 1:
             notes.append(f"{self.path.name} is not binary; every voxel above zero was used.")
         return grid.space(_not_empty(values > 0, image, grid))
+
+    def methods(self, space: MapSpace) -> list[str]:
+        """Name the file."""
+        return [f"The {space.unit}s were those within the mask image {self.path.name}."]
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,24 @@ class Regions:
         if lost := [names[label] for label in np.setdiff1d(list(names), values[inside])]:
             notes.append(f"These atlas regions have no voxel on the maps' grid: {listed(lost)}.")
         return grid.space(inside, regions)
+
+    def methods(self, space: MapSpace) -> list[str]:
+        """Name the atlas, and the regions as they were chosen."""
+        atlas = "the atlas" if self.atlas.title else self.atlas.phrase
+        present = set() if space.regions is None else set(space.regions)
+        used = [number for number, name in self._names().items() if name in present]
+        regions = f"The mask comprised {counted(len(used), 'region')} of {atlas}"
+        if not self.labels:
+            return [f"{regions}."]
+        known = self.atlas.regions["name"].dropna()
+        by_name: dict[str, list[str]] = {}
+        for label in (each for each in self.labels if set(self._numbers(each)) & set(used)):
+            if isinstance(label, str):
+                by_name.setdefault(label, [])
+            else:
+                by_name.setdefault(known.get(label, ""), []).append(str(label))
+        names = [_with_labels(name, numbers) for name, numbers in by_name.items()]
+        return [f"{regions}: {joined(names, most=_MOST_NAMED)}."]
 
     def _names(self) -> dict[int, str]:
         """Return the chosen label numbers, each with a name for tables."""
@@ -103,6 +130,14 @@ class Spheres:
             )
         return grid.space(inside.reshape(shape), regions)
 
+    def methods(self, space: MapSpace) -> list[str]:
+        """Give the radius and the centres."""
+        centres = joined("({:g}, {:g}, {:g})".format(*each) for each in self.centres)
+        return [
+            f"The mask comprised {counted(len(self.centres), 'sphere')} of {self.radius:g} mm "
+            f"radius, centred at (x, y, z) = {centres} mm."
+        ]
+
 
 @dataclass(frozen=True)
 class TrainedMask:
@@ -122,13 +157,25 @@ class TrainedMask:
         fits = grid.values.shape == inside.shape
         return grid.space(inside if fits else np.ones(grid.values.shape, dtype=bool))
 
+    def methods(self, space: MapSpace) -> list[str]:
+        """Leave it to the training study's methods."""
+        return []
+
+
+def _with_labels(name: str, numbers: list[str]) -> str:
+    """Name a region as in "Amygdala (labels 19 and 70)"."""
+    if not numbers:
+        return name
+    labels = f"{'labels' if numbers[1:] else 'label'} {joined(numbers)}"
+    return f"{name} ({labels})" if name else labels
+
 
 def _on_grid(image: Map, grid: Map, notes: list[str]) -> np.ndarray:
     values, name = np.nan_to_num(image.on_grid_of(grid)), Path(image.source).name
     if not image.shares_grid(grid):
         notes.append(f"{name} {image.how_matched}.")
     if not image.oriented:
-        notes.append(f"{name} does not record left and right; they were assumed.")
+        notes.append(f"{name} does not record left and right, so check the sides in any figure.")
     return np.asarray(values)
 
 

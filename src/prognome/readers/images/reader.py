@@ -9,7 +9,7 @@ import nibabel as nib
 import numpy as np
 from scipy.io.matlab import MatReadError
 
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, counted, listed, suggestion
 from prognome.readers.files import reading, require_intact
 from prognome.readers.id_order import by_id, require_order
 from prognome.readers.images.volumes import Map, Surface, Volume
@@ -160,5 +160,8 @@ def read_map_stack(path: Path, ids: Sequence[str] | None) -> dict[str, Callable[
     """Return a reader per person of a file that holds everyone's maps."""
     file, order = ImageFile(path, is_stack=True), require_order(ids, path)
     if file.count != len(order):
-        raise InputError(f"{path} holds {file.count} maps, but {len(order)} ids are given for it.")
+        raise InputError(
+            f"{path} holds {counted(file.count, 'map')}, but {counted(len(order), 'id', 'is')} "
+            "given for it."
+        )
     return by_id(order, path, file.read)

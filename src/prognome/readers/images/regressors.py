@@ -2,24 +2,25 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError, suggestion
+from prognome.errors import InputError, joined, suggestion
 from prognome.readers.connectomes.text import read_grid
 from prognome.readers.tables.reader import read_table
 
 # fMRIPrep writes hundreds of columns; using them all would leave no signal.
-FMRIPREP_DEFAULT = (
-    "trans_?",
-    "rot_?",
-    "csf",
-    "white_matter",
-    "cosine*",
-    "non_steady_state_outlier*",
-)
+FMRIPREP_DEFAULT = {
+    "trans_?": "head translations",
+    "rot_?": "head rotations",
+    "csf": "the mean cerebrospinal fluid signal",
+    "white_matter": "the mean white matter signal",
+    "cosine*": "cosine drift terms",
+    "non_steady_state_outlier*": "indicators of non-steady-state volumes",
+}
 
 
 def read_confounds(
@@ -33,8 +34,7 @@ def read_confounds(
     for pattern in patterns or ():
         if not any(fnmatchcase(name, pattern) for name in names):
             raise InputError(f"{path} has no column '{pattern}'. {suggestion(pattern, names)}")
-    patterns = patterns or (FMRIPREP_DEFAULT if "trans_x" in names else ["*"])
-    chosen = [any(fnmatchcase(name, pattern) for pattern in patterns) for name in names]
+    chosen = _mark_chosen(names, patterns)
     values = grid.values[:, chosen]
     if len(values) != n_volumes or 2 * values.shape[1] > n_volumes:
         raise InputError(
@@ -48,6 +48,22 @@ def read_confounds(
             f"{path}: '{np.array(names)[chosen][column]}' has no value at volume {row + 1}."
         )
     return pd.DataFrame(values).add_prefix("confound ")
+
+
+def describe_confounds(path: Path, patterns: Sequence[str] | None) -> str:
+    """Name the confounds that are taken from one run's file, for a methods section."""
+    if not (names := list(read_grid(path).columns or ())):
+        return "the supplied nuisance time series"
+    chosen = list(compress(names, _mark_chosen(names, patterns)))
+    if not patterns and "trans_x" in names:
+        found = (key for key in FMRIPREP_DEFAULT if any(fnmatchcase(name, key) for name in chosen))
+        return joined(FMRIPREP_DEFAULT[key] for key in found)
+    return joined(chosen, most=40)
+
+
+def _mark_chosen(names: list[str], patterns: Sequence[str] | None) -> list[bool]:
+    patterns = patterns or (list(FMRIPREP_DEFAULT) if "trans_x" in names else ["*"])
+    return [any(fnmatchcase(name, pattern) for pattern in patterns) for name in names]
 
 
 def read_events(path: Path) -> pd.DataFrame:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError, suggestion
+from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE
+from prognome.errors import InputError, counted, suggestion
 from prognome.readers.ids import loose
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.labels import YES_NO, gist, refuse_mixed_spellings
@@ -30,12 +31,11 @@ def apply_rules(
         rule, holds, has_gap = _first_readable(waiting, participants, remaining, columns)
         waiting.remove(rule)
         for person, lacks_value in has_gap[~holds].items():
-            verb = "has no value for" if lacks_value else "does not meet"
-            left_out[person] = f"{verb} the rule {rule.text}"
+            left_out[person] = (LACKS_FOR_RULE if lacks_value else FAILS_RULE) + rule.text
         gaps = has_gap[~holds].sum()
         notes.append(
-            f'The rule "{rule.text}" kept {holds.sum():,} of {len(remaining):,} people and left '
-            f"out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
+            f'The rule "{rule.text}" kept {holds.sum():,} of {counted(len(remaining), "person")} '
+            f"and left out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
         )
         if not holds.any():
             raise InputError(f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}")
@@ -101,8 +101,8 @@ def _refuse_unknown_values(rule: Rule, participants: Participants) -> None:
         for value in () if condition.test in ORDERINGS else condition.values:
             if is_blank(value):
                 raise InputError(
-                    f'The rule "{rule.text}" compares with a gap. Write "{condition.column} is '
-                    f'missing" or "{condition.column} is not missing".'
+                    f'The rule "{rule.text}" compares with a missing value. Write '
+                    f'"{condition.column} is missing" or "{condition.column} is not missing".'
                 )
             # A flag that nobody has raised yet is no typo.
             is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, counted, listed, suggestion
 from prognome.readers.ids import match
 from prognome.readers.tables.codes import are_codes
 from prognome.readers.tables.columns import (
@@ -23,7 +23,7 @@ from prognome.readers.tables.labels import (
     refuse_mixed_spellings,
 )
 from prognome.readers.tables.numbers import is_blank, readings
-from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table
+from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table, rows_without_id
 from prognome.readers.tables.visits import TableColumn
 
 
@@ -41,14 +41,12 @@ class Participants:
             for row in table.rows:
                 rows[table.id_of(row)].append(row)
             if nameless := rows.pop("", None):
-                lines = listed(row.line for row in nameless)
-                self._table_notes.append(
-                    f"{table.path.name} has rows with no id, on lines {lines}."
-                )
+                self._table_notes.append(rows_without_id(table.path, nameless))
             if table.ids_by_line:
                 self._table_notes.append(
                     f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
-                    "from 1 and paired with the scans in that order. Nothing can check the order."
+                    "from 1 and paired with the scans in that order. Make sure that the "
+                    "order is right, because prognome cannot check it."
                 )
             known = {
                 theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
@@ -113,9 +111,14 @@ class Participants:
         refuse_undeclared_codes(values, columns)
         if len(blanked := coded[values.isna()].dropna()):
             refuse_codes_among_values(values, blanked, columns)
-            notes.append(f"'{name}' has a declared missing code for {len(blanked)} people.")
+            notes.append(
+                f"'{name}' counts as missing for {counted(len(blanked), 'person')}, whose value "
+                "is listed under 'missing'."
+            )
         if oldest := (labels == OLDEST_AGE).sum():
-            notes.append(f"'{name}' is {OLDEST_AGE} for {oldest} people, which was read as 89.")
+            notes.append(
+                f"'{name}' is {OLDEST_AGE} for {counted(oldest, 'person')}, which was read as 89."
+            )
         return values
 
     def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from prognome.errors import InputError
+from prognome.data.exclusions import Eligibility
+from prognome.errors import InputError, joined
 from prognome.readers.tables.numbers import readings
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDERING_WORDS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
 MAX_LENGTH = 100_000
 
 _QUOTED = "'[^']*'|\"[^\"]*\"|`[^`]*`|\u2018[^\u2019]*\u2019|\u201c[^\u201d]*\u201d"
@@ -41,6 +43,16 @@ class Condition:
     test: str
     values: tuple[str, ...] = ()
 
+    @property
+    def in_words(self) -> str:
+        """A clause for a methods section, such as "age was at least 18"."""
+        if self.test in ORDERINGS:
+            return f"{self.column} was {_ORDERING_WORDS[self.test]} {float(self.values[0]):.15g}"
+        if not self.values:
+            return f"{self.column} was {'missing' if self.test == 'is' else 'recorded'}"
+        negation = "not " if self.test == "not in" else ""
+        return f"{self.column} was {negation}{joined(self.values, ' or ', most=20)}"
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -69,6 +81,14 @@ class Rule:
     def conditions(self) -> list[Condition]:
         """Those of all the alternatives."""
         return [condition for alternative in self.alternatives for condition in alternative]
+
+    @property
+    def eligibility(self) -> Eligibility:
+        """What a methods section needs of it."""
+        clauses = [joined(each.in_words for each in some) for some in self.alternatives]
+        words = f"either {', or '.join(clauses)}" if clauses[1:] else clauses[0]
+        columns = dict.fromkeys(condition.column for condition in self.conditions)
+        return Eligibility(self.text, words, tuple(columns))
 
 
 def _conditions(found: re.Match[str], text: str) -> Iterator[Condition]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prognome.errors import InputError
+from prognome.errors import InputError, counted, listed
 from prognome.readers.tables.codes import are_codes
 from prognome.readers.tables.labels import has_unit
 from prognome.readers.tables.numbers import are_plain, is_blank, marks_used, readings
@@ -161,3 +161,11 @@ def tidy(cell: str) -> str:
 def plain(title: str) -> str:
     """Reduce a title to what survives retyping."""
     return re.sub(r"[\s_]+", " ", tidy(title).casefold())
+
+
+def rows_without_id(path: Path, rows: Sequence[Row]) -> str:
+    """Return the note on rows that belong to nobody."""
+    lines = f"{'lines' if rows[1:] else 'line'} {listed(row.line for row in rows)}"
+    return (
+        f"In {path.name}, {counted(len(rows), 'row', 'has')} no id and could not be used: {lines}."
+    )

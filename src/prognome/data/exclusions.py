@@ -1,0 +1,44 @@
+"""The reasons for which people are left out, as people.tsv gives them and as a sentence does."""
+
+from dataclasses import dataclass
+
+# Each is followed by the text of a rule.
+FAILS_RULE, LACKS_FOR_RULE = "does not meet the rule ", "has no value for the rule "
+
+_CLAUSES = {
+    "not in the table": "were not in the table of participants",
+    "listed in 'exclude'": "were on the study's list of exclusions",
+    "lacks the target": "had no value for the outcome",
+    "has no score": "had no score",
+}
+
+
+@dataclass(frozen=True)
+class Eligibility:
+    """A rule that was applied: as a study file has it, as a clause, and the columns it reads."""
+
+    text: str
+    in_words: str
+    columns: tuple[str, ...]
+
+
+def is_by_rule(reason: str) -> bool:
+    """Tell whether a rule of ``include`` is the reason."""
+    return reason.startswith((FAILS_RULE, LACKS_FOR_RULE))
+
+
+def because(reason: str) -> str:
+    """Turn a reason into the end of a sentence, which suits one person as well as several.
+
+    Examples
+    --------
+    >>> because("no usable scan")
+    'because they had no usable scan'
+    """
+    if reason in _CLAUSES:
+        return f"because they {_CLAUSES[reason]}"
+    if reason.startswith(FAILS_RULE):
+        return f'because they did not meet the rule "{reason.removeprefix(FAILS_RULE)}"'
+    if reason.startswith(LACKS_FOR_RULE):
+        return f'because they had no value for the rule "{reason.removeprefix(LACKS_FOR_RULE)}"'
+    return f"because they had {reason}" if reason.startswith("no ") else f"({reason})"
