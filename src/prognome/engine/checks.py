@@ -100,7 +100,7 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str
     for name, terms, values in trials:
         if adjusted_r2(terms, values) > COPY_R2:
             raise InputError(
-                f"'{name}' is a copy of the target, {label}, or nearly so, which leaves nothing "
+                f"'{name}' is a copy of the outcome, {label}, or nearly so, which leaves nothing "
                 "to predict. Take it out of 'confounds' or 'predictors'."
             )
 

@@ -24,7 +24,7 @@ from prognome.engine.extremes import (
     refuse_gross_scans,
     refuse_gross_values,
 )
-from prognome.errors import InputError, listed, suggestion
+from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
 from prognome.models.adapter import as_model, check_classifiers
@@ -202,15 +202,17 @@ class Problem:
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
                 notes.append(
-                    f"{lacks.sum()} people have no scan of '{name}', and were kept: "
-                    f"{listed(self.dataset.ids[lacks], most)}. It was filled from any of their "
-                    "tasks with the same features, and from each training fold's means."
+                    f"{counted(lacks.sum(), 'person', 'has')} no scan of '{name}', and stayed in "
+                    f"the study: {listed(self.dataset.ids[lacks], most)}. The scan was estimated "
+                    "from any other task with the same features, and from the training people's "
+                    'means. To leave such people out, set missing_scans = "exclude".'
                 )
         if gaps.any():
             notes.append(
-                f"{gaps.sum():,} missing {self.words.values} "
-                f"({gaps.sum() / self.dataset.X.size:.2%}) in {np.count_nonzero(gaps)} people "
-                "were filled with each training fold's means."
+                f"Some {self.words.values} are missing in "
+                f"{counted(np.count_nonzero(gaps), 'person')} ({gaps.sum():,} in all, or "
+                f"{100 * gaps.sum() / self.dataset.X.size:.2g}%). They were filled "
+                "with each training fold's means."
             )
         of_order = notes_on_order(self.dataset.X, self.dataset.spaces)
         return [*notes, *self._covariate_notes(), *of_order]
@@ -218,19 +220,19 @@ class Problem:
     def _covariate_notes(self) -> Iterator[str]:
         adjusted, table = self.adjusted, self.dataset.table
         for name in adjusted.category_names:
-            yield f"'{name}' was treated as {table[name].nunique()} categories."
+            yield f"'{name}' was treated as {counted(table[name].nunique(), 'category')}."
         if adjusted.may_be_codes:
             yield (
-                f"Whole numbers can be amounts or codes, so {listed(adjusted.may_be_codes)} got a "
-                "line, and also an effect per value wherever the training people showed one. To "
-                "settle it, list the column under 'quantities' or 'categories'."
+                f"The whole numbers in {joined(adjusted.may_be_codes)} could be amounts or codes. "
+                "They were adjusted for as amounts, and also as categories where the training data "
+                "supported that. To settle it, list each column under 'quantities' or 'categories'."
             )
         gaps = table[[n for n in self.design.predictors if n in self.comparators.adjusted]].isna()
         if gaps.any(axis=None):
             yield (
-                f"{gaps.any(axis=1).sum()} people lack a predictor, and were kept. Each gap in "
-                f"{listed(gaps.columns[gaps.any()])} was filled from the person's other values, "
-                "by what the training people of each fold show."
+                f"{counted(gaps.any(axis=1).sum(), 'person', 'lacks')} a clinical predictor, and "
+                f"stayed in the study. The missing values of {joined(gaps.columns[gaps.any()])} "
+                "were estimated from each person's other covariates, within each training fold."
             )
 
     def primary(self) -> "Problem":
@@ -267,20 +269,20 @@ def _usable(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray])
 def _checked_outcome(target: Target, battery: np.ndarray, has_scans: bool) -> np.ndarray:
     if (count := target.testable(battery).sum()) < MIN_TESTED:
         raise InputError(
-            f"Only {count} people have {'both a scan and ' if has_scans else ''}{target.label}; "
-            f"at least {MIN_TESTED} are needed."
+            f"Only {counted(count, 'person', 'has')} {'both a scan and ' if has_scans else ''}"
+            f"{target.label}; at least {MIN_TESTED} are needed."
         )
     outcome = target.values(battery)
     known = outcome[~np.isnan(outcome)]
     if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
-        raise InputError(f"The target, {target.label}, is the same for everyone.")
+        raise InputError(f"The outcome, {target.label}, is the same for everyone.")
     return outcome
 
 
 def _checked_models(estimators: Estimators, is_adjusted: bool) -> dict[str, Model]:
     for name, estimator in estimators.items():
         if name in NAMES:
-            raise InputError(f"'{name}' names a comparator; give the model another name.")
+            raise InputError(f"'{name}' names a reference model; give the model another name.")
         if not hasattr(estimator, "predict"):
             raise InputError(f"The model '{name}' is not a scikit-learn regressor or classifier.")
         as_model(estimator).check_covariates(is_adjusted)

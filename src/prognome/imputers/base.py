@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prognome.errors import DataWarning, InputError, listed
+from prognome.errors import DataWarning, InputError, counted, listed
 from prognome.parameters import require_switches
 
 FEW_OBSERVED = 10
@@ -65,8 +65,8 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @property
     def _tidying(self) -> str:
-        within = ", kept within the observed range" if self.clip else ""
-        return f"{within}, rounded" if self.round else within
+        within = ", values kept within the observed range" if self.clip else ""
+        return f"{within}, whole-number scores rounded" if self.round else within
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,8 +111,8 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.empty_rows_ = np.flatnonzero(missing.all(axis=1))
         for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))).tolist():
             self.notes_.append(
-                f"{self._name(column)} has only {counts[column]} observed "
-                f"value{'s' if counts[column] > 1 else ''}, so its imputed values say little"
+                f"{self._name(column)} has only {counted(counts[column], 'observed value')}, "
+                "so its imputed values say little"
             )
         if len(self.empty_rows_):
             self.notes_.append(

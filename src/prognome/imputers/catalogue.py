@@ -40,5 +40,7 @@ def describe_imputer(imputer: Imputer) -> str:
     if imputer is None:
         return "complete-case analysis"
     if isinstance(imputer, SimpleImputer) and imputer.strategy == "mean":
-        return "imputation by the training mean"
-    return imputer.describe() if isinstance(imputer, BatteryImputer) else as_called(imputer)
+        return "mean imputation"
+    if isinstance(imputer, BatteryImputer):
+        return imputer.describe()
+    return f"imputation with {as_called(imputer)}"

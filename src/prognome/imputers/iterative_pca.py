@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prognome.errors import counted
 from prognome.imputers import pca_iteration
 from prognome.imputers.base import BatteryImputer
 from prognome.parameters import (
@@ -88,11 +89,11 @@ class IterativePCAImputer(BatteryImputer):
 
     def describe(self) -> str:
         """Say how the scores were scaled and the rank was chosen."""
-        rank = "the rank chosen by generalised cross-validation"
-        rank += f", at least {self.min_components}" if self.min_components else ""
-        rank = rank if self.n_components is None else f"rank {self.n_components}"
+        rank = "the number of components chosen by generalised cross-validation"
+        rank += f", with a minimum of {self.min_components}" if self.min_components else ""
+        rank = rank if self.n_components is None else counted(self.n_components, "component")
         return (
-            f"imputation by {'regularised ' if self.ridge else ''}iterative PCA of the "
+            f"{'regularised ' if self.ridge else ''}iterative PCA imputation of the "
             f"{'standardised' if self.scale else 'raw'} scores ({rank}{self._tidying}; Josse and "
             "Husson, 2016)"
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError
+from prognome.errors import InputError, counted
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.column_forest import ColumnForest, grow_column_forest
 from prognome.models.forests.forest import tree_seconds
@@ -127,9 +127,9 @@ class MissForest(BatteryImputer):
 
     def describe(self) -> str:
         """Give the size of its forests."""
-        leaves = f", leaves of {self.min_samples_leaf}" if self.min_samples_leaf else ""
+        leaves = f", minimum leaf size {self.min_samples_leaf}" if self.min_samples_leaf else ""
         return (
-            f"missForest imputation ({self.n_estimators:,} trees{leaves}{self._tidying}; "
+            f"missForest imputation ({counted(self.n_estimators, 'tree')}{leaves}{self._tidying}; "
             "Stekhoven and Bühlmann, 2012)"
         )
 

@@ -43,7 +43,7 @@ class Adapter(Model):
 
     def describe(self, *, adjusted: bool) -> str:
         """Spell it as it was called."""
-        return as_called(self.estimator)
+        return f"the estimator {as_called(self.estimator)}"
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
         has_groups = training.groups.max() + 1 < training.n_people
@@ -76,8 +76,8 @@ class ClassifierAdapter(Adapter):
 
     def describe(self, *, adjusted: bool) -> str:
         """Say that the covariates left only its features."""
-        unlike = ", which learned the classes themselves from the adjusted features"
-        return as_called(self.estimator) + (unlike if adjusted else "")
+        unlike = ", which was fitted to the classes themselves, not to their residuals"
+        return f"the classifier {as_called(self.estimator)}" + (unlike if adjusted else "")
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
         self.fitted_, self.offset_ = None, float(y.mean())

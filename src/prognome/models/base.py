@@ -184,8 +184,8 @@ class Model(RegressorMixin, BaseEstimator):
         """Return a noun phrase for a methods section. ``adjusted``: there are covariates."""
         return as_called(self)
 
-    def describe_forms(self, layout: Layout) -> list[str]:
-        """Return sentences on any forms in which it reads these tasks."""
+    def describe_further(self, layout: Layout) -> list[str]:
+        """Return any sentences that follow the phrase, on how it treats these tasks."""
         return []
 
     def seconds(self, shape: Shape) -> dict[str, float]:

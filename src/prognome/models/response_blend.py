@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from prognome.data.partition import deal
+from prognome.errors import counted
 from prognome.models.base import Model, Shape
 from prognome.models.forests.forest import RandomForest
 from prognome.models.forests.stepwise_bagging import StepwiseBagging
@@ -21,7 +22,7 @@ DIFFUSE_PENALTY = 0.5
 
 
 class ResponseBlend(Model):
-    """The mean of a plain forest, the slides' stepwise bagging, and two ridge regressions.
+    """The mean of a forest, the stepwise bagging of Dvornek et al., and two ridge regressions.
 
     Stepwise bagging finds a few strong voxels, and the forest steadies it. One ridge takes all
     voxels, for diffuse signal. The other selects them, and is averaged over six resamples that each
@@ -81,10 +82,13 @@ class ResponseBlend(Model):
     def describe(self, *, adjusted: bool) -> str:
         """Name its four models."""
         return (
-            f"the mean of a random forest of {self.n_estimators:,} trees, stepwise bagging with "
-            f"{self.n_selection_trees:,} selection trees (Dvornek et al., 2016), a ridge "
-            "regression on all features, and one on selected features averaged over resamples, "
-            f"with leaves of at least {self.min_samples_leaf} draws in all trees"
+            "the average of four models: a random forest of "
+            f"{counted(self.n_estimators, 'tree')}; as many bagged trees on features that were "
+            f"selected by the importances of {counted(self.n_selection_trees, 'tree')} and then "
+            "stepwise (Dvornek et al., 2016); a ridge regression on all features; and a ridge "
+            "regression on the features that correlated with the outcome, averaged over "
+            f"{RESAMPLES} subsamples of the training set. All trees had at least "
+            f"{counted(self.min_samples_leaf, 'observation')} per leaf"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:

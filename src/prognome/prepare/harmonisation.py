@@ -50,12 +50,11 @@ class Harmonise(Step):
     def describe(cls, names: Sequence[str]) -> list[str]:
         """Say what was harmonised, and what was not."""
         return [
-            f"Each feature's mean and variance were harmonised across levels of {names[0]} by "
-            "ComBat with parametric empirical Bayes (Johnson et al., 2007; Fortin et al., "
-            "2018), fitted to the training people of each fold, separately for each task and form "
-            "of the features. ComBat was given neither the outcome nor any covariate to preserve. "
-            f"Scans from sites with fewer than {FEWEST_AT_SITE} training people were left as they "
-            "were."
+            f"The mean and variance of each feature were harmonised across levels of {names[0]} by "
+            "ComBat with parametric empirical Bayes (Johnson et al., 2007; Fortin et al., 2018). "
+            "ComBat was fitted to the training set of each fold, separately for each task and each "
+            "transformation of the features, and without the outcome or covariates. A site needed "
+            f"{FEWEST_AT_SITE} training participants for its scans to be harmonised."
         ]
 
     @classmethod
@@ -66,8 +65,8 @@ class Harmonise(Step):
         column = cohort.table[names[0]]
         codes = level_codes(column.iloc[np.r_[rows, others]], _large_sites(column.iloc[rows]))
         note = (
-            f"scans from a site with fewer than {FEWEST_AT_SITE} training people, or with none, "
-            "were not harmonised"
+            f"scans from a site with fewer than {FEWEST_AT_SITE} training people were not "
+            "harmonised, because so few cannot show the site's effect"
         )
         return [note] if (codes < 0).any() else []
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,66 +12,11 @@ from prognome.errors import InputError, listed
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require
 from prognome.targets.criteria import Criterion
-from prognome.targets.metrics import COMMON, Metric, Metrics, Total, accuracy, with_rho
+from prognome.targets.metrics import COMMON, Metric, Metrics, accuracy, with_rho
+from prognome.targets.records import Response, Scoring
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
 Keys = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Response:
-    """One output of a target in one fold, under one imputer.
-
-    Attributes
-    ----------
-    train : ndarray of shape (n_train,)
-        What models learn. NaN marks a person who does not train.
-    truth : ndarray of shape (n_test,)
-        What predictions are scored against. NaN marks a person who is not scored.
-    filled : ndarray of shape (n_train, n_measures)
-        The training battery after imputation.
-    offset, scale : float
-        ``offset + scale * prediction`` is in the units of ``truth``.
-    scores : ndarray of shape (n_train, 1 + n_auxiliary), optional
-        For models that learn from a battery: the target where it was not imputed, then the others.
-    notes : tuple of str
-    """
-
-    train: np.ndarray
-    truth: np.ndarray
-    filled: np.ndarray
-    offset: float = 0.0
-    scale: float = 1.0
-    scores: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def battery(self) -> np.ndarray:
-        """The scores that a battery model learns from."""
-        return self.train[:, None] if self.scores is None else self.scores
-
-    @property
-    def measured(self) -> np.ndarray:
-        """Mark the training people whose target was measured, and not imputed."""
-        return np.asarray(~np.isnan(self.battery[:, 0]))
-
-
-class Scoring(NamedTuple):
-    """What a target scores. Each array ends in (outputs, models, people), or broadcasts to that.
-
-    ``battery`` ends in (people, measures). It is None where the further metrics are not wanted.
-    """
-
-    observed: np.ndarray
-    predicted: np.ndarray
-    training_mean: np.ndarray
-    battery: np.ndarray | None
-    total: Total
-
-    @property
-    def first(self) -> tuple[np.ndarray, np.ndarray]:
-        """The observed and the predicted values of the first output."""
-        return self.observed[..., 0, :, :], self.predicted[..., 0, :, :]
 
 
 @dataclass(frozen=True)

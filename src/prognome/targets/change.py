@@ -10,9 +10,10 @@ from prognome.data.dataset import Dataset
 from prognome.errors import InputError
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require_switches
-from prognome.targets.base import Keys, Response, Scoring, names
+from prognome.targets.base import Keys, names
 from prognome.targets.measure import first_column
 from prognome.targets.metrics import Metric, Metrics, accuracy, centred, finite, mean_of
+from prognome.targets.records import Response, Scoring
 from prognome.targets.scale import ScaleTarget
 
 CHANGE, BEFORE = 0, 1

@@ -12,11 +12,12 @@ from scipy.stats import rankdata
 
 from prognome.covariates.columns import holds_numbers
 from prognome.data.dataset import Dataset, level_codes, level_text
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.imputers.catalogue import Imputer
-from prognome.targets.base import Keys, Response, Scoring, Target
+from prognome.targets.base import Keys, Target
 from prognome.targets.logistic import logistic
 from prognome.targets.metrics import COMMON, Metric, Metrics, Total, sum_over_people
+from prognome.targets.records import Response, Scoring
 
 MIN_PER_CLASS = 3
 # Where probabilities are near a half, a score learned as 0 or 1 rises by 1 as log odds rise by 4.
@@ -129,8 +130,8 @@ class ClassTarget(Target):
         """Refuse a training set with too few people of one class."""
         if (fewest := min(np.sum(train == 0), np.sum(train == 1))) < MIN_PER_CLASS:
             raise InputError(
-                f"One fold leaves only {fewest} people of the rarer class of '{self.column}' to "
-                f"train on; at least {MIN_PER_CLASS} are needed."
+                f"One fold leaves only {counted(fewest, 'person')} of the rarer class of "
+                f"'{self.column}' to train on; at least {MIN_PER_CLASS} are needed."
             )
 
     def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -208,12 +209,14 @@ class ClassTarget(Target):
     def describe(self, battery: np.ndarray) -> list[str]:
         """Count the positive class, and say where probabilities came from."""
         return [
-            f"The outcome was the class {self.label} ({int(np.nansum(battery)):,} people).",
-            "A logistic curve, fitted to held-out training people, turned each model's output into "
-            "a probability.",
-            "For sensitivity, specificity and predictive values, a person was called positive if "
-            "that probability exceeded the class's share of the training people. Any intervals for "
-            "these are Wilson's, with the number of people halved to allow for cross-validation.",
+            f"The outcome was binary: {self.column} was {self.classes[1]} (the positive class) in "
+            f"{counted(np.sum(battery == 1), 'participant')} and {self.classes[0]} in "
+            f"{np.sum(battery == 0):,}.",
+            "Model outputs were converted to probabilities by a logistic regression on "
+            "cross-validated predictions within the training set.",
+            "To compute sensitivity, specificity and predictive values, a participant was "
+            "classified as positive if their probability exceeded the proportion of positives in "
+            "the training set.",
         ]
 
     def explain_scores(self) -> list[str]:

@@ -52,10 +52,15 @@ def fill(
     unexplained[:, constant] = 0 * unexplained[:, constant] + np.fmax.reduce(unexplained)[constant]
     filled[cells] = fitted.fit_transform(pd.DataFrame(unexplained[cells], columns=used_names))
     filled = _within_range(filled + expected, battery, battery)
-    notes = [f"no training person had '{name}'" for name in names if name not in used_names]
+    notes = [
+        f"no training person had '{name}', so it was not used"
+        for name in names
+        if name not in used_names
+    ]
     if np.isnan(expected).any():
         notes.append(
-            "people with covariates far beyond those of anyone with the target did not train"
+            "some people who lack the outcome were not used for training, because their covariates "
+            "are far from those of the people who have it"
         )
     notes += getattr(fitted, "notes_", [])
     return Filling(filled, fitted, used, used_names, tuple(notes))

@@ -10,9 +10,10 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.errors import DataWarning, InputError, joined
 from prognome.imputers.catalogue import IMPUTERS, Imputer
-from prognome.targets.base import Keys, Response, Scoring, Target, names
+from prognome.targets.base import Keys, Target, names
 from prognome.targets.filling import Filling, fill
 from prognome.targets.metrics import ACCURACY, COMMON, Metrics, accuracy
+from prognome.targets.records import Response, Scoring
 
 MIN_WHOLE_BATTERIES = 10
 WHOLE = "_whole"
@@ -118,7 +119,7 @@ class LatentTarget(Target):
 
     @property
     def default_imputer(self) -> str:
-        """The paper's best."""
+        """The best in Liang and Scheinost."""
         return "pca"
 
     @property
@@ -220,7 +221,7 @@ class LatentTarget(Target):
 
     @property
     def truth_depends_on_imputer(self) -> bool:
-        """It does in the paper's scoring."""
+        """It does in the scoring of Liang and Scheinost."""
         return self.scoring == "paper"
 
     def saved(self, truths: np.ndarray) -> Self:
@@ -240,12 +241,20 @@ class LatentTarget(Target):
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Say how the factor and its truth were made."""
-        truth = "a test person's missing scores were imputed from their other scores"
+        sentences = [
+            "The outcome was the first principal component of the standardised scores "
+            f"{joined(self.latent)} (Liang and Scheinost, 2020). It was estimated in each training "
+            f"set, and expressed in the units of {self.unit_column}."
+        ]
+        if self.whole(battery)[self.testable(battery)].all():
+            return sentences
+        how = "from their other scores by iterative PCA, fitted to the training set"
         if self.scoring == "paper":
-            truth = "each imputer filled the test fold on its own"
+            how = "within the test fold alone, by the method that was used for the training set"
         return [
-            f"The outcome was the first principal component of {joined(self.latent)}, fitted in "
-            f"each training fold (Liang and Scheinost, 2020); to score it, {truth}."
+            *sentences,
+            "To obtain the observed outcome of test participants, missing scores were imputed "
+            f"{how}.",
         ]
 
     def explain_scores(self) -> list[str]:
@@ -263,7 +272,10 @@ class LatentTarget(Target):
         usable = np.count_nonzero(~np.isnan(values))
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
             values = np.full(len(values), np.nan)
-            notes += (f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery",)
+            notes += (
+                f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery, so no "
+                "model was fitted. An imputer lets people who lack some scores train too",
+            )
         lead = component.lead if self.lead is None else self.lead
         offset, scale = component.means[lead], component.scales[lead] * component.loadings[lead]
         if scale < 0:  # a positive network must rise with the factor as it is reported

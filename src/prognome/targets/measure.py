@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.impute import SimpleImputer
 
 from prognome.covariates.columns import is_whole
 from prognome.data.dataset import Dataset, level_text
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.imputers.catalogue import Imputer
-from prognome.targets.base import Keys, Response, names
+from prognome.targets.base import Keys, names
 from prognome.targets.filling import fill
+from prognome.targets.records import Response
 from prognome.targets.scale import ScaleTarget
 
 # Imputed values with less than this share of the observed variance say next to nothing.
@@ -71,7 +73,9 @@ class MeasureTarget(ScaleTarget):
         if self.measure in quantities or column.nunique() != 3 or not is_whole(column):
             return self
         counts = column.value_counts().sort_index()
-        held = listed(f"{level_text(value)} ({count} people)" for value, count in counts.items())
+        held = listed(
+            f"{level_text(value)} ({counted(n, 'person')})" for value, n in counts.items()
+        )
         rarest = listed(column.index[column == counts.idxmin()], 4)
         raise InputError(
             f"'{self.measure}' has just three values: {held}. Those with "
@@ -99,6 +103,10 @@ def first_column(
     values, notes = filling.filled[:, 0], filling.notes
     unexplained = (filling.filled - expected)[:, 0]
     guesses = unexplained[gaps & ~np.isnan(values)]
-    if len(guesses) >= 5 and guesses.var() < UNINFORMED * unexplained[~gaps].var():
-        notes += ("the imputed targets were close to one value, which weakens a model",)
+    is_alike = len(guesses) >= 5 and guesses.var() < UNINFORMED * unexplained[~gaps].var()
+    if is_alike and not isinstance(imputer, SimpleImputer):  # which is meant to give one value
+        notes += (
+            "the imputed outcomes were close to one value, which can weaken a model. Choose "
+            "auxiliary scores that correlate with the outcome, or the imputer 'complete'",
+        )
     return Response(values, test[:, 0], filling.filled, scores=train, notes=notes)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from prognome.errors import counted
 from prognome.models.base import Model, Shape
 from prognome.models.forests import trees
 from prognome.models.forests.tree_growth import Sorted
@@ -84,13 +85,18 @@ class RandomForest(Model):
 
     def describe(self, *, adjusted: bool) -> str:
         """Give the size of the forest and of its leaves."""
-        leaves = f"leaves of at least {self.min_samples_leaf} draws"
+        leaves = f"at least {counted(self.min_samples_leaf, 'observation')} per leaf"
         if (tried := self.max_features) is None:
-            return f"{self.n_estimators:,} bagged regression trees with {leaves}"
-        features = f"{tried} features" if isinstance(tried, int) else f"{tried}(features)"
-        features = f"{tried:.0%} of the features" if isinstance(tried, float) else features
+            return (
+                f"an ensemble of {counted(self.n_estimators, 'bagged regression tree')} ({leaves})"
+            )
+        features = "the square root of the number of features"
+        if not isinstance(tried, str):
+            is_share = isinstance(tried, float)
+            features = f"{tried:.0%} of the features" if is_share else counted(tried, "feature")
         return (
-            f"a random forest of {self.n_estimators:,} trees with {features} per split and {leaves}"
+            f"a random forest of {counted(self.n_estimators, 'tree')} ({features} tried at each "
+            f"split, and {leaves})"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from prognome.errors import counted
 from prognome.models.base import Model, Shape
 from prognome.models.forests import trees
 from prognome.models.forests.forest import (
@@ -31,8 +32,8 @@ class StepwiseBagging(Model):
     4. A line from out-of-bag predictions to true values corrects new predictions. If its slope is
        not positive, predictions are left uncorrected.
 
-    The slides do not give the stepwise rule or the two fallbacks; these are our reading. Out-of-bag
-    figures are optimistic once they have chosen the features, so none is exposed.
+    Dvornek et al. do not give the stepwise rule or the two fallbacks; these are our reading.
+    Out-of-bag figures are optimistic once they have chosen the features, so none is exposed.
 
     Parameters
     ----------
@@ -43,9 +44,9 @@ class StepwiseBagging(Model):
     max_features : int, float, "sqrt" or None, default=None
         Features tried at each split in steps 2 and 3. None is bagging.
     min_samples_leaf : int, default=5
-        The fewest bootstrap draws in a leaf.
+        The fewest observations in a leaf, counting each bootstrap copy.
     stepwise, bias_correction : bool, default=True
-        Switch off steps 2 and 4, for the slides' simpler methods.
+        Switch off steps 2 and 4, for the simpler methods of Dvornek et al.
     random_state : int, RandomState or None
 
     Attributes
@@ -105,12 +106,15 @@ class StepwiseBagging(Model):
             max_features=self.max_features,
             min_samples_leaf=self.min_samples_leaf,
         )
-        return (
-            f"{final.describe(adjusted=adjusted)}, on candidates from the out-of-bag importances "
-            f"of {self.n_selection_trees:,} trees{', refined stepwise' if self.stepwise else ''}"
-            f"{', with a linear bias correction' if self.bias_correction else ''} (Dvornek et al., "
-            "2016)"
-        )
+        steps = [
+            "its features were selected by the out-of-bag importances of "
+            + counted(self.n_selection_trees, "tree")
+        ]
+        if self.stepwise:
+            steps[0] += " and then by forward stepwise selection"
+        if self.bias_correction:
+            steps.append("its bias was corrected by a linear fit to its out-of-bag predictions")
+        return f"{final.describe(adjusted=adjusted)}; {', and '.join(steps)} (Dvornek et al., 2016)"
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Allow for the selection, which models share, and for trying about twenty candidates."""

@@ -97,9 +97,9 @@ class BatteryRidge(StackedRidge):
     def describe(self, *, adjusted: bool) -> str:
         """Name both models of the blend."""
         return (
-            "a blend, chosen by cross-validation, of a model of the target and a model of a "
-            "composite of all of a training person's observed scores. Each was "
-            f"{super().describe(adjusted=adjusted)}"
+            "a weighted average of two stacked ridge regressions, one of the outcome and one of a "
+            "composite of each training participant's observed scores, with the weight chosen by "
+            "cross-validation within the training set"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:

@@ -14,7 +14,10 @@ from prognome.parameters import is_positive, require
 from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
 
-NONE_PASSED = "no edge passed the threshold, so the training mean was predicted"
+NONE_PASSED = (
+    "no edge passed the threshold, so the model had nothing to learn from. This is usual when the "
+    "signal is weak"
+)
 
 
 def check_rule(model: Any) -> None:

@@ -14,7 +14,7 @@ from prognome.data.connectomes.edge_order import likely_order
 from prognome.data.dataset import Dataset, tasks_of
 from prognome.data.forms import count_nodes
 from prognome.data.spaces import EdgeSpace, Space
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, joined, listed
 from prognome.models.base import Shape
 from prognome.models.linear.summed_edges import SummedEdges, network_sums
 from prognome.parameters import is_count, require
@@ -126,12 +126,13 @@ class MaskCPM(SummedEdges):
 
     def describe(self, *, adjusted: bool) -> str:
         """Count the edges of each network."""
-        sizes = "positive and negative"
+        sizes = "positive and negative edges"
         if (signs := self._vector) is not None:
-            sizes = f"{np.sum(signs > 0):,} positive and {np.sum(signs < 0):,} negative"
+            counts = {"positive edge": np.sum(signs > 0), "negative edge": np.sum(signs < 0)}
+            sizes = joined(counted(n, kind) for kind, n in counts.items() if n)
         return (
-            f"a linear model of the summed {sizes} edges of a given mask, in which only the "
-            "slopes and the intercept were fitted (Shen et al., 2017)"
+            f"a linear regression on the summed strengths of a predefined set of {sizes} "
+            "(Shen et al., 2017), in which only the slopes and the intercept were fitted"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The paper's recipe for ridge CPM: edges selected once and standardised, and glmnet's penalty."""
+"""Liang and Scheinost's ridge CPM: edges selected once and standardised, and glmnet's penalty."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

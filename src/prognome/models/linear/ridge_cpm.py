@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from prognome.data.layout import Layout
 from prognome.data.partition import deal
-from prognome.errors import joined
+from prognome.errors import counted, joined
 from prognome.models.base import Shape
 from prognome.models.linear import edge_selection, nested_recipe, paper_recipe
 from prognome.models.linear.dual_ridge import Split
@@ -36,20 +37,21 @@ class RidgeCPM(LinearRegressor):
     ----------
     threshold : float, optional
         Keep edges whose two-sided Pearson p-value is at most this; 1.0 keeps all. By default it is
-        tuned among .001, .01, .05 and 1.0, or is .01 in the paper's recipe. If no edge passes, the
-        training mean is predicted.
+        tuned among .001, .01, .05 and 1.0, or is .01 with ``recipe="paper"``. If no edge passes,
+        the training mean is predicted.
     sparsity : float, optional
         In place of a threshold, keep this share of all edges: those that correlate most strongly.
     recipe : {"nested", "paper"}, default="nested"
         "nested" tunes in inner folds that select edges afresh, and leaves edges in their own units.
-        "paper" selects once, standardises the edges, and takes glmnet's one-standard-error penalty.
+        "paper" follows Liang and Scheinost: it selects once, standardises the edges, and takes
+        glmnet's one-standard-error penalty.
     alphas : sequence of float, optional
-        In the paper's recipe, penalties to choose from by leave-one-out error, as in scikit-learn's
+        With "paper", penalties to choose from by leave-one-out error, as in scikit-learn's
         ``RidgeCV``. With groups, the inner folds choose.
     cv : int or scikit-learn splitter, optional
-        The inner folds: by default 5, or 10 in the paper's recipe.
+        The inner folds: by default 5, or 10 with "paper".
     random_state : int, RandomState or None, default=0
-        Deals the inner folds.
+        Seeds the inner folds.
 
     Attributes
     ----------
@@ -60,11 +62,12 @@ class RidgeCPM(LinearRegressor):
     threshold_ : float
         NaN if edges were selected by sparsity.
     alpha_ : float
-        The penalty, as in scikit-learn's ``Ridge``; on standardised edges in the paper's recipe.
+        The penalty, as in scikit-learn's ``Ridge``; on standardised edges with "paper".
     block_weights_ : ndarray of shape (n_blocks,)
-        In a study, the connectomes are one block and each task's maps another. The nested recipe
-        tunes a ridge for each, and weighs them by their predictions in the inner folds. The
-        threshold and penalty above are then those of the block that counts most.
+        The weight of each set of features in the same units (a block): all functional connectomes
+        are one set, and each other task is another. The nested recipe tunes a ridge for each, and
+        weighs them by their predictions in the inner folds. The threshold and penalty above are
+        then those of the set that counts most.
 
     Examples
     --------
@@ -126,19 +129,35 @@ class RidgeCPM(LinearRegressor):
     def describe(self, *, adjusted: bool) -> str:
         """Say how the edges and the penalty were chosen."""
         count = INNER_FOLDS[self.recipe] if self.cv is None else self.cv
-        inner = f"{count} inner folds" if isinstance(count, int) else "inner folds"
-        if self.recipe != "paper":
+        inner = f"{f'{count}-fold ' if isinstance(count, int) else ''}cross-validation"
+        inner += " within the training set"
+        if self.recipe == "paper":
+            penalty = f"by the one-standard-error rule in {inner}"
+            if self.alphas is not None:
+                given = counted(len(self.alphas), "given value")
+                penalty = f"from {given} by cross-validation within the training set"
             return (
-                f"ridge regression on {self.selection}, tuned in {inner} that each selected afresh "
-                "(after Gao et al., 2019)"
+                f"a ridge regression on {self.selection}; these were standardised, and the penalty "
+                f"was chosen {penalty} (Gao et al., 2019; Liang and Scheinost, 2020)"
             )
-        penalty = f"by the one-standard-error rule in {inner}"
-        if self.alphas is not None:
-            penalty = f"among {len(self.alphas)} given values by cross-validation"
+        thresholds, tuned = self._thresholds(), "the penalty"
+        if len(thresholds) > 1:
+            below = joined((f"{each:g}" for each in thresholds if each < 1), " or ")
+            tuned = f"the selection threshold (p ≤ {below}, or no selection) and the penalty"
+        again = "" if thresholds == (1,) else ", which repeated the selection in each of its folds"
         return (
-            f"ridge regression on {self.selection}, standardised, with the penalty chosen "
-            f"{penalty} (Gao et al., 2019; Liang and Scheinost, 2020)"
+            f"a ridge regression on {self.selection} (adapted from Gao et al., 2019), with {tuned} "
+            f"chosen by {inner}{again}"
         )
+
+    def describe_further(self, layout: Layout) -> list[str]:
+        """Say how tasks in different units were combined."""
+        if self.recipe == "paper" or len(layout.distinct_blocks) < 2:
+            return []
+        return [
+            f"That model fitted {layout.separate_fits}, and weighted them by their cross-validated "
+            "predictions."
+        ]
 
     @property
     def selection(self) -> str:
@@ -146,11 +165,9 @@ class RidgeCPM(LinearRegressor):
         if (thresholds := self._thresholds()) == (1,):
             return "all features"
         if self.sparsity:
-            return f"the {100 * self.sparsity:g}% of features that correlated most with the target"
-        among = "a threshold chosen among " if len(thresholds) > 1 else ""
-        return f"the features that correlated with the target at {among}p ≤ " + joined(
-            f"{each:g}" for each in thresholds
-        )
+            return f"the {100 * self.sparsity:g}% of features that correlated most with the outcome"
+        at = f" at p ≤ {thresholds[0]:g}" if len(thresholds) == 1 else ""
+        return f"the features that correlated with the outcome{at}"
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """On permuted scores, each inner fold's Gram matrices take in a twentieth of the edges."""

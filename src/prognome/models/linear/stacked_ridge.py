@@ -25,10 +25,10 @@ from prognome.seeds import RandomState, as_seed, stream
 # samples need the lower bar, and can afford it in every permutation.
 SELECTING_PEOPLE = 6
 _FORMS = {
-    "correlations": "the matrix logarithm of each person's correlations "
-    f"(shrunk by {SHRINKAGE:g} toward the identity)",
-    "counts": "log(1 + x) of counts",
-    MIXED_UNITS: "the standardised columns of tables",
+    "correlations": "the matrix logarithm of each participant's correlation matrix "
+    f"(shrunk by {SHRINKAGE:.0%} towards the identity matrix)",
+    "counts": "the logarithm of one plus each connection weight",
+    MIXED_UNITS: "the standardised regional measures",
 }
 
 
@@ -56,23 +56,24 @@ def _shares_spectra(shape: Shape) -> bool:
 
 
 class StackedRidge(LinearRegressor):
-    """A weighted sum of ridge regressions, each on one block of features in one form.
+    """A weighted sum of ridge regressions on the features and on transformations of them.
 
-    Every block has a ridge on its features as they are. Correlations have another on the matrix
-    logarithm of each person's connectome, counts on log(1 + x), and a table on its standardised
-    columns. If any single feature stands out, a ridge on the strongest few joins them. Penalties
-    and weights are chosen by leaving out each training person, or group, in turn.
+    Each task or table gets a ridge regression on its features as they are; functional connectomes
+    share one. Correlations get another on the matrix logarithm of each person's connectome, counts
+    on log(1 + x), and a table on its standardised columns. If a single feature predicts clearly, a
+    ridge regression on the strongest few is added. Penalties and weights are chosen by leaving out
+    each training person, or group, in turn.
 
     Parameters
     ----------
     threshold : float, optional
-        The p-value that the strongest feature must reach for the selecting ridge to join. By
+        The p-value that the strongest feature must reach for that last regression to be added. By
         default it is 6 / (people * features). With 1.0, nothing is ever selected.
     edges : {"correlations", "counts"}, optional
         For ``fit`` alone: says that each row of ``X`` is a connectome, as Fisher z or as counts, in
         the order of ``numpy.triu_indices``. A study knows this of its own tasks.
     random_state : int, RandomState or None, default=0
-        Deals the inner folds of the selecting ridge.
+        Seeds the inner folds in which the strongest features are selected.
 
     Attributes
     ----------
@@ -149,20 +150,29 @@ class StackedRidge(LinearRegressor):
         return Predictions(sums[len(Y) :].T, set(), stack.held_out.T, lambda: ({}, fitted))
 
     def describe(self, *, adjusted: bool) -> str:
-        """Name its members, and how they were weighed."""
-        selecting = f", and one on at most {SIZES[-1]} selected features if any stood out"
-        return (
-            "a weighted sum of ridge regressions, one for each block and form of the features"
-            f"{'' if self.threshold == 1 else selecting}, with penalties and weights chosen by "
-            "cross-validation among the training people"
-        )
+        """Name the method, which :meth:`describe_further` explains."""
+        return "a stacked ridge regression"
 
-    def describe_forms(self, layout: Layout) -> list[str]:
-        """Name the forms that these tasks take."""
+    def describe_further(self, layout: Layout) -> list[str]:
+        """Name the regressions that it sums for these tasks, and say how they were weighed."""
+        forms = ["the untransformed features", *(w for k, w in _FORMS.items() if k in layout.kinds)]
         if layout.holds_predictors:
-            return ["Its one form was the standardised columns."]
-        forms = [words for kind, words in _FORMS.items() if kind in layout.kinds]
-        return [f"Its forms were {joined(['the values as given', *forms])}."] if forms else []
+            forms = ["the standardised predictors"]
+        text = f"Stacking started from {joined(f'a ridge regression on {form}' for form in forms)}"
+        if len(layout.distinct_blocks) > 1:
+            text += f", with {layout.separate_fits}"
+        if self.threshold != 1:
+            bar = f"min({SELECTING_PEOPLE}/n, 0.5)/m, for n training participants and m features"
+            text += (
+                f". A further ridge regression, on at most {SIZES[-1]} features selected for their "
+                "correlation with the outcome, was added if any feature correlated with the "
+                "remaining cross-validated error at "
+                f"p ≤ {f'{self.threshold:g}' if self.threshold else bar}"
+            )
+        return [
+            f"{text}. The predictions were combined in a weighted sum, and the weights and "
+            "penalties were chosen by cross-validation within the training set."
+        ]
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Allow for two decompositions a block, which a batch shares, and for the screening."""

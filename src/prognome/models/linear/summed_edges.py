@@ -141,14 +141,19 @@ class CPM(SummedEdges):
 
     def describe(self, *, adjusted: bool) -> str:
         """Name the networks and how their edges were selected."""
-        networks = "positive and negative" if self.network == "both" else self.network
-        correlation = f"{'partial ' if adjusted else ''}{self.correlation.capitalize()}"
-        rule = f"had p ≤ {self.threshold or USUAL_THRESHOLD:g}"
+        correlation = "Spearman" if self.correlation == "spearman" else "Pearson"
+        sign = "" if self.network == "both" else f"{self.network} "
+        related = (
+            f"{sign}{'partial ' if adjusted else ''}{correlation} correlation with the outcome"
+        )
+        chosen = f"features with a {related} at p ≤ {self.threshold or USUAL_THRESHOLD:g}"
         if self.sparsity:
-            rule = f"was strongest, taking {100 * self.sparsity:g}% of all features"
+            chosen = f"{100 * self.sparsity:g}% of features with the strongest {related}"
+        sums = "that sum" if sign else "the two sums"
         return (
-            f"a linear model of the summed {networks} features whose {correlation} correlation "
-            f"with the target {rule} (Shen et al., 2017)"
+            f"a connectome-based predictive model (Shen et al., 2017): the {chosen} were summed"
+            f"{'' if sign else ' separately for each sign'}, and the outcome was regressed on "
+            f"{sums}"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""The linear support vector machine that the slides compare against."""
+"""The linear support vector machine that Dvornek et al. compare against."""
 
 import numpy as np
 from sklearn.svm import SVR
@@ -36,7 +36,7 @@ class LinearSVM(LinearRegressor):
 
     def describe(self, *, adjusted: bool) -> str:
         """Give its one parameter."""
-        return f"linear support vector regression (C = {self.C:g})"
+        return f"a linear support vector regression (C = {self.C:g})"
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         spread = y.std(ddof=1) or 1.0
