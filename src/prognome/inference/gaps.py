@@ -32,7 +32,7 @@ def gaps_table(problem: Problem) -> pd.DataFrame:
     """
     lacks, n_parts = np.isnan(problem.battery), problem.target.n_parts
     kinds = {
-        "part of the target" if n_parts > 1 else "the target": lacks[:, :n_parts].any(axis=1),
+        f"{'part of ' if n_parts > 1 else ''}the outcome": lacks[:, :n_parts].any(axis=1),
         "another score": lacks[:, n_parts:].any(axis=1),
         "a scan": problem.features.absent().any(axis=1),
     }
@@ -64,7 +64,8 @@ def _traits(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
             yield name, levels(column, are_codes=True).where(column.notna())
     for task, space, columns in dataset.tasks():
         if not space.has_mixed_units:
-            yield f"mean {space.unit} of {task}", pd.Series(problem.features.person_means(columns))
+            means = problem.features.person_means(columns)
+            yield f"average {space.unit} value of {task}", pd.Series(means)
 
 
 def _compare(

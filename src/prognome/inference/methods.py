@@ -1,189 +1,209 @@
-"""The sentences of a methods section, from the settings that ran."""
+"""The sentences of a methods section, from the settings that ran.
+
+With several outcomes, the report opens an item with "For memory," unless all outcomes share it. So
+each item must stand on its own, and must not begin with a name.
+"""
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
 
-from prognome.data.dataset import describe_features
 from prognome.engine.problem import Problem
-from prognome.errors import joined
-from prognome.imputers.catalogue import describe_imputer
+from prognome.errors import counted, joined
 from prognome.inference import pattern_test
+from prognome.inference.data_methods import describe_data
 from prognome.inference.selection_tables import describe_consensus
 from prognome.inference.shuffling import stratifying
-from prognome.inference.worth import describe_later_scans
+from prognome.inference.subgroups import study_levels
 from prognome.version import SOFTWARE
+
+_METRICS = {
+    "r": "Pearson's correlation",
+    "rho": "Spearman's correlation",
+    "mae": "the mean absolute error",
+}
 
 
 def describe_evaluation(problem: Problem, scores: pd.DataFrame, n_outcomes: int) -> list[list[str]]:
     """Return a paragraph each on the data, the fitting and the testing."""
-    data = [people(problem), *problem.target.describe(problem.battery), *missing_data(problem)]
-    testing = [measures(problem, scores), *permutations(problem, scores)]
-    data[1:1] = describe_later_scans(problem.dataset.spaces)
-    if problem.target.is_calibrated and len(problem.target.outputs) == 1:
-        testing.append("Net benefit was shown by decision curves (Vickers and Elkin, 2006).")
+    testing = [
+        *_accuracy(problem, scores),
+        *_intervals(problem, scores),
+        *_permutations(problem, scores),
+    ]
     if n_outcomes > 1 and scores["p"].notna().any():
         testing.append(
-            f"p-values were corrected across {n_outcomes} outcomes, for the family-wise error rate "
-            "by joint permutations (Westfall and Young, 1993) and for the false discovery rate "
-            "(Benjamini and Hochberg, 1995). Each outcome was analysed in everyone who had it."
+            f"Across the {n_outcomes} outcomes, we controlled the family-wise error rate by joint "
+            "permutations (Westfall and Young, 1993), and also computed false discovery rates "
+            "(Benjamini and Hochberg, 1995)."
         )
-    if adjusted := problem.comparators.adjusted:
-        testing.append(
-            f"We correlated {joined(adjusted)} with the outcome and with the held-out predictions."
-        )
-    if problem.dataset.spaces:
-        testing.append(
-            "Features were interpreted by their activation patterns (Haufe et al., 2014)."
-        )
-        testing += pattern_test.describe(problem)
-    testing += describe_consensus(problem)
-    testing.append(f"Analyses used {SOFTWARE} with seed {problem.design.seed}.")
-    return [data, fitting(problem, problem.design.n_repeats), testing]
+    testing += [*_checks(problem), *_interpretation(problem), _software(problem)]
+    return [describe_data(problem), fitting(problem, problem.design.n_repeats), testing]
 
 
 def fitting(problem: Problem, repeats: int) -> list[str]:
     """Describe the models, the covariates and the folds."""
     steps = [sentence for kind, names in problem.steps for sentence in kind.describe(names)]
-    return [*models(problem), *steps, *covariates(problem), validation(problem, repeats)]
+    return [*_models(problem), *steps, *_covariates(problem), _validation(problem, repeats)]
 
 
-def people(problem: Problem) -> str:
-    """Count who was found, left out and tested."""
-    dataset = problem.dataset
-    kept, gone = len(dataset.ids), len(dataset.excluded)
-    start = f"Of {kept + gone:,} people, {gone:,} were excluded and {kept:,}" if gone else None
-    return (
-        f"{start or f'In all, {kept:,} people'} were included, of whom {problem.tested.sum():,} "
-        "had the outcome and were tested. The predictors were "
-        f"{describe_features(dataset.spaces, dataset.X.shape[1])}."
-    )
+def _software(problem: Problem) -> str:
+    return f"Analyses were run in {SOFTWARE} with random seed {problem.design.seed}."
 
 
-def missing_data(problem: Problem) -> list[str]:
-    """Say what was missing, and what was done about it."""
-    sentences, lacking = [], np.isnan(problem.battery).any(axis=1).sum()
-    learns_from_them = any(model.learns_from_battery for model in problem.models.values())
-    learns_from_them |= np.isnan(problem.battery[:, : problem.target.n_parts]).any() and any(
-        each is not None and not isinstance(each, SimpleImputer)
-        for each in problem.imputers.values()
-    )
-    if learns_from_them and (auxiliary := problem.target.auxiliary_columns):
-        sentences.append(f"Training people's {joined(auxiliary)} served as auxiliary scores.")
-    if lacking:
-        sentences += [f"At least one score was missing for {lacking:,} of those included."]
-    if np.isnan(problem.battery[:, : problem.target.n_parts]).any():
-        sentences += _imputation(problem)
-    if count := problem.features.absent().any(axis=1).sum():
-        spaces = problem.features.layout.spaces
-        others = ""
-        if len(set(spaces)) < len(spaces):
-            others = "the person's other scans of the same features, and "
-        sentences.append(
-            f"A scan was missing for {count:,} people, and was filled from {others}the training "
-            "people's means."
-        )
-    if problem.features.gaps_by_person().any():
-        sentences.append(
-            f"Missing {problem.words.values} were filled with the training people's means."
-        )
-    return sentences
-
-
-def _imputation(problem: Problem) -> list[str]:
-    first, *others = map(describe_imputer, problem.imputers.values())
-    if not (bypassing := problem.models_without_imputation):
-        compared = [f"It was compared with {joined(others)}."] if others else []
-        return [f"The primary analysis used {first}.", *compared]
-    but = ", except in a complete-case analysis" if None in problem.imputers.values() else ""
-    sentences = [
-        f"The model {joined(bypassing)} used no imputed value: people without the outcome "
-        f"contributed through their other observed scores{but}."
-    ]
-    if len(bypassing) < len(problem.models):
-        sentences.append(f"The other models used {joined([first, *others])}.")
-    return sentences
-
-
-def models(problem: Problem) -> list[str]:
-    """Describe each model."""
-    adjusted = bool(problem.comparators.adjusted)
-    sentences = []
+def _models(problem: Problem) -> list[str]:
+    adjusted, is_alone = bool(problem.comparators.adjusted), len(problem.models) == 1
+    sentences: list[str] = []
     for place, (name, model) in enumerate(problem.models.items()):
-        subject = f"The model {name}" if place else f"The primary model, {name},"
-        sentences.append(f"{subject} was {model.describe(adjusted=adjusted)}.")
-        sentences += model.describe_forms(problem.features.layout)
-    return sentences
+        subject = f"The model labelled {name}" if place else f"The main model, labelled {name},"
+        phrase = model.describe(adjusted=adjusted)
+        sentences.append(f"{'The prediction model' if is_alone else subject} was {phrase}.")
+        if model.learns_from_battery and problem.battery.shape[1] == problem.target.n_parts:
+            sentences[-1] += " With no auxiliary scores, it learned from the outcome alone."
+        sentences += model.describe_further(problem.features.layout)
+    return list(dict.fromkeys(sentences))
 
 
-def covariates(problem: Problem) -> list[str]:
-    """Say what was adjusted for."""
+def _covariates(problem: Problem) -> list[str]:
     if not (adjusted := problem.comparators.adjusted):
         return []
-    features = problem.words.features
+    features = "predictor" if problem.features.layout.holds_predictors else "feature"
     sentences = [
-        f"A model without {features} predicted the outcome from {joined(adjusted)}, by empirical "
-        "Bayes regression with curves and interactions where the training data showed them. The "
-        "same terms were regressed out of the outcome and of every feature, and what the "
-        f"{features} predicted of the remainder was added to that model's prediction."
+        f"We adjusted for {joined(adjusted)} as follows. A covariate model predicted the outcome "
+        "by linear regression with empirical Bayes shrinkage, with non-linear terms and "
+        "interactions where the training data supported them. The covariate terms were regressed "
+        f"out of the outcome and of every {features}, and the prediction model was fitted to the "
+        "residuals. Its prediction was added to that of the covariate model, with less weight for "
+        "participants whose covariates were unlike those of the training set."
     ]
     if np.isnan(problem.adjusted.numbers).any() or (problem.adjusted.categories < 0).any():
-        sentences.append("Missing predictors were filled from the training people's values.")
+        sentences.append("Missing covariates were imputed from the data of the training set.")
     return sentences
 
 
-def validation(problem: Problem, repeats: int) -> str:
-    """Describe the folds."""
+def _validation(problem: Problem, repeats: int) -> str:
     design = problem.design
     text = f"Accuracy was estimated by {design.scheme(repeats)}"
     if design.group:
-        text += f", keeping people with the same {design.group} together"
-    return f"{text}. Every step was learned from the training people of each fold alone."
+        text += f", which kept participants with the same {design.group} in the same fold"
+    return f"{text}. Every step of model fitting used only the training set of each fold."
 
 
-def measures(problem: Problem, scores: pd.DataFrame) -> str:
-    """Say how accuracy and its uncertainty were measured."""
-    metric = "R² (one less the mean squared error over the variance)"
-    if "rho" in set(scores["metric"]):
-        metric += ", and Pearson's and Spearman's correlations,"
-    if (target := problem.target).is_class:
-        metric = f"{target.metrics[target.leading_metrics[0]].title} and the Brier skill score (R²)"
-    averaged = " of each repeat, and averaged over repeats" if problem.design.n_repeats > 1 else ""
-    text = (
-        f"We computed {metric} from the pooled held-out predictions"
-        f"{averaged}. Models "
-        f"were compared with {joined(map(problem.comparators.title, problem.comparators.columns))}."
-    )
-    if scores["low"].notna().any():
-        text += (
-            " The 95% intervals add a jackknife variance to the disagreement between "
-            "cross-validations of disjoint halves of the cohort. Paired differences were tested by "
-            "two-sided t-tests with the same variance."
+def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:
+    comparators = problem.comparators
+    metrics = [
+        "R² (one minus the ratio of the mean squared error to the variance of the outcome)",
+        *(words for name, words in _METRICS.items() if name in set(scores["metric"])),
+    ]
+    if problem.target.is_class:
+        metrics = [
+            "the area under the ROC curve (AUC)",
+            "the balanced accuracy",
+            "the Brier score",
+            "the Brier skill score (R²)",
+        ]
+    averaged = ", and averaged over repeats" if problem.design.n_repeats > 1 else ""
+    references = [f"from {_reference(problem, name)}" for name in comparators.columns]
+    sentences = [
+        f"We computed {joined(metrics)} from the cross-validated predictions, pooled over "
+        f"folds{averaged}.",
+        f"For reference, we also predicted the outcome {joined(references)}.",
+    ]
+    if comparators.adjusted:
+        within = (
+            f", within levels of {comparators.sites[0]}" if comparators.adds_within_sites else ""
         )
-    return text
+        sentences.append(
+            f"The contribution of the {problem.words.features} was measured as added R²: the R² of "
+            "the full model minus that of the best reference model nested in it (or zero, if that "
+            f"was negative){within}."
+        )
+    return sentences
 
 
-def permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
-    """Describe the test."""
+def _reference(problem: Problem, name: str) -> str:
+    """Name a reference model by what it predicts from, since a paper's reader knows no more."""
+    if not (columns := problem.comparators.columns[name]):
+        return "its mean in the training set"
+    return f"{joined(columns)} alone"
+
+
+def _intervals(problem: Problem, scores: pd.DataFrame) -> list[str]:
+    if scores["low"].isna().all():
+        return []
+    units = f"levels of {problem.design.group}" if problem.design.group else "participants"
+    sentences = [
+        f"The 95% confidence intervals summed two variances: that of a jackknife over {units}, and "
+        "that estimated by repeating the cross-validation in disjoint halves of the sample (Nadeau "
+        "and Bengio, 2003). Differences between models were tested by two-sided t tests, with "
+        "variances estimated in the same way."
+    ]
+    if problem.target.is_class:
+        sentences.append(
+            "We used Wilson intervals for sensitivity, specificity and predictive values, with the "
+            "sample size halved to allow for cross-validation."
+        )
+    return sentences
+
+
+def _permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
     if scores["p"].isna().all():
         return ["No permutation test was run."]
-    design = problem.design
-    tested = "Every analysis" if design.permutes_all else "The primary analysis"
-    text = (
-        f"{tested} was tested with {design.n_permutations:,} permutations of "
-        f"the scores against the {problem.words.record}s, refitting every step"
-    )
-    if within := list(stratifying(problem)):
-        text += f", within levels of {joined(within)}"
+    design, adjusted = problem.design, problem.comparators.adjusted
+    tested = "The model"
+    if len(problem.models) * len(problem.imputers) > 1:
+        tested = "Every analysis" if design.permutes_all else "The main analysis"
+    sentences = [
+        f"{tested} was tested against {'the covariate model' if adjusted else 'chance'}, "
+        f"one-sided, with {counted(design.n_permutations, 'permutation')} of the outcome; the "
+        "whole cross-validation was repeated for each permutation."
+    ]
+    if adjusted and not problem.target.is_class:
+        sentences.append(
+            "Only the outcome's residuals from the covariates were permuted (Freedman and Lane, "
+            "1983)."
+        )
+    alike = [f"the same {name}" for name in stratifying(problem)]
+    alike += ["similar covariates"] if problem.adjusted.number_names else []
+    alike += ["the same scans available"] if problem.features.absent().any() else []
+    if alike:
+        sentences.append(f"Values were exchanged only among participants with {joined(alike)}.")
+    if not problem.tested.all() and problem.imputes:
+        sentences.append("Participants with and without the outcome were permuted separately.")
     if design.group:
-        text += f", respecting {design.group} (Winkler et al., 2015)"
-    if problem.comparators.adjusted and not problem.target.is_class:
-        text += "; only the covariates' residuals were permuted (Freedman and Lane, 1983)"
-    baseline = problem.target.baseline
-    if baseline and baseline not in problem.comparators.adjusted:
-        return [
-            f"{text}.",
-            "The partial correlation of prediction and change, given the baseline, was tested by "
-            "further permutations that kept the relation of change to baseline.",
-        ]
-    return [f"{text}."]
+        sentences.append(
+            f"Permutations preserved the grouping by {design.group} (Winkler et al., 2015)."
+        )
+    if (baseline := problem.target.baseline) and baseline not in adjusted:
+        sentences.append(
+            "The partial correlation between predicted and observed change, given the baseline "
+            "score, was tested by further permutations that preserved the relation of change to "
+            "baseline."
+        )
+    return sentences
+
+
+def _checks(problem: Problem) -> list[str]:
+    sentences = []
+    if adjusted := problem.comparators.adjusted:
+        sentences.append(
+            f"To assess confounding, we measured the association of {joined(adjusted)} with the "
+            "outcome and with the cross-validated predictions."
+        )
+    if subgroups := list(study_levels(problem)):
+        sentences.append(f"Accuracy was also computed in subgroups defined by {joined(subgroups)}.")
+    if problem.target.is_calibrated and len(problem.target.outputs) == 1:
+        sentences.append(
+            "Net benefit was assessed by decision curve analysis (Vickers and Elkin, 2006)."
+        )
+    return sentences
+
+
+def _interpretation(problem: Problem) -> list[str]:
+    if not problem.dataset.spaces:
+        return []
+    return [
+        "Features were interpreted by their activation patterns, that is, their covariance with "
+        "the model's predictions (Haufe et al., 2014).",
+        *pattern_test.describe(problem),
+        *describe_consensus(problem),
+    ]

@@ -68,17 +68,17 @@ def describe(problem: Problem) -> list[str]:
     if not problem.design.n_permutations:
         return []
     text = (
-        "The same permutations tested, for each feature, the hypothesis that it is unrelated to "
-        f"the outcome{' given the covariates' if problem.adjusted else ''}, and so has no true "
-        "pattern. The family-wise error rate over all features was controlled by the largest "
-        "standardised covariance (Westfall and Young, 1993), and a relation counted only if it "
-        "had the sign of the primary model's pattern."
+        "The same permutations were used to test whether each feature was related to the "
+        f"outcome{', given the covariates' if problem.adjusted else ''}. The family-wise error "
+        "rate over all features was controlled with the maximum of their standardised covariances "
+        "(Westfall and Young, 1993), and a feature was counted as significant only if its relation "
+        "had the same sign as its activation pattern."
     )
     names = {sets.table_name for sets in map(feature_sets, problem.dataset.spaces.values()) if sets}
     kinds = {"networks": "pair of networks", "regions": "region"}
     return [text] + [
-        f"Each {kind} was tested, and corrected, by the mean and the root mean square of its "
-        "features' standardised covariances."
+        f"Each {kind} was tested by the mean and the root mean square of its features' "
+        "standardised covariances, also with control of the family-wise error rate."
         for name, kind in kinds.items()
         if name in names
     ]

@@ -49,7 +49,8 @@ def describe_consensus(problem: Problem) -> list[str]:
     names = [name for name, model in problem.models.items() if isinstance(model, CPM | RidgeCPM)]
     if not names or not any(space.kind == "edge" for space in problem.dataset.spaces.values()):
         return []
+    of_models = f" of {joined(names)}" if len(problem.models) > 1 else ""
     return [
-        f"The consensus network of {joined(names)} was the set of edges selected in at least "
+        f"The consensus edges{of_models} were those selected in at least "
         f"{100 * problem.design.consensus:g}% of all folds."
     ]

@@ -1,6 +1,8 @@
 """The works that a methods paragraph can cite."""
 
 _WORKS = {
+    "Abraham et al., 2014": "Abraham A, Pedregosa F, Eickenberg M, et al. (2014). Machine learning "
+    "for neuroimaging with scikit-learn. Frontiers in Neuroinformatics 8, 14.",
     "Bengio and Grandvalet, 2004": "Bengio Y, Grandvalet Y (2004). No unbiased estimator of the "
     "variance of K-fold cross-validation. Journal of Machine Learning Research 5, 1089–1105.",
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
@@ -44,6 +46,8 @@ _WORKS = {
     "Liang and Scheinost, 2020": "Liang Q, Scheinost D (2020). Imputation of missing behavioral "
     "measures in connectome-based predictive modelling. ICML Workshop on the Art of Learning with "
     "Missing Values.",
+    "Nadeau and Bengio, 2003": "Nadeau C, Bengio Y (2003). Inference for the generalization error. "
+    "Machine Learning 52(3), 239–281. doi:10.1023/A:1024068626366",
     "Rolls et al., 2020": "Rolls ET, Huang CC, Lin CP, Feng J, Joliot M (2020). Automated "
     "anatomical labelling atlas 3. NeuroImage 206, 116189.",
     "Schaefer et al., 2018": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global "

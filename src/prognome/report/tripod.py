@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from prognome.data.dataset import describe_features, words_for
 from prognome.engine.comparators import is_site_title
-from prognome.errors import joined
+from prognome.errors import counted, joined
 from prognome.prediction.predict import Prediction
+from prognome.report.accuracy_sections import calibration
 from prognome.report.formatting import TextTable, amount
 from prognome.report.page import Section
 from prognome.report.references import cited
@@ -43,23 +44,27 @@ def evaluation_checklist(result: Evaluation) -> Section:
     """Answer for the development of a model."""
     setup = result.setup
     is_gapped = result.missing.empty or result.missing.any(axis=None)
+    covariates = setup.comparators.adjusted
+    is_fitted = bool(calibration(result).parts)
     answers = {
         "7": f"{setup.words.record.capitalize()}s were checked for {setup.words.checked}.",
-        "8": f"{setup.target.label}; see Methods.",
-        "9": setup.images + "".join(f"; {name}" for name in setup.comparators.adjusted) + ".",
-        "10": "See Learning curve." if result.has_learning_curve else "",
-        "11": "See Missing scores, and Methods."
+        "8": f"The outcome was {setup.target.phrase}. {_see('Methods')}",
+        "9": f"Predictions were made from {setup.images}"
+        f"{f', with adjustment for {joined(covariates)}' if covariates else ''}.",
+        "10": _see("Learning curve") if result.has_learning_curve else "",
+        "11": _see("Missing scores", "Methods")
         if is_gapped
         else "No included person lacks a score.",
-        "12": f"See Methods: {setup.design.scheme()}.",
+        "12": f"Accuracy was estimated by {setup.design.scheme()}. {_see('Methods')}",
         "12d": _handling_of_sites(result),
-        "13": "No resampling or weights; probabilities were calibrated in inner folds.",
-        "16": "The same cohort served for both.",
-        "20, 21": f"{len(result.people):,} found, {setup.n_included:,} included, "
-        f"{setup.n_tested:,} tested; see the diagram under Who was included."
-        f"{' See also The sample.' if len(result.sample) else ''}",
-        "22": "'prognome run' saves it as model.npz, unless the Notes say otherwise.",
-        "23": "See Accuracy, and Calibration.",
+        "13": "The classes were not resampled or weighted. Probabilities were calibrated within "
+        "each training set.",
+        "16": "The same sample served for both, through cross-validation.",
+        "20, 21": f"{len(result.people):,} people were found, {setup.n_included:,} were included "
+        f"and {setup.n_tested:,} were tested. "
+        + _see("Who was included", *(["The sample"] if len(result.sample) else [])),
+        "22": "'prognome run' saves the main model as model.npz, or says why it cannot.",
+        "23": _see("Accuracy", *(["Calibration"] if is_fitted else [])),
         "23b": _by_site(result, setup.comparators.sites),
     }
     return _section(result, answers, setup.words.record)
@@ -72,30 +77,38 @@ def validation_checklist(result: Prediction) -> Section:
     sites = [name for name in dict.fromkeys(levels) if is_site_title(name)]
     sites += [model.sites.column] if model.sites else []
     answers = {
-        "7": f"{words_for(model.spaces).record.capitalize()}s were compared with the training "
-        f"range; {table['flag'].count():,} flagged.",
-        "8": f"{model.outcome.label}.",
-        "9": f"{describe_features(model.spaces, model.formula.n_features)}.",
-        "11": "Nobody who lacks the outcome was scored; see Notes.",
-        "12": "The saved model was applied unchanged; see Methods.",
+        "7": f"{words_for(model.spaces).record.capitalize()}s were compared with the range of the "
+        f"training data, and {counted(table['flag'].count(), 'person', 'was')} flagged.",
+        "8": f"The outcome was {model.outcome.phrase}.",
+        "9": "Predictions were made from "
+        f"{describe_features(model.spaces, model.formula.n_features)}.",
+        "11": "Accuracy was measured only in people who have the outcome.",
+        "12": f"The saved model was applied unchanged. {_see('Methods')}",
         "12d": "The same model served every site; nothing was estimated for any one of them.",
-        "13": "No resampling or weights.",
-        "20, 21": f"{len(table):,} read and {result.n_scored:,} scored; {model.record.n_trained:,} "
-        "had trained the model.",
-        "22": "The model file.",
-        "23": "See External validation.",
+        "13": "The classes were not resampled or weighted.",
+        "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} had the outcome. "
+        f"The model was trained on {model.record.n_trained:,} people.",
+        "22": "The model is in its model file.",
+        "23": _see("External validation"),
         "23b": _by_site(result, sites),
-        "24": "Recalibrated; see Methods." if model.recalibration else "None.",
+        "24": "The model was not updated.",
     }
+    if model.recalibration:
+        answers["24"] = f"The model was recalibrated. {_see('Methods')}"
     if result.is_recalibration:
-        answers |= {"12": "See Methods.", "23": "See Recalibration."}
+        answers |= {"12": _see("Methods"), "23": _see("Recalibration")}
     return _section(result, answers, words_for(model.spaces).record)
+
+
+def _see(*headings: str) -> str:
+    """Point to sections of the same report."""
+    return f"See {joined(f'“{heading}”' for heading in headings)}."
 
 
 def _handling_of_sites(result: Evaluation) -> str:
     comparators = result.setup.comparators
     if not comparators.sites:
-        return "No column marks sites, so everyone was treated as from one."
+        return "No column marks sites, so everyone was treated as coming from one site."
     site = comparators.sites[0]
     steps = [f"Each level of {site} had its own mean"] if site in comparators.adjusted else []
     steps = steps or [f"The model did not adjust for {site}"]
@@ -115,7 +128,7 @@ def _by_site(result: Evaluation | Prediction, sites: Sequence[str]) -> str:
     errors = rows.loc[rows["model"] == rows["model"].iloc[0], "value"]
     return (
         f"{result.target.metrics[metric].title} ran from {amount(errors.min())} to "
-        f"{amount(errors.max())} over the levels of {site}; see Accuracy by group."
+        f"{amount(errors.max())} over the levels of {site}. {_see('Accuracy by group')}"
     )
 
 
@@ -126,7 +139,10 @@ def _section(result: Evaluation | Prediction, known: Mapping[str, str], record: 
     if criteria := result.target.criteria:
         answers["15"] += f" Also the chance of {joined(each.name for each in criteria)}."
     if len(result.subgroups):
-        answers["14"] = f"See Accuracy by {joined(result.subgroups['column'].unique())}."
+        answers["14"] = (
+            f"Accuracy is given by {joined(result.subgroups['column'].unique())}. "
+            + _see("Accuracy by group")
+        )
     rows = [
         [item, topic, (answers | dict(known)).get(item, ""), rest.format(record=record)]
         for item, (topic, rest) in _TOPICS.items()

@@ -1,7 +1,7 @@
 """The paragraph of a methods section on a trial's two arms."""
 
 from prognome.engine.problem import Problem
-from prognome.errors import joined
+from prognome.errors import counted, joined
 from prognome.inference.trial.arms import Arms
 
 
@@ -10,29 +10,32 @@ def describe_arms(problem: Problem, arms: Arms) -> list[str]:
     design, tested, (control, treatment) = problem.design, problem.tested, arms.names
     within = f" within each level of {problem.comparators.sites[0]}" if arms.sites.any() else ""
     sentences = [
-        f"We compared {(arms.treated & tested).sum():,} people allocated to {treatment} with "
-        f"{(~arms.treated & tested).sum():,} allocated to {control}, among those who had the "
-        "outcome, and assumed that allocation was random.",
-        "Benefit, the outcome under the treatment less that under the control, was predicted by a "
-        f"doubly robust learner (Kennedy, 2020), with the observed allocation share{within} as the "
-        "propensity.",
-        "In each training fold the primary model predicted the outcome of left-out training "
-        "people, and then learned the resulting doubly robust scores. The average effect is the "
-        "mean of the held-out scores.",
-        "The benefit slope is that of the held-out scores on the predicted benefit (Chernozhukov "
-        "et al., 2018). Its variance, and that of the gain from treating by the model, was doubled "
-        "to allow for cross-fitting.",
+        f"We compared {counted((arms.treated & tested).sum(), 'participant')} allocated to "
+        f"{treatment} with {(~arms.treated & tested).sum():,} allocated to {control}"
+        f"{'' if tested.all() else ', among those who had the outcome'}, and assumed that "
+        "allocation was random.",
+        f"Individual benefit, the outcome under {treatment} minus that under {control}, was "
+        "predicted by a doubly robust learner (Kennedy, 2020), with the observed proportion "
+        f"allocated to {treatment}{within} as the propensity score.",
+        "Within each training set, cross-validated predictions of the outcome were used to form "
+        "doubly robust pseudo-outcomes, to which the main model was then fitted. The average "
+        "treatment effect was estimated as the mean pseudo-outcome of the test participants.",
+        "Prediction of benefit was evaluated by the benefit slope, from the regression of the test "
+        "participants' pseudo-outcomes on their predicted benefit (Chernozhukov et al., 2018). "
+        "Its variance, and that of the gain from choosing treatment by the model, was "
+        "doubled to allow for cross-fitting.",
     ]
     if adjusted := problem.comparators.adjusted:
         sentences.append(
-            f"Benefit was allowed to differ with {joined(adjusted)}, and the slope concerns what "
-            f"the {problem.words.features} added to that."
+            f"Benefit was allowed to vary with {joined(adjusted)}, and the slope measured what the "
+            f"{problem.words.features} added."
         )
     if design.n_permutations:
-        unit = f"level of {design.group}" if design.group else "person"
+        unit = f"level of {design.group}" if design.group else "participant"
         sentences.append(
-            f"The studentised slope was tested, one-sided, with {design.n_permutations:,} draws of "
-            f"a wild bootstrap (Davidson and Flachaire, 2008). Each gave the residual scores a "
-            f"random sign per {unit}, and refitted the model of benefit in every fold."
+            f"The studentised slope was tested, one-sided, by a wild bootstrap with "
+            f"{counted(design.n_permutations, 'sample')} (Davidson and Flachaire, 2008). In each "
+            f"sample, the residual pseudo-outcomes were given a random sign per {unit}, and the "
+            "model of benefit was refitted in every fold."
         )
-    return [*sentences, "Accuracy and its permutation test concern prognosis, and ignore the arm."]
+    return [*sentences, "Accuracy and its test concerned prognosis, irrespective of the arm."]
