@@ -38,7 +38,7 @@ def test_abide_age():
     assert result.predictions.participant_id.nunique() == 1035
     assert row(result).value >= 0.55
     assert "UM_1_0050279 and UM_1_0050286" in " ".join(result.notes)
-    assert "in 46 people were filled" in " ".join(result.notes)
+    assert "are missing in 46 people" in " ".join(result.notes)
 
 
 def test_abide_site_alone_explains_half_of_age():

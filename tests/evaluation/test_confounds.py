@@ -90,7 +90,7 @@ def test_an_unseen_site_gets_the_average_effect_and_is_noted():
     assert by_model["mean"].groupby(data.table.site.to_numpy()).fold.unique().map(
         list
     ).tolist() == [[1], [2], [3]]
-    assert "in 3 of 3 folds, a level of 'site' was new to training" in " ".join(result.notes)
+    assert "In 3 of 3 folds, a level of 'site' was new to training" in " ".join(result.notes)
 
 
 def mean_r2(draw, model=None, sets=6, **design):
@@ -198,7 +198,7 @@ def test_a_gap_in_a_predictor_is_filled_and_the_person_is_kept():
     assert result.predictions.query("model == 'predictors'").predicted.count() == 80
     whole = mean_r2(clinical(80, 10), predictors=ITEMS[:10], sets=1)["predictors", "r2"]
     assert row(result, model="predictors").value > whole - 0.08
-    assert "lack a predictor, and were kept" in " ".join(result.notes)
+    assert "lack a clinical predictor, and stayed" in " ".join(result.notes)
 
 
 def test_imputed_targets_reach_no_comparator_and_imputers_see_the_confounds():
@@ -228,14 +228,14 @@ def test_people_without_a_confound_are_left_out_and_counted():
     data.table.loc["sub-004", "age"] = np.nan
     result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age"]))
     assert "sub-004" not in set(result.predictions.participant_id)
-    assert "1 left out (no value for the confound 'age')." in result.notes
+    assert "1 person was left out because they had no value for the confound 'age'." in result.notes
 
 
 @pytest.mark.parametrize("copy", [lambda y: 12 * y + 3, np.exp, lambda y: y.round(1)])
 def test_a_confound_that_copies_the_target_stops_the_run(copy):
     data = confounded()
     data.table["again"] = copy(data.table.y)
-    with pytest.raises(InputError, match="'again' is a copy of the target"):
+    with pytest.raises(InputError, match="'again' is a copy of the outcome"):
         evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age", "again"]))
 
 

@@ -228,7 +228,7 @@ def test_the_time_is_announced_before_most_of_the_work():
         ({"target": MeasureTarget("a", ["a"])}, "names a more than once"),
         ({"imputers": ["pcaa"]}, "Did you mean 'pca'"),
         ({"design": Design(folds=55)}, "only 4. people have the target"),
-        ({"models": {"mean": Ridge()}}, "names a comparator"),
+        ({"models": {"mean": Ridge()}}, "names a reference model"),
         ({"models": LogisticRegression()}, "is a classifier, but"),
         ({"dataset": cohort(n=5)}, "at least 6 are needed"),
         ({"dataset": dataset(cohort().X, a=1.0, b=2.0, c=3.0)}, "the same for everyone"),

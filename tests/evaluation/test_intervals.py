@@ -58,8 +58,8 @@ def test_repeats_and_repeated_scans_do_not_count_as_people():
 @pytest.mark.parametrize(
     ("n", "settings", "reason"),
     [
-        (19, {"folds": "leave-one-out"}, "with 19 people, no method"),
-        (120, {"group": "site", "folds": 4}, "with 4 groups in 'site', no method"),
+        (19, {"folds": "leave-one-out"}, "at least 40 people are needed"),
+        (120, {"group": "site", "folds": 4}, "at least 40 groups in 'site' are"),
         (120, {"folds": "leave-one-site-out"}, "accuracy at a new level of 'site'"),
     ],
 )
@@ -68,7 +68,7 @@ def test_where_no_method_covers_there_is_no_interval_but_a_reason(n, settings, r
     result = evaluate(RidgeCPM(), data, A, design=quick(intervals=True, **settings))
     assert result.scores.low.isna().all()
     assert result.differences.high.isna().all()
-    assert f"Intervals are n/a: {reason}" in " ".join(result.notes)
+    assert f"no confidence intervals, because {reason}" in " ".join(result.notes)
 
 
 def test_an_interval_that_the_halves_cannot_give_is_explained():
@@ -77,4 +77,4 @@ def test_an_interval_that_the_halves_cannot_give_is_explained():
         RidgeCPM(), cohort(n=48, missing=0.28), target, imputers=["complete"], design=design
     )
     assert np.isnan([row(result).value, row(result).low]).tolist() == [False, True]
-    assert "Some intervals with complete are n/a" in " ".join(result.notes)
+    assert "missing in the analysis with complete" in " ".join(result.notes)

@@ -190,7 +190,7 @@ def test_small_networks_and_nodes_without_one_follow_their_rules():
 def test_too_few_people_get_no_test_of_a_loss():
     result = run(planted(30), "noise", permutations=19)
     assert result.lesions.groupby("kind")["p_familywise"].count().tolist() == [3, 0]
-    assert "losses no test: with 30 people" in " ".join(result.notes)
+    assert "or tests, because at least 40 people" in " ".join(result.notes)
 
 
 @pytest.mark.parametrize(

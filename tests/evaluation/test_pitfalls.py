@@ -100,7 +100,7 @@ def test_people_with_no_scan_are_counted_and_never_scored(blank):
     result = evaluate(RidgeCPM(), dataset(X, y=y), Y, design=quick())
     assert result.predictions.participant_id.nunique() == 40
     assert (result.people.role == "left out: no usable scan").sum() == 20
-    assert "20 left out (no usable scan)." in " ".join(result.notes)
+    assert "20 people were left out because they had no usable scan." in " ".join(result.notes)
 
 
 def test_units_of_the_edges_change_nothing():

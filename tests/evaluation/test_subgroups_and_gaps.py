@@ -66,7 +66,7 @@ def test_gaps_that_follow_age_and_site_are_found():
     table, lacks = data.table, data.table.a.isna()
     table.loc[lacks, "age"] += 1.5
     table.loc[lacks, "site"] = "x"
-    found = gaps(data).query("gap == 'the target'").set_index("trait")
+    found = gaps(data).query("gap == 'the outcome'").set_index("trait")
     assert set(found.index[found.q < 0.05]) == {"age", "site"}
     welch = stats.ttest_ind(table.age[lacks], table.age[~lacks], equal_var=False)
     assert found.p["age"] == pytest.approx(welch.pvalue)

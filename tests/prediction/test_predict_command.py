@@ -86,7 +86,9 @@ def test_one_person_gets_their_value_in_the_batch_which_is_validated(
     assert not (folder / "one/scores.tsv").exists()
     _, of_one = capsys.readouterr().out.split("\n1 person;")
     notes = {line for line in of_one.splitlines() if line.startswith("Note:")}
-    assert notes <= {"Note: 23 left out (not in the table)."}
+    assert notes <= {
+        "Note: 23 people were left out because they were not in the table of participants."
+    }
 
 
 def test_a_lone_matrix_is_read_on_the_training_cohorts_scale(folder):

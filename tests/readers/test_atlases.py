@@ -149,7 +149,7 @@ def test_schaefer_gives_networks_and_is_cited(tmp_path):
     assert data.X[0, -1] == pytest.approx(z[0, 1])
     brain = '[brain.rest]\nconnectomes = "edges.npz"\nnodes = "schaefer400"\n'
     result = load_study(write_study(tmp_path, brain, rest=QUICK + "intervals = false")).evaluate()
-    assert "10 nodes in the Schaefer atlas" in result.methods[0][0]
+    assert "10 nodes in the Schaefer atlas" in " ".join(result.methods[0])
     assert len(result.feature_tables()["networks"].query("model == 'ridge'")) == 3
     with pytest.raises(InputError, match="different orders"):
         with_nodes(tmp_path, "schaefer400", name="seg-400Parcels17Networks")

@@ -59,7 +59,7 @@ def test_xcp_ds_concatenated_file_is_not_a_further_run(tmp_path, key):
         each(tmp_path, "", f"{{id}}_task-rest{run}_atlas-Ten_relmat.tsv", z(0) + shift, bare())
     data = study_of(tmp_path, 'connectomes = "{id}_task-rest*_relmat.tsv"' + key).dataset
     assert_allclose(data.X, EDGES, atol=1e-6)
-    assert "24 files that join a person's runs were left out" in data.notes[0]
+    assert "24 files hold a person's runs joined together" in data.notes[0]
 
 
 def test_a_far_shorter_series_is_named(tmp_path):

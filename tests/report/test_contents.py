@@ -72,7 +72,7 @@ def test_each_model_and_imputer_has_words_of_its_own():
     phrases += [describe_imputer(make()) for make in IMPUTERS.values()]
     assert len(set(phrases)) == len(phrases)
     assert not any("random_state" in phrase or "None" in phrase for phrase in phrases)
-    assert as_model(Lasso(alpha=0.3)).describe(adjusted=False) == "Lasso(alpha=0.3)"
+    assert as_model(Lasso(alpha=0.3)).describe(adjusted=False) == "the estimator Lasso(alpha=0.3)"
 
 
 def test_the_key_figures_are_those_of_the_tables():

@@ -129,9 +129,9 @@ def test_new_people_are_read_by_level_and_unknown_levels_are_flagged(table):
 def test_people_without_predictors_and_rare_levels_are_counted(table):
     table.loc["p007", "arm"] = "prayer"
     result = evaluation(table, ["arm"])
-    assert "2 left out (no value for any predictor)." in result.notes
+    assert "2 people were left out because they had no value for any predictor." in result.notes
     result = evaluation(table)
-    assert any("For 1 with a level that nobody else has" in note for note in result.notes)
+    assert any("For 1 person with a level that nobody else has" in note for note in result.notes)
     assert result.setup.spaces["predictors"].categories["arm"] == ["drug", "placebo", "talk"]
 
 
@@ -140,7 +140,7 @@ def test_people_without_predictors_and_rare_levels_are_counted(table):
     [
         (["age"], {"confounds": ["age"]}, "nothing to test"),
         (["age", "name"], {}, "'name' was read as categories"),
-        (["age", "copy"], {}, "'copy' is a copy of the target"),
+        (["age", "copy"], {}, "'copy' is a copy of the outcome"),
         (["age", "after"], {}, "'after' is in the target"),
     ],
 )

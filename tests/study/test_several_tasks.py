@@ -54,7 +54,7 @@ def test_a_person_who_lacks_a_task_stays_unless_asked_otherwise(folder):
     assert set(result.predictions.participant_id) == set(IDS)
     assert result.people.missing_scans.dropna().tolist() == ["film"] * 4
     assert any(
-        note.startswith("4 people have no scan of 'film', and were kept") for note in result.notes
+        note.startswith("4 people have no scan of 'film', and stayed") for note in result.notes
     )
     assert result.scores.value[0] > 0.7
     strict = load_study(

@@ -93,7 +93,7 @@ def test_numbers_are_not_trusted_after_nodes_were_dropped(tmp_path):
         ('models = ["../a"]\n[models."../a"]\nmodel = "cpm"', "part of file names"),
         ('models = ["a", "A"]\n[models.a]\nmodel = "cpm"\n[models.A]\nmodel = "cpm"', "taken for"),
         ('[models.ridge]\nmodel = "cpm"', "taken for the model 'ridge'"),
-        ('models = ["mean"]\n[models.mean]\nmodel = "cpm"', "names a comparator"),
+        ('models = ["mean"]\n[models.mean]\nmodel = "cpm"', "names a reference model"),
         ('models = ["a"]\n[models.a]\nmodel = "cmp"', "no model 'cmp'"),
         ('models = ["a"]\n[models.a]\nmodel = ["cpm"]', "no model"),
         ('models = ["a"]\n[models.a]\nthreshold = 0.1', 'model = "cpm"'),

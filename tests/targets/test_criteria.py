@@ -100,7 +100,7 @@ def test_definitions_that_make_no_sense_are_refused(make, message):
         ({"range": [0, 52]}, 53, "'pre' is 53 for sub-000"),
         ({"responder": "50%"}, -2, "negative baseline.*-2 for sub-000"),
         ({"responder": 0.5}, 20, 'write it like "50%"'),
-        ({"responder": 50}, 20, "0 people reach response"),
+        ({"responder": 50}, 20, "0 people meet the criterion of response"),
         ({"remission": 7, "better": "higher"}, 20, "2 do not"),
     ],
 )

@@ -160,7 +160,7 @@ def test_one_good_auxiliary_among_useless_ones_is_used_and_none_is_reported():
     used = evaluate(RidgeCPM(), data, MeasureTarget("a", ["pre", "b"]), design=quick())
     useless = evaluate(RidgeCPM(), data, MeasureTarget("a", ["pre"]), design=quick())
     assert "close to one value" not in " ".join(used.notes)
-    assert "the imputed targets were close to one value" in " ".join(useless.notes)
+    assert "the imputed outcomes were close to one value" in " ".join(useless.notes)
     assert row(used).value > row(useless).value
 
 

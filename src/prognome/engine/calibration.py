@@ -14,7 +14,7 @@ from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.targets.base import Response
+from prognome.targets.records import Response
 
 
 def calibrate(

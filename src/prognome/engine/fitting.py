@@ -18,7 +18,7 @@ from prognome.models.base import Model
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import stream
-from prognome.targets.base import Response
+from prognome.targets.records import Response
 
 MIN_TRAINED = 3
 INNER_FOLDS = 4
@@ -186,7 +186,7 @@ def _fit_batch(
                     problem, fold, batch.only(some), training, np.array(weights), result, detail
                 )
     for name in problem.adjusted.unseen(batch.rows, fold.test):
-        note = f"a level of '{name}' was new to training, and got the average level's effect"
+        note = f"a level of '{name}' was new to training, so the average effect was used"
         result.notes.add((problem.comparators.rival, note))
 
 

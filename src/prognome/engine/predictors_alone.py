@@ -14,7 +14,7 @@ from prognome.data.predictors import shared_levels, with_predictors
 from prognome.data.spaces import PredictorSpace
 from prognome.engine.design import Design
 from prognome.engine.problem import Estimators, Imputers, Problem
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.prepare.step import MIN_SHARED
 from prognome.targets.base import Target
 from prognome.targets.change import ChangeTarget
@@ -84,7 +84,8 @@ def _levels(dataset: Dataset, name: str) -> list[str]:
 def _notes(dataset: Dataset, space: PredictorSpace) -> Iterator[str]:
     for name, levels in space.categories.items():
         column = dataset.column(name)
-        note = f"'{name}' was treated as {len(levels)} categories."
+        note = f"'{name}' was treated as {counted(len(levels), 'category')}."
         if rare := (column.notna() & (level_codes(column, levels) < 0)).sum():
-            note += f" For {rare} with a level that nobody else has, it counted as missing."
+            whom = counted(rare, "person")
+            note += f" For {whom} with a level that nobody else has, it counted as missing."
         yield note

@@ -8,7 +8,7 @@ import pandas as pd
 from prognome.engine.folds import check_folds
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, joined
 from prognome.inference import result_tables
 from prognome.inference.classification import tables_of_classes
 from prognome.inference.confounds import confounds_table
@@ -154,11 +154,15 @@ def setup_of(problem: Problem) -> Setup:
 def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
     """Say why some figures are n/a."""
     if observed.intervals.reason:
-        yield f"Intervals are n/a: {observed.intervals.reason}."
+        yield f"There are no confidence intervals, because {observed.intervals.reason}."
     elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
         yield (
-            f"Some intervals with {listed(lacking['imputer'].unique())} are n/a: too few people "
-            "remain, or have whole batteries, to repeat the analysis on halves of the cohort."
+            "Some confidence intervals are missing in the analysis with "
+            f"{joined(lacking['imputer'].unique())}. They come from repeating the analysis in "
+            "halves of the sample, and too few people there have the scores that it needs."
         )
     if "mape" in observed.metrics and np.isnan(observed.metrics["mape"]).all():
-        yield "MAPE is n/a, because someone's later score is zero."
+        yield (
+            "There is no mean absolute percentage error (MAPE), because someone's later score is "
+            "zero."
+        )

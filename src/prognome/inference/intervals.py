@@ -276,12 +276,12 @@ def why_not(problem: Problem) -> str | None:
         return "they were switched off"
     if design.left_out:
         return (
-            f"accuracy at a new level of '{design.left_out}' varies with the level, and no method "
-            "is known to cover it from so few"
+            f"accuracy at a new level of '{design.left_out}' varies from level to level, and there "
+            "are too few levels to estimate by how much"
         )
     if problem.n_units < MIN_UNITS:
         return (
-            f"with {problem.n_units} {problem.units}, no method that we tried covers the truth as "
-            f"often as it claims; at least {MIN_UNITS} are needed"
+            f"at least {MIN_UNITS} {problem.units} are needed to estimate the uncertainty "
+            f"reliably, and this study has {problem.n_units}"
         )
     return None

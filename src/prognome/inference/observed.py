@@ -11,6 +11,7 @@ from prognome.engine.folds import Fold, make_folds
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
+from prognome.errors import joined
 from prognome.inference.intervals import Intervals, Jackknife
 from prognome.inference.patterns import ImportanceTally
 from prognome.inference.scoring import over_repeats, score
@@ -45,10 +46,18 @@ class Observed:
         who: dict[tuple[str, int], list[str]] = {}
         for (name, event), count in sorted(self._events.items()):
             who.setdefault((event, count), []).append(name)
-        return [
-            f"{', '.join(names)}: in {count} of {total} folds, {event}."
-            for (event, count), names in who.items()
-        ]
+        notes = []
+        for (event, count), names in who.items():
+            subjects = [title for name in names if (title := self._title(name))]
+            opening = f"For {joined(subjects)}, in" if subjects else "In"
+            notes.append(f"{opening} {count} of {total} folds, {event}.")
+        return notes
+
+    def _title(self, name: str) -> str | None:
+        """Name a model or an imputer. What befalls a step or the covariates concerns them all."""
+        if name in self.problem.models:
+            return f"the model {name}"
+        return f"the {name}" if name.startswith("imputer ") else None
 
     @cached_property
     def metrics(self) -> Metrics:

@@ -7,10 +7,11 @@ import numpy as np
 from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
-from prognome.targets.base import Scoring, Target
+from prognome.targets.base import Target
 from prognome.targets.classes import discrimination
 from prognome.targets.criteria import Chances
 from prognome.targets.metrics import Metrics, Total, accuracy, mean_of, sum_over_people
+from prognome.targets.records import Scoring
 
 
 def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:

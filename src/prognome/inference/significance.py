@@ -9,6 +9,7 @@ from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
+from prognome.errors import counted
 from prognome.inference.p_values import evidence_of, p_values
 from prognome.inference.pattern_test import with_p_values
 from prognome.inference.scoring import over_repeats, score
@@ -70,8 +71,8 @@ class PermutationTest:
         if not self._count or (distinct := self._distinct) >= FEW_PERMUTATIONS:
             return []
         return [
-            f"The groups and blocks allow only {distinct} distinct "
-            f"permutation{'s' if distinct > 1 else ''}, so p cannot fall much below "
+            "People may only be shuffled within their groups, sites or categories. These allow "
+            f"only {counted(distinct, 'distinct permutation')}, so p cannot fall much below "
             f"{1 / distinct:.2g}."
         ]
 

@@ -15,7 +15,7 @@ from prognome.inference.trial.learner import Lesson, under_each_arm
 from prognome.prediction.margins import margins
 from prognome.prediction.predictor import Accuracy, Output, Predictor, TrialModel
 from prognome.results.evaluation import Evaluation
-from prognome.targets.base import Response
+from prognome.targets.records import Response
 
 ARMS = ("control", "treatment")
 

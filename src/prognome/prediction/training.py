@@ -39,7 +39,7 @@ from prognome.prepare.step import MIN_SHARED
 from prognome.results.evaluation import Evaluation, by_output
 from prognome.results.outcomes import Outcomes
 from prognome.seeds import draw_seed, stream
-from prognome.targets.base import Response
+from prognome.targets.records import Response
 
 
 def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:

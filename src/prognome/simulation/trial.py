@@ -11,9 +11,9 @@ from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.runner import WorkItem, work_key
-from prognome.targets.base import Response
 from prognome.targets.latent import LatentTarget
 from prognome.targets.metrics import accuracy
+from prognome.targets.records import Response
 
 FULL = "full"
 

@@ -21,6 +21,7 @@ from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import match
 from prognome.readers.images import bold
 from prognome.readers.images.atlases import Atlas, is_atlas, is_name
+from prognome.readers.images.bold_methods import describe_series, describe_t_maps
 from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask, Masking, Regions, Spheres, TrainedMask
 from prognome.readers.images.reader import read_map, read_map_stack
@@ -131,13 +132,19 @@ class BrainSource:
         return {self.name: Measures(tables, self.name, choice)}
 
     def _map_readers(self) -> dict[str, Scans]:
-        maps = Maps(self._maps(), self._mask(), zeros_are_missing=self._zeros_are_missing)
+        maps = Maps(
+            self._maps(),
+            self._mask(),
+            zeros_are_missing=self._zeros_are_missing,
+            preprocessing=self._preprocessing,
+        )
         return {self.name: maps}
 
     def _edge_readers(self) -> dict[str, Scans]:
         section, layout = self.section, self._layout
         if "{id}" in section.pattern:
-            return {self.name: Connectomes(self._per_person(self._numbers), layout, self.name)}
+            source = self._per_person(self._numbers)
+            return {self.name: Connectomes(source, layout, self.name, self._preprocessing)}
         sources, layout = read_stack(
             self.folder / section.pattern, layout, average_runs=bool(section.runs)
         )
@@ -145,6 +152,22 @@ class BrainSource:
             f"{self.name}-{n + 1}" if len(sources) > 1 else self.name for n in range(len(sources))
         ]
         return {name: Connectomes(s, layout, name) for name, s in zip(names, sources, strict=True)}
+
+    def _preprocessing(self, person: str) -> list[str]:
+        """Say, for a methods section, what is computed from BOLD."""
+        if not self.section.bold:
+            return []
+        runs = self._runs(person, self._files[person])
+        if self.section.gives_maps:
+            return describe_t_maps(runs, self._processing)
+        return describe_series(runs, self._processing, self._bold_atlas.phrase)
+
+    def _origin_of_nodes(self) -> list[str]:
+        """Name the file of nodes. An atlas that has a title is named along with the edges."""
+        if not (given := self.section.nodes) or (self._atlas and self._atlas.title):
+            return []
+        source = self._atlas.phrase if self._atlas else f"the table {Path(given).name}"
+        return [f"The nodes were the regions of {source}."]
 
     @property
     def _zeros_are_missing(self) -> bool | None:
@@ -189,6 +212,7 @@ class BrainSource:
             trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
             zeros_are_missing=self._zeros_are_missing,
             notes=notes,
+            methods=self._origin_of_nodes(),
             **section.model_dump(include=keys),
         )
 

@@ -11,7 +11,7 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.runner import Runner
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.inference.evaluate import Question, answer
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
@@ -30,8 +30,8 @@ from prognome.study.schema import ClusterSection, StudyFile
 from prognome.study.table_sources import read_participants
 
 _IDLE_NOTE = (
-    "{:,} people who take no part in the analysis were left out at the start, because some of "
-    "their cells or files could not be used. They are not counted among those with missing scores."
+    "{} left out at the start. They take no part in the analysis, and some of their values or "
+    "files could not be used. They are not counted among those with missing scores."
 )
 
 
@@ -136,7 +136,7 @@ def _load(path: Path, inputs: Inputs) -> Study:
         if not idle:
             raise
     roster = _roster(file, path.parent, columns)  # a reader serves once
-    return study_of(roster.without(idle, [_IDLE_NOTE.format(len(idle))]))
+    return study_of(roster.without(idle, [_IDLE_NOTE.format(counted(len(idle), "person", "was"))]))
 
 
 def _unhindered_by(idle: Mapping[str, str], study: Study) -> Study:
@@ -146,7 +146,7 @@ def _unhindered_by(idle: Mapping[str, str], study: Study) -> Study:
     if not (count := np.count_nonzero(reasons)) or not (refusal := _refusal(study)):
         return study
     dataset = dataset.without({why: reasons == why for why in dict.fromkeys(idle.values())})
-    notes = (*dataset.notes, _IDLE_NOTE.format(count))
+    notes = (*dataset.notes, _IDLE_NOTE.format(counted(count, "person", "was")))
     fewer = replace(study, dataset=replace(dataset, notes=notes))
     return study if _refusal(fewer) == refusal else fewer
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.parameters import is_positive, require
 from prognome.targets.base import Target
 from prognome.targets.criteria import (
@@ -130,13 +130,14 @@ class ScaleTarget(Target):
             met = criterion.met(battery[:, 0], self.baselines_in(battery))
             sentences.append(
                 f"{criterion.name.capitalize()} was {criterion.definition}, which "
-                f"{np.sum(met == 1):,} of {np.isfinite(met).sum():,} people reached."
+                f"{np.sum(met == 1):,} of {np.isfinite(met).sum():,} participants reached."
             )
         if self.criteria:
             sentences.append(
-                "The outcome was modelled as a number. A logistic curve, fitted to held-out "
-                "training people, turned each prediction and the person's own threshold into a "
-                "chance, which was scored by its AUC and its Brier score."
+                "The outcome was modelled as a continuous variable. Each prediction and the "
+                "participant's threshold were converted to a probability by a logistic regression "
+                "on cross-validated predictions within the training set, and the probabilities "
+                "were evaluated by their AUC and Brier score."
             )
         return sentences
 
@@ -159,8 +160,9 @@ class ScaleTarget(Target):
     def _require_both_ways(self, criterion: Criterion, met: np.ndarray) -> None:
         if min(reached := np.sum(met == 1), missed := np.sum(met == 0)) < MIN_EACH_WAY:
             raise InputError(
-                f"In {self.label}, {reached} people reach {criterion.name}, which is "
-                f"{criterion.definition}, and {missed} do not. A chance needs at least "
+                f"In {self.label}, {counted(reached, 'person', 'meets')} the criterion of "
+                f"{criterion.name}, which is {criterion.definition}, and "
+                f"{counted(missed, verb='does')} not. A chance needs at least "
                 f"{MIN_EACH_WAY} of each. Check '{criterion.key}' and 'better', or leave "
                 f"'{criterion.key}' out."
             )

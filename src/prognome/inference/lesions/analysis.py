@@ -51,7 +51,10 @@ class Lesions:
         """What was passed over, and why some figures are n/a."""
         notes, needed = list(self.plan.notes), round(2 / ALPHA) - 1
         if self.plan.lesions and (reason := why_unjudged(self.problem)):
-            notes.append(f"Lesions have no intervals, and losses no test: {reason}.")
+            notes.append(
+                "The differences in R² between parts of the data have no confidence intervals or "
+                f"tests, because {reason}."
+            )
         elif 0 < self.plan.n_permutations < needed:
             notes.append(
                 f"With fewer than {needed} permutations, no part alone can be significant."

@@ -139,8 +139,9 @@ def _passed_over(name: str, labels: np.ndarray) -> Iterator[str]:
         )
     if count := len(labels) - sum(sizes.values()):
         yield (
-            f"In '{name}', {count} of the {len(labels)} nodes belong to no network. They stayed in "
-            "the model whichever network was left out."
+            f"In '{name}', {count} of the {len(labels)} nodes "
+            f"{'belong' if count > 1 else 'belongs'} to no network. Such nodes stayed in the model "
+            "whichever network was left out."
         )
 
 

@@ -18,8 +18,9 @@ from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.inference.trial.arms import Arms
-from prognome.targets.base import Response, Target
+from prognome.targets.base import Target
 from prognome.targets.measure import MeasureTarget
+from prognome.targets.records import Response
 
 # The responses of `fit_arms`, in their order.
 BENEFIT, OUTCOME = 0, 1
