@@ -1,39 +1,19 @@
 """Figures of how well models predict."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
 
-from prognome.engine.comparators import MEAN
+from prognome.engine.comparators import MEAN, row_label
 from prognome.errors import InputError
 from prognome.plotting.choices import choose
-from prognome.plotting.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    PURPLE,
-    RED,
-    axes,
-    label,
-    legend,
-    literal,
-    name_rows,
-)
+from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.predict import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
-
-_MOST_VECTOR_DOTS = 2000
-_CURVES = [
-    (BLUE, "-"),
-    (RED, "--"),
-    (GREEN, "-."),
-    (ORANGE, ":"),
-    (PURPLE, (0, (5, 1, 1, 1, 1, 1))),
-]
 
 
 def shown_metric(result: Evaluation, table: pd.DataFrame) -> str:
@@ -42,19 +22,32 @@ def shown_metric(result: Evaluation, table: pd.DataFrame) -> str:
     return leading[0] if leading else "r2"
 
 
+def score_rows(result: Evaluation, metric: str) -> pd.DataFrame:
+    """Return the rows that :func:`plot_scores` draws."""
+    rows = result.scores[result.scores["metric"] == metric]
+    rows = rows[rows["model"] != MEAN] if result.target.metrics[metric].ranks else rows
+    is_model = rows["model"].isin(result.setup.models)
+    rows = rows[is_model | (rows["imputer"] == rows["imputer"].iloc[0])]
+    return _distinct(rows[rows["value"].notna() | rows["model"].isin(result.setup.models)])
+
+
+def difference_rows(result: Evaluation, metric: str) -> pd.DataFrame:
+    """Return the rows that :func:`plot_differences` draws."""
+    rows = result.leads(metric).dropna(subset="value")
+    rows = rows[rows[["value", "low", "high"]].fillna(0).round(3).any(axis=1)]
+    rows = rows.assign(model=rows["other_model"], imputer=rows["other_imputer"])
+    return _distinct(rows, result.setup.models[0])
+
+
 def plot_scores(result: Evaluation, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw every model and imputer with its 95% interval, and the comparators as hollow dots.
+    """Draw each model's accuracy with its 95% CI, and the reference models as hollow dots.
 
     By default the metric is AUC for two classes, and otherwise R².
     """
     ax, table = axes(ax), result.scores
     metric = choose("metric", metric or shown_metric(result, table), table["metric"])
-    rows = table[table["metric"] == metric]
-    rows = rows[rows["model"] != MEAN] if result.target.metrics[metric].ranks else rows
-    is_model = rows["model"].isin(result.setup.models)
-    rows = rows[is_model | (rows["imputer"] == rows["imputer"].iloc[0])]
-    names = [_analysis(result, *pair) for pair in zip(rows["model"], rows["imputer"], strict=True)]
-    _intervals(ax, rows, names, filled=is_model[rows.index].to_numpy())
+    rows = score_rows(result, metric)
+    _intervals(ax, rows, rows["name"], filled=rows["model"].isin(result.setup.models).to_numpy())
     ax.axvline(
         0.5 if result.target.metrics[metric].family == "share" else 0, color=GREY, linewidth=0.8
     )
@@ -62,7 +55,7 @@ def plot_scores(result: Evaluation, metric: str | None = None, *, ax: Axes | Non
 
 
 def plot_outcomes(result: Outcomes, *, ax: Axes | None = None) -> Axes:
-    """Draw each outcome's main figure with its 95% interval, filled if the finding is supported.
+    """Draw each outcome's main figure with its 95% CI, filled if the finding is supported.
 
     If all are classes, that is AUC; but not with covariates, whose part it would include.
     """
@@ -78,116 +71,34 @@ def plot_outcomes(result: Outcomes, *, ax: Axes | None = None) -> Axes:
 def plot_differences(
     result: Evaluation, metric: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the primary analysis less each alternative, on the same people and folds."""
+    """Draw the main model minus each other model, on the same people and folds."""
     table = result.differences
     metric = choose("metric", metric or shown_metric(result, table), table["metric"])
-    ax, rows = axes(ax), result.leads(metric)
-    pairs = zip(rows["other_model"], rows["other_imputer"], strict=True)
-    filled = rows["other_model"].isin(result.setup.models).to_numpy()
-    _intervals(ax, rows, [_analysis(result, *pair) for pair in pairs], filled=filled)
+    ax, rows = axes(ax), difference_rows(result, metric)
+    _intervals(ax, rows, rows["name"], filled=rows["model"].isin(result.setup.models).to_numpy())
     ax.axvline(0, color=RED, linewidth=1)
-    return label(
-        ax, x=f"{result.target.metrics[metric].title} of the primary analysis, less this one's"
-    )
-
-
-def plot_roc(result: Evaluation | Prediction, *, ax: Axes | None = None) -> Axes:
-    """Draw the ROC curves of the primary model and its comparators.
-
-    A dot marks the sensitivity and specificity at which the model calls people positive.
-    """
-    if result.roc.empty:
-        raise InputError(
-            "This result has no ROC curve to draw. It needs two classes, or a responder rule."
-        )
-    if len(set(result.roc.get("target", ()))) > 1:
-        raise InputError("Each outcome has its own ROC curve. Choose one first, as in result[0].")
-    ax, curves = axes(ax), result.roc.groupby("model", sort=False)
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
-    for (name, curve), (colour, style) in zip(curves, _CURVES, strict=False):
-        x, y = 1 - curve["specificity"], curve["sensitivity"]
-        text = f"{literal(name, 20)}, AUC {np.trapezoid(y, x):.2f}"
-        ax.plot(x, y, color=colour, linestyle=style, label=text)
-    rates = result.classification.groupby("metric")["value"].first()
-    ax.plot(1 - rates["specificity"], rates["sensitivity"], "o", color=BLUE)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
-    legend(ax, 1)
-    return label(ax, x="1 − specificity", y="Sensitivity")
-
-
-def plot_predictions(
-    result: Evaluation | Prediction,
-    model: str | None = None,
-    imputer: str | None = None,
-    *,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw each person's prediction against their outcome: of new people, or of the first repeat.
-
-    For two classes, draw the predicted probabilities in each class.
-    """
-    ax, people = axes(ax), _people(result, model, imputer)
-    if result.target.is_class:
-        for code, colour, style in ((0, BLUE, "--"), (1, RED, "-")):
-            part = people.loc[people["observed"] == code, "predicted"]
-            name = ("others", literal(result.target.outputs[0], 20))[code]
-            ax.hist(
-                part, 20, range=(0, 1), histtype="step", color=colour, linestyle=style, label=name
-            )
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        legend(ax, 2)
-        return label(ax, x="Predicted probability", y="People")
-    size, is_crowd = np.clip(1500 / len(people), 5, 28), len(people) > _MOST_VECTOR_DOTS
-    x, y = people["observed"], people["predicted"]
-    ax.scatter(x, y, size, BLUE, alpha=0.6, linewidths=0, rasterized=is_crowd)
-    _identity(ax, np.r_[x, y])
-    return label(ax, x="Observed", y="Predicted")
-
-
-def plot_calibration(
-    result: Evaluation | Prediction,
-    model: str | None = None,
-    imputer: str | None = None,
-    *,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw the mean outcome, with its 95% interval, in up to ten bands of the prediction."""
-    ax, people = axes(ax), _people(result, model, imputer).sort_values("predicted")
-    n_bands = int(np.clip(len(people) // 20, 1 if len(people) < 6 else 2 + (len(people) > 14), 10))
-    bands = people.groupby(np.arange(len(people)) * n_bands // len(people))
-    outcomes, x = bands["observed"], bands["predicted"].mean()
-    sizes, tails = outcomes.size().to_numpy(), [[0.025], [0.975]]
-    if result.target.is_class:
-        ends = stats.beta.ppf(tails, outcomes.sum() + 0.5, sizes - outcomes.sum() + 0.5)
-    else:
-        ends = (
-            outcomes.mean().to_numpy() + stats.t.ppf(tails, sizes - 1) * outcomes.sem().to_numpy()
-        )
-    ax.vlines(x, *ends, color=BLUE, alpha=0.5)
-    ax.plot(x, outcomes.mean(), "o", color=BLUE, markersize=4)
-    _identity(ax, np.array([0, 1]) if result.target.is_class else np.r_[x, ends.ravel()])
-    if result.target.is_class:
-        return label(ax, x="Predicted probability", y="Observed share")
-    return label(ax, x="Mean predicted", y="Mean observed")
+    title = result.target.metrics[metric].title
+    return label(ax, x=f"Difference in {title} (main model minus this model)")
 
 
 def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Draw the primary analysis's statistic on permuted scores, and on the real ones."""
+    """Draw the main model's accuracy on shuffled outcomes, and on the real ones."""
     if result.permuted is None and len(result.significance):
         raise InputError("prognome 0.2.0 did not store the permutations. Run the study again.")
     if (statistics := result.test_statistics) is None:
         raise InputError("This result has no permutation test to draw.")
     ax, finite = axes(ax), statistics[np.isfinite(statistics)]
     span = (finite.min() - 1e-3, finite.max() + 1e-3)
-    ax.hist(finite[1:], bins=50, range=span, color=GREY, label="permuted")
-    ax.axvline(statistics[0], color=RED, label="observed")
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.stairs(*np.histogram(finite[1:], 50, span), fill=True, color=GREY, label="Shuffled outcomes")
+    ax.axvline(statistics[0], color=RED, label="Real outcomes")
+    ax.yaxis.set_major_locator(MaxNLocator(3, integer=True))
+    ax.locator_params("x", nbins=6)
     legend(ax, 2)
     return label(ax, x=result.main_title, y="Permutations")
 
 
 def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Draw accuracy against the number of training people, with its 95% intervals."""
+    """Draw accuracy against the number of training people, with its 95% CIs."""
     if result.learning_curve.empty:
         raise InputError("This result has no learning curve to draw.")
     ax = axes(ax)
@@ -199,7 +110,7 @@ def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     return label(
         ax,
-        x="Training people with the target",
+        x="Training people with the outcome",
         y=result.main_title,
     )
 
@@ -207,7 +118,7 @@ def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 def plot_subgroups(
     result: Evaluation | Prediction, column: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the model's error at each level of a column, beside that of its comparators."""
+    """Draw the model's error at each level of a column, beside that of the reference models."""
     table, metric = result.subgroups, result.target.error_metric
     column = choose("column of subgroups", column, table["column"])
     errors = table[(table["column"] == column) & (table["metric"] == metric)]
@@ -215,48 +126,30 @@ def plot_subgroups(
     names = [f"{level} ({count:,})" for level, count in part[["level", "people"]].to_numpy()]
     _intervals(ax, part, names, filled=np.ones(len(part), bool), name=model)
     for (name, theirs), marker in zip(comparators, "xD^sv", strict=False):
-        style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": name}
+        style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": row_label(name)}
         ax.plot(theirs["value"], range(len(theirs)), marker, **style)
     ax.set_xlim(left=0)
-    legend(ax, 4)
+    legend(ax, 3)
     return label(ax, x=f"{result.target.metrics[metric].title}; lower is better")
 
 
-def _analysis(result: Evaluation, model: str, imputer: str) -> str:
-    setup = result.setup
-    return f"{model}, {imputer}" if len(setup.imputers) > 1 and model in setup.models else model
-
-
-def _people(
-    result: Evaluation | Prediction, model: str | None, imputer: str | None
-) -> pd.DataFrame:
-    """Return everyone's outcome and prediction. New people have only one model."""
-    table = result.predictions
-    if isinstance(result, Evaluation):
-        table = table[
-            (table["model"] == choose("model", model, table["model"]))
-            & (table["imputer"] == choose("imputer", imputer, table["imputer"]))
-            & (table["repeat"] == 1)
-        ]
-    people = table.reindex(columns=["observed", "predicted"]).dropna()
-    if people.empty:
-        raise InputError("Nobody in this result has both a prediction and an outcome to draw.")
-    return people
+def _distinct(rows: pd.DataFrame, always_with_imputer: str = "") -> pd.DataFrame:
+    """Merge a model's equal rows, and give each a ``name``, with imputers only if they matter."""
+    figures = rows[["value", "low", "high"]].round(3)
+    equal = rows.groupby([rows["model"], *(figures[name] for name in figures)], dropna=False)
+    imputers = equal["imputer"].transform(", ".join)
+    rows = rows[equal.cumcount() == 0]
+    is_varied = rows["model"].duplicated(keep=False) | (rows["model"] == always_with_imputer)
+    names = rows["model"].map(row_label).astype(str)
+    return rows.assign(name=names.mask(is_varied, names + " (" + imputers[rows.index] + ")"))
 
 
 def _intervals(
-    ax: Axes, rows: pd.DataFrame, names: list[str], *, filled: np.ndarray, name: str = ""
+    ax: Axes, rows: pd.DataFrame, names: Iterable[str], *, filled: np.ndarray, name: str = ""
 ) -> None:
     places = np.arange(len(rows))
     ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
     faces = np.where(filled, BLUE, "white").tolist()
     ax.scatter(rows["value"], places, 28, faces, edgecolors=BLUE, zorder=3, label=literal(name))
+    ax.locator_params("x", nbins=5)
     name_rows(ax, names)
-
-
-def _identity(ax: Axes, values: np.ndarray) -> None:
-    low, high = np.nanmin(values), np.nanmax(values)
-    room = 0.05 * (high - low) or 1.0
-    ax.axline((low, low), slope=1, color=RED, linewidth=1)
-    ax.set(xlim=(low - room, high + room), ylim=(low - room, high + room), aspect="equal")
-    ax.locator_params(nbins=5)

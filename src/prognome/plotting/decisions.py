@@ -6,9 +6,10 @@ from itertools import cycle
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from prognome.engine.comparators import row_label
 from prognome.inference.decision_curve import EVERYONE, NO_ONE
-from prognome.plotting.accuracy import plot_calibration
 from prognome.plotting.choices import choose
+from prognome.plotting.predictions import plot_calibration
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal
 from prognome.prediction.predict import Prediction
 from prognome.results.evaluation import Evaluation
@@ -18,7 +19,7 @@ from prognome.targets.classes import ClassTarget
 def plot_decision_curve(
     result: Evaluation | Prediction, event: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the net benefit of the model, of its comparators, and of choosing everyone or no one.
+    """Draw the net benefit of each model, and of choosing everyone or no one.
 
     ``event`` is "response" or "remission", if the result has both.
     """
@@ -26,9 +27,10 @@ def plot_decision_curve(
     event = choose("decision curve", event, table["event"])
     rows, ax, markers = table[table["event"] == event], axes(ax), cycle("xD^s")
     for place, (name, part) in enumerate(rows.groupby("strategy", sort=False)):
-        x, y, name = part["threshold"], part["net_benefit"], literal(name, 20)
+        x, y, name = part["threshold"], part["net_benefit"], literal(row_label(name), 26)
         if name in (EVERYONE, NO_ONE):
-            ax.plot(x, y, "--" if name == EVERYONE else ":", color=GREY, linewidth=1, label=name)
+            line = "--" if name == EVERYONE else ":"
+            ax.plot(x, y, line, color=GREY, linewidth=1, label=f"Choosing {name}")
         elif place:
             style = f"-{next(markers)}"
             ax.plot(x, y, style, color=RED, linewidth=1, markersize=4, fillstyle="none", label=name)
@@ -38,7 +40,7 @@ def plot_decision_curve(
     top = max(rows["net_benefit"].max(), 0.05)
     ax.set(xlim=(0, 1), ylim=(-0.2 * top, 1.05 * top))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    legend(ax, 4)
+    legend(ax, 3)
     return label(ax, x=f"Threshold for the chance of {event}", y="Net benefit")
 
 

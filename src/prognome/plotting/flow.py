@@ -11,6 +11,17 @@ from prognome.plotting.style import BLUE, GREY, axes, literal
 from prognome.results.evaluation import Evaluation
 
 _LEFT_OUT = "left out: "
+_ROLES = {
+    "lacks the target; trains on their other scores": (
+        "outcome missing; their other scores were used for training"
+    ),
+    "lacks the target; trains on an imputed value": "outcome missing; filled in for training only",
+    "lacks the target; not used": "outcome missing",
+    "has no score; trains only under mean": (
+        "all scores missing; used only for training with the imputer 'mean'"
+    ),
+    "has no score; not used": "all scores missing",
+}
 _MOST_REASONS, _LETTERS = 8, 52
 # Across the figure: the middle of the main boxes, and the left edge of those beside them.
 _SPINE, _SIDE = 0.17, 0.36
@@ -32,16 +43,17 @@ def flow_stages(result: Evaluation) -> list[Stage]:
     """Count who was found, included and tested, and why the others were not."""
     roles = result.people["role"]
     is_out, is_tested = roles.str.startswith(_LEFT_OUT), roles == "tested"
-    left_out = _reasons("Left out", roles[is_out].str.removeprefix(_LEFT_OUT))
+    left_out = _reasons("Excluded", roles[is_out].str.removeprefix(_LEFT_OUT))
+    untested = _reasons("Not tested", roles[~is_out & ~is_tested].replace(_ROLES))
     return [
         Stage([f"Found: {len(roles):,}"], left_out),
-        Stage([f"Analysed: {sum(~is_out):,}"], _reasons("Not tested", roles[~is_out & ~is_tested])),
+        Stage([f"Included: {sum(~is_out):,}"], untested),
         Stage([f"Tested: {is_tested.sum():,}", *_arms(result), *_events(result)]),
     ]
 
 
 def plot_flow(result: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Draw the people who were found, left out, analysed and tested. Nobody is named."""
+    """Draw the people who were found, excluded, included and tested. Nobody is named."""
     ax, stages, top = axes(ax), flow_stages(result), 0.0
 
     def box(x: float, y: float, lines: Sequence[str], colour: str, align: str) -> None:

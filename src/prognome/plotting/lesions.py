@@ -13,7 +13,7 @@ from prognome.results.records import ONLY
 
 
 def plot_lesions(result: Evaluation, kind: str = ONLY, *, ax: Axes | None = None) -> Axes:
-    """Draw the change in R² with ``"only"`` each part, or ``"without"`` it, and its 95% interval.
+    """Draw the difference in R² with ``"only"`` each part, or ``"without"`` it, and its 95% CI.
 
     A dot is filled if the part predicts alone, or if the loss without it is significant.
     """
@@ -25,7 +25,7 @@ def plot_lesions(result: Evaluation, kind: str = ONLY, *, ax: Axes | None = None
     faces = np.where(findings(table)[rows.index], BLUE, "white").tolist()
     ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
     ax.scatter(rows["change"], places, 28, faces, edgecolors=BLUE, zorder=3)
-    ax.axvline(0, color=RED, linewidth=1, label="whole model")
+    ax.axvline(0, color=RED, linewidth=1, label="Whole model")
     if kind == ONLY:
         nothing = (rows["change"] - rows[result.setup.comparators.main_metric]).mean()
         ax.axvline(
@@ -33,4 +33,5 @@ def plot_lesions(result: Evaluation, kind: str = ONLY, *, ax: Axes | None = None
         )
     name_rows(ax, names.unique(), 30)
     legend(ax, 2)
-    return label(ax, x=f"Change in R² {'with only' if kind == ONLY else 'without'} this part")
+    part = "only this part" if kind == ONLY else "without this part"
+    return label(ax, x=f"Difference in R²\n({part}, minus whole)")

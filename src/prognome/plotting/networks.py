@@ -4,10 +4,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from prognome.plotting.choices import choose
-from prognome.plotting.style import GREY, RED, SIGN_COLOURS, axes, label, legend
+from prognome.plotting.style import (
+    GREY,
+    RED,
+    SIGN_COLOURS,
+    axes,
+    dots,
+    label,
+    legend,
+    outcome_title,
+)
 from prognome.results.evaluation import Evaluation
-
-_MOST_VECTOR_DOTS = 2000
 
 
 def plot_repeats(
@@ -20,8 +27,8 @@ def plot_repeats(
     values = table.loc[table["metric"] == choose("metric", metric, table["metric"]), "value"]
     ax, span = axes(ax), (values.min() - 1e-3, values.max() + 1e-3)
     ax.hist(values, min(max(len(values) // 3, 5), 30), range=span, color=GREY, edgecolor="white")
-    ax.axvline(values.mean(), color=RED, label="mean")
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.axvline(values.mean(), color=RED, label="Mean")
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.locator_params("x", nbins=4)
     legend(ax, 1)
     return label(ax, x=result.target.metrics[metric].title, y="Repeats")
@@ -43,13 +50,11 @@ def plot_strengths(
     ax.scatter(
         people["participant_id"].map(outcomes["observed"]),
         people[sign] / people[f"n_{sign}"],
-        min(max(1500 / len(outcomes), 5), 28),
-        SIGN_COLOURS[sign],
-        alpha=0.6,
-        linewidths=0,
-        rasterized=len(people) > _MOST_VECTOR_DOTS,
+        color=SIGN_COLOURS[sign],
+        **dots(len(outcomes)),
     )
     if result.target.is_class:
         ax.set_xticks([0, 1], ["no", "yes"])
         ax.set_xlim(-0.5, 1.5)
-    return label(ax, f"{sign.capitalize()} network", result.target.label, "Mean of its edges")
+    observed = outcome_title("Observed", result.target.label)
+    return label(ax, f"{sign.capitalize()} network", observed, "Mean of its edges")

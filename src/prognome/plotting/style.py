@@ -1,8 +1,11 @@
 """The colours, labels and small conventions that all figures share."""
 
 import re
+import textwrap
 from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
@@ -16,18 +19,36 @@ DIVERGING = LinearSegmentedColormap.from_list("sign", ["#003a5c", BLUE, "white",
 SIGNED = LinearSegmentedColormap.from_list(
     "signed", [(0, "#002a5c"), (0.25, BLUE), (0.5, SKY), (0.5, ORANGE), (0.75, RED), (1, "#7b1f00")]
 )
-PATTERN = "Pattern"
+PATTERN, INK = "Pattern", "#1c2430"
+# The smallest type that journals accept, in points.
+SMALL = 7
+_MOST_VECTOR_DOTS = 2000
 
 
-def axes(ax: Axes | None) -> Axes:
-    """Style the given axes, or those of a new pyplot figure."""
+def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    """Style the given axes, or those of a new pyplot figure, whose size is in inches."""
     if ax is None:
         from matplotlib import pyplot  # chooses a backend, which a report never needs
 
-        ax = pyplot.subplots(layout="constrained")[1]
+        ax = pyplot.subplots(figsize=size, layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=8)
     return ax
+
+
+def inches(ax: Axes) -> np.ndarray:
+    """Return the width and height of the room that some axes were given."""
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    size, inner = np.asarray(box.size / ax.figure.dpi), ax.figure.subplotpars
+    if ax.figure.get_layout_engine():  # it will hand the figure's margins to the axes too
+        return size / [inner.right - inner.left, inner.top - inner.bottom]
+    return size
+
+
+def is_wide(ax: Axes) -> bool:
+    """Tell whether views of a brain fit better in one row than in two."""
+    width, height = inches(ax)
+    return bool(width > 1.8 * height)
 
 
 def literal(text: object, most: int = 40) -> str:
@@ -38,11 +59,23 @@ def literal(text: object, most: int = 40) -> str:
     return plain.replace("$", r"\$")
 
 
+def dots(count: int) -> dict[str, Any]:
+    """Style a dot for each person. A crowd's are small, and are drawn as an image."""
+    size = np.clip(1500 / count, 5, 26)
+    return {"s": size, "alpha": 0.6, "linewidths": 0, "rasterized": count > _MOST_VECTOR_DOTS}
+
+
+def outcome_title(start: str, outcome: str) -> str:
+    """Name the outcome on an axis, in two lines at most."""
+    text = f"{start} {outcome.removeprefix('the ')}"
+    return "\n".join(textwrap.wrap(text, 36, max_lines=2, placeholder="…"))
+
+
 def label(ax: Axes, title: str = "", x: str = "", y: str = "") -> Axes:
-    """Label axes."""
+    """Label axes. A label may have several lines."""
     ax.set_title(literal(title), fontsize=10)
-    ax.set_xlabel(literal(x, 50), fontsize=9)
-    ax.set_ylabel(literal(y), fontsize=9)
+    ax.set_xlabel("\n".join(literal(line, 50) for line in x.splitlines()), fontsize=9)
+    ax.set_ylabel("\n".join(map(literal, y.splitlines())), fontsize=9)
     return ax
 
 
@@ -50,7 +83,7 @@ def name_rows(ax: Axes, names: Iterable[object], most: int = 40) -> None:
     """Name the rows 0, 1, 2… from the top down."""
     labels = [literal(name, most) for name in names]
     ax.set_yticks(range(len(labels)), labels)
-    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 
 

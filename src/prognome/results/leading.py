@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from prognome.data.dataset import natural_order
+from prognome.data.connectomes import anatomy
 from prognome.data.spaces import EdgeSpace, VoxelSpace, square
 from prognome.results.records import Importance
 
@@ -25,8 +25,8 @@ def leading(importance: Importance) -> np.ndarray:
 
 
 def kind_of_edges(importance: Importance) -> str:
-    """Say what a model's network is made of: "consensus" edges if it selects, else "leading"."""
-    return "consensus" if "selected" in importance.frequencies else "leading"
+    """Say what a model's network is made of: "consensus" edges if it selects, else "strongest"."""
+    return "consensus" if "selected" in importance.frequencies else "strongest"
 
 
 def edge_signs(importance: Importance) -> np.ndarray:
@@ -78,17 +78,11 @@ def hubs(space: EdgeSpace, importance: Importance) -> pd.DataFrame:
     return table.loc[degrees[degrees > 0].sort_values(ascending=False, kind="stable").index]
 
 
-def networks_in_order(space: EdgeSpace) -> pd.Categorical:
-    """Return every node's network, with the networks in the order of reading."""
-    networks = [] if space.networks is None else space.networks.tolist()
-    return pd.Categorical(networks, sorted(dict.fromkeys(networks), key=natural_order))
-
-
 def between_networks(
     space: EdgeSpace, importance: Importance, sign: str
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Count, networks by networks, the model's edges of one sign, and all edges."""
-    members = pd.get_dummies(networks_in_order(space)).astype(int)
+    members = pd.get_dummies(anatomy.networks(space)).astype(int)
 
     def count(matrix: np.ndarray) -> pd.DataFrame:
         return members.T @ (matrix @ members) // (1 + np.eye(members.shape[1], dtype=int))
