@@ -16,6 +16,13 @@ CUT_OFF = """() => [...document.querySelectorAll('body *')].filter(element => {
     return box.width && (box.left < 0 || box.right > innerWidth + 1
         || element.scrollWidth > element.clientWidth + 1 && element.clientWidth);
 }).map(element => element.outerHTML.slice(0, 80))"""
+# On a phone a wide table scrolls, and nothing else may.
+CUT_OFF_ON_A_PHONE = CUT_OFF.replace("body *", "body *:not(table, table *)")
+HIDDEN = """() => [...document.querySelectorAll('main :is(img, table, li, p, summary)')]
+    .filter(each => !each.matches('.download, .hint, p:empty') && !each.checkVisibility()).length"""
+OPEN_FOLDS = "open => document.querySelectorAll('details').forEach(fold => fold.open = open)"
+FIRST_SCREEN_END = """() => Math.max(...[...document.querySelectorAll(
+    '.verdict, .key-figures, .overview img')].map(each => each.getBoundingClientRect().bottom))"""
 # An SVG clips what runs past its edge, so each is opened and its texts are measured.
 CLIPPED = """() => [...document.querySelectorAll('img[src*="svg+xml"]')].flatMap(image => {
     const holder = document.body.appendChild(document.createElement('div'));
@@ -63,9 +70,17 @@ def test_a_report_is_silent_whole_and_self_contained(browser, tmp_path, kind):
     assert page.evaluate(
         "[...document.links].every(a => !a.hash || document.querySelector(a.hash))"
     )
+    assert page.evaluate(FIRST_SCREEN_END) <= 800
+    assert bool(page.evaluate(HIDDEN)) == bool(page.locator("details").count())
+    page.evaluate(OPEN_FOLDS, True)
     assert page.evaluate(CUT_OFF) == []
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate(CUT_OFF_ON_A_PHONE) == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.evaluate(OPEN_FOLDS, False)
     page.emulate_media(media="print")
     page.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})
+    assert page.evaluate(HIDDEN) == 0
     assert page.evaluate(CUT_OFF) == []
     assert page.evaluate(CLIPPED) == []
 
@@ -85,6 +100,7 @@ def test_a_patients_page_prints_on_one_sheet(browser, tmp_path, paper):
 
 def test_the_edges_download_from_the_page_alone(browser, tmp_path):
     page, _ = opened(browser, measure(), tmp_path)
+    page.evaluate(OPEN_FOLDS, True)
     with page.expect_download() as download:
         page.click("a[download]")
     edges = pd.read_csv(download.value.path(), sep="\t")

@@ -1,6 +1,5 @@
 import hashlib
 import html
-import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -101,7 +100,7 @@ def test_a_plot_draws_the_results_own_numbers_on_the_given_axes():
     own = result.predictions.query("model == 'RidgeCPM' and imputer == 'mean'")
     assert np.array_equal(ax.collections[0].get_offsets(), own[["observed", "predicted"]])
     ax = plotting.plot_permutations(result, ax=Figure().add_subplot())
-    assert sum(bar.get_height() for bar in ax.patches) == 19
+    assert ax.patches[0].get_data().values.sum() == 19
     assert ax.lines[0].get_xdata()[0] == pytest.approx(result.scores.value[0])
 
 
@@ -144,7 +143,10 @@ def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
     assert inputs["people.csv"] in page
     assert str(tmp_path) not in page
     figures = out / "report-figures"
-    assert len(list(figures.iterdir())) == len(re.findall("<img", page))
+    composed = {f"figure-1.{kind}" for kind in ("pdf", "svg", "txt")}
+    assert len({path.name for path in figures.iterdir()} ^ composed) == page.count("<img")
+    assert (figures / "figure-1.txt").read_text(encoding="utf-8").strip() in page
+    first_pdf = (figures / "figure-1.pdf").read_bytes()
     matrix = np.loadtxt(out / "task-rest_model-ridge-cpm_positive_edges.csv", int, delimiter=",")
     assert matrix.shape == (10, 10)
     assert matrix[0, 6] == matrix[6, 0] == 1
@@ -159,7 +161,8 @@ def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
     (figures / "scores.png").rename(figures / "mine.txt")
     assert main(again) == 0
     assert "Expected time" not in capsys.readouterr().out  # nothing was fitted again
-    assert {path.suffix for path in figures.iterdir()} == {".png", ".txt"}
+    assert {p.name for p in figures.iterdir() if p.suffix != ".png"} == {"mine.txt", *composed}
+    assert (figures / "figure-1.pdf").read_bytes() == first_pdf
     assert pd.read_csv(out / "subgroups.tsv", sep="\t").people.tolist()[0] == 8
 
 
@@ -178,10 +181,8 @@ def test_maps_are_drawn_to_their_last_slice_if_they_are_in_mni_space(origin, is_
     X = np.random.default_rng(0).normal(size=(30, 64))
     space = VoxelSpace(np.ones((4, 4, 4), bool), from_matvec(2 * np.eye(3), [origin] * 3))
     data = dataset(X, {"maps": space}, a=X[:, 63])
-    parts = sections(evaluate(RidgeCPM(), data, MeasureTarget("a"), design=quick()))[
-        "Where in the brain"
-    ]
-    pictures = [part.shown[1:4] for part in parts if "slices" in getattr(part, "name", "")]
+    page = evaluation_page(evaluate(RidgeCPM(), data, "a", design=quick()), Origin("title"))
+    pictures = [each.shown[1:4] for each in page.pictures if "slices" in each.name]
     assert pictures == [b"PNG"] * is_drawn
 
 

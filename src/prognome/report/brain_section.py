@@ -1,204 +1,195 @@
 """The report's section on the edges, voxels and measures behind a model's predictions."""
 
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from prognome import plotting
-from prognome.data.dataset import tasks_of
-from prognome.data.spaces import EdgeSpace, Space, TableSpace, VoxelSpace
-from prognome.plotting.edges import MOST_CHORDS, MOST_IN_BRAIN, MOST_NETWORKS
-from prognome.plotting.measures import MOST_MEASURES
-from prognome.report import formatting, tested_patterns
-from prognome.report.formatting import TextTable
-from prognome.report.page import Download, Part, Section, Subheading
-from prognome.report.pictures import Picture, rows_tall
+from prognome.data.connectomes import anatomy
+from prognome.data.spaces import EdgeSpace, MapSpace, Space, VoxelSpace
+from prognome.plotting import panels
+from prognome.plotting.chords import has_networks
+from prognome.plotting.edges import MOST_NETWORKS
+from prognome.plotting.panels import Patterns
+from prognome.report import tested_patterns
+from prognome.report.main_figure import task_name, task_picture
+from prognome.report.page import Download, Fold, Part, Section, Subheading
+from prognome.report.pictures import Picture
+from prognome.report.tested_patterns import first_rows
 from prognome.results import leading
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_tables import task_tables
 from prognome.results.records import Importance
-from prognome.storage.writers import task_labels, tsv_text
+from prognome.storage.writers import tsv_text
 
-_TOP_ROWS = 10
-_BRAIN = (7.5, 2.7)
-_MNI_BOX = ((-100, -135, -80), (100, 100, 115))
 _STAGES = {"candidate": "a candidate", "final": "a final input", "selected": "selected"}
 
 
 def brain(result: Evaluation) -> Section:
-    """Show the primary model's features, task by task."""
-    spaces, model = result.setup.spaces, next(iter(result.importance), "")
-    if not spaces or not result.is_fitted or not result.importance:
-        return Section(result.setup.words.heading)
-    importance, labels = result.importance[model], task_labels(spaces)
-    share = f"{100 * importance.consensus:g}%"
-    parts: list[Part] = [_stability(importance)]
-    if result.verdict.finding != "supported":
-        parts.insert(0, "Prediction was not shown, so what follows may be noise.")
-    parts += tested_patterns.explanation(
-        importance, adjusted=bool(result.setup.comparators.adjusted)
+    """Show the main model's features, task by task. Unless it predicts, all is folded away."""
+    heading, tasks = result.setup.words.heading, Patterns.of(result)
+    if not tasks:
+        return Section(heading)
+    units = {each.space.unit for each in tasks}
+    unit = units.pop() if len(units) == 1 else "feature"
+    parts: list[Part] = []
+    for patterns in tasks:
+        parts += [Subheading(patterns.task)] if len(tasks) > 1 else []
+        parts += _task(result, patterns)
+    parts.append(Fold("How stable the patterns are", [_stability(tasks[0].importance)]))
+    if result.verdict.finding == "supported":
+        return Section(heading, _what_a_pattern_is(result, unit), parts)
+    what = "who benefits more" if result.trial else result.target.phrase
+    reason = f"These data do not show that the {result.setup.words.features} predict {what}"
+    if result.verdict.finding == "untested":
+        reason = "The prediction was not tested"
+    explanation = f"{reason}. So the {unit}s that the model used may be only noise."
+    fold = Fold(f"The {unit}s that the model used", [_what_a_pattern_is(result, unit), *parts])
+    return Section(heading, explanation, [fold])
+
+
+def _what_a_pattern_is(result: Evaluation, unit: str) -> str:
+    predicted = f"predicted {'probability' if result.target.is_class else 'outcome'}"
+    return (
+        f"Each {unit} has a pattern: a number that says how much higher or lower that {unit} is in "
+        f"people with a higher {'predicted benefit' if result.trial else predicted}. The strongest "
+        f"{unit}s are those whose patterns are furthest from zero, whether positive or negative."
     )
-    for task, space, columns in tasks_of(spaces):
-        of_task, name = importance.of(columns), f"task-{labels[task]}"
-        parts.append(Subheading(task))
-        parts += tested_patterns.findings(space, of_task)
-        shown = leading.ranked_edges if isinstance(space, EdgeSpace) else leading.leading
-        if not len(shown(of_task)):
-            parts.append(f"No {space.unit} of this task was used in {share} of the folds.")
-        elif isinstance(space, EdgeSpace):
-            parts += _edges(result, task, name, space, of_task)
-        elif isinstance(space, TableSpace):
-            parts += _measures(result, task, name, space, of_task)
-        else:
-            parts += _maps(result, task, name, space, of_task)
-    explanation = (
-        f"What {model} leans on. A feature's pattern is how much it differs per SD of the "
-        "prediction; unlike a weight, it can be read feature by feature. Positive features, in "
-        "vermilion, rise with the prediction, and negative ones, in blue, fall. The leading "
-        f"features are the {leading.SHARE:.0%} with the largest patterns ({leading.FEWEST} to "
-        f"{leading.MOST:,} of them). If the model selects features, they must have been kept in "
-        f"{share} of the folds; of edges, all that were kept so often are shown. That is a ranking "
-        "and not a test."
-    )
-    return Section(result.setup.words.heading, explanation, parts)
+
+
+def _task(result: Evaluation, patterns: Patterns) -> list[Part]:
+    space, importance = patterns.space, patterns.importance
+    named = anatomy.with_region_names(space) if isinstance(space, EdgeSpace) else space
+    tables = task_tables(named, importance)
+    sentence, significant = tested_patterns.findings(result, space, tables)
+    if not len(patterns.strongest):
+        unused = f"No {space.unit} was selected in at least {_share(importance)} of the folds."
+        return [*sentence, unused, *significant]
+    pictures = _pictures(result, patterns)
+    hubs = [Fold("Hubs", [pictures.pop(panels.HUBS)])] if panels.HUBS in pictures else []
+    strongest = [_ranking(patterns), *_tables(result, patterns, named, tables)]
+    is_supported = result.verdict.finding == "supported"
+    if pictures or not is_supported:
+        kind = leading.kind_of_edges(importance) if isinstance(space, EdgeSpace) else "strongest"
+        strongest = [Fold(f"The {kind} {space.unit}s", strongest)]
+    further = _further_pictures(result, patterns) if is_supported else []
+    shown = [*sentence, *pictures.values(), *(_not_drawn(space) if is_supported else ())]
+    return [*shown, *strongest, *significant, *hubs, *further]
+
+
+def _pictures(result: Evaluation, patterns: Patterns) -> dict[str, Picture]:
+    """Draw what the first screen does not: one picture if untested, and none if not supported."""
+    found, main = panels.feature_panels(result, patterns), panels.main_patterns(result)
+    if not main:
+        found = found[:1] if result.verdict.finding == "untested" else []
+    elif main.task == patterns.task:
+        found = found[1:]
+    found.sort(key=lambda panel: panel.name == panels.NETWORKS)
+    pictures = {panel.name: task_picture(result, patterns.task, panel) for panel in found}
+    if matrix := pictures.get(panels.NETWORKS):  # here there is room for each sign, with counts
+        plot = partial(plotting.plot_network_matrix, result, task=patterns.task)
+        caption, side = panels.networks_caption(patterns), matrix.size[0] + 0.8
+        plots = [partial(plot, sign) for sign in leading.SIGNS]
+        pictures[panels.NETWORKS] = Picture(matrix.name, caption, plots, (side, side))
+    return pictures
+
+
+def _not_drawn(space: Space) -> Iterator[str]:
+    if isinstance(space, VoxelSpace) and not panels.fits_template(space.coordinates):
+        yield "These maps are not in MNI space, so they are not drawn on a brain."
+    if isinstance(space, EdgeSpace) and not panels.fits_template(space.coordinates):
+        yield "To see the edges in a brain, give a 'nodes' table with MNI x, y and z for each node."
+
+
+def _ranking(patterns: Patterns) -> str:
+    """Say how the features that are shown were chosen."""
+    space, importance, count = patterns.space, patterns.importance, len(patterns.strongest)
+    selects = "selected" in importance.frequencies
+    often = f"that the model selected in at least {_share(importance)} of the folds"
+    if selects and isinstance(space, EdgeSpace):
+        text = f"The consensus edges are those {often}: {count:,} of the {space.size:,}."
+        if 2 * count > space.size:
+            text += " That is most of the connectome, so only their signs and sizes say anything."
+    else:
+        text = (
+            f"The {space.unit}s are ranked by the size of their patterns, and the top {count:,} of "
+            f"the {space.size:,} count as the strongest."
+        )
+        text += f" Only those {often} are ranked." if selects else ""
+    units = f"SDs of the {space.unit}" if space.has_mixed_units else f"the {space.unit}'s units"
+    return f"{text} This is not a test. A pattern is in {units}, per SD of the prediction."
+
+
+def _tables(
+    result: Evaluation, patterns: Patterns, named: Space, tables: Mapping[str, pd.DataFrame]
+) -> list[Part]:
+    space, importance, unit = patterns.space, patterns.importance, patterns.space.unit
+    if isinstance(space, EdgeSpace) and isinstance(named, EdgeSpace):
+        edges, by_region = (leading.edge_table(each, importance) for each in (space, named))
+        if not np.array_equal(space.names, named.names):
+            edges = edges.assign(region_1=by_region["node_1"], region_2=by_region["node_2"])
+        name = f"{task_name(result, patterns.task)}_{leading.kind_of_edges(importance)}_edges.tsv"
+        label = f"Download {panels.strongest_edges(patterns, leading.MOST)}"
+        return [first_rows(by_region, unit), Download(name, label, tsv_text(edges[: leading.MOST]))]
+    if isinstance(space, VoxelSpace):
+        text = (
+            "Each row is a cluster of the strongest voxels that touch, and is placed at its peak."
+        )
+        parts: list[Part] = [text, first_rows(tables["clusters"], unit)]
+    else:
+        single = next(iter(space.tables(importance.table()).values()))
+        parts = [first_rows(single.iloc[patterns.strongest], unit)]
+    if isinstance(space, MapSpace) and "regions" in tables:
+        parts.append(Fold("Means over each region", [first_rows(tables["regions"], unit)]))
+    return parts
+
+
+def _further_pictures(result: Evaluation, patterns: Patterns) -> list[Part]:
+    space, task, name = patterns.space, patterns.task, task_name(result, patterns.task)
+    if isinstance(space, EdgeSpace) and not has_networks(space):
+        caption = (
+            "The pattern of every edge. To group the edges by network, give the 'nodes' table a "
+            f"column 'network' with 2 to {MOST_NETWORKS} networks."
+        )
+        plots = [partial(plotting.plot_edge_matrix, result, task=task)]
+        return [Fold("All edges", [Picture(f"{name}_edges", caption, plots, (5, 4.2))])]
+    selecting = [model for model, each in result.importance.items() if each.frequencies]
+    if not (
+        selecting and isinstance(space, VoxelSpace) and panels.fits_template(space.coordinates)
+    ):
+        return []
+    pictures = [
+        Picture(
+            f"{name}_{stage}",
+            f"The share of folds in which a voxel was {_STAGES[stage]} in {selecting[0]}. Any mask "
+            "is outlined.",
+            [partial(plotting.plot_selection, result, stage, task=task, model=selecting[0])],
+            (6.0, 2.2),
+            is_brain=True,
+        )
+        for stage in result.importance[selecting[0]].frequencies
+        if stage in _STAGES
+    ]
+    return [Fold("How often each voxel was selected", pictures)]
 
 
 def _stability(importance: Importance) -> str:
     text = (
-        f"Patterns correlate {formatting.number(importance.stability_across_folds)} between folds. "
-        "Folds share most of their people, so even noise scores high."
+        "Would other people give the same patterns? Between the folds of cross-validation, the "
+        f"patterns correlate at r = {importance.stability_across_folds:.2f}. The folds share most "
+        "of their people, so this is high even for noise."
     )
+    if np.isnan(importance.stability_across_folds):
+        text = "The patterns of different folds could not be compared."
     if np.isnan(halves := importance.stability_across_halves):
         return text
-    return f"{text} Between separate halves of the cohort, where noise gives 0, it is {halves:.3f}."
-
-
-def _edges(
-    result: Evaluation, task: str, name: str, space: EdgeSpace, importance: Importance
-) -> list[Part]:
-    edges, kind = leading.edge_table(space, importance), leading.kind_of_edges(importance)
-    parts: list[Part] = [_which_edges(space, importance, len(edges))]
-    if 1 < space.n_networks <= MOST_NETWORKS:
-        plots = [
-            partial(plotting.plot_network_matrix, result, sign, task=task) for sign in leading.SIGNS
-        ]
-        caption = (
-            f"The {kind} edges by pair of networks. The shade is their share of the pair's edges."
-        )
-        if importance.p_values:
-            caption += " A black frame marks any pair that is significant after correction."
-        side = 3.6 + 0.04 * space.n_networks
-        parts.append(Picture(f"{name}_networks", caption, plots, (side, side)))
-    else:
-        caption = f"Every edge's pattern. A 'nodes' table can group 2 to {MOST_NETWORKS} networks."
-        plots = [partial(plotting.plot_edge_matrix, result, task=task)]
-        parts.append(Picture(f"{name}_edges", caption, plots, (5, 4.2)))
-    caption = f"{_strongest(len(edges), MOST_CHORDS, kind)}, across a ring of the nodes."
-    plots = [partial(plotting.plot_chords, result, task=task)]
-    parts.append(Picture(f"{name}_chords", caption, plots, (5, 5)))
-    if _fits_template(space.coordinates):
-        caption = f"{_strongest(len(edges), MOST_IN_BRAIN, kind)}, on the MNI outline."
-        plots = [partial(plotting.plot_connectome, result, task=task)]
-        parts.append(Picture(f"{name}_glass-brain", caption, plots, _BRAIN, is_brain=True))
-    else:
-        parts.append("A glass brain needs a 'nodes' table with MNI x, y and z for every node.")
-    plots = [partial(plotting.plot_hubs, result, task=task)]
-    label = f"Download t{_strongest(len(edges), leading.MOST, kind)[1:]}"
-    return [
-        *parts,
-        Picture(f"{name}_hubs", f"Hubs: the nodes with most {kind} edges.", plots, rows_tall(13)),
-        _top(edges),
-        Download(f"{name}_{kind}_edges.tsv", label, tsv_text(edges.head(leading.MOST))),
-    ]
-
-
-def _which_edges(space: EdgeSpace, importance: Importance, count: int) -> str:
-    if leading.kind_of_edges(importance) == "leading":
-        return (
-            "This model has no consensus network of selected edges, so these figures and the "
-            f"exported files show its {count:,} leading edges."
-        )
-    text = (
-        f"These figures and the exported files show the consensus network: all {count:,} edges "
-        f"that the model used in at least {100 * importance.consensus:g}% of the folds."
+    return (
+        f"{text} A stricter check trains the model on two separate halves of the people, where "
+        f"noise gives about 0. It gives r = {halves:z.2f}."
     )
-    if 2 * count > space.size:
-        text += " That is most of the connectome, so only their signs and sizes say anything."
-    return text
 
 
-def _strongest(count: int, most: int, kind: str) -> str:
-    return f"The {f'{most:,} strongest of the ' if count > most else ''}{count:,} {kind} edges"
-
-
-def _measures(
-    result: Evaluation, task: str, name: str, space: TableSpace, importance: Importance
-) -> list[Part]:
-    table = space.tables(importance.table())["measures"].iloc[leading.leading(importance)]
-    caption = (
-        "The leading measures. Each pattern is in SDs of its own measure, so that measures in "
-        "different units can be compared."
-    )
-    plots = [partial(plotting.plot_measures, result, task=task)]
-    size = rows_tall(min(len(table), MOST_MEASURES) + 1)
-    return [Picture(f"{name}_measures", caption, plots, size), _top(table)]
-
-
-def _maps(
-    result: Evaluation, task: str, name: str, space: Space, importance: Importance
-) -> list[Part]:
-    tables, parts = task_tables(space, importance), list[Part]()
-    if isinstance(space, VoxelSpace):
-        parts += [
-            "Clusters of leading voxels, by their peak. A frequency is the share of folds that "
-            "kept a cluster's most often kept voxel.",
-            _top(tables["clusters"]),
-        ]
-        if _fits_template(space.coordinates):
-            caption = "The leading voxels, in MNI slices through the strongest clusters."
-            plots = [partial(plotting.plot_slices, result, task=task)]
-            parts.insert(0, Picture(f"{name}_slices", caption, plots, _BRAIN, is_brain=True))
-            parts += _selections(result, task, name)
-        else:
-            parts.append("These maps are not in MNI space, so they are not drawn on a brain.")
-    else:
-        parts.append(_top(next(iter(tables.values()))))
-    if "regions" in tables:
-        parts += ["Means over each region:", _top(tables["regions"])]
-    return parts
-
-
-def _fits_template(coordinates: np.ndarray | None) -> bool:
-    if coordinates is None:
-        return False
-    low, high = _MNI_BOX
-    return bool(((coordinates >= low) & (coordinates <= high)).all(axis=1).mean() > 0.5)
-
-
-def _selections(result: Evaluation, task: str, name: str) -> list[Part]:
-    """Show the stages of the first model that selects."""
-    for model, importance in result.importance.items():
-        if importance.frequencies:
-            return [
-                Picture(
-                    f"{name}_{stage}",
-                    f"The share of folds in which a voxel was {_STAGES[stage]} in {model}, within "
-                    "the outline of any mask.",
-                    [partial(plotting.plot_selection, result, stage, task=task, model=model)],
-                    _BRAIN,
-                    is_brain=True,
-                )
-                for stage in importance.frequencies
-                if stage in _STAGES
-            ]
-    return []
-
-
-def _top(table: pd.DataFrame) -> TextTable:
-    top = table.head(_TOP_ROWS).drop(columns=["pattern_sd", "sign"], errors="ignore")
-    if "x" in top:
-        place = top[["x", "y", "z"]].round().astype(int).astype(str).agg(", ".join, axis=1)
-        top = top.drop(columns=["x", "y", "z"])
-        top.insert(0, "peak_(mm)", place)
-    return formatting.plain(top)
+def _share(importance: Importance) -> str:
+    return f"{100 * importance.consensus:g}%"

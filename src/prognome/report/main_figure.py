@@ -1,31 +1,68 @@
-"""The figures of a report's first screen: the predictions, and where in the brain."""
+"""The pictures of a report's first screen, and the files and caption of Figure 1."""
 
+from dataclasses import replace
 from functools import partial
 
 from prognome import plotting
+from prognome.plotting import panels
 from prognome.prediction.predict import Prediction
-from prognome.report.page import Part
-from prognome.report.pictures import Picture
+from prognome.report.page import Draft, Part, Section
+from prognome.report.pictures import Picture, paper_files
 from prognome.results.evaluation import Evaluation
+from prognome.storage.result_folder import FIGURE_1, FIGURES
+from prognome.storage.writers import task_labels
+
+# In inches. With the predictions and the remarks, either fits a screen of 1280 by 800.
+_BRAIN, _CHART = (3.1, 3.0), (3.5, 3.0)
 
 
 def overview(result: Evaluation) -> list[Part]:
-    """Return the pictures that stand beside the verdict."""
-    return [predictions_picture(result)] if result.is_fitted else []
+    """Return the pictures under the verdict: the predictions and, if supported, the brain."""
+    if not result.is_fitted:
+        return []
+    pictures: list[Part] = [Picture.of(panels.result_panel(result))]
+    if patterns := panels.main_patterns(result):
+        panel = panels.feature_panels(result, patterns)[0]
+        size = _BRAIN if panel.is_brain else (_CHART[0], min(panel.size[1] + 0.3, _CHART[1]))
+        pictures.append(task_picture(result, patterns.task, replace(panel, size=size)))
+    return pictures
+
+
+def task_picture(result: Evaluation, task: str, panel: panels.Panel) -> Picture:
+    """Make a picture whose file is named after its task."""
+    return Picture.of(replace(panel, name=f"{task_name(result, task)}_{panel.name}"))
+
+
+def task_name(result: Evaluation, task: str) -> str:
+    """Return the start of the names of a task's files."""
+    return f"task-{task_labels(result.setup.spaces)[task]}"
 
 
 def predictions_picture(result: Evaluation | Prediction) -> Picture:
     """Draw the predictions against the observed outcomes."""
-    if result.target.is_class and len(result.roc):
-        return roc_picture(result)
-    caption = f"Predictions of {result.target.phrase} against the observed values."
-    return Picture("predictions", caption, [partial(plotting.plot_predictions, result)], (3.4, 3.2))
+    return Picture.of(panels.predictions_panel(result))
 
 
 def roc_picture(result: Evaluation | Prediction) -> Picture:
     """Draw the ROC curves of the model and its reference models."""
-    caption = (
-        "The ROC curve shows every possible threshold, and the dot the one that was used. The "
-        "diagonal is chance."
+    return Picture.of(panels.roc_panel(result))
+
+
+def figure_1_section(result: Evaluation) -> Section:
+    """Say where Figure 1 is, and give its caption."""
+    explanation = (
+        f"'prognome run' puts the main pictures together as one figure, 180 mm wide. It is in the "
+        f"folder {FIGURES}, in the files whose names end in {FIGURE_1}.pdf and {FIGURE_1}.svg. In "
+        "Python, prognome.plotting.figure_1 draws it. This is its caption."
     )
-    return Picture("roc", caption, [partial(plotting.plot_roc, result)], (3.4, 3.6))
+    parts = [Draft(plotting.figure_1_caption(result))] if result.is_fitted else []
+    return Section("Figure 1 for a paper", explanation, parts)
+
+
+def figure_1_files(result: Evaluation) -> dict[str, bytes]:
+    """Return Figure 1 as PDF and SVG, and its caption as text."""
+    if not result.is_fitted:
+        return {}
+    files = paper_files(partial(plotting.figure_1, result))
+    files["txt"] = f"{plotting.figure_1_caption(result)}\n".encode()
+    return {f"{FIGURE_1}.{kind}": content for kind, content in files.items()}

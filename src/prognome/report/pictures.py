@@ -1,8 +1,9 @@
-"""Lay out plots as figures, and turn those into SVG or PNG."""
+"""Lay out plots as figures, and turn those into SVG, PNG or PDF."""
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,14 +11,20 @@ from typing import Literal
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from prognome.plotting.panels import Panel
 
 Format = Literal["svg", "png"]
 
 # A user's own matplotlibrc changes nothing. Text stays text, and the same run gives the same bytes.
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "prognome"}]
-_NO_METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "png": ("Software",)}
-_SCREEN_DPI, _PRINT_DPI = 150, 300
-_PER_ROW = 3
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "prognome", "pdf.fonttype": 42}]
+_NO_METADATA = {
+    "svg": ("Date", "Creator", "Format", "Type"),
+    "png": ("Software",),
+    "pdf": ("CreationDate", "Creator", "Producer"),
+}
+_DPI, _PER_ROW, _MARGIN = 300, 3, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +41,7 @@ class Picture:
     size : pair of float
         Of each plot, in inches.
     is_brain : bool
-        nilearn lays out its own axes, and its outlines would be megabytes as SVG.
+        A brain lays out its own axes, and is a PNG at 300 dpi.
     """
 
     name: str
@@ -42,6 +49,11 @@ class Picture:
     plots: Sequence[Callable[..., Axes]]
     size: tuple[float, float] = (6.0, 2.6)
     is_brain: bool = False
+
+    @classmethod
+    def of(cls, panel: Panel) -> "Picture":
+        """Show one panel by itself."""
+        return cls(panel.name, panel.caption, [panel.plot], panel.size, panel.is_brain)
 
     @property
     def width(self) -> int:
@@ -55,32 +67,59 @@ class Picture:
 
     @cached_property
     def shown(self) -> bytes:
-        """The figure as the page holds it."""
-        return self._render("png" if self.is_brain else "svg", _SCREEN_DPI)
+        """The figure as the page holds it. A brain is drawn once, for the page and its file."""
+        return self._render("png" if self.is_brain else "svg")
 
     def file(self, kind: Format) -> tuple[str, bytes]:
         """Return the name and content of a file. Brains are always PNG."""
-        if kind == "png":
-            return f"{self.name}.png", self._render("png", _PRINT_DPI)
+        if kind == "png" and not self.is_brain:
+            return f"{self.name}.png", self._render("png")
         return f"{self.name}.{'png' if self.is_brain else 'svg'}", self.shown
 
-    def _render(self, kind: Format, dpi: int) -> bytes:
+    def _render(self, kind: Format) -> bytes:
         columns = min(_PER_ROW, len(self.plots))
-        rows, content = -(-len(self.plots) // columns), io.BytesIO()
-        with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
+        rows = -(-len(self.plots) // columns)
+        with _drawing():
             size = (self.size[0] * columns, self.size[1] * rows)
-            figure = Figure(size, layout=None if self.is_brain else "constrained")
+            # One plot needs only the quicker of the two layouts.
+            layout: Literal["constrained", "tight"] = "constrained" if self.plots[1:] else "tight"
+            figure = Figure(size, layout=None if self.is_brain else layout)
             for place, plot in enumerate(self.plots, start=1):
                 if self.is_brain:
                     plot(ax=figure.add_axes((0.01, 0.03, 0.93, 0.94)))
                 else:
                     plot(ax=figure.add_subplot(rows, columns, place))
-            metadata = dict.fromkeys(_NO_METADATA[kind])
-            figure.savefig(content, format=kind, dpi=dpi, metadata=metadata, bbox_inches="tight")
-        return content.getvalue()
+            _lay_out(figure)
+            return _saved(figure, kind, figure.get_tightbbox().padded(_MARGIN))
+
+
+def paper_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """Draw a figure once, and return it at its exact size as "pdf" and "svg"."""
+    with _drawing():
+        _lay_out(figure := draw())
+        return {kind: _saved(figure, kind) for kind in ("pdf", "svg")}
 
 
 def rows_tall(count: int) -> tuple[float, float]:
     """Size a plot that names its rows."""
     return 6.0, 0.9 + 0.22 * count
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
+        yield
+
+
+def _lay_out(figure: Figure) -> None:
+    """Place the axes for good. Otherwise each saving would draw the figure twice to do so."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
+def _saved(figure: Figure, kind: str, box: Bbox | None = None) -> bytes:
+    content, metadata = io.BytesIO(), dict.fromkeys(_NO_METADATA[kind])
+    figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata, bbox_inches=box)
+    return content.getvalue()

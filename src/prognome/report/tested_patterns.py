@@ -1,50 +1,99 @@
-"""The part of the report that says which patterns are more than chance would give."""
+"""The report's tables of features, and what it says of those that are significant."""
+
+from collections.abc import Mapping
 
 import pandas as pd
 
 from prognome.data.spaces import Space
-from prognome.report import formatting
-from prognome.report.page import Part
+from prognome.errors import joined
+from prognome.report.formatting import CORRECTED_P, TextTable, amount
+from prognome.report.page import Fold, Part
+from prognome.results.evaluation import Evaluation
 from prognome.results.feature_sets import feature_sets
-from prognome.results.feature_tables import task_tables
-from prognome.results.records import ALPHA, Importance
+from prognome.results.records import ALPHA
+from prognome.results.wording import p_value
 
-_MOST_ROWS = 10
+MOST_ROWS = 10
 _SETS = {"networks": "pairs of networks", "regions": "regions"}
-_FIGURES = ["pattern", "p", "p_familywise"]
+_NAMES = {
+    "node_1": "One end",
+    "node_2": "Other end",
+    "network_1": "Network",
+    "network_2": "Other network",
+    "region": "Region",
+    "structure": "Structure",
+    "position": "Position in the file",
+    "place": "x, y, z (mm)",
+}
+_COUNT, _SHARE = "{:,}".format, "{:.0%}".format
+_FIGURES = {
+    "n_edges": ("Edges", _COUNT),
+    "n_voxels": ("Voxels", _COUNT),
+    "n_grayordinates": ("Grayordinates", _COUNT),
+    "pattern": ("Pattern", amount),
+    "mean": ("Mean pattern", amount),
+    "peak_pattern": ("Pattern at the peak", amount),
+    "pattern_size": ("Mean size of the patterns", amount),
+    "selected_frequency": ("Folds that selected it", _SHARE),
+    "final_frequency": ("Folds that kept it", _SHARE),
+    "top_selected_frequency": ("Folds that selected its top voxel", _SHARE),
+    "top_final_frequency": ("Folds that kept its top voxel", _SHARE),
+    "p": ("p", p_value),
+    "p_familywise": (CORRECTED_P, p_value),
+}
 
 
-def explanation(importance: Importance, *, adjusted: bool) -> list[Part]:
-    """Say what a significant pattern means, if patterns were tested."""
-    if not importance.p_values:
-        return []
-    return [
-        "A pattern is called significant if its feature is related to the outcome"
-        f"{', beyond the covariates,' if adjusted else ''} in the pattern's direction, with "
-        f"p ≤ {ALPHA:g} after correction for all features, but not for any other outcomes. That "
-        "does not show that the model needs the feature, and a feature that is not significant "
-        "may still help it."
-    ]
+def first_rows(table: pd.DataFrame, unit: str) -> TextTable:
+    """Show the top of a table of features, with titles in words. The files have every column."""
+    top = table.head(MOST_ROWS)
+    if "x" in top:
+        places = top[["x", "y", "z"]].round().astype(int).astype(str)
+        top = top.assign(place=places.agg(", ".join, axis=1))
+    if "node_1" in top:
+        top = top.drop(columns=["network_1", "network_2"], errors="ignore")
+    if "pattern_size" in top:  # means over a set of features
+        top = top.drop(columns=top.filter(like="_frequency")).rename(columns={"pattern": "mean"})
+    titles = {"measure": unit.capitalize(), **_NAMES}
+    names = {title: top[name].astype(str) for name, title in titles.items() if name in top}
+    figures = {
+        title: top[name].map(text) for name, (title, text) in _FIGURES.items() if name in top
+    }
+    shown = pd.DataFrame(names | figures)
+    return TextTable(list(shown), shown.to_numpy().tolist(), len(names))
 
 
-def findings(space: Space, importance: Importance) -> list[Part]:
-    """Count and list one task's significant sets of features, and then its single features."""
-    if not importance.p_values:
-        return []
-    tables, sets = task_tables(space, importance), feature_sets(space)
-    parts = _listed(tables[sets.table_name], _SETS[sets.table_name]) if sets else []
-    return [*parts, *_listed(next(iter(tables.values())), f"{space.unit}s")]
-
-
-def _listed(table: pd.DataFrame, plural: str) -> list[Part]:
-    found = table[table["p_familywise"] <= ALPHA].sort_values("p_familywise", kind="stable")
-    text = f"Significant after correction: {len(found):,} of the {len(table):,} {plural}."
-    if found.empty:
-        return [text]
-    if len(found) > _MOST_ROWS:
-        text += f" Here are the first {_MOST_ROWS}; the folder of results has them all."
-    names = [name for name in table.loc[:, :"pattern"].columns[:-1] if "_frequency" not in name]
-    names.sort(key=lambda name: pd.api.types.is_numeric_dtype(table[name]))
-    shown = formatting.plain(found[[*names, *_FIGURES]].head(_MOST_ROWS))
-    header = [*shown.header[:-2], "p", "p, family-wise"]
-    return [text, formatting.TextTable(header, shown.rows, shown.n_labels)]
+def findings(
+    result: Evaluation, space: Space, tables: Mapping[str, pd.DataFrame]
+) -> tuple[list[Part], list[Part]]:
+    """Return a sentence on one task's significant features and sets, and a fold that lists them."""
+    if "p_familywise" not in (single := next(iter(tables.values()))):
+        return [], []
+    sets = feature_sets(space)
+    tested = {_SETS[sets.table_name]: tables[sets.table_name]} if sets else {}
+    tested[f"{space.unit}s"] = single
+    counts, lists = [], list[Part]()
+    for plural, table in tested.items():
+        found = table[table["p_familywise"] <= ALPHA].sort_values("p_familywise", kind="stable")
+        count = f"{len(found):,}" if len(found) else "none"
+        counts.append(f"{count} of the {len(table):,} {plural}")
+        if len(found) > MOST_ROWS:
+            lists.append(f"The first {MOST_ROWS} {plural} follow; the result files have them all.")
+        if len(found):
+            lists.append(first_rows(found, space.unit))
+    beyond = " beyond the covariates" if result.setup.comparators.adjusted else ""
+    sentence = (
+        f"A significant relation to the outcome{beyond} was found for {joined(counts)} (corrected "
+        f"p ≤ {ALPHA:g})."
+    )
+    if not lists:
+        sentence = (
+            f"After correction for multiple tests, no single {space.unit} has a significant "
+            f"relation to the outcome{beyond}. A model can still predict from many weak ones."
+        )
+        return [sentence], []
+    meaning = (
+        f"A significant {space.unit} is related to the outcome in the direction of its pattern. "
+        "That does not show that the model needs it, and one that is not significant may still "
+        "help the model. The correction covers all features, but not any other outcomes."
+    )
+    return [sentence], [Fold("What was significant", [meaning, *lists])]

@@ -14,7 +14,8 @@ from prognome.storage.progress import FILE_NAME, ProgressStore
 from prognome.storage.writers import Writer, text_file
 
 FIGURES = "report-figures"
-_DRAWN = (".svg", ".png")
+FIGURE_1 = "figure-1"
+_DRAWN = ("*.svg", "*.png", f"*{FIGURE_1}.pdf", f"*{FIGURE_1}.txt")
 _INSIDE = re.compile(rf"({FIGURES}/)?\w[\w.-]*")
 
 
@@ -103,7 +104,7 @@ class ResultFolder:
                 "are from. Choose another --out, or add --overwrite to replace the report's "
                 f"figures and these files: {listed(present, 50)}."
             )
-        figures = [file for file in self.path.glob(f"{FIGURES}/*") if file.suffix in _DRAWN]
+        figures = [file for kind in _DRAWN for file in self.path.glob(f"{FIGURES}/{kind}")]
         return [*present, *(f"{FIGURES}/{figure.name}" for figure in figures)]
 
     def _worth_keeping(self, earlier: Manifest | None) -> str | None:
