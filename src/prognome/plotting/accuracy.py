@@ -126,8 +126,8 @@ def plot_subgroups(
     names = [f"{level} ({count:,})" for level, count in part[["level", "people"]].to_numpy()]
     _intervals(ax, part, names, filled=np.ones(len(part), bool), name=model)
     for (name, theirs), marker in zip(comparators, "xD^sv", strict=False):
-        style = {"color": RED, "markersize": 5, "fillstyle": "none", "label": row_label(name)}
-        ax.plot(theirs["value"], range(len(theirs)), marker, **style)
+        (line,) = ax.plot(theirs["value"], range(len(theirs)), marker, color=RED, markersize=5)
+        line.set(fillstyle="none", label=row_label(name))
     ax.set_xlim(left=0)
     legend(ax, 3)
     return label(ax, x=f"{result.target.metrics[metric].title}; lower is better")

@@ -201,7 +201,7 @@ def _draw_bands(
     bands = [(ring.band(nodes, 1.115, 1.13), style.INK) for _, nodes in ring.arcs]
     for _, nodes in ring.arcs:
         for fill, run in groupby(nodes, fills.__getitem__):
-            bands.append((ring.band(np.array(list(run)), 1.01, 1.1), fill))
+            bands.append((ring.band(np.array(list(run)), 1.01, 1.1), str(fill)))
     corners, faces = [band + centre for band, _ in bands], [fill for _, fill in bands]
     ax.add_collection(PolyCollection(corners, facecolors=faces, linewidths=0), autolim=False)
 

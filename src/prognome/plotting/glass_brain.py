@@ -49,8 +49,8 @@ def plot_connectome(
     for plane, origin in draw_outlines(ax):
         lines = list(ends[..., plane] + origin)
         ax.add_collection(LineCollection(lines, colors=colours, linewidths=weight, alpha=0.8))
-        sizes = weight**2 * (3 + 3 * degrees)
-        ax.scatter(*(nodes[:, plane] + origin).T, s=sizes, c=style.INK, linewidths=0, zorder=3)
+        (x, y), sizes = (nodes[:, plane] + origin).T, weight**2 * (3 + 3 * degrees)
+        ax.scatter(x, y, sizes, style.INK, linewidths=0, zorder=3)
     loc, corner = ("center left", (1.02, 0.5)) if is_wide else ("lower right", (1, 0))
     shape: dict[str, Any] = {"borderpad": 0, "borderaxespad": 0, "handleheight": 0.2, "loc": loc}
     swatches = [Patch(color=each, label=sign.capitalize()) for sign, each in SIGN_COLOURS.items()]

@@ -39,7 +39,7 @@ def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
 def inches(ax: Axes) -> np.ndarray:
     """Return the width and height of the room that some axes were given."""
     box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
-    size, inner = np.asarray(box.size / ax.figure.dpi), ax.figure.subplotpars
+    size, inner = np.asarray(box.size) / ax.figure.dpi, ax.figure.subplotpars
     if ax.figure.get_layout_engine():  # it will hand the figure's margins to the axes too
         return size / [inner.right - inner.left, inner.top - inner.bottom]
     return size
