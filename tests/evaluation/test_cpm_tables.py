@@ -156,7 +156,7 @@ def test_the_exported_files_are_the_whole_consensus_network(tmp_path, share):
     # BrainNet Viewer takes six words at a time, whatever the lines.
     words = (tmp_path / "task-rest_model-ridge_network.node").read_text("ascii").split()
     table = np.reshape(words, (15, 6))
-    colours, degrees = np.resize([2, 1], 15), np.abs(signed).sum(axis=1)
+    colours, degrees = np.resize([1, 2], 15), np.abs(signed).sum(axis=1)
     assert_array_equal(table[:, :5].astype(float), np.column_stack([places, colours, degrees]))
     assert table[:4, 5].tolist() == ["Left.1.pole", ".", "-", "a"]
     assert f"at least {share:.0%} of all folds" in " ".join(result.methods[2])
@@ -166,7 +166,7 @@ def test_a_model_that_selects_nothing_exports_its_leading_edges():
     pattern = np.arange(400.0) * (-1) ** np.arange(400)
     importance = Importance({}, pattern, 0 * pattern, 0 * pattern, 0.0, 0.0)
     assert_array_equal(leading.edge_signs(importance), np.sign(pattern) * (np.arange(400) >= 380))
-    assert leading.kind_of_edges(importance) == "leading"
+    assert leading.kind_of_edges(importance) == "strongest"
 
 
 @pytest.mark.parametrize("share", [0, 50, True])

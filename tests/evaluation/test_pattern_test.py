@@ -101,7 +101,7 @@ def test_tables_and_report_mark_the_primary_models_findings_in_every_kind_of_tas
     assert found["measures"]["measure"].tolist() == ["w"]
     assert pd.concat(tables[n] for n in found).query("model != 'ridge'")["p"].isna().all()
 
-    assert "Significant after correction: 1 of the 10 pairs of networks." in brain(result).parts
+    assert "was found for 1 of the 10 pairs of networks and" in str(brain(result).parts)
     (frame,) = [p for p in plotting.plot_network_matrix(result).patches if isinstance(p, Rectangle)]
     assert frame.get_center().tolist() == [0, 1]
     assert "Each pair of networks was tested" in str(result.methods)

@@ -91,7 +91,7 @@ def test_the_flow_adds_up_and_names_nobody():
     ax = plotting.plot_flow(result(), ax=Figure().add_subplot())
     text = "\n".join(each.get_text() for each in ax.texts)
     responders = result().predictions.query("model == 'ours' and repeat == 1").responder.sum()
-    for line in ("Found: 152", "Left out: 4", "Analysed: 148", "Not tested: 5", "Tested: 143"):
+    for line in ("Found: 152", "Excluded: 4", "Included: 148", "Not tested: 5", "Tested: 143"):
         assert line in text
     assert f"Response: {responders:.0f}" in text
     assert r"costs \$5 and \$6 (2)" in text

@@ -39,7 +39,7 @@ def test_a_table_is_fitted_reported_and_predicted_by_name(tmp_path, capsys):
     patterns = read(out / "measures.tsv").set_index("measure")["pattern"]
     assert patterns.abs().idxmax() == "lh_r3_thickness"
     assert 0.8 < patterns.max() < 1.1
-    assert "The leading measures" in (out / "report.html").read_text(encoding="utf-8")
+    assert "strongest measures" in (out / "report.html").read_text(encoding="utf-8")
 
     model, new = load_model(out / "model.npz"), MEASURES.iloc[:, ::-1].copy()
     expected = model.predict(MEASURES.to_numpy())

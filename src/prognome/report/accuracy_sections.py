@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 
 from prognome import plotting
 from prognome.errors import joined
-from prognome.plotting.accuracy import shown_metric
+from prognome.plotting.accuracy import difference_rows, score_rows, shown_metric
+from prognome.plotting.panels import dots_meaning
 from prognome.plotting.style import literal
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting, score_tables
@@ -78,9 +79,10 @@ def _reading(result: Evaluation) -> Iterator[str]:
 
 
 def _scores_picture(result: Evaluation) -> Picture:
-    setup, title = result.setup, result.target.metrics[shown_metric(result, result.scores)].title
+    metric = shown_metric(result, result.scores)
+    title = result.target.metrics[metric].title
     caption = f"{title} of each model. Hollow dots are the reference models."
-    height = rows_tall(len(setup.models) * len(setup.imputers) + len(setup.comparators.columns))[1]
+    height = rows_tall(len(score_rows(result, metric)))[1]
     return Picture("scores", caption, [partial(plotting.plot_scores, result)], (4.8, height))
 
 
@@ -154,7 +156,7 @@ def differences(result: Evaluation) -> Section:
             "is not corrected for the number of comparisons."
         )
     parts: list[Part] = [table]
-    if (count := len(result.leads(metrics[0]))) > 1:
+    if (count := len(difference_rows(result, metrics[0]))) > 1:
         caption = "A difference is not shown if its 95% confidence interval crosses zero."
         plots = [partial(plotting.plot_differences, result)]
         parts.append(Picture("differences", caption, plots, rows_tall(count)))
@@ -202,7 +204,7 @@ def other_models(result: Evaluation) -> Section:
         return Section(heading)
     plots = [partial(_titled, result, name) for name in others]
     size = (2.7, 2.9) if len(others) > 1 else (3.4, 3.2)
-    caption = f"Cross-validated predictions of {result.target.phrase}."
+    caption = f"Cross-validated predictions of {result.target.phrase}.{dots_meaning(result)}"
     return Section(heading, "", [Picture("other-models", caption, plots, size)])
 
 

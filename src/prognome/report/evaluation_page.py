@@ -14,7 +14,7 @@ from prognome.report import (
 from prognome.report.brain_section import brain
 from prognome.report.class_section import classification
 from prognome.report.lesion_section import lesions
-from prognome.report.main_figure import overview
+from prognome.report.main_figure import figure_1_section, overview
 from prognome.report.methods_section import methods_section
 from prognome.report.origin import origin_section
 from prognome.report.page import KeyFigure, Page, Section, notes_section
@@ -49,6 +49,7 @@ def evidence(result: Evaluation) -> list[Section]:
         network_sections.repeats(result),
         accuracy_sections.learning_curve(result),
         network_sections.networks(result),
+        figure_1_section(result),
     ]
     return [*shown, cohort_sections.people(result), *(section.folded() for section in checks)]
 

@@ -7,9 +7,11 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
+from prognome.plotting.panels import has_benefit
 from prognome.prediction.arms import ARMS
 from prognome.prediction.predictor import Predictor
 from prognome.report.formatting import TextTable, amount, with_interval
+from prognome.report.main_figure import predictions_picture
 from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
@@ -33,6 +35,8 @@ def prognosis(result: Evaluation, sections: Sequence[Section]) -> Section:
         "checks at the end of this report are also about that question."
     )
     verdict, folds = result.prognosis, [fold for each in sections for fold in each.as_fold()]
+    if has_benefit(result) and result.is_fitted:  # otherwise they are on the first screen
+        folds.insert(0, Fold("Predicted and observed outcomes", [predictions_picture(result)]))
     return Section("Prognosis", explanation, [verdict.headline, list(verdict.remarks), *folds])
 
 
@@ -111,15 +115,12 @@ def benefit(result: Evaluation) -> Section:
             "and the figures are for all of them together."
         )
     parts: list[Part] = [effects_table(result), meanings]
-    if result.benefit_bands["predicted"].notna().all():
+    if has_benefit(result):
         caption = (
-            "Left: people are grouped by their predicted benefit, and the difference between the "
-            "arms is shown for each group, with its 95% confidence interval. Right: each dot is a "
-            "person, and lines that are not parallel suggest differences in benefit. Noise can "
-            "draw such patterns too, so let the test decide."
+            "Each dot is a person, and lines that are not parallel suggest differences in benefit. "
+            "Noise can draw such patterns too, so let the test decide."
         )
-        plots = [partial(plot, result) for plot in (plotting.plot_benefit, plotting.plot_arms)]
-        parts.append(Picture("benefit", caption, plots, (3.9, 3.4)))
+        parts.append(Picture("arms", caption, [partial(plotting.plot_arms, result)], (3.9, 3.4)))
         parts.append(Fold("The groups as a table", [_bands(result)]))
     return Section("Who benefits", explanation, parts)
 

@@ -6,6 +6,7 @@ from functools import partial
 import nibabel as nib
 import numpy as np
 
+from prognome.data.connectomes import anatomy
 from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace, MapSpace, square
 from prognome.results import leading
@@ -44,7 +45,7 @@ def _brainnet_nodes(space: EdgeSpace, places: np.ndarray, signs: np.ndarray) -> 
     """Write x, y, z, a colour for the network, the degree as the size, and a label."""
     colours = np.ones(space.n_nodes, int)
     if space.networks is not None:
-        colours += leading.networks_in_order(space).codes
+        colours += anatomy.networks(space).codes
     # The viewer reads ASCII, splits a line at any space, and takes # for a comment.
     labels = (re.sub(r"[^\w.-]+", ".", name, flags=re.ASCII) or "-" for name in space.names)
     rows = zip(places, colours, np.count_nonzero(signs, axis=1), labels, strict=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prognome.data.connectomes.anatomy import in_atlas_order
 from prognome.data.dataset import level_text, natural_order
 from prognome.data.partition import alike
 from prognome.data.spaces import EdgeSpace, Space
@@ -66,7 +67,9 @@ class LesionPlan:
                     Lesion(name, WHOLE_TASK, WITHOUT, n_nodes, Subset((*before, *after)))
                 )
             if name in networks:
-                lesions += _of_networks(name, networks[name], before, after)
+                order = in_atlas_order(networks[name], getattr(space, "nodes", None))
+                found = _of_networks(name, networks[name], before, after)
+                lesions += sorted(found, key=lambda lesion: order.index(lesion.part))
                 notes += _passed_over(name, networks[name])
             elif networks and isinstance(space, EdgeSpace):
                 notes.append(f"The nodes of '{name}' have no '{asked}', so it was lesioned whole.")
