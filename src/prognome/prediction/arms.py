@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
-from prognome.data.features import FeatureMatrix
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.inference.trial.arms import Arms
 from prognome.inference.trial.learner import Lesson, under_each_arm
 from prognome.prediction.margins import margins
-from prognome.prediction.predictor import Accuracy, Output, Predictor, TrialModel
+from prognome.prediction.outputs import Output, TrialModel
+from prognome.prediction.predictor import Predictor
+from prognome.prediction.record import Accuracy
 from prognome.results.evaluation import Evaluation
 from prognome.targets.base import Response
 
@@ -61,11 +62,7 @@ def arm_columns(model: Predictor, people: Dataset, place: int) -> dict[str, np.n
     if not (trial := model.trial):
         return {}
     target, name, before = model.outcome, model.record.model, model.outcome.baselines(people)
-    usable = ~np.any([np.zeros(len(people.X), bool), *model.unusable(people).values()], axis=0)
-    features = FeatureMatrix(people.X.astype(model.average_scan.dtype, copy=False), model.layout)
-    benefit, outcome = (
-        each.predict(people, features, usable, model.rival)[0] for each in trial.outputs
-    )
+    benefit, outcome = model.apply(trial.outputs, people)[:, 0]
     predicted = under_each_arm(outcome, benefit, trial.share, target, before)
     usual_benefit, usual_outcome = (np.array([each.mean]) for each in trial.outputs)
     means = under_each_arm(usual_outcome, usual_benefit, trial.share, target, np.full(1, np.nan))

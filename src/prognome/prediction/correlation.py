@@ -9,13 +9,12 @@ import pandas as pd
 from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
 from prognome.data.dataset import Dataset
-from prognome.data.features import FeatureMatrix
 from prognome.engine.design import Design
 from prognome.engine.problem import Problem
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, joined, listed
 from prognome.inference.p_values import p_values
 from prognome.inference.scored import around
-from prognome.inference.shuffling import Shuffler
+from prognome.inference.shuffling import Shuffler, stratifying
 from prognome.inference.significance import FEW_PERMUTATIONS, TIE
 from prognome.prediction.predictor import Predictor
 from prognome.targets.catalogue import target_of_column
@@ -29,11 +28,15 @@ MIN_SPARE = 5
 
 @dataclass(frozen=True)
 class Correlations:
-    """A row per measure; the values that were correlated, by measure and person; and any notes."""
+    """A row per measure; the values that were correlated, by measure and person; and any notes.
+
+    ``restrictions`` says what the permutations respected, in phrases for the methods.
+    """
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     adjusted: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    restrictions: tuple[str, ...] = ()
 
 
 def with_outcome(
@@ -79,14 +82,12 @@ def _correlate(
     table.insert(1, "role", role)
     notes = (note for test in tests for note in test.notes(count))
     adjusted = pd.concat([test.adjusted() for test in tests], ignore_index=True)
-    return Correlations(table, adjusted, tuple(dict.fromkeys(notes)))
+    return Correlations(table, adjusted, tuple(dict.fromkeys(notes)), tests[0].restrictions())
 
 
 def _part_from_features(model: Predictor, people: Dataset) -> np.ndarray:
     """Return what the features add to the covariates' prediction, before any curve or limit."""
-    usable = ~np.any([np.zeros(len(people.X), bool), *model.unusable(people).values()], axis=0)
-    features = FeatureMatrix(people.X.astype(model.average_scan.dtype, copy=False), model.layout)
-    whole, mean, *_ = model.outputs[0].predict(people, features, usable, model.rival)
+    whole, mean, *_ = model.apply(model.outputs[:1], people)[0]
     return np.asarray(whole - (model.covariates.predict(people) if model.covariates else mean))
 
 
@@ -181,11 +182,18 @@ class _Test:
         }
         return pd.DataFrame(columns)
 
+    def restrictions(self) -> tuple[str, ...]:
+        """Say what the permutations respected."""
+        group, strata = self._problem.design.group, stratifying(self._problem)
+        together = [f"kept each level of {group} together"] if group else []
+        return (*together, *([f"stayed within the levels of {joined(strata)}"] if strata else []))
+
     def notes(self, count: int) -> list[str]:
         """Say who was left out of the test, and what limits it."""
         label, notes = self._problem.target.label, []
         if self._n_lacking:
-            notes.append(f"{self._n_lacking} people lack a confound, and are in no correlation.")
+            who = counted(self._n_lacking, "person", "was")
+            notes.append(f"{who} left out of the correlations, because a confound is missing.")
         if not self._part.any():
             notes.append(
                 "Beyond the covariates, the model predicts the same for everyone, so there is no "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of, words_for
-from prognome.errors import listed
+from prognome.errors import joined, listed
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits
 
@@ -14,15 +14,10 @@ COHORT_SHIFT = 2
 # In SDs. A table has many measures, and some are very skewed.
 FAR_MEASURE = 10
 SHIFTED = "As a group these people differ from the training people"
-SAME_PEOPLE = (
-    "These seem to be the people who trained the model, because their features have almost exactly "
-    "the same means. If so, the scores are far too good, and the honest ones are those of "
-    "'prognome run'. Features that were centred within each cohort also have the same means."
-)
-_CHECK = "Check the model on some of them whose outcome is known, and recalibrate it if need be."
+_CHECK = "Check the model on some of them whose outcome is known, and recalibrate it if needed."
 _RECALIBRATED = "The recalibration corrects this only for people like the local ones."
-_WIDENED = "Their intervals come from the errors of leaving whole sites out of training."
-_NOT_WIDENED = "Their intervals do not allow for a change of site, and may be too narrow."
+_WIDENED = "Their prediction intervals were widened to allow for a change of site."
+_NOT_WIDENED = "Their prediction intervals do not allow for that, and may be too narrow."
 
 
 def flags(
@@ -47,19 +42,12 @@ def flags(
     for (task, scans, average), scatter in zip(tasks, model.scatters, strict=False):
         if z2 := scatter.shift(scans[ordinary], average):
             shifted.append(
-                f"the average scan of '{task}' (mean z² {z2:.1f}, where chance gives at most "
+                f"the average scan of '{task}' (a mean z² of {z2:.1f}, where chance gives at most "
                 f"{scatter.limit:.1f})"
             )
     marks += _unknown_levels(model, people)
     by_person = ["; ".join(filter(None, each)) or None for each in zip(*marks, strict=True)]
     return by_person, _cohort_warning(model, people, shifted)
-
-
-def same_people(model: Predictor, people: Dataset) -> list[str]:
-    """Warn if these seem to be the training people, whose ids the model does not hold."""
-    tasks = zip(model.sampled(people.X), model.scatters, strict=False)
-    is_close = any(scatter.is_too_close(scans, average) for (_, scans, average), scatter in tasks)
-    return [SAME_PEOPLE] if is_close else []
 
 
 def _far_measures(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
@@ -98,14 +86,12 @@ def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> li
             names = map(
                 level_text, people.column(sites.column)[new].fillna("not recorded").unique()
             )
-            who = (
-                f"The model {done} the site of {new.sum()} of these {len(new)} people "
-                f"({listed(names, 5)})."
-            )
+            whose = f"{new.sum():,} of these {len(new):,} people" if new[1:].size else "this person"
+            who = f"The model {done} the site of {whose} ({listed(names, 5)})."
         sentences += [who, _WIDENED if model.new_site_margins else _NOT_WIDENED]
     if shifted:
         sentences.append(
-            f"{SHIFTED} in {', '.join(shifted)}. "
+            f"{SHIFTED} in {joined(shifted)}. "
             f"They may have been recruited differently, or their {words.record}s {words.obtained} "
             "differently, so their predictions may all be off in the same direction. "
             f"{_RECALIBRATED if model.recalibration else _CHECK}"

@@ -45,8 +45,8 @@ def shortfall(margins: np.ndarray, level: float) -> str:
     """Say why there is no interval at a level, and which level there is."""
     percent = LEVELS[position(level)]
     possible = [each for each, margin in zip(LEVELS, margins, strict=True) if np.isfinite(margin)]
-    offer = f" The highest level that it supports is {possible[-1] / 100:g}." if possible else ""
+    offer = f" The highest possible level is {possible[-1] / 100:g}." if possible else ""
     return (
-        f"The training sample is too small for {percent}% intervals, which need "
-        f"{-(-percent // (100 - percent))} tested people, so they are n/a.{offer}"
+        f"There are no {percent}% prediction intervals, because they need a training sample with "
+        f"at least {-(-percent // (100 - percent))} tested people.{offer}"
     )

@@ -39,6 +39,8 @@ class Outlook:
         What was to be expected without the model: from the baseline alone, or else the mean.
     are_probabilities : bool
         Whether the estimates are the chance of a class.
+    level : float
+        Of the prediction intervals.
     row : Series
         Their row of the predictions.
     """
@@ -50,15 +52,28 @@ class Outlook:
     estimates: list[Estimate]
     usual: float
     are_probabilities: bool
+    level: float
     row: pd.Series
 
     @classmethod
     def of(cls, result: Prediction, person: str) -> "Outlook":
         """Find a person by their id."""
-        rows, target = result.predictions.set_index("participant_id"), result.target
+        rows = result.predictions.set_index("participant_id")
         if person not in rows.index:
             raise InputError(f"Nobody has the id '{person}'. {suggestion(person, rows.index)}")
-        row = rows.loc[person]
+        return cls._of_row(result, rows.loc[person])
+
+    @classmethod
+    def of_everyone(cls, result: Prediction) -> list["Outlook"]:
+        """Put all on one scale, which is the change if a predicted person lacks the baseline."""
+        rows = result.predictions.set_index("participant_id")
+        if "before" in rows and (rows["before"].isna() & rows["predicted"].notna()).any():
+            rows = rows.drop(columns="before")
+        return [cls._of_row(result, row) for _, row in rows.iterrows()]
+
+    @classmethod
+    def _of_row(cls, result: Prediction, row: pd.Series) -> "Outlook":
+        target = result.target
         now, observed = row.get("before", np.nan), row.get("observed", np.nan)
         scale, usual = target.label, result.model.means[0]
         columns = ["predicted", "low", "high"]
@@ -84,13 +99,14 @@ class Outlook:
                 for name, arm in zip(trial.names, ARMS, strict=True)
             ]
         return cls(
-            person,
+            str(row.name),
             scale,
             now,
             observed + now if has_now else observed,
             estimates,
             usual,
             target.is_class,
+            result.level,
             row,
         )
 
@@ -98,6 +114,11 @@ class Outlook:
     def is_predicted(self) -> bool:
         """Whether the person has all that the model needs."""
         return bool(pd.notna(self.estimates[0].value))
+
+    @property
+    def title(self) -> str:
+        """What the estimates are called in a table or on an axis."""
+        return f"{'Chance of' if self.are_probabilities else 'Predicted'} {self.scale}"
 
     def number(self, value: float) -> str:
         """Round a value, so that it shows no more digits than the interval deserves."""
@@ -108,6 +129,11 @@ class Outlook:
         decimals = max(1 - int(np.floor(np.log10(size))), 0) if size > 0 else 1
         return f"{value:z,.{decimals}f}".replace("-", "−")
 
+    def difference(self, value: float) -> str:
+        """Round a difference between two estimates. That of chances is in percentage points."""
+        text = f"{100 * value:z.0f}" if self.are_probabilities else self.number(value)
+        return text.replace("-", "−")
+
     def interval(self, estimate: Estimate) -> str:
         """Spell an interval; blank if there is none. That of a class only names classes."""
         if self.are_probabilities or pd.isna(estimate.low):
@@ -116,23 +142,25 @@ class Outlook:
 
     @property
     def sentence(self) -> str:
-        """The prediction in brief, as in "Now 96; expected 76 (67 to 85)."."""
+        """The prediction in plain words."""
         if not self.is_predicted:
-            return f"No prediction can be made: {self.row['flag']}."
+            return f"No prediction can be made for this person ({self.row['flag']})."
         values = joined(map(self._phrase, self.estimates), ", and ")
-        start = "Expected" if pd.isna(self.now) else f"Now {self.now:g}; expected"
-        start = f"The chance of {self.scale} is" if self.are_probabilities else start
-        chances = [
+        sentences = [] if pd.isna(self.now) else [f"The baseline score is {self.now:g}."]
+        what = "chance" if self.are_probabilities else "predicted value"
+        sentences.append(f"The {what} of {self.scale} is {values}.")
+        sentences += [
             f"The chance of {name} is {joined(_chance(name, each) for each in self.estimates)}."
             for name in self.estimates[0].chances
         ]
-        return " ".join([f"{start} {values}.", *chances])
+        return " ".join(sentences)
 
     def _phrase(self, estimate: Estimate) -> str:
-        words = [self.number(estimate.value)]
+        words = [self.number(estimate.value), *([f"with {estimate.arm}"] if estimate.arm else [])]
         if interval := self.interval(estimate):
-            words.append(f"({interval})")
-        return " ".join([*words, f"with {estimate.arm}"] if estimate.arm else words)
+            name = f"{self.level:.0%} prediction interval " if estimate is self.estimates[0] else ""
+            words.append(f"({name}{interval})")
+        return " ".join(words)
 
 
 def _chance(name: str, estimate: Estimate) -> str:

@@ -6,27 +6,26 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset, words_for
-from prognome.data.features import FeatureMatrix
+from prognome.data.dataset import Dataset
 from prognome.data.overview import Overview, Summarised
-from prognome.engine.comparators import MEAN
 from prognome.engine.design import Design
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.inference.classification import tables_of_classes
 from prognome.inference.decision_curve import decision_curve
-from prognome.inference.scored import MIN_JACKKNIFED, Scored
 from prognome.inference.subgroups import named_levels, subgroups_table
 from prognome.prediction import correlation, margins, validation
 from prognome.prediction.arms import arm_columns
-from prognome.prediction.flags import SAME_PEOPLE, flags, same_people
+from prognome.prediction.cautions import doubts, fillings
+from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked
+from prognome.prediction.overlap import SEEM_THE_SAME, TRAINED
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.remarks import remarks
+from prognome.prediction.scoring import outcomes_to_score, with_outcomes
 from prognome.results.evaluation import by_output
 from prognome.results.origin import Origin
 from prognome.targets.base import Target, names
-from prognome.targets.criteria import Chances
 
 # In the scores of a recalibration, the model as it was.
 ORIGINAL = "before-recalibration"
@@ -70,11 +69,13 @@ class Prediction(Summarised):
     remarks: dict[str, list[str]] = field(default_factory=dict, repr=False, kw_only=True)
     decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     stand_ins: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    restrictions: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
 
     def overview(self) -> Overview:
         """Show any warnings, and the validation or else the predictions."""
-        heading = f"Predictions of {self.target.label} for {len(self.predictions):,} people"
+        people = counted(len(self.predictions), "person")
+        heading = f"Predictions of {self.target.label} for {people}"
         table = self.predictions.dropna(axis=1, how="all")
         if len(self.scores):
             table = self.scores.filter(["model", "metric", "value", "low", "high"])
@@ -86,6 +87,11 @@ class Prediction(Summarised):
         return len(self.predictions.reindex(columns=["predicted", "observed"]).dropna())
 
     @property
+    def n_unusual(self) -> int:
+        """The number of people who are flagged for more than having trained the model."""
+        return int((self.predictions["flag"].dropna() != TRAINED).sum())
+
+    @property
     def is_recalibration(self) -> bool:
         """Whether the model was recalibrated on these very people."""
         return bool(len(self.scores) and (self.scores["model"] == ORIGINAL).any())
@@ -93,7 +99,7 @@ class Prediction(Summarised):
     @property
     def repeats_training(self) -> bool:
         """Whether the people who were scored seem to be those who trained the model."""
-        return SAME_PEOPLE in self.warnings
+        return any(warning.startswith(SEEM_THE_SAME) for warning in self.warnings)
 
     @property
     def target(self) -> Target:
@@ -113,6 +119,8 @@ def predict(
     design: Design | None = None,
 ) -> Prediction:
     """Apply a trained model to new people, and score it on those who have the outcome.
+
+    People who helped to train the model are predicted, but are left out of every score and test.
 
     Parameters
     ----------
@@ -153,15 +161,16 @@ def predict(
     marks, warnings = flags(model, people, found[name][0])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
-    table = _table(model, people, found, reaches[name])
+    observed, overlap = outcomes_to_score(model, people, has_related=bool(related))
+    table = _table(model, people, found, reaches[name], observed)
     table = table.assign(**arm_columns(model, people, place), flag=marks)
-    scored, scoring_notes = with_outcomes(model, people, found, group)
+    scored, scoring_notes = with_outcomes(model, people, found, group, overlap.trained)
     scores = by_level = pd.DataFrame()
     of_outcome = of_related = correlation.Correlations()
     if scored:
-        observed = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
+        outcomes = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
         if not {*model.outcome.outcome_columns} & {*accept_extremes}:
-            refuse_gross_values(observed, accept_extremes)
+            refuse_gross_values(outcomes, accept_extremes)
         refuse_gross_scans(people, accept_extremes)
         scores = validation.validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
@@ -169,38 +178,39 @@ def predict(
         of_outcome = correlation.with_outcome(model, people, scored.observed[0, 0], design)
         for p in of_outcome.table.get("p", ()):
             scores.loc[(scores["model"] == name) & (scores["metric"] == "r"), "p"] = p
-    if related:
-        of_related = correlation.with_related(model, people, names(related), design)
+    if related and not overlap.trained.all():
+        unseen = people.without({"": overlap.trained})
+        of_related = correlation.with_related(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
     if table["low"].isna().all():
         warnings.append(margins.shortfall(model.margins[name][0], level))
-    notes = [*people.notes, *people.exclusions(), *notes, *_fillings(model, people), *scoring_notes]
+    notes = [*people.notes, *people.exclusions(), *notes, *fillings(model, people)]
+    notes += [*scoring_notes, *overlap.notes]
     return Prediction(
-        table,
+        table.assign(flag=overlap.flagged(table["flag"])),
         scores,
         by_level,
-        (
-            *(same_people(model, people) if scored else ()),
-            *_doubts(model, table),
-            *of_scale,
-            *warnings,
-        ),
+        (*overlap.warnings, *doubts(model, table), *of_scale, *warnings),
         tuple(dict.fromkeys([*notes, *of_outcome.notes, *of_related.notes])),
         margins.LEVELS[place] / 100,
         model,
         **(tables_of_classes(scored, cross_validated=False) if scored else {}),
         correlations=pd.concat([of_outcome.table, of_related.table], ignore_index=True),
         adjusted=of_related.adjusted,
+        restrictions=of_related.restrictions or of_outcome.restrictions,
         remarks=remarks(model, people, of_scale, warnings),
         decision_curve=decision_curve(scored) if scored else pd.DataFrame(),
     )
 
 
 def _table(
-    model: Predictor, people: Dataset, found: dict[str, np.ndarray], reach: np.ndarray
+    model: Predictor,
+    people: Dataset,
+    found: dict[str, np.ndarray],
+    reach: np.ndarray,
+    observed: np.ndarray,
 ) -> pd.DataFrame:
-    outcome, observed = model.outcome, _observed(model, people)
-    before = outcome.baselines(people)
+    outcome, before = model.outcome, model.outcome.baselines(people)
     ends = outcome.limits(found[model.record.model], reach, model.means)
     limits = outcome.on_scale(np.array(ends), before)
     columns = {
@@ -215,94 +225,3 @@ def _table(
     if "observed" in columns:
         columns |= {each.column: each.met(observed[0], before) for each in outcome.criteria}
     return pd.DataFrame(columns)
-
-
-def _observed(model: Predictor, people: Dataset) -> np.ndarray:
-    if set(model.outcome.outcome_columns) <= set(people.table):
-        return model.outcome.observed(people)
-    return np.full((len(model.outputs), len(people.table)), np.nan)
-
-
-def with_outcomes(
-    model: Predictor, people: Dataset, found: dict[str, np.ndarray], group: str | None
-) -> tuple[Scored | None, list[str]]:
-    """Pair outcomes with predictions, if enough people have both, and say who has not."""
-    outcome, observed = model.outcome, _observed(model, people)
-    known, columns = ~np.isnan(observed + found[model.record.model])[0], outcome.outcome_columns
-    what = f"all of {listed(columns, 20)}" if len(columns) > 1 else columns[0]
-    if not known.any():  # which is no news for one or two new patients
-        note = (
-            f"The model's accuracy was not checked, because nobody here has {what}. If the table "
-            "has the outcome under another title, name it under [target]."
-        )
-        return None, [note] if len(known) >= validation.MIN_SCORED else []
-    if known.sum() < validation.MIN_SCORED:
-        few = f"Fewer than {validation.MIN_SCORED} people have"
-        return None, [f"{few} {what}, so the model was not scored."]
-    groups, notes = np.arange(len(known)), []
-    if group:  # only those who are scored need one
-        groups[known] = Dataset(people.X[known, :0], people.table[known]).codes(group)
-    if not known.all():
-        notes.append(
-            f"{(~known).sum()} people were not scored, for lack of a prediction or of {what}."
-        )
-    if len(set(groups[known])) < MIN_JACKKNIFED:
-        notes.append(f"The scores have no intervals, which need {MIN_JACKKNIFED} people or groups.")
-    predicted, nested = {name: values[None] for name, values in found.items()}, []
-    if covariates := model.covariates:
-        comparators = model.outputs[0].comparators.items()
-        nested = [MEAN, *(name for name, c in comparators if set(c.names) <= set(covariates.names))]
-    battery, chances = outcome.new_battery(people), None
-    if met := [each.met(observed[0], outcome.baselines(people)) for each in outcome.criteria]:
-        by_model = [
-            [*model.chances(each[0], people, name).values()] for name, each in found.items()
-        ]
-        chances = Chances(np.array([met]), np.stack(by_model, axis=1)[None])
-    return Scored(outcome, observed[None], predicted, groups, nested, battery, chances), notes
-
-
-def _doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
-    doubts = []
-    if model.record.finding != "supported":
-        claim = "it predicts who gains more" if model.trial else "it predicts"
-        doubts.append(f"The model's own study did not show that {claim}. {model.record.headline}")
-    for column in (each.chance_column for each in model.outcome.criteria):
-        if (lacks := table[column].isna() & table["predicted"].notna()).any():
-            doubts.append(
-                f"'{column}' is n/a for {listed(table['participant_id'][lacks])}, whose baseline "
-                "is missing or leaves nothing to take a percentage of."
-            )
-    if len(flagged := table.dropna(subset="flag")):
-        people = listed(map("{} ({})".format, flagged["participant_id"], flagged["flag"]), 3)
-        doubts.append(
-            f"{len(flagged)} of {len(table)} people are flagged as far outside the training range, "
-            f"or as unusable, so their predictions and intervals may not hold: {people}."
-        )
-    if model.outcome.is_class and len(model.margins[MEAN]) == 1:
-        doubts.append(
-            "This model was saved by prognome 0.2, whose intervals cover both classes together and "
-            "can rule out a rare class far too often. Run its study again for intervals by class."
-        )
-    return doubts
-
-
-def _fillings(model: Predictor, people: Dataset) -> list[str]:
-    features, notes = FeatureMatrix(people.X, model.layout), []
-    for task, lacks in zip(model.spaces, features.absent().T, strict=False):
-        if lacks.any() and len(model.spaces) > 1:
-            notes.append(
-                f"A missing scan of '{task}' was filled for {listed(people.ids[lacks])}; their "
-                "intervals may be too narrow."
-            )
-    optional = model.covariates.optional if model.covariates else []
-    if (lacking := people.table[optional].isna().any(axis=1)).any():
-        notes.append(
-            f"A missing predictor was filled for {listed(people.ids[lacking])}, from their other "
-            "values."
-        )
-    if (gaps := features.gaps_by_person()).any():
-        notes.append(
-            f"{gaps.sum():,} missing {words_for(model.spaces).values} in "
-            f"{np.count_nonzero(gaps)} people were filled with the training means."
-        )
-    return notes

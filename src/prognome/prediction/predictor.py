@@ -1,12 +1,12 @@
-"""A study's primary analysis, fitted on everyone, with all that it needs to meet new people."""
+"""A study's main model, fitted on everyone, with all that it needs to meet new people."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset, describe_features
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
@@ -20,120 +20,18 @@ from prognome.errors import InputError, listed
 from prognome.models.formula import Formula
 from prognome.prediction.lines import Recalibration
 from prognome.prediction.matching import matched
+from prognome.prediction.outputs import Output, TrialModel
 from prognome.prediction.ranges import Scatter, TrainingRange, sample
+from prognome.prediction.record import Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites
 from prognome.prepare.gaps import FillGaps
-from prognome.prepare.step import Cohort, Preparation, Step
 from prognome.targets.base import Target
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    """One cross-validated figure; None stands for n/a."""
-
-    model: str
-    metric: str
-    value: float | None
-    low: float | None
-    high: float | None
-    p: float | None
-
-
-@dataclass(frozen=True)
-class Record:
-    """Where a model came from, and how well it did there. ``local`` is for a recalibration."""
-
-    model: str
-    imputer: str
-    n_trained: int
-    n_tested: int
-    finding: str
-    headline: str
-    accuracy: list[Accuracy]
-    simulated: bool = False
-    local: list[Accuracy] = field(default_factory=list)
-
-
-@dataclass(frozen=True, eq=False)
-class Output:
-    """How one output of the target is predicted, in its own units.
-
-    Attributes
-    ----------
-    steps, log_steps : list of Step
-        For the features, and for any logarithms of them.
-    formula : Formula
-        For features that have been through the steps.
-    mean : float
-    comparators : dict of Regression
-        The models without images, other than the mean.
-    rotation, covariance : ndarray
-        For :func:`prognome.covariates.model.image_weight`.
-    """
-
-    steps: list[Step]
-    formula: Formula
-    mean: float
-    comparators: dict[str, Regression]
-    rotation: np.ndarray
-    covariance: np.ndarray
-    log_steps: list[Step] = field(default_factory=list)
-
-    def predict(
-        self, people: Dataset, features: FeatureMatrix, usable: np.ndarray, rival: str
-    ) -> list[np.ndarray]:
-        """Return what the model, the mean and each other comparator predict."""
-        found = {MEAN: np.full(len(usable), self.mean)}
-        found |= {name: regression.predict(people) for name, regression in self.comparators.items()}
-        design = None if rival == MEAN else self.comparators[rival].design(people)
-        preparation = Preparation(Cohort(features, design, people.table), self.steps)
-        forms, added = [preparation], np.full(len(usable), np.nan)
-        if self.formula.logarithms:
-            logs = self.formula.logarithms.compute(features.values, features.layout.spaces)
-            forms.append(Preparation(Cohort(logs, design, people.table), self.log_steps))
-        # One at a time, so that not even a last digit depends on who else is there.
-        for row in np.flatnonzero(usable)[:, None]:
-            weight = image_weight(
-                preparation.cohort.covariates[row], self.rotation, self.covariance
-            )
-            added[row] = weight * (
-                self.formula.apply(*(form.whole(row) for form in forms)) - self.mean
-            )
-        return [found[rival] + added, *found.values()]
-
-
-@dataclass(frozen=True, eq=False)
-class TrialModel:
-    """What a model needs to predict under each arm of a trial.
-
-    Attributes
-    ----------
-    names : pair of str
-        Of the control, and of the treatment.
-    share : float
-        Of the training people who were treated.
-    outputs : list of Output
-        For the benefit, and for the outcome with the arms in that proportion.
-    margins : list of ndarray
-        For each arm, as in ``Predictor.margins``.
-    chance_curves : list of list of ndarray
-        For each arm, a curve for each of the outcome's criteria.
-    effects : dict of Accuracy
-        The rows of the study's ``effects.tsv``.
-    """
-
-    names: tuple[str, str]
-    share: float
-    outputs: list[Output]
-    margins: list[np.ndarray]
-    chance_curves: list[list[np.ndarray]]
-    effects: dict[str, Accuracy]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictor(Summarised):
-    """What :func:`train` returns and ``model.npz`` holds. It has no ids, paths or training rows.
+    """What :func:`train` returns. Its file, ``model.npz``, has no ids, paths or training rows.
 
     Attributes
     ----------
@@ -164,6 +62,9 @@ class Predictor(Summarised):
     chance_curves : dict of ndarray
         For the model and each comparator, a curve for each of the outcome's criteria.
     trial : TrialModel or None
+    known_people : DataFrame or None
+        Who trained it, so that a validation can leave them out. This is never saved with the
+        model. :func:`load_model` reads it from the results folder, if the file is still there.
     """
 
     record: Record
@@ -183,6 +84,7 @@ class Predictor(Summarised):
     scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     chance_curves: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     trial: TrialModel | None = field(default=None, repr=False)
+    known_people: pd.DataFrame | None = field(default=None, repr=False, metadata={"saved": False})
 
     def overview(self) -> Overview:
         """Say what it predicts, from what, and how well it did."""
@@ -280,13 +182,15 @@ class Predictor(Summarised):
                 reasons[f"no value for '{name}'"] = people.column(name).isna().to_numpy()
         return reasons
 
-    def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
-        """Return outputs by people for the model, the mean and each other comparator."""
+    def apply(self, outputs: list[Output], people: Dataset) -> np.ndarray:
+        """Return outputs by models by people, before any curve, limit or recalibration."""
         usable = ~np.any([np.zeros(len(people.X), bool), *self.unusable(people).values()], axis=0)
         features = FeatureMatrix(people.X.astype(self.average_scan.dtype, copy=False), self.layout)
-        scores = np.array(
-            [each.predict(people, features, usable, self.rival) for each in self.outputs]
-        )
+        return np.array([each.predict(people, features, usable, self.rival) for each in outputs])
+
+    def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
+        """Return outputs by people for the model, the mean and each other comparator."""
+        scores = self.apply(self.outputs, people)
         scores = self.outcome.on_scale(scores, self.outcome.baselines(people))
         names = [self.record.model, MEAN, *self.outputs[0].comparators]
         found = dict(zip(names, scores.swapaxes(0, 1), strict=True))

@@ -15,10 +15,12 @@ from prognome.errors import InputError
 from prognome.inference.scored import Scored
 from prognome.inference.subgroups import named_levels, subgroups_table
 from prognome.prediction import lines, margins, validation
-from prognome.prediction.flags import same_people
 from prognome.prediction.matching import matched
-from prognome.prediction.predict import ORIGINAL, Prediction, predict, with_outcomes
-from prognome.prediction.predictor import Accuracy, Predictor
+from prognome.prediction.overlap import Overlap, with_local_people
+from prognome.prediction.predict import ORIGINAL, Prediction, predict
+from prognome.prediction.predictor import Predictor
+from prognome.prediction.record import Accuracy
+from prognome.prediction.scoring import outcomes_to_score, with_outcomes
 from prognome.prediction.sites import Sites
 from prognome.prepare.step import MIN_SHARED
 from prognome.seeds import stream
@@ -66,7 +68,8 @@ def recalibrate(
     _refuse_model(model)
     as_it_was = predict(model, people, level=level, related=related, design=design)
     people, name = matched(people, model.spaces, model.formula.n_features), model.record.model
-    scored = _local(model, people, design.group)
+    _, overlap = outcomes_to_score(model, people)
+    scored = _local(model, people, design.group, overlap)
     # Without the outcome, a prediction is only a prediction.
     unscored = replace(people, table=people.table.drop(columns=model.outcome.outcome_columns[0]))
     has_slope = len(set(scored.groups[scored.known])) >= lines.MIN_FOR_SLOPE
@@ -75,11 +78,13 @@ def recalibrate(
     held_out, reaches, rows = _held_out(model, unscored, scored, has_slope, level, design.seed)
     table = result.predictions.copy()
     table.loc[rows.index, rows.columns] = rows
+    table["flag"] = overlap.flagged(table["flag"])
     scores = _scores(held_out, scored, reaches, as_it_was.scores)
     by_level = subgroups_table(held_out, named_levels(people, design.subgroups))
     by_level = by_level[by_level["metric"].isin([*_judging(scored), "calibration_offset"])]
     figures = scores.drop(columns="imputer").astype(object).where(scores.notna(), None)
     record = replace(model.record, local=[Accuracy(**row) for row in figures.to_dict("records")])
+    known = with_local_people(model, people, np.where(scored.known, scored.observed[0, 0], np.nan))
     return replace(
         result,
         predictions=as_it_was.predictions.assign(
@@ -87,11 +92,12 @@ def recalibrate(
         ),
         scores=scores,
         subgroups=by_level.reset_index(drop=True),
-        warnings=(*same_people(model, people), *_doubts(scores), *result.warnings),
+        warnings=(*overlap.warnings, *_doubts(scores), *result.warnings),
         notes=as_it_was.notes,
         correlations=as_it_was.correlations,
         adjusted=as_it_was.adjusted,
-        model=replace(final, record=record),
+        restrictions=as_it_was.restrictions,
+        model=replace(final, record=record, known_people=known),
     )
 
 
@@ -108,14 +114,15 @@ def _refuse_model(model: Predictor) -> None:
         )
 
 
-def _local(model: Predictor, people: Dataset, group: str | None) -> Scored:
+def _local(model: Predictor, people: Dataset, group: str | None, overlap: Overlap) -> Scored:
     """Pair everyone's outcome and predictions, and refuse too few people."""
-    scored, _ = with_outcomes(model, people, model.predict_all(people), group)
+    scored, _ = with_outcomes(model, people, model.predict_all(people), group, overlap.trained)
     label, units = model.outcome.label, f"groups in '{group}'" if group else "people"
     if not scored or len(set(scored.groups[scored.known])) < MIN_LOCAL:
+        remedy = "If the outcome's column has another title, name it under [target]."
         raise InputError(
             f"Recalibration needs at least {MIN_LOCAL} {units} who have both a prediction and "
-            f"{label}. If the outcome's column has another title, name it under [target]."
+            f"{label}. {overlap.warnings[0] if overlap.trained.any() else remedy}"
         )
     observed, groups = scored.observed[0, 0, scored.known], scored.groups[scored.known]
     if model.outcome.is_class:
@@ -226,7 +233,7 @@ def _doubts(scores: pd.DataFrame) -> list[str]:
         )
     if not leads[MEAN] > 0:
         doubts.append(
-            "In these people the recalibrated model does no better than their own mean, which "
-            "needs no model."
+            "In these people the recalibrated model does no better than their own mean, so it "
+            "has not been shown to be useful here."
         )
     return doubts

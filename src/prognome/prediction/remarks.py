@@ -25,10 +25,16 @@ def remarks(
         marked[_IN_SHIFTED_COHORT] = everyone
     if model.sites:
         effect = "was widened to allow" if model.new_site_margins else "does not allow"
-        text = f"This person is not from a site that the model knows. The range {effect} for that."
+        text = (
+            "This person is not from a site that the model knows. The prediction interval "
+            f"{effect} for that."
+        )
         marked[text] = model.sites.are_new(people)
     for task, lacks in zip(model.spaces, features.absent().T, strict=False):
-        text = f"The scan of '{task}' is missing and was filled in, so the range may be too narrow."
+        text = (
+            f"The scan of '{task}' is missing and was filled in, so the prediction interval may be "
+            "too narrow."
+        )
         marked[text] = lacks
     for name in model.covariates.optional if model.covariates else []:
         text = f"'{name}' is missing, and was filled in from this person's other values."

@@ -1,4 +1,4 @@
-"""Fit an evaluation's primary analysis on everyone."""
+"""Fit an evaluation's main model on everyone."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -31,8 +31,11 @@ from prognome.errors import DataWarning, InputError
 from prognome.models.formula import Formula
 from prognome.prediction.arms import fit_trial
 from prognome.prediction.margins import margins
-from prognome.prediction.predictor import Accuracy, Output, Predictor, Record
+from prognome.prediction.outputs import Output
+from prognome.prediction.overlap import known_people
+from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
+from prognome.prediction.record import Accuracy, Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites, leave_sites_out
 from prognome.prepare.step import MIN_SHARED
@@ -131,7 +134,8 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
         prediction_range=TrainingRange.of(predicted, observed.std(ddof=1) / 2),
     )
-    model = replace(model, scales=problem.dataset.scales())
+    known = known_people(evaluation.people, evaluation.predictions, model.record.imputer)
+    model = replace(model, scales=problem.dataset.scales(), known_people=known)
     if evaluation.trial:
         fit = partial(_output, problem, seed=seed)
         model = replace(model, trial=fit_trial(evaluation, problem, fold, fit))

@@ -64,7 +64,9 @@ class NewPeople:
 
     def _doubts(self, result: Prediction) -> list[str]:
         if self.other_scale:
-            return [f"This is a test of correlation, and no validation. {self.other_scale}"]
+            return [
+                f"This tests a correlation, and does not validate the model. {self.other_scale}"
+            ]
         if self.renamed and len(result.scores):
             r2 = result.scores.loc[result.scores["metric"] == "r2", "value"]
             if r2.iloc[0] < 0:

@@ -1,0 +1,73 @@
+"""Decide which new people can test a model, and pair their outcomes with its predictions."""
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.engine.comparators import MEAN
+from prognome.errors import counted, joined
+from prognome.inference.scored import MIN_JACKKNIFED, Scored
+from prognome.prediction.overlap import Overlap, find_overlap
+from prognome.prediction.predictor import Predictor
+from prognome.prediction.validation import MIN_SCORED
+from prognome.targets.criteria import Chances
+
+
+def outcomes_to_score(
+    model: Predictor, people: Dataset, *, has_related: bool = False
+) -> tuple[np.ndarray, Overlap]:
+    """Return the outcomes, without those of people who trained the model; and who those are."""
+    observed = _observed(model, people)
+    if np.isfinite(observed[0]).sum() < MIN_SCORED and not has_related:  # nothing will be tested
+        return observed, Overlap(np.zeros(len(people.X), bool))
+    overlap = find_overlap(model, people, observed[0])
+    return np.where(overlap.trained, np.nan, observed), overlap
+
+
+def with_outcomes(
+    model: Predictor,
+    people: Dataset,
+    found: dict[str, np.ndarray],
+    group: str | None,
+    trained: np.ndarray,
+) -> tuple[Scored | None, list[str]]:
+    """Pair outcomes with predictions, if enough new people have both, and say who has not."""
+    outcome, observed = model.outcome, np.where(trained, np.nan, _observed(model, people))
+    known, columns = ~np.isnan(observed + found[model.record.model])[0], outcome.outcome_columns
+    what = f"{'values' if columns[1:] else 'a value'} for {joined(columns, most=20)}"
+    if not known.any():  # which is no news for one or two new patients
+        note = (
+            f"The model's accuracy was not checked, because no new person has {what}. If the "
+            "outcome's column has another title, name it under [target]."
+        )
+        return None, [note] if (~trained).sum() >= MIN_SCORED else []
+    if known.sum() < MIN_SCORED:
+        few = f"fewer than {MIN_SCORED} new people have {what}"
+        return None, [f"The model's accuracy was not checked, because {few}."]
+    groups, notes = np.arange(len(known)), []
+    if group:  # only those who are scored need one
+        groups[known] = Dataset(people.X[known, :0], people.table[known]).codes(group)
+    if lacking := (~known & ~trained).sum():
+        who = counted(lacking, "person", "was")
+        notes.append(f"{who} not scored, because scoring needs a prediction and {what}.")
+    if len(set(groups[known])) < MIN_JACKKNIFED:
+        notes.append(
+            f"There are no confidence intervals, because they need at least {MIN_JACKKNIFED} "
+            f"{'groups' if group else 'people'}."
+        )
+    predicted, nested = {name: values[None] for name, values in found.items()}, []
+    if covariates := model.covariates:
+        comparators = model.outputs[0].comparators.items()
+        nested = [MEAN, *(name for name, c in comparators if set(c.names) <= set(covariates.names))]
+    battery, chances = outcome.new_battery(people), None
+    if met := [each.met(observed[0], outcome.baselines(people)) for each in outcome.criteria]:
+        by_model = [
+            [*model.chances(each[0], people, name).values()] for name, each in found.items()
+        ]
+        chances = Chances(np.array([met]), np.stack(by_model, axis=1)[None])
+    return Scored(outcome, observed[None], predicted, groups, nested, battery, chances), notes
+
+
+def _observed(model: Predictor, people: Dataset) -> np.ndarray:
+    if set(model.outcome.outcome_columns) <= set(people.table):
+        return model.outcome.observed(people)
+    return np.full((len(model.outputs), len(people.table)), np.nan)
