@@ -119,6 +119,7 @@ def run(tmp_path):
     table.assign(iq=table.score, lower=table.score - 20).to_csv(tmp_path / "new.csv", index=False)
     data = replace(cohort(24, 10), X=edges, table=table)
     fitted = train(evaluate(RidgeCPM(), data, MeasureTarget("score"), design=quick()))
+    fitted = replace(fitted, known_people=None)  # so that its own people can stand in for new ones
     save_model(fitted, tmp_path / "model.npz")
     pd.read_csv(tmp_path / "new.csv").drop(columns="score").to_csv(
         tmp_path / "new.csv", index=False
@@ -137,7 +138,7 @@ def run(tmp_path):
 
 def test_a_related_measure_is_not_headed_as_a_validation(run, tmp_path, capsys):
     assert run('related = "other"', command=["predict", "model.npz"]) == 0
-    assert "other rises with what the images predict of score" in capsys.readouterr().out
+    assert "other rises with the prediction of score from the images" in capsys.readouterr().out
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "<h1>Test of related measures" in page
     assert "External validation" not in page

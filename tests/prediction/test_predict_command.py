@@ -135,7 +135,7 @@ def test_other_grids_tasks_and_strange_scans_are_named(folder, capsys):
             2,
             "another origin, orientation or voxel size",
         ),
-        (40 + rng.normal(size=(4, 5, 6)), AFFINE, 0, "Warning: 1 of 1 people are flagged"),
+        (40 + rng.normal(size=(4, 5, 6)), AFFINE, 0, "Warning: 1 person is flagged"),
     ]:
         save_image(path, values, affine)
         assert predict(folder, NO_MASK, table="one.csv") == status

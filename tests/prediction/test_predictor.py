@@ -88,10 +88,7 @@ def test_a_sample_too_small_for_the_level_says_so():
     narrow, wide, none = (predict(model, new, level=level) for level in (0.5, 0.95, 0.96))
     assert (wide.predictions.low < narrow.predictions.low).all()
     assert none.predictions.low.isna().all()
-    assert (
-        "need 24 tested people, so they are n/a. The highest level that it supports is 0.95."
-        in none.warnings[-1]
-    )
+    assert "at least 24 tested people. The highest possible level is 0.95." in none.warnings[-1]
     with pytest.raises(InputError, match="level must be"):
         predict(model, new, level=90)
 
@@ -179,7 +176,7 @@ def test_strange_scans_are_flagged_and_ordinary_ones_are_not(n):
         result.predictions.flag, ["overall level", "spread", "likeness", "most of"], strict=False
     ):
         assert words in flag
-    assert any("sub-000 (the overall level" in warning for warning in result.warnings)
+    assert any("model needs: sub-000" in warning for warning in result.warnings)
     assert any(
         "As a group" in warning for warning in predict(model, replace(new, X=new.X + 0.17)).warnings
     )

@@ -120,7 +120,7 @@ def test_other_kinds_of_model_are_tested_recalibrated_and_given_a_page(kind):
     assert result.correlations.role.tolist() == ["outcome", "related"]
     assert result.correlations.measure[0] == fitted.outcome.label
     assert result.correlations.r.abs().min() > 0.2
-    assert f"Recalibrated on {result.n_scored} local" in patient_page(result, "sub-000").html()
+    assert f"recalibration on {result.n_scored} local" in patient_page(result, "sub-000").html()
 
 
 def test_a_slope_moves_as_far_as_the_people_support_it():
@@ -167,6 +167,8 @@ def test_each_class_stays_covered_after_a_shift():
 def test_noise_is_not_made_to_look_predicted():
     local = clinic(30)
     local.table["a"] = 3 + np.random.default_rng(0).normal(size=30)
+    # That seed also drew the training outcomes, so with the same ids they would be the same people.
+    local = replace(local, table=local.table.add_prefix("local-", axis=0))
     result = recalibrate(model(), local, design=NO_TEST)
     assert result.scores.value[0] < 0
     assert "no better than their own mean" in result.warnings[0]
@@ -197,7 +199,7 @@ def test_the_command_saves_a_model_that_it_never_writes_over(tmp_path, capsys):
     table.assign(score=table.score[:12]).to_csv(tmp_path / "people.csv", index=False)
     words = [str(write_study(tmp_path, REST)), "--out", str(out := tmp_path / "out")]
     assert main(["predict", str(tmp_path / "model.npz"), *words, "--recalibrate"]) == 0
-    assert "Recalibrated score on 12 local people, with an offset of -" in capsys.readouterr().out
+    assert "score was recalibrated on 12 local people" in capsys.readouterr().out
     assert "<h1>Recalibration" in (out / "report.html").read_text(encoding="utf-8")
     result, saved = load_results(out), out / "recalibrated-model.npz"
     assert result.is_recalibration

@@ -53,10 +53,11 @@ def test_a_difference_between_arms_is_the_persons_own_only_if_the_trial_showed_t
     page = patient_page(replace(result, predictions=table), "sub-000")
     *doubts, sentence = page.lead
     assert sentence == (
-        "Now 96; expected 90 (80 to 100) with placebo, and 73 (63 to 83) with drug. The chance of "
-        "response is 20% with placebo and 62% with drug."
+        "The baseline score is 96. The predicted value of post is 90 with placebo (90% prediction "
+        "interval 80 to 100), and 73 with drug (63 to 83). The chance of response is 20% with "
+        "placebo and 62% with drug."
     )
-    is_shown = "the model expects a difference of −17 points" in page.html()
+    is_shown = "the model predicts a difference of −17 points" in page.html()
     assert is_shown == (not doubts) == (finding == "supported")
 
 
@@ -80,13 +81,16 @@ def test_a_validation_of_a_trials_model_is_not_one_of_benefit():
     assert "and not who benefits" in headlines(result)[0]
 
 
-def test_the_training_people_do_not_validate_a_model():
-    mostly = clinic(120, 0).without({"": np.arange(120) < 6})
-    result = predict(model(), mostly, design=quick())
+def test_a_model_file_alone_notices_the_whole_training_cohort():
+    mostly, alone = (
+        clinic(120, 0).without({"": np.arange(120) < 6}),
+        replace(model(), known_people=None),
+    )
+    result = predict(alone, mostly, design=quick())
     assert "validates nothing" in headlines(result)[0]
     assert "new people" not in patient_page(result, "sub-010").html()
-    assert recalibrate(model(), mostly, design=quick()).repeats_training
-    assert not predict(model(), clinic(120, 1), design=quick()).repeats_training
+    assert recalibrate(alone, mostly, design=quick()).repeats_training
+    assert not predict(alone, clinic(120, 1), design=quick()).repeats_training
 
 
 @pytest.mark.parametrize("factors", [0, 1, 3])
@@ -103,6 +107,6 @@ def test_a_trials_page_names_both_arms_and_its_model_is_not_recalibrated():
     trial = model(arm="arm", control="placebo")
     page = patient_page(predict(trial, clinic(2, 1)), "sub-000")
     assert all(words in page.lead[-1] for words in ("with placebo", "with drug", "of response"))
-    assert "In the trial, the average difference (drug less placebo)" in page.html()
+    assert "In the trial, the average difference (drug minus placebo)" in page.html()
     with pytest.raises(InputError, match="cannot be recalibrated"):
         recalibrate(trial, clinic(30, 1))

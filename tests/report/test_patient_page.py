@@ -24,6 +24,7 @@ from prognome import (
 )
 from prognome.cli import main
 from prognome.report.patient_page import page_files, patient_page
+from prognome.report.prediction_page import person_lines
 
 
 def people(n, seed):
@@ -54,15 +55,18 @@ def text(result, person):
 def test_a_page_gives_the_later_score_and_the_errors_of_the_models_study():
     result = predicted()
     row, page = result.predictions.iloc[0], patient_page(result, "sub-000")
-    expected = f"{row.predicted_after:.1f} ({row.after_low:.1f} to {row.after_high:.1f})"
+    expected = f"{row.predicted_after:.1f} (90% prediction interval {row.after_low:.1f} to "
+    expected += f"{row.after_high:.1f})"
     assert 1 < row.after_high - row.after_low < 10  # which earns one decimal
-    assert page.lead == [f"Now 96; expected {expected}."]
+    assert page.lead == [f"The baseline score is 96. The predicted value of post is {expected}."]
+    assert person_lines(result)[1:] == [("Baseline score", "96"), ("Predicted post", expected)]
     errors = {
         each.model: each.value for each in result.model.record.accuracy if each.metric == "mae"
     }
     ours, best = errors.pop("RidgeCPM"), min(errors.values())
-    assert f"typically off by {ours:.1f} points, against {best:.1f} for" in text(result, "sub-000")
-    assert "research software" in page.remarks[0]
+    assert f"average error was {ours:.2f}, against {best:.2f} for" in text(result, "sub-000")
+    assert text(result, "sub-000").count("average error") == 1
+    assert "research software" in page.subtitle
 
 
 def test_a_page_has_only_its_own_persons_name_flags_and_remarks():
@@ -72,7 +76,7 @@ def test_a_page_has_only_its_own_persons_name_flags_and_remarks():
     )
     for person, wanted in zip(result.predictions.participant_id, ([0], [1], [2, 3]), strict=True):
         words = text(result, person)
-        assert ("may be far off" in words) == (wanted == [1])
+        assert ("may be misleading" in words) == (wanted == [1])
         assert set(re.findall(r"sub-\d+", words)) == {person}
         assert [place for place, mark in enumerate(marks) if mark in words] == wanted
 
@@ -92,7 +96,7 @@ def test_a_class_is_a_chance_and_a_person_without_a_scan_has_none():
     leads = [patient_page(result, person).lead for person in new.ids]
     assert leads == [
         [f"The chance of group = yes is {result.predictions.predicted[0]:.0%}."],
-        ["No prediction can be made: no usable scan of 'rest'."],
+        ["No prediction can be made for this person (no usable scan of 'rest')."],
     ]
     assert "Its AUC was" in text(result, "sub-000")
 
@@ -121,7 +125,7 @@ def test_the_command_writes_pages_that_a_reopened_folder_gives_again(tmp_path, c
         assert [page.name for page in pages] == [f"patient-{each}.html" for each in IDS[:count]]
     result = load_results(out)
     *_, sentence = patient_page(result, IDS[0]).lead
-    assert f"for 1 new person, {IDS[0]}. {sentence}" in capsys.readouterr().out
+    assert sentence in capsys.readouterr().out
     assert f'<p class="lead">{sentence}' in (out / "report.html").read_text(encoding="utf-8")
     write_report(result, tmp_path / "again.html", person=IDS[0])
     first, again = (

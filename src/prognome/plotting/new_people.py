@@ -1,13 +1,17 @@
-"""Figures of one new person's prediction, and of a model's correlation with other measures."""
+"""Figures of new people's predictions, and of a model's correlation with other measures."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from prognome.engine.comparators import BASELINE, MEAN, row_label
 from prognome.plotting.choices import choose
-from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, name_rows
+from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.outlook import Outlook
 from prognome.prediction.predict import Prediction
+
+_MOST_NAMED, _MOST_VECTORS = 25, 2000
 
 
 def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -20,7 +24,7 @@ def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | No
     names = [f"With {each.arm}" if each.arm else "This person" for each in outlook.estimates]
     marks = [(each.value, BLUE) for each in outlook.estimates]
     if len(names) == 1:
-        names.append("Average person" if pd.isna(outlook.now) else "From the score now alone")
+        names.append(row_label(MEAN if pd.isna(outlook.now) else BASELINE))
         marks.append((outlook.usual, "white"))
     for place, estimate in enumerate([] if outlook.are_probabilities else outlook.estimates):
         ends = [estimate.low, estimate.high]
@@ -29,7 +33,7 @@ def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | No
         ax.plot(value, place, "o", color=BLUE, markerfacecolor=face, markersize=9, clip_on=False)
         text = outlook.number(value)
         ax.annotate(text, (value, place), (0, 8), textcoords="offset points", ha="center", size=9)
-    lines = [("Now", outlook.now, GREY, "--"), ("Observed", outlook.observed, RED, ":")]
+    lines = [("Baseline score", outlook.now, GREY, "--"), ("Observed", outlook.observed, RED, ":")]
     if outlook.are_probabilities:
         ax.set_xlim(0, 1)
         ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -40,8 +44,31 @@ def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | No
     name_rows(ax, names)
     ax.set_ylim(top=-0.7)
     ax.spines["left"].set_visible(False)
-    scale = f"Chance of {outlook.scale}" if outlook.are_probabilities else outlook.scale
-    return label(ax, x=scale)
+    return label(ax, x=outlook.title if outlook.are_probabilities else outlook.scale)
+
+
+def plot_new_people(result: Prediction, *, ax: Axes | None = None) -> Axes:
+    """Draw everyone's prediction and its interval, from the lowest to the highest."""
+    ax, people = axes(ax), [each for each in Outlook.of_everyone(result) if each.is_predicted]
+    people.sort(key=lambda each: each.estimates[0].value)
+    first, places = people[0], np.arange(1, len(people) + 1)
+    size = 5 if len(people) <= _MOST_NAMED else 2.5
+    for number, (arm, colour) in enumerate(zip(first.estimates, (BLUE, RED), strict=False)):
+        estimates = [each.estimates[number] for each in people]
+        value, low, high = np.transpose([[each.value, each.low, each.high] for each in estimates])
+        x = places + 0.3 * (number - (len(first.estimates) - 1) / 2)
+        if not first.are_probabilities:
+            ax.vlines(x, low, high, color=colour, alpha=0.3, rasterized=len(people) > _MOST_VECTORS)
+        ax.plot(x, value, "os"[number], color=colour, ms=size, label=literal(f"With {arm.arm}"))
+    if result.model.trial:
+        legend(ax, 2)
+    if first.are_probabilities:
+        ax.set_ylim(0, 1)
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlim(0, len(people) + 1)
+    if len(people) <= _MOST_NAMED:
+        ax.set_xticks(places, [literal(each.person, 14) for each in people], rotation=90)
+    return label(ax, x="People, in order of their prediction", y=first.title)
 
 
 def plot_correlation(
@@ -56,4 +83,5 @@ def plot_correlation(
         slope = people["prediction"].cov(people["value"]) / spread
         ax.axline((0, 0), slope=slope, color=RED, linewidth=1)
     ax.locator_params(nbins=5)
-    return label(ax, x="Prediction, adjusted", y=f"{measure}, adjusted")
+    how = "adjusted" if result.correlations["given"].notna().any() else "centred"
+    return label(ax, x=f"Predicted {result.target.label}, {how}", y=f"{measure}, {how}")

@@ -5,14 +5,16 @@ from functools import partial
 import pandas as pd
 
 from prognome.data.dataset import words_for
+from prognome.errors import counted, joined
 from prognome.plotting.new_people import plot_correlation
 from prognome.prediction.correlation import OUTCOME, RELATED
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Section
+from prognome.report.page import KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.records import ALPHA
+from prognome.results.wording import p_value, stated_p
 
 _MOST_IN_HEADLINE, _MOST_DRAWN = 3, 9
 
@@ -22,106 +24,136 @@ def rows_of(result: Prediction, role: str) -> list[pd.Series]:
     return [row for _, row in result.correlations.iterrows() if row["role"] == role]
 
 
-def outcome_sentences(result: Prediction) -> list[str]:
-    """Give the test of a validation, if there was one."""
-    return [
-        f"For {_what(result)}, {_figures(row)}."
-        for row in rows_of(result, OUTCOME)
-        if pd.notna(row["p"])
-    ]
-
-
 def related_sentences(result: Prediction) -> list[str]:
     """Say which related measures the prediction is shown to go with, the strongest first."""
-    rows, sentences = rows_of(result, RELATED), []
-    for row in sorted(rows, key=lambda row: row["p"])[:_MOST_IN_HEADLINE]:
-        figures, measure = _figures(row), row["measure"]
-        if len(rows) > 1 and pd.notna(row["p"]):
-            figures += f"; corrected for {len(rows)} measures, p = {row['p_familywise']:.3g}"
-        claim = f"These data do not show that {measure} goes with"
+    sentences = []
+    for row in _strongest(result):
+        figures, measure = f"r = {row['r']:z.2f}", row["measure"]
+        if pd.notna(row["low"]):
+            figures += f", 95% CI {row['low']:z.2f} to {row['high']:z.2f}"
+        people = f"{row['people']:,} new people"
+        claim = f"These {people} do not show that {measure} is related to"
         if pd.isna(row["p"]):
-            claim = f"No test was run, so there is no claim that {measure} goes with"
-        elif row["p_familywise"] <= ALPHA:
-            claim = f"In new people, {measure} {'rises' if row['r'] > 0 else 'falls'} with"
-        sentences.append(f"{claim} {_what(result)} ({row['people']:,} people; {figures}).")
+            claim = f"No test was run in these {people}, so there is no claim about {measure} and"
+        else:
+            figures += f", {'corrected ' if _has_several(result) else ''}"
+            figures += stated_p(row["p_familywise"])
+            if row["p_familywise"] <= ALPHA:
+                claim = f"In {people}, {measure} {'rises' if row['r'] > 0 else 'falls'} with"
+        given = "" if pd.isna(row["given"]) else f", with {row['given']} held constant"
+        sentences.append(f"{claim} {_what(result)}{given} ({figures}).")
     return sentences
+
+
+def key_figures(result: Prediction) -> list[KeyFigure]:
+    """Give the strongest correlations with related measures."""
+    rows = _strongest(result)
+    figures = [KeyFigure.of(f"r with {row['measure']}", _as_score(row)) for row in rows]
+    if not _has_several(result) and pd.notna(p := rows[0]["p"]):
+        figures.append(KeyFigure("p", p_value(p), [f"{rows[0]['permutations']:,} permutations"]))
+    return [*figures, KeyFigure("People tested", f"{max(row['people'] for row in rows):,}", [])]
+
+
+def overview(result: Prediction) -> list[Part]:
+    """Draw the strongest correlations with related measures."""
+    return [_picture(result, "strongest-correlations", _strongest(result))]
 
 
 def table(result: Prediction) -> TextTable:
     """Show a row per measure."""
-    tests = {"p": "p"}
-    if len(rows_of(result, RELATED)) > 1:
-        tests["p_familywise"] = "p, family-wise"
     rows = [
         [
             row["measure"],
-            "nothing" if pd.isna(row["given"]) else row["given"],
+            "" if pd.isna(row["given"]) else row["given"],
             f"{row['people']:,}",
-            _correlation(row),
-            *("n/a" if pd.isna(row[name]) else f"{row[name]:.3g}" for name in tests),
+            formatting.with_interval(_as_score(row), "r"),
+            p_value(row["p"]),
+            p_value(row["p_familywise"]) if _has_several(result) and row["role"] == RELATED else "",
         ]
         for _, row in result.correlations.iterrows()
     ]
-    return TextTable(["Measure", "Held constant", "People", "r", *tests.values()], rows, 2)
+    header = ["Measure", "Held constant", "People", "r", "p", formatting.CORRECTED_P]
+    return TextTable(header, rows, 2).without_empty_columns()
 
 
 def section(result: Prediction) -> Section:
-    """Give the correlations, and draw those with related measures."""
+    """Give the correlations, and draw those that the first screen does not."""
     if result.correlations.empty:
         return Section("Correlations")
     features, related = words_for(result.model.spaces).features, rows_of(result, RELATED)
     text = [
-        f"How each measure goes with the part of the prediction that comes from the {features}. "
-        "Brackets are 95% intervals."
+        f"Each measure is correlated with the part of the prediction that comes from the "
+        f"{features}."
     ]
-    parts: list[Part] = [table(result)]
-    if rows_of(result, OUTCOME):
+    if result.correlations["low"].count():
+        text.append("Brackets are 95% confidence intervals.")
+    if any(pd.notna(row["p"]) for row in rows_of(result, OUTCOME)):
         text.append("For the model's own outcome, p tests for a positive correlation.")
+    if any(pd.notna(row["p"]) for row in related):
+        text.append("For a related measure, p tests for a correlation of either sign.")
+        if _has_several(result):
+            text.append(f"The corrected p allows for testing {len(related)} related measures.")
+    parts: list[Part] = [table(result)]
     if related:
         text.append(
-            "For a related measure, p tests for a correlation of either sign. That does not show "
-            f"that the model predicts {result.target.label} accurately."
+            "A correlation with another measure does not show that the model predicts "
+            f"{result.target.phrase} accurately."
         )
-        plots = [partial(plot_correlation, result, row["measure"]) for row in related[:_MOST_DRAWN]]
-        caption = "A dot per person, after removing what is held constant from both values."
-        parts.append(Picture("correlations", caption, plots, (3.2, 3.0)))
+        if len(result.scores) or len(related) > _MOST_IN_HEADLINE:
+            parts.append(_picture(result, "correlations", related[:_MOST_DRAWN]))
     return Section("Correlations", " ".join(text), parts)
 
 
 def methods(result: Prediction) -> list[str]:
     """Describe the tests."""
     sentences, rows = [], result.correlations
+    features = words_for(result.model.spaces).features
     for role, sides in ((OUTCOME, "one-sided"), (RELATED, "two-sided")):
         if of_role := rows_of(result, role):
-            first, measures = of_role[0], ", ".join(row["measure"] for row in of_role)
+            first, measures = of_role[0], joined(row["measure"] for row in of_role)
             given = f", holding {first['given']} constant" if pd.notna(first["given"]) else ""
-            test = f", with a {sides} test" if first["permutations"] else ""
-            sentences.append(f"We correlated {measures} with {_what(result)}{given}{test}.")
+            test = f" ({sides} test)" if first["permutations"] else ""
+            sentences.append(
+                f"We correlated {'the outcome' if role == OUTCOME else measures} with the part of "
+                f"the prediction that came from the {features}{given}{test}."
+            )
     if len(rows) and (count := rows["permutations"].iloc[0]):
-        sentences.append(
-            f"p came from {count:,} permutations of the measure, which kept any groups whole and "
-            "stayed within any sites (Winkler et al., 2015)."
-        )
+        text = f"We obtained p values from {counted(count, 'permutation')}"
+        if result.restrictions:
+            text += f", which {joined(result.restrictions)} (Winkler et al., 2015)"
+        sentences.append(f"{text}.")
         if rows["given"].notna().any():
             sentences.append(
-                "Only what the covariates left unexplained was permuted (Freedman and Lane, 1983)."
+                "Only the residuals from the covariates were permuted (Freedman and Lane, 1983)."
             )
-        if len(rows_of(result, RELATED)) > 1:
+        if _has_several(result):
             sentences.append(
-                "It was corrected for the number of related measures (Westfall and Young, 1993)."
+                "The family-wise error rate was controlled over the related measures (Westfall and "
+                "Young, 1993)."
             )
     return sentences
 
 
+def _strongest(result: Prediction) -> list[pd.Series]:
+    rows = sorted(rows_of(result, RELATED), key=lambda row: -abs(row["r"]))
+    return sorted(rows, key=lambda row: row["p"])[:_MOST_IN_HEADLINE]
+
+
+def _has_several(result: Prediction) -> bool:
+    return len(rows_of(result, RELATED)) > 1
+
+
+def _picture(result: Prediction, name: str, rows: list[pd.Series]) -> Picture:
+    plots = [partial(plot_correlation, result, row["measure"]) for row in rows]
+    caption = "Each dot is a person, and the line is the best fit. Both values are centred on zero"
+    caption += "." if pd.isna(rows[0]["given"]) else f", and adjusted for {rows[0]['given']}."
+    return Picture(name, caption, plots, (2.8, 2.7) if plots[1:] else (3.4, 3.0))
+
+
 def _what(result: Prediction) -> str:
     features = words_for(result.model.spaces).features
-    return f"what the {features} predict of {result.target.label}"
+    return f"the prediction of {result.target.phrase} from the {features}"
 
 
-def _correlation(row: pd.Series) -> str:
-    return formatting.with_interval(row.rename({"r": "value"}), "r")
-
-
-def _figures(row: pd.Series) -> str:
-    name = "r" if pd.isna(row["given"]) else f"with {row['given']} held constant, r"
-    return f"{name} = {_correlation(row)}" + ("" if pd.isna(row["p"]) else f", p = {row['p']:.3g}")
+def _as_score(row: pd.Series) -> pd.Series:
+    return row.rename({"r": "value"})

@@ -1,10 +1,10 @@
 """One patient's page, which fits a sheet of paper and names nobody else."""
 
 import hashlib
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -29,20 +29,26 @@ _RESEARCH = (
 def patient_page(result: Prediction, person: str) -> Page:
     """Return one person's page. Any reason not to rely on it comes before the prediction."""
     outlook = Outlook.of(result, person)
-    sections = [_about(result, outlook), trust.section(result)]
-    if outlook.is_predicted:
-        sections.insert(0, _meaning(result, outlook))
     objections = trust.objections(result)
     if outlook.is_predicted and pd.notna(outlook.row["flag"]):
-        objections.append("This person is flagged below, so the prediction may be far off.")
-    return Page(
+        objections.append("This person is flagged below, so the prediction may be misleading.")
+    page = Page(
         f"Prediction of {outlook.scale} for {person}",
         [*objections, outlook.sentence],
-        [_RESEARCH],
-        sections,
-        _key_figures(result, outlook) if outlook.is_predicted else [],
+        [],
+        [],
         simulated=result.origin.simulated,
         is_sheet=True,
+        subtitle=_RESEARCH,
+    )
+    if not outlook.is_predicted:
+        return page
+    return replace(
+        page,
+        key_figures=_key_figures(result, outlook),
+        overview=[_picture(result, outlook)],
+        remarks=_meaning(result, outlook),
+        sections=[_about(result, outlook), trust.section(result)],
     )
 
 
@@ -64,82 +70,80 @@ def page_files(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _key_figures(result: Prediction, outlook: Outlook) -> list[KeyFigure]:
-    figures = [] if pd.isna(outlook.now) else [KeyFigure("Now", f"{outlook.now:g}", [])]
+    figures = [] if pd.isna(outlook.now) else [KeyFigure("Baseline score", f"{outlook.now:g}", [])]
     for each in outlook.estimates:
-        name = "Chance" if outlook.are_probabilities else "Expected"
-        context = [f"{result.level:.0%} range: {text}" for text in [outlook.interval(each)] if text]
+        name = "Chance" if outlook.are_probabilities else "Predicted"
+        context = []
+        if interval := outlook.interval(each):
+            context = [f"{result.level:.0%} prediction interval", interval]
         title = f"{name} with {each.arm}" if each.arm else name
         figures.append(KeyFigure(title, outlook.number(each.value), context))
-    for each in outlook.estimates:
-        for name, chance in each.chances.items():
-            context = [f"with {each.arm}"] if each.arm else []
-            figures.append(KeyFigure(f"Chance of {name}", percentage(chance), context))
+    for name, chance in outlook.estimates[0].chances.items():
+        if not result.model.trial:  # two arms' chances would take a second row, and are in the lead
+            figures.append(KeyFigure(f"Chance of {name}", percentage(chance), []))
     return figures
 
 
-def _meaning(result: Prediction, outlook: Outlook) -> Section:
+def _picture(result: Prediction, outlook: Outlook) -> Picture:
+    caption = "A filled dot is a prediction of the model."
+    if outlook.interval(outlook.estimates[0]):
+        caption += f" Its bar is the {result.level:.0%} prediction interval."
+    if not result.model.trial:
+        caption += " The open dot is what we would predict without the model."
+    return Picture("patient", caption, [partial(plot_patient, result, outlook.person)], (5.2, 1.6))
+
+
+def _meaning(result: Prediction, outlook: Outlook) -> list[str]:
     target, level, has_arms = result.target, f"{result.level:.0%}", len(outlook.estimates) > 1
-    caption, text = "The dot is what the model expects.", []
+    points = []
     if outlook.are_probabilities:
         if not has_arms and pd.notna(outlook.row["possible"]):
-            text.append(
-                f"Classes that cannot be ruled out: {outlook.row['possible']}. Such a list holds "
-                f"the true class for about {level} of people."
+            points.append(
+                f"The class could be {outlook.row['possible']}. Such a statement is right for "
+                f"about {level} of people."
             )
     elif outlook.interval(outlook.estimates[0]):
-        caption = f"The dot is what the model expects, and the bar is the {level} range."
-        text.append(
+        points.append(
             f"For about {level} of people like those whom the model has seen, the outcome falls "
-            "within their range. That is no promise for any one person."
+            "inside their prediction interval. That is not a promise for any one person."
         )
     else:
-        text.append(f"The model's study was too small to give a {level} range.")
-    if better := target.better:
-        text.append(f"{better.capitalize()} is better.")
-    for criterion in target.criteria:
-        text.append(f"{criterion.name.capitalize()} means {criterion.definition}.")
-    text += _arms(result, outlook) if has_arms else []
-    if target.baseline and not has_arms:
-        text.append("The model does not say what would happen with another treatment, or none.")
-    plot = partial(plot_patient, result, outlook.person)
-    picture = Picture("patient", caption, [plot], (6.0, 1.6))
-    return Section("What to expect", "", [picture, " ".join(text)])
+        points.append(f"The model's study was too small to give a {level} prediction interval.")
+    scale = [f"A {target.better} score is better."] if target.better else []
+    scale += [f"{each.name.capitalize()} means {each.definition}." for each in target.criteria]
+    points += [" ".join(scale)] if scale else []
+    if has_arms:
+        points.append(" ".join(_arms(result, outlook)))
+    elif target.baseline:
+        points.append("The model does not say what would happen with another treatment, or none.")
+    return points
 
 
 def _arms(result: Prediction, outlook: Outlook) -> list[str]:
     """Give the person's own difference only if the trial showed that people differ in it."""
-    (control, treatment), sentences = outlook.estimates, []
-
-    def size(value: float | None) -> str:
-        value = math.nan if value is None else value
-        points = f"{100 * value:z.0f}" if outlook.are_probabilities else outlook.number(value)
-        return points.replace("-", "−")
-
+    (control, treatment), size, sentences = outlook.estimates, outlook.difference, []
     unit = "percentage points" if outlook.are_probabilities else "points"
-    difference = f"{treatment.arm} less {control.arm}"
     if trial := result.model.trial:
-        effect = trial.effects["average_effect"]
-        interval = ""
-        if effect.low is not None:
-            interval = f" (95% interval {size(effect.low)} to {size(effect.high)})"
-        sentences.append(
-            f"In the trial, the average difference ({difference}) was {size(effect.value)} "
-            f"{unit}{interval}."
-        )
+        effect, interval = trial.effects["average_effect"], ""
+        if effect.low is not None and effect.high is not None:
+            interval = f" (95% CI {size(effect.low)} to {size(effect.high)})"
+        if effect.value is not None:
+            sentences.append(
+                f"In the trial, the average difference ({treatment.arm} minus {control.arm}) was "
+                f"{size(effect.value)} {unit}{interval}."
+            )
         if effect.p is None or effect.p > ALPHA:
             sentences.append("That does not show that either arm is better on average.")
     if result.model.record.finding != "supported":
-        doubt = (
-            "This person's difference is not known to differ from that, whatever the dots suggest."
-        )
+        doubt = "There is no evidence that the difference is larger or smaller for this person."
         return [*sentences, doubt]
     benefit = size(outlook.row["benefit"])
-    return [*sentences, f"For this person, the model expects a difference of {benefit} {unit}."]
+    return [*sentences, f"For this person, the model predicts a difference of {benefit} {unit}."]
 
 
 def _about(result: Prediction, outlook: Outlook) -> Section:
     remarks = [text for text, people in result.remarks.items() if outlook.person in people]
-    if outlook.is_predicted and pd.notna(flag := outlook.row["flag"]):
-        remarks.insert(0, f"Unlike the people who trained the model: {flag}.")
+    if pd.notna(flag := outlook.row["flag"]):
+        remarks.insert(0, f"The reason for the flag: {flag}.")
     parts: list[Part] = [remarks or "The checks found nothing unusual about this person."]
-    return Section("About this person", "", parts if outlook.is_predicted else [])
+    return Section("About this person", "", parts)

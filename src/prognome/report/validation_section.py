@@ -1,0 +1,215 @@
+"""The report's words on how well a saved model predicted people whose outcome is known."""
+
+import pandas as pd
+
+from prognome.data.dataset import words_for
+from prognome.engine.comparators import MEAN, TITLES, row_label
+from prognome.errors import counted, joined, listed
+from prognome.inference.verdict import SMALL_SAMPLE
+from prognome.prediction.overlap import TRAINED
+from prognome.prediction.predict import ORIGINAL, Prediction
+from prognome.report import trust
+from prognome.report.accuracy_sections import calibration_picture
+from prognome.report.formatting import TextTable, with_interval
+from prognome.report.page import Fold, KeyFigure, Part, Section
+from prognome.results.wording import rounded
+from prognome.targets.base import Target
+
+_DIFFERENCE = "r2_lead"
+
+
+def is_confirmed(result: Prediction) -> bool:
+    """Whether new people show that the model beats every reference model."""
+    if result.scores.empty or result.is_recalibration or result.repeats_training:
+        return False
+    return not _unbeaten(result) and bool(_of_model(result).loc["r2", "value"] > 0)
+
+
+def headline(result: Prediction) -> str:
+    """Give the finding, its figures and the average error."""
+    target, rows = result.target, _of_model(result)
+    if result.stand_ins and rows.loc["r2", "value"] < 0:
+        return (
+            f"Taken as {target.label} itself, {listed(result.stand_ins)} is predicted worse than "
+            "by its own mean, so it may be another measure or in other units."
+        )
+    if result.repeats_training:
+        return (
+            "These seem to be the people who trained the model. If so, this validates nothing, and "
+            "the scores are far too good."
+        )
+    what = target.phrase + (f" (given as {listed(result.stand_ins)})" if result.stand_ins else "")
+    people = f"{result.n_scored:,} new people"
+    finding = f"In {people}, the model predicts {what} better than {_references(result)}"
+    if unbeaten := _unbeaten(result):
+        others = joined([TITLES[name] for name in unbeaten], " or ")
+        finding = f"These {people} do not show that the model predicts {what} better than {others}"
+    elif not is_confirmed(result):
+        finding = f"In {people}, the model explains none of the variance in {what}"
+    figures = [_stated(target, rows.loc[m]) for m in (*target.leading_metrics[:1], "r2")]
+    sentences = [f"{finding} ({'; '.join(figures)}).", trust.latest_error(result, says_where=False)]
+    if result.model.trial:
+        sentences.append("This checks prognosis with both arms together, and not who benefits.")
+    return " ".join(sentences)
+
+
+def remarks(result: Prediction) -> list[str]:
+    """Say whether the predictions are at the right level, and what limits the finding."""
+    if result.scores.empty or result.repeats_training:
+        return []
+    rows, found = _of_model(result), []
+    if not is_confirmed(result) and not result.is_recalibration and rows["low"].get("auc", 0) > 0.5:
+        found.append(
+            "The AUC shows that the model ranks people better than chance. The finding asks for "
+            "more: that its chances are more accurate than those of every reference model."
+        )
+    if "calibration_offset" in rows.index:
+        offset = rows.loc["calibration_offset"]
+        if offset["low"] > 0 or offset["high"] < 0:
+            by = "" if result.target.is_class else f" by {rounded(abs(offset['value']))}"
+            found.append(
+                f"On average, the predictions were too {'low' if offset['value'] > 0 else 'high'}"
+                f"{by}. The option --recalibrate corrects such a shift."
+            )
+    if "coverage" in rows.index and rows.loc["coverage", "high"] < result.level:
+        found.append(
+            f"The {result.level:.0%} prediction intervals held the outcome for only "
+            f"{rows.loc['coverage', 'value']:.0%} of people, so they are too narrow here."
+        )
+    if result.n_scored < SMALL_SAMPLE:
+        found.append(
+            f"With only {result.n_scored} people, these figures are uncertain: another sample of "
+            "this size could give quite different ones."
+        )
+    return found
+
+
+def key_figures(result: Prediction) -> list[KeyFigure]:
+    """Return the numbers to see first, unless they seem to come from the training people."""
+    if result.repeats_training:
+        return []
+    target, rows = result.target, _of_model(result)
+    shown = (m for m in (*target.leading_metrics[:1], "r2_added", "r2") if m in rows.index)
+    figures = [KeyFigure.of(target.metrics[metric].title, rows.loc[metric]) for metric in shown]
+    figures.append(trust.key_figure(result, says_where=False))
+    if "coverage" in rows.index:
+        share, aim = f"{rows.loc['coverage', 'value']:.0%}", f"should be {result.level:.0%}"
+        figures.append(KeyFigure(target.metrics["coverage"].title, share, [aim]))
+    given = [f"of {count:,}"] if (count := len(result.predictions)) > result.n_scored else []
+    return [*figures, KeyFigure("People scored", f"{result.n_scored:,}", given)]
+
+
+def accuracy(result: Prediction) -> Section:
+    """Set the model beside the reference models."""
+    text = [
+        f"The reference models use no {words_for(result.model.spaces).feature}, and were "
+        f"{'recalibrated' if result.model.recalibration else 'fitted'} on the same people as the "
+        "model. R² is 1 for perfect predictions, and 0 for predicting the mean of the people here. "
+        "So it is negative if the predictions are far too high or too low for everyone."
+    ]
+    if result.is_recalibration:
+        text.insert(0, "Each person was scored by a recalibration that had not seen them.")
+    if "r2_added" in _of_model(result).index:
+        features = words_for(result.model.spaces).features
+        text.append(f"Added R² is what the {features} add to the best reference model.")
+    if result.scores["low"].count():
+        text.append("Brackets are 95% confidence intervals.")
+    everything: list[Part] = [every_metric(result.scores, result.target)]
+    if result.is_recalibration:
+        everything.append(
+            "Recalibration keeps people in the same order, so correlations and AUC are given only "
+            "for the model before recalibration."
+        )
+    parts: list[Part] = [
+        main_table(result, "r2_added", _DIFFERENCE),
+        Fold("Every metric", everything),
+    ]
+    return Section("Accuracy", " ".join(text), parts)
+
+
+def calibration(result: Prediction) -> Section:
+    """Show whether the predictions can be taken at face value."""
+    text = "Can the predictions be taken at face value?"
+    if not result.is_recalibration:
+        text += (
+            " Ideally the calibration slope is 1 and the offset (observed minus predicted) is 0. A "
+            "slope below 1 means that the predictions are too extreme."
+        )
+    rows = _of_model(result).reset_index(drop=True)
+    rows = rows[rows["metric"].str.startswith(("calibration", "coverage", "interval"))]
+    parts: list[Part] = [every_metric(rows, result.target)] if len(rows) else []
+    return Section("Calibration", text, [*parts, calibration_picture(result)])
+
+
+def main_table(result: Prediction, *further: str) -> TextTable:
+    """Show a row for each model, with the metrics that a reader needs first."""
+    target, rows = result.target, result.scores.dropna(subset="value")
+    ranking = () if result.is_recalibration else target.leading_metrics[:1]
+    metrics, lines = [*ranking, "r2", target.error_metric, *further], []
+    for model, label in _labels(rows).items():
+        part = rows[rows["model"] == model].set_index("metric")
+        cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in metrics]
+        lines.append([label, *cells])
+    header = ["Model", *(_title(target, metric, "this row") for metric in metrics)]
+    return TextTable(header, lines, 1, has_main_row=True).without_empty_columns()
+
+
+def every_metric(scores: pd.DataFrame, target: Target) -> TextTable:
+    """Show a row for each metric and a column for each model."""
+    labels, rows = _labels(scores), []
+    for metric, part in scores.dropna(subset="value").groupby("metric", sort=False):
+        cells = {row["model"]: with_interval(row, metric) for _, row in part.iterrows()}
+        rows.append([_title(target, metric, "this column"), *(cells.get(m, "") for m in labels)])
+    return TextTable(["Metric", *labels.values()], rows, 1).without_empty_columns()
+
+
+def methods(result: Prediction) -> list[str]:
+    """Say who was scored, and how."""
+    sentences = []
+    if count := sum(TRAINED in flag for flag in result.predictions["flag"].dropna()):
+        who = counted(count, "person")
+        sentences.append(f"We excluded from all tests {who} who had helped to train the model.")
+    if len(result.scores):
+        others = joined(TITLES[name] for name in result.scores["model"].unique() if name in TITLES)
+        sentences.append(
+            f"Accuracy and calibration were measured in the {result.n_scored:,} "
+            f"{'remaining ' if count else ''}people who had the outcome, and accuracy was compared "
+            f"with that of {others}."
+        )
+        if pd.notna(_of_model(result).loc["r2", "low"]):
+            sentences.append("We used the jackknife for 95% confidence intervals of accuracy.")
+    return sentences
+
+
+def _of_model(result: Prediction) -> pd.DataFrame:
+    rows = result.scores[result.scores["model"] == result.model.record.model]
+    is_shown = rows["value"].notna() | rows["metric"].isin(["r2", *result.target.leading_metrics])
+    return rows[is_shown].set_index("metric", drop=False)
+
+
+def _unbeaten(result: Prediction) -> list[str]:
+    differences = result.scores[result.scores["metric"] == _DIFFERENCE]
+    return list(differences.loc[~(differences["low"] > 0), "model"])
+
+
+def _references(result: Prediction) -> str:
+    return TITLES[MEAN] if result.scores["model"].nunique() == 2 else "every reference model"
+
+
+def _stated(target: Target, row: pd.Series) -> str:
+    interval = "" if pd.isna(row["low"]) else f", 95% CI {row['low']:z.2f} to {row['high']:z.2f}"
+    value = "n/a" if pd.isna(row["value"]) else f"{row['value']:z.2f}"
+    return f"{target.metrics[row['metric']].title} = {value}{interval}"
+
+
+def _title(target: Target, metric: str, other: str) -> str:
+    title = target.metrics[metric].title
+    return f"{title} (model minus {other})" if metric == _DIFFERENCE else title
+
+
+def _labels(scores: pd.DataFrame) -> dict[str, str]:
+    labels = {name: row_label(name) for name in scores["model"].unique()}
+    if ORIGINAL in labels:
+        labels |= {next(iter(labels)): "Recalibrated", ORIGINAL: "Before recalibration"}
+        labels[MEAN] = f"Local {labels[MEAN].lower()}"
+    return labels
