@@ -95,4 +95,6 @@ def test_a_pilot_needs_neither_arms_nor_outcomes(tmp_path):
 
 def test_power_is_never_stated_as_a_certainty():
     table = pd.DataFrame({"n": [90], "r2": 0.3, "power": 1.0, "power_error": 0.0, "scans": "pilot"})
-    assert list(findings(table)) == ["If r2 is 0.3, then 90 people give over 95% power."]
+    assert list(findings(table)) == [
+        "With an effect size of 0.3, enrolling 90 people gives over 95% power."
+    ]

@@ -61,8 +61,8 @@ def test_imputing_from_the_battery_beats_dropping_people_and_the_mean(plain):
     assert point(plain, "mean", "nrmse").value == pytest.approx(1, abs=0.1)
     assert point(plain, "pca", "nrmse").value < 0.7
     assert np.isnan(point(plain, "complete", "nrmse").value)
-    assert plain.recommendations[0].startswith("a, mcar: use pca.")
-    assert "do not cover the choice of people" in plain.notes[-1]
+    assert "missing completely at random, use the imputer 'pca'." in plain.recommendations[0]
+    assert "do not allow for the choice of people" in plain.notes[-1]
 
 
 def test_intervals_and_differences_are_t_based_over_paired_trials(plain):
@@ -95,10 +95,10 @@ def test_negative_trials_count_before_the_root_is_taken():
 @pytest.mark.parametrize(
     ("pca", "complete", "words"),
     [
-        ([0.30, 0.32, 0.31], [0.25, 0.26, 0.26], "use pca"),
-        ([0.25, 0.26, 0.26], [0.30, 0.32, 0.31], "use complete"),
-        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "cannot tell pca from complete"),
-        ([0.301, 0.321, 0.311], [0.30, 0.32, 0.31], "makes no difference"),
+        ([0.30, 0.32, 0.31], [0.25, 0.26, 0.26], "use the imputer 'pca'"),
+        ([0.25, 0.26, 0.26], [0.30, 0.32, 0.31], "use the imputer 'complete'"),
+        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "cannot tell whether 'pca' or 'complete'"),
+        ([0.301, 0.321, 0.311], [0.30, 0.32, 0.31], "about equally well"),
         ([-0.1, -0.1, -0.1], [-0.2, -0.2, -0.2], "not above zero"),
     ],
 )
@@ -161,7 +161,7 @@ def test_several_targets_and_mechanisms_at_once():
     ]
     assert (found.value > 0.3).all()
     assert result.n_people == len(data.table[["a", "b", "c"]].dropna())
-    assert "the battery already has gaps" in result.notes[0]
+    assert "some scores are already missing" in result.notes[0]
 
 
 def test_a_change_can_be_simulated():
@@ -173,7 +173,7 @@ def test_a_change_can_be_simulated():
 def test_without_a_model_only_the_imputation_error_is_given():
     result = run(model={})
     assert set(result.by_rate.metric) == {"nrmse"}
-    assert "pca imputes best" in result.recommendations[0]
+    assert "'pca' fills them in best" in result.recommendations[0]
 
 
 def test_a_rates_results_do_not_depend_on_threads_or_on_the_other_rates():

@@ -95,17 +95,18 @@ class Planting:
     def explain(self, features: str) -> str:
         """Say what r2 is."""
         return (
-            f"the share of the variance of {self.scored} that is a weighted sum of the {features}"
+            f"the share of the variance of {self.scored} that is explained by a weighted sum of "
+            f"the {features}"
         )
 
     @property
     def scored(self) -> str:
         """What the signal is part of."""
-        return "a hidden score" if self.prevalence else "the outcome"
+        return "a score underlying the two classes" if self.prevalence else "the outcome"
 
     def describe(self) -> list[str]:
         """Say what a study must show to count toward the power."""
         return [
-            "A study succeeded if its cross-validated R² was positive, beat the comparison models, "
-            "and had p ≤ .05 in a permutation test."
+            "A study counted as a success if its cross-validated R² was positive, exceeded that of "
+            "every reference model, and had p ≤ 0.05 in a permutation test."
         ]

@@ -62,18 +62,19 @@ class TrialPlanting(Planting):
     def explain(self, features: str) -> str:
         """Say what r2 is."""
         return (
-            f"the share of the variance of {self.scored} that is due to differences in benefit, "
-            f"that is, to the interaction of the arm with a weighted sum of the {features}"
+            f"the share of the variance of {self.scored} that is due to differences in benefit "
+            f"(the interaction of the arm with a weighted sum of the {features})"
         )
 
     def describe(self) -> list[str]:
         """Say how people were allocated, and what a trial must show."""
         return [
-            f"Of all participants, {100 * self.treated:.3g}% were allocated at random to the "
-            "treatment, within any sites. "
-            "The average effect of treatment was zero, and is not what this power refers to.",
-            "A trial succeeded if observed benefit rose with predicted benefit in held-out people, "
-            "with p ≤ .05. R² is the share of the variance in observed benefit that was predicted.",
+            f"We allocated {100 * self.treated:.3g}% of participants at random to the treatment. "
+            "The power refers to differences in benefit, and not to the average effect of "
+            "treatment, which was set to zero.",
+            "A trial counted as a success if observed benefit rose with cross-validated predicted "
+            "benefit (p ≤ 0.05). R² is the share of the variance in observed benefit that was "
+            "predicted.",
         ]
 
 

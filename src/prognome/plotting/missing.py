@@ -11,7 +11,7 @@ from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label, literal, name_rows
 from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
-from prognome.simulation.titles import TITLES
+from prognome.simulation.titles import TITLES, imputer_label
 
 _IMPUTER_STYLES = {
     "full": ("black", ""),
@@ -40,7 +40,7 @@ def plot_missing_scores(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.hlines(np.arange(1, len(marks)) - 0.5, 0, len(table), color="white", linewidth=2)
     name_rows(ax, (f"{name} ({count:,})" for name, count in table.sum().items()))
     ax.spines["left"].set_visible(False)
-    return label(ax, x="People; dark is missing")
+    return label(ax, x="People (a dark mark is a missing value)")
 
 
 def plot_simulation(
@@ -72,7 +72,7 @@ def plot_simulation(
                 line,
                 color=colour,
                 ms=4,
-                label=literal(imputer),
+                label=literal(imputer_label(imputer)),
             )
             if len(series) > 1:
                 ax.fill_between(
@@ -93,6 +93,6 @@ def plot_simulation(
                 )
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if ax.lines:
-        ax.legend(frameon=False, fontsize=7)
+        style.legend(ax, 3)
     metric = points["metric"].iloc[0]
-    return label(ax, TITLES.get(metric, metric), "Share hidden")
+    return label(ax, x="Share of scores hidden", y=TITLES.get(metric, metric))

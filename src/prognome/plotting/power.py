@@ -14,7 +14,7 @@ from prognome.plotting.style import axes, label
 TITLES = {
     "power": "Power",
     "expected_r2": "Expected R²",
-    "interval_width": "Width of the 95% interval",
+    "interval_width": "Width of the 95% CI",
 }
 # Without any signal, the interval of a benefit slope is wider than this many times over.
 _USELESS_WIDTH = 10
@@ -30,7 +30,7 @@ def plot_plan(result: PowerPlan, column: str | None = None, *, ax: Axes | None =
     colours = cycle(_COLOURS)
     for (r2, rows), marker in zip(table.groupby("r2"), "osD^vP<>", strict=False):
         colour = next(colours) if r2 else style.GREY
-        ax.plot(rows["n"], rows[column], f"-{marker}", color=colour, ms=5, label=f"r2 = {r2:g}")
+        ax.plot(rows["n"], rows[column], f"-{marker}", color=colour, ms=5, label=f"{r2:g}")
         modelled = rows[rows["scans"] == "modelled"]
         ax.plot(modelled["n"], modelled[column], marker, color=colour, ms=5, mfc="white", zorder=3)
         if column == "power":
@@ -46,5 +46,12 @@ def plot_plan(result: PowerPlan, column: str | None = None, *, ax: Axes | None =
     ax.set_xscale("log")
     ax.set_xticks(result.scenarios.n, list(map(str, result.scenarios.n)))
     ax.xaxis.set_minor_locator(NullLocator())
-    ax.legend(frameon=False, fontsize=7)
-    return label(ax, TITLES[column], "People enrolled")
+    ax.legend(
+        title="Effect size",
+        title_fontsize=8,
+        fontsize=8,
+        frameon=False,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+    )
+    return label(ax, x="People enrolled", y=TITLES[column])

@@ -13,10 +13,10 @@ LATENT = "latent"
 
 _PHRASES = {
     "mcar": "completely at random",
-    "mar": "according to {by} ({strength:g} log odds per SD)",
-    "mnar": "the more often the lower they were ({strength:g} log odds per SD)",
+    "mar": "with a probability that depended on {by} ({strength:g} log odds per SD)",
+    "mnar": "with a higher probability for lower scores ({strength:g} log odds per SD)",
     "attrition": "by dropping people from later visits",
-    "observed": "in the table's own patterns of gaps",
+    "observed": "in the patterns of missing scores that the cohort itself had",
 }
 
 

@@ -21,6 +21,7 @@ from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
 from prognome.simulation.missingness import LATENT, Missingness
 from prognome.simulation.recommendation import recommend
+from prognome.simulation.titles import outcome_phrase
 from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
 from prognome.targets.latent import LatentTarget
@@ -28,8 +29,8 @@ from prognome.targets.measure import MeasureTarget
 from prognome.version import SOFTWARE
 
 CAVEAT = (
-    "Intervals cover the choice of holes and folds in this cohort. They do not cover the choice "
-    "of people."
+    "The confidence intervals allow for which scores were hidden and for the folds. They do not "
+    "allow for the choice of people, so another cohort could give another answer."
 )
 
 
@@ -82,8 +83,8 @@ def simulate(
 ) -> Simulation:
     """Hide scores of the people whose batteries are whole, and compare the imputers.
 
-    All imputers see the same holes and folds. ``full``, with nothing hidden, is scored on the same
-    test people.
+    All imputers see the same hidden scores and folds. ``full``, with nothing hidden, is scored
+    on the same test people.
 
     Parameters
     ----------
@@ -104,10 +105,10 @@ def simulate(
     gapped = np.isnan(target.battery(dataset)).any(axis=1)
     if (~gapped).sum() < 2 * MIN_TESTED:
         raise InputError(
-            f"A simulation starts from whole batteries, and only {(~gapped).sum()} people have all "
-            f"of {listed(target.measures)}."
+            f"A simulation needs at least {2 * MIN_TESTED} people who have all of "
+            f"{listed(target.measures)}, and this study has {(~gapped).sum()}. Name fewer scores."
         )
-    leaving = {"the battery already has gaps": gapped}
+    leaving = {"some scores are already missing": gapped}
     if "mar" in settings.mechanisms and settings.by:
         leaving[f"no '{settings.by}'"] = dataset.column(settings.by).isna().to_numpy()
     imputers = list(IMPUTERS) if imputers is None else imputers
@@ -139,19 +140,25 @@ def simulate(
 
 def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> list[str]:
     rates = (f"{100 * rate:.3g}%" for rate in sorted(by_rate["rate"].unique()))
+    outcomes = list(map(outcome_phrase, by_rate["target"].unique()))
+    scores = joined(problem.target.measures)
     sentences = [
-        f"Following an earlier design (Liang and Scheinost, 2020), we hid scores of the "
-        f"{len(problem.battery):,} people who had all of {joined(problem.target.measures)}. They "
-        f"were hidden {joined(map(settings.describe, settings.mechanisms), ' or ')}, at "
-        f"{joined(rates)}, in {settings.trials_per_rate}.",
-        f"With {joined(by_rate['target'].unique())} as the outcome, we compared "
-        f"{joined(map(describe_imputer, problem.imputers.values()))}, on the same gaps and folds.",
+        "We simulated missing scores, following an earlier design (Liang and Scheinost, 2020), in "
+        f"the {len(problem.battery):,} people who had complete data for {scores}. Scores were "
+        f"hidden {joined(map(settings.describe, settings.mechanisms), ', or ')}. We hid "
+        f"{joined(rates)} of the scores, with {settings.trials_per_rate}.",
+        f"The {'outcomes were' if outcomes[1:] else 'outcome was'} {joined(outcomes)}. We "
+        f"evaluated {joined(map(describe_imputer, problem.imputers.values()))}, always on the same "
+        "hidden scores and folds.",
     ]
     if problem.models:
         images = describe_features(problem.dataset.spaces, problem.dataset.X.shape[1])
-        sentences += [f"The predictors were {images}.", *fitting(problem, settings.repeats)]
-    software = f"Analyses used {SOFTWARE} with seed {problem.design.seed}."
-    return [*sentences, f"Intervals are t intervals over trials. {software}"]
+        sentences += [f"The features were {images}.", *fitting(problem, settings.repeats)]
+    if settings.trials > 1:
+        sentences.append(
+            "We computed 95% confidence intervals from the t distribution over trials."
+        )
+    return [*sentences, f"Analyses used {SOFTWARE} with seed {problem.design.seed}."]
 
 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
