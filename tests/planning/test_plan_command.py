@@ -18,7 +18,7 @@ def test_the_command_writes_a_folder_that_reopens(tmp_path, capsys):
     write_data(tmp_path)
     study, out = write_study(tmp_path, rest=QUICK), tmp_path / "plan"
     assert main(["plan", str(study), "--n", "20", "40", "--r2", "0.3", "--out", str(out)]) == 0
-    assert "If r2 is 0.3" in capsys.readouterr().out
+    assert "With an effect size of 0.3" in capsys.readouterr().out
     table = pd.read_csv(out / "plan.tsv", sep="\t")
     assert list(table)[:5] == ["n", "r2", "power", "expected_r2", "interval_width"]
     assert table["interval_width"].isna().tolist() == [True, False]

@@ -100,7 +100,8 @@ def _left_out(trained: np.ndarray) -> list[str]:
         finding = "Everyone here helped to train the model, so its accuracy was not scored."
     return [
         f"{finding} A model predicts its own training people far too well. They were recognised by "
-        "identical data, or by their ids and outcomes. If they are other people, give them other ids."
+        "identical data, or by their ids and outcomes. If they are other people, change their "
+        "ids."
     ]
 
 

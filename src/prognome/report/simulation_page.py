@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -42,7 +43,7 @@ class _Case:
     """One outcome, mechanism and model."""
 
     result: Simulation
-    choices: dict[str, str]
+    choices: dict[str, Any]
 
     @classmethod
     def each_of(cls, result: Simulation) -> list["_Case"]:
