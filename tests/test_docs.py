@@ -128,7 +128,7 @@ def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, m
     assert power[120, 0] <= 0.05 < power[60, 0.3] < power[120, 0.3]
     patient = read(demo / "patient" / "predictions.tsv").iloc[0]
     assert patient.treatment_chance_of_response > patient.control_chance_of_response
-    assert "Now 26; expected" in (demo / "patient" / "patient-sub-121.html").read_text("utf-8")
+    assert "score is 26." in (demo / "patient" / "patient-sub-121.html").read_text("utf-8")
 
 
 def test_python_examples_run(tmp_path, monkeypatch, capsys):

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from typing import SupportsInt
 
 # Names that differ by one of these are near in spelling and opposite in meaning.
 _OPPOSITES = [
@@ -18,6 +19,8 @@ _OPPOSITES = [
     ("increased?", "decreased?"),
 ]
 _NEGATION = "no[nt]?|un|in|im|a|ab|dis|fe"
+_PLURAL_NOUNS = {"person": "people", "category": "categories", "matrix": "matrices"}
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 
 
 class InputError(ValueError):
@@ -41,6 +44,26 @@ def joined(words: Iterable[str], last: str = " and ", *, most: int | None = None
     if most is not None and len(others) >= most:
         return listed([*others, final], most)
     return last.join(filter(None, [", ".join(others), final]))
+
+
+def counted(count: SupportsInt, noun: str = "", verb: str = "") -> str:
+    """Give a count with a noun and a verb that agree with it. Both are given in the singular.
+
+    Examples
+    --------
+    >>> counted(1, "person", "was"), counted(1200, "training person", "lacks")
+    ('1 person was', '1,200 training people lack')
+    """
+    if (number := int(count)) != 1:
+        *first, last = noun.split(" ")
+        noun = noun and " ".join([*first, _PLURAL_NOUNS.get(last, f"{last}s")])
+        verb = _PLURAL_VERBS.get(verb, verb.removesuffix("s"))
+    return " ".join(filter(None, [f"{number:,}", noun, verb]))
+
+
+def continuing(sentence: str) -> str:
+    """Lower the first letter of a sentence, so that it can follow an opening such as "In rest,"."""
+    return sentence[:1].lower() + sentence[1:]
 
 
 def suggestion(given: str, choices: Iterable[str]) -> str:

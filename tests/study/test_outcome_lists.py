@@ -50,7 +50,7 @@ def test_a_run_has_a_row_a_section_and_a_model_for_each_and_resumes(folder, caps
     assert tables(out) == before
     model = str(out / "target-patchy_model.npz")
     assert main(["predict", model, str(study), "--out", str(folder / "new")]) == 0
-    assert len(load_results(folder / "new").scores)
+    assert "19 were left out of every score" in load_results(folder / "new").warnings[0]
 
 
 def test_pairs_and_auxiliaries_go_to_the_outcomes_that_they_suit(folder):

@@ -102,7 +102,9 @@ def test_a_trial_runs_reopens_and_predicts_and_says_that_it_is_not_from_baseline
     assert len(result.decision_curve) == 4 * 19
     assert "Vickers AJ" in (out / "report.html").read_text(encoding="utf-8")
 
-    command = ["predict", str(out / "model.npz"), str(study), "--out", str(folder / "new")]
+    # Away from its folder, the model takes its own people for new ones.
+    (model := folder / "model.npz").write_bytes((out / "model.npz").read_bytes())
+    command = ["predict", str(model), str(study), "--out", str(folder / "new")]
     assert main(command) == 0
     people = prognome.load_results(folder / "new").predictions
     assert np.diff(people.groupby("responder").chance_of_response.mean()) > 0.3

@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 
 from prognome.results.wording import rounded_alike
-from prognome.simulation.simulate import Simulation
-from prognome.simulation.titles import TITLES
 
 CORRECTED_P = "Corrected p"
 _MOST_FIGURES = 7
@@ -62,21 +60,6 @@ def with_interval(row: pd.Series, metric: str) -> str:
     figures = row[["value", "low", "high"]].astype(float).tolist()
     value, low, high = rounded_alike(*figures) if metric in _IN_UNITS else map(number, figures)
     return value if pd.isna(row["low"]) else f"{value} [{low}, {high}]"
-
-
-def over_rates(result: Simulation, metrics: list[str], *, intervals: bool) -> TextTable:
-    """Show the paper's Table 1: a column per imputer."""
-    table = result.over_rates
-    imputers, rows = list(table["imputer"].unique()), []
-    for labels, part in table.groupby(["target", "mechanism", "model"], sort=False):
-        for metric in (metric for metric in metrics if metric in set(part["metric"])):
-            cells = part[part["metric"] == metric].set_index("imputer")
-            cells = cells if intervals else cells.assign(low=np.nan)
-            texts = [
-                with_interval(cells.loc[i], metric) if i in cells.index else "" for i in imputers
-            ]
-            rows.append([*labels, TITLES[metric], *texts])
-    return TextTable(["Target", "Gaps", "Model", "Metric", *imputers], rows, 4)
 
 
 def plain(table: pd.DataFrame) -> TextTable:

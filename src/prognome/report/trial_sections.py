@@ -7,8 +7,6 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
-from prognome.prediction.arms import ARMS
-from prognome.prediction.predictor import Predictor
 from prognome.report.formatting import TextTable, amount, with_interval
 from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
@@ -56,35 +54,6 @@ def key_figures(result: Evaluation) -> list[KeyFigure]:
         figures.append(KeyFigure("p", p_value(p), ["for differences in benefit"]))
     arms = f"{counts['treatment']:,.0f} treated, {counts['control']:,.0f} controls"
     return [*figures, KeyFigure("People tested", f"{result.setup.n_tested:,}", [arms])]
-
-
-def by_arm(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Keep the columns of new people that compare any arms, on the later score if there is one."""
-    if "benefit" not in predictions:
-        return predictions
-    shown = ["predicted_{}", "{}_low", "{}_high"]
-    if predictions.filter(["control_after"]).notna().any(axis=None):
-        shown = ["{}_after", "{}_after_low", "{}_after_high"]
-    shown += ["{}_chance_of_response", "{}_chance_of_remission"]
-    of_arms = [name.format(arm) for arm in ARMS for name in shown]
-    return predictions.filter(["participant_id", "before", "benefit", *of_arms, "observed", "flag"])
-
-
-def explain_arms(model: Predictor) -> list[str]:
-    """Say how to read new people's predictions under two arms, if the model has them."""
-    if not model.trial:
-        return []
-    control, treatment = model.trial.names
-    of_classes = (
-        f"Each prediction is the probability of {model.outcome.label}. An interval that reaches 1 "
-        "allows that class, and one that reaches 0 allows the other."
-    )
-    return [
-        f"The control is {control}, and the treatment is {treatment}. Benefit is the outcome that "
-        "is expected under the treatment, minus that under the control. Nobody's own benefit can "
-        "be observed, so it has no interval.",
-        *([of_classes] if model.outcome.is_class else []),
-    ]
 
 
 def benefit(result: Evaluation) -> Section:

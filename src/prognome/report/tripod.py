@@ -73,7 +73,7 @@ def validation_checklist(result: Prediction) -> Section:
     sites += [model.sites.column] if model.sites else []
     answers = {
         "7": f"{words_for(model.spaces).record.capitalize()}s were compared with the training "
-        f"range; {table['flag'].count():,} flagged.",
+        f"range; {result.n_unusual:,} flagged.",
         "8": f"{model.outcome.label}.",
         "9": f"{describe_features(model.spaces, model.formula.n_features)}.",
         "11": "Nobody who lacks the outcome was scored; see Notes.",
@@ -83,12 +83,12 @@ def validation_checklist(result: Prediction) -> Section:
         "20, 21": f"{len(table):,} read and {result.n_scored:,} scored; {model.record.n_trained:,} "
         "had trained the model.",
         "22": "The model file.",
-        "23": "See External validation.",
+        "23": "See Accuracy.",
         "23b": _by_site(result, sites),
         "24": "Recalibrated; see Methods." if model.recalibration else "None.",
     }
     if result.is_recalibration:
-        answers |= {"12": "See Methods.", "23": "See Recalibration."}
+        answers |= {"12": "See Methods.", "23": "See Accuracy."}
     return _section(result, answers, words_for(model.spaces).record)
 
 

@@ -42,7 +42,8 @@ def pack(value: Any, arrays: Named) -> Any:
     if isinstance(value, float | np.floating) and not np.isfinite(value):
         return {"$float": str(value)}
     if is_dataclass(value):
-        parts = {field.name: pack(getattr(value, field.name), arrays) for field in fields(value)}
+        saved = (field.name for field in fields(value) if field.metadata.get("saved", True))
+        parts = {each: pack(getattr(value, each), arrays) for each in saved}
         return (
             {"$kind": [kind, parts]}
             if (kind := getattr(type(value), "kind", None)) in _KINDS

@@ -10,7 +10,8 @@ from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.comparators import CONFOUNDS, MEAN, is_site_title
 from prognome.models.formula import Formula
 from prognome.prediction.margins import LEVELS
-from prognome.prediction.predictor import Output, Predictor
+from prognome.prediction.outputs import Output
+from prognome.prediction.predictor import Predictor
 from prognome.prediction.regression import Regression
 from prognome.prepare.gaps import FillGaps
 from prognome.prepare.removal import RemoveCovariates

@@ -1,5 +1,6 @@
 """Save and load whole models."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from prognome.prediction.predictor import Predictor
 from prognome.storage import archive
 from prognome.storage.archive import require
 from prognome.storage.formulas import Named
+from prognome.storage.known_people import read_known_people
 from prognome.storage.model_file.migration import read_version_1
 from prognome.storage.records import pack, unpack
 
@@ -52,6 +54,7 @@ def load_model(path: str | Path) -> Predictor | Formula:
             model = unpack(Predictor, header["predictor"], arrays)
         if isinstance(model, Predictor):
             _try_out(model)
+            return replace(model, known_people=read_known_people(Path(path).parent, model))
         return model
 
 
