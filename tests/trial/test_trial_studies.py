@@ -100,7 +100,12 @@ def test_the_demo_trial_goes_from_files_to_a_new_patient(tmp_path, capsys):
     assert main(["run", str(path), "--out", str(out), "--jobs", "1"]) == 0
     assert "The images predict who benefits more from drug" in capsys.readouterr().out
     report = (out / "report.html").read_text(encoding="utf-8")
-    for words in ("Who benefits", "allocated to the arms at random", "Kennedy EH", "The arms"):
+    for words in (
+        "Who benefits",
+        "allocated to the arms at random",
+        "Kennedy EH",
+        "Balance of the arms",
+    ):
         assert words in report
     assert "no control arm" not in report
     result = load_results(out)

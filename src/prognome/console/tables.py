@@ -7,7 +7,7 @@ from prognome.console.people import TRAINING_ONLY, part_of
 from prognome.planning.plan import PowerPlan
 from prognome.prediction.outlook import Outlook, percentage
 from prognome.prediction.predict import Prediction
-from prognome.report import formatting, outcomes_page, plan_page, score_tables, trial_sections
+from prognome.report import outcomes_page, plan_page, score_tables, simulation_page, trial_sections
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
@@ -42,11 +42,9 @@ def of_outcomes(result: Outcomes) -> Choice:
 
 
 def of_simulation(result: Simulation) -> Choice:
-    """Show each imputer's accuracy, without the labels that every row shares."""
-    table = formatting.over_rates(result, ["r2", "nrmse"], intervals=False)
-    shared = [at for at in range(table.n_labels - 1) if len({row[at] for row in table.rows}) == 1]
-    rows = [["" if at in shared else cell for at, cell in enumerate(row)] for row in table.rows]
-    return replace(table, rows=rows).without_empty_columns(), table.header
+    """Show each imputer's accuracy."""
+    table = simulation_page.over_rates(result, ["r2", "nrmse"], intervals=False)
+    return table, table.header
 
 
 def of_plan(result: PowerPlan) -> Choice:

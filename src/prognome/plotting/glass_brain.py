@@ -1,16 +1,14 @@
 """The outlines of a glass brain, and the figure of a model's strongest edges in it."""
 
-import runpy
 from collections import defaultdict
 from functools import cache
-from importlib import resources
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, PathPatch
+from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
@@ -79,11 +77,11 @@ def draw_outlines(ax: Axes) -> list[tuple[list[int], tuple[int, int]]]:
 @cache
 def _outline(view: str) -> dict[tuple[Any, float], Path]:
     """Join nilearn's hundreds of strokes by colour and width, which draws many times faster."""
-    # Importing nilearn.plotting takes longer than all the drawing, so only this file of it is run.
-    drawing = runpy.run_path(str(resources.files("nilearn") / "plotting" / "glass_brain.py"))
-    ax, strokes, pens = Figure().add_subplot(), list[PathPatch](), defaultdict(list)
-    ax.add_patch = strokes.append  # type: ignore[method-assign, assignment]
-    drawing["plot_brain_schematics"](ax, view)
+    from nilearn.plotting.glass_brain import plot_brain_schematics  # slow, and not always needed
+
+    ax, pens = Figure().add_subplot(), defaultdict(list)
+    plot_brain_schematics(ax, view)
+    strokes = ax.patches
     to_millimetres = strokes[0].get_transform() - ax.transData
     for stroke in strokes:
         pens[stroke.get_edgecolor(), stroke.get_linewidth()].append(stroke.get_path())

@@ -78,7 +78,7 @@ def validation_checklist(result: Prediction) -> Section:
     sites += [model.sites.column] if model.sites else []
     answers = {
         "7": f"{words_for(model.spaces).record.capitalize()}s were compared with the range of the "
-        f"training data, and {counted(table['flag'].count(), 'person', 'was')} flagged.",
+        f"training data, and {counted(result.n_unusual, 'person', 'was')} flagged.",
         "8": f"The outcome was {model.outcome.phrase}.",
         "9": "Predictions were made from "
         f"{describe_features(model.spaces, model.formula.n_features)}.",
@@ -86,17 +86,17 @@ def validation_checklist(result: Prediction) -> Section:
         "12": f"The saved model was applied unchanged. {_see('Methods')}",
         "12d": "The same model served every site; nothing was estimated for any one of them.",
         "13": "The classes were not resampled or weighted.",
-        "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} had the outcome. "
+        "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} had an outcome that could be scored. "
         f"The model was trained on {model.record.n_trained:,} people.",
         "22": "The model is in its model file.",
-        "23": _see("External validation"),
+        "23": _see("Accuracy"),
         "23b": _by_site(result, sites),
         "24": "The model was not updated.",
     }
     if model.recalibration:
         answers["24"] = f"The model was recalibrated. {_see('Methods')}"
     if result.is_recalibration:
-        answers |= {"12": _see("Methods"), "23": _see("Recalibration")}
+        answers |= {"12": _see("Methods"), "23": _see("Accuracy")}
     return _section(result, answers, words_for(model.spaces).record)
 
 
