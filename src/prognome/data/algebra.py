@@ -117,12 +117,19 @@ def whitening(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _call(name: str, like: np.ndarray, *arguments: np.ndarray | str | int | float) -> None:
     """Call the routine for one array's type. Fortran takes everything by reference."""
-    types = {str: np.dtype("S1"), int: np.dtype(np.intc), float: like.dtype}
-    arrays = [a if isinstance(a, np.ndarray) else np.array(a, types[type(a)]) for a in arguments]
-    if any(a.dtype.kind == "f" and (a.dtype != like.dtype or not a.flags.forc) for a in arrays):
-        raise TypeError(f"{name} needs contiguous arrays of one type")
-    prefix = "s" if like.dtype == np.float32 else "d"
-    _routine(prefix + name, len(arrays))(*(array.ctypes.data for array in arrays))
+    prefix, real = ("s", ctypes.c_float) if like.dtype == np.float32 else ("d", ctypes.c_double)
+    references: list[object] = []
+    for value in arguments:
+        if isinstance(value, np.ndarray):
+            if value.dtype.kind == "f" and (value.dtype != like.dtype or not value.flags.forc):
+                raise TypeError(f"{name} needs contiguous arrays of one type")
+            references.append(value.ctypes.data)
+        elif isinstance(value, str):
+            references.append(value.encode())
+        else:
+            number = ctypes.c_int(value) if isinstance(value, int) else real(value)
+            references.append(ctypes.byref(number))
+    _routine(prefix + name, len(references))(*references)
 
 
 @cache

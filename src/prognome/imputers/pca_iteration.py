@@ -37,18 +37,20 @@ def iterate(
     completed = np.where(missing, np.nanmean(table, axis=0), table).T.copy()
     # missMDA's floor on the error is absolute, which stops unscaled data in small units too soon.
     floor = tol * (1.0 if scale else float(completed.var(axis=1).mean()))
-    passes = max_iter if n_components else 1
-    reconstruction, means, scales, components, shrinkage, passes, converged = _passes(
-        completed,
-        missing.T.copy(),
-        int(n_components),
+    (p, n), rank = completed.shape, int(n_components)
+    reconstruction, means, scales = np.zeros((p, n)), np.empty(p), np.ones(p)
+    components, shrinkage = np.empty((rank, p)), np.zeros(rank)
+    passes, converged = _passes(
+        (completed, reconstruction, means, scales, components, shrinkage),
+        np.where(missing.T, 0.0, 1.0).ravel(),
+        np.argwhere(missing.T).copy(),
         scale,
         float(ridge),
         float(tol),
         floor,
-        passes,
+        max_iter if rank else 1,
     )
-    converged = converged or not n_components
+    converged = converged or not rank
     return PCAFit(
         completed.T, reconstruction.T, means, scales, components, shrinkage, passes, converged
     )
@@ -89,31 +91,35 @@ def gcv_rank(table: np.ndarray, least: int = 0) -> int:
 
 @summing_kernel
 def _passes(
-    completed: np.ndarray,
-    missing: np.ndarray,
-    rank: int,
+    fit: tuple[np.ndarray, ...],
+    observed: np.ndarray,
+    holes: np.ndarray,
     scale: bool,
     ridge: float,
     tol: float,
     floor: float,
     max_passes: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, bool]:
-    """Iterate on a measures-by-people array, in place."""
-    p, n = completed.shape
-    z, means, scales = np.empty((p, n)), np.empty(p), np.ones(p)
-    components, shrinkage = np.empty((rank, p)), np.zeros(rank)
-    observed, holes = np.where(missing, 0.0, 1.0).ravel(), np.argwhere(missing)
-    previous, passes = np.inf, 0
+) -> tuple[int, bool]:
+    """Iterate in place on the arrays of a ``PCAFit``, with its tables as measures by people.
+
+    Only loops and products belong here: other array expressions take seconds to compile.
+    """
+    completed, reconstruction, means, scales, components, shrinkage = fit
+    (p, n), fitted = completed.shape, reconstruction
+    z, previous, passes = np.empty((p, n)), np.inf, 0
     while True:
         passes += 1
         _standardise(completed, scale, z, means, scales)
         shrunk = _shrink(z, ridge, components, shrinkage)
-        fitted = shrunk.T @ (components @ z) if rank else np.zeros((p, n))
+        if len(shrunk):
+            fitted = shrunk.T @ (components @ z)
         error = _squared_error(z.ravel(), fitted.ravel(), observed) / n
         converged = passes >= MIN_PASSES and (abs(1 - error / previous) < tol or error < floor)
         if converged or passes == max_passes:
-            unscaled = fitted * scales.reshape(p, 1) + means.reshape(p, 1)
-            return unscaled, means, scales, components, shrinkage, passes, converged
+            for j in range(p):
+                for i in range(n):
+                    reconstruction[j, i] = fitted[j, i] * scales[j] + means[j]
+            return passes, converged
         previous = error
         _fill(completed, holes, fitted, means, scales)
 
