@@ -64,10 +64,12 @@ def write_cognition(folder: Path) -> Path:
     ids = [f"sub-{number:03}" for number in range(1, n_people + 1)]
     _write(folder / "nodes.tsv", dict(nodes))
     _write_edges(folder / "connectomes.npz", edges, ids, len(nodes))
+    names = ["memory", "vocabulary", "reasoning", "reading"]
+    scores = 100 + 15 * (0.85 * ability + 0.53 * generator.normal(size=(len(names), n_people)))
+    is_missing = generator.random(scores.shape) < 0.3
+    is_missing[-1, is_missing.all(axis=0)] = False  # everyone took at least one test
     table: dict[str, object] = {"participant_id": ids}
-    for name in ("memory", "vocabulary", "reasoning", "reading"):
-        scores = 100 + 15 * (0.85 * ability + 0.53 * generator.normal(size=n_people))
-        table[name] = np.where(generator.random(n_people) < 0.3, np.nan, scores.round())
+    table |= zip(names, np.where(is_missing, np.nan, scores.round()), strict=True)
     table["sex"] = generator.choice(["female", "male"], n_people)
     _write(folder / "participants.tsv", table)
     return _finish(folder, study_files.COGNITION)
