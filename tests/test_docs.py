@@ -1,9 +1,12 @@
 import doctest
 import importlib
+import os
 import pkgutil
 import re
 import shlex
+import shutil
 import tomllib
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -96,11 +99,18 @@ def test_every_key_is_documented_for_its_section(section):
     assert set(section.model_fields) - shown == set()
 
 
+def run_demo(capsys):
+    """Return the demo's screen. CI has already run it from a wheel, and that one is taken."""
+    if finished := os.environ.get("FINISHED_DEMO"):
+        shutil.copytree(Path(finished, "prognome-demo"), "prognome-demo")
+        return Path(finished, "screen.txt").read_text(encoding="utf-8")
+    assert main(["demo"]) == 0
+    return capsys.readouterr().out
+
+
 def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo"]) == 0
-    demo = tmp_path / "prognome-demo"
-    screen = capsys.readouterr().out
+    screen, demo = run_demo(capsys), tmp_path / "prognome-demo"
     assert (screen.count("(simulated data)"), screen.count("The images predict")) == (5, 4)
     assert "The images predict who benefits more from drug" in screen
     child = read(demo / "treatment" / "prediction" / "predictions.tsv").iloc[0]
@@ -112,7 +122,12 @@ def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, m
         assert read(results / "scores.tsv").value[0] > 0.25
         assert "Simulated data" in (results / "report.html").read_text(encoding="utf-8")
     networks = read(demo / "cognition" / "results" / "networks.tsv")
-    assert networks.iloc[0][["network_1", "network_2"]].tolist() == ["default", "frontoparietal"]
+    strongest = networks[:2].set_index(["network_1", "network_2"]).pattern
+    signs = {frozenset(pair): np.sign(pattern) for pair, pattern in strongest.items()}
+    assert signs == {
+        frozenset(["Frontoparietal", "Salience"]): 1,
+        frozenset(["Frontoparietal", "Default"]): -1,
+    }
     image = nib.load(results / "task-biopoint_model-rf-bs-bc_candidate_frequency.nii.gz")
     always = nib.affines.apply_affine(image.affine, np.argwhere(image.get_fdata() == 1))
     assert set(PLANTED_MM) <= set(map(tuple, always))
