@@ -1,5 +1,7 @@
 """Quick versions of benchmarks/calibration.py. Bounds allow for the few data sets."""
 
+from types import SimpleNamespace
+
 import coverage_cases
 import null_cases
 import numpy as np
@@ -7,11 +9,31 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
+from prognome import evaluate
+from prognome.engine.together import run_together
+from prognome.inference.evaluate import Question, analyses_of, named
+from prognome.inference.p_values import correct_together
+from prognome.inference.result_tables import significance_table
+
 N_SETS, POOLED_SETS = 8, 84
 
 
 def counts(name, n_sets, **options):
     return pd.DataFrame([null_cases.rejections(name, n, **options) for n in range(n_sets)]).sum()
+
+
+def only_the_test(model, cohort, target, *, imputers, design, runner):
+    """Do no more of `evaluate` than its p-values need: no further tables, refits or lesions."""
+    (analysis,) = analyses_of([Question(named(model), target, imputers, design)], cohort)
+    run_together(runner, [(analysis.problem, analysis.observed.stages, analysis.permuted_stages)])
+    permuted = analysis.significance()
+    correct_together([permuted])
+    return SimpleNamespace(significance=significance_table(analysis.problem, permuted))
+
+
+@pytest.fixture(autouse=True)
+def shortcut(monkeypatch):
+    monkeypatch.setattr(null_cases, "evaluate", only_the_test)
 
 
 @pytest.mark.parametrize("family", null_cases.FAMILIES)
@@ -31,7 +53,14 @@ def test_the_default_model_finds_signal_and_not_noise():
 
 
 @pytest.mark.parametrize("name", null_cases.CASES)
-def test_signal_is_significant(name):
+def test_signal_is_significant_and_the_shortcut_gives_what_evaluate_gives(name, monkeypatch):
+    def both_ways(*study, **settings):
+        short, whole = only_the_test(*study, **settings), evaluate(*study, **settings)
+        pd.testing.assert_frame_equal(short.significance, whole.significance.drop(columns="target"))
+        monkeypatch.setattr(null_cases, "evaluate", only_the_test)  # one data set shows it
+        return whole
+
+    monkeypatch.setattr(null_cases, "evaluate", both_ways)
     assert counts(name, 4, signal=True).min() >= 2
 
 
