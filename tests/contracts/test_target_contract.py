@@ -148,7 +148,6 @@ def test_a_saved_model_predicts_and_validates_alike(kind, tmp_path):
 def test_it_describes_itself_in_sentences(kind):
     target = example(kind)
     definition = target.describe(target.battery(people()))
-    advice = target.explain_predictions(0.9, np.full(len(target.outputs), 0.5))
     assert definition
-    for sentence in [*definition, *advice, *target.explain_scores(), *target.caveats()]:
+    for sentence in [*definition, *target.explain_scores(), *target.caveats()]:
         assert sentence.endswith(".")

@@ -11,7 +11,6 @@ from prognome.data.dataset import Dataset
 from prognome.errors import joined
 from prognome.machine import memory, size_text
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.outlook import Outlook
 from prognome.prediction.predict import Prediction
 from prognome.report import (
     correlation_section,
@@ -135,15 +134,9 @@ class Screen:
 
     def _predictions(self, result: Prediction) -> None:
         """Show one person's values; for several, the test of the model if there was one."""
-        ids, interval = (
-            result.predictions["participant_id"],
-            f"{result.level:.0%} prediction interval",
-        )
+        ids = result.predictions["participant_id"]
         if len(ids) == 1:
-            outlook = Outlook.of(result, ids.iloc[0])
-            self._printer.named_values(
-                tables.values_of(outlook, f"({interval} {{low}} to {{high}})")
-            )
+            self._printer.named_values(dict(prediction_page.person_lines(result)))
         elif len(result.scores):
             table = prediction_page.scores_table(result)
             n_kept = None if result.is_recalibration else table.n_labels + 1
@@ -152,7 +145,8 @@ class Screen:
             table = correlation_section.table(result)
             self._printer.table(table, table.header)
         else:
-            self._printer.table(*tables.of_people(result), intervals=f"{interval}s")
+            intervals = f"{result.level:.0%} prediction intervals"
+            self._printer.table(*tables.of_people(result), intervals=intervals)
             if len(ids) > tables.MOST_PEOPLE:
                 self._say(
                     f"These are the first {tables.MOST_PEOPLE}; predictions.tsv has everyone."

@@ -1,13 +1,18 @@
 """Choose the one table that each command prints, and the columns that it cannot do without."""
 
 from dataclasses import replace
-from math import isnan
 
 from prognome.console.people import TRAINING_ONLY, part_of
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.outlook import Outlook, percentage
 from prognome.prediction.predict import Prediction
-from prognome.report import outcomes_page, plan_page, score_tables, simulation_page, trial_sections
+from prognome.report import (
+    each_person,
+    outcomes_page,
+    plan_page,
+    score_tables,
+    simulation_page,
+    trial_sections,
+)
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
@@ -55,29 +60,6 @@ def of_plan(result: PowerPlan) -> Choice:
 
 def of_people(result: Prediction) -> Choice:
     """Show the first people's predictions."""
-    first = result.predictions["participant_id"].head(MOST_PEOPLE)
-    people = [values_of(Outlook.of(result, person)) for person in first]
-    header = list(dict.fromkeys(name for values in people for name in values))
-    rows = [[values.get(name, "") for name in header] for values in people]
-    keep = [name for name in header if name.startswith(("Predicted", "Flagged"))]
-    return TextTable(header, rows, 1), keep
-
-
-def values_of(outlook: Outlook, interval: str = "[{low}, {high}]") -> dict[str, str]:
-    """Name what is known and predicted of one person, and leave out what does not apply."""
-    values, chances, number = {"Person": outlook.person}, dict[str, str](), outlook.number
-    # Someone without a baseline has a predicted change, which must not pass for a later score.
-    scale = f"chance of {outlook.scale}" if outlook.are_probabilities else outlook.scale
-    if not isnan(outlook.now):
-        values["Score now"] = f"{outlook.now:g}"
-    for each in outlook.estimates:
-        arm = f" with {each.arm}" if each.arm else ""
-        text = number(each.value) if outlook.is_predicted else "n/a"
-        if not (outlook.are_probabilities or isnan(each.low)):
-            text += " " + interval.format(low=number(each.low), high=number(each.high))
-        values[f"Predicted {scale}{arm}"] = text
-        chances |= {f"Chance of {name}{arm}": percentage(p) for name, p in each.chances.items()}
-    if not isnan(outlook.observed):
-        values["Observed"] = f"{outlook.observed:g}"
-    flag = outlook.row.get("flag")
-    return values | chances | ({"Flagged": "yes"} if isinstance(flag, str) and flag else {})
+    table = each_person.table(result, MOST_PEOPLE, in_brief=True)
+    keep = [name for name in table.header if not name.startswith(("Baseline", "Observed"))]
+    return table, keep

@@ -1,6 +1,7 @@
 """The one data model: people in rows, their edges or voxels in columns, and their scores."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -152,16 +153,12 @@ class Dataset(Summarised):
             )
         return np.asarray(codes)
 
-    def exclusions(self, most: int = 0) -> list[str]:
-        """Count who was left out and why. Reports are passed on, so by default nobody is named."""
-        by_reason: dict[str, list[str]] = {}
-        for person, reason in self.excluded.items():
-            by_reason.setdefault(reason, []).append(person)
+    def exclusions(self) -> list[str]:
+        """Count who was left out and why. Reports are passed on, so nobody is named."""
         return [
-            f"{counted(len(people), 'person', 'was')} left out {because(reason)}"
-            + (f": {listed(people, most)}." if most else ".")
-            for reason, people in by_reason.items()
-            if most or not (self.include and is_by_rule(reason))  # each rule has its own note
+            f"{counted(count, 'person', 'was')} left out {because(reason)}."
+            for reason, count in Counter(self.excluded.values()).items()
+            if not (self.include and is_by_rule(reason))  # each rule has its own note
         ]
 
     def without(self, leaving: Mapping[str, np.ndarray]) -> "Dataset":

@@ -195,9 +195,9 @@ class Problem:
         """Whether any analysis keeps the people who lack the target."""
         return any(imputer is not None for imputer in self.imputers.values())
 
-    def notes(self, most: int = 5, most_left_out: int = 0) -> list[str]:
+    def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
-        notes = [*self.dataset.notes, *self.dataset.exclusions(most_left_out)]
+        notes = [*self.dataset.notes, *self.dataset.exclusions()]
         gaps = self.features.gaps_by_person()
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():

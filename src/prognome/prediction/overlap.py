@@ -81,10 +81,11 @@ def find_overlap(model: Predictor, people: Dataset, observed: np.ndarray) -> Ove
 def _ids_name_the_same_people(then: pd.Series, now: pd.Series) -> bool:
     """Outcomes that were measured again, or corrected, still go with the earlier ones."""
     pairs = then.to_frame("then").join(now.rename("now"), how="inner").dropna()
-    if len(pairs) and np.allclose(pairs["then"], pairs["now"], atol=0):
-        return True
-    if len(pairs) < 5 or pairs.nunique().min() < 2:
+    # Two classes confirm nothing, because many cohorts list their patients first.
+    if pairs.nunique().min() <= 2:
         return False
+    if np.allclose(pairs["then"], pairs["now"], atol=0):
+        return True
     # Spearman's p is far too small for a few people in the same order.
     return bool(stats.kendalltau(*pairs.T.to_numpy(), alternative="greater").pvalue < _CHANCE)
 

@@ -273,10 +273,6 @@ class Target(ABC):
         """Say what a reader of the table of scores needs to know."""
         return []
 
-    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
-        """Say what a reader of new people's predictions needs to know."""
-        return []
-
     def caveats(self) -> list[str]:
         """Say what no study of this outcome can show."""
         return []

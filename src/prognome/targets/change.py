@@ -212,14 +212,6 @@ class ChangeTarget(ScaleTarget):
         change = f"The outcome was the change from {self.before} to {self.after}."
         return [change, *self.describe_scale(battery)]
 
-    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
-        """Tell the change from the later score."""
-        return [
-            "Predicted is the change. Beside the expected later score is what the baseline score "
-            "alone would predict.",
-            *super().explain_predictions(level, means),
-        ]
-
     def caveats(self) -> list[str]:
         """Tell prognosis from benefit."""
         return [

@@ -226,16 +226,6 @@ class ClassTarget(Target):
             "predictions are probabilities, so their R² is the Brier skill score."
         ]
 
-    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
-        """Say how to read the probability and the set of classes."""
-        negative, positive = self.classes
-        return [
-            f"Predicted is the probability of {positive}, at the training people's share of "
-            f"{means[0]:.0%}. Possible lists the classes that cannot be ruled out: it includes the "
-            f"true one for at least {level:.0%} of each class. An interval that reaches 1 allows "
-            f"{positive}, and one that reaches 0 allows {negative}."
-        ]
-
 
 def odds_lead(probability: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Return the log odds less the usual ones, rounded so that ties are exact."""

@@ -124,10 +124,6 @@ class ScaleTarget(Target):
             )
         return sentences
 
-    def explain_predictions(self, level: float, means: np.ndarray) -> list[str]:
-        """Say what each chance is a chance of."""
-        return [f"The chance of {c.name} is that of {c.definition}." for c in self.criteria]
-
     def _require_both_ways(self, criterion: Criterion, met: np.ndarray) -> None:
         if min(reached := np.sum(met == 1), missed := np.sum(met == 0)) < MIN_EACH_WAY:
             raise InputError(
