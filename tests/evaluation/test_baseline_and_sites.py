@@ -29,7 +29,7 @@ def test_a_brain_factor_beside_the_baseline_is_found_and_headlined_as_what_it_ad
     added = [row(result, "r2_added").value for result in results]
     assert np.mean(added) == pytest.approx(0.19, abs=0.06)
     assert (
-        f"beyond pre in people whom the model had not seen (added R² = {added[0]:.2f}"
+        f"beyond pre, in people whom the model had not seen (added R² = {added[0]:.2f}"
         in results[0].verdict.headline
     )
     assert added[0] == pytest.approx(

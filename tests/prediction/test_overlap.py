@@ -46,8 +46,7 @@ def model(column="a"):
     return train(evaluate(RidgeCPM(), people(60, 0), target, design=quick()))
 
 
-@pytest.mark.parametrize("column", ["a", "group"])
-@pytest.mark.parametrize("differs", ["id", "scan"])
+@pytest.mark.parametrize(("column", "differs"), [("a", "id"), ("a", "scan"), ("group", "id")])
 def test_the_scores_are_those_of_the_other_people_alone(column, differs):
     new, old = people(15, 1, "new"), people(60, 0, "renamed" if differs == "id" else "sub")
     old = replace(old, X=old.X * 1.01) if differs == "scan" else old
@@ -69,6 +68,11 @@ def test_ids_that_two_cohorts_share_by_chance_leave_nobody_out(column):
         found = find_overlap(model(column), new, model(column).outcome.observed(new)[0])
         assert not found.trained.any()
     assert "also used the id of 30 people" in found.notes[0]
+
+
+def test_two_cohorts_that_number_their_classes_alike_are_not_taken_for_one():
+    same_classes = replace(people(60, 0), X=people(60, 1).X)
+    assert predict(model("group"), same_classes).n_scored == 60
 
 
 def test_a_second_visit_of_the_training_people_is_recognised():

@@ -42,7 +42,7 @@ def judge(
     figures, claim = _figures(problem, rows, model, is_tested), problem.target.phrase
     if is_tested and corrected_p is not None:
         figures += f"; {stated_p(corrected_p)} after correction for all outcomes"
-    claim += f" beyond {joined(adjusted, most=5)}" if adjusted else ""
+    claim += f", beyond {joined(adjusted, most=5)}" if adjusted else ""
     if np.isnan(main.p):
         headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
         return Verdict("untested", headline, remarks)
@@ -64,7 +64,8 @@ def judge(
         return Verdict("not supported", headline, remarks)
     if main.low <= 0:
         remarks = (_UNSURE_OF_SIZE.format(problem.words.features), *remarks)
-    return Verdict("supported", f"The {claim} {UNSEEN} ({figures}).", remarks)
+    headline = f"The {claim}{',' if adjusted else ''} {UNSEEN} ({figures})."
+    return Verdict("supported", headline, remarks)
 
 
 def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:

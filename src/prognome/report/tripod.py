@@ -86,8 +86,8 @@ def validation_checklist(result: Prediction) -> Section:
         "12": f"The saved model was applied unchanged. {_see('Methods')}",
         "12d": "The same model served every site; nothing was estimated for any one of them.",
         "13": "The classes were not resampled or weighted.",
-        "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} had an outcome that could "
-        f"be scored. The model was trained on {model.record.n_trained:,} people.",
+        "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} could be scored. "
+        f"The model was trained on {model.record.n_trained:,} people.",
         "22": "The model is in its model file.",
         "23": _see("Accuracy"),
         "23b": _by_site(result, sites),
