@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import trial_cases
 from cohorts import dataset, quick, row
+from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from prognome import ChangeTarget, LatentTarget, Runner, StackedRidge, evaluate, predict, train
@@ -14,6 +15,7 @@ from prognome.engine.fitting import Detail
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.inference.trial.arms import Arms
+from prognome.inference.trial.estimates import HeldOut
 from prognome.inference.trial.learner import fit_arms
 from prognome.seeds import stream
 from prognome.targets.measure import MeasureTarget
@@ -92,6 +94,42 @@ def test_a_fold_agrees_with_a_doubly_robust_learner_written_out():
     scores = effect + a * (y - treated) / share - ~a * (y - control) / (1 - share)
     np.testing.assert_allclose(result.truth[0], scores[fold.test], atol=1e-4)
     np.testing.assert_allclose(result.predicted[1, 0], pooled[fold.test], atol=1e-4)
+
+
+def showing(observed, benefit=1.0):
+    """Make up what 80 people showed. The first 20 were treated, and on average that helps."""
+    people = with_columns(trial(80), arm=["drug"] * 20 + ["placebo"] * 60)
+    problem = Problem.of({"model": DENSE}, people, MeasureTarget("y"), None, design())
+    predicted = np.array([[np.broadcast_to(benefit, 80), np.ones(80)]])
+    return HeldOut(problem, Arms.of(problem), observed[None], predicted, np.empty(0))
+
+
+def test_the_interval_of_the_average_effect_reaches_into_a_long_tail_and_p_agrees():
+    observed = np.random.default_rng(0).lognormal(size=80)
+    found, t = showing(observed).average_effect(), stats.t.ppf(0.975, 19)
+    error, for_skew = stats.sem(observed, ddof=0), stats.skew(observed) / np.sqrt(80)
+    assert found.low == pytest.approx(observed.mean() - t * error)
+    reach = (t + for_skew * (2 * t**2 + 1) / 6) * error
+    assert found.high == pytest.approx(observed.mean() + reach)
+    assert showing(-observed).average_effect().low == pytest.approx(-found.high)
+    for limit in (found.low, found.high):
+        assert showing(observed - limit).average_effect().p == pytest.approx(0.05)
+    assert showing(observed - found.value).average_effect().p == pytest.approx(1)
+
+
+def test_the_interval_of_the_gain_allows_for_the_noisy_arm_although_none_of_it_switches():
+    rng, people = np.random.default_rng(0), np.arange(80)
+    noise = rng.normal(size=80) * np.where(people < 20, 4, 4 / 3)
+
+    def error(switches):
+        benefit = np.where(switches, -1.0, 1.0)
+        found = showing(benefit + noise, benefit).gain("model")
+        return (found.high - found.value) / stats.t.ppf(0.975, 19) / np.sqrt(2)
+
+    over_allocations = rng.choice(noise, (20_000, 8)).sum(axis=1).std() / 80
+    assert error(people >= 72) == pytest.approx(over_allocations, rel=0.02)
+    noisiest = stats.rankdata(np.abs(noise)) > 72
+    assert error(noisiest) == pytest.approx(stats.sem(noisiest * (noise - 1), ddof=0))
 
 
 def test_held_out_outcomes_change_no_prediction_of_their_fold():

@@ -95,9 +95,17 @@ class HeldOut:
 
         The alternative is the arm that did better among the training people. The two differ for
         the same people, by the same amount, whether higher or lower outcomes are better.
+
+        Only the people who switch count. If they are few, they may by luck include hardly anyone of
+        the smaller or noisier arm, which holds most of the variance. So they are taken to be at
+        least as noisy as the whole trial is.
         """
-        gains = self._switches(name) * self.observed
-        return self._mean(gains, self.problem.tested, CROSS_FITTING)._replace(p=np.nan)
+        switches, tested = self._switches(name), self.problem.tested
+        gains, noise = switches * self.observed, self.observed - self._of(name)
+        seen, usual = (np.linalg.norm(self._influences(each, tested)) for each in (gains, noise))
+        share = np.mean(switches[:, tested].mean(axis=0) ** 2)
+        error = CROSS_FITTING * max(seen, usual * np.sqrt(share))
+        return self._around(gains[:, tested].mean(), float(error), tested)._replace(p=np.nan)
 
     def share_switched(self, name: str) -> Estimate:
         """Return the share of people to whom a model gives the arm that is worse on average."""
@@ -124,23 +132,41 @@ class HeldOut:
     def _switches(self, name: str) -> np.ndarray:
         return np.asarray(np.heaviside(self._of(name), 0) - np.heaviside(self._of(MEAN), 0))
 
-    def _mean(self, values: np.ndarray, people: np.ndarray, factor: float = 1.0) -> Estimate:
+    def _influences(self, values: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """Return what each group adds to the error of a mean."""
         by_person = values[:, people].mean(axis=0)
         totals = (by_person - by_person.mean()) @ _members(self.problem.groups[people])
-        error = factor * np.linalg.norm(totals) / len(by_person)
-        return self._around(by_person.mean(), error, people)
+        return np.asarray(totals / len(by_person))
 
-    def _around(self, value: float, error: float, people: np.ndarray) -> Estimate:
-        """The smaller arm sets the degrees of freedom, since it may hold most of the variance."""
+    def _mean(self, values: np.ndarray, people: np.ndarray) -> Estimate:
+        influences = self._influences(values, people)
+        error = float(np.linalg.norm(influences))
+        skew = np.sum((influences / (error or 1)) ** 3)
+        return self._around(values[:, people].mean(), error, people, skew)
+
+    def _around(self, value: float, error: float, people: np.ndarray, skew: float = 0) -> Estimate:
+        """Return a t interval, and the p that is below .05 just when it leaves out zero.
+
+        The smaller arm sets the degrees of freedom, since it may hold most of the variance.
+
+        A sample that lacks its share of a long tail has both too small a mean and too small an
+        error. So the limit on the side of the tail moves out, by the first term of the
+        Cornish-Fisher expansion (Johnson 1978). The other limit stays, since ``skew``, which is
+        that of the estimate, is itself uncertain.
+        """
         groups, treated = self.problem.groups[people], self.arms.treated[people]
         count = min(len(np.unique(groups[arm])) for arm in (treated, ~treated))
         if count < 2 or not error > 0:
             return Estimate(float(value))
-        reach, p = (
-            error * stats.t.ppf(0.975, count - 1),
-            2 * stats.t.sf(abs(value) / error, count - 1),
+        critical, tails = stats.t.ppf(0.975, count - 1), np.maximum([-skew, skew], 0)
+        down, up = error * (critical + tails * (2 * critical**2 + 1) / 6)
+        # Solve the same quadratic for the critical value at which a limit is zero.
+        tail = tails[int(value < 0)]
+        beyond_shift = max(abs(value) / error - tail / 6, 0)
+        t = 2 * beyond_shift / (1 + np.sqrt(1 + 4 / 3 * tail * beyond_shift))
+        return Estimate(
+            *map(float, (value, value - down, value + up, 2 * stats.t.sf(t, count - 1)))
         )
-        return Estimate(*map(float, (value, value - reach, value + reach, p)))
 
 
 def _members(codes: np.ndarray) -> sparse.csr_array:
