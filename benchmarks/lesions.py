@@ -83,7 +83,8 @@ def lesions(name: str, case: Case, number: int, with_sizes: bool) -> pd.DataFram
 def studies(name: str, case: Case, options: argparse.Namespace) -> pd.DataFrame:
     run, with_sizes = Parallel(options.jobs), options.part == "sizes"
     count = options.sets // 5 if with_sizes else options.sets
-    tables = run(delayed(lesions)(name, case, number, with_sizes) for number in range(count))
+    numbers = range(options.first, options.first + count)
+    tables = run(delayed(lesions)(name, case, number, with_sizes) for number in numbers)
     return pd.concat(tables, ignore_index=True)
 
 
@@ -132,6 +133,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["errors", "sizes"])
     parser.add_argument("--sets", type=int, default=200)
+    parser.add_argument("--first", type=int, default=10_000, help="the number of the first set")
     parser.add_argument("--jobs", type=int, default=-1)
     given = parser.parse_args()
     errors(given) if given.part == "errors" else sizes(given)

@@ -100,6 +100,17 @@ def test_the_tests_are_those_of_a_study_of_the_part_and_a_doubled_jackknife():
     assert rows(result).p["rest", "B", "without"] == pytest.approx(stats.t.cdf(t, 59), abs=1e-3)
 
 
+def test_models_that_learn_nothing_get_intervals_for_the_noise_that_they_might_have_learned():
+    table = run(planted(), "noise", Ridge(alpha=1e12)).lesions
+    # A slope that is fitted to noise loses its own square in R² among new people.
+    x, y = np.random.default_rng(0).normal(size=(2, 2, 20_000, 60))
+    first, second = ((x * y).sum(axis=-1) / (x * x).sum(axis=-1)) ** 2
+    reach = stats.t.ppf(0.975, 59) * np.std(first - second) * (1 - table["r2"])
+    assert_allclose(table["change"], 0, atol=1e-6)
+    assert_allclose(table["high"], reach, rtol=0.1)
+    assert_allclose(table["low"], -reach, rtol=0.1)
+
+
 def test_holm_on_a_worked_example():
     assert_allclose(holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6])
 

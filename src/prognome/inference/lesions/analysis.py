@@ -91,8 +91,9 @@ class Lesions:
             changes = jackknifed(refit.problem, refit.pooled)[0] - whole_without_each
             for place, name in enumerate(refit.problem.models):
                 change = metrics[metric][0, place] - whole
-                judged = Change.of(change, changes[place]) if is_judged else Change()
                 scores = {each: metrics[each][0, place] for each in ("r2", metric)}
+                r2 = scores["r2"], observed.metrics["r2"][0, 0]
+                judged = Change.of(change, changes[place], r2) if is_judged else Change()
                 figures[name] = scores | {"change": change} | judged._asdict()
         tests = {
             name: {"p": p, "p_familywise": corrected}

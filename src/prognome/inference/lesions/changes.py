@@ -4,6 +4,9 @@ A jackknife over people sees who was tested, and holds the fitted models fixed. 
 trains the models that predict the others. If A's score helps to predict B by luck, then B's helps
 to predict A as much, so every such piece of luck counts twice and the jackknife sees only half of
 its variance. Multiplying the variance makes up for that, and needs no further fit.
+
+Where nothing predicts, both models may shrink to the mean. The jackknife then sees no variance at
+all, although in another sample either might have learned some noise. Intervals allow for that too.
 """
 
 from collections.abc import Sequence
@@ -33,13 +36,19 @@ class Change(NamedTuple):
     p: float = np.nan
 
     @classmethod
-    def of(cls, change: float, without_each: np.ndarray) -> "Change":
-        """Judge a change by what it would be without each person, or group."""
+    def of(cls, change: float, without_each: np.ndarray, r2: tuple[float, float]) -> "Change":
+        """Judge a change by what it would be without each person, or group.
+
+        ``r2`` holds the R² of the two models.
+        """
         units = len(without_each)
         variance = (units - 1) * without_each.var()
         # Two models that predict alike still differ by rounding, which must not pass for a loss.
         p = stats.t.cdf(change / np.maximum(np.sqrt(FOR_TESTS * variance), TIE), units - 1)
-        return cls(*limits(PLAIN, change, FOR_INTERVALS * variance, units), float(p))
+        # A slope that is fitted to noise costs chi-squared / n of the unexplained variance, and a
+        # chi-squared with one degree of freedom has a variance of 2. Each model may fit one.
+        of_noise = 2 * np.square(1 - np.array(r2)).sum() / units**2
+        return cls(*limits(PLAIN, change, FOR_INTERVALS * variance + of_noise, units), float(p))
 
 
 def jackknifed(problem: Problem, repeats: Sequence[Pooled]) -> np.ndarray:
