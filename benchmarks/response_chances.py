@@ -116,6 +116,9 @@ if __name__ == "__main__":
     parser.add_argument("--sets", type=int, default=200, help="of noise; half as many with signal")
     parser.add_argument("--first", type=int, default=10_000, help="the number of the first set")
     parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", choices=["calibration", "nulls"])
     given = parser.parse_args()
-    calibration(range(given.first, given.first + given.sets // 2), given.jobs)
-    nulls(range(given.first, given.first + given.sets), given.jobs)
+    if given.only != "nulls":
+        calibration(range(given.first, given.first + given.sets // 2), given.jobs)
+    if given.only != "calibration":
+        nulls(range(given.first, given.first + given.sets), given.jobs)

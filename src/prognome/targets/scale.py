@@ -136,7 +136,8 @@ class ScaleTarget(Target):
             sentences.append(
                 "The outcome was modelled as a number. A logistic curve, fitted to held-out "
                 "training people, turned each prediction and the person's own threshold into a "
-                "chance, which was scored by its AUC and its Brier score."
+                "chance. The curve was flattened to allow for its own uncertainty. Chances were "
+                "scored by their AUC and their Brier score."
             )
         return sentences
 
