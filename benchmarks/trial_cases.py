@@ -15,8 +15,8 @@ from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column
 
 N_FEATURES = 60
-# With 19 draws, p <= .05 means that the real trial beat them all.
-QUICK = Design(folds=5, repeats=1, permutations=19, arm="arm", control=0)
+# With 19 draws, p <= .05 means that the real trial beat them all. Skewed noise has real extremes.
+QUICK = Design(folds=5, repeats=1, permutations=19, arm="arm", control=0, accept_extremes=["y"])
 # The usual test regresses held-out observed on predicted benefit, as if folds were independent.
 ON_NOISE = ["p ≤ .05 on noise", "The usual test", "Average effect covered"]
 WITH_SIGNAL = ["With signal", "Slope covered", "Gain covered"]
