@@ -98,8 +98,8 @@ def _limits(result: Evaluation) -> Iterator[str]:
         yield "The p against random nodes is not corrected for the number of networks."
     if result.prognosis.finding == "not supported":
         yield (
-            "The whole model is not shown to predict, so any intervals here may be too narrow, and "
-            "any finding needs confirming in new people."
+            "The whole model is not shown to predict, so any finding here needs confirming in new "
+            "people."
         )
     if comparators.sites and not comparators.adjusted:
         yield "Sites were not adjusted for, so a part may seem needed because it tells sites apart."

@@ -34,6 +34,8 @@ _WORKS = {
     "neuroimaging. NeuroImage 87, 96–110. doi:10.1016/j.neuroimage.2013.10.067",
     "Holm, 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6(2), 65–70.",
+    "Johnson, 1978": "Johnson NJ (1978). Modified t tests and confidence intervals for "
+    "asymmetrical populations. Journal of the American Statistical Association 73(363), 536–544.",
     "Johnson et al., 2007": "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in "
     "microarray expression data using empirical Bayes methods. Biostatistics 8(1), 118–127.",
     "Josse and Husson, 2016": "Josse J, Husson F (2016). missMDA: a package for handling missing "

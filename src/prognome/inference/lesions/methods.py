@@ -30,7 +30,9 @@ def describe_lesions(lesions: Lesions, n_outcomes: int) -> list[str]:
             "The variance of each change in R² was a paired jackknife over "
             f"{'groups' if design.group else 'people'}, which we multiplied by {FOR_INTERVALS} "
             f"for intervals and by {FOR_TESTS} for tests, because estimates that ignore the "
-            "overlap of training sets are too small (Bengio and Grandvalet, 2004)."
+            "overlap of training sets are too small (Bengio and Grandvalet, 2004). The "
+            "confidence intervals also included the variance in R² that one slope fitted to noise "
+            "would cause in each of the two models."
         )
     if not plan.n_permutations:
         return sentences

@@ -18,10 +18,12 @@ def describe_arms(problem: Problem, arms: Arms) -> list[str]:
         "propensity.",
         "In each training fold the primary model predicted the outcome of left-out training "
         "people, and then learned the resulting doubly robust scores. The average effect is the "
-        "mean of the held-out scores.",
+        "mean of the held-out scores. Its confidence interval was a t interval, widened on the "
+        "side of the longer tail to allow for skewness (Johnson, 1978).",
         "The benefit slope is that of the held-out scores on the predicted benefit (Chernozhukov "
         "et al., 2018). Its variance, and that of the gain from treating by the model, was doubled "
-        "to allow for cross-fitting.",
+        "to allow for cross-fitting. For the gain, the scores of the people whom the model would "
+        "give the other arm were taken to be at least as noisy as those of the whole trial.",
     ]
     if adjusted := problem.comparators.adjusted:
         sentences.append(
