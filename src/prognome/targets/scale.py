@@ -119,8 +119,9 @@ class ScaleTarget(Target):
             sentences.append(
                 "The outcome was modelled as a continuous variable. Each prediction and the "
                 "participant's threshold were converted to a probability by a logistic regression "
-                "on cross-validated predictions within the training set, and the probabilities "
-                "were evaluated by their AUC and Brier score."
+                "on cross-validated predictions within the training set, which was shrunk to allow "
+                "for its own uncertainty. The probabilities were evaluated by their AUC and Brier "
+                "score."
             )
         return sentences
 

@@ -19,11 +19,13 @@ def describe_arms(problem: Problem, arms: Arms) -> list[str]:
         f"allocated to {treatment}{within} as the propensity score.",
         "Within each training set, cross-validated predictions of the outcome were used to form "
         "doubly robust pseudo-outcomes, to which the main model was then fitted. The average "
-        "treatment effect was estimated as the mean pseudo-outcome of the test participants.",
+        "treatment effect was estimated as the mean pseudo-outcome of the test participants, with "
+        "a t interval that was widened to allow for skewness (Johnson, 1978).",
         "Prediction of benefit was evaluated by the benefit slope, from the regression of the test "
         "participants' pseudo-outcomes on their predicted benefit (Chernozhukov et al., 2018). "
         "Its variance, and that of the gain from choosing treatment by the model, was "
-        "doubled to allow for cross-fitting.",
+        "doubled to allow for cross-fitting. For the gain, the variance among participants whose "
+        "treatment the model would change was taken to be at least that of the whole sample.",
     ]
     if adjusted := problem.comparators.adjusted:
         sentences.append(
