@@ -2,7 +2,9 @@
 
 import html
 import re
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 import reports
 from cohorts import cohort, quick
@@ -11,6 +13,7 @@ from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate
 from prognome.report import score_tables
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
+from prognome.report.trial_sections import effects_table
 from prognome.results.wording import p_value, rounded_alike, stated_p
 
 
@@ -74,3 +77,17 @@ def test_figures_read_as_in_a_paper():
     assert [stated_p(3e-5), stated_p(0.02)] == ["p < 0.001", "p = 0.02"]
     assert rounded_alike(0.649, -0.0001, 1.304) == ["0.649", "0.000", "1.304"]
     assert rounded_alike(12345.6, 9000.4, 15000.5) == ["12,346", "9,000", "15,000"]
+
+
+@pytest.mark.parametrize(
+    ("value", "low", "high", "p", "shown"),
+    [
+        (-206, -401, -12, 0.95, "cannot be estimated"),
+        (12, 2, 22, 0.01, "12.0 [2.0, 22.0]"),
+        (0.2, -1.8, 2.2, 0.4, "0.20 [-1.80, 2.20]"),
+    ],
+)
+def test_a_benefit_slope_that_divides_by_almost_nothing_is_not_shown(value, low, high, p, shown):
+    slope = {"quantity": "benefit_slope", "value": value, "low": low, "high": high, "p": p}
+    result = replace(reports.measure(), effects=pd.DataFrame([slope]))
+    assert effects_table(result).rows[0][1] == shown

@@ -14,7 +14,7 @@ from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BENEFIT_SLOPE
-from prognome.results.wording import p_value, rounded_alike
+from prognome.results.wording import is_erratic, p_value, rounded_alike
 
 _TITLES = {
     "average_effect": "Average effect",
@@ -38,13 +38,22 @@ def prognosis(result: Evaluation, sections: Sequence[Section]) -> Section:
     return Section("Prognosis", explanation, [verdict.headline, list(verdict.remarks), *folds])
 
 
-def effects_table(result: Evaluation) -> TextTable:
-    """Show the trial's figures."""
+def effects_table(result: Evaluation, *, of_covariates: bool = False) -> TextTable:
+    """Show the figures of the trial's main model, or those of its covariates alone."""
     rows = [
-        [_TITLES[row["quantity"]], with_interval(row, "effect"), p_value(row["p"])]
+        [_TITLES[row["quantity"]], _estimate(row), p_value(row["p"])]
         for _, row in result.effects.iterrows()
+        if row["quantity"].startswith("covariate") == of_covariates
     ]
     return TextTable(["Treatment against control", "Estimate [95% CI]", "p"], rows, 1)
+
+
+def _estimate(row: pd.Series) -> str:
+    if row["quantity"] == "share_switched" and pd.notna(row["value"]):
+        return f"{row['value']:.0%}"
+    if row["quantity"].endswith("slope") and is_erratic(row):
+        return "cannot be estimated"
+    return with_interval(row, "effect")
 
 
 def key_figures(result: Evaluation) -> list[KeyFigure]:
@@ -52,7 +61,7 @@ def key_figures(result: Evaluation) -> list[KeyFigure]:
     rows, counts = result.effects.set_index("quantity"), result.balance.iloc[1]
     value, low, high = rounded_alike(*rows.loc["average_effect", ["value", "low", "high"]])
     figures = [KeyFigure(_TITLES["average_effect"], value, [f"95% CI {low} to {high}"])]
-    if pd.notna(rows.value[BENEFIT_SLOPE]):
+    if not is_erratic(rows.loc[BENEFIT_SLOPE]):
         figures.append(KeyFigure.of(_TITLES[BENEFIT_SLOPE], rows.loc[BENEFIT_SLOPE]))
     if pd.notna(p := rows.p[BENEFIT_SLOPE]):
         figures.append(KeyFigure("p", p_value(p), ["for differences in benefit"]))
@@ -73,8 +82,8 @@ def benefit(result: Evaluation) -> Section:
     meanings = [
         "The average effect is the mean benefit of everyone.",
         "The benefit slope says how much of the predicted differences between people was "
-        "observed: 1 is ideal, and 0 is none. It is erratic if the model has found almost nothing, "
-        "so go by its p, which tests whether there are any such differences.",
+        "observed: 1 is ideal, and 0 is none. Its p tests whether there are any such differences. "
+        "The slope cannot be estimated if the model predicts almost the same for everyone.",
         "The gain is how much better the mean outcome would be if the model chose each person's "
         "arm, compared with giving everyone the arm that is better on average.",
     ]
@@ -91,6 +100,8 @@ def benefit(result: Evaluation) -> Section:
         )
         parts.append(Picture("arms", caption, [partial(plotting.plot_arms, result)], (3.9, 3.4)))
         parts.append(Fold("The groups as a table", [_bands(result)]))
+    if (table := effects_table(result, of_covariates=True)).rows:
+        parts.append(Fold(f"Without the {setup.words.features}", [table]))
     return Section("Who benefits", explanation, parts)
 
 

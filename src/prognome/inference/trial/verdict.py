@@ -10,7 +10,7 @@ from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.inference.trial.arms import INCLUDED, TESTED
 from prognome.results.records import ALPHA, BENEFIT_SLOPE, Trial, Verdict
-from prognome.results.wording import UNSEEN, rounded_alike, stated_p
+from prognome.results.wording import UNSEEN, is_erratic, rounded_alike, stated_p
 
 # The chance that random allocation alone brings a warning about the arms' balance.
 FALSE_ALARMS = 0.01
@@ -36,8 +36,8 @@ def judge(
         claim += f", beyond {joined(adjusted, most=5)}"
     figures = f"benefit slope = {slope.value:.2f}"
     figures += "" if np.isnan(slope.low) else f", 95% CI {slope.low:.2f} to {slope.high:.2f}"
-    if np.isnan(slope.value):
-        figures = "the model found no differences in benefit to predict"
+    if is_erratic(slope):
+        figures = "the predicted benefit is almost the same for everyone"
     remarks = [
         _average_effect(problem, trial, rows.loc["average_effect"]),
         *_covariates(problem, rows),
