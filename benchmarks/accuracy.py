@@ -30,7 +30,6 @@ PARTS = {
     "nulls": cohort_accuracy.verdicts,
     "planted": partial(with_header, cohort_accuracy.planted_rows),
     "aphasia": partial(with_header, battery_accuracy.aphasia_rows),
-    "battery": partial(with_header, battery_accuracy.rows),
     "response": partial(with_header, response_accuracy.rows),
     "unmasked": partial(with_header, response_accuracy.unmasked_rows),
     "tasks": partial(with_header, task_accuracy.rows),

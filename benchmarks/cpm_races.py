@@ -48,5 +48,5 @@ def theirs() -> Lap:
 
 
 RACES = [
-    Race("Summed-edge CPM, 500 x 35,778, per permutation", "cccpm", 5, ours, theirs, tolerance=0.01)
+    Race("Summed-edge CPM, 500 x 35,778, per permutation", "cccpm", ours, theirs, tolerance=0.01)
 ]

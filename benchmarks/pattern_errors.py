@@ -8,9 +8,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from prognome import Dataset, Design, EdgeSpace, Runner, StackedRidge, evaluate
-from prognome.data.features import FeatureMatrix
-from prognome.inference.p_values import p_values
-from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import stream
 
 MOST_FALSE_POSITIVES = 0.09
@@ -82,19 +79,6 @@ def findings(name: str, number: int, signal: float) -> list[bool]:
     return [*wrong, *right]
 
 
-def of_refitted_patterns(name: str, number: int, signal: float) -> list[bool]:
-    """Tell whether testing refitted models' own patterns finds a wrong edge, and a planted one."""
-    cohort, generator = study(name, number, signal), stream(number, "refitted")
-    y, X = cohort.table["y"].to_numpy(), cohort.X - cohort.X.mean(axis=0)
-    Y = np.column_stack([y, *(generator.permutation(y) for _ in range(DESIGN.permutations))])
-    everyone = TrainingSet(FeatureMatrix(X))
-    fitted = StackedRidge().predict_responses(everyone, Y, [], everyone.rows).values
-    fitted -= fitted.mean(axis=1, keepdims=True)
-    patterns = np.abs(fitted @ X) / np.maximum(fitted.std(axis=1, keepdims=True), 1e-9)
-    found = p_values(patterns, 0.0)[1] <= 0.05
-    return [found[~PLANTED].any(), found[PLANTED].any()]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -103,29 +87,22 @@ if __name__ == "__main__":
     parser.add_argument("--signal", type=float, default=0.5, help="in SDs of an edge's noise")
     parser.add_argument("--first", type=int, default=10_000, help="number of the first data set")
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--refitted", action="store_true", help="try the test that is not used")
     options = parser.parse_args()
 
-    def rates(test: object, name: str, count: int, signal: float) -> list[float]:
+    def rates(name: str, count: int, signal: float) -> list[float]:
         numbers = range(options.first, options.first + count)
         return list(
-            np.mean(Parallel(options.jobs)(delayed(test)(name, n, signal) for n in numbers), 0)
+            np.mean(Parallel(options.jobs)(delayed(findings)(name, n, signal) for n in numbers), 0)
         )
 
-    if options.refitted:
-        print("| Case | With signal: another edge | A planted edge |\n|---|---|---|")
-        for name in list(CASES)[:2]:
-            cells = rates(of_refitted_patterns, name, options.sets // 2, options.signal)
-            print(f"| {name} | {' | '.join(f'{cell:.0%}' for cell in cells)} |")
-        raise SystemExit
     print(
         "| Case | Noise: any pair | Any edge | With signal: another pair | Another edge |", end=""
     )
     print(" The planted pair | A planted edge |\n" + "|---" * 7 + "|")
     worst = 0.0
     for name in CASES:
-        null = rates(findings, name, options.sets, 0)[:2]
-        planted = rates(findings, name, options.sets // 4, options.signal)
+        null = rates(name, options.sets, 0)[:2]
+        planted = rates(name, options.sets // 4, options.signal)
         cells = [*(f"{rate:.1%}" for rate in null), *(f"{rate:.0%}" for rate in planted)]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
         worst = max(worst, *null)

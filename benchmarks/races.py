@@ -34,7 +34,6 @@ class Race:
 
     work: str
     peer: str
-    target: float
     ours: Callable[[], Lap]
     theirs: Callable[[], Lap]
     tolerance: float = 0.0

@@ -112,7 +112,6 @@ RACES = [
     Race(
         "Ridge CPM, 500 x 250,446, one fit",
         "scikit-learn",
-        10,
         partial(one_fit, ours),
         partial(one_fit, Peer()),
         tolerance=0.01,
@@ -121,7 +120,6 @@ RACES = [
     Race(
         "Ridge CPM, per simulation trial",
         "scikit-learn",
-        15,
         partial(each_further, trials, ours, 1, 4),
         partial(each_further, trials, Peer(), 1, 2),
         tolerance=0.01,
@@ -130,7 +128,6 @@ RACES = [
     Race(
         "Ridge CPM, per permutation",
         "scikit-learn",
-        25,
         partial(each_further, permutations, ours, 32, 96),
         partial(each_further, permutations, Peer(), 1, 3),
         tolerance=0.01,

@@ -36,7 +36,7 @@ def run(race: Race) -> bool:
     allowed = race.tolerance + 2 * sum(chance)
     print(
         f"| {race.work} | {race.peer} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} | "
-        f"{race.target:g} | {our_peak:,.0f} / {their_peak:,.0f} | {gap:.1g} / {allowed:.1g} |",
+        f"{our_peak:,.0f} / {their_peak:,.0f} | {gap:.1g} / {allowed:.1g} |",
         flush=True,
     )
     return bool(gap <= allowed)
@@ -49,11 +49,8 @@ if __name__ == "__main__":
     os.environ.update(
         dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     )
-    print(
-        "| Work | Peer | Ours, s | Peer, s | Ratio | Target | Peak MB, ours / peer | Gap / "
-        "allowed, SD |"
-    )
-    print("|---" * 8 + "|")
+    print("| Work | Peer | Ours, s | Peer, s | Ratio | Peak MB, ours / peer | Gap / allowed, SD |")
+    print("|---" * 7 + "|")
     races = [*tree_races.RACES, *ridge_races.RACES, *stack_races.RACES, *cpm_races.RACES]
     chosen = [race for race in races if any(word in race.work for word in words)]
     if differing := [race.work for race in chosen if not run(race)]:

@@ -51,19 +51,18 @@ def lap(fit: Fit, *, has_kernel: bool) -> Lap:
     return timed(lambda: fit(given, Y, PENALTIES), 3)[0], fixed
 
 
-WORK = "One member of `ridge`, 931 x 19,900, 1,000 targets"
+WORK = "One regression of `ridge`, 931 x 19,900, 1,000 targets"
 RACES = [
     Race(
         f"{WORK}, from {'the kernel' if has_kernel else 'the edges'}",
         peer,
-        target,
         partial(lap, our_fit, has_kernel=has_kernel),
         partial(lap, their_fit, has_kernel=has_kernel),
         tolerance=0.001,
         outside=False,
     )
-    for peer, target, our_fit, their_fit, has_kernel in [
-        ("himalaya", 3, ours, himalaya, True),
-        ("scikit-learn", 25, ours_from_edges, scikit_learn, False),
+    for peer, our_fit, their_fit, has_kernel in [
+        ("himalaya", ours, himalaya, True),
+        ("scikit-learn", ours_from_edges, scikit_learn, False),
     ]
 ]

@@ -29,9 +29,9 @@ def voxels(n_people: int, n_voxels: int) -> tuple[np.ndarray, np.ndarray]:
     return X, y + 0.5 * generator.normal(size=n_people)
 
 
-def forest(work: str, target: float, repeats: int, *settings: int) -> Race:
+def forest(work: str, repeats: int, *settings: int) -> Race:
     sides = (partial(side, repeats, *settings) for side in (our_forest, their_forest))
-    return Race(work, "ranger", target, *sides)
+    return Race(work, "ranger", *sides)
 
 
 def our_forest(repeats: int, n: int, p: int, trees: int, tries: int, importance: int) -> Lap:
@@ -99,12 +99,11 @@ def our_imputer(imputer: MissForest | IterativePCAImputer, repeats: int) -> Lap:
 
 
 RACES = [
-    forest("Forest with importance, 18 x 2,000, 5,000 trees", 10, 5, 18, 2000, 5000, 667, 1),
-    forest("Bagging, 18 x 10, 1,000 trees", 20, 101, 18, 10, 1000, 10, 0),
+    forest("Forest with importance, 18 x 2,000, 5,000 trees", 5, 18, 2000, 5000, 667, 1),
+    forest("Bagging, 18 x 10, 1,000 trees", 101, 18, 10, 1000, 10, 0),
     Race(
         "Six-method table, 19 x 954, per permutation",
         "ranger's selection forests",
-        15,
         our_table,
         their_table,
     ),
@@ -112,7 +111,6 @@ RACES = [
     Race(
         "missForest, 450 x 10, 20% missing",
         "missForest",
-        5,
         # Each repeat draws a seed, as in R, since the number of sweeps varies with it.
         partial(our_imputer, MissForest(random_state=np.random.RandomState(0)), 9),
         partial(in_r, "missForest", "missforest", battery(), 9),
@@ -120,7 +118,6 @@ RACES = [
     Race(
         "imputePCA, same table",
         "missMDA",
-        20,
         partial(our_imputer, IterativePCAImputer(2), 31),
         partial(in_r, "missMDA", "pca", battery(), 31, 2),
         tolerance=1e-8,
