@@ -1,4 +1,4 @@
-"""The blend against the best of the slides' six methods, on Wager's maps."""
+"""The blend against the best of the six methods of Dvornek et al., on Wager's maps."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

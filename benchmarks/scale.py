@@ -75,7 +75,7 @@ def recipes() -> None:
         )
 
 
-def slides() -> None:
+def dvornek() -> None:
     start = time.perf_counter()
     seconds, _ = timed(lambda: six_methods(1000, None))
     print(
@@ -98,7 +98,7 @@ def simulation() -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (memory, cores, recipes, slides, simulation)}
+PARTS = {part.__name__: part for part in (memory, cores, recipes, dvornek, simulation)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

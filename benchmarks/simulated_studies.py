@@ -49,7 +49,7 @@ def write_battery(folder: Path) -> None:
 
 
 def write_trial(folder: Path) -> None:
-    """Take the demo's trial, with the slides' numbers of trees and 199 permutations."""
+    """Take the demo's trial, with as many trees as Dvornek et al. and 199 permutations."""
     study = write_treatment(folder)
     data, _ = study.read_text(encoding="utf-8").split("[analysis]")
     data += "adjust_baseline = false\n\n"  # the last section so far is [target]

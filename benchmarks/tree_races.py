@@ -54,7 +54,7 @@ def their_forest(repeats: int, n: int, p: int, *settings: int) -> Lap:
 
 
 def six_methods(permutations: int, n_jobs: int | None = 1, seed: int = 0) -> np.ndarray:
-    """Run the slides' table at 19 x 954, and return the plain forest's predictions."""
+    """Run the table of Dvornek et al. at 19 x 954, and return the plain forest's predictions."""
     X, y = voxels(19, 954)
     return (
         evaluate(

@@ -95,9 +95,9 @@ def test_change_is_scored_in_raw_units_and_on_the_later_score():
     )
     rests = [v - np.polyval(np.polyfit(pre, v, 2), pre) for v in (own.observed, own.predicted)]
     assert row(result, "r_beyond_baseline").value == pytest.approx(np.corrcoef(rests)[0, 1])
-    slides = result.accuracy.iloc[0]
-    assert slides.mse_sd == pytest.approx(np.std(errors**2, ddof=1) / own.observed.var())
-    assert slides.mape_sd == pytest.approx(np.std(np.abs(errors) / post, ddof=1))
+    published = result.accuracy.iloc[0]
+    assert published.mse_sd == pytest.approx(np.std(errors**2, ddof=1) / own.observed.var())
+    assert published.mape_sd == pytest.approx(np.std(np.abs(errors) / post, ddof=1))
     line = cross_val_predict(LinearRegression(), pre[:, None], post - pre, cv=25)
     # The baseline says nothing of this change, so shrinking its line can only help.
     assert row(result, "mse", "baseline-score").value <= np.mean((post - pre - line) ** 2)

@@ -146,7 +146,7 @@ def test_haxbys_run_gives_nilearns_own_t_map(shared_data, tmp_path, name):
     assert_allclose(ours[inside], expected[inside], atol=1e-3)
 
 
-def test_node_tables_and_the_slides_regions_by_name(shared_data, load):
+def test_node_tables_and_the_regions_of_dvornek_by_name(shared_data, load):
     for name, count in (("shen268_nodes.csv", 268), ("cc200_nodes.csv", 200)):
         assert read_nodes(shared_data / "connectomes/atlases" / name, []).network.count() == count
     maps = shared_data / "maps"
