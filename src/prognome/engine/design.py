@@ -33,7 +33,7 @@ class Design:
         Repeats of k-fold: by default from 1 to 10, the more the fewer the people and the quicker
         the first model. The leave-one-out schemes run once.
     permutations : int, optional
-        By default the primary analysis is tested with 999, or 199 for the slower models. Given a
+        By default the main model is tested with 999, or 199 for the slower models. Given a
         number, every model and imputer is tested with that many; 0 runs no test.
     permute : {"primary", "all"}, optional
         Overrides which analyses are tested.
@@ -45,14 +45,14 @@ class Design:
     confounds : sequence of str
         Columns whose effect is removed inside each training fold. People who lack one are left out.
     site : str, optional
-        The column of sites or scanners: a confound, a block for permutations, and a subgroup.
+        The column of sites or scanners: a confound and a subgroup. Permutations stay within it.
     harmonise : bool, default=False
         Whether ComBat, fitted inside each training fold, gives every feature the same mean and
         spread at each ``site``.
     predictors : sequence of str
-        Clinical columns that make a model of their own, which the images must add to. Their gaps
-        are filled inside each training fold. If the dataset has no features, they are what the
-        models learn from.
+        Clinical columns that form a reference model, which the images must add to. Missing values
+        are filled inside each training fold. If the dataset has no features, these columns are what
+        the models learn from.
     arm : str, optional
         The column of arms in a randomised trial. The study then asks who benefits from which.
     control, treatment : level or list of levels, optional
@@ -74,7 +74,7 @@ class Design:
         The share of all folds that must select an edge for it to be in the consensus network, which
         is drawn and exported. It changes no fit.
     lesions : str or bool, optional
-        A column of the node table, such as "network": the primary analysis is refitted with only
+        A column of the node table, such as "network": the main model is refitted with only
         each network, and without it. Several tasks or tables get the same unless this is False.
     seed : int, default=0
     """
@@ -146,7 +146,7 @@ class Design:
             raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
 
     def for_model(self, model: "Model", n_people: int, *, has_battery: bool = False) -> "Design":
-        """Fill in the defaults that depend on the primary model and on the size of the study."""
+        """Fill in the defaults that depend on the main model and on the size of the study."""
         # The luck of the folds averages out over people as it does over repeats.
         affordable = min(model.repeated_people, WITH_A_BATTERY if has_battery else math.inf)
         repeats = min(max(round(affordable / n_people), 1), MOST_REPEATS)
@@ -197,5 +197,5 @@ class Design:
 
     @property
     def permutes_all(self) -> bool:
-        """Whether every analysis is tested, or only the primary one."""
+        """Whether every model and imputer is tested, or only the main model."""
         return self.permute == "all" if self.permute else self.permutations is not None

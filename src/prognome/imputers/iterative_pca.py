@@ -15,11 +15,11 @@ from prognome.parameters import (
 
 
 class IterativePCAImputer(BatteryImputer):
-    """Fill gaps from a shrunken low-rank model, as ``imputePCA`` of the R package missMDA does.
+    """Fill in missing values by regularised PCA, as ``imputePCA`` of the R package missMDA does.
 
     ``fit_transform`` equals missMDA's ``completeObs``. ``transform`` gives each row the point at
     which that iteration would settle under the fitted model; on training rows the two differ by
-    the stopping rule's gap, about a thousandth of an SD. A constant column is filled with its
+    the stopping tolerance, about a thousandth of an SD. A constant column is filled with its
     constant and left out of the model.
 
     Parameters
@@ -28,7 +28,7 @@ class IterativePCAImputer(BatteryImputer):
         By default chosen by generalised cross-validation on standardised scores, up to 5.
         Two columns always get one.
     min_components : int, default=0
-        The least that it may choose. With none, gaps get the means.
+        The least that it may choose. With none, missing values get the means.
     scale : bool, default=True
         Whether columns are scaled to unit variance.
     ridge : float, default=1.0

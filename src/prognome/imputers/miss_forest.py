@@ -24,7 +24,7 @@ class MissForest(BatteryImputer):
     same values alone as in a batch. A row with no observed value gets the means.
 
     Text, boolean and pandas categorical columns are categories. One is predicted by a forest per
-    level; as a predictor, its levels are ordered by their mean target.
+    level; as a predictor, its levels are ordered by their mean in the column to fill.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ class MissForest(BatteryImputer):
     n_iter_ : int
         The sweeps run, counting a last one that was discarded.
     oob_errors_ : ndarray of shape (n_measures,)
-        Out-of-bag mean squared error, or error rate for a category; 0 for a column without gaps.
+        Out-of-bag mean squared error, or error rate for a category; 0 for a complete column.
 
     Examples
     --------

@@ -75,15 +75,16 @@ def evaluate(
     Parameters
     ----------
     models : estimator, or mapping of name to estimator
-        Any of scikit-learn's. The first, with the first imputer, is the primary analysis.
+        Any of scikit-learn's. The first, with the first imputer, is the main model.
     dataset : Dataset or array-like
         An array is people by features, or a stack of square matrices.
     target : Target, str, list of those, or array-like
-        A column of the dataset's table, or a target such as ``ChangeTarget``. A list gives several
-        outcomes. With an array for ``dataset``, give the scores themselves, a row per person.
+        A column of the dataset's table, or an outcome such as ``ChangeTarget``. A list gives
+        several. With an array for ``dataset``, give the scores themselves, a row per person.
     imputers : list of str, or mapping of name to imputer, optional
         From "complete", "mean", "pca" and "missforest"; or any scikit-learn imputers, with None
-        for complete cases. By default the target chooses.
+        for complete cases. By default "pca" with auxiliary scores or a latent outcome, and
+        otherwise "complete".
     design : Design, optional
     runner : Runner, optional
 

@@ -40,7 +40,7 @@ class Predictor(Summarised):
     spaces : dict of str to space
     outputs : list of Output
     rival : str
-        The comparator that is part of the model.
+        The reference model that is part of the model.
     curves : dict of list of float
         For classes, what turns each model's scores into probabilities.
     margins, new_site_margins : dict of ndarray
@@ -60,7 +60,7 @@ class Predictor(Summarised):
         For each task in mixed units, the inverse of its columns' SDs. ``scatters`` and
         ``scan_ranges`` describe its scans after multiplying by these.
     chance_curves : dict of ndarray
-        For the model and each comparator, a curve for each of the outcome's criteria.
+        For the model and each reference model, a curve for each of the outcome's criteria.
     trial : TrialModel or None
     known_people : DataFrame or None
         Who trained it, so that a validation can leave them out. This is never saved with the
@@ -151,7 +151,7 @@ class Predictor(Summarised):
 
     @property
     def columns(self) -> dict[str, bool]:
-        """The columns that it needs of a new table, and whether each may have gaps."""
+        """The columns that it needs of a new table, and whether each may have missing values."""
         needed = dict.fromkeys(
             [name for step in self.outputs[0].steps for name in step.reads], False
         )
@@ -189,7 +189,7 @@ class Predictor(Summarised):
         return np.array([each.predict(people, features, usable, self.rival) for each in outputs])
 
     def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
-        """Return outputs by people for the model, the mean and each other comparator."""
+        """Return outputs by people for the model, the mean and each other reference model."""
         scores = self.apply(self.outputs, people)
         scores = self.outcome.on_scale(scores, self.outcome.baselines(people))
         names = [self.record.model, MEAN, *self.outputs[0].comparators]
@@ -205,7 +205,7 @@ class Predictor(Summarised):
     def chances(
         self, predicted: np.ndarray, people: Dataset, name: str | None = None
     ) -> dict[str, np.ndarray]:
-        """Turn the model's predictions, or a named comparator's, into chances, by column."""
+        """Turn the model's predictions, or a named reference model's, into chances, by column."""
         before, name = self.outcome.baselines(people), name or self.record.model
         return {
             criterion.chance_column: criterion.chance(

@@ -28,7 +28,7 @@ class Evaluation(Summarised):
     roc, confusion, classification : DataFrame
         Empty unless the outcome is a class, or defines response or remission.
     lesions : DataFrame
-        The primary analysis with only each network or task, and without it; empty if there is none.
+        The main model with only each network or task, and without it; empty if there is none.
     effects, benefit_bands, balance : DataFrame
         Empty unless the study has two arms.
     trial : Trial or None
@@ -112,12 +112,12 @@ class Evaluation(Summarised):
 
     @property
     def is_fitted(self) -> bool:
-        """Whether the primary analysis could be fitted in every fold."""
+        """Whether the main model could be fitted in every fold."""
         return not np.isnan(self.scores["value"].iloc[0])
 
     @property
     def test_statistics(self) -> np.ndarray | None:
-        """The primary analysis's main metric on real and then permuted scores, if it was tested."""
+        """The main model's main metric on real and then permuted scores, if it was tested."""
         metric = self.setup.comparators.main_metric
         if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
             return None
@@ -150,7 +150,7 @@ class Evaluation(Summarised):
         return feature_tables(self.setup.spaces, self.importance)
 
     def leads(self, metric: str = "r2") -> pd.DataFrame:
-        """Return the rows of ``differences`` that set the primary analysis against another."""
+        """Return the rows of ``differences`` that compare the main model with another."""
         return primary_leads(self.setup.primary_names, self.differences, metric)
 
 

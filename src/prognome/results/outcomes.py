@@ -67,7 +67,7 @@ class Outcomes(Summarised):
 
     @property
     def summary(self) -> pd.DataFrame:
-        """A row per outcome: the primary analysis's main figure, its p-values and the finding."""
+        """A row per outcome: the main model's accuracy, its p-values and the finding."""
         return pd.DataFrame(list(map(_summary, self)))
 
     def feature_tables(self) -> dict[str, pd.DataFrame]:

@@ -67,7 +67,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The conclusion about the primary analysis, with the limits that go with it."""
+    """The conclusion about the main model, with the limits that go with it."""
 
     finding: Literal["supported", "not supported", "untested"]
     headline: str

@@ -28,21 +28,21 @@ class Missingness:
     ----------
     mechanism : str or sequence of str, default="mcar"
         "mcar" hides at random. "mar" hides by the column ``by``: the higher a number, the likelier
-        a gap; levels of a category are ranked at random in each trial. "mnar" hides low scores.
-        "attrition" drops people out of later ``visits`` for good. "observed" hands out the table's
-        own patterns of gaps.
+        a missing score; levels of a category are ranked at random in each trial. "mnar" hides low
+        scores. "attrition" makes people drop out of all later ``visits``. "observed" copies the
+        combinations of missing scores that the table has.
     rates : sequence of float, optional
-        The share hidden: of the target, and separately of the other scores; for a latent target, of
-        all scores. By default 10% to 40%, or the table's own share for "observed".
+        The share hidden: of the outcome, and separately of the other scores; for a latent outcome,
+        of all scores. By default 10% to 40%, or the table's own share for "observed".
     trials : int, default=10
-        Sets of holes per rate.
+        How often scores are hidden at each rate, each time with a new random choice.
     repeats : int, default=1
         Repeats of k-fold per trial.
     by : str, optional
     visits : sequence of str, optional
-        The battery in order of time. By default the auxiliaries and then the target's scores.
+        The scores in order of time. By default the auxiliary scores and then the outcome.
     strength : float, default=2.0
-        For "mar" and "mnar": the log odds of a gap per SD.
+        For "mar" and "mnar": the log odds of a missing score per SD.
     targets : sequence of str, optional
         Predict each of these scores of the battery in turn; "latent" is its first component.
     """

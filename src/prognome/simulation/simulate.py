@@ -47,7 +47,7 @@ class Simulation(Summarised):
         The sentences of a methods section.
     missingness : Missingness
     n_people : int
-        Those with whole batteries.
+        The number of people who have every score.
     seed : int
     origin : Origin
         The title, the input files and the versions of the software, for the report.
@@ -81,7 +81,7 @@ def simulate(
     design: Design | None = None,
     runner: Runner | None = None,
 ) -> Simulation:
-    """Hide scores of the people whose batteries are whole, and compare the imputers.
+    """Hide some scores of the people who have them all, and compare the imputers.
 
     All imputers see the same hidden scores and folds. ``full``, with nothing hidden, is scored
     on the same test people.

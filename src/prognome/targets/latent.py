@@ -64,7 +64,7 @@ class LatentTarget(Target):
     Parameters
     ----------
     latent : sequence of str
-        The battery.
+        The battery: the scores that make up the factor.
     auxiliary : sequence of str
         Other scores that help in training but are no part of the factor.
     scoring : {"common", "paper"}, default="common"
@@ -216,7 +216,7 @@ class LatentTarget(Target):
         return metrics | {name + WHOLE: value for name, value in on_whole.items()}
 
     def scored_by(self, metric: str, battery: np.ndarray) -> np.ndarray:
-        """Mark those with whole batteries for their own metrics."""
+        """Mark the people who have every score, for the metrics that score only them."""
         return self.whole(battery) if metric.endswith(WHOLE) else self.testable(battery)
 
     @property

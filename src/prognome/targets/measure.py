@@ -63,7 +63,7 @@ class MeasureTarget(ScaleTarget):
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
     ) -> list[Response]:
-        """Fill the training people's target."""
+        """Fill in the training people's missing outcomes."""
         return [first_column(train, test, self.measures, each, expected) for each in imputers]
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:

@@ -24,11 +24,11 @@ FULL_WEIGHT_CORRELATION = 0.3
 
 
 class BatteryRidge(StackedRidge):
-    """Predict one score from the brain alone, having learned from its whole battery.
+    """Predict one score from the brain alone, having also learned from the other scores.
 
-    Two :class:`StackedRidge` models are blended. One learns the target, from those who have it.
+    Two :class:`StackedRidge` models are blended. One learns the outcome, from those who have it.
     The other learns a composite of all observed scores, from everyone; it is less noisy, but
-    misleads if the other scores have other causes. Held-out predictions of the observed target
+    misleads if the other scores have other causes. Held-out predictions of the observed outcome
     set the blend.
 
     Parameters
@@ -41,7 +41,7 @@ class BatteryRidge(StackedRidge):
     coef_ : ndarray of shape (n_features,)
     intercept_ : float
     loadings_ : ndarray of shape (1 + n_auxiliary,)
-        Each standardised score's weight in the composite; the target's is 1.
+        Each standardised score's weight in the composite; the outcome's is 1.
     share_ : float
         The composite model's part in the blend.
 
@@ -73,7 +73,7 @@ class BatteryRidge(StackedRidge):
             May have NaN if there are auxiliary scores.
         groups : array-like of shape (n_people,), optional
         auxiliary : array-like of shape (n_people, n_scores), optional
-            Other scores, with NaN for gaps. Without any, this is :class:`StackedRidge`.
+            Other scores, with NaN where missing. Without any, this is :class:`StackedRidge`.
         """
         if auxiliary is None:
             return super().fit(X, y, groups)
@@ -89,7 +89,7 @@ class BatteryRidge(StackedRidge):
         return self
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return R² on the people who have the target."""
+        """Return R² on the people who have the outcome."""
         known = ~np.isnan(truth := np.ravel(y).astype(float))
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(truth[known], self.predict(X)[known], sample_weight=weights))

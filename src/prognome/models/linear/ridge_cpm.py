@@ -31,7 +31,7 @@ class _Shared(NamedTuple):
 
 
 class RidgeCPM(LinearRegressor):
-    """Ridge regression on the edges that correlate with the target.
+    """Ridge regression on the edges that correlate with the outcome.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ class RidgeCPM(LinearRegressor):
     sparsity : float, optional
         In place of a threshold, keep this share of all edges: those that correlate most strongly.
     recipe : {"nested", "paper"}, default="nested"
-        "nested" tunes in inner folds that select edges afresh, and leaves edges in their own units.
+        "nested" tunes in inner folds that each select edges, and leaves edges in their own units.
         "paper" follows Liang and Scheinost: it selects once, standardises the edges, and takes
         glmnet's one-standard-error penalty.
     alphas : sequence of float, optional

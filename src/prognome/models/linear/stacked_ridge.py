@@ -175,7 +175,7 @@ class StackedRidge(LinearRegressor):
         ]
 
     def seconds(self, shape: Shape) -> dict[str, float]:
-        """Allow for two decompositions a block, which a batch shares, and for the screening."""
+        """Allow for the screening, and two decompositions per feature set that a batch shares."""
         n, p, members = shape.n_people, shape.n_features, 2 * shape.n_blocks
         cubic = 3e-11 if _shares_spectra(shape) else 1.3e-10
         once = members * (0.004 + cubic * n**3 + 4e-8 * n * n) + 2e-9 * n * p
@@ -190,7 +190,7 @@ class StackedRidge(LinearRegressor):
         return spectra + 2e-7 * n * logs + 1.5e-11 * n * n * (shape.n_features + logs)
 
     def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
-        """Allow for the logarithms, two kernels a block, and a batch of targets for each."""
+        """Allow for the logarithms, two kernels per feature set, and a batch of outcomes."""
         n, members = shape.n_people, 2 * shape.n_blocks
         shared = shape.n_logarithms * n * shape.itemsize + 8 * members * n * n
         by_target = (80 + 24 * members) * n + 16 * min(shape.n_features, 4096)

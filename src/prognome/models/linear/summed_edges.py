@@ -49,7 +49,7 @@ class SummedEdges(LinearRegressor):
 
 
 class CPM(SummedEdges):
-    """Sum the edges that rise with the target, and those that fall, and fit a line to the sums.
+    """Sum the edges that rise with the outcome, and those that fall, and fit a line to both.
 
     Parameters
     ----------

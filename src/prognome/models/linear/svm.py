@@ -14,7 +14,7 @@ TOLERANCE = 1e-7
 class LinearSVM(LinearRegressor):
     """Linear support vector regression with the defaults of MATLAB's ``fitrsvm``.
 
-    Features keep their units. The target is standardised on the training people, and the tube's
+    Features keep their units. The outcome is standardised on the training people, and the tube's
     half-width is its interquartile range over 13.49.
 
     Parameters
