@@ -179,3 +179,11 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target, _ in re.findall(r"\]\(([^)#]+)(#[^)]*)?\)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_picture_is_shown_and_every_page_is_in_the_menu():
+    docs, menu = ROOT / "docs", (ROOT / "zensical.toml").read_text(encoding="utf-8")
+    pictures = {picture.name for picture in (docs / "pictures").iterdir()}
+    assert set(re.findall(r"pictures/([\w-]+\.png)", TEXT)) == pictures
+    pages = {page.relative_to(docs).as_posix() for page in docs.rglob("*.md")}
+    assert set(re.findall(r'"([\w/-]+\.md)"', menu)) == pages
