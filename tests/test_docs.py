@@ -116,7 +116,7 @@ def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, m
     child = read(demo / "treatment" / "prediction" / "predictions.tsv").iloc[0]
     assert child.after_low < 96 - 25 < child.after_high
     assert child.predicted_after < child.baseline_only_after
-    assert screen.count("for 1 new person") == 2
+    assert screen.count("1 person was found and given a prediction") == 2
     assert (tmp_path / screen.splitlines()[-1]).is_file()
     for study in ("cognition", "treatment"):
         results = demo / study / "results"
