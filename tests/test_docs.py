@@ -116,7 +116,7 @@ def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, m
     child = read(demo / "treatment" / "prediction" / "predictions.tsv").iloc[0]
     assert child.after_low < 96 - 25 < child.after_high
     assert child.predicted_after < child.baseline_only_after
-    assert screen.count("for 1 new person") == 2
+    assert screen.count("1 person was found and given a prediction") == 2
     assert (tmp_path / screen.splitlines()[-1]).is_file()
     for study in ("cognition", "treatment"):
         results = demo / study / "results"
@@ -179,3 +179,11 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target, _ in re.findall(r"\]\(([^)#]+)(#[^)]*)?\)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_picture_is_shown_and_every_page_is_in_the_menu():
+    docs, menu = ROOT / "docs", (ROOT / "zensical.toml").read_text(encoding="utf-8")
+    pictures = {picture.name for picture in (docs / "pictures").iterdir()}
+    assert set(re.findall(r"pictures/([\w-]+\.png)", TEXT)) == pictures
+    pages = {page.relative_to(docs).as_posix() for page in docs.rglob("*.md")}
+    assert set(re.findall(r'"([\w/-]+\.md)"', menu)) == pages
