@@ -112,7 +112,7 @@ def test_site_is_a_confound_a_block_and_a_subgroup():
         for role in ({"site": "batch"}, {"confounds": ["site"]})
     )
     assert_allclose(declared.scores.value, as_confound.scores.value, atol=1e-6)
-    assert "The images predict y beyond batch" in declared.verdict.headline
+    assert "The images predict y, beyond batch" in declared.verdict.headline
     assert set(declared.subgroups.level) == set("123456")
 
 

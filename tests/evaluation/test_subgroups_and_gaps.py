@@ -70,7 +70,9 @@ def test_gaps_that_follow_age_and_site_are_found():
     assert set(found.index[found.q < 0.05]) == {"age", "site"}
     welch = stats.ttest_ind(table.age[lacks], table.age[~lacks], equal_var=False)
     assert found.p["age"] == pytest.approx(welch.pvalue)
-    assert found.with_gap["mean edge of rest"] == pytest.approx(data.X[lacks].mean(), abs=1e-6)
+    assert found.with_gap["average edge value of rest"] == pytest.approx(
+        data.X[lacks].mean(), abs=1e-6
+    )
 
 
 def test_random_gaps_are_seldom_said_to_differ():

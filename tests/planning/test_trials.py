@@ -89,7 +89,7 @@ def test_a_pilot_needs_neither_arms_nor_outcomes(tmp_path):
     ]
     assert main(["plan", str(study), *asked, "--jobs", "1", "--out", str(out)]) == 0
     assert pd.read_csv(out / "plan.tsv", sep="\t").notna().all(axis=None)
-    assert "60% were allocated" in (out / "report.html").read_text(encoding="utf-8")
+    assert "allocated 60% of" in (out / "report.html").read_text(encoding="utf-8")
     assert "Brier" not in (out / "report.html").read_text(encoding="utf-8")
 
 

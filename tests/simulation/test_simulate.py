@@ -213,4 +213,4 @@ def test_hidden_people_get_a_recommendation_even_if_one_rate_hides_too_few():
     )
     assert np.isnan(point(result, "pca", "r2_hidden", rate=0.025).value)
     assert result.over_rates.query("metric == 'r2_hidden'").value.notna().all()
-    assert "were hidden: use pca" in result.recommendations[0]
+    assert "were hidden, use the imputer 'pca'" in result.recommendations[0]

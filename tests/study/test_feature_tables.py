@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from prognome import Dataset, TableSpace, load_model
 from prognome.cli import main
+from prognome.prediction.overlap import TRAINED
 
 SCORE = SCORES["score"]
 
@@ -52,6 +53,6 @@ def test_a_table_is_fitted_reported_and_predicted_by_name(tmp_path, capsys):
     assert_allclose(found.predicted[2:], expected[2:], rtol=1e-5)
     assert "'rh_r0_thickness' of 'anatomy' is +" in found.flag[0]
     assert "overall level of 'anatomy' is -" in found.flag[1]
-    assert found.flag[2:].isna().all()
+    assert (found.flag[2:] == TRAINED).all()  # and no other flag
     assert predict(new.drop(columns="eTIV"), "short") == 2
     assert "features.csv: eTIV." in capsys.readouterr().err

@@ -100,9 +100,7 @@ class Screen:
             first, notes = result, list(result.notes)
             self._say("", *people.of_study(result.people))
             self._printer.table(*tables.of_evaluation(result))
-            # A trial's second question, prognosis, is left to the report.
-            headline, prognosis = result.verdict.headline, result.prognosis.headline
-            remarks = [remark for remark in result.verdict.remarks if prognosis not in remark]
+            headline, remarks = result.verdict.headline, list(result.verdict.remarks)
         self._notes(notes, first.problem.dataset if first.problem else None)
         self._conclude([headline], remarks, out)
 

@@ -84,8 +84,7 @@ def check_folds(problem: Problem) -> None:
     if not isinstance(design.folds, str) and problem.n_units < design.folds:
         raise InputError(
             f"'folds' is {design.folds}, but only {problem.n_units} {problem.units} have the "
-            "target. "
-            f'Use fewer folds, or "{LEAVE_ONE_OUT}".'
+            f'outcome. Use fewer folds, or "{LEAVE_ONE_OUT}".'
         )
     folds = make_folds(problem, "folds", 0)
     for fold in folds:
@@ -99,5 +98,5 @@ def check_folds(problem: Problem) -> None:
         against = f", against {terms} confound terms" if terms else ""
         raise InputError(
             f"With folds = {design.folds!r}, one fold leaves only {len(smallest)} people with the "
-            f"target to train on{against}."
+            f"outcome to train on{against}."
         )

@@ -19,7 +19,7 @@ from prognome.plotting.lesions import plot_lesions
 from prognome.plotting.measures import plot_measures
 from prognome.plotting.missing import plot_missing_scores, plot_simulation
 from prognome.plotting.networks import plot_repeats, plot_strengths
-from prognome.plotting.new_people import plot_correlation, plot_patient
+from prognome.plotting.new_people import plot_correlation, plot_new_people, plot_patient
 from prognome.plotting.power import plot_plan
 from prognome.plotting.predictions import plot_calibration, plot_predictions, plot_roc
 from prognome.plotting.voxels import plot_selection, plot_slices
@@ -44,6 +44,7 @@ __all__ = [
     "plot_measures",
     "plot_missing_scores",
     "plot_network_matrix",
+    "plot_new_people",
     "plot_outcomes",
     "plot_patient",
     "plot_permutations",

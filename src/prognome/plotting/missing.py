@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from prognome.errors import InputError
 from prognome.plotting import style
@@ -91,7 +91,8 @@ def plot_simulation(
                     color=colour,
                     alpha=0.5,
                 )
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
     if ax.lines:
         style.legend(ax, 3)
     metric = points["metric"].iloc[0]

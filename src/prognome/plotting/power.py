@@ -14,7 +14,7 @@ from prognome.plotting.style import axes, label
 TITLES = {
     "power": "Power",
     "expected_r2": "Expected R²",
-    "interval_width": "Width of the 95% CI",
+    "interval_width": "95% CI width",
 }
 # Without any signal, the interval of a benefit slope is wider than this many times over.
 _USELESS_WIDTH = 10

@@ -101,10 +101,11 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
         for row in table.nsmallest(_MOST_GAP_ROWS, "p").itertuples()
     ]
     header = ["People who lack", "Compared on", "Their mean", "Others' mean", "Effect", "FDR q"]
+    if len(table) > _MOST_GAP_ROWS:
+        finding += f" The table has the clearest of the {len(table)} comparisons in gaps.tsv."
     return [
-        f"{finding} The table has the clearest of the {len(table)} comparisons in gaps.tsv. The "
-        "effect is Cohen's d for a number and Cramér's V for a category, and q is a p-value that "
-        "is corrected for the false discovery rate (FDR).",
+        f"{finding} The effect is Cohen's d for a number and Cramér's V for a category, and q is a "
+        "p-value that is corrected for the false discovery rate (FDR).",
         TextTable(header, rows, 2),
     ]
 

@@ -14,6 +14,7 @@ from prognome.report.pictures import Picture, rows_tall
 from prognome.results.evaluation import Evaluation
 from prognome.results.lesions import findings, part_names
 from prognome.results.records import ALPHA, ONLY, WITHOUT
+from prognome.results.wording import p_value
 
 _HEADING, _MOST_NAMED = "Which parts matter (virtual lesions)", 20
 
@@ -122,7 +123,7 @@ def _table(result: Evaluation, kind: str) -> TextTable:
     }
     titles = {"p": "p", "p_familywise": formatting.CORRECTED_P, "p_size": "p against random nodes"}
     for name, title in titles.items():
-        columns[title] = rows[name].map("{:.3g}".format, na_action="ignore")
+        columns[title] = rows[name].map(p_value, na_action="ignore")
     shown = pd.DataFrame(columns).dropna(axis=1, how="all").fillna("")
     return TextTable(list(shown), shown.to_numpy().tolist(), 1)
 

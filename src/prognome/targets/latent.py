@@ -84,7 +84,7 @@ class LatentTarget(Target):
     formula: Sequence[float] = field(default=(), repr=False)
     kind = "latent"
     metrics = COMMON | {
-        name + WHOLE: replace(metric, title=f"{metric.title}, whole batteries", among=WHOLE)
+        name + WHOLE: replace(metric, title=f"{metric.title}, people with all scores", among=WHOLE)
         for name, metric in ACCURACY.items()
     }
 
@@ -261,8 +261,8 @@ class LatentTarget(Target):
         """Give the factor's units."""
         return [
             f"The factor is in the units of {self.unit_column}. If a tested person lacked a score, "
-            "it was imputed from their other scores to work out their true factor. The R² of "
-            "complete batteries uses only the people who lack none."
+            "it was imputed from their other scores to work out their true factor. The R² for "
+            "people with all scores needs no such imputation."
         ]
 
     def _response(
@@ -273,7 +273,7 @@ class LatentTarget(Target):
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
             values = np.full(len(values), np.nan)
             notes += (
-                f"fewer than {MIN_WHOLE_BATTERIES} training people had a whole battery, so no "
+                f"fewer than {MIN_WHOLE_BATTERIES} training people had all scores, so no "
                 "model was fitted. An imputer lets people who lack some scores train too",
             )
         lead = component.lead if self.lead is None else self.lead

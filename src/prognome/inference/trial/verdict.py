@@ -27,7 +27,7 @@ def judge(
 
     ``corrected_p`` is the family-wise p, in a study of several outcomes.
     """
-    rows, model, prognosis = effects.set_index("quantity"), problem.all_models[0], trial.prognosis
+    rows, model = effects.set_index("quantity"), problem.all_models[0]
     slope, features = rows.loc[BENEFIT_SLOPE], problem.words.features
     if np.isnan(rows.value["average_effect"]):
         return Verdict("untested", f"{model} could not be fitted; see the notes.", ())
@@ -42,7 +42,6 @@ def judge(
         _average_effect(problem, trial, rows.loc["average_effect"]),
         *_covariates(problem, rows),
         *_allocation(balance),
-        f"On the outcome itself, with both arms together: {prognosis.headline}",
     ]
     if np.isnan(slope.p) or 1 / (problem.design.n_permutations + 1) > ALPHA:
         headline = (
