@@ -11,13 +11,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
 from prognome.errors import InputError
 from prognome.machine import LEAST_ADDRESS_SPACE, address_space, size_text
 from prognome.version import __version__
+
+if TYPE_CHECKING:
+    from prognome.console.screen import Screen
+    from prognome.engine.runner import Runner
+    from prognome.study.commands import Output
+    from prognome.study.load import Study
 
 app = App(
     name="prognome",
@@ -111,35 +117,35 @@ class RunOptions:
 @app.command(sort_key=3)
 def run(study: StudyPath, /, *, options: RunOptions) -> None:
     """Test how well the images predict the outcome, and write a report and a model."""
-    from prognome.study.preflight import checked_study
+    screen, loaded, output, runner = _prepare(study, options)
+    from prognome.study.commands import run_study
 
-    checked_study(study)
-    from prognome.console.screen import Screen
-    from prognome.engine.runner import Runner
-    from prognome.study.commands import Output, run_study
-    from prognome.study.load import load_study
-
-    screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
-    runner = Runner(options.jobs, progress=screen.progress)
-    loaded = screen.load(partial(load_study, study)).on_scheduler(options.scheduler)
     screen.show_evaluation(run_study(loaded, output, runner), options.out)
 
 
 @app.command(sort_key=6)
 def simulate(study: StudyPath, /, *, options: RunOptions) -> None:
     """Compare ways to fill in missing scores, by hiding scores that you have."""
+    screen, loaded, output, runner = _prepare(study, options)
+    from prognome.study.commands import simulate_study
+
+    screen.show_simulation(simulate_study(loaded, output, runner), loaded.dataset, options.out)
+
+
+def _prepare(study: Path, options: RunOptions) -> "tuple[Screen, Study, Output, Runner]":
+    """Check a study file before any heavy import, and then read its data."""
     from prognome.study.preflight import checked_study
 
     checked_study(study)
     from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
-    from prognome.study.commands import Output, simulate_study
+    from prognome.study.commands import Output
     from prognome.study.load import load_study
 
     screen, output = Screen(), Output(options.out, options.overwrite, options.figures)
     runner = Runner(options.jobs, progress=screen.progress)
     loaded = screen.load(partial(load_study, study)).on_scheduler(options.scheduler)
-    screen.show_simulation(simulate_study(loaded, output, runner), loaded.dataset, options.out)
+    return screen, loaded, output, runner
 
 
 @app.command(sort_key=5)

@@ -200,3 +200,12 @@ def test_a_missing_group_is_named():
     family = np.r_[np.nan, np.arange(59)]
     with pytest.raises(InputError, match="'family' is missing for sub-000"):
         problem_of(cohort(family=family), group="family")
+
+
+def test_people_with_no_score_stay_put_so_that_the_same_people_train():
+    problem = problem_of(cohort(60, missing=0.4))
+    lacks = np.isnan(problem.battery)
+    assert 0 < lacks.all(axis=1).sum() < lacks[:, 0].sum() - 5
+    permuted = Shuffler(problem).battery(1)
+    assert_array_equal(np.isnan(permuted).all(axis=1), lacks.all(axis=1))
+    assert not np.array_equal(np.isnan(permuted), lacks)

@@ -25,8 +25,8 @@ class Shuffler:
     """Draws batteries under the null hypothesis that the brain adds nothing.
 
     Each person's scores move as one row, gaps and all. Rows move only between people who are alike
-    in being tested or not, in the scans that they lack, in site or block, and in categorical
-    confounds, so the folds stay as they are.
+    in being tested or not, in having any score, in the scans that they lack, in site or block, and
+    in categorical confounds, so the folds stay as they are.
 
     Whole groups swap with groups of the same make-up, and like members swap within a group.
 
@@ -38,6 +38,8 @@ class Shuffler:
     def __init__(self, problem: Problem) -> None:
         design, tested, covariates = problem.design, problem.tested, problem.adjusted
         traits = [tested, *stratifying(problem).values(), *problem.features.absent().T]
+        # People with no score train nothing. If they stay put, permutations can share their work.
+        traits.append(np.isnan(problem.battery).all(axis=1))
         self._groups, self._seed = problem.groups, design.seed
         everyone = np.arange(len(tested))
         model = CovariateModel(covariates, everyone, everyone[:0])

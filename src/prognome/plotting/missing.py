@@ -66,31 +66,13 @@ def plot_simulation(
             line = ("--" if imputer == "full" else "-") + (
                 marker or ("" if series[1:].size else "_")
             )
-            ax.plot(
-                series["rate"],
-                series["value"],
-                line,
-                color=colour,
-                ms=4,
-                label=literal(imputer_label(imputer)),
-            )
+            rates, ends = series["rate"], (series["low"], series["high"])
+            name = literal(imputer_label(imputer))
+            ax.plot(rates, series["value"], line, color=colour, ms=4, label=name)
             if len(series) > 1:
-                ax.fill_between(
-                    series["rate"],
-                    series["low"],
-                    series["high"],
-                    color=colour,
-                    alpha=0.15,
-                    lw=0,
-                )
+                ax.fill_between(rates, *ends, color=colour, alpha=0.15, lw=0)
             else:
-                ax.vlines(
-                    series["rate"],
-                    series["low"],
-                    series["high"],
-                    color=colour,
-                    alpha=0.5,
-                )
+                ax.vlines(rates, *ends, color=colour, alpha=0.5)
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
     if ax.lines:
