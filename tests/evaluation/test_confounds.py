@@ -247,7 +247,7 @@ def test_the_baseline_may_be_a_confound_but_the_later_score_may_not():
         ).value
         > 0.3
     )
-    with pytest.raises(InputError, match="'y' is in the target"):
+    with pytest.raises(InputError, match="'y' is part of the outcome"):
         evaluate(RidgeCPM(), data, target, design=quick(confounds=["y"]))
 
 

@@ -227,7 +227,7 @@ def test_the_time_is_announced_before_most_of_the_work():
         ({"target": MeasureTarget("aa")}, "no column 'aa'. Did you mean 'a'"),
         ({"target": MeasureTarget("a", ["a"])}, "names a more than once"),
         ({"imputers": ["pcaa"]}, "Did you mean 'pca'"),
-        ({"design": Design(folds=55)}, "only 4. people have the target"),
+        ({"design": Design(folds=55)}, "only 4. people have the outcome"),
         ({"models": {"mean": Ridge()}}, "names a reference model"),
         ({"models": LogisticRegression()}, "is a classifier, but"),
         ({"dataset": cohort(n=5)}, "at least 6 are needed"),

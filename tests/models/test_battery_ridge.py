@@ -83,7 +83,7 @@ def test_it_is_scored_on_those_who_have_the_target_and_needs_some():
         BatteryRidge().fit(X, scores[:, 0], auxiliary=scores[:, 1:]),
     )
     assert model.score(X, scores[:, 0]) == model.score(X[known], scores[known, 0])
-    with pytest.raises(InputError, match="must have the target"):
+    with pytest.raises(InputError, match="must have the outcome"):
         model.fit(X, np.full(100, np.nan), auxiliary=scores)
 
 

@@ -75,6 +75,25 @@ def test_two_cohorts_that_number_their_classes_alike_are_not_taken_for_one():
     assert predict(model("group"), same_classes).n_scored == 60
 
 
+def test_two_cohorts_that_list_their_high_scorers_first_are_not_taken_for_one():
+    def in_order(seed):
+        return np.repeat([6.0, 0], 30) + np.random.default_rng(seed).normal(size=60)
+
+    trained = model()
+    trained = replace(trained, known_people=trained.known_people.assign(observed=in_order(0)))
+    taken = [find_overlap(trained, people(60, 1), in_order(s)).trained.any() for s in range(1, 41)]
+    assert sum(taken) <= 4
+
+
+def test_without_scans_to_compare_the_ids_and_classes_decide_and_the_report_says_so():
+    trained, again = model("group"), people(60, 0)
+    trained = replace(trained, known_people=trained.known_people.assign(scan_checksums=None))
+    observed = trained.outcome.observed(again)[0]
+    assert find_overlap(trained, again, observed).trained.all()
+    renamed = find_overlap(trained, people(60, 0, "renamed"), observed)
+    assert UNCHECKED in renamed.notes
+
+
 def test_a_second_visit_of_the_training_people_is_recognised():
     again = people(30, 0)
     later = again.table.b.to_numpy()  # another measurement of the same factor

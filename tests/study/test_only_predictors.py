@@ -141,7 +141,7 @@ def test_people_without_predictors_and_rare_levels_are_counted(table):
         (["age"], {"confounds": ["age"]}, "nothing to test"),
         (["age", "name"], {}, "'name' was read as categories"),
         (["age", "copy"], {}, "'copy' is a copy of the outcome"),
-        (["age", "after"], {}, "'after' is in the target"),
+        (["age", "after"], {}, "'after' is part of the outcome"),
     ],
 )
 def test_predictors_that_cannot_be_tested_are_refused(table, predictors, roles, message):

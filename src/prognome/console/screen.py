@@ -17,6 +17,7 @@ from prognome.report import (
     formatting,
     outcomes_page,
     prediction_page,
+    validation_section,
 )
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
@@ -136,7 +137,7 @@ class Screen:
         if len(ids) == 1:
             self._printer.named_values(dict(prediction_page.person_lines(result)))
         elif len(result.scores):
-            table = prediction_page.scores_table(result)
+            table = validation_section.main_table(result)
             n_kept = None if result.is_recalibration else table.n_labels + 1
             self._printer.table(table, table.header[:n_kept])
         elif len(result.adjusted):

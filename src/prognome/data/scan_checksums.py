@@ -9,7 +9,7 @@ from prognome.data.features import evenly_spaced
 
 _MOST_FEATURES = 1024
 # Two people can share fewer values by chance, as with a short table or an empty lesion map.
-_FEWEST_VALUES = 20
+_FEWEST_VALUES = 10
 
 
 def scan_checksums(people: Dataset) -> list[str | None]:

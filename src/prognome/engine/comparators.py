@@ -158,13 +158,13 @@ def _check_names(design: Design, target: Target) -> None:
     covariates = {*design.all_confounds, *design.predictors}
     # Adjusting for the baseline, or for an auxiliary score, is a fair question.
     if shared := covariates & set(target.measures[: target.n_parts]):
-        raise InputError(f"'{min(shared)}' is in the target and cannot also be a confound.")
+        raise InputError(f"'{min(shared)}' is part of the outcome and cannot also be a confound.")
     if stray := set(design.categories) - covariates - {target.baseline, *design.subgroups}:
         raise InputError(
             f"'categories' names '{min(stray)}', which is not in 'confounds' or 'predictors'."
         )
     if stray := set(design.quantities) - covariates - {*target.measures, *design.subgroups}:
         raise InputError(
-            f"'quantities' names '{min(stray)}', which is not in the target, 'confounds' or "
+            f"'quantities' names '{min(stray)}', which is not in [target], 'confounds' or "
             "'predictors'."
         )

@@ -38,7 +38,7 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
             )
         if _add_up_to(values, outcome):
             raise InputError(
-                f"Together, the columns of '{task}' give the target, {target.label}, almost "
+                f"Together, the columns of '{task}' give the outcome, {target.label}, almost "
                 "exactly, as the items of a score do. Under "
                 f'[brain.{task}], list only the brain measures, as in columns = ["*_thickness"].'
             )

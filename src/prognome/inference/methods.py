@@ -31,10 +31,11 @@ def describe_evaluation(problem: Problem, scores: pd.DataFrame, n_outcomes: int)
         *_permutations(problem, scores),
     ]
     if n_outcomes > 1 and scores["p"].notna().any():
+        several = problem.design.permutes_all and len(problem.models) * len(problem.imputers) > 1
         testing.append(
-            f"Across the {n_outcomes} outcomes, we controlled the family-wise error rate by joint "
-            "permutations (Westfall and Young, 1993), and also computed false discovery rates "
-            "(Benjamini and Hochberg, 1995)."
+            f"Across the {n_outcomes} outcomes{' and all models' if several else ''}, we "
+            "controlled the family-wise error rate by joint permutations (Westfall and Young, "
+            "1993), and also computed false discovery rates (Benjamini and Hochberg, 1995)."
         )
     testing += [*_checks(problem), *_interpretation(problem), _software(problem)]
     return [describe_data(problem), fitting(problem, problem.design.n_repeats), testing]
@@ -114,8 +115,8 @@ def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:
         )
         sentences.append(
             f"The contribution of the {problem.words.features} was measured as added R²: the R² of "
-            "the full model minus that of the best reference model nested in it (or zero, if that "
-            f"was negative){within}."
+            "the full model minus that of the best reference model nested in it (counting a "
+            f"negative reference R² as zero){within}."
         )
     return sentences
 

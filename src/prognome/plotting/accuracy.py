@@ -14,6 +14,7 @@ from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, litera
 from prognome.prediction.predict import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
+from prognome.results.wording import is_erratic
 
 
 def shown_metric(result: Evaluation, table: pd.DataFrame) -> str:
@@ -63,6 +64,8 @@ def plot_outcomes(result: Outcomes, *, ax: Axes | None = None) -> Axes:
     if (rows["metric"] == "r2").all() and all(each.target.is_class for each in result):
         rows = rows.assign(value=rows["auc"], low=rows["auc_low"], high=rows["auc_high"])
         title, chance = "AUC", 0.5
+    if result[0].trial:
+        rows.loc[rows.apply(is_erratic, axis=1), ["value", "low", "high"]] = np.nan
     _intervals(ax, rows, list(rows["target"]), filled=(rows["finding"] == "supported").to_numpy())
     ax.axvline(chance, color=GREY, linewidth=0.8)
     return label(ax, x=title)

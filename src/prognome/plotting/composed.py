@@ -54,7 +54,8 @@ def figure_1_caption(result: Evaluation) -> str:
     """Return the caption of :func:`figure_1`, ready for a paper."""
     (main, beside, below), setup = _panels(result), result.setup
     what = result.target.phrase
-    what = f"the benefit of {result.trial.treatment} for {what}" if result.trial else what
+    if result.trial and panels.has_benefit(result):
+        what = f"the benefit of {result.trial.treatment} for {what}"
     text = [
         f"Figure 1. Prediction of {what} from the {setup.words.features}.",
         f"The model, {setup.models[0]}, was tested in {setup.n_tested:,} people by "

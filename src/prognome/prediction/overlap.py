@@ -15,12 +15,13 @@ CHECKSUMS = "scan_checksums"
 TRAINED = "this person helped to train the model, and is not scored"
 SEEM_THE_SAME = "These seem to be the people who trained the model"
 UNCHECKED = (
-    "prognome could not check that all these people are new, because a model file holds no ids. "
-    "Anyone who helped to train the model makes it look better than it is. To have them found and "
-    "left out of the scores, use the model file in the results folder of its study."
+    "prognome could not check that all these people are new, and anyone who helped to train the "
+    "model makes it look better than it is. The check needs the model file to be in the results "
+    "folder of its study, a run by prognome 0.5.0 or later, and ten or more values per person."
 )
 # How often two unrelated cohorts with the same ids may be taken for one.
-_CHANCE = 1e-4
+_CHANCE, _CHANCE_IN_ORDER = 1e-4, 0.01
+_FEWEST_OF_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -60,34 +61,42 @@ def find_overlap(model: Predictor, people: Dataset, observed: np.ndarray) -> Ove
     """
     trained, known, notes = np.zeros(len(observed), bool), model.known_people, []
     n_local = model.recalibration.n_people if model.recalibration else 0
-    if known is None or len(known) < model.record.n_trained + n_local:
+    has_scans = known is not None and known[CHECKSUMS].notna().mean() > 0.5
+    if known is None or len(known) < model.record.n_trained + n_local or not has_scans:
         notes.append(UNCHECKED)
     if known is not None:
         seen = {each for text in known[CHECKSUMS].dropna() for each in text.split()}
         trained |= [not seen.isdisjoint((text or "").split()) for text in scan_checksums(people)]
         has_known_id = np.isin(people.ids, known.index) & ~trained
-        if _ids_name_the_same_people(known["observed"], pd.Series(observed, people.ids)):
+        now = pd.Series(observed, people.ids)
+        if _ids_name_the_same_people(known["observed"], now, has_scans=has_scans):
             trained |= has_known_id
         elif count := has_known_id.sum():
             notes.append(
                 f"The training study also used the id of {counted(count, 'person')} "
-                "here. Their data do not show them to be the same, so they count as new. "
+                "here. That alone does not show that they are the same, so they count as new. "
                 "If they are the same, list them in 'exclude' under [participants]."
             )
     warnings = [*_left_out(trained), *_same_means(model, people.X[~trained])]
     return Overlap(trained, tuple(warnings), tuple(notes))
 
 
-def _ids_name_the_same_people(then: pd.Series, now: pd.Series) -> bool:
-    """Outcomes that were measured again, or corrected, still go with the earlier ones."""
-    pairs = then.to_frame("then").join(now.rename("now"), how="inner").dropna()
-    # Two classes confirm nothing, because many cohorts list their patients first.
+def _ids_name_the_same_people(then: pd.Series, now: pd.Series, *, has_scans: bool) -> bool:
+    """Outcomes that were measured again, or corrected, still go with the earlier ones.
+
+    So do those of two cohorts that both list their patients first. For a score, the steps from one
+    id to the next tell those apart. Classes cannot, so they count only if no scans were compared.
+    """
+    pairs = then.to_frame("then").join(now.rename("now"), how="inner").dropna().sort_index()
+    are_equal = np.allclose(pairs["then"], pairs["now"], atol=0)
     if pairs.nunique().min() <= 2:
-        return False
-    if np.allclose(pairs["then"], pairs["now"], atol=0):
-        return True
+        return are_equal and not has_scans and len(pairs) >= _FEWEST_OF_CLASSES
+    return are_equal or (_p(pairs) < _CHANCE and _p(pairs.diff().dropna()) < _CHANCE_IN_ORDER)
+
+
+def _p(pairs: pd.DataFrame) -> float:
     # Spearman's p is far too small for a few people in the same order.
-    return bool(stats.kendalltau(*pairs.T.to_numpy(), alternative="greater").pvalue < _CHANCE)
+    return float(stats.kendalltau(*pairs.T.to_numpy(), alternative="greater").pvalue)
 
 
 def _left_out(trained: np.ndarray) -> list[str]:

@@ -157,7 +157,11 @@ def differences(result: Evaluation) -> Section:
         )
     parts: list[Part] = [table]
     if (count := len(difference_rows(result, metrics[0]))) > 1:
-        caption = "A difference is not shown if its 95% confidence interval crosses zero."
+        caption = "The main model minus each other model."
+        if leads["low"].notna().any():
+            caption += (
+                " If a 95% confidence interval crosses zero, the two may be equally accurate."
+            )
         plots = [partial(plotting.plot_differences, result)]
         parts.append(Picture("differences", caption, plots, rows_tall(count)))
     return Section(heading, explanation, parts)

@@ -18,15 +18,16 @@ from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
-from prognome.results.wording import UNSEEN, p_value
+from prognome.results.records import BENEFIT_SLOPE
+from prognome.results.wording import NO_SLOPE, UNSEEN, is_erratic, p_value
 
 # Further outcomes get their verdict and scores only, or the page would be too heavy to open.
 MOST_IN_FULL = 6
 _CORRECTION = (
     "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
     "likely by chance, so each finding rests on the corrected p, which allows at most a 5% chance "
-    "of any false claim (the family-wise error rate). The FDR q is more lenient: of the outcomes "
-    "at or below 0.05, about 5% may be false."
+    "of any false claim (the family-wise error rate). The FDR q is usually more lenient: of the "
+    "outcomes at or below 0.05, about 5% may be false."
 )
 
 
@@ -45,7 +46,7 @@ def outcomes_page(result: Outcomes, origin: Origin) -> Page:
     return Page(
         origin.title,
         [headline(result)],
-        [_CORRECTION],
+        [_CORRECTION] if result.summary["p"].notna().any() else [],
         sections,
         simulated=origin.simulated,
         supported=supported,
@@ -78,7 +79,9 @@ def summary_table(result: Outcomes) -> TextTable:
             row["target"],
             row["finding"],
             f"{row['people']:,}",
-            formatting.with_interval(row, "r2"),
+            NO_SLOPE
+            if row["metric"] == BENEFIT_SLOPE and is_erratic(row)
+            else formatting.with_interval(row, "r2"),
             *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
         ]
         for _, row in summary.iterrows()
@@ -103,7 +106,8 @@ def notes(result: Outcomes) -> list[str]:
 
 
 def _picture(result: Outcomes) -> Picture:
-    caption = "Each outcome with its 95% confidence interval. Filled dots are supported findings."
+    bars = " with its 95% confidence interval" if result.summary["low"].notna().any() else ""
+    caption = f"Each outcome{bars}. Filled dots are supported findings."
     plots = [partial(plotting.plot_outcomes, result)]
     return Picture("outcomes", caption, plots, (4.8, rows_tall(len(result))[1]))
 

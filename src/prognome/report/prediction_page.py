@@ -21,7 +21,6 @@ from prognome.report import (
     worth_sections,
 )
 from prognome.report.class_section import classification
-from prognome.report.formatting import TextTable
 from prognome.report.main_figure import predictions_picture
 from prognome.report.methods_section import methods_section
 from prognome.report.origin import origin_section
@@ -92,16 +91,6 @@ def headlines(result: Prediction) -> list[str]:
     worth = trust.finding(result) if result.model.trial else trust.latest_error(result)
     done = f"The model predicted {scale}{arms} for {people}. {worth}"
     return related or [*trust.objections(result), done]
-
-
-def scores_table(result: Prediction) -> TextTable:
-    """Show the main figures of a validation or a recalibration, in a row for each model."""
-    return validation_section.main_table(result)
-
-
-def people_table(result: Prediction, most: int) -> TextTable:
-    """Show the first people's predictions, in few enough columns for a terminal."""
-    return each_person.table(result, most, in_brief=True)
 
 
 def person_lines(result: Prediction) -> list[tuple[str, str]]:

@@ -39,7 +39,7 @@ def by_model(
     models in ``with_imputer`` always have theirs named.
     """
     distinct: dict[str, list[tuple[list[str], list[str]]]] = defaultdict(list)
-    for model, imputer, cells in lines:
+    for model, imputer, cells in (line for line in lines if any(line.cells)):
         for imputers, earlier in distinct[model]:
             if _agree(titles, cells, earlier):
                 imputers.append(imputer)

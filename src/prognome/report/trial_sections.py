@@ -14,7 +14,7 @@ from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BENEFIT_SLOPE
-from prognome.results.wording import is_erratic, p_value, rounded_alike
+from prognome.results.wording import NO_SLOPE, is_erratic, p_value, rounded_alike
 
 _TITLES = {
     "average_effect": "Average effect",
@@ -52,7 +52,7 @@ def _estimate(row: pd.Series) -> str:
     if row["quantity"] == "share_switched" and pd.notna(row["value"]):
         return f"{row['value']:.0%}"
     if row["quantity"].endswith("slope") and is_erratic(row):
-        return "cannot be estimated"
+        return NO_SLOPE
     return with_interval(row, "effect")
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from prognome.results.records import ALPHA
 
 UNSEEN = "in people whom the model had not seen"
+NO_SLOPE = "cannot be estimated"
 _SMALLEST_P, _WIDEST_SLOPE = 0.001, 10
 
 

@@ -88,7 +88,9 @@ class Holes:
         wanted = self._count(rate, n_people * self.n_parts)
         reached = np.r_[0, np.cumsum(gapped[:, : self.n_parts].sum(axis=1))]
         if wanted > reached[-1]:
-            raise InputError(f"The table's own patterns have too few gaps to hide {rate:.0%}.")
+            raise InputError(
+                f"The table's patterns have too few missing scores to hide {rate:.0%}."
+            )
         count = max(int(np.abs(reached - wanted).argmin()), 1)
         hidden[:count] = gapped[:count]
         return generator.permutation(hidden)

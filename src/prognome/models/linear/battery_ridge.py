@@ -82,7 +82,7 @@ class BatteryRidge(StackedRidge):
             np.column_stack([y, auxiliary]), dtype=float, ensure_all_finite="allow-nan"
         )
         if np.isfinite(battery[:, 0]).sum() < MIN_OBSERVED:
-            raise InputError(f"At least {MIN_OBSERVED} people must have the target.")
+            raise InputError(f"At least {MIN_OBSERVED} people must have the outcome.")
         training, target = self._read(X, np.nan_to_num(battery[:, 0]), groups)
         self._refuse_gaps(training)
         self._learn(training, target, self._parts(training, target[:, None], [battery])[0])
