@@ -77,7 +77,9 @@ def suggestion(given: str, choices: Iterable[str]) -> str:
     for nearest in difflib.get_close_matches(given.casefold(), by_folded):
         if not _are_opposite(given, by_folded[nearest]):
             return f"Did you mean '{by_folded[nearest]}'?"
-    return f"The choices are: {listed(by_folded.values(), most=15)}."
+    # Names that contain the given word come first, or the right one may be cut off.
+    ordered = sorted(by_folded.values(), key=lambda choice: given.lower() not in _words(choice))
+    return f"The choices are: {listed(ordered, most=15)}."
 
 
 def _are_opposite(one: str, other: str) -> bool:

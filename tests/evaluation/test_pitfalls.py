@@ -33,7 +33,7 @@ def test_a_threshold_that_no_edge_passes_predicts_the_mean_and_is_not_significan
         assert row(result).value == pytest.approx(row(result, model="mean").value)
         assert result.verdict.finding == "not supported"
         p_values.append(row(result).p)
-    assert "in 5 of 5 folds, no edge passed the threshold" in " ".join(result.notes)
+    assert "in 5 of 5 folds, no feature passed the threshold" in " ".join(result.notes)
     assert np.mean(np.array(p_values) <= 0.05) <= 0.15
 
 

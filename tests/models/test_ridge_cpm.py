@@ -185,7 +185,7 @@ class TestBothRecipes:
         X, y = planted(strength=0)
         model = RidgeCPM(1e-9, recipe=recipe).fit(X, y)
         assert_allclose(model.predict(X), y.mean())
-        assert "no edge passed" in model.notes_[0]
+        assert "no feature passed" in model.notes_[0]
 
     def test_one_edge_gives_a_one_column_ridge(self, recipe):
         X, y = planted(strength=0)

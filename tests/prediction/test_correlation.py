@@ -141,7 +141,7 @@ def test_a_related_measure_is_not_headed_as_a_validation(run, tmp_path, capsys):
     assert "other rises with the prediction of score from the images" in capsys.readouterr().out
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "<h1>Test of related measures" in page
-    assert "External validation" not in page
+    assert "<h1>Validation" not in page
     assert load_results(tmp_path / "out").correlations.p.tolist() == [0.01]
     assert run('related = "other"', command=["run"]) == 2
     assert "'related' is for 'prognome predict'" in capsys.readouterr().err

@@ -80,7 +80,7 @@ def test_one_person_gets_their_value_in_the_batch_which_is_validated(
         scores.dropna(subset="low").metric
     )
     page = (folder / "new/report.html").read_text(encoding="utf-8")
-    assert "<h1>External validation" in page
+    assert "<h1>Validation" in page
     assert page.count("not a medical device") == 1
     assert "never-shown" not in page
     assert not (folder / "one/scores.tsv").exists()

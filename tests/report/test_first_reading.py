@@ -4,13 +4,16 @@ import html
 import re
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import reports
 from cohorts import cohort, quick
+from matplotlib.figure import Figure
+from sklearn.metrics import r2_score
 
-from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate
-from prognome.report import score_tables
+from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate, plotting
+from prognome.report import outcomes_page, score_tables
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.origin import Origin
 from prognome.report.trial_sections import effects_table
@@ -91,3 +94,22 @@ def test_a_benefit_slope_that_divides_by_almost_nothing_is_not_shown(value, low,
     slope = {"quantity": "benefit_slope", "value": value, "low": low, "high": high, "p": p}
     result = replace(reports.measure(), effects=pd.DataFrame([slope]))
     assert effects_table(result).rows[0][1] == shown
+
+
+def test_the_scatter_shows_the_repeat_that_is_nearest_to_the_reported_accuracy():
+    result = evaluate(RidgeCPM(), cohort(missing=0), MeasureTarget("a"), design=quick(repeats=5))
+    r2 = result.repeats.query("model == 'RidgeCPM' and metric == 'r2'").value.to_numpy()
+    nearest = r2[np.abs(r2 - r2.mean()).argmin()]
+    assert nearest != r2[0]
+    dots = plotting.plot_predictions(result, ax=Figure().add_subplot()).collections[0]
+    assert r2_score(*dots.get_offsets().T) == pytest.approx(nearest)
+
+
+def test_outcomes_that_could_explain_each_other_are_named_and_compared_where_one_is_missing():
+    data = cohort(80, missing=0)
+    data.table.loc[data.table.a > data.table.a.quantile(0.75), "b"] = np.nan
+    result = evaluate(RidgeCPM(), data, ["a", "b"], design=quick(permutations=59))
+    unadjusted, related = outcomes_page.remarks(result)
+    assert unadjusted.startswith("Nothing was adjusted for")
+    assert f"a and b (r = {data.table.a.corr(data.table.b):.2f})" in related
+    assert result["b"].gaps.set_index("trait").q["a"] < 0.001

@@ -223,7 +223,7 @@ def test_each_task_says_what_was_computed_for_it(tmp_path):
         "For rest, we removed region 1 from the connectomes. Connectomes were computed as the "
         "Pearson correlations",
         "Fisher z-transformed.",
-        "For anatomy, the measures included 16 of thickness; examples are r0_thickness",
+        "For anatomy, the measures comprised 16 thickness measures; examples are r0_thickness",
         "from aparc.csv.",
     ):
         assert words in text_of(result)

@@ -6,6 +6,7 @@ import pytest
 from studies import MAPS, REST, write_data, write_study
 
 from prognome import InputError, load_study
+from prognome.cli import main
 from prognome.errors import suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS
@@ -140,6 +141,7 @@ EARLY_IF_FITTED = {
 RUN_EACH = """
 import json, sys
 from prognome.cli import main
+from prognome.cli import main
 for arguments in json.load(sys.stdin):
     print(main(arguments), end="\\0", file=sys.stderr)
 print(*{"numpy", "pandas", "scipy", "sklearn", "numba", "matplotlib", "nibabel"} & set(sys.modules))
@@ -224,3 +226,18 @@ def test_a_hint_is_never_the_opposite_of_what_was_typed(one, other):
     assert suggestion(one, [other]) == f"The choices are: {other}."
     assert suggestion(other, [one]) == f"The choices are: {one}."
     assert suggestion(one + "s", [other, one]) == f"Did you mean '{one}'?"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("s.toml", "measure = sex", "Text needs quotes"),
+        ("s.toml", 'measure = "a", "b"', "need square brackets"),
+        ("s.toml", 'table = "a"\ntable = "b"\n', "heading missing"),
+        ("new.csv", "id,age\n1,20\n", "looks like a table"),
+    ],
+)
+def test_common_slips_of_typing_get_advice(tmp_path, capsys, name, text, advice):
+    (tmp_path / name).write_text(text + "\n")
+    assert main(["check", str(tmp_path / name)]) == 2
+    assert advice in capsys.readouterr().err

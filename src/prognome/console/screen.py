@@ -19,6 +19,7 @@ from prognome.report import (
     prediction_page,
     validation_section,
 )
+from prognome.report.patient_page import PAGE_FILES
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
@@ -83,6 +84,7 @@ class Screen:
         self._say(
             "",
             f"Models: {', '.join(problem.models)}.{imputers}",
+            f"Adjusted for: {', '.join(problem.comparators.adjusted) or 'nothing'}.",
             f"A run will take roughly {duration(cost.seconds)} with --jobs {cost.n_jobs}.",
             f"It needs {size_text(cost.n_bytes)} of memory, and this computer has "
             f"{size_text(memory())}.",
@@ -96,7 +98,7 @@ class Screen:
             first, notes = result[0], outcomes_page.notes(result)
             self._say("", *people.of_outcomes([each.people for each in result]))
             self._printer.table(*tables.of_outcomes(result))
-            headline, remarks = outcomes_page.headline(result), []
+            headline, remarks = outcomes_page.headline(result), outcomes_page.remarks(result)
         else:
             first, notes = result, list(result.notes)
             self._say("", *people.of_study(result.people))
@@ -128,6 +130,8 @@ class Screen:
         self._notes(result.notes, dataset)
         warnings = [f"Warning: {warning}" for warning in result.warnings]
         self._conclude([*prediction_page.headlines(result), *warnings], [], out)
+        for page in sorted(out.glob(PAGE_FILES))[:1]:
+            self._printer.say_whole(f"Page for one person: {page}")
         if result.is_recalibration:
             self._printer.say_whole(f"Recalibrated model: {out / RECALIBRATED}")
 

@@ -158,7 +158,10 @@ def _check_names(design: Design, target: Target) -> None:
     covariates = {*design.all_confounds, *design.predictors}
     # Adjusting for the baseline, or for an auxiliary score, is a fair question.
     if shared := covariates & set(target.measures[: target.n_parts]):
-        raise InputError(f"'{min(shared)}' is part of the outcome and cannot also be a confound.")
+        raise InputError(
+            f"'{min(shared)}' is part of the outcome and cannot also be a confound. To adjust "
+            "another outcome for it, give that outcome a study file of its own."
+        )
     if stray := set(design.categories) - covariates - {target.baseline, *design.subgroups}:
         raise InputError(
             f"'categories' names '{min(stray)}', which is not in 'confounds' or 'predictors'."

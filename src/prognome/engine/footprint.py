@@ -41,7 +41,8 @@ class Footprint:
         if self.total(1) > memory:
             raise InputError(
                 f"One fold of this study needs {size_text(self.total(1))} of memory, and {where} "
-                f"has {size_text(memory)}. Use fewer people or features, or more memory."
+                f"has {size_text(memory)}. Give maps a 'mask', or use a smaller atlas, fewer "
+                "people or more memory."
             )
         return int((memory - self.total(0)) // max(self.per_item, 1))
 

@@ -1,6 +1,6 @@
 """All the cross-validations of one outcome, and their summary as an ``Evaluation``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +30,7 @@ from prognome.inference.verdict import judge
 from prognome.inference.worth import with_worth
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BENEFIT_SLOPE, Setup, Significance
+from prognome.targets.base import Target
 from prognome.targets.change import BEYOND_BASELINE
 from prognome.targets.criteria import CHANCE_METRICS
 
@@ -37,13 +38,14 @@ from prognome.targets.criteria import CHANCE_METRICS
 class Analysis:
     """Checks a problem, hands out its stages, and sums them up once they have run."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, other_outcomes: Sequence[Target] = ()) -> None:
         if not problem.models or not problem.dataset.X.shape[1]:
             raise InputError(
                 "An evaluation needs at least one model and one brain feature or predictor."
             )
         check_folds(problem)
         self.problem, self._levels = problem, study_levels(problem)
+        self._other_outcomes = other_outcomes
         self.observed = observed = Observed(problem, "Cross-validation", patterns=True)
         self._trial = TrialAnalysis(problem, observed.repeats) if problem.design.arm else None
         self._test = PermutationTest(problem, observed.repeats)
@@ -115,7 +117,7 @@ class Analysis:
             accuracy=result_tables.accuracy_table(problem, observed.pooled, scores),
             learning_curve=self._curve.table(),
             people=result_tables.people_table(problem),
-            gaps=gaps_table(problem),
+            gaps=gaps_table(problem, self._other_outcomes),
             subgroups=by_level,
             calibration=calibration,
             repeats=result_tables.repeats_table(observed),

@@ -152,7 +152,7 @@ def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Ana
             else:
                 problem = Problem.of(models, dataset, target, imputers, design, cohort_of=first)
                 first = first or problem
-            analysis = Analysis(problem)
+            analysis = Analysis(problem, [q.target for q in questions if q.target is not target])
         yield analysis
 
 

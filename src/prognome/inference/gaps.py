@@ -1,6 +1,6 @@
 """Who lacks which scores and scans, and whether they differ from the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from scipy import stats
 from prognome.engine.problem import Problem
 from prognome.inference.subgroups import is_category, levels, study_levels
 from prognome.seeds import stream
+from prognome.targets.base import Target
 
 MIN_PEOPLE = 3
 _COLUMNS = ["gap", "people", "trait", "with_gap", "others", "effect", "p"]
@@ -24,7 +25,7 @@ def missing(problem: Problem) -> pd.DataFrame:
     return pd.concat([scores, pd.DataFrame(problem.features.absent(), scores.index, names)], axis=1)
 
 
-def gaps_table(problem: Problem) -> pd.DataFrame:
+def gaps_table(problem: Problem, other_outcomes: Sequence[Target] = ()) -> pd.DataFrame:
     """Compare the people who have each kind of gap with the others, on all that the study names.
 
     A quantity has its two means and Cohen's d; a category has Cramér's V. ``q`` is Benjamini and
@@ -37,7 +38,7 @@ def gaps_table(problem: Problem) -> pd.DataFrame:
         "a scan": problem.features.absent().any(axis=1),
     }
     kinds = {gap: who for gap, who in kinds.items() if min(who.sum(), (~who).sum()) >= MIN_PEOPLE}
-    traits = list(_traits(problem)) if kinds else []
+    traits = list(_traits(problem, other_outcomes)) if kinds else []
     generator = stream(problem.design.seed, "gaps")
     rows = [
         (gap, who.sum(), name, *compared)
@@ -49,14 +50,14 @@ def gaps_table(problem: Problem) -> pd.DataFrame:
     return table.assign(q=stats.false_discovery_control(table["p"].to_numpy(dtype=float)))
 
 
-def _traits(problem: Problem) -> Iterator[tuple[str, pd.Series]]:
+def _traits(problem: Problem, other_outcomes: Sequence[Target]) -> Iterator[tuple[str, pd.Series]]:
     dataset, design, target = problem.dataset, problem.design, problem.target
     categories = study_levels(problem)
-    for name in dict.fromkeys([*target.measures, *problem.comparators.adjusted, *categories]):
+    outcomes = [target, *other_outcomes]
+    measures = {name: not each.is_class for each in outcomes for name in each.measures}
+    for name in dict.fromkeys([*measures, *problem.comparators.adjusted, *categories]):
         column = dataset.column(name)
-        is_number = name in problem.covariates.number_names or (
-            name in target.measures and not target.is_class
-        )
+        is_number = name in problem.covariates.number_names or measures.get(name, False)
         is_number |= name in design.subgroups and not is_category(column.dropna())
         if is_number and name not in problem.covariates.category_names:
             yield name, column.astype(float)

@@ -44,7 +44,7 @@ def describe_evaluation(problem: Problem, scores: pd.DataFrame, n_outcomes: int)
 def fitting(problem: Problem, repeats: int) -> list[str]:
     """Describe the models, the covariates and the folds."""
     steps = [sentence for kind, names in problem.steps for sentence in kind.describe(names)]
-    return [*_models(problem), *steps, *_covariates(problem), _validation(problem, repeats)]
+    return [*_models(problem), *steps, *_covariates(problem), *_validation(problem, repeats)]
 
 
 def _software(problem: Problem) -> str:
@@ -76,17 +76,19 @@ def _covariates(problem: Problem) -> list[str]:
         "residuals. Its prediction was added to that of the covariate model, with less weight for "
         "participants whose covariates were unlike those of the training set."
     ]
+    if not problem.features.layout.holds_predictors:
+        sentences.append("For comparison, the models were also fitted without any adjustment.")
     if np.isnan(problem.adjusted.numbers).any() or (problem.adjusted.categories < 0).any():
         sentences.append("Missing covariates were imputed from the data of the training set.")
     return sentences
 
 
-def _validation(problem: Problem, repeats: int) -> str:
+def _validation(problem: Problem, repeats: int) -> list[str]:
     design = problem.design
     text = f"Accuracy was estimated by {design.scheme(repeats)}"
     if design.group:
         text += f", which kept participants with the same {design.group} in the same fold"
-    return f"{text}. Every step of model fitting used only the training set of each fold."
+    return [f"{text}.", "Every step of model fitting used only the training set of each fold."]
 
 
 def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:

@@ -16,7 +16,11 @@ from prognome.targets.change import BEYOND_BASELINE
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
     "The permutation test shows that the {} carry information about the outcome. But the "
-    "confidence interval includes zero, so the gain in accuracy may be too small to be of use."
+    "confidence interval includes zero, so they may not make predictions any more accurate."
+)
+UNADJUSTED = (
+    "Nothing was adjusted for, so something simple may explain this result, such as age, head "
+    "motion, or the size of the head or of a lesion. To test that, list it under 'confounds'."
 )
 
 
@@ -62,10 +66,13 @@ def judge(
     if objection:
         headline = f"These data do not show that the {claim}: {objection} ({figures})."
         return Verdict("not supported", headline, remarks)
+    claim += f"{',' if adjusted else ''} {UNSEEN}"
     if main.low <= 0:
+        claim += ", but perhaps too weakly to be of use"
         remarks = (_UNSURE_OF_SIZE.format(problem.words.features), *remarks)
-    headline = f"The {claim}{',' if adjusted else ''} {UNSEEN} ({figures})."
-    return Verdict("supported", headline, remarks)
+    if problem.dataset.spaces and not adjusted:
+        remarks = (*remarks, UNADJUSTED)
+    return Verdict("supported", f"The {claim} ({figures}).", remarks)
 
 
 def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:

@@ -32,7 +32,10 @@ def plot_benefit(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     legend(ax, 2)
     y = f"{outcome_title('Benefit in', result.target.label)}\n"
     y += f"({trial.treatment} minus {trial.control})"
-    return label(ax, x="Groups by predicted benefit, low to high", y=y)
+    x = "Groups by predicted benefit, low to high"
+    if better := result.target.better:
+        x += f"\n({'left' if better == 'lower' else 'right'} favours {trial.treatment})"
+    return label(ax, x=x, y=y)
 
 
 def plot_arms(result: Evaluation, *, ax: Axes | None = None) -> Axes:

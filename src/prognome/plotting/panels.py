@@ -111,8 +111,8 @@ def dots_meaning(result: Evaluation | Prediction) -> str:
     if (repeats := _repeats(result)) == 1:
         return " Each dot is a person."
     return (
-        f" Each dot is a person in the first of {repeats} repeats; R² and r are means over all "
-        "repeats."
+        f" Each dot is a person in the most typical of {repeats} repeats; R² and r are means "
+        "over all repeats."
     )
 
 

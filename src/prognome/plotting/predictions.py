@@ -31,8 +31,9 @@ def plot_predictions(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each person's prediction against their outcome: of new people, or of the first repeat.
+    """Draw each person's prediction against their outcome: of new people, or of one repeat.
 
+    That is the repeat in which the main model's error is closest to its mean over all repeats.
     Both axes have the same limits, and so have all models of a result. R² and r are those of
     ``result.scores``, which are means over the repeats. For two classes, draw the predicted
     probabilities in each class.
@@ -45,7 +46,7 @@ def plot_predictions(
     if x.nunique() > 1:
         fit, ends = stats.linregress(x, y), np.array([x.min(), x.max()])
         ax.plot(ends, fit.intercept + fit.slope * ends, color=RED, label="Regression line")
-    _identity(ax, _first_repeat(result)[["observed", "predicted"]].dropna().to_numpy())
+    _identity(ax, _typical_repeat(result)[["observed", "predicted"]].dropna().to_numpy())
     figures = reported_fit(result, model, imputer)
     lines = [f"{result.target.metrics[m].title} = {value:z.2f}" for m, value in figures.items()]
     text = "\n".join([*lines, f"n = {len(people):,}"])
@@ -152,9 +153,15 @@ def _titled(start: str, result: Evaluation | Prediction) -> str:
     return style.outcome_title(start, result.target.label)
 
 
-def _first_repeat(result: Evaluation | Prediction) -> pd.DataFrame:
+def _typical_repeat(result: Evaluation | Prediction) -> pd.DataFrame:
     table = result.predictions
-    return table[table["repeat"] == 1] if isinstance(result, Evaluation) else table
+    if not isinstance(result, Evaluation):
+        return table
+    main = _of_analysis(table, None, None)
+    errors = ((main["observed"] - main["predicted"]) ** 2).groupby(main["repeat"]).mean().fillna(0)
+    # Two repeats are equally close, whatever rounding makes of it.
+    distances = ((errors - errors.mean()).abs() / (errors.mean() or 1)).round(6)
+    return table[table["repeat"] == distances.idxmin()]
 
 
 def _of_analysis(table: pd.DataFrame, model: str | None, imputer: str | None) -> pd.DataFrame:
@@ -168,7 +175,7 @@ def _people(
     result: Evaluation | Prediction, model: str | None, imputer: str | None
 ) -> pd.DataFrame:
     """Return everyone's outcome and prediction. New people have only one model."""
-    table = _first_repeat(result)
+    table = _typical_repeat(result)
     if isinstance(result, Evaluation):
         table = _of_analysis(table, model, imputer)
     people = table.reindex(columns=["observed", "predicted"]).dropna()

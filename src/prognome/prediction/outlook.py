@@ -120,19 +120,20 @@ class Outlook:
         """What the estimates are called in a table or on an axis."""
         return f"{'Chance of' if self.are_probabilities else 'Predicted'} {self.scale}"
 
-    def number(self, value: float) -> str:
+    def number(self, value: float, more_decimals: int = 0) -> str:
         """Round a value, so that it shows no more digits than the interval deserves."""
         if self.are_probabilities:
             return percentage(value)
         first = self.estimates[0]
         size = first.high - first.low if first.high > first.low else abs(first.value) / 10
         decimals = max(1 - int(np.floor(np.log10(size))), 0) if size > 0 else 1
-        return f"{value:z,.{decimals}f}".replace("-", "−")
+        return f"{value:z,.{decimals + more_decimals}f}".replace("-", "−")
 
-    def difference(self, value: float) -> str:
+    def difference(self, value: float, more_decimals: int = 0) -> str:
         """Round a difference between two estimates. That of chances is in percentage points."""
-        text = f"{100 * value:z.0f}" if self.are_probabilities else self.number(value)
-        return text.replace("-", "−")
+        if self.are_probabilities:
+            return f"{100 * value:z.{more_decimals}f}".replace("-", "−")
+        return self.number(value, more_decimals)
 
     def interval(self, estimate: Estimate) -> str:
         """Spell an interval; blank if there is none. That of a class only names classes."""

@@ -81,8 +81,10 @@ def _reading(result: Evaluation) -> Iterator[str]:
 def _scores_picture(result: Evaluation) -> Picture:
     metric = shown_metric(result, result.scores)
     title = result.target.metrics[metric].title
-    caption = f"{title} of each model. Hollow dots are the reference models."
-    height = rows_tall(len(score_rows(result, metric)))[1]
+    rows, caption = score_rows(result, metric), f"{title} of each model."
+    if not rows["model"].isin(result.setup.models).all():
+        caption += " Hollow dots are the reference models."
+    height = rows_tall(len(rows))[1]
     return Picture("scores", caption, [partial(plotting.plot_scores, result)], (4.8, height))
 
 

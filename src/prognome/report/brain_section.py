@@ -9,6 +9,7 @@ import pandas as pd
 from prognome import plotting
 from prognome.data.connectomes import anatomy
 from prognome.data.spaces import EdgeSpace, MapSpace, Space, VoxelSpace
+from prognome.errors import joined
 from prognome.plotting import panels
 from prognome.plotting.chords import has_networks
 from prognome.plotting.edges import MOST_NETWORKS
@@ -42,6 +43,8 @@ def brain(result: Evaluation) -> Section:
     if result.verdict.finding == "supported":
         return Section(heading, _what_a_pattern_is(result, unit), parts)
     what = "who benefits more" if result.trial else result.target.phrase
+    if adjusted := result.setup.comparators.adjusted:
+        what += f", beyond {joined(adjusted, most=5)}"
     reason = f"These data do not show that the {result.setup.words.features} predict {what}"
     if result.verdict.finding == "untested":
         reason = "The prediction was not tested"

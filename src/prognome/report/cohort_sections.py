@@ -84,7 +84,11 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     if table.empty:
         return ["Too few people have missing scores, or have none, to compare the two groups."]
     differing = table.loc[table["q"] <= ALPHA, "trait"].unique()
-    finding = "People with missing scores are not shown to differ from the rest."
+    finding = (
+        "People with missing scores are not shown to differ from the rest in "
+        f"{joined(table['trait'].unique(), ' or ', most=8)}. To compare them on other columns, "
+        "list those under 'subgroups'."
+    )
     if len(differing):
         finding = f"People with missing scores differ from the rest in {joined(differing)}."
     rows = [

@@ -1,11 +1,13 @@
 """The report of a study with several outcomes."""
 
 from functools import partial
+from itertools import combinations
 
 import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined, listed
+from prognome.inference.verdict import UNADJUSTED
 from prognome.report import formatting, score_tables
 from prognome.report.evaluation_page import evidence
 from prognome.report.formatting import CORRECTED_P, TextTable
@@ -23,6 +25,7 @@ from prognome.results.wording import NO_SLOPE, UNSEEN, is_erratic, p_value
 
 # Further outcomes get their verdict and scores only, or the page would be too heavy to open.
 MOST_IN_FULL = 6
+_CLOSELY_RELATED = 0.5
 _CORRECTION = (
     "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
     "likely by chance, so each finding rests on the corrected p, which allows at most a 5% chance "
@@ -43,14 +46,17 @@ def outcomes_page(result: Outcomes, origin: Origin) -> Page:
     ]
     supported = any(each.verdict.finding == "supported" for each in result)
     setup = first.setup
+    # Outcomes that fewer people have get more repeats.
+    schemes = {each.setup.design.scheme() for each in result}
+    scheme = schemes.pop() if len(schemes) == 1 else setup.design.scheme(1)
     return Page(
         origin.title,
         [headline(result)],
-        [_CORRECTION] if result.summary["p"].notna().any() else [],
+        [*remarks(result), *([_CORRECTION] if result.summary["p"].notna().any() else [])],
         sections,
         simulated=origin.simulated,
         supported=supported,
-        subtitle=f"The model {setup.models[0]}, tested by {setup.design.scheme()}",
+        subtitle=f"The model {setup.models[0]}, tested by {scheme}",
         overview=[summary_table(result), _picture(result)],
     )
 
@@ -69,6 +75,29 @@ def headline(result: Outcomes) -> str:
         f"After correcting for {count} outcomes, the {claim} {len(predicted)} of them "
         f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
     )
+
+
+def remarks(result: Outcomes) -> list[str]:
+    """Say if the outcomes that are predicted could explain each other, or lack any adjustment."""
+    found = [each for each in result if each.prognosis.finding == "supported"]
+    said = [UNADJUSTED] if any(UNADJUSTED in each.verdict.remarks for each in found) else []
+    scores = {
+        each.target.label: each.predictions.groupby("participant_id")["observed"].first()
+        for each in found
+    }
+    r = pd.DataFrame(scores).corr(min_periods=10)
+    pairs = [
+        f"{one} and {other} (r = {r.loc[one, other]:.2f})"
+        for one, other in combinations(scores, 2)
+        if abs(r.loc[one, other]) >= _CLOSELY_RELATED
+    ]
+    if pairs:
+        said.append(
+            f"Some outcomes are closely related: {listed(pairs, 3)}. The model may predict one "
+            "only through the other. To test that, give one a study of its own, with the other "
+            "under 'confounds'."
+        )
+    return said
 
 
 def summary_table(result: Outcomes) -> TextTable:
@@ -113,9 +142,9 @@ def _picture(result: Outcomes) -> Picture:
 
 
 def _section(result: Evaluation, number: int) -> Section:
-    remarks: list[Part] = [list(result.verdict.remarks)]
-    parts = [*remarks, score_tables.scores(result)]
+    caveats: list[Part] = [[each for each in result.verdict.remarks if each != UNADJUSTED]]
+    parts = [*caveats, score_tables.scores(result)]
     if number <= MOST_IN_FULL:
         folds = [fold for section in evidence(result) for fold in section.as_fold()]
-        parts = with_file_prefix([Row([*overview(result), *remarks]), *folds], f"target-{number}_")
+        parts = with_file_prefix([Row([*overview(result), *caveats]), *folds], f"target-{number}_")
     return Section(result.target.label, result.verdict.headline, parts)

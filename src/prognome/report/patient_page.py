@@ -123,19 +123,23 @@ def _arms(result: Prediction, outlook: Outlook) -> list[str]:
     """Give the person's own difference only if the trial showed that people differ in it."""
     (control, treatment), size, sentences = outlook.estimates, outlook.difference, []
     unit = "percentage points" if outlook.are_probabilities else "points"
+    exact = partial(size, more_decimals=1)  # or a limit near zero could be rounded to it
     if trial := result.model.trial:
         effect, interval = trial.effects["average_effect"], ""
         if effect.low is not None and effect.high is not None:
-            interval = f" (95% CI {size(effect.low)} to {size(effect.high)})"
+            interval = f" (95% CI {exact(effect.low)} to {exact(effect.high)})"
         if effect.value is not None:
             sentences.append(
                 f"In the trial, the average difference ({treatment.arm} minus {control.arm}) was "
-                f"{size(effect.value)} {unit}{interval}."
+                f"{exact(effect.value)} {unit}{interval}."
             )
         if effect.p is None or effect.p > ALPHA:
             sentences.append("That does not show that either arm is better on average.")
     if result.model.record.finding != "supported":
-        doubt = "There is no evidence that the difference is larger or smaller for this person."
+        doubt = (
+            "Go by that average, and not by the gap between the two predictions above: the trial "
+            "did not show that the model can tell who gains more."
+        )
         return [*sentences, doubt]
     benefit = size(outlook.row["benefit"])
     return [*sentences, f"For this person, the model predicts a difference of {benefit} {unit}."]

@@ -39,7 +39,7 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
     overview: list[Part]
     remarks = validation_section.remarks(result)
     if len(result.scores):
-        kind, figures = "External validation", validation_section.key_figures(result)
+        kind, figures = "Validation", validation_section.key_figures(result)
         if result.is_recalibration:
             kind, figures = "Recalibration", recalibration_section.key_figures(result)
         overview, evidence = [predictions_picture(result)], [*_of_scores(result), people.folded()]
@@ -196,6 +196,11 @@ def _methods(result: Prediction) -> Section:
                 "For people from a new site, these errors came from leaving whole sites out of "
                 "training."
             )
+    if result.n_unusual:
+        sentences.append(
+            f"The data of {counted(result.n_unusual, 'person')} were flagged as unlike the "
+            "training data; a flag did not exclude anyone."
+        )
     sentences += [*validation_section.methods(result), *correlation_section.methods(result)]
     software = f"Analyses used prognome {result.origin.versions['prognome']}."
     return methods_section([[*sentences, software]], words_for(model.spaces))

@@ -93,7 +93,10 @@ def key_figures(result: Prediction) -> list[KeyFigure]:
     figures = [KeyFigure.of(target.metrics[metric].title, rows.loc[metric]) for metric in shown]
     figures.append(trust.key_figure(result, says_where=False))
     if "coverage" in rows.index:
-        share, aim = f"{rows.loc['coverage', 'value']:.0%}", f"should be {result.level:.0%}"
+        share, aim = (
+            f"{rows.loc['coverage', 'value']:.0%}",
+            f"the aim is {result.level:.0%} or more",
+        )
         figures.append(KeyFigure(target.metrics["coverage"].title, share, [aim]))
     given = [f"of {count:,}"] if (count := len(result.predictions)) > result.n_scored else []
     return [*figures, KeyFigure("People scored", f"{result.n_scored:,}", given)]

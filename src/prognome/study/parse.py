@@ -12,14 +12,23 @@ from prognome.readers.files import read_text
 from prognome.study.schema import FORMAT_VERSION, StudyFile
 from prognome.study.section import BACKSLASH_ADVICE, Section
 
+_TABLES = (".csv", ".tsv")
+_NOT_A_STUDY = (
+    " It looks like a table, but a study file is needed. That names the table, in the two lines "
+    '[participants] and table = "people.csv", and any scans under [brain.NAME].'
+)
+
 
 def read_study_file(path: Path) -> StudyFile:
     """Read and check a study file."""
+    if (inside := path / "study.toml").is_file():
+        raise InputError(f"{path} is a folder. Did you mean its study file, {inside}?")
     text = re.sub("\r\n?", "\n", read_text(path))
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from error
+        advice = _NOT_A_STUDY if path.suffix.lower() in _TABLES else _advice(text, error)
+        raise InputError(f"{path} is not valid TOML: {error}.{advice}") from error
     if isinstance(version := content.get("version"), int) and version > FORMAT_VERSION:
         raise InputError(f"{path} is of version {version}, which needs a newer prognome.")
     try:
@@ -36,6 +45,12 @@ def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
         return f"\n  {line}\n{BACKSLASH_ADVICE}"
     if re.search("[\u201c\u201d\u2018\u2019\u00a0]", line):
         return f"\n  {line}\nUse straight quotes and plain spaces."
+    if "overwrite a value" in str(error):
+        return f"\n  {line}\nThis key is given twice. Is a [section] heading missing above it?"
+    if re.search(r"""=\s*("[^"]*"|'[^']*')\s*,""", line):
+        return f'\n  {line}\nSeveral values need square brackets, as in ["age", "sex"].'
+    if "Invalid value" in str(error):
+        return f'\n  {line}\nText needs quotes, as in "age".'
     return f"\n  {line}" if line else ""
 
 

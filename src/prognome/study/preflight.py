@@ -28,7 +28,8 @@ def checked_study(path: Path) -> StudyFile:
         if file.target is None:
             raise InputError(
                 "the section [target] is missing. Add it, and name the outcome's column in a line "
-                'like measure = "score".'
+                'like measure = "score". A file of new people needs none, but it is only for '
+                "'prognome predict'."
             )
         if file.target.related:
             raise InputError(

@@ -61,10 +61,12 @@ class TableSpace(Space):
             subject = "measures were" if self.size > 1 else "measure was"
             return [f"The {subject} {joined(self.names)}.", *super().methods()]
         kinds = pd.Series(self.names).str.lower().str.extract(_KIND_OF_MEASURE, expand=False)
-        counts = [f"{n:,} of {kind}" for kind, n in kinds.value_counts(sort=False).items()]
+        counts = [counted(n, f"{kind} measure") for kind, n in kinds.value_counts().items()]
+        if counts and (rest := kinds.isna().sum()):
+            counts.append(counted(rest, "other"))
         examples = joined(self.names[:: -(-self.size // 3)])
-        among = f"{joined(counts)}; examples are " if counts else ""
-        return [f"The measures included {among}{examples}.", *super().methods()]
+        among = f"comprised {joined(counts)}; examples are" if counts else "included"
+        return [f"The measures {among} {examples}.", *super().methods()]
 
     @property
     def may_be_constant(self) -> bool:

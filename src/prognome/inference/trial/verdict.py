@@ -58,8 +58,8 @@ def judge(
         )
         remarks.insert(
             1,
-            "That does not show that everyone benefits alike. Differences in benefit take far more "
-            "people to find than an average effect does.",
+            "Benefit may still differ between people. Such differences take far more people to "
+            "find than an average effect does.",
         )
         return Verdict("not supported", headline, tuple(remarks))
     remarks.insert(1, _gain(rows))
@@ -122,7 +122,8 @@ def _allocation(balance: pd.DataFrame) -> Iterator[str]:
         yield (
             f"The arms differ in {joined(gaps['characteristic'][is_large], most=5)} by more than "
             "chance explains. If allocation was not random, these results do not show what the "
-            "treatment does."
+            "treatment does. To adjust the average effect fully for a column, list it under "
+            "'confounds'."
         )
     if (lost := included - tested).any():
         yield (

@@ -15,8 +15,8 @@ from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
 
 NONE_PASSED = (
-    "no edge passed the threshold, so the model had nothing to learn from. This is usual when the "
-    "signal is weak"
+    "no feature passed the threshold, so the model had nothing to learn from. This is usual when "
+    "the signal is weak"
 )
 
 

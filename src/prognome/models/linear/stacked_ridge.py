@@ -163,8 +163,9 @@ class StackedRidge(LinearRegressor):
             text += f", with {layout.separate_fits}"
         if self.threshold != 1:
             bar = f"min({SELECTING_PEOPLE}/n, 0.5)/m, for n training participants and m features"
+            most = f"at most {SIZES[-1]} " if layout.tasks[-1].stop > SIZES[-1] else ""
             text += (
-                f". A further ridge regression, on at most {SIZES[-1]} features selected for their "
+                f". A further ridge regression, on {most}features selected for their "
                 "correlation with the outcome, was added if any feature correlated with the "
                 "remaining cross-validated error at "
                 f"p ≤ {f'{self.threshold:g}' if self.threshold else bar}"

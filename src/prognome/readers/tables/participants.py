@@ -179,7 +179,8 @@ class Participants:
         if not sources:
             files = listed(table.path for table in self._tables)
             raise InputError(
-                f"There is no column '{name}' in {files}. {suggestion(name, self._titles)}"
+                f"There is no column '{name}' in {files}. {suggestion(name, self._titles)} If it "
+                "is in another file, list both files under 'table' in [participants]."
             )
         return sources
 

@@ -137,8 +137,13 @@ class _Draft:
         if not guess.keys:
             yield '# measure = "score"'
         yield _explained(
-            "# auxiliary = []", "related scores, which help in training if some are missing\n"
+            "# auxiliary = []", "related scores, which help in training if some are missing"
         )
+        yield _explained(
+            "# range = [0, 100]", "the ends of the scale; predictions stay inside them"
+        )
+        yield "# For a trial with two arms, name their column and the control arm:"
+        yield '# arm = "treatment"\n# control = "placebo"\n'
 
     def _exclusions(self) -> Iterator[str]:
         tasks, table = self._found.tasks, self._found.table
