@@ -69,6 +69,7 @@ def one_study(n: int, signal: str, number: int) -> pd.Series:
         permutations=0,
         intervals=False,
         learning_curve=False,
+        accept_extremes=["y"],  # heavy tails are meant
         seed=number,
     )
     result = evaluate({"model": model}, old, MeasureTarget("y"), design=design, runner=Runner(1))
