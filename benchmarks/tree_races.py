@@ -107,7 +107,7 @@ RACES = [
         our_table,
         their_table,
     ),
-    forest("Forest, 500 x 2,000, 500 trees", 2, 1, 500, 2000, 500, 667, 0),
+    forest("Forest, 500 x 2,000, 500 trees", 1, 500, 2000, 500, 667, 0),
     Race(
         "missForest, 450 x 10, 20% missing",
         "missForest",

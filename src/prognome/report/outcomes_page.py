@@ -71,8 +71,9 @@ def headline(result: Outcomes) -> str:
     if predicted.empty:
         return f"These data do not show that the {claim} any of the {count} outcomes."
     beyond = ", beyond the covariates" if all(e.setup.comparators.adjusted for e in result) else ""
+    share = len(predicted) if len(predicted) < count else "all" if count > 2 else "both"
     return (
-        f"After correcting for {count} outcomes, the {claim} {len(predicted)} of them "
+        f"After correcting for {count} outcomes, the {claim} {share} of them "
         f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
     )
 
