@@ -19,8 +19,8 @@ _UNSURE_OF_SIZE = (
     "confidence interval includes zero, so they may not make predictions any more accurate."
 )
 UNADJUSTED = (
-    "Nothing was adjusted for, so something simple may explain this result, such as age, head "
-    "motion, or the size of the head or of a lesion. To test that, list it under 'confounds'."
+    "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
+    "motion, and the size of the head or of a lesion. To test one, list it under 'confounds'."
 )
 
 
