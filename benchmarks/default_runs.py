@@ -1,7 +1,6 @@
 """Time default runs in CPU seconds, beside the estimates of ``prognome check``."""
 
 import argparse
-import os
 import resource
 import subprocess
 import sys
@@ -39,13 +38,12 @@ BARE = Design(repeats=1, permutations=999, intervals=False, learning_curve=False
 SCORE = MeasureTarget("a")
 
 
-def command(study: Path, source: Path = ROOT) -> float:
-    """Return the CPU time of ``prognome run``, from the code in some checkout."""
+def command(study: Path) -> float:
+    """Return the CPU time of ``prognome run``."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     with TemporaryDirectory() as out:
         subprocess.run(
             [sys.executable, "-m", "prognome", "run", study, "--out", out, "--jobs", "1"],
-            env=os.environ | {"PYTHONPATH": str(source / "src")},
             check=True,
             capture_output=True,
         )
@@ -53,19 +51,13 @@ def command(study: Path, source: Path = ROOT) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def whole(name: str, study: Path) -> float:
+def whole(name: str, study: Path) -> None:
     expected, seconds = check_study(load_study(study), Runner(1)).cost.seconds, command(study)
     print(f"{name}: {seconds:.0f} s, estimated {expected:.0f}", flush=True)
-    return seconds
 
 
 def abide() -> None:
-    """Set OLD_CHECKOUT to compare with another version's default run."""
-    study = ROOT / "examples" / "abide-age.toml"
-    seconds = whole("ABIDE age", study)
-    if old := os.environ.get("OLD_CHECKOUT"):
-        theirs = command(study, Path(old))
-        print(f"The old version: {theirs:.0f} s, {theirs / seconds:.1f} times as long")
+    whole("ABIDE age", ROOT / "examples" / "abide-age.toml")
 
 
 def maps() -> None:
