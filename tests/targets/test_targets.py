@@ -152,7 +152,7 @@ def test_complete_is_not_available_when_too_few_batteries_are_whole(imputers):
     )
     assert np.isnan(row(result, imputer="complete").value)
     assert row(result, imputer="pca").value > 0.3
-    assert "fewer than 10 training people had a whole battery" in " ".join(result.notes)
+    assert "fewer than 10 training people had all scores" in " ".join(result.notes)
 
 
 def test_one_good_auxiliary_among_useless_ones_is_used_and_none_is_reported():
