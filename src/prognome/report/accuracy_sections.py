@@ -36,13 +36,14 @@ _MEANINGS = {
 
 def scores(result: Evaluation) -> Section:
     """Set the models side by side, with the permutation test of the main one."""
-    parts: list[Part] = [score_tables.scores(result), " ".join(_reading(result))]
+    table = score_tables.scores(result)
+    parts: list[Part] = [table, " ".join(_reading(result, table.header))]
     parts.append(Row([_scores_picture(result), *_permutations(result)]))
     parts += [*_further_metrics(result), *_each_test(result)]
-    return Section("Accuracy", " ".join(_what_was_done(result)), parts)
+    return Section("Accuracy", " ".join(_what_was_done(result, table.header)), parts)
 
 
-def _what_was_done(result: Evaluation) -> Iterator[str]:
+def _what_was_done(result: Evaluation, header: list[str]) -> Iterator[str]:
     setup = result.setup
     yield (
         f"Each person was predicted by a model that was trained on other people, in "
@@ -51,15 +52,15 @@ def _what_was_done(result: Evaluation) -> Iterator[str]:
     )
     if adjusted := setup.comparators.adjusted:
         yield f"The other rows use the {setup.words.features} together with {joined(adjusted)}."
-    if "Imputer" in score_tables.scores(result).header:
+    if "Imputer" in header:
         yield "An imputer is a way to fill in the missing scores of the training people."
         for name in setup.models_without_imputation:
             yield f"{name} fills in nothing, so there the imputer decides only who it learns from."
 
 
-def _reading(result: Evaluation) -> Iterator[str]:
+def _reading(result: Evaluation, header: list[str]) -> Iterator[str]:
     """Explain the columns of the main table."""
-    setup, header = result.setup, score_tables.scores(result).header
+    setup = result.setup
     yield from result.target.explain_scores()
     yield (
         "R² is the share of the outcome's variance that is explained: 1 is perfect, and 0 or less "

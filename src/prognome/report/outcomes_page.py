@@ -144,8 +144,9 @@ def _picture(result: Outcomes) -> Picture:
 
 def _section(result: Evaluation, number: int) -> Section:
     caveats: list[Part] = [[each for each in result.verdict.remarks if each != UNADJUSTED]]
-    parts = [*caveats, score_tables.scores(result)]
-    if number <= MOST_IN_FULL:
+    if number > MOST_IN_FULL:
+        parts = [*caveats, score_tables.scores(result)]
+    else:
         folds = [fold for section in evidence(result) for fold in section.as_fold()]
         parts = with_file_prefix([Row([*overview(result), *caveats]), *folds], f"target-{number}_")
     return Section(result.target.label, result.verdict.headline, parts)
