@@ -1,8 +1,12 @@
-"""Folders that prognome 0.2.0 wrote, by tests/old_studies.py, open whole. Never rewrite them."""
+"""Folders that prognome 0.2.0 wrote open whole. Never rewrite them.
+
+``pictures`` is a second run of connectomes.toml, whose report keeps its pictures.
+"""
 
 import html
 import re
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +78,15 @@ def test_tables_and_settings_mean_what_they_meant():
     assert (change.setup.comparators.adjusted, change.verdict.finding) == ((), "untested")
     assert not change.target.adjusts_for_baseline
     assert load_results(OLD / "classes").target.label == "diagnosis = patient"
+
+
+def test_pictures_change_nothing_and_are_read_quickly():
+    bare, start = load_results(OLD / "connectomes"), time.process_time()
+    result = load_results(OLD / "pictures")
+    assert time.process_time() - start < 10
+    assert (result.verdict, result.notes) == (bare.verdict, bare.notes)
+    assert result.methods == bare.methods
+    assert result.setup.models_without_imputation == ["battery-ridge"]
 
 
 @pytest.mark.parametrize("plot", [plotting.plot_permutations, plotting.plot_missing_scores])

@@ -44,6 +44,9 @@ _COLUMNS = {
     "subgroups.tsv": "column level people model metric value low high",
 }
 
+# Tried only at the start of a word: a picture is one word of some 100,000 characters.
+_NO_IMPUTATION = r"(?<![^\s>])([^\s>]+) uses no imputed value, so"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrintedPrediction(Prediction):
@@ -192,7 +195,7 @@ def _setup(
         comparators=Comparators(columns, CONFOUNDS if confounds else MEAN, ()),
         models=[name for name in scores["model"].unique() if name not in columns],
         imputers=list(scores["imputer"].unique()),
-        models_without_imputation=list(folder.find(r"(\S+) uses no imputed value, so")),
+        models_without_imputation=list(folder.find(_NO_IMPUTATION)),
         spaces=spaces,
         n_features=sum(space.size for space in spaces.values()),
         n_included=int((~people["role"].str.startswith("left out")).sum()),
