@@ -1,8 +1,6 @@
-"""Small trained models of every kind. Run this to write the fixtures of a new format version."""
+"""Small trained models of every kind."""
 
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,18 +48,3 @@ def evaluation(kind, shift=0):
 def stored_people(folder):
     table = pd.read_csv(folder / "people.csv", index_col=0)
     return replace(people(len(table)), X=np.load(folder / "features.npy"), table=table)
-
-
-if __name__ == "__main__":
-    out, new = Path(sys.argv[1]), people(6, seed=1)
-    out.mkdir(parents=True)
-    np.save(out / "features.npy", new.X)
-    new.table.to_csv(out / "people.csv")
-    expected = {}
-    for name in KINDS:
-        model = prognome.train(evaluation(name))
-        prognome.save_model(model, out / f"{name}.npz")
-        expected[name] = prognome.predict(model, stored_people(out)).predictions[
-            ["predicted", "low", "high"]
-        ]
-    pd.concat(expected, names=["model", "row"]).to_csv(out / "expected.csv")
