@@ -76,7 +76,7 @@ def truth(n: int, signal: str, n_draws: int, models: dict = MODELS) -> dict[tupl
     n_train, rows = n - 1 if n < 30 else n * (FOLDS - 1) // FOLDS, []
     for number in range(n_draws):
         cohort, target, settings = draw_for(models, generator, n_train + N_FRESH, signal)
-        with patch("prognome.engine.checks.duplicate_pairs", return_value=[]):
+        with patch("prognome.engine.repeats.search_tasks", return_value=[]):
             problem = Problem.of(models, cohort, target, None, Design(**settings))
         fresh = np.arange(n_train, n_train + N_FRESH)
         fold = Fold(0, fresh, np.arange(n_train), fresh, number)

@@ -346,9 +346,7 @@ def rejections(
         X, spaces = (FISHER_SD * X, spaces) if spaces else as_connectomes(generator, X)
     cohort = Dataset(X, pd.DataFrame(columns), spaces)
     # Undeclared twins are so alike that the check for copies would stop the run.
-    with (
-        patch("prognome.engine.checks.duplicate_pairs", return_value=[]) if naive else nullcontext()
-    ):
+    with patch("prognome.engine.repeats.search_tasks", return_value=[]) if naive else nullcontext():
         result = evaluate(
             model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
         )

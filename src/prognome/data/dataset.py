@@ -14,6 +14,7 @@ from prognome.data.connectomes.arrays import Stated
 from prognome.data.exclusions import Eligibility, because, is_by_rule
 from prognome.data.given import as_features
 from prognome.data.overview import Overview, Summarised
+from prognome.data.people import group_from_ids
 from prognome.data.spaces import Space, tasks_of
 from prognome.data.spaces.table import inverse_sds
 from prognome.data.words import OF_IMAGES, Words
@@ -127,6 +128,8 @@ class Dataset(Summarised):
     def column(self, name: str) -> pd.Series:
         """Return one column of the table."""
         if name not in self.table:
+            if (of_ids := group_from_ids(self.table.index, name)) is not None:
+                return of_ids
             choices = map(str, self.table.columns)
             raise InputError(f"The table has no column '{name}'. {suggestion(name, choices)}")
         return self.table[name]

@@ -1,20 +1,14 @@
 """Stop, before anything is fitted, on data that would give a flattering or meaningless result."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.stats import rankdata
 
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
-from prognome.data.features import FeatureMatrix
 from prognome.data.predictors import predictor_space
-from prognome.data.spaces import Space
-from prognome.engine.duplicates import duplicate_pairs
-from prognome.errors import InputError, listed
+from prognome.errors import InputError
 
 COPY_R2, MIN_COMPARED = 0.98, 6
-RARE_DUPLICATES = 0.005
 
 
 def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
@@ -44,43 +38,6 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
         is_flat = (lowest == highest) & (values.shape[1] > 5 and not may_be_constant)
         unusable[f"no usable scan{label}"] = lacking | is_flat
     return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
-
-
-def settle_duplicates(
-    dataset: Dataset, features: FeatureMatrix, groups: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """Stop if people in different groups have the same scan; return the groups, and any note.
-
-    Large public cohorts hold the odd misfiled scan: ABIDE has two pairs. Where they are that rare,
-    each pair is named and kept in one fold instead, so it can flatter nothing.
-    """
-    everything, ids = np.arange(dataset.X.shape[1]), dataset.ids
-    spaces: Sequence[Space | None] = [*dataset.spaces.values()] or [None]
-    tasks = zip(features.layout.tasks, features.absent().T, spaces, strict=True)
-    found = {
-        pair
-        for task, lacks, space in tasks
-        for pair in duplicate_pairs(
-            features.values, np.flatnonzero(~lacks), everything[task], space
-        )
-    }
-    pairs = [(first, second) for first, second in sorted(found) if groups[first] != groups[second]]
-    if not pairs:
-        return groups, []
-    names = listed((f"{ids[first]} and {ids[second]}" for first, second in pairs), most=10)
-    if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
-        raise InputError(
-            f"These people have the same scan, or nearly: {names}. A model would be tested on a "
-            "scan that it has seen. List the copies in 'exclude', or name a 'group' column that "
-            "joins each pair."
-        )
-    for first, second in pairs:
-        groups = np.where(groups == groups[second], groups[first], groups)
-    note = (
-        f"These people have the same scan, or nearly: {names}. Each pair was kept in one fold. "
-        "A scan may be misfiled; consider listing them in 'exclude'."
-    )
-    return np.unique(groups, return_inverse=True)[1], [note]
 
 
 def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str) -> None:

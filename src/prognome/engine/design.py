@@ -42,6 +42,8 @@ class Design:
         of a categorical confound, or of the column that ``folds`` leaves out.
     group : str, optional
         A column, such as family, whose members are never split between training and test.
+        "id without session" joins ids such as sub-01_ses-1 and sub-01_ses-2, and "id" says that
+        every row is a different, unrelated person.
     confounds : sequence of str
         Columns whose effect is removed inside each training fold. People who lack one are left out.
     site : str, optional

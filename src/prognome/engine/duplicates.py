@@ -1,74 +1,133 @@
-"""Find the same scan under two ids."""
+"""Find the scans most like each scan, and among them the same scan under two ids."""
+
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from prognome.data.centring import centred_copy
-from prognome.data.features import evenly_spaced
-from prognome.data.forms import kind_of_edges, log_counts
-from prognome.data.spaces import EdgeSpace, Space
+from prognome.data.features import evenly_spaced, runs
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
 NEAR = 0.85
 # Among fewer features than this, people can be that alike by chance; only equal scans count.
 MIN_FEATURES = 40
-_MOST_FEATURES, _NEIGHBOUR, _LEAST_DETAIL = 8192, 3, 10
+# A copy is at most this share as unlike as a usual neighbour. Two lesions in one artery's
+# territory can be that alike too, so a lesion that touches few features must be far closer.
+_CLOSER, _CLOSER_IF_SPARSE, _SPARSE_DETAIL = 0.2, 0.01, 200
+_MOST_FEATURES, _USUAL, _LEAST_DETAIL, _NEIGHBOURS, _ROWS_AT_ONCE = 8192, 3, 10, 24, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The most similar scans in one task. Scans too blank to tell people apart take no part.
+
+    Attributes
+    ----------
+    columns : ndarray of int
+        The features that were compared.
+    rows : ndarray of int
+        The people. Those whose nearest scan stands out most from the next ones come first.
+    nearest : ndarray of int
+        For each of them, the other people from the most similar on.
+    copies : list of (int, int)
+        The pairs whose scans are equal or nearly so.
+    """
+
+    columns: np.ndarray
+    rows: np.ndarray
+    nearest: np.ndarray
+    copies: list[tuple[int, int]]
+
+    @classmethod
+    def of(cls, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> "Neighbours":
+        """Search some rows and columns. Neither the columns' units nor their kind matters."""
+        columns = columns[evenly_spaced(slice(0, len(columns)), _MOST_FEATURES)]
+        nobody = cls(columns, rows[:0], np.empty((0, 1), dtype=int), [])
+        if not len(columns) or len(rows) < 2:
+            return nobody
+        sample = values[np.ix_(rows, columns)]
+        # People whose lesions (nearly) miss the mask, or fill it, are alike without being copies.
+        above, below = sample > np.fmin.reduce(sample), sample < np.fmax.reduce(sample)
+        detail, half = np.minimum(above.sum(axis=1), below.sum(axis=1)), above.any(axis=0).sum() / 2
+        is_telling = detail >= max(min(_LEAST_DETAIL, int(half)), 1)
+        if is_telling.sum() < 2:
+            return nobody
+        sample, rows, detail = sample[is_telling], rows[is_telling], detail[is_telling]
+        scans, is_wide = unit_free(sample), len(columns) >= MIN_FEATURES
+        if is_wide:
+            scans -= scans.mean(axis=1, keepdims=True)
+        nearest, unlikeness, distances = _search(scans, by_correlation=is_wide)
+        pairs = set(_equal_pairs(sample))
+        if is_wide:
+            is_sparse = detail < min(half, _SPARSE_DETAIL)
+            pairs |= _near_pairs(nearest, unlikeness, distances, is_sparse)
+        order = np.argsort(unlikeness[:, 0] / (unlikeness.mean(axis=1) + 1e-6), kind="stable")
+        copies = [(int(rows[first]), int(rows[second])) for first, second in sorted(pairs)]
+        return cls(columns, rows[order], rows[nearest[order]], copies)
 
 
 def duplicate_pairs(
-    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, space: Space | None = None
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> list[tuple[int, int]]:
     """Return the pairs, among some rows, whose given columns are equal or nearly so."""
-    if not len(columns):
-        return []
-    sample = values[np.ix_(rows, columns[evenly_spaced(slice(0, len(columns)), _MOST_FEATURES)])]
-    # People whose lesions (nearly) miss the mask, or fill it, are alike without being copies.
-    extremes = (np.fmin.reduce(sample, axis=1), np.fmax.reduce(sample, axis=1))
-    detail = np.minimum(*((np.abs(sample - end[:, None]) > 0).sum(axis=1) for end in extremes))
-    is_telling = detail >= min(_LEAST_DETAIL, len(columns) // 2)
-    sample, rows = sample[is_telling], rows[is_telling]
-    near = set()
-    if len(columns) >= MIN_FEATURES and len(rows) > 1:
-        if isinstance(space, EdgeSpace) and kind_of_edges(sample) == "counts":
-            near = _near_pairs(log_counts(sample))  # or a few thick tracts would decide
-        elif not (space and space.has_mixed_units):
-            near = _near_pairs(sample)
-        elif not space.may_be_constant:  # two lesions in one artery's territory have like loads
-            # In ranks, neither the largest unit nor one rare value makes two people alike.
-            near = _near_pairs(pd.DataFrame(sample).rank(pct=True).to_numpy(np.float32, copy=True))
-    return [
-        (int(rows[first]), int(rows[second]))
-        for first, second in sorted(near | set(_equal_pairs(sample)))
-    ]
+    return Neighbours.of(values, rows, columns).copies
 
 
-def _near_pairs(values: np.ndarray) -> set[tuple[int, int]]:
-    departures = centred_copy(values, np.arange(len(values)), np.arange(values.shape[1]))[0]
-    departures -= departures.mean(axis=1, keepdims=True)
-    products = departures @ departures.T
-    squares = products.diagonal()
-    unlikeness = 1 - products / np.sqrt(np.outer(*[np.where(squares > 0, squares, np.inf)] * 2))
-    distances = squares[:, None] + squares - 2 * products
+def unit_free(sample: np.ndarray) -> np.ndarray:
+    """Return departures from the average scan in SDs, bounded so that no rare value decides."""
+    sample = sample if sample.dtype in (np.float32, np.float64) else sample.astype(float)
+    scans, _, squares = centred_copy(sample, np.arange(len(sample)), np.arange(sample.shape[1]))
+    scans *= np.sqrt(len(scans)) / np.sqrt(np.where(squares > 0, squares, np.inf)) / 2
+    np.tanh(scans, out=scans)
+    scans -= scans.mean(axis=0)
+    return scans.astype(np.float32, copy=False)
+
+
+def _search(scans: np.ndarray, *, by_correlation: bool) -> tuple[np.ndarray, ...]:
+    """Return each row's nearest rows, how unlike it they are, and their squared distances."""
+    squares, count = np.einsum("ij,ij->i", scans, scans), min(_NEIGHBOURS, len(scans) - 1)
+    lengths, found = np.sqrt(np.where(squares > 0, squares, np.inf)), []
+    for block in runs(np.arange(len(scans)), _ROWS_AT_ONCE):
+        products = scans[block] @ scans.T
+        distances = squares[block, None] + squares - 2 * products
+        unlike = 1 - products / np.outer(lengths[block], lengths) if by_correlation else distances
+        unlike[np.arange(len(block)), block] = np.inf
+        nearest = np.argpartition(unlike, count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(unlike, nearest, axis=1).argsort(axis=1)
+        nearest = np.take_along_axis(nearest, order, axis=1)
+        found.append([nearest, *(np.take_along_axis(x, nearest, 1) for x in (unlike, distances))])
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+
+def _near_pairs(
+    nearest: np.ndarray, unlikeness: np.ndarray, distances: np.ndarray, is_sparse: np.ndarray
+) -> set[tuple[int, int]]:
+    past_copies = min(_USUAL, len(nearest) // 2) - 1
+    limits = unlikeness[:, past_copies] * np.where(is_sparse, _CLOSER_IF_SPARSE, _CLOSER)
+    alike = (unlikeness < 1 - NEAR) & (unlikeness < np.minimum(limits[:, None], limits[nearest]))
     # A strong common factor can make people correlate highly, but their own noise still keeps them
-    # as far apart as other neighbours. A copy is far closer, unless it was rescaled.
-    usual = _to_neighbour(unlikeness)
-    alike = (unlikeness < 1 - NEAR) & (unlikeness < 0.2 * np.minimum.outer(usual, usual))
-    near = alike & ((distances < 0.3 * np.median(_to_neighbour(distances))) | (unlikeness < 1e-4))
-    return {(int(first), int(second)) for first, second in np.argwhere(np.triu(near, k=1))}
-
-
-def _to_neighbour(distances: np.ndarray) -> np.ndarray:
-    """Return each person's distance to a near neighbour, but past any copies."""
-    rank = min(_NEIGHBOUR, len(distances) // 2)
-    return np.partition(distances, rank, axis=1)[:, rank]
+    # as far apart as other neighbours. A copy is far closer.
+    near = alike & (distances < 0.3 * np.median(np.sort(distances)[:, past_copies]))
+    pairs = np.sort(np.column_stack([np.nonzero(near)[0], nearest[near]]))
+    return {(first, second) for first, second in pairs.tolist()}
 
 
 def _equal_pairs(values: np.ndarray) -> list[tuple[int, int]]:
     """Pair each row with the first that equals it, unless rows are too coarse for that to tell."""
-    first_seen: dict[bytes, int] = {}
-    pairs = []
+    equal: dict[bytes, list[int]] = {}
     for row, line in enumerate(values):
-        first = first_seen.setdefault(line.tobytes(), row)
-        if first != row and (len(line) >= MIN_FEATURES or len(np.unique(line[line % 1 > 0])) > 2):
-            pairs.append((first, row))
-    return pairs
+        equal.setdefault(line.tobytes(), []).append(row)
+    return [
+        (rows[0], row)
+        for rows in equal.values()
+        if rows[1:] and (values.shape[1] >= MIN_FEATURES or _is_beyond_chance(values, rows))
+        for row in rows[1:]
+    ]
+
+
+def _is_beyond_chance(values: np.ndarray, rows: list[int]) -> bool:
+    """Tell whether equal rows share so many rare values that no two people would."""
+    line = values[rows[0]]
+    others = (values == line).sum(axis=0) - len(rows)
+    shares = (others[~np.isnan(line)] + 0.1) / len(values)
+    return bool(np.prod(shares[shares < 0.1]) * len(values) ** 2 < 1e-3)

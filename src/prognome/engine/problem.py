@@ -24,6 +24,7 @@ from prognome.engine.extremes import (
     refuse_gross_scans,
     refuse_gross_values,
 )
+from prognome.engine.repeats import refuse_paired_scans, settle_groups
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
@@ -88,9 +89,8 @@ class Problem:
         if cohort_of:
             features, groups = cohort_of.features, cohort_of.groups
         else:
-            groups = dataset.codes(design.group) if design.group else np.arange(len(battery))
             features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
-            groups, notes = checks.settle_duplicates(dataset, features, groups)
+            groups, notes = settle_groups(dataset, features, design.group, comparators.sites)
             dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
         check_classifiers(models, target.label, is_class=target.is_class, lacks_scans=lacks_scans)
@@ -98,6 +98,8 @@ class Problem:
         refuse_target_among_measures(dataset, target, outcome)
         refuse_gross_outcome(dataset, target, design.accept_extremes)
         refuse_gross_values(dataset.table[list(covariates.number_names)], design.accept_extremes)
+        if not design.group:
+            refuse_paired_scans(dataset, features, groups, comparators.sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         if target.is_class and any(imputer is not None for imputer in named.values()):
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")

@@ -34,6 +34,7 @@ def assemble(
     if lacking := [name for name, ids in scanned.items() if not ids and name not in stand_ins]:
         raise InputError(f"Nobody in the study has a scan of {listed(lacking)}.")
     table = roster.participants.read(people, columns)
+    table = table.assign(**roster.participants.repeated_ids(people, columns))
     require_room_for(
         len(people), sum(tasks[name].size(ids[0]) for name, ids in scanned.items() if ids)
     )

@@ -2,11 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
 import pandas as pd
 
+from prognome.data.people import (
+    ID,
+    WITHOUT_SESSION,
+    group_from_ids,
+    may_name_people,
+    shared_labels,
+)
 from prognome.errors import InputError, counted, listed, suggestion
 from prognome.readers.ids import match
 from prognome.readers.tables.codes import are_codes
@@ -23,7 +31,7 @@ from prognome.readers.tables.labels import (
     refuse_mixed_spellings,
 )
 from prognome.readers.tables.numbers import is_blank, readings
-from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table, rows_without_id
+from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table, plain, rows_without_id
 from prognome.readers.tables.visits import TableColumn
 
 
@@ -75,7 +83,8 @@ class Participants:
     def require(self, names: Sequence[str]) -> None:
         """Refuse a column that no table has."""
         for name in names:
-            self._sources(name)
+            if name not in (ID, WITHOUT_SESSION):
+                self._sources(name)
 
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
@@ -88,11 +97,23 @@ class Participants:
         for name in columns.names:
             if name in columns.scores:
                 frame[name] = self.numbers(people, name, columns)
+            elif name in (ID, WITHOUT_SESSION) and name in columns.labels and not self.has(name):
+                frame[name] = group_from_ids(frame.index, name)
             elif name in columns.labels:
                 frame[name] = self._categories(people, name, columns)
             else:
                 frame[name] = self._either(people, name, columns)
         return frame
+
+    def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
+        """Return the unnamed columns that may show one person under two ids."""
+        found, named = {}, set(map(plain, columns.names))
+        for title in filter(may_name_people, self._titles):
+            with suppress(InputError):  # a column that the study does not name may be faulty
+                labels = self.labels(people, title, columns)
+                if plain(title) not in named and shared_labels(labels) is not None:
+                    found[title] = labels
+        return found
 
     def labels(
         self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False

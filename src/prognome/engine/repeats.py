@@ -1,0 +1,183 @@
+"""Stop where one person would be counted as two, and so be tested on a model that they trained."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import poisson
+
+from prognome.data.dataset import Dataset
+from prognome.data.features import FeatureMatrix
+from prognome.data.people import (
+    ID,
+    WITHOUT_SESSION,
+    is_person_title,
+    may_name_people,
+    people_in,
+    shared_labels,
+)
+from prognome.engine.comparators import is_site_title
+from prognome.engine.duplicates import Neighbours
+from prognome.engine.pairing import paired_off
+from prognome.errors import InputError, listed
+from prognome.targets.base import Target
+
+RARE_DUPLICATES = 0.005
+_CHANCE = 1e-4
+
+_HARM = "A model would be tested on people that it has seen."
+_WHERE = "under [participants], or to Design in Python"
+_WAY_OUT = f'If every row is a different, unrelated person, say so instead:\n  group = "{ID}"'
+
+
+class _Clue(NamedTuple):
+    """Something that joins rows: what `group` would name, and each row's label as a number."""
+
+    name: str
+    labels: np.ndarray
+    is_plain: bool
+
+
+def search_tasks(features: FeatureMatrix) -> list[Neighbours]:
+    """Find the most similar scans in each task."""
+    columns = np.arange(features.values.shape[1])
+    return [
+        Neighbours.of(features.values, np.flatnonzero(~lacks), columns[task])
+        for task, lacks in zip(features.layout.tasks, features.absent().T, strict=True)
+    ]
+
+
+def settle_groups(
+    dataset: Dataset, features: FeatureMatrix, group: str | None, sites: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Stop if one person, or one scan, is in two groups; return the groups, and any note.
+
+    Large public cohorts hold the odd misfiled scan: ABIDE has two pairs. Where they are that rare,
+    each pair is named and kept in one fold instead, so it can flatter nothing.
+    """
+    ids, tasks = dataset.ids, features.remember("neighbours", lambda: search_tasks(features))
+    groups = dataset.codes(group) if group else np.arange(len(ids))
+    repeats = _named_repeats(dataset, tasks, groups, group, sites)
+    found = sorted({pair for task in tasks for pair in task.copies})
+    pairs = [(first, second) for first, second in found if groups[first] != groups[second]]
+    copies = f"These people have the same scan, or nearly: {_named(ids, pairs, 10)}."
+    if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
+        remedy = (
+            "A model would be tested on a scan that it has seen. List the copies in 'exclude', or "
+            "name a 'group' column that joins each pair."
+        )
+        raise InputError(f"{copies} {repeats or remedy}")
+    if repeats:
+        raise InputError(repeats if group else f"{repeats}\n{_WAY_OUT}")
+    if not pairs:
+        return groups, []
+    for first, second in pairs:
+        groups = np.where(groups == groups[second], groups[first], groups)
+    note = (
+        f"{copies} Each pair was kept in one fold. A scan may be misfiled; consider listing them "
+        "in 'exclude'."
+    )
+    return np.unique(groups, return_inverse=True)[1], [note]
+
+
+def refuse_paired_scans(
+    dataset: Dataset,
+    features: FeatureMatrix,
+    groups: np.ndarray,
+    sites: Sequence[str],
+    target: Target,
+    outcome: np.ndarray,
+) -> None:
+    """Stop if only the scans and the outcome show the repeats, in a study without a ``group``."""
+    # All outcomes share the search of `settle_groups`. Simulated cohorts have none, and need none.
+    tasks: list[Neighbours] = features.remember("neighbours", list)
+    codes = _site_codes(dataset, sites)
+    for task in tasks:
+        pairs = paired_off(features.values, task, outcome, groups, codes, is_class=target.is_class)
+        if len(pairs):
+            raise InputError(
+                f"Many scans have (nearly) the same {target.label} as the one scan most like them, "
+                f"and not as the next ones: {_named(dataset.ids, pairs.tolist(), 3)}. Two scans of "
+                f"one person look like this, and so do twins. {_HARM} Give the table a column, "
+                f"such as 'person', with one label for each person or family, and add this "
+                f'{_WHERE}:\n  group = "person"\nIf small sites explain it, name their column in '
+                f"'site'. {_WAY_OUT}"
+            )
+
+
+def _named_repeats(
+    dataset: Dataset,
+    tasks: Sequence[Neighbours],
+    groups: np.ndarray,
+    group: str | None,
+    sites: Sequence[str],
+) -> str | None:
+    """Say which rows the ids or a column join, if the groups keep them apart."""
+    if group and len(np.unique(groups)) == len(groups):
+        if group == WITHOUT_SESSION:
+            raise InputError(
+                f'group = "{group}" joins nobody, since no two ids differ only in a session or a '
+                f"run. Name a column of people instead. {_WAY_OUT}"
+            )
+        return None  # the study has said that everyone is a different person
+    codes = _site_codes(dataset, sites)
+    for name, labels, is_plain in _clues(dataset):
+        firsts = np.unique(labels, return_index=True)[1][np.unique(labels, return_inverse=True)[1]]
+        apart = np.flatnonzero(groups != groups[firsts])
+        if not len(apart) or np.array_equal(pd.factorize(labels)[0], codes):
+            continue
+        # Sites may each number their people from 1, and a declared group is believed unless the
+        # scans speak against it.
+        is_clear = is_plain and not group and (codes == codes[firsts])[apart].any()
+        may_be = is_plain or not group
+        if is_clear or (may_be and any(_are_alike(task, labels, groups) for task in tasks)):
+            what = "ids differ only in" if is_plain else "ids have like scans, and differ only in"
+            start = f"Some {what} what seems to be a session or a run"
+            if name != WITHOUT_SESSION:
+                start = f"Some rows have the same '{name}'{'' if is_plain else ', and like scans'}"
+            pairs = np.column_stack([firsts[apart], apart]).tolist()
+            change = f'Change group = "{group}" to' if group else f"Add this {_WHERE}"
+            is_whole = name == WITHOUT_SESSION or dataset.column(name).notna().all()
+            return (
+                f"{start}: {_named(dataset.ids, pairs, 3)}. {_HARM} {change}"
+                f"{'' if is_whole else ', and fill in the blanks in that column'}:\n"
+                f'  group = "{name}"\nIf some people are related, name the column of families.'
+            )
+    return None
+
+
+def _clues(dataset: Dataset) -> Iterator[_Clue]:
+    """Yield the plainest first."""
+    titles = [title for title in dataset.table if isinstance(title, str) and may_name_people(title)]
+    columns = [
+        _Clue(title, labels, is_person_title(title))
+        for title in titles
+        if not is_site_title(title) and (labels := shared_labels(dataset.table[title])) is not None
+    ]
+    people, is_plain = people_in(dataset.ids.tolist())
+    of_ids = _Clue(WITHOUT_SESSION, pd.factorize(np.array(people))[0], is_plain)
+    yield from sorted([*columns, of_ids], key=lambda clue: not clue.is_plain)
+
+
+def _are_alike(task: Neighbours, labels: np.ndarray, groups: np.ndarray) -> bool:
+    """Tell whether rows that share a label are each other's nearest far beyond chance."""
+    rows, nearest = task.rows, task.nearest[:, 0]
+    others = np.bincount(labels[rows], minlength=labels.max() + 1)[labels[rows]] - 1
+    asked = (others > 0) & (groups[rows] != groups[nearest])
+    hits = np.sum(asked & (labels[rows] == labels[nearest]))
+    by_chance = others[asked].sum() / max(len(rows) - 1, 1)
+    # The two rows of a pair are one coincidence.
+    return bool(4 * hits > asked.sum() and poisson.sf(hits // 2 - 1, by_chance / 2) < _CHANCE)
+
+
+def _site_codes(dataset: Dataset, sites: Sequence[str]) -> np.ndarray:
+    """Number the sites, whether the study names their column or only its title does."""
+    sites = sites or [title for title in dataset.table if is_site_title(str(title))]
+    if not sites:
+        return np.zeros(len(dataset.table), dtype=int)
+    return np.asarray(pd.factorize(dataset.column(sites[0]), use_na_sentinel=False)[0])
+
+
+def _named(ids: np.ndarray, pairs: Sequence[Sequence[int]], most: int) -> str:
+    return listed((f"{ids[first]} and {ids[second]}" for first, second in pairs), most)
