@@ -99,5 +99,5 @@ UNSEEN = [
         MeasureTarget("age"),
     ),
     Outcome("SOOP stroke severity", stroke, MeasureTarget("nihss")),
-    Outcome("SOOP disability", stroke, MeasureTarget("gs_rankin_6isdeath")),
+    Outcome("SOOP disability", stroke, MeasureTarget("gs_rankin_6isdeath", better="lower")),
 ]

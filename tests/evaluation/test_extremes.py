@@ -70,7 +70,7 @@ def test_an_outcome_of_three_whole_values_stops_unless_it_is_a_quantity(values):
 def test_a_gross_value_is_found_where_most_people_score_zero(tail):
     data = cohort(y=[0] * (60 - len(tail)) + tail)
     with pytest.raises(InputError, match=f"{tail[-1]} for sub-059"):
-        evaluate(RidgeCPM(), data, MeasureTarget("y"), design=quick())
+        evaluate(RidgeCPM(), data, MeasureTarget("y"), design=quick(quantities=["y"]))
 
 
 def test_a_gross_change_between_two_ordinary_scores_stops():
@@ -92,7 +92,7 @@ def test_a_gross_scan_stops_a_validation_but_is_only_flagged_in_a_prediction():
 
 
 def test_a_longer_scale_runs():
-    result = evaluate(RidgeCPM(), cohort(y=[1, 2, 3, 4] * 15), MeasureTarget("y"), design=quick())
+    result = evaluate(RidgeCPM(), cohort(y=[*range(10)] * 6), MeasureTarget("y"), design=quick())
     assert np.isfinite(row(result).value)
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ from prognome.data.spaces.table import inverse_sds
 from prognome.data.words import OF_IMAGES, Words
 from prognome.errors import InputError, counted, joined, listed, suggestion
 
+_ROLES = "prognome roles"
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Dataset(Summarised):
@@ -30,7 +33,8 @@ class Dataset(Summarised):
     X : array-like of shape (n_people, n_features) or (n_people, n_nodes, n_nodes)
         Edges or voxels, task after task; or a square matrix per person. NaN is missing.
         Column-major float32 is the fastest. Matrices are read as files are, so the attribute holds
-        their upper triangles, and Fisher z where they held r.
+        their upper triangles, and Fisher z where they held r. A DataFrame of measures keeps its
+        column titles, and is read as a study file's table is.
     table : DataFrame, or what makes one
         Scores and other columns, indexed by id, in the row order of ``X``.
     spaces : mapping of str to EdgeSpace or VoxelSpace, optional
@@ -41,6 +45,10 @@ class Dataset(Summarised):
         Whatever else was dropped, resampled or marked as missing on the way in.
     include : sequence of Eligibility
         The rules by which a study file chose these people. They are kept for the methods text.
+    roles : mapping, optional
+        What the table's columns are for, by the keys of :class:`Design`, such as
+        ``{"site": "scanner", "confounds": ["age"]}``. They apply wherever a design does not state
+        otherwise. A study's dataset has those of its file, and so has one made from its table.
     edge_order : {"triu", "tril"}, optional
         Which triangle vectors of edges list, with or without the diagonal. nilearn's is "tril".
         Without it they must follow ``numpy.triu_indices``, and are refused if they clearly do not.
@@ -63,6 +71,7 @@ class Dataset(Summarised):
     excluded: Mapping[str, str]
     notes: tuple[str, ...]
     include: tuple[Eligibility, ...]
+    roles: Mapping[str, Any]
 
     def __init__(
         self,
@@ -73,6 +82,7 @@ class Dataset(Summarised):
         notes: Sequence[str] = (),
         *,
         include: Sequence[Eligibility] = (),
+        roles: Mapping[str, Any] | None = None,
         edge_order: EdgeOrder | None = None,
         values: Values | None = None,
         directions: Directions | None = None,
@@ -84,7 +94,12 @@ class Dataset(Summarised):
             raise InputError(f"These ids occur more than once: {listed(repeated)}.")
         stated = Stated(edge_order, values, directions, zeros)
         X, spaces, more = as_features(X, table.index, spaces or {}, stated)
-        vars(self).update(include=tuple(include))
+        # pandas hands a table's attrs on to any selection of its rows.
+        roles = dict(table.attrs.get(_ROLES, {}) if roles is None else roles)
+        if roles != table.attrs.get(_ROLES, {}):
+            table = table.copy(deep=False)
+            table.attrs = {**table.attrs, _ROLES: roles}
+        vars(self).update(include=tuple(include), roles=roles)
         vars(self).update(
             X=X, table=table, spaces=spaces, excluded=excluded or {}, notes=(*notes, *more)
         )
@@ -96,7 +111,7 @@ class Dataset(Summarised):
             f"Columns: {listed(self.table.columns, 12) or 'none'}.",
             *self.exclusions(),
         ]
-        attributes = ["X", "table", *(["notes"] if self.notes else [])]
+        attributes = ["X", "table", *(name for name in ("roles", "notes") if getattr(self, name))]
         return Overview(
             f"Dataset of {counted(len(self.table), 'person')}", sentences, attributes=attributes
         )

@@ -10,6 +10,7 @@ from prognome.data.connectomes.arrays import UNNAMED, Stated, read_edges
 from prognome.data.connectomes.edge_order import likely_order
 from prognome.data.forms import count_nodes
 from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
+from prognome.data.units import UNNAMED_TABLE, as_table
 from prognome.errors import InputError, listed
 
 Spaces = Mapping[str, Space]
@@ -38,6 +39,8 @@ def as_features(
     if not is_stack and (stated == Stated() or len(spaces) > 1):
         _require_width(values, spaces)
     if not is_stack and stated == Stated():
+        if not spaces and isinstance(X, pd.DataFrame) and (table := as_table(X.columns, values)):
+            return values, {UNNAMED_TABLE: table}, []
         for name, space, columns in tasks_of(spaces):
             if _has_unknown_order(space):
                 require_upper(values[:, columns], name)

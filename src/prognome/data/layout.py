@@ -1,7 +1,7 @@
 """How the columns of a feature matrix divide into tasks."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
@@ -29,6 +29,8 @@ class Layout:
         "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
     holds_predictors : bool
         Whether the columns are clinical predictors, no two of which need share a unit.
+    is_unnamed : bool
+        Whether nothing says what the columns are, so that only their values can show their units.
     """
 
     tasks: tuple[slice, ...]
@@ -36,6 +38,7 @@ class Layout:
     blocks: tuple[int, ...] = (0,)
     kinds: tuple[str, ...] = ()
     holds_predictors: bool = False
+    is_unnamed: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kinds", self.kinds or ("",) * len(self.tasks))
@@ -43,7 +46,7 @@ class Layout:
     @classmethod
     def whole(cls, n_features: int) -> "Layout":
         """Make all columns one task."""
-        return cls((slice(0, n_features),))
+        return cls((slice(0, n_features),), is_unnamed=True)
 
     @classmethod
     def of(cls, named: Mapping[str, Space], X: np.ndarray) -> "Layout":
@@ -54,7 +57,7 @@ class Layout:
         """
         if not (spaces := list(named.values())):
             is_edges = count_nodes(X.shape[1]) >= MIN_NODES and likely_order(X) != "tril"
-            return cls((slice(0, X.shape[1]),), kinds=(kind_of_edges(X) if is_edges else "",))
+            return replace(cls.whole(X.shape[1]), kinds=(kind_of_edges(X) if is_edges else "",))
         tasks = _side_by_side(space.size for space in spaces)
         kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
         alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)

@@ -11,7 +11,8 @@ from prognome.data.connectomes.arrays import UNNAMED
 from prognome.data.dataset import Dataset
 from prognome.data.given import require_upper
 from prognome.data.reading import Reading
-from prognome.data.spaces import EdgeSpace, Space, tasks_of
+from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
+from prognome.data.units import UNNAMED_TABLE
 from prognome.errors import InputError
 
 
@@ -19,11 +20,15 @@ def of_array(X: Any, trained: Mapping[str, Space]) -> Dataset:
     """Return people who have only features. Matrices are read as the model's were."""
     table = pd.DataFrame(index=X.index if isinstance(X, pd.DataFrame) else range(len(X)))
     is_stack = not isinstance(X, pd.DataFrame) and len(X) > 0 and np.ndim(X[0]) == 2
+    if isinstance(X, pd.DataFrame) and set(X.columns) & set(_titles(trained)):
+        return Dataset(X, table, {UNNAMED_TABLE: TableSpace(X.columns)})  # however few the rows
     return Dataset(X, table, trained if is_stack else None)
 
 
 def named_as_trained(people: Dataset, trained: Mapping[str, Space]) -> Dataset:
     """Give unnamed matrices the name of the model's task, and refuse what was read otherwise."""
+    if list(people.spaces) == [UNNAMED_TABLE]:
+        people = _by_title(people, trained)
     if not people.spaces:
         _check_plain(people, trained)
     elif list(people.spaces) == [UNNAMED] and len(trained) == 1:
@@ -39,6 +44,23 @@ def named_as_trained(people: Dataset, trained: Mapping[str, Space]) -> Dataset:
         if name in trained:
             _check_scale(space.reading, trained[name].reading)
     return people
+
+
+def _titles(spaces: Mapping[str, Space]) -> list[str]:
+    return [n for space in spaces.values() if isinstance(space, TableSpace) for n in space.names]
+
+
+def _by_title(people: Dataset, trained: Mapping[str, Space]) -> Dataset:
+    """Match a DataFrame's columns to a model's tables by title, and to the rest by position."""
+    given, wanted = _titles(people.spaces), _titles(trained)
+    if not given:
+        return people
+    name, first = next(iter(trained.items()), ("", None))
+    if len(trained) == 1 and isinstance(first, TableSpace):
+        return replace(people, spaces={name: replace(first, names=given)})
+    if sorted(wanted) == sorted(given):
+        return replace(people, X=people.X[:, pd.Index(given).get_indexer(wanted)], spaces={})
+    return replace(people, spaces={})
 
 
 def _check_plain(people: Dataset, trained: Mapping[str, Space]) -> None:

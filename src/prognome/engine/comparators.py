@@ -162,9 +162,10 @@ def _check_names(design: Design, target: Target) -> None:
             f"'{min(shared)}' is part of the outcome and cannot also be a confound. To adjust "
             "another outcome for it, give that outcome a study file of its own."
         )
-    if stray := set(design.categories) - covariates - {target.baseline, *design.subgroups}:
+    if stray := set(design.categories) - covariates - {*target.outcome_columns, *design.subgroups}:
         raise InputError(
-            f"'categories' names '{min(stray)}', which is not in 'confounds' or 'predictors'."
+            f"'categories' names '{min(stray)}', which is not in 'confounds' or 'predictors', and "
+            "is not the outcome."
         )
     if stray := set(design.quantities) - covariates - {*target.measures, *design.subgroups}:
         raise InputError(

@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from prognome.errors import InputError
 from prognome.parameters import is_count, is_positive, require, require_switches
@@ -19,10 +19,31 @@ LEAVE_ONE_OUT = "leave-one-out"
 
 Level = str | int | float | bool
 
+# The settings that a dataset can supply, and what each is if nobody gives it.
+_WITHOUT: dict[str, Any] = {
+    **dict.fromkeys(["site", "group", "permute_within", "arm", "control", "treatment"]),
+    **dict.fromkeys(["confounds", "predictors", "subgroups"], ()),
+    "harmonise": False,
+}
+ROLES = (*_WITHOUT, "categories", "quantities", "accept_extremes")
+
+
+class _FromDataset:
+    """The default of a role. It differs from None and from [], which ask to run without one."""
+
+    def __repr__(self) -> str:
+        return "<from the dataset>"
+
+
+_UNSTATED: Any = _FromDataset()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
     """How to cross-validate and test.
+
+    A role that is not given here, such as ``site`` or ``confounds``, is taken from the dataset's
+    ``roles``, if it has any. ``site=None`` or ``confounds=[]`` runs without it.
 
     Parameters
     ----------
@@ -62,7 +83,8 @@ class Design:
         be left out if only one arm remains.
     categories, quantities : sequence of str
         Columns whose numbers are codes, and columns whose numbers are amounts. A confound of whole
-        numbers that is in neither list is allowed to be either.
+        numbers that is in neither list is allowed to be either. An outcome of three to nine whole
+        values must be in one of them, unless it is a change or has a ``range`` or ``better``.
     accept_extremes : sequence of str or float
         Columns, tasks or single values that are real, although they lie far from all the others.
     subgroups : sequence of str
@@ -85,27 +107,35 @@ class Design:
     repeats: int | None = None
     permutations: int | None = None
     permute: Literal["primary", "all"] | None = None
-    permute_within: str | None = None
-    group: str | None = None
-    confounds: Sequence[str] = ()
-    site: str | None = None
-    harmonise: bool = False
-    predictors: Sequence[str] = ()
-    arm: str | None = None
-    control: Level | Sequence[Level] | None = None
-    treatment: Level | Sequence[Level] | None = None
+    permute_within: str | None = _UNSTATED
+    group: str | None = _UNSTATED
+    confounds: Sequence[str] = _UNSTATED
+    site: str | None = _UNSTATED
+    harmonise: bool = _UNSTATED
+    predictors: Sequence[str] = _UNSTATED
+    arm: str | None = _UNSTATED
+    control: Level | Sequence[Level] | None = _UNSTATED
+    treatment: Level | Sequence[Level] | None = _UNSTATED
     categories: Sequence[str] = ()
     quantities: Sequence[str] = ()
     accept_extremes: Sequence[str | float] = ()
-    subgroups: Sequence[str] = ()
+    subgroups: Sequence[str] = _UNSTATED
     missing_scans: Literal["fill", "exclude"] = "fill"
     intervals: bool = True
     learning_curve: bool = True
     consensus: float = 0.5
     lesions: str | bool | None = None
     seed: int = 0
+    # A field, so that ``dataclasses.replace`` does not turn the unstated roles into stated ones.
+    _unstated: tuple[str, ...] = field(
+        default=(), repr=False, compare=False, metadata={"saved": False}
+    )
 
     def __post_init__(self) -> None:
+        unstated = {key: no for key, no in _WITHOUT.items() if getattr(self, key) is _UNSTATED}
+        vars(self).update(unstated)
+        still = [key for key in self._unstated if getattr(self, key) is _WITHOUT[key]]
+        vars(self).update(_unstated=(*still, *unstated))
         is_scheme = is_count(self.folds, 2) or re.fullmatch("leave-one(-.+)?-out", str(self.folds))
         require(
             self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
@@ -137,6 +167,8 @@ class Design:
         for key in (*lists, "subgroups"):
             if isinstance(names := getattr(self, key), str):
                 raise InputError(f"'{key}' must be a list, such as [{names!r}].")
+            if names is None:
+                raise InputError(f"'{key}' must be a list. For none, write {key}=[].")
         if (self.arm, self.control, self.treatment) != (None,) * 3 and (
             not self.arm or self.control in (None, [], ())
         ):
@@ -146,6 +178,10 @@ class Design:
             )
         if both := {*self.categories, self.site} & set(self.quantities):
             raise InputError(f"'{both.pop()}' cannot be both a category and a quantity.")
+
+    def states(self, role: str) -> bool:
+        """Tell whether a role was given, even as None or as an empty list."""
+        return role not in self._unstated
 
     def for_model(self, model: "Model", n_people: int, *, has_battery: bool = False) -> "Design":
         """Fill in the defaults that depend on the main model and on the size of the study."""

@@ -14,6 +14,7 @@ from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Estimators, Imputers, Problem
+from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
 from prognome.engine.together import run_together
 from prognome.errors import InputError, listed
@@ -24,6 +25,7 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.targets.base import Target
 from prognome.targets.catalogue import target_of_column
+from prognome.targets.codes import refuse_categories, refuse_possible_codes
 
 MOST_OUTCOMES = 500
 
@@ -86,6 +88,7 @@ def evaluate(
         for complete cases. By default "pca" with auxiliary scores or a latent outcome, and
         otherwise "complete".
     design : Design, optional
+        Any role that it does not state, such as the site, is taken from the dataset's ``roles``.
     runner : Runner, optional
 
     Returns
@@ -100,7 +103,6 @@ def evaluate(
     >>> evaluate(RidgeCPM(), X, 100 + 15 * X[:, 0], design=design).verdict.finding
     'supported'
     """
-    design = design or Design()
     if not isinstance(dataset, Dataset):
         dataset = _of_arrays(dataset, target)
         target = list(dataset.table.columns)
@@ -109,6 +111,9 @@ def evaluate(
         raise InputError(
             'With a Dataset, the target is a column of its table, such as "age", or a list of them.'
         )
+    parts = [[each] if isinstance(each, str) else each.measures[: each.n_parts] for each in given]
+    scores = [name for each in given if isinstance(each, Target) for name in each.measures]
+    dataset, design = inherit(dataset, design, parts, scores)
     targets = [
         each if isinstance(each, Target) else target_of_column(each, dataset, design.quantities)
         for each in given
@@ -138,12 +143,18 @@ def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Ana
     labels, first = [question.target.label for question in questions], None
     if repeated := sorted({label for label in labels if labels.count(label) > 1}):
         raise InputError(f"The outcomes list {listed(repeated)} more than once.")
-    measures = {name for question in questions for name in question.target.measures}
+    targets, shared = [question.target for question in questions], questions[0].design
+    refuse_categories(targets, dataset, shared.categories)
+    if len(targets) > 1:  # or each outcome would stop the study in turn
+        refuse_possible_codes(targets, dataset, shared.quantities)
+    measures = {name for target in targets for name in target.measures}
     for place, (models, target, imputers, design) in enumerate(questions):
-        of_others = measures - {*target.measures, *design.subgroups}
+        covariates = {*design.all_confounds, *design.predictors, *design.subgroups}
+        of_others = measures - covariates
         design = replace(
             design,
-            quantities=[name for name in design.quantities if name not in of_others],
+            categories=_without(design.categories, of_others - {*target.outcome_columns}),
+            quantities=_without(design.quantities, of_others - {*target.measures}),
             learning_curve=design.learning_curve and not place,
         )
         with _naming(target.label if len(questions) > 1 else None):
@@ -154,6 +165,10 @@ def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Ana
                 first = first or problem
             analysis = Analysis(problem, [q.target for q in questions if q.target is not target])
         yield analysis
+
+
+def _without(names: Sequence[str], others: set[str]) -> list[str]:
+    return [name for name in names if name not in others]
 
 
 @contextmanager
@@ -181,7 +196,9 @@ def _of_arrays(X: ArrayLike, y: object) -> Dataset:
     rows = [each.index for each in (X, y) if isinstance(each, pd.Series | pd.DataFrame)]
     if len(rows) == 2 and len(rows[0]) == len(rows[1]) and not rows[0].equals(rows[1]):
         raise InputError("The rows of X and y have different labels, or are in another order.")
-    return Dataset(X.to_numpy() if isinstance(X, pd.DataFrame) else X, table)
+    if isinstance(X, pd.DataFrame) and len(X) == len(table):
+        X = X.set_axis(table.index)
+    return Dataset(X, table, roles={})
 
 
 def named(models: BaseEstimator | Estimators) -> Estimators:

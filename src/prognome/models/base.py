@@ -16,6 +16,7 @@ from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.models.formula import Formula
+from prognome.models.scales import WHERE_MIXED, in_one_unit, may_be_tables
 from prognome.prepare.training_set import TrainingSet
 
 _FLOATS = [np.float64, np.float32]
@@ -83,7 +84,10 @@ class Model(RegressorMixin, BaseEstimator):
     learns_from_battery = False
     # Whether its parameters name columns of the features, so that it cannot be fitted on a subset.
     names_features = False
+    # Whether it weighs features by their size, and so needs them in one unit. It has a ``coef_``.
+    needs_one_unit = False
 
+    coef_: np.ndarray
     n_features_in_: int
     held_out_: np.ndarray
 
@@ -102,15 +106,18 @@ class Model(RegressorMixin, BaseEstimator):
         if not self.finds_gaps:
             self._refuse_gaps(training)
         with np.errstate(all="ignore"):
+            training, scales = self._in_one_unit(training)
             (shared,) = self._share(training, target[:, None])
         self._refuse_gaps(training)
         self._learn(training, target, shared)
-        return self
+        return self._in_given_units(scales)
 
     def fit_each(self, training: TrainingSet, Y: np.ndarray) -> Iterator[Self]:
         """Yield, for each column of ``Y``, the model that ``fit`` would give."""
         self.check_parameters()
-        yield from self._learn_each(training, Y, self._share(training, Y))
+        training, scales = self._in_one_unit(training)
+        for model in self._learn_each(training, Y, self._share(training, Y)):
+            yield model._in_given_units(scales)
 
     def fit_responses(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
@@ -186,7 +193,7 @@ class Model(RegressorMixin, BaseEstimator):
 
     def describe_further(self, layout: Layout) -> list[str]:
         """Return any sentences that follow the phrase, on how it treats these tasks."""
-        return []
+        return [WHERE_MIXED] if self.needs_one_unit and may_be_tables(layout) else []
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Estimate a fit's time on a 2 GHz core. Parts that models name alike are done once."""
@@ -217,6 +224,14 @@ class Model(RegressorMixin, BaseEstimator):
 
     def _features(self, values: np.ndarray) -> FeatureMatrix:
         return FeatureMatrix(values)
+
+    def _in_one_unit(self, training: TrainingSet) -> tuple[TrainingSet, np.ndarray | None]:
+        return in_one_unit(training) if self.needs_one_unit else (training, None)
+
+    def _in_given_units(self, scales: np.ndarray | None) -> Self:
+        if scales is not None:
+            self.coef_ = self.coef_ / scales
+        return self
 
     def _refuse_gaps(self, training: TrainingSet) -> None:
         if not training.features.is_finite():

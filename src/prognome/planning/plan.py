@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
+from prognome.engine.roles import inherit
 from prognome.engine.runner import Progress, Runner, Stage
 from prognome.errors import InputError
 from prognome.models.linear.stacked_ridge import StackedRidge
@@ -99,7 +100,8 @@ def plan(
     >>> (found.plan["power"] > 0.8).tolist()
     [False, True]
     """
-    design, model = design or Design(), model or StackedRidge()
+    pilot, design = inherit(pilot, design, [target.measures[: target.n_parts]] if target else [])
+    model = model or StackedRidge()
     if not isinstance(model, StackedRidge):
         raise InputError("A plan can be made only for the model 'ridge', which is StackedRidge.")
     if target and target.adjusts_for_baseline and len(design.predictors) > 1:

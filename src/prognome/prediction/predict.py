@@ -10,6 +10,7 @@ from prognome.data.dataset import Dataset
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
+from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError, counted, listed
 from prognome.inference.classification import tables_of_classes
 from prognome.inference.decision_curve import decision_curve
@@ -143,7 +144,7 @@ def predict(
         held constant beside the model's covariates, the ``permutations`` and the ``seed``. It may
         also give ``group``, ``subgroups`` and ``accept_extremes``.
     """
-    design = design or Design()
+    people, design = inherit(people, design, [], names(related), FOR_NEW_PEOPLE)
     group, subgroups = group or design.group, subgroups or design.subgroups
     accept_extremes = accept_extremes or design.accept_extremes
     design = replace(design, group=group, accept_extremes=accept_extremes)

@@ -11,6 +11,7 @@ from prognome.data.dataset import Dataset, level_text
 from prognome.data.partition import deal
 from prognome.engine.comparators import MEAN
 from prognome.engine.design import Design
+from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
 from prognome.inference.scored import Scored
 from prognome.inference.subgroups import named_levels, subgroups_table
@@ -64,7 +65,7 @@ def recalibrate(
         Its ``model`` is the recalibrated one, which predicted the people without an outcome.
         Everyone else was predicted and scored by a recalibration that had not seen their group.
     """
-    design = design or Design()
+    people, design = inherit(people, design, [], keys=FOR_NEW_PEOPLE)
     _refuse_model(model)
     as_it_was = predict(model, people, level=level, related=related, design=design)
     people, name = matched(people, model.spaces, model.formula.n_features), model.record.model

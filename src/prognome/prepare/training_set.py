@@ -180,6 +180,11 @@ class TrainingSet(Memo):
             self.cohort, self.rows[kept], groups=self.groups[kept], steps=self._planned
         )
 
+    def divided_by(self, scales: np.ndarray) -> "TrainingSet":
+        """Return the same people and steps, on a copy of the features in other units."""
+        values = self.features.values / scales.astype(self.dtype)
+        return self._on(FeatureMatrix(values, self.features.layout), self.cohort.covariates)
+
     def residuals(self, Y: np.ndarray) -> np.ndarray:
         """Remove the covariates' effect from columns of scores."""
         return np.asarray(Y - self.covariates @ (self.covariates.T @ Y))

@@ -10,6 +10,7 @@ import numpy as np
 
 from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
+from prognome.data.units import SPARSE_SHARE
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import match
@@ -23,7 +24,6 @@ from prognome.readers.tables.table import Row, Table, plain, rows_without_id
 _ROW_COUNTER = re.compile(r"|unnamed: \d+|index|\.\.\.1")
 # FreeSurfer rounds a transposed table to six digits.
 _SAME_VALUE = 1e-4
-_SPARSE_SHARE = 0.2
 # Volumes and counts of voxels can really be 99 or 888.
 _LEAST_POSITIVE_CODE = 999
 
@@ -68,7 +68,7 @@ class Measures(Scans):
         if not (space := self._choice.trained):
             values, names = self._without_empty_columns(values)
             varying = values[:, np.nanmax(values, axis=0) > np.nanmin(values, axis=0)]
-            is_sparse = bool(np.sum(varying == 0) > _SPARSE_SHARE * varying.size)
+            is_sparse = bool(np.sum(varying == 0) > SPARSE_SHARE * varying.size)
             files = joined((table.path.name for table in self._tables), most=6)
             reading = Reading(methods=[f"The values were taken from {files}."])
             space = TableSpace(names, is_sparse, reading)

@@ -11,6 +11,7 @@ from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
 from prognome.engine.folds import check_folds
 from prognome.engine.problem import MIN_TESTED, Estimators, Imputers, Problem
+from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, joined, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
@@ -24,6 +25,7 @@ from prognome.simulation.recommendation import recommend
 from prognome.simulation.titles import outcome_phrase
 from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
+from prognome.targets.codes import refuse_categories, refuse_possible_codes
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 from prognome.version import SOFTWARE
@@ -96,12 +98,17 @@ def simulate(
     imputers : list of str, or mapping of name to imputer, optional
         By default all four.
     design : Design, optional
-        Its folds, group, confounds and seed are used.
+        Its folds, group, confounds and seed are used. Any role that it does not state is taken from
+        the dataset's ``roles``.
     runner : Runner, optional
     """
     settings, target = missingness or Missingness(), target.without_criteria()
     if target.is_class:
         raise InputError("A class is never imputed, so there is nothing to simulate.")
+    dataset, design = inherit(dataset, design, [target.measures[: target.n_parts]], target.measures)
+    targets = _targets(target, settings)
+    refuse_categories([target, *targets.values()], dataset, design.categories)
+    refuse_possible_codes([target, *targets.values()], dataset, design.quantities)
     gapped = np.isnan(target.battery(dataset)).any(axis=1)
     if (~gapped).sum() < 2 * MIN_TESTED:
         raise InputError(
@@ -114,11 +121,11 @@ def simulate(
     imputers = list(IMPUTERS) if imputers is None else imputers
     if FULL in imputers:
         raise InputError(f"'{FULL}' stands for nothing hidden, and is always run.")
-    base = Problem.of(named(models), dataset, target, imputers, design or Design(), leaving)
+    base = Problem.of(named(models), dataset, target, imputers, design, leaving)
     check_folds(base)
     experiments = [
         Experiment(name, _with_target(base, each), each.battery(dataset), settings, mechanism)
-        for name, each in _targets(target, settings).items()
+        for name, each in targets.items()
         for mechanism in settings.mechanisms
     ]
     (runner or Runner()).run([experiment.stage for experiment in experiments], base)

@@ -9,6 +9,7 @@ import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.data.overview import Overview, Summarised
+from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, counted, listed
 from prognome.inference.evaluate import Question, answer
@@ -27,6 +28,7 @@ from prognome.study.preflight import checked_study, naming
 from prognome.study.rehearsal import rehearse
 from prognome.study.schema import ClusterSection, StudyFile
 from prognome.study.table_sources import columns_named, read_participants
+from prognome.targets.codes import stated_amounts
 
 _IDLE_NOTE = (
     "{} left out at the start. They take no part in the analysis, and some of their values or "
@@ -89,7 +91,7 @@ class Study(Summarised):
             )
         return simulate(
             plan.simulation_models,
-            self.dataset,
+            replace(self.dataset, roles={}),  # the plan has them
             plan.target,
             missingness=plan.missingness,
             imputers=plan.simulation_imputers,
@@ -116,6 +118,8 @@ def _load(path: Path, inputs: Inputs) -> Study:
         dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
         with naming(path):
             first, *further = make_plans(with_edges, dataset)
+        amounts = stated_amounts([plan.target for plan in (first, *further)])
+        dataset = with_roles(dataset, first.design, amounts)
         return Study(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
     roster = roster_of(file, path.parent, columns)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from prognome.data.dataset import Dataset
 from prognome.engine.problem import MIN_TESTED
+from prognome.engine.roles import with_roles
 from prognome.errors import InputError, listed
 from prognome.prediction import recalibration
 from prognome.prediction.margins import DEFAULT_LEVEL
@@ -170,7 +171,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     renamed = dataset.table.assign(
         **{name: dataset.table[title] for name, title in present.items()}
     )
-    return replace(dataset, table=renamed)
+    return with_roles(replace(dataset, table=renamed), design)
 
 
 def _keys_of(file: StudyFile, outcome: Target) -> Keys:

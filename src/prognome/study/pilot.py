@@ -3,6 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import Dataset
+from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
 from prognome.errors import InputError
 from prognome.models.catalogue import MODELS
@@ -18,6 +23,7 @@ from prognome.study.plan import Plan, make_plans
 from prognome.study.preflight import checked_pilot
 from prognome.study.schema import StudyFile, TargetSection
 from prognome.targets.classes import ClassTarget
+from prognome.targets.codes import refuse_categories, refuse_possible_codes
 
 _ONLY_RIDGE = (
     "The plan is for the model 'ridge', and other models may need more or fewer people. To run the "
@@ -37,7 +43,7 @@ class PilotStudy(Study):
                 f"{count}. Keep only those on which the study's claim will rest."
             )
         result = plan(
-            self.dataset,
+            replace(self.dataset, roles={}),  # the plan has them
             replace(scenarios, outcomes=max(count, scenarios.outcomes)),
             target=self.plan.target,
             design=replace(self.plan.design, intervals=True),
@@ -61,9 +67,16 @@ def load_pilot(path: str | Path) -> PilotStudy:
         table, dataset = roster.participants, assemble(roster, columns)
         keys = target.by_outcome()[0]
         if (name := keys["measure"]) and name not in section.quantities:
-            has_two = table.has(name) and table.labels(roster.people, name, columns).nunique() == 2
-            if has_two or keys["positive"] is not None:
+            labels = table.labels(roster.people, name, columns) if table.has(name) else pd.Series()
+            is_listed = name in section.categories and labels.nunique() < 2
+            if is_listed or labels.nunique() == 2 or keys["positive"] is not None:
                 first = replace(first, target=ClassTarget(name))
+            # The kind of outcome decides the plan, so it is asked as a run would ask it.
+            numbers = pd.to_numeric(labels, errors="coerce")
+            values = Dataset(np.empty((len(labels), 0)), {name: numbers})
+            refuse_categories([first.target], values, section.categories)
+            refuse_possible_codes([first.target], values, section.quantities)
+    dataset = with_roles(dataset, first.design)
     return PilotStudy(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
 

@@ -15,6 +15,7 @@ from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import Keys, Target
+from prognome.targets.codes import choose_two
 from prognome.targets.logistic import logistic
 from prognome.targets.metrics import COMMON, Metric, Metrics, Total, sum_over_people
 from prognome.targets.records import Response, Scoring
@@ -96,12 +97,13 @@ class ClassTarget(Target):
             raise InputError(
                 f"'{self.column}' holds {len(levels)} different numbers, and not two classes. If "
                 "it is a score, remove 'positive'. If a value means \"not measured\", list it "
-                "under 'missing'."
+                f"under 'missing'. {choose_two(column)}"
             )
         if len(levels) != 2:
             raise InputError(
                 f"'{self.column}' must hold numbers or two classes; it holds {listed(levels)}. "
                 "List any value that means \"not measured\" under 'missing'."
+                + (f" {choose_two(column)}" if levels[2:] else "")
             )
         positive = min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(level)))
         if self.positive is not None:

@@ -11,6 +11,7 @@ from prognome.data.dataset import Dataset
 from prognome.errors import DataWarning, InputError, joined
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.targets.base import Keys, Target, names
+from prognome.targets.codes import refuse_possible_codes
 from prognome.targets.filling import Filling, fill
 from prognome.targets.metrics import ACCURACY, COMMON, Metrics, accuracy
 from prognome.targets.records import Response, Scoring
@@ -142,6 +143,7 @@ class LatentTarget(Target):
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Choose the one measure in whose units every fold reports. No fit depends on it."""
+        refuse_possible_codes([self], dataset, quantities)
         return replace(self, lead=Component.of(self._cohort_filled(self.battery(dataset))).lead)
 
     def check_fold(self, train: np.ndarray, n_test: int) -> None:

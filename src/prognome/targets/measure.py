@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from sklearn.impute import SimpleImputer
 
-from prognome.covariates.columns import is_whole
-from prognome.data.dataset import Dataset, level_text
-from prognome.errors import InputError, counted, listed
+from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import Keys, names
+from prognome.targets.codes import refuse_possible_codes
 from prognome.targets.filling import fill
 from prognome.targets.records import Response
 from prognome.targets.scale import ScaleTarget
@@ -67,23 +66,10 @@ class MeasureTarget(ScaleTarget):
         return [first_column(train, test, self.measures, each, expected) for each in imputers]
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
-        """Refuse exactly three whole values, which are more often codes than a scale."""
+        """Refuse a few whole values until they are said to be amounts."""
         super().settled(dataset, quantities)
-        column = dataset.column(self.measure).dropna()
-        if self.measure in quantities or column.nunique() != 3 or not is_whole(column):
-            return self
-        counts = column.value_counts().sort_index()
-        held = listed(
-            f"{level_text(value)} ({counted(n, 'person')})" for value, n in counts.items()
-        )
-        rarest = listed(column.index[column == counts.idxmin()], 4)
-        raise InputError(
-            f"'{self.measure}' has just three values: {held}. Those with "
-            f'{level_text(counts.idxmin())} are {rarest}. If a value means "not measured", list '
-            "it under 'missing'. If the values are three classes, choose two of them with "
-            "'include'. If they are steps of a scale, add this under [participants]:\n"
-            f'  quantities = ["{self.measure}"]'
-        )
+        refuse_possible_codes([self], dataset, quantities)
+        return self
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Name the score, and define its scale."""

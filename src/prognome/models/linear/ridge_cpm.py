@@ -43,6 +43,7 @@ class RidgeCPM(LinearRegressor):
         In place of a threshold, keep this share of all edges: those that correlate most strongly.
     recipe : {"nested", "paper"}, default="nested"
         "nested" tunes in inner folds that each select edges, and leaves edges in their own units.
+        Only a table in mixed units is standardised.
         "paper" follows Liang and Scheinost: it selects once, standardises the edges, and takes
         glmnet's one-standard-error penalty.
     alphas : sequence of float, optional
@@ -101,6 +102,11 @@ class RidgeCPM(LinearRegressor):
         """The nested recipe predicts every training person in its inner folds."""
         return self.recipe == "nested"
 
+    @property
+    def needs_one_unit(self) -> bool:  # type: ignore[override]
+        """The paper's recipe standardises in any case."""
+        return self.recipe == "nested"
+
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
         edge_selection.check_rule(self)
@@ -153,10 +159,11 @@ class RidgeCPM(LinearRegressor):
     def describe_further(self, layout: Layout) -> list[str]:
         """Say how tasks in different units were combined."""
         if self.recipe == "paper" or len(layout.distinct_blocks) < 2:
-            return []
+            return super().describe_further(layout)
         return [
+            *super().describe_further(layout),
             f"That model fitted {layout.separate_fits}, and weighted them by their cross-validated "
-            "predictions."
+            "predictions.",
         ]
 
     @property

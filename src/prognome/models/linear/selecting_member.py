@@ -6,11 +6,11 @@ import numpy as np
 
 from prognome.data.algebra import add_gram, solve_leading
 from prognome.data.features import runs
-from prognome.data.layout import MIXED_UNITS
 from prognome.data.partition import deal
 from prognome.models.linear.dual_ridge import Split
 from prognome.models.linear.edge_selection import critical_r
-from prognome.models.linear.stack_members import Member, Targets, precision, table_scales
+from prognome.models.linear.stack_members import Member, Targets, precision
+from prognome.models.scales import is_table, table_scales
 from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
 
@@ -103,7 +103,7 @@ def _least(training: TrainingSet) -> np.ndarray:
     layout, least = training.features.layout, np.empty(training.n_features)
     for block in layout.distinct_blocks:
         columns = np.flatnonzero(layout.in_block(block))
-        if layout.kinds[block] == MIXED_UNITS:
+        if is_table(training, block):
             least[columns] = LEAST_SD * table_scales(training, block)
         else:  # a thousand features show the usual SD
             sample = training.chunks(columns[:: len(columns) // 1000 + 1])

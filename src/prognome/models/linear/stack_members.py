@@ -8,17 +8,16 @@ import numpy as np
 
 from prognome.data.algebra import orthonormal
 from prognome.data.features import FeatureMatrix
-from prognome.data.layout import MIXED_UNITS
 from prognome.models.linear import kernel_ridge
 from prognome.models.linear.kernel_ridge import Spectrum
 from prognome.models.linear.weights import primal_weights
+from prognome.models.scales import is_table, table_scales
 from prognome.prepare.training_set import TrainingSet
 
 # From so many people on, members solve in the features' own precision, which is quicker.
 _MANY_PEOPLE = 400
 # From so many on, one decomposition for the cohort serves every fold that has most of its people.
 SHARED_FROM, _MOST_OF_COHORT = 2000, 0.85
-_FEWEST_DIFFERING = 5
 
 
 @dataclass(frozen=True)
@@ -99,32 +98,11 @@ def kernel_members(targets: Targets) -> Iterator[Member]:
     for block in layout.distinct_blocks:
         if not layout.holds_predictors:  # as they are, the largest unit would decide
             yield _member(targets, plain, block)
-        if layout.kinds[block] == MIXED_UNITS:
+        if is_table(plain, block):
             yield _member(targets, plain, block, table_scales(plain, block))
     if logarithms := plain.logarithms:
         for block in logarithms.features.layout.distinct_blocks:
             yield _member(targets, logarithms, block)
-
-
-def table_scales(training: TrainingSet, block: int) -> np.ndarray:
-    """Return the SD of each column of a table, or a safe stand-in for it.
-
-    A column in which most people share one value, such as the lesion load of a spared region, would
-    be blown up by its own SD. All such columns get the largest among them. A column in which hardly
-    anyone differs gets an infinite scale, and so counts for nothing.
-    """
-    columns = np.flatnonzero(training.features.layout.in_block(block))
-    scales = training.preparation.part(training.rows, columns).std(axis=0)
-    if not training.features.layout.holds_predictors:
-        # Before gaps are filled, since their fills are all one value too.
-        ordered = np.sort(training.features.take(training.rows, columns), axis=0)
-        n_known = np.isfinite(ordered).sum(axis=0)
-        n_differing = n_known - (ordered == ordered[n_known // 2, np.arange(len(columns))]).sum(0)
-        is_sparse = 2 * n_differing < n_known
-        is_rare = is_sparse & (n_differing < _FEWEST_DIFFERING)
-        scales[is_sparse] = scales[is_sparse & ~is_rare].max(initial=0)
-        scales[is_rare] = 0
-    return np.where(scales > 0, scales, np.inf)
 
 
 def _member(

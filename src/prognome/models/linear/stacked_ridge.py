@@ -60,9 +60,10 @@ class StackedRidge(LinearRegressor):
 
     Each task or table gets a ridge regression on its features as they are; functional connectomes
     share one. Correlations get another on the matrix logarithm of each person's connectome, counts
-    on log(1 + x), and a table on its standardised columns. If a single feature predicts clearly, a
-    ridge regression on the strongest few is added. Penalties and weights are chosen by leaving out
-    each training person, or group, in turn.
+    on log(1 + x), and a table on its standardised columns. A plain array counts as a table if the
+    training people's values show mixed units. If a single feature predicts clearly, a ridge
+    regression on the strongest few is added. Penalties and weights are chosen by leaving out each
+    training person, or group, in turn.
 
     Parameters
     ----------
@@ -161,6 +162,8 @@ class StackedRidge(LinearRegressor):
         text = f"Stacking started from {joined(f'a ridge regression on {form}' for form in forms)}"
         if len(layout.distinct_blocks) > 1:
             text += f", with {layout.separate_fits}"
+        if layout.is_unnamed:
+            text += ", and one on the standardised features if their SDs showed mixed units"
         if self.threshold != 1:
             bar = f"min({SELECTING_PEOPLE}/n, 0.5)/m, for n training participants and m features"
             most = f"at most {SIZES[-1]} " if layout.tasks[-1].stop > SIZES[-1] else ""
@@ -200,9 +203,8 @@ class StackedRidge(LinearRegressor):
     def _features(self, values: np.ndarray) -> FeatureMatrix:
         if self.edges and not count_nodes(values.shape[1]):
             raise InputError(f"No connectome has {values.shape[1]} edges; leave 'edges' out.")
-        return FeatureMatrix(
-            values, Layout((slice(0, values.shape[1]),), kinds=(self.edges or "",))
-        )
+        edges = Layout((slice(0, values.shape[1]),), kinds=(self.edges,)) if self.edges else None
+        return FeatureMatrix(values, edges)
 
     def _solve(
         self,

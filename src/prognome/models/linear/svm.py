@@ -14,8 +14,8 @@ TOLERANCE = 1e-7
 class LinearSVM(LinearRegressor):
     """Linear support vector regression with the defaults of MATLAB's ``fitrsvm``.
 
-    Features keep their units. The outcome is standardised on the training people, and the tube's
-    half-width is its interquartile range over 13.49.
+    Features keep their units, unless those are mixed. The outcome is standardised on the training
+    people, and the tube's half-width is its interquartile range over 13.49.
 
     Parameters
     ----------
@@ -26,6 +26,8 @@ class LinearSVM(LinearRegressor):
     coef_ : ndarray of shape (n_features,)
     intercept_ : float
     """
+
+    needs_one_unit = True
 
     def __init__(self, C: float = 1.0) -> None:
         self.C = C

@@ -9,7 +9,6 @@ from itertools import islice
 
 import numpy as np
 
-from prognome.data.dataset import Dataset
 from prognome.engine.comparators import is_site_title
 from prognome.engine.extremes import refuse_gross_values
 from prognome.errors import InputError
@@ -19,7 +18,7 @@ from prognome.readers.tables.numbers import is_blank, readings
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table, plain
 from prognome.study.drafting.names import EARLY, LATE, whole_words
-from prognome.targets.measure import MeasureTarget
+from prognome.targets.codes import may_be_codes
 
 _MOST_COLUMNS, _MOST_GUESSES = 2000, 40
 _NOT_A_SCORE = re.compile(r"(^|[_ ])id$|^unnamed|^(x|index|subject)$|_complete$", re.IGNORECASE)
@@ -37,6 +36,7 @@ class TargetGuess:
     keys: dict[str, str]
     missing: Sequence[float]
     refusals: Sequence[str]
+    may_be_codes: bool = False
 
 
 class ColumnSurvey:
@@ -83,11 +83,11 @@ class ColumnSurvey:
         for keys in islice(self._guesses(), _MOST_GUESSES):
             missing = sorted({code for title in keys.values() for code in self._sure_codes(title)})
             try:
-                self._check(keys, missing)
+                is_unclear = self._check(keys, missing)
             except InputError as error:
                 refusals.append(str(error))
             else:
-                return TargetGuess(keys, missing, refusals)
+                return TargetGuess(keys, missing, refusals, is_unclear)
         return TargetGuess({}, (), refusals)
 
     @cached_property
@@ -112,15 +112,19 @@ class ColumnSurvey:
         for title in sorted([*self.scores, *self.classes], key=_is_covariate):
             yield {"measure": title}
 
-    def _check(self, keys: dict[str, str], missing: Sequence[float]) -> None:
+    def _check(self, keys: dict[str, str], missing: Sequence[float]) -> bool:
+        """Refuse a guess, or tell whether the user must still say what its values are."""
         titles = list(keys.values())
         table = self._participants.read(self._people, Columns(either=titles, missing=missing))
-        dataset = Dataset(np.empty((len(table), 0)), table)
         if 2 * (count := len(table.dropna())) < min(len(table), 40):
             raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
-        if keys.get("measure") in self.scores:
-            MeasureTarget(keys["measure"]).settled(dataset)
         refuse_gross_values(table, ())
+        if not (name := keys.get("measure")) or not may_be_codes(table[name]):
+            return False
+        richer = (each for each in self.scores if len(self._cells[each]) > len(self._cells[name]))
+        if table[name].nunique() == 3 and not all(map(_is_covariate, richer)):
+            raise InputError(f"'{name}' has just three values, which may be codes.")
+        return True
 
     def _sure_codes(self, title: str) -> list[float]:
         """Only a code such as -999, in a score with no other negative value, leaves no doubt."""

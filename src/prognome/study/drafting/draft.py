@@ -93,6 +93,7 @@ class _Draft:
         else:
             yield _explained("# missing = [-9999]", 'codes that mean "not measured"')
         yield from self._exclusions()
+        yield from self._kind_of_outcome()
         key = f"site = {_quoted(site)}" if site else '# site = "site"'
         yield _explained(key, "so that the images get no credit for telling sites apart")
         yield _explained('# group = "family"', "people who must stay together in cross-validation")
@@ -144,6 +145,18 @@ class _Draft:
         )
         yield "# For a trial with two arms, name their column and the control arm:"
         yield '# arm = "treatment"\n# control = "placebo"\n'
+
+    def _kind_of_outcome(self) -> Iterator[str]:
+        if self._target.may_be_codes:
+            name = self._target.keys["measure"]
+            yield from _comment(
+                f"TO DO: The outcome '{name}' has only a few whole values. Are they amounts, or "
+                "codes for classes? Remove the # from one of the next two lines."
+            )
+            yield _explained(f"# quantities = [{_quoted(name)}]", "amounts, such as a rating")
+            yield _explained(
+                f"# categories = [{_quoted(name)}]", "codes; also choose two with 'include'"
+            )
 
     def _exclusions(self) -> Iterator[str]:
         tasks, table = self._found.tasks, self._found.table
