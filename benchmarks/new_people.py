@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import real_cohorts
 from comparisons import CONNECTOMES
 from scipy import stats
 
@@ -19,6 +20,7 @@ from prognome import (
     ResponseBlend,
     RidgeCPM,
     Runner,
+    StackedRidge,
     evaluate,
     load_model,
     load_new_people,
@@ -42,6 +44,7 @@ SHARED = {
     "sites, with unequal variances": {"site": "site"},
     "families": {"group": "family"},
 }
+COPIES = ["Cleveland_sub22736", "ICBM_sub41546"]
 STUDY = """[participants]
 table = "people.csv"
 [brain.rest]
@@ -95,6 +98,49 @@ def coverage() -> None:
             )
             if covered < LEAST_COVERAGE or (signal != "noise" and width >= wider):
                 print("That row missed its bound.")
+
+
+def in_fifths(people: Dataset, target: MeasureTarget, is_new: np.ndarray) -> pd.DataFrame:
+    """Train on the others. Return new people's intervals, and those of one width for everyone."""
+    old, new = (people.without({"held apart": each}) for each in (is_new, ~is_new))
+    design = Design(folds=5, repeats=1, permutations=0, intervals=False, learning_curve=False)
+    model = train(evaluate(StackedRidge(), old, target, design=design, runner=Runner(1)))
+    tables = {
+        name: predict(each, new, design=design).predictions.dropna(subset=["observed", "predicted"])
+        for name, each in (("one width", replace(model, spreads={})), ("prognome", model))
+    }
+    table = pd.concat(tables, names=["intervals"]).reset_index("intervals")
+    return table.assign(
+        fifth=pd.qcut(table["predicted"], 5, labels=False),
+        covered=table["observed"].between(table["low"], table["high"]),
+        width=table["high"] - table["low"],
+    )
+
+
+def fifths() -> None:
+    """Show coverage from the lowest predictions to the highest. The method was chosen on SOOP."""
+    names, found = ("SOOP stroke severity", "FCON1000 age", "IXI age"), {}
+    for name, cohort, target, _ in (each for each in real_cohorts.UNSEEN if each.name in names):
+        people = cohort()
+        people = people.without({"a copied scan": np.isin(people.ids, COPIES)})
+        thirds = stream(0, "thirds").permutation(len(people.X)) % 3
+        found[name] = [in_fifths(people, target, thirds == n) for n in range(3)]
+    for n in (40, 200):
+        found[f"Even errors, {n} people"] = studies = []
+        for number in range(40):
+            generator = stream(number, "even errors", n)
+            X = generator.normal(size=(n + N_NEW, 5))
+            people = Dataset(X, pd.DataFrame({"y": X[:, 0] + generator.normal(size=len(X))}))
+            studies.append(in_fifths(people, MeasureTarget("y"), np.arange(len(X)) >= n))
+    print("| Outcome | Intervals | Coverage | By fifths | Width | By fifths |\n" + "|---" * 6 + "|")
+    for name, tables in found.items():
+        for kind, rows in pd.concat(tables).groupby("intervals"):
+            means = rows.groupby("fifth")[["covered", "width"]].mean()
+            print(
+                f"| {name} | {kind} | {rows['covered'].mean():.1%} | "
+                f"{', '.join(f'{100 * each:.0f}' for each in means['covered'])} | "
+                f"{rows['width'].mean():.3g} | {', '.join(f'{w:.3g}' for w in means['width'])} |"
+            )
 
 
 def write_sites(
@@ -226,7 +272,13 @@ def related() -> None:
         print(f"| {shared} | {ours:.1%} | {held:.1%} | {plain:.0%} | {power:.0%} |", flush=True)
 
 
-PARTS = {"coverage": coverage, "sites": sites, "recalibration": recalibration, "related": related}
+PARTS = {
+    "coverage": coverage,
+    "fifths": fifths,
+    "sites": sites,
+    "recalibration": recalibration,
+    "related": related,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

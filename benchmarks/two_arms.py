@@ -19,7 +19,9 @@ from prognome.engine.problem import Problem
 from prognome.inference.observed import Observed
 from prognome.inference.trial.analysis import TrialAnalysis
 from prognome.inference.trial.arms import Arms
+from prognome.inference.trial.balance import check_balance
 from prognome.inference.trial.learner import BENEFIT, fit_arms
+from prognome.results.records import UNLIKE_ARMS
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column
 
@@ -59,6 +61,53 @@ def real_trials() -> None:
         Runner(1).run(trial.stages, problem)
         print(f"\n{name}: {problem.tested.sum()} people, {problem.target.label}")
         print(trial.effects().round(3).to_string(index=False), flush=True)
+
+
+def slope_interval(case: trial_cases.Case, number: int) -> list[float]:
+    """Return whether it agrees with p, the power, whether it covers, its width and its error."""
+    people = case.draw(stream(number, "slopes"), signal=True)
+    trial = trial_cases.analysed(people, replace(case.design, seed=number))
+    found = trial.effects().set_index("quantity").loc["benefit_slope"]
+    known = replace(trial.held_out, observed=people.table["benefit"].to_numpy()[None])
+    truth = known.slope(("model", known.problem.comparators.rival)).value
+    rejects, covers = found.p <= 0.05, found.low <= truth <= found.high
+    return [
+        rejects == (found.low > 0),
+        rejects,
+        covers,
+        found.high - found.low,
+        found.value - truth,
+    ]
+
+
+def slopes(numbers: range) -> None:
+    """The spread is that of the middle 95% of errors, each over its interval's width; ideally 1."""
+    print("| Trial | Signal | Agrees with p | Power | Coverage | Median width | Spread |")
+    for name, case in list(trial_cases.CASES.items())[1:5:3]:
+        for signal in case.signal * np.array([0.6, 1]):
+            rows = [slope_interval(replace(case, signal=signal), number) for number in numbers]
+            *shares, width, error = pd.DataFrame(rows).dropna().to_numpy(float).T
+            figures = " | ".join(f"{each.mean():.0%}" for each in shares)
+            spread = np.ptp(np.quantile(error / width, [0.025, 0.975]))
+            print(f"| {name} | {signal:g} | {figures} | {np.median(width):.2f} | {spread:.2f} |")
+
+
+def balance(numbers: range) -> None:
+    """Count false alarms, and check the average effect. Benefit differs in every other trial."""
+    print("| Trial | Arms said to differ | Average effect covered | Width | 3.92 SD |")
+    for name, case in trial_cases.CASES.items():
+        rows = []
+        for number in numbers:
+            people = case.draw(stream(number, "balance"), signal=bool(number % 2))
+            held = trial_cases.analysed(
+                people, replace(case.design, permutations=0, seed=number)
+            ).held_out
+            effect, truth = held.average_effect(), people.table["benefit"].mean()
+            alarm = check_balance(held.problem, held.arms, held.prognosis).p <= UNLIKE_ARMS
+            covers = effect.low <= truth <= effect.high
+            rows.append([alarm, covers, effect.high - effect.low, effect.value - truth])
+        (alarms, covered, width, _), sd = np.mean(rows, axis=0), np.std(rows, axis=0)[-1]
+        print(f"| {name} | {alarms:.1%} | {covered:.1%} | {width:.2f} | {3.92 * sd:.2f} |")
 
 
 def ridge() -> RidgeCV:
@@ -136,12 +185,17 @@ def against_econml(n_sets: int, first: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["real", "econml"], help="econml needs that package")
+    parser.add_argument(
+        "part", choices=["real", "slopes", "balance", "econml"], help="econml needs that package"
+    )
     parser.add_argument("--sets", type=int, default=20, help="data sets per case")
     parser.add_argument("--first", type=int, default=10_000, help="number of the first data set")
     options = parser.parse_args()
     if options.part == "real":
         real_trials()
+    elif options.part != "econml":
+        part = slopes if options.part == "slopes" else balance
+        part(range(options.first, options.first + options.sets))
     else:
         with warnings.catch_warnings(action="ignore"):
             against_econml(options.sets, options.first)

@@ -8,6 +8,9 @@ from studies import write_data, write_study
 
 from prognome import InputError, Runner, Scenarios, StackedRidge, evaluate, plan
 from prognome.cli import main
+from prognome.inference.trial.arms import Arms
+from prognome.inference.trial.estimates import HeldOut
+from prognome.inference.trial.learner import contests
 from prognome.planning.pilot import Pilot
 from prognome.planning.planting import OUTCOME, signals
 from prognome.planning.trials import ARM, TrialPlanting
@@ -40,7 +43,14 @@ def test_a_batch_of_trials_gives_what_evaluate_gives_for_each(settings):
         real.effects.set_index("quantity").loc["benefit_slope"],
         trials.findings([0]).loc[1],
     )
-    assert found.interval_width == pytest.approx(slope.high - slope.low, rel=1e-3)
+    nulls = real.permuted.statistics["benefit_slope"].ravel()[1:]
+    held_out = HeldOut(cohort, Arms.of(cohort), trials._observed[1], trials._benefit[1], None)
+    alike = held_out.slope(contests(cohort)[0], nulls)
+    assert alike[:3] == pytest.approx(slope[["value", "low", "high"]].tolist(), abs=1e-3)
+    # One trial is too few to reject anything, so the interval reaches zero.
+    assert found.interval_width == pytest.approx(
+        slope.high - min(held_out.slope(contests(cohort)[0]).low, 0), rel=1e-3
+    )
     assert found.statistic == pytest.approx(real.permuted.statistics["benefit_slope"].flat[0], 1e-3)
 
 

@@ -101,13 +101,13 @@ def showing(observed, benefit=1.0):
     people = with_columns(trial(80), arm=["drug"] * 20 + ["placebo"] * 60)
     problem = Problem.of({"model": DENSE}, people, MeasureTarget("y"), None, design())
     predicted = np.array([[np.broadcast_to(benefit, 80), np.ones(80)]])
-    return HeldOut(problem, Arms.of(problem), observed[None], predicted, np.empty(0))
+    return HeldOut(problem, Arms.of(problem), observed[None], predicted, np.zeros_like(predicted))
 
 
 def test_the_interval_of_the_average_effect_reaches_into_a_long_tail_and_p_agrees():
     observed = np.random.default_rng(0).lognormal(size=80)
     found, t = showing(observed).average_effect(), stats.t.ppf(0.975, 19)
-    error, for_skew = stats.sem(observed, ddof=0), stats.skew(observed) / np.sqrt(80)
+    error, for_skew = stats.sem(observed), stats.skew(observed) / np.sqrt(80)
     assert found.low == pytest.approx(observed.mean() - t * error)
     reach = (t + for_skew * (2 * t**2 + 1) / 6) * error
     assert found.high == pytest.approx(observed.mean() + reach)

@@ -96,14 +96,18 @@ class Trials:
     def findings(self, nulls: np.ndarray) -> pd.DataFrame:
         """Test each trial's benefit slope against those of the trials marked."""
         problem, contest, rows = self._problem, contests(self._problem)[0], []
-        for observed, benefit in zip(self._observed, self._benefit, strict=True):
-            held_out = HeldOut(problem, self._arms, observed, benefit, np.empty(0))
-            slope = held_out.slope(contest)
-            left, added = beyond(observed, benefit, problem.all_models, contest)
+        trials = [
+            HeldOut(problem, self._arms, observed, benefit, np.empty(0))
+            for observed, benefit in zip(self._observed, self._benefit, strict=True)
+        ]
+        statistics = np.concatenate([each.sums(contest).statistic for each in trials])
+        for each, statistic in zip(trials, statistics, strict=True):
+            slope = each.slope(contest, statistics[nulls])
+            left, added = beyond(each.observed, each.benefit, problem.all_models, contest)
             r2 = 1 - np.square(left - added).sum() / np.square(left).sum()
-            rows.append((held_out.sums(contest).statistic.item(), r2, slope.high - slope.low))
+            rows.append((statistic, r2, slope.high - slope.low))
         found = pd.DataFrame(rows, columns=["statistic", "expected_r2", "interval_width"])
-        p = p_against(found["statistic"].to_numpy(), nulls)
+        p = p_against(statistics, nulls)
         return found.assign(p=p, is_supported=(p <= ALPHA) & (found["statistic"] > 0))
 
     def _items(self) -> Iterator[WorkItem]:

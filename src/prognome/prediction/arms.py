@@ -15,6 +15,7 @@ from prognome.prediction.margins import margins
 from prognome.prediction.outputs import Output, TrialModel
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.record import Accuracy
+from prognome.prediction.spread import spreads
 from prognome.results.evaluation import Evaluation
 from prognome.targets.records import Response
 
@@ -44,6 +45,9 @@ def fit_trial(
         reaches,
         curves,
         {row[0]: Accuracy(problem.all_models[0], *row) for row in figures},
+        spreads(
+            {arm: _held_out(evaluation, problem, arm)[:2] for arm in ARMS if not target.is_class}
+        ),
     )
 
 
@@ -71,7 +75,9 @@ def arm_columns(model: Predictor, people: Dataset, place: int) -> dict[str, np.n
     of_site = np.nan_to_num(model.margins_for(name, people, place) ** 2 - at_known_sites**2)
     columns, later = {"benefit": predicted[1] - predicted[0]}, dict[str, np.ndarray]()
     for number, (arm, values) in enumerate(zip(ARMS, predicted, strict=True)):
-        reach = np.sqrt(trial.margins[number][:, [place]] ** 2 + of_site)
+        spread = trial.spreads.get(arm)
+        own = spread.reach(values, place) if spread else trial.margins[number][:, [place]]
+        reach = np.sqrt(own**2 + of_site)
         low, high = target.on_scale(
             np.array(target.limits(values[None], reach, means[number])), before
         )

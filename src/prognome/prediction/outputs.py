@@ -11,6 +11,7 @@ from prognome.engine.comparators import MEAN
 from prognome.models.formula import Formula
 from prognome.prediction.record import Accuracy
 from prognome.prediction.regression import Regression
+from prognome.prediction.spread import Spread
 from prognome.prepare.step import Cohort, Preparation, Step
 
 
@@ -80,6 +81,8 @@ class TrialModel:
         For each arm, a curve for each of the outcome's criteria.
     effects : dict of Accuracy
         The rows of the study's ``effects.tsv``.
+    spreads : dict of Spread
+        For each arm whose errors were uneven or skewed.
     """
 
     names: tuple[str, str]
@@ -88,3 +91,4 @@ class TrialModel:
     margins: list[np.ndarray]
     chance_curves: list[list[np.ndarray]]
     effects: dict[str, Accuracy]
+    spreads: dict[str, Spread] = field(default_factory=dict)

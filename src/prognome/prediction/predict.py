@@ -158,7 +158,7 @@ def predict(
             f"{listed(why for why, who in unusable.items() if who.any())}."
         )
     found, name = model.predict_all(people), model.record.model
-    reaches = {each: model.margins_for(each, people, place) for each in model.margins}
+    reaches = {each: model.reach(each, found[each][0], people, place) for each in model.margins}
     marks, warnings = flags(model, people, found[name][0])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]

@@ -25,6 +25,7 @@ from prognome.prediction.ranges import Scatter, TrainingRange, sample
 from prognome.prediction.record import Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites
+from prognome.prediction.spread import Spread
 from prognome.prepare.gaps import FillGaps
 from prognome.targets.base import Target
 
@@ -62,6 +63,8 @@ class Predictor(Summarised):
     chance_curves : dict of ndarray
         For the model and each reference model, a curve for each of the outcome's criteria.
     trial : TrialModel or None
+    spreads : dict of Spread
+        For the model and for the mean, if their errors were uneven or skewed.
     known_people : DataFrame or None
         Who trained it, so that a validation can leave them out. This is never saved with the
         model. :func:`load_model` reads it from the results folder, if the file is still there.
@@ -84,6 +87,7 @@ class Predictor(Summarised):
     scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     chance_curves: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     trial: TrialModel | None = field(default=None, repr=False)
+    spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
     known_people: pd.DataFrame | None = field(default=None, repr=False, metadata={"saved": False})
 
     def overview(self) -> Overview:
@@ -221,3 +225,11 @@ class Predictor(Summarised):
             wider = self.new_site_margins[name][:, [place]]
             margins = np.where(self.sites.are_new(people), wider, margins)
         return margins
+
+    def reach(self, name: str, predicted: np.ndarray, people: Dataset, place: int) -> np.ndarray:
+        """Return the same, or a row below and one above if they vary with the prediction."""
+        margins = self.margins_for(name, people, place)
+        if name not in self.spreads or self.recalibration:  # whose margins are the local errors
+            return margins
+        of_site = margins**2 - self.margins[name][0, place] ** 2
+        return np.asarray(np.sqrt(self.spreads[name].reach(predicted, place) ** 2 + of_site))

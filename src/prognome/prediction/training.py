@@ -38,6 +38,7 @@ from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
 from prognome.prediction.record import Accuracy, Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites, leave_sites_out
+from prognome.prediction.spread import spreads
 from prognome.prepare.step import MIN_SHARED
 from prognome.results.evaluation import Evaluation, by_output
 from prognome.results.outcomes import Outcomes
@@ -136,6 +137,9 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     )
     known = known_people(evaluation.people, evaluation.predictions, model.record.imputer)
     model = replace(model, scales=problem.dataset.scales(), known_people=known)
+    if not target.is_class:
+        firsts = {each: [values[:, 0] for values in pair] for each, pair in held_out.items()}
+        model = replace(model, spreads=spreads(firsts))
     if evaluation.trial:
         fit = partial(_output, problem, seed=seed)
         model = replace(model, trial=fit_trial(evaluation, problem, fold, fit))

@@ -8,7 +8,7 @@ import pandas as pd
 from prognome import plotting
 from prognome.errors import joined, listed
 from prognome.inference.verdict import UNADJUSTED
-from prognome.report import formatting, score_tables
+from prognome.report import formatting, score_tables, trial_sections
 from prognome.report.evaluation_page import evidence
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.report.main_figure import overview
@@ -82,6 +82,11 @@ def remarks(result: Outcomes) -> list[str]:
     """Say if the outcomes that are predicted could explain each other, or lack any adjustment."""
     found = [each for each in result if each.prognosis.finding == "supported"]
     said = [UNADJUSTED] if any(UNADJUSTED in each.verdict.remarks for each in found) else []
+    if unlike := [e.target.label for e in result if e.trial and trial_sections.are_unlike(e)]:
+        said.append(
+            f"The arms differ by more than chance before treatment, so nothing is claimed about "
+            f"the treatment for {joined(unlike, most=10)}."
+        )
     scores = {
         each.target.label: each.predictions.groupby("participant_id")["observed"].first()
         for each in found

@@ -16,7 +16,7 @@ from prognome.prediction.predict import Prediction
 from prognome.report import trust
 from prognome.report.page import KeyFigure, Page, Part, Section
 from prognome.report.pictures import Picture
-from prognome.results.records import ALPHA
+from prognome.results.records import ALPHA, BALANCE, UNLIKE_ARMS
 
 MOST_PAGES = 200
 PAGE_FILES = "patient-*.html"
@@ -125,6 +125,11 @@ def _arms(result: Prediction, outlook: Outlook) -> list[str]:
     unit = "percentage points" if outlook.are_probabilities else "points"
     exact = partial(size, more_decimals=1)  # or a limit near zero could be rounded to it
     if trial := result.model.trial:
+        if BALANCE in trial.effects and (trial.effects[BALANCE].p or 1) <= UNLIKE_ARMS:
+            return [
+                "The trial's arms differed before treatment, so the gap between the two "
+                "predictions above does not show which arm is better."
+            ]
         effect, interval = trial.effects["average_effect"], ""
         if effect.low is not None and effect.high is not None:
             interval = f" (95% CI {exact(effect.low)} to {exact(effect.high)})"

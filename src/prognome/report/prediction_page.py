@@ -191,6 +191,11 @@ def _methods(result: Prediction) -> Section:
             f"Conformal {result.level:.0%} prediction intervals were computed from the absolute "
             f"cross-validation errors of the training study{apart}."
         )
+        if record.model in model.spreads or (model.trial and model.trial.spreads):
+            sentences.append(
+                "Errors were first divided by their typical size on that side of similar "
+                "predictions, so that the width varied between people (Lei et al., 2018)."
+            )
         if model.new_site_margins:
             sentences.append(
                 "For people from a new site, these errors came from leaving whole sites out of "

@@ -45,6 +45,9 @@ _WORKS = {
     "doi:10.18637/jss.v070.i01",
     "Kennedy, 2020": "Kennedy EH (2020). Towards optimal doubly robust estimation of heterogeneous "
     "causal effects. arXiv:2004.14497.",
+    "Lei et al., 2018": "Lei J, G'Sell M, Rinaldo A, Tibshirani RJ, Wasserman L (2018). "
+    "Distribution-free predictive inference for regression. Journal of the American Statistical "
+    "Association 113(523), 1094–1111.",
     "Liang and Scheinost, 2020": "Liang Q, Scheinost D (2020). Imputation of missing behavioral "
     "measures in connectome-based predictive modelling. ICML Workshop on the Art of Learning with "
     "Missing Values.",
@@ -61,6 +64,9 @@ _WORKS = {
     "Stekhoven and Bühlmann, 2012": "Stekhoven DJ, Bühlmann P (2012). MissForest: non-parametric "
     "missing value imputation for mixed-type data. Bioinformatics 28(1), 112–118. "
     "doi:10.1093/bioinformatics/btr597",
+    "Tsiatis et al., 2008": "Tsiatis AA, Davidian M, Zhang M, Lu X (2008). Covariate adjustment "
+    "for two-sample treatment comparisons in randomized clinical trials: a principled yet flexible "
+    "approach. Statistics in Medicine 27(23), 4658–4677.",
     "Tzourio-Mazoyer et al., 2002": "Tzourio-Mazoyer N, Landeau B, Papathanassiou D, et al. "
     "(2002). Automated anatomical labeling of activations in SPM using a macroscopic anatomical "
     "parcellation of the MNI MRI single-subject brain. NeuroImage 15(1), 273–289.",

@@ -7,14 +7,15 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
+from prognome.inference.trial.verdict import slope_interval
 from prognome.plotting.panels import has_benefit
 from prognome.report.formatting import TextTable, amount, with_interval
 from prognome.report.main_figure import predictions_picture
 from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BENEFIT_SLOPE
-from prognome.results.wording import NO_SLOPE, is_erratic, p_value, rounded_alike
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, UNLIKE_ARMS
+from prognome.results.wording import NO_SLOPE, is_erratic, p_value, rounded_alike, stated_p
 
 _TITLES = {
     "average_effect": "Average effect",
@@ -43,9 +44,20 @@ def effects_table(result: Evaluation, *, of_covariates: bool = False) -> TextTab
     rows = [
         [_TITLES[row["quantity"]], _estimate(row), p_value(row["p"])]
         for _, row in result.effects.iterrows()
-        if row["quantity"].startswith("covariate") == of_covariates
+        if row["quantity"] != BALANCE and row["quantity"].startswith("covariate") == of_covariates
     ]
-    return TextTable(["Treatment against control", "Estimate [95% CI]", "p"], rows, 1)
+    title = "Treatment against control" + (" (the arms differ)" if are_unlike(result) else "")
+    return TextTable([title, "Estimate [95% CI]", "p"], rows, 1)
+
+
+def _balance_p(result: Evaluation) -> float:
+    """A folder of format 3 or earlier has none."""
+    return float(result.effects.set_index("quantity").p.get(BALANCE, "nan"))
+
+
+def are_unlike(result: Evaluation) -> bool:
+    """Tell whether a trial's arms failed the test of balance."""
+    return _balance_p(result) <= UNLIKE_ARMS
 
 
 def _estimate(row: pd.Series) -> str:
@@ -59,14 +71,18 @@ def _estimate(row: pd.Series) -> str:
 def key_figures(result: Evaluation) -> list[KeyFigure]:
     """Return the numbers to see first."""
     rows, counts = result.effects.set_index("quantity"), result.balance.iloc[1]
+    arms = f"{counts['treatment']:,.0f} treated, {counts['control']:,.0f} controls"
+    people = KeyFigure("People tested", f"{result.setup.n_tested:,}", [arms])
+    if are_unlike(result):
+        return [KeyFigure("p", p_value(rows.p[BALANCE]), ["for the balance of the arms"]), people]
     value, low, high = rounded_alike(*rows.loc["average_effect", ["value", "low", "high"]])
     figures = [KeyFigure(_TITLES["average_effect"], value, [f"95% CI {low} to {high}"])]
-    if not is_erratic(rows.loc[BENEFIT_SLOPE]):
-        figures.append(KeyFigure.of(_TITLES[BENEFIT_SLOPE], rows.loc[BENEFIT_SLOPE]))
+    if not is_erratic(slope := rows.loc[BENEFIT_SLOPE]):
+        limits = [slope_interval(slope)] if pd.notna(slope.low) else []
+        figures.append(KeyFigure(_TITLES[BENEFIT_SLOPE], f"{slope.value:.2f}", limits))
     if pd.notna(p := rows.p[BENEFIT_SLOPE]):
         figures.append(KeyFigure("p", p_value(p), ["for differences in benefit"]))
-    arms = f"{counts['treatment']:,.0f} treated, {counts['control']:,.0f} controls"
-    return [*figures, KeyFigure("People tested", f"{result.setup.n_tested:,}", [arms])]
+    return [*figures, people]
 
 
 def benefit(result: Evaluation) -> Section:
@@ -79,6 +95,8 @@ def benefit(result: Evaluation) -> Section:
         f"A person's benefit is {outcome} under {trial.treatment}, minus that under "
         f"{trial.control}. So if lower is better, a negative benefit favours {trial.treatment}."
     )
+    if are_unlike(result):
+        explanation += " The arms differed before treatment, so these figures may be biased."
     meanings = [
         "The average effect is the mean benefit of everyone.",
         "The benefit slope says how much of the predicted differences between people was "
@@ -129,6 +147,12 @@ def balance(result: Evaluation) -> Section:
         "is in SDs; by chance it is usually below "
         f"{2 * (1 / result.balance.loc[1, ['control', 'treatment']]).sum() ** 0.5:.2f} here."
     )
+    if pd.notna(p := _balance_p(result)):
+        explanation += (
+            f" Against random allocations, in the {result.setup.words.features}, these columns and "
+            f"the predicted outcome, the arms {'' if are_unlike(result) else 'do not '}differ "
+            f"by more than chance ({stated_p(p)}; the limit is {UNLIKE_ARMS})."
+        )
     counts, means = result.balance[:2].to_numpy(), result.balance[2:].to_numpy()
     rows = [
         [name.capitalize(), f"{one:,.0f}", f"{other:,.0f}", ""] for name, one, other, _ in counts

@@ -20,6 +20,8 @@ ALPHA = 0.05
 # The two kinds of lesion, and the part that stands for a whole task.
 ONLY, WITHOUT, WHOLE_TASK = "only", "without", "all"
 BENEFIT_SLOPE = "benefit_slope"
+# A trial's test of balance, and the p at or below which its arms cannot be compared.
+BALANCE, UNLIKE_ARMS = "balance", 0.01
 
 
 @dataclass(frozen=True, eq=False)

@@ -243,8 +243,8 @@ class Target(ABC):
     def limits(
         self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the first output's interval, from everyone's margin for each set of errors."""
-        return predicted[0] - margins[0], predicted[0] + margins[0]
+        """Return the first output's interval, from everyone's margin, or one for each side."""
+        return predicted[0] - margins[0], predicted[0] + margins[-1]
 
     def covers(
         self, observed: np.ndarray, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray

@@ -16,6 +16,7 @@ from prognome.inference.p_values import evidence_of, p_values
 from prognome.inference.patterns import ImportanceTally
 from prognome.inference.significance import TIE
 from prognome.inference.trial.arms import Arms
+from prognome.inference.trial.balance import check_balance
 from prognome.inference.trial.estimates import HeldOut, Slope
 from prognome.inference.trial.learner import (
     BENEFIT,
@@ -28,7 +29,7 @@ from prognome.inference.trial.learner import (
 from prognome.inference.trial.methods import describe_arms
 from prognome.inference.trial.verdict import judge
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BENEFIT_SLOPE, Significance, Trial
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, Significance, Trial
 from prognome.seeds import stream
 
 
@@ -77,8 +78,9 @@ class TrialAnalysis:
         names = [(BENEFIT_SLOPE, "gain"), ("covariate_slope", "covariate_gain")]
         for place, (contest, (slope, gain)) in enumerate(zip(self._contests, names, strict=False)):
             p = self.significance(place).p[BENEFIT_SLOPE].item() if self._flipped else np.nan
+            nulls = np.concatenate([[], *(each[place] for each in self._flipped)])
             rows[slope], rows[gain] = (
-                held_out.slope(contest)._replace(p=p),
+                held_out.slope(contest, nulls)._replace(p=p),
                 held_out.gain(contest[0]),
             )
         rows["share_switched"] = held_out.share_switched(self._problem.all_models[0])
@@ -95,12 +97,14 @@ class TrialAnalysis:
         corrected = None
         if result.permuted and n_outcomes > 1:
             corrected = result.permuted.familywise[BENEFIT_SLOPE].item()
+        likeness = check_balance(problem, arms, self.held_out.prognosis)
+        effects.loc[len(effects)] = [BALANCE, np.nan, np.nan, np.nan, likeness.p]
         trial = Trial(*arms.names, result.verdict)
         data, fitting, *testing = result.methods
         return replace(
             result,
             trial=trial,
-            verdict=judge(problem, trial, effects, balance, corrected),
+            verdict=judge(problem, trial, effects, balance, likeness.differences, corrected),
             scores=pd.concat(scores, ignore_index=True),
             predictions=self._with_arms(result.predictions),
             effects=effects,

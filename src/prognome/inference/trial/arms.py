@@ -89,7 +89,7 @@ class Arms:
             (INCLUDED, *(members.sum() for members in arms), np.nan),
             (TESTED, *((members & tested).sum() for members in arms), np.nan),
         ]
-        for name, values in _characteristics(problem):
+        for name, values in characteristics(problem):
             control, treatment = (pd.Series(values[members & tested]) for members in arms)
             spread = np.sqrt((control.var() + treatment.var()) / 2)
             gap = (treatment.mean() - control.mean()) / spread if spread > 0 else np.nan
@@ -192,7 +192,7 @@ def _refuse_copies(problem: Problem, treated: np.ndarray, sites: np.ndarray) -> 
         )
 
 
-def _characteristics(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
+def characteristics(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
     """Yield each number that a study names, and each level of a category as 0 and 1."""
     covariates = problem.covariates
     yield from zip(covariates.number_names, covariates.numbers.T, strict=True)

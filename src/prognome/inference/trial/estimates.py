@@ -9,8 +9,10 @@ from scipy import sparse, stats
 
 from prognome.engine.comparators import MEAN
 from prognome.engine.problem import Problem
+from prognome.inference.significance import TIE
 from prognome.inference.trial.arms import Arms
 from prognome.inference.trial.learner import beyond
+from prognome.results.records import ALPHA
 
 # Each person's noise enters twice: when they are tested, and when they train for the others. That
 # can double the variance of whatever sets predicted against observed benefit.
@@ -77,18 +79,60 @@ class HeldOut:
         by_repeat = Slope.of(pairs, self.problem, self.arms)
         return Slope(*(each.sum(axis=0, keepdims=True) for each in by_repeat))
 
-    def slope(self, contest: tuple[str, str]) -> Estimate:
-        """Return how much of each predicted difference in benefit was observed; ideally 1."""
+    def slope(self, contest: tuple[str, str], nulls: np.ndarray | None = None) -> Estimate:
+        """Return how much of each predicted difference in benefit was observed; ideally 1.
+
+        ``nulls`` are the statistics against which it is tested. The interval then holds the slopes
+        that a test at 5% does not reject. Up to zero, that test is the one-sided one that gives p,
+        so the two agree. From the ideal slope on it is two-sided, and it changes evenly in between.
+        """
         (products,), (squares,) = self.sums(contest)
         if not (total := squares.sum()) > 0:
             return Estimate(np.nan)
         value = products.sum() / total
         error = CROSS_FITTING * np.linalg.norm(products - value * squares) / total
-        return self._around(value, error, self.problem.tested)._replace(p=np.nan)
+        found = self._around(value, error, self.problem.tested)._replace(p=np.nan)
+        if nulls is None or not len(nulls):
+            return found
+        descending = np.sort(np.where(np.isnan(nulls), np.inf, nulls))[::-1]
+        n_allowed = int(ALPHA * (len(nulls) + 1))
+        critical = descending[n_allowed - 1] + TIE if n_allowed else np.inf
+        if np.isinf(critical):  # the test can reject nothing
+            low = np.minimum(found.low, 0)
+        else:
+            at_zero = max(critical, 0) * np.linalg.norm(products) / total
+            # Cross-fitting stretches the estimate downwards, so only the upper limit pays for it.
+            at_one = np.fmax(at_zero, (value - found.low) / CROSS_FITTING)
+            low = value - np.interp(value, [at_zero, 1 + at_one], [at_zero, at_one])
+        return found._replace(low=float(low), high=float(np.maximum(found.high, 0)))
+
+    @property
+    def prognosis(self) -> np.ndarray:
+        """Each person's predicted outcome whichever their arm, less their fold's mean."""
+        usual = self.outcome[:, self.problem.all_models.index(MEAN)]
+        return np.asarray((self.outcome[:, 0] - usual).mean(axis=0))
 
     def average_effect(self) -> Estimate:
-        """Return the treatment less the control, adjusted for what the outcome model predicts."""
-        return self._mean(self.observed, self.problem.tested)
+        """Return the treatment less the control, adjusted for what the outcome model predicts.
+
+        A model shrinks its predictions, and so removes only part of a difference in prognosis
+        between the arms. A regression on that difference removes the rest (Tsiatis et al. 2008).
+        """
+        tested = self.problem.tested
+        observed, prognosis = self.observed[:, tested].mean(axis=0), self.prognosis[tested]
+        if not np.isfinite(prognosis + observed).all():
+            return self._mean(self.observed, tested)
+        sites = _members(self.arms.sites[tested])
+        prognosis = prognosis - sites @ (prognosis @ sites / sites.sum(axis=0))
+        # What a model that learned nothing predicts is rounding error.
+        gap = self.arms.weights[tested] * prognosis * (prognosis.std() > 1e-6 * observed.std())
+        terms = np.column_stack([np.ones(len(gap)), gap / (gap.std() or 1)])
+        solve = np.linalg.pinv(terms)
+        fit, leverages = solve @ observed, np.sum(terms * solve.T, axis=1)
+        # People who pull the line towards themselves have too small a residual.
+        left = (observed - terms @ fit) / np.sqrt(np.maximum(1 - leverages, 1e-12))
+        influences = (solve[0] * left) @ _members(self.problem.groups[tested])
+        return self._with_skew(fit[0], influences, tested)
 
     def gain(self, name: str) -> Estimate:
         """Return how much better the mean outcome is if a model chooses each person's arm.
@@ -139,10 +183,12 @@ class HeldOut:
         return np.asarray(totals / len(by_person))
 
     def _mean(self, values: np.ndarray, people: np.ndarray) -> Estimate:
-        influences = self._influences(values, people)
+        return self._with_skew(values[:, people].mean(), self._influences(values, people), people)
+
+    def _with_skew(self, value: float, influences: np.ndarray, people: np.ndarray) -> Estimate:
         error = float(np.linalg.norm(influences))
         skew = np.sum((influences / (error or 1)) ** 3)
-        return self._around(values[:, people].mean(), error, people, skew)
+        return self._around(value, error, people, skew)
 
     def _around(self, value: float, error: float, people: np.ndarray, skew: float = 0) -> Estimate:
         """Return a t interval, and the p that is below .05 just when it leaves out zero.

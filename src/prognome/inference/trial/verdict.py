@@ -4,16 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.inference.trial.arms import INCLUDED, TESTED
-from prognome.results.records import ALPHA, BENEFIT_SLOPE, Trial, Verdict
+from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Trial, Verdict
 from prognome.results.wording import UNSEEN, is_erratic, rounded_alike, stated_p
-
-# The chance that random allocation alone brings a warning about the arms' balance.
-FALSE_ALARMS = 0.01
 
 
 def judge(
@@ -21,11 +17,13 @@ def judge(
     trial: Trial,
     effects: pd.DataFrame,
     balance: pd.DataFrame,
+    differences: str,
     corrected_p: float | None,
 ) -> Verdict:
-    """Claim differences in benefit only if the test allows it.
+    """Claim differences in benefit only if the test allows it, and nothing if the arms differ.
 
-    ``corrected_p`` is the family-wise p, in a study of several outcomes.
+    ``differences`` names what they differ in. ``corrected_p`` is the family-wise p, in a study of
+    several outcomes.
     """
     rows, model = effects.set_index("quantity"), problem.all_models[0]
     slope, features = rows.loc[BENEFIT_SLOPE], problem.words.features
@@ -34,14 +32,21 @@ def judge(
     claim = f"who benefits more from {trial.treatment} than from {trial.control}"
     if adjusted := problem.comparators.adjusted:
         claim += f", beyond {joined(adjusted, most=5)}"
+    if differences:
+        headline = (
+            f"These data do not show what {trial.treatment} does, or {claim}: the arms already "
+            f"differed before treatment ({stated_p(rows.p[BALANCE])})."
+        )
+        return Verdict("not supported", headline, (*_unlike(trial, differences), *_lost(balance)))
     figures = f"benefit slope = {slope.value:.2f}"
-    figures += "" if np.isnan(slope.low) else f", 95% CI {slope.low:.2f} to {slope.high:.2f}"
+    figures += "" if np.isnan(slope.low) else f", {slope_interval(slope)}"
     if is_erratic(slope):
         figures = "the predicted benefit is almost the same for everyone"
     remarks = [
         _average_effect(problem, trial, rows.loc["average_effect"]),
         *_covariates(problem, rows),
-        *_allocation(balance),
+        "All of this assumes that people were allocated to the arms at random.",
+        *_lost(balance),
     ]
     if np.isnan(slope.p) or 1 / (problem.design.n_permutations + 1) > ALPHA:
         headline = (
@@ -65,6 +70,12 @@ def judge(
     remarks.insert(1, _gain(rows))
     headline = f"The {features} predict {claim}, {UNSEEN} ({figures})."
     return Verdict("supported", headline, tuple(remarks))
+
+
+def slope_interval(slope: pd.Series) -> str:
+    """Give the limits, without rounding to zero a lower one that leaves zero out."""
+    low = f"{slope.low:.1g}" if 0 < slope.low < 0.005 else f"{slope.low:.2f}"
+    return f"95% CI {low} to {slope.high:.2f}"
 
 
 def _objection(slope: pd.Series, corrected_p: float | None) -> str | None:
@@ -112,19 +123,23 @@ def _covariates(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _allocation(balance: pd.DataFrame) -> Iterator[str]:
-    yield "All of this assumes that people were allocated to the arms at random."
+def _unlike(trial: Trial, differences: str) -> Iterator[str]:
+    yield (
+        f"The arms differ in {differences} by more than chance explains. That can make a useless "
+        "treatment seem to work, or hide one that does, and adjustment removes only part of it. So "
+        f"the figures for {trial.treatment} against {trial.control} may not be due to treatment."
+    )
+    yield (
+        "Check how people were allocated, and that every measure is from before treatment. If "
+        "sites allocated in different ratios, name their column as 'site'; if whole sites or "
+        "families were allocated together, name it as 'group'. One random allocation in a hundred "
+        "fails this check by bad luck."
+    )
+
+
+def _lost(balance: pd.DataFrame) -> Iterator[str]:
     counts = balance.set_index("characteristic").loc[[INCLUDED, TESTED], ["control", "treatment"]]
-    (included, tested), gaps = counts.to_numpy(), balance.dropna(subset="standardised_difference")
-    scores = gaps["standardised_difference"].abs() / np.sqrt(np.sum(1 / tested))
-    is_large = 2 * stats.t.sf(scores, tested.min() - 1) * len(gaps) < FALSE_ALARMS
-    if is_large.any():
-        yield (
-            f"The arms differ in {joined(gaps['characteristic'][is_large], most=5)} by more than "
-            "chance explains. If allocation was not random, these results do not show what the "
-            "treatment does. To adjust the average effect fully for a column, list it under "
-            "'confounds'."
-        )
+    included, tested = counts.to_numpy()
     if (lost := included - tested).any():
         yield (
             f"The outcome is missing for {lost[0]:.0f} of {included[0]:.0f} controls and "

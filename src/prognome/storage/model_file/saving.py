@@ -72,7 +72,7 @@ def _try_out(model: Predictor) -> None:
         predicted = found[model.record.model]
         require(np.isfinite(predicted).all() and len(found) > 1, "formula")
         for name in (MEAN, model.record.model):
-            margins = model.margins_for(name, person, len(LEVELS) - 1)
+            margins = model.reach(name, found[name][0], person, len(LEVELS) - 1)
             model.outcome.limits(predicted, margins, model.means)
         model.outcome.prediction_columns(person, found, margins)
         for name, values in found.items():

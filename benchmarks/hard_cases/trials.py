@@ -1,0 +1,76 @@
+"""Trials whose arms differ in their scans, and differences in benefit that are barely found."""
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from prognome import Dataset, Design, Evaluation, MeasureTarget, Runner, StackedRidge, evaluate
+from prognome.seeds import stream
+
+GROSSLY, SLIGHTLY = "Arms differ in their scans", "Arms differ slightly in their scans"
+WEAK_BENEFIT = "Benefit differs weakly in a trial"
+
+
+def run(X: np.ndarray, y: np.ndarray, arm: np.ndarray, permutations: int, seed: int) -> Evaluation:
+    quick = {"folds": 5, "repeats": 1, "intervals": False, "learning_curve": False}
+    design = Design(arm="arm", control=0, permutations=permutations, seed=seed, **quick)
+    people, target = (
+        Dataset(X, pd.DataFrame({"y": y, "arm": arm})),
+        MeasureTarget("y", better="higher"),
+    )
+    return evaluate(StackedRidge(), people, target, design=design, runner=Runner(1))
+
+
+def f_test(y: np.ndarray, kept: np.ndarray, added: np.ndarray) -> bool:
+    """Tell whether some terms add to a regression."""
+    small, large = (np.column_stack([np.ones(len(y)), *each]) for each in ([kept], [kept, added]))
+    before, after = (np.linalg.lstsq(terms, y)[1].item() for terms in (small, large))
+    gained, left = large.shape[1] - small.shape[1], len(y) - large.shape[1]
+    return bool(stats.f.sf((before - after) / gained / (after / left), gained, left) <= 0.05)
+
+
+def unlike_arms(title: str, pull: float, number: int, signal: bool) -> tuple[bool, bool]:
+    """Tell whether one arm is called the better.
+
+    Without an effect, a prognostic trait raises the log odds of treatment by ``pull`` per SD. With
+    one, allocation is random.
+    """
+    generator = stream(number, title)
+    trait, X = generator.normal(size=200), generator.normal(size=(200, 40))
+    X[:, :10] += 0.7 * trait[:, None]
+    arm = 1 * (generator.random(200) < special.expit(pull * trait * (not signal)))
+    y = 0.8 * trait + 0.4 * signal * arm + generator.normal(size=200)
+    remarks = " ".join(run(X, y, arm, 0, number).verdict.remarks)
+    return "is the better arm" in remarks, f_test(y, X, arm)
+
+
+def grossly_unlike(number: int, signal: bool) -> tuple[bool, bool]:
+    """ANCOVA on all 40 features."""
+    return unlike_arms(GROSSLY, 1.0, number, signal)
+
+
+def slightly_unlike(number: int, signal: bool) -> tuple[bool, bool]:
+    """ANCOVA on all 40 features."""
+    return unlike_arms(SLIGHTLY, 0.4, number, signal)
+
+
+def weak_benefit(number: int, signal: bool) -> tuple[bool, bool]:
+    """An F test of the arm's interactions with all five features.
+
+    The claim is a supported verdict whose interval leaves out zero.
+    """
+    generator = stream(number, WEAK_BENEFIT)
+    X, arm = generator.normal(size=(150, 5)), generator.permutation(150) % 2
+    benefit = 0.3 + 0.55 * signal * X @ [1, -1, 1, -1, 1] / 5**0.5
+    y = X.sum(axis=1) / 5**0.5 + (arm - 0.5) * benefit + generator.normal(size=150)
+    result = run(X, y, arm, 39, number)
+    low = result.effects.set_index("quantity").low["benefit_slope"]
+    claimed = result.verdict.finding == "supported" and low > 0
+    return bool(claimed), f_test(y, np.column_stack([X, arm]), X * arm[:, None])
+
+
+CASES = {
+    GROSSLY: grossly_unlike,
+    SLIGHTLY: slightly_unlike,
+    WEAK_BENEFIT: weak_benefit,
+}
