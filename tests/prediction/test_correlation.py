@@ -83,13 +83,28 @@ def test_what_only_a_covariate_a_site_or_a_family_shares_is_not_the_images(cause
     assert ours <= 4 < 10 <= naive
 
 
-def test_a_validation_has_a_one_sided_p_for_what_the_images_add():
+def test_a_p_stands_only_beside_the_correlation_that_it_tests():
     new, design = people(60, 1), Design(permutations=99)
-    scores = predict(model("age"), new, design=design).scores.dropna(subset="p")
-    assert scores[["model", "metric", "p"]].to_numpy().tolist() == [["RidgeCPM", "r", 0.01]]
+    result = predict(model(), new, design=design)
+    (row,) = result.scores.dropna(subset="p").itertuples()
+    tested = result.correlations.iloc[0]
+    assert (row.metric, row.low, row.high, row.p) == ("r", tested.low, tested.high, 0.01)
+    # Age carries the r of the whole prediction, while the images point the wrong way.
     new.table["score"] = 100 - 10 * new.table.trait + 20 * new.table.age
-    (r,) = predict(model("age"), new, design=design).scores.dropna(subset="p").itertuples()
-    assert (r.value > 0.4, r.p) == (True, 1)
+    result = predict(model("age"), new, design=design)
+    assert result.scores.p.isna().all()
+    assert (result.correlations.high[0] < 0, result.correlations.p[0]) == (True, 0.01)
+
+
+@pytest.mark.parametrize("permutations", [19, 50, 199])
+def test_each_p_agrees_with_its_interval(permutations):
+    new, rng = people(30, 1), np.random.default_rng(0)
+    measures = {f"m{k}": 0.6 * new.table.trait + rng.standard_t(4, 30) for k in range(24)}
+    design = Design(permutations=permutations, accept_extremes=list(measures))
+    new = with_columns(new, **measures)
+    table = predict(model("age"), new, related=list(measures), design=design).correlations
+    assert (table.p <= 0.05).tolist() == ((table.low > 0) | (table.high < 0)).tolist()
+    assert 0 < (table.p <= 0.05).sum() < 24
 
 
 def test_several_measures_with_gaps_and_classes_are_corrected_together():
@@ -117,9 +132,11 @@ def test_too_few_people_stop_a_related_test_but_not_a_validation():
 def run(tmp_path):
     table, edges = write_data(tmp_path)
     table.assign(iq=table.score, lower=table.score - 20).to_csv(tmp_path / "new.csv", index=False)
-    data = replace(cohort(24, 10), X=edges, table=table)
+    data = replace(
+        cohort(24, 10), X=edges + np.random.default_rng(1).normal(0, 0.5, 45), table=table
+    )
     fitted = train(evaluate(RidgeCPM(), data, MeasureTarget("score"), design=quick()))
-    fitted = replace(fitted, known_people=None)  # so that its own people can stand in for new ones
+    fitted = replace(fitted, known_people=None)  # its own people, shifted, stand in for new ones
     save_model(fitted, tmp_path / "model.npz")
     pd.read_csv(tmp_path / "new.csv").drop(columns="score").to_csv(
         tmp_path / "new.csv", index=False
@@ -127,6 +144,7 @@ def run(tmp_path):
 
     def run(target, participants="", command=False):
         rest = "[analysis]\npermutations = 99"
+        participants += "\nindependent = true"
         study = write_study(tmp_path, REST, participants, target, rest, '"new.csv"')
         if not command:
             return load_new_people(study, fitted).predict(fitted)

@@ -44,7 +44,7 @@ def test_intervals_cover_at_new_sites_and_stay_narrow_at_known_ones(tmp_path, ro
             evaluate(RidgeCPM(), old, MeasureTarget("y"), design=quick(**role)), tmp_path
         )
         known, new = (
-            predict(model, at_sites(each, 2, 1, world), design=quick())
+            predict(model, at_sites(each, 2, 1, world), design=quick(), independent=True)
             for each in (range(30), range(30, 200))
         )
         found.append(
@@ -104,6 +104,7 @@ def test_each_class_is_covered_however_rare(tmp_path):
             reloaded(evaluate(RidgeCPM(), old, ClassTarget("y"), design=quick()), tmp_path),
             new,
             design=quick(),
+            independent=True,
         )
         table, scores = (
             result.predictions,

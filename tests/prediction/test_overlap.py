@@ -87,11 +87,13 @@ def test_two_cohorts_that_list_their_high_scorers_first_are_not_taken_for_one():
 
 def test_without_scans_to_compare_the_ids_and_classes_decide_and_the_report_says_so():
     trained, again = model("group"), people(60, 0)
-    trained = replace(trained, known_people=trained.known_people.assign(scan_checksums=None))
+    trained = replace(
+        trained, known_people=trained.known_people.assign(scan_checksums=None, scan_signs=None)
+    )
     observed = trained.outcome.observed(again)[0]
     assert find_overlap(trained, again, observed).trained.all()
     renamed = find_overlap(trained, people(60, 0, "renamed"), observed)
-    assert UNCHECKED in renamed.notes
+    assert renamed.withheld.startswith(UNCHECKED)
 
 
 def test_a_second_visit_of_the_training_people_is_recognised():
@@ -123,7 +125,7 @@ def test_the_folder_knows_the_people_and_the_model_file_does_not(tmp_path):
     words = [str(write_study(tmp_path, REST)), "--out", str(new := tmp_path / "new")]
     assert main(["predict", str(out / "model.npz"), *words]) == 0
     result = load_results(new)
-    assert (result.n_scored, UNCHECKED in result.notes) == (4, False)
+    assert (result.n_scored, result.withheld) == (4, None)
 
     save_model(load_model(out / "model.npz"), tmp_path / "copy.npz")
     checksum = load_results(out).people.scan_checksums[0].encode()
@@ -132,4 +134,4 @@ def test_the_folder_knows_the_people_and_the_model_file_does_not(tmp_path):
         assert (b"sub-" in header, checksum in header) == (False, False)
     assert checksum not in np.load(new / "result.npz")["header"].tobytes()
     alone = find_overlap(load_model(tmp_path / "copy.npz"), cohort(5, 10), np.arange(5.0))
-    assert alone.notes == (UNCHECKED,)
+    assert alone.withheld.startswith(UNCHECKED)

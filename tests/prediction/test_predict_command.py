@@ -37,7 +37,8 @@ def train(folder, brain, **settings):
 
 
 def predict(folder, brain, *options, table="people.csv", rest="", out="new"):
-    (folder / "new.toml").write_text(f'[participants]\ntable = "{table}"\n{brain}\n{rest}')
+    people = f'[participants]\ntable = "{table}"\nindependent = true'
+    (folder / "new.toml").write_text(f"{people}\n{brain}\n{rest}")
     return main(
         [
             "predict",

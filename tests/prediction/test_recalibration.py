@@ -94,7 +94,9 @@ def test_the_saved_model_repairs_fresh_people_and_keeps_fair_comparators(column,
     assert_array_equal(loaded.predict(fresh), result.model.predict(fresh))
     assert (loaded.recalibration.n_people, loaded.sites.known) == (40, ["new"])
     assert b"sub-0" not in np.load(tmp_path / "model.npz")["header"].tobytes()
-    old, new = (predict(each, fresh, design=NO_TEST) for each in (model(column), loaded))
+    old, new = (
+        predict(each, fresh, design=NO_TEST, independent=True) for each in (model(column), loaded)
+    )
     before, after = (each.scores.query("metric == 'r2'").value.to_numpy() for each in (old, new))
     assert (after > before).all()
     assert (after[0] > 0.2, after[1:].min() > -0.2) == (True, True)
@@ -116,7 +118,9 @@ def test_other_kinds_of_model_are_tested_recalibrated_and_given_a_page(kind):
         fitted = train(evaluate(RidgeCPM(), old, LatentTarget(["a", "b"]), design=quick()))
     else:
         fitted, local = load_model(Path(__file__).parent / "version-1/cpm.npz"), people(40, seed=1)
-    result = recalibrate(fitted, local, related="c", design=Design(permutations=19))
+    result = recalibrate(
+        fitted, local, related="c", design=Design(permutations=19), independent=True
+    )
     assert result.correlations.role.tolist() == ["outcome", "related"]
     assert result.correlations.measure[0] == fitted.outcome.label
     assert result.correlations.r.abs().min() > 0.2
@@ -197,7 +201,11 @@ def test_the_command_saves_a_model_that_it_never_writes_over(tmp_path, capsys):
     fitted = train(evaluate(RidgeCPM(), data, MeasureTarget("score"), design=quick()))
     save_model(fitted, tmp_path / "model.npz")
     table.assign(score=table.score[:12]).to_csv(tmp_path / "people.csv", index=False)
-    words = [str(write_study(tmp_path, REST)), "--out", str(out := tmp_path / "out")]
+    words = [
+        str(write_study(tmp_path, REST, "independent = true")),
+        "--out",
+        str(out := tmp_path / "out"),
+    ]
     assert main(["predict", str(tmp_path / "model.npz"), *words, "--recalibrate"]) == 0
     assert "score was recalibrated on 12 local people" in capsys.readouterr().out
     assert "<h1>Recalibration" in (out / "report.html").read_text(encoding="utf-8")

@@ -86,10 +86,10 @@ def test_a_model_file_alone_notices_the_whole_training_cohort():
         clinic(120, 0).without({"": np.arange(120) < 6}),
         replace(model(), known_people=None),
     )
-    result = predict(alone, mostly, design=quick())
+    result = predict(alone, mostly, design=quick(), independent=True)
     assert "validates nothing" in headlines(result)[0]
     assert "new people" not in patient_page(result, "sub-010").html()
-    assert recalibrate(alone, mostly, design=quick()).repeats_training
+    assert recalibrate(alone, mostly, design=quick(), independent=True).repeats_training
     assert not predict(alone, clinic(120, 1), design=quick()).repeats_training
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from prognome.data.scan_checksums import scan_checksums
+from prognome.data.marks import marks
 from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
@@ -174,7 +174,10 @@ def people_table(problem: Problem) -> pd.DataFrame:
                 *problem.features.gaps_by_person(),
                 *[np.nan] * len(dataset.excluded),
             ],
-            "scan_checksums": [*scan_checksums(dataset), *[None] * len(dataset.excluded)],
+            **{
+                name: [*values, *[None] * len(dataset.excluded)]
+                for name, values in marks(dataset, problem.design.group).items()
+            },
         }
     )
 

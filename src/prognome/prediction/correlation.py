@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
@@ -12,11 +13,13 @@ from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.problem import Problem
 from prognome.errors import InputError, counted, joined, listed
+from prognome.inference.intervals import scale_of
 from prognome.inference.p_values import p_values
-from prognome.inference.scored import around
+from prognome.inference.scored import MIN_JACKKNIFED
 from prognome.inference.shuffling import Shuffler, stratifying
 from prognome.inference.significance import FEW_PERMUTATIONS, TIE
 from prognome.prediction.predictor import Predictor
+from prognome.results.records import ALPHA
 from prognome.targets.catalogue import target_of_column
 from prognome.targets.metrics import ACCURACY, accuracy, sum_without_each
 
@@ -24,6 +27,7 @@ OUTCOME, RELATED = "outcome", "related"
 DEFAULT_PERMUTATIONS = 999
 # The people who must be left over once each covariate's terms have taken one.
 MIN_SPARE = 5
+_FISHER = scale_of(ACCURACY["r"])
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Correlations:
 def with_outcome(
     model: Predictor, people: Dataset, observed: np.ndarray, design: Design
 ) -> Correlations:
-    """Test for a positive correlation with the model's outcome. A validation stands without it."""
+    """Test for a correlation with the model's outcome. A validation stands without it."""
     label = model.outcome.label
     people = replace(people, table=people.table.assign(**{label: observed}))
     # The validation has looked for gross outcomes, and flags the people with gross covariates.
@@ -75,8 +79,9 @@ def _correlate(
     tests = [_Test(model, _problem(model, cohort, name, design), part) for name in names]
     count = DEFAULT_PERMUTATIONS if design.permutations is None else design.permutations
     statistics = np.column_stack([test.statistics(count) for test in tests])
-    p, familywise = p_values(np.abs(statistics) if role == RELATED else statistics, TIE)
-    table = pd.DataFrame([test.row() for test in tests]).assign(
+    p, familywise = p_values(statistics, TIE)
+    rows = [test.row(each[1:]) for test, each in zip(tests, statistics.T, strict=True)]
+    table = pd.DataFrame(rows).assign(
         p=p if count else np.nan, p_familywise=familywise if count else np.nan, permutations=count
     )
     table.insert(1, "role", role)
@@ -146,27 +151,41 @@ class _Test:
                 f"{self._basis.shape[1] + MIN_SPARE} are needed."
             )
         self._measure, self._part = map(self._beyond_covariates, pair.T)
+        self._groups = np.unique(problem.groups[rows], return_inverse=True)[1]
 
     def statistics(self, count: int) -> np.ndarray:
-        """Return the correlation of the real measure, and then of so many permuted ones."""
-        permuted = (self._shuffler.battery(number)[self._rows, 0] for number in range(count))
-        measures = [self._measure, *map(self._beyond_covariates, permuted)]
-        return accuracy(np.array(measures), self._part)["r"]
+        """Return the size of the real measure's correlation, and then of so many permuted ones.
 
-    def row(self) -> dict[str, object]:
-        """Give the correlation with its jackknife interval."""
-        (r,), problem = self.statistics(0), self._problem
-        groups = np.unique(problem.groups[self._rows], return_inverse=True)[1]
-        without_each = accuracy(self._measure, self._part, sum_without_each(groups))["r"]
+        Each is in its own standard errors, so that unequal spread cannot pass for a correlation.
+        """
+        permuted = (self._shuffler.battery(number)[self._rows, 0] for number in range(count))
+        r, errors = self._correlations([self._measure, *map(self._beyond_covariates, permuted)])
+        return np.asarray(np.abs(_FISHER.forward(r)) / errors)
+
+    def _correlations(self, measures: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each r, and the jackknife's standard error of its Fisher z."""
+        values, count = np.array(measures), self._groups.max() + 1
+        r, usual = accuracy(values, self._part)["r"], 1 / np.sqrt(self._spare - 3)
+        if count < MIN_JACKKNIFED:
+            return r, np.full(len(r), usual)
+        without_each = accuracy(values, self._part, sum_without_each(self._groups))["r"]
         # The jackknife does not refit the covariates, each of whose terms costs a person.
-        widening = np.sqrt((len(groups) - 3) / (self._spare - 3))
-        ends = np.array(around(r, without_each, ACCURACY["r"]))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            low, high = np.tanh(np.arctanh(r) + widening * (np.arctanh(ends) - np.arctanh(r)))
+        widening = np.sqrt((len(self._rows) - 3) / (self._spare - 3))
+        errors = widening * _FISHER.forward(without_each).std(axis=1) * np.sqrt(count - 1)
+        return r, np.where(errors > TIE, errors, usual)
+
+    def row(self, permuted: np.ndarray) -> dict[str, object]:
+        """Give the correlation, with an interval that leaves out zero just if p is significant."""
+        (r,), (error,) = self._correlations([self._measure])
+        problem, count = self._problem, self._groups.max() + 1
+        low, high, rank = np.nan, np.nan, int(ALPHA * (len(permuted) + 1))
+        if count >= MIN_JACKKNIFED:
+            reach = np.sort(permuted)[-rank] + TIE if rank else stats.t.ppf(0.975, count - 1)
+            low, high = _FISHER.back(_FISHER.forward(r) + reach * error * np.array([-1, 1]))
         return {
             "measure": problem.target.label,
             "given": ", ".join(problem.comparators.adjusted) or None,
-            "people": len(groups),
+            "people": len(self._rows),
             "r": r,
             "low": low,
             "high": high,

@@ -1,117 +1,227 @@
-"""Find the people who trained a model among those who are meant to test it."""
+"""Find the people who trained a model, and their relatives, among those who are to test it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from prognome.data.dataset import Dataset
-from prognome.data.scan_checksums import scan_checksums
+from prognome.data.marks import CHECKSUMS, GROUP, SIGNS
 from prognome.errors import counted
+from prognome.prediction import recognition
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.recognition import described
+from prognome.results.records import ALPHA
 
-CHECKSUMS = "scan_checksums"
 TRAINED = "this person helped to train the model, and is not scored"
+RELATIVE = "this person seems to be related to one who trained the model, and is not scored"
+# The column of groups that is made up for new people who appear twice.
+SAME_PERSON = "the person"
 SEEM_THE_SAME = "These seem to be the people who trained the model"
-UNCHECKED = (
-    "prognome could not check that all these people are new, and anyone who helped to train the "
-    "model makes it look better than it is. The check needs the model file to be in the results "
-    "folder of its study, a run by prognome 0.5.0 or later, and ten or more values per person."
-)
-# How often two unrelated cohorts with the same ids may be taken for one.
-_CHANCE, _CHANCE_IN_ORDER = 1e-4, 0.01
-_FEWEST_OF_CLASSES = 10
+UNCHECKED = "prognome could not check that all these people are new"
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """Marks the people who trained the model, and holds what a reader must be told."""
+    """Marks the people who are not new, and holds what a reader must be told.
+
+    ``trained`` includes the ``relatives``. If ``withheld`` gives a reason, nobody may be scored.
+    """
 
     trained: np.ndarray
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    relatives: np.ndarray = field(default_factory=lambda: np.array(False))
+    withheld: str | None = None
 
     def flagged(self, flags: pd.Series) -> list[str | None]:
-        """Add to each person's flag whether they trained the model."""
+        """Add to each person's flag why they are not new."""
+        reasons = np.select([self.relatives, self.trained], [RELATIVE, TRAINED], "").tolist()
         return [
-            "; ".join(filter(None, [flag, TRAINED if trained else ""])) or None
-            for flag, trained in zip(flags.astype(object).fillna(""), self.trained, strict=True)
+            "; ".join(filter(None, pair)) or None
+            for pair in zip(flags.astype(object).fillna(""), reasons, strict=True)
         ]
 
 
 def known_people(people: pd.DataFrame, predictions: pd.DataFrame, imputer: str) -> pd.DataFrame:
-    """Return the outcome and checksums, by id, of those in a study's tables who train its model."""
+    """Describe, by id, those in a study's tables who train its model."""
     unused = "^left out|not used$" + ("" if imputer == "mean" else "|only under mean$")
     used = people[~people["role"].str.contains(unused)].set_index("participant_id")
     observed = predictions.groupby("participant_id")["observed"].first()
-    return used.reindex(columns=[CHECKSUMS]).join(observed)
+    return used.reindex(columns=[CHECKSUMS, SIGNS, GROUP]).join(observed)
 
 
-def with_local_people(model: Predictor, people: Dataset, observed: np.ndarray) -> pd.DataFrame:
+def with_local_people(
+    model: Predictor, people: Dataset, observed: np.ndarray, group: str | None
+) -> pd.DataFrame:
     """Add to a model's known people those who have an outcome to recalibrate it with."""
-    local = pd.DataFrame({CHECKSUMS: scan_checksums(people), "observed": observed}, people.ids)
+    local = described(people, observed, _group_column(model, people, group))
     return pd.concat([model.known_people, local.dropna(subset="observed")])
 
 
-def find_overlap(model: Predictor, people: Dataset, observed: np.ndarray) -> Overlap:
-    """Recognise people by an identical scan, or by their id if the outcomes confirm the ids.
+def find_overlap(
+    model: Predictor,
+    people: Dataset,
+    observed: np.ndarray,
+    group: str | None = None,
+    *,
+    independent: bool = False,
+) -> Overlap:
+    """Make every check that can be made. ``independent`` answers only for those that cannot."""
+    then, search = model.known_people, _Search(len(observed))
+    if then is None:
+        search.doubts.append(
+            "the model file names nobody, and it is not in the results folder of its study (beside "
+            "people.tsv, predictions.tsv and scores.tsv)"
+        )
+    else:
+        n_local = model.recalibration.n_people if model.recalibration else 0
+        if len(then) < model.record.n_trained + n_local:
+            search.doubts.append("a recalibrated model knows only its local people")
+        now = described(people, observed, _group_column(model, people, group))
+        nearest, _ = recognition.neighbours(then, now)
+        search.same_people(then, now, nearest)
+        # Both studies chose their people from one table.
+        is_one_cohort = then.index.isin([*people.excluded, *now.index[search.same]]).all()
+        search.same_groups(then, now, nearest, model.record.group, is_one_cohort=is_one_cohort)
+        search.paired_scans(then, now)
+    left_out, notes, withheld = search.same | search.kin, search.notes, None
+    if search.doubts and not left_out.all():
+        why = f"{UNCHECKED}, because {search.doubts[0]}."
+        if independent:
+            notes.append(f"{why} The results rest on the statement that they are independent.")
+        else:
+            withheld = (
+                f"{why} Anyone who trained the model, or is related to someone who did, makes it "
+                "look better than it is. So nothing was scored, tested or recalibrated. If there "
+                "is nobody like that here, add the line independent = true under [participants] in "
+                "the study file, and run again with --overwrite. In Python, pass independent=True."
+            )
+    warnings = [*_left_out(search.same, search.kin), *_same_means(model, people.X[~left_out])]
+    return Overlap(
+        left_out, (*filter(None, [withheld]), *warnings), tuple(notes), search.kin, withheld
+    )
 
-    An id alone proves nothing, because most studies have a sub-01.
-    """
-    trained, known, notes = np.zeros(len(observed), bool), model.known_people, []
-    n_local = model.recalibration.n_people if model.recalibration else 0
-    has_scans = known is not None and known[CHECKSUMS].notna().mean() > 0.5
-    if known is None or len(known) < model.record.n_trained + n_local or not has_scans:
-        notes.append(UNCHECKED)
-    if known is not None:
-        seen = {each for text in known[CHECKSUMS].dropna() for each in text.split()}
-        trained |= [not seen.isdisjoint((text or "").split()) for text in scan_checksums(people)]
-        has_known_id = np.isin(people.ids, known.index) & ~trained
-        now = pd.Series(observed, people.ids)
-        if _ids_name_the_same_people(known["observed"], now, has_scans=has_scans):
-            trained |= has_known_id
-        elif count := has_known_id.sum():
-            notes.append(
+
+def _group_column(model: Predictor, people: Dataset, group: str | None) -> str | None:
+    """Prefer the column that the model's study used, whether or not this study names it."""
+    if model.record.group in people.table:
+        return model.record.group
+    return None if group == SAME_PERSON else group
+
+
+class _Search:
+    """Gathers who trained the model, who is related to them, and what could not be settled."""
+
+    def __init__(self, count: int) -> None:
+        self.same, self.kin = np.zeros((2, count), bool)
+        self.doubts, self.notes = list[str](), list[str]()
+
+    def same_people(self, then: pd.DataFrame, now: pd.DataFrame, nearest: np.ndarray) -> None:
+        """Go by an identical scan, or by the id if the scans or the outcomes confirm the ids.
+
+        An id alone proves nothing, because most studies have a sub-01.
+        """
+        self.same |= recognition.same_scans(then, now) >= 0
+        if not (has_scans := then[CHECKSUMS].notna().mean() > 0.5):
+            self.doubts.append(
+                "its study kept no checksums of people's data, which takes prognome 0.5.0 or later "
+                "and ten or more values per person"
+            )
+        old, new = recognition.persons(then), recognition.persons(now)
+        shared = new.isin(old).to_numpy() & ~self.same
+        pairs = recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
+        by_outcomes = recognition.outcomes_confirm(pairs, has_scans=has_scans)
+        if by_outcomes or recognition.scans_confirm(old, new, nearest):
+            self.same |= shared
+        elif (shared & ~now.index.isin(then.index)).any():
+            self.doubts.append("some ids differ from training ids only in the session or run")
+        elif count := shared.sum():
+            self.notes.append(
                 f"The training study also used the id of {counted(count, 'person')} "
                 "here. That alone does not show that they are the same, so they count as new. "
                 "If they are the same, list them in 'exclude' under [participants]."
             )
-    warnings = [*_left_out(trained), *_same_means(model, people.X[~trained])]
-    return Overlap(trained, tuple(warnings), tuple(notes))
+
+    def same_groups(
+        self,
+        then: pd.DataFrame,
+        now: pd.DataFrame,
+        nearest: np.ndarray,
+        title: str | None,
+        *,
+        is_one_cohort: bool,
+    ) -> None:
+        """Go by the name of the group, unless each cohort seems to have numbered its own."""
+        old, new = (each[GROUP].astype("str").str.casefold() for each in (then, now))
+        self.kin |= new.isin(new[self.same].dropna()).to_numpy() & ~self.same
+        if old.isna().any() and (title or (is_one_cohort and new.notna().any())):
+            self.doubts.append(
+                "the results folder does not hold the training people's groups (for that, run the "
+                "model's study again, with 'group')"
+            )
+        elif title and new[~self.same].isna().any():
+            self.doubts.append(
+                f"the model's study had groups in '{title}', which are not given for everyone here "
+                "(add that column, or name its new title in 'group')"
+            )
+        shared = new.isin(old.dropna()).to_numpy() & ~self.same & ~self.kin
+        if not shared.any():
+            return
+        pairs = recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
+        if (
+            is_one_cohort
+            or not recognition.are_counted_off(old.dropna(), new.dropna())
+            or recognition.outcomes_confirm(pairs, has_scans=True)
+            or recognition.scans_confirm(old, new, nearest)
+        ):
+            self.kin |= shared
+        elif recognition.p_of_order(pairs) < ALPHA:
+            self.doubts.append(
+                "both studies number their groups alike, and groups with the same number have "
+                "somewhat similar outcomes"
+            )
+        else:
+            self.notes.append(
+                "The training study also used the group number of "
+                f"{counted(shared.sum(), 'person')} here. Neither their data nor their outcomes "
+                "suggest relatives, so they count as new. If they are relatives, list them in "
+                "'exclude' under [participants]."
+            )
+
+    def paired_scans(self, then: pd.DataFrame, now: pd.DataFrame) -> None:
+        """Leave out the second scans and the twins that no name gave away."""
+        rest = ~self.same & ~self.kin
+        if rest.any() and (pairs := recognition.neighbours(then, now[rest])[1]).any():
+            self.kin[rest] = pairs
+            self.doubts.append(
+                "many scans pair off with a training scan that has a similar outcome, as second "
+                "scans and twins do, and not every such pair can be found"
+            )
 
 
-def _ids_name_the_same_people(then: pd.Series, now: pd.Series, *, has_scans: bool) -> bool:
-    """Outcomes that were measured again, or corrected, still go with the earlier ones.
-
-    So do those of two cohorts that both list their patients first. For a score, the steps from one
-    id to the next tell those apart. Classes cannot, so they count only if no scans were compared.
-    """
-    pairs = then.to_frame("then").join(now.rename("now"), how="inner").dropna().sort_index()
-    are_equal = np.allclose(pairs["then"], pairs["now"], atol=0)
-    if pairs.nunique().min() <= 2:
-        return are_equal and not has_scans and len(pairs) >= _FEWEST_OF_CLASSES
-    return are_equal or (_p(pairs) < _CHANCE and _p(pairs.diff().dropna()) < _CHANCE_IN_ORDER)
-
-
-def _p(pairs: pd.DataFrame) -> float:
-    # Spearman's p is far too small for a few people in the same order.
-    return float(stats.kendalltau(*pairs.T.to_numpy(), alternative="greater").pvalue)
-
-
-def _left_out(trained: np.ndarray) -> list[str]:
-    if not (count := trained.sum()):
-        return []
-    finding = (
-        f"Of these {len(trained):,} people, {counted(count, verb='was')} left out of every score "
-        "and test, because they helped to train the model."
-    )
-    if trained.all():
-        finding = "Everyone here helped to train the model, so its accuracy was not scored."
+def _left_out(same: np.ndarray, kin: np.ndarray) -> list[str]:
+    reasons = {
+        "helped to train the model": (
+            same,
+            "A model predicts its own training people far too well. They were recognised by "
+            "identical data, or by their ids together with their data or outcomes. If they are "
+            "other people, change their ids.",
+        ),
+        "had a relative, or a second record, among the training people": (
+            kin,
+            "A model predicts such people too well. They were recognised by their group, such as "
+            "their family, or by very similar data. If the two studies only happen to use the "
+            "same names for their groups, rename the groups here.",
+        ),
+    }
     return [
-        f"{finding} A model predicts its own training people far too well. They were recognised by "
-        "identical data, or by their ids and outcomes. If they are other people, change their "
-        "ids."
+        f"Everyone here {what}, so accuracy was not scored. {why}"
+        if who.all()
+        else f"Of these {len(who):,} people, {counted(who.sum(), verb='was')} left out of every "
+        f"score and test, because they {what}. {why}"
+        for what, (who, why) in reasons.items()
+        if who.any()
     ]
 
 
@@ -121,7 +231,7 @@ def _same_means(model: Predictor, X: np.ndarray) -> list[str]:
     if not any(scatter.is_too_close(scans, average) for (_, scans, average), scatter in tasks):
         return []
     return [
-        f"{SEEM_THE_SAME}, because their features have almost exactly the same means. If so, the "
+        f"{SEEM_THE_SAME}, because their features have almost exactly the same means. If so, any "
         "scores are far too good: report those of 'prognome run' instead. Ignore this warning if "
         "they are other people, whose features were centred within each cohort."
     ]

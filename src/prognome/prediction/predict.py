@@ -20,16 +20,17 @@ from prognome.prediction.arms import arm_columns
 from prognome.prediction.cautions import doubts, fillings
 from prognome.prediction.flags import flags
 from prognome.prediction.matching import matched, unchecked
-from prognome.prediction.overlap import SEEM_THE_SAME, TRAINED
+from prognome.prediction.overlap import RELATIVE, SEEM_THE_SAME, TRAINED
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.remarks import remarks
-from prognome.prediction.scoring import outcomes_to_score, with_outcomes
+from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
 from prognome.results.evaluation import by_output
 from prognome.results.origin import Origin
 from prognome.targets.base import Target, names
 
 # In the scores of a recalibration, the model as it was.
 ORIGINAL = "before-recalibration"
+_OF_A_TEST = ["low", "high", "p"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +41,9 @@ class Prediction(Summarised):
     ----------
     predictions : DataFrame
     scores, subgroups, decision_curve : DataFrame
-        The external validation; empty without outcomes.
+        The external validation; empty without outcomes, or if it is ``withheld``.
+    withheld : str or None
+        Why nothing was scored or tested: it could not be checked that the people are new.
     roc, confusion, classification : DataFrame
         Its further tables for two classes.
     warnings, notes : tuple of str
@@ -71,6 +74,10 @@ class Prediction(Summarised):
     decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     stand_ins: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
     restrictions: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    withheld: str | None = field(default=None, kw_only=True)
+    # The metric that a verdict rests on. Folders of format 3 and before have none: their verdict
+    # rests on R², and the p of their outcome's correlation is one-sided.
+    tested: str | None = field(default=None, repr=False, kw_only=True)
     origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
 
     def overview(self) -> Overview:
@@ -84,13 +91,14 @@ class Prediction(Summarised):
 
     @property
     def n_scored(self) -> int:
-        """The number of people with both a prediction and an outcome."""
-        return len(self.predictions.reindex(columns=["predicted", "observed"]).dropna())
+        """The number of people with both a prediction and an outcome that may test it."""
+        both = self.predictions.reindex(columns=["predicted", "observed"]).dropna()
+        return 0 if self.withheld else len(both)
 
     @property
     def n_unusual(self) -> int:
-        """The number of people who are flagged for more than having trained the model."""
-        return int((self.predictions["flag"].dropna() != TRAINED).sum())
+        """The number of people who are flagged for more than not being new."""
+        return int((~self.predictions["flag"].dropna().isin([TRAINED, RELATIVE])).sum())
 
     @property
     def is_recalibration(self) -> bool:
@@ -118,10 +126,12 @@ def predict(
     accept_extremes: Accepted = (),
     related: str | Sequence[str] = (),
     design: Design | None = None,
+    independent: bool = False,
 ) -> Prediction:
     """Apply a trained model to new people, and score it on those who have the outcome.
 
-    People who helped to train the model are predicted, but are left out of every score and test.
+    People who helped to train the model, and their relatives, are predicted, but are left out of
+    every score and test. If they cannot be looked for, nobody is scored unless ``independent``.
 
     Parameters
     ----------
@@ -143,6 +153,9 @@ def predict(
         For the correlations: the new people's ``confounds``, ``predictors`` and ``site``, which are
         held constant beside the model's covariates, the ``permutations`` and the ``seed``. It may
         also give ``group``, ``subgroups`` and ``accept_extremes``.
+    independent : bool, default=False
+        States that nobody here trained the model or is related to anyone who did. Every check that
+        can be made is still made.
     """
     people, design = inherit(people, design, [], names(related), FOR_NEW_PEOPLE)
     group, subgroups = group or design.group, subgroups or design.subgroups
@@ -162,10 +175,15 @@ def predict(
     marks, warnings = flags(model, people, found[name][0])
     for why, who in unusable.items():
         marks = [why if lacks else mark for mark, lacks in zip(marks, who, strict=True)]
-    observed, overlap = outcomes_to_score(model, people, has_related=bool(related))
+    observed, overlap = outcomes_to_score(
+        model, people, group, independent=independent, has_related=bool(related)
+    )
+    if (related or np.isfinite(observed).any()) and not overlap.withheld:
+        people, design = with_groups(model, people, design)
     table = _table(model, people, found, reaches[name], observed)
     table = table.assign(**arm_columns(model, people, place), flag=marks)
-    scored, scoring_notes = with_outcomes(model, people, found, group, overlap.trained)
+    unscored = overlap.trained | bool(overlap.withheld)
+    scored, scoring_notes = with_outcomes(model, people, found, design.group, unscored)
     scores = by_level = pd.DataFrame()
     of_outcome = of_related = correlation.Correlations()
     if scored:
@@ -177,10 +195,12 @@ def predict(
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
         of_outcome = correlation.with_outcome(model, people, scored.observed[0, 0], design)
-        for p in of_outcome.table.get("p", ()):
-            scores.loc[(scores["model"] == name) & (scores["metric"] == "r"), "p"] = p
-    if related and not overlap.trained.all():
-        unseen = people.without({"": overlap.trained})
+        for _, row in of_outcome.table.iterrows():
+            # With covariates, the test is of a partial correlation, which is another figure.
+            same = (scores["metric"] == "r") & np.isclose(scores["value"], row["r"], atol=1e-6)
+            scores.loc[same & (scores["model"] == name), _OF_A_TEST] = row[_OF_A_TEST].to_list()
+    if related and not unscored.all():
+        unseen = people.without({"": unscored})
         of_related = correlation.with_related(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
     if table["low"].isna().all():
@@ -201,6 +221,8 @@ def predict(
         restrictions=of_related.restrictions or of_outcome.restrictions,
         remarks=remarks(model, people, of_scale, warnings),
         decision_curve=decision_curve(scored) if scored else pd.DataFrame(),
+        withheld=overlap.withheld,
+        tested=validation.tested_metric(model.outcome),
     )
 
 

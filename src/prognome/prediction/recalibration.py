@@ -21,7 +21,7 @@ from prognome.prediction.overlap import Overlap, with_local_people
 from prognome.prediction.predict import ORIGINAL, Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.record import Accuracy
-from prognome.prediction.scoring import outcomes_to_score, with_outcomes
+from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
 from prognome.prediction.sites import Sites
 from prognome.prepare.step import MIN_SHARED
 from prognome.seeds import stream
@@ -44,6 +44,7 @@ def recalibrate(
     level: float = margins.DEFAULT_LEVEL,
     related: str | Sequence[str] = (),
     design: Design | None = None,
+    independent: bool = False,
 ) -> Prediction:
     """Move a trained model to a new clinic, using the local people who have the outcome.
 
@@ -56,7 +57,7 @@ def recalibrate(
         As it was trained. It is not changed.
     people : Dataset
         At least 5 of them, or 5 groups, need the outcome.
-    level, related, design
+    level, related, design, independent
         As for :func:`predict`.
 
     Returns
@@ -67,9 +68,14 @@ def recalibrate(
     """
     people, design = inherit(people, design, [], keys=FOR_NEW_PEOPLE)
     _refuse_model(model)
-    as_it_was = predict(model, people, level=level, related=related, design=design)
+    as_it_was = predict(
+        model, people, level=level, related=related, design=design, independent=independent
+    )
     people, name = matched(people, model.spaces, model.formula.n_features), model.record.model
-    _, overlap = outcomes_to_score(model, people)
+    _, overlap = outcomes_to_score(model, people, design.group, independent=independent)
+    if overlap.withheld:
+        raise InputError(overlap.withheld)
+    people, design = with_groups(model, people, design)
     scored = _local(model, people, design.group, overlap)
     # Without the outcome, a prediction is only a prediction.
     unscored = replace(people, table=people.table.drop(columns=model.outcome.outcome_columns[0]))
@@ -85,7 +91,8 @@ def recalibrate(
     by_level = by_level[by_level["metric"].isin([*_judging(scored), "calibration_offset"])]
     figures = scores.drop(columns="imputer").astype(object).where(scores.notna(), None)
     record = replace(model.record, local=[Accuracy(**row) for row in figures.to_dict("records")])
-    known = with_local_people(model, people, np.where(scored.known, scored.observed[0, 0], np.nan))
+    outcomes = np.where(scored.known, scored.observed[0, 0], np.nan)
+    known = with_local_people(model, people, outcomes, design.group)
     return replace(
         result,
         predictions=as_it_was.predictions.assign(

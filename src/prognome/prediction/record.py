@@ -17,7 +17,10 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Record:
-    """Where a model came from, and how well it did there. ``local`` is for a recalibration."""
+    """Where a model came from, and how well it did there.
+
+    ``local`` is for a recalibration. ``group`` is the title of the study's column of groups.
+    """
 
     model: str
     imputer: str
@@ -28,3 +31,4 @@ class Record:
     accuracy: list[Accuracy]
     simulated: bool = False
     local: list[Accuracy] = field(default_factory=list)
+    group: str | None = None

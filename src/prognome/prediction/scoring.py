@@ -1,26 +1,74 @@
 """Decide which new people can test a model, and pair their outcomes with its predictions."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from prognome.data.dataset import Dataset
 from prognome.engine.comparators import MEAN
+from prognome.engine.design import Design
 from prognome.errors import counted, joined
 from prognome.inference.scored import MIN_JACKKNIFED, Scored
-from prognome.prediction.overlap import Overlap, find_overlap
+from prognome.prediction import recognition
+from prognome.prediction.overlap import SAME_PERSON, Overlap, find_overlap
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.validation import MIN_SCORED
 from prognome.targets.criteria import Chances
 
 
 def outcomes_to_score(
-    model: Predictor, people: Dataset, *, has_related: bool = False
+    model: Predictor,
+    people: Dataset,
+    group: str | None,
+    *,
+    independent: bool,
+    has_related: bool = False,
 ) -> tuple[np.ndarray, Overlap]:
-    """Return the outcomes, without those of people who trained the model; and who those are."""
+    """Return the outcomes, without those of people who are not new; and who those are."""
     observed = _observed(model, people)
     if np.isfinite(observed[0]).sum() < MIN_SCORED and not has_related:  # nothing will be tested
         return observed, Overlap(np.zeros(len(people.X), bool))
-    overlap = find_overlap(model, people, observed[0])
+    overlap = find_overlap(model, people, observed[0], group, independent=independent)
     return np.where(overlap.trained, np.nan, observed), overlap
+
+
+def with_groups(model: Predictor, people: Dataset, design: Design) -> tuple[Dataset, Design]:
+    """If the study names no group, find the rows that are no evidence of their own."""
+    if design.group or len(people.X) < MIN_SCORED:
+        return people, design
+    if (title := model.record.group) in people.table:
+        sizes = people.table[title].value_counts()
+        # Large groups are sites, and a few of them would leave no intervals.
+        if len(sizes) < sizes.sum() == len(people.X) and sizes.median() <= MIN_JACKKNIFED:
+            note = f"Each group in '{title}' counts as one person, as in the model's study."
+            return replace(people, notes=(*people.notes, note)), replace(design, group=title)
+    now = recognition.described(people, _observed(model, people)[0], None)
+    rows, (nearest, pairs) = np.arange(len(now)), recognition.neighbours(now, now)
+    names = pd.factorize(recognition.persons(now))[0]
+    links = [
+        np.unique(names, return_index=True)[1][names],
+        np.where((copies := recognition.same_scans(now, now)) < 0, rows, copies),
+        np.where(pairs, nearest, rows),
+    ]
+    graph = sparse.coo_array(
+        (np.ones(3 * len(rows)), (np.tile(rows, 3), np.concatenate(links))),
+        shape=(len(rows), len(rows)),
+    )
+    count, groups = connected_components(graph.tocsr(), directed=False)
+    if count == len(rows):
+        return people, design
+    note = (
+        f"These {len(rows):,} ids seem to stand for {counted(count, 'person')}: some differ only "
+        "in the session or run, or have the same data, or very similar data and outcomes. Each "
+        "set counts as one person in intervals and tests. To be sure of that, name the column of "
+        "people or families in 'group'."
+    )
+    table = people.table.assign(**{SAME_PERSON: groups})
+    people = replace(people, table=table, notes=(*people.notes, note))
+    return people, replace(design, group=SAME_PERSON)
 
 
 def with_outcomes(

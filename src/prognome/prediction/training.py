@@ -240,4 +240,5 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
         verdict.finding,
         verdict.headline,
         [Accuracy(**row) for row in rows],
+        group=setup.design.group,
     )

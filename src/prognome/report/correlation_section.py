@@ -36,10 +36,14 @@ def related_sentences(result: Prediction) -> list[str]:
         if pd.isna(row["p"]):
             claim = f"No test was run in these {people}, so there is no claim about {measure} and"
         else:
-            figures += f", {'corrected ' if _has_several(result) else ''}"
-            figures += stated_p(row["p_familywise"])
+            figures += f", {stated_p(row['p'])}"
+            if _has_several(result):
+                figures += f"; corrected {stated_p(row['p_familywise'])}"
             if row["p_familywise"] <= ALPHA:
                 claim = f"In {people}, {measure} {'rises' if row['r'] > 0 else 'falls'} with"
+        if result.repeats_training:
+            claim = "These seem to be the people who trained the model, so there is no claim about"
+            claim += f" {measure} and"
         given = "" if pd.isna(row["given"]) else f", with {row['given']} held constant"
         sentences.append(f"{claim} {_what(result)}{given} ({figures}).")
     return sentences
@@ -88,7 +92,8 @@ def section(result: Prediction) -> Section:
     if result.correlations["low"].count():
         text.append("Brackets are 95% confidence intervals.")
     if any(pd.notna(row["p"]) for row in rows_of(result, OUTCOME)):
-        text.append("For the model's own outcome, p tests for a positive correlation.")
+        sign = "a correlation of either sign" if result.tested else "a positive correlation"
+        text.append(f"For the model's own outcome, p tests for {sign}.")
     if any(pd.notna(row["p"]) for row in related):
         text.append("For a related measure, p tests for a correlation of either sign.")
         if _has_several(result):
@@ -108,8 +113,9 @@ def methods(result: Prediction) -> list[str]:
     """Describe the tests."""
     sentences, rows = [], result.correlations
     features = words_for(result.model.spaces).features
-    for role, sides in ((OUTCOME, "one-sided"), (RELATED, "two-sided")):
+    for role in (OUTCOME, RELATED):
         if of_role := rows_of(result, role):
+            sides = "two-sided" if result.tested or role == RELATED else "one-sided"
             first, measures = of_role[0], joined(row["measure"] for row in of_role)
             given = f", holding {first['given']} constant" if pd.notna(first["given"]) else ""
             test = f" ({sides} test)" if first["permutations"] else ""
@@ -122,6 +128,11 @@ def methods(result: Prediction) -> list[str]:
         if result.restrictions:
             text += f", which {joined(result.restrictions)} (Winkler et al., 2015)"
         sentences.append(f"{text}.")
+        if result.tested and rows["low"].count():
+            sentences.append(
+                "Each correlation was divided by its jackknife standard error (DiCiccio and "
+                "Romano, 2017), and the same permutations gave its confidence interval."
+            )
         if rows["given"].notna().any():
             sentences.append(
                 "Only the residuals from the covariates were permuted (Freedman and Lane, 1983)."

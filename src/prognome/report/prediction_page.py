@@ -51,7 +51,7 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
         kind, figures = "Predictions", _key_figures(result)
         overview, evidence = [_picture(result)], [people]
         remarks = trust.limits(result)
-    unchecked = [UNCHECKED] if UNCHECKED in result.notes else []
+    unchecked = [note for note in result.notes if note.startswith(UNCHECKED)]
     sections = [
         *evidence,
         notes_section([note for note in result.notes if note not in unchecked]),
@@ -90,7 +90,8 @@ def headlines(result: Prediction) -> list[str]:
     # A trial's errors ignore the arm, so they say little of these predictions.
     worth = trust.finding(result) if result.model.trial else trust.latest_error(result)
     done = f"The model predicted {scale}{arms} for {people}. {worth}"
-    return related or [*trust.objections(result), done]
+    withheld = ["There is no verdict, because these people may not be new to the model."]
+    return related or [*(withheld if result.withheld else []), *trust.objections(result), done]
 
 
 def person_lines(result: Prediction) -> list[tuple[str, str]]:

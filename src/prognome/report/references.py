@@ -21,6 +21,9 @@ _WORKS = {
     "Desikan et al., 2006": "Desikan RS, Ségonne F, Fischl B, et al. (2006). An automated labeling "
     "system for subdividing the human cerebral cortex on MRI scans into gyral based regions of "
     "interest. NeuroImage 31(3), 968–980.",
+    "DiCiccio and Romano, 2017": "DiCiccio CJ, Romano JP (2017). Robust permutation tests for "
+    "correlation and regression coefficients. Journal of the American Statistical Association "
+    "112(519), 1211–1220.",
     "Dvornek et al., 2016": "Dvornek NC, Yang D, Venkataraman A, Ventola P, Staib LH, Pelphrey KA, "
     "Duncan JS (2016). Prediction of autism treatment response from baseline fMRI using random "
     "forests and tree bagging. Workshop on Multimodal Learning for Clinical Decision Support. "

@@ -6,7 +6,7 @@ from prognome.data.dataset import words_for
 from prognome.engine.comparators import MEAN, TITLES, row_label
 from prognome.errors import counted, joined, listed
 from prognome.inference.verdict import SMALL_SAMPLE
-from prognome.prediction.overlap import TRAINED
+from prognome.prediction.overlap import RELATIVE, TRAINED, UNCHECKED
 from prognome.prediction.predict import ORIGINAL, Prediction
 from prognome.report import trust
 from prognome.report.accuracy_sections import calibration_picture
@@ -15,20 +15,19 @@ from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.results.wording import rounded
 from prognome.targets.base import Target
 
-_DIFFERENCE = "r2_lead"
-
 
 def is_confirmed(result: Prediction) -> bool:
     """Whether new people show that the model beats every reference model."""
     if result.scores.empty or result.is_recalibration or result.repeats_training:
         return False
-    return not _unbeaten(result) and bool(_of_model(result).loc["r2", "value"] > 0)
+    explains = result.tested == "auc" or _of_model(result).loc["r2", "value"] > 0
+    return not _unbeaten(result) and bool(explains)
 
 
 def headline(result: Prediction) -> str:
     """Give the finding, its figures and the average error."""
     target, rows = result.target, _of_model(result)
-    if result.stand_ins and rows.loc["r2", "value"] < 0:
+    if result.stand_ins and rows.loc["r2", "value"] < 0 and result.tested != "auc":
         return (
             f"Taken as {target.label} itself, {listed(result.stand_ins)} is predicted worse than "
             "by its own mean, so it may be another measure or in other units."
@@ -46,8 +45,14 @@ def headline(result: Prediction) -> str:
         finding = f"These {people} do not show that the model predicts {what} better than {others}"
     elif not is_confirmed(result):
         finding = f"In {people}, the model explains none of the variance in {what}"
-    figures = [_stated(target, rows.loc[m]) for m in (*target.leading_metrics[:1], "r2")]
+    shown = ["auc"] if result.tested == "auc" else [*target.leading_metrics[:1], "r2"]
+    figures = [*(_stated(target, rows.loc[metric]) for metric in shown), *_deciding_lead(result)]
     sentences = [f"{finding} ({'; '.join(figures)}).", trust.latest_error(result, says_where=False)]
+    if is_confirmed(result) and min(rows.loc["r2", "value"], *_leads(result, "r2")["value"]) <= 0:
+        sentences.append(
+            "So it ranks people, but its chances cannot be taken at face value here; try "
+            "--recalibrate."
+        )
     if result.model.trial:
         sentences.append("This checks prognosis with both arms together, and not who benefits.")
     return " ".join(sentences)
@@ -59,9 +64,10 @@ def remarks(result: Prediction) -> list[str]:
         return []
     rows, found = _of_model(result), []
     if not is_confirmed(result) and not result.is_recalibration and rows["low"].get("auc", 0) > 0.5:
+        more = "it ranks them better" if result.tested == "auc" else "its chances are more accurate"
         found.append(
             "The AUC shows that the model ranks people better than chance. The finding asks for "
-            "more: that its chances are more accurate than those of every reference model."
+            f"more: that {more} than every reference model."
         )
     if "calibration_offset" in rows.index:
         offset = rows.loc["calibration_offset"]
@@ -124,7 +130,7 @@ def accuracy(result: Prediction) -> Section:
             "for the model before recalibration."
         )
     parts: list[Part] = [
-        main_table(result, "r2_added", _DIFFERENCE),
+        main_table(result, "r2_added", f"{_tested(result)}_lead"),
         Fold("Every metric", everything),
     ]
     return Section("Accuracy", " ".join(text), parts)
@@ -169,18 +175,33 @@ def every_metric(scores: pd.DataFrame, target: Target) -> TextTable:
 def methods(result: Prediction) -> list[str]:
     """Say who was scored, and how."""
     sentences = []
-    if count := sum(TRAINED in flag for flag in result.predictions["flag"].dropna()):
-        who = counted(count, "person")
-        sentences.append(f"We excluded from all tests {who} who had helped to train the model.")
+    flags, reasons = (
+        result.predictions["flag"].dropna(),
+        {
+            TRAINED: "had helped to train the model",
+            RELATIVE: "had a relative or a second record among the training people",
+        },
+    )
+    for reason, what in reasons.items():
+        if count := sum(reason in flag for flag in flags):
+            sentences.append(f"We excluded from all tests {counted(count, 'person')} who {what}.")
+    remaining = "remaining " if sentences else ""
+    if any(note.startswith(UNCHECKED) for note in result.notes):
+        sentences.append("Overlap with the training sample could not be fully checked.")
     if len(result.scores):
         others = joined(TITLES[name] for name in result.scores["model"].unique() if name in TITLES)
         sentences.append(
             f"Accuracy and calibration were measured in the {result.n_scored:,} "
-            f"{'remaining ' if count else ''}people who had the outcome, and accuracy was compared "
+            f"{remaining}people who had the outcome, and accuracy was compared "
             f"with that of {others}."
         )
         if pd.notna(_of_model(result).loc["r2", "low"]):
             sentences.append("We used the jackknife for 95% confidence intervals of accuracy.")
+            if result.tested == "auc":
+                sentences.append(
+                    "The interval of AUC was widened, where needed, to match the variance of the "
+                    "Mann-Whitney test."
+                )
     return sentences
 
 
@@ -190,24 +211,45 @@ def _of_model(result: Prediction) -> pd.DataFrame:
     return rows[is_shown].set_index("metric", drop=False)
 
 
+def _tested(result: Prediction) -> str:
+    """Name the metric that decides. A recalibration leaves AUC as it was."""
+    return result.tested if result.tested and not result.is_recalibration else "r2"
+
+
+def _leads(result: Prediction, metric: str) -> pd.DataFrame:
+    return result.scores[result.scores["metric"] == f"{metric}_lead"]
+
+
 def _unbeaten(result: Prediction) -> list[str]:
-    differences = result.scores[result.scores["metric"] == _DIFFERENCE]
-    return list(differences.loc[~(differences["low"] > 0), "model"])
+    leads = _leads(result, _tested(result))
+    return list(leads.loc[~(leads["low"] > 0), "model"])
+
+
+def _deciding_lead(result: Prediction) -> list[str]:
+    """Give the least certain lead, unless the model's own interval already tells the verdict."""
+    leads = _leads(result, metric := _tested(result)).dropna(subset="low")
+    if not result.tested or leads.empty:
+        return []
+    row = leads.loc[leads["low"].idxmin()]
+    is_above = _of_model(result).loc[metric, "low"] > (0.5 if metric == "auc" else 0)
+    if len(leads) == 1 and is_above == (row["low"] > 0):
+        return []
+    return [_stated(result.target, row, f"lead over {TITLES[row['model']]}")]
 
 
 def _references(result: Prediction) -> str:
     return TITLES[MEAN] if result.scores["model"].nunique() == 2 else "every reference model"
 
 
-def _stated(target: Target, row: pd.Series) -> str:
+def _stated(target: Target, row: pd.Series, title: str = "") -> str:
     interval = "" if pd.isna(row["low"]) else f", 95% CI {row['low']:z.2f} to {row['high']:z.2f}"
     value = "n/a" if pd.isna(row["value"]) else f"{row['value']:z.2f}"
-    return f"{target.metrics[row['metric']].title} = {value}{interval}"
+    return f"{title or target.metrics[row['metric']].title} = {value}{interval}"
 
 
 def _title(target: Target, metric: str, other: str) -> str:
     title = target.metrics[metric].title
-    return f"{title} (model minus {other})" if metric == _DIFFERENCE else title
+    return f"{title} (model minus {other})" if metric.endswith("_lead") else title
 
 
 def _labels(scores: pd.DataFrame) -> dict[str, str]:

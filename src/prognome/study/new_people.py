@@ -63,6 +63,7 @@ class NewPeople:
             level=level,
             related=related,
             design=design_for_new_people(self.file),
+            independent=self.file.participants.independent,
         )
         warnings = (*self._doubts(result), *result.warnings)
         return replace(result, warnings=warnings, stand_ins=self.renamed)
@@ -115,7 +116,8 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     needed |= {name: title for name, title in sites.items() if name in needed}
     design, related = design_for_new_people(file), _related(file)
     of_tests = [*related, *design.confounds, *design.predictors, *design.strata]
-    wanted = Columns([*in_study.values(), *needed.values(), *sites.values(), *of_tests])
+    groups = list(filter(None, [model.record.group]))  # read even if this study does not name it
+    wanted = Columns([*in_study.values(), *needed.values(), *sites.values(), *of_tests, *groups])
     participants = read_participants(section, folder, wanted, by_position=file.pairs_by_position)
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
@@ -138,6 +140,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
             *(needed[name] for name in labels),
             *present.values(),
             *filter(None, [section.group]),
+            *filter(participants.has, groups),
             *(name for name in design.strata if name in of_tests),
         ],
         either=[*design.subgroups, *of_tests],

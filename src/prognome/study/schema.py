@@ -33,6 +33,7 @@ class ParticipantsSection(Section):
     not_missing: list[int | float] = []
     decimal: Literal[".", ","] | None = None
     group: str | None = None
+    independent: bool = False  # only for new people
     site: str | None = None
     confounds: list[str] = []
     predictors: list[str] = []

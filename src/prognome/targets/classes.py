@@ -53,6 +53,7 @@ class ClassTarget(Target):
     kind, is_class = "classes", True
     metrics = COMMON | {
         "auc": Metric("AUC", "share", ranks=True),
+        "auc_lead": Metric("Difference in AUC"),
         "balanced_accuracy": Metric("Balanced accuracy", "share"),
         "brier": Metric("Brier score", "error"),
         "coverage_positive": Metric("Coverage of the positive class"),

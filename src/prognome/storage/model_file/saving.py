@@ -1,6 +1,5 @@
 """Save and load whole models."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ from prognome.prediction.predictor import Predictor
 from prognome.storage import archive
 from prognome.storage.archive import require
 from prognome.storage.formulas import Named
-from prognome.storage.known_people import read_known_people
+from prognome.storage.known_people import with_known_people
 from prognome.storage.model_file.migration import read_version_1
 from prognome.storage.records import pack, unpack
 
@@ -54,7 +53,7 @@ def load_model(path: str | Path) -> Predictor | Formula:
             model = unpack(Predictor, header["predictor"], arrays)
         if isinstance(model, Predictor):
             _try_out(model)
-            return replace(model, known_people=read_known_people(Path(path).parent, model))
+            return with_known_people(Path(path).parent, model)
         return model
 
 

@@ -1,0 +1,42 @@
+"""What a result folder keeps of each person, so that they and their relatives can be recognised."""
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import Dataset, level_text
+from prognome.data.features import evenly_spaced
+from prognome.data.scan_checksums import scan_checksums
+
+CHECKSUMS, SIGNS, GROUP = "scan_checksums", "scan_signs", "group"
+# Among fewer features, strangers are too often alike.
+_FEWEST_FEATURES, _MOST_FEATURES = 40, 1024
+
+
+def marks(people: Dataset, group: str | None) -> dict[str, list[str | None]]:
+    """Return each person's group, and the checksums and the outline of their scans."""
+    groups = people.column(group) if group else [None] * len(people.X)
+    return {
+        GROUP: [None if pd.isna(level) else level_text(level) for level in groups],
+        CHECKSUMS: scan_checksums(people),
+        SIGNS: _signs(people),
+    }
+
+
+def _signs(people: Dataset) -> list[str | None]:
+    """Say, in hexadecimal, which of each person's features lie above the cohort's median."""
+    if people.X.shape[1] < _FEWEST_FEATURES:
+        return [None] * len(people.X)
+    sample = pd.DataFrame(people.X[:, evenly_spaced(slice(0, people.X.shape[1]), _MOST_FEATURES)])
+    return [row.tobytes().hex() for row in np.packbits(sample > sample.median(), axis=1)]
+
+
+def likeness(first: pd.Series, second: pd.Series) -> np.ndarray:
+    """Correlate the signs of each person of one cohort with those of each person of another."""
+    return np.asarray(_departures(first) @ _departures(second).T)
+
+
+def _departures(signs: pd.Series) -> np.ndarray:
+    packed = np.array([np.frombuffer(bytes.fromhex(text), np.uint8) for text in signs])
+    bits = np.unpackbits(packed, axis=1).astype(np.float32)
+    bits -= bits.mean(axis=0)
+    return np.asarray(bits / np.maximum(np.linalg.norm(bits, axis=1, keepdims=True), 1e-6))
