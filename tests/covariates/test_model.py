@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from sklearn.linear_model import RidgeCV
 
-from prognome.covariates.coding import LEVELS, Coding
+from prognome.covariates.coding import LEVELS, ROOT, Coding
 from prognome.covariates.columns import Covariates
 from prognome.covariates.model import CovariateModel
 from prognome.covariates.shrinkage import shrunk_slopes
@@ -43,10 +43,46 @@ def test_a_strong_covariate_among_useless_ones_keeps_its_slope():
     assert np.square(slopes[:, 1:]).mean() < np.square(ridge[:, 1:]).mean() / 2
 
 
-def test_a_curve_runs_straight_beyond_the_training_range():
-    terms = model_of(3, v=np.r_[np.linspace(0, 1, 100), 2, 3, 4]).terms([((0,), 3)])
-    assert terms.train.shape[1] == 4
-    assert_allclose(np.diff(terms.others, n=2, axis=0), 0, atol=1e-9)
+def predicted(model, y):
+    ((_, terms, (fit,)),) = model.fit(y[:, None], np.ones(len(y), bool))
+    return fit.intercept + terms.design[len(y) :] @ fit.slopes, fit.extras
+
+
+def test_a_line_runs_on_beyond_the_training_range_until_values_are_far_out():
+    v = np.linspace(0, 1, 101)
+    found, _ = predicted(model_of(4, v=np.r_[v, -1, 1.5, 2, 50]), 3 * v)
+    assert_allclose(found, 3 * np.array([-1, 1.5, 2, 0.75 + 3 * 0.5]), atol=1e-3)
+
+
+def test_a_curve_is_followed_a_short_way_and_then_its_line_takes_over():
+    v = np.linspace(-1, 1, 101)
+    found, _ = predicted(model_of(3, v=np.r_[v, 1.1, 2, 3]), v**2 + 0.5 * v)
+    assert_allclose(found, [1 + 0.2 + 0.55, 1.4 + 1, 1.4 + 1.5], atol=1e-3)
+
+
+def test_a_coding_of_an_older_model_still_runs_on_along_its_tangent():
+    coding = Coding([0.0], [1.0], [[1.0]], [], [], {((0,), 1): [-1.0, 1.0]})
+    parts = coding.parts(coding.plain(np.array([[0.0], [50]]), np.empty((2, 0))), [((0,), 1)])
+    assert np.hstack(parts).tolist() == [[0, 1], [50, 4 + 2 * 2 * 49]]
+
+
+def test_no_term_grows_with_the_distance_of_a_person_who_is_far_out():
+    rng = np.random.default_rng(0)
+    motion, age = np.r_[rng.lognormal(size=100), 100, 1000], np.r_[rng.normal(size=100), 1, 1]
+    terms = model_of(2, motion=motion, age=age).terms([((0,), 3), ((0,), ROOT), ((0, 1), 0)])
+    assert_allclose(*terms.others)
+    assert np.square(terms.others[0]).sum() < 2  # the leverage, which scales the error of removal
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_root_of_a_skewed_number_is_fitted_and_removed(side):
+    rng = np.random.default_rng(0)
+    size = np.r_[0, rng.lognormal(0, 1.5, 199)]
+    model = model_of(size=side * size)
+    _, extras = predicted(model, np.sqrt(size) + 0.3 * rng.normal(size=200))
+    assert extras[0] == ((0,), ROOT)
+    terms, root = model.terms(extras).train, np.sqrt(size) - np.sqrt(size).mean()
+    assert_allclose(terms @ (terms.T @ root), root, atol=1e-8)
 
 
 def test_further_terms_join_only_when_the_target_shows_them():

@@ -12,7 +12,7 @@ from scipy.stats import binom
 
 from prognome import RidgeCPM, StackedRidge, TableSpace, VoxelSpace, evaluate, plotting
 from prognome.engine.problem import Problem
-from prognome.inference.pattern_test import with_p_values
+from prognome.inference.pattern_test import relations
 from prognome.inference.shuffling import Shuffler
 from prognome.report.brain_section import brain
 from prognome.results.records import Importance
@@ -29,22 +29,22 @@ def p_of(people, design, pattern=None):
     pattern = np.ones(people.X.shape[1]) if pattern is None else pattern
     importance = Importance({}, pattern, pattern, pattern, 0, 0)
     outcomes = np.array(batteries)[..., 0]
-    return with_p_values(importance, problem, outcomes).p_values, outcomes
+    return relations(problem, outcomes).added_to(importance).p_values, outcomes
 
 
-def test_p_values_equal_those_of_plain_numpy():
+def test_p_values_of_lesion_maps_equal_those_of_plain_numpy():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(40, 5000)), rng.normal(size=40)
-    X[:, 4090:4100] += np.linspace(-2, 2, 10) * y[:, None]
+    X, y = 1.0 * (rng.random((40, 2500)) < 0.4), rng.normal(size=40)
+    X[:, 1245], X[:, 1255] = y < 0, y > 0
     people = replace(dataset(X, y=y), X=X)
     found, outcomes = p_of(people, quick(permutations=99))
-    z = (outcomes - outcomes.mean(axis=0)) @ X
-    z /= z.std(axis=0)
-    bar = np.abs(z[0]) - 1e-4
-    largest = np.abs(z).max(axis=1, keepdims=True)
-    assert_allclose(found["p"], np.where(z[0] > 0, (np.abs(z) >= bar).mean(axis=0), 1))
-    assert_allclose(found["p_familywise"], np.where(z[0] > 0, (largest >= bar).mean(axis=0), 1))
-    assert found["p_familywise"][[4090, 4099]].tolist() == [1, 0.01]
+    weights = outcomes - outcomes.mean(axis=0)
+    r = np.corrcoef(weights, X.T)[:100, 100:]
+    z = np.sqrt(-40 * np.log1p(-(r**2)))
+    bar, largest = z[0] - 1e-4, z.max(axis=1, keepdims=True)
+    assert_allclose(found["p"], np.where(r[0] > 0, (z >= bar).mean(axis=0), 1))
+    assert_allclose(found["p_familywise"], np.where(r[0] > 0, (largest >= bar).mean(axis=0), 1))
+    assert found["p_familywise"][[1245, 1255]].tolist() == [1, 0.01]
 
 
 def test_noise_is_significant_no_more_often_than_by_chance():

@@ -1,14 +1,19 @@
 """Turn covariates into the columns of a regression, as some training people define them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 # Terms of a curve beyond its straight line: a parabola, then quadratic splines.
 CURVE_SIZES = (1, 3, 6, 10)
-# The sizes that stand for a product of two covariates, and for an effect per value of a number.
-INTERACTION, LEVELS = 0, -1
+# The sizes that stand for a product of two covariates, for an effect per value of a number, and
+# for the square root of a number with a long tail, which splines follow badly.
+INTERACTION, LEVELS, ROOT = 0, -1, -2
+# A curve's last slope rests on few people, so it is followed for only this share of their range.
+CURVE_REACH = 0.1
+# Tukey's rule: a value is far out if it lies so many interquartile ranges beyond a quartile.
+FAR_OUT = 3
 
 # Further terms: the covariates that they involve, and a size.
 Extra = tuple[tuple[int, ...], int]
@@ -28,7 +33,12 @@ class Coding:
         For each category, the codes that occur and how common each is.
     knots : dict
         For a curve: its knots, starting at the lowest value, and then the highest value. For an
-        effect per value: the values.
+        effect per value: the values. For a root: where it starts, and where the tail ends.
+    reaches : list of list of float
+        Where each number's line stops: at values that are both far out and beyond the training
+        people. Without them, as in models of formats 1 to 3, every term runs on for ever.
+    cores : list of list of float
+        Where its interactions stop: at values that are either.
     """
 
     centres: list[float]
@@ -37,6 +47,8 @@ class Coding:
     levels: list[list[int]]
     shares: list[list[float]]
     knots: dict[Extra, list[float]]
+    reaches: list[list[float]] = field(default_factory=list)
+    cores: list[list[float]] = field(default_factory=list)
 
     @classmethod
     def learn(
@@ -52,11 +64,20 @@ class Coding:
         centres = [float(values.mean()) for values in known]
         factors = [float(1 / values.std()) if np.ptp(values) else 0.0 for values in known]
         knots: dict[Extra, list[float]] = {}
+        reaches, cores = [], []
         for number, values in enumerate(known):
             z = np.sort((values - centres[number]) * factors[number])
+            low, high = _fences(z)
+            # Rounded outward to half an SD, so that a model file holds nobody's own value.
+            below, above = (np.floor(2 * np.abs(z[[0, -1]])) / 2 + 0.5).tolist()
+            reaches.append([min(low, -below), max(high, above)])
+            cores.append([max(low, -below), min(high, above)])
             for size in CURVE_SIZES:
                 places = np.linspace(0, len(z) - 1, size + 1)
                 knots[(number,), size] = np.interp(places, np.arange(len(z)), z).tolist()
+            if z[0] < low or z[-1] > high:
+                ends = z[[0, -1]] if z[-1] - high > low - z[0] else z[[-1, 0]]
+                knots[(number,), ROOT] = ends.tolist()
             if number in may_be_codes:
                 knots[(number,), LEVELS] = _common(z, fewest)[0]
         counted = [_common(codes[codes >= 0], fewest) for codes in categories.T]
@@ -67,6 +88,8 @@ class Coding:
             [levels for levels, _ in counted],
             [shares for _, shares in counted],
             knots,
+            reaches,
+            cores,
         )
 
     def only(self, extras: Sequence[Extra]) -> "Coding":
@@ -77,23 +100,38 @@ class Coding:
 
     def plain(self, numbers: np.ndarray, categories: np.ndarray) -> list[np.ndarray]:
         """Return each covariate's own columns. An unknown level is the average of the others."""
-        columns = list(self._filled((numbers - self.centres) * self.factors).T[:, :, None])
+        z = (numbers - self.centres) * self.factors
+        if self.reaches:
+            z = np.clip(z, *np.transpose(self.reaches))
+        columns = list(self._filled(z).T[:, :, None])
         for codes, levels, shares in zip(categories.T, self.levels, self.shares, strict=True):
             columns.append(_indicators(codes[:, None], levels, shares))
         return columns
 
     def further(self, plain: Sequence[np.ndarray], extra: Extra) -> np.ndarray:
-        """Return an interaction, an effect per value, or a curve that ends in straight lines."""
+        """Return an interaction, an effect per value, or a curve's departure from a line."""
         involved, size = extra
         if size == INTERACTION:
-            first, second = (plain[position] for position in involved)
+            first, second = (
+                np.clip(plain[at], *self.cores[at]) if at < len(self.cores) else plain[at]
+                for at in involved
+            )
             return np.asarray((first[:, :, None] * second[:, None, :]).reshape(len(first), -1))
         z, knots = plain[involved[0]], self.knots[extra]
         if size == LEVELS:
             return _indicators(z, knots, [1 / len(knots) for _ in knots])
+        length = knots[-1] - knots[0]
+        if size == ROOT:
+            along = np.clip((z - knots[0]) / length, 0, 1)
+            return np.asarray(abs(length) * (np.sqrt(along) - along))
         inside = np.clip(z, knots[0], knots[-1])
         past = np.maximum(inside - knots[:-1], 0)
-        return np.asarray(past**2 + 2 * past * (z - inside))
+        if not self.reaches:
+            return np.asarray(past**2 + 2 * past * (z - inside))
+        beyond = np.clip(z - inside, -CURVE_REACH * length, CURVE_REACH * length)
+        # Less the line through its ends, so that further out the number's own line takes over.
+        slopes = np.subtract(knots[-1], knots[:-1]) ** 2 / (length or 1)
+        return np.asarray(past**2 + 2 * past * beyond - slopes * (inside + beyond - knots[0]))
 
     def parts(self, plain: Sequence[np.ndarray], extras: Sequence[Extra]) -> list[np.ndarray]:
         """Return the plain and then the further columns."""
@@ -107,6 +145,13 @@ class Coding:
             pull = precision[np.ix_(gaps, ~gaps)] @ z[row, ~gaps]
             z[row, gaps] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], pull)
         return z
+
+
+def _fences(z: np.ndarray) -> tuple[float, float]:
+    """Return the z-scores beyond which a person is far out. An SD stands in for equal quartiles."""
+    low, high = np.quantile(z, [0.25, 0.75]).tolist()
+    room = FAR_OUT * (high - low or 1)
+    return low - room, high + room
 
 
 def _common(values: np.ndarray, fewest: int) -> tuple[list, list[float]]:

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from prognome.covariates import selection
-from prognome.covariates.coding import CURVE_SIZES, INTERACTION, LEVELS, Coding, Extra
+from prognome.covariates.coding import CURVE_SIZES, INTERACTION, LEVELS, ROOT, Coding, Extra
 from prognome.covariates.columns import Covariates
 from prognome.covariates.shrinkage import shrunk_slopes
 from prognome.data.algebra import whitening
@@ -141,7 +141,8 @@ class CovariateModel:
             n_values = len(self.coding.knots.get(((number,), LEVELS), ()))
             if may_be_codes := 0 < 2 * n_values <= self._n:
                 yield (number,), LEVELS
-            for size in CURVE_SIZES if number < FLEXIBLE_NUMBERS else ():
+            roots = [ROOT] if ((number,), ROOT) in self.coding.knots else []
+            for size in (*roots, *CURVE_SIZES) if number < FLEXIBLE_NUMBERS else ():
                 # A curve that can pass through most values would mimic an effect per value badly.
                 if not may_be_codes or 3 * size <= n_values:
                     yield (number,), size

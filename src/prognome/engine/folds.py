@@ -52,14 +52,29 @@ def make_folds(
     design = problem.design
     generator = stream(design.seed, purpose, *position)
     pool = np.arange(len(problem.battery)) if pool is None else pool
-    people = pool[(problem.tested if tested is None else tested)[pool]]
+    is_tested = (problem.tested if tested is None else tested)[pool]
+    people = pool[is_tested]
     sites = problem.dataset.codes(design.left_out) if design.left_out else None
     if isinstance(design.folds, str):
         labels = (problem.groups if sites is None else sites)[people]
     else:
         # Folds must not depend on the classes, since permutations keep them.
-        labels = deal(problem.groups[people], design.folds, generator)
+        # Everyone is dealt, so that outcomes with different gaps get nearly the same folds.
+        labels = deal(problem.groups[pool], design.folds, generator)
+        if not is_tested.all():
+            labels = _evened(labels[is_tested], problem.groups[people], design.folds)
     return folds_of(people, labels, pool, generator, sites)
+
+
+def _evened(labels: np.ndarray, groups: np.ndarray, n_folds: int) -> np.ndarray:
+    """Move groups to the smallest fold, for as long as that makes the folds more even."""
+    sizes = np.bincount(groups)[groups]
+    while True:
+        loads = np.bincount(labels, minlength=n_folds)
+        left = loads[labels] - sizes
+        if left.max(initial=0) <= loads.min():
+            return labels
+        labels = np.where(groups == groups[left.argmax()], loads.argmin(), labels)
 
 
 def folds_of(

@@ -58,9 +58,9 @@ def false_discovery_rates(p: np.ndarray) -> np.ndarray:
 def correct_together(tests: Sequence[Significance]) -> None:
     """Correct, in place, each outcome's p-values for all the outcomes and analyses.
 
-    Permutations with one number share their random draws, so outcomes that the same people have
-    move together. Where their gaps differ they move apart, which errs on the safe side. An outcome
-    that lacks some metric takes part with its R².
+    Permutations with one number share their random draws, so outcomes move together as far as the
+    same people have them. What is left errs on the safe side. An outcome that lacks some metric
+    takes part with its R².
     """
     for metric in dict.fromkeys(name for test in tests for name in test.p):
         names = [metric if metric in test.p else "r2" for test in tests]

@@ -6,61 +6,89 @@ test the model. The refitted models' patterns would not do: models of noise foll
 signal in the scans, so their patterns are large in some features and small in all the others.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy import sparse
 
 from prognome.covariates.model import CovariateModel
+from prognome.data.algebra import orthonormal
 from prognome.engine.problem import MIN_TESTED, Problem
 from prognome.inference.p_values import p_values
-from prognome.prepare.products import products
+from prognome.inference.shuffling import stratifying
+from prognome.inference.spread import expected_squares, studentised
 from prognome.prepare.training_set import TrainingSet
 from prognome.results.feature_sets import feature_sets
 from prognome.results.records import Importance
 
-# In SDs over the permutations. Sums are float32, so equal ones can differ by so much.
+# Sums are float32, so equal statistics can differ by so much.
 TIE = 1e-4
-# A feature whose covariance moves by less than this share of its SD is fixed by the design.
+# What keeps less than this share of its size is fixed by the design.
 _LEAST_SPREAD = 1e-4
+# Up to so many neighbouring features of one task are read, and studentised, together.
+_WIDTH = 2048
 
 
-def with_p_values(importance: Importance, problem: Problem, outcomes: np.ndarray) -> Importance:
-    """Test every feature and every set of them, in one pass over the features.
+@dataclass(frozen=True)
+class Relations:
+    """How the features go with the outcome, whatever any model made of them.
+
+    Attributes
+    ----------
+    association : ndarray of shape (1 + n_permutations,)
+        All features' summed squared correlations, over what chance would give; the real one first.
+    signs : ndarray of shape (n_features,)
+    p_values : dict of ndarray of shape (n_features,)
+    """
+
+    association: np.ndarray
+    signs: np.ndarray
+    p_values: dict[str, np.ndarray]
+
+    def added_to(self, importance: Importance) -> Importance:
+        """Give a model's patterns their p-values. A relation of the other sign is no support."""
+        against = np.isfinite(self.signs) & (self.signs != np.sign(importance.pattern))
+        matched = {n: np.where(against, 1.0, self.p_values[n]) for n in ("p", "p_familywise")}
+        return replace(importance, p_values=self.p_values | matched)
+
+
+def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
+    """Test every feature, every set of them and all together, in one pass over the features.
 
     ``outcomes`` has everyone's real outcome in its first row, and a permutation in each other row.
     """
     people = np.flatnonzero(np.isfinite(outcomes).all(axis=0))
     if len(people) < MIN_TESTED:
-        return importance
+        return None
     training = TrainingSet(problem.features, people)
-    weights = _weights(problem, people, outcomes[:, people]).astype(training.dtype)
-    members = _members(problem, training.dtype)
-    observed, p = np.empty((2, training.n_features))
-    largest, (totals, squares) = (
-        np.zeros(len(weights)),
-        np.zeros((2, members.shape[1], len(weights))),
-    )
-    for run, sums, (variation,) in products(training, weights, weights[:0]):
-        spreads = np.sqrt(np.einsum("ij,ij->j", sums, sums) / len(sums))
-        moves = spreads > _LEAST_SPREAD * np.sqrt(np.maximum(variation, 0) / len(people))
-        z = sums / np.where(moves, spreads, np.inf)
-        sizes = np.abs(z)
-        observed[run] = np.where(moves, z[0], np.nan)
-        p[run] = np.count_nonzero(sizes >= sizes[0] - TIE, axis=0) / len(z)
+    terms = _terms(problem, people, outcomes[0, people])
+    weights = _weights(outcomes[:, people], terms).astype(training.dtype)
+    members, has_groups = _members(problem, training.dtype), problem.n_units < problem.tested.sum()
+    observed, p = np.full((2, training.n_features), np.nan)
+    largest, strengths = np.zeros(len(weights)), np.zeros((len(weights), members.shape[1]))
+    totals, squares = np.zeros((2, len(people), members.shape[1]))
+    for columns, values, r in _correlations(problem, training, terms, weights):
+        z = studentised(r, weights, values)
+        if has_groups:  # a covariance varies more, the more alike relatives are in that feature
+            z /= _sds(z)
+        sizes, here = np.abs(z), members[columns]
+        observed[columns] = z[0]
+        p[columns] = np.count_nonzero(sizes >= sizes[0] - TIE, axis=0) / len(z)
         largest = np.maximum(largest, sizes.max(axis=1))
-        if (here := members[run]).nnz:
-            totals += here.T @ z.T
-            squares += here.T @ np.square(z.T)
+        strengths += np.square(r) @ here
+        totals += values @ here
+        squares += np.square(values) @ here
     weaker = np.searchsorted(np.sort(largest), np.abs(observed) - TIE)
-    familywise = (len(largest) - weaker) / len(largest)
-    # A relation that runs against the model's pattern is no support for that pattern.
-    agrees = np.sign(observed) == np.sign(importance.pattern)
-    found = {
-        name: np.where(np.isnan(observed), np.nan, np.where(agrees, each, 1.0))
-        for name, each in (("p", p), ("p_familywise", familywise))
-    }
-    return replace(importance, p_values=found | _of_sets(members, totals.T, squares.T))
+    found = {"p": p, "p_familywise": (len(largest) - weaker + 0 * p) / len(largest)}
+    expected = expected_squares(weights, squares, terms)
+    strengths /= np.where(expected > 0, expected, np.nan)
+    if members.shape[1] > 1:
+        means = _unit_columns(totals[:, 1:], 0)
+        z = studentised(weights @ means, weights, means)
+        found |= _of_sets(members[:, 1:], z, strengths[:, 1:])
+    return Relations(strengths[:, 0], np.sign(observed), found)
 
 
 def describe(problem: Problem) -> list[str]:
@@ -70,55 +98,96 @@ def describe(problem: Problem) -> list[str]:
     text = (
         "The same permutations were used to test whether each feature was related to the "
         f"outcome{', given the covariates' if problem.adjusted else ''}. The family-wise error "
-        "rate over all features was controlled with the maximum of their standardised covariances "
-        "(Westfall and Young, 1993), and a feature was counted as significant only if its relation "
-        "had the same sign as its activation pattern."
+        "rate over all features was controlled with the maximum of their correlations (Westfall "
+        "and Young, 1993). These were studentised (DiCiccio and Romano, 2017), with standard "
+        "errors partly pooled over features, to allow for scans whose variance differs with the "
+        "outcome. A feature was counted as significant only if its relation had the same sign "
+        "as its activation pattern."
     )
     names = {sets.table_name for sets in map(feature_sets, problem.dataset.spaces.values()) if sets}
     kinds = {"networks": "pair of networks", "regions": "region"}
     return [text] + [
-        f"Each {kind} was tested by the mean and the root mean square of its features' "
-        "standardised covariances, also with control of the family-wise error rate."
+        f"Each {kind} was tested by the mean of its features and by the root mean square of "
+        "their correlations, both studentised, also with control of the family-wise error rate."
         for name, kind in kinds.items()
         if name in names
     ]
 
 
-def _weights(problem: Problem, people: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """Free each row of the covariates, and of whatever else no permutation changes."""
-    weights = outcomes - outcomes.mean(axis=1, keepdims=True, dtype=float)
+def _terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns for the mean, the covariates, and the blocks of permutations."""
+    blocks = [codes[people] for codes in stratifying(problem).values()]
+    columns = [np.empty((len(people), 0)), *(np.equal.outer(b, np.unique(b)) for b in blocks)]
     if problem.adjusted:
         model = CovariateModel(problem.adjusted, people, people[:0])
-        (extras,) = model.choose(weights[:1].T, np.ones(len(people), dtype=bool))
-        terms = model.terms(model.finer(extras, len(people))).train
-        weights -= (weights @ terms) @ terms.T
-    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
-    weights /= np.where(lengths > 0, lengths, np.inf)
-    # Such as the means of sites that permutations keep to. The real row is treated as any other.
-    return np.asarray(weights - weights.mean(axis=0))
+        (extras,) = model.choose(outcome[:, None].astype(float), np.ones(len(people), dtype=bool))
+        columns.append(model.terms(model.finer(extras, len(people))).train)
+    mean = np.full(len(people), len(people) ** -0.5)
+    return np.column_stack([mean, orthonormal(np.hstack(columns))])
+
+
+def _weights(outcomes: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Free each row of the terms, and of whatever else no permutation changes."""
+    centred = outcomes.T - outcomes.mean(axis=1, dtype=float)
+    least = _LEAST_SPREAD * np.linalg.norm(centred, axis=0)
+    weights = _unit_columns(centred - terms @ (terms.T @ centred), least)
+    # Such as the scores of people who have nobody to swap with. The real row is as any other.
+    return _unit_columns(weights - weights.mean(axis=1, keepdims=True), _LEAST_SPREAD).T
+
+
+def _unit_columns(values: np.ndarray, least: np.ndarray | float) -> np.ndarray:
+    """Scale each column to length one, or to zero if it is no longer than ``least``."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", values, values))
+    return np.asarray(values / np.where(lengths > least, lengths, np.inf))
+
+
+def _correlations(
+    problem: Problem, training: TrainingSet, terms: np.ndarray, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield columns that permutations move, their values beyond the terms, and correlations."""
+    terms = terms[:, 1:].astype(training.dtype)
+    for task in [task for *_, task in problem.dataset.tasks()] or [slice(None)]:
+        columns = np.arange(training.n_features)[task]
+        width = ceil(len(columns) / max(ceil(len(columns) / _WIDTH), 1))
+        for chunk in training.chunks(columns, width):
+            values = chunk.values - terms @ (terms.T @ chunk.values) if terms.size else chunk.values
+            values = _unit_columns(values, _LEAST_SPREAD * np.sqrt(chunk.squares))
+            r = weights @ values
+            moves = np.einsum("ij,ij->j", r, r) / len(r) > _LEAST_SPREAD**2 / len(values)
+            if moves.all():
+                yield chunk.columns, values, r
+            elif moves.any():
+                yield chunk.columns[moves], values[:, moves], r[:, moves]
+
+
+def _sds(z: np.ndarray) -> np.ndarray:
+    """Return each column's SD, drawn toward the others' as far as few rows leave it in doubt."""
+    variances = np.square(z).mean(axis=0)
+    usual = variances.mean()
+    noise = 2 * usual**2 / len(z)
+    trust = 1 - noise / max(variances.var(), noise)
+    return np.asarray(np.sqrt(usual + trust * (variances - usual)))
 
 
 def _members(problem: Problem, dtype: np.dtype) -> sparse.csr_array:
-    """Mark, features by sets, the set of each feature that has one."""
-    codes = np.full(problem.features.values.shape[1], -1)
+    """Mark, features by sets, the sets of each feature. The first set holds them all."""
+    codes = np.zeros(problem.features.values.shape[1], int)
     for _, space, columns in problem.dataset.tasks():
         if sets := feature_sets(space):
             codes[columns] = sets.codes + codes.max() + 1
-    inside = np.flatnonzero(codes >= 0)
-    marks = np.ones(len(inside), dtype), (inside, codes[inside])
-    return sparse.csr_array(marks, shape=(len(codes), codes.max() + 1))
+    inside = np.flatnonzero(codes)
+    places = np.r_[np.arange(len(codes)), inside], np.r_[0 * codes, codes[inside]]
+    return sparse.csr_array((np.ones(len(places[0]), dtype), places))
 
 
 def _of_sets(
-    members: sparse.csr_array, totals: np.ndarray, squares: np.ndarray
+    members: sparse.csr_array, means: np.ndarray, strengths: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Test each set by its better statistic, and give every feature the p-values of its set.
 
     The mean finds a weak relation of one sign, and the root mean square one of mixed signs.
     """
-    if not members.nnz:
-        return {}
-    both = np.stack([np.abs(totals), np.sqrt(squares)])
+    both = np.stack([np.abs(means), np.sqrt(strengths)])
     both -= both.mean(axis=1, keepdims=True)
     spreads = both.std(axis=1, keepdims=True)
     both /= np.where(spreads > TIE, spreads, np.nan)

@@ -8,6 +8,7 @@ import pandas as pd
 from prognome.covariates.coding import LEVELS
 from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
+from prognome.data.partition import alike
 from prognome.engine.problem import Problem
 from prognome.seeds import stream
 
@@ -33,13 +34,15 @@ class Shuffler:
     With covariates, only what they leave unexplained moves (Freedman and Lane), and only between
     groups with similar numeric covariates. An effect of theirs that the regression has missed then
     stays in the permuted data too, and cannot pass for the brain's.
+
+    Outcomes of one cohort move together as far as the same people have them, so that a correction
+    over outcomes sees how alike they are.
     """
 
     def __init__(self, problem: Problem) -> None:
         design, tested, covariates = problem.design, problem.tested, problem.adjusted
-        traits = [tested, *stratifying(problem).values(), *problem.features.absent().T]
-        # People with no score train nothing. If they stay put, permutations can share their work.
-        traits.append(np.isnan(problem.battery).all(axis=1))
+        traits = [np.zeros(len(tested)), *stratifying(problem).values()]
+        traits += [*problem.features.absent().T]
         self._groups, self._seed = problem.groups, design.seed
         everyone = np.arange(len(tested))
         model = CovariateModel(covariates, everyone, everyone[:0])
@@ -60,22 +63,22 @@ class Shuffler:
             low, high = np.quantile(numbers, [ENDS, 1 - ENDS], axis=0)
             at_an_end = ((numbers < low) | (numbers > high)).any(axis=1)
             traits.append(at_an_end * np.arange(1, len(tested) + 1))
-        self._kinds = np.unique(np.column_stack(traits), axis=0, return_inverse=True)[1]
-        self._classes = _swap_classes(self._groups, self._kinds, numbers, fewest)
-        self._places = np.lexsort((self._kinds, self._groups, self._classes[self._groups]))
+        shared = _codes(*traits)
+        # People with no score train nothing. If they stay put, permutations can share their work.
+        self._kinds = _codes(shared, tested, np.isnan(problem.battery).all(axis=1))
+        self._classes = _swap_classes(self._groups, shared, self._kinds, numbers, fewest)
+        self._alike = _codes(self._groups, self._kinds)
+        self._places = np.argsort(self._alike, kind="stable")
         self._unexplained = problem.battery - self._explained
         self.log_count = self._count(tested)
 
     def sources(self, number: int) -> np.ndarray:
         """Return whose row each person receives in one permutation."""
         generator = stream(self._seed, "permutation", number)
-        group_order = generator.permutation(len(self._classes))[self._groups]
-        within = generator.random(len(self._groups))
+        givers = _permutation(self._classes, generator)
         sources = np.empty_like(self._places)
-        sources[self._places] = np.lexsort(
-            (within, self._kinds, group_order, self._classes[self._groups])
-        )
-        return sources
+        sources[np.lexsort((self._kinds, givers[self._groups]))] = self._places
+        return np.asarray(_permutation(self._alike, generator)[sources])
 
     def battery(self, number: int) -> np.ndarray:
         """Return one permuted battery."""
@@ -87,31 +90,59 @@ class Shuffler:
     def _count(self, tested: np.ndarray) -> float:
         """Return the logarithm of the number of distinct permutations of the tested people."""
         swaps = np.bincount(self._classes[np.unique(self._groups[tested])])
-        members = np.column_stack([self._groups, self._kinds])[tested]
-        alike = np.unique(members, axis=0, return_counts=True)[1]
-        return sum(lgamma(size + 1) for size in [*swaps, *alike])
+        members = np.bincount(self._alike[tested])
+        return sum(lgamma(size + 1) for size in [*swaps, *members])
+
+
+def _codes(*columns: np.ndarray) -> np.ndarray:
+    """Number the distinct rows, in order."""
+    return np.asarray(np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1])
+
+
+def _permutation(classes: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Permute within each class, so that few others move differently if one leaves its class.
+
+    Each class queues in random order, and each member takes from the next. The queue is cut into
+    rings before every member whose number is the highest so far. Each permutation comes from just
+    one queue (Foata's correspondence), so all are equally likely.
+    """
+    queue = np.lexsort((generator.random(len(classes)), classes))
+    ranks = classes[queue] * len(queue) + queue
+    starts = np.flatnonzero(ranks == np.maximum.accumulate(ranks))
+    following = np.roll(queue, -1)
+    following[np.roll(starts, -1) - 1] = queue[starts]
+    sources = np.empty_like(queue)
+    sources[queue] = following
+    return sources
 
 
 def _swap_classes(
-    groups: np.ndarray, kinds: np.ndarray, numbers: np.ndarray, fewest: int
+    groups: np.ndarray, shared: np.ndarray, kinds: np.ndarray, numbers: np.ndarray, fewest: int
 ) -> np.ndarray:
-    """Number the groups so that only those with the same number may swap."""
+    """Number the groups so that only those with the same number may swap.
+
+    Neighbours are found by halving. The cuts go by all groups with the same ``shared`` traits,
+    whether or not they have this outcome, so that other outcomes get nearly the same neighbours.
+    """
     sizes = np.bincount(groups)
-    make_ups = np.split(kinds[np.lexsort((kinds, groups))], np.cumsum(sizes)[:-1])
-    alike: dict[bytes, list[int]] = {}
-    for group, make_up in enumerate(make_ups):
-        alike.setdefault(make_up.tobytes(), []).append(group)
+
+    def make_ups(codes: np.ndarray) -> list[bytes]:
+        parts = np.split(codes[np.lexsort((codes, groups))], np.cumsum(sizes)[:-1])
+        return [part.tobytes() for part in parts]
+
     positions = [np.bincount(groups, column) / sizes for column in numbers.T]
+    pools = {group: pool for pool in map(np.array, alike(make_ups(shared))) for group in pool}
+    waiting = [(pools[own[0]], np.isin(pools[own[0]], own), 0) for own in alike(make_ups(kinds))]
     classes, n_classes = np.empty(len(sizes), dtype=np.intp), 0
-    waiting = [(np.array(members), 0) for members in alike.values()]
     while waiting:
-        members, depth = waiting.pop()
-        if positions and len(members) >= 2 * fewest:
-            along = positions[depth % len(positions)][members]
-            halves = np.array_split(members[np.argsort(along, kind="stable")], 2)
-            waiting += [(half, depth + 1) for half in halves]
+        pool, is_own, depth = waiting.pop()
+        if positions and is_own.sum() >= 2 * fewest:
+            order = np.argsort(positions[depth % len(positions)][pool], kind="stable")
+            own = np.flatnonzero(is_own[order])
+            cut = np.clip((len(pool) + 1) // 2, own[fewest - 1] + 1, own[-fewest])
+            waiting += [(pool[half], is_own[half], depth + 1) for half in np.split(order, [cut])]
         else:
-            classes[members], n_classes = n_classes, n_classes + 1
+            classes[pool[is_own]], n_classes = n_classes, n_classes + 1
     return classes
 
 

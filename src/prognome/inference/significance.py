@@ -11,7 +11,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
 from prognome.errors import counted
 from prognome.inference.p_values import evidence_of, p_values
-from prognome.inference.pattern_test import with_p_values
+from prognome.inference.pattern_test import relations
 from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Importance, Significance
@@ -109,7 +109,8 @@ class PermutationTest:
             return dict(by_model)
         name, _ = self._problem.primary_names
         outcomes = np.vstack([_outcomes(observed), *self._outcomes])
-        return {**by_model, name: with_p_values(by_model[name], self._problem, outcomes)}
+        found = relations(self._problem, outcomes)
+        return {**by_model, name: found.added_to(by_model[name])} if found else dict(by_model)
 
     def _items(self) -> Iterator[WorkItem]:
         for start in range(0, self._count, self._problem.batch_size):
