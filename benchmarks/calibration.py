@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 
 import coverage_cases
+import hard_cases
 import null_cases
 import numpy as np
 import pandas as pd
@@ -96,11 +97,34 @@ def check_trials(
     return passed
 
 
+def check_hard_cases(
+    parallel: Parallel, n_sets: int, words: list[str], first: int, *, ridge: bool
+) -> bool:
+    """Set the defaults beside the plain analysis, without a true effect and with one."""
+    if not ridge:
+        return True
+    print("| Case | False claims | Power | Plain analysis | Its false claims | Its power |")
+    print("|---" * 6 + "|")
+    passed = True
+    for name, case in hard_cases.all_cases().items():
+        if not any(word in name for word in words):
+            continue
+        null, power = (
+            np.mean(parallel(delayed(case)(first + n, signal) for n in range(count)), axis=0)
+            for signal, count in ((False, n_sets), (True, n_sets // 2))
+        )
+        ours, theirs = ([f"{null[n]:.1%}", f"{power[n]:.0%}"] for n in (0, 1))
+        plain = case.__doc__.splitlines()[0].rstrip(".")
+        print(f"| {' | '.join([name, *ours, plain, *theirs])} |", flush=True)
+        passed &= null[0] <= MOST_FALSE_POSITIVES
+    return passed
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=200, help="data sets per case")
     parser.add_argument("--jobs", type=int, default=-1, help="processes")
-    parser.add_argument("--only", choices=["tests", "intervals", "trials"])
+    parser.add_argument("--only", choices=["tests", "intervals", "trials", "hard"])
     parser.add_argument("--model", choices=["ridge", "others"], help="by default both")
     parser.add_argument("--cases", nargs="+", default=[""], help="words in the tests to run")
     # The tests, and work on the methods, use the data sets numbered from 0.
@@ -108,7 +132,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     tests = partial(check_tests, words=options.cases, first=options.first)
     trials = partial(check_trials, words=options.cases, first=options.first)
-    checks = {"tests": tests, "intervals": check_intervals, "trials": trials}
+    hard = partial(check_hard_cases, words=options.cases, first=options.first)
+    checks = {"tests": tests, "intervals": check_intervals, "trials": trials, "hard": hard}
     with Parallel(options.jobs) as workers:
         outcomes = [
             check(workers, options.sets, ridge=model == "ridge")

@@ -1,4 +1,4 @@
 """The version of the package."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 SOFTWARE = f"prognome {__version__}"

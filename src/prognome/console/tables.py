@@ -29,7 +29,8 @@ def of_evaluation(result: Evaluation) -> Choice:
         table = trial_sections.effects_table(result)
         return table, table.header
     leading = [result.target.metrics[name].title for name in result.target.leading_metrics[:1]]
-    return score_tables.scores(result), [*leading, result.main_title, "p", CORRECTED_P]
+    tested = result.target.metrics[score_tables.tested_by_model(result)].title
+    return score_tables.scores(result), [*leading, tested, "p", CORRECTED_P]
 
 
 def of_outcomes(result: Outcomes) -> Choice:
@@ -42,7 +43,7 @@ def of_outcomes(result: Outcomes) -> Choice:
         [*row[: at + 1], f"{count:,}" if any(counts) else "", *row[at + 1 :]]
         for row, count in zip(table.rows, counts, strict=True)
     ]
-    keep = ["Tested", "Training only", result.figure_title, CORRECTED_P]
+    keep = ["Tested", "Training only", *result.figure_titles.values(), CORRECTED_P]
     return replace(table, header=header, rows=rows).without_empty_columns(), keep
 
 

@@ -1,22 +1,24 @@
 """Which models without images a study is compared with, and which of them the images add to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
+from prognome.data.lesion_size import size_columns
 from prognome.engine.design import Design
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
 from prognome.targets.change import BASELINE
 
 MEAN, SITE = "mean", "site"
-CONFOUNDS, PREDICTORS = "confounds", "predictors"
+CONFOUNDS, PREDICTORS, LESION_SIZE = "confounds", "predictors", "lesion-size"
 TITLES = {
     MEAN: "the mean alone",
     BASELINE: "the baseline score alone",
     SITE: "site alone",
+    LESION_SIZE: "lesion size alone",
     CONFOUNDS: "the confounds alone",
     PREDICTORS: "the clinical predictors alone",
 }
@@ -68,13 +70,15 @@ class Comparators:
         sites = _site_columns(design, dataset)
         baseline = (target.baseline,) if target.baseline else ()
         held = baseline if target.adjusts_for_baseline else ()
-        confounds = tuple(dict.fromkeys([*held, *design.all_confounds]))
+        sizes = tuple(n for n in size_columns(dataset) if design.lesion_size and n in dataset.table)
+        confounds = tuple(dict.fromkeys([*held, *design.all_confounds, *sizes]))
         # A site that folds keep out of training can predict nothing.
         shared = tuple(name for name in sites if name not in (design.left_out, design.group))
         columns = {
             BASELINE: baseline,
             SITE: () if shared == confounds else shared,
-            CONFOUNDS: confounds if design.all_confounds else (),
+            LESION_SIZE: sizes,
+            CONFOUNDS: confounds if design.all_confounds or (held and sizes) else (),
             PREDICTORS: (*confounds, *design.predictors) if design.predictors else (),
         }
         named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
@@ -87,8 +91,13 @@ class Comparators:
         return self.columns[self.rival]
 
     @property
+    def sizes(self) -> tuple[str, ...]:
+        """The columns that are computed from the scans: the total sizes of lesions."""
+        return self.columns.get(LESION_SIZE, ())
+
+    @property
     def main_metric(self) -> str:
-        """The metric that the verdict rests on."""
+        """The share of the variance that is due to the features."""
         return "r2_added" if self.adjusted else "r2"
 
     @property
@@ -111,12 +120,13 @@ class Comparators:
         # What an adjusted column holds is settled by its effect on the target, not by its title.
         sites = [name for name in self.sites if name == design.site or name not in self.adjusted]
         categories = {*design.categories, *sites}
-        scores = {*design.predictors, target.baseline or ""} - categories
+        scores = {*design.predictors, *size_columns(dataset), target.baseline or ""} - categories
         return Covariates.read(dataset, list(names), categories, {*design.quantities, *scores})
 
-    def none(self) -> "Comparators":
-        """Keep only the mean."""
-        return replace(self, columns={MEAN: ()}, rival=MEAN)
+    def only(self, held: Sequence[str]) -> "Comparators":
+        """Keep the mean, and make any given columns the only covariates."""
+        columns = {MEAN: (), **({CONFOUNDS: tuple(held)} if held else {})}
+        return replace(self, columns=columns, rival=[*columns][-1])
 
     def without_predictors(self, target: Target) -> "Comparators":
         """Take out the clinical predictors, for a study in which they are what is tested."""
@@ -137,7 +147,7 @@ class Comparators:
 
 def _rival(columns: Mapping[str, tuple[str, ...]], target: Target) -> str:
     last = BASELINE if target.baseline and target.adjusts_for_baseline else MEAN
-    return next((name for name in (PREDICTORS, CONFOUNDS) if name in columns), last)
+    return next((name for name in (PREDICTORS, CONFOUNDS, LESION_SIZE) if name in columns), last)
 
 
 def _site_columns(design: Design, dataset: Dataset) -> tuple[str, ...]:

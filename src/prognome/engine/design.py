@@ -24,6 +24,7 @@ _WITHOUT: dict[str, Any] = {
     **dict.fromkeys(["site", "group", "permute_within", "arm", "control", "treatment"]),
     **dict.fromkeys(["confounds", "predictors", "subgroups"], ()),
     "harmonise": False,
+    "lesion_size": True,
 }
 ROLES = (*_WITHOUT, "categories", "quantities", "accept_extremes")
 
@@ -72,6 +73,8 @@ class Design:
     harmonise : bool, default=False
         Whether ComBat, fitted inside each training fold, gives every feature the same mean and
         spread at each ``site``.
+    lesion_size : bool, default=True
+        Whether the total size of a lesion is a covariate, where maps or a table hold lesions.
     predictors : sequence of str
         Clinical columns that form a reference model, which the images must add to. Missing values
         are filled inside each training fold. If the dataset has no features, these columns are what
@@ -89,7 +92,7 @@ class Design:
         Columns, tasks or single values that are real, although they lie far from all the others.
     subgroups : sequence of str
         Columns, such as sex, within whose levels accuracy is also given. A quantity is cut into
-        thirds. They change no fit.
+        thirds. They change no fit, but the verdict allows for any that rivals the model.
     missing_scans : {"fill", "exclude"}, default="fill"
         What to do with a person who lacks some of several tasks.
     intervals, learning_curve : bool, default=True
@@ -112,6 +115,7 @@ class Design:
     confounds: Sequence[str] = _UNSTATED
     site: str | None = _UNSTATED
     harmonise: bool = _UNSTATED
+    lesion_size: bool = _UNSTATED
     predictors: Sequence[str] = _UNSTATED
     arm: str | None = _UNSTATED
     control: Level | Sequence[Level] | None = _UNSTATED
@@ -155,7 +159,7 @@ class Design:
         is_share = is_positive(self.consensus, most=1)
         require(self, "consensus", is_share, "a share of the folds, above 0 and at most 1")
         require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
-        require_switches(self, "intervals", "learning_curve", "harmonise")
+        require_switches(self, "intervals", "learning_curve", "harmonise", "lesion_size")
         if self.harmonise and not self.site:
             raise InputError(
                 "'harmonise' needs to know who was scanned where. Name the column of sites or "

@@ -14,6 +14,7 @@ from prognome.data.dataset import Dataset, words_for
 from prognome.data.features import FeatureMatrix
 from prognome.data.given import notes_on_order
 from prognome.data.layout import Layout
+from prognome.data.lesion_size import lesion_tasks, with_sizes
 from prognome.data.words import Words
 from prognome.engine import checks
 from prognome.engine.comparators import NAMES, Comparators
@@ -33,6 +34,7 @@ from prognome.models.base import Model, as_called
 from prognome.prepare.catalogue import BASIC_STEPS, steps_for
 from prognome.prepare.step import PlannedStep
 from prognome.targets.base import Target
+from prognome.targets.metrics import MASK_R
 from prognome.version import __version__
 
 MIN_TESTED = 6
@@ -74,6 +76,8 @@ class Problem:
         With ``cohort_of``, share the people and the features of another outcome's problem.
         """
         dataset = cohort_of.dataset if cohort_of else _usable(dataset, design, leaving or {})
+        if design.lesion_size and not cohort_of:
+            dataset = with_sizes(dataset, lesion_tasks(dataset))
         comparators = Comparators.of(design, target, dataset)
         models = _checked_models(estimators, bool(comparators.adjusted))
         assumed: list[str] = []
@@ -94,10 +98,12 @@ class Problem:
             dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
         check_classifiers(models, target.label, is_class=target.is_class, lacks_scans=lacks_scans)
-        checks.refuse_copied_target(covariates.only(comparators.adjusted), outcome, target.label)
+        named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
+        checks.refuse_copied_target(named_columns, outcome, target.label)
         refuse_target_among_measures(dataset, target, outcome)
         refuse_gross_outcome(dataset, target, design.accept_extremes)
-        refuse_gross_values(dataset.table[list(covariates.number_names)], design.accept_extremes)
+        typed = [n for n in covariates.number_names if n not in comparators.sizes]
+        refuse_gross_values(dataset.table[typed], design.accept_extremes)
         if not design.group:
             refuse_paired_scans(dataset, features, groups, comparators.sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
@@ -149,6 +155,20 @@ class Problem:
     def primary_names(self) -> tuple[str, str]:
         """The model and the imputer of the primary analysis."""
         return self.all_models[0], next(iter(self.imputers))
+
+    @property
+    def tested_metric(self) -> str:
+        """The metric whose test the verdict rests on, and which its headline shows."""
+        if any(model.fixed_weights is not None for model in self.primary().models.values()):
+            return MASK_R
+        return self.accuracy_metric
+
+    @property
+    def accuracy_metric(self) -> str:
+        """The figure of accuracy that comes first. Within sites there is only R²."""
+        if not self.target.leading_metrics or self.comparators.adds_within_sites:
+            return self.comparators.main_metric
+        return self.target.leading_metrics[0] + ("_added" if self.comparators.adjusted else "")
 
     @property
     def models_without_imputation(self) -> list[str]:
@@ -221,6 +241,13 @@ class Problem:
 
     def _covariate_notes(self) -> Iterator[str]:
         adjusted, table = self.adjusted, self.dataset.table
+        if self.comparators.sizes:
+            yield (
+                "The data look like lesions, so every model was adjusted for their total size: the "
+                "sum of each person's values. For loads of unequal regions this is rough, so also "
+                "list the true volume under 'confounds' if you have it. If these are not lesions, "
+                "set lesion_size = false under [analysis]."
+            )
         for name in adjusted.category_names:
             yield f"'{name}' was treated as {counted(table[name].nunique(), 'category')}."
         if adjusted.may_be_codes:
@@ -249,7 +276,7 @@ class Problem:
     def without_covariates(self) -> "Problem":
         """Let the models see the brain as it is."""
         return replace(
-            self.without_chances(), comparators=self.comparators.none(), steps=BASIC_STEPS
+            self.without_chances(), comparators=self.comparators.only(()), steps=BASIC_STEPS
         )
 
 

@@ -21,6 +21,7 @@ def with_roles(dataset: Dataset, design: Design, amounts: Sequence[str] = ()) ->
     """Let a dataset keep what a design says of its columns, and that some others are amounts."""
     roles = {key: getattr(design, key) for key in ROLES}
     roles["harmonise"] = design.harmonise or None
+    roles["lesion_size"] = None if design.lesion_size else False
     # Under other folds, the column that was left out must still mark sites.
     roles["permute_within"] = design.permute_within or design.left_out
     amounts = [name for name in amounts if name not in design.categories]
@@ -85,6 +86,8 @@ def _structure(
         kept = [name for name in names if name in dataset.table or key == "arm"]
         if kept := [name for name in kept if name not in {*own, *others.get(key, ())}]:
             taken[key] = kept[0] if key in (*_ONE_COLUMN, "arm") else kept
+    if "lesion_size" in roles and not design.states("lesion_size"):
+        taken["lesion_size"] = roles["lesion_size"]
     for key, leader in _FOLLOWS.items():
         is_same = taken.get(leader, getattr(design, leader)) == roles.get(leader)
         if key in roles and is_same and not design.states(key):

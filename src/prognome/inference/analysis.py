@@ -12,6 +12,7 @@ from prognome.engine.runner import Stage
 from prognome.errors import InputError, joined
 from prognome.inference import result_tables
 from prognome.inference.classification import tables_of_classes
+from prognome.inference.clusters import clusters_of
 from prognome.inference.confounds import confounds_table
 from prognome.inference.decision_curve import decision_curve
 from prognome.inference.gaps import gaps_table, missing
@@ -21,18 +22,21 @@ from prognome.inference.lesions.analysis import Lesions
 from prognome.inference.lesions.methods import describe_lesions
 from prognome.inference.methods import describe_evaluation
 from prognome.inference.observed import Observed
+from prognome.inference.pattern_test import Relations
 from prognome.inference.sample import describe_sample
 from prognome.inference.scored import Scored
+from prognome.inference.second_looks import RAW_CHANGE, SecondLooks, p_of_other_change
 from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import study_levels, subgroups_table
 from prognome.inference.trial.analysis import TrialAnalysis
-from prognome.inference.verdict import judge
+from prognome.inference.verdict import Tests, judge
 from prognome.inference.worth import with_worth
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BENEFIT_SLOPE, Setup, Significance
+from prognome.results.records import ALPHA, BENEFIT_SLOPE, Setup, Significance
 from prognome.targets.base import Target
 from prognome.targets.change import BEYOND_BASELINE
 from prognome.targets.criteria import CHANCE_METRICS
+from prognome.targets.metrics import ASSOCIATION, MASK_R
 
 
 class Analysis:
@@ -55,7 +59,11 @@ class Analysis:
             self._alone = Observed(problem.without_covariates(), "Cross-validation", patterns=False)
         baseline = problem.target.baseline
         if baseline and baseline not in problem.comparators.adjusted:
-            self._beyond = PermutationTest(problem, observed.repeats, keeping_baseline=True)
+            given = replace(problem, comparators=problem.comparators.holding_baseline())
+            name = "Permutations, given the baseline"
+            self._beyond = PermutationTest(problem, observed.repeats, name, given)
+        self._relations: Relations | None = None
+        self._second: SecondLooks | None = None
 
     @property
     def observed_stages(self) -> list[Stage]:
@@ -75,7 +83,8 @@ class Analysis:
     def significance(self) -> Significance | None:
         """Return the outcome of the permutations, if there were any."""
         metrics = self.observed.metrics
-        permuted = self._test.result(metrics)
+        if permuted := self._test.result_of(self.observed):
+            self._relations = self._test.relations(self.observed, permuted)
         if permuted and self._beyond and (given_baseline := self._beyond.result(metrics)):
             for metric in filter(metrics.__contains__, (BEYOND_BASELINE, *CHANCE_METRICS)):
                 permuted.take(metric, given_baseline, metric)
@@ -83,13 +92,24 @@ class Analysis:
             permuted.take(BENEFIT_SLOPE, self._trial.significance(), BENEFIT_SLOPE)
         return permuted
 
+    def second_looks(self, permuted: Significance | None) -> list[Stage]:
+        """Return the further tests that a significant result must face."""
+        if not (permuted and permuted.p[self.problem.tested_metric][0, 0] <= ALPHA):
+            return []
+        self._second = SecondLooks(self.observed)
+        return self._second.stages
+
+    def raw_change(self) -> Significance | None:
+        """Return the test of a change without its baseline score, if one was run."""
+        return self._second.raw_change() if self._second else None
+
     def result(self, permuted: Significance | None, n_outcomes: int) -> Evaluation:
         """Sum up, with p-values that have been corrected for so many outcomes."""
         problem, observed = self.problem, self.observed
         scores = result_tables.scores_table(observed, self._alone, permuted)
         differences = result_tables.differences_table(observed)
         scored = Scored.held_out(problem, observed.pooled)
-        by_level = subgroups_table(scored, self._levels)
+        by_level = subgroups_table(scored, self._levels | clusters_of(scored))
         calibration = scored.only(scored.known).calibration()
         has_intervals = problem.n_units >= MIN_UNITS and problem.design.intervals
         alone = Scored.held_out(self._alone.problem, self._alone.pooled) if self._alone else None
@@ -97,18 +117,19 @@ class Analysis:
         if not has_intervals:
             net_benefits[["lead_low", "lead_high"]] = np.nan
             by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
-        corrected, label = None, problem.target.label
-        if permuted and n_outcomes > 1:
-            corrected = permuted.familywise[problem.comparators.main_metric][0, 0]
+        label = problem.target.label
         notes = [*observed.notes, *self._test.notes, *_why_figures_lack(observed, scores)]
         predictions = result_tables.predictions_table(problem, observed.pooled)
-        verdict = judge(problem, scores, differences, self._test.smallest_p, corrected)
+        verdict = judge(problem, scores, self._tests(permuted, n_outcomes))
         importance = {
             name: tally.result(problem.design.consensus)
             for name, tally in observed.importance.items()
         }
+        if self._relations:
+            main = problem.all_models[0]
+            importance[main] = self._relations.added_to(importance[main])
         result = Evaluation(
-            verdict=with_worth(verdict, problem, scores),
+            verdict=with_worth(verdict, problem, scores, differences, by_level),
             decision_curve=net_benefits,
             scores=scores.assign(target=label),
             predictions=predictions.assign(target=label),
@@ -123,7 +144,7 @@ class Analysis:
             repeats=result_tables.repeats_table(observed),
             selection=observed.selected.selection(),
             strengths=observed.selected.strengths(),
-            importance=self._test.with_tested_patterns(importance, observed.pooled[0]),
+            importance=importance,
             lesions=self.lesions.table,
             sample=describe_sample(problem),
             confounds=confounds_table(problem, scored, alone, intervals=has_intervals),
@@ -132,13 +153,31 @@ class Analysis:
             notes=(*problem.notes(), *notes, *self.lesions.notes),
             missing=missing(problem),
             methods=[
-                *describe_evaluation(problem, scores, n_outcomes),
+                *describe_evaluation(problem, scores, n_outcomes, self._second),
                 describe_lesions(self.lesions, n_outcomes),
             ],
             setup=setup_of(problem),
             problem=problem,
         )
         return self._trial.added_to(result, n_outcomes) if self._trial else result
+
+    def _tests(self, permuted: Significance | None, n_outcomes: int) -> Tests:
+        problem = self.problem
+        if not permuted:
+            return Tests(self._test.smallest_p)
+        by_metric = permuted.familywise if n_outcomes > 1 else permuted.p
+        p = {metric: float(values[0, 0]) for metric, values in by_metric.items()}
+        association = p.get(ASSOCIATION, np.nan)
+        if problem.target.baseline and association <= ALPHA:
+            # Severity alone goes with the raw change, or with the change given a noisy baseline.
+            association = np.maximum(association, p_of_other_change(problem))
+        return Tests(
+            self._test.smallest_p,
+            p[problem.tested_metric] if n_outcomes > 1 else None,
+            association,
+            p.get(RAW_CHANGE),
+            self._second.explanations() if self._second else (),
+        )
 
 
 def setup_of(problem: Problem) -> Setup:
@@ -154,11 +193,13 @@ def setup_of(problem: Problem) -> Setup:
         problem.features.values.shape[1],
         len(problem.battery),
         int(problem.tested.sum()),
+        problem.tested_metric if problem.design.n_permutations else problem.accuracy_metric,
     )
 
 
 def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
     """Say why some figures are n/a."""
+    scores = scores[scores["metric"] != MASK_R]
     if observed.intervals.reason:
         yield f"There are no confidence intervals, because {observed.intervals.reason}."
     elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):

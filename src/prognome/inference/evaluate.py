@@ -21,8 +21,10 @@ from prognome.errors import InputError, listed
 from prognome.inference.analysis import Analysis
 from prognome.inference.lesions.analysis import run_lesions
 from prognome.inference.p_values import correct_together
+from prognome.inference.second_looks import RAW_CHANGE
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
+from prognome.results.records import Significance
 from prognome.targets.base import Target
 from prognome.targets.catalogue import target_of_column
 from prognome.targets.codes import refuse_categories, refuse_possible_codes
@@ -131,9 +133,24 @@ def answer(
     run_together(runner, stages)
     run_lesions(runner, [each.lesions for each in analyses])
     tests = [each.significance() for each in analyses]
-    correct_together([test for test in tests if test])
-    results = [each.result(test, len(tests)) for each, test in zip(analyses, tests, strict=True)]
+    pairs = list(zip(analyses, tests, strict=True))
+    second = [(each.problem, [], each.second_looks(test)) for each, test in pairs]
+    run_together(runner, [part for part in second if part[2]])
+    correct(pairs)
+    results = [each.result(test, len(tests)) for each, test in pairs]
     return results[0] if len(results) == 1 else Outcomes(tuple(results))
+
+
+def correct(pairs: Sequence[tuple[Analysis, Significance | None]]) -> None:
+    """Correct the outcomes' tests for each other, and add those of any raw changes."""
+    tested = [(each, test) for each, test in pairs if test]
+    correct_together(
+        [test for _, test in tested], [each.problem.tested_metric for each, _ in tested]
+    )
+    raw = [(test, found) for each, test in tested if (found := each.raw_change())]
+    correct_together([found for _, found in raw], [RAW_CHANGE] * len(raw))
+    for test, found in raw:
+        test.take(RAW_CHANGE, found, RAW_CHANGE)
 
 
 def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Analysis]:

@@ -11,9 +11,11 @@ from prognome.engine.problem import Problem
 from prognome.errors import counted, joined
 from prognome.inference import pattern_test
 from prognome.inference.data_methods import describe_data
+from prognome.inference.second_looks import SecondLooks
 from prognome.inference.selection_tables import describe_consensus
 from prognome.inference.shuffling import stratifying
 from prognome.inference.subgroups import study_levels
+from prognome.targets.metrics import MASK_R
 from prognome.version import SOFTWARE
 
 _METRICS = {
@@ -23,12 +25,15 @@ _METRICS = {
 }
 
 
-def describe_evaluation(problem: Problem, scores: pd.DataFrame, n_outcomes: int) -> list[list[str]]:
+def describe_evaluation(
+    problem: Problem, scores: pd.DataFrame, n_outcomes: int, second: SecondLooks | None
+) -> list[list[str]]:
     """Return a paragraph each on the data, the fitting and the testing."""
     testing = [
         *_accuracy(problem, scores),
         *_intervals(problem, scores),
         *_permutations(problem, scores),
+        *(second.describe() if second else ()),
     ]
     if n_outcomes > 1 and scores["p"].notna().any():
         several = problem.design.permutes_all and len(problem.models) * len(problem.imputers) > 1
@@ -76,6 +81,10 @@ def _covariates(problem: Problem) -> list[str]:
         "residuals. Its prediction was added to that of the covariate model, with less weight for "
         "participants whose covariates were unlike those of the training set."
     ]
+    if problem.comparators.sizes:
+        sentences.append(
+            "The total size of a lesion was the square root of the sum of the participant's values."
+        )
     if not problem.features.layout.holds_predictors:
         sentences.append("For comparison, the models were also fitted without any adjustment.")
     if np.isnan(problem.adjusted.numbers).any() or (problem.adjusted.categories < 0).any():
@@ -160,6 +169,20 @@ def _permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
         f"one-sided, with {counted(design.n_permutations, 'permutation')} of the outcome; the "
         "whole cross-validation was repeated for each permutation."
     ]
+    if problem.tested_metric == MASK_R:
+        sentences.append(
+            "The primary test was of the correlation between the outcome and the mask's strength "
+            "(the sum of its positive edges minus that of its negative edges), one-sided, with a "
+            "studentised statistic (DiCiccio and Romano, 2017)."
+        )
+    elif problem.accuracy_metric != problem.comparators.main_metric:
+        gain = " minus that of the best reference model (or 0.5, if greater)" if adjusted else ""
+        sentences.append(f"The primary test statistic was the AUC{gain}.")
+    sentences.append(
+        f"The same permutations tested the overall association between the "
+        f"{problem.words.features} and the outcome, by the sum of their squared standardised "
+        "covariances; this secondary test was not used to claim prediction."
+    )
     if adjusted and not problem.target.is_class:
         sentences.append(
             "Only the outcome's residuals from the covariates were permuted (Freedman and Lane, "

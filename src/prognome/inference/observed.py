@@ -16,7 +16,7 @@ from prognome.inference.intervals import Intervals, Jackknife
 from prognome.inference.patterns import ImportanceTally
 from prognome.inference.scoring import over_repeats, score
 from prognome.inference.selection_tables import SelectionTally
-from prognome.targets.metrics import Metrics
+from prognome.targets.metrics import ADDED, Metrics
 
 
 class Observed:
@@ -71,12 +71,15 @@ class Observed:
     ) -> tuple[float, float]:
         """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
         value, jackknife = curve or (self.metrics[metric][cell], None)
-        if metric != "r2_added" or self.problem.comparators.adds_within_sites:
+        base = ADDED.get(metric)
+        if not base or (base == "r2" and self.problem.comparators.adds_within_sites):
             return self.intervals.around(metric, value, cell, None, jackknife)
-        r2 = np.nan_to_num(self.metrics["r2"][cell[0]])
-        best = max(reversed(self._nested), key=lambda place: r2[place])
-        less = (cell[0], best) if r2[best] > 0 else None
-        return self.intervals.around("r2", value, cell, less, jackknife)
+        figures = np.nan_to_num(self.metrics[base][cell[0]])
+        best = max(reversed(self._nested), key=lambda place: figures[place])
+        if figures[best] > (chance := self.problem.target.metrics[base].chance):
+            return self.intervals.around(base, value, cell, (cell[0], best), jackknife)
+        low, high = self.intervals.around(base, value + chance, cell, None, jackknife)
+        return low - chance, high - chance
 
     @property
     def _nested(self) -> list[int]:

@@ -55,22 +55,25 @@ def false_discovery_rates(p: np.ndarray) -> np.ndarray:
     return adjusted
 
 
-def correct_together(tests: Sequence[Significance]) -> None:
+def correct_together(tests: Sequence[Significance], claimed: Sequence[str]) -> None:
     """Correct, in place, each outcome's p-values for all the outcomes and analyses.
 
     Permutations with one number share their random draws, so outcomes move together as far as the
-    same people have them. What is left errs on the safe side. An outcome that lacks some metric
-    takes part with its R².
+    same people have them. What is left errs on the safe side. The metrics that are ``claimed``, one
+    for each outcome, are one family. In any other family, an outcome that lacks the metric takes
+    part with its claimed one.
     """
-    for metric in dict.fromkeys(name for test in tests for name in test.p):
-        names = [metric if metric in test.p else "r2" for test in tests]
+    metrics = dict.fromkeys(name for test in tests for name in test.p)
+    pairs = list(zip(tests, claimed, strict=True))
+    families = [[metric if metric in test.p else own for test, own in pairs] for metric in metrics]
+    for metric, names in [*zip(metrics, families, strict=True), (None, claimed)] if tests else ():
         evidence = [test.evidence[name] for test, name in zip(tests, names, strict=True)]
         count = min(map(len, evidence))
         _, familywise = p_values(np.hstack([e[:count].reshape(count, -1) for e in evidence]), 0.0)
         p = np.concatenate([test.p[name].ravel() for test, name in zip(tests, names, strict=True)])
         ends = np.cumsum([each[0].size for each in evidence])[:-1]
         parts = np.split(np.fmax(familywise, p), ends), np.split(false_discovery_rates(p), ends)
-        for test, corrected, fdr in zip(tests, *parts, strict=True):
-            if metric in test.p:
-                test.familywise[metric] = corrected.reshape(test.p[metric].shape)
-                test.fdr[metric] = fdr.reshape(test.p[metric].shape)
+        for test, name, corrected, fdr in zip(tests, names, *parts, strict=True):
+            if metric in (name, None):
+                test.familywise[name] = corrected.reshape(test.p[name].shape)
+                test.fdr[name] = fdr.reshape(test.p[name].shape)

@@ -63,7 +63,7 @@ def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
     if len(people) < MIN_TESTED:
         return None
     training = TrainingSet(problem.features, people)
-    terms = _terms(problem, people, outcomes[0, people])
+    terms = held_terms(problem, people, outcomes[0, people])
     weights = _weights(outcomes[:, people], terms).astype(training.dtype)
     members, has_groups = _members(problem, training.dtype), problem.n_units < problem.tested.sum()
     observed, p = np.full((2, training.n_features), np.nan)
@@ -114,7 +114,7 @@ def describe(problem: Problem) -> list[str]:
     ]
 
 
-def _terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+def held_terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Return orthonormal columns for the mean, the covariates, and the blocks of permutations."""
     blocks = [codes[people] for codes in stratifying(problem).values()]
     columns = [np.empty((len(people), 0)), *(np.equal.outer(b, np.unique(b)) for b in blocks)]

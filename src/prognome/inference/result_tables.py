@@ -14,6 +14,7 @@ from prognome.inference.observed import Observed
 from prognome.inference.scoring import root_with_interval, score
 from prognome.results.evaluation import by_output
 from prognome.results.records import Significance
+from prognome.targets.metrics import MASK_R
 
 Cell = tuple[int, int]
 
@@ -43,6 +44,9 @@ def scores_table(
             if metric == "r2" and not problem.target.is_class:
                 roots = root_with_interval(value, low, high)
                 rows.append((model, imputer, "sqrt_r2", *roots, p if value >= 0 else np.nan))
+        if significance and MASK_R in significance.p and cell == (0, 0):
+            r, p = significance.statistics[MASK_R][0, 0, 0], _p(significance, MASK_R, cell)
+            rows.append((model, imputer, MASK_R, r, np.nan, np.nan, p))
         if brain_alone and model in problem.models:
             value = brain_alone.metrics["r2"][cell]
             low, high = brain_alone.interval("r2", cell)

@@ -25,7 +25,8 @@ class Scored:
     """People with an outcome, and what a model and then its comparators predicted for them.
 
     ``observed`` and each prediction are repeats by outputs by people. Any ``chances`` start with
-    repeats too, and have the models in the same order.
+    repeats too, and have the models in the same order. In a cross-validation, ``rival`` names the
+    comparator that is part of the model.
     """
 
     target: Target
@@ -35,6 +36,7 @@ class Scored:
     nested: Sequence[str]
     battery: np.ndarray | None = None
     chances: Chances | None = None
+    rival: str | None = None
 
     @classmethod
     def held_out(cls, problem: Problem, repeats: Sequence[Pooled]) -> "Scored":
@@ -50,7 +52,10 @@ class Scored:
         if found := [each.chances for each in repeats if each.chances]:
             met, of_all = (np.array(parts)[:, 0, 0] for parts in zip(*found, strict=True))
             chances = Chances(met, of_all[:, :, places])
-        return cls(problem.target, observed, predicted, problem.groups, nested, chances=chances)
+        rival = problem.comparators.rival
+        return cls(
+            problem.target, observed, predicted, problem.groups, nested, None, chances, rival
+        )
 
     @property
     def model(self) -> str:
@@ -145,12 +150,14 @@ class Scored:
         return np.asarray(curve[1] + np.r_[0, steps[:, 1, 0]])
 
 
-def around(value: float, without_each: np.ndarray, metric: Metric = PLAIN) -> tuple[float, float]:
-    """Return the 95% interval of a metric from its jackknife."""
+def around(
+    value: float, without_each: np.ndarray, metric: Metric = PLAIN, inflation: float = 1
+) -> tuple[float, float]:
+    """Return the 95% interval of a metric from its jackknife, whose variance may be inflated."""
     if (count := len(without_each)) < MIN_JACKKNIFED:
         return np.nan, np.nan
     forward = scale_of(metric).forward
     with np.errstate(divide="ignore", invalid="ignore"):
-        variance = forward(without_each).var() * (count - 1)
+        variance = inflation * forward(without_each).var() * (count - 1)
         low, high = limits(metric, float(forward(np.array(value))), variance, count)
     return np.minimum(low, value), np.maximum(high, value)

@@ -10,7 +10,7 @@ from prognome.engine.problem import Problem
 from prognome.targets.base import Target
 from prognome.targets.classes import discrimination
 from prognome.targets.criteria import Chances
-from prognome.targets.metrics import Metrics, Total, accuracy, mean_of, sum_over_people
+from prognome.targets.metrics import ADDED, Metrics, Total, accuracy, mean_of, sum_over_people
 from prognome.targets.records import Scoring
 
 
@@ -36,8 +36,10 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
 def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
     """Average each metric. The best comparator is then that of the averages, not of each repeat."""
     means = {name: np.mean([repeat[name] for repeat in repeats], axis=0) for name in repeats[0]}
-    if (nested := problem.comparators.nested) and not problem.comparators.adds_within_sites:
-        means["r2_added"] = added(means["r2"], list(map(problem.all_models.index, nested)), 2)
+    nested = list(map(problem.all_models.index, problem.comparators.nested))
+    for name, base in ADDED.items():
+        if name in means and not (base == "r2" and problem.comparators.adds_within_sites):
+            means[name] = added(means[base], nested, 2, problem.target.metrics[base].chance)
     return means
 
 
@@ -56,10 +58,12 @@ def scoring_of(
 def by_model(
     target: Target, scoring: Scoring, names: Sequence[str], nested: Sequence[str]
 ) -> Metrics:
-    """Return the target's metrics, and added R² if the models contain comparators."""
+    """Return the target's metrics, and what the images add if the models contain comparators."""
     metrics, axis = target.score(scoring), scoring.predicted.ndim - 3
-    if nested:
-        metrics["r2_added"] = added(metrics["r2"], list(map(names.index, nested)), axis)
+    for name, base in ADDED.items():
+        if nested and base in metrics:
+            places = list(map(names.index, nested))
+            metrics[name] = added(metrics[base], places, axis, target.metrics[base].chance)
     return metrics
 
 
@@ -78,9 +82,10 @@ def of_chances(
     return metrics
 
 
-def added(r2: np.ndarray, nested: Sequence[int], axis: int) -> np.ndarray:
-    """Take away the R² of the best comparator that the models contain, unless it is negative."""
-    return np.asarray(r2 - np.fmax.reduce(r2.take(nested, axis), axis, keepdims=True, initial=0))
+def added(values: np.ndarray, nested: Sequence[int], axis: int, chance: float = 0) -> np.ndarray:
+    """Take away the figure of the best comparator that the models contain, or else of chance."""
+    best = np.fmax.reduce(values.take(nested, axis), axis, keepdims=True, initial=chance)
+    return np.asarray(values - best)
 
 
 def _over_outputs(metrics: Metrics) -> Metrics:

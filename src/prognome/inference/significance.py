@@ -1,7 +1,6 @@
 """Permutation tests that refit everything, and their p-values."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,13 +9,16 @@ from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
 from prognome.errors import counted
+from prognome.inference import pattern_test
+from prognome.inference.mask_test import correlations
+from prognome.inference.observed import Observed
 from prognome.inference.p_values import evidence_of, p_values
-from prognome.inference.pattern_test import relations
+from prognome.inference.pattern_test import Relations, relations
 from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
-from prognome.results.records import Importance, Significance
+from prognome.results.records import Significance
 from prognome.targets.criteria import CHANCE_METRICS
-from prognome.targets.metrics import Metrics
+from prognome.targets.metrics import ADDED, ASSOCIATION, MASK_R, Metrics
 
 # Features are float32, so two fits of the same data can differ by this share.
 TIE = 1e-6
@@ -27,16 +29,17 @@ class PermutationTest:
     """Runs every repeat's folds again on permuted scores."""
 
     def __init__(
-        self, problem: Problem, repeats: Sequence[Sequence[Fold]], *, keeping_baseline: bool = False
+        self,
+        problem: Problem,
+        repeats: Sequence[Sequence[Fold]],
+        name: str = "Permutations",
+        given: Problem | None = None,
     ) -> None:
-        """With ``keeping_baseline``, permuted changes keep their relation to the baseline."""
-        tests_all = problem.design.permutes_all and not keeping_baseline
+        """Permuted scores keep their relation to the covariates of ``given``, if there is one."""
+        tests_all = problem.design.permutes_all and not given
         self._problem = (problem if tests_all else problem.primary()).without_idle_imputers()
-        self._repeats = repeats
-        self._name = "Permutations, given the baseline" if keeping_baseline else "Permutations"
-        held = problem.comparators.holding_baseline() if keeping_baseline else problem.comparators
-        self._shuffler = Shuffler(replace(problem, comparators=held))
-        self._held, self._count = held, problem.design.n_permutations
+        self._repeats, self._name, self._given = repeats, name, given or problem
+        self._shuffler, self._count = Shuffler(self._given), problem.design.n_permutations
         self._null: list[Metrics] = []
         self._by_repeat: list[Metrics] = []
         self._outcomes: list[np.ndarray] = []
@@ -81,36 +84,40 @@ class PermutationTest:
         """Compare the reported metrics, which cover all analyses, with the permutations."""
         if not self._count:
             return None
-        problem, outcome = self._problem, Significance({}, {}, {})
-        for metric, observed in reported.items():
+        problem, outcome, held = self._problem, Significance({}, {}, {}), self._given.comparators
+        rival = held.rival if held.rival in problem.all_models else problem.comparators.rival
+        for metric in (name for name in reported if name in self._null[0]):
             kind = problem.target.metrics[metric]
-            tested = observed[None, : len(problem.imputers), self._positions]
+            tested = reported[metric][None, : len(problem.imputers), self._positions]
             if self._reruns and metric in CHANCE_METRICS:
                 tested = np.mean([score(problem, each)[metric] for each in self._rerun], axis=0)
             values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
             statistics = values[:, :, : len(problem.models)]
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
-            if self._held.adjusted and not kind.models_only:
-                rival = problem.all_models.index(self._held.rival)
-                statistics = statistics - values[:, :, [rival]]
-            outcome.statistics[metric] = statistics
-            directed = kind.direction * statistics
-            outcome.p[metric], outcome.familywise[metric] = p_values(directed, tolerance)
-            outcome.evidence[metric] = evidence_of(directed, tolerance)
-        if problem.comparators.adjusted:
-            outcome.take("r2", outcome, "r2_added")
+            if held.adjusted and not kind.models_only:
+                statistics = statistics - values[:, :, [problem.all_models.index(rival)]]
+            _add(outcome, metric, statistics, tolerance, kind.direction)
+        for name, base in ADDED.items():
+            if name in outcome.p:
+                outcome.take(base, outcome, name)
         return outcome
 
-    def with_tested_patterns(
-        self, by_model: Mapping[str, Importance], observed: Pooled
-    ) -> dict[str, Importance]:
-        """Give the primary model's patterns their p-values, from the permuted outcomes."""
-        if not self._count:
-            return dict(by_model)
-        name, _ = self._problem.primary_names
-        outcomes = np.vstack([_outcomes(observed), *self._outcomes])
-        found = relations(self._problem, outcomes)
-        return {**by_model, name: found.added_to(by_model[name])} if found else dict(by_model)
+    def result_of(self, observed: Observed) -> Significance | None:
+        """Return :meth:`result`, with the test of the main model's score if that is fixed."""
+        outcome, (model, *_) = self.result(observed.metrics), self._problem.models.values()
+        if outcome and (weights := model.fixed_weights) is not None:
+            r = correlations(self._given, weights, self._rows(observed))
+            _add(outcome, MASK_R, r[:, None, None], TIE)
+        return outcome
+
+    def relations(self, observed: Observed, outcome: Significance) -> Relations | None:
+        """Test the features themselves, and add the test of them all to a result."""
+        if found := relations(self._problem, self._rows(observed)):
+            _add(outcome, ASSOCIATION, found.association[:, None, None], pattern_test.TIE)
+        return found
+
+    def _rows(self, observed: Observed) -> np.ndarray:
+        return np.vstack([_outcomes(observed.pooled[0]), *self._outcomes])
 
     def _items(self) -> Iterator[WorkItem]:
         for start in range(0, self._count, self._problem.batch_size):
@@ -129,6 +136,18 @@ class PermutationTest:
         if len(self._by_repeat) == len(self._repeats):
             self._null.append(over_repeats(self._problem, self._by_repeat))
             self._by_repeat = []
+
+
+def _add(
+    outcome: Significance,
+    metric: str,
+    statistics: np.ndarray,
+    tolerance: np.ndarray | float,
+    direction: int = 1,
+) -> None:
+    outcome.statistics[metric], directed = statistics, direction * statistics
+    outcome.p[metric], outcome.familywise[metric] = p_values(directed, tolerance)
+    outcome.evidence[metric] = evidence_of(directed, tolerance)
 
 
 def _outcomes(pooled: Pooled) -> np.ndarray:

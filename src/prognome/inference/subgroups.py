@@ -10,6 +10,8 @@ from prognome.data.dataset import Dataset, level_text, natural_order
 from prognome.engine.problem import Problem
 from prognome.errors import InputError
 from prognome.inference.scored import Scored, around
+from prognome.targets.classes import discrimination
+from prognome.targets.metrics import accuracy, sum_over_people, sum_without_each
 
 MAX_LEVELS = 60
 UNRECORDED = "not recorded"
@@ -86,15 +88,38 @@ def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFra
         ]
         for level, people in (members | {SMALL: np.any(small, axis=0)}).items():
             if people.sum() >= MIN_SHOWN:
-                rows += [(column, level, people.sum(), *row) for row in _rows(scored.only(people))]
+                found = _rows(scored.only(people), people.sum() / known.sum())
+                rows += [(column, level, people.sum(), *row) for row in found]
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _rows(scored: Scored) -> Iterator[tuple[object, ...]]:
+def _rows(scored: Scored, share: float) -> Iterator[tuple[object, ...]]:
     target = scored.target
     wanted = dict.fromkeys([*target.leading_metrics, target.error_metric, "r2", "r2_added", "r"])
     for name, metric, *figures in scored.rows(list(wanted)):
-        if name == scored.model or metric == target.error_metric:
+        if scored.rival and name == scored.model and target.metrics[metric].ranks:
+            yield name, metric, *_of_images(scored, metric, share)
+        elif name == scored.model or metric == target.error_metric:
             yield name, metric, *figures
     offset, offsets = scored.offset()
     yield scored.model, "calibration_offset", offset, *around(offset, offsets)
+
+
+def _of_images(scored: Scored, metric: str, share: float) -> tuple[float, float, float]:
+    """Return r or AUC without the rival's part, in a share of a cross-validation's people.
+
+    A site's training mean moves against its test people, which alone would make r negative. Those
+    who train for each other also count twice, so the variance grows with their share.
+    """
+    observed, (ours, rival) = (
+        scored.observed,
+        map(scored.predicted.get, (scored.model, scored.rival)),
+    )
+    found = [
+        discrimination(observed, ours, rival, total)
+        if scored.target.is_class
+        else accuracy(observed - rival, ours - rival, total)
+        for total in (sum_over_people, sum_without_each(scored.groups))
+    ]
+    value, parts = (each[metric].mean(axis=0)[0] for each in found)
+    return value, *around(value, parts, scored.target.metrics[metric], 1 + share)

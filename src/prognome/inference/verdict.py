@@ -1,6 +1,7 @@
 """Say in plain words what an evaluation does and does not show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,117 +9,216 @@ import pandas as pd
 from prognome.engine.comparators import BASELINE, SITE
 from prognome.engine.problem import Problem
 from prognome.errors import joined
-from prognome.results.evaluation import primary_leads
+from prognome.inference.second_looks import Explanation
 from prognome.results.records import ALPHA, Verdict
 from prognome.results.wording import UNSEEN, stated_p
 from prognome.targets.change import BEYOND_BASELINE
+from prognome.targets.metrics import ADDED, MASK_R
 
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
     "The permutation test shows that the {} carry information about the outcome. But the "
-    "confidence interval includes zero, so they may not make predictions any more accurate."
+    "confidence interval includes what chance would give, so they may not make predictions any "
+    "more accurate."
 )
 UNADJUSTED = (
     "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
-    "motion, and the size of the head or of a lesion. To test one, list it under 'confounds'."
+    "motion and head size. To test one, list it under 'confounds'."
 )
 
 
-def judge(
-    problem: Problem,
-    scores: pd.DataFrame,
-    differences: pd.DataFrame,
-    smallest_p: float,
-    corrected_p: float | None,
-) -> Verdict:
-    """Claim prediction only if the permutation test and every comparator allow it.
+@dataclass(frozen=True)
+class Tests:
+    """What the verdict needs beside the scores. Each p is corrected for any other outcomes.
 
-    ``corrected_p`` is the family-wise p, in a study of several outcomes.
+    ``corrected`` is the tested metric's p, in a study of several outcomes. ``raw_change`` is that
+    of the model without the baseline score, where that was tested.
     """
+
+    smallest_p: float
+    corrected: float | None = None
+    association: float = np.nan
+    raw_change: float | None = None
+    explanations: Sequence[Explanation] = ()
+
+
+def judge(problem: Problem, scores: pd.DataFrame, tests: Tests) -> Verdict:
+    """Claim prediction only if the permutation test and every comparator allow it."""
     (model, imputer), adjusted = problem.primary_names, problem.comparators.adjusted
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
-    main = rows.loc[model, problem.comparators.main_metric]
-    if np.isnan(main.value):
+    if np.isnan(rows.loc[model, problem.comparators.main_metric].value):
         headline = f"{model} with the imputer '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
-    remarks = (*_comparisons(problem, rows, model), *_limits(problem))
-    is_tested = not np.isnan(main.p) and smallest_p <= ALPHA
-    figures, claim = _figures(problem, rows, model, is_tested), problem.target.phrase
-    if is_tested and corrected_p is not None:
-        figures += f"; {stated_p(corrected_p)} after correction for all outcomes"
-    claim += f", beyond {joined(adjusted, most=5)}" if adjusted else ""
+    metric = problem.tested_metric
+    metric = metric if (model, metric) in rows.index else problem.accuracy_metric
+    main, remarks = rows.loc[model, metric], (*_comparisons(problem, rows), *_limits(problem))
+    is_tested = not np.isnan(main.p) and tests.smallest_p <= ALPHA
+    figures = "; ".join(_figures(problem, rows, metric, tests if is_tested else None))
+    outcome = problem.target.phrase + (f", beyond {joined(adjusted, most=5)}" if adjusted else "")
     if np.isnan(main.p):
-        headline = f"No permutation test was run, so there is no claim about {claim} ({figures})."
+        headline = f"No permutation test was run, so there is no claim about {outcome} ({figures})."
         return Verdict("untested", headline, remarks)
-    if smallest_p > ALPHA:
+    if not is_tested:
         headline = (
-            f"With so few permutations p cannot fall below {smallest_p:.2g}, so there is no claim "
-            f"about {claim} ({figures}). A test needs at least "
+            f"With so few permutations p cannot fall below {tests.smallest_p:.2g}, so there is no "
+            f"claim about {outcome} ({figures}). A test needs at least "
             f"{round(1 / ALPHA) - 1} different permutations."
         )
         return Verdict("untested", headline, remarks)
-    leads = primary_leads(problem.primary_names, differences, "r2")
-    leads = leads[leads["other_imputer"] == imputer].set_index("other_model")
-    claim = f"{problem.words.features} predict {claim}"
-    objection = objection_to(problem, rows.loc[model], leads["value"])
-    if not objection and corrected_p is not None and not corrected_p <= ALPHA:
+    values = rows["value"].unstack()
+    objection = objection_to(problem, metric, values, rows.loc[model, "p"])
+    if not objection and tests.corrected is not None and not tests.corrected <= ALPHA:
         objection = "the test is not significant once it is corrected for the other outcomes"
     if objection:
-        headline = f"These data do not show that the {claim}: {objection} ({figures})."
-        return Verdict("not supported", headline, remarks)
-    claim += f"{',' if adjusted else ''} {UNSEEN}"
-    if main.low <= 0:
-        claim += ", but perhaps too weakly to be of use"
-        remarks = (_UNSURE_OF_SIZE.format(problem.words.features), *remarks)
+        return _denied(problem, outcome, f"{objection} ({figures})", tests, remarks)
+    if tests.explanations and not tests.explanations[0].p <= ALPHA:
+        return _explained(problem, outcome, figures, tests.explanations[0], remarks)
+    verdict = _claimed(problem, outcome, figures, tests, main.low <= _chance(problem, metric))
     if problem.dataset.spaces and not adjusted:
         remarks = (*remarks, UNADJUSTED)
-    return Verdict("supported", f"The {claim} ({figures}).", remarks)
+    return replace(verdict, remarks=(*verdict.remarks, *remarks))
 
 
-def _figures(problem: Problem, rows: pd.DataFrame, model: str, is_tested: bool) -> str:
-    comparators, main = problem.comparators, rows.loc[model, problem.comparators.main_metric]
-    name = "added R²" if comparators.adjusted else "R²"
-    name += " within sites" if comparators.adds_within_sites else ""
-    figures = f"{name} = {_with_interval(main)}"
-    figures += f", {stated_p(main.p)}" if is_tested else ""
-    for metric in problem.target.leading_metrics[:1]:
-        first = (
-            f"{problem.target.metrics[metric].title} = {_with_interval(rows.loc[model, metric])}"
-        )
-        if comparators.adjusted:
-            without = rows.loc[comparators.rival, metric].value
-            first += f", against {without:.2f} without the {problem.words.features}"
-            # Cross-validation pushes a useless model's AUC below chance, which inflates the gap.
-            first += " and 0.50 by chance" if metric == "auc" and without < 0.495 else ""
-        figures = f"{first}; {figures}"
-    if SITE in comparators.columns and SITE not in comparators.nested:
-        figures += f"; {comparators.title(SITE)} gives R² = {rows.loc[SITE, 'r2'].value:.2f}"
-    return figures
+def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Series) -> str | None:
+    """Return the first reason not to claim prediction, if there is one.
 
-
-def objection_to(problem: Problem, scores: pd.DataFrame, leads: pd.Series) -> str | None:
-    """Return the first reason not to claim prediction, if there is one."""
-    comparators = problem.comparators
-    if not scores.p[problem.comparators.main_metric] <= ALPHA:
+    ``values`` are models by metrics, and ``p`` is the main model's, by metric.
+    """
+    comparators, ours = problem.comparators, values.loc[problem.all_models[0]]
+    if metric == MASK_R and not ours[metric] > 0:
+        return "the mask's strength goes with the outcome in the opposite direction to its signs"
+    if not p[metric] <= ALPHA:
         return "the permutation test is not significant"
-    if comparators.adds_within_sites and not scores.value["r2_added"] > 0:
+    if metric == MASK_R:
+        return None  # nothing was fitted, and the test holds sites and covariates constant
+    if comparators.adds_within_sites and not ours[metric] > 0:
         return f"within sites the model does no better than {comparators.title(comparators.rival)}"
     if comparators.leaves_sites_out and comparators.sites[0] in comparators.adjusted:
         return None  # the claim is about people at one site, whatever that site's level
+    base = ADDED.get(metric, metric)
     for name in comparators.columns:
-        if not leads[name] > 0:
+        theirs = values.loc[name, base]
+        if not ours[base] > (_chance(problem, base) if np.isnan(theirs) else theirs):
             return f"the model does no better than {comparators.title(name)}"
-    if scores.value["r2"] <= 0:
+    if ours[base] <= _chance(problem, base):
         return "the model explains none of the variance"
     lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
-    if lacks_baseline and not scores.p[BEYOND_BASELINE] <= ALPHA:
+    if lacks_baseline and not p[BEYOND_BASELINE] <= ALPHA:
         return "the model is not shown to know more than the baseline score alone"
     return None
 
 
-def _comparisons(problem: Problem, rows: pd.DataFrame, model: str) -> Iterator[str]:
+def _chance(problem: Problem, metric: str) -> float:
+    return problem.target.metrics[metric].chance
+
+
+def _denied(
+    problem: Problem, outcome: str, reason: str, tests: Tests, remarks: tuple[str, ...]
+) -> Verdict:
+    features = problem.words.features
+    if not tests.association <= ALPHA or problem.tested_metric == MASK_R:
+        headline = f"These data do not show that the {features} predict {outcome}: {reason}."
+        return Verdict("not supported", headline, remarks)
+    headline = (
+        f"The {features} are related to {outcome} (test of association, "
+        f"{stated_p(tests.association)}), but not shown to predict it: {reason}."
+    )
+    meaning = (
+        "A weak relation can show in a whole sample before a model can learn enough of it to "
+        "predict one person's outcome. Report it as an association, and not as prediction."
+    )
+    return Verdict("not supported", headline, (meaning, *remarks), "related only")
+
+
+def _explained(
+    problem: Problem, outcome: str, figures: str, simpler: Explanation, remarks: tuple[str, ...]
+) -> Verdict:
+    headline = (
+        f"These data do not show that the {problem.words.features} predict {outcome}, except "
+        f"through {simpler.column} ({figures}). {_as_well(problem, simpler)}, and given "
+        f"{simpler.column} the test is not significant ({stated_p(simpler.p)})."
+    )
+    remedy = (
+        f"To measure what is left, list {simpler.column} under 'confounds'. If it merely follows "
+        "from the outcome, as a subtype does from a diagnosis, take it out of 'subgroups'."
+    )
+    return Verdict("not supported", headline, (remedy, *remarks))
+
+
+def _as_well(problem: Problem, simpler: Explanation) -> str:
+    how = "with the covariates" if problem.comparators.adjusted else "alone"
+    return f"The model is not clearly better than {simpler.column} {how} (R² = {simpler.r2:.2f})"
+
+
+def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak: bool) -> Verdict:
+    features, raw = problem.words.features, tests.raw_change
+    is_forecast = raw is not None and not raw <= ALPHA
+    sentences = [
+        f"The {features} {'sharpen the forecast of' if is_forecast else 'predict'} {outcome}"
+        f"{',' if problem.comparators.adjusted else ''} {UNSEEN}"
+        f"{', but perhaps too weakly to be of use' if is_weak else ''} ({figures})."
+    ]
+    remarks = [_UNSURE_OF_SIZE.format(features)] if is_weak else []
+    if raw is not None and is_forecast:
+        sentences.append(
+            f"They are not shown to tell who improves: without the baseline score, their test is "
+            f"not significant ({stated_p(raw)}). They may only know the severity, and so correct "
+            "the measurement error of the baseline score."
+        )
+        remarks.append(
+            "Someone whose baseline score was too high by chance will seem to fall, even if "
+            f"everyone truly changes alike. So the {features} can improve the forecast of a later "
+            "score without saying anything about the response to treatment."
+        )
+    elif raw is not None:
+        remarks.append(
+            f"The {features} also predict the change without the baseline score "
+            f"({stated_p(raw)}), so they do more than correct that score's measurement error."
+        )
+    sentences += [
+        f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."
+        for each in tests.explanations
+    ]
+    headline = " ".join(sentences)
+    return Verdict("supported", headline, tuple(remarks), "forecast only" if is_forecast else None)
+
+
+def _figures(
+    problem: Problem, rows: pd.DataFrame, metric: str, tests: Tests | None
+) -> Iterator[str]:
+    """Give the tested figure with its p, and then any that a reader needs beside it."""
+    comparators, model, kinds = problem.comparators, problem.all_models[0], problem.target.metrics
+
+    def figure(name: str) -> str:
+        title = kinds[name].title.replace("Added", "added")
+        title += " within sites" if name == "r2_added" and comparators.adds_within_sites else ""
+        return f"{title} = {_with_interval(rows.loc[model, name])}"
+
+    side = "one-sided " if metric == MASK_R else ""
+    yield figure(metric) + (f", {side}{stated_p(rows.loc[model, metric].p)}" if tests else "")
+    if tests and tests.corrected is not None:
+        yield f"{stated_p(tests.corrected)} after correction for all outcomes"
+    if metric != problem.accuracy_metric:
+        yield figure(problem.accuracy_metric)
+    for name in problem.target.leading_metrics[:1] if comparators.adjusted else ():
+        without = rows.loc[comparators.rival, name].value
+        # Cross-validation pushes a useless model's AUC below chance, which inflates the gap.
+        chance = " and 0.50 by chance" if name == "auc" and without < 0.495 else ""
+        yield f"{figure(name)}, against {without:.2f} without the {problem.words.features}{chance}"
+    if SITE in comparators.columns and SITE not in comparators.nested:
+        base = ADDED.get(problem.accuracy_metric, problem.accuracy_metric)
+        alone = rows.loc[SITE, base].value
+        yield f"{comparators.title(SITE)} gives {kinds[base].title} = {alone:.2f}"
+
+
+def _comparisons(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
     comparators, r2 = problem.comparators, rows.xs("r2", level="metric")["value"]
-    words = problem.words
+    words, model = problem.words, problem.all_models[0]
+    if problem.target.is_class and r2[model] <= 0 and rows.loc[model, "auc"].p <= ALPHA:
+        yield (
+            "The model puts people in the right order more often than chance, but its "
+            f"probabilities are no more accurate than the class's share (R² = {r2[model]:.2f})."
+        )
     if comparators.adjusted:
         rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
         meaning = f"Only the gain, called added R², is due to the {words.features}."

@@ -9,20 +9,29 @@ import pandas as pd
 from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.errors import joined
+from prognome.inference.clusters import CLUSTERS
+from prognome.results.evaluation import primary_leads
 from prognome.results.records import Verdict
-from prognome.results.wording import rounded, stated_p
+from prognome.results.wording import rounded, rounded_alike, stated_p
 from prognome.targets.criteria import Criterion
 
 
-def with_worth(verdict: Verdict, problem: Problem, scores: pd.DataFrame) -> Verdict:
-    """Add the average error, each criterion's accuracy, and a warning if the scans came later."""
+def with_worth(
+    verdict: Verdict,
+    problem: Problem,
+    scores: pd.DataFrame,
+    differences: pd.DataFrame,
+    subgroups: pd.DataFrame,
+) -> Verdict:
+    """Add the accuracy in any clusters, the average error, each criterion's, and any later scan."""
     model, imputer = problem.primary_names
     rows = scores[scores["imputer"] == imputer].set_index(["metric", "model"]).sort_index()
     if np.isnan(rows.loc[("r2", model), "value"]):
         return verdict
-    headline, remarks = " ".join([verdict.headline, *_average_error(problem, rows)]), []
+    more, remarks = [*_within_clusters(problem, subgroups), *_average_error(problem, rows)], []
+    headline = " ".join([verdict.headline, *more])
     for criterion in problem.target.criteria:
-        remarks.append(" ".join(_of_criterion(problem, rows, criterion)))
+        remarks.append(" ".join(_of_criterion(problem, rows, differences, criterion)))
     if later := describe_later_scans(problem.dataset.spaces):
         headline += " This is not prediction from baseline, because it uses a later scan."
         remarks.append(" ".join(later))
@@ -42,6 +51,18 @@ def describe_later_scans(spaces: Mapping[str, Space]) -> list[str]:
     ]
 
 
+def _within_clusters(problem: Problem, subgroups: pd.DataFrame) -> Iterator[str]:
+    metric = problem.comparators.main_metric
+    ours = subgroups[(subgroups["column"] == CLUSTERS) & (subgroups["metric"] == metric)]
+    if len(ours):
+        title = problem.target.metrics[metric].title.replace("Added", "added")
+        parts = (f"{row.value:.2f} in the {row.people:,} {row.level}" for row in ours.itertuples())
+        yield (
+            f"But people fall into two separate clusters of {problem.target.phrase}, and a model "
+            f"can do well just by telling them apart. Within them, {title} is {joined(parts)}."
+        )
+
+
 def _average_error(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
     if "mae" not in rows.index:
         return
@@ -54,7 +75,9 @@ def _average_error(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
     yield f"Predictions were off by {size}, against {theirs} for {comparators.title(best)}."
 
 
-def _of_criterion(problem: Problem, rows: pd.DataFrame, criterion: Criterion) -> Iterator[str]:
+def _of_criterion(
+    problem: Problem, rows: pd.DataFrame, differences: pd.DataFrame, criterion: Criterion
+) -> Iterator[str]:
     battery, comparators = problem.battery[problem.tested], problem.comparators
     met = criterion.met(battery[:, 0], problem.target.baselines_in(battery))
     yield (
@@ -72,8 +95,12 @@ def _of_criterion(problem: Problem, rows: pd.DataFrame, criterion: Criterion) ->
     baseline, columns = problem.target.baseline, comparators.columns
     rivals = [name for name, used in columns.items() if used and baseline in (None, *used)]
     others = aucs.loc[rivals, "value"].dropna()
-    against = "where guessing gives 0.50"
+    against = "where guessing gives 0.50" + ("" if np.isnan(ours.p) else f" ({stated_p(ours.p)})")
     if len(others):
         against = f"against {others.max():.2f} for {comparators.title(others.idxmax())}"
-    test = "" if np.isnan(ours.p) else f" ({stated_p(ours.p)})"
-    yield f"The model tells who will reach it with an AUC of {ours.value:.2f}, {against}{test}."
+        leads = primary_leads(problem.primary_names, differences, criterion.metrics[0])
+        lead = leads[leads["other_model"] == others.idxmax()].iloc[0]
+        if not np.isnan(lead.p):
+            value, low, high = rounded_alike(lead.value, lead.low, lead.high)
+            against += f" (a difference of {value}, 95% CI {low} to {high}, {stated_p(lead.p)})"
+    yield f"The model tells who will reach it with an AUC of {ours.value:.2f}, {against}."

@@ -91,6 +91,11 @@ class Model(RegressorMixin, BaseEstimator):
     n_features_in_: int
     held_out_: np.ndarray
 
+    @property
+    def fixed_weights(self) -> np.ndarray | None:
+        """The weights of a score that was fixed beforehand, which is then tested as it stands."""
+        return None
+
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the model.
 

@@ -53,16 +53,17 @@ class Studies(Observed):
     def findings(self, nulls: np.ndarray) -> pd.DataFrame:
         """Reach each study's verdict. Its p-values come from the studies marked."""
         problem, main = self.problem, self.problem.comparators.main_metric
+        tested = problem.accuracy_metric
         values = pd.DataFrame({name: each[:, 0] for name, each in self.metrics.items()})
         directions = [problem.target.metrics[name].direction for name in values]
         p = (values * directions).apply(lambda column: p_against(column.to_numpy(), nulls))
-        leads, supported = self.metrics["r2"][:, :1] - self.metrics["r2"], p[main] <= ALPHA
+        supported = p[tested] <= ALPHA
         for study in np.flatnonzero(supported):
-            scores = pd.DataFrame({"value": values.loc[study], "p": p.loc[study]})
-            lead = pd.Series(leads[study], problem.all_models)
-            supported[study] = objection_to(problem, scores, lead) is None
+            by_model = {name: each[study] for name, each in self.metrics.items()}
+            scores = pd.DataFrame(by_model, problem.all_models)
+            supported[study] = objection_to(problem, tested, scores, p.loc[study]) is None
         widths = [np.ptp(self.interval(main, (study, 0))) for study in range(self._n_intervals)]
-        found = {"p": p[main], "is_supported": supported, "expected_r2": values[main]}
+        found = {"p": p[tested], "is_supported": supported, "expected_r2": values[main]}
         return pd.DataFrame(found).assign(interval_width=pd.Series(widths))
 
     def _items(self) -> Iterator[WorkItem]:

@@ -58,12 +58,13 @@ def plot_scores(result: Evaluation, metric: str | None = None, *, ax: Axes | Non
 def plot_outcomes(result: Outcomes, *, ax: Axes | None = None) -> Axes:
     """Draw each outcome's main figure with its 95% CI, filled if the finding is supported.
 
-    If all are classes, that is AUC; but not with covariates, whose part it would include.
+    An AUC among other figures is drawn less its 0.5, so that all start from chance.
     """
-    ax, rows, chance, title = axes(ax), result.summary, 0.0, result.figure_title
-    if (rows["metric"] == "r2").all() and all(each.target.is_class for each in result):
-        rows = rows.assign(value=rows["auc"], low=rows["auc_low"], high=rows["auc_high"])
-        title, chance = "AUC", 0.5
+    ax, rows, title = axes(ax), result.summary, " or ".join(result.figure_titles.values())
+    chances = np.array([each.target.metrics[each.claimed_metric].chance for each in result])
+    if chances.max() > (chance := chances.min()):
+        rows[["value", "low", "high"]] -= chances[:, None]
+        title += ", above chance"
     if result[0].trial:
         rows.loc[rows.apply(is_erratic, axis=1), ["value", "low", "high"]] = np.nan
     _intervals(ax, rows, list(rows["target"]), filled=(rows["finding"] == "supported").to_numpy())
@@ -97,7 +98,7 @@ def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     ax.locator_params("x", nbins=6)
     legend(ax, 2)
-    return label(ax, x=result.main_title, y="Permutations")
+    return label(ax, x=result.tested_title, y="Permutations")
 
 
 def plot_learning_curve(result: Evaluation, *, ax: Axes | None = None) -> Axes:

@@ -98,9 +98,9 @@ def _evidence(result: Evaluation, most_models: int) -> list[Panel]:
     if (statistics := result.test_statistics) is None:
         return [models]
     caption = (
-        f"Permutation test: {result.main_title.replace('Added', 'added')} for the real outcomes, "
+        f"Permutation test: {result.tested_title.replace('Added', 'added')} for the real outcomes, "
         f"and for {len(statistics) - 1:,} shuffles of them"
-        f"{_p(result, result.setup.comparators.main_metric)}."
+        f"{_p(result, result.tested_metric)}."
     )
     test = Panel("permutations", caption, partial(accuracy.plot_permutations, result), (3.5, 1.5))
     return [test, models] if len(rows) <= most_models else [test]

@@ -116,6 +116,7 @@ def _problem(model: Predictor, cohort: Dataset, name: str, design: Design) -> Pr
     held = Design(
         group=design.group,
         site=site,
+        lesion_size=False,  # the model's covariates already hold it
         permute_within=design.permute_within,
         confounds=list(dict.fromkeys(confounds)),
         predictors=[each for each in dict.fromkeys(predictors) if each not in confounds],

@@ -19,7 +19,7 @@ from prognome.prediction import correlation, margins, validation
 from prognome.prediction.arms import arm_columns
 from prognome.prediction.cautions import doubts, fillings
 from prognome.prediction.flags import flags
-from prognome.prediction.matching import matched, unchecked
+from prognome.prediction.matching import unchecked
 from prognome.prediction.overlap import RELATIVE, SEEM_THE_SAME, TRAINED
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.remarks import remarks
@@ -162,7 +162,7 @@ def predict(
     accept_extremes = accept_extremes or design.accept_extremes
     design = replace(design, group=group, accept_extremes=accept_extremes)
     place = margins.position(level)
-    people = matched(people, model.spaces, model.formula.n_features)
+    people = model.matched(people)
     model.outcome.refuse_off_scale(people)
     unusable, (notes, of_scale) = model.unusable(people), unchecked(people, model.spaces)
     if np.any([*unusable.values()], axis=0).all():

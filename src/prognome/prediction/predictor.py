@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from prognome.data.dataset import Dataset, describe_features
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
+from prognome.data.lesion_size import size_columns, with_sizes
 from prognome.data.new_arrays import of_array
 from prognome.data.overview import Overview, Summarised
 from prognome.data.predictors import predictor_space
 from prognome.data.spaces import PredictorSpace, Space
 from prognome.engine.checks import unusable_scans
-from prognome.engine.comparators import MEAN
+from prognome.engine.comparators import LESION_SIZE, MEAN
 from prognome.errors import InputError, listed
 from prognome.models.formula import Formula
 from prognome.prediction.lines import Recalibration
@@ -142,10 +143,14 @@ class Predictor(Summarised):
 
     @property
     def numbers(self) -> list[str]:
-        """The columns that it reads as amounts."""
-        return [
-            name for each in (self.covariates, self.predictors) if each for name in each.numbers
-        ]
+        """The columns of a table that it reads as amounts."""
+        parts = [each.numbers for each in (self.covariates, self.predictors) if each]
+        return [name for part in parts for name in part if name not in self._sizes]
+
+    @property
+    def _sizes(self) -> list[str]:
+        alone = self.outputs[0].comparators.get(LESION_SIZE)
+        return alone.numbers if alone else []
 
     @property
     def categories(self) -> dict[str, list[str]]:
@@ -162,7 +167,8 @@ class Predictor(Summarised):
         if self.predictors:
             needed = dict.fromkeys(self.predictors.predictors, True) | needed
         if covariates := self.covariates:
-            return {name: name in covariates.optional for name in covariates.names} | needed
+            names = [name for name in covariates.names if name not in self._sizes]
+            return {name: name in covariates.optional for name in names} | needed
         return needed
 
     def predict(self, people: Dataset | ArrayLike) -> np.ndarray:
@@ -173,8 +179,15 @@ class Predictor(Summarised):
         """
         if not isinstance(people, Dataset):
             people = of_array(people, self.spaces)
-        found = self.predict_all(matched(people, self.spaces, self.formula.n_features))
+        found = self.predict_all(self.matched(people))
         return found[self.record.model][0] if len(self.outputs) == 1 else found[self.record.model].T
+
+    def matched(self, people: Dataset) -> Dataset:
+        """Return people with the model's features, and with any column that it makes of them."""
+        people = matched(people, self.spaces, self.formula.n_features)
+        return with_sizes(
+            people, [t for name, t in size_columns(people).items() if name in self._sizes]
+        )
 
     def unusable(self, people: Dataset) -> dict[str, np.ndarray]:
         """Mark the people who cannot be given a prediction, under each reason."""

@@ -16,7 +16,6 @@ from prognome.errors import InputError
 from prognome.inference.scored import Scored
 from prognome.inference.subgroups import named_levels, subgroups_table
 from prognome.prediction import lines, margins, validation
-from prognome.prediction.matching import matched
 from prognome.prediction.overlap import Overlap, with_local_people
 from prognome.prediction.predict import ORIGINAL, Prediction, predict
 from prognome.prediction.predictor import Predictor
@@ -71,7 +70,7 @@ def recalibrate(
     as_it_was = predict(
         model, people, level=level, related=related, design=design, independent=independent
     )
-    people, name = matched(people, model.spaces, model.formula.n_features), model.record.model
+    people, name = model.matched(people), model.record.model
     _, overlap = outcomes_to_score(model, people, design.group, independent=independent)
     if overlap.withheld:
         raise InputError(overlap.withheld)

@@ -20,6 +20,7 @@ class Record:
     """Where a model came from, and how well it did there.
 
     ``local`` is for a recalibration. ``group`` is the title of the study's column of groups.
+    ``metric`` is the one whose test the finding rests on, and ``qualifier`` is the verdict's.
     """
 
     model: str
@@ -32,3 +33,5 @@ class Record:
     simulated: bool = False
     local: list[Accuracy] = field(default_factory=list)
     group: str | None = None
+    metric: str | None = None
+    qualifier: str | None = None

@@ -241,4 +241,6 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
         verdict.headline,
         [Accuracy(**row) for row in rows],
         group=setup.design.group,
+        metric=evaluation.tested_metric,
+        qualifier=verdict.qualifier if verdict.finding == "supported" else None,
     )

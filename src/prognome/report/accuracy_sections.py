@@ -16,10 +16,11 @@ from prognome.report.page import Fold, Part, Row, Section
 from prognome.report.pictures import Picture, rows_tall
 from prognome.report.score_tables import Line
 from prognome.results.evaluation import Evaluation
-from prognome.results.wording import p_value
+from prognome.results.wording import p_value, stated_p
+from prognome.targets.metrics import ASSOCIATION
 
 FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
-_OF_VARIANCE = ["r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
+_OF_VARIANCE = ["r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
 _MOST_SCATTERS = 12
 _MEANINGS = {
     "r2_brain_alone": "R² of the images alone comes from a model without the covariates.",
@@ -39,7 +40,7 @@ def scores(result: Evaluation) -> Section:
     table = score_tables.scores(result)
     parts: list[Part] = [table, " ".join(_reading(result, table.header))]
     parts.append(Row([_scores_picture(result), *_permutations(result)]))
-    parts += [*_further_metrics(result), *_each_test(result)]
+    parts += [*_association(result), *_further_metrics(result), *_each_test(result)]
     return Section("Accuracy", " ".join(_what_was_done(result, table.header)), parts)
 
 
@@ -66,13 +67,13 @@ def _reading(result: Evaluation, header: list[str]) -> Iterator[str]:
         "R² is the share of the outcome's variance that is explained: 1 is perfect, and 0 or less "
         "is no better than the mean."
     )
+    tested = result.target.metrics[score_tables.tested_by_model(result)].title
     if setup.comparators.adjusted:
-        yield f"Added R² is what the {setup.words.features} add to the best reference model."
+        yield f"{tested} is what the {setup.words.features} add to the best reference model."
     if "MAE" in header:
         yield "MAE is the mean absolute error, in the outcome's units."
     if result.test_statistics is not None:
-        tested = "added R²" if setup.comparators.adjusted else "R²"
-        yield f"p is from the permutation test of {tested}."
+        yield f"p is from the permutation test of {tested.replace('Added', 'added')}."
     if formatting.CORRECTED_P in header:
         yield "Corrected p allows for all the models and outcomes that were tested (family-wise)."
     if result.scores["low"].notna().any():
@@ -93,12 +94,22 @@ def _permutations(result: Evaluation) -> list[Part]:
     if (statistics := result.test_statistics) is None:
         return []
     caption = (
-        f"The permutation test. The main model was trained again {len(statistics) - 1:,} times on "
+        f"The permutation test. The main analysis was repeated {len(statistics) - 1:,} times on "
         "shuffled outcomes, to see what chance gives. p is the share of all runs, the real one "
         "included, that did at least as well as the real one."
     )
     plots = [partial(plotting.plot_permutations, result)]
     return [Picture("permutations", caption, plots, (4.2, 2.3))]
+
+
+def _association(result: Evaluation) -> list[Part]:
+    rows = result.significance[result.significance["metric"] == ASSOCIATION]
+    return [
+        f"A further test asks only whether the {result.setup.words.features} are related to the "
+        f"outcome at all, without predicting anyone. This test of association gives {stated_p(p)}. "
+        "It can find a weaker signal, but it is no evidence of prediction."
+        for p in rows["p"]
+    ]
 
 
 def _further_metrics(result: Evaluation) -> list[Part]:
@@ -119,6 +130,10 @@ def _each_test(result: Evaluation) -> list[Part]:
     if not ((is_change or has_trees) and len(result.accuracy)):
         return []
     text = "Each measure has its own permutation test. SDs are across people."
+    if result.setup.comparators.adjusted:
+        text += (
+            " Each p is for the model's gain over the covariates, and not for the figure itself."
+        )
     if is_change:
         text += (
             " Normalised MSE is the mean squared error divided by the variance of the change. RAE "

@@ -22,6 +22,7 @@ from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.wording import p_value, rounded
+from prognome.targets.metrics import ADDED
 
 
 def evidence(result: Evaluation) -> list[Section]:
@@ -84,20 +85,20 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     if "r2" not in rows.index:
         return []
     adjusted, figures = setup.comparators.adjusted, []
-    if "r2_added" in rows.index:
-        source = f"by the {setup.words.features}"
-        figures.append(KeyFigure.of(result.main_title, rows.loc["r2_added"], source))
-    for metric in (m for m in (*target.leading_metrics[:1], "r2") if m in rows.index):
+    for metric in dict.fromkeys([result.tested_metric, *target.leading_metrics[:1], "r2"]):
         context = ["with the covariates"] if adjusted else []
-        figures.append(KeyFigure.of(target.metrics[metric].title, rows.loc[metric], *context))
+        if target.metrics[metric].models_only:
+            context = [f"by the {setup.words.features}"] if metric in ADDED else []
+        if metric in rows.index:
+            figures.append(KeyFigure.of(target.metrics[metric].title, rows.loc[metric], *context))
     if "mae" in rows.index:
         errors = table[table["metric"] == "mae"].set_index("model")["value"]
         best = errors[errors.index.isin(setup.comparators.columns)].idxmin()
         ours, theirs = (rounded(errors[name], errors[best]) for name in (setup.models[0], best))
         figures.append(KeyFigure("Average error (MAE)", ours, [f"{row_label(best)}: {theirs}"]))
-    if pd.notna(p := rows["p"].get(setup.comparators.main_metric)):
-        figures.append(
-            KeyFigure("p", p_value(p), [f"{setup.design.n_permutations:,} permutations"])
-        )
+    if pd.notna(p := rows["p"].get(result.tested_metric)):
+        test = [f"for {result.tested_title.replace('Added', 'added')}"]
+        test.append(f"{setup.design.n_permutations:,} permutations")
+        figures.append(KeyFigure("p", p_value(p), test))
     found = f"of {len(result.people):,} found"
     return [*figures, KeyFigure("People tested", f"{setup.n_tested:,}", [found])]

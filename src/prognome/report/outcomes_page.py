@@ -32,6 +32,11 @@ _CORRECTION = (
     "of any false claim (the family-wise error rate). The FDR q is usually more lenient: of the "
     "outcomes at or below 0.05, about 5% may be false."
 )
+_QUALIFIED = {
+    "forecast only": "They sharpen the forecast of {}, but may only correct the measurement error "
+    "of the baseline score.",
+    "related only": "They are related to {}, but not shown to predict.",
+}
 
 
 def outcomes_page(result: Outcomes, origin: Origin) -> Page:
@@ -64,18 +69,22 @@ def outcomes_page(result: Outcomes, origin: Origin) -> Page:
 def headline(result: Outcomes) -> str:
     """Say which outcomes are predicted."""
     summary, features = result.summary, result[0].setup.words.features
-    predicted, count = summary["target"][summary["finding"] == "supported"], len(result)
+    is_plain, count = summary["qualifier"] == "", len(result)
+    predicted = summary["target"][is_plain & (summary["finding"] == "supported")]
     if (summary["finding"] == "untested").all():
         return f"None of the {count} outcomes was tested, so there is no claim about them."
     claim = f"{features} predict{' who benefits more, for' if result[0].trial else ''}"
-    if predicted.empty:
-        return f"These data do not show that the {claim} any of the {count} outcomes."
     beyond = ", beyond the covariates" if all(e.setup.comparators.adjusted for e in result) else ""
     share = len(predicted) if len(predicted) < count else "all" if count > 2 else "both"
-    return (
+    first = (
         f"After correcting for {count} outcomes, the {claim} {share} of them "
         f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
     )
+    if predicted.empty:
+        first = f"These data do not show that the {claim} any of the {count} outcomes."
+    qualified = summary[~is_plain].groupby("qualifier")["target"]
+    more = (_QUALIFIED[kind].format(joined(labels, most=10)) for kind, labels in qualified)
+    return " ".join([first, *more])
 
 
 def remarks(result: Outcomes) -> list[str]:
@@ -108,27 +117,23 @@ def remarks(result: Outcomes) -> list[str]:
 
 def summary_table(result: Outcomes) -> TextTable:
     """Show a row per outcome."""
-    summary = result.summary
-    rows = [
-        [
-            row["target"],
-            row["finding"],
-            f"{row['people']:,}",
-            NO_SLOPE
-            if row["metric"] == BENEFIT_SLOPE and is_erratic(row)
-            else formatting.with_interval(row, "r2"),
-            *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
-        ]
-        for _, row in summary.iterrows()
-    ]
-    figure = result.figure_title
-    header = ["Outcome", "Finding", "People", figure, "p", CORRECTED_P, "FDR q"]
-    if "auc" in summary:
-        is_adjusted = any(each.setup.comparators.adjusted for each in result)
-        header.insert(3, "AUC, with the covariates" if is_adjusted else "AUC")
-        aucs = summary[["auc", "auc_low", "auc_high"]].set_axis(["value", "low", "high"], axis=1)
-        for row, (_, auc) in zip(rows, aucs.iterrows(), strict=True):
-            row.insert(3, "" if pd.isna(auc["value"]) else formatting.with_interval(auc, "auc"))
+    titles, rows = result.figure_titles, []
+    for each, (_, row) in zip(result, result.summary.iterrows(), strict=True):
+        is_unknown = row["metric"] == BENEFIT_SLOPE and is_erratic(row)
+        figure = NO_SLOPE if is_unknown else formatting.with_interval(row, "r2")
+        auc = row.reindex(["auc", "auc_low", "auc_high"]).set_axis(["value", "low", "high"])
+        is_further = each.target.is_class and row["metric"] != "auc" and pd.notna(auc["value"])
+        rows.append(
+            [
+                *(row["target"], row["qualifier"] or row["finding"], f"{row['people']:,}"),
+                formatting.with_interval(auc, "auc") if is_further else "",
+                *(figure if metric == row["metric"] else "" for metric in titles),
+                *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
+            ]
+        )
+    is_adjusted = any(each.setup.comparators.adjusted for each in result)
+    figures = ["AUC, with the covariates" if is_adjusted else "AUC", *titles.values()]
+    header = ["Outcome", "Finding", "People", *figures, "p", CORRECTED_P, "FDR q"]
     return TextTable(header, rows, 2).without_empty_columns()
 
 

@@ -60,13 +60,20 @@ def main_metrics(result: Evaluation) -> list[str]:
     """Name the few metrics that a reader needs first."""
     target, comparators = result.target, result.setup.comparators
     if target.leading_metrics:
-        return [target.leading_metrics[0], "r2", "r2_added", *target.leading_metrics[1:2]]
+        added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
+        return [target.leading_metrics[0], added, "r2", *target.leading_metrics[1:2]]
     return ["r2", "r2_added", *([] if comparators.adjusted else ["r"]), "mae"]
+
+
+def tested_by_model(result: Evaluation) -> str:
+    """Name the metric whose p stands in the table. Only a mask has a strength to test."""
+    tested = result.tested_metric
+    return tested if tested in main_metrics(result) else result.setup.comparators.main_metric
 
 
 def scores(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:
     """Show those of some metrics that apply, by default the main ones, with the verdict's p."""
-    main, table = result.setup.comparators.main_metric, result.scores
+    main, table = tested_by_model(result), result.scores
     is_brief = metrics is None
     shown = [m for m in metrics or main_metrics(result) if m in set(table["metric"])]
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]

@@ -110,13 +110,18 @@ def finding(result: Prediction) -> str:
     """Say what the model's study showed, without the figures and the error of its own headline."""
     record, claim = result.model.record, result.target.phrase
     tests = {each.metric: each.p for each in record.accuracy if each.model == record.model}
-    p = tests.get("r2_added", tests.get("r2"))
+    p = tests.get(record.metric or "r2_added", tests.get("r2"))
     if trial := result.model.trial:
         claim, p = "who gains more from which arm", trial.effects["benefit_slope"].p
     if record.finding != "supported":
         untested = ", because it had no adequate test" if record.finding == "untested" else ""
         return f"The model's study did not show that it predicts {claim}{untested}."
     test = "" if p is None else f" ({stated_p(p)})"
+    if record.qualifier:
+        return (
+            f"The model's study showed that, {UNSEEN}, it sharpens the forecast of {claim}{test}. "
+            "It did not show that it tells who responds to treatment."
+        )
     return f"The model's study showed that, {UNSEEN}, it predicts {claim}{test}."
 
 

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.engine.comparators import row_label
+from prognome.engine.comparators import BASELINE, row_label
 from prognome.errors import joined
 from prognome.plotting.flow import flow_stages
 from prognome.prediction.predict import Prediction
@@ -50,8 +50,10 @@ def chances(result: Evaluation | Prediction) -> Section:
     if result.target.baseline:
         text.append(
             "The baseline score alone often tells much of who will reach a threshold, so judge a "
-            "model against that row, and not against 0.5. Any p tests what the model adds to it."
+            "model against that row, and not against 0.5."
         )
+    if _gains(result) is not None:
+        text.append("A difference is from the same model without the images, and p tests it.")
     names = joined([each.name for each in criteria] or ["response"])
     return Section(f"Chance of {names}", " ".join(text), parts)
 
@@ -83,12 +85,31 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
 
 def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
     table, lines = result.scores[result.scores["metric"].isin(criterion.metrics)], []
+    gains = _gains(result)
     for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
         cells = []
         for _, row in part.iterrows():
-            cells += [formatting.with_interval(row, row["metric"]), p_value(row["p"])]
+            cells.append(formatting.with_interval(row, metric := row["metric"]))
+            if gains is None:
+                cells += ["", p_value(row["p"])]
+            elif (key := (model, imputer, metric)) in gains.index:
+                gain = gains.loc[key]
+                cells += [formatting.with_interval(gain, metric), p_value(gain.get("p"))]
+            else:
+                cells += ["", ""]
         lines.append(Line(model, imputer, cells))
-    return by_model(["AUC", "p", "Brier score", "p"], lines)
+    return by_model(["AUC", "Difference", "p", "Brier score", "Difference", "p"], lines)
+
+
+def _gains(result: Evaluation | Prediction) -> pd.DataFrame | None:
+    """Return each model's differences from the covariates, or else from the baseline score."""
+    if not isinstance(result, Evaluation):
+        return None
+    comparators, table = result.setup.comparators, result.differences
+    if not (comparators.adjusted or result.target.baseline):
+        return None
+    rows = table[table["other_model"] == (comparators.rival if comparators.adjusted else BASELINE)]
+    return rows.set_index(["model", "imputer", "metric"])
 
 
 def _finding(result: Evaluation | Prediction, rows: pd.DataFrame) -> str:

@@ -103,7 +103,17 @@ class Evaluation(Summarised):
     @property
     def claimed_metric(self) -> str:
         """The metric that the verdict rests on."""
-        return BENEFIT_SLOPE if self.trial else self.setup.comparators.main_metric
+        return BENEFIT_SLOPE if self.trial else self.tested_metric
+
+    @property
+    def tested_metric(self) -> str:
+        """The metric that the verdict on predicting the outcome rests on."""
+        return self.setup.tested_metric or self.setup.comparators.main_metric
+
+    @property
+    def tested_title(self) -> str:
+        """Its name."""
+        return self.target.metrics[self.tested_metric].title
 
     @property
     def prognosis(self) -> Verdict:
@@ -117,8 +127,8 @@ class Evaluation(Summarised):
 
     @property
     def test_statistics(self) -> np.ndarray | None:
-        """The main model's main metric on real and then permuted scores, if it was tested."""
-        metric = self.setup.comparators.main_metric
+        """The main model's tested metric on real and then permuted scores, if it was tested."""
+        metric = self.tested_metric
         if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
             return None
         return self.permuted.statistics[metric][:, 0, 0]
@@ -136,7 +146,8 @@ class Evaluation(Summarised):
 
     def overview(self) -> Overview:
         """Show the verdict, and each analysis's main figures."""
-        shown = {*self.target.leading_metrics[:1], "r2", self.setup.comparators.main_metric}
+        shown = {"r2", self.setup.comparators.main_metric, self.tested_metric}
+        shown |= {*self.target.leading_metrics[:1]}
         rows = self.scores[self.scores["metric"].isin(shown) & self.scores["value"].notna()]
         return Overview(
             f"Evaluation of {self.target.label} in {self.setup.n_tested:,} people",

@@ -61,9 +61,9 @@ class Outcomes(Summarised):
         return Overview(f"{len(self)} outcomes", sentences, table, ["summary", "scores"])
 
     @property
-    def figure_title(self) -> str:
-        """The name of the figure in ``summary``."""
-        return " or ".join(dict.fromkeys(e.target.metrics[e.claimed_metric].title for e in self))
+    def figure_titles(self) -> dict[str, str]:
+        """The name of each metric in ``summary``."""
+        return {e.claimed_metric: e.target.metrics[e.claimed_metric].title for e in self}
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -98,6 +98,7 @@ def _summary(result: Evaluation) -> dict[str, object]:
         **{name: float(scores[name]) for name in ("value", "low", "high", "p")},
         **{name: float(tests[name]) for name in ("p_familywise", "p_fdr")},
         "finding": result.verdict.finding,
+        "qualifier": result.verdict.qualifier or "",
         **({} if result.trial else _auc(result)),
     }
 

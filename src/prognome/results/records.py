@@ -38,6 +38,8 @@ class Setup:
         Those for which an imputer decides only who trains.
     spaces : mapping of str to space
     n_features, n_included, n_tested : int
+    tested_metric : str, optional
+        The metric whose test the verdict on the outcome rests on; by default R² or added R².
     """
 
     target: Target
@@ -50,6 +52,7 @@ class Setup:
     n_features: int
     n_included: int
     n_tested: int
+    tested_metric: str | None = None
 
     @property
     def primary_names(self) -> tuple[str, str]:
@@ -69,11 +72,17 @@ class Setup:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The conclusion about the main model, with the limits that go with it."""
+    """The conclusion about the main model, with the limits that go with it.
+
+    ``qualifier`` is "forecast only" if the images add to the forecast of a change but are not shown
+    to tell who improves, and "related only" if they are related to an outcome but not shown to
+    predict it.
+    """
 
     finding: Literal["supported", "not supported", "untested"]
     headline: str
     remarks: tuple[str, ...]
+    qualifier: Literal["forecast only", "related only"] | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +123,8 @@ class Significance:
         self.statistics[metric] = other.statistics[source]
         self.p[metric], self.familywise[metric] = other.p[source], other.familywise[source]
         self.evidence[metric] = other.evidence[source]
+        if source in other.fdr:
+            self.fdr[metric] = other.fdr[source]
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from prognome.errors import InputError
 from prognome.readers.limits import require_memory
 from prognome.version import __version__
 
-VERSIONS = {"model": 3, "result": 3}
+VERSIONS = {"model": 4, "result": 4}
 
 
 class Arrays(dict[str, np.ndarray]):

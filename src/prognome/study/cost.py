@@ -70,7 +70,7 @@ def _seconds(problem: Problem) -> tuple[float, float]:
         problem.target.baseline,
         [problem if design.permutes_all else problem.primary()],
     )
-    if baseline and baseline not in problem.comparators.adjusted:
+    if baseline:  # the test given the baseline score, or the one without it
         permuted.append(problem.primary())
     if design.arm:  # the sign flips, and the outcome model and the benefit that they start from
         permuted.append(problem.primary())

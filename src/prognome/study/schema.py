@@ -11,7 +11,7 @@ from prognome.readers.tables.rules import Rule
 from prognome.study.brain_schema import BrainSection
 from prognome.study.section import PathText, Section
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _NAMING = ("measure", "after", "before")
 Parameters = dict[str, dict[str, Any]]
 
@@ -139,6 +139,7 @@ class AnalysisSection(Section):
     subgroups: list[str] = []
     missing_scans: str | None = None
     harmonise: bool | None = None
+    lesion_size: bool | None = None
     intervals: bool | None = None
     learning_curve: bool | None = None
     consensus: float | None = None

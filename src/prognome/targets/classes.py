@@ -52,7 +52,7 @@ class ClassTarget(Target):
     classes: Sequence[str] = field(default=(), repr=False)  # once settled: negative, then positive
     kind, is_class = "classes", True
     metrics = COMMON | {
-        "auc": Metric("AUC", "share", ranks=True),
+        "auc": Metric("AUC", "share", ranks=True, chance=0.5),
         "auc_lead": Metric("Difference in AUC"),
         "balanced_accuracy": Metric("Balanced accuracy", "share"),
         "brier": Metric("Brier score", "error"),

@@ -30,6 +30,8 @@ class Metric:
         Whether it is left out for comparators.
     among : str
         The suffix of its name, if it scores only some people.
+    chance : float
+        What guessing gives, for a figure that a verdict can rest on.
     """
 
     title: str
@@ -37,6 +39,7 @@ class Metric:
     ranks: bool = False
     models_only: bool = False
     among: str = ""
+    chance: float = 0.0
 
     @property
     def direction(self) -> int:
@@ -50,10 +53,15 @@ ACCURACY = {
     "mse": Metric("MSE", "error"),
     "mae": Metric("MAE", "error"),
 }
+# The metrics of what the images add, each with the one that it is a gain in.
+ADDED = {"r2_added": "r2", "auc_added": "auc"}
+ASSOCIATION, MASK_R = "association", "r_mask"
 COMMON = ACCURACY | {
     "rho": Metric("Spearman's \N{GREEK SMALL LETTER RHO}", "correlation", ranks=True),
     "sqrt_r2": Metric("√R²"),
     "r2_added": Metric("Added R²", models_only=True),
+    "auc_added": Metric("Added AUC", models_only=True),
+    MASK_R: Metric("r of the mask's strength", "correlation", models_only=True),
     "r2_brain_alone": Metric("R² of the images alone"),
     "r2_within_site": Metric("R² within sites", "r2", models_only=True),
     "r_within_site": Metric("r within sites", "correlation", models_only=True),

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import nnls
 
 from prognome.data.choices import MASK_KEYS
 from prognome.data.connectomes.edge_order import likely_order
@@ -41,8 +42,9 @@ Mask = str | PathLike[str] | ArrayLike | EdgeList | None
 class MaskCPM(SummedEdges):
     """Sum the edges of given positive and negative networks, and fit a line to the two sums.
 
-    No edge is selected, so the test is of the networks themselves. It is valid only if they were
-    found in other people. ``fit`` takes edges in the order of ``numpy.triu_indices``.
+    Each slope has its network's sign, or is zero. No edge is selected, so the test is of the
+    networks themselves. It is valid only if they were found in other people. ``fit`` takes edges in
+    the order of ``numpy.triu_indices``.
 
     Parameters
     ----------
@@ -94,7 +96,7 @@ class MaskCPM(SummedEdges):
         self.task = task
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        if (signs := self._vector) is None:
+        if (signs := self.fixed_weights) is None:
             return str(super().__repr__(N_CHAR_MAX))
         # Finished work is known by its models' text, in which NumPy would shorten the vector.
         digest = hashlib.sha256(signs.tobytes()).hexdigest()[:16]
@@ -114,7 +116,7 @@ class MaskCPM(SummedEdges):
     def settled(self, dataset: Dataset, notes: list[str]) -> Self:
         """Find the mask's edges among the study's features."""
         notes.append(OTHER_PEOPLE)
-        if not dataset.spaces and self._vector is None and count_nodes(dataset.X.shape[1]):
+        if not dataset.spaces and self.fixed_weights is None and count_nodes(dataset.X.shape[1]):
             if (order := likely_order(dataset.X)) == "tril":
                 raise InputError(
                     "The features look like the lower triangles of matrices, as nilearn lists "
@@ -127,12 +129,13 @@ class MaskCPM(SummedEdges):
     def describe(self, *, adjusted: bool) -> str:
         """Count the edges of each network."""
         sizes = "positive and negative edges"
-        if (signs := self._vector) is not None:
+        if (signs := self.fixed_weights) is not None:
             counts = {"positive edge": np.sum(signs > 0), "negative edge": np.sum(signs < 0)}
             sizes = joined(counted(n, kind) for kind, n in counts.items() if n)
         return (
             f"a linear regression on the summed strengths of a predefined set of {sizes} "
-            "(Shen et al., 2017), in which only the slopes and the intercept were fitted"
+            "(Shen et al., 2017), in which only the intercept and the slopes were fitted, each "
+            "slope being restricted to its network's sign"
         )
 
     def seconds(self, shape: Shape) -> dict[str, float]:
@@ -144,8 +147,8 @@ class MaskCPM(SummedEdges):
         return {"mask": (0, 40 * shape.n_features + 32 * shape.n_people * shape.n_targets)}
 
     @property
-    def _vector(self) -> np.ndarray | None:
-        """The sign of every feature, if the mask is given so."""
+    def fixed_weights(self) -> np.ndarray | None:
+        """The sign of every feature, if the mask is given so, as it is once it is settled."""
         signed = self.signed
         is_flat = isinstance(signed, list) and all(map(np.isscalar, signed))
         is_flat |= isinstance(signed, np.ndarray) and signed.ndim == 1
@@ -153,7 +156,7 @@ class MaskCPM(SummedEdges):
 
     def _signs(self, spaces: Mapping[str, Space], n_features: int, notes: list[str]) -> np.ndarray:
         self.check_parameters()
-        if (signs := self._vector) is None:
+        if (signs := self.fixed_weights) is None:
             (space, columns), signs = self._task(spaces, n_features), np.zeros(n_features, np.int8)
             signs[columns] = self._matrix(space, notes)[space.ends]
         if len(signs) != n_features or not np.isin(signs, (-1, 0, 1)).all():
@@ -197,6 +200,9 @@ class MaskCPM(SummedEdges):
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:
         signs = self._signs({}, training.n_features, [])
         return [(signs, network_sums(training, signs))] * Y.shape[1]
+
+    def _slopes(self, sums: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.asarray(nnls(sums * [1, -1], y)[0] * [1, -1])
 
     def _learn(
         self, training: TrainingSet, y: np.ndarray, shared: tuple[np.ndarray, np.ndarray]

@@ -37,10 +37,13 @@ class SummedEdges(LinearRegressor):
         apart = {name: np.flatnonzero(self.signs_ == sign) for name, sign in signs.items()}
         return apart | {"selected": np.flatnonzero(self.signs_)}
 
+    def _slopes(self, sums: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.asarray(np.linalg.lstsq(sums, y)[0])
+
     def _fit_line(self, y: np.ndarray, signs: np.ndarray, sums: np.ndarray) -> None:
         self.signs_, edges = signs, np.flatnonzero(signs != 0)
         means = sums.mean(axis=0)
-        slopes = np.linalg.lstsq(sums - means, y - y.mean())[0]
+        slopes = self._slopes(sums - means, y - y.mean())
         self.coef_ = np.zeros(len(signs))
         self.coef_[edges] = np.where(signs[edges] > 0, *slopes)
         self.intercept_ = float(y.mean() - means @ slopes)

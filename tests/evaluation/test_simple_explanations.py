@@ -1,0 +1,272 @@
+"""Results that something simpler than the claim explains, and findings that are easy to deny."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hard_cases import verdicts
+from hard_cases.verdicts import MASK, brain, lesions, run
+from scipy import stats
+from sklearn.metrics import roc_auc_score
+
+from prognome import (
+    ChangeTarget,
+    ClassTarget,
+    Dataset,
+    EdgeSpace,
+    TableSpace,
+    load_model,
+    predict,
+    save_model,
+    train,
+)
+from prognome.data.lesion_size import lesion_tasks
+from prognome.inference.clusters import CLUSTERS, valley
+from prognome.report import outcomes_page
+from prognome.results.wording import stated_p
+
+CHANGE = ChangeTarget("before", "after")
+LOADS = {"loads": TableSpace([f"region{n}" for n in range(20)])}
+
+
+def p_of(result, metric):
+    return result.significance.set_index("metric")["p"][metric]
+
+
+def figure(result, metric, model="StackedRidge"):
+    return result.scores.set_index(["model", "metric"]).loc[model, metric]
+
+
+def treated(seed, response_size, n=300):
+    rng = np.random.default_rng(seed)
+    severity, response, *errors = rng.normal(size=(4, n))
+    X = brain(rng, severity)
+    X[:, 5:10] += response[:, None]
+    after = severity - 2 + response_size * response + 0.6 * errors[1]
+    return X, {"before": severity + 0.6 * errors[0], "after": after, "age": rng.normal(size=n)}
+
+
+def test_images_that_know_only_severity_sharpen_the_forecast_and_no_more():
+    result = run(*treated(0, 0), CHANGE)
+    assert figure(result, "r2_added").value > 0.1
+    assert (result.verdict.finding, result.verdict.qualifier) == ("supported", "forecast only")
+    assert result.verdict.headline.startswith("The images sharpen the forecast of the change")
+    assert stated_p(p_of(result, "r2_raw_change")) in result.verdict.headline
+
+
+def test_images_that_know_the_response_predict_the_change():
+    verdict = run(*treated(0, 0.5), CHANGE).verdict
+    assert verdict.headline.startswith("The images predict the change")
+    assert verdict.qualifier is None
+
+
+def test_the_raw_change_keeps_the_other_confounds():
+    X, table = treated(1, 0)
+    X[:, 10:] += table["age"][:, None]
+    table["after"] += table["age"]
+    assert run(X, table, CHANGE, confounds=["age"]).verdict.qualifier == "forecast only"
+
+
+def test_several_outcomes_keep_a_forecast_apart_from_a_prediction():
+    X, table = treated(0, 0)
+    result = run(X, table | {"y": X[:, 0] + table["age"]}, [CHANGE, "y"], permutations=99)
+    assert result.summary["qualifier"].tolist() == ["forecast only", ""]
+    predicted, forecast = outcomes_page.headline(result).split(". ", 1)
+    assert predicted.endswith(": y") and "after − before" in forecast
+
+
+def cohorts(within):
+    rng, cohort = np.random.default_rng(2), np.arange(150) % 3
+    X = brain(rng, trait := rng.normal(size=150))
+    X[:, 10:] += 2 * rng.normal(size=(3, 10))[cohort]
+    return X, 2 * cohort + within * trait + rng.normal(size=150), np.array(list("abc"))[cohort]
+
+
+def test_a_subgroup_that_explains_the_result_gets_the_p_that_a_site_would():
+    X, y, levels = cohorts(0)
+    site, cohort = (run(X, {"y": y, n: levels}, "y", subgroups=[n]) for n in ("site", "cohort"))
+    assert p_of(cohort, "r2") <= 0.05 < p_of(site, "r2")
+    assert cohort.verdict.finding == site.verdict.finding == "not supported"
+    given = re.search(r"not significant \(p = ([\d.]+)\)", cohort.verdict.headline)[1]
+    assert float(given) == pytest.approx(p_of(site, "r2"), abs=0.1)
+    assert f"cohort alone (R² = {figure(site, 'r2', 'site').value:.2f})" in cohort.verdict.headline
+
+
+def test_a_quantity_among_the_subgroups_is_an_explanation_too():
+    rng = np.random.default_rng(3)
+    age = rng.normal(size=150)
+    table = {"y": age + 0.7 * rng.normal(size=150), "age": age, "sex": np.arange(150) % 2}
+    verdict = run(brain(rng, age), table, "y", subgroups=["sex", "age"]).verdict
+    assert verdict.finding == "not supported"
+    assert "through age" in verdict.headline and "sex" not in verdict.headline
+
+
+def test_a_stronger_subgroup_does_not_deny_what_the_images_know_within_it():
+    rng, cohort = np.random.default_rng(4), np.arange(200) % 2
+    X = brain(rng, trait := rng.normal(size=200))
+    y = 3 * cohort + trait + 0.5 * rng.normal(size=200)
+    verdict = run(X, {"y": y, "cohort": cohort}, "y", subgroups=["cohort"]).verdict
+    assert verdict.finding == "supported" and "also predicts given cohort" in verdict.headline
+
+
+def test_two_clusters_get_their_own_accuracy_in_the_headline():
+    rng, is_adult = np.random.default_rng(5), np.arange(150) < 35
+    y = 8 + 16 * is_adult + 2 * rng.normal(size=150)
+    result = run(brain(rng, 3.0 * is_adult), {"y": y}, "y")
+    rows = result.predictions.query("model == 'StackedRidge'")
+    within = result.subgroups.query(f"column == '{CLUSTERS}' and metric == 'r2'")
+    assert within["people"].tolist() == [115, 35]
+    for (_, part), value in zip(rows.groupby(rows["observed"] > 16), within["value"], strict=True):
+        errors = np.mean((part["observed"] - part["predicted"]) ** 2)
+        assert value == pytest.approx(1 - errors / part["observed"].var(ddof=0))
+        assert value < 0 and f"{value:.2f} in the {len(part)}" in result.verdict.headline
+
+
+@pytest.mark.parametrize("n", [30, 100, 2000])
+def test_an_outcome_with_one_peak_has_no_clusters(n):
+    rng = np.random.default_rng(n)
+    shapes = [rng.normal, rng.uniform, rng.exponential, rng.lognormal]
+    samples = [draw(size=n) for draw in shapes for _ in range(25)]
+    samples += [rng.poisson(4, n) for _ in range(25)] + [rng.integers(0, 12, n) for _ in range(25)]
+    assert sum(valley(1.0 * each) is not None for each in samples) <= 1
+
+
+def test_pixars_children_and_adults_are_two_clusters(shared_data):
+    ages = pd.read_csv(shared_data / "connectomes/pixar/participants.tsv", sep="\t")["Age"]
+    assert 12.3 < valley(ages.to_numpy()) < 18
+
+
+def strokes(regional, seed=6, n=200):
+    rng = np.random.default_rng(seed)
+    X = lesions(rng, n)
+    return X, {"y": 2 * np.sqrt(X.sum(axis=1)) + regional * X[:, 4] + rng.normal(size=n)}
+
+
+def test_lesion_size_is_a_reference_model_and_no_region_gets_its_credit():
+    result = run(*strokes(0), "y", LOADS)
+    assert figure(result, "r2", "lesion-size").value > 0.5
+    assert result.verdict.finding == "not supported"
+    assert not (result.feature_tables()["measures"]["p_familywise"] <= 0.05).any()
+    naive = run(*strokes(0), "y", LOADS, lesion_size=False)
+    assert (naive.feature_tables()["measures"]["p_familywise"] <= 0.05).sum() > 5
+
+
+def test_a_region_that_matters_beyond_size_is_found_and_the_saved_model_needs_no_column(tmp_path):
+    result = run(*strokes(2), "y", LOADS)
+    assert result.verdict.finding == "supported"
+    assert (
+        result.feature_tables()["measures"].set_index("measure")["p_familywise"]["region4"] < 0.05
+    )
+    save_model(train(result), tmp_path / "model.npz")
+    model, (X, table) = load_model(tmp_path / "model.npz"), strokes(2, seed=7)
+    people = Dataset(X, pd.DataFrame(table, index=range(200, 400)), LOADS)
+    assert not model.columns
+    predicted = predict(model, people).predictions["predicted"]
+    assert np.allclose(predicted, model.predict(X))
+    assert np.mean((predicted - table["y"]) ** 2) < 1.3
+
+
+@pytest.mark.parametrize(
+    ("task", "change", "expected"),
+    [
+        ("a", lambda X: X, True),
+        ("a", lambda X: 100 * X, True),
+        ("lesion", lambda X: np.round(5000 * X), True),
+        ("tracts", lambda X: np.round(5000 * X), False),
+        ("lesion", lambda X: X - 0.1, False),
+        ("a", lambda X: X + 0.1, False),
+    ],
+)
+def test_lesions_are_known_by_their_values(task, change, expected):
+    X, table = strokes(0)
+    assert lesion_tasks(Dataset(change(X), table, {task: LOADS["loads"]})) == [task] * expected
+
+
+def test_the_verdict_on_classes_tests_the_auc_that_it_shows():
+    rng = np.random.default_rng(8)
+    y = 1 * (rng.permutation(120) < 8)
+    result = run(brain(rng, y, 1.1), {"y": y}, ClassTarget("y"))
+    auc = figure(result, "auc")
+    assert result.verdict.finding == "supported"
+    assert f"(AUC = {auc.value:.2f}, {stated_p(auc.p)})" in result.verdict.headline
+    assert result.test_statistics[0] == pytest.approx(auc.value)
+
+
+def test_added_auc_is_the_gain_over_the_best_reference_model():
+    rng = np.random.default_rng(9)
+    y = 1 * (rng.permutation(200) < 60)
+    table = {"y": y, "age": rng.normal(size=200) + y}
+    result = run(brain(rng, y), table, ClassTarget("y"), confounds=["age"], intervals=True)
+    added, alone = figure(result, "auc_added"), figure(result, "auc", "confounds").value
+    assert alone == pytest.approx(roc_auc_score(y, table["age"]), abs=0.03)
+    assert added.value == pytest.approx(figure(result, "auc").value - alone)
+    assert 0 < added.low < added.value < added.high
+    assert f"added AUC = {added.value:.2f}" in result.verdict.headline
+
+
+def test_a_mask_is_tested_by_its_strength_in_its_own_direction():
+    rng = np.random.default_rng(10)
+    X, age = 0.2 * rng.normal(size=(100, 190)), rng.normal(size=100)
+    strength = X[:, :20].sum(axis=1) - X[:, 20:40].sum(axis=1)
+    y, space = 0.4 * strength + age + rng.normal(size=100), {"rest": EdgeSpace(20)}
+    right, wrong = (
+        run(X, {"y": sign * y, "age": age}, "y", space, MASK, confounds=["age"]) for sign in (1, -1)
+    )
+    rest = [v - np.polyval(np.polyfit(age, v, 1), age) for v in (strength, y)]
+    assert figure(right, "r_mask", "MaskCPM").value == pytest.approx(stats.pearsonr(*rest)[0], 1e-4)
+    assert right.verdict.finding == "supported"
+    assert wrong.verdict.finding == "not supported" and "opposite" in wrong.verdict.headline
+    assert figure(wrong, "r2_added", "MaskCPM").value <= 1e-9
+
+
+def test_an_association_alone_is_never_a_claim_of_prediction():
+    found = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, trait = rng.normal(size=(100, 60)), rng.normal(size=100)
+        X[:, :20] += 0.7 * trait[:, None]
+        result = run(X, {"y": 0.27 * trait + rng.normal(size=100)}, "y", folds=3)
+        predicts = p_of(result, "r2") <= 0.05 and figure(result, "r2").value > 0
+        is_related = p_of(result, "association") <= 0.05 and not predicts
+        assert (result.verdict.finding == "supported") == predicts
+        assert (result.verdict.qualifier == "related only") == is_related
+        assert ("but not shown to predict" in result.verdict.headline) == is_related
+        found.append(is_related)
+    assert any(found)
+
+
+def test_a_criterions_p_is_that_of_the_difference_beside_it():
+    X, table = treated(11, 0.3, n=120)
+    target = ChangeTarget("before", "after", better="lower", remission=-2)
+    result = run(X, table, target, intervals=True, folds=3)
+    lead = result.leads("auc_remission").set_index("other_model").loc["baseline-score"]
+    assert (lead["p"] <= 0.05) == (lead["low"] > 0)
+    assert result.verdict.remarks[0].endswith(f"{stated_p(lead['p'])}).")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("metric", ["r", "auc"])
+def test_on_noise_few_sites_have_an_interval_that_excludes_chance(metric):
+    excludes, chance = [], 0.5 * (metric == "auc")
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        y = 1 * (rng.random(160) < 0.4) if chance else rng.normal(size=160)
+        table = {"y": y, "site": np.arange(160) % 4}
+        result = run(rng.normal(size=(160, 50)), table, "y", site="site", **ONLY_INTERVALS)
+        rows = result.subgroups.query("metric == @metric")
+        excludes += list((rows["low"] > chance) | (rows["high"] < chance))
+    assert len(excludes) == 60 and sum(excludes) <= stats.binom.isf(0.01, 60, 0.05)
+
+
+ONLY_INTERVALS = {"permutations": 0, "intervals": True, "folds": 5}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("title", verdicts.CASES)
+def test_the_hard_cases_make_few_false_claims_and_some_true_ones(title):
+    false, true = (
+        sum(verdicts.CASES[title](number, signal)[0] for number in range(count))
+        for signal, count in ((False, 30), (True, 10))
+    )
+    assert false <= stats.binom.isf(0.005, 30, 0.05) and true >= 3
