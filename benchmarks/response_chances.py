@@ -1,4 +1,4 @@
-"""Check the chances of response and remission on simulated trials, and their tests on noise."""
+"""Check the chances of a class, of response and of remission, and their tests on noise."""
 
 import argparse
 import warnings
@@ -9,8 +9,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
-from prognome import CPM, ChangeTarget, Dataset, DataWarning, Design, Runner, StackedRidge, evaluate
+from prognome import (
+    CPM,
+    ChangeTarget,
+    ClassTarget,
+    Dataset,
+    DataWarning,
+    Design,
+    MeasureTarget,
+    Runner,
+    StackedRidge,
+    evaluate,
+    predict,
+    train,
+)
 from prognome.errors import InputError
 from prognome.seeds import stream
 
@@ -34,6 +49,18 @@ NULLS = {
     "A third reach the floor": (60, 0, "floor", StackedRidge(), TARGET),
     "Images alone": (60, 0, "normal", StackedRidge(), ALONE),
     "`cpm`": (60, 0, "normal", CPM(), TARGET),
+}
+# The people, the share with the event, how many SDs 8 of 30 features show it by, and the chance.
+KNOWN = {
+    "n = 40, no signal": (40, 0.5, 0, "class"),
+    "n = 40, no signal, remission": (40, 0.5, 0, "remission"),
+    "n = 40": (40, 0.5, 0.6, "class"),
+    "n = 120, 8 with the class": (120, 1 / 15, 0.7, "class"),
+    "n = 200": (200, 0.4, 0.5, "class"),
+    "n = 1,000": (1000, 0.4, 0.5, "class"),
+    "Trial, n = 120, 5% with the class, no signal": (120, 0.05, 0, "arms"),
+    "The same, new patients": (120, 0.05, 0, "new patients"),
+    "Trial, n = 200": (200, 0.4, 0.5, "arms"),
 }
 
 
@@ -91,6 +118,64 @@ def calibration(numbers: range, n_jobs: int) -> None:
             print(f"| {name} | {each.name} | {cells} |", flush=True)
 
 
+def cohort(n: int, rate: float, shift: float, seed: tuple[int, str]) -> Dataset:
+    """People whose true chance is known. Any treatment does nothing."""
+    generator = stream(*seed)
+    event, X = generator.permutation(n) < round(rate * n), generator.normal(size=(n, 30))
+    X[:, :8] += shift * event[:, None]
+    columns = {
+        "event": 1 * event,
+        "score": np.abs(generator.normal(size=n)) * np.where(event, -1, 1),
+        "arm": generator.permutation(n) % 2,
+        "truth": expit(logit(rate) + shift * (X[:, :8] - shift / 2).sum(axis=1)),
+    }
+    return Dataset(X, pd.DataFrame(columns))
+
+
+def told(name: str, number: int) -> pd.DataFrame:
+    """Return each person's chance, their true chance, and whether they had the event."""
+    *size, kind = KNOWN[name]
+    people, design, runner = cohort(*size, (number, name)), replace(DESIGN, seed=number), Runner(1)
+    target, columns = ClassTarget("event"), ["predicted"]
+    if kind == "remission":
+        target, columns = (
+            MeasureTarget("score", better="lower", remission=0),
+            ["chance_of_remission"],
+        )
+    elif kind != "class":
+        design = replace(design, arm="arm", control=0)
+        columns = ["predicted_control", "predicted_treatment"]
+    with warnings.catch_warnings(action="ignore", category=DataWarning), suppress(InputError):
+        result = evaluate({"ours": StackedRidge()}, people, target, design=design, runner=runner)
+        rows = result.predictions.query("model == 'ours'")
+        if kind == "new patients":
+            people = cohort(*size, (number, kind))
+            new = replace(people, table=people.table[[]])
+            rows = predict(train(result, runner), new).predictions
+        table = people.table.set_axis(people.ids).loc[rows["participant_id"]]
+        chances = rows[columns].to_numpy()
+        return table.assign(chance=np.where(table["arm"], chances[:, -1], chances[:, 0]))
+    return pd.DataFrame()  # a fold had too few people with the event
+
+
+def known_truth(numbers: range, n_jobs: int) -> None:
+    print("\n| Case | Sets | 30 points off | Under 1%, truly 2% or more | Brier score | Slope |")
+    print("|---|---|---|---|---|---|")
+    for name, (n, _, shift, _) in KNOWN.items():
+        some = numbers[: max(len(numbers) * 40 // n, 2)]  # the same number of people in each case
+        runs = Parallel(n_jobs)(delayed(told)(name, number) for number in some)
+        chance, truth, event = pd.concat(runs)[["chance", "truth", "event"]].to_numpy().T
+        slope = LogisticRegression(C=1e6).fit(logit(chance)[:, None], event).coef_.item()
+        cells = [
+            f"{sum(len(each) > 0 for each in runs)}",
+            f"{np.mean(np.abs(chance - truth) > 0.3):.1%}",
+            f"{np.mean((chance < 0.01) & (truth >= 0.02)):.1%}",
+            f"{np.mean((chance - event) ** 2):.3f}",
+            f"{slope:.2f}" if shift else "",
+        ]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def nulls(numbers: range, n_jobs: int) -> None:
     metrics, worst = ["auc", "brier", "auc_remission", "brier_remission"], 0.0
     titles = " | ".join(f"`{metric}`" for metric in metrics)
@@ -116,9 +201,11 @@ if __name__ == "__main__":
     parser.add_argument("--sets", type=int, default=200, help="of noise; half as many with signal")
     parser.add_argument("--first", type=int, default=10_000, help="the number of the first set")
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--only", choices=["calibration", "nulls"])
+    parser.add_argument("--only", choices=["calibration", "truth", "nulls"])
     given = parser.parse_args()
-    if given.only != "nulls":
+    if given.only in (None, "calibration"):
         calibration(range(given.first, given.first + given.sets // 2), given.jobs)
-    if given.only != "calibration":
+    if given.only in (None, "truth"):
+        known_truth(range(given.first, given.first + given.sets // 2), given.jobs)
+    if given.only in (None, "nulls"):
         nulls(range(given.first, given.first + given.sets), given.jobs)

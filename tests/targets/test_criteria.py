@@ -5,13 +5,10 @@ import pandas as pd
 import pytest
 from cohorts import dataset
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize
-from scipy.special import expit, logit
-from scipy.stats import norm, zscore
+from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 from prognome import ChangeTarget, ClassTarget, InputError, MeasureTarget
-from prognome.targets.logistic import logistic, variance_of_log_odds
 
 
 def change(**keys):
@@ -62,43 +59,11 @@ def test_with_many_people_the_curve_is_a_logistic_regression():
 
 def test_with_few_people_the_errors_give_nearly_the_true_chances():
     (criterion,), (predicted, _, before) = change(responder="50%").criteria, people(500, seed=1)
-    curves = criterion.fit_curve(*(each.reshape(100, 20) for each in people(2000)))
+    curves = criterion.fit_curve(*(each.reshape(100, 40) for each in people(4000)))
     truth = norm.cdf((-before / 2 - predicted) / 4)
     assert np.abs(criterion.chance(curves, predicted, before) - truth).mean() < 0.11
-    alone = criterion.fit_curve(*(each[:20] for each in people(2000)))
+    alone = criterion.fit_curve(*(each[:40] for each in people(4000)))
     assert_allclose(curves[0], alone, rtol=1e-6)
-
-
-def test_the_variance_of_log_odds_is_that_of_repeated_fits():
-    rng, truth, vague = np.random.default_rng(0), np.array([-1, 1.5]), np.full(2, 1e-6)
-    design = np.column_stack([np.ones(400), rng.normal(size=400)])
-    p = expit(design @ truth)
-    fits = logistic(np.tile(design, (1000, 1, 1)), rng.random((1000, 400)) < p, 0 * truth, vague)
-    expected = np.average((fits @ design.T).var(axis=0), weights=p * (1 - p))
-    assert variance_of_log_odds(design, truth, vague) == pytest.approx(expected, rel=0.1)
-
-
-def test_a_curve_from_few_people_is_averaged_over_its_uncertainty():
-    rng = np.random.default_rng(0)
-    (criterion,) = MeasureTarget("y", better="higher", remission=0).criteria
-    predicted = 0.7 * norm.ppf(np.linspace(0.02, 0.98, 24))
-    observed = predicted + zscore(rng.normal(size=24))
-    design, met = np.column_stack([np.ones(24), predicted]), observed >= 0
-    centre, sds = np.array([logit(met.mean()), 1.7]), np.array([3, 0.7])
-
-    def loss(curve):
-        log_odds = design @ curve
-        return np.sum(np.logaddexp(0, log_odds) - met * log_odds) + (
-            np.sum(((curve - centre) / sds) ** 2) / 2
-        )
-
-    best = minimize(loss, centre).x
-    variance = 2 * variance_of_log_odds(design, best, sds**-2.0)
-    averaged = norm.expect(lambda error: expit(1 + np.sqrt(variance) * error))
-    curve = criterion.fit_curve(predicted, observed, np.zeros(24))
-    assert curve[1] == pytest.approx(best[1] * logit(averaged) * 24 / 30, rel=0.03)
-    chances = criterion.chance(curve, predicted, np.zeros(24))
-    assert chances.mean() == pytest.approx(met.mean(), abs=0.02)
 
 
 def test_accurate_predictions_give_sharp_chances_also_for_a_rare_event():

@@ -232,7 +232,7 @@ def test_intervals_for_new_people_cover_each_arm_although_their_noise_differs():
         extra = 3 * people.table.noise * (people.table.arm == "drug")
         return with_columns(people, post=people.table.post + extra)
 
-    result = run(noisier(trial(400)), ChangeTarget("pre", "post"))
+    result = run(noisier(trial(400)), ChangeTarget("pre", "post"), permutations=19)
     assert "control arm" not in " ".join(result.verdict.remarks)
     people = noisier(trial(600, seed=1))
     new = replace(people, table=people.table[["pre"]])

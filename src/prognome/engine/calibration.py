@@ -83,7 +83,7 @@ def _chance_curves(
     is_mean = np.array(problem.all_models) == MEAN
     leads = result.leads[:, ~is_mean] * np.reshape([each.scale for each in responses], (-1, 1, 1))
     held_out = target.on_scale(observed.mean(axis=-1, keepdims=True) + leads, before)
-    curves = np.empty((len(target.criteria), *result.leads.shape[:2], 3))
+    curves = np.empty((len(target.criteria), *result.leads.shape[:2], 5))
     for curve, criterion in zip(curves, target.criteria, strict=True):
         curve[:, is_mean] = criterion.flat_curve(observed, before)
         curve[:, ~is_mean] = criterion.fit_curve(held_out, observed, before)

@@ -83,6 +83,10 @@ class TrialModel:
         The rows of the study's ``effects.tsv``.
     spreads : dict of Spread
         For each arm whose errors were uneven or skewed.
+    class_curves : ndarray or None
+        For classes, each arm's curve. A model of format 3 has none.
+    same_benefit : float or None
+        The average effect, if the trial had no finding. It then stands in for everyone's benefit.
     """
 
     names: tuple[str, str]
@@ -92,3 +96,5 @@ class TrialModel:
     chance_curves: list[list[np.ndarray]]
     effects: dict[str, Accuracy]
     spreads: dict[str, Spread] = field(default_factory=dict)
+    class_curves: np.ndarray | None = None
+    same_benefit: float | None = None

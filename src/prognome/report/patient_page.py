@@ -140,7 +140,15 @@ def _arms(result: Prediction, outlook: Outlook) -> list[str]:
             )
         if effect.p is None or effect.p > ALPHA:
             sentences.append("That does not show that either arm is better on average.")
-    if result.model.record.finding != "supported":
+        if trial.same_benefit is not None:
+            same = (
+                "The trial did not show that the model can tell who gains more, so the two "
+                "predictions above differ by the average effect alone."
+            )
+            if outlook.are_probabilities:
+                same += " It moves a chance less when that is near 0% or 100%."
+            return [*sentences, same]
+    if result.model.record.finding != "supported":  # a model of format 3
         doubt = (
             "Go by that average, and not by the gap between the two predictions above: the trial "
             "did not show that the model can tell who gains more."

@@ -37,6 +37,8 @@ _WORKS = {
     "Haufe et al., 2014": "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, "
     "Bießmann F (2014). On the interpretation of weight vectors of linear models in multivariate "
     "neuroimaging. NeuroImage 87, 96–110. doi:10.1016/j.neuroimage.2013.10.067",
+    "Hoeting et al., 1999": "Hoeting JA, Madigan D, Raftery AE, Volinsky CT (1999). Bayesian model "
+    "averaging: a tutorial. Statistical Science 14(4), 382–417.",
     "Holm, 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6(2), 65–70.",
     "Johnson, 1978": "Johnson NJ (1978). Modified t tests and confidence intervals for "

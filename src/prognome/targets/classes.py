@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import logit
 from scipy.stats import rankdata
 
 from prognome.covariates.columns import holds_numbers
@@ -15,15 +15,12 @@ from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import Keys, Target
+from prognome.targets.chances import METHOD, chances, fit_chances
 from prognome.targets.codes import choose_two
-from prognome.targets.logistic import logistic
 from prognome.targets.metrics import COMMON, Metric, Metrics, Total, sum_over_people
 from prognome.targets.records import Response, Scoring
 
 MIN_PER_CLASS = 3
-# Where probabilities are near a half, a score learned as 0 or 1 rises by 1 as log odds rise by 4.
-# Inner folds may move the slope from there; the prior keeps it finite if classes separate.
-PRIOR_SLOPE, SLOPE_SD = 4.0, 4.0
 _NEGATIVE = re.compile(
     r"no|n|false|absent|neg.*|non.*|not.*|un.*|controls?|ctl|ctrl|healthy.*|normal.*|.*typical.*"
     r"|cn|hc|nc|nt|tc|td|tdc",
@@ -138,20 +135,15 @@ class ClassTarget(Target):
             )
 
     def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """Fit the log odds at the training mean, and their slope (Platt 1999)."""
-        design = np.concatenate([np.ones_like(leads), leads], axis=1).mT
-        half = 0.5 / leads.shape[-1]  # a permuted fold may lack a class
-        # Centred on the training odds, so that a model that knows nothing gives exactly those.
-        usual = logit(np.clip(observed[:, 0].mean(axis=1), half, 1 - half))
-        prior = np.column_stack([usual, np.full(len(leads), PRIOR_SLOPE)])
-        curves = logistic(design, observed[:, 0], prior, np.array([1e-3, SLOPE_SD**-2]))
-        # A score that points the wrong way is made not quite flat, so that it still ranks people.
-        flat = prior / [1, 40]
-        return np.where(curves[:, 1:] > flat[:, 1:], curves, flat)
+        """Learn how a lead over the training mean becomes a probability."""
+        scores = observed[:, 0].mean(axis=-1, keepdims=True) + leads[:, 0]
+        curves = class_curves(scores, observed[:, 0])
+        curves[:, 0] += curves[:, 1] * observed[:, 0].mean(axis=-1)
+        return curves
 
     def apply_curve(self, curve: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """Return the probability of the positive class."""
-        return np.asarray(expit(curve[..., 0, None, None] + curve[..., 1, None, None] * leads))
+        return chances(curve[..., None, :], leads)
 
     def score(self, scoring: Scoring) -> Metrics:
         """Return AUC, balanced accuracy, the Brier score and its skill."""
@@ -215,8 +207,7 @@ class ClassTarget(Target):
             f"The outcome was binary: {self.column} was {self.classes[1]} (the positive class) in "
             f"{counted(np.sum(battery == 1), 'participant')} and {self.classes[0]} in "
             f"{np.sum(battery == 0):,}.",
-            "Model outputs were converted to probabilities by a logistic regression on "
-            "cross-validated predictions within the training set.",
+            f"Model outputs were converted to probabilities {METHOD}.",
             "To compute sensitivity, specificity and predictive values, a participant was "
             "classified as positive if their probability exceeded the proportion of positives in "
             "the training set.",
@@ -228,6 +219,18 @@ class ClassTarget(Target):
             "The area under the ROC curve (AUC) is 0.5 for guessing and 1 for a perfect model. The "
             "predictions are probabilities, so their R² is the Brier skill score."
         ]
+
+
+def class_curves(
+    scores: np.ndarray, classes: np.ndarray, treated: np.ndarray | None = None
+) -> np.ndarray:
+    """Calibrate held-out scores that were learned as 0 or 1, as :func:`fit_chances` does."""
+    # As in discriminant analysis, the log odds rise by one over the variance of the errors.
+    errors = np.mean((classes - scores) ** 2, axis=-1, keepdims=True)
+    errors = np.maximum(errors, 0.05 * classes.var(axis=-1, keepdims=True) + 1e-6)
+    curves = fit_chances((scores / errors)[..., None], classes, treated)
+    curves[..., 1] /= errors[..., 0] if treated is None else errors
+    return curves
 
 
 def odds_lead(probability: np.ndarray, usual: np.ndarray) -> np.ndarray:

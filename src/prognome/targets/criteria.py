@@ -9,25 +9,15 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from prognome.targets.logistic import logistic, variance_of_log_odds
+from prognome.targets.chances import chances, fit_chances, usual_rate
 from prognome.targets.metrics import Metric
 
 # Scores this close, for their size, are equal. Stata and SPSS may store only seven digits.
 TIE = 2e-7
 # With normal errors, the log odds rise by this much as a prediction gains one SD of its errors.
 NORMAL_SLOPE = 1.7
-# How far the training people may move the intercept, and the slopes of prediction and threshold.
-# A slope is per SD of the errors, or per SD of its term if that is larger.
-PRIOR_SDS = np.array([3.0, 0.7, 1.5])
-# A prediction that points the wrong way is made not quite flat, so that it still ranks people.
-LEAST_SLOPE = 0.05
-# A curve from few people is too steep for new ones. It is flattened as if by so many more people.
-FLAT_PEOPLE = 6
-# Each person's luck enters held-out predictions twice: when they are predicted, and when they train
-# for the others. So a curve has twice the variance of a regression on fixed predictions.
-CROSS_FITTING = 2
 
 CHANCE_METRICS = {
     "auc": Metric("AUC for response", "share", ranks=True),
@@ -101,18 +91,20 @@ class Criterion(ABC):
     def flat_curve(self, observed: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Return the curve that gives everyone the share of these people who met it."""
         met = self.met(observed, before)
-        count = np.maximum((~np.isnan(met)).sum(axis=-1), 1)
-        share = np.clip(np.nansum(met, axis=-1), 0.5, count - 0.5) / count
-        return np.stack([logit(share), 0 * share, 0 * share], axis=-1)
+        share = usual_rate(np.nansum(met, axis=-1), (~np.isnan(met)).sum(axis=-1))
+        return np.stack([logit(share), 0 * share, 0 * share, share, 0 * share], axis=-1)
 
     def fit_curve(
-        self, held_out: np.ndarray, observed: np.ndarray, before: np.ndarray
+        self,
+        held_out: np.ndarray,
+        observed: np.ndarray,
+        before: np.ndarray,
+        treated: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Learn the log odds as ``a + b * prediction + c * threshold``, and return a, b and c.
+        """Calibrate on the prediction and on the threshold, as :func:`fit_chances` does.
 
         The slopes start from what normal errors of the held-out size would give, which is all that
-        a few people can tell. With more people, they follow who really met the criterion. The
-        curve is then flattened as far as it is uncertain.
+        a few people can tell. With more people, they follow who really met the criterion.
         """
         met, threshold = self.met(observed, before), self.threshold(before)
         used = ~np.isnan(met + held_out) & ~self._is_out_of_reach(before)
@@ -123,23 +115,22 @@ class Criterion(ABC):
 
         least = 1e-4 * mean((observed - mean(observed)) ** 2) + 1e-100
         error = np.sqrt(np.maximum(mean((observed - held_out) ** 2), least))
-        centres = [mean(held_out), mean(threshold)]
-        terms = [held_out - centres[0], threshold - centres[1]]
-        sds = [np.maximum(np.sqrt(mean(term**2)), error) for term in terms]
-        per_unit = np.concatenate([np.ones_like(error), *(self.sign / sd for sd in sds)], axis=-1)
-        design = np.stack([np.where(used, term, 0) for term in (1.0, *terms)], axis=-1)
-        design *= per_unit[..., None, :]
-        prior = self.flat_curve(np.where(used, observed, np.nan), before)
-        prior[..., 1:] = NORMAL_SLOPE / error * np.concatenate([sds[0], -sds[1]], axis=-1)
-        prior[..., :1] /= _shrinkage(_spread(prior, design, count))
-        curve = _flattened(_rising(design, np.where(used, met, 0), prior), design, count) * per_unit
-        curve[..., :1] -= curve[..., 1:2] * centres[0] + curve[..., 2:] * centres[1]
+        per_unit = self.sign * NORMAL_SLOPE / error
+        terms = np.stack([per_unit * (held_out - threshold), per_unit * threshold], axis=-1)
+        # Small errors show what a model knows even where hardly anyone met the criterion.
+        # Their log likelihood ratio is halved, since it is the more swayed by a tuned model.
+        gaps = observed - threshold
+        for arm in () if treated is None else (treated, ~treated):
+            gaps = gaps - arm * mean(gaps * arm) / np.maximum(mean(1.0 * arm), 1e-100)
+        evidence = count / 4 * np.log(np.maximum(mean((gaps - mean(gaps)) ** 2) / error**2, 1))
+        curve = fit_chances(terms, np.where(used, met, np.nan), treated, evidence[..., 0])
+        curve[..., 2] -= curve[..., 1]
+        curve[..., 1:3] *= per_unit if treated is None else per_unit[..., None]
         return curve
 
     def chance(self, curve: np.ndarray, predicted: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Turn predictions into chances. A threshold that lies off the scale has none."""
-        a, b, c = np.moveaxis(curve[..., None], -2, 0)
-        chance = expit(a + b * predicted + c * self.threshold(before))
+        chance, b = chances(curve, predicted, self.threshold(before)), curve[..., 1, None]
         # A flat curve knows nothing of the person, not even that.
         return np.asarray(np.where(self._is_out_of_reach(before) & (b != 0), 0 * chance, chance))
 
@@ -206,31 +197,3 @@ class Remission(Criterion):
     def definition(self) -> str:
         """The cut-off."""
         return f"a score of {self.amount:g} or {'more' if self.sign > 0 else 'less'}"
-
-
-def _rising(design: np.ndarray, met: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Fit logistic curves in which a better prediction never lowers the chance."""
-    curve = logistic(design, met, prior, PRIOR_SDS**-2)
-    if (falls := curve[..., 1] < LEAST_SLOPE).any():
-        flat = prior[falls] * [1, 0, 1] + [0, LEAST_SLOPE, 0]
-        curve[falls] = logistic(design[falls], met[falls], flat, (PRIOR_SDS * [1, 1e-4, 1]) ** -2)
-    return curve
-
-
-def _flattened(curve: np.ndarray, design: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Average the chances over the curve's uncertainty, and keep their mean as it was."""
-    doubt = CROSS_FITTING * variance_of_log_odds(design, curve, PRIOR_SDS**-2)[..., None]
-    factor = _shrinkage(doubt) * count / (count + FLAT_PEOPLE)
-    spread = _spread(curve, design, count)
-    intercept = curve[..., :1] * _shrinkage(spread) / _shrinkage(factor**2 * spread)
-    return np.concatenate([intercept, factor * curve[..., 1:]], axis=-1)
-
-
-def _spread(curve: np.ndarray, design: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Return the variance of the people's log odds."""
-    return np.asarray(np.square(design[..., 1:] @ curve[..., 1:, None]).sum(axis=-2) / count)
-
-
-def _shrinkage(variance: np.ndarray) -> np.ndarray:
-    """Return how far log odds shrink if chances are averaged over this variance (MacKay 1992)."""
-    return np.asarray(1 / np.sqrt(1 + np.pi / 8 * variance))

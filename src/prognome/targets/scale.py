@@ -9,6 +9,7 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, counted, listed
 from prognome.targets.base import Target
+from prognome.targets.chances import METHOD
 from prognome.targets.criteria import (
     CHANCE_METRICS,
     TIE,
@@ -118,10 +119,8 @@ class ScaleTarget(Target):
         if self.criteria:
             sentences.append(
                 "The outcome was modelled as a continuous variable. Each prediction and the "
-                "participant's threshold were converted to a probability by a logistic regression "
-                "on cross-validated predictions within the training set, which was shrunk to allow "
-                "for its own uncertainty. The probabilities were evaluated by their AUC and Brier "
-                "score."
+                f"participant's threshold were converted to a probability {METHOD}. The "
+                "probabilities were evaluated by their AUC and Brier score."
             )
         return sentences
 

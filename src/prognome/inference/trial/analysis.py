@@ -48,6 +48,7 @@ class TrialAnalysis:
         shape = (2, len(repeats), len(problem.all_models), len(problem.battery))
         observed = np.full(shape[1::2], np.nan)
         self.held_out = HeldOut(problem, self._arms, observed, *np.full(shape, np.nan))
+        self._chances = np.full(shape, np.nan)  # of a class, under each arm
         self._importance = ImportanceTally(problem.features, problem.dataset)
         self._contests = contests(problem)
         self._flipped: list[np.ndarray] = []
@@ -124,8 +125,12 @@ class TrialAnalysis:
         cells = predictions["repeat"].to_numpy() - 1, models, people
         target, share = problem.target, self._arms.share
         before = target.baselines_in(problem.battery)[people]
-        control, treatment = under_each_arm(
-            held_out.outcome[cells], held_out.benefit[cells], share, target, before
+        control, treatment = (
+            self._chances[:, *cells]
+            if target.is_class
+            else under_each_arm(
+                held_out.outcome[cells], held_out.benefit[cells], share, target, before
+            )
         )
         return predictions.assign(
             arm=np.where(self._arms.treated[people], "treatment", "control"),
@@ -159,6 +164,8 @@ class TrialAnalysis:
         self.held_out.observed[repeat, fold.test] = result.truth[BENEFIT]
         self.held_out.benefit[repeat][:, fold.test] = result.predicted[BENEFIT]
         self.held_out.outcome[repeat][:, fold.test] = result.predicted[OUTCOME]
+        if result.chances.size:
+            self._chances[:, repeat][..., fold.test] = result.chances
         if explanation := result.explanations.get(self._problem.all_models[0]):
             self._importance.add(explanation)
 

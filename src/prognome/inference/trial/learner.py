@@ -19,13 +19,13 @@ from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.inference.trial.arms import Arms
 from prognome.targets.base import Target
+from prognome.targets.chances import chances
+from prognome.targets.classes import class_curves
 from prognome.targets.measure import MeasureTarget
 from prognome.targets.records import Response
 
 # The responses of `fit_arms`, in their order.
 BENEFIT, OUTCOME = 0, 1
-# A class is learned as 0 or 1, and a straight line can run past both.
-LEAST_CHANCE = 0.001
 
 
 class Lesson(NamedTuple):
@@ -75,19 +75,49 @@ class Lesson(NamedTuple):
 
 
 def fit_arms(problem: Problem, fold: Fold, arms: Arms, detail: Detail) -> FoldResult:
-    """Let every model and comparator predict the test people's benefit and outcome."""
+    """Let every model and comparator predict the test people's benefit and outcome.
+
+    For classes, the result's ``chances`` are arms by models by test people.
+    """
     seen: Seen = {}
-    responses = Lesson.of(problem, fold, arms, seen).responses
-    return fit_fold(replace(problem, target=MeasureTarget("")), fold, responses, detail, seen)
+    responses, target = Lesson.of(problem, fold, arms, seen).responses, problem.target
+    plain = replace(problem, target=MeasureTarget(""))
+    result = fit_fold(plain, fold, responses, detail, seen, with_leads=target.is_class)
+    if target.is_class:
+        (curves,) = arm_curves(problem, fold, arms, responses, result.leads)
+        benefit, outcome = result.predicted
+        scores = under_each_arm(outcome, benefit, arms.share, target, np.zeros(1))
+        result.chances, result.leads = chances(curves.swapaxes(0, 1), scores), np.empty(0)
+    return result
 
 
 def under_each_arm(
     outcome: np.ndarray, benefit: np.ndarray, share: float, target: Target, before: np.ndarray
 ) -> np.ndarray:
-    """Return the outcomes under the control and under the treatment, along a new first axis."""
+    """Return the outcomes under the control and under the treatment, along a new first axis.
+
+    For classes these are scores, which :func:`arm_curves` turn into chances.
+    """
     both = np.array([outcome - share * benefit, outcome + (1 - share) * benefit])
-    both = target.on_scale(both, before)
-    return both.clip(LEAST_CHANCE, 1 - LEAST_CHANCE) if target.is_class else both
+    return target.on_scale(both, before)
+
+
+def arm_curves(
+    problem: Problem, fold: Fold, arms: Arms, responses: Sequence[Response], leads: np.ndarray
+) -> list[np.ndarray]:
+    """Calibrate on what was predicted for each training person, without them, in their own arm.
+
+    ``leads`` are those of a lesson's responses. The class, or else each criterion, gets curves by
+    model and arm.
+    """
+    target, rows = problem.target, fold.train(problem.groups)[responses[BENEFIT].measured]
+    battery, treated = problem.battery[rows], arms.treated[rows]
+    observed, before = battery[:, 0], target.baselines_in(battery)
+    benefit, outcome = (r.offset + r.scale * each for r, each in zip(responses, leads, strict=True))
+    held_out = target.on_scale(outcome + (treated - arms.share) * benefit, before)
+    if target.is_class:
+        return [class_curves(held_out, observed, treated)]
+    return [each.fit_curve(held_out, observed, before, treated) for each in target.criteria]
 
 
 def contests(problem: Problem) -> list[tuple[str, str]]:
