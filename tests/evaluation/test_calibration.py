@@ -11,11 +11,11 @@ from scipy.stats import binom
 
 from prognome import evaluate
 from prognome.engine.together import run_together
-from prognome.inference.evaluate import Question, analyses_of, named
-from prognome.inference.p_values import correct_together
+from prognome.inference.evaluate import Question, analyses_of, correct, named
 from prognome.inference.result_tables import significance_table
 
 N_SETS, POOLED_SETS = 8, 84
+pytestmark = pytest.mark.slow
 
 
 def counts(name, n_sets, **options):
@@ -27,7 +27,8 @@ def only_the_test(model, cohort, target, *, imputers, design, runner):
     (analysis,) = analyses_of([Question(named(model), target, imputers, design)], cohort)
     run_together(runner, [(analysis.problem, analysis.observed.stages, analysis.permuted_stages)])
     permuted = analysis.significance()
-    correct_together([permuted])
+    runner.run(analysis.second_looks(permuted), analysis.problem)
+    correct([(analysis, permuted)])
     return SimpleNamespace(significance=significance_table(analysis.problem, permuted))
 
 

@@ -113,7 +113,7 @@ class Coding:
         involved, size = extra
         if size == INTERACTION:
             first, second = (
-                np.clip(plain[at], *self.cores[at]) if at < len(self.cores) else plain[at]
+                plain[at].clip(*np.array(self.cores[at])) if at < len(self.cores) else plain[at]
                 for at in involved
             )
             return np.asarray((first[:, :, None] * second[:, None, :]).reshape(len(first), -1))

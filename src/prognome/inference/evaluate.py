@@ -16,7 +16,7 @@ from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Estimators, Imputers, Problem
 from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
-from prognome.engine.together import run_together
+from prognome.engine.together import Part, run_together
 from prognome.errors import InputError, listed
 from prognome.inference.analysis import Analysis
 from prognome.inference.lesions.analysis import run_lesions
@@ -134,7 +134,7 @@ def answer(
     run_lesions(runner, [each.lesions for each in analyses])
     tests = [each.significance() for each in analyses]
     pairs = list(zip(analyses, tests, strict=True))
-    second = [(each.problem, [], each.second_looks(test)) for each, test in pairs]
+    second: list[Part] = [(each.problem, [], each.second_looks(test)) for each, test in pairs]
     run_together(runner, [part for part in second if part[2]])
     correct(pairs)
     results = [each.result(test, len(tests)) for each, test in pairs]

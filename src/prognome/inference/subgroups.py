@@ -7,6 +7,7 @@ import pandas as pd
 
 from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset, level_text, natural_order
+from prognome.engine.comparators import MEAN
 from prognome.engine.problem import Problem
 from prognome.errors import InputError
 from prognome.inference.scored import Scored, around
@@ -111,10 +112,8 @@ def _of_images(scored: Scored, metric: str, share: float) -> tuple[float, float,
     A site's training mean moves against its test people, which alone would make r negative. Those
     who train for each other also count twice, so the variance grows with their share.
     """
-    observed, (ours, rival) = (
-        scored.observed,
-        map(scored.predicted.get, (scored.model, scored.rival)),
-    )
+    observed, ours = scored.observed, scored.predicted[scored.model]
+    rival = scored.predicted[scored.rival or MEAN]
     found = [
         discrimination(observed, ours, rival, total)
         if scored.target.is_class

@@ -136,7 +136,8 @@ def run_lesions(runner: Runner, outcomes: Sequence[Lesions]) -> None:
     run_jobs(runner, [job for each in outcomes for job in each.size.further_jobs()])
     free_subsets(outcomes[0].problem.features)
     permuted = [each.permuted() for each in outcomes]
-    correct_together([test for tests in permuted for test in tests.values()])
+    found = [pair for tests in permuted for pair in tests.items()]
+    correct_together([test for _, test in found], [p.comparators.main_metric for p, _ in found])
     tables = [each.summarise(tests) for each, tests in zip(outcomes, permuted, strict=True)]
     rows = pd.concat(tables, keys=range(len(tables))).dropna(subset="p")
     losses = rows["kind"] == WITHOUT
