@@ -18,6 +18,8 @@ from prognome import (
     load_study,
 )
 
+pytestmark = pytest.mark.slow
+
 pytestmark = pytest.mark.usefixtures("shared_data")
 
 
@@ -99,7 +101,8 @@ def test_pixars_adults_who_have_only_an_age_do_no_harm(shared_data, target):
     folder = shared_data / "connectomes" / "pixar"
     table = pd.read_csv(folder / "participants.tsv", sep="\t")
     people = Dataset(np.load(folder / "connectomes_basc64.npz")["edges"], table)
-    result = evaluate(RidgeCPM(), people, target, design=quick(folds=10))
+    people = replace(people, roles={"quantities": ["FB_Composite"]})
+    result = evaluate(RidgeCPM(), people, target, design=quick(folds=10, repeats=5))
     assert row(result).value == pytest.approx(0.37, abs=0.04)
     assert row(result, model="mean").value == pytest.approx(0, abs=0.03)
     design = quick(folds=10, confounds=["Age"])

@@ -136,7 +136,8 @@ def test_a_saved_model_predicts_and_validates_alike(kind, tmp_path):
     model, new = prognome.train(evaluation(kind)), people(200, seed=1)
     prognome.save_model(model, tmp_path / "model.npz")
     before, after = (
-        prognome.predict(each, new) for each in (model, prognome.load_model(tmp_path / "model.npz"))
+        prognome.predict(each, new, independent=True)
+        for each in (model, prognome.load_model(tmp_path / "model.npz"))
     )
     assert after.predictions.equals(before.predictions)
     assert after.scores.equals(before.scores)

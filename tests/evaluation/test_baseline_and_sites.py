@@ -56,6 +56,7 @@ def test_without_adjustment_the_model_is_that_of_the_images_alone():
     assert "r2_added" not in set(alone.scores.metric)
 
 
+@pytest.mark.slow
 def test_at_a_floor_a_brain_that_knows_only_the_baseline_is_not_credited():
     case, rows = null_cases.CASES["half reach the floor, images alone"], []
     for seed in range(12):

@@ -108,6 +108,7 @@ def test_folds_do_not_depend_on_the_classes():
     assert first.equals(second)
 
 
+@pytest.mark.slow
 def test_the_default_model_ranks_noise_no_better_than_chance():
     rng, design, found = np.random.default_rng(0), quick(folds="leave-one-out"), []
     for _ in range(30):

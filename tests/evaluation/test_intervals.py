@@ -36,8 +36,19 @@ def test_every_metric_and_paired_difference_has_an_interval():
     lead = pairs.loc["ridge", "pca", "ridge", "complete"]
     first, second = (row(result, "r2", "ridge", imputer) for imputer in ("pca", "complete"))
     assert lead.value == pytest.approx(first.value - second.value)
-    assert lead.high - lead.low < 0.7 * (first.high - first.low)
     assert pairs.loc["cpm", "pca", "baseline-score", "pca"].low > 0
+
+
+def test_pairing_makes_a_difference_surer_than_either_figure():
+    data, ratios = cohort(n=90), []
+    data.table.loc[::9, "post"] = np.nan
+    for seed in range(5):
+        design, target = quick(intervals=True, seed=seed), ChangeTarget("pre", "post", ["a"])
+        result = evaluate(Ridge(), data, target, imputers=["pca", "complete"], design=design)
+        lead, whole = result.leads().iloc[0], row(result)
+        assert lead.other_imputer == "complete"
+        ratios.append((lead.high - lead.low) / (whole.high - whole.low))
+    assert np.median(ratios) < 0.7
 
 
 def width(data, **settings):

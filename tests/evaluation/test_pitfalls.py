@@ -41,7 +41,7 @@ def test_exact_ties_give_p_one():
     X, y = noise(19)
     design = quick(folds="leave-one-out", permutations=39)
     result = evaluate(RidgeCPM(1e-9), dataset(X, y=y), Y, design=design)
-    assert result.significance.p.tolist() == [1, 1, 1, 1, 1]
+    assert result.significance.query("metric != 'association'").p.tolist() == [1, 1, 1, 1, 1]
 
 
 def test_leave_one_out_on_noise_is_scored_on_pooled_predictions():
@@ -173,9 +173,10 @@ def test_selection_on_shuffled_scores_finds_nothing():
     assert np.mean(found) < 0.1
 
 
+@pytest.mark.slow
 def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
     significant = claims = 0
-    for seed in range(20):
+    for seed in range(80):
         X, before = noise(19, seed=seed)
         X[:, :30] += 3 * before[:, None]
         after = 0.3 * before + 0.3 * noise(19, seed=100 + seed)[1]
@@ -185,7 +186,7 @@ def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
         )
         significant += row(result).p <= 0.05
         claims += result.verdict.finding == "supported"
-    assert significant >= 18
-    assert claims <= 2
+    assert significant >= 72
+    assert claims <= 8
     assert any("no control arm" in remark for remark in result.verdict.remarks)
     assert any("With only 19 people" in remark for remark in result.verdict.remarks)

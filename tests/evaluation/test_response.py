@@ -54,7 +54,7 @@ def test_new_peoples_chances_are_calibrated_and_survive_saving(tmp_path):
     data, new = trial(600, 0.5, "mixture", 0), trial(3000, 0.5, "mixture", 1)
     model = prognome.train(evaluate(StackedRidge(), data, TARGET, design=quick(folds=2)))
     prognome.save_model(model, tmp_path / "model.npz")
-    found = prognome.predict(prognome.load_model(tmp_path / "model.npz"), new)
+    found = prognome.predict(prognome.load_model(tmp_path / "model.npz"), new, independent=True)
     people = found.predictions
     assert_allclose(model.chances(model.predict(new), new)[CHANCES[0]], people[CHANCES[0]])
     for each in TARGET.criteria:
@@ -118,9 +118,9 @@ def test_the_range_holds_every_prediction_and_interval():
     X = np.random.default_rng(0).normal(size=(160, 3))
     rating = np.clip(np.round(3 + 1.5 * X[:, 0]), 1, 5)
     old, new = (dataset(X[part], y=rating[part]) for part in (slice(80), slice(80, None)))
-    for ends in (None, [1, 5]):
-        found = evaluate(StackedRidge(), old, MeasureTarget("y", range=ends), design=quick())
-        applied = prognome.predict(model := prognome.train(found), new)
+    for ends, design in ((None, quick(quantities=["y"])), ([1, 5], quick())):
+        found = evaluate(StackedRidge(), old, MeasureTarget("y", range=ends), design=design)
+        applied = prognome.predict(model := prognome.train(found), new, independent=True)
         people = applied.predictions
         for values in (found.predictions.predicted, people.predicted, people.low, people.high):
             assert values.between(1, 5).all() == bool(ends)

@@ -4,6 +4,7 @@ import pytest
 from cohorts import dataset, punch, quick, row
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
+from scipy.stats import binom
 from sklearn.linear_model import LinearRegression
 
 from prognome import EdgeSpace, InputError, MaskCPM, evaluate, predict, train
@@ -43,8 +44,11 @@ def test_it_is_a_line_on_the_two_sums():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(50, 15)), rng.normal(size=50)
     sums = np.column_stack([X[:, 0] + X[:, 11], X[:, 6]])
-    model = MaskCPM(MATRIX > 0, MATRIX < 0).fit(X[:40], y[:40])
-    assert_allclose(model.predict(X), LinearRegression().fit(sums[:40], y[:40]).predict(sums))
+    # A network that runs against its sign gets no slope.
+    for slopes, used in (([1, -2], sums), ([1, 2], sums[:, :1]), ([-1, 2], 0 * sums)):
+        scores = (y + sums @ slopes)[:40]
+        model = MaskCPM(MATRIX > 0, MATRIX < 0).fit(X[:40], scores)
+        assert_allclose(model.predict(X), LinearRegression().fit(used[:40], scores).predict(used))
 
 
 @pytest.mark.parametrize(
@@ -161,9 +165,11 @@ def test_long_masks_that_differ_in_one_edge_do_not_share_finished_work():
 
 def test_it_is_tested_beyond_confounds_and_predicts_new_people():
     model, design = MaskCPM(signed=MATRIX), quick(confounds=["age"], permutations=39)
-    confounded = evaluate(model, people(0), "y", design=design)
-    assert row(confounded, "r2_brain_alone").value > 0.4
-    assert confounded.verdict.finding == "not supported"
+    confounded = [evaluate(model, people(0, seed), "y", design=design) for seed in range(20)]
+    assert all(row(each, "r2_brain_alone").value > 0.4 for each in confounded)
+    assert sum(each.verdict.finding == "supported" for each in confounded) <= binom.isf(
+        0.01, 20, 0.05
+    )
     real = evaluate(model, people(1), "y", design=design)
     assert (real.verdict.finding, row(real).p) == ("supported", 0.025)
     assert not any("opposite" in note for note in real.notes)

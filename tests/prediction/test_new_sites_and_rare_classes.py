@@ -93,6 +93,7 @@ def test_a_shifted_cohort_is_told_from_its_feature_means(n_train):
     assert all(warned(model, draw(100, 7 / np.sqrt(n_train) / 1.5)) for model in models)
 
 
+@pytest.mark.slow
 def test_each_class_is_covered_however_rare(tmp_path):
     sets, covered = set(), []
     for seed in range(20):  # one study's coverage has an SD of about 0.04

@@ -41,14 +41,14 @@ def covered(table, predicted="predicted", low="low", high="high"):
 def test_a_saved_model_covers_each_fifth_and_one_without_bands_keeps_one_width(tmp_path):
     model, new = trained(fan(800, 0)), fan(2000, 1)
     save_model(model, tmp_path / "model.npz")
-    found = predict(load_model(tmp_path / "model.npz"), new, design=quick())
+    found = predict(load_model(tmp_path / "model.npz"), new, design=quick(), independent=True)
     table, scores = found.predictions, found.scores.set_index(["model", "metric"]).value
     assert covered(table) == pytest.approx(0.9, abs=0.06)
     assert scores[model.record.model, "coverage"] == pytest.approx(covered(table).mean())
     even = predict(replace(model, spreads={}), new, design=quick()).predictions
     assert np.ptp(even.high - even.low) < 1e-9 and covered(even)[-1] < 0.78
     assert np.mean(table.high - table.low) == pytest.approx(2 * 1.645 * np.exp(0.08), rel=0.05)
-    local = recalibrate(model, fan(30, 2)).model
+    local = recalibrate(model, fan(30, 2), independent=True).model
     table = predict(local, fan(5, 3), design=quick()).predictions
     assert np.ptp(table.high - table.low) < 1e-9
 

@@ -163,7 +163,11 @@ def test_real_tables_pass_every_check(tmp_path, shared_data, folder, measures, s
     study = table_study(
         tmp_path, files=f"'{measures}'", table=f"'{scores}'", target=f'measure = "{target}"'
     )
-    dataset = rehearse(load_study(study).evaluate).dataset
     expected = pd.read_csv(measures, index_col=0).dropna(how="all")
+    if "aphasia" in folder:  # nearly the lesion of M2034
+        text = study.read_text("utf-8")
+        study.write_text(text.replace("[participants]", '[participants]\nexclude = ["M2079"]'))
+        expected = expected.drop("M2079")
+    dataset = rehearse(load_study(study).evaluate).dataset
     assert set(dataset.ids) == set(expected.index)
     assert_allclose(np.nan_to_num(dataset.X), expected.loc[dataset.ids].fillna(0), rtol=1e-7)

@@ -132,8 +132,9 @@ def test_all_arms_share_test_people_and_hidden_people_are_scored_out_of_training
     assert len(Spy.fits) == 3 * len(folds) == 30
     assert sorted(map(len, folds)) == [8] * 5 + [12] * 5
     assert len(frozenset.union(*folds)) == 100
-    assert point(result, "complete", "r2_hidden").value < point(result, "full", "r2_hidden").value
     assert "For the people whose scores were hidden" in result.recommendations[0]
+    many = run(model=Ridge(), imputers=["complete"], mechanism="mnar", rates=[0.4], trials=12)
+    assert point(many, "complete", "r2_hidden").value < point(many, "full", "r2_hidden").value
 
 
 def test_latent_is_scored_against_the_unhidden_component_beside_the_papers_way():
@@ -209,7 +210,7 @@ def test_imputation_error_is_taken_over_the_same_cells_for_every_imputer():
 
 def test_hidden_people_get_a_recommendation_even_if_one_rate_hides_too_few():
     result = run(
-        cohort(n=60, missing=0, signal=0.6), mechanism="mnar", rates=[0.025, 0.4], trials=8
+        cohort(n=60, missing=0, signal=0.6), mechanism="mnar", rates=[0.025, 0.4], trials=24
     )
     assert np.isnan(point(result, "pca", "r2_hidden", rate=0.025).value)
     assert result.over_rates.query("metric == 'r2_hidden'").value.notna().all()

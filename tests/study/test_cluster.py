@@ -17,7 +17,10 @@ from prognome.engine import cluster, remote
 from prognome.storage.progress import ProgressStore
 from prognome.study import clusters
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell"),
+]
 
 ANALYSIS = QUICK.replace("permutations = 0", "permutations = 128") + (
     'models = ["ridge-cpm", "rf"]\n[models.rf]\nn_estimators = 9\n'

@@ -93,7 +93,8 @@ def test_real_folders_are_drafted_and_pass_the_check(
     assert f" {people} people." in text
     if "soop" in name:  # only to save reading 618 maps
         text = text.replace("[participants]", '[participants]\ninclude = ["age >= 86"]', 1)
-    path.write_text(text, "utf-8")
+    assert ("# quantities = " in text) == (target == "ILAE_1")
+    path.write_text(text.replace("# quantities = ", "quantities = "), "utf-8")
     study = load_study(path)
     assert check_study(study, Runner(1)).problem.target.label == target
     copies = ["essen-005"] if "pain" in name else []  # nearly the scan of essen-004

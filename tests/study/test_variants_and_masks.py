@@ -60,10 +60,10 @@ def test_a_mask_is_recorded_and_saved(tmp_path):
     path, out = study(tmp_path, MASK + 'signed = "edges.csv"'), tmp_path / "out"
     assert main(["run", str(path), "--out", str(out), "--jobs", "1"]) == 0
     assert "edges.csv" in set(pd.read_csv(out / "inputs.tsv", sep="\t").file)
-    assert np.flatnonzero(load_model(out / "model.npz").outputs[0].formula.weights).tolist() == [
-        5,
-        9,
-    ]
+    selected = load_results(out).importance["mask"].frequencies["selected"]
+    assert np.flatnonzero(selected).tolist() == [5, 9]
+    # The negative edge is noise, and runs against its sign.
+    assert np.flatnonzero(load_model(out / "model.npz").formula.weights).tolist() == [5]
 
 
 def test_a_run_may_go_on_if_its_mask_moves_but_not_if_it_changes(tmp_path):

@@ -60,7 +60,9 @@ class Neighbours:
         pairs = set(_equal_pairs(sample))
         if is_wide:
             is_sparse = detail < min(half, _SPARSE_DETAIL)
-            pairs |= _near_pairs(nearest, unlikeness, distances, is_sparse)
+            pairs |= _alike_in_content(
+                sample, _near_pairs(nearest, unlikeness, distances, is_sparse)
+            )
         order = np.argsort(unlikeness[:, 0] / (unlikeness.mean(axis=1) + 1e-6), kind="stable")
         copies = [(int(rows[first]), int(rows[second])) for first, second in sorted(pairs)]
         return cls(columns, rows[order], rows[nearest[order]], copies)
@@ -110,6 +112,19 @@ def _near_pairs(
     near = alike & (distances < 0.3 * np.median(np.sort(distances)[:, past_copies]))
     pairs = np.sort(np.column_stack([np.nonzero(near)[0], nearest[near]]))
     return {(first, second) for first, second in pairs.tolist()}
+
+
+def _alike_in_content(values: np.ndarray, pairs: set[tuple[int, int]]) -> set[tuple[int, int]]:
+    """Drop the pairs that are alike only in being nearly blank, as two tiny lesions are."""
+    if not pairs:
+        return pairs
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    spans, kept = np.where(highest > lowest, highest - lowest, np.inf), set()
+    for pair in pairs:
+        first, second = np.nan_to_num((values[list(pair)] - lowest) / spans)
+        if 2 * first @ second > NEAR * (first @ first + second @ second):
+            kept.add(pair)
+    return kept
 
 
 def _equal_pairs(values: np.ndarray) -> list[tuple[int, int]]:

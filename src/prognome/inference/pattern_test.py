@@ -100,7 +100,7 @@ def describe(problem: Problem) -> list[str]:
         f"outcome{', given the covariates' if problem.adjusted else ''}. The family-wise error "
         "rate over all features was controlled with the maximum of their correlations (Westfall "
         "and Young, 1993). These were studentised (DiCiccio and Romano, 2017), with standard "
-        "errors partly pooled over features, to allow for scans whose variance differs with the "
+        "errors partly pooled over features, to allow for data whose variance differs with the "
         "outcome. A feature was counted as significant only if its relation had the same sign "
         "as its activation pattern."
     )

@@ -184,10 +184,12 @@ class Predictor(Summarised):
 
     def matched(self, people: Dataset) -> Dataset:
         """Return people with the model's features, and with any column that it makes of them."""
-        people = matched(people, self.spaces, self.formula.n_features)
-        return with_sizes(
-            people, [t for name, t in size_columns(people).items() if name in self._sizes]
-        )
+        return self.with_sizes(matched(people, self.spaces, self.formula.n_features))
+
+    def with_sizes(self, people: Dataset) -> Dataset:
+        """Add the total size of each lesion that the model was adjusted for."""
+        tasks = [task for name, task in size_columns(people).items() if name in self._sizes]
+        return with_sizes(people, tasks)
 
     def unusable(self, people: Dataset) -> dict[str, np.ndarray]:
         """Mark the people who cannot be given a prediction, under each reason."""

@@ -73,7 +73,8 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         "positive calibration offset means that the group is predicted too low."
     )
     if isinstance(result, Evaluation) and result.setup.comparators.adjusted:
-        explanation += " Here r and AUC are for what the images add to the covariates."
+        features = result.setup.words.features
+        explanation += f" Here r and AUC are for what the {features} add to the covariates."
     if result.subgroups["low"].notna().any():
         explanation += (
             f" Brackets are 95% confidence intervals. They need {MIN_JACKKNIFED} people, are rough "

@@ -53,7 +53,7 @@ def chances(result: Evaluation | Prediction) -> Section:
             "model against that row, and not against 0.5."
         )
     if _gains(result) is not None:
-        text.append("A difference is from the same model without the images, and p tests it.")
+        text.append("A difference is from the covariates or the baseline score alone; p tests it.")
     names = joined([each.name for each in criteria] or ["response"])
     return Section(f"Chance of {names}", " ".join(text), parts)
 

@@ -65,7 +65,7 @@ def _try_out(model: Predictor) -> None:
     require(bool(model.curves) == model.outcome.is_class, "curves")
     scan = model.average_scan + np.arange(n_features) % 2
     table = pd.DataFrame(0.0, [0], [*model.columns])
-    person = Dataset(scan[None], table, model.spaces)
+    person = model.with_sizes(Dataset(scan[None], table, model.spaces))
     with np.errstate(all="ignore"):
         found = model.predict_all(person)
         predicted = found[model.record.model]
