@@ -111,7 +111,7 @@ def check_hard_cases(
             continue
         null, power = (
             np.mean(parallel(delayed(case)(first + n, signal) for n in range(count)), axis=0)
-            for signal, count in ((False, n_sets), (True, n_sets // 2))
+            for signal, count in ((False, n_sets), (True, 3 * n_sets // 10))
         )
         ours, theirs = ([f"{null[n]:.1%}", f"{power[n]:.0%}"] for n in (0, 1))
         plain = case.__doc__.splitlines()[0].rstrip(".")

@@ -61,6 +61,11 @@ def pain() -> Dataset:
     return cohort.without({"a copied scan": np.isin(cohort.ids, ["essen-004", "essen-005"])})
 
 
+def aphasia_loads() -> Dataset:
+    cohort = measures(APHASIA / "lesion_load_jhu189.csv", is_sparse=True)
+    return cohort.without({"a copied lesion": cohort.ids == "M2079"})
+
+
 everyone = partial(abide, good_only=False)
 aphasia = partial(connectomes, "arc_aphasia", "jhu189")
 epilepsy = partial(connectomes, "epilepsy_surgery", "gif114_tracts")
@@ -78,7 +83,7 @@ CHOSEN_ON = [
     Outcome("Aphasia quotient", aphasia, MeasureTarget("wab_aq")),
     Outcome(
         "Aphasia quotient, lesion loads",
-        partial(measures, APHASIA / "lesion_load_jhu189.csv", is_sparse=True),
+        aphasia_loads,
         MeasureTarget("wab_aq"),
     ),
     Outcome("Pain sensitivity", pain, MeasureTarget("mean_QST_pain_sensitivity"), is_null=True),

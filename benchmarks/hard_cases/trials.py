@@ -4,20 +4,37 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from prognome import Dataset, Design, Evaluation, MeasureTarget, Runner, StackedRidge, evaluate
+from prognome import (
+    ClassTarget,
+    Dataset,
+    Design,
+    Evaluation,
+    InputError,
+    MeasureTarget,
+    Runner,
+    StackedRidge,
+    evaluate,
+)
 from prognome.seeds import stream
+from prognome.targets.base import Target
 
+SCORE = MeasureTarget("y", better="higher")
 GROSSLY, SLIGHTLY = "Arms differ in their scans", "Arms differ slightly in their scans"
 WEAK_BENEFIT = "Benefit differs weakly in a trial"
+RARE_EVENT = "A trial's average effect on a rare event, with unequal arms"
 
 
-def run(X: np.ndarray, y: np.ndarray, arm: np.ndarray, permutations: int, seed: int) -> Evaluation:
+def run(
+    X: np.ndarray,
+    y: np.ndarray,
+    arm: np.ndarray,
+    permutations: int,
+    seed: int,
+    target: Target = SCORE,
+) -> Evaluation:
     quick = {"folds": 5, "repeats": 1, "intervals": False, "learning_curve": False}
     design = Design(arm="arm", control=0, permutations=permutations, seed=seed, **quick)
-    people, target = (
-        Dataset(X, pd.DataFrame({"y": y, "arm": arm})),
-        MeasureTarget("y", better="higher"),
-    )
+    people = Dataset(X, pd.DataFrame({"y": y, "arm": arm}))
     return evaluate(StackedRidge(), people, target, design=design, runner=Runner(1))
 
 
@@ -69,7 +86,21 @@ def weak_benefit(number: int, signal: bool) -> tuple[bool, bool]:
     return bool(claimed), f_test(y, np.column_stack([X, arm]), X * arm[:, None])
 
 
+def rare_event(number: int, signal: bool) -> tuple[bool, bool]:
+    """Fisher's exact test."""
+    generator = stream(number, RARE_EVENT)
+    arm = 1 * (generator.permutation(160) % 4 > 0)
+    y = 1 * (generator.random(160) < 0.05 + 0.16 * signal * arm)
+    try:
+        effects = run(generator.normal(size=(160, 5)), y, arm, 0, number, ClassTarget("y")).effects
+    except InputError:  # too few events
+        return False, False
+    plain = stats.fisher_exact(pd.crosstab(arm, y)).pvalue
+    return effects.set_index("quantity").p["average_effect"] <= 0.05, plain <= 0.05
+
+
 CASES = {
+    RARE_EVENT: rare_event,
     GROSSLY: grossly_unlike,
     SLIGHTLY: slightly_unlike,
     WEAK_BENEFIT: weak_benefit,

@@ -34,7 +34,7 @@ def run(
 ) -> Evaluation:
     quick = {"repeats": 1, "permutations": 39, "intervals": False, "learning_curve": False}
     people = Dataset(X, pd.DataFrame(table), spaces)
-    design = Design(**quick | settings)
+    design = Design(**quick | {"folds": 5} | settings)
     return evaluate(model or StackedRidge(), people, target, design=design, runner=Runner(1))
 
 
@@ -58,16 +58,22 @@ def is_claimed(result: Evaluation) -> bool:
     return result.verdict.finding == "supported" and not result.verdict.qualifier
 
 
-def noisy_baseline(number: int, signal: bool) -> tuple[bool, bool]:
+def noisy_baseline(number: int, signal: bool, least: float = -np.inf) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
-    severity, response, *errors = generator.normal(size=(4, 250))
+    drawn = generator.normal(size=(4, 1000))
+    severity, response, *errors = drawn[:, drawn[0] + 0.42 * drawn[2] > least][:, :250]
     X = brain(generator, severity)
     X[:, 5:10] += response[:, None]
     before, after = severity + 0.42 * errors[0], severity - 1.6 + 0.42 * errors[1]
-    after += 0.17 * signal * response
+    after += 0.15 * signal * response
     result = run(X, {"before": before, "after": after}, ChangeTarget("before", "after"))
     return is_claimed(result), f_test(X, after - before)
+
+
+def entry_cut_off(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=0)
 
 
 def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tuple[bool, bool]:
@@ -166,6 +172,7 @@ def weak_diffuse_signal(number: int, signal: bool) -> tuple[bool, bool]:
 
 CASES = {
     "Who improves, with a noisy baseline": noisy_baseline,
+    "The same, with a cut-off for entry": entry_cut_off,
     "A rare class (8 of 160)": rare_class,
     "A rare class, with a confound": rare_class_with_a_confound,
     "A mask that runs the other way": mask_reversed,

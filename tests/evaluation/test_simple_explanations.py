@@ -22,7 +22,7 @@ from prognome import (
     train,
 )
 from prognome.data.lesion_size import lesion_tasks
-from prognome.inference.clusters import CLUSTERS, valley
+from prognome.inference.clusters import CLUSTERS, cuts
 from prognome.report import outcomes_page
 from prognome.results.wording import stated_p
 
@@ -76,6 +76,36 @@ def test_several_outcomes_keep_a_forecast_apart_from_a_prediction():
     assert predicted.endswith(": y") and "after − before" in forecast
 
 
+def test_a_predictor_that_shares_the_baselines_error_makes_no_claim():
+    X, table = treated(2, 0)
+    table["subscale"] = table["before"] + 0.3 * table["age"]
+    assert run(X, table, CHANGE, predictors=["subscale"]).verdict.qualifier == "forecast only"
+
+
+def test_a_cut_off_for_entry_makes_no_claim_and_hides_no_response():
+    for response, qualifier in ((0, "forecast only"), (0.5, None)):
+        X, table = treated(3, response, n=600)
+        enrolled = table["before"] > 0
+        verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
+        assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+
+
+def test_a_mask_that_knows_only_the_baseline_makes_no_claim():
+    rng = np.random.default_rng(12)
+    X, before = 0.2 * rng.normal(size=(100, 190)), rng.normal(size=100)
+    X[:, :20] -= 0.1 * before[:, None]
+    table = {"before": before, "after": 0.4 * before + rng.normal(size=100)}
+    target = ChangeTarget("before", "after", adjust_baseline=False)
+    result = run(X, table, target, {"rest": EdgeSpace(20)}, MASK)
+    assert p_of(result, "r_mask") <= 0.05 and result.verdict.finding == "not supported"
+
+
+def test_several_outcomes_of_noise_have_a_headline():
+    rng = np.random.default_rng(13)
+    result = run(rng.normal(size=(40, 9)), {n: rng.normal(size=40) for n in "ab"}, ["a", "b"])
+    assert outcomes_page.headline(result).startswith("These data do not show")
+
+
 def cohorts(within):
     rng, cohort = np.random.default_rng(2), np.arange(150) % 3
     X = brain(rng, trait := rng.normal(size=150))
@@ -91,6 +121,28 @@ def test_a_subgroup_that_explains_the_result_gets_the_p_that_a_site_would():
     given = re.search(r"not significant \(p = ([\d.]+)\)", cohort.verdict.headline)[1]
     assert float(given) == pytest.approx(p_of(site, "r2"), abs=0.1)
     assert f"cohort alone (R² = {figure(site, 'r2', 'site').value:.2f})" in cohort.verdict.headline
+
+
+def test_neither_gaps_nor_a_second_column_hide_such_a_subgroup():
+    X, y, levels = cohorts(0)
+    table = pd.DataFrame({"y": y, "cohort": levels})
+    table.loc[::4, "cohort"] = None
+    assert run(X, table, "y", subgroups=["cohort"]).verdict.finding == "not supported"
+    table = {"y": y, "is_a": levels == "a", "is_b": levels == "b"}
+    verdict = run(X, table, "y", subgroups=["is_a", "is_b"]).verdict
+    assert verdict.finding == "not supported" and "through is_a and is_b" in verdict.headline
+
+
+def test_on_noise_r_within_sites_loses_the_bias_of_the_sites_training_means():
+    found = []
+    for rng in map(np.random.default_rng, range(8)):
+        table = {"y": rng.normal(size=120), "site": np.arange(120) % 4}
+        result = run(rng.normal(size=(120, 50)), table, "y", site="site", permutations=0)
+        rows = result.predictions.query("model == 'StackedRidge'")[["observed", "predicted"]]
+        plain = (rows - rows.groupby(table["site"]).transform("mean")).corr().iloc[0, 1]
+        found.append([plain, figure(result, "r_within_site").value])
+    plain, ours = np.nanmean(found, axis=0)
+    assert abs(ours) < -plain / 2
 
 
 def test_a_quantity_among_the_subgroups_is_an_explanation_too():
@@ -129,12 +181,23 @@ def test_an_outcome_with_one_peak_has_no_clusters(n):
     shapes = [rng.normal, rng.uniform, rng.exponential, rng.lognormal]
     samples = [draw(size=n) for draw in shapes for _ in range(25)]
     samples += [rng.poisson(4, n) for _ in range(25)] + [rng.integers(0, 12, n) for _ in range(25)]
-    assert sum(valley(1.0 * each) is not None for each in samples) <= 1
+    assert sum(bool(cuts(1.0 * each)) for each in samples) <= 1
 
 
 def test_pixars_children_and_adults_are_two_clusters(shared_data):
     ages = pd.read_csv(shared_data / "connectomes/pixar/participants.tsv", sep="\t")["Age"]
-    assert 12.3 < valley(ages.to_numpy()) < 18
+    assert cuts(ages.to_numpy()) == [pytest.approx(15.15)]
+
+
+@pytest.mark.parametrize(
+    "ranges", [[(7, 9), (19, 23)], [(6, 10), (22, 80)], [(3, 8), (20, 26), (40, 50)]]
+)
+def test_whole_ages_with_gaps_between_them_are_clusters(ranges):
+    rng = np.random.default_rng(0)
+    ages = np.concatenate([rng.integers(low, high + 1, 80) for low, high in ranges])
+    found = cuts(1.0 * ages)
+    assert len(found) == len(ranges) - 1
+    assert all(ranges[n][1] < cut < ranges[n + 1][0] for n, cut in enumerate(found))
 
 
 def strokes(regional, seed=6, n=200):
@@ -158,6 +221,7 @@ def test_a_region_that_matters_beyond_size_is_found_and_the_saved_model_needs_no
     assert (
         result.feature_tables()["measures"].set_index("measure")["p_familywise"]["region4"] < 0.05
     )
+    assert "true volume may still explain" in result.verdict.headline
     save_model(train(result), tmp_path / "model.npz")
     model, (X, table) = load_model(tmp_path / "model.npz"), strokes(2, seed=7)
     people = Dataset(X, pd.DataFrame(table, index=range(200, 400)), LOADS)
@@ -176,6 +240,8 @@ def test_a_region_that_matters_beyond_size_is_found_and_the_saved_model_needs_no
         ("tracts", lambda X: np.round(5000 * X), False),
         ("lesion", lambda X: X - 0.1, False),
         ("a", lambda X: X + 0.1, False),
+        ("spindles", lambda X: 4 * X, False),
+        ("checklist", lambda X: X > 0.5, False),
     ],
 )
 def test_lesions_are_known_by_their_values(task, change, expected):

@@ -48,7 +48,7 @@ class Dataset(Summarised):
     roles : mapping, optional
         What the table's columns are for, by the keys of :class:`Design`, such as
         ``{"site": "scanner", "confounds": ["age"]}``. They apply wherever a design does not state
-        otherwise. A study's dataset has those of its file, and so has one made from its table.
+        otherwise. A study's dataset has those of its file, and so has one made from its rows.
     edge_order : {"triu", "tril"}, optional
         Which triangle vectors of edges list, with or without the diagonal. nilearn's is "tril".
         Without it they must follow ``numpy.triu_indices``, and are refused if they clearly do not.

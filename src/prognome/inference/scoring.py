@@ -25,6 +25,11 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
         within = _over_outputs(_within_sites(*pair, sites, total))
         overall = _over_outputs(accuracy(*pair, total))
         metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
+        if problem.comparators.adjusted:
+            # A site's training mean moves against its test people, and would make r negative.
+            rival = scoring.predicted[..., [names.index(problem.comparators.rival)], :]
+            rest = _within_sites(*(each - rival for each in pair), sites, total)
+            metrics["r_within_site"] = rest["r"].mean(axis=2)
         if problem.comparators.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.
             share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]

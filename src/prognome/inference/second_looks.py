@@ -1,15 +1,18 @@
 """Test a significant result again, where something simpler than the claim could explain it."""
 
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from prognome.covariates.columns import Covariates
+from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
-from prognome.errors import joined
+from prognome.errors import DataWarning, joined
 from prognome.inference.observed import Observed
 from prognome.inference.p_values import p_values
 from prognome.inference.pattern_test import TIE, relations
@@ -18,9 +21,13 @@ from prognome.inference.shuffling import Shuffler
 from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import is_category
 from prognome.results.records import Significance
+from prognome.targets.measure import MeasureTarget
 from prognome.targets.metrics import accuracy, sum_without_each
 
 RAW_CHANGE = "r2_raw_change"
+_SEVERITY = "the images' estimate of the baseline"
+# A bell curve has few people within half an SD of its ends, and one that was cut off has many.
+_CROWDED, _FEWEST_AT_AN_END = 0.1, 5
 
 
 class Explanation(NamedTuple):
@@ -41,18 +48,21 @@ class SecondLooks:
     def __init__(self, observed: Observed) -> None:
         self._observed, problem = observed, observed.problem
         self._raw: tuple[Observed, PermutationTest] | None = None
+        self._severity: Problem | None = None
         if problem.target.baseline in problem.comparators.adjusted:
             raw = _without_baseline(problem)
+            self._severity = _given_severity(raw, observed.repeats[0])
             refit = Observed(raw, "Cross-validation of the raw change", patterns=False)
-            self._raw = refit, PermutationTest(raw, refit.repeats, "Permutations of the raw change")
+            name = "Permutations of the raw change"
+            self._raw = refit, PermutationTest(raw, refit.repeats, name, self._severity)
         self._given: dict[str, tuple[float, PermutationTest]] = {}
         held = {*problem.comparators.adjusted, *problem.comparators.sites}
         held |= {*problem.target.outcome_columns}
-        for column in (name for name in problem.design.subgroups if name not in held):
-            given = _holding(problem, column)
-            if (r2 := self._r2_if_as_good(given)) is not None:
-                name, primary = f"Permutations, given {column}", problem.primary().without_chances()
-                self._given[column] = r2, PermutationTest(primary, observed.repeats, name, given)
+        telling = {n: self._try([n]) for n in problem.design.subgroups if n not in held}
+        # A column's gaps cost power, which only one that predicts is worth.
+        joint = [n for n in telling if telling[n] or problem.dataset.column(n).notna().all()]
+        if len(joint) > 1 and any(telling.values()):
+            self._try(joint)
 
     @property
     def stages(self) -> list[Stage]:
@@ -69,14 +79,13 @@ class SecondLooks:
         return found
 
     def explanations(self) -> list[Explanation]:
-        """Return the columns, the one that leaves the model least first."""
+        """Return the single columns, and then any that were tried together."""
         metric = self._observed.problem.tested_metric
-        found = [
+        return [
             Explanation(column, r2, float(result.p[metric][0, 0]))
             for column, (r2, test) in self._given.items()
             if (result := test.result_of(self._observed))
         ]
-        return sorted(found, key=lambda each: -each.p)
 
     def describe(self) -> list[str]:
         """Say what was tested, for a methods section."""
@@ -84,8 +93,14 @@ class SecondLooks:
         if self._raw:
             sentences.append(
                 "Because measurement error in the baseline score can make a marker of severity "
-                "predict the adjusted change, the test was repeated without the baseline score."
+                "predict the adjusted change, the test was repeated without the baseline score or "
+                "any clinical predictors."
             )
+            if self._severity:
+                sentences[-1] += (
+                    " The baseline scores appeared truncated, so those permutations preserved the "
+                    "change's relation to their cross-validated prediction from the features."
+                )
         if self._given:
             sentences.append(
                 f"Because the model was not clearly more accurate than {joined(self._given)}, the "
@@ -94,12 +109,10 @@ class SecondLooks:
             )
         return sentences
 
-    def _r2_if_as_good(self, given: Problem) -> float | None:
-        """Cross-validate a column with the covariates, on the model's own folds."""
-        observed, found = self._observed, list[Pooled]()
-        for folds in observed.repeats:
-            for item in cross_validation(given, folds, found.append):
-                item.collect(item.work())
+    def _try(self, columns: list[str]) -> bool:
+        """Tell whether some columns predict, and plan their test if the model is no better."""
+        observed, given = self._observed, _holding(self._observed.problem, columns)
+        found = [_cross_validated(given, folds) for folds in observed.repeats]
         rival = observed.problem.all_models.index(observed.problem.comparators.rival)
         truth = np.array([each.observed[0, 0, :1] for each in found])
         predicted = np.array(
@@ -111,7 +124,11 @@ class SecondLooks:
         model, without, column = accuracy(truth, predicted)["r2"].mean(axis=0)
         parts = accuracy(truth, predicted, sum_without_each(given.groups))["r2"].mean(axis=0)
         least_lead, _ = around(model - column, parts[0] - parts[2])
-        return float(column) if column > max(without, 0) and not least_lead > 0 else None
+        if (predicts := bool(column > max(without, 0))) and not least_lead > 0:
+            name, primary = joined(columns), observed.problem.primary().without_chances()
+            test = PermutationTest(primary, observed.repeats, f"Permutations, given {name}", given)
+            self._given[name] = float(column), test
+        return predicts
 
 
 def p_of_other_change(problem: Problem) -> float:
@@ -125,24 +142,63 @@ def p_of_other_change(problem: Problem) -> float:
 
 
 def _without_baseline(problem: Problem) -> Problem:
-    kept = [name for name in problem.comparators.adjusted if name != problem.target.baseline]
+    """Leave out the clinical predictors too, since they may share the baseline's error."""
+    design, comparators = problem.design, problem.comparators
+    dropped = {problem.target.baseline, *design.predictors} - {*comparators.sites}
+    kept = [name for name in comparators.adjusted if name not in dropped]
     return replace(
         problem.primary().without_chances(),
-        comparators=problem.comparators.only(kept),
-        design=replace(problem.design, intervals=False),
+        comparators=comparators.only(kept),
+        design=replace(design, intervals=False),
     )
 
 
-def _holding(problem: Problem, column: str) -> Problem:
-    """Return the reference models alone, with one more column among the covariates."""
+def _given_severity(raw: Problem, folds: list[Fold]) -> Problem | None:
+    """Add the images' estimate of the baseline as a covariate, if there was a cut-off for entry.
+
+    Those who only just passed it did so by luck, and will seem to fall. So even the raw change
+    then rises with the true severity. The covariate is for permutations only: it has seen
+    everyone's baseline, and so must not enter a fit.
+    """
+    change, before = raw.battery[:, 0], raw.target.baselines_in(raw.battery)
+    known = before[raw.tested]
+    at_an_end = max(
+        np.sum(np.abs(known - end) < known.std() / 2) for end in (min(known), max(known))
+    )
+    if at_an_end < max(_CROWDED * len(known), _FEWEST_AT_AN_END):
+        return None
+    of_baseline = replace(
+        raw, target=MeasureTarget(_SEVERITY), battery=before[:, None], imputers={"complete": None}
+    )
+    severity = _cross_validated(of_baseline, folds).predicted[0, 0, 0]
+    severity = severity[0] - severity[of_baseline.all_models.index(raw.comparators.rival)]
+    if not np.nansum(severity * (change - np.nanmean(change))) > 0:
+        return None
+    dataset = replace(raw.dataset, table=raw.dataset.table.assign(**{_SEVERITY: severity}))
+    return _holding(replace(raw, dataset=dataset), [_SEVERITY])
+
+
+def _holding(problem: Problem, columns: list[str]) -> Problem:
+    """Return the reference models alone, with more columns among the covariates."""
     design, dataset, known = problem.design, problem.dataset, problem.covariates
-    names = [*problem.comparators.adjusted, column]
-    is_code = column in design.categories or is_category(dataset.column(column).dropna())
-    codes = {*known.category_names, *([column] if is_code else [])} - {*design.quantities}
-    amounts = {*known.number_names, column} - {*known.may_be_codes} - codes
+    names = [*problem.comparators.adjusted, *columns]
+    codes = {
+        n for n in columns if n in design.categories or is_category(dataset.column(n).dropna())
+    }
+    codes = {*known.category_names, *codes} - {*design.quantities}
+    amounts = {*known.number_names, *columns} - {*known.may_be_codes} - codes
     return replace(
         problem.primary().without_chances(),
         models={},
         covariates=Covariates.read(dataset, names, codes, amounts),
         comparators=problem.comparators.only(names),
     )
+
+
+def _cross_validated(problem: Problem, folds: list[Fold]) -> Pooled:
+    """Run one cross-validation here and now, since it decides what the runner is given."""
+    found: list[Pooled] = []
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
+        for item in cross_validation(problem, folds, found.append):
+            item.collect(item.work())
+    return found[0]

@@ -43,6 +43,15 @@ class Shuffler:
         design, tested, covariates = problem.design, problem.tested, problem.adjusted
         traits = [np.zeros(len(tested)), *stratifying(problem).values()]
         traits += [*problem.features.absent().T]
+        # The images could tell the missing level of a subgroup, so such people keep their scores.
+        held = [
+            n
+            for n in design.subgroups
+            if n in {*problem.comparators.adjusted} - {*design.predictors}
+        ]
+        traits.append(
+            problem.dataset.table[held].isna().any(axis=1) * np.arange(1, len(tested) + 1)
+        )
         self._groups, self._seed = problem.groups, design.seed
         everyone = np.arange(len(tested))
         model = CovariateModel(covariates, everyone, everyone[:0])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from prognome.data.lesion_size import is_rough
 from prognome.engine.comparators import BASELINE, SITE
 from prognome.engine.problem import Problem
 from prognome.errors import joined
@@ -71,8 +72,8 @@ def judge(problem: Problem, scores: pd.DataFrame, tests: Tests) -> Verdict:
         objection = "the test is not significant once it is corrected for the other outcomes"
     if objection:
         return _denied(problem, outcome, f"{objection} ({figures})", tests, remarks)
-    if tests.explanations and not tests.explanations[0].p <= ALPHA:
-        return _explained(problem, outcome, figures, tests.explanations[0], remarks)
+    for simpler in (each for each in tests.explanations if not each.p <= ALPHA):
+        return _explained(problem, outcome, figures, simpler, remarks)
     verdict = _claimed(problem, outcome, figures, tests, main.low <= _chance(problem, metric))
     if problem.dataset.spaces and not adjusted:
         remarks = (*remarks, UNADJUSTED)
@@ -89,6 +90,9 @@ def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Seri
         return "the mask's strength goes with the outcome in the opposite direction to its signs"
     if not p[metric] <= ALPHA:
         return "the permutation test is not significant"
+    lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
+    if lacks_baseline and not p[BEYOND_BASELINE] <= ALPHA:
+        return "the model is not shown to know more than the baseline score alone"
     if metric == MASK_R:
         return None  # nothing was fitted, and the test holds sites and covariates constant
     if comparators.adds_within_sites and not ours[metric] > 0:
@@ -102,9 +106,6 @@ def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Seri
             return f"the model does no better than {comparators.title(name)}"
     if ours[base] <= _chance(problem, base):
         return "the model explains none of the variance"
-    lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
-    if lacks_baseline and not p[BEYOND_BASELINE] <= ALPHA:
-        return "the model is not shown to know more than the baseline score alone"
     return None
 
 
@@ -173,12 +174,17 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     elif raw is not None:
         remarks.append(
             f"The {features} also predict the change without the baseline score "
-            f"({stated_p(raw)}), so they do more than correct that score's measurement error."
+            f"({stated_p(raw)}). Correcting that score's measurement error would not do that."
         )
     sentences += [
         f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."
-        for each in tests.explanations
+        for each in tests.explanations[-1:]
     ]
+    if problem.comparators.sizes and is_rough(problem.dataset, problem.comparators.adjusted):
+        sentences.append(
+            "That size is only a sum of loads, so the lesion's true volume may still explain the "
+            "result. To rule that out, list the volume under 'confounds'."
+        )
     headline = " ".join(sentences)
     return Verdict("supported", headline, tuple(remarks), "forecast only" if is_forecast else None)
 

@@ -28,8 +28,8 @@ def with_worth(
     rows = scores[scores["imputer"] == imputer].set_index(["metric", "model"]).sort_index()
     if np.isnan(rows.loc[("r2", model), "value"]):
         return verdict
-    more, remarks = [*_within_clusters(problem, subgroups), *_average_error(problem, rows)], []
-    headline = " ".join([verdict.headline, *more])
+    within = _within_clusters(problem, subgroups) if verdict.finding != "not supported" else ()
+    headline, remarks = " ".join([verdict.headline, *within, *_average_error(problem, rows)]), []
     for criterion in problem.target.criteria:
         remarks.append(" ".join(_of_criterion(problem, rows, differences, criterion)))
     if later := describe_later_scans(problem.dataset.spaces):
@@ -58,7 +58,7 @@ def _within_clusters(problem: Problem, subgroups: pd.DataFrame) -> Iterator[str]
         title = problem.target.metrics[metric].title.replace("Added", "added")
         parts = (f"{row.value:.2f} in the {row.people:,} {row.level}" for row in ours.itertuples())
         yield (
-            f"But people fall into two separate clusters of {problem.target.phrase}, and a model "
+            f"People fall into separate clusters of {problem.target.phrase}, and a model "
             f"can do well just by telling them apart. Within them, {title} is {joined(parts)}."
         )
 

@@ -76,12 +76,12 @@ def headline(result: Outcomes) -> str:
     claim = f"{features} predict{' who benefits more, for' if result[0].trial else ''}"
     beyond = ", beyond the covariates" if all(e.setup.comparators.adjusted for e in result) else ""
     share = len(predicted) if len(predicted) < count else "all" if count > 2 else "both"
-    first = (
-        f"After correcting for {count} outcomes, the {claim} {share} of them "
-        f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
-    )
-    if predicted.empty:
-        first = f"These data do not show that the {claim} any of the {count} outcomes."
+    first = f"These data do not show that the {claim} any of the {count} outcomes."
+    if len(predicted):
+        first = (
+            f"After correcting for {count} outcomes, the {claim} {share} of them "
+            f"{UNSEEN}{beyond}: {joined(predicted, most=10)}."
+        )
     qualified = summary[~is_plain].groupby("qualifier")["target"]
     more = (_QUALIFIED[kind].format(joined(labels, most=10)) for kind, labels in qualified)
     return " ".join([first, *more])

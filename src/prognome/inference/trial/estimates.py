@@ -132,7 +132,7 @@ class HeldOut:
         # People who pull the line towards themselves have too small a residual.
         left = (observed - terms @ fit) / np.sqrt(np.maximum(1 - leverages, 1e-12))
         influences = (solve[0] * left) @ _members(self.problem.groups[tested])
-        return self._with_skew(fit[0], influences, tested)
+        return self._with_skew(fit[0], influences, tested, left)
 
     def gain(self, name: str) -> Estimate:
         """Return how much better the mean outcome is if a model chooses each person's arm.
@@ -183,11 +183,18 @@ class HeldOut:
         return np.asarray(totals / len(by_person))
 
     def _mean(self, values: np.ndarray, people: np.ndarray) -> Estimate:
-        return self._with_skew(values[:, people].mean(), self._influences(values, people), people)
+        value, by_person = values[:, people].mean(), values[:, people].mean(axis=0)
+        return self._with_skew(value, self._influences(values, people), people, by_person - value)
 
-    def _with_skew(self, value: float, influences: np.ndarray, people: np.ndarray) -> Estimate:
-        error = float(np.linalg.norm(influences))
+    def _with_skew(
+        self, value: float, influences: np.ndarray, people: np.ndarray, residuals: np.ndarray
+    ) -> Estimate:
+        error, weights = float(np.linalg.norm(influences)), self.arms.weights[people]
         skew = np.sum((influences / (error or 1)) ** 3)
+        if self.problem.target.is_class and (counts := weights != 0).any():
+            # An arm may by luck have no event, and so no variance. The arms then pool theirs.
+            pooled = np.mean((residuals[counts] / weights[counts]) ** 2) * np.mean(weights**2)
+            error = max(error, float(np.sqrt(pooled / len(weights))))
         return self._around(value, error, people, skew)
 
     def _around(self, value: float, error: float, people: np.ndarray, skew: float = 0) -> Estimate:
