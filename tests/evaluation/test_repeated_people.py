@@ -37,6 +37,10 @@ def scanned(people=50, scans=2, repeated=None, reliability=1.0, noise=1.0, seed=
     return X, y + (1 - reliability) ** 0.5 * rng.normal(size=len(person)), person
 
 
+def shifted(X, site):
+    return X + 2 * np.random.default_rng(1).normal(size=(site.max() + 1, X.shape[1]))[site]
+
+
 def checked(X, y, ids=None, target=Y, columns=None, **design):
     table = pd.DataFrame({"y": y, **(columns or {})}, index=ids)
     return Problem.of({"m": RidgeCPM()}, Dataset(X, table), target, None, quick(**design))
@@ -54,8 +58,8 @@ def checked(X, y, ids=None, target=Y, columns=None, **design):
         ("pre_{}", "post_{}"),
         ("A{}_bl", "A{}_fu"),
         ("002_S_{:04}_bl", "002_S_{:04}_m12"),
-        ("1{:02}.1", "1{:02}.2"),
-        ("1{:02}a", "1{:02}b"),
+        ("sub-{:02}_ses-1", "SUB_{}_ses-2"),
+        ("sub-{:02}_ses-1", "sub-{:02}_rest"),
         ("P{:03}", "P{:03}_2"),
         ("P{:03}", "P{:03}_rescan"),
         ("OAS3{:04}_MR_d0129", "OAS3{:04}_MR_d2430"),
@@ -94,13 +98,94 @@ def test_ids_of_different_people_join_nobody(form):
         assert not people_in(ids)[1]
 
 
-def test_a_date_in_the_id_counts_only_if_the_scans_agree():
+@pytest.mark.parametrize(
+    "form", ["P{0:02}_2020{2:04}", "1{0:02}.{1}", "1{0:02}{3}", "{0:02}-0{1}", "C{0}-M0{1}"]
+)
+def test_an_unclear_id_counts_only_if_the_scans_agree(form):
     X, y, person = scanned(30, reliability=0)
-    ids = [f"P{who:02}_2020{row + 101:04}" for row, who in enumerate(person)]
+    ids = [form.format(who, n // 30 + 1, n + 101, "AB"[n // 30]) for n, who in enumerate(person)]
+    with pytest.raises(InputError, match="like scans"):
+        checked(X, y, ids, columns={"batch": np.arange(60) // 5}, group="batch")
     with pytest.raises(InputError, match=r"like scans(.|\n)*id without session"):
         checked(X, y, ids)
     assert checked(X, y, ids, group="id without session").n_units == 30
     assert checked(scanned(30, noise=100)[0], y, ids).n_units == 60
+
+
+@pytest.mark.parametrize("ends", ["01 02 03", "01 02 03 04", "M01 M02 M03 F01 F02", "V01 V02 P01"])
+def test_ids_that_number_a_few_people_at_each_site_run(ends):
+    ids = [f"C{site}-{end}" for site in range(15) for end in ends.split()]
+    X, y, _ = scanned(len(ids), scans=1)
+    assert checked(X, y, ids).n_units == len(ids)
+    site = np.arange(len(ids)) // len(ends.split())
+    assert checked(shifted(X, site), y, ids, columns={"site": site}).n_units == len(ids)
+
+
+def test_the_group_from_the_ids_joins_visits_that_are_named_in_two_ways():
+    ends = [("ses-1", "ses-2") if who < 10 else ("rest", "nback") for who in range(40)]
+    ids = [f"sub-{who:02}_{end}" for who in range(40) for end in ends[who]]
+    assert people_in(ids) == ([each[:6] for each in ids], True)
+
+
+@pytest.mark.parametrize("clue", ["ids", "column"])
+def test_a_plain_clue_stops_the_run_whatever_the_sites(clue):
+    X, y, person = scanned(20, reliability=0, noise=100)
+    visit = np.arange(40) // 20
+    ids = [f"sub-{who}_ses-{n}" for who, n in zip(person, visit, strict=True)]
+    ids, columns = (ids, {}) if clue == "ids" else (None, {"subject_id": person})
+    columns["scanner"] = visit
+    with pytest.raises(InputError, match=r'group = "(id without session|subject_id)"'):
+        checked(X, y, ids, columns=columns, site="scanner")
+    assert checked(X, y, ids, columns=columns, site="scanner", group="id").n_units == 40
+
+
+@pytest.mark.parametrize(("scanners", "title"), [(2, "site"), (2, "x"), (4, "x"), (16, "site")])
+def test_a_scanners_shift_hides_no_repeats_whether_named_or_not(scanners, title):
+    X, y, person = scanned(80)
+    site = (person // 2 * 2 + np.arange(160) // 80) % scanners
+    for group in (None, title):
+        with pytest.raises(InputError, match="the one scan most like them"):
+            checked(shifted(X, site), y, columns={title: site}, group=group)
+    y = scanned(80, reliability=0)[1]
+    with pytest.raises(InputError, match="'link_id', and like scans"):
+        checked(shifted(X, site), y, columns={title: site, "link_id": person})
+
+
+def test_scans_pair_off_under_any_group_that_splits_them():
+    X, y, person = scanned()
+    rows = np.arange(100)
+    for batch in (rows % 15, rows // 50, np.where(person < 25, person, rows)):
+        with pytest.raises(InputError, match='Change group = "batch" to:\n  group = "person"'):
+            checked(X, y, columns={"batch": batch}, group="batch")
+    assert checked(X, y, group="id").n_units == 100
+
+
+def test_a_group_of_runs_does_not_hide_the_other_visit():
+    X, y, _ = scanned()
+    visit = np.arange(200) // 2
+    X = X[visit] + np.random.default_rng(1).normal(size=(200, 100))
+    with pytest.raises(InputError, match="the one scan most like them"):
+        checked(X, y[visit], columns={"visit": visit}, group="visit")
+
+
+@pytest.mark.parametrize("size", [2, 3, 6])
+def test_declared_families_run_however_alike_they_are(size):
+    X, y, family = scanned(40, scans=size)
+    for outcome, target in [(y, Y), (y > 0, ClassTarget("y"))]:
+        assert checked(X, outcome, None, target, {"kin": family}, group="kin").n_units == 40
+
+
+@pytest.mark.parametrize("outcome", ["intensity", "age"])
+def test_real_twins_run_once_declared(shared_data, outcome):
+    folder = shared_data / "tables" / "paingen_placebo"
+    table = pd.read_csv(folder / "conditions.csv", index_col=0).dropna(subset=outcome)
+    X = pd.read_csv(folder / "regions.csv", index_col=0).drop(columns="participant_id")
+    table = table[table.index.isin(X.index)]
+    columns = dict(table[["participant_id", "family_id"]])
+    problem = checked(
+        X.loc[table.index].to_numpy(), table[outcome], table.index, Y, columns, group="family_id"
+    )
+    assert problem.n_units == table.family_id.nunique()
 
 
 @pytest.mark.parametrize("title", ["Subject ID", "RID", "PTID", "patient", "src_subject_id"])
@@ -114,12 +199,13 @@ def test_a_column_that_names_the_person_must_be_covered_by_the_group(title):
     assert checked(X, y, columns=columns, group="family").n_units == 10
 
 
-def test_a_diagnosis_a_placeholder_and_numbering_within_sites_name_nobody():
+def test_a_diagnosis_a_placeholder_and_numbering_within_groups_name_nobody():
     X, y, _ = scanned(40, scans=1)
     rows = np.arange(40)
     columns = {"patient": rows % 2, "MRN": np.where(rows < 10, 0, rows), "patient_age": rows // 2}
-    columns |= {"subject": rows % 20, "site": rows // 20}
-    assert checked(X, y, columns=columns, site="site").n_units == 40
+    assert checked(X, y, columns=columns).n_units == 40
+    columns |= {"subject": rows % 8, "site": rows // 8}
+    assert checked(X, y, columns=columns, group="site").n_units == 5
 
 
 def test_a_study_file_sees_a_column_that_it_does_not_name(tmp_path, capsys):

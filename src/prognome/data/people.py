@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -15,14 +16,17 @@ _SESSION = re.compile(
     rf"(?<=.){_START}(?:(?:ses|run|task|acq)-[a-z]|(?:ses|sess|session|run|visit)[\W_]?\d).*", re.I
 )
 _OCCASION = re.compile(
-    rf"{_START}(?:(?:ses|sess|session|run|visit|vis|v|mri?|scan|t|tp|time(?:point)?|wave|rep"
-    r"|w|wk|week|m|mo|month|y|yr|year|d|day)[\W_]?\d\d?|mr_d\d+"
+    rf"{_START}(?:(?:ses|sess|session|run|visit|vis|mri?|scan|tp|time(?:point)?|wave|rep"
+    r"|wk|week|mo|month|yr|year|day)[\W_]?\d\d?|[tv][\W_]?\d|mr_d\d+"
     r"|\d\d?(?:w|wks?|weeks?|m|mo|months?|y|yrs?|years?)"
     r"|(?:pre|post)(?:[\W_]?(?:op|tx|test|treatment))?\d?|before|after|bl|base(?:line)?"
     rf"|(?:fu|fup|follow[\W_]?up)\d{{0,2}}|(?:re)?test|rescan|repeat){_END}",
     re.I,
 )
+# M01 may be a month, or a site's first man.
+_INITIAL = re.compile(rf"{_START}[dmtvwy][\W_]?\d\d?{_END}", re.I)
 _COUNTER = re.compile(r"^(.*\d.*?)(?:[\W_]+s?0?([1-9]\d?)|(?:[\W_]+|(?<=\d))([a-d]))$", re.I)
+_PART = re.compile(r"[\W_]*(?:[^\W_]*\d|[^\W_]+)")
 _SITE = re.compile(r"site|cent(re|er)|scanner|hosp|clinic|cohort|batch|study", re.I)
 _SERIAL = re.compile(r"[\W_]+[a-z-]*(\d{3,5}|\d{7})", re.I)
 
@@ -53,19 +57,46 @@ def people_in(ids: Sequence[str]) -> tuple[list[str], bool]:
     people = list(ids)
     if len(set(stems := [_SESSION.sub("", each) for each in people])) > 1:
         people = stems
-    if _are_many(stems := [_OCCASION.sub("", each).strip("_-. ") for each in people], people):
-        people = stems
-    people = _without_counters(people)
+    people = _cut_alike(ids, _without(_OCCASION, people))
     if len(set(people)) < len(ids):
         return people, True
-    # A date or a condition may follow the person; but so may a person follow a site or a family.
-    parts = [re.findall(r"[\W_]*(?:[^\W_]*\d|[^\W_]+)", each) for each in ids]
+    # A count, a date or a condition may follow the person; but so may a person follow a site.
+    people = _without_counters(_without(_INITIAL, people))
+    if len(set(people)) < len(ids):
+        # No site has a person's whole id for its name, so P01 beside P01_2 is plain.
+        return people, not {*ids}.isdisjoint(a for a, b in zip(people, ids, strict=True) if a != b)
+    parts = [_PART.findall(each) for each in ids]
     for length in range(1, max(map(len, parts), default=0)):
         stems = ["".join(each[:length]) for each in parts]
         are_serial = all(_SERIAL.fullmatch("".join(each[length:])) for each in parts)
         if _are_many(stems, ids) and not are_serial:
             return stems, False
     return list(ids), False
+
+
+def _without(visit: re.Pattern[str], ids: list[str]) -> list[str]:
+    stems = [visit.sub("", each).strip("_-. ") for each in ids]
+    return stems if _are_many(stems, ids) else ids
+
+
+def _cut_alike(ids: Sequence[str], stems: list[str]) -> list[str]:
+    """Let the ids that lost a visit show where the person ends in the rest, however it is spelt."""
+    forms = {_spelling(stem, "#") for stem, each in zip(stems, ids, strict=True) if stem != each}
+    if not forms:
+        return stems
+    people, first = [], dict[str, str]()
+    for stem in stems:
+        starts = [
+            start for start in accumulate(_PART.findall(stem)) if _spelling(start, "#") in forms
+        ]
+        person = starts[-1] if starts else stem
+        people.append(first.setdefault(_spelling(person), person))
+    return people
+
+
+def _spelling(stem: str, number: str = r"\1") -> str:
+    """Spell SUB_01 and sub-1 alike."""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+|#", re.sub(r"0*(\d+)", number, stem.lower())))
 
 
 def _are_many(stems: Sequence[str], whole: Sequence[str]) -> bool:

@@ -1,8 +1,10 @@
 """Find the scans most like each scan, and among them the same scan under two ids."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from prognome.data.centring import centred_copy
 from prognome.data.features import evenly_spaced, runs
@@ -15,6 +17,8 @@ MIN_FEATURES = 40
 # territory can be that alike too, so a lesion that touches few features must be far closer.
 _CLOSER, _CLOSER_IF_SPARSE, _SPARSE_DETAIL = 0.2, 0.01, 200
 _MOST_FEATURES, _USUAL, _LEAST_DETAIL, _NEIGHBOURS, _ROWS_AT_ONCE = 8192, 3, 10, 24, 512
+# The fewest scans whose mean stands for a site, and the most unnamed shifts that are levelled.
+_LEAST_AT_SITE, _SHIFTS = 5, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +67,32 @@ class Neighbours:
             pairs |= _alike_in_content(
                 sample, _near_pairs(nearest, unlikeness, distances, is_sparse)
             )
-        order = np.argsort(unlikeness[:, 0] / (unlikeness.mean(axis=1) + 1e-6), kind="stable")
         copies = [(int(rows[first]), int(rows[second])) for first, second in sorted(pairs)]
-        return cls(columns, rows[order], rows[nearest[order]], copies)
+        return cls(columns, *_clearest_first(rows, nearest, unlikeness), copies)
+
+    def across_sites(
+        self, values: np.ndarray, sites: np.ndarray, groups: np.ndarray
+    ) -> Iterator["Neighbours"]:
+        """Search again past what hides a person's other scan: a scanner's shift, then the group."""
+        rows, is_wide = np.sort(self.rows), len(self.columns) >= MIN_FEATURES
+        if len(rows) < 2:
+            return
+        scans = unit_free(values[np.ix_(rows, self.columns)])
+        for site in np.flatnonzero(np.bincount(sites[rows]) >= _LEAST_AT_SITE):
+            scans[sites[rows] == site] -= scans[sites[rows] == site].mean(axis=0)
+        # Scanners that no column names lie along the leading components, so those are cut down.
+        if count := min(_SHIFTS, min(scans.shape) // 10):
+            left, sizes, right = randomized_svd(scans, count + 1, n_iter=2, random_state=0)
+            scans -= left * (sizes - sizes[-1]) @ right
+        for _search_number in range(2):
+            nearest, unlikeness, _ = _search(scans, by_correlation=is_wide)
+            yield Neighbours(self.columns, *_clearest_first(rows, nearest, unlikeness), [])
+            # Of like scans in one group, the first stands for the rest.
+            partners = rows[nearest[:, 0]]
+            kept = (groups[rows] != groups[partners]) | (rows < partners)
+            if kept.all() or kept.sum() < 2:
+                return
+            rows, scans = rows[kept], scans[kept]
 
 
 def duplicate_pairs(
@@ -99,6 +126,13 @@ def _search(scans: np.ndarray, *, by_correlation: bool) -> tuple[np.ndarray, ...
         nearest = np.take_along_axis(nearest, order, axis=1)
         found.append([nearest, *(np.take_along_axis(x, nearest, 1) for x in (unlike, distances))])
     return tuple(map(np.concatenate, zip(*found, strict=True)))
+
+
+def _clearest_first(
+    rows: np.ndarray, nearest: np.ndarray, unlikeness: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(unlikeness[:, 0] / (unlikeness.mean(axis=1) + 1e-6), kind="stable")
+    return rows[order], rows[nearest[order]]
 
 
 def _near_pairs(

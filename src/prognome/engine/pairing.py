@@ -50,11 +50,12 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pair rows with their nearest, and give each one's outcome less that of its neighbours.
 
-    Neighbours count only if they are at the site of the nearest, which comes first.
+    The nearest comes first. The rest count if, like it, they are at the row's site, or are not.
     """
     rows, nearest = neighbours.rows, neighbours.nearest
     differences = outcome[rows, None] - outcome[nearest]
-    differences[sites[nearest] != sites[nearest[:, :1]]] = np.nan
+    at_home = sites[nearest] == sites[rows, None]
+    differences[at_home != at_home[:, :1]] = np.nan
     usable = ~np.isnan(differences[:, 0]) & (groups[rows] != groups[nearest[:, 0]])
     partner_of: dict[int, int] = {}
     places = []

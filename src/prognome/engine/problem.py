@@ -104,8 +104,8 @@ class Problem:
         refuse_gross_outcome(dataset, target, design.accept_extremes)
         typed = [n for n in covariates.number_names if n not in comparators.sizes]
         refuse_gross_values(dataset.table[typed], design.accept_extremes)
-        if not design.group:
-            refuse_paired_scans(dataset, features, groups, comparators.sites, target, outcome)
+        sites = comparators.sites
+        refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         if target.is_class and any(imputer is not None for imputer in named.values()):
             raise InputError("A class is never imputed, so the only imputer is 'complete'.")

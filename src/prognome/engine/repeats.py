@@ -56,9 +56,20 @@ def settle_groups(
     Large public cohorts hold the odd misfiled scan: ABIDE has two pairs. Where they are that rare,
     each pair is named and kept in one fold instead, so it can flatter nothing.
     """
-    ids, tasks = dataset.ids, features.remember("neighbours", lambda: search_tasks(features))
+    ids, tasks, codes = dataset.ids, search_tasks(features), _site_codes(dataset, sites)
     groups = dataset.codes(group) if group else np.arange(len(ids))
-    repeats = _named_repeats(dataset, tasks, groups, group, sites)
+    repeats = None
+    if not group or len(np.unique(groups)) < len(ids):
+        tasks = tasks + [
+            again for task in tasks for again in task.across_sites(features.values, codes, groups)
+        ]
+        features.remember("neighbours", lambda: tasks)
+        repeats = _named_repeats(dataset, tasks, groups, group, codes)
+    elif group == WITHOUT_SESSION:
+        raise InputError(
+            f'group = "{group}" joins nobody, since no two ids differ only in a session or a '
+            f"run. Name a column of people instead. {_WAY_OUT}"
+        )
     found = sorted({pair for task in tasks for pair in task.copies})
     pairs = [(first, second) for first, second in found if groups[first] != groups[second]]
     copies = f"These people have the same scan, or nearly: {_named(ids, pairs, 10)}."
@@ -85,12 +96,14 @@ def refuse_paired_scans(
     dataset: Dataset,
     features: FeatureMatrix,
     groups: np.ndarray,
+    group: str | None,
     sites: Sequence[str],
     target: Target,
     outcome: np.ndarray,
 ) -> None:
-    """Stop if only the scans and the outcome show the repeats, in a study without a ``group``."""
-    # All outcomes share the search of `settle_groups`. Simulated cohorts have none, and need none.
+    """Stop if only the scans and the outcome show repeats that the groups keep apart."""
+    # All outcomes share the search of `settle_groups`. There is none in a simulated cohort, or
+    # where the group says that everyone is a different person.
     tasks: list[Neighbours] = features.remember("neighbours", list)
     codes = _site_codes(dataset, sites)
     for task in tasks:
@@ -100,8 +113,8 @@ def refuse_paired_scans(
                 f"Many scans have (nearly) the same {target.label} as the one scan most like them, "
                 f"and not as the next ones: {_named(dataset.ids, pairs.tolist(), 3)}. Two scans of "
                 f"one person look like this, and so do twins. {_HARM} Give the table a column, "
-                f"such as 'person', with one label for each person or family, and add this "
-                f'{_WHERE}:\n  group = "person"\nIf small sites explain it, name their column in '
+                f"such as 'person', with one label for each person or family. {_how(group)}:\n"
+                '  group = "person"\nIf small sites explain it, name their column in '
                 f"'site'. {_WAY_OUT}"
             )
 
@@ -111,40 +124,35 @@ def _named_repeats(
     tasks: Sequence[Neighbours],
     groups: np.ndarray,
     group: str | None,
-    sites: Sequence[str],
+    sites: np.ndarray,
 ) -> str | None:
     """Say which rows the ids or a column join, if the groups keep them apart."""
-    if group and len(np.unique(groups)) == len(groups):
-        if group == WITHOUT_SESSION:
-            raise InputError(
-                f'group = "{group}" joins nobody, since no two ids differ only in a session or a '
-                f"run. Name a column of people instead. {_WAY_OUT}"
-            )
-        return None  # the study has said that everyone is a different person
-    codes = _site_codes(dataset, sites)
     for name, labels, is_plain in _clues(dataset):
         firsts = np.unique(labels, return_index=True)[1][np.unique(labels, return_inverse=True)[1]]
         apart = np.flatnonzero(groups != groups[firsts])
-        if not len(apart) or np.array_equal(pd.factorize(labels)[0], codes):
+        if not len(apart) or np.array_equal(pd.factorize(labels)[0], sites):
             continue
-        # Sites may each number their people from 1, and a declared group is believed unless the
-        # scans speak against it.
-        is_clear = is_plain and not group and (codes == codes[firsts])[apart].any()
-        may_be = is_plain or not group
-        if is_clear or (may_be and any(_are_alike(task, labels, groups) for task in tasks)):
+        # A study with a group cannot also say "id", so its other columns count for one step less.
+        is_doubted = bool(group) and name != WITHOUT_SESSION
+        is_clear, may_be = is_plain and not is_doubted, is_plain or not is_doubted
+        if is_clear or (may_be and any(_are_alike(t, labels, groups, sites) for t in tasks)):
             what = "ids differ only in" if is_plain else "ids have like scans, and differ only in"
             start = f"Some {what} what seems to be a session or a run"
             if name != WITHOUT_SESSION:
                 start = f"Some rows have the same '{name}'{'' if is_plain else ', and like scans'}"
             pairs = np.column_stack([firsts[apart], apart]).tolist()
-            change = f'Change group = "{group}" to' if group else f"Add this {_WHERE}"
             is_whole = name == WITHOUT_SESSION or dataset.column(name).notna().all()
             return (
-                f"{start}: {_named(dataset.ids, pairs, 3)}. {_HARM} {change}"
+                f"{start}: {_named(dataset.ids, pairs, 3)}. {_HARM} {_how(group)}"
                 f"{'' if is_whole else ', and fill in the blanks in that column'}:\n"
                 f'  group = "{name}"\nIf some people are related, name the column of families.'
+                + ("" if is_plain else " If those rows share a site, name its column in 'site'.")
             )
     return None
+
+
+def _how(group: str | None) -> str:
+    return f'Change group = "{group}" to' if group else f"Add this {_WHERE}"
 
 
 def _clues(dataset: Dataset) -> Iterator[_Clue]:
@@ -160,13 +168,17 @@ def _clues(dataset: Dataset) -> Iterator[_Clue]:
     yield from sorted([*columns, of_ids], key=lambda clue: not clue.is_plain)
 
 
-def _are_alike(task: Neighbours, labels: np.ndarray, groups: np.ndarray) -> bool:
+def _are_alike(task: Neighbours, labels: np.ndarray, groups: np.ndarray, sites: np.ndarray) -> bool:
     """Tell whether rows that share a label are each other's nearest far beyond chance."""
     rows, nearest = task.rows, task.nearest[:, 0]
-    others = np.bincount(labels[rows], minlength=labels.max() + 1)[labels[rows]] - 1
-    asked = (others > 0) & (groups[rows] != groups[nearest])
+    counts = np.zeros((labels.max() + 1, sites.max() + 1), dtype=np.int32)
+    np.add.at(counts, (labels[rows], sites[rows]), 1)
+    asked = (counts.sum(axis=1)[labels[rows]] > 1) & (groups[rows] != groups[nearest])
     hits = np.sum(asked & (labels[rows] == labels[nearest]))
-    by_chance = others[asked].sum() / max(len(rows) - 1, 1)
+    # By chance, the nearest could be anyone else at its site.
+    there, itself = sites[nearest], sites[nearest] == sites[rows]
+    chances = (counts[labels[rows], there] - itself) / (counts.sum(axis=0)[there] - itself)
+    by_chance = chances[asked].sum()
     # The two rows of a pair are one coincidence.
     return bool(4 * hits > asked.sum() and poisson.sf(hits // 2 - 1, by_chance / 2) < _CHANCE)
 
