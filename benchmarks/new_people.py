@@ -76,7 +76,7 @@ def one_study(n: int, signal: str, number: int) -> pd.Series:
         seed=number,
     )
     result = evaluate({"model": model}, old, MeasureTarget("y"), design=design, runner=Runner(1))
-    scores = predict(train(result), new, design=design).scores
+    scores = predict(train(result), new, design=design, independent=True).scores
     scores = scores.set_index(["model", "metric"])["value"]
     return scores[
         [(name, metric) for name in ("model", "mean") for metric in ("coverage", "interval_width")]
@@ -262,7 +262,7 @@ def related() -> None:
             new = related_people(shared, 80, number, signal)
             new = replace(new, table=new.table.drop(columns="y"))
             design = Design(**keys, permutations=19, seed=number)
-            result = predict(model, new, related="other", design=design)
+            result = predict(model, new, related="other", design=design, independent=True)
             (row,) = result.correlations.itertuples()
             plain = stats.pearsonr(result.predictions["predicted"], new.table["other"]).pvalue
             found.append([row.p <= 0.05, row.low < 0 < row.high, plain <= 0.05])

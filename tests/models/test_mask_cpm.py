@@ -173,7 +173,7 @@ def test_it_is_tested_beyond_confounds_and_predicts_new_people():
     real = evaluate(model, people(1), "y", design=design)
     assert (real.verdict.finding, row(real).p) == ("supported", 0.025)
     assert not any("opposite" in note for note in real.notes)
-    new = predict(train(real), people(1, seed=1, n=300)).scores
+    new = predict(train(real), people(1, seed=1, n=300), independent=True).scores
     assert new.query("metric == 'r2_lead' and model == 'confounds'").low.item() > 0.05
 
 

@@ -30,7 +30,8 @@ def people(n, seed, **columns):
     trait, age = rng.normal(size=(2, n))
     X = rng.normal(size=(n, 20)) + np.outer(trait, np.arange(20) < 8)
     X[:, 4:12] += age[:, None]
-    return dataset(X, trait=trait, age=age, score=100 + 10 * trait + 20 * age, **columns)
+    data = dataset(X, trait=trait, age=age, score=100 + 10 * trait + 20 * age, **columns)
+    return replace(data, table=data.table.set_axis([f"P{1000 * seed + i}" for i in range(n)]))
 
 
 @cache

@@ -26,7 +26,7 @@ from prognome.prediction.overlap import RELATIVE, TRAINED
 from prognome.report.prediction_page import headlines, prediction_page
 from prognome.report.validation_section import is_confirmed
 
-N, REMEDY = 60, "independent = true"
+N, REMEDY, NAMED = 60, "independent = true", "52259_{}"
 
 
 def people(families, seed, ids="new-{}", label="F{}", likeness=0.5):
@@ -45,19 +45,19 @@ def changed(data, **columns):
 
 
 @cache
-def model(group="family", outcome="y"):
-    old = people(range(N), 1, "sub-{}_ses-1")
+def model(group="family", outcome="y", label="F{}"):
+    old = people(range(N), 1, "sub-{}_ses-1", label)
     return train(evaluate(RidgeCPM(), old, outcome, design=quick(group=group)))
 
 
 @pytest.mark.parametrize("how", ["declared", "not declared", "another title", "vouched for"])
 def test_the_scores_are_those_of_the_unrelated_people_alone(how):
-    new, group = people([*range(6), *range(N, N + 20)], 2, likeness=0), None
+    new, group = people([*range(6), *range(N, N + 20)], 2, label=NAMED, likeness=0), None
     if how == "another title":
         new, group = changed(new, kin=new.table.family, family=None), "kin"
-    design = quick(group="family" if how == "declared" else group)
+    fitted, design = model(label=NAMED), quick(group="family" if how == "declared" else group)
     both, alone = (
-        predict(model(), each, related="other", design=design, independent=how == "vouched for")
+        predict(fitted, each, related="other", design=design, independent=how == "vouched for")
         for each in (new, new.without({"": np.arange(26) < 6}))
     )
     pd.testing.assert_frame_equal(both.scores, alone.scores)

@@ -1,25 +1,48 @@
 """What a result folder keeps of each person, so that they and their relatives can be recognised."""
 
+import re
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset, level_text
 from prognome.data.features import evenly_spaced
+from prognome.data.people import is_person_title, shared_labels
 from prognome.data.scan_checksums import scan_checksums
 
-CHECKSUMS, SIGNS, GROUP = "scan_checksums", "scan_signs", "group"
+MARKS = GROUP, PERSON, CHECKSUMS, SIGNS = "group", "person", "scan_checksums", "scan_signs"
 # Among fewer features, strangers are too often alike.
 _FEWEST_FEATURES, _MOST_FEATURES = 40, 1024
 
 
 def marks(people: Dataset, group: str | None) -> dict[str, list[str | None]]:
-    """Return each person's group, and the checksums and the outline of their scans."""
+    """Return each person's group and other id, and the checksums and the outline of their scans."""
     groups = people.column(group) if group else [None] * len(people.X)
     return {
-        GROUP: [None if pd.isna(level) else level_text(level) for level in groups],
+        GROUP: _texts(groups),
+        PERSON: _other_ids(people),
         CHECKSUMS: scan_checksums(people),
         SIGNS: _signs(people),
     }
+
+
+def _texts(levels: Iterable[Any]) -> list[str | None]:
+    return [None if pd.isna(level) else level_text(level) for level in levels]
+
+
+def _other_ids(people: Dataset) -> list[str | None]:
+    """Read the column that numbers the people. Names and hospital numbers stay out of results."""
+    columns = [
+        column
+        for title, column in people.table.items()
+        if is_person_title(str(title))
+        and not re.search("name|mrn", str(title), re.I)
+        and (column.nunique() == column.count() > 0 or shared_labels(column) is not None)
+        and _texts(column) != _texts(people.ids)
+    ]
+    return _texts(min(columns, key=pd.Series.nunique) if columns else [None] * len(people.X))
 
 
 def _signs(people: Dataset) -> list[str | None]:

@@ -1,12 +1,14 @@
 """Find the people who trained a model, and their relatives, among those who are to test it."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset
-from prognome.data.marks import CHECKSUMS, GROUP, SIGNS
+from prognome.data.dataset import Dataset, level_text
+from prognome.data.marks import CHECKSUMS, GROUP, MARKS, PERSON
+from prognome.data.people import ID, WITHOUT_SESSION, is_person_title
 from prognome.errors import counted
 from prognome.prediction import recognition
 from prognome.prediction.predictor import Predictor
@@ -19,6 +21,7 @@ RELATIVE = "this person seems to be related to one who trained the model, and is
 SAME_PERSON = "the person"
 SEEM_THE_SAME = "These seem to be the people who trained the model"
 UNCHECKED = "prognome could not check that all these people are new"
+_NO_CHANCE = "and not as if each study had simply numbered its own"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def known_people(people: pd.DataFrame, predictions: pd.DataFrame, imputer: str) 
     unused = "^left out|not used$" + ("" if imputer == "mean" else "|only under mean$")
     used = people[~people["role"].str.contains(unused)].set_index("participant_id")
     observed = predictions.groupby("participant_id")["observed"].first()
-    return used.reindex(columns=[CHECKSUMS, SIGNS, GROUP]).join(observed)
+    return used.reindex(columns=MARKS).join(observed)
 
 
 def with_local_people(
@@ -83,7 +86,9 @@ def find_overlap(
         search.same_people(then, now, nearest)
         # Both studies chose their people from one table.
         is_one_cohort = then.index.isin([*people.excluded, *now.index[search.same]]).all()
-        search.same_groups(then, now, nearest, model.record.group, is_one_cohort=is_one_cohort)
+        title = _kinship_title(model)
+        grouped = then if title == model.record.group else then.assign(**{GROUP: None})
+        search.same_groups(grouped, now, nearest, title, is_one_cohort=is_one_cohort)
         search.paired_scans(then, now)
     left_out, notes, withheld = search.same | search.kin, search.notes, None
     if search.doubts and not left_out.all():
@@ -93,9 +98,10 @@ def find_overlap(
         else:
             withheld = (
                 f"{why} Anyone who trained the model, or is related to someone who did, makes it "
-                "look better than it is. So nothing was scored, tested or recalibrated. If there "
-                "is nobody like that here, add the line independent = true under [participants] in "
-                "the study file, and run again with --overwrite. In Python, pass independent=True."
+                "look better than it is. So nothing was scored, tested or recalibrated. List such "
+                "people in 'exclude'. If there is nobody like that here, add the line "
+                "independent = true under [participants] in the study file, and run again with "
+                "--overwrite. In Python, pass independent=True."
             )
     warnings = [*_left_out(search.same, search.kin), *_same_means(model, people.X[~left_out])]
     return Overlap(
@@ -103,10 +109,20 @@ def find_overlap(
     )
 
 
+def _kinship_title(model: Predictor) -> str | None:
+    """Return the title of the training groups, unless they say no more than the ids do."""
+    title, then = model.record.group, model.known_people
+    if title and then is not None and is_person_title(title):
+        title = None if then[GROUP].tolist() == [*map(level_text, then.index)] else title
+    return None if title in (ID, WITHOUT_SESSION) else title
+
+
 def _group_column(model: Predictor, people: Dataset, group: str | None) -> str | None:
     """Prefer the column that the model's study used, whether or not this study names it."""
-    if model.record.group in people.table:
-        return model.record.group
+    if not (title := _kinship_title(model)):
+        return None if group in (SAME_PERSON, ID, WITHOUT_SESSION) else group
+    if title in (*people.table, people.table.index.name):
+        return title
     return None if group == SAME_PERSON else group
 
 
@@ -128,15 +144,30 @@ class _Search:
                 "its study kept no checksums of people's data, which takes prognome 0.5.0 or later "
                 "and ten or more values per person"
             )
-        old, new = recognition.persons(then), recognition.persons(now)
-        shared = new.isin(old).to_numpy() & ~self.same
-        pairs = recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
-        by_outcomes = recognition.outcomes_confirm(pairs, has_scans=has_scans)
-        if by_outcomes or recognition.scans_confirm(old, new, nearest):
-            self.same |= shared
-        elif (shared & ~now.index.isin(then.index)).any():
-            self.doubts.append("some ids differ from training ids only in the session or run")
-        elif count := shared.sum():
+        (old_ids, new_ids), is_plain = recognition.persons(then, now)
+        unsettled = []
+        for old, new in product([old_ids, then[PERSON]], [new_ids, now[PERSON]]):
+            names = [each.astype("str").str.casefold() for each in (old, new)]
+            shared = names[1].isin(names[0].dropna()).to_numpy()
+            if _are_confirmed(then, now, names, nearest, has_scans=has_scans):
+                self.same |= shared
+            else:
+                unsettled.append((shared, names, is_plain and old is old_ids and new is new_ids))
+        namesakes = np.zeros(len(now), bool)
+        for shared, names, may_be_visits in unsettled:
+            if not (rest := shared & ~self.same).any():
+                continue
+            if may_be_visits and now.index[rest].isin(then.index).mean() < 0.5:
+                self.doubts.append("some ids differ from training ids only in the session or run")
+            elif (nearest < 0).all():
+                self.doubts.append(
+                    "the training study used some of the same ids, and there are too few features "
+                    "or people to tell by their data whether they are the same people"
+                )
+            elif not recognition.are_counted_off(*names):
+                self.doubts.append(f"the training study used some of the same ids, {_NO_CHANCE}")
+            namesakes |= rest
+        if count := namesakes.sum():
             self.notes.append(
                 f"The training study also used the id of {counted(count, 'person')} "
                 "here. That alone does not show that they are the same, so they count as new. "
@@ -152,7 +183,7 @@ class _Search:
         *,
         is_one_cohort: bool,
     ) -> None:
-        """Go by the name of the group, unless each cohort seems to have numbered its own."""
+        """Go by the name of the group. A mere number proves nothing unless it is confirmed."""
         old, new = (each[GROUP].astype("str").str.casefold() for each in (then, now))
         self.kin |= new.isin(new[self.same].dropna()).to_numpy() & ~self.same
         if old.isna().any() and (title or (is_one_cohort and new.notna().any())):
@@ -168,15 +199,15 @@ class _Search:
         shared = new.isin(old.dropna()).to_numpy() & ~self.same & ~self.kin
         if not shared.any():
             return
-        pairs = recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
-        if (
-            is_one_cohort
-            or not recognition.are_counted_off(old.dropna(), new.dropna())
-            or recognition.outcomes_confirm(pairs, has_scans=True)
-            or recognition.scans_confirm(old, new, nearest)
-        ):
+        if is_one_cohort or _are_confirmed(then, now, [old, new], nearest, has_scans=True):
             self.kin |= shared
-        elif recognition.p_of_order(pairs) < ALPHA:
+            return
+        self.kin |= shared & ~new.str.fullmatch(recognition.NUMBERED).to_numpy(bool)
+        if not (shared := shared & ~self.kin).any():
+            return
+        if not recognition.are_counted_off(old, new):
+            self.doubts.append(f"the training study used some of the same groups, {_NO_CHANCE}")
+        elif recognition.p_of_order(_outcomes_by(then, now, [old, new])) < ALPHA:
             self.doubts.append(
                 "both studies number their groups alike, and groups with the same number have "
                 "somewhat similar outcomes"
@@ -198,6 +229,25 @@ class _Search:
                 "many scans pair off with a training scan that has a similar outcome, as second "
                 "scans and twins do, and not every such pair can be found"
             )
+
+
+def _outcomes_by(then: pd.DataFrame, now: pd.DataFrame, names: list[pd.Series]) -> pd.DataFrame:
+    old, new = names
+    return recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
+
+
+def _are_confirmed(
+    then: pd.DataFrame,
+    now: pd.DataFrame,
+    names: list[pd.Series],
+    nearest: np.ndarray,
+    *,
+    has_scans: bool,
+) -> bool:
+    """Whether namesakes have like outcomes or like scans."""
+    pairs, (old, new) = _outcomes_by(then, now, names), names
+    by_outcomes = recognition.outcomes_confirm(pairs, has_scans=has_scans)
+    return by_outcomes or recognition.scans_confirm(old, new, nearest)
 
 
 def _left_out(same: np.ndarray, kin: np.ndarray) -> list[str]:

@@ -3,14 +3,15 @@
 Each function takes tables of people by id, with the columns of :func:`described`.
 """
 
-import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_text
 from prognome.data.marks import CHECKSUMS, GROUP, SIGNS, likeness, marks
+from prognome.data.people import people_in
 
 # How often two unrelated cohorts may be taken for one.
 _CHANCE, _CHANCE_IN_ORDER, _CHANCE_OF_PAIRS = 1e-4, 0.01, 1e-3
@@ -19,7 +20,10 @@ _FEWEST_OF_CLASSES, _FEWEST_SCANS = 10, 5
 _IN_ORDER = 5
 # If the scans predict the outcome, the nearest scan's is a little nearer than the runner-up's.
 _BY_SIGNAL = 0.85
-_SESSION = re.compile(r"[_\-. ](ses|session|run|visit|scan|acq)[_\-.]?[a-z0-9]+", re.IGNORECASE)
+# Names that two studies may well share: a letter, or a number after that of a site or a wave.
+NUMBERED = r".|\D*(?:\d{1,4}\D+){0,2}\d+\D*"
+# A study that counts off its people keeps this share of the numbers. A longer gap starts a block.
+_LEAST_FILLED, _LONGEST_GAP, _CHANCE_OF_FEWER = 0.25, 10, 1e-3
 
 
 def described(people: Dataset, observed: np.ndarray, group: str | None) -> pd.DataFrame:
@@ -27,9 +31,13 @@ def described(people: Dataset, observed: np.ndarray, group: str | None) -> pd.Da
     return pd.DataFrame(marks(people, group), people.ids).assign(observed=observed)
 
 
-def persons(people: pd.DataFrame) -> pd.Series:
-    """Return each id without its session or run."""
-    return people.index.to_series().astype(str).str.replace(_SESSION, "", regex=True)
+def persons(*cohorts: pd.DataFrame) -> tuple[Sequence[pd.Series], bool]:
+    """Return each cohort's ids without their visits, and whether those are plainly visits."""
+    ids = [each.index.to_series().astype(str) for each in cohorts]
+    distinct = pd.concat(ids).unique().tolist()
+    stems, is_plain = people_in(distinct)
+    names = dict(zip(distinct, map(level_text, stems), strict=True))
+    return [each.map(names) for each in ids], is_plain
 
 
 def same_scans(then: pd.DataFrame, now: pd.DataFrame) -> np.ndarray:
@@ -112,10 +120,15 @@ def p_of_order(pairs: pd.DataFrame) -> float:
 
 
 def are_counted_off(then: pd.Series, now: pd.Series) -> bool:
-    """Whether two cohorts share names as they would if each had numbered its own groups."""
-    old, new, shared = (
-        pd.to_numeric(names.str.extract(r"^\D*(\d+)\D*$")[0])
-        for names in (then, now, now[now.isin(then)])
-    )
-    span = min(old.max(), new.max()) - min(old.min(), new.min()) + 1
-    return bool(shared.notna().all() and 2 * shared.nunique() > span)
+    """Whether two cohorts share names as they would if each had numbered its own, and lost some."""
+    digits = [each.dropna().str.replace(r"\D", "", regex=True).str[-15:] for each in (then, now)]
+    old, new = (np.unique(each[each != ""].to_numpy(np.int64)) for each in digits)
+    shared = now[now.isin(then.dropna())]
+    if not (len(old) and len(new) and shared.str.fullmatch(NUMBERED).all()):
+        return False
+    old, new = old[old <= new.max()], new[new <= old.max()]
+    steps = np.diff(np.union1d(old, new))
+    span = 1 + np.minimum(steps // max(np.gcd.reduce(steps), 1), _LONGEST_GAP).sum()
+    # The parts of one cohort share fewer numbers than chance would give them.
+    p = stats.hypergeom.cdf(shared.nunique(), span, len(old), len(new))
+    return bool(min(len(old), len(new)) > _LEAST_FILLED * span and p > _CHANCE_OF_FEWER)

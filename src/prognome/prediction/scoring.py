@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from prognome.data.dataset import Dataset
+from prognome.data.marks import PERSON
+from prognome.data.people import shared_labels
 from prognome.engine.comparators import MEAN
 from prognome.engine.design import Design
 from prognome.errors import counted, joined
@@ -47,14 +49,15 @@ def with_groups(model: Predictor, people: Dataset, design: Design) -> tuple[Data
             return replace(people, notes=(*people.notes, note)), replace(design, group=title)
     now = recognition.described(people, _observed(model, people)[0], None)
     rows, (nearest, pairs) = np.arange(len(now)), recognition.neighbours(now, now)
-    names = pd.factorize(recognition.persons(now))[0]
+    (stems,), is_plain = recognition.persons(now)
+    names = [pd.factorize(stems)[0] if is_plain else None, shared_labels(now[PERSON])]
     links = [
-        np.unique(names, return_index=True)[1][names],
+        *(pd.Series(rows).groupby(each).transform("first") for each in names if each is not None),
         np.where((copies := recognition.same_scans(now, now)) < 0, rows, copies),
         np.where(pairs, nearest, rows),
     ]
     graph = sparse.coo_array(
-        (np.ones(3 * len(rows)), (np.tile(rows, 3), np.concatenate(links))),
+        (np.ones(len(links) * len(rows)), (np.tile(rows, len(links)), np.concatenate(links))),
         shape=(len(rows), len(rows)),
     )
     count, groups = connected_components(graph.tocsr(), directed=False)
@@ -62,9 +65,9 @@ def with_groups(model: Predictor, people: Dataset, design: Design) -> tuple[Data
         return people, design
     note = (
         f"These {len(rows):,} ids seem to stand for {counted(count, 'person')}: some differ only "
-        "in the session or run, or have the same data, or very similar data and outcomes. Each "
-        "set counts as one person in intervals and tests. To be sure of that, name the column of "
-        "people or families in 'group'."
+        "in the session or run, or have the same id in another column, the same data, or very "
+        "similar data and outcomes. Each set counts as one person in intervals and tests. To be "
+        "sure of that, name the column of people or families in 'group'."
     )
     table = people.table.assign(**{SAME_PERSON: groups})
     people = replace(people, table=table, notes=(*people.notes, note))

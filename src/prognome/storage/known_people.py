@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prognome.data.marks import CHECKSUMS, GROUP, SIGNS
+from prognome.data.marks import GROUP, MARKS
 from prognome.prediction.overlap import known_people
 from prognome.prediction.predictor import Predictor
 from prognome.storage.manifest import Manifest
 from prognome.storage.writers import read_tsv
 
-_TEXT = dict.fromkeys(["participant_id", "target", "role", CHECKSUMS, SIGNS, GROUP], "str")
+_TEXT = dict.fromkeys(["participant_id", "target", "role", *MARKS], "str")
 
 
 def with_known_people(folder: Path, model: Predictor) -> Predictor:
@@ -23,7 +23,7 @@ def with_known_people(folder: Path, model: Predictor) -> Predictor:
         scores = _rows(folder / "scores.tsv", model)["value"].to_numpy(float)
         if local:
             scored = predictions.dropna(subset=["predicted", "observed"])
-            columns = [CHECKSUMS, SIGNS, GROUP, "observed"]
+            columns = [*MARKS, "observed"]
             people = scored.set_index("participant_id").reindex(columns=columns)
         else:
             everyone = _rows(folder / "people.tsv", model)

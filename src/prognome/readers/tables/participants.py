@@ -12,6 +12,7 @@ from prognome.data.people import (
     ID,
     WITHOUT_SESSION,
     group_from_ids,
+    is_person_title,
     may_name_people,
     shared_labels,
 )
@@ -106,12 +107,13 @@ class Participants:
         return frame
 
     def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
-        """Return the unnamed columns that may show one person under two ids."""
+        """Return the unnamed columns that may show one person under two ids, here or later."""
         found, named = {}, set(map(plain, columns.names))
         for title in filter(may_name_people, self._titles):
             with suppress(InputError):  # a column that the study does not name may be faulty
                 labels = self.labels(people, title, columns)
-                if plain(title) not in named and shared_labels(labels) is not None:
+                is_other_id = is_person_title(title) and labels.tolist() != list(people)
+                if plain(title) not in named and (is_other_id or shared_labels(labels) is not None):
                     found[title] = labels
         return found
 
