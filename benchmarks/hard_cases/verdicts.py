@@ -81,7 +81,7 @@ def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tu
     generator = stream(number, "rare class", len(confounds))
     y = 1 * (generator.permutation(160) < 8)
     X, age = brain(generator, y, 0.72 * signal), generator.normal(size=160) + 0.7 * y
-    result = run(X, {"y": y, "age": age}, ClassTarget("y"), confounds=confounds)
+    result = run(X, {"y": y, "age": age}, ClassTarget("y"), confounds=confounds, folds=10)
     return is_claimed(result), f_test(X, y, *[age] * len(confounds))
 
 
