@@ -11,6 +11,8 @@ import pandas as pd
 import trial_cases
 from joblib import Parallel, delayed
 
+from prognome import InputError
+
 MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
 # One valid case in two hundred passes that bound by chance. It then gets more data sets.
 RERUN_SETS, MOST_IN_RERUN = 1000, 0.065
@@ -97,6 +99,14 @@ def check_trials(
     return passed
 
 
+def _claims(case: hard_cases.HardCase, number: int, signal: bool) -> np.ndarray:
+    """Return NaN for a study that prognome refuses, as when one fold has most of a rare class."""
+    try:
+        return np.array(case(number, signal), dtype=float)
+    except InputError:
+        return np.full(2, np.nan)
+
+
 def check_hard_cases(
     parallel: Parallel, n_sets: int, words: list[str], first: int, *, ridge: bool
 ) -> bool:
@@ -109,11 +119,14 @@ def check_hard_cases(
     for name, case in hard_cases.all_cases().items():
         if not any(word in name for word in words):
             continue
-        null, power = (
-            np.mean(parallel(delayed(case)(first + n, signal) for n in range(count)), axis=0)
+        runs = [
+            np.array(parallel(delayed(_claims)(case, first + n, signal) for n in range(count)))
             for signal, count in ((False, n_sets), (True, 3 * n_sets // 10))
-        )
+        ]
+        null, power = (np.nanmean(each, axis=0) for each in runs)
         ours, theirs = ([f"{null[n]:.1%}", f"{power[n]:.0%}"] for n in (0, 1))
+        if refused := sum(np.isnan(each[:, 0]).sum() for each in runs):
+            name = f"{name} ({refused} refused)"
         plain = case.__doc__.splitlines()[0].rstrip(".")
         print(f"| {' | '.join([name, *ours, plain, *theirs])} |", flush=True)
         passed &= null[0] <= MOST_FALSE_POSITIVES

@@ -131,7 +131,8 @@ class ClassTarget(Target):
         if (fewest := min(np.sum(train == 0), np.sum(train == 1))) < MIN_PER_CLASS:
             raise InputError(
                 f"One fold leaves only {counted(fewest, 'person')} of the rarer class of "
-                f"'{self.column}' to train on; at least {MIN_PER_CLASS} are needed."
+                f"'{self.column}' to train on; at least {MIN_PER_CLASS} are needed. More folds "
+                "would leave more."
             )
 
     def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
