@@ -90,6 +90,16 @@ def test_a_cut_off_for_entry_makes_no_claim_and_hides_no_response():
         assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
 
 
+def test_the_ends_of_a_scale_do_not_bring_the_baseline_into_the_raw_change():
+    X, table = treated(3, 0)
+    table = {name: np.maximum(values, -3) for name, values in table.items()}
+    raw = [
+        run(X, table, ChangeTarget("before", "after", range=ends)).significance.set_index("metric")
+        for ends in (None, (-3, 9))
+    ]
+    assert raw[0].loc["r2_raw_change"].equals(raw[1].loc["r2_raw_change"])
+
+
 def test_a_mask_that_knows_only_the_baseline_makes_no_claim():
     rng = np.random.default_rng(12)
     X, before = 0.2 * rng.normal(size=(100, 190)), rng.normal(size=100)

@@ -28,7 +28,7 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
         if problem.comparators.adjusted:
             # A site's training mean moves against its test people, and would make r negative.
             rival = scoring.predicted[..., [names.index(problem.comparators.rival)], :]
-            rest = _within_sites(*(each - rival for each in pair), sites, total)
+            rest = _within_sites(pair[0] - rival, pair[1] - rival, sites, total)
             metrics["r_within_site"] = rest["r"].mean(axis=2)
         if problem.comparators.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.

@@ -25,9 +25,10 @@ from prognome.targets.measure import MeasureTarget
 from prognome.targets.metrics import accuracy, sum_without_each
 
 RAW_CHANGE = "r2_raw_change"
-_SEVERITY = "the images' estimate of the baseline"
 # A bell curve has few people within half an SD of its ends, and one that was cut off has many.
 _CROWDED, _FEWEST_AT_AN_END = 0.1, 5
+# The least F of an instrument that can be relied on (Staiger and Stock 1997).
+_STRONG = 10
 
 
 class Explanation(NamedTuple):
@@ -48,13 +49,14 @@ class SecondLooks:
     def __init__(self, observed: Observed) -> None:
         self._observed, problem = observed, observed.problem
         self._raw: tuple[Observed, PermutationTest] | None = None
-        self._severity: Problem | None = None
+        self._slope = 0.0
         if problem.target.baseline in problem.comparators.adjusted:
             raw = _without_baseline(problem)
-            self._severity = _given_severity(raw, observed.repeats[0])
+            self._slope = _slope_by_cut_off(raw, observed.repeats[0])
+            raw = _less_severity(raw, self._slope)
             refit = Observed(raw, "Cross-validation of the raw change", patterns=False)
             name = "Permutations of the raw change"
-            self._raw = refit, PermutationTest(raw, refit.repeats, name, self._severity)
+            self._raw = refit, PermutationTest(raw, refit.repeats, name)
         self._given: dict[str, tuple[float, PermutationTest]] = {}
         held = {*problem.comparators.adjusted, *problem.comparators.sites}
         held |= {*problem.target.outcome_columns}
@@ -96,10 +98,11 @@ class SecondLooks:
                 "predict the adjusted change, the test was repeated without the baseline score or "
                 "any clinical predictors."
             )
-            if self._severity:
+            if self._slope:
                 sentences[-1] += (
-                    " The baseline scores appeared truncated, so those permutations preserved the "
-                    "change's relation to their cross-validated prediction from the features."
+                    " The baseline scores appeared truncated, so the change's linear dependence on "
+                    "severity was first removed, with their cross-validated prediction from the "
+                    "features as an instrument (Angrist et al., 1999)."
                 )
         if self._given:
             sentences.append(
@@ -146,19 +149,22 @@ def _without_baseline(problem: Problem) -> Problem:
     design, comparators = problem.design, problem.comparators
     dropped = {problem.target.baseline, *design.predictors} - {*comparators.sites}
     kept = [name for name in comparators.adjusted if name not in dropped]
+    raw = problem.primary().without_chances()
     return replace(
-        problem.primary().without_chances(),
+        raw,
+        # Clipping to the scale would let the baseline back into the predictions.
+        target=raw.target.without_range(),
         comparators=comparators.only(kept),
         design=replace(design, intervals=False),
     )
 
 
-def _given_severity(raw: Problem, folds: list[Fold]) -> Problem | None:
-    """Add the images' estimate of the baseline as a covariate, if there was a cut-off for entry.
+def _slope_by_cut_off(raw: Problem, folds: list[Fold]) -> float:
+    """Return how the change rises with true severity, if there was a cut-off for entry; else 0.
 
     Those who only just passed it did so by luck, and will seem to fall. So even the raw change
-    then rises with the true severity. The covariate is for permutations only: it has seen
-    everyone's baseline, and so must not enter a fit.
+    then rises with severity. The baseline's own errors would hide that slope, so its
+    cross-validated prediction from the images serves as an instrument (Angrist et al. 1999).
     """
     change, before = raw.battery[:, 0], raw.target.baselines_in(raw.battery)
     known = before[raw.tested]
@@ -166,16 +172,24 @@ def _given_severity(raw: Problem, folds: list[Fold]) -> Problem | None:
         np.sum(np.abs(known - end) < known.std() / 2) for end in (min(known), max(known))
     )
     if at_an_end < max(_CROWDED * len(known), _FEWEST_AT_AN_END):
-        return None
+        return 0.0
     of_baseline = replace(
-        raw, target=MeasureTarget(_SEVERITY), battery=before[:, None], imputers={"complete": None}
+        raw, target=MeasureTarget("baseline"), battery=before[:, None], imputers={"complete": None}
     )
-    severity = _cross_validated(of_baseline, folds).predicted[0, 0, 0]
-    severity = severity[0] - severity[of_baseline.all_models.index(raw.comparators.rival)]
-    if not np.nansum(severity * (change - np.nanmean(change))) > 0:
-        return None
-    dataset = replace(raw.dataset, table=raw.dataset.table.assign(**{_SEVERITY: severity}))
-    return _holding(replace(raw, dataset=dataset), [_SEVERITY])
+    predicted = _cross_validated(of_baseline, folds).predicted[0, 0, 0]
+    usual = predicted[of_baseline.all_models.index(raw.comparators.rival)]
+    values = np.array([predicted[0] - usual, before - usual, change])
+    values = values[:, np.isfinite(values).all(axis=0)]
+    (own, with_baseline, with_change), spread = np.cov(values)[0], values[1].var(ddof=1)
+    is_strong = with_baseline > np.sqrt(own * spread * _STRONG / (_STRONG + values.shape[1] - 2))
+    return max(with_change / with_baseline, 0.0) if is_strong else 0.0
+
+
+def _less_severity(raw: Problem, slope: float) -> Problem:
+    """Take a multiple of the baseline from the change."""
+    battery = raw.battery.copy()
+    battery[:, 0] -= slope * np.nan_to_num(raw.target.baselines_in(battery))
+    return replace(raw, battery=battery)
 
 
 def _holding(problem: Problem, columns: list[str]) -> Problem:

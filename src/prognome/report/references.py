@@ -3,6 +3,8 @@
 _WORKS = {
     "Abraham et al., 2014": "Abraham A, Pedregosa F, Eickenberg M, et al. (2014). Machine learning "
     "for neuroimaging with scikit-learn. Frontiers in Neuroinformatics 8, 14.",
+    "Angrist et al., 1999": "Angrist JD, Imbens GW, Krueger AB (1999). Jackknife instrumental "
+    "variables estimation. Journal of Applied Econometrics 14(1), 57–67.",
     "Bengio and Grandvalet, 2004": "Bengio Y, Grandvalet Y (2004). No unbiased estimator of the "
     "variance of K-fold cross-validation. Journal of Machine Learning Research 5, 1089–1105.",
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "

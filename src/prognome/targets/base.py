@@ -136,6 +136,10 @@ class Target(ABC):
         """The thresholds, such as response, that each person gets a chance of reaching."""
         return ()
 
+    def without_range(self) -> Self:
+        """Let predictions leave the scale."""
+        return self
+
     def without_criteria(self) -> Self:
         """Return it for an analysis that needs no chances."""
         return self

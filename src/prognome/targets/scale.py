@@ -63,6 +63,10 @@ class ScaleTarget(Target):
         """Keep only the number."""
         return replace(self, responder=None, remission=None)
 
+    def without_range(self) -> Self:
+        """Clip nothing."""
+        return replace(self, range=None)
+
     def on_scale(self, values: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Clip predictions or limits. Without a baseline, no change can exceed the whole scale."""
         if not self.range:
