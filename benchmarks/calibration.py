@@ -127,7 +127,7 @@ def check_hard_cases(
         ours, theirs = ([f"{null[n]:.1%}", f"{power[n]:.0%}"] for n in (0, 1))
         if refused := sum(np.isnan(each[:, 0]).sum() for each in runs):
             name = f"{name} ({refused} refused)"
-        plain = case.__doc__.splitlines()[0].rstrip(".")
+        plain = getattr(case, "func", case).__doc__.splitlines()[0].rstrip(".")
         print(f"| {' | '.join([name, *ours, plain, *theirs])} |", flush=True)
         passed &= null[0] <= MOST_FALSE_POSITIVES
     return passed

@@ -34,4 +34,4 @@ def twice(number: int, signal: bool) -> tuple[bool, bool]:
     return result.verdict.finding == "supported", plain
 
 
-CASES = {TITLE: twice}
+CASES = {TITLE.capitalize(): twice}
