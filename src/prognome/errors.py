@@ -46,6 +46,11 @@ def joined(words: Iterable[str], last: str = " and ", *, most: int | None = None
     return last.join(filter(None, [", ".join(others), final]))
 
 
+def shortened(text: str, most: int = 200) -> str:
+    """Cut a user's own text that is too long to repeat in a message."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def counted(count: SupportsInt, noun: str = "", verb: str = "") -> str:
     """Give a count with a noun and a verb that agree with it. Both are given in the singular.
 

@@ -34,6 +34,13 @@ def require_counts(settings: Any, *names: str) -> None:
         require(settings, name, is_count(getattr(settings, name)), "a whole number, 1 or more")
 
 
+def require_between(settings: Any, name: str, least: int, most: int) -> None:
+    """Refuse a parameter that is not a whole number within its limits."""
+    value = getattr(settings, name)
+    is_within = is_count(value, least) and value <= most
+    require(settings, name, is_within, f"a whole number from {least} to {most:,}")
+
+
 def require_switches(settings: Any, *names: str) -> None:
     """Refuse parameters that are not booleans."""
     for name in names:

@@ -1,5 +1,6 @@
 """What each command says: who was analysed, one table, the verdict and the report's path."""
 
+import fnmatch
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -23,6 +24,7 @@ from prognome.report.patient_page import PAGE_FILES
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
+from prognome.storage.manifest import Manifest
 from prognome.storage.result_file import REPORT
 from prognome.study.check import Findings
 from prognome.study.commands import RECALIBRATED
@@ -51,7 +53,7 @@ class Screen:
         """Read a study, and say what its scans hold."""
         with self._printer.console.status("Reading the files"):
             study = read()
-        self._rules = [rule.text for rule in study.file.participants.rules]
+        self._rules = [rule.label for rule in study.dataset.include]
         simulated = " (simulated data)" if study.file.simulated else ""
         self._say("", study.title + simulated, style="bold")
         tasks = [f"{each.size:,} {each.unit}s ({name})" for name, each, _ in study.dataset.tasks()]
@@ -130,8 +132,9 @@ class Screen:
         self._notes(result.notes, dataset)
         warnings = [f"Warning: {warning}" for warning in result.warnings]
         self._conclude([*prediction_page.headlines(result), *warnings], [], out)
-        for page in sorted(out.glob(PAGE_FILES))[:1]:
-            self._printer.say_whole(f"Page for one person: {page}")
+        manifest = Manifest.read(out)
+        for page in fnmatch.filter(manifest.files if manifest else [], PAGE_FILES)[:1]:
+            self._printer.say_whole(f"Page for one person: {out / page}")
         if result.is_recalibration:
             self._printer.say_whole(f"Recalibrated model: {out / RECALIBRATED}")
 

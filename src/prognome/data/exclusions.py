@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-# Each is followed by the text of a rule.
+from prognome.errors import shortened
+
+# Each is followed by the label of a rule.
 FAILS_RULE, LACKS_FOR_RULE = "does not meet the rule ", "has no value for the rule "
 
 _CLAUSES = {
@@ -20,6 +22,11 @@ class Eligibility:
     text: str
     in_words: str
     columns: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """What stands for it in a note, and in the reason of each person whom it left out."""
+        return shortened(self.text)
 
 
 def is_by_rule(reason: str) -> bool:

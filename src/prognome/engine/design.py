@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from prognome.errors import InputError
-from prognome.parameters import is_count, is_positive, require, require_switches
+from prognome.parameters import is_count, is_positive, require, require_between, require_switches
 
 if TYPE_CHECKING:  # a study file's design is checked before any model is imported
     from prognome.models.base import Model
 
-MOST_REPEATS = 10
+MOST_DEFAULT_REPEATS = 10
+MOST_REPEATS, MOST_PERMUTATIONS, MOST_OUTCOMES = 1_000, 1_000_000, 500
 # People times repeats, if several scores must be imputed or combined in each permutation.
 WITH_A_BATTERY = 300
 LEAVE_ONE_OUT = "leave-one-out"
@@ -27,6 +28,12 @@ _WITHOUT: dict[str, Any] = {
     "lesion_size": True,
 }
 ROLES = (*_WITHOUT, "categories", "quantities", "accept_extremes")
+
+
+def require_few_outcomes(count: int) -> None:
+    """Refuse more outcomes than a study can have."""
+    if count > MOST_OUTCOMES:
+        raise InputError(f"There are {count:,} outcomes; the limit is {MOST_OUTCOMES}.")
 
 
 class _FromDataset:
@@ -144,14 +151,10 @@ class Design:
         require(
             self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
         )
-        require(
-            self,
-            "repeats",
-            self.repeats is None or is_count(self.repeats),
-            "a whole number, 1 or more",
-        )
-        is_number = self.permutations is None or is_count(self.permutations, 0)
-        require(self, "permutations", is_number, "a whole number, 0 or more")
+        if self.repeats is not None:
+            require_between(self, "repeats", 1, MOST_REPEATS)
+        if self.permutations is not None:
+            require_between(self, "permutations", 0, MOST_PERMUTATIONS)
         require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
         require(
             self, "missing_scans", self.missing_scans in ("fill", "exclude"), '"fill" or "exclude"'
@@ -191,7 +194,7 @@ class Design:
         """Fill in the defaults that depend on the main model and on the size of the study."""
         # The luck of the folds averages out over people as it does over repeats.
         affordable = min(model.repeated_people, WITH_A_BATTERY if has_battery else math.inf)
-        repeats = min(max(round(affordable / n_people), 1), MOST_REPEATS)
+        repeats = min(max(round(affordable / n_people), 1), MOST_DEFAULT_REPEATS)
         return replace(
             self,
             repeats=self.repeats or repeats,

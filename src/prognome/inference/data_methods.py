@@ -63,10 +63,10 @@ def _participants(dataset: Dataset) -> list[str]:
         return [*sentences, f"The study included {counted(kept, 'participant')}."]
     by_rule = {}
     for rule in rules:
-        by_rule[FAILS_RULE + rule.text] = (
+        by_rule[FAILS_RULE + rule.label] = (
             f"because they did not meet the criterion for {joined(rule.columns)}"
         )
-        by_rule[LACKS_FOR_RULE + rule.text] = (
+        by_rule[LACKS_FOR_RULE + rule.label] = (
             f"because they had no value for {joined(rule.columns, ' or ')}"
         )
     reasons = Counter(by_rule.get(why) or _unquoted(because(why)) for why in gone.values())

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from prognome.data.dataset import Dataset
-from prognome.engine.design import Design
+from prognome.engine.design import Design, require_few_outcomes
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Estimators, Imputers, Problem
 from prognome.engine.roles import inherit
@@ -28,8 +28,6 @@ from prognome.results.records import Significance
 from prognome.targets.base import Target
 from prognome.targets.catalogue import target_of_column
 from prognome.targets.codes import refuse_categories, refuse_possible_codes
-
-MOST_OUTCOMES = 500
 
 
 class Question(NamedTuple):
@@ -113,6 +111,7 @@ def evaluate(
         raise InputError(
             'With a Dataset, the target is a column of its table, such as "age", or a list of them.'
         )
+    require_few_outcomes(len(given))
     parts = [[each] if isinstance(each, str) else each.measures[: each.n_parts] for each in given]
     scores = [name for each in given if isinstance(each, Target) for name in each.measures]
     dataset, design = inherit(dataset, design, parts, scores)
@@ -155,8 +154,6 @@ def correct(pairs: Sequence[tuple[Analysis, Significance | None]]) -> None:
 
 def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Analysis]:
     """Make every check, and fit nothing."""
-    if len(questions) > MOST_OUTCOMES:
-        raise InputError(f"There are {len(questions)} outcomes; the limit is {MOST_OUTCOMES}.")
     labels, first = [question.target.label for question in questions], None
     if repeated := sorted({label for label in labels if labels.count(label) > 1}):
         raise InputError(f"The outcomes list {listed(repeated)} more than once.")

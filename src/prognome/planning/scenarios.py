@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from prognome.parameters import is_count, is_positive, require
+from prognome.parameters import is_count, is_positive, require, require_between
 
 FEWEST_PEOPLE, MOST_PEOPLE = 12, 2000
 MOST_SIZES, MOST_EFFECTS, MOST_COHORTS, MOST_OUTCOMES = 12, 8, 100, 5
@@ -62,9 +62,8 @@ class Scenarios:
         expected = "a share between 0 and 1, such as 0.4 for 40%"
         require(self, "prevalence", self.prevalence is None or is_usual, expected)
         require(self, "treated", _is_share(self.treated) and is_positive(self.treated), expected)
-        for name, most in (("outcomes", MOST_OUTCOMES), ("cohorts", MOST_COHORTS)):
-            count = getattr(self, name)
-            require(self, name, is_count(count) and count <= most, f"from 1 to {most}")
+        require_between(self, "outcomes", 1, MOST_OUTCOMES)
+        require_between(self, "cohorts", 1, MOST_COHORTS)
         fits = self.n[-1] < 10**9 and all(
             FEWEST_PEOPLE <= self.analysed(n) <= MOST_PEOPLE for n in self.n
         )

@@ -80,8 +80,8 @@ class Roster:
 
     def meeting(self, rules: Sequence[Rule], columns: Columns) -> "Roster":
         """Keep those for whom every rule holds."""
-        fewer = self.without(*apply_rules(rules, self.participants, self.people, columns))
-        return replace(fewer, include=tuple(rule.eligibility for rule in rules))
+        reasons, notes, include = apply_rules(rules, self.participants, self.people, columns)
+        return replace(self.without(reasons, notes), include=include)
 
     def spelling_notes(self) -> Iterator[str]:
         """Refuse two spellings of one id in the table, and tell of those that the scans respell."""

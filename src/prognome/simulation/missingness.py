@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from prognome.engine.design import MOST_REPEATS
 from prognome.errors import InputError, suggestion
-from prognome.parameters import is_positive, require, require_counts
+from prognome.parameters import is_positive, require, require_between
 
 MECHANISMS = ("mcar", "mar", "mnar", "attrition", "observed")
 DEFAULT_RATES = (0.1, 0.2, 0.3, 0.4)
 PAPER_RATES = tuple(step / 40 for step in range(1, 17))
 LATENT = "latent"
+MOST_RATES, MOST_TRIALS = 100, 1_000
 
 _PHRASES = {
     "mcar": "completely at random",
@@ -65,10 +67,11 @@ class Missingness:
             raise InputError('The mechanism "mar" needs a column, such as by = "age".')
         if self.rates is not None:
             shares = all(is_positive(rate, most=0.9) for rate in self.rates)
-            distinct = 0 < len(set(self.rates)) == len(self.rates)
-            require(self, "rates", shares and distinct, "different shares above 0 and at most 0.9")
-
-        require_counts(self, "trials", "repeats")
+            distinct = 0 < len(set(self.rates)) == len(self.rates) <= MOST_RATES
+            expected = f"up to {MOST_RATES} different shares above 0 and at most 0.9"
+            require(self, "rates", shares and distinct, expected)
+        require_between(self, "trials", 1, MOST_TRIALS)
+        require_between(self, "repeats", 1, MOST_REPEATS)
         require(self, "strength", is_positive(self.strength), "a number above 0")
 
     @property

@@ -1,7 +1,7 @@
 """The file ``run.json``, which says what a result folder holds and which files were written."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,16 +26,19 @@ class Identity:
     settings : mapping
     permutations : mapping of str to int
         These may rise under one fingerprint. Results that had more are kept safe too.
+    extras : sequence of str
+        Further results that were asked for, such as lesions. These may be added likewise.
     """
 
     fingerprint: str
     settings: Mapping[str, Any]
     permutations: Mapping[str, int] = field(default_factory=dict)
+    extras: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest(Identity):
-    """A folder's identity, who wrote it, and its files. Every version has the same keys."""
+    """A folder's identity, who wrote it, and its files."""
 
     format_version: int
     prognome: str
@@ -62,6 +65,11 @@ class Manifest(Identity):
             return TypeAdapter(cls).validate_python(content)
         except ValidationError:
             return None
+
+    def describes(self, identity: Identity) -> bool:
+        """Tell whether a command would give the very result that is there."""
+        pairs = ((getattr(self, key), value) for key, value in vars(identity).items())
+        return all(json.dumps(ours) == json.dumps(theirs) for ours, theirs in pairs)
 
     def text(self) -> str:
         """Write it out as JSON."""

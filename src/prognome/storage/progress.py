@@ -17,6 +17,7 @@ class ProgressStore:
 
     def __init__(self, folder: Path, fingerprint: str) -> None:
         self._folder, self._fingerprint = folder, fingerprint
+        self.is_untouched = True
         # The table keeps the name that it has in the folders of earlier versions.
         with self._explaining():
             self._database = sqlite3.connect(folder / FILE_NAME, timeout=0, isolation_level=None)
@@ -45,6 +46,7 @@ class ProgressStore:
 
     def forget_other_studies(self) -> None:
         """Delete that work."""
+        self.is_untouched = False
         with self._explaining():
             self._database.execute("DELETE FROM tasks WHERE study != ?", [self._fingerprint])
 
@@ -57,6 +59,7 @@ class ProgressStore:
 
     def put(self, key: str, result: bytes) -> None:
         """Keep a work item's result."""
+        self.is_untouched = False
         with self._explaining():
             row = [self._fingerprint, key, zlib.compress(result, 1)]
             self._database.execute("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?)", row)

@@ -15,7 +15,7 @@ from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train_each, why_no_model
-from prognome.report.patient_page import PAGE_FILES, page_files
+from prognome.report.patient_page import page_files
 from prognome.report.pictures import Format
 from prognome.report.writing import report_files, write_report
 from prognome.results import feature_tables
@@ -72,7 +72,8 @@ class Output:
 def run_study(study: Study, out: Output, runner: Runner) -> Evaluation | Outcomes:
     """Evaluate a study, and write its tables, brain maps, models and report."""
     features = (f"{name}.tsv" for name in feature_tables.NAMES)
-    others = [MODEL, f"{_OF_OUTCOME}*", *features, *brain_files.PATTERNS]
+    of_each = [MODEL, *brain_files.PATTERNS]
+    others = [*of_each, *(f"{_OF_OUTCOME}*_{name}" for name in of_each), *features]
     with out.open(identities.of_run(study), Evaluation, *others) as folder:
         origin = _origin(study)
         with _running(study, runner, folder) as resuming:
@@ -127,8 +128,8 @@ def predict_study(
     files = _files({"left_out": left_out})
     files |= {name: partial(write_report, result, person=person) for person, name in sheets.items()}
     files |= {RECALIBRATED: partial(save_model, result.model)} if recalibrate else {}
-    others = "left_out.tsv", RECALIBRATED, PAGE_FILES
-    with out.open(identities.of_prediction(people, result), Prediction, *others) as folder:
+    identity = identities.of_prediction(people, result, pages=len(sheets) > 1)
+    with out.open(identity, Prediction, *files) as folder:
         out.write(folder, result, files)
     return result
 

@@ -30,7 +30,11 @@ def of_run(study: Study) -> Identity:
         len(plan.models) * len(plan.imputers) > 1,
     )
     counts = {"primary": count, "others": count if has_others and plan.design.permutes_all else 0}
-    return Identity(_fingerprint(study, simulating=False), _settings(study), counts)
+    lesions, extras = plan.design.lesions, _subgroups(study)
+    extras += [f"the lesions of each '{lesions}'"] if isinstance(lesions, str) else []
+    if lesions is not False and len(study.dataset.spaces) > 1:
+        extras.append("the lesions of each task")
+    return Identity(_fingerprint(study, simulating=False), _settings(study), counts, extras)
 
 
 def of_simulation(study: Study) -> Identity:
@@ -47,12 +51,17 @@ def of_plan(pilot: Study, scenarios: Scenarios) -> Identity:
     )
 
 
-def of_prediction(people: NewPeople, result: Prediction) -> Identity:
+def of_prediction(people: NewPeople, result: Prediction, *, pages: bool) -> Identity:
     """Identify predictions by themselves, since they take no time to make."""
     content = tsv_text(result.predictions) + tsv_text(result.scores)
     content += tsv_text(result.correlations)
     settings = _settings(people) | {"level": result.level}
-    return Identity(hashlib.sha256(content.encode()).hexdigest(), settings)
+    extras = _subgroups(people) + (["each person's page (--pages)"] if pages else [])
+    return Identity(hashlib.sha256(content.encode()).hexdigest(), settings, extras=extras)
+
+
+def _subgroups(study: Study | NewPeople) -> list[str]:
+    return [f"the subgroups of '{name}'" for name in study.file.analysis.subgroups]
 
 
 def _fingerprint(study: Study, *, simulating: bool) -> str:
@@ -92,6 +101,8 @@ def _settings(study: Study | NewPeople) -> dict[str, Any]:
         for key in ("exclude", "ids"):
             if isinstance(section.get(key), list):
                 section[key] = {"count": len(section[key])}
+    if "include" in given["participants"]:
+        given["participants"]["include"] = [rule.text for rule in study.dataset.include]
     return {
         key: value if key in ("title", "target") else _with_short_paths(value, study.inputs)
         for key, value in given.items()

@@ -7,17 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prognome.readers.tables.rules import Rule
+from prognome.engine.design import require_few_outcomes
+from prognome.readers.tables.rules import Rule, readable
 from prognome.study.brain_schema import BrainSection
 from prognome.study.section import PathText, Section
 
 FORMAT_VERSION = 4
 _NAMING = ("measure", "after", "before")
 Parameters = dict[str, dict[str, Any]]
-
-
-def _readable_rule(text: str) -> str:
-    return Rule.parse(text).text
 
 
 class ParticipantsSection(Section):
@@ -27,7 +24,7 @@ class ParticipantsSection(Section):
     id: Annotated[str, Field(min_length=1)] = "participant_id"
     sheet: str | None = None
     visit: str | None = None
-    include: list[Annotated[str, AfterValidator(_readable_rule)]] = []
+    include: Annotated[list[str], AfterValidator(readable)] = []
     exclude: list[str | int] = []
     missing: list[int | float | str] | dict[str, list[int | float | str]] = []
     not_missing: list[int | float] = []
@@ -96,6 +93,7 @@ class TargetSection(Section):
             raise ValueError("'scoring' goes with 'latent'")
         if self.after and len(_listed(self.before)) != len(_listed(self.after)):
             raise ValueError("'before' and 'after' must list the same number of columns, in pairs")
+        require_few_outcomes(len(_listed(self.measure or self.after)))
         columns = [*_listed(self.measure), *_listed(self.before), *_listed(self.after)]
         for key, value in self.model_dump().items():
             if isinstance(value, dict) and (stray := set(value) - set(columns)):

@@ -1,12 +1,13 @@
 """Find who meets the rules of ``include``."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE
-from prognome.errors import InputError, counted, suggestion
+from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, Eligibility
+from prognome.data.people import is_person_title, may_name_people
+from prognome.errors import InputError, counted, shortened, suggestion
 from prognome.readers.ids import loose
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.labels import YES_NO, gist, refuse_mixed_spellings
@@ -15,31 +16,51 @@ from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
 
 
+# Labels are taken for ids if there are this many for each person, and more than sites or groups.
+_FAMILIES, _MOST_LEVELS = 0.2, 8
+
+
 def apply_rules(
     rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
-) -> tuple[dict[str, str], list[str]]:
-    """Return why people are left out, and a note per rule. Each counts under their first rule.
+) -> tuple[dict[str, str], list[str], tuple[Eligibility, ...]]:
+    """Return why people are left out, a note per rule, and the rules as results may give them.
 
-    A rule that meets an unreadable cell waits for the others, which may leave that person out.
+    Each person counts under their first rule. A rule that meets an unreadable cell waits for the
+    others, which may leave that person out.
     """
+    names = dict.fromkeys(each.column for rule in rules for each in rule.conditions)
+    cells = {name: participants.distinct_cells(name) for name in names}
     for rule in rules:
-        _refuse_unknown_values(rule, participants)
+        _refuse_unknown_values(rule, cells)
+    private = {name for name in names if _holds_ids(name, cells[name], participants)}
     left_out: dict[str, str] = {}
     notes, waiting = [], list(rules)
     while waiting:
         remaining = [person for person in people if person not in left_out]
         rule, holds, has_gap = _first_readable(waiting, participants, remaining, columns)
         waiting.remove(rule)
+        label = rule.eligibility(private).label
         for person, lacks_value in has_gap[~holds].items():
-            left_out[person] = (LACKS_FOR_RULE if lacks_value else FAILS_RULE) + rule.text
+            left_out[person] = (LACKS_FOR_RULE if lacks_value else FAILS_RULE) + label
         gaps = has_gap[~holds].sum()
         notes.append(
-            f'The rule "{rule.text}" kept {holds.sum():,} of {counted(len(remaining), "person")} '
+            f'The rule "{label}" kept {holds.sum():,} of {counted(len(remaining), "person")} '
             f"and left out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
         )
         if not holds.any():
             raise InputError(f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}")
-    return left_out, notes
+    return left_out, notes, tuple(rule.eligibility(private) for rule in rules)
+
+
+def _holds_ids(name: str, cells: Sequence[str], participants: Participants) -> bool:
+    """Tell whether a column's values single people out, or their families."""
+    share = len(cells) / len(participants.ids)
+    if is_person_title(name) or (may_name_people(name) and share >= _FAMILIES):
+        return True
+    numbers = [value for cell in cells if isinstance(value := _meaning(cell), float)]
+    if len(numbers) < len(cells):
+        return share >= _FAMILIES and len(cells) > _MOST_LEVELS
+    return share >= 1 and all(value % 1 == 0 for value in numbers)
 
 
 def _first_readable(
@@ -50,7 +71,7 @@ def _first_readable(
         try:
             return rule, *_judge(rule, participants, people, columns)
         except InputError as fault:
-            faults.append(f'For the rule "{rule.text}": {fault}')
+            faults.append(f'For the rule "{shortened(rule.text)}": {fault}')
     raise InputError(faults[0])
 
 
@@ -93,15 +114,16 @@ def _meaning(text: str) -> str | float:
     return YES_NO.get(text.casefold(), gist(text))
 
 
-def _refuse_unknown_values(rule: Rule, participants: Participants) -> None:
+def _refuse_unknown_values(rule: Rule, cells_by_column: Mapping[str, list[str]]) -> None:
     """A mistyped value would leave out everyone, or with ``!=`` nobody."""
-    for condition in rule.conditions:
-        cells = participants.distinct_cells(condition.column)
+    text = shortened(rule.text)
+    for condition in (each for each in rule.conditions if each.is_list):
+        cells = cells_by_column[condition.column]
         present = set(map(_meaning, cells))
-        for value in () if condition.test in ORDERINGS else condition.values:
+        for value in condition.values:
             if is_blank(value):
                 raise InputError(
-                    f'The rule "{rule.text}" compares with a missing value. Write '
+                    f'The rule "{text}" compares with a missing value. Write '
                     f'"{condition.column} is missing" or "{condition.column} is not missing".'
                 )
             # A flag that nobody has raised yet is no typo.
@@ -109,6 +131,6 @@ def _refuse_unknown_values(rule: Rule, participants: Participants) -> None:
             if _meaning(value) not in present and not is_flag:
                 hint = suggestion(value, cells) if cells else "The column is empty."
                 raise InputError(
-                    f"The rule \"{rule.text}\" names '{value}', which nobody has in "
+                    f"The rule \"{text}\" names '{shortened(value)}', which nobody has in "
                     f"'{condition.column}'. {hint}"
                 )

@@ -2,20 +2,20 @@
 
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from prognome.data.exclusions import Eligibility
-from prognome.errors import InputError, joined
+from prognome.errors import InputError, counted, joined, shortened
 from prognome.readers.tables.numbers import readings
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ORDERING_WORDS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
-MAX_LENGTH = 100_000
+MAX_LENGTH, MOST_CONDITIONS = 100_000, 500
 
 _QUOTED = "'[^']*'|\"[^\"]*\"|`[^`]*`|\u2018[^\u2019]*\u2019|\u201c[^\u201d]*\u201d"
 _VALUE = rf"{_QUOTED}|[^\s,'\"`\u2018\u201c<>=!&|()\[\]]+"
-_VALUES = rf"\s*(?:{_VALUE})(?:\s*,\s*(?:{_VALUE}))*\s*,?\s*"
+_VALUES = rf"\s*+(?:{_VALUE})(?:\s*+,\s*+(?:{_VALUE}))*\s*+,?\s*+"
 _CONDITION = re.compile(
     rf"""
     (?:(?P<low>{_VALUE})\s*(?P<above><=?)\s*)??
@@ -44,13 +44,19 @@ class Condition:
     values: tuple[str, ...] = ()
 
     @property
-    def in_words(self) -> str:
-        """A clause for a methods section, such as "age was at least 18"."""
+    def is_list(self) -> bool:
+        """Whether it names values that a person must have, or must not."""
+        return self.test in ("in", "not in")
+
+    def in_words(self, private: Collection[str]) -> str:
+        """Return a clause for a methods section, such as "age was at least 18"."""
         if self.test in ORDERINGS:
             return f"{self.column} was {_ORDERING_WORDS[self.test]} {float(self.values[0]):.15g}"
         if not self.values:
             return f"{self.column} was {'missing' if self.test == 'is' else 'recorded'}"
         negation = "not " if self.test == "not in" else ""
+        if self.column in private:
+            return f"{self.column} was {negation}on a list of {counted(len(self.values), 'id')}"
         return f"{self.column} was {negation}{joined(self.values, ' or ', most=20)}"
 
 
@@ -75,20 +81,32 @@ class Rule:
             if found["link"].lower() == "or":
                 alternatives.append([])
             position = found.end()
-        raise InputError(f'the rule "{text}" cannot be read. Write it like {_EXAMPLES}.')
+        raise InputError(f'the rule "{shortened(text)}" cannot be read. Write it like {_EXAMPLES}.')
 
     @property
     def conditions(self) -> list[Condition]:
         """Those of all the alternatives."""
         return [condition for alternative in self.alternatives for condition in alternative]
 
-    @property
-    def eligibility(self) -> Eligibility:
-        """What a methods section needs of it."""
-        clauses = [joined(each.in_words for each in some) for some in self.alternatives]
+    def eligibility(self, private: Collection[str] = ()) -> Eligibility:
+        """Return what results may say of it. The values of ``private`` columns are only counted."""
+        clauses = [joined(each.in_words(private) for each in some) for some in self.alternatives]
         words = f"either {', or '.join(clauses)}" if clauses[1:] else clauses[0]
         columns = dict.fromkeys(condition.column for condition in self.conditions)
-        return Eligibility(self.text, words, tuple(columns))
+        names_people = any(each.column in private and each.is_list for each in self.conditions)
+        return Eligibility(words if names_people else self.text, words, tuple(columns))
+
+
+def readable(texts: list[str]) -> list[str]:
+    """Refuse rules that cannot be read, or are too many to apply."""
+    rules = list(map(Rule.parse, texts))
+    if (count := sum(len(rule.conditions) for rule in rules)) > MOST_CONDITIONS:
+        raise InputError(
+            f"the rules make {count:,} comparisons, and the limit is {MOST_CONDITIONS}. One "
+            "comparison can list many values, as in \"site in ['NYU', 'UCLA']\", and 'exclude' "
+            "takes any number of ids."
+        )
+    return [rule.text for rule in rules]
 
 
 def _conditions(found: re.Match[str], text: str) -> Iterator[Condition]:
@@ -108,8 +126,8 @@ def _conditions(found: re.Match[str], text: str) -> Iterator[Condition]:
 def _ordering(column: str, sign: str, value: str, text: str) -> Condition:
     if (number := readings(_unquoted(value)).get(".")) is None:
         raise InputError(
-            f'the rule "{text}" compares with {value}, which is not a number. Put the column first '
-            'and a number after it, as in "age >= 18".'
+            f'the rule "{shortened(text)}" compares with {shortened(value)}, which is not a '
+            'number. Put the column first and a number after it, as in "age >= 18".'
         )
     return Condition(column, sign, (repr(number),))
 
