@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import App, CycloptsError, Parameter
@@ -77,6 +78,7 @@ def check(study: StudyPath, /, *, jobs: int | None = None) -> None:
     """
     from prognome.study.preflight import checked_study
 
+    began = monotonic()
     checked_study(study)
     from prognome.console.screen import Screen
     from prognome.engine.runner import Runner
@@ -84,7 +86,8 @@ def check(study: StudyPath, /, *, jobs: int | None = None) -> None:
     from prognome.study.load import load_study
 
     screen, runner = Screen(), Runner(jobs)
-    screen.show_findings(check_study(screen.load(partial(load_study, study)), runner))
+    loaded = screen.load(partial(load_study, study))
+    screen.show_findings(check_study(loaded, runner, monotonic() - began))
 
 
 @Parameter(name="*")

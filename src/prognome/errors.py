@@ -1,8 +1,9 @@
 """The error and the warning that speak to users, and the wording they share."""
 
 import difflib
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import SupportsInt
 
 # Names that differ by one of these are near in spelling and opposite in meaning.
@@ -21,6 +22,8 @@ _OPPOSITES = [
 _NEGATION = "no[nt]?|un|in|im|a|ab|dis|fe"
 _PLURAL_NOUNS = {"person": "people", "category": "categories", "matrix": "matrices"}
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+
+Values = Sequence[str | float] | Mapping[str, Sequence[str | float]]
 
 
 class InputError(ValueError):
@@ -44,6 +47,24 @@ def joined(words: Iterable[str], last: str = " and ", *, most: int | None = None
     if most is not None and len(others) >= most:
         return listed([*others, final], most)
     return last.join(filter(None, [", ".join(others), final]))
+
+
+def pasted(key: str, values: Values) -> str:
+    """Write a whole line of a study file.
+
+    Examples
+    --------
+    >>> pasted("missing", {"age": [-9, "unknown"]})
+    'missing = { "age" = [-9, "unknown"] }'
+    """
+    if isinstance(values, Mapping):
+        parts = (pasted(_toml(name), each) for name, each in values.items())
+        return f"{key} = {{ {', '.join(parts)} }}"
+    return f"{key} = {_toml(list(dict.fromkeys(values)))}"
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def shortened(text: str, most: int = 200) -> str:

@@ -37,6 +37,7 @@ _SHORTER = (
     'To shorten it, set permute = "primary" under [analysis], ask for fewer permutations, or give '
     "maps a mask."
 )
+_FEWER_TRIALS = "To shorten it, ask for fewer 'trials', 'repeats' or 'rates' under [simulation]."
 _NO_FEATURES = "This study has no [brain.NAME] section, so it is only for 'prognome simulate'."
 Loaded = TypeVar("Loaded", bound=Study | NewPeople)
 
@@ -79,8 +80,13 @@ class Screen:
         counted = problem.dataset.exclusions()
         if notes := [note for note in problem.notes(people.MOST_NAMED) if note not in counted]:
             self._say("", *(f"Note: {note}" for note in notes))
+        simulating = [
+            f"'prognome simulate' will take roughly {duration(each.seconds)} with --jobs "
+            f"{each.n_jobs}.{f' {_FEWER_TRIALS}' if each.seconds > _LONG_RUN else ''}"
+            for each in filter(None, [findings.simulation_cost])
+        ]
         if not cost:
-            self._say("", _NO_FEATURES)
+            self._say("", _NO_FEATURES, *simulating)
             return
         imputers = f" Imputers: {', '.join(problem.imputers)}." if problem.imputes else ""
         self._say(
@@ -91,6 +97,7 @@ class Screen:
             f"It needs {size_text(cost.n_bytes)} of memory, and this computer has "
             f"{size_text(memory())}.",
             *([_SHORTER] if cost.seconds > _LONG_RUN else []),
+            *simulating,
         )
         self._say("The study is ready for 'prognome run'.", style="bold")
 

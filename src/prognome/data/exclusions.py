@@ -1,15 +1,18 @@
 """The reasons for which people are left out, as people.tsv gives them and as a sentence does."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from prognome.errors import shortened
+from prognome.errors import pasted, shortened
 
 # Each is followed by the label of a rule.
 FAILS_RULE, LACKS_FOR_RULE = "does not meet the rule ", "has no value for the rule "
+LISTED = "listed in 'exclude'"
 
 _CLAUSES = {
     "not in the table": "were not in the table of participants",
-    "listed in 'exclude'": "were on the study's list of exclusions",
+    LISTED: "were on the study's list of exclusions",
     "lacks the target": "had no value for the outcome",
     "has no score": "had no score",
 }
@@ -27,6 +30,13 @@ class Eligibility:
     def label(self) -> str:
         """What stands for it in a note, and in the reason of each person whom it left out."""
         return shortened(self.text)
+
+
+def keeping(column: str, levels: Iterable[str]) -> str:
+    """Write the line that keeps the people who have one of some levels."""
+    title = column if re.fullmatch(r"\w+", column) else f"`{column}`"
+    values = (each if re.fullmatch(r"[-\d.]+", each) else repr(each) for each in levels)
+    return pasted("include", [f"{title} in [{', '.join(values)}]"])
 
 
 def is_by_rule(reason: str) -> bool:

@@ -5,8 +5,8 @@ from scipy.stats import rankdata
 
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
+from prognome.data.faults import MOST_DAMAGED, MOST_SHOWN, Fault, Remedy, leaving_out
 from prognome.data.predictors import predictor_space
-from prognome.errors import InputError
 
 COPY_R2, MIN_COMPARED = 0.98, 6
 
@@ -16,6 +16,7 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
     if predictor_space(dataset.spaces):
         return {"no value for any predictor": np.isnan(dataset.X).all(axis=1)}
     unusable, has_any = {}, np.zeros(len(dataset.X), dtype=bool)
+    infinite: list[tuple[int, str, str]] = []
     tasks = [
         (f" of '{name}'", columns, space.may_be_constant)
         for name, space, columns in dataset.tasks()
@@ -25,18 +26,22 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
         if not values.size:
             continue
         lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
-        for row in np.flatnonzero(np.isinf(lowest) | np.isinf(highest))[:1]:
+        for row in np.flatnonzero(np.isinf(lowest) | np.isinf(highest)).tolist():
             column = columns.start + int(np.isinf(values[row]).argmax())
             remedy = "If it was not measured, set it to NaN."
             if not np.nan_to_num(values[row], posinf=0).any():
                 remedy = 'If the matrices hold only 0 and 1, set values = "counts".'
-            raise InputError(
-                f"{dataset.ids[row]} has an infinite value at {dataset.describe(column)}. {remedy}"
-            )
+            where = dataset.describe(column) if len(infinite) < MOST_SHOWN else ""
+            infinite.append((row, f"{dataset.ids[row]} has an infinite value at {where}.", remedy))
         has_any |= ~np.isnan(lowest)
         lacking = np.isnan(lowest) & (not fill or len(tasks) < 2)
         is_flat = (lowest == highest) & (values.shape[1] > 5 and not may_be_constant)
         unusable[f"no usable scan{label}"] = lacking | is_flat
+    if infinite:
+        rows, causes, advice = zip(*infinite, strict=True)
+        leaving = leaving_out(dataset.ids[list(rows)])
+        is_few = len(set(rows)) <= MOST_DAMAGED * len(dataset.ids)
+        raise Fault.of(causes, *map(Remedy, advice), *[leaving] * is_few)
     return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
 
 
@@ -54,12 +59,16 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str
     # With few people to spare, many columns fit anything by chance.
     if whole.sum() >= 2 * numbers.shape[1]:
         trials.append(("' with '".join(covariates.number_names), numbers[whole], y[whole]))
-    for name, terms, values in trials:
-        if adjusted_r2(terms, values) > COPY_R2:
-            raise InputError(
-                f"'{name}' is a copy of the outcome, {label}, or nearly so, which leaves nothing "
-                "to predict. Take it out of 'confounds' or 'predictors'."
-            )
+    copies = [name for name, terms, values in trials if adjusted_r2(terms, values) > COPY_R2]
+    singles = [
+        name for name in copies if name in (*covariates.number_names, *covariates.category_names)
+    ]
+    if copies:
+        raise Fault.of(
+            f"'{name}' is a copy of the outcome, {label}, or nearly so, which leaves nothing to "
+            "predict. Take it out of 'confounds' or 'predictors'."
+            for name in singles or copies
+        )
 
 
 def adjusted_r2(terms: np.ndarray, y: np.ndarray) -> float:

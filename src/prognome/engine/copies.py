@@ -7,9 +7,10 @@ import pandas as pd
 from scipy import stats
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Fault, Remedy
 from prognome.data.spaces import TableSpace
 from prognome.engine.checks import COPY_R2, MIN_COMPARED, adjusted_r2
-from prognome.errors import InputError
+from prognome.errors import InputError, pasted
 from prognome.targets.base import Target
 
 # Among fewer people, one of many columns may put them in the target's order by chance.
@@ -29,13 +30,17 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
         found += [(space.names[i], target.label) for i in _copies(values, outcome, by_rank=True)]
         for title, score in scores.items():
             found += [(space.names[i], title) for i in _copies(values, score, by_rank=False)]
-        for name, title in found[:1]:
-            raise InputError(
+        if copies := dict(reversed(found)):
+            causes = (
                 f"The column '{name}' of '{task}' is a copy of {title}, or nearly so. That is part "
-                "of [target], so the model would be given the answer. Under "
-                f"[brain.{task}], list only the brain measures, as in "
-                f'columns = ["*_thickness"], or add drop = ["{name}"].'
+                "of [target], so the model would be given the answer."
+                for name, title in copies.items()
             )
+            advice = (
+                f"Under [brain.{task}], list only the brain measures, as in "
+                f'columns = ["*_thickness"], or add {pasted("drop", list(copies))}.'
+            )
+            raise Fault.of(causes, Remedy(advice))
         if _add_up_to(values, outcome):
             raise InputError(
                 f"Together, the columns of '{task}' give the outcome, {target.label}, almost "

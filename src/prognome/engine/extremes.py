@@ -7,9 +7,10 @@ import pandas as pd
 
 from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Fault, Faults, Remedy, leaving_out
 from prognome.data.features import PRODUCT_WIDTH
 from prognome.data.spaces import PredictorSpace, TableSpace
-from prognome.errors import InputError, listed
+from prognome.errors import listed
 from prognome.targets.base import Target
 
 # A value is gross if it lies this many times as far from the median as all the ordinary ones.
@@ -29,25 +30,43 @@ MIN_PEOPLE = 10
 
 Accepted = Sequence[str | float]
 
+_OF_VALUES = Remedy(
+    "So extreme a value would decide the whole result. If it is a mistake, correct it, or list it "
+    "under 'missing'."
+)
+_OF_SCANS = Remedy(
+    "Such a scan may be in other units or from another pipeline, and would decide the whole "
+    "result. Correct it if you can."
+)
+
 
 def refuse_gross_values(columns: pd.DataFrame, accepted: Accepted, gap: float = GAP) -> None:
     """Name the people whose value in some column is gross, unless it or its column is accepted."""
-    for name, column in columns.items():
-        if name in accepted or not holds_numbers(column) or column.count() < MIN_PEOPLE:
-            continue
-        values = column.dropna().astype(float)
-        distances = (values - values.median()).abs().to_numpy()
-        are_codes = is_whole(values) and values.nunique() <= 4
-        is_sparse = np.mean(distances == 0) > 0.5 and not are_codes
-        gross = _beyond_gap(distances, SPARSE_GAP if is_sparse else gap)
-        if len(wrong := values[gross & ~values.isin(accepted)]):
-            people = listed((f"{value:.10g} for {person}" for person, value in wrong.items()), 4)
-            raise InputError(
-                f"'{name}' is {people}, while all other values lie from {values[~gross].min():g} "
-                f"to {values[~gross].max():g}. So extreme a value would decide the whole result. "
-                "If it is a mistake, correct it, or list it under 'missing'. If it is real, add "
-                f'this under [participants]:\n  accept_extremes = ["{name}"]'
-            )
+    with Faults() as faults:
+        for name, column in columns.items():
+            if name not in accepted and holds_numbers(column) and column.count() >= MIN_PEOPLE:
+                faults.check(_refuse_gross_column, column.dropna().astype(float), accepted, gap)
+
+
+def _refuse_gross_column(values: pd.Series, accepted: Accepted, gap: float) -> None:
+    distances = (values - values.median()).abs().to_numpy()
+    are_codes = is_whole(values) and values.nunique() <= 4
+    is_sparse = np.mean(distances == 0) > 0.5 and not are_codes
+    gross = _beyond_gap(distances, SPARSE_GAP if is_sparse else gap)
+    if len(wrong := values[gross & ~values.isin(accepted)]):
+        people = listed((f"{value:.10g} for {person}" for person, value in wrong.items()), 4)
+        raise Fault.of(
+            f"'{values.name}' is {people}, while all other values lie from "
+            f"{values[~gross].min():g} to {values[~gross].max():g}.",
+            _OF_VALUES,
+            leaving_out(wrong.index),
+            accepting(str(values.name), accepted),
+        )
+
+
+def accepting(name: str, accepted: Accepted) -> Remedy:
+    """Offer to add a column or a task to those whose extremes are real."""
+    return Remedy("If the values are real", "accept_extremes", [*accepted, name])
 
 
 def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -> None:
@@ -63,36 +82,41 @@ def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -
 def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
     """Name the people whose scan is on another scale than the others', unless it is accepted."""
     if not dataset.spaces and "X" not in accepted:
-        _refuse_gross_sizes("X", dataset.ids, _typical_sizes(dataset.X))
-    for name, space, columns in dataset.tasks():
-        if name in accepted or isinstance(space, PredictorSpace):
-            continue
-        values = dataset.X[:, columns]
-        if isinstance(space, TableSpace):
-            measures = pd.DataFrame(values, dataset.ids, space.names, dtype=float)
-            _refuse_gross_sizes(name, dataset.ids, _relative_sizes(measures))
-            # Where zeros are common, as in lesion loads, the other values have no usual size.
-            is_dense = (measures == 0).sum() < MOST_GROSS * measures.count()
-            refuse_gross_values(measures.loc[:, is_dense], accepted, gap=MEASURE_GAP)
-        else:
-            _refuse_gross_sizes(name, dataset.ids, _typical_sizes(values))
+        _refuse_sizes("X", _gross_sizes(dataset.ids, _typical_sizes(dataset.X)), accepted)
+    with Faults() as faults:
+        for name, space, columns in dataset.tasks():
+            if name in accepted or isinstance(space, PredictorSpace):
+                continue
+            values = dataset.X[:, columns]
+            if isinstance(space, TableSpace):
+                measures = pd.DataFrame(values, dataset.ids, space.names, dtype=float)
+                ratios = _gross_sizes(dataset.ids, _relative_sizes(measures))
+                faults.check(_refuse_sizes, name, ratios, accepted)
+                # A row in other units is one fault, and not one in each column.
+                measures = measures.drop(ratios.index)
+                # Where zeros are common, as in lesion loads, the other values have no usual size.
+                is_dense = (measures == 0).sum() < MOST_GROSS * measures.count()
+                faults.check(refuse_gross_values, measures.loc[:, is_dense], accepted, MEASURE_GAP)
+            else:
+                ratios = _gross_sizes(dataset.ids, _typical_sizes(values))
+                faults.check(_refuse_sizes, name, ratios, accepted)
 
 
-def _refuse_gross_sizes(name: str, ids: np.ndarray, sizes: np.ndarray) -> None:
-    known = np.flatnonzero(~np.isnan(sizes))
+def _gross_sizes(ids: np.ndarray, sizes: np.ndarray) -> pd.Series:
+    """Return how many times the usual size each gross scan is."""
+    known = pd.Series(sizes, ids).dropna()
     if len(known) < MIN_PEOPLE:
-        return
-    ratios = sizes[known] / np.median(sizes[known])
-    gross = _beyond_gap(ratios, SCAN_GAP) | _beyond_gap(1 / ratios, SCAN_GAP)
-    if gross.any():
-        pairs = zip(ids[known[gross]], ratios[gross], strict=True)
-        people = listed((f"{person} ({ratio:.3g} times)" for person, ratio in pairs), 4)
-        raise InputError(
-            f"The values of '{name}' are far from their usual size for {people}. Such a scan "
-            "may be in other units or from another pipeline, and would decide the whole "
-            "result. Correct it, or list the person in 'exclude'. If it is real, add this "
-            f'under [participants]:\n  accept_extremes = ["{name}"]'
-        )
+        return known[:0]
+    ratios = known / known.median()
+    values = ratios.to_numpy()
+    return ratios[_beyond_gap(values, SCAN_GAP) | _beyond_gap(1 / values, SCAN_GAP)]
+
+
+def _refuse_sizes(name: str, ratios: pd.Series, accepted: Accepted) -> None:
+    if len(ratios):
+        people = listed((f"{person} ({ratio:.3g} times)" for person, ratio in ratios.items()), 4)
+        cause = f"The values of '{name}' are far from their usual size for {people}."
+        raise Fault.of(cause, _OF_SCANS, leaving_out(ratios.index), accepting(name, accepted))
 
 
 def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset, words_for
+from prognome.data.faults import Faults
 from prognome.data.features import FeatureMatrix
 from prognome.data.given import notes_on_order
 from prognome.data.layout import Layout
@@ -20,11 +21,7 @@ from prognome.engine import checks
 from prognome.engine.comparators import NAMES, Comparators
 from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design
-from prognome.engine.extremes import (
-    refuse_gross_outcome,
-    refuse_gross_scans,
-    refuse_gross_values,
-)
+from prognome.engine.extremes import refuse_gross_outcome, refuse_gross_scans, refuse_gross_values
 from prognome.engine.repeats import refuse_paired_scans, settle_groups
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.imputers.base import BatteryImputer
@@ -86,24 +83,26 @@ class Problem:
             dataset = replace(dataset, notes=(*dataset.notes, *assumed))
         battery = target.battery(dataset)
         covariates = comparators.read(dataset, design, target)
-        if not cohort_of:
-            refuse_gross_scans(dataset, design.accept_extremes)
-        outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
-        target = target.settled(dataset, design.quantities)
-        if cohort_of:
-            features, groups = cohort_of.features, cohort_of.groups
-        else:
-            features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
-            groups, notes = settle_groups(dataset, features, design.group, comparators.sites)
-            dataset = replace(dataset, notes=(*dataset.notes, *notes))
+        with Faults(dataset.excluded) as faults:
+            if not cohort_of:
+                faults.check(refuse_gross_scans, dataset, design.accept_extremes)
+            outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
+            with faults.noting():
+                target = target.settled(dataset, design.quantities)
+                refuse_gross_outcome(dataset, target, design.accept_extremes)
+            named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
+            faults.check(checks.refuse_copied_target, named_columns, outcome, target.label)
+            faults.check(refuse_target_among_measures, dataset, target, outcome)
+            typed = [n for n in covariates.number_names if n not in comparators.sizes]
+            faults.check(refuse_gross_values, dataset.table[typed], design.accept_extremes)
+            if cohort_of:
+                features, groups = cohort_of.features, cohort_of.groups
+            else:
+                features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
+                groups, notes = settle_groups(dataset, features, design.group, comparators.sites)
+                dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
         check_classifiers(models, target.label, is_class=target.is_class, lacks_scans=lacks_scans)
-        named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
-        checks.refuse_copied_target(named_columns, outcome, target.label)
-        refuse_target_among_measures(dataset, target, outcome)
-        refuse_gross_outcome(dataset, target, design.accept_extremes)
-        typed = [n for n in covariates.number_names if n not in comparators.sizes]
-        refuse_gross_values(dataset.table[typed], design.accept_extremes)
         sites = comparators.sites
         refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
@@ -288,7 +287,8 @@ def _usable(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray])
     }
     if design.arm:
         unadjustable[f"no arm in '{design.arm}'"] = dataset.column(design.arm).isna().to_numpy()
-    unusable = checks.unusable_scans(dataset, design.missing_scans == "fill")
+    with Faults(dataset.excluded):
+        unusable = checks.unusable_scans(dataset, design.missing_scans == "fill")
     dataset = dataset.without({**unusable, **leaving, **unadjustable})
     if not len(dataset.ids):
         raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.stats import poisson
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Fault, leaving_out
 from prognome.data.features import FeatureMatrix
 from prognome.data.people import (
     ID,
@@ -74,11 +75,14 @@ def settle_groups(
     pairs = [(first, second) for first, second in found if groups[first] != groups[second]]
     copies = f"These people have the same scan, or nearly: {_named(ids, pairs, 10)}."
     if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
-        remedy = (
-            "A model would be tested on a scan that it has seen. List the copies in 'exclude', or "
-            "name a 'group' column that joins each pair."
+        if repeats:
+            raise InputError(f"{copies} {repeats}")
+        raise Fault.of(
+            f"{copies} A model would be tested on a scan that it has seen. List the copies in "
+            "'exclude', or name a 'group' column that joins each pair. The line below takes the "
+            "second of each pair for the copy, so check whose scan it is.",
+            leaving_out(ids[second] for _, second in pairs),
         )
-        raise InputError(f"{copies} {repeats or remedy}")
     if repeats:
         raise InputError(repeats if group else f"{repeats}\n{_WAY_OUT}")
     if not pairs:

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Fault, Faults
 from prognome.engine.design import Design, require_few_outcomes
+from prognome.engine.extremes import refuse_gross_outcome
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Estimators, Imputers, Problem
 from prognome.engine.roles import inherit
@@ -127,7 +129,7 @@ def answer(
     questions: Sequence[Question], dataset: Dataset, runner: Runner
 ) -> Evaluation | Outcomes:
     """Evaluate some outcomes of one cohort. They share the work on its features."""
-    analyses = list(analyses_of(questions, dataset))
+    analyses = analyses_of(questions, dataset)
     stages = [(each.problem, each.observed_stages, each.permuted_stages) for each in analyses]
     run_together(runner, stages)
     run_lesions(runner, [each.lesions for each in analyses])
@@ -152,7 +154,7 @@ def correct(pairs: Sequence[tuple[Analysis, Significance | None]]) -> None:
         test.take(RAW_CHANGE, found, RAW_CHANGE)
 
 
-def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Analysis]:
+def analyses_of(questions: Sequence[Question], dataset: Dataset) -> list[Analysis]:
     """Make every check, and fit nothing."""
     labels, first = [question.target.label for question in questions], None
     if repeated := sorted({label for label in labels if labels.count(label) > 1}):
@@ -162,6 +164,7 @@ def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Ana
     if len(targets) > 1:  # or each outcome would stop the study in turn
         refuse_possible_codes(targets, dataset, shared.quantities)
     measures = {name for target in targets for name in target.measures}
+    analyses, faults = [], Faults(dataset.excluded)
     for place, (models, target, imputers, design) in enumerate(questions):
         covariates = {*design.all_confounds, *design.predictors, *design.subgroups}
         of_others = measures - covariates
@@ -171,14 +174,18 @@ def analyses_of(questions: Sequence[Question], dataset: Dataset) -> Iterator[Ana
             quantities=_without(design.quantities, of_others - {*target.measures}),
             learning_curve=design.learning_curve and not place,
         )
-        with _naming(target.label if len(questions) > 1 else None):
+        with faults.noting(), _naming(target.label if len(questions) > 1 else None):
+            if faults.found and not first:  # the cohort's own faults need not be found again
+                refuse_gross_outcome(dataset, target, design.accept_extremes)
+                continue
             if design.predictors and not dataset.X.shape[1]:
                 problem = problem_of_predictors(models, dataset, target, imputers, design)
             else:
                 problem = Problem.of(models, dataset, target, imputers, design, cohort_of=first)
                 first = first or problem
-            analysis = Analysis(problem, [q.target for q in questions if q.target is not target])
-        yield analysis
+            analyses.append(Analysis(problem, [each for each in targets if each is not target]))
+    with faults:
+        return analyses
 
 
 def _without(names: Sequence[str], others: set[str]) -> list[str]:
@@ -192,7 +199,7 @@ def _naming(outcome: str | None) -> Iterator[None]:
     except InputError as error:
         if outcome is None or outcome in str(error):
             raise
-        raise InputError(f"For the outcome {outcome}: {error}") from error
+        raise Fault.like(error, f"For the outcome {outcome}: ") from error
 
 
 def _of_arrays(X: ArrayLike, y: object) -> Dataset:

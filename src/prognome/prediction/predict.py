@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Faults
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
@@ -188,9 +189,10 @@ def predict(
     of_outcome = of_related = correlation.Correlations()
     if scored:
         outcomes = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
-        if not {*model.outcome.outcome_columns} & {*accept_extremes}:
-            refuse_gross_values(outcomes, accept_extremes)
-        refuse_gross_scans(people, accept_extremes)
+        with Faults(people.excluded) as faults:
+            if not {*model.outcome.outcome_columns} & {*accept_extremes}:
+                faults.check(refuse_gross_values, outcomes, accept_extremes)
+            refuse_gross_scans(people, accept_extremes)
         scores = validation.validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))

@@ -125,7 +125,7 @@ class ResultFolder:
             return f"results of prognome {earlier.prognome}, which this version cannot continue"
         if earlier and earlier.fingerprint != self._identity.fingerprint:
             return "work on other data or settings"
-        if  self.store.holds_another_study():
+        if self.store.holds_another_study():
             return "unfinished work on other data or settings, or by another version of prognome"
         counts, done = self._identity.permutations, earlier.permutations if earlier else {}
         if any(counts.get(key, 0) < count for key, count in done.items()):

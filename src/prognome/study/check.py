@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from time import monotonic
 
 import pandas as pd
 from sklearn.base import clone
@@ -14,33 +15,43 @@ from prognome.imputers.miss_forest import MissForest
 from prognome.inference.evaluate import analyses_of
 from prognome.inference.result_tables import people_table
 from prognome.study.clusters import check_cluster
-from prognome.study.cost import Cost, estimate
+from prognome.study.cost import Cost, estimate, estimate_simulation
 from prognome.study.load import Study
 from prognome.study.rehearsal import rehearse
 from prognome.targets.filling import fill
 
+# What was computed from BOLD runs is kept, so reading them again takes only seconds.
+_FROM_CACHE = 10.0
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """Who was found, which scores they lack, and the cost of a run; None without features."""
+    """Who was found, which scores they lack, and the cost of each command that suits the study."""
 
     problem: Problem
     people: list[pd.DataFrame]  # for each outcome
     scores: pd.DataFrame
     cost: Cost | None
+    simulation_cost: Cost | None
 
 
-def check_study(study: Study, runner: Runner) -> Findings:
-    """Make every check that ``run`` would and, given a ``[simulation]`` section, ``simulate``."""
-    file, plan = study.file, study.plan
+def check_study(study: Study, runner: Runner, reading: float = 0.0) -> Findings:
+    """Make every check that ``run`` would and, given a ``[simulation]`` section, ``simulate``.
+
+    They will spend as long on these checks, and again the seconds of starting and ``reading``.
+    """
+    file, plan, began = study.file, study.plan, monotonic()
+    if any(section.bold for section in file.brain.values()):
+        reading = min(reading, _FROM_CACHE)
     simulates = "simulation" in file.model_fields_set
     if simulates and not file.has_features:
         problems = [Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)]
     else:
         problems = [each.problem for each in analyses_of(study.questions(), study.dataset)]
     problem = problems[0]
+    preparing, simulation_cost = reading + monotonic() - began, None
     if simulates:
-        rehearse(study.simulate)
+        simulation_cost = estimate_simulation(*rehearse(study.simulate), runner, preparing)
     for each in problems:
         _check_imputers(each)
     if file.cluster:
@@ -53,8 +64,9 @@ def check_study(study: Study, runner: Runner) -> Findings:
         "lowest": scores.min(),
         "highest": scores.max(),
     }
-    cost = estimate(problems, runner) if file.has_features else None
-    return Findings(problem, list(map(people_table, problems)), pd.DataFrame(summary), cost)
+    cost = estimate(problems, runner, preparing) if file.has_features else None
+    people = list(map(people_table, problems))
+    return Findings(problem, people, pd.DataFrame(summary), cost, simulation_cost)
 
 
 def _scores(problem: Problem) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Estimate a run's time and memory from its shape, without fitting anything.
 
-The constants were measured on one 2 GHz core. Times leave out reading, compiling and the report.
+The constants were measured on one 2 GHz core. Times leave out the compiling of a first run.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from prognome.engine.fitting import INNER_FOLDS
 from prognome.engine.folds import make_folds
 from prognome.engine.footprint import Footprint, shape_of
 from prognome.engine.problem import Problem
-from prognome.engine.runner import Runner
+from prognome.engine.runner import Runner, Stage
 from prognome.imputers.base import BatteryImputer
 from prognome.inference import intervals, learning_curve
 from prognome.inference.lesions.plan import LesionPlan
@@ -21,19 +21,21 @@ from prognome.results.records import ONLY
 
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4
+# Writing the tables and drawing the report, and what each further outcome adds to that.
+_REPORT_SECONDS, _PER_OUTCOME = 4.0, 1.0
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What ``prognome run`` will need."""
+    """What a command will need."""
 
     seconds: float
     n_bytes: float
     n_jobs: int
 
 
-def estimate(problems: Sequence[Problem], runner: Runner) -> Cost:
-    """Add up the cross-validations that each outcome's design calls for."""
+def estimate(problems: Sequence[Problem], runner: Runner, preparing: float = 0.0) -> Cost:
+    """Add each outcome's cross-validations and the report to the seconds of ``preparing``."""
     footprint, shape = Footprint.of(problems[0]), shape_of(problems[0])
     models = problems[0].models.values()
     shared = max((model.shared_seconds(shape) for model in models), default=0)
@@ -46,11 +48,23 @@ def estimate(problems: Sequence[Problem], runner: Runner) -> Cost:
     for batch in batched(problems[0], (lesion.subset for lesion in plan.lesions)):
         shared += sum(model.shared_seconds(shape) for model in batch.models.values())
         peaks.append(peak_memory(runner, batch))
-    return Cost(
-        shared + seconds / threads.count(),
-        max(peaks),
-        threads.most_callers,
-    )
+    alone = preparing + shared + _REPORT_SECONDS + _PER_OUTCOME * (len(problems) - 1)
+    return Cost(alone + seconds / threads.count(), max(peaks), threads.most_callers)
+
+
+def estimate_simulation(
+    stages: Sequence[Stage], problem: Problem, runner: Runner, preparing: float = 0.0
+) -> Cost:
+    """Do the same for a simulation, each of whose work items is a fold under every imputer."""
+    footprint, n = Footprint.of(problem), len(problem.battery)
+    threads, n_train = runner.threads(footprint), n - n / len(make_folds(problem, "folds", 0))
+    # With nothing hidden is one more fit, and a latent outcome is scored in two ways.
+    ways = 2 if problem.target.n_parts > 1 else 1
+    fits = ways * (1 + len(problem.imputers)) * _fit_seconds(problem, n_train)
+    each = fits + _imputing_seconds(problem, n_train)
+    seconds = sum(stage.count for stage in stages) * each / threads.count()
+    memory = footprint.total(threads.most_callers)
+    return Cost(preparing + _REPORT_SECONDS + seconds, memory, threads.most_callers)
 
 
 def _seconds(problem: Problem) -> tuple[float, float]:
@@ -106,18 +120,25 @@ def _lesion_seconds(problem: Problem) -> tuple[float, float]:
 
 def _fold_seconds(problem: Problem, n: float, batch: int = 1) -> float:
     """Return one fold's time for each of the ``batch`` permutations that share it."""
+    models = _fit_seconds(problem, n, batch)
+    if problem.tested.all() and problem.target.n_parts == 1:
+        return models  # nothing to impute, so one fit serves all
+    return len(problem.imputers) * models + _imputing_seconds(problem, n)
+
+
+def _fit_seconds(problem: Problem, n: float, batch: int = 1) -> float:
     shape, parts = shape_of(problem)._replace(n_people=n, n_targets=batch), dict[str, float]()
     for model in problem.models.values():
         needs_inner_folds = problem.target.is_calibrated and not model.gives_held_out
         fits = INNER_FOLDS if needs_inner_folds else 1
         parts |= {name: fits * seconds for name, seconds in model.seconds(shape).items()}
     models = sum(parts.values()) + _covariate_seconds(problem, n, shape)
-    models = models * len(problem.target.outputs) + _harmonising_seconds(problem, n, shape)
-    if problem.tested.all() and problem.target.n_parts == 1:
-        return models  # nothing to impute, so one fit serves all
+    return models * len(problem.target.outputs) + _harmonising_seconds(problem, n, shape)
+
+
+def _imputing_seconds(problem: Problem, n: float) -> float:
     imputers = [each for each in problem.imputers.values() if isinstance(each, BatteryImputer)]
-    imputing = sum(imputer.seconds(n, problem.battery.shape[1]) for imputer in imputers)
-    return len(problem.imputers) * models + imputing
+    return sum(imputer.seconds(n, problem.battery.shape[1]) for imputer in imputers)
 
 
 def _harmonising_seconds(problem: Problem, n: float, shape: Shape) -> float:

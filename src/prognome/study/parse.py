@@ -2,12 +2,16 @@
 
 import re
 import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
-from prognome.errors import InputError, suggestion
+from prognome.data.faults import Fault
+from prognome.errors import InputError, shortened, suggestion
 from prognome.readers.files import read_text
 from prognome.study.schema import FORMAT_VERSION, StudyFile
 from prognome.study.section import BACKSLASH_ADVICE, Section
@@ -34,7 +38,7 @@ def read_study_file(path: Path) -> StudyFile:
     try:
         return StudyFile.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from error
+        raise Fault.of(f"{path}: {cause}" for cause in _causes(error)) from error
 
 
 def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
@@ -54,10 +58,20 @@ def _advice(text: str, error: tomllib.TOMLDecodeError) -> str:
     return f"\n  {line}" if line else ""
 
 
-def _explain(error: ValidationError) -> str:
-    # A mistyped key also makes the right one look absent, so it is reported first.
-    faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    fault = faults[0]
+def _causes(error: ValidationError) -> Iterator[str]:
+    by_place = defaultdict(list)
+    for fault in error.errors():
+        is_unknown = fault["type"] == "extra_forbidden"
+        by_place[fault["loc"] if is_unknown else tuple(_locate(fault["loc"])[0])].append(fault)
+    # A mistyped key also makes the right one look absent.
+    mistyped = {f["loc"][:-1] for f, *_ in by_place.values() if f["type"] == "extra_forbidden"}
+    for faults in by_place.values():
+        if faults[0]["type"] != "missing" or faults[0]["loc"][:-1] not in mistyped:
+            yield _explain(faults)
+
+
+def _explain(same_place: list[ErrorDetails]) -> str:
+    fault = same_place[0]
     keys, section = _locate(fault["loc"])
     place = ".".join(keys)
     if fault["type"] == "extra_forbidden":
@@ -68,7 +82,6 @@ def _explain(error: ValidationError) -> str:
         return f"unknown key '{'.'.join([*keys, unknown])}'. {hint}"
     if fault["type"] == "missing":
         return f"the key '{place}' is missing."
-    same_place = [other for other in faults if _locate(other["loc"])[0] == keys]
     if causes := [other["msg"] for other in same_place if other["type"] == "value_error"]:
         return f"in '{place}', {causes[0].removeprefix('Value error, ').rstrip('.')}."
     wanted = dict.fromkeys(
@@ -76,7 +89,7 @@ def _explain(error: ValidationError) -> str:
     )
     expected = " or ".join(wanted).replace("dictionary", "section").replace("valid ", "")
     expected = expected.replace("a integer", "an integer")
-    return f"'{place}' should {expected}; it is {fault['input']!r}."
+    return f"'{place}' should {expected}; it is {shortened(repr(fault['input']))}."
 
 
 def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[Section]]:

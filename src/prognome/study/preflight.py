@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+from prognome.data.faults import Fault, Faults
 from prognome.errors import InputError
 from prognome.readers.files import require_file
 from prognome.readers.images.named_atlases import atlas_named, is_name
@@ -69,7 +70,7 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise Fault.like(error, f"{path}: ") from error
 
 
 def _check_analysis(file: StudyFile) -> None:
@@ -99,22 +100,23 @@ def _check_estimators(file: StudyFile) -> None:
 
 
 def _require_files(file: StudyFile, folder: Path) -> None:
-    for table in file.participants.table_paths(folder):
-        require_file(table)
-    for task in file.brain.values():
-        for given in filter(None, _atlases(task)):
-            if is_name(given, folder):
-                atlas_named(given, folder)
-            else:
-                require_file(folder / given)
-        for given in filter(None, [task.pattern, task.events, task.confounds]):
-            if "{id}" in given:
-                require_match(folder, given)
-            else:
-                require_file(folder / given)
-        order = [task.ids] if isinstance(task.ids, str) and task.ids != "table" else []
-        for given in [*task.tables, *order]:
-            require_file(folder / given)
+    paths = file.participants.table_paths(folder)
+    with Faults() as faults:
+        for task in file.brain.values():
+            for given in filter(None, _atlases(task)):
+                if is_name(given, folder):
+                    faults.check(atlas_named, given, folder)
+                else:
+                    paths.append(folder / given)
+            for given in filter(None, [task.pattern, task.events, task.confounds]):
+                if "{id}" in given:
+                    faults.check(require_match, folder, given)
+                else:
+                    paths.append(folder / given)
+            order = [task.ids] if isinstance(task.ids, str) and task.ids != "table" else []
+            paths += [folder / given for given in [*task.tables, *order]]
+        for path in paths:
+            faults.check(require_file, path)
 
 
 def _atlases(task: BrainSection) -> list[str | None]:

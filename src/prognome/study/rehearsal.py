@@ -7,19 +7,19 @@ from prognome.engine.runner import Runner, Stage
 
 
 class _ReadyToFit(Exception):
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, stages: Sequence[Stage], problem: Problem) -> None:
+        self.work = stages, problem
 
 
 class _StoppingRunner(Runner):
     def run(self, stages: Sequence[Stage], problem: Problem) -> None:
-        raise _ReadyToFit(problem)
+        raise _ReadyToFit(stages, problem)
 
 
-def rehearse(command: Callable[[Runner], object]) -> Problem:
-    """Return what the command would fit, or raise the error that it would raise."""
+def rehearse(command: Callable[[Runner], object]) -> tuple[Sequence[Stage], Problem]:
+    """Return what the command would run first, or raise the error that it would raise."""
     try:
         command(_StoppingRunner())
     except _ReadyToFit as ready:
-        return ready.problem
+        return ready.work
     raise AssertionError("The command ended without running anything.")

@@ -1,14 +1,13 @@
 """Keep the codes of classes, such as diagnoses 0 to 6, from being fitted as amounts."""
 
-import json
-import re
 from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers, is_whole
+from prognome.covariates.columns import is_whole
 from prognome.data.dataset import Dataset, level_text
-from prognome.errors import InputError, counted, joined, listed
+from prognome.data.exclusions import keeping
+from prognome.errors import InputError, counted, joined, listed, pasted
 from prognome.targets.base import Target
 
 _FEW = dict(enumerate(["three", "four", "five", "six", "seven", "eight", "nine"], start=3))
@@ -47,7 +46,7 @@ def refuse_possible_codes(
     held = listed((f"{level_text(code)} ({counted(n, 'person')})" for code, n in counts.items()), 9)
     rarest = counts[::-1].idxmin()
     others = f" The same question holds for {joined(unclear[1:], most=8)}." if unclear[1:] else ""
-    line = f"quantities = {json.dumps([*quantities, *unclear], ensure_ascii=False)}"
+    line = pasted("quantities", [*quantities, *unclear])
     raise InputError(
         f"'{column.name}' has just {_FEW[len(counts)]} values: {held}. Those with "
         f"{level_text(rarest)} are {listed(column.index[column == rarest], 4)}. If a value means "
@@ -80,10 +79,7 @@ def refuse_categories(
 def choose_two(column: pd.Series) -> str:
     """Advise keeping the two commonest classes."""
     two = [level_text(level) for level in column.value_counts(sort=True).index[:2]]
-    levels = f"[{', '.join(two if holds_numbers(column) else map(repr, two))}]"
-    title = name if re.fullmatch(r"\w+", name := str(column.name)) else f"`{name}`"
-    rule = json.dumps(f"{title} in {levels}", ensure_ascii=False)
     return (
         "Only two classes can be predicted, so choose two under [participants] (in Python, keep "
-        f"only their rows):\n  include = [{rule}]"
+        f"only their rows):\n  {keeping(str(column.name), two)}"
     )

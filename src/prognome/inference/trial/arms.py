@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import level_codes, level_text, natural_order
+from prognome.data.exclusions import keeping
 from prognome.engine.checks import adjusted_r2
 from prognome.engine.design import Design, Level
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.errors import InputError, joined, listed, suggestion
+from prognome.errors import InputError, joined, listed, pasted, suggestion
 from prognome.inference.subgroups import MAX_LEVELS, MIN_SHOWN
 
 MIN_PER_ARM, MIN_TRAINED_PER_ARM = 6, 3
@@ -134,13 +135,12 @@ def _read(column: pd.Series, design: Design) -> tuple[tuple[str, str], np.ndarra
             f"Everyone who is included has {joined(control, ' or ')} in '{design.arm}', so there "
             "is no treated arm to compare them with."
         )
-    if unnamed := [level for level in others if level not in treatment]:
-        pooled = ", ".join(f'"{level}"' for level in others[:8])
+    if any(level not in treatment for level in others):
         raise InputError(
             f"'{design.arm}' has {len(levels)} arms: {listed(levels)}. Only two can be compared. "
             f"To pool the treatments against the control, write this under [target]:\n"
-            f"  treatment = [{pooled}]\nOr leave an arm out, under [participants]:\n"
-            f"  include = [\"{design.arm} != '{unnamed[-1]}'\"]"
+            f"  {pasted('treatment', others)}\nOr keep some of the arms, under [participants]:\n"
+            f"  {keeping(str(design.arm), [*control, *treatment])}"
         )
     is_treated = column.map(level_text).isin(treatment).to_numpy()
     # "With 1" or "with true" would tell a reader nothing.

@@ -15,7 +15,6 @@ from prognome.readers.tables.numbers import is_blank, readings
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
 
-
 # Labels are taken for ids if there are this many for each person, and more than sites or groups.
 _FAMILIES, _MOST_LEVELS = 0.2, 8
 

@@ -1,0 +1,122 @@
+"""Report together all the faults that can be found at once, with one line to paste per key."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, ParamSpec, Self
+
+from prognome.data.exclusions import LISTED
+from prognome.errors import InputError, Values, counted, pasted
+
+MOST_SHOWN = 10
+# If more of the scans fail, the cause is a setting, and leaving people out is no remedy.
+MOST_DAMAGED = 0.25
+_Arguments = ParamSpec("_Arguments")
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """Advice, and any key of ``[participants]`` with all that it should hold, old values too."""
+
+    advice: str
+    key: str = ""
+    values: Values = ()
+
+    def __str__(self) -> str:
+        if not self.key:
+            return self.advice
+        return f"{self.advice}, write this under [participants]:\n  {pasted(self.key, self.values)}"
+
+    def joined_with(self, other: "Remedy") -> "Remedy":
+        """Add the values of another remedy for the same key."""
+        ours: Any = self.values
+        theirs: Any = other.values
+        if isinstance(ours, Mapping):
+            both = {
+                name: [*ours.get(name, ()), *theirs.get(name, ())] for name in {**ours, **theirs}
+            }
+            return replace(self, values=both)
+        return replace(self, values=list(dict.fromkeys([*ours, *theirs])))
+
+
+def leaving_out(people: Iterable[str]) -> Remedy:
+    """Offer to add some people to those in ``exclude``."""
+    return Remedy("To leave these people out", "exclude", list(map(str, people)))
+
+
+class Fault(InputError):
+    """One or more causes, and their remedies."""
+
+    causes: Sequence[str] = ()
+    remedies: Sequence[Remedy] = ()
+
+    @classmethod
+    def of(cls, causes: str | Iterable[str], *remedies: Remedy) -> Self:
+        """Give each cause and each remedy once."""
+        causes = [causes] if isinstance(causes, str) else list(dict.fromkeys(causes))
+        merged: dict[str, Remedy] = {}
+        for remedy in remedies:
+            key = remedy.key or remedy.advice
+            merged[key] = merged[key].joined_with(remedy) if key in merged else remedy
+        lines = causes
+        if causes[1:]:
+            lines = [f"There are {len(causes):,} problems."]
+            lines += [f"{place}. {cause}" for place, cause in enumerate(causes[:MOST_SHOWN], 1)]
+            if causes[MOST_SHOWN:]:
+                lines.append(
+                    f"{counted(len(causes) - MOST_SHOWN, 'more problem', 'is')} not shown."
+                )
+        fault = cls("\n".join([*lines, *map(str, sorted(merged.values(), key=_has_line))]))
+        fault.causes, fault.remedies = causes, list(merged.values())
+        return fault
+
+    @classmethod
+    def like(cls, error: InputError, start: str = "", *remedies: Remedy) -> Self:
+        """Put some words before each cause of an error, and add remedies."""
+        causes, own = (error.causes, error.remedies) if isinstance(error, Fault) else ([error], ())
+        return cls.of((f"{start}{cause}" for cause in causes), *own, *remedies)
+
+
+def _has_line(remedy: Remedy) -> bool:
+    return bool(remedy.key)
+
+
+class Faults:
+    """A block whose checks all run. At its end, what they found is raised as one error.
+
+    Given why people are ``excluded``, a line for ``exclude`` keeps those whom it already lists.
+    """
+
+    def __init__(self, excluded: Mapping[str, str] | None = None) -> None:
+        self.found: list[InputError] = []
+        self._excluded = excluded or {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, InputError):
+            self.found.append(error)
+        elif error:
+            return
+        if parts := list(map(Fault.like, self.found)):
+            remedies = [each for part in parts for each in part.remedies]
+            listed = leaving_out(who for who, why in self._excluded.items() if why == LISTED)
+            remedies[:0] = [listed] if any(each.key == listed.key for each in remedies) else []
+            causes = (cause for part in parts for cause in part.causes)
+            raise Fault.of(causes, *remedies) from self.found[0]
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Keep any fault of some lines, and go on after them."""
+        try:
+            yield
+        except InputError as error:
+            self.found.append(error)
+
+    def check(
+        self, refuse: Callable[_Arguments, object], *args: _Arguments.args, **kw: _Arguments.kwargs
+    ) -> None:
+        """Do the same for one call."""
+        with self.noting():
+            refuse(*args, **kw)
