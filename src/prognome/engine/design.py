@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # a study file's design is checked before any model is import
     from prognome.models.base import Model
 
 MOST_DEFAULT_REPEATS = 10
-MOST_REPEATS, MOST_PERMUTATIONS, MOST_OUTCOMES = 1_000, 1_000_000, 500
+MOST_REPEATS, MOST_PERMUTATIONS, MOST_OUTCOMES = 1_000, 100_000, 500
 # People times repeats, if several scores must be imputed or combined in each permutation.
 WITH_A_BATTERY = 300
 LEAVE_ONE_OUT = "leave-one-out"
