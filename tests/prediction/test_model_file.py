@@ -55,14 +55,14 @@ def rewritten(folder, change):
     ("change", "words"),
     [
         (lambda header, _: header.update(format_version=99), "version 99, from a newer prognome"),
-        (lambda header, _: header["study"].pop("mean"), "damaged"),
+        (lambda header, _: header["study"].pop("mean"), "KeyError: 'mean'.*was edited"),
         (lambda header, _: header["study"]["tasks"].pop(), "'tasks' does not fit"),
         (lambda _, arrays: arrays["forest0_feature"].put(0, 10**6), "'forest0_feature'"),
         (lambda _, arrays: arrays["forest0_feature"].put(0, -1), "'forest0_feature'"),
         (lambda _, arrays: arrays["forest1_columns"].put(0, -3), "'forest1_columns'"),
         (lambda _, arrays: arrays["weights"].put(0, np.nan), "'weights'"),
         (lambda _, arrays: arrays.pop("weights"), "'weights'"),
-        (lambda _, arrays: arrays.update(means=np.array([print])), "damaged"),
+        (lambda _, arrays: arrays.update(means=np.array([print])), "Object arrays cannot be"),
     ],
 )
 def test_a_newer_or_inconsistent_file_is_named(tmp_path, change, words):
@@ -85,6 +85,13 @@ def test_damage_is_named_or_harmless(tmp_path_factory, place, byte, cut):
         assert str(path) in str(error)
     else:
         assert_array_equal(model.predict(new), load_model(FIXTURES / "blend.npz").predict(new))
+
+
+@pytest.mark.parametrize("harm", [lambda b: b[:-1], lambda b: b[:900] + b"??" + b[902:]])
+def test_a_cut_or_a_wrong_checksum_is_damage(tmp_path, harm):
+    (tmp_path / "model.npz").write_bytes(harm((FIXTURES / "blend.npz").read_bytes()))
+    with pytest.raises(InputError, match=r"model\.npz is damaged.*Copy it again"):
+        load_model(tmp_path / "model.npz")
 
 
 def test_other_files_are_named(tmp_path):

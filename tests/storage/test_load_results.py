@@ -7,6 +7,7 @@ import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from prognome import (
     RidgeCPM,
     SurfaceSpace,
     evaluate,
+    load_model,
     load_results,
     train,
     write_report,
@@ -189,6 +191,22 @@ def test_a_folder_that_is_not_whole_is_refused(finished, tmp_path, name, harm, w
     harm(shutil.copytree(finished, tmp_path / "out") / name)
     with pytest.raises(InputError, match=words):
         load_results(tmp_path / "out")
+
+
+@pytest.mark.parametrize("fault", [TypeError, ValueError, IndexError, OSError, ImportError])
+@pytest.mark.parametrize(
+    ("load", "path", "broken"),
+    [
+        (load_model, "version-1/maps/model.npz", "records.TypeAdapter"),
+        (load_results, "version-1/maps", "folder_migration._map_space"),
+        (load_results, "version-3/mask", "records.TypeAdapter"),
+    ],
+)
+def test_a_fault_of_ours_is_not_called_damage(monkeypatch, load, path, broken, fault):
+    monkeypatch.setattr(f"prognome.storage.{broken}", Mock(side_effect=fault("our slip")))
+    with pytest.raises(InputError, match=f"{fault.__name__}: our slip.*fault is in") as caught:
+        load(STUDIES.parent / path)
+    assert not re.search("damaged|Copy", str(caught.value))
 
 
 def test_another_programs_folder_is_refused(tmp_path):

@@ -2,62 +2,20 @@
 
 import os
 import socket
-import sys
 from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+from cluster_runs import after_saving, run
 from distributed import Client, LocalCluster
-from studies import QUICK, REST, tables, write_data, write_study
+from studies import tables, write_data
 
-from prognome.cli import main
 from prognome.engine import cluster, remote
-from prognome.storage.progress import ProgressStore
 from prognome.study import clusters
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell"),
-]
-
-ANALYSIS = QUICK.replace("permutations = 0", "permutations = 128") + (
-    'models = ["ridge-cpm", "rf"]\n[models.rf]\nn_estimators = 9\n'
-    "[imputers.missforest]\nn_estimators = 5\n[simulation]\nrates = [0.2]\ntrials = 2\n"
-)
-SLURM = """[cluster.slurm]
-jobs = 1
-cores = 2
-memory = "4GB"
-queue = "short"
-directives = ["--qos=low"]
-"""
-# Runs the job script at once, as a one-node queue would.
-SBATCH = """#!/bin/sh
-cp "$1" "$HOME/job"
-bash "$HOME/job" >"$HOME/log" 2>&1 &
-echo $! | tee "$HOME/pid"
-"""
-SQUEUE = '#!/bin/sh\ntest -e "$HOME/ended" || cat "$HOME/pid"\n'
-SCANCEL = '#!/bin/sh\necho "$1" >"$HOME/cancelled"\n'
-
-
-def run(folder, out, *options, section="", name="run"):
-    target = 'measure = "score"\nauxiliary = ["other"]'
-    study = write_study(folder, REST, target=target, rest=ANALYSIS + section)
-    return main([name, str(study), "--out", str(folder / out), *options])
-
-
-def after_saving(monkeypatch, count, action):
-    put, saved = ProgressStore.put, []
-
-    def put_then_act(*arguments):
-        saved.append(put(*arguments))
-        if len(saved) == count:
-            action()
-
-    monkeypatch.setattr(ProgressStore, "put", put_then_act)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -123,88 +81,6 @@ def test_an_absent_scheduler_is_named(folder, monkeypatch, capsys):
         deaf.bind(("127.0.0.1", 0))
         assert run(folder, "out", "--scheduler", f"tcp://127.0.0.1:{deaf.getsockname()[1]}") == 2
     assert "No Dask scheduler answers" in capsys.readouterr().err
-
-
-@pytest.fixture
-def slurm(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("home")
-    for name, script in {"sbatch": SBATCH, "scancel": SCANCEL, "squeue": SQUEUE}.items():
-        (home / name).write_text(script)
-        (home / name).chmod(0o755)
-    monkeypatch.setattr("prognome.study.slurm.WATCH_SECONDS", 0.2)
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
-    return home
-
-
-def test_slurm_jobs_listen_on_loopback_and_a_run_outlives_their_walltime(
-    folder, slurm, monkeypatch, capsys
-):
-    listening = []
-
-    def end_the_job():
-        job = psutil.Process(int((slurm / "pid").read_text()))
-        for process in (processes := [job, *job.children()]) + [psutil.Process()]:
-            listening.extend(c.laddr.ip for c in process.net_connections() if c.status == "LISTEN")
-        processes[-1].kill()
-        (slurm / "ended").touch()
-
-    after_saving(monkeypatch, 3, end_the_job)
-    assert run(folder, "out", section=SLURM) == 2
-    assert "The same command goes on" in capsys.readouterr().err
-    assert len(listening) >= 4
-    assert set(listening) == {"127.0.0.1"}
-    script = (slurm / "job").read_text()
-    for part in (
-        "#SBATCH -p short",
-        "#SBATCH --qos=low",
-        "--cpus-per-task=2",
-        "--nthreads 2",
-        "tls://127.0.0.1",
-    ):
-        assert part in script
-    (slurm / "ended").unlink()
-    assert run(folder, "out", section=SLURM) == run(folder, "here") == 0
-    assert tables(folder / "out") == tables(folder / "here")
-    assert (slurm / "cancelled").read_text() == (slurm / "pid").read_text()
-    assert not list(slurm.glob(".prognome*"))
-
-
-def test_slurms_refusal_is_passed_on(folder, slurm, capsys):
-    (slurm / "sbatch").write_text("#!/bin/sh\necho 'invalid partition' >&2\nexit 1\n")
-    assert run(folder, "out", section=SLURM) == 2
-    assert capsys.readouterr().err == "Error: SLURM refused a job: invalid partition\n"
-    (slurm / "sbatch").write_text("#!/bin/sh\n")
-    assert run(folder, "out", section=SLURM) == 2
-
-
-@pytest.mark.parametrize(
-    ("section", "words"),
-    [
-        (SLURM.replace("short", "short\\ntouch x"), "queue"),
-        (SLURM.replace("=low", "=$(touch x)"), "directives"),
-        (SLURM.replace('"4GB"', "4"), "memory"),
-        (SLURM + 'interface = "ib9"', "no interface 'ib9'"),
-        ("[cluster]", "give an 'address'"),
-    ],
-)
-def test_bad_sections_are_named(folder, slurm, capsys, section, words):
-    assert run(folder, "out", section=section) == 2
-    assert words in capsys.readouterr().err
-    assert not (slurm / "job").exists()
-
-
-@pytest.mark.parametrize(
-    ("section", "words"),
-    [
-        (SLURM + 'interface = "ib9"', "no interface 'ib9'"),
-        (SLURM.replace('"4GB"', '"100MB"'), "each SLURM job"),
-    ],
-)
-def test_check_refuses_jobs_that_could_not_work(folder, slurm, capsys, section, words):
-    assert main(["check", str(write_study(folder, rest=section))]) == 2
-    assert words in capsys.readouterr().err
-    assert not (slurm / "job").exists()
 
 
 def test_two_runs_that_send_the_same_features_do_not_mix(monkeypatch):

@@ -9,10 +9,6 @@ from rich import progress
 from prognome.console.printer import Printer
 from prognome.engine.runner import Progress, Stage
 
-_NO_WORKER = (
-    "Waiting for a worker. SLURM jobs on other nodes can join only if [cluster.slurm] names an "
-    "'interface'."
-)
 # In seconds: a wait that is worth announcing, and the least silence before a log gets an update.
 LONG_WAIT, LOG_PAUSE = 30, 60
 _UPDATES_PER_STAGE = 4
@@ -28,7 +24,7 @@ class _Display(Progress):
 
     def __init__(self, printer: Printer) -> None:
         self._printer, self._done = printer, Counter[Stage]()
-        self._announced, self._stalled = 0.0, False
+        self._announced, self._reasons = 0.0, set[str]()
 
     def expect(self, seconds: float) -> None:
         """Announce a long wait once, and again only if later work, such as lesions, is longer."""
@@ -37,11 +33,11 @@ class _Display(Progress):
             self._printer.say(f"{start}: about {duration(seconds)}.")
             self._announced = seconds
 
-    def stall(self) -> None:
-        """Say once why nothing moves."""
-        if not self._stalled:
-            self._printer.say(_NO_WORKER)
-        self._stalled = True
+    def stall(self, reason: str) -> None:
+        """Say why nothing moves, once for each reason."""
+        if reason not in self._reasons:
+            self._printer.say(reason)
+        self._reasons.add(reason)
 
     def advance(self, stage: Stage) -> None:
         """Count an item."""

@@ -25,6 +25,7 @@ from prognome.parameters import is_count
 
 # Per item that can run at once: those handed out, and those that may wait behind a slow one.
 _HANDED_OUT, _UNCOLLECTED = 2, 32
+NO_WORKER = "Waiting for a worker."
 _Pending = Future[tuple[FoldResult, float]]
 
 
@@ -79,8 +80,8 @@ class Progress:
     def expect(self, seconds: float) -> None:
         """Hear how long the rest of these stages should take. A command may run further ones."""
 
-    def stall(self) -> None:
-        """Hear that a cluster has no worker just now."""
+    def stall(self, reason: str) -> None:
+        """Hear why a cluster has no worker just now."""
 
     def advance(self, stage: Stage) -> None:
         """Hear that an item is done."""
@@ -102,6 +103,8 @@ class Runner:
     progress : Progress, optional
     store : Store, optional
         Items found there are not run again.
+    why_no_worker : callable, optional
+        Asked while the cluster has no worker. It gives the reason, or raises to end the wait.
     """
 
     n_jobs: int | None = None
@@ -109,6 +112,7 @@ class Runner:
     client: Any = None
     progress: Progress = field(default_factory=Progress)
     store: Store | None = None
+    why_no_worker: Callable[[], str] | None = None
 
     def __post_init__(self) -> None:
         if self.n_jobs is not None and not is_count(self.n_jobs):
@@ -187,8 +191,7 @@ class Runner:
         queue: deque[tuple[Stage, WorkItem, _Pending]] = deque()
         running: dict[_Pending, WorkItem] = {}
         while True:
-            if not (count := workers.count()):
-                self.progress.stall()
+            count = workers.count()
             at_once = max(count, min(workers.most_callers, self.n_jobs or 1))
             room = min(_HANDED_OUT * at_once - len(running), _UNCOLLECTED * at_once - len(queue))
             for stage, item in islice(items, max(room, 0)):
@@ -200,6 +203,8 @@ class Runner:
                 queue.append((stage, item, future))
             if not queue:
                 return
+            if running and not count:
+                self.progress.stall(self.why_no_worker() if self.why_no_worker else NO_WORKER)
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 item, (result, _) = running.pop(future), future.result()
                 if self.store is not None:

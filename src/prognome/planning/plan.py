@@ -175,5 +175,5 @@ class _OnlyStalls(Progress):
     def __init__(self, listener: Progress) -> None:
         self._listener = listener
 
-    def stall(self) -> None:
-        self._listener.stall()
+    def stall(self, reason: str) -> None:
+        self._listener.stall(reason)

@@ -1,17 +1,15 @@
 """The container of a model or a result: an ``.npz`` whose array ``header`` is versioned JSON."""
 
+import gzip
 import json
-import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
 
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
 
 from prognome.atomic import replacing
 from prognome.errors import InputError
@@ -58,19 +56,14 @@ def write(
 @contextmanager
 def reading(path: Path, kind: str = "model") -> Iterator[tuple[dict[str, Any], Arrays]]:
     """Yield the header and the arrays. Whatever is amiss with them becomes one message."""
-    with refusing_damage(path, kind):
-        with zipfile.ZipFile(path) as file:
-            require_memory(
-                sum(part.file_size for part in file.infolist()), path, f"It is no {kind}."
-            )
-            names = file.namelist()
-        if "header.npy" not in names:
-            raise InputError(
-                f"{path} is not a prognome {kind}. 'prognome run' writes one as {kind}.npz."
-            )
+    with explaining(path, kind):
+        is_other = f"{path} is not a prognome {kind}. 'prognome run' writes one as {kind}.npz."
+        if "header.npy" not in _checked_parts(path, kind):
+            raise InputError(is_other)
         with np.load(path, allow_pickle=False) as file:
             header = json.loads(file["header"].tobytes())
-            require(header["format"] == f"prognome {kind}", "format")
+            if header["format"] != f"prognome {kind}":
+                raise InputError(is_other)
             if (version := header["format_version"]) > VERSIONS[kind]:
                 raise InputError(
                     f"{path} is a {kind} of format version {version}, from a newer prognome; this "
@@ -80,35 +73,44 @@ def reading(path: Path, kind: str = "model") -> Iterator[tuple[dict[str, Any], A
         yield header, arrays
 
 
+def _checked_parts(path: Path, kind: str) -> list[str]:
+    """Name the parts of an archive, if all have the right checksum."""
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as zipped:
+                size = sum(part.file_size for part in zipped.infolist())
+                require_memory(size, path, f"It is no {kind}.")
+                if part := zipped.testzip():
+                    raise zipfile.BadZipFile(f"wrong checksum of {part!r}")
+                return zipped.namelist()
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # a wrong byte can make zipfile raise nearly anything
+            raise zipfile.BadZipFile(error) from error
+
+
 @contextmanager
-def refusing_damage(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever goes wrong in reading a model or a result into one message."""
+def explaining(path: Path, kind: str) -> Iterator[None]:
+    """Turn a failure to read a model or a result into one message.
+
+    Only a checksum or a broken container shows damage. Any other error may be our own.
+    """
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(
-            f"The {kind} {error.filename} cannot be read: {error.strerror}."
+            f"The {kind} {error.filename or path} cannot be read: {error.strerror or error}."
         ) from error
-    except (
-        ArithmeticError,
-        AttributeError,
-        EOFError,
-        LookupError,
-        MemoryError,
-        OSError,
-        RuntimeError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-        tokenize.TokenError,
-        zipfile.BadZipFile,
-        zlib.error,
-        ExpatError,
-        ImageFileError,
-    ) as error:
-        cause = str(error).partition("\n")[0]
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(
-            f"{path} is damaged, or is not a prognome {kind} ({cause}). Copy it again."
+            f"{path} is damaged, or is not a prognome {kind} ({error}). Copy it again."
+        ) from error
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise InputError(
+            f"prognome {__version__} could not open {path} ({cause}). Unless the {kind} was "
+            "edited, the fault is in prognome or a library that it uses. Keep the "
+            f"{kind}, try prognome in a new Python environment, and report this message."
         ) from error

@@ -73,7 +73,7 @@ class _Folder:
         self.path, self.files = path, manifest.files
         self.settings: dict[str, Any] = defaultdict(dict, {"seed": 0, **manifest.settings})
         self.report = (path / REPORT).read_text(encoding="utf-8")
-        require("</html>" in self.report, REPORT)
+        _require_end("</html>" in self.report, REPORT)
         self.lead = self.find('<p class="lead">(.*?)</p>')
         self.remarks = self.find("<p>(.*?)</p>", within='<div class="verdict.*?</div>')
         self.notes = self.find("<li>(.*?)</li>", within="<h2>Notes</h2>.*?</section>")
@@ -93,12 +93,17 @@ class _Folder:
     def table(self, file: str) -> pd.DataFrame:
         if file not in self.files:
             return pd.DataFrame(columns=_COLUMNS.get(file, "").split())
-        require((self.path / file).read_bytes().endswith(b"\n"), file)
+        _require_end((self.path / file).read_bytes().endswith(b"\n"), file)
         return read_tsv(self.path / file, dict.fromkeys(_TEXT.split(), "str"))
 
     def parts(self, kind: type[Result]) -> dict[str, Any]:
         tables = {name: self.table(file) for name, file in table_files(kind).items()}
         return tables | {"notes": self.notes, "origin": self.origin}
+
+
+def _require_end(has_end: bool, file: str) -> None:
+    if not has_end:
+        raise EOFError(f"{file} was cut short")
 
 
 def read_version_1(path: Path, manifest: Manifest) -> Result:
@@ -263,7 +268,7 @@ def _map_space(image: Any, rows: pd.DataFrame) -> tuple[Space, pd.DataFrame]:
         voxels = nib.affines.apply_affine(np.linalg.inv(image.affine), rows[["x", "y", "z"]])
         rows = rows.assign(position=np.ravel_multi_index(voxels.round().astype(int).T, mask.shape))
     rows = rows.sort_values("position", kind="stable")
-    mask.flat[rows["position"]] = True
+    mask.flat[rows["position"].to_numpy()] = True
     named = rows.drop_duplicates("position").dropna(axis=1, how="all")
     regions = named["region"].to_numpy(str) if "region" in named else None
     if is_surface:

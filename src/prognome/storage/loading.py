@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from prognome.errors import InputError, listed
-from prognome.storage.archive import refusing_damage
+from prognome.storage.archive import explaining
 from prognome.storage.folder_migration import read_version_1
 from prognome.storage.manifest import MANIFEST, Manifest, is_damaged
 from prognome.storage.progress import FILE_NAME
@@ -34,7 +34,7 @@ def load_results(folder: str | Path) -> Result:
         )
     if manifest.format_version > 1:
         return read_result(folder)
-    with refusing_damage(folder, "result"):
+    with explaining(folder, "result"):
         return read_version_1(folder, manifest)
 
 

@@ -87,6 +87,8 @@ class ProgressStore:
                 raise InputError(
                     f"Progress cannot be saved in {self._folder}: {cause}. {advice}."
                 ) from error
+            if isinstance(error, sqlite3.Error) and type(error) is not sqlite3.DatabaseError:
+                raise  # SQLite's other errors are a caller's mistake
             raise InputError(
                 f"{self._folder / FILE_NAME} is damaged. Delete it, and the run will start afresh."
             ) from error

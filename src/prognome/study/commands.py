@@ -1,6 +1,6 @@
 """Run a study and write its folder of results."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -42,6 +42,7 @@ from prognome.study.clusters import connect
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
 from prognome.study.pilot import PilotStudy
+from prognome.study.rehearsal import rehearse
 
 _OF_OUTCOME = "target-"
 RECALIBRATED = "recalibrated-model.npz"
@@ -76,7 +77,7 @@ def run_study(study: Study, out: Output, runner: Runner) -> Evaluation | Outcome
     others = [*of_each, *(f"{_OF_OUTCOME}*_{name}" for name in of_each), *features]
     with out.open(identities.of_run(study), Evaluation, *others) as folder:
         origin = _origin(study)
-        with _running(study, runner, folder) as resuming:
+        with _running(study, runner, folder, study.evaluate) as resuming:
             found = study.evaluate(resuming)
             parts = list(map(_noting_no_model, found if isinstance(found, Outcomes) else [found]))
             files = _files_by_outcome(parts, study, resuming)
@@ -89,7 +90,7 @@ def simulate_study(study: Study, out: Output, runner: Runner) -> Simulation:
     """Simulate missing scores in a study, and write the tables and the report."""
     with out.open(identities.of_simulation(study), Simulation) as folder:
         origin = _origin(study)
-        with _running(study, runner, folder) as resuming:
+        with _running(study, runner, folder, study.simulate) as resuming:
             result = replace(study.simulate(resuming), origin=origin)
         out.write(folder, result, {})
     return result
@@ -98,9 +99,9 @@ def simulate_study(study: Study, out: Output, runner: Runner) -> Simulation:
 def plan_study(pilot: PilotStudy, scenarios: Scenarios, out: Output, runner: Runner) -> PowerPlan:
     """Plan a study from a pilot, and write the table and the report."""
     with out.open(identities.of_plan(pilot, scenarios), PowerPlan) as folder:
-        origin = _origin(pilot)
-        with _running(pilot, runner, folder) as resuming:
-            result = replace(pilot.power(scenarios, resuming), origin=origin)
+        origin, power = _origin(pilot), partial(pilot.power, scenarios)
+        with _running(pilot, runner, folder, power) as resuming:
+            result = replace(power(resuming), origin=origin)
         out.write(folder, result, {})
     return result
 
@@ -166,7 +167,11 @@ def _files_by_outcome(parts: list[Evaluation], study: Study, runner: Runner) -> 
 
 
 @contextmanager
-def _running(study: Study, runner: Runner, folder: ResultFolder) -> Iterator[Runner]:
+def _running(
+    study: Study, runner: Runner, folder: ResultFolder, command: Callable[[Runner], object]
+) -> Iterator[Runner]:
     """Give a runner the folder's finished tasks, and the study's cluster."""
-    with connect(study.file.cluster) as client:
-        yield replace(runner, store=folder.store, client=client)
+    if study.file.cluster:
+        rehearse(command)  # so that no job is queued for a study that would be refused
+    with connect(study.file.cluster, runner, folder.path) as connected:
+        yield replace(connected, store=folder.store)

@@ -1,127 +1,161 @@
 """Start Dask workers as SLURM jobs."""
 
 import logging
+import math
+import os
 import shlex
 import shutil
-import subprocess
+import signal
+import socket
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from queue import SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import Any, cast
 
+import dask.config
 import psutil
 from dask.utils import parse_bytes
-from dask_jobqueue.slurm import SLURMCluster, SLURMJob
-from distributed import Client
-from distributed.deploy.spec import ProcessInterface
+from distributed import Client, LocalCluster, Security
 
 from prognome.engine.footprint import Footprint
 from prognome.engine.remote import USABLE
+from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed
 from prognome.study.schema import SlurmSection
+from prognome.study.slurm_jobs import LOG_NAME, Jobs, sbatch
 
-LOOPBACK, JOB_NAME = "127.0.0.1", "prognome"
-WATCH_SECONDS = 30.0
+LOOPBACK, JOB_NAME, LOGS = "127.0.0.1", "prognome", "job-logs"
+CONNECT_SECONDS = 60
+_PAGES = f"{LOOPBACK}:0"  # even without a dashboard, Dask serves some
+# A site's Dask configuration is for other programs, so the workers and the scheduler go without.
+_WORKER = (
+    "import dask; dask.config.refresh(paths=[], env={}); "
+    "from distributed.cli.dask_worker import main; main()"
+)
 
 
-def check_slurm(section: SlurmSection, footprint: Footprint | None = None) -> None:
-    """Refuse, before any job is submitted, what could not work from this computer."""
-    if not shutil.which("sbatch"):
-        raise InputError("[cluster.slurm] needs 'sbatch', which is not here. Run on a login node.")
-    if section.interface and section.interface not in (known := psutil.net_if_addrs()):
-        raise InputError(f"There is no interface '{section.interface}' here, only {listed(known)}.")
-    if shlex.quote(home := str(Path.home())) != home:
-        raise InputError(f"Job scripts cannot name a home folder with such signs: {home}.")
-    if footprint:
-        usable = USABLE * parse_bytes(section.memory)
-        footprint.items_in(usable, "each SLURM job, short of Dask's reserve,")
+def check_slurm(section: SlurmSection, footprint: Footprint) -> None:
+    """Refuse jobs that could not work. SLURM is asked, but is given none."""
+    _check_computer(section)
+    usable = USABLE * parse_bytes(section.memory)
+    footprint.items_in(usable, "each SLURM job, short of Dask's reserve,")
+    with TemporaryDirectory() as scratch:
+        sbatch(_script(section, Path(scratch), Path(scratch), ["true"]), "--test-only")
 
 
 @contextmanager
-def slurm_client(section: SlurmSection) -> Iterator[Client]:
-    """Submit the jobs and yield a client of theirs; cancel them afterwards."""
-    check_slurm(section)
-    submitted: SimpleQueue[str | InputError] = SimpleQueue()
+def on_slurm(section: SlurmSection, runner: Runner, folder: Path) -> Iterator[Runner]:
+    """Submit the jobs and yield a runner on them; cancel them however the run ends."""
+    _check_computer(section)
+    jobs = Jobs(logs := folder.absolute() / LOGS, section.directives)
+    with _scheduler(section.interface) as client:
+        private = TemporaryDirectory(prefix=".prognome-keys-", dir=Path.home())
 
-    class Job(SLURMJob):
-        async def start(self) -> None:
-            """Report what ``sbatch`` said, which Dask would only log."""
+        def tidy() -> None:
             try:
-                await super().start()
-                submitted.put(self.job_id)
-            except Exception as error:  # whatever went wrong, the caller is waiting to hear
-                await ProcessInterface.start(self)  # a job that never started could not be closed
-                submitted.put(
-                    InputError(f"SLURM refused a job: {str(error).split('stderr:')[-1].strip()}")
-                )
+                jobs.cancel()
+            finally:
+                private.cleanup()
+                with suppress(OSError):
+                    logs.rmdir()  # if no job started
 
-        async def close(self) -> None:
-            """Say that the job is closed, which Dask insists on and dask-jobqueue leaves out."""
-            await super().close()
-            await ProcessInterface.close(self)
-
-    # Anyone who reaches a Dask port can run code there, so both sides show keys made for this run.
-    with (
-        TemporaryDirectory(prefix=".prognome-keys-", dir=Path.home()) as keys,
-        ExitStack() as key_files,
-        SLURMCluster(job_cls=cast(Any, Job), **_settings(section, keys)) as cluster,
-    ):
-        # Left open, these would try to delete themselves after their folder has gone.
-        for kind in ("key", "cert", "ca_file"):
-            key_files.enter_context(getattr(cluster, f"_job_{kind}"))
-        cluster.scale(jobs=section.jobs)
-        ids = {submitted.get() for _ in range(section.jobs)}
-        for refusal in (outcome for outcome in ids if isinstance(outcome, InputError)):
-            raise refusal
-        with (
-            Client(cluster, set_as_default=False) as client,
-            _closing_when_ended(client, set(map(str, ids))),
-        ):
-            yield client
-
-
-def _settings(section: SlurmSection, keys: str) -> dict[str, Any]:
-    host = {} if section.interface else {"host": LOOPBACK}
-    pages = f"{LOOPBACK}:0"  # even without a dashboard, Dask serves some
-    return section.model_dump(exclude={"jobs", "directives"}) | {
-        "job_name": JOB_NAME,
-        "job_extra_directives": list(section.directives),
-        "processes": 1,  # so that a job holds the features once
-        "python": shlex.quote(sys.executable),
-        "security": True,
-        "shared_temp_directory": keys,
-        "scheduler_options": {"dashboard": False, "dashboard_address": pages, **host},
-        "worker_extra_args": [
-            "--no-dashboard",
-            f"--dashboard-address={pages}",
-            *([f"--host={LOOPBACK}"] if host else []),
-        ],
-        "nanny": False,
-        "silence_logs": logging.CRITICAL,
-    }
+        with _at_the_end(tidy):
+            keys = Path(private.name)
+            worker = _worker(section, client.scheduler.address, client.security, keys)
+            with suppress(FileExistsError):
+                logs.mkdir()
+            jobs.submit(_script(section, keys, logs, worker), section.jobs)
+            yield replace(runner, client=client, why_no_worker=jobs.why_no_worker)
 
 
 @contextmanager
-def _closing_when_ended(client: Client, ids: set[str]) -> Iterator[None]:
-    """End the wait for workers once no job is left, as happens at the walltime."""
-    over, command = threading.Event(), ["squeue", "--noheader", "--format=%i", f"--name={JOB_NAME}"]
+def _scheduler(interface: str | None) -> Iterator[Client]:
+    """Anyone who reaches a Dask port can run code there, so all show keys made for this run."""
+    with (
+        dask.config.set(dask.config.merge(*dask.config.defaults)),
+        LocalCluster(
+            n_workers=0,
+            protocol="tls://",
+            security=Security.temporary(),
+            host=None if interface else LOOPBACK,
+            interface=interface,
+            dashboard_address=_PAGES,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        ) as scheduler,
+        Client(scheduler, set_as_default=False) as client,
+    ):
+        yield client
 
-    def watch() -> None:
-        while not over.wait(WATCH_SECONDS):
-            if not client.nthreads():
-                queue = subprocess.run(command, capture_output=True, text=True)
-                if not queue.returncode and not ids & set(queue.stdout.split()):
-                    client.close()
-                    return
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+def _check_computer(section: SlurmSection) -> None:
+    for command in ("sbatch", "squeue", "scancel"):
+        if not shutil.which(command):
+            raise InputError(
+                f"[cluster.slurm] needs '{command}', which is not here. Run on a login node."
+            )
+    known = [
+        name
+        for name, addresses in psutil.net_if_addrs().items()
+        if any(each.family == socket.AF_INET for each in addresses)
+    ]
+    if section.interface and section.interface not in known:
+        raise InputError(f"There is no interface '{section.interface}' here, only {listed(known)}.")
+
+
+def _worker(section: SlurmSection, address: str, security: Security, keys: Path) -> list[str]:
+    """Write out a worker's keys, and return its command. As one process, it holds features once."""
+    command = [sys.executable, "-P", "-c", _WORKER, address, "--no-nanny", "--no-dashboard"]
+    options = {
+        "nthreads": section.cores,
+        "memory-limit": parse_bytes(section.memory),
+        "death-timeout": CONNECT_SECONDS,
+        "dashboard-address": _PAGES,
+        **({"interface": section.interface} if section.interface else {"host": LOOPBACK}),
+    }
+    for kind in ("ca_file", "cert", "key"):
+        (keys / kind).write_text(security.get_tls_config_for_role("worker")[kind], "ascii")
+        options[f"tls-{kind.replace('_', '-')}"] = keys / kind
+    return command + [word for name, value in options.items() for word in (f"--{name}", str(value))]
+
+
+def _script(section: SlurmSection, folder: Path, logs: Path, command: list[str]) -> Path:
+    if not str(logs).isprintable() or "\\" in str(logs):
+        raise InputError(f"SLURM cannot write to {str(logs)!r}. Choose a plainer name for --out.")
+    options = {
+        "-J ": JOB_NAME,
+        "-o ": shlex.quote(f"{str(logs).replace('%', '%%')}/{LOG_NAME}"),
+        "-p ": section.queue,
+        "-A ": section.account,
+        "-t ": section.walltime,
+        "-n ": 1,
+        "--cpus-per-task=": section.cores,
+        "--mem=": f"{math.ceil(parse_bytes(section.memory) / 2**20)}M",
+    }
+    directives = [*(f"{k}{value}" for k, value in options.items() if value), *section.directives]
+    lines = ["#!/bin/sh", *(f"#SBATCH {each}" for each in directives), shlex.join(command), ""]
+    (script := folder / "job.sh").write_bytes(os.fsencode("\n".join(lines)))
+    return script
+
+
+@contextmanager
+def _at_the_end(tidy: Callable[[], None]) -> Iterator[None]:
+    """Tidy up afterwards, and also before a hang-up or a ``kill`` ends the process."""
+
+    def tidy_and_die(number: int, _: object) -> None:
+        try:
+            tidy()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    # Under nohup, a hang-up is ignored, and stays so.
+    fatal = [s for s in (signal.SIGHUP, signal.SIGTERM) if signal.getsignal(s) == signal.SIG_DFL]
+    with ExitStack() as stack:
+        for each in fatal if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, each, signal.signal(each, tidy_and_die))
+        stack.callback(tidy)
         yield
-    finally:
-        over.set()
-        watcher.join()
