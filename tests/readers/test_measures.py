@@ -34,7 +34,7 @@ def read(folder, *args, **keys):
 
 
 def checked(folder, *args, **keys):
-    return rehearse(load_study(table_study(folder, *args, **keys)).evaluate)
+    return rehearse(load_study(table_study(folder, *args, **keys)).evaluate)[1]
 
 
 def changed(column, value, table=MEASURES):
@@ -94,14 +94,14 @@ def test_gaps(tmp_path, value, keys):
 @pytest.mark.parametrize(
     ("table", "keys", "message"),
     [
-        (MEASURES.assign(site="a"), "", "'site' of .* holds text"),
+        (MEASURES.assign(qc="a"), "", "'qc' of .* holds text"),
         (changed("eTIV", "failed"), "", "line 8: 'eTIV' of sub-007 is 'failed'"),
         (MEASURES, 'columns = ["*_area"]', r"'\*_area', which matches no column"),
         (changed("lh_r1_thickness", -999), "", "is -999 for sub-007"),
         (changed("lh_r1_thickness", 2.5), "missing = [2.5]", "among the real values"),
         (MEASURES.iloc[[0, *range(60)]], "", "sub-001 more than once, on lines 2, 3"),
         (MEASURES[:0], "", "has no row with an id"),
-        (MEASURES.rename_axis("who"), "", "no column 'participant_id'"),
+        (MEASURES.rename(index="x{}x".format).rename_axis("who"), "", "no column 'participant_id'"),
         (MEASURES.reset_index(drop=True).rename_axis("Measure:volume"), "", "counts its rows"),
         (pd.concat([LEFT, RIGHT + 1000], axis=1), "", "'eTIV' occurs more than once"),
         (
@@ -168,6 +168,6 @@ def test_real_tables_pass_every_check(tmp_path, shared_data, folder, measures, s
         text = study.read_text("utf-8")
         study.write_text(text.replace("[participants]", '[participants]\nexclude = ["M2079"]'))
         expected = expected.drop("M2079")
-    dataset = rehearse(load_study(study).evaluate).dataset
+    dataset = rehearse(load_study(study).evaluate)[1].dataset
     assert set(dataset.ids) == set(expected.index)
     assert_allclose(np.nan_to_num(dataset.X), expected.loc[dataset.ids].fillna(0), rtol=1e-7)

@@ -27,9 +27,9 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
             continue
         values = dataset.X[:, columns].astype(float)
         found = [(name, name) for name in space.names if name in titles]
-        found += [(space.names[i], target.label) for i in _copies(values, outcome, by_rank=True)]
+        found += [(space.names[i], target.label) for i in copies_of(outcome, values, by_rank=True)]
         for title, score in scores.items():
-            found += [(space.names[i], title) for i in _copies(values, score, by_rank=False)]
+            found += [(space.names[i], title) for i in copies_of(score, values, by_rank=False)]
         if copies := dict(reversed(found)):
             causes = (
                 f"The column '{name}' of '{task}' is a copy of {title}, or nearly so. That is part "
@@ -49,7 +49,7 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
             )
 
 
-def _copies(values: np.ndarray, score: np.ndarray, *, by_rank: bool) -> Sequence[int]:
+def copies_of(score: np.ndarray, values: np.ndarray, *, by_rank: bool) -> Sequence[int]:
     """Return the columns that follow a score closely, among the people who have both."""
     gaps = np.isnan(values) | np.isnan(score)[:, None]
     both = [pd.DataFrame(np.where(gaps, np.nan, each)) for each in (values, score[:, None])]

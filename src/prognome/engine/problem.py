@@ -16,6 +16,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.data.given import notes_on_order
 from prognome.data.layout import Layout
 from prognome.data.lesion_size import lesion_tasks, with_sizes
+from prognome.data.row_numbers import refuse_row_numbers
 from prognome.data.words import Words
 from prognome.engine import checks
 from prognome.engine.comparators import NAMES, Comparators
@@ -72,6 +73,8 @@ class Problem:
 
         With ``cohort_of``, share the people and the features of another outcome's problem.
         """
+        if not cohort_of:
+            refuse_row_numbers(dataset, design.accept_extremes)
         dataset = cohort_of.dataset if cohort_of else _usable(dataset, design, leaving or {})
         if design.lesion_size and not cohort_of:
             dataset = with_sizes(dataset, lesion_tasks(dataset))

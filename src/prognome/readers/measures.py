@@ -1,27 +1,32 @@
 """Everyone's regional measures, from one or more tables that are joined on the id."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from itertools import chain, repeat
+from pathlib import PureWindowsPath
 
 import numpy as np
 
 from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
 from prognome.data.units import SPARSE_SHARE
-from prognome.errors import InputError, counted, joined, listed, suggestion
-from prognome.readers.id_order import is_id_title
-from prognome.readers.ids import match
+from prognome.errors import InputError, counted, joined, listed
+from prognome.readers.ids import loose, match
+from prognome.readers.image_names import ids_in
+from prognome.readers.measure_columns import (
+    StudyColumns,
+    holds_ids,
+    matching,
+    measure_positions,
+    numberings,
+)
 from prognome.readers.scans import Scans
 from prognome.readers.tables.codes import are_codes, suspect_codes
 from prognome.readers.tables.columns import Columns
-from prognome.readers.tables.freesurfer import CORNER
 from prognome.readers.tables.numbers import readings
-from prognome.readers.tables.table import Row, Table, plain, rows_without_id
+from prognome.readers.tables.table import Row, Table, cells_at, plain, rows_without_id
 
-_ROW_COUNTER = re.compile(r"|unnamed: \d+|index|\.\.\.1")
 # FreeSurfer rounds a transposed table to six digits.
 _SAME_VALUE = 1e-4
 # Volumes and counts of voxels can really be 99 or 888.
@@ -34,6 +39,7 @@ class MeasureChoice:
 
     ``columns`` and ``drop`` hold titles, with ``*`` as a wildcard. A ``trained`` model's own
     columns overrule them. If ``zeros_are_missing`` is None, only a thickness of zero is a gap.
+    ``known_ids`` are looked for in names such as sub-01_T1w.
     """
 
     columns: Sequence[str] = ()
@@ -41,6 +47,8 @@ class MeasureChoice:
     codes: Columns = field(default_factory=Columns)
     zeros_are_missing: bool | None = None
     trained: TableSpace | None = None
+    known_ids: Sequence[str] = ()
+    study: StudyColumns = field(default_factory=StudyColumns)
 
 
 class Measures(Scans):
@@ -63,6 +71,7 @@ class Measures(Scans):
     def space(self, people: Sequence[str]) -> TableSpace:
         """Read these people's cells."""
         picked = [self._picked(number, people) for number in range(len(self._tables))]
+        self.notes += filter(None, map(self._note_on_ids, self._tables, picked, repeat(people)))
         values = np.column_stack([self._column(name, picked, people) for name in self._names])
         self._blank_zeros(values)
         if not (space := self._choice.trained):
@@ -81,9 +90,10 @@ class Measures(Scans):
 
     def _rows_by_person(self, table: Table) -> dict[str, list[Row]]:
         """Spell each id as the first table that has it does."""
-        rows = defaultdict(list)
-        for row in table.rows:
-            rows[table.id_of(row)].append(row)
+        rows, names = defaultdict(list), list(map(table.id_of, table.rows))
+        ids = ids_in(names, self._choice.known_ids, str(table.path))
+        for person, row in zip(ids, table.rows, strict=True):
+            rows[person].append(row)
         if nameless := rows.pop("", None):
             self.notes.append(rows_without_id(table.path, nameless))
         if not rows:
@@ -92,40 +102,57 @@ class Measures(Scans):
         self.ids += [person for person in rows if person not in known]
         return {known.get(person, person): found for person, found in rows.items()}
 
-    def _find_columns(self) -> list[str]:
+    def _note_on_ids(self, table: Table, rows: dict[int, Row], people: Sequence[str]) -> str | None:
+        for place, row in rows.items():
+            if loose(name := table.id_of(row)) != loose(people[place]):
+                return (
+                    f"The ids in {table.path.name} were taken from the names under "
+                    f"'{table.id_column}'. For example, {PureWindowsPath(name).name} was read as "
+                    f"{people[place]}."
+                )
+        return None
+
+    def _find_columns(self) -> dict[str, str]:
+        """Return the titles by their plain form."""
         titles: dict[str, str] = {}
         for number, table in enumerate(self._tables):
+            positions = set(measure_positions(table))
             for position, title in enumerate(table.header):
-                if position == table.id_position or CORNER.fullmatch(title):
-                    continue
-                if not (
-                    _ROW_COUNTER.fullmatch(plain(title)) or is_id_title(title, table.id_column)
-                ):
+                if position in positions:
                     self._places[plain(title)].append((number, position))
                     titles.setdefault(plain(title), title)
-                elif any(any(row.cells[position : position + 1]) for row in table.rows):
+                elif not holds_ids(table, position) and any(cells_at(table.rows, position)):
                     self.notes.append(
                         f"Column {position + 1} of {table.path.name} ({title or 'no title'}) was "
                         "left out, since its title is not that of a measure."
                     )
-        return list(titles.values())
+        return titles
 
-    def _chosen(self, titles: list[str]) -> list[str]:
-        wanted = set(self._matching("columns", self._choice.columns, titles)) or set(titles)
-        wanted -= set(self._matching("drop", self._choice.drop, titles))
-        if not wanted:
-            raise InputError(f"No column of {self._files} is left to use as a measure.")
-        return [title for title in titles if title in wanted]
-
-    def _matching(self, key: str, patterns: Sequence[str], titles: list[str]) -> Iterator[str]:
-        for pattern in patterns:
-            wildcard = plain(pattern).replace("[", "[[]")  # as in "volume [mm3]"
-            if not (found := [title for title in titles if fnmatchcase(plain(title), wildcard)]):
-                raise InputError(
-                    f"In [brain.{self._name}], '{key}' lists '{pattern}', which matches no column "
-                    f"of {self._files}. {suggestion(pattern, titles)}"
+    def _chosen(self, titles: dict[str, str]) -> list[str]:
+        """A title that ``columns`` spells out is the user's word that it is a measure."""
+        choice, section = self._choice, f"In [brain.{self._name}],"
+        every = {plain(title): title for table in self._tables for title in table.header}
+        wanted = matching(choice.columns, titles, f"{section} 'columns'", self._files) or {*titles}
+        wanted -= matching(choice.drop, every, f"{section} 'drop'", self._files)
+        numbered = set(chain.from_iterable(map(numberings, self._tables, self._rows)))
+        unsure = wanted - set(map(plain, choice.columns))
+        for reason, found in choice.study.not_measures(unsure, numbered).items():
+            wanted -= found
+            if found:
+                self.notes.append(
+                    f"In '{self._name}', these columns {reason}, and were not used as brain "
+                    f"measures: {listed(titles[key] for key in titles if key in found)}. To use "
+                    "one, give its whole title in 'columns'."
                 )
-            yield from found
+        if not (chosen := [title for key, title in titles.items() if key in wanted]):
+            raise InputError(f"No column of {self._files} is left to use as a measure.")
+        theirs = set(map(plain, choice.study.of_participants))
+        if not choice.columns and (shared := [each for each in chosen if plain(each) in theirs]):
+            self.notes.append(
+                f"These measures of '{self._name}' are in the participants' table too: "
+                f"{listed(shared)}. If any is a score, list only the brain measures in 'columns'."
+            )
+        return chosen
 
     def _trained(self, space: TableSpace) -> list[str]:
         if lacking := [name for name in space.names if plain(name) not in self._places]:
@@ -143,7 +170,7 @@ class Measures(Scans):
                 lines = listed(row.line for row in rows[person])
                 raise InputError(
                     f"{table.path} has {person} more than once, on {table.line_word}s {lines}. "
-                    "Keep one scan for each person."
+                    f"Keep one scan for each person.{table.advice_on_repeats()}"
                 )
         return {place: rows[person][0] for place, person in enumerate(people) if person in rows}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from prognome.data.exclusions import Eligibility
 from prognome.errors import InputError, counted, listed
 from prognome.readers.ids import in_order, loose, match
+from prognome.readers.image_names import ids_in
 from prognome.readers.scans import Scans
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.inclusion import apply_rules
@@ -46,11 +47,12 @@ class Roster:
         excluded: dict[str, str] = {}
         scan_ids = {}
         for name, scans in tasks.items():
-            pairs = scan_ids[name] = match(participants.ids, scans.ids, f"the scans of '{name}'")
+            pairs = scan_ids[name] = _paired(participants.ids, scans.ids, f"the scans of '{name}'")
             if not pairs and name not in optional:
                 raise InputError(
                     f"No id in the table ({listed(participants.ids, 3)}) matches a scan of "
-                    f"'{name}' ({listed(scans.ids, 3)})."
+                    f"'{name}' ({listed(scans.ids, 3)}). Spell the ids alike in both or, if "
+                    "another column of the table holds those, name it in 'id' under [participants]."
                 )
             matched = set(pairs.values())
             excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
@@ -100,3 +102,23 @@ class Roster:
                     f"{counted(len(respelt), 'id', 'is')} spelt differently in the scans of "
                     f"'{task}'. For example, {respelt[0][0]} was matched to {respelt[0][1]}."
                 )
+
+
+def _paired(people: Collection[str], scans: Sequence[str], where: str) -> dict[str, str]:
+    """Match the ids or, if none match, look for those of one side in the other's names."""
+    return (
+        match(people, scans, where)
+        or _by_name(people, scans, where)
+        or {name: scan for scan, name in _by_name(scans, list(people), "the table").items()}
+    )
+
+
+def _by_name(ids: Collection[str], names: Sequence[str], where: str) -> dict[str, str]:
+    held: dict[str, str] = {}
+    for person, name in zip(ids_in(names, ids, where), names, strict=True):
+        if held.setdefault(person, name) != name:
+            raise InputError(
+                f"{person} is in {where} more than once, as {held[person]} and {name}. Keep one "
+                "scan for each person."
+            )
+    return {ours: held[theirs] for ours, theirs in match(ids, held, where).items()}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +27,7 @@ from prognome.readers.images.masks import Mask, Masking, Regions, Spheres, Train
 from prognome.readers.images.named_atlases import is_name
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
+from prognome.readers.measure_columns import StudyColumns
 from prognome.readers.measures import MeasureChoice, Measures
 from prognome.readers.patterns import find_files, only_file, runs_of
 from prognome.readers.same_scans import SameScans
@@ -37,6 +38,7 @@ from prognome.readers.tables.participants import Participants
 from prognome.study.brain_changes import tasks_with_changes
 from prognome.study.brain_schema import BrainSection, MaskSection
 from prognome.study.schema import ParticipantsSection, StudyFile
+from prognome.study.table_sources import study_columns
 
 Read = TypeVar("Read")
 
@@ -54,11 +56,12 @@ def _read_files(
     file: StudyFile, folder: Path, participants: Participants, trained: Mapping[str, Space]
 ) -> dict[str, Scans]:
     tasks: dict[str, Scans] = {}
+    used = study_columns(file, participants)
     for name, brain in file.brain.items():
         known = trained.get(name) or trained.get(f"{name}-1")
         brain = _as_trained(name, brain, known.reading.settings) if known else brain
         readers = BrainSource(
-            name, brain, folder, folder / file.cache, participants, file.participants, known
+            name, brain, folder, folder / file.cache, participants, file.participants, known, used
         ).tasks()
         if clashing := set(readers) & set(tasks):
             raise InputError(
@@ -98,6 +101,7 @@ class BrainSource:
     participants: Participants
     participants_section: ParticipantsSection
     trained: Space | None = None
+    study_columns: StudyColumns = field(default_factory=StudyColumns)
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
@@ -119,7 +123,8 @@ class BrainSource:
         section, shared = self.section, self.participants_section
         known = list(self.participants.ids)
         tables = [
-            read_measure_table(self.folder / path, shared.id, known, shared.decimal)
+            self.participants.numbered(self.folder / path)
+            or read_measure_table(self.folder / path, shared.id, known, shared.decimal)
             for path in section.tables
         ]
         missing = shared.missing if section.missing is None else section.missing
@@ -129,6 +134,8 @@ class BrainSource:
             Columns(missing=missing, not_missing=shared.not_missing),
             self._zeros_are_missing,
             self.trained if isinstance(self.trained, TableSpace) else None,
+            known,
+            self.study_columns,
         )
         return {self.name: Measures(tables, self.name, choice)}
 
@@ -264,7 +271,7 @@ class BrainSource:
 
     @property
     def _processing(self) -> bold.Processing:
-        keys = {field.name for field in fields(bold.Processing)}
+        keys = {each.name for each in fields(bold.Processing)}
         return bold.Processing(**self.section.model_dump(include=keys))
 
     def _runs(self, person: str, files: list[Path]) -> list[bold.Run]:

@@ -232,6 +232,9 @@ class StudyFile(Section):
 
     @property
     def pairs_by_position(self) -> bool:
-        """Whether every task is a stack in the order of the table's rows."""
+        """Whether every task is the table itself, or a stack in the order of its rows."""
         tasks = [task for task in self.brain.values() if not task.change]
-        return bool(tasks) and all(task.ids == "table" for task in tasks)
+        own = [Path(text) for text in _listed(self.participants.table)]
+        return bool(tasks) and all(
+            task.ids == "table" or [*map(Path, task.tables)] == own for task in tasks
+        )

@@ -1,14 +1,14 @@
 """Turn a study file's ``[participants]`` section into its tables."""
 
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from prognome.errors import InputError
+from prognome.readers.measure_columns import StudyColumns
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
-from prognome.readers.tables.reader import NoSuchColumnError, read_table
-from prognome.study.schema import ParticipantsSection
+from prognome.readers.tables.reader import NoSuchColumnError, read_numbered, read_table
+from prognome.study.schema import ParticipantsSection, StudyFile
 
 
 def columns_named(section: ParticipantsSection, columns: Columns) -> list[str]:
@@ -16,12 +16,23 @@ def columns_named(section: ParticipantsSection, columns: Columns) -> list[str]:
     return [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
 
 
+def study_columns(file: StudyFile, participants: Participants) -> StudyColumns:
+    """Return the titles that a table of brain measures should not hold."""
+    people, outcomes = file.participants, []
+    covariates = [*people.confounds, *people.predictors, people.site, people.group]
+    covariates += [*file.analysis.subgroups, file.analysis.permute_within]
+    for keys in file.outcome_keys:
+        outcomes += [keys["measure"], keys["after"], *(keys["latent"] or ()), *keys["auxiliary"]]
+        covariates += [keys["arm"], keys["before"]]
+    return StudyColumns([*filter(None, outcomes)], [*filter(None, covariates)], participants.titles)
+
+
 def read_participants(
     section: ParticipantsSection, folder: Path, columns: Columns, *, by_position: bool = False
 ) -> Participants:
     """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack.
 
-    If scans are paired ``by_position``, a lone table need have no id column.
+    If scans are paired ``by_position``, or are columns of it, a lone table need have no id column.
     """
     names = columns_named(section, columns)
     read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
@@ -29,11 +40,10 @@ def read_participants(
     try:
         tables = [read(path, section.id) for path in paths]
     except NoSuchColumnError:
-        if len(paths) == 1 and by_position and "id" not in section.model_fields_set:
-            for name in names:
-                with suppress(NoSuchColumnError):
-                    return Participants([read(paths[0], name, numbered=True)], section.visit)
-        raise
+        if len(paths) > 1 or not by_position or "id" in section.model_fields_set:
+            raise
+        table = read_numbered(paths[0], section.decimal, sheet=section.sheet, wanted=names)
+        return Participants([table], section.visit)
     if not any(tables[0].id_of(row) for row in tables[0].rows):
         raise InputError(f"{paths[0]} has no row with an id under '{section.id}'.")
     lacking = [name for name in names if not any(table.has(name) for table in tables)]

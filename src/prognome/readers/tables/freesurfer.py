@@ -1,11 +1,11 @@
 """Tables from FreeSurfer's ``aparcstats2table`` and ``asegstats2table``."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from prognome.errors import InputError
-from prognome.readers.ids import loose
+from prognome.readers.image_names import count_people
 from prognome.readers.tables.table import Row, Table
 
 # The first cell, such as lh.aparc.a2009s.thickness or Measure:volume. R writes Measure.volume.
@@ -14,10 +14,9 @@ _NOT_REGIONS = ("", "etiv", "brainsegvolnotvent")
 
 
 def by_person(table: Table, known_ids: Sequence[str]) -> Table:
-    """Give it a row per person, plain ids, and titles that tell left from right."""
-    known = set(map(loose, known_ids))
+    """Give it a row per person, and titles that tell left from right."""
     down, across = (
-        _count(_ids_in(cells, known), known)
+        count_people(cells, known_ids)
         for cells in (list(map(table.id_of, table.rows)), table.header[1:])
     )
     table = _transposed(table) if across > down else table
@@ -34,23 +33,7 @@ def by_person(table: Table, known_ids: Sequence[str]) -> Table:
                 f"In {table.path}, the people under '{title}' are not those under "
                 f"'{table.id_column}', row for row. List FreeSurfer's own files in 'table' instead."
             )
-    people = zip(table.rows, _ids_in(ids, known), strict=True)
-    ids_by_line = {row.line: person for row, person in people}
-    return replace(table, header=_full_titles(table.header), ids_by_line=ids_by_line)
-
-
-def _count(ids: Sequence[str], known: Collection[str]) -> int:
-    return sum(person in known for person in set(map(loose, ids)))
-
-
-def _ids_in(cells: Sequence[str], known: Collection[str]) -> list[str]:
-    """Cut paths such as /data/sub-01/stats/aseg.stats to the folder that names most people."""
-    paths = [re.findall(r"[^/\\]+", cell) for cell in cells]
-    folders = [
-        [path[-depth] if depth <= len(path) else "" for path in paths]
-        for depth in range(1, max(map(len, paths), default=0) + 1)
-    ]
-    return max([list(cells), *folders], key=lambda ids: _count(ids, known))
+    return replace(table, header=_full_titles(table.header))
 
 
 def _transposed(table: Table) -> Table:

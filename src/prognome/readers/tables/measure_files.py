@@ -5,32 +5,82 @@ from pathlib import Path
 
 from prognome.errors import InputError, listed
 from prognome.readers.id_order import is_id_title
+from prognome.readers.ids import loose
+from prognome.readers.image_names import count_people, ids_in
 from prognome.readers.tables import freesurfer
+from prognome.readers.tables.numbers import is_number
 from prognome.readers.tables.reader import NoSuchColumnError, read_sheets, tables_in
-from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, plain
+from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, cells_at, from_header
 
 
 def read_measure_table(
     path: Path, id_column: str, known_ids: Sequence[str], decimal: str | None = None
 ) -> Table:
-    """Read it under the study's id column, or else FreeSurfer's, or one with a usual title."""
+    """Read it under the study's id column, or else FreeSurfer's, or the one that holds the ids."""
     try:
         return _only(tables_in(path, *read_sheets(path, id_column), id_column, decimal))
     except NoSuchColumnError:
         sheets, delimiter = read_sheets(path, None)
     if delimiter and all(len(row.cells) < 2 for row in sheets[""]):
         sheets = {"": [Row(row.line, "".join(row.cells).split()) for row in sheets[""]]}
+
+    def under(title: str) -> Table:
+        return _only(tables_in(path, sheets, delimiter, title, decimal))
+
     tops = [row.cells for rows in sheets.values() for row in rows[:HEADER_WITHIN]]
-    corners = [cell for cells in tops for cell in cells if freesurfer.CORNER.fullmatch(cell)]
+    if corners := [cell for cells in tops for cell in cells if freesurfer.CORNER.fullmatch(cell)]:
+        return freesurfer.by_person(under(corners[0]), known_ids)
     usual = [cell for cells in tops for cell in cells if is_id_title(cell, id_column)]
-    if not (titles := corners or sorted(usual, key=lambda cell: plain(cell) != plain(id_column))):
+    titled = under(usual[0]) if usual else None
+    if titled and _are_ids(cells_at(titled.rows, titled.id_position), known_ids):
+        return titled
+    for name, rows in sheets.items():
+        rows = list(from_header(rows))
+        if (position := _id_position(path, rows, id_column, known_ids)) is not None:
+            rows[0].cells[position] = title = rows[0].cells[position] or id_column
+            sheets[name] = rows
+            return under(title)
+    if not titled:
         header = max(tops, key=len, default=[])
         raise InputError(
-            f"{path} has no column '{id_column}'. Its columns are {listed(filter(None, header), 4)}"
-            ". It needs a row per person, and that title over their ids."
+            f"{path} has no column '{id_column}', and no other that plainly holds the ids "
+            f"({listed(known_ids, 3)}). Its columns are {listed(filter(None, header), 4)}. It "
+            "needs a row per person, and that title over their ids."
         )
-    table = _only(tables_in(path, sheets, delimiter, titles[0], decimal))
-    return freesurfer.by_person(table, known_ids) if corners else table
+    return titled
+
+
+def _are_ids(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
+    """Judge by the values alone. Small numbers prove nothing, since row numbers match them too."""
+    cells = list(filter(None, cells))
+    numbers = list(filter(is_number, cells))
+    if 2 * len(numbers) > len(cells):  # a footer may be text
+        if not all(loose(cell).isdecimal() for cell in numbers) or len({*numbers}) < len(numbers):
+            return False
+        is_padded = any(cell.startswith("0") and cell[1:].isdecimal() for cell in numbers)
+        if not is_padded and any(float(loose(cell)) <= len(cells) for cell in numbers):
+            return False
+    return 2 * count_people(cells, known_ids) > min(len(cells), len(known_ids))
+
+
+def _id_position(
+    path: Path, rows: Sequence[Row], id_column: str, known_ids: Sequence[str]
+) -> int | None:
+    titles = rows[0].cells if rows else []
+    columns = {at: cells_at(rows[1:], at) for at in range(len(titles))}
+    found = {
+        at: list(map(loose, ids_in(cells, known_ids, str(path))))
+        for at, cells in columns.items()
+        if _are_ids(cells, known_ids) and not count_people([titles[at]], known_ids)
+    }
+    known = set(map(loose, known_ids))
+    if any(len(known.intersection(row)) > 1 for row in zip(*found.values(), strict=True)):
+        raise InputError(
+            f"In {path}, the columns {listed(titles[at] or at + 1 for at in found)} name different "
+            f"people in the same row. Give the title '{id_column}' to the one that says whose "
+            "measures they are."
+        )
+    return next(iter(found), None)
 
 
 def _only(sheets: dict[str, Table]) -> Table:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -54,8 +55,8 @@ class Participants:
             if table.ids_by_line:
                 self._table_notes.append(
                     f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
-                    "from 1 and paired with the scans in that order. Make sure that the "
-                    "order is right, because prognome cannot check it."
+                    "from 1. Any scans in another file were paired with them in that order. Make "
+                    "sure that the order is right, because prognome cannot check it."
                 )
             known = {
                 theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
@@ -73,8 +74,13 @@ class Participants:
         """The people of the first table, in the order of its rows."""
         return list(self._rows[0])
 
+    def numbered(self, path: Path) -> Table | None:
+        """Return a file's table, if it has no ids and so was numbered here."""
+        return next((t for t in self._tables if t.ids_by_line and t.path == path), None)
+
     @property
-    def _titles(self) -> list[str]:
+    def titles(self) -> list[str]:
+        """Those of every table's columns."""
         return [title for table in self._tables for title in table.header if title]
 
     def has(self, name: str) -> bool:
@@ -92,7 +98,7 @@ class Participants:
         for key in columns.missing if isinstance(columns.missing, Mapping) else ():
             if not self.has(key):
                 raise InputError(
-                    f"'missing' names '{key}', which is no column. {suggestion(key, self._titles)}"
+                    f"'missing' names '{key}', which is no column. {suggestion(key, self.titles)}"
                 )
         frame = pd.DataFrame(index=pd.Index(people, dtype=str))
         for name in columns.names:
@@ -109,7 +115,7 @@ class Participants:
     def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
         """Return the unnamed columns that may show one person under two ids, here or later."""
         found, named = {}, set(map(plain, columns.names))
-        for title in filter(may_name_people, self._titles):
+        for title in filter(may_name_people, self.titles):
             with suppress(InputError):  # a column that the study does not name may be faulty
                 labels = self.labels(people, title, columns)
                 is_other_id = is_person_title(title) and labels.tolist() != list(people)
@@ -202,7 +208,7 @@ class Participants:
         if not sources:
             files = listed(table.path for table in self._tables)
             raise InputError(
-                f"There is no column '{name}' in {files}. {suggestion(name, self._titles)} If it "
+                f"There is no column '{name}' in {files}. {suggestion(name, self.titles)} If it "
                 "is in another file, list both files under 'table' in [participants]."
             )
         return sources

@@ -1,6 +1,7 @@
 """One door for every kind of table: find the sheet and the header."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from prognome.errors import InputError, listed, suggestion
 from prognome.readers.tables import workbooks
 from prognome.readers.tables.delimited import header_position, read_delimited
 from prognome.readers.tables.headers import rows_under_header
-from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, plain
+from prognome.readers.tables.numbers import is_number
+from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, from_header, plain
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *workbooks.SHEET_SUFFIXES, *workbooks.STATISTICS_SUFFIXES)
 
@@ -57,6 +59,21 @@ def read_table(
             f'sheet = "{best[0]}", or another, under [participants].'
         )
     return tables[best[0]]
+
+
+def read_numbered(
+    path: Path, decimal: str | None = None, *, sheet: str | None = None, wanted: Sequence[str] = ()
+) -> Table:
+    """Read a table without ids, whose people are then 1, 2, 3 and so on.
+
+    Its header is found by a wanted column. New people may have none, so any title comes next.
+    """
+    sheets = read_sheets(path, None)[0].values()
+    titles = [cell for rows in sheets for row in from_header(rows)[:1] for cell in row.cells]
+    for title in [*wanted, *(cell for cell in titles if not is_number(cell))]:
+        with suppress(NoSuchColumnError):
+            return read_table(path, title, decimal, sheet=sheet, wanted=wanted, numbered=True)
+    raise NoSuchColumnError(f"{path} has no row of titles.")
 
 
 def tables_in(

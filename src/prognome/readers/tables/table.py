@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from prognome.data.people import may_name_people
 from prognome.errors import InputError, counted, listed
 from prognome.readers.tables.codes import are_codes
 from prognome.readers.tables.labels import has_unit
@@ -32,8 +33,8 @@ class Row:
 class Table:
     """A table as text. Only the columns and rows that a study uses are ever interpreted.
 
-    One whose ids are not simply a column's cells has ``ids_by_line``. In one that was transposed,
-    a row's line is a column of the file, and ``line_word`` says so.
+    One without ids has numbers for its rows in ``ids_by_line``. In one that was transposed, a
+    row's line is a column of the file, and ``line_word`` says so.
     """
 
     path: Path
@@ -56,6 +57,21 @@ class Table:
             return self.ids_by_line[row.line]
         cell = row.cells[self.id_position] if self.id_position < len(row.cells) else ""
         return "" if is_blank(cell) else cell
+
+    def first_rows(self) -> "Table":
+        """Keep only the first row of each id."""
+        first = {self.id_of(row): row for row in reversed(self.rows)}
+        return replace(self, rows=[row for row in self.rows if first[self.id_of(row)] is row])
+
+    def advice_on_repeats(self) -> str:
+        """Say how to use every row, if a person has several and a column tells them apart."""
+        for position, title in enumerate(self.header):
+            if may_name_people(title) and len(set(cells_at(self.rows, position))) == len(self.rows):
+                return (
+                    f' To use every row, write id = "{title}" and group = "{self.id_column}" under '
+                    "[participants], which keeps a person's rows in one fold."
+                )
+        return ""
 
     def find(self, name: str) -> int | None:
         """Find a column by its exact name, or else whatever its letter case and spacing."""
@@ -133,6 +149,18 @@ class Table:
     @cached_property
     def _marks_anywhere(self) -> set[str]:
         return marks_used(cell for row in self.rows for cell in row.cells)
+
+
+def cells_at(rows: Sequence[Row], position: int) -> list[str]:
+    """Return a column's cells for a first look, with "" for blanks and for rows cut short."""
+    cells = ("".join(row.cells[position : position + 1]) for row in rows)
+    return ["" if is_blank(cell) else cell for cell in cells]
+
+
+def from_header(rows: Sequence[Row]) -> Sequence[Row]:
+    """Skip any notes above a table of which no title is known. They fill few cells."""
+    widths = [sum(map(bool, row.cells)) for row in rows[:HEADER_WITHIN]]
+    return next((rows[at:] for at, width in enumerate(widths) if 2 * width > max(widths)), [])
 
 
 def is_gap(cell: str, missing: Codes) -> bool:

@@ -98,6 +98,7 @@ class TableColumn:
                 f"{self.table.path} has {len(rows)} rows for {person}, on lines "
                 f"{listed(row.line for row in rows)}. Keep one row per person or, if they are "
                 'visits, add visit = "COLUMN" under [participants].'
+                + self.table.advice_on_repeats()
             )
 
     def _disagreement(self, person: str, rows: Sequence[Row]) -> InputError:
@@ -107,5 +108,6 @@ class TableColumn:
         )
         return InputError(
             f"{self.table.path} has different values of '{title}' for {person}, on lines "
-            f"{listed(row.line for row in rows)}. {advice}."
+            f"{listed(row.line for row in rows)}, so that person has several rows. {advice}."
+            f"{self.table.advice_on_repeats()}"
         )

@@ -1,15 +1,17 @@
 """Guess the target and the site from a table, among the columns that a study would accept."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 
 from prognome.engine.comparators import is_site_title
+from prognome.engine.copies import copies_of
 from prognome.engine.extremes import refuse_gross_values
 from prognome.errors import InputError
 from prognome.readers.tables.codes import suspect_codes
@@ -40,10 +42,10 @@ class TargetGuess:
 
 
 class ColumnSurvey:
-    """A table's columns, for the people who have a scan."""
+    """A table's columns, apart from any brain ``measures``, for the people who have a scan."""
 
-    def __init__(self, table: Table, people: Sequence[str]) -> None:
-        self._table, self._people = table, people
+    def __init__(self, table: Table, people: Sequence[str], measures: Collection[str] = ()) -> None:
+        self._table, self._people, self._measures = table, people, set(measures)
         self._participants = Participants([table])
 
     @cached_property
@@ -77,13 +79,13 @@ class ColumnSurvey:
         scores = self.scores[:_MOST_GUESSES]
         return sorted({code for title in scores for code in suspect_codes(self._values(title))})
 
-    def target(self) -> TargetGuess:
-        """Return the first guess whose values pass the checks of a study."""
+    def target(self, measures: pd.DataFrame | None = None) -> TargetGuess:
+        """Return the first guess whose values pass the checks of a study with these measures."""
         refusals = []
         for keys in islice(self._guesses(), _MOST_GUESSES):
             missing = sorted({code for title in keys.values() for code in self._sure_codes(title)})
             try:
-                is_unclear = self._check(keys, missing)
+                is_unclear = self._check(keys, missing, measures)
             except InputError as error:
                 refusals.append(str(error))
             else:
@@ -95,10 +97,15 @@ class ColumnSurvey:
         """The distinct values of each column that could be an outcome."""
         table, people = self._table, set(self._people)
         rows = [row.cells for row in table.rows if table.id_of(row) in people]
+        columns = [
+            (i, title)
+            for i, title in enumerate(table.header)
+            if title and title not in self._measures
+            if i != table.id_position or table.ids_by_line
+        ]
         return {
             title: {c for c in {row[i] for row in rows if len(row) > i} if not is_blank(c)}
-            for i, title in enumerate(table.header[:_MOST_COLUMNS])
-            if title and i != table.id_position
+            for i, title in columns[:_MOST_COLUMNS]
             if not (_NOT_A_SCORE.search(title) or is_site_title(title))
         }
 
@@ -112,13 +119,21 @@ class ColumnSurvey:
         for title in sorted([*self.scores, *self.classes], key=_is_covariate):
             yield {"measure": title}
 
-    def _check(self, keys: dict[str, str], missing: Sequence[float]) -> bool:
+    def _check(
+        self, keys: dict[str, str], missing: Sequence[float], measures: pd.DataFrame | None
+    ) -> bool:
         """Refuse a guess, or tell whether the user must still say what its values are."""
         titles = list(keys.values())
         table = self._participants.read(self._people, Columns(either=titles, missing=missing))
         if 2 * (count := len(table.dropna())) < min(len(table), 40):
             raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
         refuse_gross_values(table, ())
+        if measures is not None and titles[-1] in self.scores:
+            score = table[titles[-1]].reindex(measures.index).to_numpy(float)
+            for copy in copies_of(score, measures.to_numpy(), by_rank=True)[:1]:
+                raise InputError(
+                    f"'{titles[-1]}' is nearly the measure '{measures.columns[copy]}'."
+                )
         if not (name := keys.get("measure")) or not may_be_codes(table[name]):
             return False
         richer = (each for each in self.scores if len(self._cells[each]) > len(self._cells[name]))

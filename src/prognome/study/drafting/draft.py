@@ -3,12 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import wrap
 
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, counted, listed
 from prognome.study.drafting.columns import ColumnSurvey
+from prognome.study.drafting.measure_values import extreme_columns, read_measures
 from prognome.study.drafting.repeated_scans import repeated_scans
 from prognome.study.drafting.survey import Survey, survey
 from prognome.study.drafting.trials import FoundTask
@@ -69,8 +70,14 @@ def write_draft(folder: Path, study: Path) -> None:
 class _Draft:
     def __init__(self, found: Survey, folder: Path, home: Path) -> None:
         self._found, self._folder, self._home = found, folder, home
-        self._columns = ColumnSurvey(found.table, found.people)
-        self._target = self._columns.target()
+        self._repeated = found.tasks[0].repeated if found.tasks else 0
+        # A long table of scores is read by visit. One of scans must be made short by the user.
+        table = found.table.first_rows() if self._repeated else found.table
+        own = [title for task in found.tasks for title in task.titles("columns")]
+        measures = read_measures(found.tasks[0], folder, found.table) if found.tasks else None
+        self._extreme = [] if measures is None else extreme_columns(measures)
+        self._columns = ColumnSurvey(table, found.people, own)
+        self._target = self._columns.target(measures)
 
     def participants(self) -> Iterator[str]:
         table, site = self._found.table, self._columns.site()
@@ -85,7 +92,13 @@ class _Draft:
         if others := self._found.other_tables:
             names = listed(map(self._path, others), 5)
             yield from _comment(f"To join other tables, make that a list. Also found: {names}.")
-        yield f"id = {_quoted(table.id_column)}"
+        if not table.ids_by_line:
+            yield f"id = {_quoted(table.id_column)}"
+        if self._repeated:
+            yield from _comment(
+                f"TO DO: The measures have several rows for {counted(self._repeated, 'person')}. "
+                f"Keep one row for each person.{table.advice_on_repeats()}"
+            )
         if missing := self._target.missing:
             yield _explained(f"missing = {list(missing)}", 'codes that mean "not measured"')
         elif codes := self._columns.codes():
@@ -119,6 +132,10 @@ class _Draft:
         if not self._found.tasks:
             yield "# TO DO: No scans of the table's people could be read. Say where they are."
             yield '# [brain.rest]\n# connectomes = "connectomes/{id}.tsv"\n'
+            for number, task in enumerate(self._found.unsure):
+                yield "# If this table holds brain measures, and no scores, use it:"
+                yield from (f"# {line}" for line in self._section(task, number) if line[0] != "#")
+                yield ""
         for pattern, cause in list(self._found.refusals.items())[:_MOST_REFUSALS]:
             yield from _comment(f"Not used: {self._path(self._folder / pattern)}. {cause}")
             yield ""
@@ -180,7 +197,21 @@ class _Draft:
                 f"{count} more people have this scan only in another session, and are left out."
             )
         for key, value in task.keys.items():
-            yield f"{key} = {self._path(value) if isinstance(value, Path) else _quoted(value)}"
+            if not isinstance(value, list):
+                yield f"{key} = {self._path(value) if isinstance(value, Path) else _quoted(value)}"
+        if columns := task.titles("columns"):
+            yield "# This table holds the scores too. Check that each of these is a brain measure."
+            yield from _list("columns", columns)
+        if drop := task.titles("drop"):
+            yield from _comment(f"Text, or in the participants' table too: {listed(drop)}.")
+        if extreme := [] if number else self._extreme:
+            yield from _comment(
+                "TO DO: In these measures, someone's value is far from all the others: "
+                f"{listed(extreme)}. They are left out for now. Take one out of 'drop', and "
+                "`prognome check` names the person."
+            )
+        if drop or extreme:
+            yield from _list("drop", [*drop, *extreme])
         for key in task.questions:
             question, example = _QUESTIONS[key]
             if key == "ids" and self._found.id_lists:
@@ -189,9 +220,9 @@ class _Draft:
             yield f"# {key} = {example}"
         if task.kind == "bold":
             yield '# confounds = "{id}/func/*_desc-confounds_timeseries.tsv"'
-        elif task.kind == "table":
+        elif task.kind == "table" and "columns" not in task.keys:
             yield _explained('# columns = ["*_thickness"]', "by default, every column but the id")
-        elif task.kind != "maps" and "nodes" not in task.keys and not number:
+        elif task.kind not in ("maps", "table") and "nodes" not in task.keys and not number:
             yield _explained(
                 '# nodes = "nodes.csv"', "a table of the regions: node, name, x, y, z, network"
             )
@@ -204,6 +235,10 @@ class _Draft:
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
+
+
+def _list(key: str, titles: Sequence[str]) -> Iterator[str]:
+    yield from (f"{key} = [", *(f"    {_quoted(title)}," for title in titles), "]")
 
 
 def _explained(line: str, explanation: str) -> str:

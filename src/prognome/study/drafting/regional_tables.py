@@ -1,64 +1,97 @@
-"""Find a folder's tables of regional measures, such as FreeSurfer's or lesion loads."""
+"""Find a folder's tables of regional measures, such as volumes or lesion loads, and try them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from prognome.errors import InputError
 from prognome.readers.ids import match
+from prognome.readers.image_names import count_people
+from prognome.readers.measure_columns import measure_positions
 from prognome.readers.measures import MeasureChoice, Measures
 from prognome.readers.tables.freesurfer import CORNER
 from prognome.readers.tables.measure_files import read_measure_table
-from prognome.readers.tables.table import Table
-from prognome.study.drafting.names import whole_words
+from prognome.readers.tables.numbers import readings
+from prognome.readers.tables.table import Table, cells_at, plain
+from prognome.study.drafting.regions import (
+    FEWEST_MEASURES,
+    is_regional,
+    measurements,
+    regional_columns,
+)
 from prognome.study.drafting.trials import FoundTask
 
-_FEWEST_MEASURES, _PEOPLE_TRIED = 5, 3
-_REGIONAL = whole_words(
-    "aparc|aseg|wmparc|freesurfer|thickness|thickavg|surfavg|volumes?|area|lesions?|regions?"
-    "|regional|rois?|features|morphometry|[lr]h"
-)
-
-
-def is_regional(table: Table) -> bool:
-    """Tell whether its name or most of its titles speak of the brain. Numbers may be any scores."""
-    titles = [title for title in table.header if _REGIONAL.search(title)]
-    return len(table.header) > _FEWEST_MEASURES and bool(
-        CORNER.fullmatch(table.id_column)
-        or _REGIONAL.search(table.path.name)
-        or 2 * len(titles) > len(table.header)
-    )
+_PEOPLE_TRIED = 3
 
 
 def regional_tables(
     folder: Path, names: Iterable[str], participants: Table
-) -> tuple[list[FoundTask], dict[str, str]]:
-    """Return them as tasks, and why any was not read. FreeSurfer's files of a folder are joined."""
-    known = list(filter(None, map(participants.id_of, participants.rows)))
+) -> tuple[list[FoundTask], list[FoundTask], dict[str, str]]:
+    """Return them as tasks, other tables that may be such, and why any was not read.
+
+    FreeSurfer's files of a folder are joined.
+    """
     groups: dict[Path, dict[str, Table]] = defaultdict(dict)
+    known, unsure = _ids(participants), []
     for name in names:
         with suppress(InputError):
             table = read_measure_table(folder / name, participants.id_column, known)
-            if is_regional(table) and match(known, map(table.id_of, table.rows), name):
+            if not count_people(_ids(table), known):
+                continue
+            if is_regional(table):
                 is_freesurfer = CORNER.fullmatch(table.id_column)
                 groups[table.path.parent if is_freesurfer else table.path][name] = table
+            elif len(measurements(table)) >= max(FEWEST_MEASURES, len(table.header) / 2):
+                unsure.append(_tried({name: table}, participants))
     tasks, refusals = [], {}
     for group in groups.values():
         try:
-            tasks.append(_tried(group, known))
+            tasks.append(_tried(group, participants))
         except InputError:
             for name, table in group.items():
                 try:
-                    tasks.append(_tried({name: table}, known))
+                    tasks.append(_tried({name: table}, participants))
                 except InputError as error:
                     refusals[name] = str(error)
-    return sorted(tasks, key=lambda task: (-len(task.ids), -len(task.joined))), refusals
+    return sorted(tasks, key=lambda task: (-len(task.ids), -len(task.joined))), unsure, refusals
 
 
-def _tried(tables: dict[str, Table], known: Sequence[str]) -> FoundTask:
+def own_measures(folder: Path, table: Table, columns: list[str]) -> list[FoundTask]:
+    """Return the measures that stand beside the scores, each by name, so that no score is one."""
+    if len(columns) < FEWEST_MEASURES:
+        return []
+    name = table.path.relative_to(folder).as_posix()
+    people = list(dict.fromkeys(_ids(table)))
+    return [FoundTask("table", name, people, {"columns": columns}, repeated=_repeated(table))]
+
+
+def _tried(tables: dict[str, Table], participants: Table) -> FoundTask:
     first, *others = tables
-    measures = Measures(list(tables.values()), "table", MeasureChoice())
+    known, drop = _ids(participants), _not_measures(tables.values(), participants)
+    choice = MeasureChoice(drop=drop, known_ids=known)
+    measures = Measures([each.first_rows() for each in tables.values()], "table", choice)
     people = list(match(known, measures.ids, first).values())
     measures.space(people[:_PEOPLE_TRIED])
-    return FoundTask("table", first, people, joined=others)
+    repeated = max(map(_repeated, tables.values()))
+    return FoundTask("table", first, people, {"drop": drop} if drop else {}, (), others, repeated)
+
+
+def _repeated(table: Table) -> int:
+    return sum(count > 1 for count in Counter(_ids(table)).values())
+
+
+def _not_measures(tables: Iterable[Table], participants: Table) -> list[str]:
+    """List the columns of text, and those of the participants' table that name no region."""
+    scores = set(map(plain, participants.header)) - set(map(plain, regional_columns(participants)))
+    found = {}
+    for table in tables:
+        for position in measure_positions(table):
+            title, cells = table.header[position], cells_at(table.rows, position)
+            if plain(title) in scores or (any(cells) and not any(map(readings, cells))):
+                found[plain(title)] = title
+    return list(found.values())
+
+
+def _ids(table: Table) -> list[str]:
+    return list(filter(None, map(table.id_of, table.rows)))

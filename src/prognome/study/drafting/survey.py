@@ -3,29 +3,42 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from prognome.errors import InputError
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES
 from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES
-from prognome.readers.id_order import is_id_title, read_id_order
+from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import loose
-from prognome.readers.tables.reader import TABLE_SUFFIXES, read_sheets, read_table
-from prognome.readers.tables.table import HEADER_WITHIN, Table, plain
+from prognome.readers.image_names import count_people
+from prognome.readers.tables.reader import TABLE_SUFFIXES, read_numbered
+from prognome.readers.tables.table import Table
 from prognome.study.drafting import names as file_names
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.names import Patterns, says_edges, says_series
-from prognome.study.drafting.regional_tables import is_regional, regional_tables
+from prognome.study.drafting.people_tables import (
+    LARGEST_UNNAMED_TABLE,
+    MOST_ID_COLUMNS,
+    MOST_TABLES,
+    OF_PEOPLE,
+    USUAL_ID,
+    is_titled,
+    likely_tables,
+    title_rank,
+    under_each_id,
+)
+from prognome.study.drafting.regional_tables import own_measures, regional_tables
+from prognome.study.drafting.regions import (
+    is_regional,
+    names_regions,
+    numbered_columns,
+    regional_columns,
+)
 from prognome.study.drafting.trials import IMAGE, FoundTask, Trials
 
-_MOST_TABLES, _MOST_ID_COLUMNS, _MOST_TRIALS, _MOST_TASKS = 30, 6, 40, 9
-_LARGEST_UNNAMED_TABLE = 20 * 10**6  # bytes; a larger one is likely to hold edges
-_USUAL_ID = "participant_id"
-# Wider than the titles that mean an id anywhere, since the scans must bear these out.
-_MAYBE_ID = re.compile(r".*[ _.-]id|(study|file|scan|sub|pt|r|e)id|child|sub", re.IGNORECASE)
-_OF_PEOPLE = re.compile("participant|phenotyp|score|behav|demog|clinical|outcome", re.IGNORECASE)
+_MOST_TRIALS, _MOST_TASKS, _NAMES_TRIED = 40, 9, 200
 _STACK_SUFFIXES = (*ARRAY_SUFFIXES, *HDF5_SUFFIXES, ".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz")
 _KINDS = ["connectomes", "timeseries", "maps", "bold"]
 
@@ -40,6 +53,8 @@ class Survey:
         Those in the table who have a scan of the first task, or everyone if that is unknown.
     tasks : list of FoundTask
         The likeliest first.
+    unsure : sequence of FoundTask
+        Tables of numbers that could be brain measures, or scores.
     elsewhere : dict
         By pattern, how many more people have that scan only in another session.
     refusals : dict
@@ -48,11 +63,12 @@ class Survey:
 
     table: Table
     people: list[str]
-    other_tables: list[Path]
-    id_lists: list[Path]
     tasks: list[FoundTask]
-    elsewhere: dict[str, int]
-    refusals: dict[str, str]
+    unsure: Sequence[FoundTask] = ()
+    other_tables: Sequence[Path] = ()
+    id_lists: Sequence[Path] = ()
+    elsewhere: dict[str, int] = field(default_factory=dict)
+    refusals: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +87,15 @@ class _TableOption:
         found = file_names.find_patterns(self.scan_names, self.ids)
         return {pattern: people for pattern, people in found.items() if len(people) > 1}
 
+    @cached_property
+    def is_regional(self) -> bool:
+        return is_regional(self.table)
+
+    def is_named_in(self, other: "_TableOption") -> bool:
+        names = list(other.ids.values())
+        some = names[:: 1 + len(names) // _NAMES_TRIED]
+        return other.table.path != self.table.path and count_people(some, self.ids) > 1
+
     def matches(self, task: FoundTask) -> int:
         return len(self.ids.keys() & set(map(loose, task.ids)))
 
@@ -79,52 +104,60 @@ def survey(folder: Path) -> Survey:
     """Pick the table whose ids the scans bear out, and confirm the scans by reading them."""
     names = file_names.list_files(folder)
     scan_names = list(filter(file_names.could_be_scan, names))
-    options = [_TableOption(table, scan_names) for table in _tables(folder, names)]
-    if not options:
-        raise InputError(
-            f"No table with an id column, such as participant_id, was found in {folder}. Put your "
-            "spreadsheet there, or name the folder that holds both it and the scans."
-        )
+    paths = likely_tables(folder, names)
+    if not (options := [_TableOption(table, scan_names) for table in under_each_id(paths)]):
+        return _without_ids(folder, paths)
     personal = _personal_files(options, names)
     trials = Trials(folder, [name for name in names if name not in personal])
     id_lists = _id_lists(folder, trials.shared)
     stacks, refusals = _stacks(trials, options, id_lists.values())
+    stacks = [task for task in stacks if not _has_regions_for_edges(task, folder, options)]
     chosen, *others = _ranked_tables(options, stacks)
     per_person, more_refusals = _per_person(trials, chosen.patterns)
     tasks = _ranked_tasks([*per_person, *stacks], chosen)[:_MOST_TASKS]
     taken = {chosen.table.path, *(folder / task.pattern for task in stacks)}
-    regional, unread = regional_tables(folder, _small_tables(trials, taken), chosen.table)
+    regional, unsure, unread = regional_tables(folder, _small_tables(trials, taken), chosen.table)
     has_images, tasks = bool(tasks), [*tasks, *regional[:_MOST_TASKS]]
+    if not (tasks or unsure or is_titled(chosen.table.id_column)):
+        return _without_ids(folder, paths)
+    tasks += own_measures(folder, chosen.table, regional_columns(chosen.table))
+    unsure += own_measures(folder, chosen.table, numbered_columns(chosen.table))
     taken |= {folder / name for task in regional for name in (task.pattern, *task.joined)}
+    joinable = [o.table.path for o in others if is_titled(o.table.id_column)]
     scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     return Survey(
         chosen.table,
         [text for key, text in chosen.ids.items() if key in scanned] or [*chosen.ids.values()],
-        list(dict.fromkeys(o.table.path for o in others if o.table.path not in taken)),
-        list(id_lists),
         tasks,
+        unsure,
+        list(dict.fromkeys(path for path in joinable if path not in taken)),
+        list(id_lists),
         {task.pattern: _only_in_other_sessions(task, chosen.patterns) for task in per_person},
         unread
         | {
             pattern: cause
             for pattern, cause in (more_refusals | refusals).items()
+            if folder / pattern not in taken
             if _names_brain_data(pattern) or (not has_images and not _is_shared_table(pattern))
         },
     )
 
 
-def _tables(folder: Path, names: Iterable[str]) -> list[Table]:
-    """Read each likely file once for each column that could be its id."""
-    likely = sorted(
-        (name for name in names if name.lower().endswith(TABLE_SUFFIXES)),
-        key=lambda name: (not _OF_PEOPLE.search(name), name.count("/"), name),
+def _without_ids(folder: Path, paths: Iterable[Path]) -> Survey:
+    """Take a table that holds both the scores and the measures, which needs no ids."""
+    for path in paths:
+        with suppress(InputError):
+            table = read_numbered(path)
+            named, numbered = regional_columns(table), numbered_columns(table)
+            tasks, unsure = (own_measures(folder, table, each) for each in (named, numbered))
+            people = list(map(table.id_of, table.rows))
+            others = ColumnSurvey(table, people, [*named, *numbered])
+            if (tasks or unsure) and (others.scores or others.classes):
+                return Survey(table, people, tasks, unsure)
+    raise InputError(
+        f"No table with an id column, such as participant_id, was found in {folder}. Put your "
+        "spreadsheet there, or name the folder that holds both it and the scans."
     )
-    tables = []
-    for name in file_names.few_of_each(likely)[:_MOST_TABLES]:
-        with suppress(InputError, OSError):
-            if _OF_PEOPLE.search(name) or (folder / name).stat().st_size < _LARGEST_UNNAMED_TABLE:
-                tables += [read_table(folder / name, title) for title in _id_titles(folder / name)]
-    return [table for table in tables if len(table.rows) > 1 and len(table.header) > 1]
 
 
 def _small_tables(trials: Trials, taken: Collection[Path]) -> list[str]:
@@ -134,22 +167,9 @@ def _small_tables(trials: Trials, taken: Collection[Path]) -> list[str]:
         name
         for name, path in paths.items()
         if name.lower().endswith((*TABLE_SUFFIXES, ".table", ".dat")) and path not in taken
-        if path.is_file() and path.stat().st_size < _LARGEST_UNNAMED_TABLE
+        if path.is_file() and path.stat().st_size < LARGEST_UNNAMED_TABLE
     ]
-    return file_names.few_of_each(sorted(names, key=lambda name: name.count("/")))[:_MOST_TABLES]
-
-
-def _id_titles(path: Path) -> list[str]:
-    sheets, _ = read_sheets(path, None)
-    cells = dict.fromkeys(
-        cell for rows in sheets.values() for row in rows[:HEADER_WITHIN] for cell in row.cells
-    )
-    titles = [cell for cell in cells if is_id_title(cell, _USUAL_ID) or _MAYBE_ID.fullmatch(cell)]
-    return sorted(titles, key=_title_rank)[:_MOST_ID_COLUMNS]
-
-
-def _title_rank(title: str) -> tuple[bool, bool]:
-    return plain(title) != plain(_USUAL_ID), not is_id_title(title, _USUAL_ID)
+    return file_names.few_of_each(sorted(names, key=lambda name: name.count("/")))[:MOST_TABLES]
 
 
 def _personal_files(options: Sequence[_TableOption], names: Sequence[str]) -> set[str]:
@@ -165,9 +185,9 @@ def _id_lists(folder: Path, shared: Iterable[str]) -> dict[Path, int]:
     """Count the ids in each file that may give the order of a stack."""
     words = re.compile(r"(ids?|subj(ect)?s?|order|list)\w*\.(txt|csv|tsv)$", re.IGNORECASE)
     counts = {}
-    for name in list(filter(words.search, shared))[:_MOST_TABLES]:
+    for name in list(filter(words.search, shared))[:MOST_TABLES]:
         with suppress(InputError):
-            counts[folder / name] = len(read_id_order(folder / name, _USUAL_ID))
+            counts[folder / name] = len(read_id_order(folder / name, USUAL_ID))
     return counts
 
 
@@ -176,7 +196,7 @@ def _stacks(
 ) -> tuple[list[FoundTask], dict[str, str]]:
     known = list({text: None for option in options for text in option.ids.values()})
     counts = list(dict.fromkeys([*listed_counts, *(len(option.ids) for option in options)]))
-    counts = [count for count in counts if count > 1][:_MOST_ID_COLUMNS]
+    counts = [count for count in counts if count > 1][:MOST_ID_COLUMNS]
     likely = [
         name
         for name in filter(file_names.could_be_scan, trials.shared)
@@ -187,6 +207,13 @@ def _stacks(
     )
     few = file_names.few_of_each(likely, _MOST_TASKS)
     return _confirmed({name: partial(trials.stack, name, known, counts) for name in few})
+
+
+def _has_regions_for_edges(task: FoundTask, folder: Path, options: Sequence[_TableOption]) -> bool:
+    """A table of regions may have as many columns as some matrix has edges."""
+    tables = (option.table for option in options if option.table.path == folder / task.pattern)
+    is_a_guess = "edge_order" in task.questions and not says_edges(task.pattern)
+    return is_a_guess and any(map(names_regions, tables))
 
 
 def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[FoundTask], dict[str, str]]:
@@ -221,15 +248,20 @@ def _ranked_tables(
         option: max([0, *map(len, option.patterns.values()), *map(option.matches, with_ids)])
         for option in options
     }
+    regional = [option for option in options if option.is_regional]
+    likely = [option for option in options if 2 * known[option] >= max(known.values())]
+    is_borne_out = {o: known[o] > 0 or any(map(o.is_named_in, regional)) for o in likely}
     return sorted(
-        (option for option in options if 2 * known[option] >= max(known.values())),
+        likely,
         key=lambda option: (
             any(option.table.path.as_posix().endswith(task.pattern) for task in stacks),
-            not _OF_PEOPLE.search(option.table.path.name),
-            is_regional(option.table),
+            not (is_titled(option.table.id_column) or is_borne_out[option]),
+            not OF_PEOPLE.search(option.table.path.name),
+            option.is_regional,
             not ColumnSurvey(option.table, list(option.ids.values())).has_outcome,
+            not is_borne_out[option],
             -known[option],
-            _title_rank(option.table.id_column),
+            title_rank(option.table.id_column),
             len(option.table.header),  # a wide table is more likely a value per region
         ),
     )

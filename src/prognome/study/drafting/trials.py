@@ -65,14 +65,21 @@ class FoundTask:
         Keys that only the user can fill in.
     joined : sequence of str
         Further tables of the same task.
+    repeated : int
+        How many people have several rows in a table.
     """
 
     kind: str
     pattern: str
     ids: Sequence[str]
-    keys: Mapping[str, Path | str] = field(default_factory=dict)
+    keys: Mapping[str, Path | str | list[str]] = field(default_factory=dict)
     questions: Sequence[str] = ()
     joined: Sequence[str] = ()
+    repeated: int = 0
+
+    def titles(self, key: str) -> list[str]:
+        """Return the columns that a key lists."""
+        return found if isinstance(found := self.keys.get(key), list) else []
 
 
 @dataclass(frozen=True)

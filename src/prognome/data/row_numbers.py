@@ -1,0 +1,96 @@
+"""Tell a column that only numbers the rows, or repeats the ids, from a count in the brain.
+
+Such a column follows the order of recruitment, and so often gives away the diagnosis or the site.
+"""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from prognome.data.dataset import Dataset
+from prognome.data.people import is_person_title
+from prognome.data.spaces import TableSpace
+from prognome.errors import InputError
+
+# What pandas, R, Excel and people write above row numbers.
+COUNTER_TITLE = re.compile(r"|unnamed: \d+|\.\.\.1|x(\.\d)?|index|level.0|row|#", re.IGNORECASE)
+_FIRST_ROWS, _FEWEST_ROWS = 8, 4
+_CHANCE, _FAR = 1e-3, 4.5  # the second is in SDs
+_MOSTLY = 0.8
+# A sorted column whose values run higher than this many times the rows may be a sorted count.
+_MOST_THINNED = 20
+
+
+def row_numbers(values: np.ndarray, ids: Sequence[str], titles: Sequence[str] = ()) -> list[int]:
+    """Return the columns that number people. Rows are in the order in which they were given.
+
+    Examples
+    --------
+    >>> values = np.array([[1, 2, 3, 5, 6, 7, 9, 10], [0, 812, 0, 95, 4410, 7, 0, 230]]).T
+    >>> row_numbers(values, list("hgabfecd"))
+    [0]
+    """
+    first = np.sort(values[:_FIRST_ROWS].astype(float), axis=0)
+    may_count = ~(first > np.floor(first)).any(axis=0) & ~(first[1:] == first[:-1]).any(axis=0)
+    in_ids = np.array([float(re.sub(r"\D", "", person) or "nan") for person in ids])
+    places = np.argsort(sorted(range(len(ids)), key=lambda row: (len(ids[row]), ids[row])))
+    candidates = [
+        at for at in np.flatnonzero(may_count).tolist() if np.isfinite(values[:, at]).any()
+    ]
+    found = []
+    for position in candidates:
+        has = np.isfinite(values[:, position])
+        column = values[has, position].astype(float)
+        if len(column) < _FEWEST_ROWS or (column % 1).any() or column.min() < 0:
+            continue
+        title = titles[position] if titles else None
+        is_distinct = len(np.unique(column)) == len(column)
+        if np.mean(np.diff(column) == 1) >= _MOSTLY or (  # it starts again in pasted tables
+            is_distinct
+            and (
+                np.array_equal(column, in_ids[has])
+                or _follows(places[has][np.argsort(column)])
+                or _chance_as_a_count(column) * len(candidates) < _CHANCE
+                or (title and (COUNTER_TITLE.fullmatch(title) or is_person_title(title)))
+            )
+        ):
+            found.append(position)
+    are_ranks = len(found) > max(3, values.shape[1] / 2)
+    return [] if are_ranks else found
+
+
+def _follows(places: np.ndarray) -> bool:
+    """Tell whether sorting by a column mostly sorts the ids too, which no measure does."""
+    steps = len(places) - 1
+    rises = max(np.sum(np.diff(places) > 0), np.sum(np.diff(places) < 0))
+    return bool(rises >= max(_MOSTLY * steps, steps / 2 + _FAR * math.sqrt((steps + 2) / 12)))
+
+
+def _chance_as_a_count(column: np.ndarray) -> float:
+    """Return how likely real counts are to lie so close without a tie, and in such an order."""
+    count, steps = len(column), np.diff(column)
+    log_chance = np.log1p(-np.arange(count) / (np.ptp(column) + 1)).sum()
+    if ((steps > 0).all() or (steps < 0).all()) and column.max() <= _MOST_THINNED * count:
+        log_chance -= math.lgamma(count + 1)
+    return math.exp(log_chance)
+
+
+def refuse_row_numbers(dataset: Dataset, accepted: Collection[str | float]) -> None:
+    """Check features that were given in Python. The reader of a file has seen to its own."""
+    tables: list[tuple[str, Sequence[str], slice]] = [
+        (name, space.names, columns)
+        for name, space, columns in dataset.tasks()
+        if type(space) is TableSpace and not space.reading.methods
+    ]
+    for task, titles, columns in tables if dataset.spaces else [("X", (), slice(None))]:
+        for position in row_numbers(dataset.X[:, columns], dataset.ids.tolist(), titles):
+            name = titles[position] if titles else task
+            if name not in accepted:
+                column = f"The column '{name}'" if titles else f"Column {position} (from 0)"
+                raise InputError(
+                    f"{column} of the features seems to hold row numbers or ids. A model would "
+                    "learn from the order in which people were listed, so take it out of X. If it "
+                    f'is a real measure, add accept_extremes=["{name}"] to Design.'
+                )

@@ -1,0 +1,96 @@
+"""Find the ids in names of images, such as sub-01_T1w or /data/sub-01/mri/aseg.mgz."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+
+from prognome.errors import InputError
+from prognome.readers.ids import loose
+
+# Not the 1 of run-1. Programs put letters straight before a name, as in mwp1sub-01.
+_START = re.compile(r"sub-|(?<![^\W_])(?<![a-z]-)[^\W_]", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
+_MOST_WORDS = 8
+# What may differ between people, although their scans are of one kind and one visit.
+_HARMLESS = re.compile(
+    r"(run|acq|rec)-[^\W_]+|t1w?(?![^\W_])|(?<!ses-)(?<!\d)(19|20)\d{6,12}"
+    r"|\.(nii|gz|mgz|xml|mat)\b|[\W_]",
+    re.IGNORECASE,
+)
+
+# By row: the id, and what follows it.
+_Found = dict[int, tuple[str, str]]
+
+
+def count_people(names: Sequence[str], known_ids: Iterable[str]) -> int:
+    """Count the known people whom some names are, or hold."""
+    known = set(map(loose, known_ids))
+    held = (person for person, _ in _held_ids(names, known)[0].values())
+    return len(known.intersection(map(loose, [*names, *held])))
+
+
+def ids_in(names: Sequence[str], known_ids: Iterable[str], where: str) -> list[str]:
+    """Cut each name down to the known id in it. Two scans of a person both get that id."""
+    known = set(map(loose, known_ids))
+    (found, depth), plain = _held_ids(names, known), known.intersection(map(loose, names))
+    if len(plain) > len(found):  # then sub-01_b may be another scan, or another person
+        found = {
+            row: (person, rest)
+            for row, (person, rest) in found.items()
+            if not rest and loose(person) not in plain
+        }
+    examples = {rest: names[row] for row, (_, rest) in reversed(found.items())}
+    kinds = Counter(rest for _, rest in found.values()).most_common(2)
+    if len(kinds) > 1:
+        raise InputError(
+            f"The names in {where} hold the ids, but may not all be of the same scan or visit: "
+            f"{examples[kinds[0][0]]} and {examples[kinds[1][0]]} differ in more than the id. "
+            "Keep one scan for each person, and replace its name with the plain id."
+        )
+    return [
+        found[row][0] if row in found else _stranger(name, depth, known)
+        for row, name in enumerate(names)
+    ]
+
+
+def _stranger(name: str, depth: int | None, known: Collection[str]) -> str:
+    """Shorten the path of someone who is not in the table, since results list them."""
+    part = "" if depth is None or loose(name) in known else "".join(_parts(name)[depth : depth + 1])
+    return part if part and loose(part) not in known else name
+
+
+def _parts(name: str) -> list[str]:
+    """Return a file's name, and then its folders outwards."""
+    return re.findall(r"[^/\\]+", name)[::-1]
+
+
+def _held_ids(names: Sequence[str], known: Collection[str]) -> tuple[_Found, int | None]:
+    """Look in all names at the one place that gives most people. Also return its folder's depth."""
+    paths = {
+        row: _parts(name) for row, name in enumerate(names) if name and loose(name) not in known
+    }
+    places: dict[tuple[int, str], _Found] = defaultdict(dict)
+    for row, path in paths.items():
+        for depth, part in enumerate(path[:_MOST_WORDS]):
+            for before, person, after in _splits(part, known):
+                sessions = sorted(set(re.findall(r"ses-[^\W_]+", names[row])))
+                rest = "/".join([after, *path[:depth], *sessions]).replace(person, "")
+                places[depth, before].setdefault(row, (person, _HARMLESS.sub("", rest).casefold()))
+    ranked = sorted(places, key=lambda at: -len({loose(each) for each, _ in places[at].values()}))
+    for depth, before in ranked[:1]:
+        # In PAT_01 beside CON_02, the first part belongs to the id.
+        if all("".join(path[depth : depth + 1]).startswith(before) for path in paths.values()):
+            return places[depth, before], depth
+    return {}, None
+
+
+def _splits(part: str, known: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield the longest id that starts at each word, between the text before and after it."""
+    for word in islice(_START.finditer(part), _MOST_WORDS):
+        start, is_bids = word.start(), word[0].casefold() == "sub-"
+        ends = [each.end() for each in islice(_WORD.finditer(part, start), _MOST_WORDS)]
+        for end in [end for end in ends if loose(part[start:end]) in known][-1:]:
+            yield "" if is_bids else part[:start], part[start:end], part[end:]
+        if is_bids:
+            return
