@@ -34,7 +34,7 @@ def read(folder, *args, **keys):
 
 
 def checked(folder, *args, **keys):
-    return rehearse(load_study(table_study(folder, *args, **keys)).evaluate)[1]
+    return rehearse(load_study(table_study(folder, *args, **keys)).evaluate)
 
 
 def changed(column, value, table=MEASURES):
@@ -168,6 +168,6 @@ def test_real_tables_pass_every_check(tmp_path, shared_data, folder, measures, s
         text = study.read_text("utf-8")
         study.write_text(text.replace("[participants]", '[participants]\nexclude = ["M2079"]'))
         expected = expected.drop("M2079")
-    dataset = rehearse(load_study(study).evaluate)[1].dataset
+    dataset = rehearse(load_study(study).evaluate).dataset
     assert set(dataset.ids) == set(expected.index)
     assert_allclose(np.nan_to_num(dataset.X), expected.loc[dataset.ids].fillna(0), rtol=1e-7)

@@ -3,29 +3,32 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, ParamSpec, Self
+from typing import Any, ParamSpec, Self, TypeVar
 
 from prognome.data.exclusions import LISTED
 from prognome.errors import InputError, Values, counted, pasted
 
 MOST_SHOWN = 10
-# If more of the scans fail, the cause is a setting, and leaving people out is no remedy.
-MOST_DAMAGED = 0.25
+# If more people fail, or the first few all do, the cause is a setting and not those people.
+MOST_DAMAGED, _FIRST_FEW = 0.5, 5
+_Read = TypeVar("_Read")
 _Arguments = ParamSpec("_Arguments")
 
 
 @dataclass(frozen=True)
 class Remedy:
-    """Advice, and any key of ``[participants]`` with all that it should hold, old values too."""
+    """Advice, and any key of the study file with all that it should hold, old values too."""
 
     advice: str
     key: str = ""
     values: Values = ()
+    section: str = "participants"
 
     def __str__(self) -> str:
         if not self.key:
             return self.advice
-        return f"{self.advice}, write this under [participants]:\n  {pasted(self.key, self.values)}"
+        line = pasted(self.key, self.values)
+        return f"{self.advice}, write this under [{self.section}]:\n  {line}"
 
     def joined_with(self, other: "Remedy") -> "Remedy":
         """Add the values of another remedy for the same key."""
@@ -56,7 +59,7 @@ class Fault(InputError):
         causes = [causes] if isinstance(causes, str) else list(dict.fromkeys(causes))
         merged: dict[str, Remedy] = {}
         for remedy in remedies:
-            key = remedy.key or remedy.advice
+            key = f"{remedy.section} {remedy.key or remedy.advice}"
             merged[key] = merged[key].joined_with(remedy) if key in merged else remedy
         lines = causes
         if causes[1:]:
@@ -120,3 +123,18 @@ class Faults:
         """Do the same for one call."""
         with self.noting():
             refuse(*args, **kw)
+
+
+def for_each(people: Sequence[str], read: Callable[[str], _Read]) -> Iterator[tuple[str, _Read]]:
+    """Yield what can be read. Then name everyone who failed, and offer to leave them out."""
+    failed: dict[str, InputError] = {}
+    for count, person in enumerate(people, start=1):
+        try:
+            yield person, read(person)
+        except InputError as error:
+            failed[person] = error
+            if len(failed) > MOST_DAMAGED * len(people) or len(failed) == count == _FIRST_FEW:
+                raise next(iter(failed.values())) from None
+    if failed:
+        with Faults() as faults:
+            faults.found += (Fault.like(e, "", leaving_out([who])) for who, e in failed.items())

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Faults, for_each
 from prognome.data.spaces import Space, tasks_of
 from prognome.errors import InputError, listed
 from prognome.readers.limits import require_room_for
@@ -33,32 +35,34 @@ def assemble(
     }
     if lacking := [name for name, ids in scanned.items() if not ids and name not in stand_ins]:
         raise InputError(f"Nobody in the study has a scan of {listed(lacking)}.")
-    table = roster.participants.read(people, columns)
-    table = table.assign(**roster.participants.repeated_ids(people, columns))
-    require_room_for(
-        len(people), sum(tasks[name].size(ids[0]) for name, ids in scanned.items() if ids)
-    )
-    spaces = {
-        name: tasks[name].space(ids) if ids else stand_ins[name] for name, ids in scanned.items()
-    }
-    X = np.empty((len(people), sum(space.size for space in spaces.values())), np.float32, order="F")
-    for name, space, part in list(tasks_of(spaces)):
-        scans = tasks[name]
-        _read_into(X[:, part], scans, [roster.scan_ids[name].get(person) for person in people])
-        notes += scans.notes
+    with Faults(roster.excluded) as faults:
+        with faults.noting():
+            table = roster.participants.read(people, columns)
+            table = table.assign(**roster.participants.repeated_ids(people, columns))
+        size = sum(tasks[name].size(ids[0]) for name, ids in scanned.items() if ids)
+        require_room_for(len(people), size)
+        spaces = {}
+        for name, ids in scanned.items():
+            with faults.noting():
+                spaces[name] = tasks[name].space(ids) if ids else stand_ins[name]
+        X = np.empty((len(people), sum(each.size for each in spaces.values())), np.float32, "F")
+        for name, _, part in list(tasks_of(spaces)):
+            faults.check(_read_into, X[:, part], tasks[name], people, roster.scan_ids[name])
+    for name, space in spaces.items():
+        notes += (scans := tasks[name]).notes
         if scanned[name]:  # only now, since a reader may decide a setting from the values
             spaces[name] = replace(space, reading=replace(space.reading, settings=scans.settings))
     notes[:0] = roster.participants.notes
     return Dataset(X, table, spaces, roster.excluded, notes, include=roster.include)
 
 
-def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str | None]) -> None:
-    blank = np.full(X.shape[1], np.nan, X.dtype)
+def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str], ids: Mapping[str, str]) -> None:
+    places = {person: place for place, person in enumerate(people)}
+    X[[places[person] for person in people if person not in ids]] = np.nan
+    scanned = [person for person in people if person in ids]
+    rows = for_each(scanned, lambda person: scans.read(ids[person]))
     # Writing one row at a time into a column-major array would miss the cache on every value.
-    for start in range(0, len(people), _PEOPLE_AT_ONCE):
-        batch = people[start : start + _PEOPLE_AT_ONCE]
-        X[start : start + len(batch)] = np.stack(
-            [blank if person is None else scans.read(person) for person in batch]
-        )
-    if any(people):
+    while batch := dict(islice(rows, _PEOPLE_AT_ONCE)):
+        X[[places[person] for person in batch]] = np.stack(list(batch.values()))
+    if scanned:
         scans.finish()

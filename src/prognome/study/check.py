@@ -17,7 +17,7 @@ from prognome.inference.result_tables import people_table
 from prognome.study.clusters import check_cluster
 from prognome.study.cost import Cost, estimate, estimate_simulation
 from prognome.study.load import Study
-from prognome.study.rehearsal import rehearse
+from prognome.study.rehearsal import first_work
 from prognome.targets.filling import fill
 
 # What was computed from BOLD runs is kept, so reading them again takes only seconds.
@@ -51,7 +51,7 @@ def check_study(study: Study, runner: Runner, reading: float = 0.0) -> Findings:
     problem = problems[0]
     preparing, simulation_cost = reading + monotonic() - began, None
     if simulates:
-        simulation_cost = estimate_simulation(*rehearse(study.simulate), runner, preparing)
+        simulation_cost = estimate_simulation(*first_work(study.simulate), runner, preparing)
     for each in problems:
         _check_imputers(each)
     if file.cluster:

@@ -16,8 +16,13 @@ class _StoppingRunner(Runner):
         raise _ReadyToFit(stages, problem)
 
 
-def rehearse(command: Callable[[Runner], object]) -> tuple[Sequence[Stage], Problem]:
-    """Return what the command would run first, or raise the error that it would raise."""
+def rehearse(command: Callable[[Runner], object]) -> Problem:
+    """Return what the command would fit, or raise the error that it would raise."""
+    return first_work(command)[1]
+
+
+def first_work(command: Callable[[Runner], object]) -> tuple[Sequence[Stage], Problem]:
+    """Also return the stages that it would run first."""
     try:
         command(_StoppingRunner())
     except _ReadyToFit as ready:

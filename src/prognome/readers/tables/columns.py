@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from prognome.data.faults import Fault, Remedy
 from prognome.errors import InputError, listed
 from prognome.readers.tables.codes import are_codes, suspect_codes
-from prognome.readers.tables.table import Codes, plain
+from prognome.readers.tables.table import Codes, as_missing, plain
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class Columns:
             code for key, codes in self.missing.items() if plain(key) in titles for code in codes
         ]
 
+    def declaring(self, name: str, codes: Codes) -> Remedy:
+        """Offer to add some codes of a column to ``missing``, in the form that the study uses."""
+        is_by_column = isinstance(self.missing, Mapping)
+        return as_missing(self.missing).joined_with(
+            as_missing({name: codes} if is_by_column else codes)
+        )
+
+    def keeping(self, codes: Sequence[float]) -> Remedy:
+        """Offer to add some values to ``not_missing``."""
+        return Remedy("If it is a real value", "not_missing", [*self.not_missing, *codes])
+
 
 def refuse_codes_among_values(column: pd.Series, blanked: pd.Series, columns: Columns) -> None:
     """Stop where a code for one score, such as 99, may be a real value of another."""
@@ -60,13 +72,9 @@ def refuse_undeclared_codes(column: pd.Series, columns: Columns) -> None:
     ]
     if codes:
         name = str(column.name)
-        both = [*columns.codes(name), *codes]
-        by_column = isinstance(columns.missing, Mapping)
-        declared = f"{{ ..., {name!r} = {both} }}" if by_column else str(both)
         people = listed(column.index[are_codes(values, codes)], 3)
-        raise InputError(
-            f"'{name}' holds {listed(codes)} for {people}, far outside its other values. If that "
-            'means "not measured", add this line under '
-            f"[participants]:\n  missing = {declared}\nIf it is a real value, add instead:\n"
-            f"  not_missing = {[*columns.not_missing, *codes]}"
+        raise Fault.of(
+            f"'{name}' holds {listed(codes)} for {people}, far outside its other values.",
+            columns.declaring(name, codes),
+            columns.keeping(codes),
         )

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from prognome.data.faults import Faults
 from prognome.data.people import (
     ID,
     WITHOUT_SESSION,
@@ -33,7 +35,7 @@ from prognome.readers.tables.labels import (
     refuse_mixed_spellings,
 )
 from prognome.readers.tables.numbers import is_blank, readings
-from prognome.readers.tables.table import OLDEST_AGE, Codes, Row, Table, plain, rows_without_id
+from prognome.readers.tables.table import OLDEST_AGE, Row, Table, plain, rows_without_id
 from prognome.readers.tables.visits import TableColumn
 
 
@@ -89,9 +91,10 @@ class Participants:
 
     def require(self, names: Sequence[str]) -> None:
         """Refuse a column that no table has."""
-        for name in names:
-            if name not in (ID, WITHOUT_SESSION):
-                self._sources(name)
+        with Faults() as faults:
+            for name in names:
+                if name not in (ID, WITHOUT_SESSION):
+                    faults.check(self._sources, name)
 
     def read(self, people: Sequence[str], columns: Columns) -> pd.DataFrame:
         """Return the named columns for some people, and no others."""
@@ -100,17 +103,21 @@ class Participants:
                 raise InputError(
                     f"'missing' names '{key}', which is no column. {suggestion(key, self.titles)}"
                 )
-        frame = pd.DataFrame(index=pd.Index(people, dtype=str))
-        for name in columns.names:
-            if name in columns.scores:
-                frame[name] = self.numbers(people, name, columns)
-            elif name in (ID, WITHOUT_SESSION) and name in columns.labels and not self.has(name):
-                frame[name] = group_from_ids(frame.index, name)
-            elif name in columns.labels:
-                frame[name] = self._categories(people, name, columns)
-            else:
-                frame[name] = self._either(people, name, columns)
-        return frame
+        ids, found = pd.Index(people, dtype=str), {}
+        with Faults() as faults:
+            for name in columns.names:
+                with faults.noting():
+                    found[name] = self._read(ids, name, columns)
+        return pd.DataFrame(found, ids)
+
+    def _read(self, ids: pd.Index, name: str, columns: Columns) -> pd.Series | None:
+        if name in columns.scores:
+            return self.numbers(ids.tolist(), name, columns)
+        if name not in columns.labels:
+            return self._either(ids.tolist(), name, columns)
+        if name in (ID, WITHOUT_SESSION) and not self.has(name):
+            return group_from_ids(ids, name)
+        return self._categories(ids.tolist(), name, columns)
 
     def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
         """Return the unnamed columns that may show one person under two ids, here or later."""
@@ -127,7 +134,7 @@ class Participants:
         self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
     ) -> pd.Series:
         """Return a column as it is written. With ``repeats``, a person's row may be there twice."""
-        return self._column(people, name, columns.codes(name), as_numbers=False, repeats=repeats)
+        return self._column(people, name, columns, as_numbers=False, repeats=repeats)
 
     def numbers(
         self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
@@ -139,8 +146,7 @@ class Participants:
             meanings = (f"{label} as {number:g}" for label, number in coding.items())
             notes.append(f"'{name}' was read with {listed(meanings)}.")
             return labels.map(coding).astype(float)
-        words = [code for code in codes if isinstance(code, str)]
-        coded = self._column(people, name, words, as_numbers=True, repeats=repeats).astype(float)
+        coded = self._column(people, name, columns, as_numbers=True, repeats=repeats).astype(float)
         values = coded.mask(are_codes(coded.to_numpy(), codes)).rename(name)
         refuse_undeclared_codes(values, columns)
         if len(blanked := coded[values.isna()].dropna()):
@@ -214,13 +220,22 @@ class Participants:
         return sources
 
     def _column(
-        self, people: Sequence[str], name: str, missing: Codes, *, as_numbers: bool, repeats: bool
+        self, people: Sequence[str], name: str, columns: Columns, *, as_numbers: bool, repeats: bool
     ) -> pd.Series:
         merged, files = pd.Series(np.nan, index=people, dtype=object), []
+        # Codes that are numbers stay for now, so that the caller can see where they lie.
+        missing = [code for code in columns.codes(name) if isinstance(code, str) or not as_numbers]
         for source in self._sources(name):
             table, picked = source.table, source.rows_for(people, missing, repeats=repeats)
-            read = table.numbers if as_numbers else table.labels
-            cells = read(list(picked.values()), source.position, missing)
+            where, declaring = (
+                (list(picked.values()), source.position),
+                partial(columns.declaring, name),
+            )
+            cells = (
+                table.numbers(*where, missing, declaring)
+                if as_numbers
+                else table.labels(*where, missing)
+            )
             values = pd.Series(cells, list(picked), object).dropna()
             files.append(table.path.name)
             earlier = merged[values.index].dropna()

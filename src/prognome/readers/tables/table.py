@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from prognome.data.faults import Fault, Faults, Remedy
 from prognome.data.people import may_name_people
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, Values, counted, listed
 from prognome.readers.tables.codes import are_codes
 from prognome.readers.tables.labels import has_unit
 from prognome.readers.tables.numbers import are_plain, is_blank, marks_used, readings
@@ -19,6 +21,11 @@ HEADER_WITHIN = 50
 OLDEST_AGE = "89+"  # how BIDS hides higher ages
 
 Codes = Sequence[float | str]
+
+
+def as_missing(codes: Values) -> Remedy:
+    """Offer the line that makes some values gaps."""
+    return Remedy('If such a value means "not measured"', "missing", codes)
 
 
 @dataclass(frozen=True)
@@ -75,11 +82,18 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """Find a column by its exact name, or else whatever its letter case and spacing."""
-        exact = [position for position, title in enumerate(self.header) if title == name]
-        found = exact or [i for i, title in enumerate(self.header) if plain(title) == plain(name)]
+        alike = self._positions.get(plain(name), [])
+        found = [position for position in alike if self.header[position] == name] or alike
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns named '{name}'.")
         return found[0] if found else None
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, title in enumerate(self.header):
+            positions[plain(title)].append(position)
+        return positions
 
     def find_at_visit(self, name: str) -> tuple[int, str | None] | None:
         """Find a column, and the visit if it is named as ``column@visit``."""
@@ -99,21 +113,28 @@ class Table:
 
     def labels(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> list[str | None]:
         """Return a column's cells, with None for gaps."""
-        for row in rows:
-            if not self.is_whole(row):
-                raise InputError(
-                    f"{self.path}, line {row.line}: the row has {len(row.cells)} cells and the "
-                    f"header {len(self.header)}, so its values cannot be placed."
-                )
+        if broken := [row for row in rows if not self.is_whole(row)]:
+            raise Fault.of(
+                f"{self.path}, line {row.line}: the row has {len(row.cells)} cells and the "
+                f"header {len(self.header)}, so its values cannot be placed."
+                for row in broken
+            )
         cells = (row.cells[position] for row in rows)
         return [None if is_gap(cell, missing) else cell for cell in cells]
 
-    def numbers(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> np.ndarray:
-        """Return a column's values, with NaN for gaps."""
+    def numbers(
+        self,
+        rows: Sequence[Row],
+        position: int,
+        missing: Codes = (),
+        declaring: Callable[[Codes], Remedy] = as_missing,
+    ) -> np.ndarray:
+        """Return a column's values, with NaN for gaps. ``declaring`` offers to make words gaps."""
         cells = self.labels(rows, position, missing)
         if self.decimal != "," and are_plain(list(filter(None, cells))):  # quick, for wide tables
             return np.array([cell or "nan" for cell in cells], dtype=float)
         values, marks = np.full(len(rows), np.nan), marks_used(filter(None, cells))
+        unread: dict[str, str] = {}
         for index, (row, cell) in enumerate(zip(rows, cells, strict=True)):
             if cell is None:
                 continue
@@ -123,9 +144,8 @@ class Table:
                 f"{self.id_of(row)}"
             )
             if not found or not np.isfinite(list(found.values())).all():
-                raise InputError(
-                    f"{where} is '{cell}', which is not a finite number. {_advice(cell, cells)}"
-                )
+                unread.setdefault(cell, f"{where} is '{cell}', which is not a finite number.")
+                continue
             if len(set(found.values())) > 1:
                 found = {mark: found[mark] for mark in self._decimal_marks(marks, cell)}
             if len(set(found.values())) > 1:
@@ -134,6 +154,8 @@ class Table:
                     'Add decimal = "." or decimal = "," under [participants].'
                 )
             values[index] = next(iter(found.values()))
+        if unread:
+            _refuse(unread, cells, declaring)
         return values
 
     def _decimal_marks(self, in_column: set[str], cell: str) -> set[str]:
@@ -171,12 +193,19 @@ def is_gap(cell: str, missing: Codes) -> bool:
     return cell.casefold() in words or bool(are_codes([*readings(cell).values()], missing).any())
 
 
-def _advice(cell: str, column: Sequence[str | None]) -> str:
-    if has_unit(cell):
-        return "Keep only the number in each cell, with one unit for the whole column."
-    if not any(readings(other) or has_unit(other) for other in column if other):
-        return "The column holds only words. Name another, or code them as numbers."
-    return f'If it means "not measured", add missing = ["{cell}"] under [participants].'
+def _refuse(
+    unread: Mapping[str, str], column: Sequence[str | None], declaring: Callable[[Codes], Remedy]
+) -> None:
+    """Name each word once. If the whole column is at fault, one cell shows it."""
+    if not any(readings(cell) or has_unit(cell) for cell in column if cell):
+        advice = "The column holds only words. Name another, or code them as numbers."
+        raise InputError(f"{next(iter(unread.values()))} {advice}")
+    with Faults() as faults:
+        for cell in [*filter(has_unit, unread)][:1]:
+            advice = "Keep only the number in each cell, with one unit for the whole column."
+            faults.found.append(InputError(f"{unread[cell]} {advice}"))
+        if words := [cell for cell in unread if not has_unit(cell)]:
+            raise Fault.of((unread[word] for word in words), declaring(words))
 
 
 def tidy(cell: str) -> str:

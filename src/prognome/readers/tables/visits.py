@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from prognome.data.faults import for_each
 from prognome.errors import InputError, listed, suggestion
 from prognome.readers.tables.numbers import is_blank
 from prognome.readers.tables.table import Codes, Row, Table, is_gap, plain
@@ -21,7 +22,7 @@ class TableColumn:
     visit: str | None
     visit_column: str | None
 
-    def rows_for(self, people: Iterable[str], missing: Codes, *, repeats: bool) -> dict[str, Row]:
+    def rows_for(self, people: Sequence[str], missing: Codes, *, repeats: bool) -> dict[str, Row]:
         """Return the row that holds each person's value.
 
         With no visit named, a person's rows must agree. Blank cells on the others are structure.
@@ -29,8 +30,8 @@ class TableColumn:
         """
         self._require_visit()
         repeats = repeats or self.table.find("redcap_repeat_instrument") is not None
-        picked = {}
-        for person in people:
+
+        def filled_row(person: str) -> Row | None:
             rows = self.rows_by_person.get(person, [])
             if len(rows) > 1 and not repeats:
                 self._require_one_per_visit(person, rows)
@@ -40,9 +41,9 @@ class TableColumn:
             filled = [row for row, cell in zip(rows, cells, strict=True) if cell is not None]
             if len(set(cells) - {None}) > 1:
                 raise self._disagreement(person, filled)
-            if filled:
-                picked[person] = filled[0]
-        return picked
+            return filled[0] if filled else None
+
+        return {person: row for person, row in for_each(people, filled_row) if row}
 
     def people_with_a_value(self, missing: Codes) -> set[str]:
         """Find who has, or in a broken row may have, a value. No cell is an error."""
