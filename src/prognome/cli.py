@@ -86,8 +86,7 @@ def check(study: StudyPath, /, *, jobs: int | None = None) -> None:
     from prognome.study.load import load_study
 
     screen, runner = Screen(), Runner(jobs)
-    loaded = screen.load(partial(load_study, study))
-    screen.show_findings(check_study(loaded, runner, monotonic() - began))
+    screen.show_findings(check_study(screen.load(partial(load_study, study)), runner, began))
 
 
 @Parameter(name="*")

@@ -63,7 +63,10 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text, encoding
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("101.5", "#DIV/0!"), r"line 2: 'iq score' of 007 is '#DIV/0!'.*missing = "),
+        (
+            CLEAN.replace("101.5", "#DIV/0!"),
+            r"line 2: 'iq score' of 007 is '#DIV/0!'.*\n.*\n  missing = ",
+        ),
         (CLEAN.replace("101.5", "inf"), "'inf', which is not a finite number"),
         (CLEAN.replace("101.5", "1e999"), "not a finite number"),
         (CLEAN.replace("101.5", "101,5"), "line 2: the row has 4 cells and the header 3"),

@@ -35,21 +35,21 @@ class Findings:
     simulation_cost: Cost | None
 
 
-def check_study(study: Study, runner: Runner, reading: float = 0.0) -> Findings:
+def check_study(study: Study, runner: Runner, began: float | None = None) -> Findings:
     """Make every check that ``run`` would and, given a ``[simulation]`` section, ``simulate``.
 
-    They will spend as long on these checks, and again the seconds of starting and ``reading``.
+    They will spend as long on starting, reading and checking as has passed since this ``began``.
     """
-    file, plan, began = study.file, study.plan, monotonic()
-    if any(section.bold for section in file.brain.values()):
-        reading = min(reading, _FROM_CACHE)
+    file, plan = study.file, study.plan
     simulates = "simulation" in file.model_fields_set
     if simulates and not file.has_features:
         problems = [Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)]
     else:
         problems = [each.problem for each in analyses_of(study.questions(), study.dataset)]
     problem = problems[0]
-    preparing, simulation_cost = reading + monotonic() - began, None
+    preparing, simulation_cost = monotonic() - began if began else 0.0, None
+    if any(section.bold for section in file.brain.values()):
+        preparing = min(preparing, _FROM_CACHE)
     if simulates:
         simulation_cost = estimate_simulation(*first_work(study.simulate), runner, preparing)
     for each in problems:
