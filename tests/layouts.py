@@ -13,6 +13,10 @@ from scipy.io import savemat
 from studies import AFFINE, IDS, write_study
 
 from prognome import load_study
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.reader import read_table
+from prognome.study.brain_sources import read_tasks
+from prognome.study.parse import read_study_file
 
 N_NODES, N_VOLUMES = 10, 60
 NAMES = [f"Area_{letter}" for letter in "QBXDAFZHIC"]
@@ -174,6 +178,36 @@ def afni_netcc(folder):
                 np.savetxt(file, matrix, "%12.7f", "\t", header=name)
 
     return each(folder, "connectomes", "{id}_000.netcc", zip(R, z(4), strict=True), write)
+
+
+@layout
+def afni_roi_stats(folder):
+    def write(path, series):
+        titles = [f"{kind}_{n + 1}  " for n in range(N_NODES) for kind in ("Mean", "Sigma")]
+        values = np.stack([series, series[::-1, ::-1]], axis=2).reshape(N_VOLUMES, -1)
+        rows = [["rest+tlrc", f"{n}[#{n}]", *row] for n, row in enumerate(values)]
+        np.savetxt(path, [["File", "Sub-brick", *titles], *rows], "%s", "\t")
+
+    return each(folder, "timeseries", "{id}_rois.txt", SERIES, write)
+
+
+@layout
+def dsi_studio_connectogram(folder):
+    def write(path, matrix):
+        totals = list(range(40, 40 - N_NODES, -1))
+        rows = [[total, name, *row] for total, name, row in zip(totals, NAMES, matrix, strict=True)]
+        titles = [["data", "data", *totals], ["data", "data", *NAMES]]
+        np.savetxt(path, titles + rows, "%s", "\t", "\t\n")
+
+    return each(folder, "connectomes", "{id}.connectogram.txt", z(0), write)
+
+
+@layout
+def micapipe_gifti(folder):
+    def write(path, matrix):
+        nib.save(nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(matrix.astype("f4"))]), path)
+
+    return each(folder, "connectomes", "{id}_desc-FC.shape.gii", np.triu(R), write)
 
 
 @layout
@@ -454,3 +488,13 @@ def write_table(folder, ids=IDS):
 def study_of(folder, lines, ids=IDS):
     write_table(folder, ids)
     return load_study(write_study(folder, f"[brain.rest]\n{lines}"))
+
+
+def as_new_people(folder, lines, trained):
+    (folder / "new.toml").write_text(
+        f'[participants]\ntable = "people.csv"\n[brain.rest]\n{lines}\n[target]\nmeasure = "score"'
+    )
+    people = Participants([read_table(folder / "people.csv", "participant_id")])
+    scans = read_tasks(read_study_file(folder / "new.toml"), folder, people, {"rest": trained})
+    scans["rest"].space(IDS)
+    return np.array([scans["rest"].read(person) for person in IDS])

@@ -1,5 +1,7 @@
 """Matrices, vectors, lists and DataFrames give the edges that they hold, or a refusal."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,65 @@ def test_new_people_are_read_as_the_training_people_were(tmp_path):
     assert_allclose(model.predict(new), expected[:1], atol=1e-4)
     with pytest.raises(InputError, match="plain numbers"):
         predict(trained(Dataset(lower, TABLE)), Dataset(R, TABLE))
+
+
+AREAS = [f"area_{letter}" for letter in "qbxdafzhicekgmjl"]
+TITLES = {
+    "names": [f"{AREAS[a]}~{AREAS[b]}" for a, b in zip(*ABOVE, strict=True)],
+    "numbers": [f"r{a}_c{b}" for a, b in zip(*ABOVE, strict=True)],
+    "counted": [f"e{n}" for n in range(120)],
+    "other": [f"{a}{b}" for a in "abcdefghij" for b in "klmnopqrstuv"],
+}
+
+
+@pytest.mark.parametrize("kind", ["names", "numbers", "counted"])
+@pytest.mark.parametrize("stated", [{}, {"edge_order": "triu"}])
+def test_a_frames_titles_place_its_edges(kind, stated):
+    frame = pd.DataFrame(Z, TABLE.index, TITLES[kind]).sort_index(axis=1)
+    assert_allclose(Dataset(frame, TABLE, SPACES, **stated).X, Z, atol=1e-6)
+    if kind == "names":
+        assert strongest_edge(Dataset(frame, TABLE, **stated)) == [AREAS[2], AREAS[7]]
+        nodes = {"rest": EdgeSpace(NODES, pd.DataFrame({"node": AREAS[::-1]}))}
+        assert_allclose(Dataset(frame, TABLE, nodes, **stated).X[:, 0], Z[:, -1], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", TITLES)
+@pytest.mark.parametrize("spaces", [None, SPACES])
+def test_a_model_matches_new_frames_by_title(tmp_path, kind, spaces):
+    frame = pd.DataFrame(Z, TABLE.index, TITLES[kind])
+    result = evaluate(RidgeCPM(), Dataset(frame, TABLE, spaces), "score", design=quick())
+    save_model(train(result), tmp_path / "m.npz")
+    model, shuffled = load_model(tmp_path / "m.npz"), frame.sample(frac=1, axis=1, random_state=0)
+    expected = model.predict(Z)
+    assert_allclose(model.predict(shuffled[:1]), expected[:1])
+    assert_allclose(model.predict(Dataset(shuffled, TABLE, spaces)), expected)
+    with pytest.raises(InputError, match=r"lacks|Move odd|other titles"):
+        model.predict(shuffled.rename(columns={TITLES[kind][5]: "odd"}))
+    if kind == "names":
+        old = replace(model, spaces=spaces or {}, titles=[])
+        assert_allclose(old.predict(shuffled), model.predict(shuffled.to_numpy()))
+
+
+def test_an_array_cannot_follow_a_frame_whose_edges_were_moved():
+    frame = pd.DataFrame(Z, TABLE.index, TITLES["names"]).sort_index(axis=1)
+    model = train(evaluate(RidgeCPM(), frame, TABLE, design=quick()))
+    with pytest.raises(InputError, match="placed by their titles"):
+        model.predict(frame.to_numpy())
+    matrices = [
+        pd.DataFrame(own, AREAS, AREAS).iloc[::-1, ::-1] for own in np.arctanh(R - np.eye(NODES))
+    ]
+    for people in (matrices, Dataset(matrices, TABLE)):
+        assert_allclose(model.predict(people), model.predict(frame), atol=1e-4)
+
+
+def test_flattened_squares_are_matrices_although_a_larger_atlas_has_as_many_edges():
+    flat = np.array([np.corrcoef(RNG.normal(size=(35, 90))).ravel() for _ in range(N)])
+    edges = np.arctanh(flat.reshape(N, 35, 35)[:, *np.triu_indices(35, k=1)])
+    assert_allclose(Dataset(flat, TABLE, {"rest": EdgeSpace(35)}).X, edges, atol=1e-6)
+    assert_allclose(Dataset(flat, TABLE, edge_order="triu").X, edges, atol=1e-6)
+    assert Layout.of({}, flat).kinds == ("",)
+    with pytest.raises(InputError, match="has 50 nodes; the connectomes have 35"):
+        Dataset(flat, TABLE, {"rest": EdgeSpace(50)})
 
 
 def test_lists_and_frames_are_numbers():

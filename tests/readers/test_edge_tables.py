@@ -71,7 +71,7 @@ def test_edges_sorted_as_text_and_empty_rows_change_nothing(tmp_path):
 
 
 def test_a_covariate_that_looks_like_an_edge_must_be_dropped(tmp_path):
-    write(tmp_path, {"participant_id": IDS, "e100": NUMBERS})
+    write(tmp_path, {"participant_id": IDS, "e100": NUMBERS % 7})
     with pytest.raises(InputError, match=r"46 columns of numbers.*begin with e100.*drop ="):
         study_of(tmp_path, LINES)
     assert_allclose(study_of(tmp_path, LINES + 'drop = ["e100"]').dataset.X, EDGES, atol=1e-6)

@@ -5,17 +5,26 @@ from dataclasses import replace
 import hdf5storage
 import numpy as np
 import pytest
-from layouts import EDGES, NAMES, SERIES, UPPER, R, bare, each, study_of, table, with_nodes, z
+from layouts import (
+    EDGES,
+    NAMES,
+    SERIES,
+    UPPER,
+    R,
+    as_new_people,
+    bare,
+    each,
+    study_of,
+    table,
+    with_nodes,
+    z,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.io import savemat
 from studies import IDS
 
 from prognome import InputError
-from prognome.readers.tables.participants import Participants
-from prognome.readers.tables.reader import read_table
-from prognome.study.brain_sources import read_tasks
-from prognome.study.parse import read_study_file
 
 LESION = np.isin(UPPER, 4).any(axis=0)
 
@@ -30,14 +39,6 @@ def streamlines():
 
 def written(folder, values, write=None, suffix="txt"):
     return each(folder, "connectomes", f"{{id}}.{suffix}", values, write or bare())
-
-
-def read_as_new_people(folder, trained):
-    file = read_study_file(folder / "study.toml")
-    people = Participants([read_table(folder / "people.csv", "participant_id")])
-    scans = read_tasks(file, folder, people, {"rest": trained})["rest"]
-    scans.space(IDS)
-    return np.array([scans.read(person) for person in IDS])
 
 
 @pytest.mark.parametrize("unit", [1, 1e-7])
@@ -88,17 +89,17 @@ def test_new_people_are_read_as_the_models_were_whatever_their_own_values(tmp_pa
     counts = streamlines() / 1e5
     lines = written(tmp_path, counts)
     of_counts = study_of(tmp_path, lines).dataset.spaces["rest"]
-    assert_allclose(read_as_new_people(tmp_path, of_counts), counts[:, *UPPER], rtol=1e-6)
+    assert_allclose(as_new_people(tmp_path, lines, of_counts), counts[:, *UPPER], rtol=1e-6)
     before_kinds = replace(of_counts.reading, kind=None, settings={"zeros": "missing"})
-    X = read_as_new_people(tmp_path, replace(of_counts, reading=before_kinds))
+    X = as_new_people(tmp_path, lines, replace(of_counts, reading=before_kinds))
     assert_array_equal(np.isnan(X[:2]), [LESION, 0 * LESION])
     written(tmp_path, R)
     with pytest.raises(InputError, match=r"negative values.*as the model expects"):
-        read_as_new_people(tmp_path, of_counts)
+        as_new_people(tmp_path, lines, of_counts)
     of_correlations = study_of(tmp_path, lines).dataset.spaces["rest"]
-    study_of(tmp_path, written(tmp_path, counts) + '\nvalues = "counts"')
+    written(tmp_path, counts)
     with pytest.raises(InputError, match="not trained on counts"):
-        read_as_new_people(tmp_path, of_correlations)
+        as_new_people(tmp_path, lines + '\nvalues = "counts"', of_correlations)
 
 
 @pytest.mark.parametrize(

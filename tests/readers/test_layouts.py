@@ -44,7 +44,8 @@ def test_every_layout_gives_the_same_predictions_and_names_the_planted_edge(
     assert result.predictions.participant_id.tolist() == expected.participant_id.tolist()
     assert_allclose(result.predictions.predicted, expected.predicted, atol=0.01)
     top = result.feature_tables()["edges"].iloc[0]
-    by_label = ("9", "27") if name == "bold_with_atlas" else (NAMES[2], NAMES[8])
+    numbered = {"bold_with_atlas": ("9", "27"), "bioimage_suite_series": ("ROI_3", "ROI_9")}
+    by_label = numbered.get(name, (NAMES[2], NAMES[8]))
     assert (top.node_1, top.node_2) in (("3", "9"), by_label)
 
 

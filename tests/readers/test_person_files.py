@@ -3,6 +3,7 @@
 import h5py
 import layouts
 import numpy as np
+import pandas as pd
 import pytest
 from layouts import EDGES, NAMES, SERIES, UPPER, R, bare, each, study_of, table, z
 from numpy.testing import assert_allclose, assert_array_equal
@@ -98,6 +99,43 @@ def test_a_matrix_never_passes_as_time_series(tmp_path, values):
     if values.shape != (10, 10):
         with pytest.raises(InputError, match="save the matrix alone"):
             study_of(tmp_path, 'connectomes = "{id}.npy"')
+
+
+@pytest.mark.parametrize(
+    "clock", [np.arange(60), (np.arange(60) * 0.735).round(1), np.arange(60) % 30]
+)
+@pytest.mark.parametrize(("suffix", "at"), [("npy", 0), ("tsv", 4), ("tsv", 10)])
+def test_frame_numbers_and_times_are_no_region_wherever_they_stand(tmp_path, clock, suffix, at):
+    write = np.save if suffix == "npy" else table([*NAMES[:at], "t", *NAMES[at:]])
+    series = np.insert(SERIES, at, clock, axis=2)
+    lines = each(tmp_path, "timeseries", f"{{id}}.{suffix}", series, write) + '\nrows = "time"'
+    data = study_of(tmp_path, lines).dataset
+    assert_allclose(data.X, EDGES, atol=1e-6)
+    assert "frame numbers or times were found" in " ".join(data.notes)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [
+        ("npy", lambda path, own: np.save(path, np.c_[1:11, own])),
+        ("npy", lambda path, own: np.save(path, np.r_[[np.arange(11)], np.c_[1:11, own]])),
+        ("tsv", lambda path, own: table([*NAMES, "n"])(path, np.c_[own, :10])),
+        ("tsv", table(NAMES, pd.MultiIndex.from_arrays([range(10), NAMES], names=["X", "roi"]))),
+    ],
+)
+def test_row_numbers_beside_a_matrix_are_no_region(tmp_path, suffix, write):
+    lines = each(tmp_path, "connectomes", f"{{id}}.{suffix}", R, write)
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("axis", [1, 3])
+def test_task_picks_one_of_a_persons_frequency_bands(tmp_path, axis):
+    lines = each(tmp_path, "connectomes", "{id}.npy", np.stack([R[::-1], R], axis), np.save)
+    with pytest.raises(InputError, match=r"holds 2 matrices, as for frequency bands.*task = 1"):
+        study_of(tmp_path, lines)
+    assert_allclose(study_of(tmp_path, lines + "\ntask = 2").dataset.X, EDGES, atol=1e-6)
+    with pytest.raises(InputError, match="has tasks 1 to 2"):
+        study_of(tmp_path, lines + "\ntask = 0")
 
 
 def test_afnis_matrices_are_chosen_by_name(tmp_path):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
 from prognome.data.connectomes.arrays import Stated
 from prognome.data.exclusions import Eligibility, because, is_by_rule
-from prognome.data.given import as_features
+from prognome.data.given import as_features, titles_of
 from prognome.data.overview import Overview, Summarised
 from prognome.data.people import group_from_ids
 from prognome.data.spaces import Space, tasks_of
@@ -49,6 +49,8 @@ class Dataset(Summarised):
         What the table's columns are for, by the keys of :class:`Design`, such as
         ``{"site": "scanner", "confounds": ["age"]}``. They apply wherever a design does not state
         otherwise. A study's dataset has those of its file, and so has one made from its rows.
+    titles : sequence of str, optional
+        Those of the columns, by which a trained model matches them. A DataFrame has its own.
     edge_order : {"triu", "tril"}, optional
         Which triangle vectors of edges list, with or without the diagonal. nilearn's is "tril".
         Without it they must follow ``numpy.triu_indices``, and are refused if they clearly do not.
@@ -72,6 +74,7 @@ class Dataset(Summarised):
     notes: tuple[str, ...]
     include: tuple[Eligibility, ...]
     roles: Mapping[str, Any]
+    titles: tuple[str, ...]
 
     def __init__(
         self,
@@ -83,6 +86,7 @@ class Dataset(Summarised):
         *,
         include: Sequence[Eligibility] = (),
         roles: Mapping[str, Any] | None = None,
+        titles: Sequence[str] = (),
         edge_order: EdgeOrder | None = None,
         values: Values | None = None,
         directions: Directions | None = None,
@@ -93,6 +97,7 @@ class Dataset(Summarised):
             repeated = table.index[table.index.duplicated()].unique()
             raise InputError(f"These ids occur more than once: {listed(repeated)}.")
         stated = Stated(edge_order, values, directions, zeros)
+        vars(self).update(titles=tuple(titles_of(X) or titles))
         X, spaces, more = as_features(X, table.index, spaces or {}, stated)
         # pandas hands a table's attrs on to any selection of its rows.
         roles = dict(table.attrs.get(_ROLES, {}) if roles is None else roles)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognome.data.connectomes.arrays import UNNAMED, Stated, read_edges
+from prognome.data.connectomes.arrays import UNNAMED, Stated, are_squares, arranged, read_edges
 from prognome.data.connectomes.edge_order import likely_order
+from prognome.data.connectomes.edge_titles import by_pairs
+from prognome.data.connectomes.layout import FileLayout
 from prognome.data.forms import count_nodes
 from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
 from prognome.data.units import UNNAMED_TABLE, as_table
@@ -36,24 +38,67 @@ def as_features(
         )
     if is_stack and stated.edge_order:
         raise InputError("'edge_order' is for vectors. Leave it out for square matrices.")
-    if not is_stack and (stated == Stated() or len(spaces) > 1):
+    titles, is_plain = titles_of(X), not is_stack and stated == Stated()
+    if not is_stack and len(spaces) > 1:
         _require_width(values, spaces)
-    if not is_stack and stated == Stated():
-        if not spaces and isinstance(X, pd.DataFrame) and (table := as_table(X.columns, values)):
+    if is_plain and not spaces and isinstance(X, pd.DataFrame):
+        if table := as_table(X.columns, values):
             return values, {UNNAMED_TABLE: table}, []
-        for name, space, columns in tasks_of(spaces):
-            if _has_unknown_order(space):
-                require_upper(values[:, columns], name)
-        return values, spaces, []
+        spaces = _named_by(titles)
+    if is_plain and not _are_flat_squares(values, spaces):
+        features, placed, notes = _arranged(values, titles, spaces) or (None, spaces, [])
+        if features is not None:
+            _require_width(features, placed)
+            for name, space, columns in tasks_of(placed):
+                if _has_unknown_order(space):
+                    require_upper(features[:, columns], name)
+            return features, placed, notes
     if not ids:
         raise InputError("The table has no people.")
     if len(spaces) > 1 and not is_stack:
-        return _by_task(values, ids, spaces, stated)
+        return _by_task(values, ids, spaces, stated, titles)
     name, only = next(iter(spaces.items()), (UNNAMED, None))
     if len(spaces) > 1 or not isinstance(only, EdgeSpace | None):
         raise InputError("These connectomes are one task, so 'spaces' must hold one EdgeSpace.")
-    edges, found, notes = read_edges(values, ids, name, only, stated)
+    edges, found, notes = read_edges(values, ids, name, only, stated, titles)
     return edges, {name: found}, notes
+
+
+def titles_of(X: Any) -> list[str]:
+    """Return the titles of a DataFrame, unless they are only those that pandas gave it."""
+    is_titled = isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
+    return list(map(str, X.columns)) if is_titled else []
+
+
+def _named_by(titles: list[str]) -> Spaces:
+    """Return a space for titles that name every pair of some nodes, and nothing else."""
+    found = by_pairs(titles, FileLayout(), "X")
+    if found and found.pairs and found.pairs.is_triangle and len(found.columns) == len(titles):
+        return {UNNAMED: EdgeSpace(len(found.pairs.labels))}
+    return {}
+
+
+def _are_flat_squares(X: np.ndarray, spaces: Spaces) -> bool:
+    """Doubt a space that only has the right size, unless a reader has vouched for it."""
+    only = next(iter(spaces.values()), None)
+    if len(spaces) != 1 or not isinstance(only, EdgeSpace):
+        return False
+    is_trusted = only.size == X.shape[1] and (only.reading.kind or len(X) < 2)
+    return not is_trusted and are_squares(X)
+
+
+def _arranged(
+    X: np.ndarray, titles: list[str], spaces: Spaces
+) -> tuple[np.ndarray, Spaces, list[str]] | None:
+    """Put each task's edges in their space's order; None if they must be read as matrices."""
+    order, found, notes = np.arange(len(titles)), dict(spaces), list[str]()
+    for name, space, columns in tasks_of(spaces):
+        if titles and isinstance(space, EdgeSpace):
+            own = columns if len(spaces) > 1 else slice(None)
+            if not (task := arranged(titles[own], space)):
+                return None
+            order[own], found[name], notes = order[own][task[0]], task[1], notes + task[2]
+    return X if (np.diff(order) > 0).all() else X[:, order], found, notes
 
 
 def require_upper(vectors: np.ndarray, task: str) -> None:
@@ -83,18 +128,18 @@ def notes_on_order(X: np.ndarray, spaces: Spaces) -> Iterator[str]:
 
 
 def _has_unknown_order(space: Space) -> bool:
-    """Whatever reads matrices records their kind."""
-    return isinstance(space, EdgeSpace) and space.reading.kind is None
+    """Whatever reads matrices records their kind, and titles that name nodes leave labels."""
+    return isinstance(space, EdgeSpace) and not (space.reading.kind or space.reading.labels)
 
 
 def _by_task(
-    X: np.ndarray, ids: list[str], spaces: Spaces, stated: Stated
+    X: np.ndarray, ids: list[str], spaces: Spaces, stated: Stated, titles: list[str]
 ) -> tuple[np.ndarray, Spaces, list[str]]:
     features, found, notes = np.array(X, np.float32, order="F"), dict(spaces), []
     for name, space, columns in tasks_of(spaces):
         if isinstance(space, EdgeSpace):
             features[:, columns], found[name], more = read_edges(
-                X[:, columns], ids, name, space, stated
+                X[:, columns], ids, name, space, stated, titles[columns]
             )
             notes += more
     return features, found, notes

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise, starmap
 import numpy as np
 
 from prognome.data.connectomes.edge_order import likely_order
+from prognome.data.connectomes.shapes import is_flat_square
 from prognome.data.forms import LOGARITHMS, MIN_NODES, count_nodes, kind_of_edges
 from prognome.data.spaces import EdgeSpace, PredictorSpace, Space
 
@@ -57,6 +58,7 @@ class Layout:
         """
         if not (spaces := list(named.values())):
             is_edges = count_nodes(X.shape[1]) >= MIN_NODES and likely_order(X) != "tril"
+            is_edges = is_edges and not any(map(is_flat_square, X[:3]))
             return replace(cls.whole(X.shape[1]), kinds=(kind_of_edges(X) if is_edges else "",))
         tasks = _side_by_side(space.size for space in spaces)
         kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))

@@ -25,6 +25,9 @@ class Reading:
         The contrast and statistic that the maps say they hold.
     labels : list of str, optional
         The files' own label for each node.
+    titles : list of str, optional
+        A table's own title for each edge, if it has them. None in models from before version
+        0.6.0, which took titled edges in order.
     diagonal : {"ones", "other"}, optional
         Of matrices that did not state their scale themselves.
     taken_as : {"r", "z", "covariance", "counts"}, optional
@@ -48,6 +51,7 @@ class Reading:
     is_fisher_z: bool | None = None
     kind: EdgeKind | None = None
     methods: list[str] = field(default_factory=list, compare=False)
+    titles: list[str] | None = None
 
     @property
     def sessions(self) -> list[str]:

@@ -1,6 +1,6 @@
 """Check that new people's features are the model's, and put them in its order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +22,13 @@ def require_tasks(given: list[str], wanted: list[str]) -> None:
         )
 
 
-def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Dataset:
+def matched(
+    people: Dataset, spaces: Mapping[str, Space], n_features: int, titles: Sequence[str]
+) -> Dataset:
     """Return the people with the model's columns, or refuse with the cause."""
     if predictors := predictor_space(spaces):
         return with_predictors(people, predictors)
-    people = named_as_trained(people, spaces)
+    people = named_as_trained(people, spaces, titles)
     if not (people.spaces and spaces):
         if people.X.shape[1] != n_features:
             raise InputError(
@@ -57,7 +59,7 @@ def matched(people: Dataset, spaces: Mapping[str, Space], n_features: int) -> Da
 
 
 def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
-    """Put voxels in the model's order, where the maps store its grid another way round."""
+    """Put features in the model's order, where the files hold the same ones in another."""
     for name, given, columns in list(people.tasks()):
         if reordered := given.stored_like(spaces[name]):
             (space, order), X = reordered, people.X.copy(order="K")

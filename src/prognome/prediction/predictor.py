@@ -66,6 +66,8 @@ class Predictor(Summarised):
     trial : TrialModel or None
     spreads : dict of Spread
         For the model and for the mean, if their errors were uneven or skewed.
+    titles : list of str
+        Those of the columns of features, if it learned from a DataFrame.
     known_people : DataFrame or None
         Who trained it, so that a validation can leave them out. This is never saved with the
         model. :func:`load_model` reads it from the results folder, if the file is still there.
@@ -89,6 +91,7 @@ class Predictor(Summarised):
     chance_curves: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     trial: TrialModel | None = field(default=None, repr=False)
     spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
+    titles: list[str] = field(default_factory=list, repr=False)
     known_people: pd.DataFrame | None = field(default=None, repr=False, metadata={"saved": False})
 
     def overview(self) -> Overview:
@@ -184,7 +187,7 @@ class Predictor(Summarised):
 
     def matched(self, people: Dataset) -> Dataset:
         """Return people with the model's features, and with any column that it makes of them."""
-        return self.with_sizes(matched(people, self.spaces, self.formula.n_features))
+        return self.with_sizes(matched(people, self.spaces, self.formula.n_features, self.titles))
 
     def with_sizes(self, people: Dataset) -> Dataset:
         """Add the total size of each lesion that the model was adjusted for."""

@@ -116,6 +116,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         record=_record(evaluation, len(rows)),
         outcome=target.saved(responses[0].truth),
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
+        titles=list(problem.dataset.titles),
         outputs=[_output(problem, response, seed) for response in responses],
         rival=problem.comparators.rival,
         curves={each: curve for each, curve in curves.items() if each != SITE},

@@ -40,7 +40,7 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
         with path.open("rb") as file:
             if file.read(40).startswith(b"version https://git-lfs"):
                 raise InputError(f"{path} is a Git LFS stub, not the data. Run 'git lfs pull'.")
-        if ".gii" in map(str.lower, path.suffixes[-2:]):
+        if ".gii" in map(str.lower, path.suffixes[-2:]) and kind != "a GIFTI file":
             raise InputError(
                 f"{path} is a GIFTI file, which prognome does not read. Join the two hemispheres "
                 "into a CIFTI file with wb_command: -cifti-create-dense-scalar for maps, "

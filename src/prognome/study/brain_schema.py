@@ -127,6 +127,6 @@ class BrainSection(Section):
             )
         if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
             raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
-        if "{id}" in self.pattern and (self.ids or self.task):
-            raise ValueError("'ids' and 'task' are for one file that holds everyone")
+        if "{id}" in self.pattern and self.ids:
+            raise ValueError("'ids' is for one file that holds everyone")
         return self

@@ -9,15 +9,23 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
+from prognome.data.connectomes.edge_lists import read_edge_list
 from prognome.data.connectomes.edge_order import ORDERS, holds_diagonal
+from prognome.data.connectomes.edge_titles import EdgeColumns, by_pairs, by_titles
 from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.connectomes.matrices import Matrices
+from prognome.data.connectomes.nodes import NodeOrder
+from prognome.data.connectomes.shapes import is_flat_square
+from prognome.data.connectomes.triangles import to_triangle
 from prognome.data.forms import count_nodes
+from prognome.data.labels import respelled
 from prognome.data.spaces import EdgeSpace
-from prognome.errors import InputError, joined
+from prognome.errors import InputError, joined, listed
 
 # The name of the task, if the user gives none.
 UNNAMED = "connectomes"
+# The recorded order of edges that their titles have moved.
+BY_TITLES = "titles"
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ def read_edges(
     name: str,
     space: EdgeSpace | None,
     stated: Stated,
+    titles: Sequence[str] = (),
 ) -> tuple[np.ndarray, EdgeSpace, list[str]]:
     """Return people by edges, their space and notes, from a matrix or a vector per person.
 
@@ -60,13 +69,22 @@ def read_edges(
         trained=trained,
         where="the call of Dataset",
     )
-    has_diagonal = np.ndim(people[0]) == 1 and _has_diagonal(people, space, stated.edge_order)
+    columns = EdgeColumns([], layout)
+    if titles:
+        columns = by_pairs(titles, layout, "X") or by_titles(titles, layout, "X")
+        if others := [titles[i] for i in sorted({*range(len(titles))} - {*columns.columns})]:
+            raise InputError(f"X must hold only edges. Move {listed(others)} to the table.")
+        people, layout = np.asarray(people)[:, columns.columns], columns.layout
+    is_vector = np.ndim(people[0]) == 1 and not (columns.pairs or are_squares(people))
+    has_diagonal = is_vector and _has_diagonal(people, space, layout.edge_order)
 
     def numbers(person: str, given: Any) -> list[Numbers]:
         source = f"The connectome of {person}"
+        if isinstance(given, pd.DataFrame):
+            return [_of_frame(given, source)]
         values = np.asarray(given, dtype=float)
-        values = _matrix(values, stated.edge_order) if has_diagonal else values
-        return [Numbers(source, values, _labels(given, source))]
+        values = _matrix(values, layout.edge_order) if has_diagonal else values
+        return [columns.numbers(source, values)]
 
     source = {who: partial(numbers, who, given) for who, given in zip(ids, people, strict=True)}
     matrices = Matrices(source, layout, name)
@@ -80,8 +98,52 @@ def read_edges(
     for row, person in enumerate(ids):
         X[row] = matrices.read(person)
     matrices.finish()
-    settings = {"edge_order": stated.edge_order, "values": stated.values, **matrices.settings}
+    is_moved = columns.pairs or columns.columns != sorted(columns.columns)
+    order = BY_TITLES if is_moved else stated.edge_order
+    settings = {"edge_order": order, "values": stated.values, **matrices.settings}
     return X, replace(found, reading=replace(found.reading, settings=settings)), matrices.notes
+
+
+def arranged(titles: list[str], space: EdgeSpace) -> tuple[list[int], EdgeSpace, list[str]] | None:
+    """Return the column of each edge, the space with its titles, and notes.
+
+    None if moving columns is not enough, and the values must be read as matrices are.
+    """
+    reading, nodes, notes = space.reading, space.nodes, []
+    if reading.kind and reading.titles is None:
+        return list(range(len(titles))), space, []
+    if reading.kind and is_titled(titles, space):
+        return None
+    layout = FileLayout(trained=None if reading.titles is None else space)
+    if found := by_pairs(titles, layout, "X"):
+        if not (found.pairs and found.pairs.is_triangle):
+            return None
+        if not len(found.columns) == len(titles) == space.size:
+            return None
+        run = to_triangle(found.numbers("X", np.arange(len(titles))), layout)
+        order = NodeOrder(_node_table(space), run, layout.trained)
+        run = run if (places := order.places(run)) is None else run.placed(places, order.size)
+        columns, notes = run.edges.astype(int).tolist(), order.notes
+        nodes = order.nodes if nodes is None else nodes
+        reading = replace(reading, labels=list(order.labels or ()))
+    else:
+        columns = by_titles(titles, layout, "X").columns
+    if columns != sorted(columns):
+        reading = replace(reading, settings=reading.settings | {"edge_order": BY_TITLES})
+    reading = replace(reading, titles=[titles[i] for i in columns])
+    return columns, replace(space, nodes=nodes, reading=reading), notes
+
+
+def is_titled(titles: Sequence[str], space: EdgeSpace) -> bool:
+    """Tell whether titles say which edges they are: they name nodes, or are a space's own."""
+    known = space.reading.titles or []
+    is_known = known and set(respelled(titles, known)) == set(known)
+    return bool(is_known or by_pairs(titles, FileLayout(), "X"))
+
+
+def are_squares(vectors: Sequence[Any] | np.ndarray) -> bool:
+    """Tell whether each row is a whole matrix."""
+    return any(is_flat_square(np.asarray(row)) for row in vectors[:3])
 
 
 def _has_diagonal(vectors: Any, space: EdgeSpace | None, order: str | None) -> bool:
@@ -111,13 +173,22 @@ def _matrix(vector: np.ndarray, order: str | None) -> np.ndarray:
     return matrix
 
 
-def _labels(matrix: Any, source: str) -> list[str] | None:
-    if not isinstance(matrix, pd.DataFrame):
-        return None
-    rows, columns = (list(map(str, axis)) for axis in matrix.axes)
-    if rows != columns and set(rows) == set(columns):
-        raise InputError(f"{source} has its rows in another order than its columns.")
-    return None if isinstance(matrix.columns, pd.RangeIndex) else columns
+def _of_frame(frame: pd.DataFrame, source: str) -> Numbers:
+    """Read a labelled matrix, or a list of edges."""
+
+    def read(columns: int | slice) -> np.ndarray:
+        try:
+            return np.asarray(frame.iloc[:, columns], dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{source} must be a matrix of numbers, or have the columns node, node and weight."
+            ) from error
+
+    rows, columns = (
+        None if isinstance(a, pd.RangeIndex) else list(map(str, a)) for a in frame.axes
+    )
+    edges = read_edge_list(source, frame.to_numpy().T, columns, None, read)
+    return edges or Numbers(source, read(slice(None)), columns, columns and rows)
 
 
 def _node_table(space: EdgeSpace | None) -> pd.DataFrame | None:

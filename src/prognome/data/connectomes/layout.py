@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import EdgeSpace
+
+Form = Literal["grid", "titles", "list"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,10 @@ class Numbers:
         Whether the format says that each row is a time point.
     n_time_points : int, optional
         For correlations made here, the length of the series.
+    form : {"grid", "titles", "list"}
+        Whether the file holds it so, or it was made from titled edges or from a list of edges.
+    is_ordered : bool
+        Whether the file says in which order the regions are.
     """
 
     source: str
@@ -35,6 +42,8 @@ class Numbers:
     scale: str | None = None
     time_in_rows: bool = False
     n_time_points: int | None = None
+    form: Form = "grid"
+    is_ordered: bool = True
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +69,12 @@ class FileLayout:
     methods: Sequence[str] = ()  # sentences on where the nodes came from
     where: str = "its [brain] section"  # for messages: where the user would add a key
     trained: EdgeSpace | None = None  # for new people, so that no choice depends on who is read
+    titles: Sequence[str] = ()  # of a table's edges, in the order of the features
+
+    @property
+    def old_model(self) -> EdgeSpace | None:
+        """The model's space, if it is from before titles and row numbers were looked at."""
+        return self.trained if self.trained and self.trained.reading.titles is None else None
 
 
 # By id, a function that reads that person's runs.

@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.connectomes import triangles
-from prognome.data.connectomes.layout import FileLayout, Source
+from prognome.data.connectomes.edge_lists import ABSENT_PAIRS, as_list, everyones_nodes
+from prognome.data.connectomes.edge_titles import by_pairs, by_titles
+from prognome.data.connectomes.layout import FileLayout, Numbers, Source
 from prognome.data.connectomes.nodes import NodeOrder, nodes_for
 from prognome.data.connectomes.scales import decide_scale
 from prognome.data.connectomes.triangles import Triangle
+from prognome.data.faults import for_each
 from prognome.data.reading import Reading, Settings
 from prognome.data.spaces import EdgeSpace, square
 from prognome.errors import continuing, counted, listed
@@ -37,10 +40,9 @@ class Matrices:
 
     def space(self, people: Sequence[str]) -> EdgeSpace:
         """Read everyone, since the scale and the regions are settled for the cohort as a whole."""
-        runs = [run for person in people for run in self._load(person)]
+        runs = self._completed(people)
         widest = max(runs, key=lambda run: (run.n_nodes, run.labels is not None))
-        shown = widest.n_nodes, widest.labels, widest.source
-        self._order = NodeOrder(nodes_for(self._layout, *shown), *shown, self._layout.trained)
+        self._order = NodeOrder(nodes_for(self._layout, widest), widest, self._layout.trained)
         self._scale = decide_scale(runs, self._layout)
         stated = self._layout.zeros_are_missing
         self._zeros_are_missing = self._scale.kind != "counts" if stated is None else stated
@@ -104,11 +106,12 @@ class Matrices:
             is_fisher_z=is_z and self._scale.kind == "correlations",
             kind=self._scale.kind,
             methods=self._methods(runs, people),
+            titles=list(layout.titles) if len(layout.titles) == runs[0].edges.size else [],
         )
 
     def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
         """Say what was done to the matrices, for a methods section."""
-        layout, sentences = self._layout, []
+        layout, sentences = self._layout, [ABSENT_PAIRS] if ABSENT_PAIRS in self._events else []
         if layout.directions:
             sentences.append("The two directions of each connection were averaged.")
         if layout.values == "covariance":
@@ -119,19 +122,51 @@ class Matrices:
             sentences.append("Connectomes were averaged over each participant's runs.")
         return sentences
 
+    def _completed(self, people: Sequence[str]) -> list[Triangle]:
+        """Return everyone's runs, with the same nodes in all that were lists of edges."""
+        lists = [
+            run for _, own in for_each(people, self._load) for run in own if run.form == "list"
+        ]
+        nodes = everyones_nodes(lists, self._name)
+        place = {label: position for position, label in enumerate(nodes)}
+        self._events |= {ABSENT_PAIRS} if lists else set()
+
+        def complete(run: Triangle) -> Triangle:
+            if run.form != "list":
+                return run
+            places = np.array([place[label] for label in run.labels or ()])
+            return replace(run.placed(places, len(place)), labels=nodes)
+
+        for person in people:
+            self._runs[person] = [self._kept(complete(run)) for run in self._runs[person]]
+        return [run for person in people for run in self._runs[person]]
+
+    def _kept(self, run: Triangle) -> Triangle:
+        """Return a run with the regions that take part."""
+        return run
+
     def _load(self, person: str) -> list[Triangle]:
         if person not in self._runs:
             self._runs[person] = self._triangles(person)
         return self._runs[person]
 
     def _triangles(self, person: str) -> list[Triangle]:
-        return [triangles.to_triangle(run, self._layout) for run in self._source[person]()]
+        return list(map(self._triangle, self._source[person]()))
+
+    def _triangle(self, run: Numbers) -> Triangle:
+        """Place the edges of a list by their nodes, and those of a vector by any titles."""
+        layout, titles = self._layout, max(run.columns or (), run.rows or (), key=len)
+        if 1 < len(titles) == np.size(run.values) and not layout.old_model:
+            found = by_pairs(titles, layout, run.source) or by_titles(titles, layout, run.source)
+            values, layout = run.values.ravel()[found.columns], found.layout
+            run = replace(found.numbers(run.source, values), scale=run.scale)
+            self._layout = replace(self._layout, titles=layout.titles)
+            self._events.update(layout.notes)
+        return triangles.to_triangle(as_list(run) or run, layout)
 
     def _edges(self, run: Triangle) -> np.ndarray:
-        if (places := self._order.places(run.n_nodes, run.labels, run.source)) is not None:
-            matrix = np.full((self._order.size,) * 2, np.nan, np.float32)
-            matrix[np.ix_(places, places)] = run.matrix()
-            run = replace(run, edges=triangles.upper(matrix))
+        if (places := self._order.places(run)) is not None:
+            run = run.placed(places, self._order.size)
         with np.errstate(divide="ignore", over="ignore"):
             edges = run.edges.astype(np.float32)
             if self._scale.is_r:

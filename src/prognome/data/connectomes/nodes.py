@@ -9,34 +9,28 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.schaefer import require_same_networks, require_same_parcels
+from prognome.data.connectomes.triangles import Triangle
+from prognome.data.labels import are_positions, in_counting_order, numbers_in, respelled
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 
 # A new person's file may leave out a few regions. Some coarser atlases share a finer one's names.
 _LEAST_SHARE = 0.75
-
-
-def are_positions(labels: Sequence[str] | None) -> bool:
-    """Tell whether labels only count (0, 1, 2 or V1, V2, V3), and so say nothing of the regions."""
-    if labels is None:
-        return True
-    parts = [re.fullmatch(r"(\D*)(\d+)", label) for label in labels]
-    counted = [part for part in parts if part]
-    same_prefix = len(counted) == len(labels) and len({part[1] for part in counted}) == 1
-    return same_prefix and counts_up([int(part[2]) for part in counted])
+# Atlases that are numbered without a gap differ in size by more than this.
+_MOST_ABSENT_AT_END = 2
+# The first title that pandas, R and MATLAB give to columns that have none.
+_DEFAULT_TITLE = re.compile(r"0|(v|x|var|col|column|unnamed: |\.\.\.)[01]", re.IGNORECASE)
 
 
 class NodeOrder:
     """The study's regions, from the node table or else from the file that has most of them."""
 
     def __init__(
-        self,
-        nodes: pd.DataFrame | None,
-        size: int,
-        labels: Sequence[str] | None,
-        source: str,
-        trained: EdgeSpace | None = None,
+        self, nodes: pd.DataFrame | None, widest: Triangle, trained: EdgeSpace | None = None
     ) -> None:
+        size, source = widest.n_nodes, widest.source
+        labels = None if widest.labels is None else in_counting_order(widest.labels)
         self.notes: list[str] = []
         self._source, self.labels, self.nodes = source, labels, nodes
         self._fewest_of_model = 0.0
@@ -47,35 +41,52 @@ class NodeOrder:
             return
         if nodes is not None and labels is not None:
             columns = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
-            best = max(columns, key=lambda names: len(set(names) & set(labels)))
-            if set(labels) == set(best) or (set(labels) < set(best) and not are_positions(labels)):
+            best = max(columns, key=lambda names: _n_shared(labels, names))
+            spelled = set(respelled(labels, best))
+            if spelled == set(best) or (spelled < set(best) and not are_positions(labels)):
                 self._source, self.labels, size = "the node table", best, len(nodes)
             elif not are_positions(labels):
-                self._take_by_position(labels, set(best))
+                self._take_by_position(respelled(labels, best), best)
+        if not widest.is_ordered and self._source == source and (trained or nodes is not None):
+            raise InputError(
+                f"{source} names its regions ({listed(labels or (), 3)}) in no fixed order, and "
+                f"{'the model' if nodes is None else 'the node table'} does not have these names. "
+                "Give a node table that lists the regions by these names, in the atlas's order."
+            )
         if nodes is not None and len(nodes) != size:
-            raise InputError(f"The node table lists {len(nodes)} nodes, but {source} has {size}.")
-        if nodes is not None and not trained and self._source != "the node table":
-            _require_one_order(nodes, source)
-            _require_same_networks(nodes, [source, *(labels or ())])
-        if nodes is None and not are_positions(labels):
+            advice = " Add a row of weight 0 for any node that has no edge in anyone's list."
+            raise InputError(
+                f"The node table lists {len(nodes)} nodes, but {source} has {size}."
+                + (advice if widest.form == "list" and size < len(nodes) else "")
+            )
+        if nodes is not None and not trained:
+            if self._source == source:
+                _require_one_order(nodes, source)
+            if self._source == source or numbers_in(labels or ()):
+                require_same_networks(nodes, [source, *(labels or ())])
+        is_default = labels is None or (
+            are_positions(labels) and (labels[0] == "1" or _is_default(labels, widest))
+        )
+        if nodes is None and not is_default:
             self.nodes = pd.DataFrame({"node": labels})
         self.size = size
 
-    def places(self, size: int, labels: Sequence[str] | None, source: str) -> np.ndarray | None:
+    def places(self, run: Triangle) -> np.ndarray | None:
         """Return where a file's regions belong; None if they are already in place."""
-        if (
-            labels is None
-            or self.labels is None
-            or (are_positions(labels) and set(labels) != set(self.labels))
-        ):
-            if size != self.size:
+        labels, source = run.labels, run.source
+        if labels is None or self.labels is None or _only_count(run, self.labels, self._source):
+            if run.n_nodes != self.size:
                 raise InputError(
-                    f"{source} has {size} regions and {self._source} has {self.size}, with no "
-                    "labels to tell which are absent. Use one atlas, and keep empty regions as NaN."
+                    f"{source} has {run.n_nodes} regions and {self._source} has {self.size}, with "
+                    "no labels to tell which are absent. Use one atlas, and keep empty regions as "
+                    f"{'rows of weight 0' if run.form == 'list' else 'NaN'}."
                 )
+            if labels is None or list(labels) == in_counting_order(labels):
+                return None
+            return np.argsort(np.argsort(numbers_in(labels)))
+        if (labels := respelled(labels, self.labels)) == list(self.labels):
             return None
-        if list(labels) == list(self.labels):
-            return None
+        require_same_parcels(labels, self.labels, source, self._source)
         place = {label: position for position, label in enumerate(self.labels)}
         if strangers := [label for label in labels if label not in place]:
             other_way = ", or give a 'nodes' table that lists every region by its label"
@@ -100,9 +111,12 @@ class NodeOrder:
             self.notes.append("Regions were put in the model's order by their labels.")
         return np.array([place[label] for label in labels])
 
-    def _take_by_position(self, labels: Sequence[str], known: set[str]) -> None:
-        strangers = [label for label in labels if label not in known]
-        if 2 * len(strangers) < len(labels):
+    def _take_by_position(self, labels: Sequence[str], known: Sequence[str]) -> None:
+        require_same_parcels(labels, known, self._source, "'nodes'")
+        place = {name: position for position, name in enumerate(known)}
+        strangers = [label for label in labels if label not in place]
+        is_moved = any(place.get(label, at) != at for at, label in enumerate(labels))
+        if 2 * len(strangers) < len(labels) or (is_moved and not all(map(str.isdecimal, known))):
             raise InputError(
                 f"The node table lacks these regions of {self._source}: {listed(strangers)}."
             )
@@ -111,12 +125,32 @@ class NodeOrder:
         )
 
 
-def nodes_for(
-    layout: FileLayout, size: int, labels: Sequence[str] | None, source: str
-) -> pd.DataFrame | None:
+def _is_default(labels: Sequence[str], run: Triangle) -> bool:
+    return run.form == "grid" and bool(_DEFAULT_TITLE.fullmatch(labels[0]))
+
+
+def _only_count(run: Triangle, known: Sequence[str], whose: str) -> bool:
+    """Tell whether numbers without a gap are positions, and not the names of the known regions."""
+    labels = in_counting_order(run.labels or ())
+    if not are_positions(labels) or set(labels) == set(known):
+        return False
+    if _is_default(labels, run) or 2 * _n_shared(labels, known) <= len(labels):
+        return True
+    if not are_positions(known):
+        return False
+    is_near = len(known) - len(labels) <= _MOST_ABSENT_AT_END or run.form == "list"
+    return not set(labels) < set(known) or (whose == "the model" and not is_near)
+
+
+def _n_shared(labels: Sequence[str], known: Sequence[str]) -> int:
+    return len(set(respelled(labels, known)).intersection(known))
+
+
+def nodes_for(layout: FileLayout, widest: Triangle) -> pd.DataFrame | None:
     """Return the node table. Unlike a table, an atlas still has the regions that were dropped."""
     if (nodes := layout.nodes) is None or layout.atlas is None:
         return nodes
+    size, labels, source = widest.n_nodes, widest.labels, widest.source
     stays = ~nodes["position"].isin([name for name in layout.drop if isinstance(name, int)])
     if stays.sum() == size:
         return nodes[stays].reset_index(drop=True)
@@ -130,20 +164,6 @@ def nodes_for(
     elif size == len(nodes) + 1:
         advice += " If their first region is the background, add drop = [1]."
     raise InputError(f"{layout.atlas} has {len(nodes)} regions, but {source} has {size}. {advice}")
-
-
-def _require_same_networks(nodes: pd.DataFrame, texts: Sequence[str]) -> None:
-    """Schaefer's two versions have the same parcels in different orders."""
-    ours, theirs = (
-        set(re.findall(r"(?<!\d)(1?7)networks", " ".join(map(str, each)).lower()))
-        for each in (nodes["node"], texts)
-    )
-    if ours and theirs and not ours & theirs:
-        raise InputError(
-            f"The nodes are Schaefer's in {min(ours)} networks, but {texts[0]} seems to have "
-            f"{min(theirs)}, and the two versions list their parcels in different orders. For 7 "
-            'networks write a name such as "schaefer400", and for 17 "schaefer400-17".'
-        )
 
 
 def _require_one_order(nodes: pd.DataFrame, source: str) -> None:
@@ -166,15 +186,6 @@ def _labels_to_match(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | N
     model_labels = trained.reading.labels
     names = trained.names.tolist() if trained.is_named else []
     for known in (model_labels or [], names):
-        if 2 * len(set(known) & set(labels)) > len(labels):
+        if 2 * _n_shared(labels, known) > len(labels):
             return known
     return None if are_positions(model_labels) or are_positions(labels) else model_labels
-
-
-def counts_up(numbers: list[int]) -> bool:
-    """Tell whether numbers run from 0 or 1 without a gap."""
-    return (
-        bool(numbers)
-        and numbers[0] in (0, 1)
-        and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    )

@@ -2,19 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from prognome.data.connectomes.edge_order import ORDERS, holds_diagonal
-from prognome.data.connectomes.layout import FileLayout, Numbers
+from prognome.data.connectomes.layout import FileLayout, Form, Numbers
+from prognome.data.connectomes.shapes import (
+    above_diagonal,
+    holds_a_matrix,
+    is_flat_square,
+    is_symmetric,
+    upper,
+    without_counter,
+)
+from prognome.data.forms import count_nodes
 from prognome.data.reading import Reading
 from prognome.data.spaces import square
 from prognome.errors import InputError
 
-# Enough rows and columns to tell a symmetric matrix from a time series.
-_CORNER = 12
 # Atlases reach about 1,100 regions; a dense CIFTI connectome has 91,282.
 MAX_NODES = 4000
 
@@ -29,6 +36,8 @@ class Triangle:
     labels: Sequence[str] | None
     scale: str | None
     unit_diagonal: bool = False
+    form: Form = "grid"
+    is_ordered: bool = True
 
     def exceeds_one(self) -> bool:
         """Tell whether any edge rules out a correlation."""
@@ -38,10 +47,11 @@ class Triangle:
         """Return the symmetric matrix, with NaN on its diagonal."""
         return square(self.edges, self.n_nodes, np.nan)
 
-
-def upper(matrix: np.ndarray) -> np.ndarray:
-    """Return the edges of a symmetric matrix."""
-    return np.asarray(matrix[_above(len(matrix))], dtype=np.float32)
+    def placed(self, places: np.ndarray, n_nodes: int) -> "Triangle":
+        """Move its nodes to their places among others, which only a list knows to have no edge."""
+        matrix = np.full((n_nodes, n_nodes), 0 if self.form == "list" else np.nan, np.float32)
+        matrix[np.ix_(places, places)] = self.matrix()
+        return replace(self, edges=upper(matrix), n_nodes=n_nodes)
 
 
 def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
@@ -50,18 +60,16 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
     scale = numbers.scale if layout.is_series else layout.values or numbers.scale
     trained = layout.trained.reading if layout.trained else None
     if values.ndim == 1:
-        side = math.isqrt(len(values))
-        if (
-            layout.edge_order
-            or side**2 != len(values)
-            or not (layout.directions or _is_symmetric(values.reshape(side, side)))
-        ):
+        if not _is_square(values, layout):
             return _from_vector(
                 values, source, scale or _as_trained(trained, False), layout.edge_order
             )
-        values = values.reshape(side, side)
+        values = values.reshape(math.isqrt(len(values)), -1)
     if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():  # a spreadsheet's empty rows
         values = values[: values.shape[1]]
+    labels = numbers.columns or numbers.rows
+    if values.ndim == 2 and numbers.form == "grid" and not (layout.drop or layout.old_model):
+        values, labels = without_counter(values, labels)
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         advice = (
             "It holds one, with further rows or columns; save the matrix alone."
@@ -72,6 +80,9 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
             f"{source} has shape {values.shape}, which is not a square matrix. {advice}"
         )
     require_few_nodes(len(values), source)
+    row_of = {label: row for row, label in enumerate(numbers.rows or ())}
+    if labels and sorted(row_of) == sorted(labels) and not is_symmetric(values):
+        values = values[[row_of[label] for label in labels]]  # a pivot may sort only one axis
     with np.errstate(all="ignore"):
         values = _symmetric(values.astype(np.float64), source, layout)
         diagonal = values.diagonal()
@@ -84,8 +95,25 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
                 f"{layout.where} to turn it into correlations. To use it as it is, add "
                 'values = "z", or values = "counts" for tractography.'
             )
-        labels = numbers.columns or numbers.rows
-        return Triangle(source, upper(values), len(values), labels, scale, _is_unit(diagonal))
+        is_unit, form = _is_unit(diagonal), (numbers.form, numbers.is_ordered)
+        return Triangle(source, upper(values), len(values), labels, scale, is_unit, *form)
+
+
+def from_lower(values: np.ndarray) -> np.ndarray:
+    """Reorder the lower triangle of a matrix as the upper one."""
+    above = above_diagonal(count_nodes(len(values)))
+    matrix = np.zeros(above.shape, values.dtype)
+    matrix[above.T] = values
+    return np.asarray(matrix.T[above])
+
+
+def _is_square(values: np.ndarray, layout: FileLayout) -> bool:
+    side, n_nodes, old = math.isqrt(len(values)), count_nodes(len(values)), layout.old_model
+    if side**2 != len(values) or (old and layout.edge_order and old.n_nodes == n_nodes):
+        return False
+    may_be_triangle = layout.edge_order and n_nodes
+    is_likely = layout.directions or is_symmetric(values.reshape(side, side))
+    return is_flat_square(values) or bool(is_likely and not may_be_triangle)
 
 
 def require_few_nodes(n_nodes: int, source: Path | str) -> None:
@@ -95,41 +123,6 @@ def require_few_nodes(n_nodes: int, source: Path | str) -> None:
             f"{source} has {n_nodes:,} nodes; the limit is {MAX_NODES:,}. Parcellate it with an "
             "atlas first (for CIFTI, wb_command -cifti-parcellate)."
         )
-
-
-def holds_a_matrix(values: np.ndarray) -> bool:
-    """Recognise a connectome, also below rows or beside columns of labels, or above another."""
-    n_rows, n_columns = values.shape
-    side = min(n_rows, n_columns)
-    corners = [
-        values[row:, column:][: min(size, _CORNER), : min(size, _CORNER)].astype(float)
-        for size in (side, side - 1, side - 2)
-        for row in {0, side - size, n_rows - size}
-        for column in {0, side - size, n_columns - size}
-        if size >= 4
-    ]
-    if any(map(_is_mirrored, corners)):
-        return True
-    if n_rows != n_columns or side < 4 or not _varies(values := values.astype(float)):
-        return False
-    # A matrix with two directions, or with one triangle filled.
-    halves = (np.nan_to_num(upper(half)) for half in (values, values.T))
-    diagonal = np.round(values.diagonal() / np.ptp(values[np.isfinite(values)]), 6)
-    return not _varies(diagonal) or not all(half.any() for half in halves)
-
-
-def _varies(values: np.ndarray) -> bool:
-    return len(np.unique(values[np.isfinite(values)])) > 1
-
-
-def _is_mirrored(block: np.ndarray) -> bool:
-    """Judge symmetry against the spread, since raw signals differ little from their mean."""
-    edges = block[_above(len(block))]
-    if not _varies(edges):
-        return False
-    known = edges[np.isfinite(edges)]
-    spread = np.median(np.abs(known - np.median(known)))
-    return bool(np.allclose(block, block.T, rtol=0, atol=1e-3 * spread, equal_nan=True))
 
 
 def _is_unit(diagonal: np.ndarray) -> bool:
@@ -146,13 +139,8 @@ def _as_trained(trained: Reading | None, is_unit: bool) -> str | None:
     return "r" if trained and is_unit else None
 
 
-def _above(n_nodes: int) -> np.ndarray:
-    return ~np.tri(n_nodes, dtype=bool)
-
-
 def _from_vector(values: np.ndarray, source: str, scale: str | None, order: str | None) -> Triangle:
-    n_nodes = (1 + math.isqrt(1 + 8 * len(values))) // 2
-    if n_nodes * (n_nodes - 1) // 2 != len(values):
+    if not (n_nodes := count_nodes(len(values))):
         raise InputError(
             f"{source} has {len(values)} values, which are not the edges of any matrix."
         )
@@ -168,16 +156,7 @@ def _from_vector(values: np.ndarray, source: str, scale: str | None, order: str 
             f"{source} seems to hold the diagonal. Save it without (nilearn: "
             "discard_diagonal=True)."
         )
-    if order == "tril":
-        matrix = np.zeros((n_nodes, n_nodes), values.dtype)
-        matrix[_above(n_nodes).T] = values
-        values = upper(matrix.T)
-    return Triangle(source, values, n_nodes, None, scale)
-
-
-def _is_symmetric(matrix: np.ndarray) -> bool:
-    size = np.abs(matrix[np.isfinite(matrix) & _above(len(matrix))]).max(initial=0)
-    return bool(np.allclose(matrix, matrix.T, rtol=0, atol=2e-3 * size, equal_nan=True))
+    return Triangle(source, from_lower(values) if order == "tril" else values, n_nodes, None, scale)
 
 
 def _symmetric(matrix: np.ndarray, source: str, layout: FileLayout) -> np.ndarray:
@@ -188,7 +167,7 @@ def _symmetric(matrix: np.ndarray, source: str, layout: FileLayout) -> np.ndarra
         return matrix.T
     if layout.directions:
         return (matrix + matrix.T) / 2
-    if _is_symmetric(matrix):
+    if is_symmetric(matrix):
         return matrix
     raise InputError(
         f"{source} is not symmetric: it has a value for each direction, as from probabilistic "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from prognome.data.labels import are_consecutive, are_positions, respelled
 from prognome.data.reading import Reading, unlike_nodes
 from prognome.data.spaces.base import Space, averaged
 from prognome.errors import counted, joined
@@ -77,19 +78,43 @@ class EdgeSpace(Space):
         places = self.nodes.reindex(columns=["x", "y", "z"]).to_numpy(dtype=float, na_value=np.nan)
         return places if np.isfinite(places).all() else None
 
+    @property
+    def _titles(self) -> list[str]:
+        """The edges' titles, if nothing else tells which edge is which."""
+        titles = self.reading.titles or []
+        return [] if self.reading.labels or are_consecutive(titles) else titles
+
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, EdgeSpace):
             return f"it has {other.unit}s, not edges"
         if other.n_nodes != self.n_nodes:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
+        ours, theirs = self._titles, other._titles
+        if ours != theirs and 2 * len(set(ours) & set(theirs)) > len(ours):
+            return "its edges have other titles"
         if self.nodes is None or other.nodes is None:
             return None
-        return unlike_nodes(self.nodes, other.nodes, by_name=self.is_named and other.is_named)
+        by_name = not any(are_positions(space.names.tolist()) for space in (self, other))
+        return unlike_nodes(self.nodes, other.nodes, by_name=by_name)
 
     def bare(self) -> "EdgeSpace":
         """Keep only what tells this space from another."""
-        return self if self.nodes is None else replace(self, nodes=self.nodes.filter(_NODE_COLUMNS))
+        nodes = None if self.nodes is None else self.nodes.filter(_NODE_COLUMNS)
+        reading = replace(self.reading, titles=self.reading.titles or [])
+        return replace(self, nodes=nodes, reading=reading)
+
+    def stored_like(self, other: Space) -> tuple["EdgeSpace", np.ndarray] | None:
+        """Reorder it, if its files give the other's nodes, or titles, in another order."""
+        if not isinstance(other, EdgeSpace) or other.n_nodes != self.n_nodes:
+            return None
+        titles, labels = other._titles, other.reading.labels or other.names.tolist()
+        if (order := _places(self._titles, titles)) is not None:
+            return replace(self, reading=replace(self.reading, titles=titles)), order
+        if (nodes := _places(self.reading.labels, labels)) is None:
+            return None
+        columns = square(np.arange(self.size), self.n_nodes)[np.ix_(nodes, nodes)][self.ends]
+        return replace(other, reading=replace(self.reading, labels=labels, titles=[])), columns
 
     def describe(self, column: int) -> str:
         """Name one edge for a message."""
@@ -144,6 +169,15 @@ class EdgeSpace(Space):
                 "the predictions are wrong; set 'values'."
             )
         return notes, warnings
+
+
+def _places(labels: list[str] | None, wanted: list[str] | None) -> np.ndarray | None:
+    """Return the place of each wanted label, if the labels are the same but for their order."""
+    if not (labels and wanted) or labels == wanted:
+        return None
+    place = {label: position for position, label in enumerate(respelled(labels, wanted))}
+    is_same_set = len(place) == len(wanted) and set(place) == set(wanted)
+    return np.array([place[label] for label in wanted]) if is_same_set else None
 
 
 def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:

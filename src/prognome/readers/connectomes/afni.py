@@ -1,5 +1,6 @@
-"""Read the matrices that AFNI's 3dNetCorr (``.netcc``) and 3dTrackID (``.grid``) write."""
+"""Read what AFNI's 3dNetCorr (``.netcc``), 3dTrackID (``.grid``) and 3dROIstats write."""
 
+import re
 from pathlib import Path
 
 from prognome.data.connectomes.layout import Numbers
@@ -41,3 +42,23 @@ def read_afni_matrix(path: Path, name: str | None) -> Numbers:
     labels = codes if len(names) != len(codes) or are_whole_numbers(names) else names
     scale = "counts" if path.suffix.lower() == ".grid" else _SCALES.get(name)
     return Numbers(str(path), grid.numbers(range(grid.width)), labels, scale=scale)
+
+
+def read_roi_stats(path: Path, lines: list[str], name: str | None) -> Numbers | None:
+    """Read the named statistic of 3dROIstats, or else the first; None for another table.
+
+    Its columns are File, Sub-brick, and then each statistic of each region: Mean_1, NZMean_1.
+    """
+    if not re.match(r"#?File\W+Sub-brick", next(iter(lines), "")):
+        return None
+    grid = TextGrid(path, lines)
+    columns: dict[str, dict[str, int]] = {}
+    for position, title in enumerate(grid.header or ()):
+        if found := re.fullmatch(r"#?([A-Za-z]+)_(.+)", title):
+            columns.setdefault(found[1], {})[found[2]] = position
+    if not columns:
+        return None
+    if (name := name or next(iter(columns))) not in columns:
+        raise InputError(f"{path} has no statistic '{name}'. {suggestion(name, columns)}")
+    values = grid.numbers(list(columns[name].values()))
+    return Numbers(str(path), values, list(columns[name]), time_in_rows=True)

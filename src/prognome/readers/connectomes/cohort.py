@@ -7,7 +7,8 @@ import numpy as np
 
 from prognome.data.connectomes.layout import FileLayout, Source
 from prognome.data.connectomes.matrices import Matrices
-from prognome.data.connectomes.triangles import Triangle, to_triangle, upper
+from prognome.data.connectomes.shapes import upper
+from prognome.data.connectomes.triangles import Triangle, to_triangle
 from prognome.errors import joined, listed
 from prognome.readers.connectomes.dropping import kept_regions
 from prognome.readers.connectomes.series import BLANK, FLAGGED, correlate
@@ -60,13 +61,14 @@ class Connectomes(Matrices, Scans):
     def _triangles(self, person: str) -> list[Triangle]:
         layout = self._layout
         if not layout.is_series:
-            found = super()._triangles(person)
-            return list(map(self._without_dropped, found)) if layout.drop else found
+            return super()._triangles(person)
         runs = [correlate(run, layout, self._events) for run in self._source[person]()]
         self._lengths += [(run.n_time_points, person) for run in runs if run.n_time_points]
         return [to_triangle(run, layout) for run in runs]
 
-    def _without_dropped(self, run: Triangle) -> Triangle:
+    def _kept(self, run: Triangle) -> Triangle:
+        if self._layout.is_series or not self._layout.drop:
+            return run
         stays, labels = kept_regions(run.n_nodes, run.labels, self._layout, run.source)
         edges = upper(run.matrix()[np.ix_(stays, stays)])
         return replace(run, edges=edges, n_nodes=int(stays.sum()), labels=labels)

@@ -10,13 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
+from prognome.data.connectomes.edge_lists import WIDEST_LIST, find_ends
+from prognome.data.connectomes.edge_titles import EdgeColumns, by_pairs, by_titles
 from prognome.data.connectomes.layout import FileLayout
-from prognome.data.connectomes.nodes import are_positions
+from prognome.data.labels import are_positions, counts_rows
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.dropping import mark_kept
 from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
 from prognome.readers.id_order import id_positions, names_people
-from prognome.readers.tables.numbers import is_number
+from prognome.readers.ids import loose
+from prognome.readers.tables.numbers import is_number, measurements
 from prognome.readers.tables.table import plain, tidy
 
 # What pandas, R and people write above a column that only numbers the rows.
@@ -24,8 +27,8 @@ _COUNTER_TITLE = re.compile(r"|unnamed: 0|\.\.\.1|x|index|row|#")
 _ROWS_JUDGED = 5
 
 
-def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], FileLayout]:
-    """Return the edges, any ids that the file gives, and the layout with ``drop`` carried out."""
+def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], EdgeColumns]:
+    """Return the edges, any ids that the file gives, and how to read a person's row of them."""
     grid = TextGrid(path)
     titles = grid.header or [""] * grid.width
     wanted = np.flatnonzero(mark_kept(grid.width, grid.header, layout.drop, path)).tolist()
@@ -40,27 +43,62 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     numeric_titles = [titles[i] for i in numeric]
     only_count = are_positions([title for title in numeric_titles if title.isdecimal()])
     if not (titled_as_ids or only_count) and names_people(numeric_titles, layout.known_ids):
-        return grid.numbers(numeric).T, numeric_titles, layout
-    edges = _edge_columns(grid, [i for i in numeric if i not in titled_as_ids], layout)
+        return _by_column(grid, numeric, [i for i in wanted if is_text[i]], layout)
+    if grid.width <= WIDEST_LIST and find_ends(grid.columns(range(grid.width))):
+        raise InputError(
+            f"{path} is a list with a row for each edge. Save a list for each person, and put "
+            "{id} in the pattern; or make a table with a row for each person and a column for each "
+            "edge, under titles such as insula~caudate."
+        )
+    numeric = _without_counters(grid, [i for i in numeric if i not in titled_as_ids], tops)
+    if not (found := by_pairs([titles[i] for i in numeric], layout, path.name)):
+        numeric = _edge_columns(grid, numeric, layout)
+        found = EdgeColumns(list(range(len(numeric))), layout)
+        if grid.header and (layout.ids is None or len(layout.ids) != len(numeric)):
+            found = by_titles([titles[i] for i in numeric], layout, str(path))
+    edges, layout = [numeric[i] for i in found.columns], found.layout
     others = sorted(set(wanted) - set(edges))
     id_position = _id_position(grid, titled_as_ids, others, layout)
     if unused := [titles[i] or f"column {i + 1}" for i in others if i != id_position]:
         note = f"These columns of {path.name} are not edges, and were left out: {listed(unused)}."
-        layout = replace(layout, notes=(*layout.notes, note))
-    values = grid.numbers(_in_counting_order(edges, titles, layout))
+        found = replace(found, layout=replace(layout, notes=(*layout.notes, note)))
+    values = grid.numbers(edges)
     if id_position is None:
-        return values, [], layout
+        return values, [], found
     ids = np.array(grid.column(id_position))
     filled = (ids != "") | ~np.isnan(values).all(axis=1)
-    return values[filled], ids[filled].tolist(), layout
+    return values[filled], ids[filled].tolist(), found
 
 
-def _in_counting_order(columns: list[int], titles: Sequence[str], layout: FileLayout) -> list[int]:
-    """Put edges back in order if their titles count them, but were sorted as text: e1, e10, e2."""
-    if layout.trained and layout.trained.reading.kind is None:
-        return columns  # such a model learnt them as they stood
-    ordered = sorted(columns, key=lambda i: (len(titles[i]), titles[i]))
-    return ordered if are_positions([titles[i] for i in ordered]) else columns
+def _by_column(
+    grid: TextGrid, numeric: list[int], texts: list[int], layout: FileLayout
+) -> tuple[np.ndarray, list[str], EdgeColumns]:
+    """Read a column per person. Each row may be titled in one column, or by its nodes in two."""
+    titles, known = grid.header or [], set(map(loose, layout.known_ids))
+    first = next(i for i in numeric if loose(titles[i]) in known)
+    labels = dict(enumerate(grid.columns(range(min(first, WIDEST_LIST)))))
+    ends = [i for i in list(labels)[-2:] if i in texts or are_whole_numbers(labels[i])]
+    joined = ["~".join(pair) for pair in zip(*(labels[i] for i in ends), strict=True)]
+    names = next((labels[i] for i in reversed(labels) if i in texts), None)
+    if not (found := by_pairs(joined, layout, grid.path.name)) and names:
+        found, ends = by_pairs(names, layout, grid.path.name), []
+        if not found and len(set(names)) == len(names):
+            found = by_titles(names, layout, str(grid.path))
+    people = _without_counters(grid, [i for i in numeric if not (found and i in ends)], [])
+    values = grid.numbers(people).T
+    found = found or EdgeColumns(list(range(values.shape[1])), layout)
+    return values[:, found.columns], [titles[i] for i in people], found
+
+
+def _without_counters(grid: TextGrid, columns: list[int], tops: list[list[str]]) -> list[int]:
+    """Leave out row numbers, which programs put before or after the rest under any title."""
+    outer = [i for i in {*columns[:3], *columns[-2:]} if are_whole_numbers([r[i] for r in tops])]
+    counters = [
+        position
+        for position, cells in zip(outer, grid.columns(outer) if outer else (), strict=True)
+        if counts_rows(np.array([min(measurements(c).values(), default=np.nan) for c in cells]))
+    ]
+    return [i for i in columns if i not in counters]
 
 
 def _edge_columns(grid: TextGrid, columns: list[int], layout: FileLayout) -> list[int]:

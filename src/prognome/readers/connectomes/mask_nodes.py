@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from prognome.data.connectomes.nodes import are_positions
+from prognome.data.labels import are_positions
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.edge_masks import EdgeList

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prognome.data.connectomes.nodes import counts_up
+from prognome.data.labels import counts_up
 from prognome.errors import InputError, listed
 from prognome.readers.tables.delimited import (
     DELIMITERS,

@@ -4,19 +4,22 @@ import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import nibabel as nib
 import numpy as np
 
 from prognome.data.connectomes.layout import FileLayout, Numbers
+from prognome.data.connectomes.shapes import node_axes
 from prognome.data.connectomes.triangles import require_few_nodes
 from prognome.errors import InputError
 from prognome.readers.connectomes import hdf5, matlab
-from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix
+from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix, read_roi_stats
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
-from prognome.readers.connectomes.text import read_grid
+from prognome.readers.connectomes.text import TextGrid, grid_numbers, read_list
 from prognome.readers.files import reading
 from prognome.readers.images.opening import reading_image
+from prognome.readers.tables.delimited import read_lines
 
 # What the programs' own file names promise. Anything else must be told apart by its values.
 _SCALES = {
@@ -44,23 +47,56 @@ def read_runs(path: Path, layout: FileLayout, *, average_runs: bool) -> list[Num
         runs = hdf5.read_datasets(path, names, average_runs=average_runs)
     else:
         runs = [_read_one(path, layout)]
-    in_rows = bool(re.search(_TIME_IN_ROWS, path.name.lower()))
+    in_rows, scale = bool(re.search(_TIME_IN_ROWS, path.name.lower())), scale_by_name(path)
     return [
         replace(
-            run, scale=run.scale or scale_by_name(path), time_in_rows=run.time_in_rows or in_rows
+            run,
+            values=_one_matrix(run, layout),
+            scale=run.scale or scale,
+            time_in_rows=run.time_in_rows or in_rows,
         )
         for run in runs
     ]
 
 
+def _one_matrix(run: Numbers, layout: FileLayout) -> np.ndarray:
+    """Pick the matrix that ``task`` names, where a person has one for each band or condition."""
+    values, matrices = np.squeeze(run.values), [run.values]
+    if values.ndim > (2 if layout.is_series else 3):
+        raise InputError(
+            f"{run.source} has shape {values.shape}, which has too many axes for one person. If "
+            "it holds everyone, name it without {id}. Otherwise save each band or task by itself."
+        )
+    if values.ndim == 3:
+        matrices = list(np.moveaxis(values, node_axes(values, run.source), (1, 2)))
+        if layout.task is None:
+            raise InputError(
+                f"{run.source} holds {len(matrices)} matrices, as for frequency bands or tasks. "
+                "Add task = 1 to its [brain] section to use the first; for several, write a "
+                "section for each. If it holds everyone, name it without {id}."
+            )
+    if layout.task is not None and not 1 <= layout.task <= len(matrices):
+        raise InputError(
+            f"'task' is {layout.task}, but {run.source} has tasks 1 to {len(matrices)}."
+        )
+    return matrices[(layout.task or 1) - 1]
+
+
 def read_person(path: Path, layout: FileLayout) -> Numbers:
     """Read a file's first run as it stands, with what its format says about it."""
-    return read_runs(path, layout, average_runs=True)[0]
+    return read_runs(path, replace(layout, task=None), average_runs=True)[0]
 
 
 def is_plain_text(path: Path) -> bool:
     """Tell whether a file's name leaves it to be read as a grid of numbers."""
-    others = (*_CIFTI_SUFFIXES, *ARRAY_SUFFIXES, *AFNI_SUFFIXES, *hdf5.HDF5_SUFFIXES, ".binmatr")
+    others = (
+        *_CIFTI_SUFFIXES,
+        *ARRAY_SUFFIXES,
+        *AFNI_SUFFIXES,
+        *hdf5.HDF5_SUFFIXES,
+        ".binmatr",
+        ".gii",
+    )
     return not any(path.name.lower().endswith(suffixes) for suffixes in (others, *_REFUSALS))
 
 
@@ -72,12 +108,22 @@ def _read_one(path: Path, layout: FileLayout) -> Numbers:
         return _read_array(path, layout)
     if name.endswith(".binmatr"):
         return _read_binary_matrix(path)
+    if name.endswith(".gii") and not layout.is_series:
+        return _read_gifti(path)
     if name.endswith(AFNI_SUFFIXES):
         return read_afni_matrix(path, layout.variable)
     for suffixes, cause in _REFUSALS.items():
         if name.endswith(suffixes):
             raise InputError(f"{path} {cause}")
-    return read_grid(path)
+    lines = read_lines(path)
+    if series := read_roi_stats(path, lines, layout.variable):
+        return series
+    if all(re.match(r"data\Wdata\W", line) for line in [*lines, ""][:2]):
+        lines[0] = ""  # DSI Studio's connectogram has totals above, and beside, its regions' names
+    if "{'weight': " in "".join(lines[:1]):  # as NetworkX's write_edgelist has it
+        lines = [re.sub(r"\{'weight': ([^,}]+)\}", r"\1", line) for line in lines]
+    grid = TextGrid(path, lines)
+    return read_list(grid, layout.variable) or grid_numbers(grid)
 
 
 def scale_by_name(path: Path) -> str | None:
@@ -93,11 +139,6 @@ def _read_array(path: Path, layout: FileLayout) -> Numbers:
         return series
     values, names = matlab.conn_matrices(variables, path) or (None, None)
     values = np.squeeze(pick(variables, layout.variable, path) if values is None else values)
-    if values.ndim > 2:
-        raise InputError(
-            f"{path} has shape {values.shape}, which is more than one person's. If it holds "
-            "everyone, name it without {id}."
-        )
     return Numbers(str(path), values, names, scale="z" if names else None)
 
 
@@ -115,6 +156,21 @@ def _read_cifti(path: Path, layout: FileLayout) -> Numbers:
                 "takes .ptseries.nii."
             )
         return Numbers(str(path), image.get_fdata(), last.name.tolist(), time_in_rows=is_series)
+
+
+def _read_gifti(path: Path) -> Numbers:
+    """Read the one matrix that micapipe saves in a GIFTI file."""
+    with reading_image(path, "a GIFTI file", ExpatError, KeyError, AttributeError):
+        image: Any = nib.load(path)
+        arrays = [array.data for array in image.darrays]
+    if len(arrays) != 1 or arrays[0].shape != (len(arrays[0]),) * 2:
+        raise InputError(
+            f"{path} is a GIFTI file that does not hold one square matrix. If it holds a time "
+            "series for each vertex, make a CIFTI file with wb_command "
+            "-cifti-create-dense-timeseries and -cifti-parcellate, and name that under "
+            "'timeseries'. If it holds a map, name it under 'maps'."
+        )
+    return Numbers(str(path), arrays[0])
 
 
 def _read_binary_matrix(path: Path) -> Numbers:

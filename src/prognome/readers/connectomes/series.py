@@ -1,14 +1,17 @@
 """Turn regions' time series into a matrix of correlations."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from prognome.data.connectomes.edge_lists import as_list
 from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.connectomes.nodes import are_positions
-from prognome.data.connectomes.triangles import holds_a_matrix, require_few_nodes
-from prognome.errors import InputError, counted
+from prognome.data.connectomes.shapes import holds_a_matrix
+from prognome.data.connectomes.triangles import require_few_nodes
+from prognome.data.labels import are_positions, counts_rows
+from prognome.errors import InputError, counted, listed
 from prognome.readers.connectomes.dropping import kept_regions
 from prognome.readers.connectomes.text import read_grid
 
@@ -24,6 +27,11 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
         raise InputError(
             f"{series.source} has shape {series.values.shape}; time series have two axes."
         )
+    if series.form == "list" or as_list(series):
+        raise InputError(
+            f"{series.source} is a list of edges (node, node, weight), not time series. Name a "
+            "file per person under 'connectomes'."
+        )
     if holds_a_matrix(series.values):
         raise InputError(
             f"{series.source} holds a matrix of connections, not time series. Name it under "
@@ -35,6 +43,8 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
         stays, labels = kept_regions(values.shape[1], labels, layout, series.source)
         values = values[:, stays]
     require_few_nodes(values.shape[1], series.source)
+    if not (layout.old_model and layout.old_model.n_nodes == values.shape[1]):
+        values, labels = _without_clocks(values, labels, series.source, events)
     scrubbed = np.isnan(values).all(axis=1)
     if scrubbed.any():
         events.add(BLANK)
@@ -55,6 +65,22 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
             np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
         )
     return Numbers(series.source, matrix, labels, scale="r", n_time_points=len(values))
+
+
+def _without_clocks(
+    values: np.ndarray, labels: Sequence[str] | None, source: str, events: set[str]
+) -> tuple[np.ndarray, Sequence[str] | None]:
+    """Leave out frame numbers and times, wherever they stand and whatever they are called."""
+    with np.errstate(invalid="ignore"):
+        rises = np.diff(values.astype(float), axis=0) > 0
+    suspects = np.flatnonzero(rises.sum(axis=0) > 0.75 * (~np.isnan(values)).sum(axis=0) - 1)
+    if not (clocks := [at for at in suspects.tolist() if counts_rows(values[:, at])]):
+        return values, labels
+    if values.shape[1] - len(clocks) < 2:
+        raise InputError(f"{source} holds numbers that only rise, and no signals of regions.")
+    names = listed(f"'{labels[at]}'" if labels else f"series {at + 1}" for at in clocks)
+    events.add(f"Frame numbers or times were found among the regions, and left out: {names}.")
+    return np.delete(values, clocks, axis=1), labels and np.delete(labels, clocks).tolist()
 
 
 def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from prognome.data.connectomes.edge_titles import EdgeColumns
 from prognome.data.connectomes.layout import FileLayout, Numbers, Source
+from prognome.data.connectomes.shapes import node_axes
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError
 from prognome.readers.connectomes import hdf5, matlab
@@ -28,7 +30,8 @@ def read_stack(
         read_runs = partial(hdf5.read_datasets, path, average_runs=average_runs)
         datasets = hdf5.datasets_by_person(path, layout)
         return [{person: partial(read_runs, names) for person, names in datasets.items()}], layout
-    variables, layout = _read_variables(path, layout)
+    variables, columns = _read_variables(path, layout)
+    layout = columns.layout
     if has_ids := "participant_id" in variables:
         layout = replace(layout, ids=_stored_ids(variables["participant_id"], layout.ids, path))
     stack, names = matlab.conn_matrices(variables, path) or (
@@ -51,26 +54,27 @@ def read_stack(
     scale = "z" if is_prognome_stack or names else scale_by_name(path)
 
     def read(people: Any, position: int) -> list[Numbers]:
-        source = f"{path} ({order[position]})"
-        return [Numbers(source, people[position], names, scale=scale)]
+        run = columns.numbers(f"{path} ({order[position]})", people[position])
+        return [replace(run, columns=names or run.columns, scale=scale)]
 
     return [by_id(order, path, partial(read, people)) for people in tasks], layout
 
 
-def _read_variables(path: Path, layout: FileLayout) -> tuple[dict[str, Any], FileLayout]:
-    """Return a file's arrays, with any ids that it holds under ``participant_id``."""
+def _read_variables(path: Path, layout: FileLayout) -> tuple[dict[str, Any], EdgeColumns]:
+    """Return a file's arrays, with any ids under ``participant_id``, and what its titles say."""
     if is_plain_text(path):
-        edges, ids, layout = read_edge_table(path, layout)
-        return {path.name: edges} | ({"participant_id": np.array(ids)} if ids else {}), layout
+        edges, ids, columns = read_edge_table(path, layout)
+        return {path.name: edges} | ({"participant_id": np.array(ids)} if ids else {}), columns
+    untitled = EdgeColumns([], layout)
     if path.suffix.lower() not in ARRAY_SUFFIXES:
-        return {path.name: read_person(path, layout).values}, layout
+        return {path.name: read_person(path, layout).values}, untitled
     variables = read_arrays(path)
     for name in (name for name in variables if is_id_title(name, layout.id_column)):
         is_list = isinstance(stored := variables[name], list)
         ids = [str(item).strip() for item in (stored if is_list else np.ravel(stored))]
         if names_people(ids, layout.known_ids):
-            return {"participant_id": ids} | variables, layout
-    return variables, layout
+            return {"participant_id": ids} | variables, untitled
+    return variables, untitled
 
 
 def _stored_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[str]:
@@ -108,7 +112,7 @@ def _people_first(
     if n_people == 1 and not isinstance(stack, list) and 1 not in stack.shape:
         stack = stack[None]  # MATLAB drops an axis of one
     shape = (len(stack),) if isinstance(stack, list) else stack.shape
-    nodes = _node_axes(stack, path) if len(shape) > 2 and not layout.is_series else ()
+    nodes = node_axes(stack, path) if len(shape) > 2 and not layout.is_series else ()
     people = [axis for axis, size in enumerate(shape) if size == n_people and axis not in nodes]
     if not people or len(shape) > (3 if layout.is_series else 4):
         raise InputError(f"{path} has shape {shape}, which does not fit its {n_people} ids.")
@@ -124,19 +128,3 @@ def _people_first(
         return [np.moveaxis(stack, axis, 0)]
     (tasks,) = set(range(4)) - {axis, *nodes}
     return list(np.moveaxis(stack, (tasks, axis), (0, 1)))
-
-
-def _node_axes(stack: np.ndarray, path: Path) -> tuple[int, int]:
-    """Find the two axes of nodes. If people are as many as nodes, symmetry tells them apart."""
-    pairs = [(a, a + 1) for a in range(stack.ndim - 1) if stack.shape[a] == stack.shape[a + 1]]
-    if len(pairs) > 1:
-        corner = stack[(slice(12),) * stack.ndim]
-        pairs = [
-            p for p in pairs if np.allclose(corner, corner.swapaxes(*p), atol=1e-4, equal_nan=True)
-        ]
-    if len(pairs) != 1:
-        raise InputError(
-            f"{path} has shape {stack.shape}, in which no one pair of axes makes symmetric "
-            "matrices. If it holds time series, name it under 'timeseries'."
-        )
-    return pairs[0]

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from prognome.data.connectomes.edge_lists import WIDEST_LIST, read_edge_list
 from prognome.data.connectomes.layout import Numbers
-from prognome.data.connectomes.nodes import are_positions
+from prognome.data.labels import are_positions
 from prognome.errors import InputError
 from prognome.readers.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
 from prognome.readers.tables.numbers import is_blank, is_number, measurements, readings
@@ -59,6 +61,17 @@ class TextGrid:
             return [tidy(row.cells[position]) for row in self.rows()]
         rows = filter(None, self._lines[self._start :])  # spares splitting every line in full
         return [tidy(row.partition(self._delimiter)[0]) for row in rows if self._is_row(row)]
+
+    def columns(self, positions: Sequence[int]) -> list[list[str]]:
+        """Return some columns as text, in one pass."""
+        rows = [[tidy(row.cells[at]) for at in positions] for row in self.rows()]
+        return [[row[at] for row in rows] for at in range(len(positions))]
+
+    def without_header(self) -> "TextGrid":
+        """Take the row of titles for a row of values."""
+        grid = copy(self)
+        grid.header, grid._start = None, self._start - 1
+        return grid
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """Return some columns' values, with NaN for gaps."""
@@ -142,12 +155,35 @@ class TextGrid:
 
 def read_grid(path: Path) -> Numbers:
     """Read a matrix or time series, recognising a numeric header and a row counter too."""
-    grid = TextGrid(path)
-    firsts = grid.column(0)
-    start = int(grid.width > 1 and _labels_the_rows(firsts, grid))
-    values = grid.numbers(range(start, grid.width))
-    return Numbers(
-        str(path), values, grid.header and grid.header[start:], firsts if start else None
+    return grid_numbers(TextGrid(path))
+
+
+def grid_numbers(grid: TextGrid) -> Numbers:
+    """Tell the values from the labels. The rows' names may follow a column of their numbers."""
+    labels = grid.column(0)
+    has_totals = (grid.header or [])[:2] == ["data", "data"]  # as DSI Studio writes
+    start = int(grid.width > 1 and (has_totals or _labels_the_rows(labels, grid)))
+    if start and not any(is_number(tidy(row.cells[1])) for row in islice(grid.rows(), 3)):
+        labels, start = grid.column(1), 2
+    values, titles = grid.numbers(range(start, grid.width)), grid.header and grid.header[start:]
+    return Numbers(str(grid.path), values, titles, labels if start else None)
+
+
+def read_list(grid: TextGrid, variable: str | None) -> Numbers | None:
+    """Read a list of edges, if that is what the grid holds."""
+    if not 2 <= grid.width <= WIDEST_LIST:
+        return None
+    default = list(map(str, range(grid.width)))  # what pandas writes above columns without titles
+    if grid.header and grid.header != default and all(map(is_number, grid.header)):
+        grid = grid.without_header()
+    cells = np.array(grid.columns(range(grid.width)), dtype=object).T
+    rows = np.flatnonzero((cells != "").any(axis=1))
+    if not grid.header and cells[rows[:1]].tolist() == [default]:
+        # It is also the edge from 0 to 1, unless the rest lists that edge, or counts from 1.
+        rest = set(map(tuple, cells[rows[1:], :2]))
+        rows = rows[int(("0", "1") in rest or not any("0" in pair for pair in rest)) :]
+    return read_edge_list(
+        str(grid.path), cells[rows].T, grid.header, variable, lambda at: grid.numbers([at])[rows, 0]
     )
 
 

@@ -1,0 +1,117 @@
+"""Recognise a list with a row per edge (node, node, weight), and turn it into a matrix."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from prognome.data.connectomes.layout import Numbers
+from prognome.data.connectomes.pairs import Pairs
+from prognome.data.connectomes.triangles import Triangle, require_few_nodes
+from prognome.data.labels import bare, numbers_in
+from prognome.errors import InputError, listed
+
+# Two nodes, perhaps row numbers, and a few kinds of weight.
+WIDEST_LIST = 8
+ABSENT_PAIRS = "Pairs of nodes that a person's list of edges leaves out were taken as zero."
+
+Cells = Sequence[Sequence[object]] | np.ndarray
+
+
+def find_ends(columns: Cells) -> tuple[int, list[tuple[str, str]]] | None:
+    """Return the first of two columns that hold nodes, and each row's nodes; None if no two do."""
+    if not 2 <= len(columns) <= WIDEST_LIST or len(columns[0]) <= len(columns):
+        return None
+    nodes = [list(map(_node, column)) for column in columns[:3]]
+    sets = [set(column) for column in nodes]
+    pairs = [at for at in range(len(sets) - 1) if _could_be_nodes(nodes[at], nodes[at + 1])]
+    for at in pairs:
+        both = sets[at] | sets[at + 1]
+        # Signals that were saved as whole numbers overlap too, but lie far from zero.
+        are_signals = all(map(str.isdecimal, both)) and not both & {"0", "1"}
+        is_narrow = len(columns) - at <= 4
+        if 2 * len(sets[at] & sets[at + 1]) >= len(both) and (is_narrow or not are_signals):
+            return at, list(zip(nodes[at], nodes[at + 1], strict=True))
+    if len(columns) == 3 and pairs[:1] == [0]:  # so sparse that few nodes are in both columns
+        return 0, list(zip(nodes[0], nodes[1], strict=True))
+    return None
+
+
+def read_edge_list(
+    source: str,
+    columns: Cells,
+    titles: Sequence[str] | None,
+    variable: str | None,
+    read: Callable[[int], np.ndarray],
+) -> Numbers | None:
+    """Return the matrix, if the columns are a list. ``read`` gives one column's numbers."""
+    if not (found := find_ends(columns)):
+        return None
+    at, ends = found
+    names = {(titles[i] if titles else "") or str(i + 1): i for i in range(len(columns))}
+    others = {name: i for name, i in names.items() if i > at + 1}
+    if len(others) > 1 and variable not in others:
+        raise InputError(
+            f"{source} is a list of edges with several columns after its two nodes: "
+            f"{listed(others)}. Keep only node, node and weight. For a text file, you may instead "
+            f'name the weights in its [brain] section, as in variable = "{next(iter(others))}".'
+        )
+    if others:
+        weights = read(others.get(variable or "", at + 2))
+    elif at and not np.array_equal(np.diff(first := read(0)), np.ones(len(ends) - 1)):
+        weights = first
+    else:
+        weights = np.ones(len(ends))
+    pairs = Pairs.of(ends, source)
+    matrix, is_ordered = pairs.matrix(weights, 0, source), bool(numbers_in(pairs.labels))
+    return Numbers(source, matrix, pairs.labels, form="list", is_ordered=is_ordered)
+
+
+def as_list(numbers: Numbers) -> Numbers | None:
+    """Return the matrix, if an array has a row or a column per edge."""
+    values = np.squeeze(numbers.values)
+    if values.ndim != 2 or numbers.form != "grid":
+        return None
+    columns = values.T if len(values) > values.shape[1] else values
+    if not 3 <= len(columns) <= WIDEST_LIST:
+        return None
+    found = read_edge_list(numbers.source, columns, None, None, columns.__getitem__)
+    return found and replace(found, scale=numbers.scale)
+
+
+def everyones_nodes(lists: Sequence[Triangle], task: str) -> list[str]:
+    """Return the nodes of a cohort's lists, each of which leaves out its nodes without an edge."""
+    spellings: dict[str, str] = {}
+    for run in sorted(lists, key=lambda run: -run.n_nodes):
+        own = run.labels or ()
+        if spellings and 2 * sum(bare(label) not in spellings for label in own) > len(own):
+            raise InputError(
+                f"{run.source} lists other nodes than the other people's files: {listed(own, 4)}. "
+                "Use one atlas, with the same names or numbers for everyone."
+            )
+        for label in own:
+            if (usual := spellings.setdefault(bare(label), label)) != label:
+                raise InputError(
+                    f"{run.source} has the node '{label}', and '{usual}' occurs too. Spell them "
+                    "alike if they are one node, or else give them clearly different names."
+                )
+    labels = list(spellings.values())
+    if "0" in labels and (numbers := numbers_in(labels)) and max(numbers) < 2 * len(labels):
+        labels = list(map(str, range(max(numbers) + 1)))  # positions, since no atlas has a code 0
+    require_few_nodes(len(labels), f"With everyone's lists together, '{task}'")
+    return [labels[i] for i in np.argsort(numbers_in(labels))] or labels
+
+
+def _node(cell: object) -> str:
+    """Spell a node's number plainly. Any other number, and a gap, is no node."""
+    try:
+        number = float(str(cell).replace(",", "."))
+    except ValueError:
+        return "" if str(cell).casefold() in ("na", "n/a") else str(cell)
+    return str(int(number)) if number.is_integer() and number >= 0 else ""
+
+
+def _could_be_nodes(*columns: list[str]) -> bool:
+    """Nodes recur, and are all numbers or all names."""
+    kinds = {cell.isdecimal() if cell else None for column in columns for cell in set(column)}
+    return kinds in ({True}, {False}) and all(1 < len(set(c)) < len(c) for c in columns)
