@@ -4,6 +4,7 @@ from .data.dataset import Dataset as Dataset
 from .data.spaces import EdgeSpace as EdgeSpace
 from .data.spaces import SurfaceSpace as SurfaceSpace
 from .data.spaces import TableSpace as TableSpace
+from .data.spaces import VertexSpace as VertexSpace
 from .data.spaces import VoxelSpace as VoxelSpace
 from .engine.design import Design as Design
 from .engine.runner import Runner as Runner

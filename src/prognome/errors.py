@@ -20,7 +20,12 @@ _OPPOSITES = [
     ("increased?", "decreased?"),
 ]
 _NEGATION = "no[nt]?|un|in|im|a|ab|dis|fe"
-_PLURAL_NOUNS = {"person": "people", "category": "categories", "matrix": "matrices"}
+_PLURAL_NOUNS = {
+    "person": "people",
+    "category": "categories",
+    "matrix": "matrices",
+    "vertex": "vertices",
+}
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 
 Values = Sequence[str | float] | Mapping[str, Sequence[str | float]]
@@ -72,6 +77,12 @@ def shortened(text: str, most: int = 200) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def plural(noun: str) -> str:
+    """Put a noun, or the last word of a phrase, in the plural."""
+    *first, last = noun.split(" ")
+    return " ".join([*first, _PLURAL_NOUNS.get(last, f"{last}s")])
+
+
 def counted(count: SupportsInt, noun: str = "", verb: str = "") -> str:
     """Give a count with a noun and a verb that agree with it. Both are given in the singular.
 
@@ -81,8 +92,7 @@ def counted(count: SupportsInt, noun: str = "", verb: str = "") -> str:
     ('1 person was', '1,200 training people lack')
     """
     if (number := int(count)) != 1:
-        *first, last = noun.split(" ")
-        noun = noun and " ".join([*first, _PLURAL_NOUNS.get(last, f"{last}s")])
+        noun = noun and plural(noun)
         verb = _PLURAL_VERBS.get(verb, verb.removesuffix("s"))
     return " ".join(filter(None, [f"{number:,}", noun, verb]))
 

@@ -17,6 +17,7 @@ from prognome.data.spaces import (
     PredictorSpace,
     SurfaceSpace,
     TableSpace,
+    VertexSpace,
     VoxelSpace,
 )
 from prognome.prepare.catalogue import STEPS
@@ -42,6 +43,7 @@ EXAMPLES = {
     "edge": (edges("abcdef"), edges("abcdeg")),
     "voxel": (voxels(0), voxels(1)),
     "grayordinate": (surface("left"), surface("right")),
+    "vertex": tuple(VertexSpace(np.arange(20) < 15, side) for side in ("left", "right")),
     "predictors": tuple(
         PredictorSpace.of(list("ABCDEFGHIJKL"), {"arm": list(at)}) for at in ("xyz", "wxy")
     ),

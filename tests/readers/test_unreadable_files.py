@@ -9,7 +9,7 @@ from prognome import InputError, load_study
 from prognome.readers.files import read_text, reading
 
 
-@pytest.mark.parametrize("key", ["maps", "timeseries", "connectomes"])
+@pytest.mark.parametrize("key", ["timeseries", "connectomes"])
 def test_gifti_is_named_with_the_way_to_convert_it(tmp_path, key):
     write_data(tmp_path)
     array = nib.gifti.GiftiDataArray(np.arange(30, dtype=np.float32))

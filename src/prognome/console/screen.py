@@ -57,7 +57,7 @@ class Screen:
         self._rules = [rule.label for rule in study.dataset.include]
         simulated = " (simulated data)" if study.file.simulated else ""
         self._say("", study.title + simulated, style="bold")
-        tasks = [f"{each.size:,} {each.unit}s ({name})" for name, each, _ in study.dataset.tasks()]
+        tasks = [f"{each.size:,} {each.units} ({name})" for name, each, _ in study.dataset.tasks()]
         if tasks:
             self._say(f"The data have {joined(tasks)}.")
         return study

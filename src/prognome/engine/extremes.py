@@ -82,7 +82,7 @@ def refuse_gross_outcome(dataset: Dataset, target: Target, accepted: Accepted) -
 def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
     """Name the people whose scan is on another scale than the others', unless it is accepted."""
     if not dataset.spaces and "X" not in accepted:
-        _refuse_sizes("X", _gross_sizes(dataset.ids, _typical_sizes(dataset.X)), accepted)
+        _refuse_sizes("X", _gross_sizes(dataset.ids, typical_sizes(dataset.X)), accepted)
     with Faults() as faults:
         for name, space, columns in dataset.tasks():
             if name in accepted or isinstance(space, PredictorSpace):
@@ -98,7 +98,7 @@ def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
                 is_dense = (measures == 0).sum() < MOST_GROSS * measures.count()
                 faults.check(refuse_gross_values, measures.loc[:, is_dense], accepted, MEASURE_GAP)
             else:
-                ratios = _gross_sizes(dataset.ids, _typical_sizes(values))
+                ratios = _gross_sizes(dataset.ids, typical_sizes(values))
                 faults.check(_refuse_sizes, name, ratios, accepted)
 
 
@@ -128,7 +128,7 @@ def _beyond_gap(distances: np.ndarray, gap: float) -> np.ndarray:
     return distances >= ordered[np.flatnonzero(gaps)[-1]] if gaps.any() else distances < 0
 
 
-def _typical_sizes(values: np.ndarray) -> np.ndarray:
+def typical_sizes(values: np.ndarray) -> np.ndarray:
     """Return each person's root mean square over their values that are not zero."""
     squares, counts = np.zeros((2, len(values)))
     for start in range(0, values.shape[1], PRODUCT_WIDTH):

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from prognome.covariates.columns import Covariates
+from prognome.data.binary_masks import shared_mask_values, with_mask_values
 from prognome.data.dataset import Dataset, words_for
 from prognome.data.faults import Faults
 from prognome.data.features import FeatureMatrix
@@ -24,6 +25,7 @@ from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design
 from prognome.engine.extremes import refuse_gross_outcome, refuse_gross_scans, refuse_gross_values
 from prognome.engine.repeats import refuse_paired_scans, settle_groups
+from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
@@ -73,11 +75,8 @@ class Problem:
 
         With ``cohort_of``, share the people and the features of another outcome's problem.
         """
-        if not cohort_of:
-            refuse_row_numbers(dataset, design.accept_extremes)
-        dataset = cohort_of.dataset if cohort_of else _usable(dataset, design, leaving or {})
-        if design.lesion_size and not cohort_of:
-            dataset = with_sizes(dataset, lesion_tasks(dataset))
+        dataset = cohort_of.dataset if cohort_of else _cohort(dataset, design, leaving or {})
+        accepted = design.accept_extremes
         comparators = Comparators.of(design, target, dataset)
         models = _checked_models(estimators, bool(comparators.adjusted))
         assumed: list[str] = []
@@ -88,16 +87,19 @@ class Problem:
         covariates = comparators.read(dataset, design, target)
         with Faults(dataset.excluded) as faults:
             if not cohort_of:
-                faults.check(refuse_gross_scans, dataset, design.accept_extremes)
+                faults.check(refuse_tasks_on_two_scales, dataset, accepted)
+                faults.check(refuse_gross_scans, dataset, accepted)
             outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
+            typed = [n for n in covariates.number_names if n not in comparators.sizes]
+            scores = [] if target.is_class else target.measures
+            faults.check(refuse_columns_on_two_scales, dataset.table[[*scores, *typed]], accepted)
+            faults.check(refuse_gross_values, dataset.table[typed], accepted)
             with faults.noting():
                 target = target.settled(dataset, design.quantities)
-                refuse_gross_outcome(dataset, target, design.accept_extremes)
+                refuse_gross_outcome(dataset, target, accepted)
             named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
             faults.check(checks.refuse_copied_target, named_columns, outcome, target.label)
             faults.check(refuse_target_among_measures, dataset, target, outcome)
-            typed = [n for n in covariates.number_names if n not in comparators.sizes]
-            faults.check(refuse_gross_values, dataset.table[typed], design.accept_extremes)
             if cohort_of:
                 features, groups = cohort_of.features, cohort_of.groups
             else:
@@ -282,7 +284,9 @@ class Problem:
         )
 
 
-def _usable(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray]) -> Dataset:
+def _cohort(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray]) -> Dataset:
+    """Keep the usable people, with their masks in one coding and any lesions' sizes."""
+    refuse_row_numbers(dataset, design.accept_extremes)
     # A filled-in confound would leave that person's true value for the brain to find.
     unadjustable = {
         f"no value for the confound '{name}'": dataset.column(name).isna().to_numpy()
@@ -295,7 +299,8 @@ def _usable(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray])
     dataset = dataset.without({**unusable, **leaving, **unadjustable})
     if not len(dataset.ids):
         raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")
-    return dataset
+    dataset = with_mask_values(dataset, shared_mask_values(dataset))
+    return with_sizes(dataset, lesion_tasks(dataset)) if design.lesion_size else dataset
 
 
 def _checked_outcome(target: Target, battery: np.ndarray, has_scans: bool) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from prognome.data.binary_masks import map_columns
 from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of, words_for
 from prognome.errors import joined, listed
 from prognome.prediction.predictor import Predictor
@@ -13,6 +14,8 @@ from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, trait
 COHORT_SHIFT = 2
 # In SDs. A table has many measures, and some are very skewed.
 FAR_MEASURE = 10
+# Interpolation can overshoot a mask's value, but not by this factor.
+BEYOND_MASK = 1.5
 SHIFTED = "As a group these people differ from the training people"
 _CHECK = "Check the model on some of them whose outcome is known, and recalibrate it if needed."
 _RECALIBRATED = "The recalibration corrects this only for people like the local ones."
@@ -32,7 +35,7 @@ def flags(
         if np.isfinite(z).sum() >= COHORT_SIZE and abs(shift := np.nanmedian(z)) > COHORT_SHIFT:
             shifted.append(f"{name} ({shift:+.1f} SD)")
     tasks = list(model.sampled(people.X))
-    marks += _far_measures(model, people)
+    marks += [*_far_measures(model, people), *_beyond_masks(model, people)]
     for task, scans, _ in tasks:
         missing = np.isnan(scans).mean(axis=1)
         marks.append(np.where((missing > 0.5) & (missing < 1), f"most of '{task}' is missing", ""))
@@ -63,6 +66,18 @@ def _far_measures(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
                 for row, column in zip(z, np.abs(z).argmax(axis=1), strict=True)
             ]
             yield np.where(np.abs(z).max(axis=1) > FAR_MEASURE, texts, "")
+
+
+def _beyond_masks(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
+    """A mask of 255 with a blurred rim is not recoded, and a small one has a usual spread."""
+    for task, columns in map_columns(people):
+        if value := model.mask_values.get(task):
+            peaks = np.fmax.reduce(people.X[:, columns], axis=1)
+            texts = [
+                f"'{task}' reaches {peak:g}, where the model's masks hold {value:g}"
+                for peak in peaks
+            ]
+            yield np.where(peaks > BEYOND_MASK * abs(value), texts, "")
 
 
 def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:

@@ -12,6 +12,7 @@ from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
 from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
+from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.errors import InputError, counted, listed
 from prognome.inference.classification import tables_of_classes
 from prognome.inference.decision_curve import decision_curve
@@ -165,6 +166,8 @@ def predict(
     place = margins.position(level)
     people = model.matched(people)
     model.outcome.refuse_off_scale(people)
+    with Faults(people.excluded):
+        refuse_columns_on_two_scales(people.table.filter(model.numbers), accept_extremes)
     unusable, (notes, of_scale) = model.unusable(people), unchecked(people, model.spaces)
     if np.any([*unusable.values()], axis=0).all():
         raise InputError(
@@ -191,7 +194,12 @@ def predict(
         outcomes = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
         with Faults(people.excluded) as faults:
             if not {*model.outcome.outcome_columns} & {*accept_extremes}:
+                read = people.table.filter(
+                    [] if model.outcome.is_class else model.outcome.outcome_columns
+                )
+                faults.check(refuse_columns_on_two_scales, read, accept_extremes)
                 faults.check(refuse_gross_values, outcomes, accept_extremes)
+            faults.check(refuse_tasks_on_two_scales, people, accept_extremes)
             refuse_gross_scans(people, accept_extremes)
         scores = validation.validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)

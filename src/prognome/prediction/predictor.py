@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prognome.data.binary_masks import with_mask_values
 from prognome.data.dataset import Dataset, describe_features
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
@@ -61,6 +62,8 @@ class Predictor(Summarised):
     scales : dict of ndarray
         For each task in mixed units, the inverse of its columns' SDs. ``scatters`` and
         ``scan_ranges`` describe its scans after multiplying by these.
+    mask_values : dict of float
+        For each task of binary masks, the value that marks a lesion.
     chance_curves : dict of ndarray
         For the model and each reference model, a curve for each of the outcome's criteria.
     trial : TrialModel or None
@@ -88,6 +91,7 @@ class Predictor(Summarised):
     column_ranges: dict[str, TrainingRange] = field(repr=False)
     prediction_range: TrainingRange = field(repr=False)
     scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    mask_values: dict[str, float] = field(default_factory=dict, repr=False)
     chance_curves: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     trial: TrialModel | None = field(default=None, repr=False)
     spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
@@ -187,7 +191,8 @@ class Predictor(Summarised):
 
     def matched(self, people: Dataset) -> Dataset:
         """Return people with the model's features, and with any column that it makes of them."""
-        return self.with_sizes(matched(people, self.spaces, self.formula.n_features, self.titles))
+        people = matched(people, self.spaces, self.formula.n_features, self.titles)
+        return self.with_sizes(with_mask_values(people, self.mask_values))
 
     def with_sizes(self, people: Dataset) -> Dataset:
         """Add the total size of each lesion that the model was adjusted for."""

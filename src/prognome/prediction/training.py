@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome.covariates.model import CovariateModel
+from prognome.data.binary_masks import shared_mask_values
 from prognome.data.dataset import level_text
 from prognome.data.predictors import predictor_space
 from prognome.engine.calibration import final_chance_curves, fit_curves
@@ -129,6 +130,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         sites=None,
         scatters=[],
         scan_ranges=[],
+        mask_values=shared_mask_values(problem.dataset),
         column_ranges={
             column: TrainingRange.of(values[rows])
             for column, values in zip(numbers.number_names, numbers.numbers.T, strict=True)

@@ -40,13 +40,6 @@ def reading(path: Path, kind: str, *failures: type[Exception]) -> Iterator[None]
         with path.open("rb") as file:
             if file.read(40).startswith(b"version https://git-lfs"):
                 raise InputError(f"{path} is a Git LFS stub, not the data. Run 'git lfs pull'.")
-        if ".gii" in map(str.lower, path.suffixes[-2:]) and kind != "a GIFTI file":
-            raise InputError(
-                f"{path} is a GIFTI file, which prognome does not read. Join the two hemispheres "
-                "into a CIFTI file with wb_command: -cifti-create-dense-scalar for maps, "
-                "-cifti-create-label for an atlas, or -cifti-create-dense-timeseries and then "
-                "-cifti-parcellate for time series."
-            )
         yield
         checksums.record(path)
     except InputError:
@@ -66,6 +59,12 @@ def require_intact(path: Path) -> None:
 def read_text(path: Path) -> str:
     """Read a text file in any of the encodings that spreadsheets and Notepad save."""
     with reading(path, "text"):
+        if ".gii" in map(str.lower, path.suffixes[-2:]):
+            raise InputError(
+                f"{path} is a GIFTI file. If it holds a map, name it under 'maps'. If it holds "
+                "time series, join the two hemispheres with wb_command "
+                "-cifti-create-dense-timeseries, and then use -cifti-parcellate."
+            )
         size, raw = path.stat().st_size, b""
         if size <= MAX_TEXT_BYTES:
             with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, repeat
 from pathlib import PureWindowsPath
 
 import numpy as np
 
+from prognome.data.faults import Fault, Faults, Remedy, for_each
 from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
 from prognome.data.units import SPARSE_SHARE
@@ -25,7 +27,15 @@ from prognome.readers.scans import Scans
 from prognome.readers.tables.codes import are_codes, suspect_codes
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.numbers import readings
-from prognome.readers.tables.table import Row, Table, cells_at, plain, rows_without_id
+from prognome.readers.tables.table import (
+    Codes,
+    Row,
+    Table,
+    as_missing,
+    cells_at,
+    plain,
+    rows_without_id,
+)
 
 # FreeSurfer rounds a transposed table to six digits.
 _SAME_VALUE = 1e-4
@@ -72,7 +82,11 @@ class Measures(Scans):
         """Read these people's cells."""
         picked = [self._picked(number, people) for number in range(len(self._tables))]
         self.notes += filter(None, map(self._note_on_ids, self._tables, picked, repeat(people)))
-        values = np.column_stack([self._column(name, picked, people) for name in self._names])
+        values = np.empty((len(people), len(self._names)))
+        with Faults() as faults:
+            for position, name in enumerate(self._names):
+                with faults.noting():
+                    values[:, position] = self._column(name, picked, people)
         self._blank_zeros(values)
         if not (space := self._choice.trained):
             values, names = self._without_empty_columns(values)
@@ -165,14 +179,17 @@ class Measures(Scans):
     def _picked(self, number: int, people: Sequence[str]) -> dict[int, Row]:
         """Return one table's rows, by each person's position in the study."""
         table, rows = self._tables[number], self._rows[number]
-        for person in people:
-            if len(rows.get(person, ())) > 1:
-                lines = listed(row.line for row in rows[person])
+
+        def only_row(person: str) -> Row | None:
+            if len(own := rows.get(person, [])) > 1:
+                lines = listed(row.line for row in own)
                 raise InputError(
                     f"{table.path} has {person} more than once, on {table.line_word}s {lines}. "
                     f"Keep one scan for each person.{table.advice_on_repeats()}"
                 )
-        return {place: rows[person][0] for place, person in enumerate(people) if person in rows}
+            return own[0] if own else None
+
+        return {place: row for place, (_, row) in enumerate(for_each(people, only_row)) if row}
 
     def _column(self, name: str, picked: list[dict[int, Row]], people: Sequence[str]) -> np.ndarray:
         """Join a column that several tables have, such as eTIV, if they agree on it."""
@@ -195,16 +212,22 @@ class Measures(Scans):
         title = table.header[position]
         words = [code for code in self._choice.codes.codes(title) if isinstance(code, str)]
         try:
-            return table.numbers(rows, position, words)
+            return table.numbers(rows, position, words, partial(self._declaring, title))
         except InputError as error:
             cells = list(filter(None, table.labels(rows, position, words)))
             if any(map(readings, cells)):
                 raise
-            raise InputError(
+            advice = 'List the measures, as in columns = ["*_thickness"]. Or, to leave out the text'
+            raise Fault.of(
                 f"The column '{title}' of {table.path} holds text, such as '{cells[0]}', so it "
-                f'cannot be a measure. Under [brain.{self._name}], add drop = ["{title}"], or list '
-                'the measures, as in columns = ["*_thickness"].'
+                "cannot be a measure.",
+                Remedy(advice, "drop", [*self._choice.drop, title], f"brain.{self._name}"),
             ) from error
+
+    def _declaring(self, name: str, codes: Codes) -> Remedy:
+        """Offer codes for this table alone, where ``missing`` is always a list."""
+        everyones = as_missing([*self._choice.codes.codes(name), *codes])
+        return replace(everyones, section=f"brain.{self._name}")
 
     def _without_codes(self, name: str, values: np.ndarray, people: Sequence[str]) -> np.ndarray:
         codes = self._choice.codes
@@ -217,16 +240,16 @@ class Measures(Scans):
                 f"lies among the real values. Under [brain.{self._name}], list the codes of that "
                 "table alone; missing = [] says that it has none."
             )
-        for code in suspect_codes(real):
-            is_usual = code % 1 == 0 and not 0 <= code < _LEAST_POSITIVE_CODE
-            if is_usual and code not in codes.not_missing:
-                raise InputError(
-                    f"'{name}' of '{self._name}' is {code} for "
-                    f"{listed(np.array(people)[are_codes(real, [code])], 3)}, far outside its "
-                    f'other values. If that means "not measured", add missing = '
-                    f"{[*codes.codes(name), code]} under [brain.{self._name}]. If it is real, add "
-                    f"not_missing = {[*codes.not_missing, code]} under [participants]."
-                )
+        whole = (code for code in suspect_codes(real) if code % 1 == 0)
+        usual = (code for code in whole if not 0 <= code < _LEAST_POSITIVE_CODE)
+        if found := [code for code in usual if code not in codes.not_missing]:
+            raise Fault.of(
+                f"'{name}' of '{self._name}' is {joined(map(str, found), ' or ')} for "
+                f"{listed(np.array(people)[are_codes(real, found)], 3)}, far outside its other "
+                "values.",
+                self._declaring(name, found),
+                codes.keeping(found),
+            )
         return real
 
     def _blank_zeros(self, values: np.ndarray) -> None:

@@ -50,7 +50,8 @@ def require_match(folder: Path, pattern: str) -> None:
 def only_file(person: str, files: list[Path]) -> Path:
     """Refuse to choose between a person's files."""
     if len(files) > 1:
-        raise _too_many(person, files, "")
+        advice = " If they are hemispheres, give each a [brain] section of its own."
+        raise _too_many(person, files, advice if len(files) == 2 else "")
     return files[0]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from prognome import plotting
 from prognome.data.connectomes import anatomy
 from prognome.data.spaces import EdgeSpace, MapSpace, Space, VoxelSpace
-from prognome.errors import joined
+from prognome.errors import joined, plural
 from prognome.plotting import panels
 from prognome.plotting.chords import has_networks
 from prognome.plotting.edges import MOST_NETWORKS
@@ -48,8 +48,10 @@ def brain(result: Evaluation) -> Section:
     reason = f"These data do not show that the {result.setup.words.features} predict {what}"
     if result.verdict.finding == "untested":
         reason = "The prediction was not tested"
-    explanation = f"{reason}. So the {unit}s that the model used may be only noise."
-    fold = Fold(f"The {unit}s that the model used", [_what_a_pattern_is(result, unit), *parts])
+    explanation = f"{reason}. So the {plural(unit)} that the model used may be only noise."
+    fold = Fold(
+        f"The {plural(unit)} that the model used", [_what_a_pattern_is(result, unit), *parts]
+    )
     return Section(heading, explanation, [fold])
 
 
@@ -58,7 +60,8 @@ def _what_a_pattern_is(result: Evaluation, unit: str) -> str:
     return (
         f"Each {unit} has a pattern: a number that says how much higher or lower that {unit} is in "
         f"people with a higher {'predicted benefit' if result.trial else predicted}. The strongest "
-        f"{unit}s are those whose patterns are furthest from zero, whether positive or negative."
+        f"{plural(unit)} are those whose patterns are furthest from zero, whether positive or "
+        "negative."
     )
 
 
@@ -76,7 +79,7 @@ def _task(result: Evaluation, patterns: Patterns) -> list[Part]:
     is_supported = result.verdict.finding == "supported"
     if pictures or not is_supported:
         kind = leading.kind_of_edges(importance) if isinstance(space, EdgeSpace) else "strongest"
-        strongest = [Fold(f"The {kind} {space.unit}s", strongest)]
+        strongest = [Fold(f"The {kind} {space.units}", strongest)]
     further = _further_pictures(result, patterns) if is_supported else []
     shown = [*sentence, *pictures.values(), *(_not_drawn(space) if is_supported else ())]
     return [*shown, *strongest, *significant, *hubs, *further]
@@ -117,7 +120,7 @@ def _ranking(patterns: Patterns) -> str:
             text += " That is most of the connectome, so only their signs and sizes say anything."
     else:
         text = (
-            f"The {space.unit}s are ranked by the size of their patterns, and the top {count:,} of "
+            f"The {space.units} are ranked by the size of their patterns, and the top {count:,} of "
             f"the {space.size:,} count as the strongest."
         )
         text += f" Only those {often} are ranked." if selects else ""

@@ -23,6 +23,8 @@ _NAMES = {
     "region": "Region",
     "structure": "Structure",
     "position": "Position in the file",
+    "hemisphere": "Hemisphere",
+    "vertex": "Vertex",
     "place": "x, y, z (mm)",
 }
 _COUNT, _SHARE = "{:,}".format, "{:.0%}".format
@@ -30,6 +32,7 @@ _FIGURES = {
     "n_edges": ("Edges", _COUNT),
     "n_voxels": ("Voxels", _COUNT),
     "n_grayordinates": ("Grayordinates", _COUNT),
+    "n_vertices": ("Vertices", _COUNT),
     "pattern": ("Pattern", amount),
     "mean": ("Mean pattern", amount),
     "peak_pattern": ("Pattern at the peak", amount),
@@ -70,7 +73,7 @@ def findings(
         return [], []
     sets = feature_sets(space)
     tested = {_SETS[sets.table_name]: tables[sets.table_name]} if sets else {}
-    tested[f"{space.unit}s"] = single
+    tested[space.units] = single
     counts, lists = [], list[Part]()
     for plural, table in tested.items():
         found = table[table["p_familywise"] <= ALPHA].sort_values("p_familywise", kind="stable")

@@ -14,7 +14,9 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance
 from prognome.storage.writers import Writer, task_labels, text_file
 
-PATTERNS = ["task-*_model-*.nii*", "task-*_model-*_edges.csv", "task-*_model-*_network.[en]*"]
+PATTERNS = [
+    f"task-*_model-*{end}" for end in (".nii*", ".func.gii", "_edges.csv", "_network.[en]*")
+]
 
 
 def brain_files(result: Evaluation) -> dict[str, Writer]:

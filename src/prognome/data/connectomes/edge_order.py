@@ -71,7 +71,8 @@ def _rivals(closures: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray, np.nd
 
 def _by_person(edges: np.ma.MaskedArray) -> np.ndarray:
     """Judge how people differ. The median keeps an effect in a few nodes from deciding."""
-    for axis in (0, 1):
+    # Each person first, or people in other units would all differ from the rest in one way.
+    for axis in (1, 0, 1):
         edges = (edges - edges.mean(axis, keepdims=True)) / edges.std(axis, keepdims=True)
     return np.asarray(np.median(_closure(edges.filled(0).clip(-3, 3)), axis=1))
 

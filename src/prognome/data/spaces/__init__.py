@@ -2,11 +2,18 @@
 
 from prognome.data.spaces.base import Space, tasks_of
 from prognome.data.spaces.edges import EdgeSpace, square
-from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VoxelSpace
+from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VertexSpace, VoxelSpace
 from prognome.data.spaces.predictors import PredictorSpace
 from prognome.data.spaces.table import TableSpace
 
-SPACES: tuple[type[Space], ...] = (EdgeSpace, VoxelSpace, SurfaceSpace, TableSpace, PredictorSpace)
+SPACES: tuple[type[Space], ...] = (
+    EdgeSpace,
+    VoxelSpace,
+    SurfaceSpace,
+    VertexSpace,
+    TableSpace,
+    PredictorSpace,
+)
 
 __all__ = [
     "SPACES",
@@ -16,6 +23,7 @@ __all__ = [
     "Space",
     "SurfaceSpace",
     "TableSpace",
+    "VertexSpace",
     "VoxelSpace",
     "square",
     "tasks_of",

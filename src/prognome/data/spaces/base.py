@@ -9,7 +9,7 @@ import pandas as pd
 
 from prognome.data.reading import Reading
 from prognome.data.words import OF_IMAGES, Words
-from prognome.errors import counted
+from prognome.errors import counted, plural
 
 
 class Space(ABC):
@@ -41,6 +41,11 @@ class Space(ABC):
     @abstractmethod
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Name the rows of a table that has one per column, and sum them up in larger parts."""
+
+    @property
+    def units(self) -> str:
+        """What several columns are called."""
+        return plural(self.unit)
 
     @property
     def phrase(self) -> str:

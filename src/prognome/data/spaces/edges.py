@@ -87,7 +87,7 @@ class EdgeSpace(Space):
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, EdgeSpace):
-            return f"it has {other.unit}s, not edges"
+            return f"it has {other.units}, not edges"
         if other.n_nodes != self.n_nodes:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
         ours, theirs = self._titles, other._titles

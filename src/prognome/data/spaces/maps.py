@@ -1,4 +1,4 @@
-"""The voxels or grayordinates of a map."""
+"""The voxels, grayordinates or vertices of a map."""
 
 import hashlib
 from abc import abstractmethod
@@ -52,7 +52,7 @@ class MapSpace(Space):
 
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the values by place, and their means by region."""
-        name = f"{self.unit}s"
+        name = self.units
         if self.regions is None:
             return {name: self.places.join(values)}
         return {
@@ -62,7 +62,7 @@ class MapSpace(Space):
 
     def _unlike_mask(self, other: "MapSpace") -> str | None:
         count = np.count_nonzero(self.mask != other.mask)
-        return f"its mask differs in {count:,} {self.unit}s" if count else None
+        return f"its mask differs in {count:,} {self.units}" if count else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,7 @@ class VoxelSpace(MapSpace):
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, VoxelSpace):
-            return f"it has {other.unit}s, not voxels"
+            return f"it has {other.units}, not voxels"
         if other.mask.shape != self.mask.shape:
             return f"its grid is {other.mask.shape}, not {self.mask.shape}"
         if not np.allclose(other.affine, self.affine, atol=1e-3):
@@ -191,7 +191,7 @@ class SurfaceSpace(MapSpace):
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, SurfaceSpace):
-            return f"it has {other.unit}s, not grayordinates"
+            return f"it has {other.units}, not grayordinates"
         if other.axis_digest != self.axis_digest:
             return "it has other structures, vertices or parcels"
         return self._unlike_mask(other)
@@ -215,3 +215,70 @@ class SurfaceSpace(MapSpace):
         """Name one grayordinate for a message."""
         structure, position = self.places.iloc[column]
         return f"grayordinate {position} ({structure})"
+
+
+@dataclass(frozen=True, eq=False)
+class VertexSpace(MapSpace):
+    """The vertices of a mesh that are inside a mask, as in a GIFTI file or a FreeSurfer overlay.
+
+    Attributes
+    ----------
+    mask : ndarray of bool, shape (n_vertices,)
+    hemisphere : {"left", "right", ""}
+        Empty if it is not known.
+    regions : ndarray of str, shape (size,), optional
+    """
+
+    mask: np.ndarray
+    hemisphere: str = ""
+    regions: np.ndarray | None = None
+    reading: Reading = field(default_factory=Reading)
+    kind = unit = "vertex"
+    table_names = ("vertices", "regions")
+
+    @property
+    def suffix(self) -> str:
+        """That of GIFTI, which the viewers of FreeSurfer and of Workbench both open."""
+        return ".func.gii"
+
+    @property
+    def places(self) -> pd.DataFrame:
+        """Every vertex's hemisphere, and its number from 0."""
+        numbers = np.flatnonzero(self.mask).astype(str)
+        return pd.DataFrame({"hemisphere": self.hemisphere or "not stated", "vertex": numbers})
+
+    def image(self, values: np.ndarray) -> nib.GiftiImage:
+        """Put a value per vertex back on the mesh, with zero outside the mask."""
+        row = np.zeros(len(self.mask), dtype=np.float32)
+        row[self.mask] = values
+        image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(row)])
+        if self.hemisphere:
+            image.meta["AnatomicalStructurePrimary"] = f"Cortex{self.hemisphere.title()}"
+        return image
+
+    def stored_like(self, other: Space) -> tuple[VoxelSpace, np.ndarray] | None:
+        """Fold it into the grid of a model of format 1 to 3, which took overlays for volumes."""
+        if not isinstance(other, VoxelSpace) or other.mask.size != self.mask.size:
+            return None
+        mask, columns = (
+            each.reshape(other.mask.shape, order="F") for each in (self.mask, self.mask.cumsum())
+        )
+        return replace(other, mask=mask, reading=self.reading), columns[mask] - 1
+
+    def unlike(self, other: Space) -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, VertexSpace):
+            return f"it has {other.units}, not vertices"
+        if len(other.mask) != len(self.mask):
+            return f"its mesh has {len(other.mask):,} vertices, not {len(self.mask):,}"
+        if {self.hemisphere, other.hemisphere} == {"left", "right"}:
+            return f"it is of the {other.hemisphere} hemisphere, not the {self.hemisphere}"
+        return self._unlike_mask(other)
+
+    def bare(self) -> "VertexSpace":
+        """Keep only what tells this space from another."""
+        return replace(self, regions=None)
+
+    def describe(self, column: int) -> str:
+        """Name one vertex for a message."""
+        return f"vertex {np.flatnonzero(self.mask)[column]}"

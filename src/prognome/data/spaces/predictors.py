@@ -65,7 +65,7 @@ class PredictorSpace(TableSpace):
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, PredictorSpace):
-            return f"it has {other.unit}s, not predictors"
+            return f"it has {other.units}, not predictors"
         return super().unlike(other)
 
 

@@ -80,7 +80,7 @@ class TableSpace(Space):
     def unlike(self, other: Space) -> str | None:
         """Say how another space differs, if it does."""
         if not isinstance(other, TableSpace):
-            return f"it has {other.unit}s, not a table of measures"
+            return f"it has {other.units}, not a table of measures"
         ours, theirs = pd.Index(self.names), pd.Index(other.names)
         if len(lacking := ours.difference(theirs, sort=False)):
             return f"it lacks {listed(lacking)}"

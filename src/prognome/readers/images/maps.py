@@ -125,7 +125,7 @@ class Maps(Scans):
         """Say, for a methods section, what `_common_voxels` keeps."""
         marked = "" if self._zeros_are_missing else " and were non-zero in more than one"
         return (
-            f"No mask was applied; we used the {self._space.unit}s that had data in at least half "
+            f"No mask was applied; we used the {self._space.units} that had data in at least half "
             f"of the participants{marked}."
         )
 

@@ -13,7 +13,7 @@ from prognome.data.grids import SAME_PLACE_MM
 from prognome.data.spaces import MapSpace, VoxelSpace
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.readers.images.atlases import Atlas, sidecar, single_image
-from prognome.readers.images.volumes import Map, Volume
+from prognome.readers.images.volumes import Map, Overlay, Volume
 
 _MOST_NAMED = 40
 
@@ -44,7 +44,7 @@ class Mask:
 
     def methods(self, space: MapSpace) -> list[str]:
         """Name the file."""
-        return [f"The {space.unit}s were those within the mask image {self.path.name}."]
+        return [f"The {space.units} were those within the mask image {self.path.name}."]
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Spheres:
     def space(self, grid: Map, notes: list[str]) -> MapSpace:
         """Return those voxels. One that is in several spheres counts for the nearest."""
         if not isinstance(grid, Volume):
-            raise InputError(f"Spheres need volumes, but {grid.source} is a CIFTI file.")
+            raise InputError(f"Spheres need volumes, but {grid.source} is on a surface.")
         shape = grid.values.shape
         places = apply_affine(grid.affine, np.indices(shape).reshape(3, -1).T)
         reach = self.radius + SAME_PLACE_MM
@@ -154,6 +154,8 @@ class TrainedMask:
             and trained.grid.has_voxels_of(grid.grid)
         ):
             inside = trained.grid.reorder(inside, grid.grid)
+        if isinstance(grid, Overlay):  # a model of format 1 to 3 holds its vertices as voxels
+            inside = inside.ravel("F")
         fits = grid.values.shape == inside.shape
         return grid.space(inside if fits else np.ones(grid.values.shape, dtype=bool))
 

@@ -1,20 +1,26 @@
-"""Read maps from NIfTI, Analyze, AFNI and CIFTI files."""
+"""Read maps from NIfTI, Analyze, AFNI, CIFTI, GIFTI and FreeSurfer files."""
 
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from xml.parsers.expat import ExpatError
 
 import nibabel as nib
 import numpy as np
+from nibabel.freesurfer.mghformat import MGHError
 from scipy.io.matlab import MatReadError
 
 from prognome.errors import InputError, counted, listed, suggestion
 from prognome.readers.files import require_intact
 from prognome.readers.id_order import by_id, require_order
 from prognome.readers.images.opening import reading_image
-from prognome.readers.images.volumes import Map, Surface, Volume
+from prognome.readers.images.overlays import hemisphere, is_overlay, load_image
+from prognome.readers.images.volumes import Map, Overlay, Surface, Volume
 from prognome.readers.limits import require_memory
+
+_KINDS = "a NIfTI, Analyze, AFNI or CIFTI image, or a GIFTI or FreeSurfer file"
+# nibabel's readers of FreeSurfer's files meet a short header with the last two.
+_FAILURES = (MatReadError, ExpatError, MGHError, TypeError, LookupError)
 
 
 class ImageFile:
@@ -23,27 +29,28 @@ class ImageFile:
     def __init__(self, path: Path, *, is_stack: bool = False) -> None:
         self.path, self.is_stack = path, is_stack
         self._is_checked = False
-        with reading_image(path, "a NIfTI, Analyze, AFNI or CIFTI image", MatReadError):
-            self.image: Any = nib.load(path)
+        with reading_image(path, _KINDS, *_FAILURES):
+            self.image = load_image(path)
             with reading_image(Path(str(self.image.file_map["image"].filename)), "an image"):
                 pass  # the other half of a pair may be a stub or a dangling link
             self._is_cifti = isinstance(self.image, nib.Cifti2Image)
-            shape = tuple(getattr(self.image, "shape", ()))
+            shape = tuple(map(int, self.image.shape))
             if self._is_cifti and not self._holds_scalars():
                 raise InputError(
                     f"{path} holds connectivity or time series, not maps. Parcellate it, and name "
                     "it under 'connectomes' or 'timeseries'."
                 )
-        if not self._is_cifti and (len(shape) < 3 or not self._is_placed()):
+        self.is_overlay = is_overlay(shape)
+        if not (self._is_cifti or self.is_overlay) and (len(shape) < 3 or not self._is_placed()):
             raise InputError(
-                f"{path} is not a volume with a usable affine. Convert surface data to CIFTI."
+                f"{path} is not a volume with a usable affine. Save surface data as GIFTI or CIFTI."
             )
         self.count = int(shape[0] if self._is_cifti else np.prod(shape[3:]))
         require_memory(8 * np.prod(shape, dtype=float), path, "Split it into a file per person.")
 
     @property
     def labels(self) -> list[str]:
-        """The names of AFNI's sub-bricks or CIFTI's maps, if it has any."""
+        """The names of AFNI's sub-bricks, or of CIFTI's or GIFTI's maps, if it has any."""
         if self._is_cifti:
             return list(map(str, self.image.header.get_axis(0).name))
         if isinstance(self.image, nib.brikhead.AFNIImage):
@@ -54,12 +61,14 @@ class ImageFile:
                 rb'atr_name="BRICK_LABS"[^>]*>\s*"(.*?)"\s*</', extension.content, re.S
             ):
                 return re.sub(r'"\s+"', "", found[1].decode(errors="replace")).strip("~").split("~")
-        return []
+        return list(self.image.extra.get("labels", []))
 
     @property
     def label_names(self) -> dict[int, str]:
-        """The names of the regions in a CIFTI label file."""
-        tables = getattr(self.image.header.get_axis(0), "label", [{}]) if self._is_cifti else [{}]
+        """The names of the regions in a CIFTI or GIFTI label file, or an annotation."""
+        if not self._is_cifti:
+            return dict(self.image.extra.get("regions", {}))
+        tables = getattr(self.image.header.get_axis(0), "label", [{}])
         return {int(number): str(entry[0]) for number, entry in tables[0].items()}
 
     def position(self, choice: int | str | None) -> int:
@@ -94,12 +103,24 @@ class ImageFile:
             return Surface(
                 str(self.path), values, self.image.header.get_axis(1), True, self._content(position)
             )
+        if self.is_overlay:
+            side = hemisphere(self.path, self.image)
+            return Overlay(str(self.path), values.ravel("F"), side, True, self._content(position))
         return Volume(
             str(self.path), values, self.image.affine, self._is_oriented(), self._content(position)
         )
 
+    def require_volumes(self) -> None:
+        """Refuse a run of BOLD that is on a surface."""
+        if self.is_overlay:
+            raise InputError(
+                f"{self.path} is on a surface, and 'bold' takes volumes. Average it within regions "
+                "first, and name the result under 'timeseries'."
+            )
+
     def read_run(self) -> Volume:
         """Read every volume of a run."""
+        self.require_volumes()
         self._check()
         with reading_image(self.path, "an image"):
             values = self.image.get_fdata(dtype=np.float32, caching="unchanged")

@@ -1,4 +1,4 @@
-"""One map with its geometry: a volume on a grid, or a CIFTI row on a surface."""
+"""One map with its geometry: a volume on a grid, a CIFTI row, or an overlay on a mesh."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.ndimage import affine_transform
 
 from prognome.data.grids import Grid
-from prognome.data.spaces import SurfaceSpace, VoxelSpace
+from prognome.data.spaces import SurfaceSpace, VertexSpace, VoxelSpace
 from prognome.errors import InputError
 
 
@@ -146,8 +146,56 @@ class Surface:
         return Volume(self.source, volume, axis.affine)
 
 
-Map = Volume | Surface
-_SAME_KIND = "CIFTI maps need a CIFTI mask or atlas, and volumes need a volume."
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """A value for each vertex of a mesh. ``hemisphere`` is empty if the file does not say."""
+
+    source: str
+    values: np.ndarray
+    hemisphere: str
+    oriented: bool = True
+    content: str = ""
+    how_matched = "was matched to the maps by vertex"
+
+    def shares_grid(self, other: "Map") -> bool:
+        """Tell whether two files may be on the same mesh."""
+        return (
+            isinstance(other, Overlay)
+            and len(self.values) == len(other.values)
+            and {self.hemisphere, other.hemisphere} != {"left", "right"}
+        )
+
+    def stored_like(self, other: "Map") -> "Overlay":
+        """Return the overlay, which must be on the mesh of the other."""
+        if not self.shares_grid(other):
+            raise _unlike(self, other, _SAME_MESH)
+        return self
+
+    def describe_grid(self) -> str:
+        """Give the size and the side for a message."""
+        side = f" of the {self.hemisphere} hemisphere" if self.hemisphere else ""
+        return f"{len(self.values):,} vertices{side}"
+
+    def on_grid_of(self, other: "Map") -> np.ndarray:
+        """Return the values. Without the meshes themselves, nothing can be resampled."""
+        if not isinstance(other, Overlay):
+            raise _unlike(self, other, _SAME_KIND)
+        return self.stored_like(other).values
+
+    def space(self, inside: np.ndarray, regions: np.ndarray | None = None) -> VertexSpace:
+        """Return the space of some of its vertices."""
+        return VertexSpace(inside, self.hemisphere, regions)
+
+
+Map = Volume | Surface | Overlay
+_SAME_KIND = (
+    "CIFTI maps need a CIFTI mask or atlas, volumes need a volume, and GIFTI or FreeSurfer "
+    "surfaces need such a surface."
+)
+_SAME_MESH = (
+    "Give each hemisphere a [brain] section of its own, and use files on one mesh, such as those "
+    "on fsaverage that recon-all -qcache makes."
+)
 
 
 def _vertices(axis: Any) -> pd.MultiIndex:

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
+
+from prognome.data.negative_codes import LOWEST_CODE, negative_codes
 
 _CODE = re.compile(r"-?(9+[05-9](\.9+)?|7{2,}|8{2,}|([2-6])\3{2,}|3276[78])|-[1-9]|-10{2,}")
 _LEAST_GAP, _LEAST_DISTANCE = 2, 5  # in SDs: beyond the other values, and from their mean
@@ -18,8 +21,16 @@ def are_codes(values: Sequence[float] | np.ndarray, codes: Sequence[float | str]
 
 
 def suspect_codes(values: np.ndarray) -> list[float]:
-    """Return values that look like codes and lie far outside the others, or lie absurdly far."""
+    """Return the codes that lie far from the other values, and those just below a short scale."""
     known = values[~np.isnan(values)]
+    far = _far_codes(known)
+    # A far -3 is evidence that a -1 is a code too.
+    rest = known[~are_codes(known, [code for code in far if not LOWEST_CODE <= code < 0])]
+    return sorted({*far, *negative_codes(rest)})
+
+
+def _far_codes(known: np.ndarray) -> list[float]:
+    """Return values that look like codes and lie far outside the others, or lie absurdly far."""
     distinct = np.unique(known)
     if len(distinct) < 3:
         return []
@@ -28,7 +39,9 @@ def suspect_codes(values: np.ndarray) -> list[float]:
     repeated = np.array([np.count_nonzero(known == value) > 1 for value in distinct[absurd]], bool)
     # A skewed score has a long tail too, but not one that repeats or turns negative.
     wild = distinct[absurd][repeated | (distinct[absurd] < 0)]
-    candidates = [v for v in distinct.tolist() if _as_code(v) or v in wild]
+    # The steps of a signed scale or of a change run on below zero, and are no codes.
+    steps = list(takewhile(lambda v: v in distinct or not v, range(2, LOWEST_CODE - 1, -1)))
+    candidates = [v for v in distinct.tolist() if (_as_code(v) or v in wild) and v not in steps]
     others = known[~np.isin(known, candidates)]
     if len(np.unique(others)) < 2:
         return []

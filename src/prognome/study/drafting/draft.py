@@ -8,6 +8,7 @@ from pathlib import Path
 from textwrap import wrap
 
 from prognome.errors import InputError, counted, listed
+from prognome.readers.images.overlays import either_hemisphere
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.measure_values import extreme_columns, read_measures
 from prognome.study.drafting.repeated_scans import repeated_scans
@@ -127,7 +128,7 @@ class _Draft:
                 size = f"files for {len(task.ids)} people"
             yield f"# {'Also found' if number else 'Found'}: {size}."
             for line in self._section(task, number):
-                yield f"# {line}" if number and not line.startswith("#") else line
+                yield f"# {line}" if self._is_spare(task) and not line.startswith("#") else line
             yield ""
         if not self._found.tasks:
             yield "# TO DO: No scans of the table's people could be read. Say where they are."
@@ -187,6 +188,12 @@ class _Draft:
             copies = dict.fromkeys(second for _, second in pairs)
             yield f"exclude = [{', '.join(map(_quoted, copies))}]"
 
+    def _is_spare(self, task: FoundTask) -> bool:
+        """Only the first task is used, along with its other hemisphere if it is a surface."""
+        first = self._found.tasks[0]
+        is_twin = either_hemisphere(task.pattern) == either_hemisphere(first.pattern)
+        return not (task is first or (is_twin and task.kind == "maps"))
+
     def _section(self, task: FoundTask, number: int) -> Iterator[str]:
         name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
         yield f"[brain.{name[1] if name else task.kind}{f'-{number + 1}' if number else ''}]"
@@ -216,7 +223,7 @@ class _Draft:
             question, example = _QUESTIONS[key]
             if key == "ids" and self._found.id_lists:
                 example = self._path(self._found.id_lists[0])
-            yield from () if number else _comment(f"TO DO: {question}")
+            yield from () if self._is_spare(task) else _comment(f"TO DO: {question}")
             yield f"# {key} = {example}"
         if task.kind == "bold":
             yield '# confounds = "{id}/func/*_desc-confounds_timeseries.tsv"'

@@ -13,6 +13,7 @@ from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES
 from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import loose
 from prognome.readers.image_names import count_people
+from prognome.readers.images.overlays import either_hemisphere
 from prognome.readers.tables.reader import TABLE_SUFFIXES, read_numbered
 from prognome.readers.tables.table import Table
 from prognome.study.drafting import names as file_names
@@ -220,7 +221,7 @@ def _per_person(trials: Trials, patterns: Patterns) -> tuple[list[FoundTask], di
     most = max(map(len, patterns.values()), default=0)
     likely = sorted(
         (pattern for pattern, people in patterns.items() if 2 * len(people) >= most),
-        key=lambda pattern: (not _names_brain_data(pattern), *_name_rank(pattern), pattern),
+        key=lambda p: (not _names_brain_data(p), *_name_rank(p), either_hemisphere(p), p),
     )
     return _confirmed({p: partial(trials.per_person, p, patterns[p]) for p in likely})
 
@@ -295,7 +296,7 @@ def _name_rank(pattern: str) -> tuple[object, ...]:
     return (
         file_names.timing(pattern),
         bool(re.search("covariance|varcope|variance", pattern)),
-        not re.search("[tz]stat|spmT|stat-[tz]|resultsROI", pattern),
+        not re.search("[tz]stat|spmT|stat-[tz]|resultsROI|thickness.*fsaverage", pattern),
     )
 
 

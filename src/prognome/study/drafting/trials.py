@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask
 from prognome.readers.images.reader import ImageFile, read_map
-from prognome.readers.images.volumes import Map
+from prognome.readers.images.volumes import Map, Overlay
 from prognome.study.drafting.names import says_edges, says_series
 
 Option = TypeVar("Option")
@@ -28,7 +29,11 @@ Result = TypeVar("Result")
 # Opens a candidate under a layout, and returns the layout with what the file has added to it.
 _Opener = Callable[[FileLayout], tuple[Source, FileLayout]]
 
-IMAGE = re.compile(r"(?<!\.pconn)(?<!\.ptseries)\.(nii|nii\.gz|hdr|head)$", re.IGNORECASE)
+IMAGE = re.compile(
+    r"(?<!\.pconn)(?<!\.ptseries)\.(nii|nii\.gz|hdr|head|mg[hz])$|(?<!\.label)\.gii(\.gz)?$"
+    r"|[lr]h\.(thickness|area|volume|curv|sulc)$",
+    re.IGNORECASE,
+)
 # The keys after the kind only stand in for an answer that the user must give.
 _READINGS: list[tuple[str, dict[str, Any]]] = [
     ("connectomes", {}),
@@ -95,14 +100,17 @@ class Trials:
 
         def read(pair: list[str]) -> FoundTask:
             paths = {person: self.folder / files[person] for person in pair}
-            if IMAGE.search(pattern):
-                return self._images(pattern, paths)
 
             def opened(layout: FileLayout) -> tuple[Source, FileLayout]:
                 runs = partial(read_runs, layout=layout, average_runs=True)
                 return {person: partial(runs, path) for person, path in paths.items()}, layout
 
-            return self._edges(pattern, opened)
+            edges = partial(self._edges, pattern, opened)
+            if not IMAGE.search(pattern):
+                return edges()
+            images = partial(self._images, pattern, paths)
+            # A GIFTI file may also hold a matrix.
+            return _first_readable(call, [images, edges]) if ".gii" in pattern else images()
 
         return replace(_first_readable(read, [people[:2], people[-2:]]), ids=people)
 
@@ -163,6 +171,7 @@ class Trials:
         file = ImageFile(next(iter(paths.values())))
         statistics = [label for label in file.labels if re.search("[TZ]stat|Zscr", label)]
         if file.count >= MIN_TIME_POINTS and not statistics and len(file.image.shape) == 4:
+            file.require_volumes()
             atlases = _if_alone("atlas", self._companions(r"(atlas|dseg).*\.nii"))
             return FoundTask("bold", pattern, (), atlases, () if atlases else ["atlas"])
         volume = statistics[0] if len(statistics) == 1 and file.count > 1 else None
@@ -178,7 +187,7 @@ class Trials:
         example = source[maps.ids[0]]()
         masks = _all_readable(lambda path: Mask(path).space(example, []), self._companions("mask"))
         keys = _if_alone("mask", masks)
-        is_large = example.values.size > _LARGE_MAP
+        is_large = example.values.size > _LARGE_MAP and not isinstance(example, Overlay)
         return FoundTask("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
 
     @cached_property
