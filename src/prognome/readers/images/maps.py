@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from prognome.data.faults import for_each
 from prognome.data.reading import Reading
 from prognome.data.spaces import MapSpace
 from prognome.errors import InputError, counted, listed
@@ -131,7 +132,7 @@ class Maps(Scans):
 
     def _are_lesion_maps(self, people: Sequence[str]) -> bool:
         """Go by most of the first maps that are not empty."""
-        maps = (self._map(person).values for person in people)
+        maps = (found.values for _, found in for_each(people, self._map))
         marked = (values[_has_data(values)] for values in maps)
         verdicts = [_is_mask(values) for values in islice(filter(len, marked), _MAPS_TO_JUDGE)]
         return 2 * sum(verdicts) > len(verdicts)
@@ -139,8 +140,8 @@ class Maps(Scans):
     def _common_voxels(self, people: Sequence[str]) -> MapSpace:
         """Keep the voxels that half of the people have, and that are not zero in all but one."""
         n_marked, n_known = np.zeros((2, *self._grid.values.shape), dtype=np.int32)
-        for person in people:
-            values = self._map(person).values
+        for _, found in for_each(people, self._map):
+            values = found.values
             n_marked += (marked := _has_data(values))
             n_known += marked if self._zeros_are_missing else ~np.isnan(values)
         self._covered, kept = n_marked > 0, 2 * n_known >= len(people)
