@@ -9,7 +9,6 @@ import pandas as pd
 from prognome.errors import InputError, counted
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.column_forest import ColumnForest, grow_column_forest
-from prognome.models.forests.forest import tree_seconds
 from prognome.parameters import is_count, require, require_counts, require_seed
 from prognome.seeds import RandomState, as_seed, stream
 
@@ -135,7 +134,7 @@ class MissForest(BatteryImputer):
 
     def seconds(self, n_people: float, n_scores: int) -> float:
         """Allow for a forest per score in each of about five sweeps."""
-        return 5 * n_scores * self.n_estimators * tree_seconds(n_people, n_scores**0.5)
+        return 5 * n_scores * self.n_estimators * 1.1e-7 * n_people
 
     def _learn(self, table: np.ndarray) -> np.ndarray:
         self._set_start(table)
