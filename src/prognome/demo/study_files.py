@@ -30,7 +30,6 @@ permute = "primary"
 
 [simulation]
 rates = [0.1, 0.3]
-trials = 4
 repeats = 1
 """
 
