@@ -276,3 +276,29 @@ def test_a_mask_is_not_laid_on_nilearns_vectors_in_the_wrong_order():
         evaluate(mask, vectors, score, design=quick())
     unclear = evaluate(mask, rng.normal(size=vectors.shape), score, design=quick())
     assert any("numpy.triu_indices" in note for note in unclear.notes)
+
+
+def test_a_series_for_each_person_and_named_rows_are_matched_by_title():
+    spaces = {"rest": EdgeSpace(NODES, pd.DataFrame({"node": AREAS}))}
+    rows = [pd.Series(z, TITLES["names"]).sample(frac=1, random_state=n) for n, z in enumerate(Z)]
+    assert_allclose(Dataset(rows, TABLE, spaces).X, Z, atol=1e-6)
+    with pytest.raises(InputError, match="different titles"):
+        Dataset([*rows[1:], rows[0].rename({TITLES["names"][0]: "odd"})], TABLE, spaces)
+    with pytest.raises(InputError, match="in another order"):
+        Dataset(list(map(pd.Series.rename, rows, TABLE.index))[::-1], TABLE, spaces)
+    assert_allclose(Dataset([pd.Series(z)[::-1] for z in Z], TABLE, spaces).X, Z, atol=1e-6)
+    matrices = [pd.DataFrame(own[::-1, ::-1], AREAS[::-1]) for own in R]
+    assert_allclose(Dataset(matrices, TABLE, spaces).X, Z, atol=1e-6)
+
+
+def test_two_tasks_of_one_atlas_cannot_change_places():
+    rest, film = (
+        pd.DataFrame(values, TABLE.index, TITLES["names"]).add_prefix(prefix)
+        for prefix, values in (("rest_", Z), ("film_", Z[::-1]))
+    )
+    spaces = dict.fromkeys(["rest", "film"], EdgeSpace(NODES))
+    data = Dataset(rest.join(film), TABLE, spaces)
+    model = train(evaluate(RidgeCPM(), data, "score", design=quick()))
+    assert_allclose(model.predict(film.join(rest)), model.predict(data), atol=1e-5)
+    with pytest.raises(InputError, match="for 'rest' have the titles of the model's 'film'"):
+        model.predict(Dataset(film.join(rest), TABLE, spaces))

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from layouts import EDGES, NAMES, UPPER, as_new_people, each, study_of, with_nodes
+from cohorts import quick
+from layouts import EDGES, NAMES, SERIES, UPPER, R, as_new_people, each, study_of, with_nodes
 from numpy.testing import assert_allclose, assert_array_equal
 
-from prognome import Dataset, InputError
+from prognome import Dataset, InputError, MaskCPM, RidgeCPM, evaluate, load_model, save_model, train
 
 RNG = np.random.default_rng(0)
 COUNTS = RNG.integers(1, 4000, (24, 45)) * (RNG.random((24, 45)) < 0.6)
@@ -120,3 +121,82 @@ def test_lists_in_python():
     data = Dataset([frame(own, NAMES) for own in EDGES], scores)
     assert_allclose(data.X, EDGES, atol=1e-6)
     assert data.spaces["connectomes"].names.tolist() == NAMES
+
+
+@pytest.mark.parametrize("nodes", [range(10), NAMES])
+@pytest.mark.parametrize("footer", ["Total,,9000", "Total,Total,9000"])
+@pytest.mark.parametrize("kind", ["connectomes", "timeseries"])
+def test_a_row_of_totals_is_no_edge_and_hides_no_list(tmp_path, nodes, footer, kind):
+    def write(path, weights):
+        path.write_text(frame(weights, nodes).to_csv(index=False) + footer)
+
+    with pytest.raises(InputError, match="last row does not name two nodes"):
+        study_of(tmp_path, each(tmp_path, kind, "{id}.csv", COUNTS, write))
+
+
+@pytest.mark.parametrize("nodes", [None, NAMES])
+@pytest.mark.parametrize("axes", [[None, None], TITLES[:2]])
+def test_a_stacked_frame_is_a_list(tmp_path, nodes, axes):
+    def write(path, matrix):
+        pd.DataFrame(matrix, nodes, nodes).stack().rename_axis(axes).to_csv(path)
+
+    lines = each(tmp_path, "connectomes", "{id}.csv", R, write)
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+
+
+def test_row_numbers_with_gaps_are_not_weights(tmp_path):
+    write = text(NAMES, change=lambda edges: edges[TITLES[:2]].sort_index(), index=True)
+    lines = each(tmp_path, "connectomes", "{id}.csv", COUNTS, write) + with_nodes(tmp_path)
+    assert_array_equal(study_of(tmp_path, lines).dataset.X, COUNTS > 0)
+
+
+def test_the_advice_names_a_column_of_numbers(tmp_path):
+    write = text(change=lambda e: e.assign(kind="tract")[["source", "target", "kind", "weight"]])
+    with pytest.raises(InputError, match='variable = "weight"'):
+        study_of(tmp_path, each(tmp_path, "connectomes", "{id}.csv", COUNTS, write))
+
+
+def test_nodes_in_no_fixed_order_are_never_matched_by_position(tmp_path):
+    table = pd.DataFrame({"score": EDGES[:, 0]})
+    data = Dataset([frame(own, NAMES) for own in COUNTS], table)
+    save_model(train(evaluate(RidgeCPM(), data, "score", design=quick())), tmp_path / "model.npz")
+    model, matrices = load_model(tmp_path / "model.npz"), np.zeros((24, 10, 10))
+    matrices[:, *UPPER] = matrices[:, *UPPER[::-1]] = COUNTS
+    labelled = [pd.DataFrame(own, NAMES, NAMES) for own in matrices]
+    assert_allclose(model.predict(labelled), model.predict(data))
+    for people in (matrices, Dataset(matrices, table)):
+        with pytest.raises(InputError, match=r"in no fixed order.*node table"):
+            model.predict(people)
+    for mask in (MaskCPM([[1, 2]], numbering="from 1"), MaskCPM(matrices[0] > 0)):
+        with pytest.raises(InputError, match="gives nodes by position"):
+            evaluate(mask, data, "score", design=quick())
+    evaluate(MaskCPM([NAMES[:2]]), data, "score", design=quick())
+
+
+def test_a_region_may_be_called_sum(tmp_path):
+    write = text(["SUM", *NAMES[1:]], change=pd.DataFrame.sort_index)
+    X = study_of(tmp_path, each(tmp_path, "connectomes", "{id}.csv", EDGES, write)).dataset.X
+    assert_allclose(X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("before", [["person"], ["person", "session"]])
+@pytest.mark.parametrize(("titles", "expected"), [(TITLES, COUNTS), (TITLES[:2], COUNTS > 0)])
+def test_the_person_and_the_session_are_neither_nodes_nor_weights(
+    tmp_path, before, titles, expected
+):
+    def write(path, weights):
+        edges = frame(weights).assign(person=int(path.stem[4:]), session=2)
+        edges[before + titles].to_csv(path, index=False)
+
+    lines = each(tmp_path, "connectomes", "{id}.csv", COUNTS, write)
+    assert_array_equal(study_of(tmp_path, lines).dataset.X, expected)
+
+
+@pytest.mark.parametrize("kind", ["connectomes", "timeseries"])
+def test_a_row_for_each_time_and_region_is_no_list_of_edges(tmp_path, kind):
+    def write(path, series):
+        pd.DataFrame(series).stack().rename_axis(["time", "region"]).to_csv(path)
+
+    lines = each(tmp_path, kind, "{id}.csv", SERIES, write)
+    with pytest.raises(InputError, match="save them with a column for each region"):
+        study_of(tmp_path, lines)

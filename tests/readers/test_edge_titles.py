@@ -1,6 +1,7 @@
 """Edges and regions go where their titles say, in a run and for new people."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -233,3 +234,117 @@ def test_a_flattened_square_is_not_the_triangle_of_a_larger_atlas(tmp_path, key)
     np.save(tmp_path / "all.npy", rng.poisson(0.05, (24, 1225)))
     if key:
         assert study_of(tmp_path, lines).dataset.spaces["rest"].n_nodes == 50
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        [f"ses1_e{n}_z" for n in range(45)],
+        [f"cell{10 * a + b}" for a, b in zip(*UPPER, strict=True)],
+    ],
+)
+def test_numbered_titles_that_were_sorted_as_text_are_put_back(tmp_path, titles):
+    write(tmp_path, titles, np.argsort(titles))
+    assert_allclose(study_of(tmp_path, TABLE + 'edge_order = "triu"').dataset.X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("joint", "_.")
+@pytest.mark.parametrize("id_title", ["participant_id", "Subject"])
+def test_pairs_of_bare_numbers_are_titles(tmp_path, joint, id_title):
+    titles = [f"{a + 1}{joint}{b + 1}" for a, b in zip(*UPPER, strict=True)]
+    frame = pd.DataFrame(EDGES, pd.Index(IDS, name=id_title), titles)
+    frame.iloc[:, SHUFFLED].to_csv(tmp_path / "edges.csv")
+    assert_allclose(study_of(tmp_path, TABLE + 'edge_order = "triu"').dataset.X, EDGES, atol=1e-6)
+
+
+def test_every_edge_is_placed_although_each_node_lacks_some(tmp_path):
+    is_absent = np.isin(UPPER[1] - UPPER[0], [1, 9])
+    write(tmp_path, PAIRED, np.flatnonzero(~is_absent))
+    data = study_of(tmp_path, TABLE + with_nodes(tmp_path)).dataset
+    assert_allclose(data.X, np.where(is_absent, np.nan, EDGES), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        SHUFFLED[:21],
+        SHUFFLED[:28],
+        np.flatnonzero((UPPER[1] < 7) | (UPPER[0] > 6) | (UPPER[1] - UPPER[0] == 3)),
+    ],
+)
+def test_some_of_the_edges_are_not_a_smaller_matrix(tmp_path, chosen):
+    write(tmp_path, PAIRED, np.sort(chosen))
+    with pytest.raises(InputError, match="under 'table'"):
+        study_of(tmp_path, TABLE + 'edge_order = "triu"')
+    assert_allclose(study_of(tmp_path, 'table = "edges.csv"').dataset.X, EDGES[:, np.sort(chosen)])
+
+
+def test_means_of_networks_may_stand_beside_the_edges(tmp_path):
+    means = {f"{a}_{b}": EDGES[:, 0] / 2 for a, b in combinations(["DMN", "FP", "Vis", "SM"], 2)}
+    write(tmp_path, PAIRED, **means)
+    data = study_of(tmp_path, TABLE + with_nodes(tmp_path)).dataset
+    assert_allclose(data.X, EDGES, atol=1e-6)
+    assert "were left out: DMN_FP" in " ".join(data.notes)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"i": UPPER[0], "j": UPPER[1], "network": "within"},
+        {"edge": PAIRED, "side": np.resize(["L", "R"], 45)},
+        {"edge": range(1, 46)},
+    ],
+)
+@pytest.mark.parametrize("are_last", [False, True])
+def test_a_row_per_edge_is_placed_by_whichever_columns_name_it(tmp_path, labels, are_last):
+    parts = [pd.DataFrame(labels), pd.DataFrame(EDGES.T, columns=IDS)]
+    frame = pd.concat(parts[::-1] if are_last else parts, axis=1)
+    frame.iloc[SHUFFLED].to_csv(tmp_path / "edges.csv", index=False)
+    assert_allclose(study_of(tmp_path, TABLE + 'edge_order = "triu"').dataset.X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("columns", [None, [f"V{n}" for n in range(1, 11)]])
+def test_named_rows_label_a_matrix_whose_columns_only_count(tmp_path, columns):
+    write = table(columns, NAMES[::-1])
+    lines = each(tmp_path, "connectomes", "{id}.tsv", R[:, ::-1, ::-1], write)
+    assert_allclose(study_of(tmp_path, lines + with_nodes(tmp_path)).dataset.X, EDGES, atol=1e-6)
+
+
+def test_rows_are_matched_to_columns_that_r_has_respelled(tmp_path):
+    write = table([name.replace("_", ".") for name in NAMES], NAMES[::-1])
+    lines = each(tmp_path, "connectomes", "{id}.tsv", R[:, ::-1], write)
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+
+
+def test_the_pivot_of_a_triangle_is_not_a_matrix_of_one_node_fewer(tmp_path):
+    halves = np.where(np.tri(10, dtype=bool), np.nan, R)[:, :-1, 1:]
+    lines = each(tmp_path, "connectomes", "{id}.tsv", halves, table(NAMES[1:], NAMES[:-1]))
+    with pytest.raises(InputError, match="Area_C, Area_Q only as a row or only as a column"):
+        study_of(tmp_path, lines)
+
+
+def test_a_node_table_is_not_laid_on_labels_whose_order_is_in_doubt(tmp_path):
+    nodes, others = with_nodes(tmp_path), [f"zone {letter}" for letter in "abcdefghij"]
+    lines = each(tmp_path, "connectomes", "{id}.tsv", R, table(others)) + nodes
+    assert_allclose(study_of(tmp_path, lines).dataset.X, EDGES, atol=1e-6)
+    table(others[::-1])(tmp_path / "sub-001.tsv", R[0, ::-1, ::-1])
+    with pytest.raises(InputError, match="in different orders"):
+        study_of(tmp_path, lines)
+    each(tmp_path, "", "{id}.tsv", R, table(sorted(f"parcel_{n}_mean" for n in range(1, 11))))
+    with pytest.raises(InputError, match="in no fixed order"):
+        study_of(tmp_path, lines)
+
+
+@pytest.mark.parametrize("names", [[*NAMES[:9], NAMES[2]], NAMES[:5] * 2, sorted(NAMES[:5] * 2)])
+def test_regions_that_share_a_name_leave_the_edges_in_the_stated_order(tmp_path, names):
+    write(tmp_path, [f"{names[a]}~{names[b]}" for a, b in zip(*UPPER, strict=True)], range(45))
+    for _ in ("as written", "with the .1 that pandas adds"):
+        data = study_of(tmp_path, TABLE + 'edge_order = "triu"').dataset
+        assert_allclose(data.X, EDGES, atol=1e-6)
+        pd.read_csv(tmp_path / "edges.csv").to_csv(tmp_path / "edges.csv", index=False)
+
+
+def test_a_region_that_was_told_from_its_namesake_is_placed(tmp_path):
+    names = [*NAMES[:9], f"{NAMES[2]}.1"]
+    write(tmp_path, [f"{names[a]}~{names[b]}" for a, b in zip(*UPPER, strict=True)])
+    assert_allclose(study_of(tmp_path, TABLE).dataset.X, EDGES, atol=1e-6)

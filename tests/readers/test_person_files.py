@@ -178,3 +178,39 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
         (person / name).symlink_to(target)
     for pattern in ("study/{id}/**/*_r.txt", "study/**/{id}_r.txt"):
         assert find_files(tmp_path, pattern, ["s1"]) == {"s1": [person / "ses/func/s1_r.txt"]}
+
+
+@pytest.mark.parametrize(
+    ("heading", "start"),
+    [
+        ("#File\tSub-brick\n\t\t#", "#rest\t{0}[#{0}]\n\t\t"),
+        ("name\t\t", "rest_{0}[#{0}]\t\t"),
+    ],
+    ids=["1Dformat", "1DRformat"],
+)
+def test_3droistats_other_formats_give_one_statistic(tmp_path, heading, start):
+    def write(path, series):
+        titles = "".join(f"\tMean_{name}  \tSigma_{name}" for name in NAMES)
+        rows = ("".join(f"\t{x}\t{x % 0.1}" for x in row) for row in series)
+        lines = [heading + titles, *(start.format(n) + row for n, row in enumerate(rows))]
+        path.write_text("\n".join(lines) + "\n")
+
+    data = study_of(tmp_path, each(tmp_path, "timeseries", "{id}.1D", SERIES, write)).dataset
+    assert_allclose(data.X, EDGES, atol=1e-6)
+    assert data.spaces["rest"].names.tolist() == NAMES
+
+
+def test_the_number_of_the_run_is_no_region(tmp_path):
+    series = [np.c_[own, np.repeat([1, 2], 30)] for own in SERIES]
+    lines = each(tmp_path, "timeseries", "{id}.tsv", series, table([*NAMES, "run"]))
+    data = study_of(tmp_path, lines).dataset
+    assert_allclose(data.X, EDGES, atol=1e-6)
+    assert "left out: 'run'" in " ".join(data.notes)
+
+
+def test_one_name_beside_every_row_does_not_make_the_rows_regions(tmp_path):
+    write = table(None, ["rest"] * 60, header=False)
+    lines = each(tmp_path, "timeseries", "{id}.tsv", SERIES, write)
+    with pytest.raises(InputError, match='Add rows = "time"'):
+        study_of(tmp_path, lines)
+    assert_allclose(study_of(tmp_path, lines + '\nrows = "time"').dataset.X, EDGES, atol=1e-6)

@@ -244,3 +244,18 @@ def test_with_no_sound_column_the_target_is_left_open(tmp_path):
     assert (draft["target"], draft["participants"].get("missing")) == ({}, None)
     assert "TO DO: Name the outcome" in text
     assert "missing = [999]" in text
+
+
+def test_a_matrix_for_each_band_is_drafted_with_the_question_of_which(tmp_path):
+    layouts.write_table(tmp_path)
+    each(tmp_path, "", "eeg/{id}.npy", np.stack([R, R[::-1]], axis=3), np.save)
+    assert brain(drafted(tmp_path)[0]) == {"connectomes": "eeg/{id}.npy"}
+    assert_allclose(answered(tmp_path, "task", "measure").dataset.X, EDGES, atol=1e-6)
+
+
+@pytest.mark.parametrize("writer", [layouts.dsi_studio_connectogram, layouts.afni_roi_stats])
+def test_a_connectogram_or_roi_stats_is_the_brain_and_no_table_of_people(tmp_path, writer):
+    layouts.write_table(tmp_path)
+    writer(tmp_path)
+    drafted(tmp_path)
+    assert_allclose(answered(tmp_path, "measure").dataset.X, EDGES, atol=1e-6)

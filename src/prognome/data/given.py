@@ -24,8 +24,10 @@ def as_features(
 ) -> tuple[np.ndarray, Spaces, list[str]]:
     """Return the features, what their columns are, and notes on how they were read."""
     ids = list(map(str, people))
-    if isinstance(X, pd.DataFrame):
-        _require_same_rows(X.index, people)
+    is_frame = isinstance(X, pd.DataFrame)
+    if isinstance(X := _as_frame(X), pd.DataFrame):
+        if is_frame or set(map(str, X.index)) == set(ids):  # a Series need not be named by its id
+            _require_same_rows(X.index, people)
         X = _in_named_order(X, spaces)
     is_list = isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 2
     values = X if is_list else _people_first(_numbers(X), len(ids))
@@ -66,8 +68,24 @@ def as_features(
 
 def titles_of(X: Any) -> list[str]:
     """Return the titles of a DataFrame, unless they are only those that pandas gave it."""
+    X = _as_frame(X)
     is_titled = isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
     return list(map(str, X.columns)) if is_titled else []
+
+
+def _as_frame(X: Any) -> Any:
+    """Line up a list with a titled Series for each person."""
+    if not (isinstance(X, list | tuple) and X and all(isinstance(row, pd.Series) for row in X)):
+        return X
+    titles = X[0].index
+    only_count = pd.api.types.is_numeric_dtype(titles) and all(
+        row.index.is_monotonic_increasing for row in X
+    )
+    if only_count or not titles.is_unique:
+        return X
+    if any(len(row) != len(titles) or not titles.isin(row.index).all() for row in X):
+        raise InputError("The Series in X have different titles. Give everyone the same features.")
+    return pd.DataFrame([row.reindex(titles).to_numpy() for row in X], [r.name for r in X], titles)
 
 
 def _named_by(titles: list[str]) -> Spaces:

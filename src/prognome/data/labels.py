@@ -38,6 +38,21 @@ def are_consecutive(labels: Sequence[str]) -> bool:
     return bool(numbers := numbers_in(labels)) and bool((np.diff(np.sort(numbers)) == 1).all())
 
 
+def varying_numbers(labels: Sequence[str]) -> list[str]:
+    """Return the one number in which labels differ, wherever it stands, as in ses1_e7_z."""
+    parts = [re.split(r"(\d+)", label) for label in labels]
+    if len(set(map(len, parts))) != 1:
+        return []
+    varying = [list(column) for column in zip(*parts, strict=True) if len(set(column)) > 1]
+    return varying[0] if len(varying) == 1 and varying[0][0].isdecimal() else []
+
+
+def are_sorted_as_text(labels: Sequence[str]) -> bool:
+    """Tell whether numbered labels have lost their order, so that 10 comes before 2."""
+    numbers = numbers_in(varying_numbers(labels)) if list(labels) == sorted(labels) else []
+    return numbers != sorted(numbers)
+
+
 def in_counting_order(labels: Sequence[str]) -> list[str]:
     """Put labels back in order if they count, but were shuffled or sorted as text: 1, 10, 2."""
     numbers = numbers_in(labels)

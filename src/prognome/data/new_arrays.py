@@ -114,7 +114,7 @@ def _check_plain(people: Dataset, trained: Mapping[str, Space]) -> None:
         if order == BY_TITLES:
             raise InputError(
                 "The model's own edges were placed by their titles. Give new ones as a DataFrame "
-                "with such titles, or as matrices."
+                "with such titles, or as labelled matrices."
             )
         if order == "tril" or (order and space.reading.taken_as in ("r", "covariance")):
             raise InputError(

@@ -28,6 +28,8 @@ class Reading:
     titles : list of str, optional
         A table's own title for each edge, if it has them. None in models from before version
         0.6.0, which took titled edges in order.
+    is_ordered : bool
+        Whether the nodes are in the atlas's order. A list of edges by name does not tell it.
     diagonal : {"ones", "other"}, optional
         Of matrices that did not state their scale themselves.
     taken_as : {"r", "z", "covariance", "counts"}, optional
@@ -52,6 +54,7 @@ class Reading:
     kind: EdgeKind | None = None
     methods: list[str] = field(default_factory=list, compare=False)
     titles: list[str] | None = None
+    is_ordered: bool = True
 
     @property
     def sessions(self) -> list[str]:

@@ -36,6 +36,7 @@ def matched(
             )
         return replace(people, spaces=spaces)
     require_tasks(list(people.spaces), list(spaces))
+    _require_own_titles(people, spaces)
     people = _stored_as_trained(people, spaces)
     for name, space in spaces.items():
         given = people.spaces[name]
@@ -56,6 +57,19 @@ def matched(
         X=np.hstack([parts[name] for name in spaces]),
         spaces={name: people.spaces[name] for name in spaces},
     )
+
+
+def _require_own_titles(people: Dataset, spaces: Mapping[str, Space]) -> None:
+    """Refuse a task whose titles are those of another, since both may pair the same nodes."""
+    trained = {name: set(space.reading.titles or ()) for name, space in spaces.items()}
+    for name, space in people.spaces.items():
+        given = set(space.reading.titles or ())
+        for other in (o for o, titles in trained.items() if given and given == titles):
+            if trained[name] and given != trained[name]:
+                raise InputError(
+                    f"The columns given for '{name}' have the titles of the model's '{other}'. "
+                    "Give each task its own columns."
+                )
 
 
 def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:

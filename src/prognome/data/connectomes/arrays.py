@@ -125,7 +125,7 @@ def arranged(titles: list[str], space: EdgeSpace) -> tuple[list[int], EdgeSpace,
         run = run if (places := order.places(run)) is None else run.placed(places, order.size)
         columns, notes = run.edges.astype(int).tolist(), order.notes
         nodes = order.nodes if nodes is None else nodes
-        reading = replace(reading, labels=list(order.labels or ()))
+        reading = replace(reading, labels=list(order.labels or ()), is_ordered=order.is_ordered)
     else:
         columns = by_titles(titles, layout, "X").columns
     if columns != sorted(columns):
@@ -188,7 +188,8 @@ def _of_frame(frame: pd.DataFrame, source: str) -> Numbers:
         None if isinstance(a, pd.RangeIndex) else list(map(str, a)) for a in frame.axes
     )
     edges = read_edge_list(source, frame.to_numpy().T, columns, None, read)
-    return edges or Numbers(source, read(slice(None)), columns, columns and rows)
+    has_labels = columns or not pd.api.types.is_numeric_dtype(frame.index)
+    return edges or Numbers(source, read(slice(None)), columns, rows if has_labels else None)
 
 
 def _node_table(space: EdgeSpace | None) -> pd.DataFrame | None:

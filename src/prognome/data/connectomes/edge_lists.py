@@ -1,5 +1,6 @@
 """Recognise a list with a row per edge (node, node, weight), and turn it into a matrix."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,12 +9,15 @@ import numpy as np
 from prognome.data.connectomes.layout import Numbers
 from prognome.data.connectomes.pairs import Pairs
 from prognome.data.connectomes.triangles import Triangle, require_few_nodes
-from prognome.data.labels import bare, numbers_in
+from prognome.data.labels import bare, counts_rows, numbers_in
 from prognome.errors import InputError, listed
 
 # Two nodes, perhaps row numbers, and a few kinds of weight.
 WIDEST_LIST = 8
 ABSENT_PAIRS = "Pairs of nodes that a person's list of edges leaves out were taken as zero."
+# A sparse list may join a few nodes to each of a few others by chance.
+_FEWEST_CROSSED = 9
+_TOTAL = re.compile(r"(grand )?total|sum|mean|all", re.IGNORECASE)
 
 Cells = Sequence[Sequence[object]] | np.ndarray
 
@@ -22,7 +26,9 @@ def find_ends(columns: Cells) -> tuple[int, list[tuple[str, str]]] | None:
     """Return the first of two columns that hold nodes, and each row's nodes; None if no two do."""
     if not 2 <= len(columns) <= WIDEST_LIST or len(columns[0]) <= len(columns):
         return None
-    nodes = [list(map(_node, column)) for column in columns[:3]]
+    # Columns that are the same all the way down, such as the person and the session, do not count.
+    varying = [at for at, column in enumerate(columns) if _varies(column)]
+    nodes = [list(map(_node, c)) for c in columns[: varying[2] + 1 if varying[2:] else None]]
     sets = [set(column) for column in nodes]
     pairs = [at for at in range(len(sets) - 1) if _could_be_nodes(nodes[at], nodes[at + 1])]
     for at in pairs:
@@ -48,17 +54,19 @@ def read_edge_list(
     if not (found := find_ends(columns)):
         return None
     at, ends = found
+    _require_only_edges(ends, source)
     names = {(titles[i] if titles else "") or str(i + 1): i for i in range(len(columns))}
     others = {name: i for name, i in names.items() if i > at + 1}
     if len(others) > 1 and variable not in others:
+        example = min(others, key=lambda name: _kind(_node(columns[others[name]][0])) == "name")
         raise InputError(
             f"{source} is a list of edges with several columns after its two nodes: "
             f"{listed(others)}. Keep only node, node and weight. For a text file, you may instead "
-            f'name the weights in its [brain] section, as in variable = "{next(iter(others))}".'
+            f'name the weights in its [brain] section, as in variable = "{example}".'
         )
     if others:
         weights = read(others.get(variable or "", at + 2))
-    elif at and not np.array_equal(np.diff(first := read(0)), np.ones(len(ends) - 1)):
+    elif at and _varies(columns[at - 1]) and not _numbers_the_rows(first := read(at - 1)):
         weights = first
     else:
         weights = np.ones(len(ends))
@@ -102,6 +110,27 @@ def everyones_nodes(lists: Sequence[Triangle], task: str) -> list[str]:
     return [labels[i] for i in np.argsort(numbers_in(labels))] or labels
 
 
+def _require_only_edges(ends: list[tuple[str, str]], source: str) -> None:
+    inner = {node for pair in ends[1:-1] for node in pair}
+    for which, pair in (("first", ends[0]), ("last", ends[-1])):
+        is_total = _TOTAL.fullmatch(pair[0]) and pair[0] not in inner
+        if is_total or len(set(map(_kind, (*pair, *ends[1])))) > 1:
+            raise InputError(
+                f"{source} is a list of edges, but its {which} row does not name two nodes. Remove "
+                "any row of totals or notes."
+            )
+    fewer, more = sorted(len(set(column)) for column in zip(*ends, strict=True))
+    if len(set(ends)) == fewer * more and more > max(fewer, _FEWEST_CROSSED):
+        raise InputError(
+            f"{source} pairs each of {fewer} things with each of {more}, which is not a square "
+            "matrix. If it holds time series, save them with a column for each region."
+        )
+
+
+def _varies(column: Sequence[object] | np.ndarray) -> bool:
+    return len(set(map(str, column))) > 1
+
+
 def _node(cell: object) -> str:
     """Spell a node's number plainly. Any other number, and a gap, is no node."""
     try:
@@ -112,6 +141,14 @@ def _node(cell: object) -> str:
 
 
 def _could_be_nodes(*columns: list[str]) -> bool:
-    """Nodes recur, and are all numbers or all names."""
-    kinds = {cell.isdecimal() if cell else None for column in columns for cell in set(column)}
-    return kinds in ({True}, {False}) and all(1 < len(set(c)) < len(c) for c in columns)
+    """Nodes recur, and are all numbers or all names, between any titles and any totals."""
+    kinds = {_kind(cell) for column in columns for cell in set(column[1:-1])}
+    return kinds in ({"number"}, {"name"}) and all(1 < len(set(c)) < len(c) for c in columns)
+
+
+def _kind(node: str) -> str:
+    return node and ("number" if node.isdecimal() else "name")
+
+
+def _numbers_the_rows(values: np.ndarray) -> bool:
+    return bool((np.diff(values) == 1).all() or (counts_rows(values) and not (values % 1).any()))

@@ -3,9 +3,10 @@
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice, product, takewhile
+from itertools import accumulate, chain, islice, product, takewhile
 
 import numpy as np
 
@@ -13,8 +14,15 @@ from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.connectomes.pairs import Pairs
 from prognome.data.connectomes.triangles import from_lower
 from prognome.data.forms import count_nodes
-from prognome.data.labels import are_consecutive, are_positions, numbers_in, order_by_title
-from prognome.errors import counted, listed
+from prognome.data.labels import (
+    are_consecutive,
+    are_positions,
+    are_sorted_as_text,
+    numbers_in,
+    order_by_title,
+    varying_numbers,
+)
+from prognome.errors import InputError, counted, listed
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 _AROUND = " _'\""
@@ -54,10 +62,13 @@ class EdgeColumns:
 
 def by_pairs(titles: Sequence[str], layout: FileLayout, source: str) -> EdgeColumns | None:
     """Place the columns whose titles name both of their nodes, if most do."""
-    if not (ends := _split(titles)):
+    ends = _split(titles)
+    if not ends or _are_pairs([title for title in titles if title not in ends]):
         return None
     columns = [i for i, title in enumerate(titles) if title in ends]
     pairs = Pairs.of([ends[titles[i]] for i in columns], source)
+    if _repeat(titles, ends) and not pairs.is_whole:
+        return None
     old = layout.old_model
     is_square = len(columns) == len(pairs.labels) ** 2
     if old and (layout.edge_order or is_square) and not old.reading.labels:
@@ -84,8 +95,15 @@ def by_titles(titles: Sequence[str], layout: FileLayout, source: str) -> EdgeCol
     if columns := order_by_title(titles, known, source):
         return EdgeColumns(columns, replace(layout, edge_order="triu", titles=known))
     columns, old = list(range(len(titles))), layout.old_model
-    if are_consecutive(titles):
-        counting = np.argsort(numbers_in(titles)).tolist()
+    if not (old or _repeat(titles, set(titles))) and _are_pairs(titles):
+        raise InputError(
+            f"The titles of {source} name pairs of regions ({listed(titles, 2)}), but under three "
+            "quarters of a matrix. Give every edge, or use these as plain measures: name the file "
+            "under 'table' in place of 'connectomes', or give a TableSpace in Python."
+        )
+    numbers = varying_numbers(titles)
+    if are_consecutive(numbers) or are_sorted_as_text(titles):
+        counting = np.argsort(numbers_in(numbers), kind="stable").tolist()
         # Earlier models sorted only titles from 0 or 1, and the earliest none.
         was_sorted = old and old.reading.kind and are_positions([titles[i] for i in counting])
         columns = counting if was_sorted or not old else columns
@@ -111,11 +129,7 @@ def _split(titles: Sequence[str]) -> dict[str, tuple[str, str]]:
     Names may hold the mark that joins them, so a title can be cut in many ways. A cut is right if
     the partners of one of its names are the nodes, whose pairs spell the other titles.
     """
-    sample = [t for t in titles[:: len(titles) // _SAMPLED + 1] if len(t) <= _LONGEST]
-    tried = sample[len(sample) // 4 :: len(sample) // _TRIED + 1]
-    cuts = (cut for title in tried for cut in islice(_cuts(title, sample), _MOST_CUTS))
-    given, best = set(titles), dict[str, tuple[str, str]]()
-    forwards, backwards = sorted(given), sorted(title[::-1] for title in given)
+    given, best, partners = set(titles), dict[str, tuple[str, str]](), _partners_among(titles)
 
     def spelled(names: list[str], start: str, joint: str, end: str) -> dict[str, tuple[str, str]]:
         ends = {
@@ -126,17 +140,47 @@ def _split(titles: Sequence[str]) -> dict[str, tuple[str, str]]:
         n_pairs = len({frozenset(pair) for pair in ends.values() if pair[0] != pair[1]})
         return ends if n_pairs >= _LEAST_SHARE * math.comb(len(names), 2) else {}
 
-    for start, name, joint, end in cuts:
-        later = _between(forwards, start + name + joint, end)
-        earlier = _between(backwards, (joint + name + end)[::-1], start[::-1])
-        names = sorted({name, *later, *(each[::-1] for each in earlier)})
+    for start, name, joint, end in _tried_cuts(titles):
+        names = sorted({name, *chain(*partners(start, name, joint, end))})
         is_enough = len(names) >= _FEWEST_NODES and 2 * len(names) ** 2 > len(titles)
         if is_enough and spelled(names[:: len(names) // _SAMPLED + 1], start, joint, end):
+            # This name may lack an edge with some nodes, which its partners have.
+            met = Counter(chain(*chain(*(partners(start, n, joint, end) for n in names))))
+            names = sorted({*names, *(n for n in met if met[n] > max(2, len(names) / 3))})
             best = max(best, spelled(names, start, joint, end), key=len)
-            # Otherwise this name may lack a partner, whose edges are then among the rest.
             if 2 * (len(given) - len(best)) < len(names):
                 break
     return best if 2 * len(best) > len(titles) else {}
+
+
+def _are_pairs(titles: Sequence[str]) -> bool:
+    """Tell pairs of nodes, however few, by a name that is first in some and second in others."""
+    partners = _partners_among(titles)
+    sides = (partners(*cut) for cut in _tried_cuts(titles))
+    return any(later and earlier and len({*later, *earlier}) > 2 for later, earlier in sides)
+
+
+def _repeat(titles: Sequence[str], among: Container[str]) -> bool:
+    """Tell whether regions share a name, so that titles recur, perhaps with the .1 that R adds."""
+    stems = Counter(re.sub(r"\.+\d+$", "", title) for title in titles)
+    return any(count > 1 and stem in among for stem, count in stems.items())
+
+
+def _partners_among(titles: Sequence[str]) -> Callable[..., tuple[list[str], list[str]]]:
+    """Make a function that lists the names that follow a cut's name, and those that precede it."""
+    forwards, backwards = sorted(set(titles)), sorted({title[::-1] for title in titles})
+
+    def partners(start: str, name: str, joint: str, end: str) -> tuple[list[str], list[str]]:
+        earlier = _between(backwards, (joint + name + end)[::-1], start[::-1])
+        return _between(forwards, start + name + joint, end), [each[::-1] for each in earlier]
+
+    return partners
+
+
+def _tried_cuts(titles: Sequence[str]) -> Iterator[tuple[str, str, str, str]]:
+    sample = [t for t in titles[:: len(titles) // _SAMPLED + 1] if len(t) <= _LONGEST]
+    for title in sample[len(sample) // 4 :: len(sample) // _TRIED + 1]:
+        yield from islice(_cuts(title, sample), _MOST_CUTS)
 
 
 def _between(ordered: list[str], start: str, end: str) -> list[str]:

@@ -105,6 +105,7 @@ class Matrices:
             taken_as=layout.values or guessed,
             is_fisher_z=is_z and self._scale.kind == "correlations",
             kind=self._scale.kind,
+            is_ordered=self._order.is_ordered,
             methods=self._methods(runs, people),
             titles=list(layout.titles) if len(layout.titles) == runs[0].edges.size else [],
         )

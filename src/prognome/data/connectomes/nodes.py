@@ -11,7 +11,13 @@ import pandas as pd
 from prognome.data.connectomes.layout import FileLayout
 from prognome.data.connectomes.schaefer import require_same_networks, require_same_parcels
 from prognome.data.connectomes.triangles import Triangle
-from prognome.data.labels import are_positions, in_counting_order, numbers_in, respelled
+from prognome.data.labels import (
+    are_positions,
+    are_sorted_as_text,
+    in_counting_order,
+    numbers_in,
+    respelled,
+)
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 
@@ -33,7 +39,16 @@ class NodeOrder:
         labels = None if widest.labels is None else in_counting_order(widest.labels)
         self.notes: list[str] = []
         self._source, self.labels, self.nodes = source, labels, nodes
-        self._fewest_of_model = 0.0
+        self._fewest_of_model, self._is_by_position = 0.0, False
+        self.is_ordered = widest.is_ordered or nodes is not None
+        if trained:
+            self.is_ordered = trained.reading.is_ordered
+            if not self.is_ordered and are_positions(labels):
+                raise InputError(
+                    f"{source} does not name its regions, and the model knows them only by name "
+                    f"({listed(trained.names, 3)}), in no fixed order. Label the rows and columns "
+                    "with these names, or train again with a node table in the atlas's order."
+                )
         if trained and labels is not None and (known := _labels_to_match(trained, labels)):
             self._source, self.labels, self.nodes = "the model", known, trained.nodes
             self.size = len(known)
@@ -47,7 +62,8 @@ class NodeOrder:
                 self._source, self.labels, size = "the node table", best, len(nodes)
             elif not are_positions(labels):
                 self._take_by_position(respelled(labels, best), best)
-        if not widest.is_ordered and self._source == source and (trained or nodes is not None):
+        is_ordered = widest.is_ordered and (trained or not are_sorted_as_text(labels or ()))
+        if not is_ordered and self._source == source and (trained or nodes is not None):
             raise InputError(
                 f"{source} names its regions ({listed(labels or (), 3)}) in no fixed order, and "
                 f"{'the model' if nodes is None else 'the node table'} does not have these names. "
@@ -103,11 +119,14 @@ class NodeOrder:
             raise InputError(
                 f"{source} cannot be aligned: {listed(repeated)} label several regions."
             )
-        if (
-            self._fewest_of_model
-            and not self.notes
-            and sorted(labels, key=place.__getitem__) != list(labels)
-        ):
+        is_moved = sorted(labels, key=place.__getitem__) != list(labels)
+        if is_moved and self._is_by_position:
+            raise InputError(
+                f"{source} and {self._source} list their regions ({listed(labels, 3)}) in "
+                "different orders, and the node table does not have these names. Give a node "
+                "table that lists the regions by these names."
+            )
+        if is_moved and self._fewest_of_model and not self.notes:
             self.notes.append("Regions were put in the model's order by their labels.")
         return np.array([place[label] for label in labels])
 
@@ -120,6 +139,7 @@ class NodeOrder:
             raise InputError(
                 f"The node table lacks these regions of {self._source}: {listed(strangers)}."
             )
+        self._is_by_position = True
         self.notes.append(
             "The node table's names are not the files' labels, so its rows were taken in order."
         )

@@ -45,6 +45,12 @@ class Pairs:
         return len(self.first) == size * (size - 1) // 2 and not self.absent()
 
     @property
+    def is_whole(self) -> bool:
+        """Whether every edge is there once, or every edge twice, with or without a diagonal."""
+        size, n_edges = len(self.labels), int((self.first != self.second).sum())
+        return size * (size - 1) in (n_edges, 2 * n_edges) and not self.absent()
+
+    @property
     def order(self) -> str | None:
         """The order of a triangle or a whole matrix in which the edges are listed, if any."""
         low, high = np.sort([self.first, self.second], axis=0)

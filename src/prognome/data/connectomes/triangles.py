@@ -18,9 +18,10 @@ from prognome.data.connectomes.shapes import (
     without_counter,
 )
 from prognome.data.forms import count_nodes
+from prognome.data.labels import are_positions, numbers_in, respelled
 from prognome.data.reading import Reading
 from prognome.data.spaces import square
-from prognome.errors import InputError
+from prognome.errors import InputError, listed
 
 # Atlases reach about 1,100 regions; a dense CIFTI connectome has 91,282.
 MAX_NODES = 4000
@@ -67,22 +68,24 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
         values = values.reshape(math.isqrt(len(values)), -1)
     if values.ndim == 2 and np.isnan(values[values.shape[1] :]).all():  # a spreadsheet's empty rows
         values = values[: values.shape[1]]
-    labels = numbers.columns or numbers.rows
+    labels, rows = numbers.columns or numbers.rows, numbers.rows or ()
+    if len(set(rows)) == len(values) and not (numbers_in(rows) or layout.old_model):
+        labels = rows if are_positions(labels) else labels  # pandas and R title columns 0 or V1
     if values.ndim == 2 and numbers.form == "grid" and not (layout.drop or layout.old_model):
         values, labels = without_counter(values, labels)
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         advice = (
             "It holds one, with further rows or columns; save the matrix alone."
             if values.ndim == 2 and holds_a_matrix(values)
-            else "If it holds time series, name it under 'timeseries' in a study file."
+            else "If it holds time series, name it under 'timeseries' in a study file. If it "
+            "holds the edges of several bands or tasks, save each by itself."
         )
         raise InputError(
             f"{source} has shape {values.shape}, which is not a square matrix. {advice}"
         )
     require_few_nodes(len(values), source)
-    row_of = {label: row for row, label in enumerate(numbers.rows or ())}
-    if labels and sorted(row_of) == sorted(labels) and not is_symmetric(values):
-        values = values[[row_of[label] for label in labels]]  # a pivot may sort only one axis
+    if labels and numbers.rows and not is_symmetric(values):
+        values = _rows_as_columns(values, numbers.rows, labels, source)
     with np.errstate(all="ignore"):
         values = _symmetric(values.astype(np.float64), source, layout)
         diagonal = values.diagonal()
@@ -97,6 +100,23 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
             )
         is_unit, form = _is_unit(diagonal), (numbers.form, numbers.is_ordered)
         return Triangle(source, upper(values), len(values), labels, scale, is_unit, *form)
+
+
+def _rows_as_columns(
+    matrix: np.ndarray, rows: Sequence[str], columns: Sequence[str], source: str
+) -> np.ndarray:
+    """A pivot may sort only one axis. That of a triangle also lacks one node on each."""
+    row_of = {label: row for row, label in enumerate(respelled(rows, columns))}
+    if sorted(row_of) == sorted(columns):
+        return matrix[[row_of[label] for label in columns]]
+    is_half = np.isnan(matrix).sum() >= math.comb(len(matrix), 2)
+    has_edges_on_diagonal = len(np.unique(matrix.diagonal())) > 1
+    if len(unshared := {*row_of} ^ {*columns}) == 2 and is_half and has_edges_on_diagonal:
+        raise InputError(
+            f"{source} has {listed(sorted(unshared))} only as a row or only as a column. Save the "
+            "whole matrix, or a list with a row for each edge (node, node, weight)."
+        )
+    return matrix
 
 
 def from_lower(values: np.ndarray) -> np.ndarray:

@@ -90,6 +90,12 @@ class EdgeSpace(Space):
             return f"it has {other.units}, not edges"
         if other.n_nodes != self.n_nodes:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
+        for one, two in ((self, other), (other, self)):
+            if not (one.reading.is_ordered or two.is_named):
+                return (
+                    "one names its nodes in no fixed order, and the other does not name them. "
+                    "Give both a node table that lists these names in the atlas's order"
+                )
         ours, theirs = self._titles, other._titles
         if ours != theirs and 2 * len(set(ours) & set(theirs)) > len(ours):
             return "its edges have other titles"

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from prognome.data.connectomes.layout import Numbers
+from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.errors import InputError, suggestion
 from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
 from prognome.readers.tables.delimited import read_lines
@@ -44,12 +44,14 @@ def read_afni_matrix(path: Path, name: str | None) -> Numbers:
     return Numbers(str(path), grid.numbers(range(grid.width)), labels, scale=scale)
 
 
-def read_roi_stats(path: Path, lines: list[str], name: str | None) -> Numbers | None:
+def read_roi_stats(path: Path, lines: list[str], layout: FileLayout) -> Numbers | None:
     """Read the named statistic of 3dROIstats, or else the first; None for another table.
 
     Its columns are File, Sub-brick, and then each statistic of each region: Mean_1, NZMean_1.
     """
-    if not re.match(r"#?File\W+Sub-brick", next(iter(lines), "")):
+    first = next(iter(lines), "")
+    is_for_r = first.startswith("name\t\t\t") and not layout.old_model  # as -1DRformat has it
+    if not (is_for_r or re.match(r"#?File\W+Sub-brick", first)):
         return None
     grid = TextGrid(path, lines)
     columns: dict[str, dict[str, int]] = {}
@@ -58,7 +60,7 @@ def read_roi_stats(path: Path, lines: list[str], name: str | None) -> Numbers | 
             columns.setdefault(found[1], {})[found[2]] = position
     if not columns:
         return None
-    if (name := name or next(iter(columns))) not in columns:
+    if (name := layout.variable or next(iter(columns))) not in columns:
         raise InputError(f"{path} has no statistic '{name}'. {suggestion(name, columns)}")
     values = grid.numbers(list(columns[name].values()))
     return Numbers(str(path), values, list(columns[name]), time_in_rows=True)

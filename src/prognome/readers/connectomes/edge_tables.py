@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from prognome.data.connectomes.edge_lists import WIDEST_LIST, find_ends
 from prognome.data.connectomes.edge_titles import EdgeColumns, by_pairs, by_titles
 from prognome.data.connectomes.layout import FileLayout
-from prognome.data.labels import are_positions, counts_rows
+from prognome.data.labels import are_consecutive, are_positions, counts_rows
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.dropping import mark_kept
 from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
@@ -55,7 +55,8 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
         numeric = _edge_columns(grid, numeric, layout)
         found = EdgeColumns(list(range(len(numeric))), layout)
         if grid.header and (layout.ids is None or len(layout.ids) != len(numeric)):
-            found = by_titles([titles[i] for i in numeric], layout, str(path))
+            family = [titles[i] for i in numeric]
+            found = by_pairs(family, layout, path.name) or by_titles(family, layout, str(path))
     edges, layout = [numeric[i] for i in found.columns], found.layout
     others = sorted(set(wanted) - set(edges))
     id_position = _id_position(grid, titled_as_ids, others, layout)
@@ -76,18 +77,31 @@ def _by_column(
     """Read a column per person. Each row may be titled in one column, or by its nodes in two."""
     titles, known = grid.header or [], set(map(loose, layout.known_ids))
     first = next(i for i in numeric if loose(titles[i]) in known)
-    labels = dict(enumerate(grid.columns(range(min(first, WIDEST_LIST)))))
-    ends = [i for i in list(labels)[-2:] if i in texts or are_whole_numbers(labels[i])]
-    joined = ["~".join(pair) for pair in zip(*(labels[i] for i in ends), strict=True)]
-    names = next((labels[i] for i in reversed(labels) if i in texts), None)
-    if not (found := by_pairs(joined, layout, grid.path.name)) and names:
-        found, ends = by_pairs(names, layout, grid.path.name), []
-        if not found and len(set(names)) == len(names):
-            found = by_titles(names, layout, str(grid.path))
-    people = _without_counters(grid, [i for i in numeric if not (found and i in ends)], [])
+    last = [i for i in numeric[-3:] if loose(titles[i]) not in known]
+    beside = sorted({*range(min(first, WIDEST_LIST)), *texts[:WIDEST_LIST], *last})
+    cells = dict(zip(beside, grid.columns(beside), strict=True))
+    labels = {i: each for i, each in cells.items() if i in texts or are_whole_numbers(each)}
+    ends, found = _titled_rows(labels, texts, layout, grid.path)
+    people = _without_counters(grid, [i for i in numeric if i not in ends], [])
     values = grid.numbers(people).T
     found = found or EdgeColumns(list(range(values.shape[1])), layout)
     return values[:, found.columns], [titles[i] for i in people], found
+
+
+def _titled_rows(
+    labels: dict[int, list[str]], texts: list[int], layout: FileLayout, path: Path
+) -> tuple[Sequence[int], EdgeColumns | None]:
+    """Return the columns that say which edge each row holds, and what they say."""
+    names = [i for i in reversed(labels) if i in texts]
+    for ends in (*reversed(list(pairwise(labels))), *zip(names)):
+        joined = ["~".join(row) for row in zip(*(labels[i] for i in ends), strict=True)]
+        if len(set(joined)) == len(joined) and (found := by_pairs(joined, layout, path.name)):
+            return ends, found
+    numbered = [i for i in labels if are_consecutive(labels[i]) and not layout.old_model]
+    for at in (*names, *reversed(numbered)):
+        if len(set(labels[at])) == len(labels[at]):
+            return [at], by_titles(labels[at], layout, str(path))
+    return [], None
 
 
 def _without_counters(grid: TextGrid, columns: list[int], tops: list[list[str]]) -> list[int]:
@@ -118,7 +132,8 @@ def _edge_columns(grid: TextGrid, columns: list[int], layout: FileLayout) -> lis
     raise InputError(
         f"{grid.path} has {len(names)} columns of numbers, which are not the edges of any matrix. "
         f"They begin with {listed(names[:4])}, and end with {listed(names[-2:])}. Name those that "
-        'are not edges in its [brain] section, as in drop = ["age", "motion"].'
+        'are not edges in its [brain] section, as in drop = ["age", "beta_*"]. If they are only '
+        "some of the edges, name the file under 'table' in place of 'connectomes'."
     )
 
 

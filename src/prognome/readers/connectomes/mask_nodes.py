@@ -32,6 +32,7 @@ def node_places(
     elif numbering == "names" or not any(map(str.isdecimal, mask.pairs.ravel())):
         places = _by_name(mask.pairs.ravel().tolist(), space, mask.source).reshape(-1, 2)
     else:
+        _require_order(mask, space)
         places = _by_number(mask, space, numbering)
         if n_nodes is None:
             _refuse_smaller_atlas(places, space, mask.source)
@@ -54,7 +55,16 @@ def _rows(mask: EdgeList, space: EdgeSpace, numbering: str | None) -> np.ndarray
             ' If only the spelling differs and the order is the same, add numbering = "from 1".'
         )
         return _by_name(mask.labels, space, mask.source, advice)
+    _require_order(mask, space)
     return np.arange(space.n_nodes)
+
+
+def _require_order(mask: EdgeList, space: EdgeSpace) -> None:
+    if not space.reading.is_ordered:
+        raise InputError(
+            f"{mask.source} gives nodes by position, but the connectomes name theirs in no fixed "
+            "order. Give a node table that lists these names in the atlas's order."
+        )
 
 
 def _namings(space: EdgeSpace) -> list[list[str]]:

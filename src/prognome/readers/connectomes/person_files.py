@@ -116,7 +116,7 @@ def _read_one(path: Path, layout: FileLayout) -> Numbers:
         if name.endswith(suffixes):
             raise InputError(f"{path} {cause}")
     lines = read_lines(path)
-    if series := read_roi_stats(path, lines, layout.variable):
+    if series := read_roi_stats(path, lines, layout):
         return series
     if all(re.match(r"data\Wdata\W", line) for line in [*lines, ""][:2]):
         lines[0] = ""  # DSI Studio's connectogram has totals above, and beside, its regions' names

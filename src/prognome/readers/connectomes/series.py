@@ -70,11 +70,14 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
 def _without_clocks(
     values: np.ndarray, labels: Sequence[str] | None, source: str, events: set[str]
 ) -> tuple[np.ndarray, Sequence[str] | None]:
-    """Leave out frame numbers and times, wherever they stand and whatever they are called."""
+    """Leave out times and the numbers of frames or runs, whatever their place and title."""
     with np.errstate(invalid="ignore"):
-        rises = np.diff(values.astype(float), axis=0) > 0
+        steps = np.diff(values.astype(float), axis=0)
+    rises = steps > 0
+    runs = np.flatnonzero((steps >= 0).all(axis=0) & rises.any(axis=0)).tolist()
     suspects = np.flatnonzero(rises.sum(axis=0) > 0.75 * (~np.isnan(values)).sum(axis=0) - 1)
-    if not (clocks := [at for at in suspects.tolist() if counts_rows(values[:, at])]):
+    frames = [at for at in suspects.tolist() if counts_rows(values[:, at])]
+    if not (clocks := sorted({*frames, *(runs if len(values) >= MIN_TIME_POINTS else ())})):
         return values, labels
     if values.shape[1] - len(clocks) < 2:
         raise InputError(f"{source} holds numbers that only rise, and no signals of regions.")
@@ -89,7 +92,8 @@ def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
         return layout.rows == "time"
     n_rows, n_columns = series.values.shape
     n_nodes = None if layout.nodes is None else len(layout.nodes) + len(layout.drop)
-    named_columns, named_rows = not are_positions(series.columns), not are_positions(series.rows)
+    named_columns = not are_positions(series.columns)
+    named_rows = not are_positions(series.rows) and len(set(series.rows or ())) > 1
     if n_nodes in (n_rows, n_columns) and n_rows != n_columns and not series.time_in_rows:
         return n_nodes == n_columns
     if series.time_in_rows or named_columns != named_rows:

@@ -12,6 +12,7 @@ from prognome.data.connectomes.edge_lists import WIDEST_LIST, read_edge_list
 from prognome.data.connectomes.layout import Numbers
 from prognome.data.labels import are_positions
 from prognome.errors import InputError
+from prognome.readers.id_order import is_id_title
 from prognome.readers.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
 from prognome.readers.tables.numbers import is_blank, is_number, measurements, readings
 from prognome.readers.tables.table import HEADER_WITHIN, Row, plain, tidy
@@ -182,6 +183,11 @@ def read_list(grid: TextGrid, variable: str | None) -> Numbers | None:
         # It is also the edge from 0 to 1, unless the rest lists that edge, or counts from 1.
         rest = set(map(tuple, cells[rows[1:], :2]))
         rows = rows[int(("0", "1") in rest or not any("0" in pair for pair in rest)) :]
+    elif not grid.header and cells[rows[:1], 2:].tolist() == [["0"]]:
+        # pandas titles a stacked matrix so, after the names of its two axes, if they have any.
+        axes = set(cells[rows[0], :2])
+        are_nodes = any(map(is_number, axes - {""})) or axes & set(cells[rows[1:], :2].flat)
+        rows = rows if are_nodes else rows[1:]
     return read_edge_list(
         str(grid.path), cells[rows].T, grid.header, variable, lambda at: grid.numbers([at])[rows, 0]
     )
@@ -201,7 +207,7 @@ def _plain_numbers(cells: list[str]) -> np.ndarray | None:
 
 def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     titles = first[1:] if len(first) > 1 else first
-    if 2 * sum(map(is_number, titles)) < len(titles):
+    if 2 * sum(map(is_number, titles)) < len(titles) or is_id_title(first[0], "participant_id"):
         return True
     labels = [cell for cell in first if is_number(cell) and not is_blank(cell)]
     if not (1 < len(set(labels)) == len(labels) and are_whole_numbers(labels)):

@@ -44,7 +44,8 @@ def readings(cell: str) -> dict[str, float]:
 def measurements(cell: str) -> dict[str, float]:
     """Read a cell of brain data, which may also be a gap or infinite. A lone point is a decimal."""
     try:
-        return {".": float(cell.replace("−", "-"))}
+        # Python would take the title 1_2 for twelve.
+        return {} if "_" in cell else {".": float(cell.replace("−", "-"))}
     except ValueError:
         return {".": math.nan} if is_blank(cell) else readings(cell)
 

@@ -29,6 +29,7 @@ _QUESTIONS = {
         '"triu"',
     ),
     "rows": ('Say what a row of the series is: "time" or "nodes".', '"time"'),
+    "task": ("Pick one of each person's matrices, such as a frequency band, from 1.", "1"),
     "values": ('Say what the values are: "covariance", "z" or "counts".', '"covariance"'),
     "directions": ("The matrices are not symmetric. Say so to average the two sides.", '"average"'),
     "volume": ("Each file holds several maps. Name one by its label, or its number from 0.", "0"),

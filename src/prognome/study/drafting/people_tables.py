@@ -84,7 +84,7 @@ def _id_columns(rows: Sequence[Row]) -> Iterator[tuple[str, bool]]:
     yield from ((title, True) for title in [*filter(is_titled, header)] or tops)
     for position, title in enumerate(header[:_FIRST_COLUMNS]):
         cells = list(filter(None, cells_at(rows[1:], position)))
-        is_distinct = len(set(cells)) == len(cells) > len(rows) / 2
+        is_distinct = len(set(cells)) == len(cells) > len(rows) / 2 and header.count(title) == 1
         if is_distinct and not (COUNTER_TITLE.fullmatch(title) or is_number(title)):
             if is_titled(title) or not any(map(is_number, cells)):
                 yield title, True

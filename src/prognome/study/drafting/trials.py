@@ -43,6 +43,7 @@ _READINGS: list[tuple[str, dict[str, Any]]] = [
     ("connectomes", {"directions": "average"}),
     ("timeseries", {"rows": "time"}),
     ("timeseries", {"rows": "nodes"}),
+    ("connectomes", {"task": 1}),
 ]
 _FEWEST_NODES = 5  # a spatial transform is 4 by 4
 _FEWEST_UNNAMED_SERIES = 10  # head motion has six parameters, and often their summaries
