@@ -68,6 +68,31 @@ def test_one_measure_in_other_units_is_named():
     assert named(people(X, TableSpace(list("abcdefgh")))) == list(range(20))
 
 
+def test_z_scores_in_other_units_are_named():
+    X = scaled(draw().normal(size=(N, 8)), 15, 12)
+    assert named(people(X, TableSpace(list("abcdefgh")))) == list(range(15))
+
+
+def test_patients_may_have_far_larger_lesions_but_not_in_other_units():
+    rng, space = draw(), TableSpace(list("abcdefgh"))
+    volumes = rng.lognormal(0, 0.5, (N, 1)) * rng.lognormal(0, 0.3, (N, 8))
+    refuse_tasks_on_two_scales(people(scaled(volumes, 20, 30), space), ())
+    assert named(people(scaled(volumes, 20, 100), space)) == list(range(20))
+
+
+def test_a_lesion_volume_beside_fractions_is_no_percentage():
+    X = draw().uniform(0.3, 0.8, (N, 8))
+    X[:, 0] = np.r_[draw().uniform(5, 90, 25), np.zeros(35)]
+    refuse_tasks_on_two_scales(people(X, TableSpace(list("abcdefgh"))), ())
+
+
+def test_controls_may_sit_at_the_floor_of_a_long_scale():
+    points = np.r_[np.resize([1, 2], 30), draw().normal(140, 35, 30).round()]
+    refuse_columns_on_two_scales(pd.DataFrame({"points": points}), ())
+    seconds = np.resize([3, 4, 5, 6, 7, 8], N)
+    assert named(people(score=scaled(seconds, 18, 1000))) == list(range(18))
+
+
 def test_lesion_loads_in_percent_are_named():
     loads = draw().uniform(-1, 1, (N, 12)).clip(0)
     space = TableSpace(list("abcdefghijkl"), True)

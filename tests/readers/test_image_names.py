@@ -54,6 +54,11 @@ def test_row_numbers_never_stand_in_for_ids(tmp_path):
         ("A7_20240131_T1 B2_20231205_T1", "A7 B2", "A7 B2"),
         ("catROI_A7.xml catROI_B2.xml", "A7 B2", "A7 B2"),
         ("PAT_1 PAT_2 CON_3", "1 2 3", "PAT_1 PAT_2 CON_3"),
+        ("1_T1w 2_T1w", "1 2", "1 2"),
+        ("HC_01 HC_02", "1 2", "HC_01 HC_02"),
+        ("subj_01 subj_02", "1 2", "01 02"),
+        ("scan_701 scan_702", "701 702", "701 702"),
+        ("1/sub-71.nii 2/sub-72.nii", "1 2", "1/sub-71.nii 2/sub-72.nii"),
         ("a b c a_T1w d_old", "a b c d", "a b c a_T1w d_old"),
     ],
 )
@@ -75,6 +80,17 @@ def test_two_scans_or_two_visits_are_never_joined(tmp_path, names, message):
     index = pd.Index([*names, *(f"{person}_T1w" for person in PEOPLE[1:])], name="subject")
     with pytest.raises(InputError, match=message):
         load_study(table_study(tmp_path, MEASURES.set_axis(index)))
+
+
+def test_grey_matter_is_not_joined_with_white():
+    with pytest.raises(InputError, match="mwp1sub-01 and mwp2sub-02 differ in more"):
+        ids_in(["mwp1sub-01", "mwp2sub-02"], ["sub-01", "sub-02"], "")
+
+
+@pytest.mark.parametrize("title", ["participant_id", "SubjID", "twin"])
+def test_a_note_names_an_unusual_column_of_ids(tmp_path, title):
+    notes = " ".join(load_study(table_study(tmp_path, named("{}", title))).dataset.notes)
+    assert (f"taken from the column '{title}'" in notes) == (title == "twin")
 
 
 def test_two_columns_that_name_different_people_are_refused(tmp_path):

@@ -24,6 +24,7 @@ NUMBERINGS = {
     "of another order": RNG.permutation(60) + 1,
     "filtered, of another order": RNG.choice(100, 60, replace=False),
     "a scan's number": 20_000 + 37 * np.arange(60),
+    "scans' numbers at two sites": np.repeat([10_000, 50_000], 30) + 97 * np.arange(60) ** 1.2 // 1,
     "with gaps": np.where(np.arange(60) % 9 == 0, np.nan, np.arange(60)),
 }
 COUNTS = {
@@ -56,6 +57,34 @@ def test_a_numbering_is_left_out_of_a_file_under_any_title(tmp_path, kind, is_so
 def test_a_numbering_may_start_again_or_follow_no_order_of_the_ids(tmp_path):
     table = MEASURES.iloc[SHUFFLED].assign(a=[*range(35), *range(25)], b=5 + 9 * np.arange(60))
     assert names_read(tmp_path, table)[0] == list(MEASURES)
+
+
+@pytest.mark.parametrize(
+    ("title", "column"),
+    [
+        ("load", ((np.arange(60) - 29.5) / 17.46).round(3)),  # standardised with the measures
+        ("X", [*range(1, 60, 3), *[1, 2, 4, 7, 8, 11, 15, 16, 18, 19] * 4]),  # filtered and pasted
+        ("scan_date", 20190100 + SHUFFLED % 28),
+        ("batch", SHUFFLED % 3),
+    ],
+)
+def test_other_bookkeeping_is_left_out(tmp_path, title, column):
+    names, notes = names_read(tmp_path, MEASURES.assign(**{title: column}))
+    assert names == list(MEASURES)
+    assert f"not used as brain measures: {title}." in notes
+
+
+def test_a_row_of_means_does_not_hide_a_numbering(tmp_path):
+    table = MEASURES.assign(load=np.arange(60.0))
+    table.loc["mean"] = table.mean()
+    assert names_read(tmp_path, table)[0] == list(MEASURES)
+
+
+def test_a_measure_is_kept_although_the_participants_have_it_too(tmp_path):
+    SCORES.join(MEASURES["eTIV"]).to_csv(tmp_path / "both.csv")
+    names, notes = names_read(tmp_path, MEASURES, table='"both.csv"')
+    assert names == list(MEASURES)
+    assert "participants' table too: eTIV." in notes
 
 
 def test_a_copy_of_the_ids_is_found_among_few_people():

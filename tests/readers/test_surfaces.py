@@ -72,6 +72,22 @@ def test_every_format_gives_the_same_vertices(tmp_path, pattern, how, side):
     assert "622 vertices were used" in data.notes[0]
 
 
+def test_the_mesh_that_cat12_saves_with_the_values_is_passed_over(tmp_path):
+    values = cohort(tmp_path)
+    mesh = [
+        GiftiDataArray(np.ones((1280, 3), np.int32), "triangle"),
+        GiftiDataArray(np.ones((642, 3), np.float32), "pointset"),
+    ]
+    for person, row in zip(IDS, values, strict=True):
+        nib.save(nib.GiftiImage(darrays=[*mesh, GiftiDataArray(row)]), tmp_path / f"{person}.gii")
+    study = write_study(tmp_path, '[brain.task]\nmaps = "{id}.gii"')
+    assert_array_equal(load_study(study).dataset.X, values[:, WALL:])
+    normals = GiftiDataArray(values.T[:, :3], "vector")
+    nib.save(nib.GiftiImage(darrays=[*mesh, normals]), tmp_path / "sub-001.gii")
+    with pytest.raises(InputError, match="it may be the mesh itself"):
+        load_study(study)
+
+
 @pytest.mark.parametrize(
     ("name", "shape"), [("lh.mgh", (-1, 1, 1)), ("lh.nii", (107, 1, 6)), ("lh.func.gii", (-1,))]
 )

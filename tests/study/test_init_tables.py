@@ -79,6 +79,38 @@ def test_scores_and_text_beside_the_measures_are_dropped(tmp_path):
     assert_reads(tmp_path, MEASURES)
 
 
+def test_row_numbers_that_two_tables_share_are_not_their_ids(tmp_path):
+    for name, table in (("people.csv", FACTS), ("b.csv", MEASURES[::-1])):
+        table = table.rename_axis("mri_id").reset_index()
+        table.set_axis(range(1, 61)).to_csv(tmp_path / name, index_label="ID")
+    assert tomllib.loads(drafted(tmp_path))["participants"]["id"] == "mri_id"
+    assert_reads(tmp_path, MEASURES)
+
+
+def test_row_numbers_are_not_the_outcome(tmp_path):
+    FACTS.assign(No=range(1, 61))[["No", "score"]].to_csv(tmp_path / "people.csv")
+    MEASURES.to_csv(tmp_path / "b.csv")
+    assert tomllib.loads(drafted(tmp_path))["target"] == {"measure": "score"}
+
+
+def test_scores_that_only_the_measures_have_are_dropped(tmp_path):
+    FACTS.to_csv(tmp_path / "people.csv")
+    brain = MEASURES.assign(
+        microbleeds=np.resize([0, 0, 1, 0, 2], 60), SurfaceHoles=RNG.poisson(30, 60)
+    )
+    brain.assign(MoCA=np.resize(range(18, 31), 60), stroop_test=FACTS.iq).to_csv(tmp_path / "b.csv")
+    assert tomllib.loads(drafted(tmp_path))["brain"]["table"]["drop"] == ["MoCA", "stroop_test"]
+    assert_reads(tmp_path, brain)
+
+
+def test_tests_that_are_named_after_a_lobe_or_a_side_are_not_regions(tmp_path):
+    brain = MEASURES.join(measures(["m1_hand_area", "hippocampus_z_score"]))
+    sides = [f"{test}_{side}" for test in ("grip", "pegboard", "tapping") for side in "LR"]
+    FACTS.join([brain, measures(["frontal_battery", *sides])]).to_csv(tmp_path / "all.csv")
+    drafted(tmp_path)
+    assert_reads(tmp_path, brain)
+
+
 def test_a_table_that_could_be_scores_is_only_offered(tmp_path):
     FACTS.to_csv(tmp_path / "people.csv")
     (table := measures([f"V{n}" for n in range(7)])).to_csv(tmp_path / "b.csv")

@@ -5,7 +5,7 @@ Such a column follows the order of recruitment, and so often gives away the diag
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from prognome.errors import InputError
 
 # What pandas, R, Excel and people write above row numbers.
 COUNTER_TITLE = re.compile(r"|unnamed: \d+|\.\.\.1|x(\.\d)?|index|level.0|row|#", re.IGNORECASE)
-_FIRST_ROWS, _FEWEST_ROWS = 8, 4
+FIRST_ROWS, _FEWEST_ROWS = 8, 4
 _CHANCE, _FAR = 1e-3, 4.5  # the second is in SDs
-_MOSTLY = 0.8
+_MOSTLY, _EVEN = 0.8, 0.05
 # A sorted column whose values run higher than this many times the rows may be a sorted count.
 _MOST_THINNED = 20
 
@@ -32,33 +32,55 @@ def row_numbers(values: np.ndarray, ids: Sequence[str], titles: Sequence[str] = 
     >>> row_numbers(values, list("hgabfecd"))
     [0]
     """
-    first = np.sort(values[:_FIRST_ROWS].astype(float), axis=0)
-    may_count = ~(first > np.floor(first)).any(axis=0) & ~(first[1:] == first[:-1]).any(axis=0)
     in_ids = np.array([float(re.sub(r"\D", "", person) or "nan") for person in ids])
     places = np.argsort(sorted(range(len(ids)), key=lambda row: (len(ids[row]), ids[row])))
-    candidates = [
-        at for at in np.flatnonzero(may_count).tolist() if np.isfinite(values[:, at]).any()
-    ]
+    candidates = [at for at in may_number_rows(values) if np.isfinite(values[:, at]).any()]
     found = []
     for position in candidates:
         has = np.isfinite(values[:, position])
-        column = values[has, position].astype(float)
-        if len(column) < _FEWEST_ROWS or (column % 1).any() or column.min() < 0:
+        column, title = values[has, position].astype(float), titles[position] if titles else None
+        if len(column) < _FEWEST_ROWS:
             continue
-        title = titles[position] if titles else None
-        is_distinct = len(np.unique(column)) == len(column)
-        if np.mean(np.diff(column) == 1) >= _MOSTLY or (  # it starts again in pasted tables
+        is_titled = bool(title and (COUNTER_TITLE.fullmatch(title) or is_person_title(title)))
+        is_whole = not (column % 1).any() and column.min() >= 0
+        is_distinct = is_whole and len(np.unique(column)) == len(column)
+        if _steps_along(column, is_titled=is_titled) or (
             is_distinct
             and (
-                np.array_equal(column, in_ids[has])
+                is_titled
+                or np.array_equal(column, in_ids[has])
                 or _follows(places[has][np.argsort(column)])
                 or _chance_as_a_count(column) * len(candidates) < _CHANCE
-                or (title and (COUNTER_TITLE.fullmatch(title) or is_person_title(title)))
             )
         ):
             found.append(position)
     are_ranks = len(found) > max(3, values.shape[1] / 2)
     return [] if are_ranks else found
+
+
+def are_row_numbers(cells: Iterable[str]) -> bool:
+    """Tell whether cells only count 1, 2, 3 or 0, 1, 2, as they would in any table."""
+    texts = [cell.removesuffix(".0") for cell in cells]
+    return any(texts == list(map(str, range(start, start + len(texts)))) for start in (0, 1))
+
+
+def may_number_rows(values: np.ndarray) -> list[int]:
+    """List the columns that begin with different whole numbers, or in even steps."""
+    first = values[:FIRST_ROWS].astype(float)
+    first[np.isinf(first)] = np.nan
+    is_whole = ~(first > np.floor(first)).any(axis=0)
+    is_distinct = ~(np.diff(np.sort(first, axis=0), axis=0) == 0).any(axis=0)
+    steps = np.diff(first, axis=0)
+    is_even = (np.abs(steps - steps[:1]) < _EVEN * np.abs(steps[:1])).all(axis=0)
+    return [*map(int, np.flatnonzero(is_distinct & (is_whole | is_even)))]
+
+
+def _steps_along(column: np.ndarray, *, is_titled: bool) -> bool:
+    """Allow for a count that starts again in pasted tables, has a footer, or was standardised."""
+    steps = np.diff(column)
+    step = np.median(steps) if len(column) >= FIRST_ROWS else 1
+    is_even = np.abs(steps - step) < _EVEN * abs(step)
+    return bool(np.mean(is_even | (is_titled & (steps > 0) & (steps % 1 == 0))) >= _MOSTLY)
 
 
 def _follows(places: np.ndarray) -> bool:

@@ -32,7 +32,9 @@ _SIZE_GAP, _COLUMN_GAP, _MEASURE_GAP = 1.5, 2, 15
 # Patients can score twenty times what controls do, so a column must differ by 100, 1,000 or so on.
 # Real differences and chance may add a factor in this range, and leave one group more spread out.
 _NEAR, _LIKE_SPREAD = np.log([1.35, 2]), 3
-_FEWEST_IN_COLUMN, _FEWEST_MEASURES = 3, 5
+_FEWEST_IN_COLUMN, _FEWEST_MEASURES, _FEW_POINTS = 3, 5, 10
+# Rows whose log sizes vary by more than this SD, as lesion volumes do, must differ by about 100.
+_STEADY_SD, _UNSTEADY_GAP = 0.35, 60
 _AGE, _OLDEST = re.compile(r"(?<![a-z])age(?![a-z])", re.IGNORECASE), 120
 _CHANCE = 1e-3
 
@@ -104,9 +106,14 @@ def _refuse_rows(task: str, measures: pd.DataFrame, accepted: Accepted) -> None:
         logs = np.log(dense[dense != 0].abs())
         groups = _split(np.exp((logs - logs.mean()).mean(axis=1) + logs.mean().mean()))
         if groups and _are_apart(groups):
-            raise _stop(task, "The typical sizes of a person's values", groups, accepted)
+            distance, sd = _distance(groups)
+            is_signed = (dense < 0).mean(axis=None) > MOST_GROSS  # z scores near 0 swell the SD
+            if is_signed or sd < _STEADY_SD or distance > np.log(_UNSTEADY_GAP):
+                raise _stop(task, "The typical sizes of a person's values", groups, accepted)
     if groups := _percent_beside_fractions(measures.max(axis=1)):
-        raise _stop(task, "People's highest values", groups, accepted)
+        theirs = measures.loc[groups[1].index]
+        if 2 * (theirs > 1).sum().sum() > (theirs > 0).sum().sum():  # not just a patient's lesion
+            raise _stop(task, "People's highest values", groups, accepted)
 
 
 def _refuse_z_beside_r(task: str, peaks: pd.Series, accepted: Accepted) -> None:
@@ -156,6 +163,8 @@ def _differ_by_a_unit(groups: Groups, *, is_age: bool) -> bool:
         return False
     error = sd * np.sqrt(sum(1 / len(each) for each in groups))
     power = max(round(distance / np.log(10)), 2)
+    if power == 2 and groups[0].max() < _FEW_POINTS and not (groups[0] % 1).any():
+        return False  # controls at the floor of a score
     few, many = (np.log(each).std() for each in sorted(groups, key=len))
     # A few people can be close together by chance.
     is_close = many > _LIKE_SPREAD * few and min(map(len, groups)) >= MIN_PEOPLE

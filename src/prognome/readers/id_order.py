@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from prognome.data.row_numbers import are_row_numbers
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
 from prognome.readers.tables.delimited import header_position
@@ -32,8 +33,7 @@ def id_positions(titles: Sequence[str], id_column: str) -> list[int]:
 def names_people(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
     """Tell whether cells are the tables' ids. Numbers that only count from 0 or 1 prove nothing."""
     ids, known = list(map(loose, cells)), set(map(loose, known_ids))
-    counters = (list(map(str, range(start, start + len(ids)))) for start in (0, 1))
-    if [cell.removesuffix(".0") for cell in cells] in counters or len(set(ids)) < len(ids):
+    if are_row_numbers(cells) or len(set(ids)) < len(ids):
         return False
     return 2 * len(known.intersection(ids)) > len(ids)
 

@@ -12,6 +12,9 @@ from prognome.readers.ids import loose
 _START = re.compile(r"sub-|(?<![^\W_])(?<![a-z]-)[^\W_]", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _MOST_WORDS = 8
+_BIDS = re.compile(r"sub-[^\W_]", re.IGNORECASE)
+_SMALL_NUMBER = re.compile(r"0*\d{1,2}")
+_BEFORE_A_NUMBER = re.compile(r"((sub|subj|subject|participant)[\W_])?", re.IGNORECASE)
 # What may differ between people, although their scans are of one kind and one visit.
 _HARMLESS = re.compile(
     r"(run|acq|rec)-[^\W_]+|t1w?(?![^\W_])|(?<!ses-)(?<!\d)(19|20)\d{6,12}"
@@ -73,24 +76,38 @@ def _held_ids(names: Sequence[str], known: Collection[str]) -> tuple[_Found, int
     places: dict[tuple[int, str], _Found] = defaultdict(dict)
     for row, path in paths.items():
         for depth, part in enumerate(path[:_MOST_WORDS]):
-            for before, person, after in _splits(part, known):
+            for before, person, around in _splits(part, known):
+                if _BIDS.search(names[row]) and not _BIDS.match(person):
+                    continue  # the name itself says whose it is
                 sessions = sorted(set(re.findall(r"ses-[^\W_]+", names[row])))
-                rest = "/".join([after, *path[:depth], *sessions]).replace(person, "")
+                rest = _without(person, "/".join([around, *path[:depth], *sessions]))
                 places[depth, before].setdefault(row, (person, _HARMLESS.sub("", rest).casefold()))
     ranked = sorted(places, key=lambda at: -len({loose(each) for each, _ in places[at].values()}))
     for depth, before in ranked[:1]:
+        # In scan_17 or HC_01, the number may count something other than the study's people.
+        has_small = any(_SMALL_NUMBER.fullmatch(each) for each, _ in places[depth, before].values())
+        if has_small and not _BEFORE_A_NUMBER.fullmatch(before):
+            break
         # In PAT_01 beside CON_02, the first part belongs to the id.
         if all("".join(path[depth : depth + 1]).startswith(before) for path in paths.values()):
             return places[depth, before], depth
     return {}, None
 
 
+def _without(person: str, text: str) -> str:
+    """Take an id out of a name, but leave the 1 of T1w or ses-1."""
+    if person.isdecimal():
+        return re.sub(rf"(?<![^\W_])(?<![a-z]-){person}(?![^\W_])", "", text)
+    return text.replace(person, "")
+
+
 def _splits(part: str, known: Collection[str]) -> Iterator[tuple[str, str, str]]:
-    """Yield the longest id that starts at each word, between the text before and after it."""
+    """Yield the longest id that starts at each word, between what places it and the other text."""
     for word in islice(_START.finditer(part), _MOST_WORDS):
         start, is_bids = word.start(), word[0].casefold() == "sub-"
         ends = [each.end() for each in islice(_WORD.finditer(part, start), _MOST_WORDS)]
         for end in [end for end in ends if loose(part[start:end]) in known][-1:]:
-            yield "" if is_bids else part[:start], part[start:end], part[end:]
+            before, person, after = part[:start], part[start:end], part[end:]
+            yield ("", person, f"{before}/{after}") if is_bids else (before, person, after)
         if is_bids:
             return

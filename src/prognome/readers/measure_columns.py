@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from prognome.data.row_numbers import row_numbers
+from prognome.data.row_numbers import FIRST_ROWS, may_number_rows, row_numbers
 from prognome.errors import InputError, suggestion
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose
@@ -18,7 +18,8 @@ from prognome.readers.tables.table import Row, Table, cells_at, plain
 _NO_TITLE = re.compile(r"|unnamed: \d+|\.\.\.1")
 _OF_THE_PERSON = re.compile(
     r"(interview |scan )?age( (at|in) .*| years| yrs| months)?|sex|gender|(fe)?male|handedness"
-    r"|education|site( id)?|scanner|group|diagnosis|dx( group)?|visit|session"
+    r"|education|site( id)?|scanner|group|diagnosis|dx( group)?|visit|session|batch"
+    r"|(.* )?date( .*)?"
 )
 
 
@@ -62,9 +63,11 @@ def holds_ids(table: Table, position: int) -> bool:
 def numberings(table: Table, by_person: Mapping[str, Sequence[Row]]) -> Iterator[str]:
     """Yield the plain titles of row numbers and ids. All rows count, whoever takes part."""
     rows = [found[0] for found in by_person.values()]
-    values = np.empty((len(rows), len(table.header)))
+    values = np.full((len(rows), len(table.header)), np.nan)
     for position in range(len(table.header)):
-        values[:, position] = _whole_numbers(cells_at(rows, position))
+        values[:FIRST_ROWS, position] = _numbers(rows[:FIRST_ROWS], position)
+    for position in may_number_rows(values):
+        values[:, position] = _numbers(rows, position)
     for position in row_numbers(values, list(map(loose, by_person)), table.header):
         yield plain(table.header[position])
 
@@ -84,12 +87,7 @@ def matching(patterns: Sequence[str], titles: Mapping[str, str], key: str, files
     return found
 
 
-def _whole_numbers(cells: Sequence[str]) -> list[float] | float:
-    """Return a column's values, or NaN at the first cell that rules out a count or an id."""
-    values = []
-    for cell in cells:
-        found = list(measurements(loose(cell)).values())
-        if not found or found[0] % 1 > 0:
-            return np.nan
-        values.append(found[0])
-    return values
+def _numbers(rows: Sequence[Row], position: int) -> list[float]:
+    """Return a column's values, with NaN for text."""
+    found = (measurements(cell) or measurements(loose(cell)) for cell in cells_at(rows, position))
+    return [next(iter(each.values()), np.nan) for each in found]

@@ -14,6 +14,7 @@ from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
 from prognome.data.units import SPARSE_SHARE
 from prognome.errors import InputError, counted, joined, listed
+from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose, match
 from prognome.readers.image_names import ids_in
 from prognome.readers.measure_columns import (
@@ -26,6 +27,7 @@ from prognome.readers.measure_columns import (
 from prognome.readers.scans import Scans
 from prognome.readers.tables.codes import are_codes, suspect_codes
 from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.freesurfer import CORNER
 from prognome.readers.tables.numbers import readings
 from prognome.readers.tables.table import (
     Codes,
@@ -117,6 +119,8 @@ class Measures(Scans):
         return {known.get(person, person): found for person, found in rows.items()}
 
     def _note_on_ids(self, table: Table, rows: dict[int, Row], people: Sequence[str]) -> str | None:
+        if table.ids_by_line:
+            return None
         for place, row in rows.items():
             if loose(name := table.id_of(row)) != loose(people[place]):
                 return (
@@ -124,7 +128,10 @@ class Measures(Scans):
                     f"'{table.id_column}'. For example, {PureWindowsPath(name).name} was read as "
                     f"{people[place]}."
                 )
-        return None
+        title, theirs = table.id_column, map(plain, self._choice.study.of_participants)
+        if is_id_title(title, "") or CORNER.fullmatch(title) or plain(title) in theirs:
+            return None
+        return f"The ids in {table.path.name} were taken from the column '{title}'."
 
     def _find_columns(self) -> dict[str, str]:
         """Return the titles by their plain form."""

@@ -18,7 +18,8 @@ _CURV_START = b"\xff\xff\xff"
 _MESHES = {642, 2562, 10242, 40962, 163842, 32492}
 _LONGEST_AXIS = 1024
 _SIDE = re.compile(r"(?<![^\W_])(?:([lr])h|hemi-([LR]))(?![^\W_])|\.([LR])\.")
-_GEOMETRY = [nib.nifti1.intent_codes.code[name] for name in ("pointset", "triangle", "node index")]
+_MESH = [nib.nifti1.intent_codes.code[name] for name in ("pointset", "triangle")]
+_NO_MAPS = [nib.nifti1.intent_codes.code[name] for name in ("node index", "vector")]
 
 
 def load_image(path: Path) -> Any:
@@ -59,8 +60,8 @@ def either_hemisphere(pattern: str) -> str:
 
 
 def _from_gifti(path: Path, image: nib.GiftiImage) -> SpatialImage:
-    arrays = image.darrays
-    if not arrays or any(array.intent in _GEOMETRY for array in arrays):
+    arrays = [array for array in image.darrays if array.intent not in _MESH]  # CAT12 adds its mesh
+    if not arrays or any(array.intent in _NO_MAPS for array in arrays):
         raise InputError(
             f"{path} does not hold a value for every vertex; it may be the mesh itself. Name a "
             ".func.gii or .shape.gii file."

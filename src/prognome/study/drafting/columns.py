@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from prognome.data.row_numbers import are_row_numbers
 from prognome.engine.comparators import is_site_title
 from prognome.engine.copies import copies_of
 from prognome.engine.extremes import refuse_gross_values
@@ -18,7 +19,7 @@ from prognome.readers.tables.codes import suspect_codes
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.numbers import is_blank, readings
 from prognome.readers.tables.participants import Participants
-from prognome.readers.tables.table import Table, plain
+from prognome.readers.tables.table import Table, cells_at, plain
 from prognome.study.drafting.names import EARLY, LATE, whole_words
 from prognome.targets.codes import may_be_codes
 
@@ -107,6 +108,7 @@ class ColumnSurvey:
             title: {c for c in {row[i] for row in rows if len(row) > i} if not is_blank(c)}
             for i, title in columns[:_MOST_COLUMNS]
             if not (_NOT_A_SCORE.search(title) or is_site_title(title))
+            if not are_row_numbers(cells_at(table.rows, i))
         }
 
     def _guesses(self) -> Iterator[dict[str, str]]:

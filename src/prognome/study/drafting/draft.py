@@ -211,7 +211,7 @@ class _Draft:
             yield "# This table holds the scores too. Check that each of these is a brain measure."
             yield from _list("columns", columns)
         if drop := task.titles("drop"):
-            yield from _comment(f"Text, or in the participants' table too: {listed(drop)}.")
+            yield from _comment(f"Text, likely scores, or the participants' too: {listed(drop)}.")
         if extreme := [] if number else self._extreme:
             yield from _comment(
                 "TO DO: In these measures, someone's value is far from all the others: "

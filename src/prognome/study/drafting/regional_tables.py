@@ -17,6 +17,7 @@ from prognome.readers.tables.table import Table, cells_at, plain
 from prognome.study.drafting.regions import (
     FEWEST_MEASURES,
     is_regional,
+    likely_scores,
     measurements,
     regional_columns,
 )
@@ -82,10 +83,11 @@ def _repeated(table: Table) -> int:
 
 
 def _not_measures(tables: Iterable[Table], participants: Table) -> list[str]:
-    """List the columns of text, and those of the participants' table that name no region."""
+    """List the columns of text and of scores, and the participants' that name no region."""
     scores = set(map(plain, participants.header)) - set(map(plain, regional_columns(participants)))
     found = {}
     for table in tables:
+        scores |= set(map(plain, likely_scores(table)))
         for position in measure_positions(table):
             title, cells = table.header[position], cells_at(table.rows, position)
             if plain(title) in scores or (any(cells) and not any(map(readings, cells))):

@@ -17,9 +17,11 @@ _REGIONAL = whole_words(
 _ANATOMY = re.compile(
     "thalam|caudate|putamen|pallid|hippoc|amygd|accumb|ventric|cerebr|cerebell|cortex|cortical|ctx"
     r"|gyrus|sulcus|insula|cingul|frontal|pariet|occipit|callos|fascic|cranial|brain.?(stem|seg)"
-    r"|(gr[ae]y|white).?matter|(?<![a-z])(e?tiv|icv|csf)$",
+    r"|(gr[ae]y|white).?matter|surface.?holes|(?<![a-z])(e?tiv|icv|csf)$",
     re.IGNORECASE,
 )
+# Tests can be named after a lobe, or come as left and right.
+_TEST = whole_words("(?<![zw].)score|tests?|battery|assessment|grip|pegboard|tapping")
 # As in Lthal, lHip, left_insula and SFG_L.
 _SIDE = re.compile(r"^(left|right|[lr]h(?![a-z])|[lr])|(left|right|[lr]h?)$", re.IGNORECASE)
 
@@ -47,7 +49,7 @@ def numbered_columns(table: Table) -> list[str]:
 
 def regional_columns(table: Table) -> list[str]:
     """List the measurements that are named after a part of the brain, or come as left and right."""
-    titles = measurements(table)
+    titles = [title for title in measurements(table) if not _TEST.search(title)]
     sides: dict[str, set[str]] = {}
     for title in titles:
         for side in _SIDE.finditer(title):
@@ -57,6 +59,20 @@ def regional_columns(table: Table) -> list[str]:
     # A few pairs may be the strength of each hand.
     paired = paired if len(paired) > FEWEST_MEASURES else set()
     return [t for t in titles if t in paired or _REGIONAL.search(t) or _ANATOMY.search(t)]
+
+
+def likely_scores(table: Table) -> list[str]:
+    """List the ratings and tests that stand among regions. A rare lesion's count is mostly zero."""
+    if not names_regions(table):
+        return []
+    fine, rows = set(measurements(table)), table.rows
+    return [
+        title
+        for position, title in enumerate(table.header)
+        if not (_REGIONAL.search(title) or _ANATOMY.search(title))
+        if _TEST.search(title)
+        or (title not in fine and 2 * [*cells_at(rows, position)].count("0") < len(rows))
+    ]
 
 
 def measurements(table: Table) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from prognome.data.row_numbers import are_row_numbers
 from prognome.errors import InputError
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES
 from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES
@@ -91,6 +92,11 @@ class _TableOption:
     @cached_property
     def is_regional(self) -> bool:
         return is_regional(self.table)
+
+    @property
+    def names_people(self) -> bool:
+        """Whether it is titled as ids and holds no row numbers, which any two tables share."""
+        return is_titled(self.table.id_column) and not are_row_numbers(self.ids.values())
 
     def is_named_in(self, other: "_TableOption") -> bool:
         names = list(other.ids.values())
@@ -262,6 +268,7 @@ def _ranked_tables(
             not ColumnSurvey(option.table, list(option.ids.values())).has_outcome,
             not is_borne_out[option],
             -known[option],
+            not option.names_people,
             title_rank(option.table.id_column),
             len(option.table.header),  # a wide table is more likely a value per region
         ),
