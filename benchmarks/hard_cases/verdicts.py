@@ -58,15 +58,24 @@ def is_claimed(result: Evaluation) -> bool:
     return result.verdict.finding == "supported" and not result.verdict.qualifier
 
 
-def noisy_baseline(number: int, signal: bool, least: float = -np.inf) -> tuple[bool, bool]:
+def noisy_baseline(
+    number: int,
+    signal: bool,
+    least: float = -np.inf,
+    waivers: int = 0,
+    error: float = 0.42,
+    size: float = 1.0,
+) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
-    drawn = generator.normal(size=(4, 1000))
-    severity, response, *errors = drawn[:, drawn[0] + 0.42 * drawn[2] > least][:, :250]
-    X = brain(generator, severity)
+    drawn = generator.normal(size=(4, 2000))
+    is_enrolled = drawn[0] + error * drawn[2] > least
+    is_enrolled[np.flatnonzero(~is_enrolled)[:waivers]] = True
+    severity, response, *errors = drawn[:, is_enrolled][:, :250]
+    X = brain(generator, severity, size)
     X[:, 5:10] += response[:, None]
-    before, after = severity + 0.42 * errors[0], severity - 1.6 + 0.42 * errors[1]
-    after += 0.15 * signal * response
+    before, after = severity + error * errors[0], severity - 1.6 + error * errors[1]
+    after += 0.36 * error * signal * response
     result = run(X, {"before": before, "after": after}, ChangeTarget("before", "after"))
     return is_claimed(result), f_test(X, after - before)
 
@@ -74,6 +83,16 @@ def noisy_baseline(number: int, signal: bool, least: float = -np.inf) -> tuple[b
 def entry_cut_off(number: int, signal: bool) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     return noisy_baseline(number, signal, least=0)
+
+
+def cut_off_with_waivers(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=0, waivers=4)
+
+
+def strict_cut_off(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=1, error=0.7, size=0.3)
 
 
 def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tuple[bool, bool]:
@@ -173,6 +192,8 @@ def weak_diffuse_signal(number: int, signal: bool) -> tuple[bool, bool]:
 CASES = {
     "Who improves, with a noisy baseline": noisy_baseline,
     "The same, with a cut-off for entry": entry_cut_off,
+    "A cut-off for entry, and four people below it": cut_off_with_waivers,
+    "A strict cut-off, a baseline of reliability .67 and a weak marker": strict_cut_off,
     "A rare class (8 of 160)": rare_class,
     "A rare class, with a confound": rare_class_with_a_confound,
     "A mask that runs the other way": mask_reversed,

@@ -23,6 +23,7 @@ from prognome import (
 )
 from prognome.data.lesion_size import lesion_tasks
 from prognome.inference.clusters import CLUSTERS, cuts
+from prognome.inference.cut_off import looks_cut_off
 from prognome.report import outcomes_page
 from prognome.results.wording import stated_p
 
@@ -88,6 +89,43 @@ def test_a_cut_off_for_entry_makes_no_claim_and_hides_no_response():
         enrolled = table["before"] > 0
         verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
         assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+
+
+@pytest.mark.parametrize("waivers", [1, 4, 25])
+def test_a_few_people_below_a_cut_off_do_not_hide_it(waivers):
+    X, table = treated(3, 0, n=600)
+    enrolled = table["before"] > 0
+    enrolled[np.flatnonzero(~enrolled)[:waivers]] = True
+    verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
+    assert verdict.qualifier == "forecast only"
+    assert "allowing for a cut-off" in verdict.headline
+    assert any("entry_cut_off = false" in remark for remark in verdict.remarks)
+
+
+@pytest.mark.parametrize(("stated", "qualifier"), [(None, None), (True, "forecast only")])
+def test_a_study_may_say_that_it_had_a_cut_off(stated, qualifier):
+    X, table = treated(3, 0)
+    table["after"] += 0.2 * X[:, :5].mean(axis=1)
+    verdict = run(X, table, ChangeTarget("before", "after", entry_cut_off=stated)).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+
+
+def test_a_study_may_say_that_it_had_no_cut_off():
+    X, table = treated(3, 0, n=600)
+    table["after"] += 0.2 * X[:, :5].mean(axis=1)
+    rows, target = table["before"] > 0, ChangeTarget("before", "after", entry_cut_off=False)
+    verdict = run(X[rows], pd.DataFrame(table)[rows], target).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", None)
+
+
+def test_whole_points_and_the_floor_of_a_scale_are_no_cut_off():
+    rng, unknown = np.random.default_rng(0), (-np.inf, np.inf)
+    points, counts = np.round(rng.normal(20, 3, 500)), rng.poisson(rng.gamma(1, 4, 500)) * 1.0
+    assert not looks_cut_off(points, unknown)
+    assert looks_cut_off(points[points >= 20], unknown)
+    assert looks_cut_off(points[points <= 20], unknown)
+    assert not looks_cut_off(counts, unknown)
+    assert not looks_cut_off(66 - counts, (0, 66))
 
 
 def test_the_ends_of_a_scale_do_not_bring_the_baseline_into_the_raw_change():

@@ -93,6 +93,13 @@ def test_controls_may_sit_at_the_floor_of_a_long_scale():
     assert named(people(score=scaled(seconds, 18, 1000))) == list(range(18))
 
 
+def test_z_scores_that_lie_near_zero_are_in_no_other_unit():
+    scores = [-0.005, 0.008, 0.012, -0.016, *np.geomspace(0.2, 2.6, 46) * np.tile([1, -1], 23)]
+    refuse_columns_on_two_scales(pd.DataFrame({"z": scores}), [])
+    with pytest.raises(InputError, match="two different units"):
+        refuse_columns_on_two_scales(pd.DataFrame({"z": scores * np.repeat([0.1, 1], [4, 46])}), [])
+
+
 def test_lesion_loads_in_percent_are_named():
     loads = draw().uniform(-1, 1, (N, 12)).clip(0)
     space = TableSpace(list("abcdefghijkl"), True)

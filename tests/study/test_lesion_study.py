@@ -12,6 +12,7 @@ from prognome import InputError, Runner, load_results, load_study, machine
 from prognome.cli import main
 from prognome.engine import pooling
 from prognome.study.check import check_study
+from prognome.study.cost import _REPORT_SECONDS
 
 UNTESTED = QUICK + 'models = ["ridge"]\nintervals = false\n'
 TESTED = UNTESTED.replace("permutations = 0", "permutations = 39")
@@ -57,7 +58,7 @@ def test_a_cluster_gives_the_same_table_and_check_counts_the_work(folder, monkey
     assert_frame_equal(remote, study.evaluate(Runner(1)).lesions)
     assert len(remote) == 6
     less, more = (check_study(each, Runner(1)).cost for each in (plain, study))
-    assert more.seconds > 3 * less.seconds
+    assert more.seconds - _REPORT_SECONDS > 3 * (less.seconds - _REPORT_SECONDS)
     monkeypatch.setattr(machine, "memory", lambda: (less.n_bytes + more.n_bytes) / 2)
     for command in (study.evaluate, partial(check_study, study)):
         with pytest.raises(InputError, match="lesions = false leaves them out"):

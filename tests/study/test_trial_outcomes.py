@@ -85,7 +85,8 @@ def test_maps_without_a_mask_are_subtracted_at_the_same_voxels(folder):
 
 
 def test_tables_are_subtracted_by_the_names_of_their_columns(folder):
-    first = pd.DataFrame({"participant_id": IDS, "a": np.arange(24) + 1, "b": np.arange(24) + 50})
+    a, b = np.random.default_rng(0).integers(200, 300, (2, 24)) / 4
+    first = pd.DataFrame({"participant_id": IDS, "a": a, "b": b})
     first.to_csv(folder / "one.csv", index=False)
     first.assign(b=first.b + 2).iloc[::-1, [0, 2, 1]].to_csv(folder / "two.csv", index=False)
     brain = '[brain.rest]\ntable = "one.csv"\n[brain.later]\ntable = "two.csv"\n' + CHANGE

@@ -41,7 +41,7 @@ SITES = {"site": ["a", "b", "c"] * 20}
         ('arm = "arm"', "", {}, "needs both 'arm'"),
         ('control = "Sham"', "", {}, "needs both 'arm'"),
         ('arm = "arm"\ncontrol = "Sham"', "", {}, 'treatment = ["High", "Low"]'),
-        ('arm = "arm"\ncontrol = "Sham"\ntreatment = "Low"', "", {}, "arm != 'High'"),
+        ('arm = "arm"\ncontrol = "Sham"\ntreatment = "Low"', "", {}, "arm in ['Sham', 'Low']"),
         ('arm = "arm"\ncontrol = "Shem"', "", {}, "Did you mean 'Sham'?"),
         ('arm = "arm"\ncontrol = "Sham"\ntreatment = "Sham"', "", {}, "under both"),
         ('arm = "arm"\ncontrol = "Sham"', "include = [\"arm == 'Sham'\"]", {}, "no treated arm"),

@@ -88,7 +88,8 @@ def _refuse_column(name: str, values: pd.Series, accepted: Accepted, gap: float)
         )
     sizes = values[~values.isin(accepted)].abs()
     groups = _split(sizes, gap, _FEWEST_IN_COLUMN) if _is_dense(sizes) else None
-    if groups and _differ_by_a_unit(groups, is_age=bool(_AGE.search(str(name)))):
+    is_age = bool(_AGE.search(str(name)))
+    if groups and _differ_by_a_unit(groups, is_age=is_age) and not _may_be_near_zero(groups):
         raise _stop(name, "The sizes of its values", groups, accepted)
     if groups := _percent_beside_fractions(values):
         raise _stop(name, "Its values", groups, accepted)
@@ -172,6 +173,13 @@ def _differ_by_a_unit(groups: Groups, *, is_age: bool) -> bool:
         min(map(pd.Series.nunique, groups)) > 1 and few < _LIKE_SPREAD * many and not is_close
     )
     return bool(is_alike and abs(distance - power * np.log(10)) < np.clip(3 * error, *_NEAR))
+
+
+def _may_be_near_zero(groups: Groups) -> bool:
+    """Where values spread down to zero, as z scores do, a few are tiny by chance."""
+    (low, high), middle = groups, groups[1].median()
+    chance = binom.sf(len(low) - 1, len(low) + len(high) // 2, low.max() / middle)
+    return bool(high.quantile(0.1) < middle / 2 and chance > _CHANCE**2)
 
 
 def _percent_beside_fractions(values: pd.Series) -> Groups | None:

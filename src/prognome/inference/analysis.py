@@ -177,6 +177,7 @@ class Analysis:
             association,
             p.get(RAW_CHANGE),
             self._second.explanations() if self._second else (),
+            bool(self._second and self._second.slope),
         )
 
 

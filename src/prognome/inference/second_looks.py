@@ -13,6 +13,7 @@ from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
 from prognome.errors import DataWarning, joined
+from prognome.inference.cut_off import RELATED, STRONG, looks_cut_off, slope_on_severity
 from prognome.inference.observed import Observed
 from prognome.inference.p_values import p_values
 from prognome.inference.pattern_test import TIE, relations
@@ -21,14 +22,11 @@ from prognome.inference.shuffling import Shuffler
 from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import is_category
 from prognome.results.records import Significance
+from prognome.targets.change import ChangeTarget
 from prognome.targets.measure import MeasureTarget
 from prognome.targets.metrics import accuracy, sum_without_each
 
 RAW_CHANGE = "r2_raw_change"
-# A bell curve has few people within half an SD of its ends, and one that was cut off has many.
-_CROWDED, _FEWEST_AT_AN_END = 0.1, 5
-# The least F of an instrument that can be relied on (Staiger and Stock 1997).
-_STRONG = 10
 
 
 class Explanation(NamedTuple):
@@ -49,11 +47,12 @@ class SecondLooks:
     def __init__(self, observed: Observed) -> None:
         self._observed, problem = observed, observed.problem
         self._raw: tuple[Observed, PermutationTest] | None = None
-        self._slope = 0.0
+        self.slope = 0.0
         if problem.target.baseline in problem.comparators.adjusted:
             raw = _without_baseline(problem)
-            self._slope = _slope_by_cut_off(raw, observed.repeats[0])
-            raw = _less_severity(raw, self._slope)
+            if _has_cut_off(problem):
+                self.slope = _slope_by_cut_off(raw, observed.repeats[0])
+            raw = _less_severity(raw, self.slope)
             refit = Observed(raw, "Cross-validation of the raw change", patterns=False)
             name = "Permutations of the raw change"
             self._raw = refit, PermutationTest(raw, refit.repeats, name)
@@ -98,11 +97,11 @@ class SecondLooks:
                 "predict the adjusted change, the test was repeated without the baseline score or "
                 "any clinical predictors."
             )
-            if self._slope:
+            if self.slope:
                 sentences[-1] += (
-                    " The baseline scores appeared truncated, so the change's linear dependence on "
-                    "severity was first removed, with their cross-validated prediction from the "
-                    "features as an instrument (Angrist et al., 1999)."
+                    " To allow for selection on the baseline score, the change's linear dependence "
+                    "on severity was first removed, with a cross-validated estimate of severity "
+                    "from the features as an instrument (Angrist et al., 1999)."
                 )
         if self._given:
             sentences.append(
@@ -159,30 +158,31 @@ def _without_baseline(problem: Problem) -> Problem:
     )
 
 
-def _slope_by_cut_off(raw: Problem, folds: list[Fold]) -> float:
-    """Return how the change rises with true severity, if there was a cut-off for entry; else 0.
+def _has_cut_off(problem: Problem) -> bool:
+    target = problem.target
+    assert isinstance(target, ChangeTarget)
+    if target.entry_cut_off is not None:
+        return target.entry_cut_off
+    return looks_cut_off(target.baselines_in(problem.battery)[problem.tested], target.ends)
 
-    Those who only just passed it did so by luck, and will seem to fall. So even the raw change
-    then rises with severity. The baseline's own errors would hide that slope, so its
-    cross-validated prediction from the images serves as an instrument (Angrist et al. 1999).
-    """
+
+def _slope_by_cut_off(raw: Problem, folds: list[Fold]) -> float:
+    """Return how far a cut-off for entry may make the change rise with severity."""
     change, before = raw.battery[:, 0], raw.target.baselines_in(raw.battery)
-    known = before[raw.tested]
-    at_an_end = max(
-        np.sum(np.abs(known - end) < known.std() / 2) for end in (min(known), max(known))
-    )
-    if at_an_end < max(_CROWDED * len(known), _FEWEST_AT_AN_END):
-        return 0.0
-    of_baseline = replace(
-        raw, target=MeasureTarget("baseline"), battery=before[:, None], imputers={"complete": None}
-    )
-    predicted = _cross_validated(of_baseline, folds).predicted[0, 0, 0]
-    usual = predicted[of_baseline.all_models.index(raw.comparators.rival)]
-    values = np.array([predicted[0] - usual, before - usual, change])
-    values = values[:, np.isfinite(values).all(axis=0)]
-    (own, with_baseline, with_change), spread = np.cov(values)[0], values[1].var(ddof=1)
-    is_strong = with_baseline > np.sqrt(own * spread * _STRONG / (_STRONG + values.shape[1] - 2))
-    return max(with_change / with_baseline, 0.0) if is_strong else 0.0
+
+    def predicted(score: np.ndarray) -> np.ndarray:
+        """Return the images' estimate of a score, and the covariates'."""
+        alone = replace(raw, target=MeasureTarget("score"), imputers={"complete": None})
+        found = _cross_validated(replace(alone, battery=score[:, None]), folds).predicted[0, 0, 0]
+        return np.asarray(found[[0, alone.all_models.index(raw.comparators.rival)]])
+
+    ours, usual = predicted(before)
+    slope = slope_on_severity(ours - usual, before - usual, change, STRONG)
+    if slope is None:
+        # A strict cut-off leaves little severity in the baseline score, and more in the later one.
+        ours, theirs = predicted(before + change)
+        slope = slope_on_severity(ours - theirs, before - usual, change, RELATED)
+    return slope or 0.0
 
 
 def _less_severity(raw: Problem, slope: float) -> Problem:

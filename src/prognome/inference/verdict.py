@@ -22,6 +22,11 @@ _UNSURE_OF_SIZE = (
     "confidence interval includes what chance would give, so they may not make predictions any "
     "more accurate."
 )
+_CUT_OFF = (
+    "If people were enrolled by their baseline score, the change seems to depend on severity even "
+    "when it does not. So that part of the change was left out of the second test. If the score "
+    "played no part in enrolment, write entry_cut_off = false under [target]."
+)
 UNADJUSTED = (
     "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
     "motion and head size. To test one, list it under 'confounds'."
@@ -33,7 +38,8 @@ class Tests:
     """What the verdict needs beside the scores. Each p is corrected for any other outcomes.
 
     ``corrected`` is the tested metric's p, in a study of several outcomes. ``raw_change`` is that
-    of the model without the baseline score, where that was tested.
+    of the model without the baseline score, where that was tested, and ``for_cut_off`` says
+    whether the change's rise with severity was removed first.
     """
 
     smallest_p: float
@@ -41,6 +47,7 @@ class Tests:
     association: float = np.nan
     raw_change: float | None = None
     explanations: Sequence[Explanation] = ()
+    for_cut_off: bool = False
 
 
 def judge(problem: Problem, scores: pd.DataFrame, tests: Tests) -> Verdict:
@@ -160,12 +167,16 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
         f"{', but perhaps too weakly to be of use' if is_weak else ''} ({figures})."
     ]
     remarks = [_UNSURE_OF_SIZE.format(features)] if is_weak else []
+    without = "without the baseline score"
+    without += ", and allowing for a cut-off for entry" if tests.for_cut_off else ""
     if raw is not None and is_forecast:
         sentences.append(
-            f"They are not shown to tell who improves: without the baseline score, their test is "
-            f"not significant ({stated_p(raw)}). They may only know the severity, and so correct "
-            "the measurement error of the baseline score."
+            f"They are not shown to tell who improves: {without}, their test is not significant "
+            f"({stated_p(raw)}). They may only know the severity, and so correct the measurement "
+            "error of the baseline score."
         )
+        if tests.for_cut_off:
+            remarks.append(_CUT_OFF)
         remarks.append(
             "Someone whose baseline score was too high by chance will seem to fall, even if "
             f"everyone truly changes alike. So the {features} can improve the forecast of a later "
@@ -173,7 +184,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
         )
     elif raw is not None:
         remarks.append(
-            f"The {features} also predict the change without the baseline score "
+            f"The {features} also predict the change {without} "
             f"({stated_p(raw)}). Correcting that score's measurement error would not do that."
         )
     sentences += [

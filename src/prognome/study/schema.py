@@ -68,6 +68,7 @@ class TargetSection(Section):
     before: Names | None = None
     after: Names | None = None
     adjust_baseline: bool = True
+    entry_cut_off: bool | None = None
     auxiliary: list[str] = []
     scoring: Literal["common", "paper"] | None = None
     better: Better | dict[str, Better] | None = None
@@ -87,8 +88,9 @@ class TargetSection(Section):
             raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
         if self.positive is not None and not self.measure:
             raise ValueError("'positive' goes with a 'measure' that has two classes")
-        if "adjust_baseline" in self.model_fields_set and not self.before:
-            raise ValueError("'adjust_baseline' goes with 'before' and 'after'")
+        for key in ("adjust_baseline", "entry_cut_off"):
+            if key in self.model_fields_set and not self.before:
+                raise ValueError(f"'{key}' goes with 'before' and 'after'")
         if self.scoring and not self.latent:
             raise ValueError("'scoring' goes with 'latent'")
         if self.after and len(_listed(self.before)) != len(_listed(self.after)):

@@ -1,7 +1,7 @@
 """The change in a score over treatment as the target (Dvornek et al. 2016)."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,9 @@ class ChangeTarget(ScaleTarget):
     adjust_baseline : bool, default=True
         Whether every model also predicts from the score before, so that the result is what the
         images add to it. False gives the images alone, as in Dvornek et al.
+    entry_cut_off : bool, optional
+        Whether people were enrolled by their score before. By default, the scores are taken to
+        show that if they stop sharply.
     better : {"higher", "lower"}, optional
         Which way is good.
     range : pair of float, optional
@@ -52,6 +55,7 @@ class ChangeTarget(ScaleTarget):
     after: str
     auxiliary: Sequence[str] = ()
     adjust_baseline: bool = True
+    entry_cut_off: bool | None = field(default=None, kw_only=True)
     kind = "change"
     metrics = ScaleTarget.metrics | {
         BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
@@ -66,11 +70,14 @@ class ChangeTarget(ScaleTarget):
         """Take ``before`` with ``after``."""
         if not keys["before"]:
             return None
-        return cls(keys["before"], keys["after"], keys["auxiliary"], keys["adjust_baseline"])
+        given = (keys[key] for key in ("before", "after", "auxiliary", "adjust_baseline"))
+        return cls(*given, entry_cut_off=keys["entry_cut_off"])
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_switches(self, "adjust_baseline")
+        if self.entry_cut_off is not None:
+            require_switches(self, "entry_cut_off")
 
     @property
     def baseline(self) -> str:
