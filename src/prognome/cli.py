@@ -233,7 +233,7 @@ def predict(
     pages
         Also write a printable page for each person, for up to 200 people.
     overwrite
-        Replace other predictions in that folder.
+        Replace the predictions, plan or simulation in that folder.
     figures
         The format of the figure files.
     """

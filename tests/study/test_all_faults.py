@@ -101,6 +101,30 @@ def test_the_mistakes_of_a_study_file_come_together(tmp_path):
     assert re.search("(?s)2 problems.*agee.*sexx", refusal(study))
 
 
+def test_faulty_settings_and_rules_come_together(tmp_path):
+    table, _ = write_data(tmp_path)
+    rest = '[analysis]\nfolds = 1\nrepeats = 0\nmodels = ["rigde"]\nimputers = ["pcaa"]'
+    message = refusal(write_study(tmp_path, rest=rest))
+    assert all(word in message for word in ("'folds'", "'repeats'", "rigde", "pcaa"))
+    table = table.assign(a=["oops", *range(23)], b=[*range(23), "4o"])
+    table.to_csv(tmp_path / "people.csv", index=False)
+    for rules, named in (
+        (["a in ['q', 'r']", "b != 's'"], ["'q'", "'r'", "'s'"]),
+        (["a > -1", "b > -1"], ["oops", "4o"]),
+    ):
+        message = refusal(write_study(tmp_path, participants=f"include = {json.dumps(rules)}"))
+        assert all(word in message for word in named)
+
+
+def test_a_remedy_does_not_replace_the_rules_that_are_there(tmp_path):
+    table, _ = write_data(tmp_path)
+    table.assign(kind=list("aaabbc") * 4).to_csv(tmp_path / "people.csv", index=False)
+    study = write_study(
+        tmp_path, participants='include = ["score > -99"]', target='measure = "kind"'
+    )
+    assert refusal(study).endswith("""add "kind in ['a', 'b']" to 'include'""")
+
+
 def test_both_lines_for_many_arms_are_whole(tmp_path):
     rng, arms = np.random.default_rng(0), [*"ABCDEFGHI", 'J "high"']
     table = pd.DataFrame(rng.normal(size=(100, 2)), columns=["score", "age"])

@@ -1,10 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from studies import IDS, QUICK, REST, write_data, write_study
 
+from prognome import load_study
 from prognome.cli import main
 
 NETWORKS = REST + 'nodes = "nodes.csv"'
@@ -53,6 +55,45 @@ def test_finished_results_outlive_every_refused_command(folder, capsys):
     there = {path.relative_to(folder / "out").as_posix() for path in contents(folder / "out")}
     assert there - listed == {".progress.sqlite", "target-notes.docx"}
     assert "lesions.tsv" not in there
+
+
+def test_a_new_title_keeps_the_figures_and_a_node_table_is_not_dropped(folder, capsys):
+    study = write_study(folder, NETWORKS, rest=QUICK + 'models = ["ridge"]')
+    assert run(study) == run(study, "--figures", "png") == 0
+    before = contents(folder / "out")
+    study.write_text('title = "New"\n' + study.read_text())
+    assert run(study) == 0
+    assert contents(folder / "out").keys() == before.keys()
+    study.write_text(re.sub(r"nodes = .*", "", study.read_text()))
+    assert run(study) == 2
+    assert "the node table of" in capsys.readouterr().err
+
+
+def test_files_of_other_models_and_outcomes_block_nothing(folder):
+    (folder / "out").mkdir()
+    mine = [folder / "out" / n for n in ("target-old_model.npz", "task-rest_model-glm_t.nii.gz")]
+    for path in mine:
+        path.write_text("mine")
+    assert run(write_study(folder, rest=QUICK + 'models = ["ridge"]')) == 0
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "rule"),
+    [
+        ("home", [770001 + number // 2 for number in range(24)], "home != 770003"),
+        ("ursi", [*range(770001, 770024), ""], "ursi != 770003 or ursi is missing"),
+        ("old_id", ["z770003", "z1", *[""] * 22], "old_id != z770003 or old_id is missing"),
+        ("subject", range(770001, 770025), "subject > 770003"),
+    ],
+)
+def test_families_and_second_ids_are_not_named_either(folder, title, cells, rule):
+    table = pd.read_csv(folder / "people.csv").assign(home=range(24))
+    table.assign(**{title: list(cells)}).to_csv(folder / "people.csv", index=False)
+    study = write_study(folder, participants=f'include = ["{rule}"]\ngroup = "home"')
+    dataset = load_study(study).dataset
+    assert len(dataset.ids) < 24
+    assert "770003" not in f"{dataset.include} {dataset.notes} {dataset.excluded}"
 
 
 def test_a_refused_command_makes_no_folder(folder):

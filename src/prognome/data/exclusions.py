@@ -1,7 +1,8 @@
 """The reasons for which people are left out, as people.tsv gives them and as a sentence does."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from prognome.errors import pasted, shortened
@@ -32,11 +33,13 @@ class Eligibility:
         return shortened(self.text)
 
 
-def keeping(column: str, levels: Iterable[str]) -> str:
-    """Write the line that keeps the people who have one of some levels."""
+def keeping(column: str, levels: Iterable[str], earlier: Sequence[Eligibility]) -> str:
+    """Write the line that keeps the people who have one of some levels, beside earlier rules."""
     title = column if re.fullmatch(r"\w+", column) else f"`{column}`"
     values = (each if re.fullmatch(r"[-\d.]+", each) else repr(each) for each in levels)
-    return pasted("include", [f"{title} in [{', '.join(values)}]"])
+    rule = f"{title} in [{', '.join(values)}]"
+    # Earlier rules cannot be repeated, since those on ids are no longer known.
+    return f"add {json.dumps(rule)} to 'include'" if earlier else pasted("include", [rule])
 
 
 def is_by_rule(reason: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from prognome.data.faults import Faults
 from prognome.errors import InputError
 from prognome.parameters import is_count, is_positive, require, require_between, require_switches
 
@@ -148,21 +149,21 @@ class Design:
         still = [key for key in self._unstated if getattr(self, key) is _WITHOUT[key]]
         vars(self).update(_unstated=(*still, *unstated))
         is_scheme = is_count(self.folds, 2) or re.fullmatch("leave-one(-.+)?-out", str(self.folds))
-        require(
-            self, "folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'
-        )
-        if self.repeats is not None:
-            require_between(self, "repeats", 1, MOST_REPEATS)
-        if self.permutations is not None:
-            require_between(self, "permutations", 0, MOST_PERMUTATIONS)
-        require(self, "permute", self.permute in (None, "primary", "all"), '"primary" or "all"')
-        require(
-            self, "missing_scans", self.missing_scans in ("fill", "exclude"), '"fill" or "exclude"'
-        )
         is_share = is_positive(self.consensus, most=1)
-        require(self, "consensus", is_share, "a share of the folds, above 0 and at most 1")
-        require(self, "seed", is_count(self.seed, 0), "a whole number, 0 or more")
-        require_switches(self, "intervals", "learning_curve", "harmonise", "lesion_size")
+        with Faults() as faults:
+            for key, holds, expected in (
+                ("folds", bool(is_scheme), '2 or more, "leave-one-out" or "leave-one-site-out"'),
+                ("permute", self.permute in (None, "primary", "all"), '"primary" or "all"'),
+                ("missing_scans", self.missing_scans in ("fill", "exclude"), '"fill" or "exclude"'),
+                ("consensus", is_share, "a share of the folds, above 0 and at most 1"),
+                ("seed", is_count(self.seed, 0), "a whole number, 0 or more"),
+            ):
+                faults.check(require, self, key, holds, expected)
+            if self.repeats is not None:
+                faults.check(require_between, self, "repeats", 1, MOST_REPEATS)
+            if self.permutations is not None:
+                faults.check(require_between, self, "permutations", 0, MOST_PERMUTATIONS)
+            require_switches(self, "intervals", "learning_curve", "harmonise", "lesion_size")
         if self.harmonise and not self.site:
             raise InputError(
                 "'harmonise' needs to know who was scanned where. Name the column of sites or "

@@ -80,9 +80,9 @@ class Roster:
         """Leave out more people."""
         return replace(self, excluded=self.excluded | dict(reasons), notes=(*self.notes, *notes))
 
-    def meeting(self, rules: Sequence[Rule], columns: Columns) -> "Roster":
-        """Keep those for whom every rule holds."""
-        reasons, notes, include = apply_rules(rules, self.participants, self.people, columns)
+    def meeting(self, rules: Sequence[Rule], columns: Columns, group: str | None) -> "Roster":
+        """Keep those for whom every rule holds. Results name no family of the ``group``."""
+        reasons, notes, include = apply_rules(rules, self.participants, self.people, columns, group)
         return replace(self.without(reasons, notes), include=include)
 
     def spelling_notes(self) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Each model's features as files that brain viewers open."""
 
 import re
+from collections.abc import Collection, Iterable
 from functools import partial
+from glob import escape
 
 import nibabel as nib
 import numpy as np
@@ -14,9 +16,12 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance
 from prognome.storage.writers import Writer, task_labels, text_file
 
-PATTERNS = [
-    f"task-*_model-*{end}" for end in (".nii*", ".func.gii", "_edges.csv", "_network.[en]*")
-]
+
+def patterns(tasks: Iterable[str], models: Collection[str]) -> list[str]:
+    """Return patterns for the files that a study may write."""
+    ends = ("*.nii.gz", "*.nii", "*.func.gii", "*_edges.csv", "network.edge", "network.node")
+    labels = task_labels(tasks).values()
+    return [f"task-{a}_model-{escape(b)}_{end}" for a in labels for b in models for end in ends]
 
 
 def brain_files(result: Evaluation) -> dict[str, Writer]:

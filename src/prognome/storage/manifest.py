@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +67,11 @@ class Manifest(Identity):
             return None
 
     def describes(self, identity: Identity) -> bool:
-        """Tell whether a command would give the very result that is there."""
-        pairs = ((getattr(self, key), value) for key, value in vars(identity).items())
-        return all(json.dumps(ours) == json.dumps(theirs) for ours, theirs in pairs)
+        """Tell whether a command would give the very result that is there, under any title."""
+        retitled = replace(identity, settings={**identity.settings, "title": None})
+        ours = replace(self, settings={**self.settings, "title": None})
+        pairs = ((getattr(ours, key), value) for key, value in vars(retitled).items())
+        return all(json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True) for a, b in pairs)
 
     def text(self) -> str:
         """Write it out as JSON."""

@@ -111,14 +111,15 @@ class ResultFolder:
         has_run = any((self.path / name).exists() for name in (FILE_NAME, FIGURES))
         if not (has_run and is_damaged(self.path)):
             return []
+        figures = [file for kind in _DRAWN for file in self.path.glob(f"{FIGURES}/{kind}")]
+        named = [*present, *(f"{FIGURES}/{figure.name}" for figure in figures)]
         if not overwrite:
             raise InputError(
                 f"{self.path / MANIFEST} is damaged, so it is not known which study these results "
-                "are from. Choose another --out, or add --overwrite to replace the report's "
-                f"figures and these files: {listed(present, 50)}."
+                "are from. Choose another --out, or add --overwrite to replace these files: "
+                f"{listed(named, 100)}."
             )
-        figures = [file for kind in _DRAWN for file in self.path.glob(f"{FIGURES}/{kind}")]
-        return [*present, *(f"{FIGURES}/{figure.name}" for figure in figures)]
+        return named
 
     def _worth_keeping(self, earlier: Manifest | None) -> str | None:
         if earlier and earlier.format_version < FORMAT_VERSION:

@@ -73,8 +73,9 @@ class Output:
 def run_study(study: Study, out: Output, runner: Runner) -> Evaluation | Outcomes:
     """Evaluate a study, and write its tables, brain maps, models and report."""
     features = (f"{name}.tsv" for name in feature_tables.NAMES)
-    of_each = [MODEL, *brain_files.PATTERNS]
-    others = [*of_each, *(f"{_OF_OUTCOME}*_{name}" for name in of_each), *features]
+    of_each = [MODEL, *brain_files.patterns(study.dataset.spaces, study.plan.models)]
+    starts = ["", f"{_OF_OUTCOME}*_"] if study.further_plans else [""]
+    others = [*(start + name for start in starts for name in of_each), *features]
     with out.open(identities.of_run(study), Evaluation, *others) as folder:
         origin = _origin(study)
         with _running(study, runner, folder, study.evaluate) as resuming:

@@ -34,6 +34,9 @@ def of_run(study: Study) -> Identity:
     extras += [f"the lesions of each '{lesions}'"] if isinstance(lesions, str) else []
     if lesions is not False and len(study.dataset.spaces) > 1:
         extras.append("the lesions of each task")
+    extras += [
+        f"the node table of '{name}'" for name, each in study.file.brain.items() if each.nodes
+    ]
     return Identity(_fingerprint(study, simulating=False), _settings(study), counts, extras)
 
 

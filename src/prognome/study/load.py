@@ -115,7 +115,8 @@ def _load(path: Path, inputs: Inputs) -> Study:
     columns = _columns(file, plans)
 
     def study_of(roster: Roster) -> Study:
-        dataset = assemble(roster.meeting(file.participants.rules, columns), columns)
+        section = file.participants
+        dataset = assemble(roster.meeting(section.rules, columns, section.group), columns)
         with naming(path):
             first, *further = make_plans(with_edges, dataset)
         amounts = stated_amounts([plan.target for plan in (first, *further)])

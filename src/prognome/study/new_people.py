@@ -170,7 +170,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
         require_tasks(list(tasks), list(model.spaces) or list(tasks)[:1])
     stand_ins = model.spaces if len(tasks) > 1 else {}
     roster = Roster.of(participants, tasks, list(map(str, section.exclude)), stand_ins)
-    dataset = assemble(roster.meeting(section.rules, columns), columns, stand_ins)
+    dataset = assemble(roster.meeting(section.rules, columns, section.group), columns, stand_ins)
     renamed = dataset.table.assign(
         **{name: dataset.table[title] for name, title in present.items()}
     )

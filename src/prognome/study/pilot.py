@@ -63,7 +63,9 @@ def load_pilot(path: str | Path) -> PilotStudy:
         target = file.target or TargetSection(measure=OUTCOME)
         first, *further = make_plans(file.model_copy(update={"target": target}))
         section, columns = file.participants, _columns(file, first)
-        roster = roster_of(file, path.parent, columns).meeting(section.rules, columns)
+        roster = roster_of(file, path.parent, columns).meeting(
+            section.rules, columns, section.group
+        )
         table, dataset = roster.participants, assemble(roster, columns)
         keys = target.by_outcome()[0]
         if (name := keys["measure"]) and name not in section.quantities:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from prognome.data.faults import Fault, Faults
 from prognome.errors import InputError
@@ -74,29 +75,36 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def _check_analysis(file: StudyFile) -> None:
-    for keys in file.outcome_keys:
-        if keys["before"] and not keys["after"]:
-            raise InputError(
-                "in 'target', give 'before' with 'after'. 'before' alone is only for new people."
-            )
-        if column := keys["measure"] or keys["after"]:
-            try:
-                check_scale(SimpleNamespace(**keys), is_change=bool(keys["after"]))
-            except InputError as error:
-                raise InputError(f"For {column}: {error}") from error
-    settings.simulation_of(file)  # which makes the design too
-    _check_estimators(file)
-    for name, keys in () if file.analysis.models else file.models.items():
-        if name == "mask" or "model" in keys:
-            raise InputError(
-                f"[models.{name}] describes a model that would not run. List it under [analysis], "
-                f'as in models = ["{name}"]; the first in that list is the main model.'
-            )
+    with Faults() as faults:
+        for keys in file.outcome_keys:
+            faults.check(_check_outcome, keys)
+        faults.check(settings.simulation_of, file)  # which makes the design too
+        faults.check(_check_estimators, file)
+        for name, keys in () if file.analysis.models else file.models.items():
+            if name == "mask" or "model" in keys:
+                raise InputError(
+                    f"[models.{name}] describes a model that would not run. List it under "
+                    f'[analysis], as in models = ["{name}"]; the first in that list is the main '
+                    "model."
+                )
+
+
+def _check_outcome(keys: dict[str, Any]) -> None:
+    if keys["before"] and not keys["after"]:
+        raise InputError(
+            "in 'target', give 'before' with 'after'. 'before' alone is only for new people."
+        )
+    if column := keys["measure"] or keys["after"]:
+        try:
+            check_scale(SimpleNamespace(**keys), is_change=bool(keys["after"]))
+        except InputError as error:
+            raise InputError(f"For {column}: {error}") from error
 
 
 def _check_estimators(file: StudyFile) -> None:
-    check_names("model", file.analysis.models or [], file.models)
-    check_names("imputer", file.analysis.imputers or [], file.imputers)
+    with Faults() as faults:
+        faults.check(check_names, "model", file.analysis.models or [], file.models)
+        faults.check(check_names, "imputer", file.analysis.imputers or [], file.imputers)
 
 
 def _require_files(file: StudyFile, folder: Path) -> None:

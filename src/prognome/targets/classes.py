@@ -95,13 +95,13 @@ class ClassTarget(Target):
             raise InputError(
                 f"'{self.column}' holds {len(levels)} different numbers, and not two classes. If "
                 "it is a score, remove 'positive'. If a value means \"not measured\", list it "
-                f"under 'missing'. {choose_two(column)}"
+                f"under 'missing'. {choose_two(column, dataset)}"
             )
         if len(levels) != 2:
             raise InputError(
                 f"'{self.column}' must hold numbers or two classes; it holds {listed(levels)}. "
                 "List any value that means \"not measured\" under 'missing'."
-                + (f" {choose_two(column)}" if levels[2:] else "")
+                + (f" {choose_two(column, dataset)}" if levels[2:] else "")
             )
         positive = min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(level)))
         if self.positive is not None:

@@ -53,7 +53,7 @@ def refuse_possible_codes(
         f"\"not measured\", list it under 'missing'. Are the values amounts, or codes for classes?"
         f"{others}\nIf they are amounts, such as the steps of a scale, write this under "
         f"[participants], or in Python inside design=Design(...):\n  {line}\n"
-        f"If they are codes, their order would decide the result. {choose_two(column)}"
+        f"If they are codes, their order would decide the result. {choose_two(column, dataset)}"
     )
 
 
@@ -67,7 +67,7 @@ def refuse_categories(
             if target.kind == "measure" and column.nunique() > 2:
                 raise InputError(
                     f"'{name}' is in 'categories', and has {column.nunique()} classes. "
-                    f"{choose_two(column)}"
+                    f"{choose_two(column, dataset)}"
                 )
             if column.nunique() > 1:
                 raise InputError(
@@ -76,10 +76,10 @@ def refuse_categories(
                 )
 
 
-def choose_two(column: pd.Series) -> str:
+def choose_two(column: pd.Series, dataset: Dataset) -> str:
     """Advise keeping the two commonest classes."""
     two = [level_text(level) for level in column.value_counts(sort=True).index[:2]]
     return (
         "Only two classes can be predicted, so choose two under [participants] (in Python, keep "
-        f"only their rows):\n  {keeping(str(column.name), two)}"
+        f"only their rows):\n  {keeping(str(column.name), two, dataset.include)}"
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import level_codes, level_text, natural_order
+from prognome.data.dataset import Dataset, level_codes, level_text, natural_order
 from prognome.data.exclusions import keeping
 from prognome.engine.checks import adjusted_r2
 from prognome.engine.design import Design, Level
@@ -50,7 +50,7 @@ class Arms:
         """Read the arms, and refuse any that cannot be compared."""
         design, tested = problem.design, problem.tested
         _check_roles(problem)
-        names, treated = _read(problem.dataset.column(str(design.arm)), design)
+        names, treated = _read(problem.dataset, design)
         for name, members in zip(names, (~treated, treated), strict=True):
             if (count := len(np.unique(problem.groups[members & tested]))) < MIN_PER_ARM:
                 raise InputError(
@@ -122,8 +122,9 @@ def _check_roles(problem: Problem) -> None:
             )
 
 
-def _read(column: pd.Series, design: Design) -> tuple[tuple[str, str], np.ndarray]:
+def _read(dataset: Dataset, design: Design) -> tuple[tuple[str, str], np.ndarray]:
     """Return the names of the control and the treatment, and mark the treated."""
+    column = dataset.column(str(design.arm))
     levels = sorted(set(map(level_text, column.unique())), key=natural_order)
     control = _named(design.control, "control", levels, design)
     others = [level for level in levels if level not in control]
@@ -140,7 +141,7 @@ def _read(column: pd.Series, design: Design) -> tuple[tuple[str, str], np.ndarra
             f"'{design.arm}' has {len(levels)} arms: {listed(levels)}. Only two can be compared. "
             f"To pool the treatments against the control, write this under [target]:\n"
             f"  {pasted('treatment', others)}\nOr keep some of the arms, under [participants]:\n"
-            f"  {keeping(str(design.arm), [*control, *treatment])}"
+            f"  {keeping(str(design.arm), [*control, *treatment], dataset.include)}"
         )
     is_treated = column.map(level_text).isin(treatment).to_numpy()
     # "With 1" or "with true" would tell a reader nothing.

@@ -1,11 +1,13 @@
 """Find who meets the rules of ``include``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, Eligibility
+from prognome.data.faults import MOST_SHOWN, Fault
 from prognome.data.people import is_person_title, may_name_people
 from prognome.errors import InputError, counted, shortened, suggestion
 from prognome.readers.ids import loose
@@ -14,13 +16,18 @@ from prognome.readers.tables.labels import YES_NO, gist, refuse_mixed_spellings
 from prognome.readers.tables.numbers import is_blank, readings
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
+from prognome.readers.tables.table import plain
 
 # Labels are taken for ids if there are this many for each person, and more than sites or groups.
 _FAMILIES, _MOST_LEVELS = 0.2, 8
 
 
 def apply_rules(
-    rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
+    rules: Sequence[Rule],
+    participants: Participants,
+    people: Sequence[str],
+    columns: Columns,
+    group: str | None,
 ) -> tuple[dict[str, str], list[str], tuple[Eligibility, ...]]:
     """Return why people are left out, a note per rule, and the rules as results may give them.
 
@@ -28,10 +35,20 @@ def apply_rules(
     others, which may leave that person out.
     """
     names = dict.fromkeys(each.column for rule in rules for each in rule.conditions)
-    cells = {name: participants.distinct_cells(name) for name in names}
-    for rule in rules:
-        _refuse_unknown_values(rule, cells)
-    private = {name for name in names if _holds_ids(name, cells[name], participants)}
+    filled = {name: participants.filled_cells(name) for name in names}
+    cells = {name: list(dict.fromkeys(each)) for name, each in filled.items()}
+    mistyped = (each for rule in rules for each in _unknown_values(rule, cells))
+    if first := list(islice(mistyped, MOST_SHOWN)):
+        raise Fault.of(first)
+    in_lists = {each.column for rule in rules for each in rule.conditions if each.is_list}
+    private = set()
+    for name in names:
+        share = len(cells[name]) / max(min(len(filled[name]), len(participants.ids)), 1)
+        is_group = plain(name) == plain(group or "") and len(cells[name]) > _MOST_LEVELS
+        is_titled = is_person_title(name) or (may_name_people(name) and share >= _FAMILIES)
+        # Ages in days look like ids too, but nobody lists them.
+        if is_group or is_titled or (name in in_lists and _look_like_ids(cells[name], share)):
+            private.add(name)
     left_out: dict[str, str] = {}
     notes, waiting = [], list(rules)
     while waiting:
@@ -51,11 +68,8 @@ def apply_rules(
     return left_out, notes, tuple(rule.eligibility(private) for rule in rules)
 
 
-def _holds_ids(name: str, cells: Sequence[str], participants: Participants) -> bool:
-    """Tell whether a column's values single people out, or their families."""
-    share = len(cells) / len(participants.ids)
-    if is_person_title(name) or (may_name_people(name) and share >= _FAMILIES):
-        return True
+def _look_like_ids(cells: Sequence[str], share: float) -> bool:
+    """Tell whether distinct values, so many for each person, single out people or families."""
     numbers = [value for cell in cells if isinstance(value := _meaning(cell), float)]
     if len(numbers) < len(cells):
         return share >= _FAMILIES and len(cells) > _MOST_LEVELS
@@ -70,8 +84,9 @@ def _first_readable(
         try:
             return rule, *_judge(rule, participants, people, columns)
         except InputError as fault:
-            faults.append(f'For the rule "{shortened(rule.text)}": {fault}')
-    raise InputError(faults[0])
+            faults.append(Fault.like(fault, f'For the rule "{shortened(rule.text)}": '))
+    causes = (cause for each in faults for cause in each.causes)
+    raise Fault.of(causes, *(remedy for each in faults for remedy in each.remedies))
 
 
 def _judge(
@@ -113,23 +128,23 @@ def _meaning(text: str) -> str | float:
     return YES_NO.get(text.casefold(), gist(text))
 
 
-def _refuse_unknown_values(rule: Rule, cells_by_column: Mapping[str, list[str]]) -> None:
+def _unknown_values(rule: Rule, cells_by_column: Mapping[str, list[str]]) -> Iterator[str]:
     """A mistyped value would leave out everyone, or with ``!=`` nobody."""
     text = shortened(rule.text)
     for condition in (each for each in rule.conditions if each.is_list):
         cells = cells_by_column[condition.column]
         present = set(map(_meaning, cells))
         for value in condition.values:
+            # A flag that nobody has raised yet is no typo.
+            is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())
             if is_blank(value):
-                raise InputError(
+                yield (
                     f'The rule "{text}" compares with a missing value. Write '
                     f'"{condition.column} is missing" or "{condition.column} is not missing".'
                 )
-            # A flag that nobody has raised yet is no typo.
-            is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())
-            if _meaning(value) not in present and not is_flag:
+            elif _meaning(value) not in present and not is_flag:
                 hint = suggestion(value, cells) if cells else "The column is empty."
-                raise InputError(
+                yield (
                     f"The rule \"{text}\" names '{shortened(value)}', which nobody has in "
                     f"'{condition.column}'. {hint}"
                 )

@@ -168,14 +168,14 @@ class Participants:
             given |= source.people_with_a_value(columns.codes(name))
         return pd.Series([person not in given for person in people], people, bool)
 
-    def distinct_cells(self, name: str) -> list[str]:
+    def filled_cells(self, name: str) -> list[str]:
         """Return all that is written in a column, for anyone and at any visit."""
-        cells = {
+        cells = (
             row.cells[source.position]
             for source in self._sources(name)
             for row in source.table.rows
             if source.position < len(row.cells)
-        }
+        )
         return sorted(cell for cell in cells if not is_blank(cell))
 
     def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:

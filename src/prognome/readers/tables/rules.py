@@ -51,7 +51,8 @@ class Condition:
     def in_words(self, private: Collection[str]) -> str:
         """Return a clause for a methods section, such as "age was at least 18"."""
         if self.test in ORDERINGS:
-            return f"{self.column} was {_ORDERING_WORDS[self.test]} {float(self.values[0]):.15g}"
+            limit = "a given id" if self.column in private else f"{float(self.values[0]):.15g}"
+            return f"{self.column} was {_ORDERING_WORDS[self.test]} {limit}"
         if not self.values:
             return f"{self.column} was {'missing' if self.test == 'is' else 'recorded'}"
         negation = "not " if self.test == "not in" else ""
@@ -93,7 +94,7 @@ class Rule:
         clauses = [joined(each.in_words(private) for each in some) for some in self.alternatives]
         words = f"either {', or '.join(clauses)}" if clauses[1:] else clauses[0]
         columns = dict.fromkeys(condition.column for condition in self.conditions)
-        names_people = any(each.column in private and each.is_list for each in self.conditions)
+        names_people = any(each.column in private and each.values for each in self.conditions)
         return Eligibility(words if names_people else self.text, words, tuple(columns))
 
 
