@@ -36,10 +36,13 @@ def _other_ids(people: Dataset) -> list[str | None]:
     """Read the column that numbers the people. Names and hospital numbers stay out of results."""
     columns = [
         column
-        for title, column in people.table.items()
+        for title in people.table
         if is_person_title(str(title))
         and not re.search("name|mrn", str(title), re.I)
-        and (column.nunique() == column.count() > 0 or shared_labels(column) is not None)
+        and (
+            (column := people.table[title]).nunique() == column.count() > 0
+            or shared_labels(column) is not None
+        )
         and _texts(column) != _texts(people.ids)
     ]
     return _texts(min(columns, key=pd.Series.nunique) if columns else [None] * len(people.X))

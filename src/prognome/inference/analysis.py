@@ -137,7 +137,7 @@ class Analysis:
             significance=result_tables.significance_table(problem, permuted).assign(target=label),
             accuracy=result_tables.accuracy_table(problem, observed.pooled, scores),
             learning_curve=self._curve.table(),
-            people=result_tables.people_table(problem),
+            people=result_tables.marked_people(problem),
             gaps=gaps_table(problem, self._other_outcomes),
             subgroups=by_level,
             calibration=calibration,

@@ -178,12 +178,14 @@ def people_table(problem: Problem) -> pd.DataFrame:
                 *problem.features.gaps_by_person(),
                 *[np.nan] * len(dataset.excluded),
             ],
-            **{
-                name: [*values, *[None] * len(dataset.excluded)]
-                for name, values in marks(dataset, problem.design.group).items()
-            },
         }
     )
+
+
+def marked_people(problem: Problem) -> pd.DataFrame:
+    """Add what lets ``predict`` recognise these people."""
+    found, gaps = marks(problem.dataset, problem.design.group), len(problem.dataset.excluded)
+    return people_table(problem).assign(**{k: [*v, *[None] * gaps] for k, v in found.items()})
 
 
 def _p(significance: Significance | None, metric: str, cell: Cell) -> float:

@@ -22,7 +22,7 @@ from prognome.results.records import ONLY
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4
 # Writing the tables and drawing the report, and what each further outcome adds to that.
-_REPORT_SECONDS, _PER_OUTCOME = 4.0, 1.0
+_REPORT_SECONDS, _PER_OUTCOME = 3.0, 0.5
 
 
 @dataclass(frozen=True)
