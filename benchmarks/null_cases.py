@@ -345,6 +345,8 @@ def rejections(
     if ridge:
         X, spaces = (FISHER_SD * X, spaces) if spaces else as_connectomes(generator, X)
     cohort = Dataset(X, pd.DataFrame(columns), spaces)
+    # About one draw in 20,000 looks like r beside Fisher z, which would stop the run.
+    design = replace(design, accept_extremes=list(spaces))
     # Undeclared twins are so alike that the check for copies would stop the run.
     with patch("prognome.engine.repeats.search_tasks", return_value=[]) if naive else nullcontext():
         result = evaluate(
