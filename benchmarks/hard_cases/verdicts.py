@@ -65,19 +65,26 @@ def noisy_baseline(
     waivers: int = 0,
     error: float = 0.42,
     size: float = 1.0,
+    most: float = np.inf,
+    rating_is: str = "",
 ) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
-    drawn = generator.normal(size=(4, 2000))
-    is_enrolled = drawn[0] + error * drawn[2] > least
+    drawn = generator.normal(size=(5, 2000))
+    # Another rating at the same visit, whose errors correlate .7 with the baseline's.
+    drawn[4] = drawn[0] + error * (drawn[2] + drawn[4]) / np.sqrt(2)
+    gate = drawn[4] if rating_is == "the gate" else drawn[0] + error * drawn[2]
+    is_enrolled = (gate > least) & (gate < most)
     is_enrolled[np.flatnonzero(~is_enrolled)[:waivers]] = True
-    severity, response, *errors = drawn[:, is_enrolled][:, :250]
+    severity, response, *errors, rating = drawn[:, is_enrolled][:, :250]
     X = brain(generator, severity, size)
     X[:, 5:10] += response[:, None]
     before, after = severity + error * errors[0], severity - 1.6 + error * errors[1]
     after += 0.36 * error * signal * response
-    result = run(X, {"before": before, "after": after}, ChangeTarget("before", "after"))
-    return is_claimed(result), f_test(X, after - before)
+    given = {"rating": rating} if rating_is == "a confound" else {}
+    table = {"before": before, "after": after} | given
+    result = run(X, table, ChangeTarget("before", "after"), confounds=list(given))
+    return is_claimed(result), f_test(X, after - before, *given.values())
 
 
 def entry_cut_off(number: int, signal: bool) -> tuple[bool, bool]:
@@ -93,6 +100,21 @@ def cut_off_with_waivers(number: int, signal: bool) -> tuple[bool, bool]:
 def strict_cut_off(number: int, signal: bool) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     return noisy_baseline(number, signal, least=1, error=0.7, size=0.3)
+
+
+def narrow_window(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=0, most=0.8, size=0.5)
+
+
+def cut_off_on_another_scale(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=0.5, error=0.7, rating_is="the gate")
+
+
+def rating_as_confound(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features, given the rating."""
+    return noisy_baseline(number, signal, rating_is="a confound")
 
 
 def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tuple[bool, bool]:
@@ -194,6 +216,9 @@ CASES = {
     "The same, with a cut-off for entry": entry_cut_off,
     "A cut-off for entry, and four people below it": cut_off_with_waivers,
     "A strict cut-off, a baseline of reliability .67 and a weak marker": strict_cut_off,
+    "Entry within a narrow window of baseline scores": narrow_window,
+    "A cut-off on another scale, which shares the baseline's error": cut_off_on_another_scale,
+    "A confound that shares the baseline's error": rating_as_confound,
     "A rare class (8 of 160)": rare_class,
     "A rare class, with a confound": rare_class_with_a_confound,
     "A mask that runs the other way": mask_reversed,

@@ -15,6 +15,7 @@ from prognome import (
     ClassTarget,
     Dataset,
     EdgeSpace,
+    InputError,
     TableSpace,
     load_model,
     predict,
@@ -83,6 +84,37 @@ def test_a_predictor_that_shares_the_baselines_error_makes_no_claim():
     assert run(X, table, CHANGE, predictors=["subscale"]).verdict.qualifier == "forecast only"
 
 
+@pytest.mark.parametrize(("response", "qualifier"), [(0, "forecast only"), (0.5, None)])
+def test_a_confound_that_shares_the_baselines_error_decides_nothing(response, qualifier):
+    X, table = treated(2, response)
+    table["rating"] = table["before"] + 0.4 * table["age"]
+    result = run(X, table, CHANGE, confounds=["rating"])
+    assert (result.verdict.finding, result.verdict.qualifier) == ("supported", qualifier)
+    assert "with and without rating" in str(result.methods)
+
+
+@pytest.mark.parametrize(("response", "qualifier"), [(0, "forecast only"), (0.5, None)])
+def test_a_cut_off_on_another_scale_decides_nothing(response, qualifier):
+    X, table = treated(3, response, n=1500)
+    enrolled = table["before"] + 0.7 * table["age"] > 0.5
+    assert not looks_cut_off(table["before"][enrolled], (-np.inf, np.inf))
+    verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+
+
+def test_a_window_too_narrow_for_the_images_to_know_the_baseline_makes_no_claim():
+    X, table = treated(3, 0, n=4000)
+    enrolled = abs(table["before"]) < 0.1
+    verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", "forecast only")
+
+
+def test_a_later_score_that_never_varies_is_named_as_the_cause():
+    X, table = treated(0, 0)
+    with pytest.raises(InputError, match="later score is the right column"):
+        run(X, table | {"after": np.zeros(len(X))}, CHANGE)
+
+
 def test_a_cut_off_for_entry_makes_no_claim_and_hides_no_response():
     for response, qualifier in ((0, "forecast only"), (0.5, None)):
         X, table = treated(3, response, n=600)
@@ -98,12 +130,14 @@ def test_a_few_people_below_a_cut_off_do_not_hide_it(waivers):
     enrolled[np.flatnonzero(~enrolled)[:waivers]] = True
     verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
     assert verdict.qualifier == "forecast only"
-    assert "allowing for a cut-off" in verdict.headline
+    assert "allowing for any cut-off" in verdict.headline
     assert any("entry_cut_off = false" in remark for remark in verdict.remarks)
 
 
-@pytest.mark.parametrize(("stated", "qualifier"), [(None, None), (True, "forecast only")])
-def test_a_study_may_say_that_it_had_a_cut_off(stated, qualifier):
+@pytest.mark.parametrize(
+    ("stated", "qualifier"), [(False, None), (None, "forecast only"), (True, "forecast only")]
+)
+def test_a_change_that_rises_with_severity_counts_only_without_a_cut_off(stated, qualifier):
     X, table = treated(3, 0)
     table["after"] += 0.2 * X[:, :5].mean(axis=1)
     verdict = run(X, table, ChangeTarget("before", "after", entry_cut_off=stated)).verdict
@@ -122,6 +156,7 @@ def test_whole_points_and_the_floor_of_a_scale_are_no_cut_off():
     rng, unknown = np.random.default_rng(0), (-np.inf, np.inf)
     points, counts = np.round(rng.normal(20, 3, 500)), rng.poisson(rng.gamma(1, 4, 500)) * 1.0
     assert not looks_cut_off(points, unknown)
+    assert not looks_cut_off(np.r_[points, 20.1], unknown)  # a prorated score
     assert looks_cut_off(points[points >= 20], unknown)
     assert looks_cut_off(points[points <= 20], unknown)
     assert not looks_cut_off(counts, unknown)

@@ -7,6 +7,7 @@ from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.faults import MOST_DAMAGED, MOST_SHOWN, Fault, Remedy, leaving_out
 from prognome.data.predictors import predictor_space
+from prognome.targets.base import Target
 
 COPY_R2, MIN_COMPARED = 0.98, 6
 
@@ -45,7 +46,7 @@ def unusable_scans(dataset: Dataset, fill: bool) -> dict[str, np.ndarray]:
     return unusable | ({"no usable scan of any task": ~has_any} if len(tasks) > 1 else {})
 
 
-def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str) -> None:
+def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, target: Target) -> None:
     """Stop if the covariates, singly or together, leave nothing of the target to predict."""
     known = ~np.isnan(outcome)
     y, numbers = outcome[known], covariates.numbers[known]
@@ -65,8 +66,13 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, label: str
     ]
     if copies:
         raise Fault.of(
-            f"'{name}' is a copy of the outcome, {label}, or nearly so, which leaves nothing to "
-            "predict. Take it out of 'confounds' or 'predictors'."
+            f"'{name}' is a copy of the outcome, {target.label}, or nearly so, which leaves "
+            "nothing to predict. "
+            + (
+                "Check that the later score is the right column, and differs between people."
+                if name == target.baseline
+                else "Take it out of 'confounds' or 'predictors'."
+            )
             for name in singles or copies
         )
 

@@ -1,10 +1,12 @@
 """One cross-validation as work items, and its predictions pooled over the folds."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from prognome.engine.calibration import calibrate
 from prognome.engine.comparators import MEAN
@@ -13,6 +15,7 @@ from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.runner import WorkItem, work_key
+from prognome.errors import DataWarning
 from prognome.targets.criteria import Chances
 
 
@@ -110,3 +113,12 @@ def _run_fold(
     for name, response in zip(problem.imputers, responses[::n_outputs], strict=False):
         result.notes.update((f"imputer {name}", note) for note in response.notes)
     return result
+
+
+def cross_validated_now(problem: Problem, folds: list[Fold]) -> Pooled:
+    """Run one cross-validation here and now, since it decides what the runner is given."""
+    found: list[Pooled] = []
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
+        for item in cross_validation(problem, folds, found.append):
+            item.collect(item.work())
+    return found[0]

@@ -98,7 +98,7 @@ class Problem:
                 target = target.settled(dataset, design.quantities)
                 refuse_gross_outcome(dataset, target, accepted)
             named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
-            faults.check(checks.refuse_copied_target, named_columns, outcome, target.label)
+            faults.check(checks.refuse_copied_target, named_columns, outcome, target)
             faults.check(refuse_target_among_measures, dataset, target, outcome)
             if cohort_of:
                 features, groups = cohort_of.features, cohort_of.groups

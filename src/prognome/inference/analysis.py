@@ -23,9 +23,10 @@ from prognome.inference.lesions.methods import describe_lesions
 from prognome.inference.methods import describe_evaluation
 from prognome.inference.observed import Observed
 from prognome.inference.pattern_test import Relations
+from prognome.inference.raw_change import RAW_CHANGE, p_of_other_change
 from prognome.inference.sample import describe_sample
 from prognome.inference.scored import Scored
-from prognome.inference.second_looks import RAW_CHANGE, SecondLooks, p_of_other_change
+from prognome.inference.second_looks import SecondLooks
 from prognome.inference.significance import PermutationTest
 from prognome.inference.subgroups import study_levels, subgroups_table
 from prognome.inference.trial.analysis import TrialAnalysis
@@ -101,7 +102,7 @@ class Analysis:
 
     def raw_change(self) -> Significance | None:
         """Return the test of a change without its baseline score, if one was run."""
-        return self._second.raw_change() if self._second else None
+        return self._second.raw.result() if self._second and self._second.raw else None
 
     def result(self, permuted: Significance | None, n_outcomes: int) -> Evaluation:
         """Sum up, with p-values that have been corrected for so many outcomes."""
@@ -177,7 +178,7 @@ class Analysis:
             association,
             p.get(RAW_CHANGE),
             self._second.explanations() if self._second else (),
-            bool(self._second and self._second.slope),
+            bool(self._second and self._second.raw and self._second.raw.allows_for_cut_off),
         )
 
 

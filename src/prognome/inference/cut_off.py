@@ -1,4 +1,4 @@
-"""Allow for a cut-off for entry on the baseline score.
+"""Allow for a cut-off for entry, on the baseline score or on one that shares its error.
 
 Those who only just passed it did so by luck, and will seem to fall. So even the raw change then
 rises with true severity, although everyone improves alike.
@@ -31,7 +31,9 @@ def _starts_sharply(scores: np.ndarray, floor: float) -> bool:
         return False
     # Whole points would make steps of their own, so ties are spread towards the next point.
     spread = np.concatenate([np.arange(count) / count for count in counts])
-    scores, sd = np.repeat(levels, counts) + spread * np.diff(levels).min(), scores.std()
+    # One prorated score must not shrink that point, so the usual person's gap is taken.
+    point, sd = np.median(np.repeat(np.diff(levels), counts[:-1])), scores.std()
+    scores = np.sort(np.repeat(levels, counts) + spread * point)
     starts = scores[scores > floor + sd] if levels[0] == floor else scores
     for width, share, fewest, most_before in _STEPS:
         before, at, after = (np.searchsorted(scores, starts + i * width * sd) for i in (-1, 0, 1))
@@ -46,13 +48,20 @@ def slope_on_severity(
 ) -> float | None:
     """Return how the change rises with true severity; None if the instrument is too weak.
 
-    The baseline's own errors would hide that slope, so a prediction from the images serves as an
+    The baseline's own errors would hide that slope, so another estimate of severity serves as an
     instrument (Angrist et al. 1999).
     """
     values = np.array([instrument, before, change])
     values = values[:, np.isfinite(values).all(axis=0)]
-    (own, with_baseline, with_change), spread = np.cov(values)[0], values[1].var(ddof=1)
-    least_r = least_t / np.sqrt(least_t**2 + values.shape[1] - 2)
-    if not with_baseline > least_r * np.sqrt(own * spread):
+    if not t_of(*values[:2]) > least_t:
         return None
+    _, with_baseline, with_change = np.cov(values)[0]
     return max(float(with_change / with_baseline), 0.0)
+
+
+def t_of(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the t of a correlation in those who have both values; NaN if either is constant."""
+    both = np.isfinite(first) & np.isfinite(second)
+    with np.errstate(all="ignore"):
+        r = np.corrcoef(first[both], second[both])[0, 1]
+        return float(r * np.sqrt((both.sum() - 2) / (1 - r**2)))

@@ -23,7 +23,7 @@ from prognome.errors import InputError, listed
 from prognome.inference.analysis import Analysis
 from prognome.inference.lesions.analysis import run_lesions
 from prognome.inference.p_values import correct_together
-from prognome.inference.second_looks import RAW_CHANGE
+from prognome.inference.raw_change import RAW_CHANGE
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.results.records import Significance

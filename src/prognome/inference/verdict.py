@@ -23,9 +23,9 @@ _UNSURE_OF_SIZE = (
     "more accurate."
 )
 _CUT_OFF = (
-    "If people were enrolled by their baseline score, the change seems to depend on severity even "
-    "when it does not. So that part of the change was left out of the second test. If the score "
-    "played no part in enrolment, write entry_cut_off = false under [target]."
+    "If people were enrolled by their baseline score or a related one, the change seems to depend "
+    "on severity even when it does not. So that part of the change was left out of the second "
+    "test. If no such score played a part in enrolment, write entry_cut_off = false under [target]."
 )
 UNADJUSTED = (
     "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
@@ -168,7 +168,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     ]
     remarks = [_UNSURE_OF_SIZE.format(features)] if is_weak else []
     without = "without the baseline score"
-    without += ", and allowing for a cut-off for entry" if tests.for_cut_off else ""
+    without += ", and allowing for any cut-off for entry" if tests.for_cut_off else ""
     if raw is not None and is_forecast:
         sentences.append(
             f"They are not shown to tell who improves: {without}, their test is not significant "

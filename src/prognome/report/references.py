@@ -60,6 +60,8 @@ _WORKS = {
     "Missing Values.",
     "Nadeau and Bengio, 2003": "Nadeau C, Bengio Y (2003). Inference for the generalization error. "
     "Machine Learning 52(3), 239–281. doi:10.1023/A:1024068626366",
+    "Oldham, 1962": "Oldham PD (1962). A note on the analysis of repeated measurements of the same "
+    "subjects. Journal of Chronic Diseases 15(10), 969–977.",
     "Rolls et al., 2020": "Rolls ET, Huang CC, Lin CP, Feng J, Joliot M (2020). Automated "
     "anatomical labelling atlas 3. NeuroImage 206, 116189.",
     "Schaefer et al., 2018": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global "

@@ -37,8 +37,8 @@ class ChangeTarget(ScaleTarget):
         Whether every model also predicts from the score before, so that the result is what the
         images add to it. False gives the images alone, as in Dvornek et al.
     entry_cut_off : bool, optional
-        Whether people were enrolled by their score before. By default, the scores are taken to
-        show that if they stop sharply.
+        Whether people were enrolled by their score before, or by a screening score or related
+        scale. By default, prognome allows for as much of that as the scores suggest.
     better : {"higher", "lower"}, optional
         Which way is good.
     range : pair of float, optional
