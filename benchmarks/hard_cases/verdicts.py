@@ -67,6 +67,7 @@ def noisy_baseline(
     size: float = 1.0,
     most: float = np.inf,
     rating_is: str = "",
+    floor: float = -np.inf,
 ) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
@@ -80,7 +81,7 @@ def noisy_baseline(
     X = brain(generator, severity, size)
     X[:, 5:10] += response[:, None]
     before, after = severity + error * errors[0], severity - 1.6 + error * errors[1]
-    after += 0.36 * error * signal * response
+    after = np.maximum(after + 0.36 * error * signal * response, floor)
     given = {"rating": rating} if rating_is == "a confound" else {}
     table = {"before": before, "after": after} | given
     result = run(X, table, ChangeTarget("before", "after"), confounds=list(given))
@@ -115,6 +116,11 @@ def cut_off_on_another_scale(number: int, signal: bool) -> tuple[bool, bool]:
 def rating_as_confound(number: int, signal: bool) -> tuple[bool, bool]:
     """F test of the raw change on the features, given the rating."""
     return noisy_baseline(number, signal, rating_is="a confound")
+
+
+def floor_of_the_scale(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, floor=-2.3)
 
 
 def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tuple[bool, bool]:
@@ -218,6 +224,7 @@ CASES = {
     "A strict cut-off, a baseline of reliability .67 and a weak marker": strict_cut_off,
     "Entry within a narrow window of baseline scores": narrow_window,
     "A cut-off on another scale, which shares the baseline's error": cut_off_on_another_scale,
+    "A noisy baseline, and a quarter reach the floor": floor_of_the_scale,
     "A confound that shares the baseline's error": rating_as_confound,
     "A rare class (8 of 160)": rare_class,
     "A rare class, with a confound": rare_class_with_a_confound,

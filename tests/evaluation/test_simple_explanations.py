@@ -63,11 +63,36 @@ def test_images_that_know_the_response_predict_the_change():
     assert verdict.qualifier is None
 
 
-def test_the_raw_change_keeps_the_other_confounds():
+@pytest.mark.parametrize("role", ["confounds", "predictors"])
+@pytest.mark.parametrize("link", [0, 0.4])
+def test_the_raw_change_keeps_a_covariate_that_truly_affects_it(role, link):
     X, table = treated(1, 0)
+    table["age"] += link * (table["before"] + table["after"]) / 2
     X[:, 10:] += table["age"][:, None]
-    table["after"] += table["age"]
-    assert run(X, table, CHANGE, confounds=["age"]).verdict.qualifier == "forecast only"
+    table["after"] += 0.6 * table["age"]
+    assert run(X, table, CHANGE, **{role: ["age"]}).verdict.qualifier == "forecast only"
+
+
+@pytest.mark.parametrize(("response", "qualifier"), [(0, "forecast only"), (0.5, None)])
+def test_more_room_to_improve_is_no_marker_of_response(response, qualifier):
+    X, table = treated(0, response)
+    table["after"] = np.maximum(table["after"], -2.5)
+    verdict = run(X, table, CHANGE).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+    assert any("started worse" in remark for remark in verdict.remarks) == (not response)
+
+
+@pytest.mark.parametrize(("name", "qualifier"), [("rating", "forecast only"), ("marker", None)])
+def test_without_images_another_rating_is_no_marker_of_response(name, qualifier):
+    severity, marker, *errors = np.random.default_rng(0).normal(size=(5, 400))
+    table = {
+        "before": severity + 0.8 * errors[0],
+        "rating": severity + 0.4 * errors[0] + 0.7 * errors[1],
+        "after": severity - 2 + 0.3 * marker + 0.5 * errors[2],
+        "marker": marker,
+    }
+    verdict = run(np.empty((400, 0)), table, CHANGE, predictors=[name]).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
 
 
 def test_several_outcomes_keep_a_forecast_apart_from_a_prediction():
@@ -130,7 +155,7 @@ def test_a_few_people_below_a_cut_off_do_not_hide_it(waivers):
     enrolled[np.flatnonzero(~enrolled)[:waivers]] = True
     verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
     assert verdict.qualifier == "forecast only"
-    assert "allowing for any cut-off" in verdict.headline
+    assert "apart from what goes with severity" in verdict.headline
     assert any("entry_cut_off = false" in remark for remark in verdict.remarks)
 
 

@@ -178,7 +178,7 @@ class Analysis:
             association,
             p.get(RAW_CHANGE),
             self._second.explanations() if self._second else (),
-            bool(self._second and self._second.raw and self._second.raw.allows_for_cut_off),
+            self._second.raw.slope if self._second and self._second.raw else 0.0,
         )
 
 

@@ -1,7 +1,7 @@
-"""Allow for a cut-off for entry, on the baseline score or on one that shares its error.
+"""Find how much a change depends on severity, as a cut-off for entry or a floor makes it do.
 
-Those who only just passed it did so by luck, and will seem to fall. So even the raw change then
-rises with true severity, although everyone improves alike.
+Those who only just passed a cut-off did so by luck, and will seem to fall. Those near the floor
+have little room to fall. Either way, severity predicts the raw change although all respond alike.
 """
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 # A bell curve has no such steps. Each is the width of a stretch in SDs, the least share and number
 # of people in it, and the most that the stretch before may hold beside it, as waivers do.
 _STEPS = ((0.5, 0.1, 5, 0.0), (0.25, 0.08, 10, 1 / 6))
-# The least t of an instrument: one that can be relied on (Staiger and Stock 1997), and one that is
-# related to the baseline at all.
-STRONG, RELATED = 10**0.5, 1.645
+# The least t of an instrument that can be relied on (Staiger and Stock 1997), and of a relation
+# that is significant in one direction.
+STRONG, _RELATED = 10**0.5, 1.645
 
 
 def looks_cut_off(scores: np.ndarray, ends: tuple[float, float]) -> bool:
@@ -44,19 +44,28 @@ def _starts_sharply(scores: np.ndarray, floor: float) -> bool:
 
 
 def slope_on_severity(
-    instrument: np.ndarray, before: np.ndarray, change: np.ndarray, least_t: float
-) -> float | None:
-    """Return how the change rises with true severity; None if the instrument is too weak.
+    severity: np.ndarray, before: np.ndarray, change: np.ndarray, has_cut_off: bool | None
+) -> float:
+    """Return how the change goes with true severity, as far as severity alone could explain it.
 
-    The baseline's own errors would hide that slope, so another estimate of severity serves as an
-    instrument (Angrist et al. 1999).
+    The baseline's own errors would hide that slope, so the features' estimate of ``severity`` is
+    the instrument (Angrist et al. 1999). The two scores set its bounds.
     """
-    values = np.array([instrument, before, change])
-    values = values[:, np.isfinite(values).all(axis=0)]
-    if not t_of(*values[:2]) > least_t:
-        return None
-    _, with_baseline, with_change = np.cov(values)[0]
-    return max(float(with_change / with_baseline), 0.0)
+    values = np.array([severity, before, change])
+    severity, before, change = values[:, np.isfinite(values).all(axis=0)]
+
+    def slope_by(instrument: np.ndarray) -> float:
+        _, with_baseline, with_change = np.cov([instrument, before, change])[0]
+        return float(with_change / with_baseline) if with_baseline > 0 else 0.0
+
+    # The sum of two equally exact scores is free of the change's error (Oldham 1962), and any real
+    # differences in response add to its slope. The baseline's error takes from its own slope.
+    least, most = min(slope_by(before), 0.0), max(slope_by(2 * before + change), 0.0)
+    if not t_of(severity, before) > STRONG:
+        return most if has_cut_off else 0.0
+    if t_of(severity, change) < -_RELATED:
+        return max(slope_by(severity), least)
+    return float(np.clip(slope_by(severity), 0, {True: np.inf, None: most, False: 0}[has_cut_off]))
 
 
 def t_of(first: np.ndarray, second: np.ndarray) -> float:

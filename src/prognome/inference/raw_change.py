@@ -14,7 +14,7 @@ from prognome.engine.pooling import cross_validated_now
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
 from prognome.errors import joined
-from prognome.inference.cut_off import RELATED, STRONG, looks_cut_off, slope_on_severity, t_of
+from prognome.inference.cut_off import STRONG, looks_cut_off, slope_on_severity, t_of
 from prognome.inference.observed import Observed
 from prognome.inference.p_values import p_values
 from prognome.inference.pattern_test import TIE, relations
@@ -30,19 +30,27 @@ RAW_CHANGE = "r2_raw_change"
 class RawChange:
     """The main model's test without the baseline score.
 
-    A confound that goes with the baseline may share its error, or may be a true confound. So the
-    test must hold with it and without it, and the larger p counts.
+    A covariate that goes with the baseline may share its error, or may truly affect the change. So
+    the test must hold with it and without it, and the largest p counts. ``slope`` is how much the
+    change was found to depend on severity, which is taken out of it first.
     """
 
     def __init__(self, observed: Observed) -> None:
-        problem = observed.problem
-        self._akin = _akin_to_baseline(problem)
-        slope = _slope_by_cut_off(_without_baseline(problem, self._akin), observed.repeats[0])
-        self.allows_for_cut_off = slope > 0
+        problem, folds = observed.problem, observed.repeats[0]
+        akin = _akin_to_baseline(problem)
+        self._akin = tuple(akin)
+        # Another rating goes with the baseline more closely than age does, so it also leaves alone.
+        closest = tuple(name for name in akin if akin[name] >= np.mean([*akin.values()]))
+        raws = {left: _without_baseline(problem, left) for left in (self._akin, closest, ())}
+        has_cut_off = _has_cut_off(problem)
+        slopes = {left: _slope(raw, folds, has_cut_off) for left, raw in raws.items()}
+        self.slope = slopes[self._akin]
         self._tests: list[tuple[Observed, PermutationTest]] = []
-        for dropped in dict.fromkeys([(), self._akin]):
-            raw = _less_severity(_without_baseline(problem, dropped), slope)
-            what = f"the raw change, without {joined(dropped)}" if dropped else "the raw change"
+        for left, raw in raws.items():
+            # A shared error looks like a cut-off, but the test without its source deals with that.
+            slope = slopes[left] if has_cut_off else min(slopes[left], max(self.slope, 0.0))
+            raw = _less_severity(raw, slope)
+            what = f"the raw change, without {joined(left)}" if left else "the raw change"
             refit = Observed(raw, f"Cross-validation of {what}", patterns=False)
             test = PermutationTest(raw, refit.repeats, f"Permutations of {what}")
             self._tests.append((refit, test))
@@ -53,7 +61,7 @@ class RawChange:
         return [stage for refit, test in self._tests for stage in (refit.stages[0], test.stage)]
 
     def result(self) -> Significance | None:
-        """Return the less significant test."""
+        """Return the least significant test."""
         results = []
         for refit, test in self._tests:
             if permuted := test.result(refit.metrics):
@@ -65,18 +73,17 @@ class RawChange:
         """Say what was tested, for a methods section."""
         sentences = [
             "Because measurement error in the baseline score can make a marker of severity "
-            "predict the adjusted change, the test was repeated without the baseline score or "
-            "any clinical predictors."
+            "predict the adjusted change, the test was repeated without the baseline score."
         ]
         if self._akin:
             sentences.append(
                 f"It was run both with and without {joined(self._akin)}, which correlated with "
-                "the baseline score, and the larger p was used."
+                "the baseline score, and the largest p was used."
             )
-        if self.allows_for_cut_off:
+        if self.slope:
             sentences.append(
-                "To allow for any selection on the baseline score, the change's linear dependence "
-                "on severity was first removed, with an estimate of severity as an instrument "
+                "The change's linear dependence on severity, which selection or the ends of a "
+                "scale can cause, was first removed, with an estimate of severity as an instrument "
                 "(Angrist et al., 1999; Oldham, 1962)."
             )
         return sentences
@@ -86,16 +93,16 @@ def p_of_other_change(problem: Problem) -> float:
     """Test the association with a change the other way: without the baseline, or given it."""
     other = replace(problem, comparators=problem.comparators.holding_baseline())
     if problem.target.baseline in problem.comparators.adjusted:
-        other = _without_baseline(problem)
+        other = _without_baseline(problem, _akin_to_baseline(problem))
     shuffled = map(Shuffler(other).battery, range(problem.design.n_permutations))
     found = relations(other, np.array([each[:, 0] for each in (problem.battery, *shuffled)]))
     return float(p_values(found.association[:, None], TIE)[0][0]) if found else np.nan
 
 
 def _without_baseline(problem: Problem, others: Collection[str] = ()) -> Problem:
-    """Leave out the clinical predictors too, since they may share the baseline's error."""
+    """Leave the baseline score and some other covariates out of the model."""
     design, comparators = problem.design, problem.comparators
-    dropped = {problem.target.baseline, *design.predictors, *others} - {*comparators.sites}
+    dropped = {problem.target.baseline, *others} - {*comparators.sites}
     kept = [name for name in comparators.adjusted if name not in dropped]
     raw = problem.primary().without_chances()
     return replace(
@@ -107,49 +114,42 @@ def _without_baseline(problem: Problem, others: Collection[str] = ()) -> Problem
     )
 
 
-def _akin_to_baseline(problem: Problem) -> tuple[str, ...]:
-    """Name the confounds that plainly go with the baseline, as a rating at the same visit does."""
-    kept = _without_baseline(problem).comparators.adjusted
-    names = [n for n in kept if n not in (*problem.comparators.sites, *problem.comparators.sizes)]
-    confounds, before = problem.covariates.only(names), problem.target.baselines_in(problem.battery)
-    categories = [(codes[:, None] == np.unique(codes)).T for codes in confounds.categories.T]
-    columns = zip(
-        (*confounds.number_names, *confounds.category_names),
-        (*confounds.numbers.T[:, None], *categories),
-        strict=True,
-    )
-    return tuple(
-        name for name, terms in columns if any(abs(t_of(t, before)) > STRONG for t in terms)
-    )
+def _akin_to_baseline(problem: Problem) -> dict[str, float]:
+    """Return the t of each covariate that plainly goes with the baseline score."""
+    comparators, before = problem.comparators, problem.target.baselines_in(problem.battery)
+    apart = {problem.target.baseline, *comparators.sites, *comparators.sizes}
+    others = problem.covariates.only({*comparators.adjusted} - apart)
+    levels = [(codes[:, None] == np.unique(codes)).T for codes in others.categories.T]
+    names, columns = (*others.number_names, *others.category_names), others.numbers.T[:, None]
+    found = {
+        name: max(abs(t_of(term, before)) for term in terms)
+        for name, terms in zip(names, (*columns, *levels), strict=True)
+    }
+    return {name: t for name, t in found.items() if t > STRONG}
 
 
-def _slope_by_cut_off(raw: Problem, folds: list[Fold]) -> float:
-    """Return how far a cut-off for entry may make the change rise with severity."""
-    target = raw.target
+def _has_cut_off(problem: Problem) -> bool | None:
+    """None means that there may be one, as on a screening score, which leaves no sharp stop."""
+    target = problem.target
     assert isinstance(target, ChangeTarget)
-    if target.entry_cut_off is False:
-        return 0.0
-    change, before = raw.battery[:, 0], target.baselines_in(raw.battery)
+    if target.entry_cut_off is not None:
+        return target.entry_cut_off
+    return looks_cut_off(target.baselines_in(problem.battery)[problem.tested], target.ends) or None
 
-    def predicted(score: np.ndarray) -> np.ndarray:
-        """Return the images' estimate of a score, and the covariates'."""
-        alone = replace(raw, target=MeasureTarget("score"), imputers={"complete": None})
-        found = cross_validated_now(replace(alone, battery=score[:, None]), folds).predicted
-        return np.asarray(found[0, 0, 0, [0, alone.all_models.index(raw.comparators.rival)]])
 
-    (ours, usual), (ours_later, usual_later) = predicted(before), predicted(before + change)
-    own = before - usual
-    by_images = slope_on_severity(ours - usual, own, change, STRONG)
-    if by_images is None:
-        # A strict cut-off leaves little severity in the baseline score, and more in the later one.
-        by_images = slope_on_severity(ours_later - usual_later, own, change, RELATED)
-    # The sum of two equally exact scores is free of the change's error (Oldham 1962). Any real
-    # differences in response add to this slope, so it is the most that selection could explain.
-    most = slope_on_severity(own + before + change - usual_later, own, change, 0.0) or 0.0
-    if target.entry_cut_off or looks_cut_off(before[raw.tested], target.ends):
-        return most if by_images is None else by_images
-    # A cut-off on a screening score, or a diagnosis, leaves no edge in the baseline scores.
-    return min(by_images or 0.0, most)
+def _slope(raw: Problem, folds: list[Fold], has_cut_off: bool | None) -> float:
+    """Return how much of the change severity alone could explain, per point of the baseline."""
+    change, before = raw.battery[:, 0], raw.target.baselines_in(raw.battery)
+    alone = replace(raw, target=MeasureTarget("score"), imputers={"complete": None})
+
+    def predicted(problem: Problem, score: np.ndarray) -> np.ndarray:
+        """Return the first model's estimate of a score, and the covariates'."""
+        found = cross_validated_now(replace(problem, battery=score[:, None]), folds).predicted
+        return np.asarray(found[0, 0, 0, [0, problem.all_models.index(raw.comparators.rival)]])
+
+    ours, usual = predicted(alone, before)
+    own_change = change - predicted(replace(alone, models={}), change)[1]
+    return slope_on_severity(ours - usual, before - usual, own_change, has_cut_off)
 
 
 def _less_severity(raw: Problem, slope: float) -> Problem:

@@ -27,6 +27,10 @@ _CUT_OFF = (
     "on severity even when it does not. So that part of the change was left out of the second "
     "test. If no such score played a part in enrolment, write entry_cut_off = false under [target]."
 )
+_ROOM = (
+    "People who started worse improved more, as they do near the end of a scale, or if everyone "
+    "improves by the same percentage. That part of the change was left out of the second test."
+)
 UNADJUSTED = (
     "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
     "motion and head size. To test one, list it under 'confounds'."
@@ -38,8 +42,8 @@ class Tests:
     """What the verdict needs beside the scores. Each p is corrected for any other outcomes.
 
     ``corrected`` is the tested metric's p, in a study of several outcomes. ``raw_change`` is that
-    of the model without the baseline score, where that was tested, and ``for_cut_off`` says
-    whether the change's rise with severity was removed first.
+    of the model without the baseline score, where that was tested, and ``slope`` is the
+    change's dependence on severity, which was removed first.
     """
 
     smallest_p: float
@@ -47,7 +51,7 @@ class Tests:
     association: float = np.nan
     raw_change: float | None = None
     explanations: Sequence[Explanation] = ()
-    for_cut_off: bool = False
+    slope: float = 0.0
 
 
 def judge(problem: Problem, scores: pd.DataFrame, tests: Tests) -> Verdict:
@@ -168,15 +172,15 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     ]
     remarks = [_UNSURE_OF_SIZE.format(features)] if is_weak else []
     without = "without the baseline score"
-    without += ", and allowing for any cut-off for entry" if tests.for_cut_off else ""
+    without += ", and apart from what goes with severity" if tests.slope else ""
     if raw is not None and is_forecast:
         sentences.append(
             f"They are not shown to tell who improves: {without}, their test is not significant "
             f"({stated_p(raw)}). They may only know the severity, and so correct the measurement "
             "error of the baseline score."
         )
-        if tests.for_cut_off:
-            remarks.append(_CUT_OFF)
+        if tests.slope:
+            remarks.append(_CUT_OFF if tests.slope > 0 else _ROOM)
         remarks.append(
             "Someone whose baseline score was too high by chance will seem to fall, even if "
             f"everyone truly changes alike. So the {features} can improve the forecast of a later "
