@@ -68,6 +68,7 @@ def noisy_baseline(
     most: float = np.inf,
     rating_is: str = "",
     floor: float = -np.inf,
+    later: float = 1.0,
 ) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
@@ -80,7 +81,7 @@ def noisy_baseline(
     severity, response, *errors, rating = drawn[:, is_enrolled][:, :250]
     X = brain(generator, severity, size)
     X[:, 5:10] += response[:, None]
-    before, after = severity + error * errors[0], severity - 1.6 + error * errors[1]
+    before, after = severity + error * errors[0], severity - 1.6 + later * error * errors[1]
     after = np.maximum(after + 0.36 * error * signal * response, floor)
     given = {"rating": rating} if rating_is == "a confound" else {}
     table = {"before": before, "after": after} | given
@@ -111,6 +112,11 @@ def narrow_window(number: int, signal: bool) -> tuple[bool, bool]:
 def cut_off_on_another_scale(number: int, signal: bool) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     return noisy_baseline(number, signal, least=0.5, error=0.7, rating_is="the gate")
+
+
+def noisier_baseline(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, least=0, error=0.8, rating_is="the gate", later=0.4)
 
 
 def rating_as_confound(number: int, signal: bool) -> tuple[bool, bool]:
@@ -224,6 +230,7 @@ CASES = {
     "A strict cut-off, a baseline of reliability .67 and a weak marker": strict_cut_off,
     "Entry within a narrow window of baseline scores": narrow_window,
     "A cut-off on another scale, which shares the baseline's error": cut_off_on_another_scale,
+    "The same, and a baseline far noisier than the later score": noisier_baseline,
     "A noisy baseline, and a quarter reach the floor": floor_of_the_scale,
     "A confound that shares the baseline's error": rating_as_confound,
     "A rare class (8 of 160)": rare_class,

@@ -69,7 +69,7 @@ def test_the_raw_change_keeps_a_covariate_that_truly_affects_it(role, link):
     X, table = treated(1, 0)
     table["age"] += link * (table["before"] + table["after"]) / 2
     X[:, 10:] += table["age"][:, None]
-    table["after"] += 0.6 * table["age"]
+    table["after"] += table["age"]
     assert run(X, table, CHANGE, **{role: ["age"]}).verdict.qualifier == "forecast only"
 
 
@@ -125,6 +125,15 @@ def test_a_cut_off_on_another_scale_decides_nothing(response, qualifier):
     assert not looks_cut_off(table["before"][enrolled], (-np.inf, np.inf))
     verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
     assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+
+
+def test_screening_makes_no_claim_when_the_baseline_is_the_noisier_score():
+    rng = np.random.default_rng(0)
+    severity, *errors = rng.normal(size=(4, 1500))
+    table = {"before": severity + 0.8 * errors[0], "after": severity - 2 + 0.3 * errors[1]}
+    enrolled = severity + 0.6 * errors[0] + 0.5 * errors[2] > 0
+    verdict = run(brain(rng, severity)[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", "forecast only")
 
 
 def test_a_window_too_narrow_for_the_images_to_know_the_baseline_makes_no_claim():

@@ -58,14 +58,14 @@ def slope_on_severity(
         _, with_baseline, with_change = np.cov([instrument, before, change])[0]
         return float(with_change / with_baseline) if with_baseline > 0 else 0.0
 
-    # The sum of two equally exact scores is free of the change's error (Oldham 1962), and any real
-    # differences in response add to its slope. The baseline's error takes from its own slope.
-    least, most = min(slope_by(before), 0.0), max(slope_by(2 * before + change), 0.0)
+    after = before + change
     if not t_of(severity, before) > STRONG:
-        return most if has_cut_off else 0.0
-    if t_of(severity, change) < -_RELATED:
-        return max(slope_by(severity), least)
-    return float(np.clip(slope_by(severity), 0, {True: np.inf, None: most, False: 0}[has_cut_off]))
+        # The sum of two equally exact scores is free of the change's error (Oldham 1962).
+        return max(slope_by(before + after), 0.0) if has_cut_off else 0.0
+    # A score without error would be a sound instrument, so the true slope lies between theirs.
+    least = min(slope_by(before), 0.0) if t_of(severity, change) < -_RELATED else 0.0
+    most = 0.0 if has_cut_off is False else max(slope_by(after), 0.0)
+    return float(np.clip(slope_by(severity), least, most))
 
 
 def t_of(first: np.ndarray, second: np.ndarray) -> float:

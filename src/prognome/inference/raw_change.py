@@ -39,7 +39,7 @@ class RawChange:
         problem, folds = observed.problem, observed.repeats[0]
         akin = _akin_to_baseline(problem)
         self._akin = tuple(akin)
-        # Another rating goes with the baseline more closely than age does, so it also leaves alone.
+        # Dropping a second rating together with age would let age pass, so try the closest alone.
         closest = tuple(name for name in akin if akin[name] >= np.mean([*akin.values()]))
         raws = {left: _without_baseline(problem, left) for left in (self._akin, closest, ())}
         has_cut_off = _has_cut_off(problem)
