@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.stats import f
+from plain_tests import f_test
 
 from prognome import Dataset, Design, Runner, StackedRidge, evaluate
 from prognome.seeds import stream
@@ -34,14 +34,7 @@ def confounded(
     )
     cohort = Dataset(X, pd.DataFrame({"y": y, "size": size}))
     tests = evaluate(StackedRidge(), cohort, "y", design=design, runner=Runner(1)).significance
-    terms = np.column_stack([np.ones(N_PEOPLE), effect(size)])
-    before, after = (
-        np.sum((y - each @ np.linalg.lstsq(each, y)[0]) ** 2)
-        for each in (terms, np.hstack([terms, X]))
-    )
-    free = N_PEOPLE - 2 - N_FEATURES
-    plain = f.sf((before / after - 1) * free / N_FEATURES, N_FEATURES, free)
-    return bool(tests.query("metric == 'r2'")["p"].iloc[0] <= 0.05), bool(plain <= 0.05)
+    return bool(tests.query("metric == 'r2'")["p"].iloc[0] <= 0.05), f_test(X, y, effect(size))
 
 
 _DRAWS = {

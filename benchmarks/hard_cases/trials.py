@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from plain_tests import f_test
 from scipy import special, stats
 
 from prognome import (
@@ -38,14 +39,6 @@ def run(
     return evaluate(StackedRidge(), people, target, design=design, runner=Runner(1))
 
 
-def f_test(y: np.ndarray, kept: np.ndarray, added: np.ndarray) -> bool:
-    """Tell whether some terms add to a regression."""
-    small, large = (np.column_stack([np.ones(len(y)), *each]) for each in ([kept], [kept, added]))
-    before, after = (np.linalg.lstsq(terms, y)[1].item() for terms in (small, large))
-    gained, left = large.shape[1] - small.shape[1], len(y) - large.shape[1]
-    return bool(stats.f.sf((before - after) / gained / (after / left), gained, left) <= 0.05)
-
-
 def unlike_arms(title: str, pull: float, number: int, signal: bool) -> tuple[bool, bool]:
     """Tell whether one arm is called the better.
 
@@ -58,7 +51,7 @@ def unlike_arms(title: str, pull: float, number: int, signal: bool) -> tuple[boo
     arm = 1 * (generator.random(200) < special.expit(pull * trait * (not signal)))
     y = 0.8 * trait + 0.4 * signal * arm + generator.normal(size=200)
     remarks = " ".join(run(X, y, arm, 0, number).verdict.remarks)
-    return "is the better arm" in remarks, f_test(y, X, arm)
+    return "is the better arm" in remarks, f_test(arm[:, None], y, X)
 
 
 def grossly_unlike(number: int, signal: bool) -> tuple[bool, bool]:
@@ -83,7 +76,7 @@ def weak_benefit(number: int, signal: bool) -> tuple[bool, bool]:
     result = run(X, y, arm, 39, number)
     low = result.effects.set_index("quantity").low["benefit_slope"]
     claimed = result.verdict.finding == "supported" and low > 0
-    return bool(claimed), f_test(y, np.column_stack([X, arm]), X * arm[:, None])
+    return bool(claimed), f_test(X * arm[:, None], y, X, arm)
 
 
 def rare_event(number: int, signal: bool) -> tuple[bool, bool]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from plain_tests import f_test
 from scipy import stats
 
 from prognome import (
@@ -43,15 +44,6 @@ def brain(generator: np.random.Generator, trait: np.ndarray, size: float = 1.0) 
     X = generator.normal(size=(len(trait), 20))
     X[:, :5] += size * trait[:, None]
     return X
-
-
-def f_test(X: np.ndarray, y: np.ndarray, *given: np.ndarray) -> bool:
-    """Tell whether a regression on all features is significant, beyond some covariates."""
-    small = np.column_stack([np.ones(len(y)), *given])
-    large = np.column_stack([small, X])
-    before, after = (np.sum((y - a @ np.linalg.lstsq(a, y)[0]) ** 2) for a in (small, large))
-    free = len(y) - large.shape[1]
-    return stats.f.sf((before - after) / X.shape[1] / (after / free), X.shape[1], free) <= 0.05
 
 
 def is_claimed(result: Evaluation) -> bool:

@@ -94,12 +94,16 @@ def refuse_gross_scans(dataset: Dataset, accepted: Accepted) -> None:
                 faults.check(_refuse_sizes, name, ratios, accepted)
                 # A row in other units is one fault, and not one in each column.
                 measures = measures.drop(ratios.index)
-                # Where zeros are common, as in lesion loads, the other values have no usual size.
-                is_dense = (measures == 0).sum() < MOST_GROSS * measures.count()
-                faults.check(refuse_gross_values, measures.loc[:, is_dense], accepted, MEASURE_GAP)
+                dense = measures.loc[:, is_dense(measures)]
+                faults.check(refuse_gross_values, dense, accepted, MEASURE_GAP)
             else:
                 ratios = _gross_sizes(dataset.ids, typical_sizes(values))
                 faults.check(_refuse_sizes, name, ratios, accepted)
+
+
+def is_dense(values: pd.Series | pd.DataFrame) -> pd.Series | bool:
+    """Where zeros are common, as in lesion loads, the other values have no usual size."""
+    return (values == 0).sum() < MOST_GROSS * values.count()
 
 
 def _gross_sizes(ids: np.ndarray, sizes: np.ndarray) -> pd.Series:

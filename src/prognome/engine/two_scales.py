@@ -20,6 +20,7 @@ from prognome.engine.extremes import (
     SCAN_GAP,
     Accepted,
     accepting,
+    is_dense,
     typical_sizes,
 )
 from prognome.errors import counted, listed
@@ -87,7 +88,7 @@ def _refuse_column(name: str, values: pd.Series, accepted: Accepted, gap: float)
             accepting(name, accepted),
         )
     sizes = values[~values.isin(accepted)].abs()
-    groups = _split(sizes, gap, _FEWEST_IN_COLUMN) if _is_dense(sizes) else None
+    groups = _split(sizes, gap, _FEWEST_IN_COLUMN) if is_dense(sizes) else None
     is_age = bool(_AGE.search(str(name)))
     if groups and _differ_by_a_unit(groups, is_age=is_age) and not _may_be_near_zero(groups):
         raise _stop(name, "The sizes of its values", groups, accepted)
@@ -102,7 +103,7 @@ def _refuse_scans(task: str, sizes: pd.Series, accepted: Accepted) -> None:
 
 
 def _refuse_rows(task: str, measures: pd.DataFrame, accepted: Accepted) -> None:
-    dense = measures.loc[:, _is_dense(measures)]
+    dense = measures.loc[:, is_dense(measures)]
     if dense.shape[1] >= _FEWEST_MEASURES:
         logs = np.log(dense[dense != 0].abs())
         groups = _split(np.exp((logs - logs.mean()).mean(axis=1) + logs.mean().mean()))
@@ -123,11 +124,6 @@ def _refuse_z_beside_r(task: str, peaks: pd.Series, accepted: Accepted) -> None:
         low, high = groups
         if abs(np.tanh(high.median()) - low.median()) < 0.05 and high.median() > 1.25:
             raise _stop(task, "As with r and Fisher z, people's strongest edges", groups, accepted)
-
-
-def _is_dense(values: pd.Series | pd.DataFrame) -> pd.Series | bool:
-    """Where zeros are common, as in lesion loads, the other values have no usual size."""
-    return (values == 0).sum() < MOST_GROSS * values.count()
 
 
 def _split(sizes: pd.Series, gap: float = _SIZE_GAP, fewest: int = 2) -> Groups | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prognome.engine.extremes import MEASURE_GAP, MOST_GROSS, refuse_gross_values
+from prognome.engine.extremes import MEASURE_GAP, is_dense, refuse_gross_values
 from prognome.errors import InputError
 from prognome.readers.ids import match
 from prognome.readers.measures import MeasureChoice, Measures
@@ -40,7 +40,7 @@ def read_measures(task: FoundTask, folder: Path, table: Table) -> pd.DataFrame |
 def extreme_columns(measures: pd.DataFrame) -> list[str]:
     """List the few measures in which someone's value is too far from the others'."""
     found = []
-    for name in measures.columns[(measures == 0).sum() < MOST_GROSS * measures.count()]:
+    for name in measures.columns[is_dense(measures)]:
         try:
             refuse_gross_values(measures[[name]], (), MEASURE_GAP)
         except InputError:
