@@ -6,7 +6,6 @@
 import html
 import re
 import shutil
-import time
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from prognome import (
     predict,
     write_report,
 )
+from prognome.storage.folder_migration import _NO_IMPUTATION
 from prognome.storage.writers import read_tsv, tsv_text
 
 OLD = Path(__file__).parent / "version-1"
@@ -80,10 +80,14 @@ def test_tables_and_settings_mean_what_they_meant():
     assert load_results(OLD / "classes").target.label == "diagnosis = patient"
 
 
-def test_pictures_change_nothing_and_are_read_quickly():
-    bare, start = load_results(OLD / "connectomes"), time.process_time()
-    result = load_results(OLD / "pictures")
-    assert time.process_time() - start < 10
+def test_a_model_name_is_sought_only_at_the_start_of_a_word():
+    # A picture is one long word, and a search from each of its letters would take minutes.
+    pattern, text = re.compile(_NO_IMPUTATION), "<p>ridge uses no imputed value, so"
+    assert [start for start in range(len(text)) if pattern.match(text, start)] == [3]
+
+
+def test_pictures_change_nothing():
+    bare, result = load_results(OLD / "connectomes"), load_results(OLD / "pictures")
     assert (result.verdict, result.notes) == (bare.verdict, bare.notes)
     assert result.methods == bare.methods
     assert result.setup.models_without_imputation == ["battery-ridge"]
