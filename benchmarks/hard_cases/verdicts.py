@@ -61,6 +61,8 @@ def noisy_baseline(
     rating_is: str = "",
     floor: float = -np.inf,
     later: float = 1.0,
+    bend: float = 0.0,
+    is_reversed: bool = False,
 ) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     generator = stream(number, "noisy baseline")
@@ -73,8 +75,11 @@ def noisy_baseline(
     severity, response, *errors, rating = drawn[:, is_enrolled][:, :250]
     X = brain(generator, severity, size)
     X[:, 5:10] += response[:, None]
+    X[:, 10:] += bend * np.maximum(severity, 0)[:, None]
     before, after = severity + error * errors[0], severity - 1.6 + later * error * errors[1]
     after = np.maximum(after + 0.36 * error * signal * response, floor)
+    if is_reversed:
+        before, after = after - floor, before - floor
     given = {"rating": rating} if rating_is == "a confound" else {}
     table = {"before": before, "after": after} | given
     result = run(X, table, ChangeTarget("before", "after"), confounds=list(given))
@@ -119,6 +124,16 @@ def rating_as_confound(number: int, signal: bool) -> tuple[bool, bool]:
 def floor_of_the_scale(number: int, signal: bool) -> tuple[bool, bool]:
     """F test of the raw change on the features."""
     return noisy_baseline(number, signal, floor=-2.3)
+
+
+def floor_and_bent_features(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, floor=-1.8, bend=1.5)
+
+
+def floor_at_baseline(number: int, signal: bool) -> tuple[bool, bool]:
+    """F test of the raw change on the features."""
+    return noisy_baseline(number, signal, floor=-1.8, bend=1.5, is_reversed=True)
 
 
 def rare_class(number: int, signal: bool, confounds: tuple[str, ...] = ()) -> tuple[bool, bool]:
@@ -224,6 +239,8 @@ CASES = {
     "A cut-off on another scale, which shares the baseline's error": cut_off_on_another_scale,
     "The same, and a baseline far noisier than the later score": noisier_baseline,
     "A noisy baseline, and a quarter reach the floor": floor_of_the_scale,
+    "Two fifths reach the floor, and features bend with severity": floor_and_bent_features,
+    "The same, but they start at the floor": floor_at_baseline,
     "A confound that shares the baseline's error": rating_as_confound,
     "A rare class (8 of 160)": rare_class,
     "A rare class, with a confound": rare_class_with_a_confound,

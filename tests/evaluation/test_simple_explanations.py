@@ -25,6 +25,7 @@ from prognome import (
 from prognome.data.lesion_size import lesion_tasks
 from prognome.inference.clusters import CLUSTERS, cuts
 from prognome.inference.cut_off import looks_cut_off
+from prognome.inference.floors import beyond_ends, shared_ends
 from prognome.report import outcomes_page
 from prognome.results.wording import stated_p
 
@@ -79,7 +80,48 @@ def test_more_room_to_improve_is_no_marker_of_response(response, qualifier):
     table["after"] = np.maximum(table["after"], -2.5)
     verdict = run(X, table, CHANGE).verdict
     assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
-    assert any("started worse" in remark for remark in verdict.remarks) == (not response)
+
+
+@pytest.mark.parametrize("score", ["before", "after"])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("response", "qualifier"), [(0, "forecast only"), (0.5, None)])
+def test_features_that_bend_with_severity_do_not_learn_a_floor(score, sign, response, qualifier):
+    X, table = treated(0, response, n=600)
+    X[:, 10:] += 2 * np.maximum(X[:, :5].mean(axis=1, keepdims=True), 0)
+    table["after"] += 2
+    table[score] = np.maximum(table[score], 0)
+    result = run(X, sign * pd.DataFrame(table), CHANGE)
+    assert (result.verdict.finding, result.verdict.qualifier) == ("supported", qualifier)
+    assert "censored regression" in str(result.methods)
+
+
+def test_scores_beyond_both_ends_are_those_expected_of_the_true_line():
+    rng = np.random.default_rng(0)
+    x, error = rng.normal(size=(2, 100_000))
+    seen = np.clip(50 + 8 * x + 5 * error, 45, 60)
+    seen[0] = np.nan
+    sides = shared_ends(seen)
+    filled = beyond_ends(seen, sides, np.column_stack([x, 0 * x]))
+    np.testing.assert_array_equal(filled[sides == 0], seen[sides == 0])
+    for side, (low, high) in {-1: (-np.inf, 45), 1: (60, np.inf)}.items():
+        rows = np.flatnonzero(sides == side)[:50]
+        line = 50 + 8 * x[rows]
+        expected = stats.truncnorm.mean((low - line) / 5, (high - line) / 5, line, 5)
+        np.testing.assert_allclose(filled[rows], expected, atol=0.2)
+
+
+@pytest.mark.parametrize("scores", [[0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 0, 3]])
+def test_too_few_scores_between_the_ends_are_left_as_they_are(scores):
+    scores, x = np.array(scores, float), np.arange(6.0)[:, None]
+    np.testing.assert_array_equal(beyond_ends(scores, shared_ends(scores), x), scores)
+
+
+def test_a_fall_by_the_same_percentage_is_no_marker_of_response():
+    severity, *errors = np.random.default_rng(0).normal(size=(3, 300))
+    table = {"before": 20 + 4 * severity + 2.5 * errors[0], "after": 10 + 2 * severity + errors[1]}
+    verdict = run(brain(np.random.default_rng(1), severity), table, CHANGE).verdict
+    assert (verdict.finding, verdict.qualifier) == ("supported", "forecast only")
+    assert any("Higher baseline scores fell more" in remark for remark in verdict.remarks)
 
 
 @pytest.mark.parametrize(("name", "qualifier"), [("rating", "forecast only"), ("marker", None)])
@@ -199,10 +241,10 @@ def test_whole_points_and_the_floor_of_a_scale_are_no_cut_off():
 
 def test_the_ends_of_a_scale_do_not_bring_the_baseline_into_the_raw_change():
     X, table = treated(3, 0)
-    table = {name: np.maximum(values, -3) for name, values in table.items()}
+    table = {name: np.maximum(values + 3, 0) for name, values in table.items()}
     raw = [
         run(X, table, ChangeTarget("before", "after", range=ends)).significance.set_index("metric")
-        for ends in (None, (-3, 9))
+        for ends in (None, (0, 12))
     ]
     assert raw[0].loc["r2_raw_change"].equals(raw[1].loc["r2_raw_change"])
 

@@ -15,6 +15,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
 from prognome.errors import joined
 from prognome.inference.cut_off import STRONG, looks_cut_off, slope_on_severity, t_of
+from prognome.inference.floors import beyond_ends, shared_ends
 from prognome.inference.observed import Observed
 from prognome.inference.p_values import p_values
 from prognome.inference.pattern_test import TIE, relations
@@ -43,7 +44,10 @@ class RawChange:
         closest = tuple(name for name in akin if akin[name] >= np.mean([*akin.values()]))
         raws = {left: _without_baseline(problem, left) for left in (self._akin, closest, ())}
         has_cut_off = _has_cut_off(problem)
-        slopes = {left: _slope(raw, folds, has_cut_off) for left, raw in raws.items()}
+        self._ends = _at_ends(problem)
+        slopes = {}
+        for left, raw in raws.items():
+            raws[left], slopes[left] = _on_severity(raw, folds, self._ends, has_cut_off)
         self.slope = slopes[self._akin]
         self._tests: list[tuple[Observed, PermutationTest]] = []
         for left, raw in raws.items():
@@ -79,6 +83,11 @@ class RawChange:
             sentences.append(
                 f"It was run both with and without {joined(self._akin)}, which correlated with "
                 "the baseline score, and the largest p was used."
+            )
+        if self._ends.any():
+            sentences.append(
+                "For this test, scores shared at an end of the scale were replaced by their "
+                "expected values from a censored regression (Tobin, 1958)."
             )
         if self.slope:
             sentences.append(
@@ -137,9 +146,21 @@ def _has_cut_off(problem: Problem) -> bool | None:
     return looks_cut_off(target.baselines_in(problem.battery)[problem.tested], target.ends) or None
 
 
-def _slope(raw: Problem, folds: list[Fold], has_cut_off: bool | None) -> float:
-    """Return how much of the change severity alone could explain, per point of the baseline."""
-    change, before = raw.battery[:, 0], raw.target.baselines_in(raw.battery)
+def _at_ends(problem: Problem) -> np.ndarray:
+    """Mark who is at a floor (-1) or ceiling (1), before and after."""
+    target = problem.target
+    assert isinstance(target, ChangeTarget)
+    before = target.baselines_in(problem.battery)
+    ends = np.array([shared_ends(before), shared_ends(before + problem.battery[:, 0])])
+    # A baseline shared anywhere else may be the cut-off for entry, which hides no score.
+    ends[0] *= np.isin(before, (0, *target.ends))
+    return ends
+
+
+def _on_severity(
+    raw: Problem, folds: list[Fold], ends: np.ndarray, has_cut_off: bool | None
+) -> tuple[Problem, float]:
+    """Undo any floor or ceiling, and find how much change severity explains per baseline point."""
     alone = replace(raw, target=MeasureTarget("score"), imputers={"complete": None})
 
     def predicted(problem: Problem, score: np.ndarray) -> np.ndarray:
@@ -147,9 +168,19 @@ def _slope(raw: Problem, folds: list[Fold], has_cut_off: bool | None) -> float:
         found = cross_validated_now(replace(problem, battery=score[:, None]), folds).predicted
         return np.asarray(found[0, 0, 0, [0, problem.all_models.index(raw.comparators.rival)]])
 
+    battery, covariates = raw.battery.copy(), replace(alone, models={})
+    change, before = battery[:, 0], raw.target.baselines_in(battery)
+    after = before + change
+    # A score is filled from the features' estimate of the other, or they would predict their own.
+    if ends[0].any():
+        before[:] = beyond_ends(before, ends[0], np.array([*predicted(alone, after), after]).T)
     ours, usual = predicted(alone, before)
-    own_change = change - predicted(replace(alone, models={}), change)[1]
-    return slope_on_severity(ours - usual, before - usual, own_change, has_cut_off)
+    if ends.any():
+        given = np.array([ours, usual, predicted(covariates, after)[1], before]).T
+        change[:] = beyond_ends(after, ends[1], given) - before
+    own_change = change - predicted(covariates, change)[1]
+    slope = slope_on_severity(ours - usual, before - usual, own_change, has_cut_off)
+    return replace(raw, battery=battery), slope
 
 
 def _less_severity(raw: Problem, slope: float) -> Problem:

@@ -28,8 +28,8 @@ _CUT_OFF = (
     "test. If no such score played a part in enrolment, write entry_cut_off = false under [target]."
 )
 _ROOM = (
-    "People who started worse improved more, as they do near the end of a scale, or if everyone "
-    "improves by the same percentage. That part of the change was left out of the second test."
+    "Higher baseline scores fell more, or rose less, than lower ones, as happens if everyone "
+    "falls by the same percentage. That part of the change was left out of the second test."
 )
 UNADJUSTED = (
     "Nothing was adjusted for, so a confound may explain this result. Common ones are age, head "
@@ -176,8 +176,8 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     if raw is not None and is_forecast:
         sentences.append(
             f"They are not shown to tell who improves: {without}, their test is not significant "
-            f"({stated_p(raw)}). They may only know the severity, and so correct the measurement "
-            "error of the baseline score."
+            f"({stated_p(raw)}). So this study cannot rule out that they only correct the "
+            "measurement error of the baseline score."
         )
         if tests.slope:
             remarks.append(_CUT_OFF if tests.slope > 0 else _ROOM)
@@ -189,7 +189,9 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     elif raw is not None:
         remarks.append(
             f"The {features} also predict the change {without} "
-            f"({stated_p(raw)}). Correcting that score's measurement error would not do that."
+            f"({stated_p(raw)}). Knowing only the severity would not do that. A passing state, "
+            f"such as a bad day, could if it shows in both the {features} and the baseline score. "
+            "A second baseline score from another day would rule that out."
         )
     sentences += [
         f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."

@@ -73,6 +73,8 @@ _WORKS = {
     "Stekhoven and Bühlmann, 2012": "Stekhoven DJ, Bühlmann P (2012). MissForest: non-parametric "
     "missing value imputation for mixed-type data. Bioinformatics 28(1), 112–118. "
     "doi:10.1093/bioinformatics/btr597",
+    "Tobin, 1958": "Tobin J (1958). Estimation of relationships for limited dependent variables. "
+    "Econometrica 26(1), 24–36.",
     "Tsiatis et al., 2008": "Tsiatis AA, Davidian M, Zhang M, Lu X (2008). Covariate adjustment "
     "for two-sample treatment comparisons in randomized clinical trials: a principled yet flexible "
     "approach. Statistics in Medicine 27(23), 4658–4677.",
