@@ -191,7 +191,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
             f"The {features} also predict the change {without} "
             f"({stated_p(raw)}). Knowing only the severity would not do that. A passing state, "
             f"such as a bad day, could if it shows in both the {features} and the baseline score. "
-            "A second baseline score from another day would rule that out."
+            "A baseline score from another day would rule that out."
         )
     sentences += [
         f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."
