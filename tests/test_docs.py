@@ -108,6 +108,7 @@ def run_demo(capsys):
     return capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_demo_finds_what_was_planted_and_the_tutorials_follow_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     screen, demo = run_demo(capsys), tmp_path / "prognome-demo"

@@ -35,6 +35,7 @@ def test_every_example_loads(path):
     assert len(load_study(path).dataset.ids) in (30, 155, 272, 476, 1035)
 
 
+@pytest.mark.slow
 def test_abide_age():
     result = example("abide-age", quick(folds=10)).evaluate()
     assert result.predictions.participant_id.nunique() == 1035
@@ -43,6 +44,7 @@ def test_abide_age():
     assert "are missing in 46 people" in " ".join(result.notes)
 
 
+@pytest.mark.slow
 def test_abide_site_alone_explains_half_of_age():
     result = example("abide-age-confounds", quick(confounds=["site"])).evaluate()
     assert row(result, model="confounds").value == pytest.approx(0.49, abs=0.02)
@@ -50,6 +52,7 @@ def test_abide_site_alone_explains_half_of_age():
 
 
 @pytest.mark.parametrize(("name", "tested"), [("abide-verbal-iq", 856), ("abide-latent-iq", 1014)])
+@pytest.mark.slow
 def test_abide_iq_compares_four_imputers(name, tested):
     result = example(name, quick(folds=3)).evaluate()
     assert result.predictions.participant_id.nunique() == tested

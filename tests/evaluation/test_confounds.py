@@ -175,6 +175,7 @@ ITEMS = [f"item{number}" for number in range(60)]
 
 
 @pytest.mark.parametrize("p", [34, 60])
+@pytest.mark.slow
 def test_many_predictors_on_few_people_do_as_well_as_a_tuned_ridge(p):
     found, peer = mean_r2(clinical(50, p), predictors=ITEMS[:p], folds=10), []
     for seed in range(6):

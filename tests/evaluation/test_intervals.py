@@ -39,6 +39,7 @@ def test_every_metric_and_paired_difference_has_an_interval():
     assert pairs.loc["cpm", "pca", "baseline-score", "pca"].low > 0
 
 
+@pytest.mark.slow
 def test_pairing_makes_a_difference_surer_than_either_figure():
     data, ratios = cohort(n=90), []
     data.table.loc[::9, "post"] = np.nan

@@ -36,6 +36,7 @@ def at_sites(sites, per_site, seed=0, world=0):
 
 
 @pytest.mark.parametrize("role", [{"site": "site"}, {"subgroups": ["site"]}])
+@pytest.mark.slow
 def test_intervals_cover_at_new_sites_and_stay_narrow_at_known_ones(tmp_path, role):
     found = []
     for world in range(8):  # coverage is a rate over sites too, and one study has few
@@ -72,6 +73,7 @@ def test_without_the_site_column_everyone_gets_the_wider_interval():
 
 
 @pytest.mark.parametrize("n_train", [25, 150])
+@pytest.mark.slow
 def test_a_shifted_cohort_is_told_from_its_feature_means(n_train):
     rng = np.random.default_rng(0)
     mixing = rng.normal(size=(4, 300)) / 2

@@ -208,6 +208,7 @@ def test_imputation_error_is_taken_over_the_same_cells_for_every_imputer():
     )
 
 
+@pytest.mark.slow
 def test_hidden_people_get_a_recommendation_even_if_one_rate_hides_too_few():
     result = run(
         cohort(n=60, missing=0, signal=0.6), mechanism="mnar", rates=[0.025, 0.4], trials=24
