@@ -80,6 +80,7 @@ def test_more_room_to_improve_is_no_marker_of_response(response, qualifier):
     table["after"] = np.maximum(table["after"], -2.5)
     verdict = run(X, table, CHANGE).verdict
     assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
+    assert not any("Higher baseline scores fell more" in remark for remark in verdict.remarks)
 
 
 @pytest.mark.parametrize("score", ["before", "after"])

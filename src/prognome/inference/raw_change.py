@@ -43,8 +43,10 @@ class RawChange:
         # Dropping a second rating together with age would let age pass, so try the closest alone.
         closest = tuple(name for name in akin if akin[name] >= np.mean([*akin.values()]))
         raws = {left: _without_baseline(problem, left) for left in (self._akin, closest, ())}
-        has_cut_off = _has_cut_off(problem)
-        self._ends = _at_ends(problem)
+        target = problem.target
+        assert isinstance(target, ChangeTarget)
+        has_cut_off = _has_cut_off(target, problem.battery[problem.tested])
+        self._ends = _at_ends(target, problem.battery)
         slopes = {}
         for left, raw in raws.items():
             raws[left], slopes[left] = _on_severity(raw, folds, self._ends, has_cut_off)
@@ -137,21 +139,17 @@ def _akin_to_baseline(problem: Problem) -> dict[str, float]:
     return {name: t for name, t in found.items() if t > STRONG}
 
 
-def _has_cut_off(problem: Problem) -> bool | None:
+def _has_cut_off(target: ChangeTarget, battery: np.ndarray) -> bool | None:
     """None means that there may be one, as on a screening score, which leaves no sharp stop."""
-    target = problem.target
-    assert isinstance(target, ChangeTarget)
     if target.entry_cut_off is not None:
         return target.entry_cut_off
-    return looks_cut_off(target.baselines_in(problem.battery)[problem.tested], target.ends) or None
+    return looks_cut_off(target.baselines_in(battery), target.ends) or None
 
 
-def _at_ends(problem: Problem) -> np.ndarray:
+def _at_ends(target: ChangeTarget, battery: np.ndarray) -> np.ndarray:
     """Mark who is at a floor (-1) or ceiling (1), before and after."""
-    target = problem.target
-    assert isinstance(target, ChangeTarget)
-    before = target.baselines_in(problem.battery)
-    ends = np.array([shared_ends(before), shared_ends(before + problem.battery[:, 0])])
+    before = target.baselines_in(battery)
+    ends = np.array([shared_ends(before), shared_ends(before + battery[:, 0])])
     # A baseline shared anywhere else may be the cut-off for entry, which hides no score.
     ends[0] *= np.isin(before, (0, *target.ends))
     return ends

@@ -27,7 +27,7 @@ _CUT_OFF = (
     "on severity even when it does not. So that part of the change was left out of the second "
     "test. If no such score played a part in enrolment, write entry_cut_off = false under [target]."
 )
-_ROOM = (
+_PERCENTAGE = (
     "Higher baseline scores fell more, or rose less, than lower ones, as happens if everyone "
     "falls by the same percentage. That part of the change was left out of the second test."
 )
@@ -180,7 +180,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
             "measurement error of the baseline score."
         )
         if tests.slope:
-            remarks.append(_CUT_OFF if tests.slope > 0 else _ROOM)
+            remarks.append(_CUT_OFF if tests.slope > 0 else _PERCENTAGE)
         remarks.append(
             "Someone whose baseline score was too high by chance will seem to fall, even if "
             f"everyone truly changes alike. So the {features} can improve the forecast of a later "
@@ -189,9 +189,9 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     elif raw is not None:
         remarks.append(
             f"The {features} also predict the change {without} "
-            f"({stated_p(raw)}). Knowing only the severity would not do that. A passing state, "
-            f"such as a bad day, could if it shows in both the {features} and the baseline score. "
-            "A baseline score from another day would rule that out."
+            f"({stated_p(raw)}). Knowing only how ill someone is would not be enough for that. "
+            f"But a bad day that affects both the {features} and the baseline score could give "
+            "the same result. To rule this out, use a baseline score from another day."
         )
     sentences += [
         f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."
