@@ -36,6 +36,7 @@ TASKS = {
 }
 QUICK = "[analysis]\nfolds = 3\nrepeats = 1\npermutations = 19\nlearning_curve = false\n"
 CRITERIA = 'better = "lower"\nrange = [0, 52]\nresponder = "50%"\nremission = 10'
+NEW = "independent = true" * (FORMAT_VERSION > 3)
 CHANGE = '[target]\nbefore = "before"\nafter = "after"\n'
 # The first version that can run it, its tasks, and its keys from those of [participants] onward.
 STUDIES = {
@@ -67,15 +68,30 @@ arm = "arm"\ncontrol = "placebo"\ntreatment = ["low", "high"]\n{QUICK}models = [
     "simulation": (2, "rest", f"""confounds = ["age"]\n[target]\nmeasure = "reading"
 auxiliary = ["naming", "recall"]\n{QUICK}imputers = ["complete", "mean"]
 [simulation]\nrates = [0.2]\ntrials = 2\nmechanism = ["mcar", "mar"]\nby = 'age'"""),
+    "adjusted-classes": (4, "regions", f"""site = "site"\nconfounds = ["age"]
+[target]\nmeasure = "diagnosis"\n{QUICK}models = ["ridge", "svm"]\nsubgroups = ["duration"]"""),
+    "adjusted-change": (4, "regions", f"""predictors = ["duration"]\n{CHANGE}{CRITERIA}
+{QUICK}models = ["ridge"]\nsubgroups = ["recall", "sex"]"""),
+    "latent-simulation": (4, "regions", f"""[target]\nlatent = ["reading", "naming", "recall"]
+{QUICK}imputers = ["complete", "pca"]\n[simulation]\nrates = [0.2]\ntrials = 2"""),
 }  # fmt: skip
 # The first version, the study whose model is used, the people, their keys, and the options.
 PREDICTIONS = {
     "validation": (2, "classes", "clinic", '[analysis]\nsubgroups = ["sex"]', ""),
     "prediction": (2, "change", "patients", "", "--level 0.8"),
-    "related": (3, "number", "clinic", '[target]\nrelated = ["recall"]', ""),
-    "recalibrated-change": (3, "change", "clinic", "", "--recalibrate"),
+    "related": (3, "number", "clinic", f'{NEW}\n[target]\nrelated = ["recall"]', ""),
+    "recalibrated-change": (3, "change", "clinic", NEW, "--recalibrate"),
     "recalibrated-classes": (3, "classes", "clinic", "", "--recalibrate"),
     "trial-prediction": (3, "trial", "patients", "", ""),
+    "validated-change": (4, "adjusted-change", "clinic", NEW, ""),
+    "validated-latent": (4, "latent", "clinic", NEW, ""),
+    "validated-trial": (4, "trial-classes", "clinic", NEW, "--pages"),
+}
+# The first version, the keys of the pilot, and further options.
+PLANS = {
+    "plan": (3, QUICK, "--n 30 40 --dropout 0.1"),
+    "plan-classes": (4, f'confounds = ["age"]\n{QUICK}', "--n 50 --prevalence 0.4"),
+    "plan-trial": (4, f'{CHANGE}arm = "arm"\ncontrol = "placebo"\n{QUICK}', "--n 50"),
 }
 WITH_PICTURES = "simulation"
 
@@ -199,23 +215,30 @@ def predictions(folder, model, patients):
     return prognome.predict(fitted, people).predictions
 
 
+def command_of(name):
+    """Write the study file of a folder, and return its command."""
+    if name in STUDIES:
+        verb = "simulate" if name.endswith("simulation") else "run"
+        return f"{verb} {study_file(name, 'training', *STUDIES[name][1:])} --jobs 1"
+    if name in PREDICTIONS:
+        _, model, cohort, keys, options = PREDICTIONS[name]
+        people = study_file(name, cohort, STUDIES[model][1], keys)
+        return f"predict {model}/model.npz {people} {options}"
+    _, keys, options = PLANS[name]
+    pilot = study_file(name, "training", "rest", keys)
+    return f"plan {pilot} {options} --r2 0.3 --cohorts 2 --jobs 1"
+
+
 def write_folders():
     """Return the study file of the patients who suit each folder's models."""
     patients = {}
-    for name, (since, tasks, keys) in STUDIES.items():
+    for name, (since, source, *_) in (STUDIES | PREDICTIONS | PLANS).items():
         if since <= FORMAT_VERSION:
-            verb = "simulate" if name == "simulation" else "run"
-            command(f"{verb} {study_file(name, 'training', tasks, keys)} --jobs 1", name)
-            if verb == "run":
-                patients[name] = study_file(f"{name}-patients", "patients", tasks)
-    for name, (since, model, cohort, keys, options) in PREDICTIONS.items():
-        if since <= FORMAT_VERSION:
-            people = study_file(name, cohort, STUDIES[model][1], keys)
-            command(f"predict {model}/model.npz {people} {options}", name)
-            patients[name] = patients[model]
-    if FORMAT_VERSION > 2:
-        pilot = study_file("plan", "training", "rest", QUICK)
-        command(f"plan {pilot} --n 30 40 --r2 0.3 --dropout 0.1 --cohorts 2 --jobs 1", "plan")
+            command(words := command_of(name), name)
+            if words.startswith("run"):
+                patients[name] = study_file(f"{name}-patients", "patients", source)
+            elif name in PREDICTIONS:
+                patients[name] = patients[source]
     return patients
 
 
