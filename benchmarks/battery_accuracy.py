@@ -33,7 +33,7 @@ def aphasia_draw(problem: Problem, generator: np.random.Generator) -> dict[str, 
     """Take one of the ten scores as the target, make one set of holes, and cross-validate."""
     scores = generator.permutation(problem.battery, axis=1)
     holed, predicted = np.where(generator.random(scores.shape) < 0.3, np.nan, scores), {}
-    plain = replace(problem.primary(), imputers={"complete": None})
+    plain = replace(problem.main(), imputers={"complete": None})
     sides = [
         (list(problem.models), problem, holed),
         (["`ridge`, `complete`"], plain, holed),

@@ -55,7 +55,15 @@ def paired(
     """Compare columns of a table that has a row per independent draw."""
     for rival in rivals:
         interval = stats.ttest_rel(sets[method], sets[rival]).confidence_interval()
-        yield Row(data, scenario, method, rival, sets[method].mean(), sets[rival].mean(), *interval)
+        yield Row(
+            data,
+            scenario,
+            method,
+            rival,
+            sets[method].mean(),
+            sets[rival].mean(),
+            *interval,
+        )
 
 
 def draws(

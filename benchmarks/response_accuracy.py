@@ -12,9 +12,9 @@ from comparisons import CONNECTOMES, ROOT, Row, draws, paired, predict, r2, spli
 
 from prognome import Dataset, Design, MeasureTarget, Runner, evaluate, load_study
 from prognome.covariates.columns import Covariates
-from prognome.engine.comparators import MEAN, PREDICTORS, Comparators
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN, PREDICTORS, References
 from prognome.models.catalogue import MODELS, SIX_METHODS
 
 SIMULATED = "Simulated outcome, Wager's maps"
@@ -60,8 +60,8 @@ def with_a_baseline(problem: Problem, generator: np.random.Generator) -> dict[st
     y = standardised(1.5 * generator.choice(voxels(problem), axis=1) - 1.5 * baseline + noise)
     fold = split(generator, np.arange(30), 18)
     clinical = Covariates(baseline[:, None], np.empty((30, 0), int), ("baseline",))
-    comparators = Comparators({MEAN: (), PREDICTORS: ("baseline",)}, PREDICTORS, ())
-    adjusted = replace(problem, covariates=clinical, comparators=comparators)
+    references = References({MEAN: (), PREDICTORS: ("baseline",)}, PREDICTORS, ())
+    adjusted = replace(problem, covariates=clinical, references=references)
     sides = {"`blend` with `predictors`": adjusted, "`blend`": problem}
     return {
         name: r2(y[fold.test], predict(side, fold, y[:, None])[0, 0], 1)
@@ -108,7 +108,7 @@ def rows(seed: int, share: float) -> Iterator[Row]:
             draws(seed, name, round(100 * share), partial(one_draw, problem, signal)),
         )
     name = "One voxel and a baseline score"
-    sets = draws(seed, name, round(100 * share), partial(with_a_baseline, problem.primary()))
+    sets = draws(seed, name, round(100 * share), partial(with_a_baseline, problem.main()))
     yield from paired(SIMULATED, name, sets, "`blend` with `predictors`", ["`blend`"])
 
 

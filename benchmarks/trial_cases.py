@@ -122,7 +122,7 @@ def outcomes(name: str, number: int, *, ridge: bool, signal: bool = False) -> li
     rows, truth = trial.effects().set_index("quantity"), dataset.table["benefit"].to_numpy()
     # What the same predictions would score, were each person's benefit known.
     known = replace(trial.held_out, observed=truth[None])
-    contest = "model", known.problem.comparators.rival
+    contest = "model", known.problem.references.covariate_model
 
     def covers(quantity: str, value: float) -> bool:
         return bool(

@@ -69,7 +69,7 @@ def slope_interval(case: trial_cases.Case, number: int) -> list[float]:
     trial = trial_cases.analysed(people, replace(case.design, seed=number))
     found = trial.effects().set_index("quantity").loc["benefit_slope"]
     known = replace(trial.held_out, observed=people.table["benefit"].to_numpy()[None])
-    truth = known.slope(("model", known.problem.comparators.rival)).value
+    truth = known.slope(("model", known.problem.references.covariate_model)).value
     rejects, covers = found.p <= 0.05, found.low <= truth <= found.high
     return [
         rejects == (found.low > 0),

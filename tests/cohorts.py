@@ -71,7 +71,7 @@ def quick(**settings):
 
 
 def row(result, metric="r2", model=None, imputer=None):
-    """One line of the scores; by default the primary analysis."""
+    """One line of the scores; by default the main analysis."""
     first = result.scores.iloc[0]
     lookup = result.scores.set_index(["model", "imputer", "metric"])
     return lookup.loc[model or first.model, imputer or first.imputer, metric]

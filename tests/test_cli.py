@@ -47,7 +47,7 @@ def test_either_kind_of_model_takes_either_kind_of_image(folder, brain, model):
     assert scores.iloc[0][["model", "imputer", "metric"]].tolist() == [model, "complete", "r2"]
     assert scores.value[0] > 0.15
     assert "\tn/a\t" in (folder / "out/scores.tsv").read_text()
-    assert json.loads((folder / "out/run.json").read_text())["format_version"] == 4
+    assert json.loads((folder / "out/run.json").read_text())["format_version"] == 5
 
 
 @pytest.mark.parametrize("brain", [REST, ""])

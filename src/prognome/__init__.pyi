@@ -38,8 +38,8 @@ from .simulation.missingness import Missingness as Missingness
 from .simulation.simulate import Simulation as Simulation
 from .simulation.simulate import simulate as simulate
 from .storage.loading import load_results as load_results
-from .storage.model_file.saving import load_model as load_model
-from .storage.model_file.saving import save_model as save_model
+from .storage.model_file import load_model as load_model
+from .storage.model_file import save_model as save_model
 from .study.load import Study as Study
 from .study.load import load_study as load_study
 from .study.new_people import load_new_people as load_new_people

@@ -244,7 +244,7 @@ def predict(
     checked_new_people(study)
     from prognome.console.screen import Screen
     from prognome.prediction.predictor import Predictor
-    from prognome.storage.model_file.saving import load_model
+    from prognome.storage.model_file import load_model
     from prognome.study.commands import Output, predict_study
     from prognome.study.new_people import load_new_people
 

@@ -45,7 +45,7 @@ def training_set(X, covariates):
 def predictions(model, X, covariates, Y):
     training = training_set(X, covariates)
     Y = training.residuals(Y[TRAIN])
-    return model.predict_responses(training, Y, [y[:, None] for y in Y.T], TEST).values
+    return model.predict_outcomes(training, Y, [y[:, None] for y in Y.T], TEST).values
 
 
 @plain_or_prepared
@@ -68,7 +68,7 @@ def test_a_batch_equals_its_single_fits_and_their_formulas(name, is_plain):
     for column, expected in zip(Y.T, batch, strict=True):
         training = training_set(X, covariates)
         alone = training.residuals(column[TRAIN, None])
-        (model,) = example(name).fit_responses(training, alone, [alone])
+        (model,) = example(name).fit_outcomes(training, alone, [alone])
         assert_allclose(model.predict_people(training, TEST), expected, atol=1e-8)
         assert_allclose(model.formula().predict(training.prepared(TEST)), expected, atol=1e-8)
 

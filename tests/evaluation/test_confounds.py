@@ -209,8 +209,8 @@ def test_imputed_targets_reach_no_comparator_and_imputers_see_the_confounds():
     data = dataset(brain(rng, factor), y=y, other=factor + 0.3 * rng.normal(size=200), age=age)
     target, design = MeasureTarget("y", ["other"]), quick(confounds=["age"])
     result = evaluate(RidgeCPM(), data, target, imputers=["pca", "mean", "complete"], design=design)
-    for comparator in ("mean", "confounds"):
-        values = [row(result, "r2", comparator, each).value for each in ("pca", "mean", "complete")]
+    for reference in ("mean", "confounds"):
+        values = [row(result, "r2", reference, each).value for each in ("pca", "mean", "complete")]
         assert_allclose(values, values[-1], atol=2e-3)
     assert row(result).value > row(result, imputer="complete").value
     fold = make_folds(result.problem, "folds", 0)[0]

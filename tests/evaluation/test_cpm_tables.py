@@ -11,7 +11,7 @@ from prognome import CPM, EdgeSpace, InputError, LatentTarget, RidgeCPM, evaluat
 from prognome.engine.fitting import Detail, fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import make_folds
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.records import Importance
 from prognome.storage.brain_files import brain_files
 from prognome.targets.metrics import accuracy, sum_over_people, sum_without_each, with_rho
@@ -147,11 +147,11 @@ def test_the_exported_files_are_the_whole_consensus_network(tmp_path, share):
         start = f"{tmp_path}/task-rest_model-{model}_"
         signed = np.loadtxt(f"{start}network.edge")
         assert_array_equal(signed[SPACE.ends], expected)
-        for name, sign in leading.SIGNS.items():
+        for name, sign in strongest.SIGNS.items():
             assert_array_equal(
                 np.loadtxt(f"{start}{name}_edges.csv", delimiter=","), signed == sign
             )
-    hubs = leading.hubs(SPACE, result.importance["ridge"])
+    hubs = strongest.hubs(SPACE, result.importance["ridge"])
     assert hubs.positive.sum() == 2 * (expected > 0).sum()
     # BrainNet Viewer takes six words at a time, whatever the lines.
     words = (tmp_path / "task-rest_model-ridge_network.node").read_text("ascii").split()
@@ -165,8 +165,8 @@ def test_the_exported_files_are_the_whole_consensus_network(tmp_path, share):
 def test_a_model_that_selects_nothing_exports_its_leading_edges():
     pattern = np.arange(400.0) * (-1) ** np.arange(400)
     importance = Importance({}, pattern, 0 * pattern, 0 * pattern, 0.0, 0.0)
-    assert_array_equal(leading.edge_signs(importance), np.sign(pattern) * (np.arange(400) >= 380))
-    assert leading.kind_of_edges(importance) == "strongest"
+    assert_array_equal(strongest.edge_signs(importance), np.sign(pattern) * (np.arange(400) >= 380))
+    assert strongest.kind_of_edges(importance) == "strongest"
 
 
 @pytest.mark.parametrize("share", [0, 50, True])

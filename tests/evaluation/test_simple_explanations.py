@@ -27,7 +27,7 @@ from prognome.inference.clusters import CLUSTERS, cuts
 from prognome.inference.cut_off import looks_cut_off
 from prognome.inference.floors import beyond_ends, shared_ends
 from prognome.report import outcomes_page
-from prognome.results.wording import stated_p
+from prognome.text.numbers import stated_p
 
 CHANGE = ChangeTarget("before", "after")
 LOADS = {"loads": TableSpace([f"region{n}" for n in range(20)])}

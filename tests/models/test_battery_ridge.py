@@ -64,9 +64,7 @@ def test_units_signs_and_empty_or_constant_scores_change_nothing():
 def test_a_batch_equals_single_fits_whatever_its_other_scores():
     X, first, _, _ = study(2)
     batteries = [first, first * [-1, 1, 1, 1, 1, 1, 1], np.c_[first[:, 0], first[::-1, 1:]]]
-    fits = BatteryRidge().fit_responses(
-        TrainingSet(FeatureMatrix(X)), np.zeros((100, 3)), batteries
-    )
+    fits = BatteryRidge().fit_outcomes(TrainingSet(FeatureMatrix(X)), np.zeros((100, 3)), batteries)
     for battery, model in zip(batteries, fits, strict=True):
         assert_allclose(
             model.coef_,

@@ -34,7 +34,7 @@ def test_correlations_and_selections_are_scipys(dtype, order, has_gaps, has_conf
     freedom = len(rows) - 2 - has_confound
     passes = 2 * stats.t.sf(np.abs(expected) * np.sqrt(freedom / (1 - expected**2)), freedom) < 0.05
     model = CPM(0.05, correlation="spearman")
-    signs = [fit.signs_ for fit in model.fit_responses(training, targets, [targets] * 3)]
+    signs = [fit.signs_ for fit in model.fit_outcomes(training, targets, [targets] * 3)]
     assert_array_equal(signs, np.sign(expected) * passes)
 
 

@@ -19,7 +19,7 @@ from prognome import (
 )
 from prognome.data.features import FeatureMatrix
 from prognome.data.forms import kind_of_edges, matrix_logarithm
-from prognome.models.linear.stack_members import table_scales
+from prognome.models.scales import table_scales
 from prognome.models.stacking import PRIOR_PEOPLE, shares
 from prognome.prepare.training_set import TrainingSet
 

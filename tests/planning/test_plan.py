@@ -17,7 +17,7 @@ from prognome import (
     plan,
 )
 from prognome.planning.pilot import Pilot
-from prognome.planning.planting import BASELINE, OUTCOME, Planting, signals
+from prognome.planning.planting import OUTCOME, SIMULATED_BASELINE, Planting, signals
 from prognome.planning.studies import Studies
 
 DESIGN = quick(folds=3)
@@ -51,10 +51,12 @@ def test_a_batch_of_studies_gives_what_evaluate_gives_for_each(planting, setting
     scores = planting.scores(cohort, signals(cohort, 3, rng), rng.normal(size=(3, 48)), 0.5)
     batteries = np.repeat(cohort.battery[None], 3, axis=0)
     batteries[..., 0] = scores
-    studies, metric = Studies(cohort, batteries, 2), cohort.comparators.main_metric
+    studies, metric = Studies(cohort, batteries, 2), cohort.references.main_metric
     Runner(1).run(studies.stages, cohort)
     table = cohort.dataset.table
-    table = table.assign(**{OUTCOME: scores[1] + (table[BASELINE] if planting.has_baseline else 0)})
+    table = table.assign(
+        **{OUTCOME: scores[1] + (table[SIMULATED_BASELINE] if planting.has_baseline else 0)}
+    )
     alone, design = replace(cohort.dataset, table=table), replace(cohort.design, permutations=0)
     real = row(evaluate(model, alone, planting.target, design=design, runner=Runner(1)), metric)
     found = studies.metrics[metric][1, 0], *studies.interval(metric, (1, 0))

@@ -55,7 +55,7 @@ def test_a_saved_model_predicts_as_the_engine_would_alone_or_in_a_batch(tmp_path
         problem,
         features=FeatureMatrix(both.X, problem.features.layout),
         groups=np.arange(72),
-        covariates=problem.comparators.read(both, problem.design, problem.target),
+        covariates=problem.references.read(both, problem.design, problem.target),
     )
     fold = Fold(
         0, np.arange(60, 72), np.arange(60), np.arange(60, 72), draw_seed(stream(0, "final model"))

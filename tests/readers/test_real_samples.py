@@ -16,7 +16,8 @@ from prognome.readers.connectomes.person_files import read_person
 from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.images import bold
 from prognome.readers.images.reader import read_map
-from prognome.readers.tables.participants import Columns, Participants
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import read_table
 
 

@@ -28,8 +28,8 @@ from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.models.adapter import as_model
 from prognome.readers.checksums import Inputs
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.origin import Origin
 from prognome.report.page import Draft
+from prognome.results.origin import Origin
 
 
 def sections(result):

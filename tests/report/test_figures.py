@@ -16,9 +16,9 @@ from prognome.plotting.style import SIGN_COLOURS
 from prognome.report.brain_section import brain
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.main_figure import figure_1_files, overview
-from prognome.report.origin import Origin
 from prognome.report.page import Fold
-from prognome.results import leading
+from prognome.results import strongest
+from prognome.results.origin import Origin
 from prognome.results.records import Importance
 
 
@@ -83,7 +83,7 @@ def test_each_sign_has_its_ring_and_chords_end_at_their_nodes():
     ax = drawn(plotting.plot_chords, with_pattern(space, pattern))
     angles = Ring.of(space).angles[np.transpose(space.ends)]
     for chords, sign, edges, centre in zip(
-        ax.collections[::2], leading.SIGNS, ([3], [20, 40]), (0, 4), strict=True
+        ax.collections[::2], strongest.SIGNS, ([3], [20, 40]), (0, 4), strict=True
     ):
         ends = np.array([path.vertices[[0, -1]] for path in chords.get_paths()])
         assert ends[..., 0] - centre == pytest.approx(np.sin(angles[edges]))

@@ -15,9 +15,9 @@ from sklearn.metrics import r2_score
 from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate, plotting
 from prognome.report import outcomes_page, score_tables
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.origin import Origin
 from prognome.report.trial_sections import effects_table
-from prognome.results.wording import p_value, rounded_alike, stated_p
+from prognome.results.origin import Origin
+from prognome.text.numbers import p_value, rounded_alike, stated_p
 
 
 def test_the_finding_gives_the_error_in_the_outcomes_units():

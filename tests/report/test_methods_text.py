@@ -27,13 +27,13 @@ from prognome import (
 from prognome.data.layout import Layout
 from prognome.errors import counted
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
+from prognome.report.citations import cited
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.methods_section import joint_methods
-from prognome.report.origin import Origin
 from prognome.report.outcomes_page import outcomes_page
 from prognome.report.page import Fold, Row, Subheading
 from prognome.report.prediction_page import prediction_page
-from prognome.report.references import cited
+from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
 
 FAULTS = (

@@ -11,8 +11,8 @@ from response_chances import TARGET, trial
 
 from prognome import ClassTarget, InputError, StackedRidge, evaluate, plotting
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.origin import Origin
 from prognome.report.worth_sections import decision_curves
+from prognome.results.origin import Origin
 from prognome.results.records import Trial
 
 

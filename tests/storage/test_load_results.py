@@ -198,7 +198,7 @@ def test_a_folder_that_is_not_whole_is_refused(finished, tmp_path, name, harm, w
     ("load", "path", "broken"),
     [
         (load_model, "version-1/maps/model.npz", "records.TypeAdapter"),
-        (load_results, "version-1/maps", "folder_migration._map_space"),
+        (load_results, "version-1/maps", "old.folder_1._map_space"),
         (load_results, "version-3/mask", "records.TypeAdapter"),
     ],
 )

@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 
 from prognome import load_model, load_pilot, load_results, save_model, write_report
 from prognome.report.pictures import Picture
+from prognome.storage.old.headers import migrated
 from prognome.storage.result_file import RESULT, result_files
 from prognome.storage.writers import read_tsv
 
@@ -42,7 +43,7 @@ def leaves(value, arrays=None, path=""):
 
 def stored(path):
     with np.load(path) as file:
-        header = json.loads(file["header"].tobytes())
+        header = migrated(json.loads(file["header"].tobytes()))
         return leaves(header | {"format_version": None, "prognome": None}, dict(file))
 
 

@@ -22,7 +22,7 @@ from prognome import (
     predict,
     write_report,
 )
-from prognome.storage.folder_migration import _NO_IMPUTATION
+from prognome.storage.old.folder_1 import _NO_IMPUTATION
 from prognome.storage.writers import read_tsv, tsv_text
 
 OLD = Path(__file__).parent / "version-1"
@@ -72,10 +72,10 @@ def test_tables_and_settings_mean_what_they_meant():
     assert result.verdict.finding == "supported"
     setup = result.setup
     assert (setup.design.confounds, setup.design.predictors) == (("site", "age"), ())
-    assert (setup.comparators.rival, setup.comparators.sites) == ("confounds", ())
+    assert (setup.references.covariate_model, setup.references.sites) == ("confounds", ())
     assert setup.models_without_imputation == ["battery-ridge"]
     change = load_results(OLD / "maps")
-    assert (change.setup.comparators.adjusted, change.verdict.finding) == ((), "untested")
+    assert (change.setup.references.adjusted, change.verdict.finding) == ((), "untested")
     assert not change.target.adjusts_for_baseline
     assert load_results(OLD / "classes").target.label == "diagnosis = patient"
 

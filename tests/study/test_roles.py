@@ -129,7 +129,7 @@ def test_a_range_in_the_file_still_marks_an_amount(folder):
 
 def test_the_column_that_was_left_out_still_marks_sites(folder):
     data = load_study(write_study(folder, rest='[analysis]\nfolds = "leave-one-site-out"')).dataset
-    assert run(data).problem.comparators.sites == ("site",)
+    assert run(data).problem.references.sites == ("site",)
 
 
 def test_a_trial_stays_a_trial(folder):

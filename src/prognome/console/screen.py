@@ -92,7 +92,7 @@ class Screen:
         self._say(
             "",
             f"Models: {', '.join(problem.models)}.{imputers}",
-            f"Adjusted for: {', '.join(problem.comparators.adjusted) or 'nothing'}.",
+            f"Adjusted for: {', '.join(problem.references.adjusted) or 'nothing'}.",
             f"A run will take roughly {duration(cost.seconds)} with --jobs {cost.n_jobs}.",
             f"It needs {size_text(cost.n_bytes)} of memory, and this computer has "
             f"{size_text(memory())}.",

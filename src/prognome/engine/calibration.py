@@ -9,19 +9,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from prognome.engine.comparators import MEAN
 from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.targets.records import Response
+from prognome.engine.references import MEAN
+from prognome.targets.records import FoldOutcome
 
 
 def calibrate(
     problem: Problem,
     fold: Fold,
     batteries: np.ndarray,
-    responses: Sequence[Response],
+    responses: Sequence[FoldOutcome],
     result: FoldResult,
 ) -> None:
     """Spend a fold's leads on its probabilities."""
@@ -40,9 +40,9 @@ def calibrate(
 
 
 def fit_curves(
-    problem: Problem, responses: Sequence[Response], result: FoldResult
+    problem: Problem, responses: Sequence[FoldOutcome], result: FoldResult
 ) -> dict[str, np.ndarray]:
-    """Return a curve per battery for each model, and for each comparator but the mean."""
+    """Return a curve per battery for each model, and for each reference model but the mean."""
     shape = (-1, len(problem.target.outputs), result.leads.shape[-1])
     observed = np.reshape([each.train[each.measured] for each in responses], shape)
     return {
@@ -53,7 +53,7 @@ def fit_curves(
 
 
 def final_chance_curves(problem: Problem, everyone: Fold) -> dict[str, np.ndarray]:
-    """Return each model's and comparator's curves, a row per criterion, as a fold learns them."""
+    """Return each model's and reference's curves, a row per criterion, as a fold learns them."""
     if not problem.target.criteria:
         return {}
     stand_in, batteries = replace(everyone, test=everyone.pool[:1]), problem.battery[None]
@@ -63,7 +63,7 @@ def final_chance_curves(problem: Problem, everyone: Fold) -> dict[str, np.ndarra
     return dict(zip(problem.all_models, curves[:, 0].swapaxes(0, 1), strict=True))
 
 
-def _replace_scores(problem: Problem, responses: Sequence[Response], result: FoldResult) -> None:
+def _replace_scores(problem: Problem, responses: Sequence[FoldOutcome], result: FoldResult) -> None:
     scores = result.predicted
     # The training mean moves against the held-out people, so only leads over it are used.
     leads = scores - scores[:, [problem.all_models.index(MEAN)]]
@@ -74,7 +74,7 @@ def _replace_scores(problem: Problem, responses: Sequence[Response], result: Fol
 
 
 def _chance_curves(
-    problem: Problem, training: np.ndarray, responses: Sequence[Response], result: FoldResult
+    problem: Problem, training: np.ndarray, responses: Sequence[FoldOutcome], result: FoldResult
 ) -> np.ndarray:
     """Return curves by criterion, response and model. An imputed outcome teaches them nothing."""
     target, measured = problem.target, training[:, problem.target.testable(training[0])]

@@ -65,7 +65,7 @@ class Design:
     permutations : int, optional
         By default the main model is tested with 999, or 199 for the slower models. Given a
         number, every model and imputer is tested with that many; 0 runs no test.
-    permute : {"primary", "all"}, optional
+    permute : {"main", "all"}, optional
         Overrides which analyses are tested.
     permute_within : str, optional
         A column, such as site, whose levels permutations never cross. Nor do they cross the levels

@@ -1,4 +1,4 @@
-"""Fit the comparators and the models to a batch of responses in one fold, and predict."""
+"""Fit the reference models and the models to a batch of responses in one fold, and predict."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -18,7 +18,7 @@ from prognome.models.base import Model
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 from prognome.seeds import stream
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 
 MIN_TRAINED = 3
 INNER_FOLDS = 4
@@ -66,7 +66,7 @@ def expected_scores(
     It is NaN for people who are unlike any who have the target, such as adults among children.
     """
     has_gaps = np.isnan(np.asarray(batteries)[..., : problem.target.n_parts]).any()
-    if not (problem.comparators.adjusted and problem.imputes and has_gaps):
+    if not (problem.references.adjusted and problem.imputes and has_gaps):
         return [0.0] * len(batteries)
     model = CovariateModel(problem.adjusted, train, train[:0])
     expected, numbers = model.expected(np.hstack(batteries)), model.numbers
@@ -77,7 +77,7 @@ def expected_scores(
     return np.split(expected, len(batteries), axis=1)
 
 
-def fold_responses(problem: Problem, fold: Fold, batteries: np.ndarray) -> list[Response]:
+def fold_responses(problem: Problem, fold: Fold, batteries: np.ndarray) -> list[FoldOutcome]:
     """Return the responses by battery, then by imputer, then by output."""
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
     expected = expected_scores(problem, train, list(batteries[:, train]))
@@ -118,7 +118,7 @@ class Batch(NamedTuple):
         )
 
 
-def batches(train: np.ndarray, responses: Sequence[Response]) -> Iterator[Batch]:
+def batches(train: np.ndarray, responses: Sequence[FoldOutcome]) -> Iterator[Batch]:
     """Yield the batches that have people enough to be fitted."""
     for numbers in alike((np.isnan(r.train).tobytes(), r.measured.tobytes()) for r in responses):
         trains = ~np.isnan(responses[numbers[0]].train)
@@ -131,7 +131,7 @@ def batches(train: np.ndarray, responses: Sequence[Response]) -> Iterator[Batch]
 def fit_fold(
     problem: Problem,
     fold: Fold,
-    responses: Sequence[Response],
+    responses: Sequence[FoldOutcome],
     detail: Detail = Detail.NONE,
     seen: Seen | None = None,
     *,
@@ -157,12 +157,15 @@ def fit_fold(
 def _fit_batch(
     problem: Problem, fold: Fold, batch: Batch, result: FoldResult, detail: Detail, seen: Seen
 ) -> None:
-    """Fill in each comparator, which learns from measured targets only, and then the models."""
+    """Fill in each reference, which learns from measured targets only, and then the models."""
     people = batch.rows.tobytes()
-    for name, columns in problem.comparators.columns.items():
+    for name, columns in problem.references.columns.items():
         model = CovariateModel(problem.covariates.only(columns), batch.rows, fold.test)
-        is_rival = name == problem.comparators.rival
-        places = [*range(len(problem.models) if is_rival else 0), problem.all_models.index(name)]
+        is_contained = name == problem.references.covariate_model
+        places = [
+            *range(len(problem.models) if is_contained else 0),
+            problem.all_models.index(name),
+        ]
         for some, terms, fits in model.fit(batch.Y, batch.measured):
             train, test = np.split(terms.design, [terms.n_train])
             cells = np.ix_(batch.numbers[some], np.array(places))
@@ -171,9 +174,9 @@ def _fit_batch(
                 measured = repeat(train[batch.measured]), batch.Y[batch.measured].T[some]
                 leads = map(Fit.held_out_lead, fits, *measured)
                 result.leads[cells] = np.array(list(leads))[:, None]
-            if is_rival and not has_room(terms):
+            if is_contained and not has_room(terms):
                 result.notes.update((each, NO_ROOM) for each in problem.models)
-            elif is_rival and problem.models:
+            elif is_contained and problem.models:
                 training = batch.training_set(problem, terms, fold.test, seen.get(people))
                 seen[people] = training.unadjusted
                 result.notes.update(training.fallbacks(fold.test))
@@ -187,7 +190,7 @@ def _fit_batch(
                 )
     for name in problem.adjusted.unseen(batch.rows, fold.test):
         note = f"a level of '{name}' was new to training, so the average effect was used"
-        result.notes.add((problem.comparators.rival, note))
+        result.notes.add((problem.references.covariate_model, note))
 
 
 def _add_images(
@@ -209,7 +212,7 @@ def _add_images(
     centres, numbers = residuals[batch.measured].mean(axis=0)[:, None], batch.numbers[order]
     for place, (name, model) in enumerate(problem.models.items()):
         model = seeded(model, fold.seed)
-        found = model.predict_responses(training, residuals, distinct.batteries, fold.test)
+        found = model.predict_outcomes(training, residuals, distinct.batteries, fold.test)
         added = (found.values - centres).repeat(copies, axis=0)
         result.predicted[numbers, place] += weights[order] * added
         result.notes.update((name, note) for note in found.notes)
@@ -250,7 +253,7 @@ def _held_out(
         rest = training.subset(~out)
         if rest.n_people >= rest.covariates.shape[1] + MIN_TRAINED:
             kept = [battery[~out] for battery in batteries]
-            found = model.predict_responses(rest, rest.residuals(Y[~out]), kept, training.rows[out])
+            found = model.predict_outcomes(rest, rest.residuals(Y[~out]), kept, training.rows[out])
             added[:, out] = found.values - Y[~out].mean(axis=0)[:, None]
     return added
 

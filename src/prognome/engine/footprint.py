@@ -61,9 +61,9 @@ def shape_of(problem: Problem) -> Shape:
     """Return the size of a problem's work, were everyone to train."""
     features = problem.features
     is_plain = (
-        problem.steps == BASIC_STEPS and not problem.comparators.adjusted and features.is_finite()
+        problem.steps == BASIC_STEPS and not problem.references.adjusted and features.is_finite()
     )
-    n_targets = min(problem.primary().batch_size, problem.design.n_permutations + 1) * len(
+    n_targets = min(problem.main().batch_size, problem.design.n_permutations + 1) * len(
         problem.imputers
     )
     n_blocks, (n, p) = len(features.layout.distinct_blocks), features.values.shape

@@ -9,11 +9,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome.engine.calibration import calibrate
-from prognome.engine.comparators import MEAN
 from prognome.engine.fitting import Detail, Seen, fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.engine.runner import WorkItem, work_key
 from prognome.errors import DataWarning
 from prognome.targets.criteria import Chances

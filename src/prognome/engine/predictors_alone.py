@@ -23,7 +23,7 @@ from prognome.targets.change import ChangeTarget
 def problem_of_predictors(
     estimators: Estimators, dataset: Dataset, target: Target, imputers: Imputers, design: Design
 ) -> Problem:
-    """Check the predictors as any study does, and then move them from the rival to the features."""
+    """Check the predictors as any study does, and then move them to the features."""
     if design.harmonise:
         raise InputError(
             "'harmonise' is for brain data, and this study has none. Remove it: 'site' alone "
@@ -40,9 +40,9 @@ def problem_of_predictors(
     has_any = np.any([_is_usable(dataset, name, design) for name in names], axis=0)
     leaving = {"no value for any predictor": ~has_any}
     problem = Problem.of(estimators, dataset, target, imputers, design, leaving)
-    comparators, covariates = problem.comparators.without_predictors(target), problem.covariates
+    references, covariates = problem.references.without_predictors(target), problem.covariates
     for model in problem.models.values():
-        model.check_covariates(bool(comparators.adjusted))
+        model.check_covariates(bool(references.adjusted))
     numbers = [
         name
         for name in covariates.only(names).number_names
@@ -55,7 +55,7 @@ def problem_of_predictors(
         problem,
         dataset=replace(dataset, notes=(*dataset.notes, *_notes(dataset, space))),
         features=FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X)),
-        comparators=comparators,
+        references=references,
     )
 
 

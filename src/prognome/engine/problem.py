@@ -20,10 +20,10 @@ from prognome.data.lesion_size import lesion_tasks, with_sizes
 from prognome.data.row_numbers import refuse_row_numbers
 from prognome.data.words import Words
 from prognome.engine import checks
-from prognome.engine.comparators import NAMES, Comparators
 from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design
 from prognome.engine.extremes import refuse_gross_outcome, refuse_gross_scans, refuse_gross_values
+from prognome.engine.references import NAMES, References
 from prognome.engine.repeats import refuse_paired_scans, settle_groups
 from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.errors import InputError, counted, joined, listed, suggestion
@@ -53,7 +53,7 @@ class Problem:
     battery: np.ndarray
     groups: np.ndarray
     covariates: Covariates
-    comparators: Comparators
+    references: References
     steps: tuple[PlannedStep, ...]
     step_columns: pd.DataFrame
     models: Mapping[str, Model]
@@ -77,38 +77,38 @@ class Problem:
         """
         dataset = cohort_of.dataset if cohort_of else _cohort(dataset, design, leaving or {})
         accepted = design.accept_extremes
-        comparators = Comparators.of(design, target, dataset)
-        models = _checked_models(estimators, bool(comparators.adjusted))
+        references = References.of(design, target, dataset)
+        models = _checked_models(estimators, bool(references.adjusted))
         assumed: list[str] = []
         models = {name: model.settled(dataset, assumed) for name, model in models.items()}
         if assumed := [note for note in dict.fromkeys(assumed) if note not in dataset.notes]:
             dataset = replace(dataset, notes=(*dataset.notes, *assumed))
         battery = target.battery(dataset)
-        covariates = comparators.read(dataset, design, target)
+        covariates = references.read(dataset, design, target)
         with Faults(dataset.excluded) as faults:
             if not cohort_of:
                 faults.check(refuse_tasks_on_two_scales, dataset, accepted)
                 faults.check(refuse_gross_scans, dataset, accepted)
             outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
-            typed = [n for n in covariates.number_names if n not in comparators.sizes]
+            typed = [n for n in covariates.number_names if n not in references.sizes]
             scores = [] if target.is_class else target.measures
             faults.check(refuse_columns_on_two_scales, dataset.table[[*scores, *typed]], accepted)
             faults.check(refuse_gross_values, dataset.table[typed], accepted)
             with faults.noting():
                 target = target.settled(dataset, design.quantities)
                 refuse_gross_outcome(dataset, target, accepted)
-            named_columns = covariates.only({*comparators.adjusted} - {*comparators.sizes})
+            named_columns = covariates.only({*references.adjusted} - {*references.sizes})
             faults.check(checks.refuse_copied_target, named_columns, outcome, target)
             faults.check(refuse_target_among_measures, dataset, target, outcome)
             if cohort_of:
                 features, groups = cohort_of.features, cohort_of.groups
             else:
                 features = FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X))
-                groups, notes = settle_groups(dataset, features, design.group, comparators.sites)
+                groups, notes = settle_groups(dataset, features, design.group, references.sites)
                 dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
         check_classifiers(models, target.label, is_class=target.is_class, lacks_scans=lacks_scans)
-        sites = comparators.sites
+        sites = references.sites
         refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
         if target.is_class and any(imputer is not None for imputer in named.values()):
@@ -119,7 +119,7 @@ class Problem:
         design = design.for_model(first, n_units, has_battery=has_battery)
         steps = steps_for(design)
         read = {name: dataset.column(name).to_numpy() for step in steps for name in step.names}
-        data = dataset, features, target, battery, groups, covariates, comparators
+        data = dataset, features, target, battery, groups, covariates, references
         return cls(*data, steps, pd.DataFrame(read), models, named, design)
 
     @cached_property
@@ -130,7 +130,7 @@ class Problem:
             (name, as_called(each) if each is not None else None)
             for name, each in estimators.items()
         ]
-        parts = (__version__, settings, self.target, self.comparators, self.steps)
+        parts = (__version__, settings, self.target, self.references, self.steps)
         text = repr(parts) + self.features.digest() + self.step_columns.to_csv()
         found = hashlib.sha256(text.encode())
         for array in (self.groups, self.covariates.numbers, self.covariates.categories):
@@ -140,39 +140,39 @@ class Problem:
     @property
     def adjusted(self) -> Covariates:
         """The covariates that every model holds constant."""
-        return self.covariates.only(self.comparators.adjusted)
+        return self.covariates.only(self.references.adjusted)
 
     @property
     def all_models(self) -> list[str]:
-        """The models, then the comparators."""
-        return [*self.models, *self.comparators.columns]
+        """The models, then the reference models."""
+        return [*self.models, *self.references.columns]
 
     @property
     def sites(self) -> np.ndarray | None:
         """Everyone's site as a code, if a column marks sites. No recorded site is one more."""
-        if not self.comparators.sites:
+        if not self.references.sites:
             return None
-        column = self.dataset.column(self.comparators.sites[0])
+        column = self.dataset.column(self.references.sites[0])
         return np.asarray(pd.factorize(column, sort=True, use_na_sentinel=False)[0])
 
     @property
-    def primary_names(self) -> tuple[str, str]:
-        """The model and the imputer of the primary analysis."""
+    def main_names(self) -> tuple[str, str]:
+        """The model and the imputer of the main analysis."""
         return self.all_models[0], next(iter(self.imputers))
 
     @property
     def tested_metric(self) -> str:
         """The metric whose test the verdict rests on, and which its headline shows."""
-        if any(model.fixed_weights is not None for model in self.primary().models.values()):
+        if any(model.fixed_weights is not None for model in self.main().models.values()):
             return MASK_R
         return self.accuracy_metric
 
     @property
     def accuracy_metric(self) -> str:
         """The figure of accuracy that comes first. Within sites there is only R²."""
-        if not self.target.leading_metrics or self.comparators.adds_within_sites:
-            return self.comparators.main_metric
-        return self.target.leading_metrics[0] + ("_added" if self.comparators.adjusted else "")
+        if not self.target.leading_metrics or self.references.adds_within_sites:
+            return self.references.main_metric
+        return self.target.leading_metrics[0] + ("_added" if self.references.adjusted else "")
 
     @property
     def models_without_imputation(self) -> list[str]:
@@ -245,7 +245,7 @@ class Problem:
 
     def _covariate_notes(self) -> Iterator[str]:
         adjusted, table = self.adjusted, self.dataset.table
-        if self.comparators.sizes:
+        if self.references.sizes:
             yield (
                 "The data look like lesions, so every model was adjusted for their total size: the "
                 "sum of each person's values. For loads of unequal regions this is rough, so also "
@@ -260,7 +260,7 @@ class Problem:
                 "They were adjusted for as amounts, and also as categories where the training data "
                 "supported that. To settle it, list each column under 'quantities' or 'categories'."
             )
-        gaps = table[[n for n in self.design.predictors if n in self.comparators.adjusted]].isna()
+        gaps = table[[n for n in self.design.predictors if n in self.references.adjusted]].isna()
         if gaps.any(axis=None):
             yield (
                 f"{counted(gaps.any(axis=1).sum(), 'person', 'lacks')} a clinical predictor, and "
@@ -268,7 +268,7 @@ class Problem:
                 "were estimated from each person's other covariates, within each training fold."
             )
 
-    def primary(self) -> "Problem":
+    def main(self) -> "Problem":
         """Keep only the first model and the first imputer."""
         models, imputers = list(self.models.items()), list(self.imputers.items())
         return replace(self, models=dict(models[:1]), imputers=dict(imputers[:1]))
@@ -280,7 +280,7 @@ class Problem:
     def without_covariates(self) -> "Problem":
         """Let the models see the brain as it is."""
         return replace(
-            self.without_chances(), comparators=self.comparators.only(()), steps=BASIC_STEPS
+            self.without_chances(), references=self.references.only(()), steps=BASIC_STEPS
         )
 
 

@@ -18,9 +18,9 @@ from prognome.data.people import (
     people_in,
     shared_labels,
 )
-from prognome.engine.comparators import is_site_title
 from prognome.engine.duplicates import Neighbours
 from prognome.engine.pairing import paired_off
+from prognome.engine.references import is_site_title
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
 

@@ -56,11 +56,11 @@ class Analysis:
         self._test = PermutationTest(problem, observed.repeats)
         self.lesions = Lesions(observed)
         self._curve, self._alone, self._beyond = LearningCurve(observed), None, None
-        if problem.comparators.adjusted and not problem.features.layout.holds_predictors:
+        if problem.references.adjusted and not problem.features.layout.holds_predictors:
             self._alone = Observed(problem.without_covariates(), "Cross-validation", patterns=False)
         baseline = problem.target.baseline
-        if baseline and baseline not in problem.comparators.adjusted:
-            given = replace(problem, comparators=problem.comparators.holding_baseline())
+        if baseline and baseline not in problem.references.adjusted:
+            given = replace(problem, references=problem.references.holding_baseline())
             name = "Permutations, given the baseline"
             self._beyond = PermutationTest(problem, observed.repeats, name, given)
         self._relations: Relations | None = None
@@ -187,7 +187,7 @@ def setup_of(problem: Problem) -> Setup:
     return Setup(
         problem.target,
         problem.design,
-        problem.comparators,
+        problem.references,
         list(problem.models),
         list(problem.imputers),
         problem.models_without_imputation,

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.metrics import roc_curve
 
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.inference.intervals import wilson
 from prognome.inference.scored import Scored
 from prognome.targets.classes import ClassTarget, called_positive, odds_lead

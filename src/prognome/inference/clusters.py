@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from prognome.inference.scored import Scored
-from prognome.results.wording import rounded
+from prognome.text.numbers import rounded
 
 CLUSTERS = "clusters of the outcome"
 _FEWEST_PEOPLE, _MOST_NEIGHBOURS, _CHANCE = 5, 30, 0.01

@@ -18,15 +18,15 @@ _COLUMNS = ["variable", "level", "against", "people", "statistic", "value", "low
 def confounds_table(
     problem: Problem, scored: Scored, alone: Scored | None, *, intervals: bool
 ) -> pd.DataFrame:
-    """Relate every covariate and subgroup to the primary analysis, on average over the repeats.
+    """Relate every covariate and subgroup to the main analysis, on average over the repeats.
 
     ``alone`` is the same analysis without the covariates.
     """
     target, predicted = problem.target, scored.predicted[scored.model][:, 0]
     scores = {"outcome": scored.observed[:, 0], "prediction": predicted}
     # Each probability has been through a curve of its own, so their difference is no one's part.
-    if problem.comparators.adjusted and not target.is_class:
-        scores["added"] = predicted - scored.predicted[problem.comparators.rival][:, 0]
+    if problem.references.adjusted and not target.is_class:
+        scores["added"] = predicted - scored.predicted[problem.references.covariate_model][:, 0]
     if alone:
         scores["brain_alone"] = alone.predicted[alone.model][:, 0]
     scores = {against: values[:, problem.tested] for against, values in scores.items()}

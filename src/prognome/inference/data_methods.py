@@ -129,7 +129,7 @@ def _imputation(problem: Problem) -> list[str]:
     text += f" were handled by {first}."
     if others:
         text += f" For comparison, the analysis was repeated with {joined(others, ', and with ')}."
-    if problem.comparators.adjusted:
+    if problem.references.adjusted:
         text += " Imputation was applied to the scores' residuals from the covariates."
     return [*sentences, text]
 

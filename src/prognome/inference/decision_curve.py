@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.inference.scored import Scored, around
 from prognome.targets.metrics import mean_of, sum_over_people, sum_without_each
 

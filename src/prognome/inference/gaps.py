@@ -55,7 +55,7 @@ def _traits(problem: Problem, other_outcomes: Sequence[Target]) -> Iterator[tupl
     categories = study_levels(problem)
     outcomes = [target, *other_outcomes]
     measures = {name: not each.is_class for each in outcomes for name in each.measures}
-    for name in dict.fromkeys([*measures, *problem.comparators.adjusted, *categories]):
+    for name in dict.fromkeys([*measures, *problem.references.adjusted, *categories]):
         column = dataset.column(name)
         is_number = name in problem.covariates.number_names or measures.get(name, False)
         is_number |= name in design.subgroups and not is_category(column.dropna())

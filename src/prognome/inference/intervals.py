@@ -14,10 +14,10 @@ import numpy as np
 from scipy import stats
 
 from prognome.data.partition import deal
-from prognome.engine.comparators import MEAN
 from prognome.engine.folds import Fold, make_folds
 from prognome.engine.pooling import FoldListener, Pooled, cross_validation
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.engine.runner import Stage, WorkItem
 from prognome.inference.scoring import score
 from prognome.seeds import stream
@@ -212,7 +212,7 @@ def _lead_limits(
 ) -> tuple[float, float]:
     """Return the limits of a difference in R² or in an error, from the ratio of the two errors.
 
-    That is how each has its own interval. So the lead over a comparator that explains nothing gets
+    That is how each has its own interval. So the lead over a reference that explains nothing gets
     the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
     """
     is_r2, critical = metric.family == "r2", stats.t.ppf(0.975, units - 1)

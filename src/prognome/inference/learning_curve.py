@@ -1,4 +1,4 @@
-"""The primary analysis again with fewer training people, to show whether more would help."""
+"""The main analysis again with fewer training people, to show whether more would help."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from prognome.seeds import stream
 SHARES = (0.25, 0.5, 0.75)
 DRAWS = 3
 MIN_PEOPLE = 8
-_PRIMARY = (0, 0)
+_MAIN = (0, 0)
 _COLUMNS = ["n_training", "metric", "value", "low", "high", "gain", "gain_low", "gain_high"]
 
 
@@ -27,8 +27,8 @@ class LearningCurve:
 
     def __init__(self, observed: Observed) -> None:
         self._observed, self._repeats, problem = observed, observed.repeats, observed.problem
-        self._problem = problem.primary().without_chances()
-        self._metric = problem.comparators.main_metric
+        self._problem = problem.main().without_chances()
+        self._metric = problem.references.main_metric
         sizes = [problem.tested[fold.train(problem.groups)].sum() for fold in self._repeats[0]]
         self._full = np.mean(sizes)
         shares = [share for share in SHARES if share * self._full >= MIN_PEOPLE]
@@ -44,23 +44,23 @@ class LearningCurve:
 
     def table(self) -> pd.DataFrame:
         """Return the metric by the number of training people, and what the full number gains."""
-        full = self._observed.metrics[self._metric][_PRIMARY]
+        full = self._observed.metrics[self._metric][_MAIN]
         rows = [self._row(share, full) for share in self._shares]
         if rows:
-            ends = self._observed.interval(self._metric, _PRIMARY)
+            ends = self._observed.interval(self._metric, _MAIN)
             rows.append((round(self._full), self._metric, full, *ends, *[np.nan] * 3))
         return pd.DataFrame(rows, columns=_COLUMNS)
 
     def _row(self, share: float, full: float) -> tuple[object, ...]:
         intervals, values = self._observed.intervals, self._values[share]
         value, jackknife = float(np.mean(values)), self._jackknives[share]
-        ends = self._observed.interval(self._metric, _PRIMARY, (value, jackknife))
+        ends = self._observed.interval(self._metric, _MAIN, (value, jackknife))
         gain_ends = np.nan, np.nan
         if not intervals.reason:
             large, small = (
                 each.means(self._metric)[1] for each in (intervals.jackknife, jackknife)
             )
-            gains = large[_PRIMARY] - small[_PRIMARY]
+            gains = large[_MAIN] - small[_MAIN]
             # Which people were kept varies by chance; the full set has about half that variance.
             variance = gains.var() * (len(gains) - 1) + np.var(values, ddof=1) * (1 / DRAWS + 0.5)
             gain_ends = limits(PLAIN, full - value, variance, len(gains))
@@ -88,7 +88,7 @@ class LearningCurve:
     def _add(self, share: float, pooled: Pooled) -> None:
         self._values[share].append(float(score(self._problem, pooled)[self._metric][0, 0, 0]))
         if not self._observed.intervals.reason:
-            # The primary model stands in for the others, so that comparators keep their places.
+            # The main model stands in for the others, so that reference models keep their places.
             places = [0] * (len(self._observed.problem.models) - 1) + [
                 *range(len(self._problem.all_models))
             ]

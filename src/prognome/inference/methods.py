@@ -57,7 +57,7 @@ def _software(problem: Problem) -> str:
 
 
 def _models(problem: Problem) -> list[str]:
-    adjusted, is_alone = bool(problem.comparators.adjusted), len(problem.models) == 1
+    adjusted, is_alone = bool(problem.references.adjusted), len(problem.models) == 1
     sentences: list[str] = []
     for place, (name, model) in enumerate(problem.models.items()):
         subject = f"The model labelled {name}" if place else f"The main model, labelled {name},"
@@ -70,7 +70,7 @@ def _models(problem: Problem) -> list[str]:
 
 
 def _covariates(problem: Problem) -> list[str]:
-    if not (adjusted := problem.comparators.adjusted):
+    if not (adjusted := problem.references.adjusted):
         return []
     features = "predictor" if problem.features.layout.holds_predictors else "feature"
     sentences = [
@@ -81,7 +81,7 @@ def _covariates(problem: Problem) -> list[str]:
         "residuals. Its prediction was added to that of the covariate model, with less weight for "
         "participants whose covariates were unlike those of the training set."
     ]
-    if problem.comparators.sizes:
+    if problem.references.sizes:
         sentences.append(
             "The total size of a lesion was the square root of the sum of the participant's values."
         )
@@ -101,7 +101,7 @@ def _validation(problem: Problem, repeats: int) -> list[str]:
 
 
 def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:
-    comparators = problem.comparators
+    references = problem.references
     metrics = [
         "R² (one minus the ratio of the mean squared error to the variance of the outcome)",
         *(words for name, words in _METRICS.items() if name in set(scores["metric"])),
@@ -114,16 +114,14 @@ def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:
             "the Brier skill score (R²)",
         ]
     averaged = ", and averaged over repeats" if problem.design.n_repeats > 1 else ""
-    references = [f"from {_reference(problem, name)}" for name in comparators.columns]
+    others = [f"from {_reference(problem, name)}" for name in references.columns]
     sentences = [
         f"We computed {joined(metrics)} from the cross-validated predictions, pooled over "
         f"folds{averaged}.",
-        f"For reference, we also predicted the outcome {joined(references)}.",
+        f"For reference, we also predicted the outcome {joined(others)}.",
     ]
-    if comparators.adjusted:
-        within = (
-            f", within levels of {comparators.sites[0]}" if comparators.adds_within_sites else ""
-        )
+    if references.adjusted:
+        within = f", within levels of {references.sites[0]}" if references.adds_within_sites else ""
         sentences.append(
             f"The contribution of the {problem.words.features} was measured as added R²: the R² of "
             "the full model minus that of the best reference model nested in it (counting a "
@@ -134,7 +132,7 @@ def _accuracy(problem: Problem, scores: pd.DataFrame) -> list[str]:
 
 def _reference(problem: Problem, name: str) -> str:
     """Name a reference model by what it predicts from, since a paper's reader knows no more."""
-    if not (columns := problem.comparators.columns[name]):
+    if not (columns := problem.references.columns[name]):
         return "its mean in the training set"
     return f"{joined(columns)} alone"
 
@@ -160,7 +158,7 @@ def _intervals(problem: Problem, scores: pd.DataFrame) -> list[str]:
 def _permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
     if scores["p"].isna().all():
         return ["No permutation test was run."]
-    design, adjusted = problem.design, problem.comparators.adjusted
+    design, adjusted = problem.design, problem.references.adjusted
     tested = "The model"
     if len(problem.models) * len(problem.imputers) > 1:
         tested = "Every analysis" if design.permutes_all else "The main analysis"
@@ -175,7 +173,7 @@ def _permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
             "(the sum of its positive edges minus that of its negative edges), one-sided, with a "
             "studentised statistic (DiCiccio and Romano, 2017)."
         )
-    elif problem.accuracy_metric != problem.comparators.main_metric:
+    elif problem.accuracy_metric != problem.references.main_metric:
         gain = " minus that of the best reference model (or 0.5, if greater)" if adjusted else ""
         sentences.append(f"The primary test statistic was the AUC{gain}.")
     sentences.append(
@@ -210,7 +208,7 @@ def _permutations(problem: Problem, scores: pd.DataFrame) -> list[str]:
 
 def _checks(problem: Problem) -> list[str]:
     sentences = []
-    if adjusted := problem.comparators.adjusted:
+    if adjusted := problem.references.adjusted:
         sentences.append(
             f"To assess confounding, we measured the association of {joined(adjusted)} with the "
             "outcome and with the cross-validated predictions."

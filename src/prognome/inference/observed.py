@@ -72,7 +72,7 @@ class Observed:
         """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
         value, jackknife = curve or (self.metrics[metric][cell], None)
         base = ADDED.get(metric)
-        if not base or (base == "r2" and self.problem.comparators.adds_within_sites):
+        if not base or (base == "r2" and self.problem.references.adds_within_sites):
             return self.intervals.around(metric, value, cell, None, jackknife)
         figures = np.nan_to_num(self.metrics[base][cell[0]])
         best = max(reversed(self._nested), key=lambda place: figures[place])
@@ -83,7 +83,7 @@ class Observed:
 
     @property
     def _nested(self) -> list[int]:
-        return [self.problem.all_models.index(name) for name in self.problem.comparators.nested]
+        return [self.problem.all_models.index(name) for name in self.problem.references.nested]
 
     def _add_half(self, fold: Fold, result: FoldResult) -> None:
         """Take the patterns from the first fold of a cross-validation of half the cohort."""

@@ -72,7 +72,7 @@ class RawChange:
         for refit, test in self._tests:
             if permuted := test.result(refit.metrics):
                 results.append(found := Significance({}, {}, {}))
-                found.take(RAW_CHANGE, permuted, refit.problem.comparators.main_metric)
+                found.take(RAW_CHANGE, permuted, refit.problem.references.main_metric)
         return max(results, key=lambda each: each.p[RAW_CHANGE][0, 0], default=None)
 
     def describe(self) -> list[str]:
@@ -102,8 +102,8 @@ class RawChange:
 
 def p_of_other_change(problem: Problem) -> float:
     """Test the association with a change the other way: without the baseline, or given it."""
-    other = replace(problem, comparators=problem.comparators.holding_baseline())
-    if problem.target.baseline in problem.comparators.adjusted:
+    other = replace(problem, references=problem.references.holding_baseline())
+    if problem.target.baseline in problem.references.adjusted:
         other = _without_baseline(problem, _akin_to_baseline(problem))
     shuffled = map(Shuffler(other).battery, range(problem.design.n_permutations))
     found = relations(other, np.array([each[:, 0] for each in (problem.battery, *shuffled)]))
@@ -112,24 +112,24 @@ def p_of_other_change(problem: Problem) -> float:
 
 def _without_baseline(problem: Problem, others: Collection[str] = ()) -> Problem:
     """Leave the baseline score and some other covariates out of the model."""
-    design, comparators = problem.design, problem.comparators
-    dropped = {problem.target.baseline, *others} - {*comparators.sites}
-    kept = [name for name in comparators.adjusted if name not in dropped]
-    raw = problem.primary().without_chances()
+    design, references = problem.design, problem.references
+    dropped = {problem.target.baseline, *others} - {*references.sites}
+    kept = [name for name in references.adjusted if name not in dropped]
+    raw = problem.main().without_chances()
     return replace(
         raw,
         # Clipping to the scale would let the baseline back into the predictions.
         target=raw.target.without_range(),
-        comparators=comparators.only(kept),
+        references=references.only(kept),
         design=replace(design, intervals=False),
     )
 
 
 def _akin_to_baseline(problem: Problem) -> dict[str, float]:
     """Return the t of each covariate that plainly goes with the baseline score."""
-    comparators, before = problem.comparators, problem.target.baselines_in(problem.battery)
-    apart = {problem.target.baseline, *comparators.sites, *comparators.sizes}
-    others = problem.covariates.only({*comparators.adjusted} - apart)
+    references, before = problem.references, problem.target.baselines_in(problem.battery)
+    apart = {problem.target.baseline, *references.sites, *references.sizes}
+    others = problem.covariates.only({*references.adjusted} - apart)
     levels = [(codes[:, None] == np.unique(codes)).T for codes in others.categories.T]
     names, columns = (*others.number_names, *others.category_names), others.numbers.T[:, None]
     found = {
@@ -164,7 +164,9 @@ def _on_severity(
     def predicted(problem: Problem, score: np.ndarray) -> np.ndarray:
         """Return the first model's estimate of a score, and the covariates'."""
         found = cross_validated_now(replace(problem, battery=score[:, None]), folds).predicted
-        return np.asarray(found[0, 0, 0, [0, problem.all_models.index(raw.comparators.rival)]])
+        return np.asarray(
+            found[0, 0, 0, [0, problem.all_models.index(raw.references.covariate_model)]]
+        )
 
     battery, covariates = raw.battery.copy(), replace(alone, models={})
     change, before = battery[:, 0], raw.target.baselines_in(battery)

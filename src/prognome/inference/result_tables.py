@@ -1,4 +1,4 @@
-"""An evaluation's numbers as tidy tables. The primary analysis always comes first."""
+"""An evaluation's numbers as tidy tables. The main analysis always comes first."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.marks import marks
-from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.inference.observed import Observed
 from prognome.inference.scoring import root_with_interval, score
 from prognome.results.evaluation import by_output

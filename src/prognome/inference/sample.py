@@ -21,7 +21,7 @@ def describe_sample(problem: Problem, by: Sequence[str] = ()) -> pd.DataFrame:
     target, arm = problem.target, problem.design.arm
     names = [*by, *(target.outcome_columns if target.is_class else ())]
     # The last is described by all the others, so each arm shows its classes and its sites.
-    names += [*problem.comparators.sites[:1], *([arm] if arm else ())]
+    names += [*problem.references.sites[:1], *([arm] if arm else ())]
     groupings = {name: _categories(_tested(problem, name)) for name in names}
     return sample_table(variables(problem) | groupings, list(groupings))
 
@@ -29,10 +29,10 @@ def describe_sample(problem: Problem, by: Sequence[str] = ()) -> pd.DataFrame:
 def variables(problem: Problem) -> dict[str, pd.Series]:
     """Return every column that the study names, for those tested: as numbers or as categories."""
     design, target, covariates = problem.design, problem.target, problem.covariates
-    codes = {*design.categories, *design.strata, *problem.comparators.sites}
+    codes = {*design.categories, *design.strata, *problem.references.sites}
     codes |= {*covariates.category_names, *(target.outcome_columns if target.is_class else ())}
     amounts = {*covariates.number_names, *design.quantities, *target.measures}
-    names = [*target.outcome_columns, *problem.comparators.sites, *design.all_confounds]
+    names = [*target.outcome_columns, *problem.references.sites, *design.all_confounds]
     found = {}
     for name in dict.fromkeys([*names, *design.predictors, *design.subgroups]):
         column = _tested(problem, name)

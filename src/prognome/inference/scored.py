@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.inference.intervals import PLAIN, limits, scale_of
 from prognome.inference.scoring import by_model, of_chances, scoring_of
 from prognome.targets.base import Target
@@ -22,10 +22,10 @@ MIN_JACKKNIFED = 10
 
 @dataclass(frozen=True)
 class Scored:
-    """People with an outcome, and what a model and then its comparators predicted for them.
+    """People with an outcome, and what a model and then its reference models predicted for them.
 
     ``observed`` and each prediction are repeats by outputs by people. Any ``chances`` start with
-    repeats too, and have the models in the same order. In a cross-validation, ``rival`` names the
+    repeats too, and have the models in the same order. ``covariate_model`` names the
     comparator that is part of the model.
     """
 
@@ -36,25 +36,32 @@ class Scored:
     nested: Sequence[str]
     battery: np.ndarray | None = None
     chances: Chances | None = None
-    rival: str | None = None
+    covariate_model: str | None = None
 
     @classmethod
     def held_out(cls, problem: Problem, repeats: Sequence[Pooled]) -> "Scored":
-        """Take the primary analysis of a cross-validation. Those not tested are NaN."""
-        names = (problem.all_models[0], *problem.comparators.columns)
+        """Take the main analysis of a cross-validation. Those not tested are NaN."""
+        names = (problem.all_models[0], *problem.references.columns)
         places = list(map(problem.all_models.index, names))
         predicted = {
             name: np.array([each.predicted[0, 0, :, place] for each in repeats])
             for name, place in zip(names, places, strict=True)
         }
         observed = np.array([each.observed[0, 0] for each in repeats])
-        chances, nested = None, problem.comparators.nested
+        chances, nested = None, problem.references.nested
         if found := [each.chances for each in repeats if each.chances]:
             met, of_all = (np.array(parts)[:, 0, 0] for parts in zip(*found, strict=True))
             chances = Chances(met, of_all[:, :, places])
-        rival = problem.comparators.rival
+        covariate_model = problem.references.covariate_model
         return cls(
-            problem.target, observed, predicted, problem.groups, nested, None, chances, rival
+            problem.target,
+            observed,
+            predicted,
+            problem.groups,
+            nested,
+            None,
+            chances,
+            covariate_model,
         )
 
     @property

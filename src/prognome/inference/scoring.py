@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prognome.engine.comparators import MEAN
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.targets.base import Target
 from prognome.targets.classes import discrimination
 from prognome.targets.criteria import Chances
@@ -16,7 +16,7 @@ from prognome.targets.records import Scoring
 
 def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
     """Return each metric, shaped (n_batteries, n_imputers, n_all_models)."""
-    names, nested = problem.all_models, problem.comparators.nested
+    names, nested = problem.all_models, problem.references.nested
     scoring = scoring_of(pooled.observed, pooled.predicted, names, pooled.batteries[:, None], total)
     metrics = by_model(problem.target, scoring, names, nested)
     metrics |= of_chances(problem.target, pooled.chances, names, total)
@@ -25,12 +25,14 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
         within = _over_outputs(_within_sites(*pair, sites, total))
         overall = _over_outputs(accuracy(*pair, total))
         metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
-        if problem.comparators.adjusted:
+        if problem.references.adjusted:
             # A site's training mean moves against its test people, and would make r negative.
-            rival = scoring.predicted[..., [names.index(problem.comparators.rival)], :]
-            rest = _within_sites(pair[0] - rival, pair[1] - rival, sites, total)
+            covariate_model = scoring.predicted[
+                ..., [names.index(problem.references.covariate_model)], :
+            ]
+            rest = _within_sites(pair[0] - covariate_model, pair[1] - covariate_model, sites, total)
             metrics["r_within_site"] = rest["r"].mean(axis=2)
-        if problem.comparators.adds_within_sites:
+        if problem.references.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.
             share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
             metrics["r2_added"] = added(within["r2"], list(map(names.index, nested)), 2) * share
@@ -39,11 +41,11 @@ def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> M
 
 
 def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
-    """Average each metric. The best comparator is then that of the averages, not of each repeat."""
+    """Average each metric. The best reference is then that of the averages, not of each repeat."""
     means = {name: np.mean([repeat[name] for repeat in repeats], axis=0) for name in repeats[0]}
-    nested = list(map(problem.all_models.index, problem.comparators.nested))
+    nested = list(map(problem.all_models.index, problem.references.nested))
     for name, base in ADDED.items():
-        if name in means and not (base == "r2" and problem.comparators.adds_within_sites):
+        if name in means and not (base == "r2" and problem.references.adds_within_sites):
             means[name] = added(means[base], nested, 2, problem.target.metrics[base].chance)
     return means
 
@@ -63,7 +65,7 @@ def scoring_of(
 def by_model(
     target: Target, scoring: Scoring, names: Sequence[str], nested: Sequence[str]
 ) -> Metrics:
-    """Return the target's metrics, and what the images add if the models contain comparators."""
+    """Return the target's metrics, and what the images add if the models contain references."""
     metrics, axis = target.score(scoring), scoring.predicted.ndim - 3
     for name, base in ADDED.items():
         if nested and base in metrics:
@@ -88,7 +90,7 @@ def of_chances(
 
 
 def added(values: np.ndarray, nested: Sequence[int], axis: int, chance: float = 0) -> np.ndarray:
-    """Take away the figure of the best comparator that the models contain, or else of chance."""
+    """Take away the figure of the best reference that the models contain, or else of chance."""
     best = np.fmax.reduce(values.take(nested, axis), axis, keepdims=True, initial=chance)
     return np.asarray(values - best)
 

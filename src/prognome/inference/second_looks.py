@@ -32,10 +32,10 @@ class SecondLooks:
     def __init__(self, observed: Observed) -> None:
         self._observed, problem = observed, observed.problem
         self.raw = None
-        if problem.target.baseline in problem.comparators.adjusted:
+        if problem.target.baseline in problem.references.adjusted:
             self.raw = RawChange(observed)
         self._given: dict[str, tuple[float, PermutationTest]] = {}
-        held = {*problem.comparators.adjusted, *problem.comparators.sites}
+        held = {*problem.references.adjusted, *problem.references.sites}
         held |= {*problem.target.outcome_columns}
         telling = {n: self._try([n]) for n in problem.design.subgroups if n not in held}
         # A column's gaps cost power, which only one that predicts is worth.
@@ -73,11 +73,13 @@ class SecondLooks:
         """Tell whether some columns predict, and plan their test if the model is no better."""
         observed, given = self._observed, _holding(self._observed.problem, columns)
         found = [cross_validated_now(given, folds) for folds in observed.repeats]
-        rival = observed.problem.all_models.index(observed.problem.comparators.rival)
+        covariate_model = observed.problem.all_models.index(
+            observed.problem.references.covariate_model
+        )
         truth = np.array([each.observed[0, 0, :1] for each in found])
         predicted = np.array(
             [
-                [*ours.predicted[0, 0, 0, [0, rival]], theirs.predicted[0, 0, 0, -1]]
+                [*ours.predicted[0, 0, 0, [0, covariate_model]], theirs.predicted[0, 0, 0, -1]]
                 for ours, theirs in zip(observed.pooled, found, strict=True)
             ]
         )
@@ -85,8 +87,8 @@ class SecondLooks:
         parts = accuracy(truth, predicted, sum_without_each(given.groups))["r2"].mean(axis=0)
         least_lead, _ = around(model - column, parts[0] - parts[2])
         if (predicts := bool(column > max(without, 0))) and not least_lead > 0:
-            name, primary = joined(columns), observed.problem.primary().without_chances()
-            test = PermutationTest(primary, observed.repeats, f"Permutations, given {name}", given)
+            name, main = joined(columns), observed.problem.main().without_chances()
+            test = PermutationTest(main, observed.repeats, f"Permutations, given {name}", given)
             self._given[name] = float(column), test
         return predicts
 
@@ -94,15 +96,15 @@ class SecondLooks:
 def _holding(problem: Problem, columns: list[str]) -> Problem:
     """Return the reference models alone, with more columns among the covariates."""
     design, dataset, known = problem.design, problem.dataset, problem.covariates
-    names = [*problem.comparators.adjusted, *columns]
+    names = [*problem.references.adjusted, *columns]
     codes = {
         n for n in columns if n in design.categories or is_category(dataset.column(n).dropna())
     }
     codes = {*known.category_names, *codes} - {*design.quantities}
     amounts = {*known.number_names, *columns} - {*known.may_be_codes} - codes
     return replace(
-        problem.primary().without_chances(),
+        problem.main().without_chances(),
         models={},
         covariates=Covariates.read(dataset, names, codes, amounts),
-        comparators=problem.comparators.only(names),
+        references=problem.references.only(names),
     )

@@ -47,7 +47,7 @@ class Shuffler:
         held = [
             n
             for n in design.subgroups
-            if n in {*problem.comparators.adjusted} - {*design.predictors}
+            if n in {*problem.references.adjusted} - {*design.predictors}
         ]
         traits.append(
             problem.dataset.table[held].isna().any(axis=1) * np.arange(1, len(tested) + 1)
@@ -159,7 +159,7 @@ def stratifying(problem: Problem) -> dict[str, np.ndarray]:
     """Return the columns whose levels permutations never cross, as codes."""
     dataset, design, adjusted = problem.dataset, problem.design, problem.adjusted
     strata = {name: dataset.codes(name) for name in design.strata}
-    strata |= {name: pd.factorize(dataset.column(name))[0] for name in problem.comparators.sites}
+    strata |= {name: pd.factorize(dataset.column(name))[0] for name in problem.references.sites}
     confounds = [name for name in adjusted.category_names if name not in design.predictors]
     for name in confounds:
         more = strata | {name: adjusted.categories[:, adjusted.category_names.index(name)]}

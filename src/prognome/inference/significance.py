@@ -8,7 +8,6 @@ from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage, WorkItem
-from prognome.errors import counted
 from prognome.inference import pattern_test
 from prognome.inference.mask_test import correlations
 from prognome.inference.observed import Observed
@@ -19,6 +18,7 @@ from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Significance
 from prognome.targets.criteria import CHANCE_METRICS
 from prognome.targets.metrics import ADDED, ASSOCIATION, MASK_R, Metrics
+from prognome.text.notes import Note
 
 # Features are float32, so two fits of the same data can differ by this share.
 TIE = 1e-6
@@ -37,7 +37,7 @@ class PermutationTest:
     ) -> None:
         """Permuted scores keep their relation to the covariates of ``given``, if there is one."""
         tests_all = problem.design.permutes_all and not given
-        self._problem = (problem if tests_all else problem.primary()).without_idle_imputers()
+        self._problem = (problem if tests_all else problem.main()).without_idle_imputers()
         self._repeats, self._name, self._given = repeats, name, given or problem
         self._shuffler, self._count = Shuffler(self._given), problem.design.n_permutations
         self._null: list[Metrics] = []
@@ -74,18 +74,18 @@ class PermutationTest:
         """A warning if the groups and blocks leave few ways to permute."""
         if not self._count or (distinct := self._distinct) >= FEW_PERMUTATIONS:
             return []
-        return [
-            "People may only be shuffled within their groups, sites or categories. These allow "
-            f"only {counted(distinct, 'distinct permutation')}, so p cannot fall much below "
-            f"{1 / distinct:.2g}."
-        ]
+        return [Note("few_permutations", distinct=distinct)]
 
     def result(self, reported: Metrics) -> Significance | None:
         """Compare the reported metrics, which cover all analyses, with the permutations."""
         if not self._count:
             return None
-        problem, outcome, held = self._problem, Significance({}, {}, {}), self._given.comparators
-        rival = held.rival if held.rival in problem.all_models else problem.comparators.rival
+        problem, outcome, held = self._problem, Significance({}, {}, {}), self._given.references
+        covariate_model = (
+            held.covariate_model
+            if held.covariate_model in problem.all_models
+            else problem.references.covariate_model
+        )
         for metric in (name for name in reported if name in self._null[0]):
             kind = problem.target.metrics[metric]
             tested = reported[metric][None, : len(problem.imputers), self._positions]
@@ -95,7 +95,7 @@ class PermutationTest:
             statistics = values[:, :, : len(problem.models)]
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
             if held.adjusted and not kind.models_only:
-                statistics = statistics - values[:, :, [problem.all_models.index(rival)]]
+                statistics = statistics - values[:, :, [problem.all_models.index(covariate_model)]]
             _add(outcome, metric, statistics, tolerance, kind.direction)
         for name, base in ADDED.items():
             if name in outcome.p:
@@ -151,5 +151,5 @@ def _add(
 
 
 def _outcomes(pooled: Pooled) -> np.ndarray:
-    """Return the primary analysis's truths, a row per battery."""
+    """Return the main analysis's truths, a row per battery."""
     return pooled.observed[:, 0, 0].astype(np.float32)

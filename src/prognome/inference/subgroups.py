@@ -7,8 +7,8 @@ import pandas as pd
 
 from prognome.covariates.columns import holds_numbers, is_whole
 from prognome.data.dataset import Dataset, level_text, natural_order
-from prognome.engine.comparators import MEAN
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.errors import InputError
 from prognome.inference.scored import Scored, around
 from prognome.targets.classes import discrimination
@@ -69,7 +69,7 @@ def study_levels(problem: Problem) -> dict[str, pd.Series]:
     """Add the categories that a study names for other reasons, such as a site to adjust for."""
     design, dataset = problem.design, problem.dataset
     confounds = problem.covariates.only(design.all_confounds)
-    others = [*design.strata, *problem.comparators.sites, *confounds.category_names]
+    others = [*design.strata, *problem.references.sites, *confounds.category_names]
     others += [name for name in confounds.may_be_codes if is_category(dataset.column(name))]
     others += [name for name in design.subgroups if name in design.categories]
     implied = {name: levels(dataset.column(name), are_codes=True) for name in others}
@@ -78,7 +78,7 @@ def study_levels(problem: Problem) -> dict[str, pd.Series]:
 
 
 def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFrame:
-    """Return a row per level and metric: all for the model, and the error for its comparators."""
+    """Return a row per level and metric: all for the model, and the error for its references."""
     rows, known = [], scored.known
     for column, everyone in columns.items():
         members = {
@@ -98,7 +98,7 @@ def _rows(scored: Scored, share: float) -> Iterator[tuple[object, ...]]:
     target = scored.target
     wanted = dict.fromkeys([*target.leading_metrics, target.error_metric, "r2", "r2_added", "r"])
     for name, metric, *figures in scored.rows(list(wanted)):
-        if scored.rival and name == scored.model and target.metrics[metric].ranks:
+        if scored.covariate_model and name == scored.model and target.metrics[metric].ranks:
             yield name, metric, *_of_images(scored, metric, share)
         elif name == scored.model or metric == target.error_metric:
             yield name, metric, *figures
@@ -107,17 +107,17 @@ def _rows(scored: Scored, share: float) -> Iterator[tuple[object, ...]]:
 
 
 def _of_images(scored: Scored, metric: str, share: float) -> tuple[float, float, float]:
-    """Return r or AUC without the rival's part, in a share of a cross-validation's people.
+    """Return r or AUC without the covariates, in a share of a cross-validation's people.
 
     A site's training mean moves against its test people, which alone would make r negative. Those
     who train for each other also count twice, so the variance grows with their share.
     """
     observed, ours = scored.observed, scored.predicted[scored.model]
-    rival = scored.predicted[scored.rival or MEAN]
+    covariate_model = scored.predicted[scored.covariate_model or MEAN]
     found = [
-        discrimination(observed, ours, rival, total)
+        discrimination(observed, ours, covariate_model, total)
         if scored.target.is_class
-        else accuracy(observed - rival, ours - rival, total)
+        else accuracy(observed - covariate_model, ours - covariate_model, total)
         for total in (sum_over_people, sum_without_each(scored.groups))
     ]
     value, parts = (each[metric].mean(axis=0)[0] for each in found)

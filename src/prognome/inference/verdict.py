@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.lesion_size import is_rough
-from prognome.engine.comparators import BASELINE, SITE
 from prognome.engine.problem import Problem
+from prognome.engine.references import SITE
 from prognome.errors import joined
 from prognome.inference.second_looks import Explanation
 from prognome.results.records import ALPHA, Verdict
-from prognome.results.wording import UNSEEN, stated_p
-from prognome.targets.change import BEYOND_BASELINE
+from prognome.targets.change import BASELINE, BEYOND_BASELINE
 from prognome.targets.metrics import ADDED, MASK_R
+from prognome.text.numbers import UNSEEN, stated_p
 
 SMALL_SAMPLE = 100
 _UNSURE_OF_SIZE = (
@@ -55,10 +55,10 @@ class Tests:
 
 
 def judge(problem: Problem, scores: pd.DataFrame, tests: Tests) -> Verdict:
-    """Claim prediction only if the permutation test and every comparator allow it."""
-    (model, imputer), adjusted = problem.primary_names, problem.comparators.adjusted
+    """Claim prediction only if the permutation test and every reference model allow it."""
+    (model, imputer), adjusted = problem.main_names, problem.references.adjusted
     rows = scores[scores["imputer"] == imputer].set_index(["model", "metric"])
-    if np.isnan(rows.loc[model, problem.comparators.main_metric].value):
+    if np.isnan(rows.loc[model, problem.references.main_metric].value):
         headline = f"{model} with the imputer '{imputer}' could not be fitted; see the notes."
         return Verdict("untested", headline, ())
     metric = problem.tested_metric
@@ -96,25 +96,26 @@ def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Seri
 
     ``values`` are models by metrics, and ``p`` is the main model's, by metric.
     """
-    comparators, ours = problem.comparators, values.loc[problem.all_models[0]]
+    references, ours = problem.references, values.loc[problem.all_models[0]]
     if metric == MASK_R and not ours[metric] > 0:
         return "the mask's strength goes with the outcome in the opposite direction to its signs"
     if not p[metric] <= ALPHA:
         return "the permutation test is not significant"
-    lacks_baseline = BASELINE in comparators.columns and BASELINE not in comparators.nested
+    lacks_baseline = BASELINE in references.columns and BASELINE not in references.nested
     if lacks_baseline and not p[BEYOND_BASELINE] <= ALPHA:
         return "the model is not shown to know more than the baseline score alone"
     if metric == MASK_R:
         return None  # nothing was fitted, and the test holds sites and covariates constant
-    if comparators.adds_within_sites and not ours[metric] > 0:
-        return f"within sites the model does no better than {comparators.title(comparators.rival)}"
-    if comparators.leaves_sites_out and comparators.sites[0] in comparators.adjusted:
+    if references.adds_within_sites and not ours[metric] > 0:
+        covariates = references.title(references.covariate_model)
+        return f"within sites the model does no better than {covariates}"
+    if references.leaves_sites_out and references.sites[0] in references.adjusted:
         return None  # the claim is about people at one site, whatever that site's level
     base = ADDED.get(metric, metric)
-    for name in comparators.columns:
+    for name in references.columns:
         theirs = values.loc[name, base]
         if not ours[base] > (_chance(problem, base) if np.isnan(theirs) else theirs):
-            return f"the model does no better than {comparators.title(name)}"
+            return f"the model does no better than {references.title(name)}"
     if ours[base] <= _chance(problem, base):
         return "the model explains none of the variance"
     return None
@@ -158,7 +159,7 @@ def _explained(
 
 
 def _as_well(problem: Problem, simpler: Explanation) -> str:
-    how = "with the covariates" if problem.comparators.adjusted else "alone"
+    how = "with the covariates" if problem.references.adjusted else "alone"
     return f"The model is not clearly better than {simpler.column} {how} (R² = {simpler.r2:.2f})"
 
 
@@ -167,7 +168,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
     is_forecast = raw is not None and not raw <= ALPHA
     sentences = [
         f"The {features} {'sharpen the forecast of' if is_forecast else 'predict'} {outcome}"
-        f"{',' if problem.comparators.adjusted else ''} {UNSEEN}"
+        f"{',' if problem.references.adjusted else ''} {UNSEEN}"
         f"{', but perhaps too weakly to be of use' if is_weak else ''} ({figures})."
     ]
     remarks = [_UNSURE_OF_SIZE.format(features)] if is_weak else []
@@ -197,7 +198,7 @@ def _claimed(problem: Problem, outcome: str, figures: str, tests: Tests, is_weak
         f"{_as_well(problem, each)}, but it also predicts given {each.column} ({stated_p(each.p)})."
         for each in tests.explanations[-1:]
     ]
-    if problem.comparators.sizes and is_rough(problem.dataset, problem.comparators.adjusted):
+    if problem.references.sizes and is_rough(problem.dataset, problem.references.adjusted):
         sentences.append(
             "That size is only a sum of loads, so the lesion's true volume may still explain the "
             "result. To rule that out, list the volume under 'confounds'."
@@ -210,11 +211,11 @@ def _figures(
     problem: Problem, rows: pd.DataFrame, metric: str, tests: Tests | None
 ) -> Iterator[str]:
     """Give the tested figure with its p, and then any that a reader needs beside it."""
-    comparators, model, kinds = problem.comparators, problem.all_models[0], problem.target.metrics
+    references, model, kinds = problem.references, problem.all_models[0], problem.target.metrics
 
     def figure(name: str) -> str:
         title = kinds[name].title.replace("Added", "added")
-        title += " within sites" if name == "r2_added" and comparators.adds_within_sites else ""
+        title += " within sites" if name == "r2_added" and references.adds_within_sites else ""
         return f"{title} = {_with_interval(rows.loc[model, name])}"
 
     side = "one-sided " if metric == MASK_R else ""
@@ -223,46 +224,47 @@ def _figures(
         yield f"{stated_p(tests.corrected)} after correction for all outcomes"
     if metric != problem.accuracy_metric:
         yield figure(problem.accuracy_metric)
-    for name in problem.target.leading_metrics[:1] if comparators.adjusted else ():
-        without = rows.loc[comparators.rival, name].value
+    for name in problem.target.leading_metrics[:1] if references.adjusted else ():
+        without = rows.loc[references.covariate_model, name].value
         # Cross-validation pushes a useless model's AUC below chance, which inflates the gap.
         chance = " and 0.50 by chance" if name == "auc" and without < 0.495 else ""
         yield f"{figure(name)}, against {without:.2f} without the {problem.words.features}{chance}"
-    if SITE in comparators.columns and SITE not in comparators.nested:
+    if SITE in references.columns and SITE not in references.nested:
         base = ADDED.get(problem.accuracy_metric, problem.accuracy_metric)
         alone = rows.loc[SITE, base].value
-        yield f"{comparators.title(SITE)} gives {kinds[base].title} = {alone:.2f}"
+        yield f"{references.title(SITE)} gives {kinds[base].title} = {alone:.2f}"
 
 
 def _comparisons(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
-    comparators, r2 = problem.comparators, rows.xs("r2", level="metric")["value"]
+    references, r2 = problem.references, rows.xs("r2", level="metric")["value"]
     words, model = problem.words, problem.all_models[0]
     if problem.target.is_class and r2[model] <= 0 and rows.loc[model, "auc"].p <= ALPHA:
         yield (
             "The model puts people in the right order more often than chance, but its "
             f"probabilities are no more accurate than the class's share (R² = {r2[model]:.2f})."
         )
-    if comparators.adjusted:
-        rival, best = comparators.rival, r2[comparators.nested[::-1]].idxmax()
+    if references.adjusted:
+        covariate_model, best = references.covariate_model, r2[references.nested[::-1]].idxmax()
         meaning = f"Only the gain, called added R², is due to the {words.features}."
-        if comparators.adds_within_sites:
+        if references.adds_within_sites:
             meaning = "Both include the differences between sites, which added R² leaves out."
         elif r2[best] < 0:
             meaning = "Added R² is the gain, with a negative R² counted as zero."
-        elif best != rival:
-            meaning = f"Added R² is the gain over {comparators.title(best)}, which did better."
+        elif best != covariate_model:
+            meaning = f"Added R² is the gain over {references.title(best)}, which did better."
         if (alone := rows["value"].get((model, "r2_brain_alone"))) is not None:
             meaning += f" Without any adjustment, the images alone give {alone:.2f}."
         yield (
-            f"R² is {r2[rival]:.2f} for {comparators.title(rival)}, and {r2[model]:.2f} with the "
+            f"R² is {r2[covariate_model]:.2f} for {references.title(covariate_model)}, and "
+            f"{r2[model]:.2f} with the "
             f"{words.features}. {meaning}"
         )
-    if BASELINE in comparators.columns and comparators.rival != BASELINE:
+    if BASELINE in references.columns and references.covariate_model != BASELINE:
         yield (
             f"The baseline score alone, without any {words.feature}, gives R² = {r2[BASELINE]:.2f}."
         )
-    if comparators.sites and not comparators.adjusted:
-        site, within = comparators.sites[0], rows.loc[model, "r2_within_site"].value
+    if references.sites and not references.adjusted:
+        site, within = references.sites[0], rows.loc[model, "r2_within_site"].value
         yield (
             f"The model was not adjusted for sites, so R² includes any differences between them. "
             f'Within sites it is {within:.2f}. To adjust, set site = "{site}" under [participants].'

@@ -10,10 +10,10 @@ from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.inference.clusters import CLUSTERS
-from prognome.results.evaluation import primary_leads
+from prognome.results.evaluation import main_leads
 from prognome.results.records import Verdict
-from prognome.results.wording import rounded, rounded_alike, stated_p
 from prognome.targets.criteria import Criterion
+from prognome.text.numbers import rounded, rounded_alike, stated_p
 
 
 def with_worth(
@@ -24,7 +24,7 @@ def with_worth(
     subgroups: pd.DataFrame,
 ) -> Verdict:
     """Add the accuracy in any clusters, the average error, each criterion's, and any later scan."""
-    model, imputer = problem.primary_names
+    model, imputer = problem.main_names
     rows = scores[scores["imputer"] == imputer].set_index(["metric", "model"]).sort_index()
     if np.isnan(rows.loc[("r2", model), "value"]):
         return verdict
@@ -52,7 +52,7 @@ def describe_later_scans(spaces: Mapping[str, Space]) -> list[str]:
 
 
 def _within_clusters(problem: Problem, subgroups: pd.DataFrame) -> Iterator[str]:
-    metric = problem.comparators.main_metric
+    metric = problem.references.main_metric
     ours = subgroups[(subgroups["column"] == CLUSTERS) & (subgroups["metric"] == metric)]
     if len(ours):
         title = problem.target.metrics[metric].title.replace("Added", "added")
@@ -66,19 +66,19 @@ def _within_clusters(problem: Problem, subgroups: pd.DataFrame) -> Iterator[str]
 def _average_error(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
     if "mae" not in rows.index:
         return
-    errors, comparators = rows.loc["mae", "value"], problem.comparators
-    best, ours = errors[list(comparators.columns)].idxmin(), errors[problem.primary_names[0]]
+    errors, references = rows.loc["mae", "value"], problem.references
+    best, ours = errors[list(references.columns)].idxmin(), errors[problem.main_names[0]]
     target, ours, theirs = problem.target, rounded(ours, errors[best]), rounded(errors[best])
     size = f"{ours} on average, in the units of {target.unit_column}"
     if target.baseline or target.better:
         size = f"{ours} points of {target.unit_column} on average"
-    yield f"Predictions were off by {size}, against {theirs} for {comparators.title(best)}."
+    yield f"Predictions were off by {size}, against {theirs} for {references.title(best)}."
 
 
 def _of_criterion(
     problem: Problem, rows: pd.DataFrame, differences: pd.DataFrame, criterion: Criterion
 ) -> Iterator[str]:
-    battery, comparators = problem.battery[problem.tested], problem.comparators
+    battery, references = problem.battery[problem.tested], problem.references
     met = criterion.met(battery[:, 0], problem.target.baselines_in(battery))
     yield (
         f"{criterion.name.capitalize()} is {criterion.definition}, and {np.sum(met == 1):,} of "
@@ -90,15 +90,15 @@ def _of_criterion(
             "possible."
         )
     aucs = rows.loc[criterion.metrics[0]]
-    ours = aucs.loc[problem.primary_names[0]]
-    # Every comparator is given the thresholds, so one without the baseline would be misnamed.
-    baseline, columns = problem.target.baseline, comparators.columns
+    ours = aucs.loc[problem.main_names[0]]
+    # Every reference model is given the thresholds, so one without the baseline would be misnamed.
+    baseline, columns = problem.target.baseline, references.columns
     rivals = [name for name, used in columns.items() if used and baseline in (None, *used)]
     others = aucs.loc[rivals, "value"].dropna()
     against = "where guessing gives 0.50" + ("" if np.isnan(ours.p) else f" ({stated_p(ours.p)})")
     if len(others):
-        against = f"against {others.max():.2f} for {comparators.title(others.idxmax())}"
-        leads = primary_leads(problem.primary_names, differences, criterion.metrics[0])
+        against = f"against {others.max():.2f} for {references.title(others.idxmax())}"
+        leads = main_leads(problem.main_names, differences, criterion.metrics[0])
         lead = leads[leads["other_model"] == others.idxmax()].iloc[0]
         if not np.isnan(lead.p):
             value, low, high = rounded_alike(lead.value, lead.low, lead.high)

@@ -62,7 +62,7 @@ class ClassifierAdapter(Adapter):
     classifier learns the class from features that have been freed of the covariates.
     """
 
-    def fit_responses(
+    def fit_outcomes(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
     ) -> Iterator[Self]:
         """Take the classes from the batteries, where they are as they were measured."""

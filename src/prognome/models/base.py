@@ -124,7 +124,7 @@ class Model(RegressorMixin, BaseEstimator):
         for model in self._learn_each(training, Y, self._share(training, Y)):
             yield model._in_given_units(scales)
 
-    def fit_responses(
+    def fit_outcomes(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
     ) -> Iterator[Self]:
         """Yield a model for each column of ``Y`` in a study, where each comes with its battery."""
@@ -135,7 +135,7 @@ class Model(RegressorMixin, BaseEstimator):
             Y = Y - basis @ (basis.T @ Y)
         return self.fit_each(training, Y)
 
-    def predict_responses(
+    def predict_outcomes(
         self,
         training: TrainingSet,
         Y: np.ndarray,
@@ -144,7 +144,7 @@ class Model(RegressorMixin, BaseEstimator):
     ) -> Predictions:
         """Fit a batch and predict some people. A model may do so without forming every fit."""
         values, held_out, notes, first = [], [], set(), None
-        for fitted in self.fit_responses(training, Y, batteries):
+        for fitted in self.fit_outcomes(training, Y, batteries):
             values.append(fitted.predict_people(training, rows))
             held_out += [fitted.held_out_] if self.gives_held_out else []
             notes.update(fitted.notes_)

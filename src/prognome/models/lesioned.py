@@ -32,7 +32,7 @@ class Lesioned(Model):
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
         return f"{as_called(self.model)} on {self.subset.name}"
 
-    def predict_responses(
+    def predict_outcomes(
         self,
         training: TrainingSet,
         Y: np.ndarray,
@@ -56,7 +56,7 @@ class Lesioned(Model):
             )
 
         unadjusted = shared.remember(self.subset, lambda: on_subset().unadjusted)
-        return self.model.predict_responses(on_subset(unadjusted), Y, batteries, rows)
+        return self.model.predict_outcomes(on_subset(unadjusted), Y, batteries, rows)
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Estimate the model's time on so many features."""

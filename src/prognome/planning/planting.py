@@ -16,11 +16,11 @@ from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.measure import MeasureTarget
 
-OUTCOME, BASELINE = "simulated outcome", "simulated baseline"
+OUTCOME, SIMULATED_BASELINE = "simulated outcome", "simulated baseline"
 
 
 def fixed_terms(problem: Problem) -> np.ndarray:
-    """Return the constant and every comparator's columns, orthonormal over the people."""
+    """Return the constant and every reference model's columns, orthonormal over the people."""
     everyone = np.arange(len(problem.groups))
     terms = CovariateModel(problem.covariates, everyone, everyone[:0]).terms().train
     return np.column_stack([np.full(len(everyone), len(everyone) ** -0.5), terms])
@@ -61,20 +61,22 @@ class Planting:
         if self.prevalence:
             return ClassTarget(OUTCOME)
         if self.has_baseline:
-            return ChangeTarget(BASELINE, OUTCOME, adjust_baseline=self.adjusts_for_baseline)
+            return ChangeTarget(
+                SIMULATED_BASELINE, OUTCOME, adjust_baseline=self.adjusts_for_baseline
+            )
         return MeasureTarget(OUTCOME)
 
     def design(self, design: Design) -> Design:
         """Add to a design the columns that are simulated."""
         if self.prevalence and self.adjusts_for_baseline:
-            return replace(design, confounds=[*design.confounds, BASELINE])
+            return replace(design, confounds=[*design.confounds, SIMULATED_BASELINE])
         return design
 
     def columns(self, sites: np.ndarray, generator: np.random.Generator) -> dict[str, np.ndarray]:
         """Return them for people at some sites, and an outcome that only sets a cohort up."""
         usual = norm.ppf((np.arange(len(sites)) + 0.5) / len(sites))
         outcome, baseline = generator.permutation(usual), generator.permutation(usual)
-        return {OUTCOME: self.observed(outcome), BASELINE: baseline}
+        return {OUTCOME: self.observed(outcome), SIMULATED_BASELINE: baseline}
 
     def scores(
         self, cohort: Problem, signal: np.ndarray, noise: np.ndarray, r2: float

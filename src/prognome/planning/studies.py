@@ -52,7 +52,7 @@ class Studies(Observed):
 
     def findings(self, nulls: np.ndarray) -> pd.DataFrame:
         """Reach each study's verdict. Its p-values come from the studies marked."""
-        problem, main = self.problem, self.problem.comparators.main_metric
+        problem, main = self.problem, self.problem.references.main_metric
         tested = problem.accuracy_metric
         values = pd.DataFrame({name: each[:, 0] for name, each in self.metrics.items()})
         directions = [problem.target.metrics[name].direction for name in values]

@@ -108,7 +108,7 @@ def notes(table: pd.DataFrame, pilot: Pilot, planting: Planting) -> Iterator[str
 
 
 def _assumptions(pilot: Pilot, planting: Planting, scenarios: Scenarios) -> Iterator[str]:
-    columns = pilot.problem.comparators.columns.values()
+    columns = pilot.problem.references.columns.values()
     covariates = list(dict.fromkeys(name for each in columns for name in each))
     yield "We assumed that future participants, and their missing values, resemble the pilot's."
     if covariates := covariates + (["the baseline score"] if planting.has_baseline else []):
@@ -116,7 +116,7 @@ def _assumptions(pilot: Pilot, planting: Planting, scenarios: Scenarios) -> Iter
             f"The signal was unrelated to {joined(covariates, ' or ')}, so the effect size and R² "
             "refer to the variance that remains after adjustment."
         )
-    if pilot.problem.comparators.sites:
+    if pilot.problem.references.sites:
         yield "The sites, and their shares of the sample, were those of the pilot."
         if isinstance(planting, TrialPlanting):
             yield "Allocation to the arms was stratified by site."

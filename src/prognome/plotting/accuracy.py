@@ -7,14 +7,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from prognome.engine.comparators import MEAN, row_label
+from prognome.engine.references import MEAN, row_label
 from prognome.errors import InputError
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.predict import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
-from prognome.results.wording import is_erratic
+from prognome.results.records import is_erratic
 
 
 def shown_metric(result: Evaluation, table: pd.DataFrame) -> str:
@@ -126,10 +126,10 @@ def plot_subgroups(
     table, metric = result.subgroups, result.target.error_metric
     column = choose("column of subgroups", column, table["column"])
     errors = table[(table["column"] == column) & (table["metric"] == metric)]
-    ax, ((model, part), *comparators) = axes(ax), errors.groupby("model", sort=False)
+    ax, ((model, part), *references) = axes(ax), errors.groupby("model", sort=False)
     names = [f"{level} ({count:,})" for level, count in part[["level", "people"]].to_numpy()]
     _intervals(ax, part, names, filled=np.ones(len(part), bool), name=model)
-    for (name, theirs), marker in zip(comparators, "xD^sv", strict=False):
+    for (name, theirs), marker in zip(references, "xD^sv", strict=False):
         (line,) = ax.plot(theirs["value"], range(len(theirs)), marker, color=RED, markersize=5)
         line.set(fillstyle="none", label=row_label(name))
     ax.set_xlim(left=0)

@@ -41,8 +41,8 @@ def plot_benefit(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 def plot_arms(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw each person's outcome against their predicted benefit, with a line for each arm."""
     trial, table = _trial(result), result.predictions
-    ax, primary = axes(ax), (table[["model", "imputer"]] == list(result.setup.primary_names))
-    by_person = table[primary.all(axis=1)].groupby(["arm", "participant_id"])
+    ax, main = axes(ax), (table[["model", "imputer"]] == list(result.setup.main_names))
+    by_person = table[main.all(axis=1)].groupby(["arm", "participant_id"])
     people = by_person[["benefit", "observed"]].mean().dropna()
     styles = {
         "control": (trial.control, BLUE, "o", "--"),

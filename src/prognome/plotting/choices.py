@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from prognome.data.dataset import tasks_of
 from prognome.data.spaces import Space
+from prognome.data.spaces.base import tasks_of
 from prognome.errors import InputError, suggestion
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance

@@ -18,7 +18,7 @@ from prognome.plotting import style
 from prognome.plotting.choices import choose, features
 from prognome.plotting.edges import MOST_HUBS, MOST_NETWORKS
 from prognome.plotting.style import SIGN_COLOURS, SMALL, axes, literal
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 
 MOST_CHORDS, MOST_NAMED, _LETTERS = 200, 48, 14
@@ -114,17 +114,17 @@ def plot_chords(
     ring is drawn. A ring needs about 3 inches, and its text shrinks in less.
     """
     space, importance = features(result, EdgeSpace, task, model)
-    signs = list(leading.SIGNS) if sign is None else [choose("sign", sign, leading.SIGNS)]
+    signs = list(strongest.SIGNS) if sign is None else [choose("sign", sign, strongest.SIGNS)]
     ax, ring, columns = axes(ax, chords_size(space)), Ring.of(space), 1 + 2 * len(signs)
     width, extra = 2 * _HALF * len(signs), _extra_height(space, columns)
     scale = min(1, *style.inches(ax) / [width, 2 * _HALF + extra] / _FULL_RADIUS)
     size, colours = SMALL * scale, _network_colours(space)
-    edges, directions = leading.ranked_edges(importance), leading.edge_signs(importance)
-    names = _names(ring, space, leading.hubs(space, importance).index[:MOST_HUBS].to_numpy())
+    edges, directions = strongest.ranked_edges(importance), strongest.edge_signs(importance)
+    names = _names(ring, space, strongest.hubs(space, importance).index[:MOST_HUBS].to_numpy())
     pairs, sizes = np.transpose(space.ends), np.abs(importance.pattern)
     for place, each in enumerate(signs):
         centre = np.array([2 * _HALF * place, 0])
-        is_of_sign = directions[edges] == leading.SIGNS[each]
+        is_of_sign = directions[edges] == strongest.SIGNS[each]
         shown = edges[:MOST_CHORDS][is_of_sign[:MOST_CHORDS]][::-1]
         widths = 1.2 * scale * sizes[shown] / (sizes[edges].max(initial=0) or 1)
         _draw_chords(ax, _points(ring.angles)[pairs[shown]], centre, SIGN_COLOURS[each], widths)

@@ -11,7 +11,7 @@ from prognome.plotting.benefit import plot_arms
 from prognome.plotting.panels import Panel
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BENEFIT_SLOPE
-from prognome.results.wording import stated_p
+from prognome.text.numbers import stated_p
 
 _WIDTH = 180 / 25.4
 # In inches: the line for a panel's letter, and the least height of the first row.
@@ -118,6 +118,6 @@ def _arms(result: Evaluation) -> Panel:
 def _p(result: Evaluation, metric: str) -> str:
     """Give the main model's p in brackets, with the corrected one if that differs."""
     rows = result.significance.set_index(["model", "imputer", "metric"])
-    row = rows.reindex([(*result.setup.primary_names, metric)])[["p", "p_familywise"]].iloc[0]
+    row = rows.reindex([(*result.setup.main_names, metric)])[["p", "p_familywise"]].iloc[0]
     texts = dict.fromkeys(map(stated_p, row.dropna()))
     return f" ({'; corrected '.join(texts)})" if texts else ""

@@ -6,7 +6,7 @@ from itertools import cycle
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from prognome.engine.comparators import row_label
+from prognome.engine.references import row_label
 from prognome.inference.decision_curve import EVERYONE, NO_ONE
 from prognome.plotting.choices import choose
 from prognome.plotting.predictions import plot_calibration

@@ -17,7 +17,7 @@ from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import choose, features
 from prognome.plotting.style import SIGN_COLOURS, SMALL, axes, label, legend, literal, name_rows
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_sets import significant_sets
 
@@ -41,7 +41,7 @@ def plot_network_matrix(
     space, importance = features(result, EdgeSpace, task, model)
     if space.networks is None:
         raise InputError("A network matrix needs a 'nodes' table with a 'network' column.")
-    pairs = {each: leading.between_networks(space, importance, each) for each in leading.SIGNS}
+    pairs = {each: strongest.between_networks(space, importance, each) for each in strongest.SIGNS}
     shares = {
         each: (part / total.clip(lower=1)).to_numpy() for each, (part, total) in pairs.items()
     }
@@ -81,7 +81,7 @@ def plot_hubs(
 ) -> Axes:
     """Draw the 15 nodes with the most of a model's edges."""
     space, importance = features(result, EdgeSpace, task, model)
-    hubs = leading.hubs(anatomy.with_region_names(space), importance).head(MOST_HUBS)
+    hubs = strongest.hubs(anatomy.with_region_names(space), importance).head(MOST_HUBS)
     ax, places = axes(ax), range(len(hubs))
     for sign, start in (("positive", 0), ("negative", hubs["positive"])):
         ax.barh(places, hubs[sign], left=start, color=SIGN_COLOURS[sign], label=sign.capitalize())
@@ -90,7 +90,7 @@ def plot_hubs(
     name_rows(ax, names, 52 if style.inches(ax)[0] > 4 else 28)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     legend(ax, 2)
-    return label(ax, x=f"Number of {leading.kind_of_edges(importance)} edges")
+    return label(ax, x=f"Number of {strongest.kind_of_edges(importance)} edges")
 
 
 def _shade_one(ax: Axes, sign: str, counts: pd.DataFrame, shares: np.ndarray, top: float) -> None:
@@ -108,7 +108,7 @@ def _shade_one(ax: Axes, sign: str, counts: pd.DataFrame, shares: np.ndarray, to
 def _shade_both(ax: Axes, shares: dict[str, np.ndarray], top: float) -> None:
     """Split each cell of the lower triangle between the signs."""
     rows, columns = np.tril_indices(len(shares["positive"]))
-    for sign, direction in leading.SIGNS.items():
+    for sign, direction in strongest.SIGNS.items():
         corners = direction * np.array([[-0.46, 0.46], [-0.46, -0.46], [0.46, -0.46]])
         halves = np.column_stack([columns, rows])[:, None] + corners
         cells = PolyCollection(list(halves), array=shares[sign][rows, columns], cmap=_shades(sign))

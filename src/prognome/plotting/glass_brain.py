@@ -17,7 +17,7 @@ from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import features
 from prognome.plotting.style import SIGN_COLOURS, SMALL, axes
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 
 MOST_IN_BRAIN = 60
@@ -38,10 +38,10 @@ def plot_connectome(
         raise InputError(
             "A glass brain needs a 'nodes' table with 'x', 'y' and 'z' for every node."
         )
-    ax, edges = axes(ax, (7, 2.4)), leading.ranked_edges(importance)[:MOST_IN_BRAIN][::-1]
+    ax, edges = axes(ax, (7, 2.4)), strongest.ranked_edges(importance)[:MOST_IN_BRAIN][::-1]
     ends = space.coordinates[np.transpose(space.ends)[edges]]
     nodes, degrees = np.unique(ends.reshape(-1, 3), axis=0, return_counts=True)
-    colours = np.where(leading.edge_signs(importance)[edges] > 0, *SIGN_COLOURS.values()).tolist()
+    colours = np.where(strongest.edge_signs(importance)[edges] > 0, *SIGN_COLOURS.values()).tolist()
     is_wide = style.is_wide(ax)
     weight = 1.0 if is_wide else 0.7
     for plane, origin in draw_outlines(ax):

@@ -27,7 +27,7 @@ def plot_lesions(result: Evaluation, kind: str = ONLY, *, ax: Axes | None = None
     ax.scatter(rows["change"], places, 28, faces, edgecolors=BLUE, zorder=3)
     ax.axvline(0, color=RED, linewidth=1, label="Whole model")
     if kind == ONLY:
-        nothing = (rows["change"] - rows[result.setup.comparators.main_metric]).mean()
+        nothing = (rows["change"] - rows[result.setup.references.main_metric]).mean()
         ax.axvline(
             nothing, color=GREY, linestyle="--", linewidth=1, label=f"{result.main_title} = 0"
         )

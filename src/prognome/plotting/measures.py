@@ -6,7 +6,7 @@ from prognome.data.spaces import TableSpace
 from prognome.plotting.choices import features
 from prognome.plotting.style import SIGN_COLOURS, axes, inches, label, legend, name_rows
 from prognome.results.evaluation import Evaluation
-from prognome.results.leading import SIGNS, leading
+from prognome.results.strongest import SIGNS, strongest_features
 
 MOST_MEASURES = 12
 
@@ -16,7 +16,7 @@ def plot_measures(
 ) -> Axes:
     """Draw the pattern of the strongest measures, 12 at most, as a bar for each."""
     space, importance = features(result, TableSpace, task, model)
-    shown = leading(importance)[:MOST_MEASURES]
+    shown = strongest_features(importance)[:MOST_MEASURES]
     ax, patterns = axes(ax), importance.pattern[shown]
     for sign, direction in SIGNS.items():
         if len(places := (patterns * direction > 0).nonzero()[0]):

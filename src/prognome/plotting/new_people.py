@@ -5,11 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from prognome.engine.comparators import BASELINE, MEAN, row_label
+from prognome.engine.references import MEAN, row_label
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
 from prognome.prediction.outlook import Outlook
 from prognome.prediction.predict import Prediction
+from prognome.targets.change import BASELINE
 
 _MOST_NAMED, _MOST_VECTORS = 25, 2000
 

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from prognome.data.connectomes import anatomy
-from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace, Space, TableSpace, VoxelSpace
+from prognome.data.spaces.base import tasks_of
 from prognome.errors import joined
 from prognome.plotting import chords, edges, predictions
 from prognome.plotting.benefit import plot_benefit
@@ -17,7 +17,7 @@ from prognome.plotting.glass_brain import MOST_IN_BRAIN, plot_connectome
 from prognome.plotting.measures import MOST_MEASURES, plot_measures
 from prognome.plotting.voxels import plot_slices
 from prognome.prediction.predict import Prediction
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_sets import significant_sets
 from prognome.results.records import ALPHA, Importance
@@ -67,7 +67,11 @@ class Patterns:
     @property
     def strongest(self) -> np.ndarray:
         """The features that are drawn and listed, strongest first."""
-        rank = leading.ranked_edges if isinstance(self.space, EdgeSpace) else leading.leading
+        rank = (
+            strongest.ranked_edges
+            if isinstance(self.space, EdgeSpace)
+            else strongest.strongest_features
+        )
         return rank(self.importance)
 
     @property
@@ -175,7 +179,7 @@ def fits_template(coordinates: np.ndarray | None) -> bool:
 
 def strongest_edges(patterns: Patterns, most: int) -> str:
     """Name the edges that are shown, if there is room for only so many."""
-    count, kind = len(patterns.strongest), leading.kind_of_edges(patterns.importance)
+    count, kind = len(patterns.strongest), strongest.kind_of_edges(patterns.importance)
     if count == 1:
         return f"the one {kind} edge" if kind == "consensus" else "the strongest edge"
     if count > most and kind == "consensus":
@@ -233,6 +237,6 @@ def _repeats(result: Evaluation | Prediction) -> int:
 
 
 def _with_covariates(result: Evaluation | Prediction) -> str:
-    if not isinstance(result, Evaluation) or not (adjusted := result.setup.comparators.adjusted):
+    if not isinstance(result, Evaluation) or not (adjusted := result.setup.references.adjusted):
         return ""
     return f", from the {result.setup.words.features} together with {joined(adjusted, most=4)}"

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from prognome.engine.comparators import MEAN, NAMES, row_label
+from prognome.engine.references import MEAN, NAMES, row_label
 from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import choose
@@ -72,8 +72,10 @@ def reported_fit(
 def has_covariates(result: Evaluation | Prediction) -> bool:
     """Tell whether the predictions use covariates beside the features."""
     if isinstance(result, Evaluation):
-        return bool(result.setup.comparators.adjusted)
-    return result.model is not None and result.model.rival != MEAN  # old folders lack the model
+        return bool(result.setup.references.adjusted)
+    return (
+        result.model is not None and result.model.covariate_model != MEAN
+    )  # old folders lack the model
 
 
 def plot_roc(result: Evaluation | Prediction, *, ax: Axes | None = None) -> Axes:

@@ -16,7 +16,7 @@ from prognome.plotting.choices import choose, features
 from prognome.plotting.glass_brain import draw_outlines
 from prognome.plotting.style import SMALL, axes
 from prognome.results.evaluation import Evaluation
-from prognome.results.leading import clusters, leading
+from prognome.results.strongest import clusters, strongest_features
 
 _MOST_SLICES = 4
 # A slice's pixels in MNI millimetres, with room above the brain for its title.
@@ -32,7 +32,7 @@ def plot_slices(
     space, importance = features(result, VoxelSpace, task, model)
     if (peaks := clusters(space, importance)).empty:
         raise InputError("This model used no voxel often enough, so there are no slices to draw.")
-    voxels = leading(importance)
+    voxels = strongest_features(importance)
     shown = importance.pattern * np.isin(np.arange(space.size), voxels)
     found = {round(z): z for z in np.r_[peaks["z"], space.coordinates[voxels, 2]].tolist()}
     heights, image = sorted(list(found.values())[:_MOST_SLICES]), space.image(shown)

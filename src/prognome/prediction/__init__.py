@@ -1,1 +1,1 @@
-"""Fit the primary analysis on everyone, and use it on new people."""
+"""Fit the main analysis on everyone, and use it on new people."""

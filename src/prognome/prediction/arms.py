@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.engine.comparators import MEAN
 from prognome.engine.fitting import fit_fold
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.inference.trial.arms import Arms
 from prognome.inference.trial.learner import BENEFIT, Lesson, arm_curves, under_each_arm
 from prognome.prediction.margins import margins
@@ -20,7 +20,7 @@ from prognome.prediction.spread import spreads
 from prognome.results.evaluation import Evaluation
 from prognome.targets.chances import chances
 from prognome.targets.measure import MeasureTarget
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 
 ARMS = ("control", "treatment")
 # A model of format 3 takes a class's score for its chance, and keeps it so far from 0 and 1.
@@ -28,7 +28,7 @@ LEAST_CHANCE = 0.001
 
 
 def fit_trial(
-    evaluation: Evaluation, problem: Problem, everyone: Fold, fit: Callable[[Response], Output]
+    evaluation: Evaluation, problem: Problem, everyone: Fold, fit: Callable[[FoldOutcome], Output]
 ) -> TrialModel:
     """Learn the benefit and the outcome from everyone, and each arm's errors from the folds.
 
@@ -68,7 +68,7 @@ def fit_trial(
 def _held_out(evaluation: Evaluation, arm: str, arms: Arms, is_personal: bool) -> list[np.ndarray]:
     """Return one arm's observed and predicted outcomes, as repeats by people."""
     by_analysis = evaluation.predictions.groupby(["model", "imputer", "arm"])
-    model, imputer = evaluation.setup.primary_names
+    model, imputer = evaluation.setup.main_names
     rows, usual = (by_analysis.get_group((name, imputer, arm)) for name in (model, MEAN))
     predicted = rows[f"predicted_{arm}"].to_numpy()
     if not (is_personal or evaluation.target.is_class):

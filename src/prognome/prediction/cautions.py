@@ -5,7 +5,7 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset, words_for
 from prognome.data.features import FeatureMatrix
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.errors import counted, listed
 from prognome.prediction.predictor import Predictor
 

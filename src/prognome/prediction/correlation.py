@@ -148,7 +148,7 @@ class _Test:
         if self._spare < MIN_SPARE:
             raise InputError(
                 f"{len(rows)} people with {problem.target.label} are too few to hold "
-                f"{listed(problem.comparators.adjusted)} constant; at least "
+                f"{listed(problem.references.adjusted)} constant; at least "
                 f"{self._basis.shape[1] + MIN_SPARE} are needed."
             )
         self._measure, self._part = map(self._beyond_covariates, pair.T)
@@ -185,7 +185,7 @@ class _Test:
             low, high = _FISHER.back(_FISHER.forward(r) + reach * error * np.array([-1, 1]))
         return {
             "measure": problem.target.label,
-            "given": ", ".join(problem.comparators.adjusted) or None,
+            "given": ", ".join(problem.references.adjusted) or None,
             "people": len(self._rows),
             "r": r,
             "low": low,

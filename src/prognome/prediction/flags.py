@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from prognome.data.binary_masks import map_columns
-from prognome.data.dataset import Dataset, level_codes, level_text, tasks_of, words_for
+from prognome.data.dataset import Dataset, level_codes, level_text, words_for
+from prognome.data.spaces.base import tasks_of
 from prognome.errors import joined, listed
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits

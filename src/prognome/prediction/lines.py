@@ -50,7 +50,7 @@ class Recalibration:
     n_people, n_groups : int
         The local people who had the outcome.
     lines : dict of Line
-        For the model and for each comparator, so that later comparisons stay fair.
+        For the model and for each reference model, so that later comparisons stay fair.
     """
 
     n_people: int
@@ -65,7 +65,7 @@ class Recalibration:
     def apply(
         self, found: dict[str, np.ndarray], outcome: Target, people: Dataset
     ) -> dict[str, np.ndarray]:
-        """Recalibrate what the model and each comparator predict, within the ends of any scale."""
+        """Recalibrate what the model and each reference predict, within the ends of any scale."""
         moved = {name: self.lines[name].apply(values) for name, values in found.items()}
         before = outcome.baselines(people)
         return {name: outcome.on_scale(values, before) for name, values in moved.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.models.formula import Formula
 from prognome.prediction.record import Accuracy
 from prognome.prediction.regression import Regression
@@ -35,18 +35,20 @@ class Output:
     steps: list[Step]
     formula: Formula
     mean: float
-    comparators: dict[str, Regression]
+    references: dict[str, Regression]
     rotation: np.ndarray
     covariance: np.ndarray
     log_steps: list[Step] = field(default_factory=list)
 
     def predict(
-        self, people: Dataset, features: FeatureMatrix, usable: np.ndarray, rival: str
+        self, people: Dataset, features: FeatureMatrix, usable: np.ndarray, covariate_model: str
     ) -> list[np.ndarray]:
-        """Return what the model, the mean and each other comparator predict."""
+        """Return what the model, the mean and each other reference model predict."""
         found = {MEAN: np.full(len(usable), self.mean)}
-        found |= {name: regression.predict(people) for name, regression in self.comparators.items()}
-        design = None if rival == MEAN else self.comparators[rival].design(people)
+        found |= {name: regression.predict(people) for name, regression in self.references.items()}
+        design = (
+            None if covariate_model == MEAN else self.references[covariate_model].design(people)
+        )
         preparation = Preparation(Cohort(features, design, people.table), self.steps)
         forms, added = [preparation], np.full(len(usable), np.nan)
         if self.formula.logarithms:
@@ -60,7 +62,7 @@ class Output:
             added[row] = weight * (
                 self.formula.apply(*(form.whole(row) for form in forms)) - self.mean
             )
-        return [found[rival] + added, *found.values()]
+        return [found[covariate_model] + added, *found.values()]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from prognome.data.overview import Overview, Summarised
 from prognome.data.predictors import predictor_space
 from prognome.data.spaces import PredictorSpace, Space
 from prognome.engine.checks import unusable_scans
-from prognome.engine.comparators import LESION_SIZE, MEAN
+from prognome.engine.references import LESION_SIZE, MEAN
 from prognome.errors import InputError, listed
 from prognome.models.formula import Formula
 from prognome.prediction.lines import Recalibration
@@ -42,7 +42,7 @@ class Predictor(Summarised):
     outcome : Target
     spaces : dict of str to space
     outputs : list of Output
-    rival : str
+    covariate_model : str
         The reference model that is part of the model.
     curves : dict of list of float
         For classes, what turns each model's scores into probabilities.
@@ -80,7 +80,7 @@ class Predictor(Summarised):
     outcome: Target
     spaces: dict[str, Space] = field(repr=False)
     outputs: list[Output] = field(repr=False)
-    rival: str
+    covariate_model: str
     curves: dict[str, list[float]]
     margins: dict[str, np.ndarray] = field(repr=False)
     new_site_margins: dict[str, np.ndarray] = field(repr=False)
@@ -141,7 +141,7 @@ class Predictor(Summarised):
     @property
     def covariates(self) -> Regression | None:
         """The regression that is part of the model; all outputs read the same columns."""
-        return self.outputs[0].comparators.get(self.rival)
+        return self.outputs[0].references.get(self.covariate_model)
 
     @property
     def predictors(self) -> PredictorSpace | None:
@@ -156,7 +156,7 @@ class Predictor(Summarised):
 
     @property
     def _sizes(self) -> list[str]:
-        alone = self.outputs[0].comparators.get(LESION_SIZE)
+        alone = self.outputs[0].references.get(LESION_SIZE)
         return alone.numbers if alone else []
 
     @property
@@ -213,13 +213,15 @@ class Predictor(Summarised):
         """Return outputs by models by people, before any curve, limit or recalibration."""
         usable = ~np.any([np.zeros(len(people.X), bool), *self.unusable(people).values()], axis=0)
         features = FeatureMatrix(people.X.astype(self.average_scan.dtype, copy=False), self.layout)
-        return np.array([each.predict(people, features, usable, self.rival) for each in outputs])
+        return np.array(
+            [each.predict(people, features, usable, self.covariate_model) for each in outputs]
+        )
 
     def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
         """Return outputs by people for the model, the mean and each other reference model."""
         scores = self.apply(self.outputs, people)
         scores = self.outcome.on_scale(scores, self.outcome.baselines(people))
-        names = [self.record.model, MEAN, *self.outputs[0].comparators]
+        names = [self.record.model, MEAN, *self.outputs[0].references]
         found = dict(zip(names, scores.swapaxes(0, 1), strict=True))
         found |= {
             name: self.outcome.apply_curve(np.array(curve), found[name] - found[MEAN])

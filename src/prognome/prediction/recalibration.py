@@ -9,8 +9,8 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset, level_text
 from prognome.data.partition import deal
-from prognome.engine.comparators import MEAN
 from prognome.engine.design import Design
+from prognome.engine.references import MEAN
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
 from prognome.inference.scored import Scored
@@ -213,7 +213,7 @@ def _judging(scored: Scored) -> tuple[str, ...]:
 def _scores(
     held_out: Scored, scored: Scored, reaches: dict[str, np.ndarray], as_it_was: pd.DataFrame
 ) -> pd.DataFrame:
-    """Set the recalibrated model beside the original, the local mean and the other comparators."""
+    """Set the recalibrated model beside the original, the local mean and the other references."""
     name, predicted = scored.model, held_out.predicted
     with_original = {name: predicted[name], ORIGINAL: scored.predicted[name], **predicted}
     rows = validation.validate(replace(held_out, predicted=with_original), reaches)

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from prognome.data.dataset import Dataset
 from prognome.data.marks import PERSON
 from prognome.data.people import shared_labels
-from prognome.engine.comparators import MEAN
 from prognome.engine.design import Design
+from prognome.engine.references import MEAN
 from prognome.errors import counted, joined
 from prognome.inference.scored import MIN_JACKKNIFED, Scored
 from prognome.prediction import recognition
@@ -107,8 +107,8 @@ def with_outcomes(
         )
     predicted, nested = {name: values[None] for name, values in found.items()}, []
     if covariates := model.covariates:
-        comparators = model.outputs[0].comparators.items()
-        nested = [MEAN, *(name for name, c in comparators if set(c.names) <= set(covariates.names))]
+        references = model.outputs[0].references.items()
+        nested = [MEAN, *(name for name, c in references if set(c.names) <= set(covariates.names))]
     battery, chances = outcome.new_battery(people), None
     if met := [each.met(observed[0], outcome.baselines(people)) for each in outcome.criteria]:
         by_model = [

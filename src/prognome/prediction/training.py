@@ -13,7 +13,6 @@ from prognome.data.binary_masks import shared_mask_values
 from prognome.data.dataset import level_text
 from prognome.data.predictors import predictor_space
 from prognome.engine.calibration import final_chance_curves, fit_curves
-from prognome.engine.comparators import MEAN, SITE
 from prognome.engine.fitting import (
     batches,
     expected_scores,
@@ -26,6 +25,7 @@ from prognome.engine.fitting import (
 from prognome.engine.folds import Fold
 from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN, SITE
 from prognome.engine.runner import Runner
 from prognome.engine.together import run_together
 from prognome.errors import DataWarning, InputError
@@ -44,7 +44,7 @@ from prognome.prepare.step import MIN_SHARED
 from prognome.results.evaluation import Evaluation, by_output
 from prognome.results.outcomes import Outcomes
 from prognome.seeds import draw_seed, stream
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 
 
 def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
@@ -72,7 +72,7 @@ def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
 
 def train_each(evaluations: Sequence[Evaluation], runner: Runner) -> Iterator[Predictor]:
     """Yield the final model of each outcome."""
-    problems, at_new_sites = list(map(_primary, evaluations)), dict[Problem, Pooled]()
+    problems, at_new_sites = list(map(_main, evaluations)), dict[Problem, Pooled]()
     stages = [leave_sites_out(each, partial(at_new_sites.__setitem__, each)) for each in problems]
     run_together(runner, [(p, each, []) for p, each in zip(problems, stages, strict=True) if each])
     for evaluation, problem in zip(evaluations, problems, strict=True):
@@ -91,10 +91,10 @@ def why_no_model(evaluation: Evaluation) -> str | None:
     return None
 
 
-def _primary(evaluation: Evaluation) -> Problem:
+def _main(evaluation: Evaluation) -> Problem:
     if (reason := why_no_model(evaluation)) or not evaluation.problem:
         raise InputError(reason)
-    return evaluation.problem.primary()
+    return evaluation.problem.main()
 
 
 def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
@@ -109,7 +109,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     curves = _curves(problem, fold) if target.is_class else {}
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
-    read = [*problem.comparators.adjusted, target.baseline or ""]
+    read = [*problem.references.adjusted, target.baseline or ""]
     if predictors := predictor_space(problem.dataset.spaces):
         read += predictors.numbers
     numbers = problem.covariates.only(read)
@@ -119,7 +119,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         titles=list(problem.dataset.titles),
         outputs=[_output(problem, response, seed) for response in responses],
-        rival=problem.comparators.rival,
+        covariate_model=problem.references.covariate_model,
         curves={each: curve for each, curve in curves.items() if each != SITE},
         chance_curves=final_chance_curves(problem, fold),
         margins={
@@ -162,11 +162,11 @@ def _curves(problem: Problem, fold: Fold) -> dict[str, list[float]]:
     return {name: curve[0].tolist() for name, curve in curves.items()}
 
 
-def _output(problem: Problem, response: Response, seed: int) -> Output:
+def _output(problem: Problem, response: FoldOutcome, seed: int) -> Output:
     (batch,) = batches(np.arange(len(problem.battery)), [response])
-    nobody, units, fits, comparators = batch.rows[:0], (response.offset, response.scale), {}, {}
+    nobody, units, fits, references = batch.rows[:0], (response.offset, response.scale), {}, {}
     required = [*problem.design.all_confounds, problem.target.baseline]
-    for name, columns in problem.comparators.columns.items():
+    for name, columns in problem.references.columns.items():
         covariates = problem.covariates.only(columns)
         regression = CovariateModel(covariates, batch.rows, nobody, MIN_SHARED)
         ((_, terms, (fit,)),) = regression.fit(batch.Y, batch.measured)
@@ -174,20 +174,20 @@ def _output(problem: Problem, response: Response, seed: int) -> Output:
         if name not in (MEAN, SITE):  # site alone says nothing at a new site
             optional = [column for column in columns if column not in required]
             fitted = regression, terms, fit
-            comparators[name] = Regression.of(problem.dataset, covariates, optional, fitted, units)
-    (terms, fit), mean = fits[problem.comparators.rival], fits[MEAN][1].intercept
+            references[name] = Regression.of(problem.dataset, covariates, optional, fitted, units)
+    (terms, fit), mean = fits[problem.references.covariate_model], fits[MEAN][1].intercept
     training = batch.training_set(problem, terms, nobody)
     residuals, formula = training.residuals(batch.Y), Formula(training.n_features, mean)
     if has_room(terms):
         (model,) = problem.models.values()
-        (model,) = seeded(model, seed).fit_responses(training, residuals, batch.batteries)
+        (model,) = seeded(model, seed).fit_outcomes(training, residuals, batch.batteries)
         formula = model.formula().scaled(1, mean - residuals[batch.measured].mean())
     formula = formula.scaled(response.scale, response.offset).compact()
     steps = [
         s.shareable(training.cohort, batch.rows, formula.use) for s in training.preparation.steps
     ]
     mean = float(response.offset + response.scale * mean)
-    output = Output(steps, formula, mean, comparators, terms.rotation, fit.covariance)
+    output = Output(steps, formula, mean, references, terms.rotation, fit.covariance)
     if formula.logarithms and (logs := training.logarithms):
         use = Formula(logs.n_features, weights=formula.logarithms.weights).use
         output.log_steps.extend(
@@ -199,7 +199,7 @@ def _output(problem: Problem, response: Response, seed: int) -> Output:
 def _for_new_sites(model: Predictor, problem: Problem, pooled: Pooled | None) -> Predictor:
     if (codes := problem.sites) is None or pooled is None:
         return model
-    column, wider = problem.comparators.sites[0], {}
+    column, wider = problem.references.sites[0], {}
     counts = problem.dataset.column(column)[problem.tested].value_counts().sort_index()
     sites = Sites(column, [level_text(site) for site in counts.index[counts >= MIN_SHARED]])
     for name, at_known_sites in model.margins.items():
@@ -224,14 +224,14 @@ def _held_out(evaluation: Evaluation, model: str) -> list[np.ndarray]:
 
 def _record(evaluation: Evaluation, n_trained: int) -> Record:
     scores, setup = evaluation.scores, evaluation.setup
-    model, imputer = setup.primary_names
-    primary = scores[
-        scores["model"].isin([model, *setup.comparators.columns]) & (scores["imputer"] == imputer)
+    model, imputer = setup.main_names
+    main = scores[
+        scores["model"].isin([model, *setup.references.columns]) & (scores["imputer"] == imputer)
     ]
     rows = (
-        primary.drop(columns=["imputer", "target"])
+        main.drop(columns=["imputer", "target"])
         .astype(object)
-        .where(primary.notna(), None)
+        .where(main.notna(), None)
         .to_dict("records")
     )
     verdict, n_tested = evaluation.verdict, setup.n_tested

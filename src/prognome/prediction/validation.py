@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.inference.intervals import PLAIN, limits, wilson
 from prognome.inference.scored import MIN_JACKKNIFED, Scored, around
 from prognome.inference.scoring import root_with_interval
@@ -21,7 +21,7 @@ def tested_metric(target: Target) -> str:
 
 
 def validate(people: Scored, margins: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Return a row per model and metric. ``*_lead`` is the model's lead over a comparator."""
+    """Return a row per model and metric. ``*_lead`` is the model's lead over a reference model."""
     known = people.known
     theirs = {name: each[:, known] for name, each in margins.items()}
     rows = list(_rows(people.only(known), theirs))

@@ -16,8 +16,8 @@ from prognome.report.page import Fold, Part, Row, Section
 from prognome.report.pictures import Picture, rows_tall
 from prognome.report.score_tables import Line
 from prognome.results.evaluation import Evaluation
-from prognome.results.wording import p_value, stated_p
 from prognome.targets.metrics import ASSOCIATION
+from prognome.text.numbers import p_value, stated_p
 
 FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
 _OF_VARIANCE = ["r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
@@ -51,7 +51,7 @@ def _what_was_done(result: Evaluation, header: list[str]) -> Iterator[str]:
         f"{setup.design.scheme()}. The first row is the main model, on which the result rests. "
         f'Rows that end in "alone" are reference models, which use no {setup.words.feature}.'
     )
-    if adjusted := setup.comparators.adjusted:
+    if adjusted := setup.references.adjusted:
         yield f"The other rows use the {setup.words.features} together with {joined(adjusted)}."
     if "Imputer" in header:
         yield "An imputer is a way to fill in the missing scores of the training people."
@@ -68,7 +68,7 @@ def _reading(result: Evaluation, header: list[str]) -> Iterator[str]:
         "is no better than the mean."
     )
     tested = result.target.metrics[score_tables.tested_by_model(result)].title
-    if setup.comparators.adjusted:
+    if setup.references.adjusted:
         yield f"{tested} is what the {setup.words.features} add to the best reference model."
     if "MAE" in header:
         yield "MAE is the mean absolute error, in the outcome's units."
@@ -130,7 +130,7 @@ def _each_test(result: Evaluation) -> list[Part]:
     if not ((is_change or has_trees) and len(result.accuracy)):
         return []
     text = "Each measure has its own permutation test. SDs are across people."
-    if result.setup.comparators.adjusted:
+    if result.setup.references.adjusted:
         text += (
             " Each p is for the model's gain over the covariates, and not for the figure itself."
         )

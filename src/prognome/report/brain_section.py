@@ -19,7 +19,7 @@ from prognome.report.main_figure import task_name, task_picture
 from prognome.report.page import Download, Fold, Part, Section, Subheading
 from prognome.report.pictures import Picture
 from prognome.report.tested_patterns import first_rows
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_tables import task_tables
 from prognome.results.records import Importance
@@ -43,7 +43,7 @@ def brain(result: Evaluation) -> Section:
     if result.verdict.finding == "supported":
         return Section(heading, _what_a_pattern_is(result, unit), parts)
     what = "who benefits more" if result.trial else result.target.phrase
-    if adjusted := result.setup.comparators.adjusted:
+    if adjusted := result.setup.references.adjusted:
         what += f", beyond {joined(adjusted, most=5)}"
     reason = f"These data do not show that the {result.setup.words.features} predict {what}"
     if result.verdict.finding == "untested":
@@ -75,14 +75,14 @@ def _task(result: Evaluation, patterns: Patterns) -> list[Part]:
         return [*sentence, unused, *significant]
     pictures = _pictures(result, patterns)
     hubs = [Fold("Hubs", [pictures.pop(panels.HUBS)])] if panels.HUBS in pictures else []
-    strongest = [_ranking(patterns), *_tables(result, patterns, named, tables)]
+    ranked = [_ranking(patterns), *_tables(result, patterns, named, tables)]
     is_supported = result.verdict.finding == "supported"
     if pictures or not is_supported:
-        kind = leading.kind_of_edges(importance) if isinstance(space, EdgeSpace) else "strongest"
-        strongest = [Fold(f"The {kind} {space.units}", strongest)]
+        kind = strongest.kind_of_edges(importance) if isinstance(space, EdgeSpace) else "strongest"
+        ranked = [Fold(f"The {kind} {space.units}", ranked)]
     further = _further_pictures(result, patterns) if is_supported else []
     shown = [*sentence, *pictures.values(), *(_not_drawn(space) if is_supported else ())]
-    return [*shown, *strongest, *significant, *hubs, *further]
+    return [*shown, *ranked, *significant, *hubs, *further]
 
 
 def _pictures(result: Evaluation, patterns: Patterns) -> dict[str, Picture]:
@@ -97,7 +97,7 @@ def _pictures(result: Evaluation, patterns: Patterns) -> dict[str, Picture]:
     if matrix := pictures.get(panels.NETWORKS):  # here there is room for each sign, with counts
         plot = partial(plotting.plot_network_matrix, result, task=patterns.task)
         caption, side = panels.networks_caption(patterns), matrix.size[0] + 0.8
-        plots = [partial(plot, sign) for sign in leading.SIGNS]
+        plots = [partial(plot, sign) for sign in strongest.SIGNS]
         pictures[panels.NETWORKS] = Picture(matrix.name, caption, plots, (side, side))
     return pictures
 
@@ -133,12 +133,15 @@ def _tables(
 ) -> list[Part]:
     space, importance, unit = patterns.space, patterns.importance, patterns.space.unit
     if isinstance(space, EdgeSpace) and isinstance(named, EdgeSpace):
-        edges, by_region = (leading.edge_table(each, importance) for each in (space, named))
+        edges, by_region = (strongest.edge_table(each, importance) for each in (space, named))
         if not np.array_equal(space.names, named.names):
             edges = edges.assign(region_1=by_region["node_1"], region_2=by_region["node_2"])
-        name = f"{task_name(result, patterns.task)}_{leading.kind_of_edges(importance)}_edges.tsv"
-        label = f"Download {panels.strongest_edges(patterns, leading.MOST)}"
-        return [first_rows(by_region, unit), Download(name, label, tsv_text(edges[: leading.MOST]))]
+        name = f"{task_name(result, patterns.task)}_{strongest.kind_of_edges(importance)}_edges.tsv"
+        label = f"Download {panels.strongest_edges(patterns, strongest.MOST)}"
+        return [
+            first_rows(by_region, unit),
+            Download(name, label, tsv_text(edges[: strongest.MOST])),
+        ]
     if isinstance(space, VoxelSpace):
         text = (
             "Each row is a cluster of the strongest voxels that touch, and is placed at its peak."

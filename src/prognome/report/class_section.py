@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from prognome.engine.comparators import row_label
+from prognome.engine.references import row_label
 from prognome.inference.classification import RATES
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting

@@ -72,7 +72,7 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         "varies little, or if the model has learned only the differences between groups. A "
         "positive calibration offset means that the group is predicted too low."
     )
-    if isinstance(result, Evaluation) and result.setup.comparators.adjusted:
+    if isinstance(result, Evaluation) and result.setup.references.adjusted:
         features = result.setup.words.features
         explanation += f" Here r and AUC are for what the {features} add to the covariates."
     if result.subgroups["low"].notna().any():

@@ -14,7 +14,7 @@ from prognome.report.formatting import TextTable
 from prognome.report.page import KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.records import ALPHA
-from prognome.results.wording import p_value, stated_p
+from prognome.text.numbers import p_value, stated_p
 
 _MOST_IN_HEADLINE, _MOST_DRAWN = 3, 9
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
-from prognome.engine.comparators import BASELINE, row_label
+from prognome.engine.references import row_label
 from prognome.prediction.outlook import Estimate, Outlook, percentage
 from prognome.prediction.predict import Prediction
 from prognome.report.formatting import TextTable, amount
 from prognome.report.page import Part, Section, Subheading
+from prognome.targets.change import BASELINE
 
 _MOST_ROWS = 200
 Column = tuple[str, list[str]]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from prognome.engine.comparators import row_label
+from prognome.engine.references import row_label
 from prognome.report import (
     accuracy_sections,
     cohort_sections,
@@ -21,8 +21,8 @@ from prognome.report.page import KeyFigure, Page, Section, notes_section
 from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
-from prognome.results.wording import p_value, rounded
 from prognome.targets.metrics import ADDED
+from prognome.text.numbers import p_value, rounded
 
 
 def evidence(result: Evaluation) -> list[Section]:
@@ -84,7 +84,7 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     rows = table[table["model"] == setup.models[0]].set_index("metric")
     if "r2" not in rows.index:
         return []
-    adjusted, figures = setup.comparators.adjusted, []
+    adjusted, figures = setup.references.adjusted, []
     for metric in dict.fromkeys([result.tested_metric, *target.leading_metrics[:1], "r2"]):
         context = ["with the covariates"] if adjusted else []
         if target.metrics[metric].models_only:
@@ -93,7 +93,7 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
             figures.append(KeyFigure.of(target.metrics[metric].title, rows.loc[metric], *context))
     if "mae" in rows.index:
         errors = table[table["metric"] == "mae"].set_index("model")["value"]
-        best = errors[errors.index.isin(setup.comparators.columns)].idxmin()
+        best = errors[errors.index.isin(setup.references.columns)].idxmin()
         ours, theirs = (rounded(errors[name], errors[best]) for name in (setup.models[0], best))
         figures.append(KeyFigure("Average error (MAE)", ours, [f"{row_label(best)}: {theirs}"]))
     if pd.notna(p := rows["p"].get(result.tested_metric)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from prognome.results.wording import rounded_alike
+from prognome.text.numbers import rounded_alike
 
 CORRECTED_P = "Corrected p"
 _MOST_FIGURES = 7

@@ -14,7 +14,7 @@ from prognome.report.pictures import Picture, rows_tall
 from prognome.results.evaluation import Evaluation
 from prognome.results.lesions import findings, part_names
 from prognome.results.records import ALPHA, ONLY, WITHOUT
-from prognome.results.wording import p_value
+from prognome.text.numbers import p_value
 
 _HEADING, _MOST_NAMED = "Which parts matter (virtual lesions)", 20
 
@@ -49,7 +49,7 @@ def _explanation(result: Evaluation) -> Iterator[str]:
             "A network alone keeps the edges among its own nodes. Leaving it out removes every "
             "edge that touches them."
         )
-    if adjusted := setup.comparators.adjusted:
+    if adjusted := setup.references.adjusted:
         yield (
             f"Every model keeps {joined(adjusted)}, so R² includes what they predict. The tests "
             f"are about the added R², which is what the {setup.words.features} add."
@@ -91,7 +91,7 @@ def _reading(result: Evaluation) -> Iterator[str]:
 
 
 def _limits(result: Evaluation) -> Iterator[str]:
-    table, comparators = result.lesions, result.setup.comparators
+    table, references = result.lesions, result.setup.references
     if result.trial:
         yield "These lesions are about the outcome in both arms together, and not who benefits."
     yield "A lesion changes what the model is shown. It does not tell what a brain would do."
@@ -102,7 +102,7 @@ def _limits(result: Evaluation) -> Iterator[str]:
             "The whole model is not shown to predict, so any finding here needs confirming in new "
             "people."
         )
-    if comparators.sites and not comparators.adjusted:
+    if references.sites and not references.adjusted:
         yield "Sites were not adjusted for, so a part may seem needed because it tells sites apart."
     if result.people["missing_scans"].notna().any():
         yield (
@@ -118,7 +118,7 @@ def _table(result: Evaluation, kind: str) -> TextTable:
         "Only" if kind == ONLY else "Without": rows["name"],
         "Nodes": rows["n_nodes"].map("{:,.0f}".format, na_action="ignore"),
         "R²": rows["r2"].map(formatting.number),
-        result.main_title: rows[result.setup.comparators.main_metric].map(formatting.number),
+        result.main_title: rows[result.setup.references.main_metric].map(formatting.number),
         "Difference in R²": rows.apply(formatting.with_interval, axis=1, metric="r2"),
     }
     titles = {"p": "p", "p_familywise": formatting.CORRECTED_P, "p_size": "p against random nodes"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from prognome.data.words import OF_IMAGES, Words
 from prognome.errors import continuing, joined
+from prognome.report.citations import cited
 from prognome.report.page import Draft, Fold, Part, Section
-from prognome.report.references import cited
 from prognome.results.outcomes import Outcomes
 
 

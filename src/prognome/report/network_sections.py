@@ -5,12 +5,12 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace
+from prognome.data.spaces.base import tasks_of
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section
 from prognome.report.pictures import Picture
-from prognome.results import leading
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 
 
@@ -19,8 +19,8 @@ def repeats(result: Evaluation) -> Section:
     if result.repeats.empty or not result.is_fitted or result.setup.design.n_repeats < 2:
         return Section("Repeats of cross-validation")
     table = result.repeats.dropna(subset="value")
-    table = table[(table[["model", "imputer"]] == list(result.setup.primary_names)).all(axis=1)]
-    wanted = [result.setup.comparators.main_metric, *result.target.leading_metrics[:1], "r", "rho"]
+    table = table[(table[["model", "imputer"]] == list(result.setup.main_names)).all(axis=1)]
+    wanted = [result.setup.references.main_metric, *result.target.leading_metrics[:1], "r", "rho"]
     plots = [partial(plotting.plot_repeats, result, m) for m in wanted if m in set(table["metric"])]
     explanation = (
         "Each repeat splits the same people into new folds, and the reported accuracy is the mean "
@@ -69,9 +69,9 @@ def _exports(result: Evaluation) -> list[Part]:
     for model, importance in result.importance.items():
         for task, space, columns in tasks_of(result.setup.spaces):
             if isinstance(space, EdgeSpace):
-                signs = leading.edge_signs(importance.of(columns))
-                counts = (f"{(signs == sign).sum():,}" for sign in leading.SIGNS.values())
-                rows.append([model, task, f"{leading.kind_of_edges(importance)} edges", *counts])
+                signs = strongest.edge_signs(importance.of(columns))
+                counts = (f"{(signs == sign).sum():,}" for sign in strongest.SIGNS.values())
+                rows.append([model, task, f"{strongest.kind_of_edges(importance)} edges", *counts])
     text = (
         "The result folder has each model's edges as matrices, and as files for BrainNet Viewer. "
         f"Consensus edges are those selected in at least {100 * result.setup.design.consensus:g}% "
@@ -88,13 +88,13 @@ def _strengths(result: Evaluation) -> list[Part]:
         return []
     model = result.strengths["model"].iloc[0]
     people = result.strengths[result.strengths["model"] == model].query("repeat == 1")
-    signs = [sign for sign in leading.SIGNS if people[f"n_{sign}"].any()]
+    signs = [sign for sign in strongest.SIGNS if people[f"n_{sign}"].any()]
     text = (
         "A person's network strength is the sum of their edges in the positive or the negative "
         "network. The edges were selected from other people, so the person's own score played no "
         "part in choosing them. "
     )
-    if result.setup.comparators.adjusted:
+    if result.setup.references.adjusted:
         text += "The covariates' effect has been removed from the strengths. "
     text += "Everyone's strengths are in strengths.tsv."
     caption = f"Each person's network strength in {model}, divided by the number of edges."

@@ -20,8 +20,8 @@ from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
-from prognome.results.records import BENEFIT_SLOPE
-from prognome.results.wording import NO_SLOPE, UNSEEN, is_erratic, p_value
+from prognome.results.records import BENEFIT_SLOPE, is_erratic
+from prognome.text.numbers import NO_SLOPE, UNSEEN, p_value
 
 # Further outcomes get their verdict and scores only, or the page would be too heavy to open.
 MOST_IN_FULL = 6
@@ -74,7 +74,7 @@ def headline(result: Outcomes) -> str:
     if (summary["finding"] == "untested").all():
         return f"None of the {count} outcomes was tested, so there is no claim about them."
     claim = f"{features} predict{' who benefits more, for' if result[0].trial else ''}"
-    beyond = ", beyond the covariates" if all(e.setup.comparators.adjusted for e in result) else ""
+    beyond = ", beyond the covariates" if all(e.setup.references.adjusted for e in result) else ""
     share = len(predicted) if len(predicted) < count else "all" if count > 2 else "both"
     first = f"These data do not show that the {claim} any of the {count} outcomes."
     if len(predicted):
@@ -131,7 +131,7 @@ def summary_table(result: Outcomes) -> TextTable:
                 *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
             ]
         )
-    is_adjusted = any(each.setup.comparators.adjusted for each in result)
+    is_adjusted = any(each.setup.references.adjusted for each in result)
     figures = ["AUC, with the covariates" if is_adjusted else "AUC", *titles.values()]
     header = ["Outcome", "Finding", "People", *figures, "p", CORRECTED_P, "FDR q"]
     return TextTable(header, rows, 2).without_empty_columns()

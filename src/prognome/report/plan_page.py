@@ -7,11 +7,11 @@ import pandas as pd
 from prognome.planning.plan import PowerPlan
 from prognome.planning.wording import NEARLY_SURE, WANTED_POWER, power_text, smallest_sizes
 from prognome.plotting.power import TITLES, plot_plan
+from prognome.report.citations import cited
 from prognome.report.formatting import TextTable, number
 from prognome.report.origin import origin_section
 from prognome.report.page import Draft, Fold, KeyFigure, Page, Part, Section, notes_section
 from prognome.report.pictures import Picture
-from prognome.report.references import cited
 from prognome.results.origin import Origin
 
 

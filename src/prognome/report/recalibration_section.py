@@ -1,6 +1,6 @@
 """The report's words on a model that was recalibrated at a new clinic."""
 
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.errors import counted, joined
 from prognome.prediction.lines import MIN_FOR_SLOPE, SLOPE_SD, Recalibration
 from prognome.prediction.predict import ORIGINAL, Prediction
@@ -8,7 +8,7 @@ from prognome.prediction.predictor import Predictor
 from prognome.prediction.recalibration import MOST_FOLDS
 from prognome.report import trust
 from prognome.report.page import KeyFigure
-from prognome.results.wording import rounded
+from prognome.text.numbers import rounded
 
 
 def headline(result: Prediction, local: Recalibration) -> str:

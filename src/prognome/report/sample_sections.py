@@ -65,7 +65,7 @@ def confounds(result: Evaluation) -> Section:
             "For a category with more than two levels it gives the correlation ratio η, which runs "
             "from 0, for no more relation than chance would give, to 1."
         )
-    if setup.comparators.adjusted:
+    if setup.references.adjusted:
         text.append(
             "The model includes the covariates, so its prediction should be related to them, as "
             "the outcome is."
@@ -74,7 +74,7 @@ def confounds(result: Evaluation) -> Section:
         text.append(f"What the {features} add to it should be nearly unrelated to them.")
     if "brain_alone" in shown:
         text.append("The last column shows what happens without any adjustment.")
-    if not set(table["variable"]) <= set(setup.comparators.adjusted):
+    if not set(table["variable"]) <= set(setup.references.adjusted):
         text.append("To adjust for a further variable, list it under 'confounds'.")
     header = ["Variable", "Measure", *(titles[name] for name in shown)]
     return Section("Confounds", " ".join(text), [TextTable(header, rows, 2)])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from prognome.engine.comparators import row_label
+from prognome.engine.references import row_label
 from prognome.report.formatting import (
     CORRECTED_P,
     TextTable,
@@ -15,7 +15,7 @@ from prognome.report.formatting import (
     with_interval,
 )
 from prognome.results.evaluation import Evaluation
-from prognome.results.wording import p_value
+from prognome.text.numbers import p_value
 
 
 class Line(NamedTuple):
@@ -58,17 +58,17 @@ def by_model(
 
 def main_metrics(result: Evaluation) -> list[str]:
     """Name the few metrics that a reader needs first."""
-    target, comparators = result.target, result.setup.comparators
+    target, references = result.target, result.setup.references
     if target.leading_metrics:
         added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
         return [target.leading_metrics[0], added, "r2", *target.leading_metrics[1:2]]
-    return ["r2", "r2_added", *([] if comparators.adjusted else ["r"]), "mae"]
+    return ["r2", "r2_added", *([] if references.adjusted else ["r"]), "mae"]
 
 
 def tested_by_model(result: Evaluation) -> str:
     """Name the metric whose p stands in the table. Only a mask has a strength to test."""
     tested = result.tested_metric
-    return tested if tested in main_metrics(result) else result.setup.comparators.main_metric
+    return tested if tested in main_metrics(result) else result.setup.references.main_metric
 
 
 def scores(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:

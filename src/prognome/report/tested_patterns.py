@@ -11,7 +11,7 @@ from prognome.report.page import Fold, Part
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_sets import feature_sets
 from prognome.results.records import ALPHA
-from prognome.results.wording import p_value
+from prognome.text.numbers import p_value
 
 MOST_ROWS = 10
 _SETS = {"networks": "pairs of networks", "regions": "regions"}
@@ -83,7 +83,7 @@ def findings(
             lists.append(f"The first {MOST_ROWS} {plural} follow; the result files have them all.")
         if len(found):
             lists.append(first_rows(found, space.unit))
-    beyond = " beyond the covariates" if result.setup.comparators.adjusted else ""
+    beyond = " beyond the covariates" if result.setup.references.adjusted else ""
     sentence = (
         f"A significant relation to the outcome{beyond} was found for {joined(counts)} (corrected "
         f"p ≤ {ALPHA:g})."

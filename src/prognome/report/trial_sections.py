@@ -14,8 +14,8 @@ from prognome.report.main_figure import predictions_picture
 from prognome.report.page import Fold, KeyFigure, Part, Section
 from prognome.report.pictures import Picture
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BALANCE, BENEFIT_SLOPE, UNLIKE_ARMS
-from prognome.results.wording import NO_SLOPE, is_erratic, p_value, rounded_alike, stated_p
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, UNLIKE_ARMS, is_erratic
+from prognome.text.numbers import NO_SLOPE, p_value, rounded_alike, stated_p
 
 _TITLES = {
     "average_effect": "Average effect",
@@ -105,7 +105,7 @@ def benefit(result: Evaluation) -> Section:
         "The gain is how much better the mean outcome would be if the model chose each person's "
         "arm, compared with giving everyone the arm that is better on average.",
     ]
-    if adjusted := setup.comparators.adjusted:
+    if adjusted := setup.references.adjusted:
         meanings.append(
             f"The slope is for what the {setup.words.features} add to {joined(adjusted)}. The gain "
             "and the figures are for all of them together."

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from prognome.data.dataset import describe_features, words_for
-from prognome.engine.comparators import is_site_title
+from prognome.engine.references import is_site_title
 from prognome.errors import counted, joined
 from prognome.prediction.predict import Prediction
 from prognome.report.accuracy_sections import calibration
+from prognome.report.citations import cited
 from prognome.report.formatting import TextTable, amount
 from prognome.report.page import Section
-from prognome.report.references import cited
 from prognome.results.evaluation import Evaluation
 
 # By item number: the topic, and what no run can know.
@@ -44,7 +44,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
     """Answer for the development of a model."""
     setup = result.setup
     is_gapped = result.missing.empty or result.missing.any(axis=None)
-    covariates = setup.comparators.adjusted
+    covariates = setup.references.adjusted
     is_fitted = bool(calibration(result).parts)
     answers = {
         "7": f"{setup.words.record.capitalize()}s were checked for {setup.words.checked}.",
@@ -65,7 +65,7 @@ def evaluation_checklist(result: Evaluation) -> Section:
         + _see("Who was included", *(["The sample"] if len(result.sample) else [])),
         "22": "'prognome run' saves the main model as model.npz, or says why it cannot.",
         "23": _see("Accuracy", *(["Calibration"] if is_fitted else [])),
-        "23b": _by_site(result, setup.comparators.sites),
+        "23b": _by_site(result, setup.references.sites),
     }
     return _section(result, answers, setup.words.record)
 
@@ -106,13 +106,13 @@ def _see(*headings: str) -> str:
 
 
 def _handling_of_sites(result: Evaluation) -> str:
-    comparators = result.setup.comparators
-    if not comparators.sites:
+    references = result.setup.references
+    if not references.sites:
         return "No column marks sites, so everyone was treated as coming from one site."
-    site = comparators.sites[0]
-    steps = [f"Each level of {site} had its own mean"] if site in comparators.adjusted else []
+    site = references.sites[0]
+    steps = [f"Each level of {site} had its own mean"] if site in references.adjusted else []
     steps = steps or [f"The model did not adjust for {site}"]
-    steps += ["whole sites were left out of training"] if comparators.leaves_sites_out else []
+    steps += ["whole sites were left out of training"] if references.leaves_sites_out else []
     return (
         f"{joined(steps)}. The weights of the {result.setup.words.features} were the same at all "
         "sites, and their variation was not estimated. R² was also measured within sites."

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from prognome.engine.comparators import TITLES, row_label
+from prognome.engine.references import TITLES, row_label
 from prognome.inference.verdict import SMALL_SAMPLE
 from prognome.prediction.predict import Prediction
 from prognome.report.page import KeyFigure, Section
-from prognome.results.wording import UNSEEN, rounded, stated_p
+from prognome.text.numbers import UNSEEN, rounded, stated_p
 
 _ERRORS = {"mae": "average error", "brier": "Brier score"}
 

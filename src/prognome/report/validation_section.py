@@ -3,7 +3,7 @@
 import pandas as pd
 
 from prognome.data.dataset import words_for
-from prognome.engine.comparators import MEAN, TITLES, row_label
+from prognome.engine.references import MEAN, TITLES, row_label
 from prognome.errors import counted, joined, listed
 from prognome.inference.verdict import SMALL_SAMPLE
 from prognome.prediction.overlap import RELATIVE, TRAINED, UNCHECKED
@@ -12,8 +12,8 @@ from prognome.report import trust
 from prognome.report.accuracy_sections import calibration_picture
 from prognome.report.formatting import TextTable, with_interval
 from prognome.report.page import Fold, KeyFigure, Part, Section
-from prognome.results.wording import rounded
 from prognome.targets.base import Target
+from prognome.text.numbers import rounded
 
 
 def is_confirmed(result: Prediction) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
-from prognome.engine.comparators import BASELINE, row_label
+from prognome.engine.references import row_label
 from prognome.errors import joined
 from prognome.plotting.flow import flow_stages
 from prognome.prediction.predict import Prediction
@@ -16,8 +16,9 @@ from prognome.report.page import Part, Row, Section, Subheading
 from prognome.report.pictures import Picture
 from prognome.report.score_tables import Line, by_model
 from prognome.results.evaluation import Evaluation
-from prognome.results.wording import p_value
+from prognome.targets.change import BASELINE
 from prognome.targets.criteria import Criterion
+from prognome.text.numbers import p_value
 
 _INCHES_PER_LINE = 0.175
 
@@ -59,7 +60,7 @@ def chances(result: Evaluation | Prediction) -> Section:
 
 
 def decision_curves(result: Evaluation | Prediction) -> Section:
-    """Set acting on the model against acting on a comparator, on everyone and on no one."""
+    """Set acting on the model against acting on a reference model, on everyone and on no one."""
     table, parts = result.decision_curve, list[Part]()
     events = table.groupby("event", sort=False) if len(table) else ()
     for number, (event, rows) in enumerate(events, start=1):
@@ -105,10 +106,12 @@ def _gains(result: Evaluation | Prediction) -> pd.DataFrame | None:
     """Return each model's differences from the covariates, or else from the baseline score."""
     if not isinstance(result, Evaluation):
         return None
-    comparators, table = result.setup.comparators, result.differences
-    if not (comparators.adjusted or result.target.baseline):
+    references, table = result.setup.references, result.differences
+    if not (references.adjusted or result.target.baseline):
         return None
-    rows = table[table["other_model"] == (comparators.rival if comparators.adjusted else BASELINE)]
+    rows = table[
+        table["other_model"] == (references.covariate_model if references.adjusted else BASELINE)
+    ]
     return rows.set_index(["model", "imputer", "metric"])
 
 

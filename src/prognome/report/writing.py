@@ -19,7 +19,7 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
-from prognome.storage.folder_migration import PrintedPrediction
+from prognome.storage.old.folder_1 import PrintedPrediction
 from prognome.storage.result_file import REPORT, Result
 from prognome.storage.result_folder import FIGURES
 from prognome.storage.writers import Writer, text_file

@@ -98,7 +98,7 @@ class Evaluation(Summarised):
     @property
     def main_title(self) -> str:
         """The name of the main metric of accuracy."""
-        return self.target.metrics[self.setup.comparators.main_metric].title
+        return self.target.metrics[self.setup.references.main_metric].title
 
     @property
     def claimed_metric(self) -> str:
@@ -108,7 +108,7 @@ class Evaluation(Summarised):
     @property
     def tested_metric(self) -> str:
         """The metric that the verdict on predicting the outcome rests on."""
-        return self.setup.tested_metric or self.setup.comparators.main_metric
+        return self.setup.tested_metric or self.setup.references.main_metric
 
     @property
     def tested_title(self) -> str:
@@ -146,7 +146,7 @@ class Evaluation(Summarised):
 
     def overview(self) -> Overview:
         """Show the verdict, and each analysis's main figures."""
-        shown = {"r2", self.setup.comparators.main_metric, self.tested_metric}
+        shown = {"r2", self.setup.references.main_metric, self.tested_metric}
         shown |= {*self.target.leading_metrics[:1]}
         rows = self.scores[self.scores["metric"].isin(shown) & self.scores["value"].notna()]
         return Overview(
@@ -162,14 +162,12 @@ class Evaluation(Summarised):
 
     def leads(self, metric: str = "r2") -> pd.DataFrame:
         """Return the rows of ``differences`` that compare the main model with another."""
-        return primary_leads(self.setup.primary_names, self.differences, metric)
+        return main_leads(self.setup.main_names, self.differences, metric)
 
 
-def primary_leads(primary: tuple[str, str], differences: pd.DataFrame, metric: str) -> pd.DataFrame:
+def main_leads(main: tuple[str, str], differences: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Return the differences that set a model and its imputer against another."""
-    return differences[
-        (differences[["model", "imputer", "metric"]] == [*primary, metric]).all(axis=1)
-    ]
+    return differences[(differences[["model", "imputer", "metric"]] == [*main, metric]).all(axis=1)]
 
 
 def by_output(name: str, values: np.ndarray, target: Target) -> dict[str, np.ndarray]:

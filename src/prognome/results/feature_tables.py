@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import tasks_of
 from prognome.data.spaces import SPACES, Space, VoxelSpace
+from prognome.data.spaces.base import tasks_of
 from prognome.results.feature_sets import P_COLUMNS, feature_sets
-from prognome.results.leading import clusters
 from prognome.results.records import Importance
+from prognome.results.strongest import clusters
 
 NAMES = tuple(dict.fromkeys(name for kind in SPACES for name in kind.table_names))
 

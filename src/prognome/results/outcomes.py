@@ -85,7 +85,7 @@ class Outcomes(Summarised):
 
 
 def _summary(result: Evaluation) -> dict[str, object]:
-    (model, imputer), metric = result.setup.primary_names, result.claimed_metric
+    (model, imputer), metric = result.setup.main_names, result.claimed_metric
     scores, tests = (
         table.set_index(["model", "imputer", "metric"]).reindex([(model, imputer, metric)]).iloc[0]
         for table in (result.scores, result.significance)

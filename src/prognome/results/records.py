@@ -10,8 +10,8 @@ import pandas as pd
 from prognome.data.dataset import describe_features, words_for
 from prognome.data.spaces import Space
 from prognome.data.words import Words
-from prognome.engine.comparators import Comparators
 from prognome.engine.design import Design
+from prognome.engine.references import References
 from prognome.targets.base import Target
 from prognome.targets.metrics import Metrics
 
@@ -22,6 +22,7 @@ ONLY, WITHOUT, WHOLE_TASK = "only", "without", "all"
 BENEFIT_SLOPE = "benefit_slope"
 # A trial's test of balance, and the p at or below which its arms cannot be compared.
 BALANCE, UNLIKE_ARMS = "balance", 0.01
+_WIDEST_SLOPE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Setup:
 
     target: Target
     design: Design
-    comparators: Comparators
+    references: References
     models: list[str]
     imputers: list[str]
     models_without_imputation: list[str]
@@ -55,8 +56,8 @@ class Setup:
     tested_metric: str | None = None
 
     @property
-    def primary_names(self) -> tuple[str, str]:
-        """The model and the imputer of the primary analysis."""
+    def main_names(self) -> tuple[str, str]:
+        """The model and the imputer of the main analysis."""
         return self.models[0], self.imputers[0]
 
     @property
@@ -102,7 +103,7 @@ class Significance:
     ----------
     statistics : dict of ndarray
         By metric, with a first axis: the observed figure, then each permutation.
-        With covariates, each is the difference from the comparator that has them.
+        With covariates, each is the difference from the reference model that has them.
     p : dict of ndarray
     familywise : dict of ndarray
         ``p`` corrected for having tested several outcomes, models and imputers.
@@ -146,7 +147,7 @@ class Importance:
     consensus : float
         The share of folds that must have selected a feature for it to be shown or exported.
     p_values : dict of ndarray
-        For the primary model, if it was tested: each feature's ``p`` and ``p_familywise``, and in
+        For the main model, if it was tested: each feature's ``p`` and ``p_familywise``, and in
         ``set_p`` and ``set_p_familywise`` those of its pair of networks or its region.
     """
 
@@ -175,3 +176,13 @@ class Importance:
         columns = {f"{stage}_frequency": shares for stage, shares in self.frequencies.items()}
         names = ("pattern", "pattern_sd", "sign_agreement")
         return pd.DataFrame(columns | {name: getattr(self, name) for name in names})
+
+
+def is_erratic(slope: pd.Series) -> bool:
+    """Tell whether a benefit slope is not worth showing.
+
+    A model that finds nothing predicts almost the same benefit for everyone. The slope divides by
+    those tiny differences, and can then be in the hundreds.
+    """
+    width = slope["high"] - slope["low"]
+    return bool(pd.isna(slope["value"]) or (width > _WIDEST_SLOPE and not slope["p"] <= ALPHA))

@@ -13,7 +13,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.runner import WorkItem, work_key
 from prognome.targets.latent import LatentTarget
 from prognome.targets.metrics import accuracy
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 
 FULL = "full"
 
@@ -111,7 +111,7 @@ def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
 
 
 def _errors(
-    problem: Problem, hidden: np.ndarray, train: np.ndarray, targets: Sequence[Response]
+    problem: Problem, hidden: np.ndarray, train: np.ndarray, targets: Sequence[FoldOutcome]
 ) -> np.ndarray:
     n_parts = problem.target.n_parts
     whole, totals = problem.battery[:, :n_parts], np.zeros((2, 1 + len(problem.imputers)))

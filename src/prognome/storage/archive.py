@@ -14,9 +14,10 @@ import numpy as np
 from prognome.atomic import replacing
 from prognome.errors import InputError
 from prognome.readers.limits import require_memory
+from prognome.storage.old.headers import migrated
 from prognome.version import __version__
 
-VERSIONS = {"model": 4, "result": 4}
+VERSIONS = {"model": 5, "result": 5}
 
 
 class Arrays(dict[str, np.ndarray]):
@@ -70,7 +71,7 @@ def reading(path: Path, kind: str = "model") -> Iterator[tuple[dict[str, Any], A
                     f"one reads up to version {VERSIONS[kind]}. Upgrade prognome."
                 )
             arrays = Arrays(file)
-        yield header, arrays
+        yield migrated(header), arrays
 
 
 def _checked_parts(path: Path, kind: str) -> list[str]:

@@ -9,9 +9,9 @@ import nibabel as nib
 import numpy as np
 
 from prognome.data.connectomes import anatomy
-from prognome.data.dataset import tasks_of
 from prognome.data.spaces import EdgeSpace, MapSpace, square
-from prognome.results import leading
+from prognome.data.spaces.base import tasks_of
+from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance
 from prognome.storage.writers import Writer, task_labels, text_file
@@ -37,10 +37,10 @@ def brain_files(result: Evaluation) -> dict[str, Writer]:
 
 
 def _matrices(space: EdgeSpace, importance: Importance) -> dict[str, Writer]:
-    signs = square(leading.edge_signs(importance), space.n_nodes)
+    signs = square(strongest.edge_signs(importance), space.n_nodes)
     files: dict[str, Writer] = {
         f"{name}_edges.csv": partial(np.savetxt, X=signs == sign, fmt="%d", delimiter=",")
-        for name, sign in leading.SIGNS.items()
+        for name, sign in strongest.SIGNS.items()
     }
     files["network.edge"] = partial(np.savetxt, X=signs, fmt="%d", delimiter="\t")
     if space.coordinates is not None:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from prognome.errors import InputError, listed
 from prognome.storage.archive import explaining
-from prognome.storage.folder_migration import read_version_1
 from prognome.storage.manifest import MANIFEST, Manifest, is_damaged
+from prognome.storage.old.folder_1 import read_folder_1
 from prognome.storage.progress import FILE_NAME
 from prognome.storage.result_file import RESULT, Result, read_result
 
@@ -35,7 +35,7 @@ def load_results(folder: str | Path) -> Result:
     if manifest.format_version > 1:
         return read_result(folder)
     with explaining(folder, "result"):
-        return read_version_1(folder, manifest)
+        return read_folder_1(folder, manifest)
 
 
 def _why_no_results(folder: Path) -> str:

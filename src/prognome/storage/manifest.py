@@ -12,7 +12,7 @@ from prognome.errors import InputError
 from prognome.version import __version__
 
 MANIFEST = "run.json"
-FORMAT, FORMAT_VERSION = "prognome results", 4
+FORMAT, FORMAT_VERSION = "prognome results", 5
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from prognome.prepare.catalogue import STEPS
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Named, read_formula, write_formula
 from prognome.targets.catalogue import TARGETS
+from prognome.text.notes import Note
 
 Record = TypeVar("Record")
 _KINDS: dict[str, Any] = {kind.kind: kind for kinds in (SPACES, STEPS, TARGETS) for kind in kinds}
@@ -30,6 +31,8 @@ def pack(value: Any, arrays: Named) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name] = value.astype(str) if value.dtype == object else value
         return {"$array": name}
+    if isinstance(value, Note):
+        return {"$note": [str(value), value.codes]}
     if isinstance(value, Formula):
         return {"$formula": [write_formula(value, f"{name}_", arrays), f"{name}_"]}
     if isinstance(value, pd.DataFrame):
@@ -83,6 +86,8 @@ def _unpacked(packed: Any, arrays: Arrays) -> Any:
         case {"$axis": name}:
             (parser := Cifti2Parser()).parse(arrays[name].tobytes())
             return parser.header.get_axis(0)
+        case {"$note": [text, codes]}:
+            return Note.stored(text, codes)
         case {"$float": text}:
             return float(text)
         case {"$kind": [kind, parts]}:

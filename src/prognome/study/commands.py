@@ -25,7 +25,7 @@ from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
 from prognome.storage import brain_files
 from prognome.storage.manifest import Identity
-from prognome.storage.model_file.saving import save_model
+from prognome.storage.model_file import save_model
 from prognome.storage.result_file import (
     INPUTS,
     MODEL,

@@ -76,27 +76,25 @@ def _seconds(problem: Problem) -> tuple[float, float]:
     if intervals.why_not(problem) is None:
         in_halves = 2 * intervals.count_halvings(problem) * intervals.folds_per_half(problem)
         once += in_halves * _fold_seconds(problem, n_train / 2)
-    seconds = once * (2 if problem.comparators.adjusted else 1)
+    seconds = once * (2 if problem.references.adjusted else 1)
     # The test of patterns is one product of the permuted outcomes with the features.
     permuting = design.n_permutations * (6e-11 * n + 2e-8) * problem.features.values.shape[1]
     problem = problem.without_chances()  # what follows runs no inner folds for them
     baseline, permuted = (
         problem.target.baseline,
-        [problem if design.permutes_all else problem.primary()],
+        [problem if design.permutes_all else problem.main()],
     )
     if baseline:  # the test given the baseline score, or the one without it
-        permuted.append(problem.primary())
+        permuted.append(problem.main())
     if design.arm:  # the sign flips, and the outcome model and the benefit that they start from
-        permuted.append(problem.primary())
+        permuted.append(problem.main())
         seconds += 3 * design.n_repeats * n_folds * _fold_seconds(problem, n_train)
     for tested in map(Problem.without_idle_imputers, permuted):
         batch = max(min(tested.batch_size, design.n_permutations), 1)
         n_fits = design.n_permutations * design.n_repeats * n_folds
         permuting += n_fits * _fold_seconds(tested, n_train, batch)
     for share in learning_curve.SHARES if design.learning_curve else ():
-        seconds += (
-            learning_curve.DRAWS * n_folds * _fold_seconds(problem.primary(), share * n_train)
-        )
+        seconds += learning_curve.DRAWS * n_folds * _fold_seconds(problem.main(), share * n_train)
     return seconds, permuting
 
 
@@ -113,7 +111,7 @@ def _lesion_seconds(problem: Problem) -> tuple[float, float]:
         return seconds, 0
     size = SizeTest(problem, plan.networks_alone)
     seconds += SETS_ON_AVERAGE * once(batched(problem, plan.networks_alone), len(size.folds))
-    together = min(problem.primary().batch_size, plan.n_permutations)
+    together = min(problem.main().batch_size, plan.n_permutations)
     alone = batched(problem, plan.subsets(ONLY))
     return seconds, plan.n_permutations * problem.design.n_repeats * once(alone, n_folds, together)
 
@@ -148,9 +146,9 @@ def _harmonising_seconds(problem: Problem, n: float, shape: Shape) -> float:
 
 
 def _covariate_seconds(problem: Problem, n: float, shape: Shape) -> float:
-    """Allow for the comparators, and for freeing the features of the covariates."""
+    """Allow for the reference models, and for freeing the features of the covariates."""
     adjusted = problem.adjusted
     terms = adjusted.numbers.shape[1] + int(adjusted.categories.max(axis=0, initial=0).sum())
     per_batch = (0.001 + 3e-9 * n * shape.n_features) / shape.n_targets
     each = per_batch + 1e-4 + 4e-4 * adjusted.numbers.shape[1] + 2e-7 * n * terms
-    return each if len(problem.comparators.columns) > 1 else 0
+    return each if len(problem.references.columns) > 1 else 0

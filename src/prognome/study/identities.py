@@ -22,7 +22,7 @@ from prognome.study.new_people import NewPeople
 
 
 def of_run(study: Study) -> Identity:
-    """Identify an evaluation, with its permutations for the primary analysis and the others."""
+    """Identify an evaluation, with its permutations for the main analysis and the others."""
     plan = study.plan
     first = next(iter(plan.models.values()), Model())
     count, has_others = (

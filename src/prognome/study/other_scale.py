@@ -3,7 +3,7 @@
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.errors import listed
 from prognome.prediction.margins import position
 from prognome.prediction.predictor import Predictor

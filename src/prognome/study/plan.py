@@ -53,12 +53,12 @@ def make_plans(file: StudyFile, dataset: Dataset | None = None) -> list[Plan]:
     """Return a plan for each outcome, as far as can be told without the data or with them."""
     n_values = dataset.X.size if dataset else 0
     return [
-        _plan(file, target_for(keys, dataset), n_values, is_primary=not place)
+        _plan(file, target_for(keys, dataset), n_values, is_main=not place)
         for place, keys in enumerate(file.outcome_keys)
     ]
 
 
-def _plan(file: StudyFile, target: Target, n_values: int, *, is_primary: bool) -> Plan:
+def _plan(file: StudyFile, target: Target, n_values: int, *, is_main: bool) -> Plan:
     """Fill in the defaults, and build the estimators. ``n_values`` is people times features."""
     analysis = file.analysis
     only_maps = bool(file.brain) and all(s.gives_maps or s.change for s in file.brain.values())
@@ -66,7 +66,7 @@ def _plan(file: StudyFile, target: Target, n_values: int, *, is_primary: bool) -
     ridges = ["battery-ridge" if target.auxiliary_columns else "ridge"]
     ridges += ["ridge-cpm"] if file.brain else []
     usual = ["blend", *SIX_METHODS] if suits_forests else ridges
-    models = analysis.models or (usual if is_primary else usual[:1])
+    models = analysis.models or (usual if is_main else usual[:1])
     imputers = analysis.imputers or [target.default_imputer]
     if target.is_class and len(file.outcome_keys) > 1:
         imputers = [target.default_imputer]  # the named ones are for the other outcomes

@@ -13,7 +13,7 @@ from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require
 from prognome.targets.criteria import Criterion
 from prognome.targets.metrics import COMMON, Metric, Metrics, accuracy, with_rho
-from prognome.targets.records import Response, Scoring
+from prognome.targets.records import FoldOutcome, Scoring
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
 Keys = Mapping[str, Any]
@@ -178,7 +178,7 @@ class Target(ABC):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Learn from the training battery, once per imputer, and within that per output.
 
         ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
@@ -264,7 +264,7 @@ class Target(ABC):
     def prediction_columns(
         self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
     ) -> dict[str, Any]:
-        """Return further columns, from what the model and then each comparator predicts."""
+        """Return further columns, from what the model and then each reference model predicts."""
         return {}
 
     # Words

@@ -12,11 +12,11 @@ from prognome.parameters import require_switches
 from prognome.targets.base import Keys, names
 from prognome.targets.measure import first_column
 from prognome.targets.metrics import Metric, Metrics, accuracy, centred, finite, mean_of
-from prognome.targets.records import Response, Scoring
+from prognome.targets.records import FoldOutcome, Scoring
 from prognome.targets.scale import ScaleTarget
 
 CHANGE, BEFORE = 0, 1
-# The comparator that predicts from the baseline alone.
+# The reference model that predicts from the baseline alone.
 BASELINE = "baseline-score"
 # The partial correlation of prediction and change, with a curve of the baseline held constant.
 BEYOND_BASELINE = "r_beyond_baseline"
@@ -136,7 +136,7 @@ class ChangeTarget(ScaleTarget):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Fill and standardise the training people's change."""
         prepared = []
         for imputer in imputers:

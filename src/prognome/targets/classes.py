@@ -18,7 +18,7 @@ from prognome.targets.base import Keys, Target
 from prognome.targets.chances import METHOD, chances, fit_chances
 from prognome.targets.codes import choose_two
 from prognome.targets.metrics import COMMON, Metric, Metrics, Total, sum_over_people
-from prognome.targets.records import Response, Scoring
+from prognome.targets.records import FoldOutcome, Scoring
 
 MIN_PER_CLASS = 3
 _NEGATIVE = re.compile(
@@ -122,9 +122,9 @@ class ClassTarget(Target):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Take the classes as they are."""
-        return [Response(train[:, 0], test[:, 0], train)] * len(imputers)
+        return [FoldOutcome(train[:, 0], test[:, 0], train)] * len(imputers)
 
     def check_fold(self, train: np.ndarray, n_test: int) -> None:
         """Refuse a training set with too few people of one class."""

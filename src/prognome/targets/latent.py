@@ -14,7 +14,7 @@ from prognome.targets.base import Keys, Target, names
 from prognome.targets.codes import refuse_possible_codes
 from prognome.targets.filling import Filling, fill
 from prognome.targets.metrics import ACCURACY, COMMON, Metrics, accuracy
-from prognome.targets.records import Response, Scoring
+from prognome.targets.records import FoldOutcome, Scoring
 
 MIN_WHOLE_BATTERIES = 10
 WHOLE = "_whole"
@@ -160,7 +160,7 @@ class LatentTarget(Target):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Fit the factor and project the training and the test people."""
         fillings = self.fill(train, imputers, expected)
         if self.scoring == "paper":
@@ -178,7 +178,7 @@ class LatentTarget(Target):
 
     def in_common(
         self, train: np.ndarray, fillings: Sequence[Filling], test: np.ndarray
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Put every imputer's training people, and the test people, on one factor."""
         # The factor and its truth rest on the factor's own scores, never on an auxiliary.
         reference = Filling(self._parts(train))
@@ -195,7 +195,7 @@ class LatentTarget(Target):
         fillings: Sequence[Filling],
         test: np.ndarray,
         imputers: Sequence[Imputer],
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Give each imputer its own factor, and let it fill the test fold as a table by itself."""
         prepared = []
         for filling, imputer in zip(fillings, imputers, strict=True):
@@ -269,7 +269,7 @@ class LatentTarget(Target):
 
     def _response(
         self, component: Component, train: np.ndarray, filling: Filling, truth: np.ndarray
-    ) -> Response:
+    ) -> FoldOutcome:
         values, notes = component.score(self._parts(filling.filled)), filling.notes
         usable = np.count_nonzero(~np.isnan(values))
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
@@ -284,7 +284,7 @@ class LatentTarget(Target):
             values, truth, scale = -values, -truth, -scale
         measured = np.where(self.testable(train), values, np.nan)
         scores = np.column_stack([measured, train[:, self.n_parts :]])
-        return Response(
+        return FoldOutcome(
             values, offset + scale * truth, filling.filled, offset, scale, scores, notes
         )
 

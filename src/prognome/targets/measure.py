@@ -12,7 +12,7 @@ from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import Keys, names
 from prognome.targets.codes import refuse_possible_codes
 from prognome.targets.filling import fill
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 from prognome.targets.scale import ScaleTarget
 
 # Imputed values with less than this share of the observed variance say next to nothing.
@@ -61,7 +61,7 @@ class MeasureTarget(ScaleTarget):
         test: np.ndarray,
         imputers: Sequence[Imputer],
         expected: np.ndarray | float = 0.0,
-    ) -> list[Response]:
+    ) -> list[FoldOutcome]:
         """Fill in the training people's missing outcomes."""
         return [first_column(train, test, self.measures, each, expected) for each in imputers]
 
@@ -82,7 +82,7 @@ def first_column(
     battery_names: Sequence[str],
     imputer: Imputer,
     expected: np.ndarray | float,
-) -> Response:
+) -> FoldOutcome:
     """Take a battery's first column as the target, imputed in training and as observed in test."""
     gaps = np.isnan(train[:, 0])
     filling = fill(train, battery_names, imputer if gaps.any() else None, expected)
@@ -95,4 +95,4 @@ def first_column(
             "the imputed outcomes were close to one value, which can weaken a model. Choose "
             "auxiliary scores that correlate with the outcome, or the imputer 'complete'",
         )
-    return Response(values, test[:, 0], filling.filled, scores=train, notes=notes)
+    return FoldOutcome(values, test[:, 0], filling.filled, scores=train, notes=notes)

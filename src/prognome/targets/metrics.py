@@ -27,7 +27,7 @@ class Metric:
         Whether it judges the order of people. The training mean moves against the test people, so
         it gets no such figure.
     models_only : bool
-        Whether it is left out for comparators.
+        Whether it is left out for reference models.
     among : str
         The suffix of its name, if it scores only some people.
     chance : float

@@ -9,7 +9,7 @@ from prognome.targets.metrics import Total
 
 
 @dataclass(frozen=True)
-class Response:
+class FoldOutcome:
     """One output of a target in one fold, under one imputer.
 
     Attributes

@@ -1,1 +1,1 @@
-"""Which networks and tasks matter: the primary analysis with only each, and without it."""
+"""Which networks and tasks matter: the main analysis with only each, and without it."""

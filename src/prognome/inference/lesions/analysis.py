@@ -20,7 +20,7 @@ from prognome.results.records import ALPHA, ONLY, WITHOUT, Significance
 
 
 class Lesions:
-    """Refits the primary analysis, on its own folds, with only each part and without it.
+    """Refits the main analysis, on its own folds, with only each part and without it.
 
     Attributes
     ----------
@@ -72,7 +72,7 @@ class Lesions:
 
     def permuted(self) -> dict[Problem, Significance]:
         """Return each batch's permutation test."""
-        metric, found = self.problem.comparators.main_metric, {}
+        metric, found = self.problem.references.main_metric, {}
         for refit, test in self._tests.items():
             reported = metrics_of(refit.problem, refit.pooled)
             if result := test.result({metric: reported[metric]}):
@@ -84,7 +84,7 @@ class Lesions:
         problem, observed, metric = (
             self.problem,
             self._observed,
-            self.problem.comparators.main_metric,
+            self.problem.references.main_metric,
         )
         whole, is_judged = observed.metrics[metric][0, 0], why_unjudged(problem) is None
         whole_without_each = jackknifed(problem, observed.pooled)[0, 0]
@@ -137,7 +137,7 @@ def run_lesions(runner: Runner, outcomes: Sequence[Lesions]) -> None:
     free_subsets(outcomes[0].problem.features)
     permuted = [each.permuted() for each in outcomes]
     found = [pair for tests in permuted for pair in tests.items()]
-    correct_together([test for _, test in found], [p.comparators.main_metric for p, _ in found])
+    correct_together([test for _, test in found], [p.references.main_metric for p, _ in found])
     tables = [each.summarise(tests) for each, tests in zip(outcomes, permuted, strict=True)]
     rows = pd.concat(tables, keys=range(len(tables))).dropna(subset="p")
     losses = rows["kind"] == WITHOUT

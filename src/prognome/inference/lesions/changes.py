@@ -53,7 +53,7 @@ class Change(NamedTuple):
 
 def jackknifed(problem: Problem, repeats: Sequence[Pooled]) -> np.ndarray:
     """Return the main metric without each tested person or group, by imputer and model."""
-    total, metric = sum_without_each(problem.groups), problem.comparators.main_metric
+    total, metric = sum_without_each(problem.groups), problem.references.main_metric
     values = np.mean([score(problem, pooled, total)[metric][0] for pooled in repeats], axis=0)
     return np.asarray(values[..., np.unique(problem.groups[problem.tested])])
 

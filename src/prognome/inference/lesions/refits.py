@@ -1,4 +1,4 @@
-"""Fit the primary analysis on subsets, a batch at a time, for all outcomes together."""
+"""Fit the main analysis on subsets, a batch at a time, for all outcomes together."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -32,12 +32,12 @@ def batched(problem: Problem, subsets: Iterable[Subset]) -> Iterator[Problem]:
             room = problem.features.values.shape[1]
         batches[-1].append(subset)
         room -= subset.n_features
-    primary = problem.primary().without_idle_imputers()
-    (model,) = primary.models.values()
+    main = problem.main().without_idle_imputers()
+    (model,) = main.models.values()
     for batch in batches:
         name = " ".join(subset.name for subset in batch)
         models = {each.name: Lesioned(model, each, problem.steps, name) for each in batch}
-        yield replace(primary, models=models)
+        yield replace(main, models=models)
 
 
 class Job(NamedTuple):

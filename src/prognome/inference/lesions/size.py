@@ -75,5 +75,5 @@ class SizeTest:
         while self._refits:
             refit = self._refits.pop()
             metrics = metrics_of(refit.problem, refit.pooled)
-            self._scores |= by_subset(refit.problem, metrics[self._problem.comparators.main_metric])
+            self._scores |= by_subset(refit.problem, metrics[self._problem.references.main_metric])
         return np.array([self._scores[each.name] for each in self._entrants(network)])

@@ -57,14 +57,14 @@ class TrialAnalysis:
     def stages(self) -> list[Stage]:
         """The items: a fold of the real trial, and then a fold with a batch of sign flips."""
         n_folds, count = sum(map(len, self._repeats)), self._problem.design.n_permutations
-        n_batches = -(-count // self._problem.primary().batch_size)
+        n_batches = -(-count // self._problem.main().batch_size)
         return [
             Stage("Cross-validation of benefit", n_folds, self._observed_items(), n_folds, "folds"),
             Stage("Permutations of benefit", n_folds * n_batches, self._flipped_items(), count),
         ]
 
     def significance(self, place: int = 0) -> Significance:
-        """Return the test of one contest; by default that of the primary model."""
+        """Return the test of one contest; by default that of the main model."""
         observed = self.held_out.sums(self._contests[place]).statistic
         statistics = np.concatenate([observed, *(each[place] for each in self._flipped)])
         statistics = statistics[:, None, None]
@@ -90,11 +90,11 @@ class TrialAnalysis:
     def added_to(self, result: Evaluation, n_outcomes: int) -> Evaluation:
         """Add the trial's tables to an evaluation, and put its verdict first."""
         problem, arms, effects = self._problem, self._arms, self.effects()
-        (model, imputer), balance = problem.primary_names, arms.balance(problem)
+        (model, imputer), balance = problem.main_names, arms.balance(problem)
         slope = effects[effects["quantity"] == BENEFIT_SLOPE].rename(columns={"quantity": "metric"})
         slope = slope.assign(model=model, imputer=imputer, target=problem.target.label)
-        is_primary = (result.scores[["model", "imputer"]] == [model, imputer]).all(axis=1)
-        scores = [result.scores[is_primary], slope, result.scores[~is_primary]]
+        is_main = (result.scores[["model", "imputer"]] == [model, imputer]).all(axis=1)
+        scores = [result.scores[is_main], slope, result.scores[~is_main]]
         corrected = None
         if result.permuted and n_outcomes > 1:
             corrected = result.permuted.familywise[BENEFIT_SLOPE].item()
@@ -170,7 +170,7 @@ class TrialAnalysis:
             self._importance.add(explanation)
 
     def _flipped_items(self) -> Iterator[WorkItem]:
-        count, size = self._problem.design.n_permutations, self._problem.primary().batch_size
+        count, size = self._problem.design.n_permutations, self._problem.main().batch_size
         for start in range(0, count, size):
             signs = np.array([self._signs(n) for n in range(start, min(start + size, count))])
             pairs, sums = np.zeros((2, len(self._contests), *signs.shape)), list[list[Slope]]()

@@ -58,7 +58,7 @@ class Arms:
                     f"{problem.target.label}; each arm needs at least {MIN_PER_ARM}."
                 )
         sites = problem.sites
-        if sites is None or problem.comparators.sites[0] == design.group:
+        if sites is None or problem.references.sites[0] == design.group:
             sites = np.zeros(len(treated), dtype=int)
         _refuse_copies(problem, treated, sites)
         shares = np.bincount(sites, treated & tested) / np.maximum(np.bincount(sites, tested), 1)
@@ -174,7 +174,7 @@ def _refuse_copies(problem: Problem, treated: np.ndarray, sites: np.ndarray) -> 
         return adjusted_r2(terms[among], 1.0 * treated[among]) > MOST_EXPLAINED
 
     if decides(sites[:, None] == np.unique(sites), tested):
-        site = problem.comparators.sites[0]
+        site = problem.references.sites[0]
         raise InputError(
             f"Most levels of '{site}' have only one arm, so the arms cannot be compared within "
             f'them. If whole sites were randomised, name the column only as group = "{site}".'

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from prognome.engine.comparators import MEAN
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.inference.significance import TIE
 from prognome.inference.trial.arms import Arms
 from prognome.inference.trial.learner import beyond
@@ -156,7 +156,7 @@ class HeldOut:
         return Estimate(float(np.abs(self._switches(name))[:, self.problem.tested].mean()))
 
     def bands(self) -> pd.DataFrame:
-        """Set observed against predicted benefit, in bands of the primary model's prediction."""
+        """Set observed against predicted benefit, in bands of the main model's prediction."""
         tested, rows = np.flatnonzero(self.problem.tested), []
         # A fold's average effect moves against its test people, and would turn the order round.
         order = np.argsort(

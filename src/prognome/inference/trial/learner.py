@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from prognome.covariates.model import CovariateModel
-from prognome.engine.comparators import MEAN
 from prognome.engine.fitting import Detail, Seen, fit_fold, fold_responses
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.inference.trial.arms import Arms
 from prognome.targets.base import Target
 from prognome.targets.chances import chances
 from prognome.targets.classes import class_curves
 from prognome.targets.measure import MeasureTarget
-from prognome.targets.records import Response
+from prognome.targets.records import FoldOutcome
 
 # The responses of `fit_arms`, in their order.
 BENEFIT, OUTCOME = 0, 1
@@ -46,7 +46,7 @@ class Lesson(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, fold: Fold, arms: Arms, seen: Seen) -> "Lesson":
-        """Work it out with the primary model, which predicts each person without their outcome."""
+        """Work it out with the main model, which predicts each person without their outcome."""
         return cls.of_each(problem, fold, arms, _outcomes(problem, fold)[None], seen)[0]
 
     @classmethod
@@ -60,7 +60,7 @@ class Lesson(NamedTuple):
         effects = np.array([[arms.difference(each, train[known])] for each in outcomes])
         levelled = (outcomes - (arms.treated - arms.share) * effects)[:, people]
         responses = [_response(each, n_train) for each in levelled]
-        fitted = fit_fold(_plain(problem.primary()), fold, responses, seen=seen, with_leads=True)
+        fitted = fit_fold(_plain(problem.main()), fold, responses, seen=seen, with_leads=True)
         errors = levelled.copy()
         errors[:, n_train:] -= fitted.predicted[:, 0]
         for row, response, leads in zip(errors, responses, fitted.leads[:, 0], strict=True):
@@ -69,13 +69,13 @@ class Lesson(NamedTuple):
         return [cls(*each, n_train) for each in zip(benefits, levelled, strict=True)]
 
     @property
-    def responses(self) -> list[Response]:
+    def responses(self) -> list[FoldOutcome]:
         """The benefit and the outcome, as models learn them."""
         return [_response(values, self.n_train) for values in (self.benefit, self.outcome)]
 
 
 def fit_arms(problem: Problem, fold: Fold, arms: Arms, detail: Detail) -> FoldResult:
-    """Let every model and comparator predict the test people's benefit and outcome.
+    """Let every model and reference model predict the test people's benefit and outcome.
 
     For classes, the result's ``chances`` are arms by models by test people.
     """
@@ -103,7 +103,7 @@ def under_each_arm(
 
 
 def arm_curves(
-    problem: Problem, fold: Fold, arms: Arms, responses: Sequence[Response], leads: np.ndarray
+    problem: Problem, fold: Fold, arms: Arms, responses: Sequence[FoldOutcome], leads: np.ndarray
 ) -> list[np.ndarray]:
     """Calibrate on what was predicted for each training person, without them, in their own arm.
 
@@ -122,9 +122,12 @@ def arm_curves(
 
 def contests(problem: Problem) -> list[tuple[str, str]]:
     """Name each predictor of benefit that is tested, with the simpler one that it must add to."""
-    rival, pairs = problem.comparators.rival, [(problem.all_models[0], problem.comparators.rival)]
-    tells_people_apart = set(problem.comparators.adjusted) - set(problem.comparators.sites)
-    return [*pairs, (rival, MEAN)] if tells_people_apart else pairs
+    covariate_model, pairs = (
+        problem.references.covariate_model,
+        [(problem.all_models[0], problem.references.covariate_model)],
+    )
+    tells_people_apart = set(problem.references.adjusted) - set(problem.references.sites)
+    return [*pairs, (covariate_model, MEAN)] if tells_people_apart else pairs
 
 
 def beyond(
@@ -150,9 +153,9 @@ def fit_flipped(problem: Problem, fold: Fold, arms: Arms, signs: np.ndarray) -> 
     lesson, train, found = Lesson.of(problem, fold, arms, seen), fold.train(problem.groups), []
     known = ~np.isnan(lesson.benefit)
     n_known, signs = np.count_nonzero(known[: len(train)]), signs[:, np.r_[train, fold.test]]
-    rows, plain = train[known[: len(train)]], _plain(problem.primary())
+    rows, plain = train[known[: len(train)]], _plain(problem.main())
     for contest in contests(problem):
-        columns = problem.covariates.only(problem.comparators.columns[contest[1]])
+        columns = problem.covariates.only(problem.references.columns[contest[1]])
         regression, values = CovariateModel(columns, rows, fold.test), lesson.benefit[known]
         ((_, terms, (fit,)),) = regression.fit(values[:n_known, None], np.ones(n_known, bool))
         expected = np.full(len(known), np.nan)
@@ -168,7 +171,7 @@ def fit_flipped(problem: Problem, fold: Fold, arms: Arms, signs: np.ndarray) -> 
 
 def _outcomes(problem: Problem, fold: Fold) -> np.ndarray:
     """Return the outcome of a fold's people. Imputers know no arms, so none is imputed whole."""
-    first = problem.primary()
+    first = problem.main()
     if problem.target.n_parts == 1:
         first = replace(first, imputers={"complete": None})
     (response,) = fold_responses(first, fold, problem.battery[None])
@@ -178,17 +181,15 @@ def _outcomes(problem: Problem, fold: Fold) -> np.ndarray:
     return np.where(problem.tested, outcomes, np.nan)
 
 
-def _response(values: np.ndarray, n_train: int) -> Response:
+def _response(values: np.ndarray, n_train: int) -> FoldOutcome:
     """Standardise on the training people, who come first."""
     offset, scale = float(np.nanmean(values[:n_train])), float(np.nanstd(values[:n_train])) or 1.0
     train = (values[:n_train] - offset) / scale
-    return Response(train, values[n_train:], train[:, None], offset, scale)
+    return FoldOutcome(train, values[n_train:], train[:, None], offset, scale)
 
 
 def _plain(problem: Problem) -> Problem:
-    """Treat the responses as plain numbers, and spare the comparators that no model contains."""
-    comparators = problem.comparators
-    kept = {name: comparators.columns[name] for name in (MEAN, comparators.rival)}
-    return replace(
-        problem, target=MeasureTarget(""), comparators=replace(comparators, columns=kept)
-    )
+    """Treat the responses as plain numbers, and spare the references that no model contains."""
+    references = problem.references
+    kept = {name: references.columns[name] for name in (MEAN, references.covariate_model)}
+    return replace(problem, target=MeasureTarget(""), references=replace(references, columns=kept))

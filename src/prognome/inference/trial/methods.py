@@ -10,7 +10,7 @@ from prognome.results.records import UNLIKE_ARMS
 def describe_arms(problem: Problem, arms: Arms) -> list[str]:
     """Return the paragraph of a methods section on the arms."""
     design, tested, (control, treatment) = problem.design, problem.tested, arms.names
-    within = f" within each level of {problem.comparators.sites[0]}" if arms.sites.any() else ""
+    within = f" within each level of {problem.references.sites[0]}" if arms.sites.any() else ""
     sentences = [
         f"We compared {counted((arms.treated & tested).sum(), 'participant')} allocated to "
         f"{treatment} with {(~arms.treated & tested).sum():,} allocated to {control}"
@@ -37,7 +37,7 @@ def describe_arms(problem: Problem, arms: Arms) -> list[str]:
         "cross-fitting. For the gain, the variance among participants whose "
         "treatment the model would change was taken to be at least that of the whole sample.",
     ]
-    if adjusted := problem.comparators.adjusted:
+    if adjusted := problem.references.adjusted:
         sentences.append(
             f"Benefit was allowed to vary with {joined(adjusted)}, and the slope measured what the "
             f"{problem.words.features} added."

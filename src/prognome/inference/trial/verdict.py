@@ -8,8 +8,8 @@ import pandas as pd
 from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.inference.trial.arms import INCLUDED, TESTED
-from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Trial, Verdict
-from prognome.results.wording import UNSEEN, is_erratic, rounded_alike, stated_p
+from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Trial, Verdict, is_erratic
+from prognome.text.numbers import UNSEEN, rounded_alike, stated_p
 
 
 def judge(
@@ -30,7 +30,7 @@ def judge(
     if np.isnan(rows.value["average_effect"]):
         return Verdict("untested", f"{model} could not be fitted; see the notes.", ())
     claim = f"who benefits more from {trial.treatment} than from {trial.control}"
-    if adjusted := problem.comparators.adjusted:
+    if adjusted := problem.references.adjusted:
         claim += f", beyond {joined(adjusted, most=5)}"
     if differences:
         headline = (
@@ -119,7 +119,7 @@ def _covariates(problem: Problem, rows: pd.DataFrame) -> Iterator[str]:
         yield (
             f"In a secondary test without the {problem.words.features}, benefit "
             f"{'differs' if is_shown else 'is not shown to differ'} with "
-            f"{joined(problem.comparators.adjusted, most=5)} ({stated_p(p)})."
+            f"{joined(problem.references.adjusted, most=5)} ({stated_p(p)})."
         )
 
 

@@ -124,14 +124,14 @@ class StackedRidge(LinearRegressor):
             predicted += training.logarithms.weigh(self.logarithms_.weights, rows)
         return predicted
 
-    def fit_responses(
+    def fit_outcomes(
         self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
     ) -> Iterator[Self]:
         """Solve for all responses at once, and form each one's weights as it is asked for."""
         self.check_parameters()
         return self._learn_each(training, Y, self._parts(training, Y, batteries))
 
-    def predict_responses(
+    def predict_outcomes(
         self,
         training: TrainingSet,
         Y: np.ndarray,

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.row_numbers import are_row_numbers
-from prognome.engine.comparators import is_site_title
 from prognome.engine.copies import copies_of
 from prognome.engine.extremes import refuse_gross_values
+from prognome.engine.references import is_site_title
 from prognome.errors import InputError
 from prognome.readers.tables.codes import suspect_codes
 from prognome.readers.tables.columns import Columns

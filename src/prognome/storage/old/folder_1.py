@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
-from prognome.engine.comparators import CONFOUNDS, MEAN, Comparators
 from prognome.engine.design import Design
+from prognome.engine.references import CONFOUNDS, MEAN, References
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.results.evaluation import Evaluation
@@ -23,7 +23,7 @@ from prognome.simulation.missingness import PAPER_RATES, Missingness
 from prognome.simulation.simulate import Simulation
 from prognome.storage.archive import require
 from prognome.storage.manifest import Manifest
-from prognome.storage.model_file.saving import load_model
+from prognome.storage.model_file import load_model
 from prognome.storage.result_file import INPUTS, MODEL, REPORT, Result, table_files
 from prognome.storage.writers import read_tsv, task_labels
 from prognome.targets.base import Target
@@ -106,7 +106,7 @@ def _require_end(has_end: bool, file: str) -> None:
         raise EOFError(f"{file} was cut short")
 
 
-def read_version_1(path: Path, manifest: Manifest) -> Result:
+def read_folder_1(path: Path, manifest: Manifest) -> Result:
     """Take the numbers from the tables, and the words from the report."""
     folder = _Folder(path, manifest)
     if "simulation.tsv" in folder.files:
@@ -182,7 +182,7 @@ def _evaluation(folder: _Folder) -> Evaluation:
 def _setup(
     folder: _Folder, scores: pd.DataFrame, people: pd.DataFrame, spaces: dict[str, Space]
 ) -> Setup:
-    """Predictors were confounds, the baseline was only a comparator, and no column marked sites."""
+    """Predictors were confounds, the baseline was only a reference, and no column marked sites."""
     roles, analysis = folder.settings["participants"], folder.settings["analysis"]
     target = _target(folder, folder.find(r"Held-out accuracy for (.*?), by ")[0])
     confounds = tuple(dict.fromkeys([*roles.get("confounds", ()), *roles.get("predictors", ())]))
@@ -197,7 +197,7 @@ def _setup(
     return Setup(
         target=target,
         design=design,
-        comparators=Comparators(columns, CONFOUNDS if confounds else MEAN, ()),
+        references=References(columns, CONFOUNDS if confounds else MEAN, ()),
         models=[name for name in scores["model"].unique() if name not in columns],
         imputers=list(scores["imputer"].unique()),
         models_without_imputation=list(folder.find(_NO_IMPUTATION)),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
-from prognome.engine.comparators import CONFOUNDS, MEAN, is_site_title
+from prognome.engine.references import CONFOUNDS, MEAN, is_site_title
 from prognome.models.formula import Formula
 from prognome.prediction.margins import LEVELS
 from prognome.prediction.outputs import Output
@@ -25,7 +25,7 @@ from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 
 
-def read_version_1(header: Json, arrays: Arrays) -> Predictor | Formula:
+def read_model_1(header: Json, arrays: Arrays) -> Predictor | Formula:
     """It had one margin for both classes, a line for the baseline, and unshrunken confounds."""
     formula, study = read_formula(header["formula"], "", arrays), header["study"]
     if study is None:
@@ -37,7 +37,7 @@ def read_version_1(header: Json, arrays: Arrays) -> Predictor | Formula:
         "outcome": _target(study["outcome"]),
         "spaces": {task["name"]: _space(task, n, arrays) for n, task in enumerate(study["tasks"])},
         "outputs": [_output(study, arrays, formula)],
-        "rival": CONFOUNDS if study["confounds"] else MEAN,
+        "covariate_model": CONFOUNDS if study["confounds"] else MEAN,
         "margins": {study["record"]["model"]: margins[0], MEAN: margins[1]},
         "new_site_margins": {},
         "sites": next(iter(sites), None),
@@ -73,11 +73,11 @@ def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
     if line := study["baseline_line"]:
         plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}
         plain |= {"numbers": study["outcome"]["columns"][1:], "categories": {}}
-        output.comparators[BASELINE] = _regression(plain, [0], line[1:], line[0])
+        output.references[BASELINE] = _regression(plain, [0], line[1:], line[0])
     if not study["confounds"]:
         return output
     means, slopes = (arrays[f"confounds_{name}"].tolist() for name in ("means", "of_target"))
-    output.comparators[CONFOUNDS] = _regression(study["confounds"], means, slopes, output.mean)
+    output.references[CONFOUNDS] = _regression(study["confounds"], means, slopes, output.mean)
     width, of_features = len(means), np.zeros((len(means), formula.n_features))
     of_features[:, arrays["confounds_features"]] = arrays["confounds_of_features"]
     removal = RemoveCovariates(np.zeros(width), np.eye(width), of_features)

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from prognome.data.dataset import Dataset
-from prognome.engine.comparators import MEAN
+from prognome.engine.references import MEAN
 from prognome.models.adapter import as_model
 from prognome.models.base import Model
 from prognome.models.formula import Formula
@@ -19,7 +19,7 @@ from prognome.storage import archive
 from prognome.storage.archive import require
 from prognome.storage.formulas import Named
 from prognome.storage.known_people import with_known_people
-from prognome.storage.model_file.migration import read_version_1
+from prognome.storage.old.model_1 import read_model_1
 from prognome.storage.records import pack, unpack
 
 
@@ -46,7 +46,7 @@ def load_model(path: str | Path) -> Predictor | Formula:
     """Read a file of :func:`save_model` or of ``prognome run``. Nothing in it is ever run."""
     with archive.reading(Path(path)) as (header, arrays):
         if header["format_version"] == 1:
-            model = read_version_1(header, arrays)
+            model = read_model_1(header, arrays)
         elif "formula" in header:
             model = unpack(Formula, header["formula"], arrays)
         else:

@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from prognome.results.records import ALPHA
-
 UNSEEN = "in people whom the model had not seen"
 NO_SLOPE = "cannot be estimated"
-_SMALLEST_P, _WIDEST_SLOPE = 0.001, 10
+_SMALLEST_P = 0.001
 
 
 def p_value(p: float | None) -> str:
@@ -21,16 +19,6 @@ def stated_p(p: float) -> str:
     """Give a p-value as a sentence does: "p = 0.02" or "p < 0.001"."""
     text = p_value(p)
     return f"p {text}" if text.startswith("<") else f"p = {text}"
-
-
-def is_erratic(slope: pd.Series) -> bool:
-    """Tell whether a benefit slope is not worth showing.
-
-    A model that finds nothing predicts almost the same benefit for everyone. The slope divides by
-    those tiny differences, and can then be in the hundreds.
-    """
-    width = slope["high"] - slope["low"]
-    return bool(pd.isna(slope["value"]) or (width > _WIDEST_SLOPE and not slope["p"] <= ALPHA))
 
 
 def rounded(value: float, like: float | None = None) -> str:

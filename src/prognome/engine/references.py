@@ -33,7 +33,7 @@ _SITE_TITLE = re.compile(
 
 
 def row_label(model: str) -> str:
-    """Name a model in a table or a figure: a comparator in words, and any other as it is."""
+    """Name a model in a table or a figure: a reference model in words, and any other as it is."""
     return TITLES[model].removeprefix("the ").capitalize() if model in TITLES else model
 
 
@@ -43,15 +43,15 @@ def is_site_title(title: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Comparators:
+class References:
     """The models that use no image. Reports call them reference models.
 
     Attributes
     ----------
     columns : mapping of str to tuple of str
-        By comparator, the columns that it predicts from.
+        By reference model, the columns that it predicts from.
     rival : str
-        The comparator that is part of every model, and whose columns leave the features.
+        The reference model that is part of every model, and whose columns leave the features.
     sites : tuple of str
         The columns that mark sites. The first is the one by which a site is new.
     leaves_sites_out : bool
@@ -59,12 +59,12 @@ class Comparators:
     """
 
     columns: Mapping[str, tuple[str, ...]]
-    rival: str
+    covariate_model: str
     sites: tuple[str, ...]
     leaves_sites_out: bool = False
 
     @classmethod
-    def of(cls, design: Design, target: Target, dataset: Dataset) -> "Comparators":
+    def of(cls, design: Design, target: Target, dataset: Dataset) -> "References":
         """Work them out from the parts that a study gives its columns."""
         _check_names(design, target)
         sites = _site_columns(design, dataset)
@@ -82,13 +82,15 @@ class Comparators:
             PREDICTORS: (*confounds, *design.predictors) if design.predictors else (),
         }
         named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
-        rival = _rival(named, target)
-        return cls({MEAN: (), **named}, rival, sites, bool(sites) and sites[0] not in shared)
+        covariate_model = _covariate_model(named, target)
+        return cls(
+            {MEAN: (), **named}, covariate_model, sites, bool(sites) and sites[0] not in shared
+        )
 
     @property
     def adjusted(self) -> tuple[str, ...]:
         """The columns that every model holds constant."""
-        return self.columns[self.rival]
+        return self.columns[self.covariate_model]
 
     @property
     def sizes(self) -> tuple[str, ...]:
@@ -102,20 +104,20 @@ class Comparators:
 
     @property
     def nested(self) -> list[str]:
-        """The comparators that the models contain. The images add to the best of these."""
+        """The reference models that the models contain. The images add to the best of these."""
         if not self.adjusted:
             return []
         return [name for name, used in self.columns.items() if set(used) <= set(self.adjusted)]
 
     @property
     def adds_within_sites(self) -> bool:
-        """Whether added R² is measured within sites, because no comparator can predict them."""
+        """Whether added R² is measured within sites, because no reference can predict them."""
         if not (self.adjusted and self.sites):
             return False
         return self.leaves_sites_out or self.sites[0] not in self.adjusted
 
     def read(self, dataset: Dataset, design: Design, target: Target) -> Covariates:
-        """Read every comparator's columns."""
+        """Read every reference model's columns."""
         names = dict.fromkeys(name for used in [*self.columns.values()][::-1] for name in used)
         # What an adjusted column holds is settled by its effect on the target, not by its title.
         sites = [name for name in self.sites if name == design.site or name not in self.adjusted]
@@ -123,29 +125,29 @@ class Comparators:
         scores = {*design.predictors, *size_columns(dataset), target.baseline or ""} - categories
         return Covariates.read(dataset, list(names), categories, {*design.quantities, *scores})
 
-    def only(self, held: Sequence[str]) -> "Comparators":
+    def only(self, held: Sequence[str]) -> "References":
         """Keep the mean, and make any given columns the only covariates."""
         columns = {MEAN: (), **({CONFOUNDS: tuple(held)} if held else {})}
-        return replace(self, columns=columns, rival=[*columns][-1])
+        return replace(self, columns=columns, covariate_model=[*columns][-1])
 
-    def without_predictors(self, target: Target) -> "Comparators":
+    def without_predictors(self, target: Target) -> "References":
         """Take out the clinical predictors, for a study in which they are what is tested."""
         columns = {name: used for name, used in self.columns.items() if name != PREDICTORS}
-        return replace(self, columns=columns, rival=_rival(columns, target))
+        return replace(self, columns=columns, covariate_model=_covariate_model(columns, target))
 
-    def holding_baseline(self) -> "Comparators":
-        """Put the baseline score in the rival."""
+    def holding_baseline(self) -> "References":
+        """Put the baseline score in the covariate model."""
         held = (*self.columns[BASELINE], *self.adjusted)
-        return replace(self, columns={**self.columns, BASELINE: held}, rival=BASELINE)
+        return replace(self, columns={**self.columns, BASELINE: held}, covariate_model=BASELINE)
 
     def title(self, name: str) -> str:
-        """Say what a comparator is, for a sentence."""
+        """Say what a reference model is, for a sentence."""
         if name == SITE:
             return f"{listed(self.columns.get(SITE, ()))} alone"
         return TITLES[name]
 
 
-def _rival(columns: Mapping[str, tuple[str, ...]], target: Target) -> str:
+def _covariate_model(columns: Mapping[str, tuple[str, ...]], target: Target) -> str:
     last = BASELINE if target.baseline and target.adjusts_for_baseline else MEAN
     return next((name for name in (PREDICTORS, CONFOUNDS, LESION_SIZE) if name in columns), last)
 

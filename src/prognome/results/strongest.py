@@ -12,7 +12,7 @@ SHARE, FEWEST, MOST = 0.05, 10, 5000
 SIGNS = {"positive": 1, "negative": -1}
 
 
-def leading(importance: Importance) -> np.ndarray:
+def strongest_features(importance: Importance) -> np.ndarray:
     """Return the features with the largest patterns, strongest first.
 
     They are 5% of a task's features, but from 10 to 5,000. If the model selects features in one
@@ -43,7 +43,7 @@ def edge_signs(importance: Importance) -> np.ndarray:
         direction, kept = importance.pattern, shares["selected"] >= least
     else:
         direction = importance.pattern
-        kept = np.isin(np.arange(len(direction)), leading(importance))
+        kept = np.isin(np.arange(len(direction)), strongest_features(importance))
     return np.where(kept, np.sign(direction), 0).astype(np.int8)
 
 
@@ -92,7 +92,7 @@ def between_networks(
 
 def clusters(space: VoxelSpace, importance: Importance) -> pd.DataFrame:
     """Join the leading voxels of each sign that touch, even at a corner. The strongest is first."""
-    voxels = leading(importance)
+    voxels = strongest_features(importance)
     signs, labels = np.zeros(space.size), np.zeros(space.size, int)
     signs[voxels] = np.sign(importance.pattern[voxels])
     for sign in SIGNS.values():

@@ -1,1 +1,0 @@
-"""Save a model as arrays and JSON, and read it back without running anything."""

@@ -1,0 +1,1 @@
+"""Read what earlier releases wrote. Only `storage` imports this."""
