@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from prognome.inference.classification import tables_of_classes
 
 from prognome import DataWarning, Design, Runner, StackedRidge, evaluate
-from prognome.inference.classification import tables_of_classes
-from prognome.inference.scored import Scored
+from prognome.inference.scoring import Scored
 from prognome.seeds import stream
 
 STUDIES = 150

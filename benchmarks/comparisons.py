@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from prognome.engine.fitting import fit_fold
 from scipy import stats
 
 from prognome import Dataset, EdgeSpace
-from prognome.engine.fitting import fit_fold, seeded_imputers
+from prognome.engine.fit import seeded_imputers
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.seeds import draw_seed, stream

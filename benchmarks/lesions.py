@@ -11,8 +11,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from prognome import Dataset, DataWarning, Design, EdgeSpace, Runner, StackedRidge, evaluate
-from prognome.inference.lesions.plan import LesionPlan
 from prognome.seeds import stream
+from prognome.tables.lesions.plan import LesionPlan
 
 MOST_FALSE_POSITIVES = 0.09
 N_PEOPLE, N_VOLUMES = 80, 150

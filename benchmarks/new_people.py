@@ -28,10 +28,10 @@ from prognome import (
     train,
 )
 from prognome.cli import main
-from prognome.prediction.lines import MIN_FOR_SLOPE, fit_numbers
-from prognome.prediction.margins import position
 from prognome.prediction.predictor import Predictor
 from prognome.seeds import stream
+from prognome.stats.conformal import position
+from prognome.stats.lines import MIN_FOR_SLOPE, fit_numbers
 
 N_FEATURES, N_NEW, LEAST_COVERAGE = 100, 100, 0.87
 SIGNALS = ("noise", "diffuse", "one feature", "one feature, heavy tails")

@@ -7,20 +7,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import trial_cases
+from prognome.inference.trial.analysis import TrialAnalysis
+from prognome.inference.trial.learner import fit_arms
 from real_cohorts import TABLES
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeCV
 
 from prognome import Dataset, Design, Runner, StackedRidge
-from prognome.engine.fitting import Detail
+from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.balance import check_balance
+from prognome.claims.benefit.learner import BENEFIT
+from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Problem
 from prognome.inference.observed import Observed
-from prognome.inference.trial.analysis import TrialAnalysis
-from prognome.inference.trial.arms import Arms
-from prognome.inference.trial.balance import check_balance
-from prognome.inference.trial.learner import BENEFIT, fit_arms
 from prognome.results.records import UNLIKE_ARMS
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column

@@ -1,5 +1,6 @@
 # The public names. Type checkers read this list, and so does __init__.py.
 from . import plotting as plotting
+from .claims.evaluate import evaluate as evaluate
 from .data.dataset import Dataset as Dataset
 from .data.spaces import EdgeSpace as EdgeSpace
 from .data.spaces import SurfaceSpace as SurfaceSpace
@@ -12,7 +13,6 @@ from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
 from .imputers.iterative_pca import IterativePCAImputer as IterativePCAImputer
 from .imputers.miss_forest import MissForest as MissForest
-from .inference.evaluate import evaluate as evaluate
 from .models.forests.forest import RandomForest as RandomForest
 from .models.forests.stepwise_bagging import StepwiseBagging as StepwiseBagging
 from .models.linear.battery_ridge import BatteryRidge as BatteryRidge

@@ -10,7 +10,7 @@ from cohorts import punch, small_models
 from numpy.testing import assert_allclose, assert_array_equal
 
 from prognome.data.features import FeatureMatrix
-from prognome.engine.fitting import seeded
+from prognome.engine.fit import seeded
 from prognome.models.base import Shape
 from prognome.models.catalogue import MODELS
 from prognome.prepare.step import Cohort

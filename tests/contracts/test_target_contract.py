@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import prognome
 from prognome.imputers.catalogue import IMPUTERS
 from prognome.inference.scoring import scoring_of
+from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.study.schema import TargetSection
 from prognome.targets.catalogue import TARGETS, target_for
-from prognome.targets.metrics import sum_over_people, sum_without_each
 
 # By kind, a [target] section for the table of `people`.
 EXAMPLES = {

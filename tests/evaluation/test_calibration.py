@@ -7,12 +7,13 @@ import null_cases
 import numpy as np
 import pandas as pd
 import pytest
+from prognome.inference.evaluate import analyses_of
 from scipy.stats import binom
 
 from prognome import evaluate
+from prognome.claims.evaluate import Question, correct, named
 from prognome.engine.together import run_together
-from prognome.inference.evaluate import Question, analyses_of, correct, named
-from prognome.inference.result_tables import significance_table
+from prognome.tables.scores import significance_table
 
 N_SETS, POOLED_SETS = 8, 84
 pytestmark = pytest.mark.slow

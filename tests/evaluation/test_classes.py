@@ -9,9 +9,8 @@ from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, StackedRidge, evaluate, simulate
-from prognome.inference.intervals import limits
-from prognome.targets.classes import discrimination
-from prognome.targets.metrics import sum_without_each
+from prognome.stats.estimates import limits
+from prognome.stats.metrics import discrimination, sum_without_each
 
 
 def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):

@@ -5,16 +5,17 @@ import pandas as pd
 import pytest
 from cohorts import cohort, dataset, punch, quick, row
 from numpy.testing import assert_allclose, assert_array_equal
+from prognome.engine.fitting import fit_fold, fold_responses
 from scipy import stats
 
 from prognome import CPM, EdgeSpace, InputError, LatentTarget, RidgeCPM, evaluate
-from prognome.engine.fitting import Detail, fit_fold, fold_responses
+from prognome.engine.fit import Detail
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import make_folds
 from prognome.results import strongest
 from prognome.results.records import Importance
+from prognome.stats.metrics import accuracy, sum_over_people, sum_without_each, with_rho
 from prognome.storage.brain_files import brain_files
-from prognome.targets.metrics import accuracy, sum_over_people, sum_without_each, with_rho
 
 SPACE = EdgeSpace(15)
 

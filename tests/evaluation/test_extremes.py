@@ -13,7 +13,7 @@ from prognome import (
     predict,
     train,
 )
-from prognome.engine.extremes import refuse_gross_scans, refuse_gross_values
+from prognome.checks.extremes import refuse_gross_scans, refuse_gross_values
 
 A = MeasureTarget("a", ["b"])
 

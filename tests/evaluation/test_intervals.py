@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from prognome import ChangeTarget, LatentTarget, MeasureTarget, RidgeCPM, evaluate
-from prognome.targets.metrics import accuracy, sum_without_each
+from prognome.stats.metrics import accuracy, sum_without_each
 
 A = MeasureTarget("a", ["b", "c"])
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, punch, small_models
 from numpy.testing import assert_allclose
+from prognome.engine.calibration import calibrate
+from prognome.engine.fitting import fit_fold, fold_responses
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import Ridge
 
@@ -21,8 +23,7 @@ from prognome import (
     VoxelSpace,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.engine.calibration import calibrate
-from prognome.engine.fitting import Detail, fit_fold, fold_responses
+from prognome.engine.fit import Detail
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import IMPUTERS

@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from prognome import EdgeSpace, InputError, RidgeCPM, Runner, StackedRidge, TableSpace, evaluate
 from prognome.data import subsets
 from prognome.engine.problem import Problem
-from prognome.inference.lesions.analysis import holm
-from prognome.inference.lesions.plan import LesionPlan
+from prognome.stats.nulls import holm
+from prognome.tables.lesions.plan import LesionPlan
 from prognome.targets.measure import MeasureTarget
 
 

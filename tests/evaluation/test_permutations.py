@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row, small_models
 from numpy.testing import assert_allclose, assert_array_equal
+from prognome.engine.fitting import fit_fold, fold_responses
 from sklearn.linear_model import Ridge
 
 from prognome import (
@@ -15,12 +16,11 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
-from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import Placeholder
-from prognome.inference.p_values import p_values
 from prognome.inference.shuffling import Shuffler
+from prognome.stats.nulls import p_values
 
 A = MeasureTarget("a", ["b", "c"])
 

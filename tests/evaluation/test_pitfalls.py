@@ -15,7 +15,7 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
-from prognome.engine.duplicates import duplicate_pairs
+from prognome.checks.duplicates import duplicate_pairs
 
 Y = MeasureTarget("y")
 

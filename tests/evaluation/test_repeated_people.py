@@ -19,11 +19,11 @@ from prognome import (
     evaluate,
     load_study,
 )
+from prognome.checks.duplicates import duplicate_pairs
 from prognome.cli import main
 from prognome.data.people import people_in
-from prognome.engine import repeats
-from prognome.engine.duplicates import duplicate_pairs
 from prognome.engine.problem import Problem
+from prognome.report.network_sections import repeats
 
 Y = MeasureTarget("y")
 

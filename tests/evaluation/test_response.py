@@ -13,7 +13,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import prognome
 from prognome import CPM, BatteryRidge, InputError, MeasureTarget, StackedRidge, evaluate
-from prognome.engine import fitting
+from prognome.claims.prognosis.methods import fitting
 from prognome.engine.fold_result import FoldResult
 
 CHANCES = ["chance_of_response", "chance_of_remission"]

@@ -10,8 +10,8 @@ from studies import write_data, write_study
 
 from prognome import ChangeTarget, RidgeCPM, evaluate, load_results
 from prognome.cli import main
-from prognome.inference.sample import OTHERS, describe_sample, sample_table
 from prognome.report import sample_sections
+from prognome.tables.sample import OTHERS, describe_sample, sample_table
 
 RNG = np.random.default_rng(0)
 COLUMNS = {

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from prognome import ChangeTarget, InputError, StackedRidge, evaluate, plotting, train
-from prognome.inference.p_values import p_values
 from prognome.models.linear import kernel_ridge
+from prognome.stats.nulls import p_values
 
 
 def people(n=60):

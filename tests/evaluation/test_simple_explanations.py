@@ -23,10 +23,10 @@ from prognome import (
     train,
 )
 from prognome.data.lesion_size import lesion_tasks
-from prognome.inference.clusters import CLUSTERS, cuts
-from prognome.inference.cut_off import looks_cut_off
-from prognome.inference.floors import beyond_ends, shared_ends
 from prognome.report import outcomes_page
+from prognome.stats.clusters import cuts
+from prognome.stats.severity import beyond_ends, looks_cut_off, shared_ends
+from prognome.tables.subgroups import CLUSTERS
 from prognome.text.numbers import stated_p
 
 CHANGE = ChangeTarget("before", "after")

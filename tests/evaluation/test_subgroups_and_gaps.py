@@ -7,8 +7,8 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from prognome import InputError, MeasureTarget, RidgeCPM, evaluate
 from prognome.engine.problem import Problem
-from prognome.inference.gaps import gaps_table
-from prognome.inference.subgroups import levels
+from prognome.tables.missing import gaps_table
+from prognome.tables.subgroups import levels
 
 TARGET = MeasureTarget("a", ["b"])
 

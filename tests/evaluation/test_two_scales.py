@@ -21,8 +21,8 @@ from prognome import (
     predict,
     train,
 )
+from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.cli import main
-from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 
 N = 60
 

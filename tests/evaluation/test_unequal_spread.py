@@ -7,7 +7,7 @@ from pattern_errors import SPACE
 from prognome import StackedRidge
 from prognome.engine.problem import Problem
 from prognome.inference.pattern_test import relations
-from prognome.inference.spread import expected_squares, studentised
+from prognome.stats.studentising import expected_squares, studentised
 from prognome.targets.catalogue import target_of_column
 
 RARE = 1.0 * (np.arange(100) < 10)

@@ -4,7 +4,7 @@ from studies import write_data, write_study
 
 from prognome import load_results, write_report
 from prognome.cli import main
-from prognome.engine.workers import Threads
+from prognome.engine.runner import Threads
 
 QUICK = "[analysis]\nfolds = 3\nrepeats = 1\n[models.ridge]\nthreshold = 1.0\n"
 

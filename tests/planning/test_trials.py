@@ -7,10 +7,10 @@ from cohorts import dataset, quick
 from studies import write_data, write_study
 
 from prognome import InputError, Runner, Scenarios, StackedRidge, evaluate, plan
+from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.learner import contests
 from prognome.cli import main
-from prognome.inference.trial.arms import Arms
-from prognome.inference.trial.estimates import HeldOut
-from prognome.inference.trial.learner import contests
+from prognome.engine.run import HeldOut
 from prognome.planning.pilot import Pilot
 from prognome.planning.planting import OUTCOME, signals
 from prognome.planning.trials import ARM, TrialPlanting

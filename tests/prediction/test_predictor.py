@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from cohorts import cohort, dataset, quick
 from numpy.testing import assert_allclose, assert_array_equal
+from prognome.engine.pooling import _run_fold
 from saved_models import KINDS, NAMES, SPACES, evaluation, people
 from scipy import stats
 from sklearn import metrics
@@ -27,11 +28,10 @@ from prognome import (
     train,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.engine.fitting import Detail
+from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
-from prognome.engine.pooling import _run_fold
-from prognome.prediction.margins import margins
 from prognome.seeds import draw_seed, stream
+from prognome.stats.conformal import margins
 
 
 @pytest.mark.parametrize("shift", [0, 2])

@@ -32,9 +32,9 @@ from prognome import (
     train,
 )
 from prognome.cli import main
-from prognome.prediction.lines import fit_classes, fit_numbers
-from prognome.prediction.margins import position
 from prognome.report.patient_page import patient_page
+from prognome.stats.conformal import position
+from prognome.stats.lines import fit_classes, fit_numbers
 
 TARGETS = {
     "a": MeasureTarget("a"),

@@ -17,8 +17,7 @@ from prognome import (
     save_model,
     train,
 )
-from prognome.prediction.margins import position
-from prognome.prediction.spread import Spread
+from prognome.stats.conformal import Spread, position
 
 
 def fan(n, seed, **columns):

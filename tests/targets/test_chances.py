@@ -21,8 +21,7 @@ from prognome import (
     train,
 )
 from prognome.report.patient_page import patient_page
-from prognome.targets.chances import chances, fit_chances
-from prognome.targets.logistic import logistic, variance_of_log_odds
+from prognome.stats.calibration import chances, fit_chances, logistic, variance_of_log_odds
 
 
 def test_the_variance_of_log_odds_is_that_of_repeated_fits():

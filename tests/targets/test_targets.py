@@ -18,7 +18,7 @@ from prognome import (
     evaluate,
 )
 from prognome.imputers.catalogue import IMPUTERS
-from prognome.targets.metrics import accuracy, sum_without_each
+from prognome.stats.metrics import accuracy, sum_without_each
 
 NAMES = list("abcdef")
 FOUR = [IterativePCAImputer(), None, SimpleImputer(), MissForest(10, random_state=0)]

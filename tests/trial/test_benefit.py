@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 import trial_cases
 from cohorts import dataset, quick, row
+from prognome.inference.trial.learner import fit_arms
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from prognome import ChangeTarget, LatentTarget, Runner, StackedRidge, evaluate, predict, train
-from prognome.engine.fitting import Detail
+from prognome.claims.benefit.arms import Arms
+from prognome.engine.fit import Detail
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
-from prognome.inference.trial.arms import Arms
-from prognome.inference.trial.estimates import HeldOut
-from prognome.inference.trial.learner import fit_arms
+from prognome.engine.run import HeldOut
 from prognome.seeds import stream
 from prognome.targets.measure import MeasureTarget
 

@@ -8,7 +8,7 @@ import pytest
 import trial_cases
 from scipy import stats
 
-from prognome.inference.trial.verdict import slope_interval
+from prognome.claims.benefit.verdict import slope_interval
 from prognome.seeds import stream
 
 CASE = trial_cases.Case(100, signal=0.8, by_age=0.5)

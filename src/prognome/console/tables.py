@@ -28,7 +28,9 @@ def of_evaluation(result: Evaluation) -> Choice:
     if result.trial:
         table = trial_sections.effects_table(result)
         return table, table.header
-    leading = [result.target.metrics[name].title for name in result.target.leading_metrics[:1]]
+    leading = [
+        result.target.metrics[name].title for name in result.target.family.leading_metrics[:1]
+    ]
     tested = result.target.metrics[score_tables.tested_by_model(result)].title
     return score_tables.scores(result), [*leading, tested, "p", CORRECTED_P]
 

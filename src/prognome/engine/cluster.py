@@ -24,7 +24,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.engine import remote
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.footprint import Footprint
-from prognome.engine.workers import Work
+from prognome.engine.runner import Work
 from prognome.errors import InputError
 from prognome.version import __version__
 
@@ -59,7 +59,7 @@ class Cluster:
             self._count, self._counted = sum(threads.values()), time.monotonic()
         return self._count
 
-    def run(self, work: Work) -> tuple[FoldResult, float]:
+    def run(self, work: Work) -> tuple[list[FoldResult], float]:
         """Have a worker do the work. If it dies, Dask gives the item to another."""
         file = io.BytesIO()
         _Pickler(file).dump(work)

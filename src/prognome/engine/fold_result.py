@@ -2,9 +2,13 @@
 
 import io
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from prognome.text.notes import Note, codes
 
 
 @dataclass(frozen=True)
@@ -24,70 +28,58 @@ class Explanation:
 
 @dataclass
 class FoldResult:
-    """One fold's outcome for a batch of responses.
+    """What was learned in one fold. The arrays end in its test people, but for ``totals``.
 
     Attributes
     ----------
-    truth : ndarray of shape (n_responses, n_test)
-    predicted : ndarray of shape (n_responses, n_all_models, n_test)
-    notes : set of (str, str)
+    observed, predicted : ndarray
+    means : ndarray
+        The training mean of each output, before it was put on any scale.
+    notes : list of (str, str)
         Who took a fallback, and which.
     explanations : dict of Explanation
-        By model, for the first response.
-    leads : ndarray of shape (n_responses, n_all_models, n_train)
-        For probabilities: the held-out training people's leads over the mean. They are not kept.
-    chances : ndarray of shape (n_responses, n_criteria, n_all_models, n_test)
-        Empty unless the target has criteria.
-    imputation_errors : ndarray
-        In a simulation: by cell, the sum of squared errors and the number of holes.
-    others : list of FoldResult
-        Those of any further outcomes that were fitted in the same work item.
+        By model, for the first outcome.
+    totals : ndarray
+        Anything that is to be summed over the folds.
     """
 
-    truth: np.ndarray
+    observed: np.ndarray
     predicted: np.ndarray
-    notes: set[tuple[str, str]] = field(default_factory=set)
+    means: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    notes: Sequence[tuple[str, str]] = ()
     explanations: dict[str, Explanation] = field(default_factory=dict)
-    imputation_errors: np.ndarray = field(default_factory=lambda: np.empty(0))
-    leads: np.ndarray = field(default_factory=lambda: np.empty(0))
-    others: list["FoldResult"] = field(default_factory=list)
-    chances: np.ndarray = field(default_factory=lambda: np.empty(0))
+    totals: np.ndarray = field(default_factory=lambda: np.zeros(1))
 
-    def to_bytes(self) -> bytes:
-        """Write a line of JSON, the arrays in the order that it lists them, and then the others."""
-        arrays = [self.truth, self.predicted, self.imputation_errors, self.chances]
-        for explanation in self.explanations.values():
-            arrays += explanation.selections.values()
-            arrays += [] if explanation.contrast is None else [explanation.contrast]
-            arrays += explanation.strengths.values()
-        models = {
-            name: [[*each.selections], each.contrast is not None, each.choices, [*each.strengths]]
-            for name, each in self.explanations.items()
-        }
-        file = io.BytesIO()
-        file.write(json.dumps([sorted(self.notes), models, len(self.others)]).encode() + b"\n")
-        for array in arrays:
-            np.save(file, array, allow_pickle=False)
-        return file.getvalue() + b"".join(other.to_bytes() for other in self.others)
 
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "FoldResult":
-        """Read what :meth:`to_bytes` wrote."""
-        return cls._read(io.BytesIO(content))
+def to_bytes(results: Sequence[FoldResult]) -> bytes:
+    """Write a line of JSON, and then the arrays in the order that it names them."""
+    file = io.BytesIO()
 
-    @classmethod
-    def _read(cls, file: io.BytesIO) -> "FoldResult":
-        notes, models, n_others = json.loads(file.readline())
-        truth, predicted, errors, chances = (np.load(file) for _ in range(4))
-        explanations = {
-            name: Explanation(
-                {stage: np.load(file) for stage in stages},
-                np.load(file) if has_contrast else None,
-                choices,
-                {network: np.load(file) for network in networks},
-            )
-            for name, (stages, has_contrast, choices, networks) in models.items()
-        }
-        others = [cls._read(file) for _ in range(n_others)]
-        notes = set(map(tuple, notes))
-        return cls(truth, predicted, notes, explanations, errors, others=others, chances=chances)
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            np.save(file, value, allow_pickle=False)
+            return {"$": "array"}
+        parts = {"$": type(value).__name__, **vars(value)}
+        if isinstance(value, FoldResult):
+            parts["notes"] = [(who, note, codes([note])) for who, note in value.notes]
+        return parts
+
+    return json.dumps(results, default=plain).encode() + b"\n" + file.getvalue()
+
+
+def from_bytes(content: bytes) -> list[FoldResult]:
+    """Read what :func:`to_bytes` wrote."""
+    file = io.BytesIO(content)
+
+    def made(parts: dict[str, Any]) -> Any:
+        match parts.pop("$", None):
+            case "array":
+                return np.load(file)
+            case "Explanation":
+                return Explanation(**parts)
+            case "FoldResult":
+                notes = [(who, Note.stored(*note)) for who, *note in parts.pop("notes")]
+                return FoldResult(**parts, notes=notes)
+        return parts
+
+    return list(json.loads(file.readline(), object_hook=made))

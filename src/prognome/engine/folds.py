@@ -115,3 +115,8 @@ def check_folds(problem: Problem) -> None:
             f"With folds = {design.folds!r}, one fold leaves only {len(smallest)} people with the "
             f"outcome to train on{against}."
         )
+
+
+def repeats_of(problem: Problem) -> list[list[Fold]]:
+    """Return the folds of each repeat of a study's own cross-validation."""
+    return [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]

@@ -9,6 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from prognome.checks.copies import refuse_copied_target, refuse_target_among_measures
+from prognome.checks.extremes import (
+    refuse_gross_outcome,
+    refuse_gross_scans,
+    refuse_gross_values,
+    unusable_scans,
+)
+from prognome.checks.repeats import refuse_paired_scans, settle_groups
+from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.covariates.columns import Covariates
 from prognome.data.binary_masks import shared_mask_values, with_mask_values
 from prognome.data.dataset import Dataset, words_for
@@ -19,13 +28,8 @@ from prognome.data.layout import Layout
 from prognome.data.lesion_size import lesion_tasks, with_sizes
 from prognome.data.row_numbers import refuse_row_numbers
 from prognome.data.words import Words
-from prognome.engine import checks
-from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design
-from prognome.engine.extremes import refuse_gross_outcome, refuse_gross_scans, refuse_gross_values
 from prognome.engine.references import NAMES, References
-from prognome.engine.repeats import refuse_paired_scans, settle_groups
-from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
@@ -33,8 +37,8 @@ from prognome.models.adapter import as_model, check_classifiers
 from prognome.models.base import Model, as_called
 from prognome.prepare.catalogue import BASIC_STEPS, steps_for
 from prognome.prepare.step import PlannedStep
+from prognome.stats.metrics import MASK_R
 from prognome.targets.base import Target
-from prognome.targets.metrics import MASK_R
 from prognome.version import __version__
 
 MIN_TESTED = 6
@@ -91,14 +95,14 @@ class Problem:
                 faults.check(refuse_gross_scans, dataset, accepted)
             outcome = _checked_outcome(target, battery, bool(dataset.X.shape[1]))
             typed = [n for n in covariates.number_names if n not in references.sizes]
-            scores = [] if target.is_class else target.measures
-            faults.check(refuse_columns_on_two_scales, dataset.table[[*scores, *typed]], accepted)
+            amounts = dataset.table[[*target.amounts, *typed]]
+            faults.check(refuse_columns_on_two_scales, amounts, accepted)
             faults.check(refuse_gross_values, dataset.table[typed], accepted)
             with faults.noting():
                 target = target.settled(dataset, design.quantities)
                 refuse_gross_outcome(dataset, target, accepted)
             named_columns = covariates.only({*references.adjusted} - {*references.sizes})
-            faults.check(checks.refuse_copied_target, named_columns, outcome, target)
+            faults.check(refuse_copied_target, named_columns, outcome, target)
             faults.check(refuse_target_among_measures, dataset, target, outcome)
             if cohort_of:
                 features, groups = cohort_of.features, cohort_of.groups
@@ -107,12 +111,13 @@ class Problem:
                 groups, notes = settle_groups(dataset, features, design.group, references.sites)
                 dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
-        check_classifiers(models, target.label, is_class=target.is_class, lacks_scans=lacks_scans)
+        check_classifiers(
+            models, target.label, is_class=target.family.takes_classifiers, lacks_scans=lacks_scans
+        )
         sites = references.sites
         refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
-        if target.is_class and any(imputer is not None for imputer in named.values()):
-            raise InputError("A class is never imputed, so the only imputer is 'complete'.")
+        target.family.check_imputers(named.values())
         n_units = len(np.unique(groups[target.testable(battery)]))
         has_battery = target.n_parts > 1 or bool(target.auxiliary_columns)
         first = next(iter(models.values()), Model())
@@ -124,7 +129,7 @@ class Problem:
 
     @cached_property
     def digest(self) -> str:
-        """A hash of all that a fit depends on, apart from its fold and its scores."""
+        """A hash of all that a fit depends on, apart from what its run gives it."""
         estimators = {**self.models, **{f"imputer {name}": i for name, i in self.imputers.items()}}
         settings = [
             (name, as_called(each) if each is not None else None)
@@ -133,7 +138,8 @@ class Problem:
         parts = (__version__, settings, self.target, self.references, self.steps)
         text = repr(parts) + self.features.digest() + self.step_columns.to_csv()
         found = hashlib.sha256(text.encode())
-        for array in (self.groups, self.covariates.numbers, self.covariates.categories):
+        covariates = self.covariates.numbers, self.covariates.categories
+        for array in (self.groups, self.battery, *covariates):
             found.update(array.tobytes())
         return found.hexdigest()
 
@@ -170,9 +176,9 @@ class Problem:
     @property
     def accuracy_metric(self) -> str:
         """The figure of accuracy that comes first. Within sites there is only R²."""
-        if not self.target.leading_metrics or self.references.adds_within_sites:
+        if self.references.adds_within_sites:
             return self.references.main_metric
-        return self.target.leading_metrics[0] + ("_added" if self.references.adjusted else "")
+        return self.target.family.first_metric + ("_added" if self.references.adjusted else "")
 
     @property
     def models_without_imputation(self) -> list[str]:
@@ -295,7 +301,7 @@ def _cohort(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray])
     if design.arm:
         unadjustable[f"no arm in '{design.arm}'"] = dataset.column(design.arm).isna().to_numpy()
     with Faults(dataset.excluded):
-        unusable = checks.unusable_scans(dataset, design.missing_scans == "fill")
+        unusable = unusable_scans(dataset, design.missing_scans == "fill")
     dataset = dataset.without({**unusable, **leaving, **unadjustable})
     if not len(dataset.ids):
         raise InputError(f"Nobody is left: {listed(sorted(set(dataset.excluded.values())))}.")

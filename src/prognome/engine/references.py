@@ -1,9 +1,9 @@
 """Which models without images a study is compared with, and which of them the images add to."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from prognome.checks.repeats import is_site_title
 from prognome.covariates.columns import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.lesion_size import size_columns
@@ -24,22 +24,10 @@ TITLES = {
 }
 NAMES = tuple(TITLES)
 
-_SITE_TITLE = re.compile(
-    r"((mri?|scan(ning)?|imaging|study|acq(uisition)?|recruit\w*?)[ _.-]?)?"
-    r"(site|cent(re|er)|scanner|hospital|clinic|institution)"
-    r"([ _.-]?(id|id_l|name|code|no|num(ber)?|label))?(@.*)?",
-    re.IGNORECASE,
-)
-
 
 def row_label(model: str) -> str:
     """Name a model in a table or a figure: a reference model in words, and any other as it is."""
     return TITLES[model].removeprefix("the ").capitalize() if model in TITLES else model
-
-
-def is_site_title(title: str) -> bool:
-    """Tell whether a column's title says that it holds sites, as ``SITE_ID`` does."""
-    return bool(_SITE_TITLE.fullmatch(title.strip()))
 
 
 @dataclass(frozen=True)

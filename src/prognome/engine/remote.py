@@ -15,7 +15,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.footprint import Footprint
-from prognome.engine.workers import timed
+from prognome.engine.runner import timed
 from prognome.errors import DataWarning
 
 FEATURES, LEFT_BEHIND = "features", "left behind"
@@ -72,7 +72,7 @@ def receive(
         )
 
 
-def run(study: str, work: bytes) -> tuple[FoldResult, float] | str:
+def run(study: str, work: bytes) -> tuple[list[FoldResult], float] | str:
     """Run pickled work, or return this worker's address if it lacks the features."""
     address = get_worker().address
     if (guest := _held.get((address, study))) is None:

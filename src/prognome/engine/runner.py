@@ -1,6 +1,6 @@
-"""Run items, keep and hand back their results in a fixed order, and say how long it will take."""
+"""Run work items, keep their results, hand them back in a fixed order, and say how long it takes."""
 
-import hashlib
+import time
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,22 +11,63 @@ from itertools import chain, islice
 from statistics import fmean
 from typing import Any, Protocol
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome import machine
-from prognome.engine.fold_result import FoldResult
-from prognome.engine.folds import Fold
-from prognome.engine.footprint import Footprint
+from prognome.engine.fold_result import FoldResult, from_bytes, to_bytes
+from prognome.engine.footprint import LIBRARY_BYTES, Footprint
 from prognome.engine.problem import Problem
-from prognome.engine.workers import Threads, Work, Workers
 from prognome.errors import DataWarning, InputError
 from prognome.parameters import is_count
 
+Work = Callable[[], list[FoldResult]]
 # Per item that can run at once: those handed out, and those that may wait behind a slow one.
 _HANDED_OUT, _UNCOLLECTED = 2, 32
 NO_WORKER = "Waiting for a worker."
-_Pending = Future[tuple[FoldResult, float]]
+_Pending = Future[tuple[list[FoldResult], float]]
+
+
+class Workers(Protocol):
+    """Runs work for any number of calling threads, up to ``most_callers``."""
+
+    most_callers: int
+
+    def count(self) -> int:
+        """Return how many items can run at once just now."""
+
+    def run(self, work: Work) -> tuple[list[FoldResult], float]:
+        """Return the result, and the seconds that it took."""
+
+    def close(self) -> None:
+        """Let go of the study."""
+
+
+class Threads:
+    """Runs work in the calling thread, and allows as many callers as fit in memory."""
+
+    def __init__(self, n_jobs: int, footprint: Footprint) -> None:
+        footprint.items_in(machine.memory(), "this computer")
+        # What other programs hold slows a run down, but does not stop it.
+        room = max(machine.free_memory() + LIBRARY_BYTES + footprint.features, footprint.total(1))
+        self.most_callers = max(min(n_jobs, footprint.items_in(room, "this computer")), 1)
+        self._count = min(self.most_callers, machine.cores())
+
+    def count(self) -> int:
+        """Return how many items really run at once."""
+        return self._count
+
+    def run(self, work: Work) -> tuple[list[FoldResult], float]:
+        """Do the work here."""
+        return timed(work)
+
+    def close(self) -> None:
+        """Do nothing, since nothing is held."""
+
+
+def timed(work: Work) -> tuple[list[FoldResult], float]:
+    """Return the result, and the seconds that it took."""
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
 
 
 @dataclass(frozen=True)
@@ -35,15 +76,7 @@ class WorkItem:
 
     key: Callable[[], str]  # asked only if results are kept
     work: Work
-    collect: Callable[[FoldResult], None]
-
-
-def work_key(problem: Problem, fold: Fold, scores: np.ndarray, detail: int = 0) -> str:
-    """Name a work item by all that it computes."""
-    digest = hashlib.sha256(f"{problem.digest} {fold.seed} {int(detail)}".encode())
-    for array in (fold.test, fold.pool, fold.barred, scores):
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:32]
+    collect: Callable[[list[FoldResult]], None]
 
 
 class Store(Protocol):
@@ -147,9 +180,9 @@ class Runner:
 
         return Cluster(self.client, problem.features, Footprint.of(problem))
 
-    def _kept(self, item: WorkItem) -> FoldResult | None:
+    def _kept(self, item: WorkItem) -> list[FoldResult] | None:
         content = None if self.store is None else self.store.get(item.key())
-        return None if content is None else FoldResult.from_bytes(content)
+        return None if content is None else from_bytes(content)
 
     def _replay(self, stage: Stage) -> Stage:
         """Collect the first items, if an earlier run finished them, and return the rest."""
@@ -208,7 +241,7 @@ class Runner:
             for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
                 item, (result, _) = running.pop(future), future.result()
                 if self.store is not None:
-                    self.store.put(item.key(), result.to_bytes())
+                    self.store.put(item.key(), to_bytes(result))
             while queue and queue[0][2] not in running:
                 stage, item, future = queue.popleft()
                 result, seconds = future.result()

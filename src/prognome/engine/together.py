@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from prognome.data.partition import alike
+from prognome.engine.fit import Seen
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner, Stage, WorkItem
@@ -66,14 +67,12 @@ def _key(items: Sequence[WorkItem]) -> str:
     return hashlib.sha256(" ".join(item.key() for item in items).encode()).hexdigest()[:32]
 
 
-def _run_all(works: Sequence[Any]) -> FoldResult:
-    seen: dict[bytes, Any] = {}
-    first, *others = (work(seen=seen) for work in works)
-    result: FoldResult = first
-    result.others = others
-    return result
+def _run_all(works: Sequence[Any]) -> list[FoldResult]:
+    seen: Seen = {}
+    return [result for work in works for result in work(seen=seen)]
 
 
-def _collect(items: Sequence[WorkItem], result: FoldResult) -> None:
-    for item, part in zip(items, [result, *result.others], strict=True):
-        item.collect(part)
+def _collect(items: Sequence[WorkItem], results: list[FoldResult]) -> None:
+    count = len(results) // len(items)
+    for number, item in enumerate(items):
+        item.collect(results[number * count :][:count])

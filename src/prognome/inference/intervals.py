@@ -7,66 +7,25 @@ have started to learn. Either alone covers too rarely in small samples.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from prognome.data.partition import deal
 from prognome.engine.folds import Fold, make_folds
-from prognome.engine.pooling import FoldListener, Pooled, cross_validation
 from prognome.engine.problem import Problem
-from prognome.engine.references import MEAN
-from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.scoring import score
+from prognome.engine.run import HeldOut, Run
+from prognome.inference.scoring import by_analysis, score
 from prognome.seeds import stream
-from prognome.targets.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
+from prognome.stats.estimates import PLAIN, Pick, limits, scale_of
+from prognome.stats.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 
 MIN_UNITS = 40
 # Halves cost most of a run. From so many people on, fewer halvings in fewer folds do as well.
 MANY_UNITS = 400
-
-Pick = Callable[[np.ndarray], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Scale:
-    """A scale on which a metric's sampling error is roughly normal."""
-
-    forward: Pick
-    back: Pick
-
-
-PLAIN = Metric("")
-_SCALES = {
-    "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
-    "correlation": Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
-    "error": Scale(np.log, np.exp),
-}
-
-
-def scale_of(metric: Metric) -> Scale:
-    """Return the scale on which to form a metric's interval."""
-    return _SCALES.get(metric.family, Scale(np.asarray, np.asarray))
-
-
-def limits(metric: Metric, centre: float, variance: float, units: int) -> tuple[float, float]:
-    """Return the 95% limits of a metric from its centre and variance, both on its own scale."""
-    critical = stats.t.ppf(0.975, units - 1)
-    if metric.family == "share":
-        # Near 1 the variance vanishes by luck, so count no more people than there are.
-        effective = centre * (1 - centre) / variance if variance > 1e-12 else np.inf
-        return wilson(centre, min(effective, units) if np.isfinite(variance) else np.nan, critical)
-    low, high = scale_of(metric).back(centre + critical * np.sqrt(variance) * np.array([-1, 1]))
-    return low, high
-
-
-def wilson(share: float, count: float, critical: float) -> tuple[float, float]:
-    """Return Wilson's limits for a share of so many people."""
-    pull = critical**2 / count
-    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
 
 
 class Jackknife:
@@ -78,11 +37,11 @@ class Jackknife:
         self._whole: Metrics = {}
         self._without_each: Metrics = {}
 
-    def add(self, pooled: Pooled) -> None:
+    def add(self, held_out: HeldOut) -> None:
         """Take in one cross-validation."""
         self._count += 1
-        without_each = _unbiased(self._problem, pooled, sum_without_each(self._problem.groups))
-        for metric, values in _unbiased(self._problem, pooled, sum_over_people).items():
+        without_each = _unbiased(self._problem, held_out, sum_without_each(self._problem.groups))
+        for metric, values in _unbiased(self._problem, held_out, sum_over_people).items():
             self._whole[metric] = self._whole.get(metric, 0) + values
             left_out = without_each[metric][..., self._units]
             self._without_each[metric] = self._without_each.get(metric, 0) + left_out
@@ -95,25 +54,23 @@ class Jackknife:
 class Intervals:
     """Gathers what intervals need from the observed repeats, and runs the halvings."""
 
-    def __init__(self, problem: Problem, when_half_fitted: FoldListener | None) -> None:
-        self._problem, self._listener = problem, when_half_fitted
-        self._units = np.unique(problem.groups[problem.tested])
+    def __init__(self, problem: Problem, **of_halves: Any) -> None:
+        """``of_halves`` are further options for the :class:`Run` of the halves."""
+        self._problem, self._units = problem, np.unique(problem.groups[problem.tested])
         self.reason = why_not(problem)
         self.jackknife = Jackknife(problem)
         self._halves: list[Metrics] = []
-        self._halved = replace(
-            problem, design=replace(problem.design, folds=folds_per_half(problem))
-        )
-        self._folds = [] if self.reason else list(self._half_folds())
+        halved = replace(problem, design=replace(problem.design, folds=folds_per_half(problem)))
+        repeats = [] if self.reason else list(self._half_folds(halved))
+        self.run = Run(halved, repeats, then=self._add_half, **of_halves)
 
-    def stage(self, name: str) -> Stage:
-        """Return the items: a fold of one half of the cohort."""
-        return Stage(name, sum(map(len, self._folds)), self._items())
+    def _add_half(self, held_out: HeldOut) -> None:
+        self._halves.append(_unbiased(self._problem, held_out, sum_over_people))
 
-    def add_repeat(self, pooled: Pooled) -> None:
+    def add_repeat(self, held_out: HeldOut) -> None:
         """Take in one repeat of the observed cross-validation."""
         if not self.reason:
-            self.jackknife.add(pooled)
+            self.jackknife.add(held_out)
 
     def around(
         self,
@@ -137,7 +94,7 @@ class Intervals:
             return values[cell] - values[less] if less else scale_of(kind).forward(values[cell])
 
         with np.errstate(divide="ignore", invalid="ignore"):
-            if less and kind.family in ("r2", "error"):
+            if less and kind.scale in ("r2", "error"):
                 low, high = _lead_limits(kind, whole, (cell, less), variance, units)
             else:
                 low, high = limits(
@@ -155,7 +112,7 @@ class Intervals:
         kind = self._problem.target.metrics[metric]
 
         def lead(values: np.ndarray) -> np.ndarray:
-            if kind.family in ("r2", "error"):
+            if kind.scale in ("r2", "error"):
                 values = scale_of(kind).forward(values)
             return np.asarray(values[cell] - values[less])
 
@@ -178,8 +135,7 @@ class Intervals:
         scored = self._problem.target.scored_by(metric, self._problem.battery)
         return len(np.unique(self._problem.groups[scored])) < MIN_UNITS
 
-    def _half_folds(self) -> Iterator[list[Fold]]:
-        problem = self._halved
+    def _half_folds(self, problem: Problem) -> Iterator[list[Fold]]:
         has_target = np.isin(problem.groups, self._units)
         for halving in range(count_halvings(problem)):
             generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
@@ -188,19 +144,6 @@ class Intervals:
             for half in (0, 1):
                 pool = np.flatnonzero(halves == half)
                 yield make_folds(problem, "half folds", halving, half, pool=pool)
-
-    def _items(self) -> Iterator[WorkItem]:
-        for folds in self._folds:
-            yield from cross_validation(
-                self._halved,
-                folds,
-                self._add_half,
-                when_fitted=self._listener,
-                n_patterns=1 if self._listener else 0,
-            )
-
-    def _add_half(self, pooled: Pooled) -> None:
-        self._halves.append(_unbiased(self._problem, pooled, sum_over_people))
 
 
 def _lead_limits(
@@ -215,7 +158,7 @@ def _lead_limits(
     That is how each has its own interval. So the lead over a reference that explains nothing gets
     the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
     """
-    is_r2, critical = metric.family == "r2", stats.t.ppf(0.975, units - 1)
+    is_r2, critical = metric.scale == "r2", stats.t.ppf(0.975, units - 1)
 
     def log_error(values: np.ndarray, which: int) -> np.ndarray:
         return np.asarray(np.log(1 - values[cells[which]] if is_r2 else values[cells[which]]))
@@ -237,25 +180,27 @@ def _lead_limits(
     return low, high
 
 
-def _unbiased(problem: Problem, pooled: Pooled, total: Total) -> Metrics:
+def _unbiased(problem: Problem, held_out: HeldOut, total: Total) -> Metrics:
     """Score a cross-validation without the biases that pooling brings.
 
     A fold's training mean moves against its test people, which drags the pooled r below what
     fresh people would give; a constant prediction has r = 0. R² divides by a variance that is too
     small by one person.
     """
-    metrics = score(problem, pooled, total)
-    means = pooled.predicted[..., [problem.all_models.index(MEAN)], :] + pooled.overshoot
-    steady = replace(pooled, predicted=pooled.predicted - means, chances=None)
-    steadied = score(problem, steady, total)
+    metrics = score(problem, held_out, total)
+    outputs = held_out.predicted[..., : held_out.means.shape[-2], :]
+    steady = replace(held_out, predicted=outputs - held_out.means)
+    steadied = score(problem.without_chances(), steady, total)
     for name in metrics:
         kind = problem.target.metrics[name]
-        if kind.family == "correlation":
+        if kind.scale == "correlation":
             scored = ~np.isnan(metrics[f"r2{kind.among}"])
             metrics[name] = np.where(scored, np.nan_to_num(steadied[name]), np.nan)
         elif name == f"r2{kind.among}":
-            metrics[name] = 1 - (1 - metrics[name]) * (1 - 1 / np.count_nonzero(pooled.folds >= 0))
-    return {name: values[0] for name, values in metrics.items()}
+            metrics[name] = 1 - (1 - metrics[name]) * (
+                1 - 1 / np.count_nonzero(held_out.folds >= 0)
+            )
+    return by_analysis(metrics)
 
 
 def count_halvings(problem: Problem) -> int:

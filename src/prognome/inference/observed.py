@@ -1,44 +1,64 @@
 """The cross-validation of the scores as they were observed, repeat by repeat."""
 
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
+from prognome.engine.fit import Detail
 from prognome.engine.fold_result import FoldResult
-from prognome.engine.folds import Fold, make_folds
-from prognome.engine.pooling import Pooled, cross_validation
+from prognome.engine.folds import Fold, repeats_of
 from prognome.engine.problem import Problem
-from prognome.engine.runner import Stage, WorkItem
+from prognome.engine.run import HeldOut, Run, stage_of
+from prognome.engine.runner import Stage
 from prognome.errors import joined
 from prognome.inference.intervals import Intervals, Jackknife
-from prognome.inference.patterns import ImportanceTally
-from prognome.inference.scoring import over_repeats, score
-from prognome.inference.selection_tables import SelectionTally
-from prognome.targets.metrics import ADDED, Metrics
+from prognome.inference.scoring import mean_scores
+from prognome.inference.tally import Tally
+from prognome.stats.metrics import ADDED, Metrics
 
 
 class Observed:
-    """Collects predictions, intervals, notes and importances as the folds come in."""
+    """Collects predictions, intervals and notes as the folds come in."""
 
-    def __init__(self, problem: Problem, name: str, *, patterns: bool) -> None:
-        self.problem, self._name, self._patterns = problem, name, patterns
-        self.repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
-        self.pooled: list[Pooled] = []
-        self.importance = {
-            name: ImportanceTally(problem.features, problem.dataset) for name in problem.models
-        }
-        self.selected = SelectionTally(problem)
+    def __init__(
+        self,
+        problem: Problem,
+        name: str = "Cross-validation",
+        tally: Tally | None = None,
+        batteries: np.ndarray | None = None,
+        n_intervals: int | None = None,
+    ) -> None:
+        """A ``tally`` hears what the models used. Of any ``batteries``, so many get intervals."""
+        self.problem, self._name, self._tally, self._n_intervals = problem, name, tally, n_intervals
+        self.repeats, self.held_out = repeats_of(problem), list[HeldOut]()
         self._events: Counter[tuple[str, str]] = Counter()
-        self.intervals = Intervals(problem, self._add_half if patterns else None)
+        scores = problem.battery[None] if batteries is None else batteries
+        self._run = Run(
+            problem, self.repeats, given=lambda: scores, when_fitted=self._add, then=self._pool
+        )
+        self.intervals = Intervals(problem, given=lambda: scores[:n_intervals])
+        if tally:
+            self._run.detail = lambda repeat, _: Detail.SELECTIONS if repeat else Detail.PATTERNS
+            halves = self.intervals.run
+            halves.detail = lambda _, fold: Detail.NONE if fold.number else Detail.PATTERNS
+            halves.when_fitted = tally.add_half
+
+    def _add(self, repeat: int, fold: Fold, result: FoldResult) -> None:
+        self._events.update(result.notes)
+        if self._tally:
+            self._tally.add(repeat, fold, result)
+
+    def _pool(self, held_out: HeldOut) -> None:
+        self.held_out.append(held_out)
+        self.intervals.add_repeat(held_out.first(self._n_intervals))
 
     @property
     def stages(self) -> list[Stage]:
         """The items: one per fold, of the whole cohort and then of its halves."""
         n_folds = sum(map(len, self.repeats))
-        whole = Stage(self._name, n_folds, self._items(), asked=n_folds, unit="folds")
-        return [whole, self.intervals.stage("Confidence intervals")]
+        whole = stage_of(self._name, self._run, asked=n_folds, unit="folds")
+        return [whole, stage_of("Confidence intervals", self.intervals.run)]
 
     @property
     def notes(self) -> list[str]:
@@ -63,8 +83,7 @@ class Observed:
     @cached_property
     def metrics(self) -> Metrics:
         """Each metric, pooled within repeats and averaged over them, by imputer and model."""
-        scores = [score(self.problem, pooled) for pooled in self.pooled]
-        return {name: values[0] for name, values in over_repeats(self.problem, scores).items()}
+        return mean_scores(self.problem, self.held_out)
 
     def interval(
         self, metric: str, cell: tuple[int, int], curve: tuple[float, Jackknife] | None = None
@@ -84,27 +103,3 @@ class Observed:
     @property
     def _nested(self) -> list[int]:
         return [self.problem.all_models.index(name) for name in self.problem.references.nested]
-
-    def _add_half(self, fold: Fold, result: FoldResult) -> None:
-        """Take the patterns from the first fold of a cross-validation of half the cohort."""
-        if fold.number == 0:
-            for name, importance in self.importance.items():
-                explanation = result.explanations.get(name)
-                importance.add_half(explanation.contrast if explanation else None)
-
-    def _items(self) -> Iterator[WorkItem]:
-        for repeat, folds in enumerate(self.repeats):
-            n_patterns = len(folds) if self._patterns and repeat == 0 else 0
-            yield from cross_validation(
-                self.problem, folds, self._pool, when_fitted=self._add, n_patterns=n_patterns
-            )
-
-    def _pool(self, pooled: Pooled) -> None:
-        self.pooled.append(pooled)
-        self.intervals.add_repeat(pooled)
-
-    def _add(self, fold: Fold, result: FoldResult) -> None:
-        self.selected.add(len(self.pooled), fold, result)
-        self._events.update(result.notes)
-        for name, explanation in result.explanations.items():
-            self.importance[name].add(explanation)

@@ -1,43 +1,83 @@
 """Score several models at once, and work out what the images add."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from prognome.engine.pooling import Pooled
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
+from prognome.engine.run import HeldOut
+from prognome.families.base import Event
+from prognome.stats.estimates import around
+from prognome.stats.metrics import (
+    ADDED,
+    Metrics,
+    Total,
+    accuracy,
+    sum_over_people,
+    sum_without_each,
+)
 from prognome.targets.base import Target
-from prognome.targets.classes import discrimination
-from prognome.targets.criteria import Chances
-from prognome.targets.metrics import ADDED, Metrics, Total, accuracy, mean_of, sum_over_people
-from prognome.targets.records import Scoring
 
 
-def score(problem: Problem, pooled: Pooled, total: Total = sum_over_people) -> Metrics:
+def score(problem: Problem, held_out: HeldOut, total: Total = sum_over_people) -> Metrics:
     """Return each metric, shaped (n_batteries, n_imputers, n_all_models)."""
-    names, nested = problem.all_models, problem.references.nested
-    scoring = scoring_of(pooled.observed, pooled.predicted, names, pooled.batteries[:, None], total)
-    metrics = by_model(problem.target, scoring, names, nested)
-    metrics |= of_chances(problem.target, pooled.chances, names, total)
+    target, names, references = problem.target, problem.all_models, problem.references
+    pair, battery = (held_out.observed, held_out.predicted), held_out.given[:, None, None]
+    metrics = by_model(target, *pair, battery, names, references.nested, total)
     if (sites := problem.sites) is not None:
-        pair = scoring.observed, scoring.predicted
-        within = _over_outputs(_within_sites(*pair, sites, total))
-        overall = _over_outputs(accuracy(*pair, total))
+        observed, predicted = (each[..., : len(target.family.outputs), :] for each in pair)
+        within = _over_outputs(_within_sites(observed, predicted, sites, total))
         metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
-        if problem.references.adjusted:
+        if references.adjusted:
             # A site's training mean moves against its test people, and would make r negative.
-            covariate_model = scoring.predicted[
-                ..., [names.index(problem.references.covariate_model)], :
-            ]
-            rest = _within_sites(pair[0] - covariate_model, pair[1] - covariate_model, sites, total)
-            metrics["r_within_site"] = rest["r"].mean(axis=2)
-        if problem.references.adds_within_sites:
+            theirs = predicted[:, :, [names.index(references.covariate_model)]]
+            rest = _within_sites(observed - theirs, predicted - theirs, sites, total)
+            metrics["r_within_site"] = rest["r"].mean(axis=3)
+        if references.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.
+            overall = _over_outputs(accuracy(observed, predicted, total))
             share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
-            metrics["r2_added"] = added(within["r2"], list(map(names.index, nested)), 2) * share
+            nested = list(map(names.index, references.nested))
+            metrics["r2_added"] = added(within["r2"], nested, 2) * share
     # Those of everyone come first.
-    return dict(sorted(metrics.items(), key=lambda each: problem.target.metrics[each[0]].among))
+    return dict(sorted(metrics.items(), key=lambda each: target.metrics[each[0]].among))
+
+
+def by_model(
+    target: Target,
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    battery: np.ndarray | None,
+    names: Sequence[str],
+    nested: Sequence[str],
+    total: Total,
+) -> Metrics:
+    """Score arrays that end in (models, columns, people), and say what the models add to others."""
+    metrics = target.family.score(
+        observed, predicted, predicted[..., [names.index(MEAN)], :, :], total
+    )
+    if battery is not None:
+        metrics |= target.score_further(
+            metrics, (observed[..., 0, :], predicted[..., 0, :]), battery, total
+        )
+    for name, base in ADDED.items():
+        if nested and name in target.metrics:
+            places = list(map(names.index, nested))
+            metrics[name] = added(
+                metrics[base], places, predicted.ndim - 3, target.metrics[base].chance
+            )
+    return dict(sorted(metrics.items(), key=lambda each: target.metrics[each[0]].of_criterion))
+
+
+def _over_outputs(metrics: Metrics) -> Metrics:
+    """Pool the outputs' errors and variances, so that their order makes no difference."""
+    pooled = {name: values.mean(axis=3) for name, values in metrics.items()}
+    if metrics["r2"].shape[3] > 1:
+        pooled["r2"] = 1 - pooled["mse"] / np.mean(metrics["mse"] / (1 - metrics["r2"]), axis=3)
+    return pooled
 
 
 def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
@@ -50,57 +90,10 @@ def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
     return means
 
 
-def scoring_of(
-    observed: np.ndarray,
-    predicted: np.ndarray,
-    names: Sequence[str],
-    battery: np.ndarray | None,
-    total: Total,
-) -> Scoring:
-    """Set truths, which end in (outputs, people), against the named models' predictions."""
-    means = predicted[..., [names.index(MEAN)], :]
-    return Scoring(observed[..., None, :], predicted, means, battery, total)
-
-
-def by_model(
-    target: Target, scoring: Scoring, names: Sequence[str], nested: Sequence[str]
-) -> Metrics:
-    """Return the target's metrics, and what the images add if the models contain references."""
-    metrics, axis = target.score(scoring), scoring.predicted.ndim - 3
-    for name, base in ADDED.items():
-        if nested and base in metrics:
-            places = list(map(names.index, nested))
-            metrics[name] = added(metrics[base], places, axis, target.metrics[base].chance)
-    return metrics
-
-
-def of_chances(
-    target: Target, chances: Chances | None, names: Sequence[str], total: Total
-) -> Metrics:
-    """Return each criterion's AUC and Brier score, which are those of two classes."""
-    if not chances:
-        return {}
-    metrics = {}
-    for place, criterion in enumerate(target.criteria):
-        met, predicted = chances.met[..., [place], :], chances.predicted[..., place, :, :]
-        usual, (auc, brier) = predicted[..., [names.index(MEAN)], :], criterion.metrics
-        metrics[auc] = discrimination(met, predicted, usual, total)["auc"]
-        metrics[brier] = mean_of((met - predicted) ** 2, ~np.isnan(met), total)
-    return metrics
-
-
 def added(values: np.ndarray, nested: Sequence[int], axis: int, chance: float = 0) -> np.ndarray:
     """Take away the figure of the best reference that the models contain, or else of chance."""
     best = np.fmax.reduce(values.take(nested, axis), axis, keepdims=True, initial=chance)
     return np.asarray(values - best)
-
-
-def _over_outputs(metrics: Metrics) -> Metrics:
-    """Pool the outputs' errors and variances, so that their order makes no difference."""
-    pooled = {name: values.mean(axis=2) for name, values in metrics.items()}
-    if metrics["r2"].shape[2] > 1:
-        pooled["r2"] = 1 - pooled["mse"] / np.mean(metrics["mse"] / (1 - metrics["r2"]), axis=2)
-    return pooled
 
 
 def _within_sites(
@@ -116,6 +109,111 @@ def _within_sites(
     return accuracy(truth, guess, total)
 
 
-def root_with_interval(r2: float, low: float, high: float) -> list[float]:
-    """Return the roots of an averaged R² and of its limits; NaN if it is negative."""
-    return list(np.sqrt(np.maximum([r2, low, high], 0))) if r2 >= 0 else [np.nan] * 3
+@dataclass(frozen=True)
+class Scored:
+    """People with an outcome, and what a model and then its reference models predicted for them.
+
+    ``observed`` and each prediction are repeats by columns by people. In a cross-validation,
+    ``covariate_model`` names the reference model that is part of the model.
+    """
+
+    target: Target
+    observed: np.ndarray
+    predicted: Mapping[str, np.ndarray]
+    groups: np.ndarray
+    nested: Sequence[str]
+    battery: np.ndarray | None = None
+    covariate_model: str | None = None
+
+    @classmethod
+    def held_out(cls, problem: Problem, repeats: Sequence[HeldOut]) -> "Scored":
+        """Take the main analysis of a cross-validation. Those not tested are NaN."""
+        references = problem.references
+        predicted = {
+            name: np.array(
+                [each.predicted[0, 0, problem.all_models.index(name)] for each in repeats]
+            )
+            for name in (problem.all_models[0], *references.columns)
+        }
+        observed = np.array([each.observed[0, 0, 0] for each in repeats])
+        people = problem.target, observed, predicted, problem.groups
+        return cls(*people, references.nested, covariate_model=references.covariate_model)
+
+    @property
+    def model(self) -> str:
+        """The model's name."""
+        return next(iter(self.predicted))
+
+    @property
+    def known(self) -> np.ndarray:
+        """Mark the people who have both an outcome and a prediction."""
+        return np.asarray(~np.isnan(self.observed + self.predicted[self.model])[:, 0].any(axis=0))
+
+    def only(self, people: np.ndarray) -> "Scored":
+        """Keep the people marked."""
+        return replace(
+            self,
+            observed=self.observed[..., people],
+            predicted={name: values[..., people] for name, values in self.predicted.items()},
+            groups=np.unique(self.groups[people], return_inverse=True)[1],
+            battery=None if self.battery is None else self.battery[people],
+        )
+
+    def by_event(self) -> Iterator[tuple[Event, np.ndarray, dict[str, np.ndarray], np.ndarray]]:
+        """Yield each event, who had it, each model's chances and the groups, for those who count."""
+        for event in self.target.family.events:
+            met, ours = self.observed[:, event.column], self.predicted[self.model][:, event.column]
+            if (known := ~np.isnan(met + ours).any(axis=0)).any():
+                some = self.only(known)
+                chances = {name: each[:, event.column] for name, each in some.predicted.items()}
+                yield event, met[:, known], chances, some.groups
+
+    def rows(
+        self, wanted: Sequence[str] | None = None
+    ) -> Iterator[tuple[str, str, float, float, float]]:
+        """Yield each model's metrics, or the wanted ones, with their intervals."""
+        whole, parts = self.metrics()
+        for number, name in enumerate(self.predicted):
+            for metric in (each for each in wanted or whole if each in whole):
+                kind = self.target.metrics[metric]
+                if not (number and kind.models_only):
+                    value = np.nan if name == MEAN and kind.ranks else whole[metric][number]
+                    yield name, metric, value, *around(value, parts[metric][number], kind)
+
+    def metrics(self) -> tuple[Metrics, Metrics]:
+        """Return each metric by model: of everyone, and without each group in turn."""
+        return self._metrics(sum_over_people), self._metrics(sum_without_each(self.groups))
+
+    def calibration(self) -> pd.DataFrame:
+        """Return the slope of observed on predicted, ideally 1, and their offset, ideally 0."""
+        columns = ["metric", "value", "low", "high"]
+        if not len(self.groups):
+            return pd.DataFrame(columns=columns)
+        pairs = zip(self.observed[:, 0], self.predicted[self.model][:, 0], strict=True)
+        slopes_of = self.target.family.calibration_slopes
+        slopes = np.mean([slopes_of(*pair, self.groups) for pair in pairs], axis=0)
+        found = {"calibration_slope": (slopes[0], slopes[1:]), "calibration_offset": self.offset()}
+        rows = [(name, value, *around(value, rest)) for name, (value, rest) in found.items()]
+        return pd.DataFrame(rows, columns=columns)
+
+    def offset(self) -> tuple[float, np.ndarray]:
+        """Return the mean of observed less predicted: of everyone, and without each group."""
+        errors = np.mean(self.observed - self.predicted[self.model], axis=0)[0]
+        without_each = sum_without_each(self.groups)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return errors.mean(), without_each(errors) / without_each(np.ones(len(errors)))
+
+    def _metrics(self, total: Total) -> Metrics:
+        pair = self.observed[:, None], np.stack(list(self.predicted.values()), axis=1)
+        found = by_model(self.target, *pair, self.battery, list(self.predicted), self.nested, total)
+        return {metric: values.mean(axis=0) for metric, values in found.items()}
+
+
+def by_analysis(metrics: Metrics) -> Metrics:
+    """Join the axes of batteries and imputers. A study has one battery, and a plan one imputer."""
+    return {name: values.reshape(-1, *values.shape[2:]) for name, values in metrics.items()}
+
+
+def mean_scores(problem: Problem, repeats: Sequence[HeldOut]) -> Metrics:
+    """Return each metric by analysis and model, averaged over some repeats."""
+    return by_analysis(over_repeats(problem, [score(problem, each) for each in repeats]))

@@ -1,16 +1,17 @@
 """Permute scores against scans, in the ways that keep a test valid."""
 
+from collections.abc import Iterable
 from math import lgamma
 
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.coding import LEVELS
 from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
 from prognome.data.partition import alike
 from prognome.engine.problem import Problem
 from prognome.seeds import stream
+from prognome.stats.nulls import permuted_within
 
 # With numeric confounds, groups swap only among this many to twice this many neighbours. A curve
 # is fitted less well than a line, so it needs closer ones.
@@ -31,7 +32,7 @@ class Shuffler:
 
     Whole groups swap with groups of the same make-up, and like members swap within a group.
 
-    With covariates, only what they leave unexplained moves (Freedman and Lane), and only between
+    With covariates, the family says which part of the scores moves. That moves only between
     groups with similar numeric covariates. An effect of theirs that the regression has missed then
     stays in the permuted data too, and cannot pass for the brain's.
 
@@ -55,20 +56,14 @@ class Shuffler:
         self._groups, self._seed = problem.groups, design.seed
         everyone = np.arange(len(tested))
         model = CovariateModel(covariates, everyone, everyone[:0])
-        numbers, fewest = model.numbers, NEIGHBOURS
-        self._bases, self._explained, curved = _explained(problem, model)
-        if (
-            problem.target.is_class
-        ):  # a class has no residual, so it moves whole, and only a short way
-            if numbers.shape[1] > 2 or not set(covariates.category_names) <= {
-                *stratifying(problem)
-            }:
-                # Each output is one class as 0 or 1. The battery's codes have no order.
-                outputs = problem.target.prepare(problem.battery, problem.battery[:0], [None])
-                numbers = model.expected(np.column_stack([each.train for each in outputs]))
-            self._bases, self._explained[:], curved = [], 0, list(range(numbers.shape[1]))
-        if curved:
-            numbers, fewest = numbers[:, curved], NEIGHBOURS_ON_A_CURVE
+        self._explained, self._bases, numbers, is_curved = problem.target.family.null(
+            problem.battery,
+            problem.target.n_parts,
+            model,
+            is_stratified=set(covariates.category_names) <= {*stratifying(problem)},
+        )
+        fewest = NEIGHBOURS_ON_A_CURVE if is_curved else NEIGHBOURS
+        if is_curved:
             low, high = np.quantile(numbers, [ENDS, 1 - ENDS], axis=0)
             at_an_end = ((numbers < low) | (numbers > high)).any(axis=1)
             traits.append(at_an_end * np.arange(1, len(tested) + 1))
@@ -84,10 +79,10 @@ class Shuffler:
     def sources(self, number: int) -> np.ndarray:
         """Return whose row each person receives in one permutation."""
         generator = stream(self._seed, "permutation", number)
-        givers = _permutation(self._classes, generator)
+        givers = permuted_within(self._classes, generator)
         sources = np.empty_like(self._places)
         sources[np.lexsort((self._kinds, givers[self._groups]))] = self._places
-        return np.asarray(_permutation(self._alike, generator)[sources])
+        return np.asarray(permuted_within(self._alike, generator)[sources])
 
     def battery(self, number: int) -> np.ndarray:
         """Return one permuted battery."""
@@ -95,6 +90,10 @@ class Shuffler:
         for residuals, basis in zip(moved.T, self._bases, strict=False):
             _restore(residuals, basis)
         return np.asarray(self._explained + moved)
+
+    def batteries(self, numbers: Iterable[int]) -> np.ndarray:
+        """Return several."""
+        return np.array([self.battery(number) for number in numbers])
 
     def _count(self, tested: np.ndarray) -> float:
         """Return the logarithm of the number of distinct permutations of the tested people."""
@@ -106,23 +105,6 @@ class Shuffler:
 def _codes(*columns: np.ndarray) -> np.ndarray:
     """Number the distinct rows, in order."""
     return np.asarray(np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1])
-
-
-def _permutation(classes: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Permute within each class, so that few others move differently if one leaves its class.
-
-    Each class queues in random order, and each member takes from the next. The queue is cut into
-    rings before every member whose number is the highest so far. Each permutation comes from just
-    one queue (Foata's correspondence), so all are equally likely.
-    """
-    queue = np.lexsort((generator.random(len(classes)), classes))
-    ranks = classes[queue] * len(queue) + queue
-    starts = np.flatnonzero(ranks == np.maximum.accumulate(ranks))
-    following = np.roll(queue, -1)
-    following[np.roll(starts, -1) - 1] = queue[starts]
-    sources = np.empty_like(queue)
-    sources[queue] = following
-    return sources
 
 
 def _swap_classes(
@@ -167,24 +149,6 @@ def stratifying(problem: Problem) -> dict[str, np.ndarray]:
         if not strata or n_strata * PEOPLE_PER_STRATUM <= len(dataset.table):
             strata = more
     return strata
-
-
-def _explained(
-    problem: Problem, model: CovariateModel
-) -> tuple[list[np.ndarray], np.ndarray, list[int]]:
-    """Fit each score by least squares: its terms, its fit, and the numbers that need a curve."""
-    bases, explained = list[np.ndarray](), np.zeros_like(problem.battery)
-    curved: set[int] = set()
-    for column, scores in enumerate(problem.battery.T if problem.adjusted else ()):
-        known = ~np.isnan(scores)
-        (extras,) = model.choose(scores[:, None], known)
-        terms = model.terms(model.finer(extras, known.sum())).train
-        bases.append(terms)
-        with_mean = np.column_stack([np.ones(len(scores)), terms])
-        explained[:, column] = with_mean @ np.linalg.lstsq(with_mean[known], scores[known], 1e-7)[0]
-        if column < problem.target.n_parts:
-            curved.update(at for involved, size in extras[:1] if size != LEVELS for at in involved)
-    return bases, explained, [n for n in range(model.numbers.shape[1]) if n in curved]
 
 
 def _restore(residuals: np.ndarray, terms: np.ndarray) -> None:

@@ -1,23 +1,23 @@
 """Permutation tests that refit everything, and their p-values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
-from prognome.engine.pooling import Pooled, cross_validation
 from prognome.engine.problem import Problem
-from prognome.engine.runner import Stage, WorkItem
+from prognome.engine.run import HeldOut, Run, stage_of
+from prognome.engine.runner import Stage
 from prognome.inference import pattern_test
-from prognome.inference.mask_test import correlations
 from prognome.inference.observed import Observed
-from prognome.inference.p_values import evidence_of, p_values
-from prognome.inference.pattern_test import Relations, relations
+from prognome.inference.pattern_test import Relations, correlations, relations
 from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Significance
-from prognome.targets.criteria import CHANCE_METRICS
-from prognome.targets.metrics import ADDED, ASSOCIATION, MASK_R, Metrics
+from prognome.stats.metrics import ADDED, ASSOCIATION, MASK_R, Metrics
+from prognome.stats.nulls import false_discovery_rates, p_values
 from prognome.text.notes import Note
 
 # Features are float32, so two fits of the same data can differ by this share.
@@ -46,19 +46,20 @@ class PermutationTest:
         self._positions = [problem.all_models.index(name) for name in self._problem.all_models]
         # Permutations run no inner folds for chances. The real scores must then be treated alike.
         is_slow = not all(model.gives_held_out for model in self._problem.models.values())
+        self._detail = Detail.ROUGH if problem.target.criteria else Detail.NONE
         self._reruns = bool(self._count and problem.target.criteria and is_slow)
-        self._rerun: list[Pooled] = []
+        self._rerun: list[HeldOut] = []
 
     @property
     def stage(self) -> Stage:
         """The items: a fold with a batch of permutations."""
-        return Stage(
-            self._name,
-            (-(-self._count // self._problem.batch_size) + self._reruns)
-            * sum(map(len, self._repeats)),
-            self._items(),
-            asked=self._count,
-        )
+        run = partial(Run, self._problem, self._repeats, detail=lambda *_: self._detail)
+        runs = [
+            run(given=partial(self._shuffler.batteries, numbers), then=self._add)
+            for numbers in batches_of(self._count, self._problem.batch_size)
+        ]
+        reruns = [run(then=self._rerun.append)] if self._reruns else []
+        return stage_of(self._name, *runs, *reruns, asked=self._count)
 
     @property
     def smallest_p(self) -> float:
@@ -80,7 +81,7 @@ class PermutationTest:
         """Compare the reported metrics, which cover all analyses, with the permutations."""
         if not self._count:
             return None
-        problem, outcome, held = self._problem, Significance({}, {}, {}), self._given.references
+        problem, outcome, held = self._problem, Significance(), self._given.references
         covariate_model = (
             held.covariate_model
             if held.covariate_model in problem.all_models
@@ -89,14 +90,14 @@ class PermutationTest:
         for metric in (name for name in reported if name in self._null[0]):
             kind = problem.target.metrics[metric]
             tested = reported[metric][None, : len(problem.imputers), self._positions]
-            if self._reruns and metric in CHANCE_METRICS:
+            if self._reruns and kind.of_criterion:
                 tested = np.mean([score(problem, each)[metric] for each in self._rerun], axis=0)
             values = np.concatenate([tested, *(batch[metric] for batch in self._null)])
             statistics = values[:, :, : len(problem.models)]
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
             if held.adjusted and not kind.models_only:
                 statistics = statistics - values[:, :, [problem.all_models.index(covariate_model)]]
-            _add(outcome, metric, statistics, tolerance, kind.direction)
+            outcome.add(metric, statistics, tolerance, kind.direction)
         for name, base in ADDED.items():
             if name in outcome.p:
                 outcome.take(base, outcome, name)
@@ -107,49 +108,56 @@ class PermutationTest:
         outcome, (model, *_) = self.result(observed.metrics), self._problem.models.values()
         if outcome and (weights := model.fixed_weights) is not None:
             r = correlations(self._given, weights, self._rows(observed))
-            _add(outcome, MASK_R, r[:, None, None], TIE)
+            outcome.add(MASK_R, r[:, None, None], TIE)
         return outcome
 
     def relations(self, observed: Observed, outcome: Significance) -> Relations | None:
         """Test the features themselves, and add the test of them all to a result."""
         if found := relations(self._problem, self._rows(observed)):
-            _add(outcome, ASSOCIATION, found.association[:, None, None], pattern_test.TIE)
+            outcome.add(ASSOCIATION, found.association[:, None, None], pattern_test.TIE)
         return found
 
     def _rows(self, observed: Observed) -> np.ndarray:
-        return np.vstack([_outcomes(observed.pooled[0]), *self._outcomes])
+        return np.vstack([_outcomes(observed.held_out[0]), *self._outcomes])
 
-    def _items(self) -> Iterator[WorkItem]:
-        for start in range(0, self._count, self._problem.batch_size):
-            numbers = range(start, min(start + self._problem.batch_size, self._count))
-            batteries = np.array([self._shuffler.battery(number) for number in numbers])
-            for folds in self._repeats:
-                yield from cross_validation(self._problem, folds, self._add, batteries=batteries)
-        for folds in self._repeats if self._reruns else ():
-            real = self._problem.battery[None]
-            yield from cross_validation(self._problem, folds, self._rerun.append, batteries=real)
-
-    def _add(self, pooled: Pooled) -> None:
+    def _add(self, held_out: HeldOut) -> None:
         if not self._by_repeat:
-            self._outcomes.append(_outcomes(pooled))
-        self._by_repeat.append(score(self._problem, pooled))
+            self._outcomes.append(_outcomes(held_out))
+        self._by_repeat.append(score(self._problem, held_out))
         if len(self._by_repeat) == len(self._repeats):
             self._null.append(over_repeats(self._problem, self._by_repeat))
             self._by_repeat = []
 
 
-def _add(
-    outcome: Significance,
-    metric: str,
-    statistics: np.ndarray,
-    tolerance: np.ndarray | float,
-    direction: int = 1,
-) -> None:
-    outcome.statistics[metric], directed = statistics, direction * statistics
-    outcome.p[metric], outcome.familywise[metric] = p_values(directed, tolerance)
-    outcome.evidence[metric] = evidence_of(directed, tolerance)
+def correct_together(tests: Sequence[Significance], claimed: Sequence[str]) -> None:
+    """Correct, in place, each outcome's p-values for all the outcomes and analyses.
+
+    Permutations with one number share their random draws, so outcomes move together as far as the
+    same people have them. What is left errs on the safe side. The metrics that are ``claimed``, one
+    for each outcome, are one family. In any other family, an outcome that lacks the metric takes
+    part with its claimed one.
+    """
+    metrics = dict.fromkeys(name for test in tests for name in test.p)
+    pairs = list(zip(tests, claimed, strict=True))
+    families = [[metric if metric in test.p else own for test, own in pairs] for metric in metrics]
+    for metric, names in [*zip(metrics, families, strict=True), (None, claimed)] if tests else ():
+        evidence = [test.evidence[name] for test, name in zip(tests, names, strict=True)]
+        count = min(map(len, evidence))
+        _, familywise = p_values(np.hstack([e[:count].reshape(count, -1) for e in evidence]), 0.0)
+        p = np.concatenate([test.p[name].ravel() for test, name in zip(tests, names, strict=True)])
+        ends = np.cumsum([each[0].size for each in evidence])[:-1]
+        parts = np.split(np.fmax(familywise, p), ends), np.split(false_discovery_rates(p), ends)
+        for test, name, corrected, fdr in zip(tests, names, *parts, strict=True):
+            if metric in (name, None):
+                test.familywise[name] = corrected.reshape(test.p[name].shape)
+                test.fdr[name] = fdr.reshape(test.p[name].shape)
 
 
-def _outcomes(pooled: Pooled) -> np.ndarray:
-    """Return the main analysis's truths, a row per battery."""
-    return pooled.observed[:, 0, 0].astype(np.float32)
+def _outcomes(held_out: HeldOut) -> np.ndarray:
+    """Return the main analysis's first output, a row per battery."""
+    return held_out.observed[:, 0, 0, 0].astype(np.float32)
+
+
+def batches_of(count: int, size: int) -> list[range]:
+    """Divide the numbers of so many permutations into batches."""
+    return [range(count)[start : start + size] for start in range(0, count, size)]

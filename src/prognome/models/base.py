@@ -61,6 +61,16 @@ class Predictions(NamedTuple):
     choices: dict[str, float] | None = None
 
 
+class Request(NamedTuple):
+    """A model that is seeded for one fold, and the arguments of its :meth:`Model.predict_outcomes`."""
+
+    model: "Model"
+    training: TrainingSet
+    Y: np.ndarray
+    batteries: Sequence[np.ndarray]
+    rows: np.ndarray
+
+
 class Model(RegressorMixin, BaseEstimator):
     """A scikit-learn regressor whose ``fit`` is the one-column case of :meth:`fit_each`.
 
@@ -84,6 +94,8 @@ class Model(RegressorMixin, BaseEstimator):
     learns_from_battery = False
     # Whether its parameters name columns of the features, so that it cannot be fitted on a subset.
     names_features = False
+    # Whether all the folds of a cross-validation come to `predict_requests` at once.
+    takes_all_folds = False
     # Whether it weighs features by their size, and so needs them in one unit. It has a ``coef_``.
     needs_one_unit = False
 
@@ -154,6 +166,10 @@ class Model(RegressorMixin, BaseEstimator):
         return Predictions(
             np.array(values), notes, np.array(held_out) if held_out else None, explain, choices
         )
+
+    def predict_requests(self, requests: Sequence[Request]) -> list[Predictions]:
+        """Answer for several folds, between which a model may share its work."""
+        return [each.model.predict_outcomes(*each[1:]) for each in requests]
 
     def _explain(self, training: TrainingSet) -> tuple[dict[str, np.ndarray], np.ndarray]:
         return self.selections(), self.predict_people(training, training.rows)

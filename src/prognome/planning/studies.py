@@ -1,21 +1,17 @@
 """The analysis of ``evaluate``, run on many simulated outcomes of one cohort at once."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from prognome.engine.pooling import Pooled, cross_validation
+from prognome.claims.prognosis.verdict import objection_to
 from prognome.engine.problem import Problem
-from prognome.engine.runner import Stage, WorkItem
-from prognome.inference.intervals import Intervals
+from prognome.engine.runner import Stage
 from prognome.inference.observed import Observed
-from prognome.inference.p_values import p_values
 from prognome.inference.significance import TIE
-from prognome.inference.verdict import objection_to
 from prognome.results.records import ALPHA
+from prognome.stats.nulls import p_values
 
 
 class Analyses(Protocol):
@@ -41,14 +37,11 @@ def p_against(statistics: np.ndarray, nulls: np.ndarray) -> np.ndarray:
 class Studies(Observed):
     """Each battery is one study's scores. The first ``n_intervals`` studies get intervals.
 
-    A study takes the place that an imputer has in an evaluation, so ``metrics`` are studies by
-    models, and the cell of an interval is a study and a model.
+    So ``metrics`` are studies by models, and the cell of an interval is a study and a model.
     """
 
     def __init__(self, problem: Problem, batteries: np.ndarray, n_intervals: int) -> None:
-        super().__init__(problem, "Simulated studies", patterns=False)
-        self._batteries, self._n_intervals = batteries, n_intervals
-        self.intervals = _IntervalsOfEach(problem, batteries[:n_intervals])
+        super().__init__(problem, "Simulated studies", None, batteries, n_intervals)
 
     def findings(self, nulls: np.ndarray) -> pd.DataFrame:
         """Reach each study's verdict. Its p-values come from the studies marked."""
@@ -62,39 +55,8 @@ class Studies(Observed):
             by_model = {name: each[study] for name, each in self.metrics.items()}
             scores = pd.DataFrame(by_model, problem.all_models)
             supported[study] = objection_to(problem, tested, scores, p.loc[study]) is None
-        widths = [np.ptp(self.interval(main, (study, 0))) for study in range(self._n_intervals)]
+        widths = [
+            np.ptp(self.interval(main, (study, 0))) for study in range(self._n_intervals or 0)
+        ]
         found = {"p": p[tested], "is_supported": supported, "expected_r2": values[main]}
         return pd.DataFrame(found).assign(interval_width=pd.Series(widths))
-
-    def _items(self) -> Iterator[WorkItem]:
-        for folds in self.repeats:
-            yield from cross_validation(self.problem, folds, self._pool, batteries=self._batteries)
-
-    def _pool(self, pooled: Pooled) -> None:
-        self.pooled.append(_side_by_side(pooled))
-        self.intervals.add_repeat(_side_by_side(pooled, self._n_intervals))
-
-
-class _IntervalsOfEach(Intervals):
-    def __init__(self, problem: Problem, batteries: np.ndarray) -> None:
-        super().__init__(problem, None)
-        self._batteries = batteries
-
-    def _items(self) -> Iterator[WorkItem]:
-        for folds in self._folds:
-            yield from cross_validation(
-                self._halved, folds, self._add_half, batteries=self._batteries
-            )
-
-    def _add_half(self, pooled: Pooled) -> None:
-        super()._add_half(_side_by_side(pooled))
-
-
-def _side_by_side(pooled: Pooled, count: int | None = None) -> Pooled:
-    """Move the first so many batteries to the axis of the imputers, of which there is one."""
-    return replace(
-        pooled,
-        batteries=pooled.batteries[:1],
-        observed=pooled.observed[:count].swapaxes(0, 1),
-        predicted=pooled.predicted[:count].swapaxes(0, 1),
-    )

@@ -1,25 +1,22 @@
 """Plans for a trial with two arms, in which the features say who benefits."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.estimates import Benefits
+from prognome.claims.benefit.learner import BENEFIT, Taught, beyond, contests
 from prognome.engine.design import Design
-from prognome.engine.fitting import Seen, fit_fold
+from prognome.engine.fit import Detail, Seen, fit
 from prognome.engine.fold_result import FoldResult
-from prognome.engine.folds import Fold, make_folds
+from prognome.engine.folds import Fold, repeats_of
 from prognome.engine.problem import Problem
-from prognome.engine.runner import Stage, WorkItem, work_key
-from prognome.inference.trial.arms import Arms
-from prognome.inference.trial.estimates import HeldOut
-from prognome.inference.trial.learner import BENEFIT, Lesson, beyond, contests
+from prognome.engine.run import Run, by_fold, stage_of
 from prognome.planning.planting import Planting
 from prognome.planning.studies import Analyses, p_against
 from prognome.results.records import ALPHA
-from prognome.targets.measure import MeasureTarget
 
 ARM = "simulated arm"
 
@@ -82,23 +79,20 @@ class Trials:
     """The learner and the statistic of a trial, for many rows of outcomes at once."""
 
     def __init__(self, problem: Problem, outcomes: np.ndarray) -> None:
-        self._problem, self._outcomes, self._arms = problem, outcomes, Arms.of(problem)
-        self._repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
-        self._arms.check_folds(problem, [fold for folds in self._repeats for fold in folds])
-        shape = (len(outcomes), len(self._repeats), len(problem.all_models), outcomes.shape[1])
-        self._observed, self._benefit = np.empty((*shape[:2], shape[3])), np.empty(shape)
-
-    @property
-    def stages(self) -> list[Stage]:
-        """The items: a fold of every trial."""
-        return [Stage("Simulated trials", sum(map(len, self._repeats)), self._items())]
+        self._problem, self._arms, repeats = problem, Arms.of(problem), repeats_of(problem)
+        self._arms.check_folds(problem, [fold for folds in repeats for fold in folds])
+        learn = by_fold(_learn_benefits, self._arms)
+        self._run = Run(problem, repeats, given=lambda: outcomes, learn=learn)
+        self.stages = [stage_of("Simulated trials", self._run)]
 
     def findings(self, nulls: np.ndarray) -> pd.DataFrame:
         """Test each trial's benefit slope against those of the trials marked."""
         problem, contest, rows = self._problem, contests(self._problem)[0], []
+        observed = np.stack([each.observed for each in self._run.held_out], axis=1)
+        benefits = np.stack([each.predicted for each in self._run.held_out], axis=1)
         trials = [
-            HeldOut(problem, self._arms, observed, benefit, np.empty(0))
-            for observed, benefit in zip(self._observed, self._benefit, strict=True)
+            Benefits(problem, self._arms, *pair, np.empty(0))
+            for pair in zip(observed, benefits, strict=True)
         ]
         statistics = np.concatenate([each.sums(contest).statistic for each in trials])
         for each, statistic in zip(trials, statistics, strict=True):
@@ -110,22 +104,10 @@ class Trials:
         p = p_against(statistics, nulls)
         return found.assign(p=p, is_supported=(p <= ALPHA) & (found["statistic"] > 0))
 
-    def _items(self) -> Iterator[WorkItem]:
-        problem, arms, outcomes = self._problem, self._arms, self._outcomes
-        given = np.vstack([outcomes, arms.weights])
-        for repeat, folds in enumerate(self._repeats):
-            for fold in folds:
-                key = partial(work_key, problem, fold, given)
-                work = partial(_learn_benefits, problem, fold, arms, outcomes)
-                yield WorkItem(key, work, partial(self._add, repeat, fold))
 
-    def _add(self, repeat: int, fold: Fold, result: FoldResult) -> None:
-        self._observed[:, repeat][..., fold.test] = result.truth
-        self._benefit[:, repeat][..., fold.test] = result.predicted
-
-
-def _learn_benefits(problem: Problem, fold: Fold, arms: Arms, outcomes: np.ndarray) -> FoldResult:
-    seen: Seen = {}
-    lessons = Lesson.of_each(problem, fold, arms, outcomes, seen)
-    responses = [lesson.responses[BENEFIT] for lesson in lessons]
-    return fit_fold(replace(problem, target=MeasureTarget("")), fold, responses, seen=seen)
+def _learn_benefits(
+    arms: Arms, problem: Problem, fold: Fold, outcomes: np.ndarray, detail: Detail, seen: Seen
+) -> FoldResult:
+    taught = Taught.of_each(problem, fold, arms, outcomes, seen)
+    fitted = fit(problem, fold, [each.outcomes[BENEFIT] for each in taught], seen=seen)
+    return FoldResult(fitted.truth, fitted.scores)

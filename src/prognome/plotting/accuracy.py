@@ -19,7 +19,7 @@ from prognome.results.records import is_erratic
 
 def shown_metric(result: Evaluation, table: pd.DataFrame) -> str:
     """Name the metric to draw from one of its tables: AUC for classes, or else R²."""
-    leading = [m for m in result.target.leading_metrics[:1] if m in set(table["metric"])]
+    leading = [m for m in result.target.family.leading_metrics[:1] if m in set(table["metric"])]
     return leading[0] if leading else "r2"
 
 
@@ -50,7 +50,7 @@ def plot_scores(result: Evaluation, metric: str | None = None, *, ax: Axes | Non
     rows = score_rows(result, metric)
     _intervals(ax, rows, rows["name"], filled=rows["model"].isin(result.setup.models).to_numpy())
     ax.axvline(
-        0.5 if result.target.metrics[metric].family == "share" else 0, color=GREY, linewidth=0.8
+        0.5 if result.target.metrics[metric].scale == "share" else 0, color=GREY, linewidth=0.8
     )
     return label(ax, x=result.target.metrics[metric].title)
 
@@ -123,7 +123,7 @@ def plot_subgroups(
     result: Evaluation | Prediction, column: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Draw the model's error at each level of a column, beside that of the reference models."""
-    table, metric = result.subgroups, result.target.error_metric
+    table, metric = result.subgroups, result.target.family.error_metric
     column = choose("column of subgroups", column, table["column"])
     errors = table[(table["column"] == column) & (table["metric"] == metric)]
     ax, ((model, part), *references) = axes(ax), errors.groupby("model", sort=False)

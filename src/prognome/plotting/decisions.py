@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from prognome.engine.references import row_label
-from prognome.inference.decision_curve import EVERYONE, NO_ONE
 from prognome.plotting.choices import choose
 from prognome.plotting.predictions import plot_calibration
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal
 from prognome.prediction.predict import Prediction
 from prognome.results.evaluation import Evaluation
+from prognome.stats.classification import CHOOSING_ALL, CHOOSING_NONE
 from prognome.targets.classes import ClassTarget
 
 
@@ -28,8 +28,8 @@ def plot_decision_curve(
     rows, ax, markers = table[table["event"] == event], axes(ax), cycle("xD^s")
     for place, (name, part) in enumerate(rows.groupby("strategy", sort=False)):
         x, y, name = part["threshold"], part["net_benefit"], literal(row_label(name), 26)
-        if name in (EVERYONE, NO_ONE):
-            line = "--" if name == EVERYONE else ":"
+        if name in (CHOOSING_ALL, CHOOSING_NONE):
+            line = "--" if name == CHOOSING_ALL else ":"
             ax.plot(x, y, line, color=GREY, linewidth=1, label=f"Choosing {name}")
         elif place:
             style = f"-{next(markers)}"

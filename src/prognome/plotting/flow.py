@@ -103,6 +103,6 @@ def _arms(result: Evaluation) -> list[str]:
 def _events(result: Evaluation) -> list[str]:
     people, target = result.predictions.drop_duplicates("participant_id"), result.target
     columns = {each.name.capitalize(): each.column for each in target.criteria}
-    if target.is_class and len(target.outputs) == 1:
+    if target.is_class and len(target.family.outputs) == 1:
         columns = {literal(target.label, 22): "observed"}
     return [f"{name}: {people[column].sum():,.0f}" for name, column in columns.items()]

@@ -140,7 +140,7 @@ def plot_calibration(
 def _probabilities(ax: Axes, result: Evaluation | Prediction, people: pd.DataFrame) -> Axes:
     for code, colour, line in ((0, BLUE, "--"), (1, RED, "-")):
         part = people.loc[people["observed"] == code, "predicted"]
-        name = ("Others", literal(result.target.outputs[0], 20))[code]
+        name = ("Others", literal(result.target.family.outputs[0], 20))[code]
         ax.hist(part, 20, range=(0, 1), histtype="step", color=colour, linestyle=line, label=name)
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     legend(ax, 2)

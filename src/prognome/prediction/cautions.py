@@ -5,7 +5,6 @@ import pandas as pd
 
 from prognome.data.dataset import Dataset, words_for
 from prognome.data.features import FeatureMatrix
-from prognome.engine.references import MEAN
 from prognome.errors import counted, listed
 from prognome.prediction.predictor import Predictor
 
@@ -30,12 +29,7 @@ def doubts(model: Predictor, table: pd.DataFrame) -> list[str]:
             f"{listed(flagged['participant_id'], 5)}. Do not rely on a flagged prediction. The "
             "report and predictions.tsv give the reasons."
         )
-    if model.outcome.is_class and len(model.margins[MEAN]) == 1:
-        found.append(
-            "This model was saved by prognome 0.2, which can rule out a rare class far too often. "
-            "Run its study again, so that each class gets its own prediction interval."
-        )
-    return found
+    return [*found, *model.record.warnings]
 
 
 def fillings(model: Predictor, people: Dataset) -> list[str]:

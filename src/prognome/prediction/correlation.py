@@ -13,15 +13,14 @@ from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.problem import Problem
 from prognome.errors import InputError, counted, joined, listed
-from prognome.inference.intervals import scale_of
-from prognome.inference.p_values import p_values
-from prognome.inference.scored import MIN_JACKKNIFED
 from prognome.inference.shuffling import Shuffler, stratifying
 from prognome.inference.significance import FEW_PERMUTATIONS, TIE
 from prognome.prediction.predictor import Predictor
 from prognome.results.records import ALPHA
+from prognome.stats.estimates import MIN_JACKKNIFED, scale_of
+from prognome.stats.metrics import ACCURACY, accuracy, sum_without_each
+from prognome.stats.nulls import p_values
 from prognome.targets.catalogue import target_of_column
-from prognome.targets.metrics import ACCURACY, accuracy, sum_without_each
 
 OUTCOME, RELATED = "outcome", "related"
 DEFAULT_PERMUTATIONS = 999
@@ -50,7 +49,7 @@ def with_outcome(
     label = model.outcome.label
     people = replace(people, table=people.table.assign(**{label: observed}))
     # The validation has looked for gross outcomes, and flags the people with gross covariates.
-    quantities = design.quantities if model.outcome.is_class else [*design.quantities, label]
+    quantities = [*design.quantities, label] if model.outcome.amounts else design.quantities
     design = replace(design, quantities=quantities, accept_extremes=list(people.table))
     try:
         found = _correlate(model, people, [label], design, OUTCOME)

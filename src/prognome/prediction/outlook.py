@@ -11,7 +11,7 @@ from prognome.prediction.predict import Prediction
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Expected:
     """An expected outcome with its interval, and any chances of response and of remission.
 
     ``arm`` is blank unless there are two.
@@ -34,7 +34,7 @@ class Outlook:
     scale : str
         The name of what is predicted. With a baseline, it is the later score.
     now, observed : float
-    estimates : list of Estimate
+    estimates : list of Expected
     usual : float
         What was to be expected without the model: from the baseline alone, or else the mean.
     are_probabilities : bool
@@ -49,7 +49,7 @@ class Outlook:
     scale: str
     now: float
     observed: float
-    estimates: list[Estimate]
+    estimates: list[Expected]
     usual: float
     are_probabilities: bool
     level: float
@@ -81,10 +81,10 @@ class Outlook:
             scale, usual = target.outcome_columns[0], row["baseline_only_after"]
             columns = ["predicted_after", "after_low", "after_high"]
 
-        def estimate(name: str, three: list[str], start: str = "") -> Estimate:
+        def estimate(name: str, three: list[str], start: str = "") -> Expected:
             chances = {each.name: row[start + each.chance_column] for each in target.criteria}
             value, low, high = row[three]
-            return Estimate(name, value, low, high, {n: p for n, p in chances.items() if p >= 0})
+            return Expected(name, value, low, high, {n: p for n, p in chances.items() if p >= 0})
 
         estimates = [estimate("", columns)]
         if trial := result.model.trial:
@@ -135,7 +135,7 @@ class Outlook:
             return f"{100 * value:z.{more_decimals}f}".replace("-", "−")
         return self.number(value, more_decimals)
 
-    def interval(self, estimate: Estimate) -> str:
+    def interval(self, estimate: Expected) -> str:
         """Spell an interval; blank if there is none. That of a class only names classes."""
         if self.are_probabilities or pd.isna(estimate.low):
             return ""
@@ -156,7 +156,7 @@ class Outlook:
         ]
         return " ".join(sentences)
 
-    def _phrase(self, estimate: Estimate) -> str:
+    def _phrase(self, estimate: Expected) -> str:
         words = [self.number(estimate.value), *([f"with {estimate.arm}"] if estimate.arm else [])]
         if interval := self.interval(estimate):
             name = f"{self.level:.0%} prediction interval " if estimate is self.estimates[0] else ""
@@ -164,7 +164,7 @@ class Outlook:
         return " ".join(words)
 
 
-def _chance(name: str, estimate: Estimate) -> str:
+def _chance(name: str, estimate: Expected) -> str:
     return percentage(estimate.chances[name]) + (f" with {estimate.arm}" if estimate.arm else "")
 
 

@@ -1,18 +1,114 @@
-"""The fitted parts of a saved model: one for each number that it predicts."""
+"""The fitted parts of a saved model: for each number that it predicts, steps and regressions."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
+from prognome.covariates.coding import Coding, Extra
+from prognome.covariates.columns import Covariates
 from prognome.covariates.model import image_weight
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.data.features import FeatureMatrix
-from prognome.engine.references import MEAN
+from prognome.engine.fit import Fitted, Lesson, Regressed, has_room
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN, SITE
 from prognome.models.formula import Formula
-from prognome.prediction.record import Accuracy
-from prognome.prediction.regression import Regression
-from prognome.prediction.spread import Spread
-from prognome.prepare.step import Cohort, Preparation, Step
+from prognome.prepare.step import MIN_SHARED, Cohort, Preparation, Step
+from prognome.prepare.training_set import TrainingSet
+from prognome.targets.filling import FoldOutcome
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """``intercept`` plus ``slopes`` on the centred columns of ``coding``, in the outcome's units.
+
+    Attributes
+    ----------
+    numbers : list of str
+    categories : dict of list of str
+        Each one's levels, in the order of their codes; blank for those that it does not know.
+    optional : list of str
+        The columns whose gaps are filled. A person who lacks any other gets no prediction.
+    coding : Coding
+    extras : list of Extra
+    means, slopes : list of float
+    intercept : float
+    limits : pair of float, or None
+        Predictions stay between them.
+    """
+
+    numbers: list[str]
+    categories: dict[str, list[str]]
+    optional: list[str]
+    coding: Coding
+    extras: list[Extra]
+    means: list[float]
+    slopes: list[float]
+    intercept: float
+    limits: tuple[float, float] | None
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        covariates: Covariates,
+        optional: list[str],
+        fitted: Regressed,
+        units: tuple[float, float],
+    ) -> "Regression":
+        """Put a fit in terms that need no training person. ``units`` are an offset and a scale."""
+        (*_, model, terms, (fit,)), (offset, scale) = fitted, units
+        low, high = sorted(float(offset + scale * limit) for limit in fit.limits)
+        levels = {
+            name: [
+                level_text(level) if code in known else ""
+                for code, level in enumerate(pd.factorize(dataset.column(name), sort=True)[1])
+            ]
+            for name, known in zip(covariates.category_names, model.coding.levels, strict=True)
+        }
+        return cls(
+            list(covariates.number_names),
+            levels,
+            optional,
+            model.coding.only(fit.extras),
+            sorted(fit.extras),
+            terms.means.tolist(),
+            (scale * fit.slopes).tolist(),
+            float(offset + scale * fit.intercept),
+            (low, high),
+        )
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it reads."""
+        return [*self.numbers, *self.categories]
+
+    @property
+    def required(self) -> list[str]:
+        """The columns in which a person must have a value."""
+        return [name for name in self.names if name not in self.optional]
+
+    def codes(self, dataset: Dataset) -> np.ndarray:
+        """Number everyone's categories; -1 is a gap, or a level that no training person had."""
+        codes = [
+            level_codes(dataset.column(name), known) for name, known in self.categories.items()
+        ]
+        return np.array(codes, dtype=int).reshape(len(codes), len(dataset.table)).T
+
+    def design(self, dataset: Dataset) -> np.ndarray:
+        """Return everyone's centred columns."""
+        plain = self.coding.plain(dataset.scores(self.numbers), self.codes(dataset))
+        return np.asarray(np.hstack(self.coding.parts(plain, self.extras)) - self.means)
+
+    def predict(self, dataset: Dataset) -> np.ndarray:
+        """Predict for everyone, with NaN for those who lack a value that it needs."""
+        if not set(self.names) <= set(dataset.table):
+            return np.full(len(dataset.table), np.nan)
+        predicted = self.intercept + (self.design(dataset) * self.slopes).sum(axis=1)
+        predicted = np.clip(predicted, *self.limits or (-np.inf, np.inf))
+        return np.where(dataset.table[self.required].isna().any(axis=1), np.nan, predicted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +136,37 @@ class Output:
     covariance: np.ndarray
     log_steps: list[Step] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, problem: Problem, everyone: Fold, outcome: FoldOutcome) -> "Output":
+        """Fit as a fold does, and keep only what names nobody."""
+        fitted = Fitted(problem, everyone, [outcome], fewest=MIN_SHARED)
+        fits, units = (
+            {each.name: each for each in fitted.references},
+            (outcome.offset, outcome.scale),
+        )
+        required, references = [*problem.design.all_confounds, problem.target.baseline], {}
+        for name, columns in problem.references.columns.items():
+            if name not in (MEAN, SITE):  # site alone says nothing at a new site
+                optional = [column for column in columns if column not in required]
+                covariates = problem.covariates.only(columns)
+                references[name] = Regression.of(
+                    problem.dataset, covariates, optional, fits[name], units
+                )
+        contained, mean = fits[problem.references.covariate_model], fits[MEAN].fits[0].intercept
+        lesson, (model,) = Lesson(fitted, contained), problem.models.values()
+        training = lesson.training
+        formula = Formula(training.n_features, mean)
+        if has_room(contained.terms):
+            formula = lesson.formula(model, mean)
+        formula, log_steps = formula.scaled(outcome.scale, outcome.offset).compact(), []
+        if formula.logarithms and (logs := training.logarithms):
+            log_steps = _shareable(
+                logs, Formula(logs.n_features, weights=formula.logarithms.weights)
+            )
+        mean = float(outcome.offset + outcome.scale * mean)
+        weighing = contained.terms.rotation, contained.fits[0].covariance
+        return cls(_shareable(training, formula), formula, mean, references, *weighing, log_steps)
+
     def predict(
         self, people: Dataset, features: FeatureMatrix, usable: np.ndarray, covariate_model: str
     ) -> list[np.ndarray]:
@@ -65,38 +192,6 @@ class Output:
         return [found[covariate_model] + added, *found.values()]
 
 
-@dataclass(frozen=True, eq=False)
-class TrialModel:
-    """What a model needs to predict under each arm of a trial.
-
-    Attributes
-    ----------
-    names : pair of str
-        Of the control, and of the treatment.
-    share : float
-        Of the training people who were treated.
-    outputs : list of Output
-        For the benefit, and for the outcome with the arms in that proportion.
-    margins : list of ndarray
-        For each arm, as in ``Predictor.margins``.
-    chance_curves : list of list of ndarray
-        For each arm, a curve for each of the outcome's criteria.
-    effects : dict of Accuracy
-        The rows of the study's ``effects.tsv``.
-    spreads : dict of Spread
-        For each arm whose errors were uneven or skewed.
-    class_curves : ndarray or None
-        For classes, each arm's curve. A model of format 3 has none.
-    same_benefit : float or None
-        The average effect, if the trial had no finding. It then stands in for everyone's benefit.
-    """
-
-    names: tuple[str, str]
-    share: float
-    outputs: list[Output]
-    margins: list[np.ndarray]
-    chance_curves: list[list[np.ndarray]]
-    effects: dict[str, Accuracy]
-    spreads: dict[str, Spread] = field(default_factory=dict)
-    class_curves: np.ndarray | None = None
-    same_benefit: float | None = None
+def _shareable(training: TrainingSet, formula: Formula) -> list[Step]:
+    steps = training.preparation.steps
+    return [each.shareable(training.cohort, training.rows, formula.use) for each in steps]

@@ -6,18 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from prognome.checks.extremes import Accepted, refuse_gross_scans, refuse_gross_values
+from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Faults
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
-from prognome.engine.extremes import Accepted, refuse_gross_scans, refuse_gross_values
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
-from prognome.engine.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.errors import InputError, counted, listed
-from prognome.inference.classification import tables_of_classes
-from prognome.inference.decision_curve import decision_curve
-from prognome.inference.subgroups import named_levels, subgroups_table
-from prognome.prediction import correlation, margins, validation
+from prognome.prediction import correlation, validation
 from prognome.prediction.arms import arm_columns
 from prognome.prediction.cautions import doubts, fillings
 from prognome.prediction.flags import flags
@@ -26,8 +23,10 @@ from prognome.prediction.overlap import RELATIVE, SEEM_THE_SAME, TRAINED
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.remarks import remarks
 from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
-from prognome.results.evaluation import by_output
 from prognome.results.origin import Origin
+from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position, shortfall
+from prognome.tables.events import event_tables
+from prognome.tables.subgroups import named_levels, subgroups_table
 from prognome.targets.base import Target, names
 
 # In the scores of a recalibration, the model as it was.
@@ -122,7 +121,7 @@ def predict(
     model: Predictor,
     people: Dataset,
     *,
-    level: float = margins.DEFAULT_LEVEL,
+    level: float = DEFAULT_LEVEL,
     group: str | None = None,
     subgroups: Sequence[str] = (),
     accept_extremes: Accepted = (),
@@ -163,7 +162,7 @@ def predict(
     group, subgroups = group or design.group, subgroups or design.subgroups
     accept_extremes = accept_extremes or design.accept_extremes
     design = replace(design, group=group, accept_extremes=accept_extremes)
-    place = margins.position(level)
+    place = position(level)
     people = model.matched(people)
     model.outcome.refuse_off_scale(people)
     with Faults(people.excluded):
@@ -194,8 +193,8 @@ def predict(
         outcomes = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
         with Faults(people.excluded) as faults:
             if not {*model.outcome.outcome_columns} & {*accept_extremes}:
-                read = people.table.filter(
-                    [] if model.outcome.is_class else model.outcome.outcome_columns
+                read = people.table.filter(model.outcome.outcome_columns).filter(
+                    model.outcome.amounts
                 )
                 faults.check(refuse_columns_on_two_scales, read, accept_extremes)
                 faults.check(refuse_gross_values, outcomes, accept_extremes)
@@ -214,7 +213,7 @@ def predict(
         of_related = correlation.with_related(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
     if table["low"].isna().all():
-        warnings.append(margins.shortfall(model.margins[name][0], level))
+        warnings.append(shortfall(model.margins[name][0], level))
     notes = [*people.notes, *people.exclusions(), *notes, *fillings(model, people)]
     notes += [*scoring_notes, *overlap.notes]
     return Prediction(
@@ -223,16 +222,15 @@ def predict(
         by_level,
         (*overlap.warnings, *doubts(model, table), *of_scale, *warnings),
         tuple(dict.fromkeys([*notes, *of_outcome.notes, *of_related.notes])),
-        margins.LEVELS[place] / 100,
+        LEVELS[place] / 100,
         model,
-        **(tables_of_classes(scored, cross_validated=False) if scored else {}),
+        **(event_tables(scored, cross_validated=False) if scored else {}),
         correlations=pd.concat([of_outcome.table, of_related.table], ignore_index=True),
         adjusted=of_related.adjusted,
         restrictions=of_related.restrictions or of_outcome.restrictions,
         remarks=remarks(model, people, of_scale, warnings),
-        decision_curve=decision_curve(scored) if scored else pd.DataFrame(),
         withheld=overlap.withheld,
-        tested=validation.tested_metric(model.outcome),
+        tested=model.outcome.family.first_metric,
     )
 
 
@@ -243,18 +241,12 @@ def _table(
     reach: np.ndarray,
     observed: np.ndarray,
 ) -> pd.DataFrame:
-    outcome, before = model.outcome, model.outcome.baselines(people)
-    ends = outcome.limits(found[model.record.model], reach, model.means)
-    limits = outcome.on_scale(np.array(ends), before)
-    columns = {
-        "participant_id": people.ids,
-        **by_output("predicted", found[model.record.model], outcome),
-        "low": limits[0],
-        "high": limits[1],
-        **outcome.prediction_columns(people, found, reach),
-        **model.chances(found[model.record.model][0], people),
-        **({} if np.isnan(observed).all() else by_output("observed", observed, outcome)),
-    }
-    if "observed" in columns:
-        columns |= {each.column: each.met(observed[0], before) for each in outcome.criteria}
+    outcome, family, before = model.outcome, model.outcome.family, model.outcome.baselines(people)
+    predicted, (of_observed, titles) = found[model.record.model], zip(*family.columns, strict=True)
+    low, high = family.on_scale(np.array(family.limits(predicted, reach, model.means)), before)
+    columns = {"participant_id": people.ids, titles[0]: predicted[0], "low": low, "high": high}
+    columns |= outcome.prediction_columns(people, found, reach)
+    columns |= zip(titles, predicted, strict=True)
+    if not np.isnan(observed).all():
+        columns |= zip(of_observed, family.observe(observed, before), strict=True)
     return pd.DataFrame(columns)

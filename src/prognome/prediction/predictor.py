@@ -1,14 +1,15 @@
 """A study's main model, fitted on everyone, with all that it needs to meet new people."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from prognome.checks.extremes import unusable_scans
 from prognome.data.binary_masks import with_mask_values
-from prognome.data.dataset import Dataset, describe_features
+from prognome.data.dataset import Dataset, describe_features, level_codes, level_text
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.data.lesion_size import size_columns, with_sizes
@@ -16,20 +17,114 @@ from prognome.data.new_arrays import of_array
 from prognome.data.overview import Overview, Summarised
 from prognome.data.predictors import predictor_space
 from prognome.data.spaces import PredictorSpace, Space
-from prognome.engine.checks import unusable_scans
 from prognome.engine.references import LESION_SIZE, MEAN
 from prognome.errors import InputError, listed
 from prognome.models.formula import Formula
-from prognome.prediction.lines import Recalibration
 from prognome.prediction.matching import matched
-from prognome.prediction.outputs import Output, TrialModel
+from prognome.prediction.outputs import Output, Regression
 from prognome.prediction.ranges import Scatter, TrainingRange, sample
-from prognome.prediction.record import Record
-from prognome.prediction.regression import Regression
-from prognome.prediction.sites import Sites
-from prognome.prediction.spread import Spread
 from prognome.prepare.gaps import FillGaps
+from prognome.prepare.step import MIN_SHARED
+from prognome.stats.conformal import Spread
+from prognome.stats.lines import Recalibration
 from prognome.targets.base import Target
+from prognome.text.notes import Note
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The column that marks sites, and the sites that gave the model several people."""
+
+    column: str
+    known: list[str]
+
+    @classmethod
+    def of(cls, people: Dataset, column: str, marked: np.ndarray) -> "Sites":
+        """Know the sites of the people marked."""
+        counts = people.column(column)[marked].value_counts().sort_index()
+        return cls(column, [level_text(site) for site in counts.index[counts >= MIN_SHARED]])
+
+    def are_new(self, people: Dataset) -> np.ndarray:
+        """Mark the people who are not known to come from a training site."""
+        if self.column not in people.table:
+            return np.ones(len(people.table), dtype=bool)
+        return np.asarray(level_codes(people.column(self.column), self.known) < 0)
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """One cross-validated figure; None stands for n/a."""
+
+    model: str
+    metric: str
+    value: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame) -> list["Accuracy"]:
+        """Take the rows of a table of scores."""
+        table = scores[[each.name for each in fields(cls)]]
+        return [cls(*row) for row in table.astype(object).where(table.notna(), None).to_numpy()]
+
+
+@dataclass(frozen=True)
+class Record:
+    """Where a model came from, and how well it did there.
+
+    ``local`` is for a recalibration. ``group`` is the title of the study's column of groups.
+    ``metric`` is the one whose test the finding rests on, and ``qualifier`` is the verdict's.
+    ``warnings`` go with every prediction.
+    """
+
+    model: str
+    imputer: str
+    n_trained: int
+    n_tested: int
+    finding: str
+    headline: str
+    accuracy: list[Accuracy]
+    simulated: bool = False
+    local: list[Accuracy] = field(default_factory=list)
+    group: str | None = None
+    metric: str | None = None
+    qualifier: str | None = None
+    warnings: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class TrialModel:
+    """What a model needs to predict under each arm of a trial.
+
+    Attributes
+    ----------
+    names : pair of str
+        Of the control, and of the treatment.
+    share : float
+        Of the training people who were treated.
+    outputs : list of Output
+        For the benefit, and for the outcome with the arms in that proportion.
+    margins : list of ndarray
+        For each arm, as in ``Predictor.margins``.
+    curves : ndarray
+        For each arm, a curve for each of the outcome's events.
+    effects : dict of Accuracy
+        The rows of the study's ``effects.tsv``.
+    spreads : dict of Spread
+        For each arm whose errors were uneven or skewed.
+    same_benefit : float or None
+        The average effect, if the trial had no finding. It then stands in for everyone's benefit.
+    """
+
+    names: tuple[str, str]
+    share: float
+    outputs: list[Output]
+    margins: list[np.ndarray]
+    curves: np.ndarray
+    effects: dict[str, Accuracy]
+    spreads: dict[str, Spread] = field(default_factory=dict)
+    same_benefit: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +139,8 @@ class Predictor(Summarised):
     outputs : list of Output
     covariate_model : str
         The reference model that is part of the model.
-    curves : dict of list of float
-        For classes, what turns each model's scores into probabilities.
+    curves : dict of ndarray
+        For the model and each reference model, what turns scores into the chance of each event.
     margins, new_site_margins : dict of ndarray
         For the model and for the mean: a row of half-widths for each of the outcome's sets of
         errors. The second is empty if no site could be left out.
@@ -64,8 +159,6 @@ class Predictor(Summarised):
         ``scan_ranges`` describe its scans after multiplying by these.
     mask_values : dict of float
         For each task of binary masks, the value that marks a lesion.
-    chance_curves : dict of ndarray
-        For the model and each reference model, a curve for each of the outcome's criteria.
     trial : TrialModel or None
     spreads : dict of Spread
         For the model and for the mean, if their errors were uneven or skewed.
@@ -81,7 +174,7 @@ class Predictor(Summarised):
     spaces: dict[str, Space] = field(repr=False)
     outputs: list[Output] = field(repr=False)
     covariate_model: str
-    curves: dict[str, list[float]]
+    curves: dict[str, np.ndarray] = field(repr=False)
     margins: dict[str, np.ndarray] = field(repr=False)
     new_site_margins: dict[str, np.ndarray] = field(repr=False)
     sites: Sites | None
@@ -92,7 +185,6 @@ class Predictor(Summarised):
     prediction_range: TrainingRange = field(repr=False)
     scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     mask_values: dict[str, float] = field(default_factory=dict, repr=False)
-    chance_curves: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     trial: TrialModel | None = field(default=None, repr=False)
     spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
     titles: list[str] = field(default_factory=list, repr=False)
@@ -186,8 +278,8 @@ class Predictor(Summarised):
         """
         if not isinstance(people, Dataset):
             people = of_array(people, self.spaces)
-        found = self.predict_all(self.matched(people))
-        return found[self.record.model][0] if len(self.outputs) == 1 else found[self.record.model].T
+        found = self.predict_all(self.matched(people))[self.record.model]
+        return found[0] if len(self.outputs) == 1 else found[: len(self.outputs)].T
 
     def matched(self, people: Dataset) -> Dataset:
         """Return people with the model's features, and with any column that it makes of them."""
@@ -218,30 +310,15 @@ class Predictor(Summarised):
         )
 
     def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
-        """Return outputs by people for the model, the mean and each other reference model."""
-        scores = self.apply(self.outputs, people)
-        scores = self.outcome.on_scale(scores, self.outcome.baselines(people))
-        names = [self.record.model, MEAN, *self.outputs[0].references]
-        found = dict(zip(names, scores.swapaxes(0, 1), strict=True))
-        found |= {
-            name: self.outcome.apply_curve(np.array(curve), found[name] - found[MEAN])
-            for name, curve in self.curves.items()
-        }
-        if self.recalibration:
-            found = self.recalibration.apply(found, self.outcome, people)
+        """Return columns by people for the model, the mean and each other reference model."""
+        names, found = [self.record.model, MEAN, *self.outputs[0].references], {}
+        for name, scores in zip(
+            names, self.apply(self.outputs, people).swapaxes(0, 1), strict=True
+        ):
+            move = self.recalibration.lines[name].apply if self.recalibration else np.asarray
+            before = self.outcome.baselines(people)
+            found[name] = self.outcome.family.predict(self.curves[name], scores, before, move)
         return found
-
-    def chances(
-        self, predicted: np.ndarray, people: Dataset, name: str | None = None
-    ) -> dict[str, np.ndarray]:
-        """Turn the model's predictions, or a named reference model's, into chances, by column."""
-        before, name = self.outcome.baselines(people), name or self.record.model
-        return {
-            criterion.chance_column: criterion.chance(
-                self.chance_curves[name][n], predicted, before
-            )
-            for n, criterion in enumerate(self.outcome.criteria)
-        }
 
     def margins_for(self, name: str, people: Dataset, place: int) -> np.ndarray:
         """Return the model's or the mean's margins at one level: sets of errors by people."""

@@ -2,29 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.dataset import Dataset, level_text
+from prognome.data.dataset import Dataset
 from prognome.data.partition import deal
 from prognome.engine.design import Design
 from prognome.engine.references import MEAN
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
-from prognome.inference.scored import Scored
-from prognome.inference.subgroups import named_levels, subgroups_table
-from prognome.prediction import lines, margins, validation
+from prognome.inference.scoring import Scored
+from prognome.prediction import validation
 from prognome.prediction.overlap import Overlap, with_local_people
 from prognome.prediction.predict import ORIGINAL, Prediction, predict
-from prognome.prediction.predictor import Predictor
-from prognome.prediction.record import Accuracy
+from prognome.prediction.predictor import Accuracy, Predictor, Sites
 from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
-from prognome.prediction.sites import Sites
-from prognome.prepare.step import MIN_SHARED
 from prognome.seeds import stream
-from prognome.targets.classes import MIN_PER_CLASS
+from prognome.stats.conformal import DEFAULT_LEVEL, position
+from prognome.stats.lines import MIN_FOR_SLOPE, Recalibration
+from prognome.tables.subgroups import named_levels, subgroups_table
 
 MIN_LOCAL = 5
 # Up to so many people or groups are left out one at a time, and more in so many folds.
@@ -33,14 +30,13 @@ MOST_FOLDS = 50
 # nothing about a recalibration, and are given only for the model as it was.
 _OF_ORIGINAL = ("r", "auc", "calibration_slope", "calibration_offset")
 _JUDGING = ("r2", "r2_lead", "mse", "mae", "coverage", "interval_width")
-_JUDGING_CLASSES = ("brier", "balanced_accuracy", "coverage_positive", "coverage_negative")
 
 
 def recalibrate(
     model: Predictor,
     people: Dataset,
     *,
-    level: float = margins.DEFAULT_LEVEL,
+    level: float = DEFAULT_LEVEL,
     related: str | Sequence[str] = (),
     design: Design | None = None,
     independent: bool = False,
@@ -78,7 +74,7 @@ def recalibrate(
     scored = _local(model, people, design.group, overlap)
     # Without the outcome, a prediction is only a prediction.
     unscored = replace(people, table=people.table.drop(columns=model.outcome.outcome_columns[0]))
-    has_slope = len(set(scored.groups[scored.known])) >= lines.MIN_FOR_SLOPE
+    has_slope = len(set(scored.groups[scored.known])) >= MIN_FOR_SLOPE
     final = _at_local_sites(_fitted(model, scored, has_slope=has_slope), people, scored.known)
     result = predict(final, unscored, level=level)
     held_out, reaches, rows = _held_out(model, unscored, scored, has_slope, level, design.seed)
@@ -88,8 +84,7 @@ def recalibrate(
     scores = _scores(held_out, scored, reaches, as_it_was.scores)
     by_level = subgroups_table(held_out, named_levels(people, design.subgroups))
     by_level = by_level[by_level["metric"].isin([*_judging(scored), "calibration_offset"])]
-    figures = scores.drop(columns="imputer").astype(object).where(scores.notna(), None)
-    record = replace(model.record, local=[Accuracy(**row) for row in figures.to_dict("records")])
+    record = replace(model.record, local=Accuracy.of(scores))
     outcomes = np.where(scored.known, scored.observed[0, 0], np.nan)
     known = with_local_people(model, people, outcomes, design.group)
     return replace(
@@ -132,62 +127,42 @@ def _local(model: Predictor, people: Dataset, group: str | None, overlap: Overla
             f"{label}. {overlap.warnings[0] if overlap.trained.any() else remedy}"
         )
     observed, groups = scored.observed[0, 0, scored.known], scored.groups[scored.known]
-    if model.outcome.is_class:
-        if (fewest := min(len(set(groups[observed == code])) for code in (0, 1))) < MIN_PER_CLASS:
-            raise InputError(
-                f"Recalibration needs at least {MIN_PER_CLASS} {units} in each class of {label}; "
-                f"the rarer class has {fewest}."
-            )
-    elif not np.ptp(observed):
-        raise InputError(f"{label} is the same for all these people, so it shows no errors.")
+    model.outcome.family.check_local(observed, groups, units)
     return scored
 
 
 def _fitted(model: Predictor, scored: Scored, *, has_slope: bool) -> Predictor:
     """Return the model with a line and margins that rest on some people."""
     local = scored.only(scored.known)
-    fit = lines.fit_classes if model.outcome.is_class else lines.fit_numbers
+    family = model.outcome.family
     fits = {
-        name: fit(predicted[0, 0], local.observed[0, 0], local.groups, has_slope=has_slope)
+        name: family.fit_line(
+            predicted[0, 0], local.observed[0, 0], local.groups, has_slope=has_slope
+        )
         for name, predicted in local.predicted.items()
     }
     moves = {name: line for name, (line, _) in fits.items()}
     return replace(
         model,
-        recalibration=lines.Recalibration(len(local.groups), len(set(local.groups)), moves),
+        recalibration=Recalibration(len(local.groups), len(set(local.groups)), moves),
         margins={name: fits[name][1] for name in model.margins},
         new_site_margins={},
-        **_chance_curves(model, {name: reach[0] for name, (_, reach) in fits.items()}),
+        curves={n: family.local_curves(model.curves[n], reach) for n, (_, reach) in fits.items()},
     )
-
-
-def _chance_curves(model: Predictor, reaches: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Give response and remission the chances that the local intervals imply."""
-    if not (criteria := model.outcome.criteria):
-        return {}
-    # At the end of an 80% interval, the odds of an outcome on the near side are 9 to 1.
-    steepness = {
-        name: np.log(9) / max(reach[margins.position(0.8)], 1e-12)
-        for name, reach in reaches.items()
-    }
-    signs = [criterion.sign for criterion in criteria]
-    return {"chance_curves": {n: np.outer(signs, [0, k, -k]) for n, k in steepness.items()}}
 
 
 def _at_local_sites(model: Predictor, people: Dataset, known: np.ndarray) -> Predictor:
     """From now on the training sites are the strange ones."""
     if not (model.sites and model.sites.column in people.table):
         return replace(model, sites=None)
-    counts = people.column(model.sites.column)[known].value_counts().sort_index()
-    sites = list(map(level_text, counts.index[counts >= MIN_SHARED]))
-    return replace(model, sites=Sites(model.sites.column, sites))
+    return replace(model, sites=Sites.of(people, model.sites.column, known))
 
 
 def _held_out(
     model: Predictor, people: Dataset, scored: Scored, has_slope: bool, level: float, seed: int
 ) -> tuple[Scored, dict[str, np.ndarray], pd.DataFrame]:
     """Return the held-out predictions, their margins, and their rows of the table."""
-    folds, known, place = np.full(len(people.X), -1), scored.known, margins.position(level)
+    folds, known, place = np.full(len(people.X), -1), scored.known, position(level)
     folds[known] = deal(scored.groups[known], MOST_FOLDS, stream(seed, "recalibration"))
     predicted = {name: np.full_like(values, np.nan) for name, values in scored.predicted.items()}
     reaches, tables = dict[str, np.ndarray](), []
@@ -204,10 +179,6 @@ def _held_out(
         tables.append(rows.drop(columns="flag").set_axis(np.flatnonzero(left_out)))
     held_out = Scored(scored.target, scored.observed, predicted, scored.groups, (), scored.battery)
     return held_out, reaches, pd.concat(tables)
-
-
-def _judging(scored: Scored) -> tuple[str, ...]:
-    return (*_JUDGING, *_JUDGING_CLASSES) if scored.target.is_class else _JUDGING
 
 
 def _scores(
@@ -244,3 +215,9 @@ def _doubts(scores: pd.DataFrame) -> list[str]:
             "has not been shown to be useful here."
         )
     return doubts
+
+
+def _judging(scored: Scored) -> list[str]:
+    """Name the metrics that a recalibration can change."""
+    family = scored.target.family
+    return [*_JUDGING, *family.leading_metrics[1:], *(m for m in family.metrics if "coverage" in m)]

@@ -13,12 +13,12 @@ from prognome.data.people import shared_labels
 from prognome.engine.design import Design
 from prognome.engine.references import MEAN
 from prognome.errors import counted, joined
-from prognome.inference.scored import MIN_JACKKNIFED, Scored
+from prognome.inference.scoring import Scored
 from prognome.prediction import recognition
 from prognome.prediction.overlap import SAME_PERSON, Overlap, find_overlap
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.validation import MIN_SCORED
-from prognome.targets.criteria import Chances
+from prognome.stats.estimates import MIN_JACKKNIFED
 
 
 def outcomes_to_score(
@@ -83,7 +83,7 @@ def with_outcomes(
 ) -> tuple[Scored | None, list[str]]:
     """Pair outcomes with predictions, if enough new people have both, and say who has not."""
     outcome, observed = model.outcome, np.where(trained, np.nan, _observed(model, people))
-    known, columns = ~np.isnan(observed + found[model.record.model])[0], outcome.outcome_columns
+    known, columns = ~np.isnan(observed[0] + found[model.record.model][0]), outcome.outcome_columns
     what = f"{'values' if columns[1:] else 'a value'} for {joined(columns, most=20)}"
     if not known.any():  # which is no news for one or two new patients
         note = (
@@ -109,13 +109,10 @@ def with_outcomes(
     if covariates := model.covariates:
         references = model.outputs[0].references.items()
         nested = [MEAN, *(name for name, c in references if set(c.names) <= set(covariates.names))]
-    battery, chances = outcome.new_battery(people), None
-    if met := [each.met(observed[0], outcome.baselines(people)) for each in outcome.criteria]:
-        by_model = [
-            [*model.chances(each[0], people, name).values()] for name, each in found.items()
-        ]
-        chances = Chances(np.array([met]), np.stack(by_model, axis=1)[None])
-    return Scored(outcome, observed[None], predicted, groups, nested, battery, chances), notes
+    truth = outcome.family.observe(observed, outcome.baselines(people))
+    return Scored(
+        outcome, truth[None], predicted, groups, nested, outcome.new_battery(people)
+    ), notes
 
 
 def _observed(model: Predictor, people: Dataset) -> np.ndarray:

@@ -8,43 +8,33 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prognome.covariates.model import CovariateModel
 from prognome.data.binary_masks import shared_mask_values
-from prognome.data.dataset import level_text
 from prognome.data.predictors import predictor_space
-from prognome.engine.calibration import final_chance_curves, fit_curves
-from prognome.engine.fitting import (
-    batches,
+from prognome.engine.fit import (
+    Fitted,
     expected_scores,
-    fit_fold,
-    fold_responses,
-    has_room,
-    seeded,
+    fit,
     seeded_imputers,
 )
-from prognome.engine.folds import Fold
-from prognome.engine.pooling import Pooled
+from prognome.engine.folds import Fold, folds_of
 from prognome.engine.problem import Problem
-from prognome.engine.references import MEAN, SITE
+from prognome.engine.references import MEAN
+from prognome.engine.run import Run, curves_of, stage_of
 from prognome.engine.runner import Runner
 from prognome.engine.together import run_together
 from prognome.errors import DataWarning, InputError
-from prognome.models.formula import Formula
 from prognome.prediction.arms import fit_trial
-from prognome.prediction.margins import margins
 from prognome.prediction.outputs import Output
 from prognome.prediction.overlap import known_people
-from prognome.prediction.predictor import Predictor
+from prognome.prediction.predictor import Accuracy, Predictor, Record, Sites
 from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
-from prognome.prediction.record import Accuracy, Record
-from prognome.prediction.regression import Regression
-from prognome.prediction.sites import Sites, leave_sites_out
-from prognome.prediction.spread import spreads
 from prognome.prepare.step import MIN_SHARED
-from prognome.results.evaluation import Evaluation, by_output
+from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.seeds import draw_seed, stream
-from prognome.targets.records import FoldOutcome
+from prognome.stats.conformal import margins
+
+MOST_LOTS = 10
 
 
 def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
@@ -72,13 +62,13 @@ def train(evaluation: Evaluation, runner: Runner | None = None) -> Predictor:
 
 def train_each(evaluations: Sequence[Evaluation], runner: Runner) -> Iterator[Predictor]:
     """Yield the final model of each outcome."""
-    problems, at_new_sites = list(map(_main, evaluations)), dict[Problem, Pooled]()
-    stages = [leave_sites_out(each, partial(at_new_sites.__setitem__, each)) for each in problems]
-    run_together(runner, [(p, each, []) for p, each in zip(problems, stages, strict=True) if each])
+    problems = list(map(_main, evaluations))
+    runs = {each: _leaving_sites_out(each, s) for each in problems if (s := each.sites) is not None}
+    run_together(runner, [(p, [stage_of("Accuracy at new sites", r)], []) for p, r in runs.items()])
     for evaluation, problem in zip(evaluations, problems, strict=True):
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=DataWarning):
             fitted = _fit(evaluation, problem)
-        yield _for_new_sites(fitted, problem, at_new_sites.get(problem))
+        yield _for_new_sites(fitted, runs[problem]) if problem in runs else fitted
 
 
 def why_no_model(evaluation: Evaluation) -> str | None:
@@ -104,9 +94,11 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     # The truths of these made-up people show the outcome as a weighted sum of its scores.
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
     (expected,) = expected_scores(problem, everyone, [problem.battery])
-    responses = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
-    rows = np.flatnonzero(~np.isnan(responses[0].train))
-    curves = _curves(problem, fold) if target.is_class else {}
+    outcomes = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
+    rows = np.flatnonzero(~np.isnan(outcomes[0].train))
+    family = target.family
+    fitting = partial(fit, holds_out=True) if family.events else Fitted
+    curves = curves_of(fitting(problem, fold, outcomes, fewest=MIN_SHARED), problem.battery[None])
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
     read = [*problem.references.adjusted, target.baseline or ""]
@@ -115,15 +107,18 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     numbers = problem.covariates.only(read)
     model = Predictor(
         record=_record(evaluation, len(rows)),
-        outcome=target.saved(responses[0].truth),
+        outcome=target.saved(outcomes[0].truth),
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         titles=list(problem.dataset.titles),
-        outputs=[_output(problem, response, seed) for response in responses],
+        outputs=[Output.of(problem, fold, each) for each in outcomes],
         covariate_model=problem.references.covariate_model,
-        curves={each: curve for each, curve in curves.items() if each != SITE},
-        chance_curves=final_chance_curves(problem, fold),
+        curves=dict(zip(problem.all_models, curves[0, 0], strict=True)),
+        spreads={each: found for each, pair in held_out.items() if (found := family.spread(*pair))},
+        trial=fit_trial(evaluation, problem, fold),
+        scales=problem.dataset.scales(),
+        known_people=known_people(evaluation.people, evaluation.predictions, problem.main_names[1]),
         margins={
-            each: np.array([margins(errors) for errors in target.errors(*pair)])
+            each: np.array([margins(errors) for errors in family.errors(*pair)])
             for each, pair in held_out.items()
         },
         new_site_margins={},
@@ -138,14 +133,6 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         # A model that has learned little predicts a narrow range, just outside which is no alarm.
         prediction_range=TrainingRange.of(predicted, observed.std(ddof=1) / 2),
     )
-    known = known_people(evaluation.people, evaluation.predictions, model.record.imputer)
-    model = replace(model, scales=problem.dataset.scales(), known_people=known)
-    if not target.is_class:
-        firsts = {each: [values[:, 0] for values in pair] for each, pair in held_out.items()}
-        model = replace(model, spreads=spreads(firsts))
-    if evaluation.trial:
-        fit = partial(_output, problem, seed=seed)
-        model = replace(model, trial=fit_trial(evaluation, problem, fold, fit))
     tasks = [(scans[rows], average) for _, scans, average in model.sampled(problem.features.values)]
     return replace(
         model,
@@ -154,72 +141,35 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     )
 
 
-def _curves(problem: Problem, fold: Fold) -> dict[str, list[float]]:
-    """Calibrate as a fold does. One person stands in as its test set."""
-    stand_in = replace(fold, test=fold.pool[:1])
-    responses = fold_responses(problem, stand_in, problem.battery[None])
-    curves = fit_curves(problem, responses, fit_fold(problem, stand_in, responses))
-    return {name: curve[0].tolist() for name, curve in curves.items()}
+def _leaving_sites_out(problem: Problem, sites: np.ndarray) -> Run:
+    """Predict everyone from other sites only. More than ten sites are left out in ten lots."""
+    lots, people = sites % MOST_LOTS, np.flatnonzero(problem.tested)
+    generator = stream(problem.design.seed, "new sites")
+    folds = folds_of(people, lots[people], np.arange(len(lots)), generator, lots)
+    return Run(problem.without_chances(), [folds])
 
 
-def _output(problem: Problem, response: FoldOutcome, seed: int) -> Output:
-    (batch,) = batches(np.arange(len(problem.battery)), [response])
-    nobody, units, fits, references = batch.rows[:0], (response.offset, response.scale), {}, {}
-    required = [*problem.design.all_confounds, problem.target.baseline]
-    for name, columns in problem.references.columns.items():
-        covariates = problem.covariates.only(columns)
-        regression = CovariateModel(covariates, batch.rows, nobody, MIN_SHARED)
-        ((_, terms, (fit,)),) = regression.fit(batch.Y, batch.measured)
-        fits[name] = terms, fit
-        if name not in (MEAN, SITE):  # site alone says nothing at a new site
-            optional = [column for column in columns if column not in required]
-            fitted = regression, terms, fit
-            references[name] = Regression.of(problem.dataset, covariates, optional, fitted, units)
-    (terms, fit), mean = fits[problem.references.covariate_model], fits[MEAN][1].intercept
-    training = batch.training_set(problem, terms, nobody)
-    residuals, formula = training.residuals(batch.Y), Formula(training.n_features, mean)
-    if has_room(terms):
-        (model,) = problem.models.values()
-        (model,) = seeded(model, seed).fit_outcomes(training, residuals, batch.batteries)
-        formula = model.formula().scaled(1, mean - residuals[batch.measured].mean())
-    formula = formula.scaled(response.scale, response.offset).compact()
-    steps = [
-        s.shareable(training.cohort, batch.rows, formula.use) for s in training.preparation.steps
-    ]
-    mean = float(response.offset + response.scale * mean)
-    output = Output(steps, formula, mean, references, terms.rotation, fit.covariance)
-    if formula.logarithms and (logs := training.logarithms):
-        use = Formula(logs.n_features, weights=formula.logarithms.weights).use
-        output.log_steps.extend(
-            s.shareable(logs.cohort, logs.rows, use) for s in logs.preparation.steps
-        )
-    return output
-
-
-def _for_new_sites(model: Predictor, problem: Problem, pooled: Pooled | None) -> Predictor:
-    if (codes := problem.sites) is None or pooled is None:
-        return model
+def _for_new_sites(model: Predictor, run: Run) -> Predictor:
+    problem, (found,) = run.problem, run.held_out
     column, wider = problem.references.sites[0], {}
-    counts = problem.dataset.column(column)[problem.tested].value_counts().sort_index()
-    sites = Sites(column, [level_text(site) for site in counts.index[counts >= MIN_SHARED]])
     for name, at_known_sites in model.margins.items():
-        predicted = pooled.predicted[:, 0, :, problem.all_models.index(name)]
+        predicted = found.predicted[:, 0, problem.all_models.index(name)]
         if np.isfinite(predicted).any():
-            errors = problem.target.errors(pooled.observed[:, 0], predicted)
-            wider[name] = np.fmax(at_known_sites, [margins(each, codes) for each in errors])
+            errors = problem.target.family.errors(found.observed[:, 0, 0], predicted)
+            wider[name] = np.fmax(at_known_sites, [margins(e, problem.sites) for e in errors])
+    sites = Sites.of(problem.dataset, column, problem.tested)
     return replace(model, sites=sites, new_site_margins=wider if len(wider) == 2 else {})
 
 
 def _held_out(evaluation: Evaluation, model: str) -> list[np.ndarray]:
-    """Return the observed and the predicted values, each as repeats by outputs by people."""
-    table, target = evaluation.predictions, evaluation.target
+    """Return the observed and the predicted values, each as repeats by columns by people."""
+    table, columns = evaluation.predictions, evaluation.target.family.columns
     rows = table[(table["model"] == model) & (table["imputer"] == table["imputer"].iloc[0])]
-    names = (
-        list(by_output(each, np.array(target.outputs), target))
-        for each in ("observed", "predicted")
-    )
-    shape = (rows["repeat"].nunique(), -1, len(target.outputs))
-    return [rows[columns].to_numpy().reshape(shape).swapaxes(1, 2) for columns in names]
+    shape = rows["repeat"].nunique(), -1, len(columns)
+    return [
+        rows[list(titles)].to_numpy().reshape(shape).swapaxes(1, 2)
+        for titles in zip(*columns, strict=True)
+    ]
 
 
 def _record(evaluation: Evaluation, n_trained: int) -> Record:
@@ -228,12 +178,6 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
     main = scores[
         scores["model"].isin([model, *setup.references.columns]) & (scores["imputer"] == imputer)
     ]
-    rows = (
-        main.drop(columns=["imputer", "target"])
-        .astype(object)
-        .where(main.notna(), None)
-        .to_dict("records")
-    )
     verdict, n_tested = evaluation.verdict, setup.n_tested
     return Record(
         model,
@@ -242,7 +186,7 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
         n_tested,
         verdict.finding,
         verdict.headline,
-        [Accuracy(**row) for row in rows],
+        Accuracy.of(main),
         group=setup.design.group,
         metric=evaluation.tested_metric,
         qualifier=verdict.qualifier if verdict.finding == "supported" else None,

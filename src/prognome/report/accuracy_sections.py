@@ -16,7 +16,7 @@ from prognome.report.page import Fold, Part, Row, Section
 from prognome.report.pictures import Picture, rows_tall
 from prognome.report.score_tables import Line
 from prognome.results.evaluation import Evaluation
-from prognome.targets.metrics import ASSOCIATION
+from prognome.stats.metrics import ASSOCIATION
 from prognome.text.numbers import p_value, stated_p
 
 FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
@@ -116,7 +116,9 @@ def _further_metrics(result: Evaluation) -> list[Part]:
     target, first = result.target, score_tables.main_metrics(result)
     known = set(result.scores["metric"]) - set(first)
     rest = [
-        m for m in [*target.leading_metrics, *_OF_VARIANCE, *target.shown_metrics] if m in known
+        m
+        for m in [*target.family.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
+        if m in known
     ]
     if not rest:
         return []

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from prognome.engine.references import row_label
-from prognome.inference.classification import RATES
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.main_figure import roc_picture
 from prognome.report.page import Part, Section
 from prognome.results.evaluation import Evaluation
+from prognome.stats.classification import RATES
 
 _HEADING = "Sensitivity and specificity"
 

@@ -6,7 +6,6 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
-from prognome.inference.scored import MIN_JACKKNIFED
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
@@ -15,6 +14,7 @@ from prognome.report.pictures import Picture, rows_tall
 from prognome.report.worth_sections import flow_picture
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import ALPHA
+from prognome.stats.estimates import MIN_JACKKNIFED
 from prognome.targets.base import Target
 
 _MOST_GAP_ROWS = 6
@@ -119,11 +119,11 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
 
 def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
     wanted = (
-        *target.leading_metrics[:1],
+        *target.family.leading_metrics[:1],
         "r2",
         "r2_added",
         "r",
-        target.error_metric,
+        target.family.error_metric,
         "calibration_offset",
     )
     metrics = [metric for metric in dict.fromkeys(wanted) if metric in set(rows["metric"])]

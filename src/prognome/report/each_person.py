@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from prognome.engine.references import row_label
-from prognome.prediction.outlook import Estimate, Outlook, percentage
+from prognome.prediction.outlook import Expected, Outlook, percentage
 from prognome.prediction.predict import Prediction
 from prognome.report.formatting import TextTable, amount
 from prognome.report.page import Part, Section, Subheading
@@ -43,7 +43,7 @@ def table(result: Prediction, most: int, *, in_brief: bool = False) -> TextTable
 
 
 def _estimates(first: Outlook, people: list[Outlook], *, in_brief: bool) -> Iterator[Column]:
-    def cell(each: Estimate) -> str:
+    def cell(each: Expected) -> str:
         ends = f" [{first.number(each.low)}, {first.number(each.high)}]"
         text = "none" if pd.isna(each.value) else first.number(each.value)
         return text + (ends if first.interval(each) else "")
@@ -74,7 +74,7 @@ def _details(result: Prediction, first: Outlook, people: list[Outlook]) -> Itera
     if pd.notna(first.now):
         yield "Predicted change", column("predicted", first.number)
         yield row_label(BASELINE), column("baseline_only_after", first.number)
-    for output in result.target.outputs[1:]:
+    for output in result.target.family.outputs[1:]:
         yield f"Predicted {output}", column(f"predicted_{output}", amount)
 
 

@@ -21,7 +21,7 @@ from prognome.report.page import KeyFigure, Page, Section, notes_section
 from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
-from prognome.targets.metrics import ADDED
+from prognome.stats.metrics import ADDED
 from prognome.text.numbers import p_value, rounded
 
 
@@ -85,7 +85,7 @@ def _key_figures(result: Evaluation) -> list[KeyFigure]:
     if "r2" not in rows.index:
         return []
     adjusted, figures = setup.references.adjusted, []
-    for metric in dict.fromkeys([result.tested_metric, *target.leading_metrics[:1], "r2"]):
+    for metric in dict.fromkeys([result.tested_metric, *target.family.leading_metrics[:1], "r2"]):
         context = ["with the covariates"] if adjusted else []
         if target.metrics[metric].models_only:
             context = [f"by the {setup.words.features}"] if metric in ADDED else []

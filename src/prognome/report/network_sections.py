@@ -20,7 +20,12 @@ def repeats(result: Evaluation) -> Section:
         return Section("Repeats of cross-validation")
     table = result.repeats.dropna(subset="value")
     table = table[(table[["model", "imputer"]] == list(result.setup.main_names)).all(axis=1)]
-    wanted = [result.setup.references.main_metric, *result.target.leading_metrics[:1], "r", "rho"]
+    wanted = [
+        result.setup.references.main_metric,
+        *result.target.family.leading_metrics[:1],
+        "r",
+        "rho",
+    ]
     plots = [partial(plotting.plot_repeats, result, m) for m in wanted if m in set(table["metric"])]
     explanation = (
         "Each repeat splits the same people into new folds, and the reported accuracy is the mean "

@@ -6,8 +6,8 @@ from itertools import combinations
 import pandas as pd
 
 from prognome import plotting
+from prognome.claims.prognosis.verdict import UNADJUSTED
 from prognome.errors import joined, listed
-from prognome.inference.verdict import UNADJUSTED
 from prognome.report import formatting, score_tables, trial_sections
 from prognome.report.evaluation_page import evidence
 from prognome.report.formatting import CORRECTED_P, TextTable

@@ -2,12 +2,12 @@
 
 from prognome.engine.references import MEAN
 from prognome.errors import counted, joined
-from prognome.prediction.lines import MIN_FOR_SLOPE, SLOPE_SD, Recalibration
 from prognome.prediction.predict import ORIGINAL, Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.recalibration import MOST_FOLDS
 from prognome.report import trust
 from prognome.report.page import KeyFigure
+from prognome.stats.lines import MIN_FOR_SLOPE, SLOPE_SD, Recalibration
 from prognome.text.numbers import rounded
 
 
@@ -68,6 +68,6 @@ def methods(result: Prediction, local: Recalibration) -> list[str]:
 
 
 def _errors(result: Prediction) -> list[str]:
-    errors = result.scores[result.scores["metric"] == result.target.error_metric]
+    errors = result.scores[result.scores["metric"] == result.target.family.error_metric]
     values = errors.set_index("model")["value"]
     return [rounded(values[n], values[MEAN]) for n in (result.model.record.model, ORIGINAL, MEAN)]

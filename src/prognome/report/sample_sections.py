@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from prognome.inference.sample import EVERYONE, OTHERS
-from prognome.inference.subgroups import MIN_SHOWN
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
 from prognome.results.evaluation import Evaluation
+from prognome.tables.sample import EVERYONE, OTHERS
+from prognome.tables.subgroups import MIN_SHOWN
 
 _HIDDEN = "not shown"
 

@@ -59,9 +59,9 @@ def by_model(
 def main_metrics(result: Evaluation) -> list[str]:
     """Name the few metrics that a reader needs first."""
     target, references = result.target, result.setup.references
-    if target.leading_metrics:
+    if target.family.leading_metrics:
         added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
-        return [target.leading_metrics[0], added, "r2", *target.leading_metrics[1:2]]
+        return [target.family.leading_metrics[0], added, "r2", *target.family.leading_metrics[1:2]]
     return ["r2", "r2_added", *([] if references.adjusted else ["r"]), "mae"]
 
 

@@ -6,8 +6,8 @@ from functools import partial
 import pandas as pd
 
 from prognome import plotting
+from prognome.claims.benefit.verdict import slope_interval
 from prognome.errors import joined
-from prognome.inference.trial.verdict import slope_interval
 from prognome.plotting.panels import has_benefit
 from prognome.report.formatting import TextTable, amount, with_interval
 from prognome.report.main_figure import predictions_picture

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from prognome.checks.repeats import is_site_title
 from prognome.data.dataset import describe_features, words_for
-from prognome.engine.references import is_site_title
 from prognome.errors import counted, joined
 from prognome.prediction.predict import Prediction
 from prognome.report.accuracy_sections import calibration
@@ -121,7 +121,7 @@ def _handling_of_sites(result: Evaluation) -> str:
 
 def _by_site(result: Evaluation | Prediction, sites: Sequence[str]) -> str:
     """Give the lowest and the highest error among the sites."""
-    metric, table = result.target.error_metric, result.subgroups
+    metric, table = result.target.family.error_metric, result.subgroups
     if not (site := next((name for name in sites if name in set(table.get("column", ()))), None)):
         return "Not examined."
     rows = table[(table["column"] == site) & (table["metric"] == metric)]

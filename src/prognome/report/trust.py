@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from prognome.claims.prognosis.verdict import SMALL_SAMPLE
 from prognome.engine.references import TITLES, row_label
-from prognome.inference.verdict import SMALL_SAMPLE
 from prognome.prediction.predict import Prediction
 from prognome.report.page import KeyFigure, Section
 from prognome.text.numbers import UNSEEN, rounded, stated_p
@@ -72,7 +72,7 @@ def key_figure(result: Prediction, *, says_where: bool = True) -> KeyFigure:
 
 def error_name(result: Prediction) -> str:
     """Name the error of a model's predictions, for a sentence."""
-    return _ERRORS[result.target.error_metric]
+    return _ERRORS[result.target.family.error_metric]
 
 
 def section(result: Prediction) -> Section:
@@ -127,7 +127,7 @@ def finding(result: Prediction) -> str:
 
 def _checks(result: Prediction) -> list[_Check]:
     """Return the model's study, then any recalibration, then any validation in this result."""
-    model, record, error = result.model, result.model.record, result.target.error_metric
+    model, record, error = result.model, result.model.record, result.target.family.error_metric
     tables = {f"its own study of {record.n_tested:,} people": pd.DataFrame(record.accuracy)}
     if local := model.recalibration:
         tables[f"its recalibration on {local.n_people:,} local people"] = pd.DataFrame(record.local)

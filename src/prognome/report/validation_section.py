@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from prognome.claims.prognosis.verdict import SMALL_SAMPLE
 from prognome.data.dataset import words_for
 from prognome.engine.references import MEAN, TITLES, row_label
 from prognome.errors import counted, joined, listed
-from prognome.inference.verdict import SMALL_SAMPLE
 from prognome.prediction.overlap import RELATIVE, TRAINED, UNCHECKED
 from prognome.prediction.predict import ORIGINAL, Prediction
 from prognome.report import trust
@@ -45,7 +45,7 @@ def headline(result: Prediction) -> str:
         finding = f"These {people} do not show that the model predicts {what} better than {others}"
     elif not is_confirmed(result):
         finding = f"In {people}, the model explains none of the variance in {what}"
-    shown = ["auc"] if result.tested == "auc" else [*target.leading_metrics[:1], "r2"]
+    shown = ["auc"] if result.tested == "auc" else [*target.family.leading_metrics[:1], "r2"]
     figures = [*(_stated(target, rows.loc[metric]) for metric in shown), *_deciding_lead(result)]
     sentences = [f"{finding} ({'; '.join(figures)}).", trust.latest_error(result, says_where=False)]
     if is_confirmed(result) and min(rows.loc["r2", "value"], *_leads(result, "r2")["value"]) <= 0:
@@ -95,7 +95,7 @@ def key_figures(result: Prediction) -> list[KeyFigure]:
     if result.repeats_training:
         return []
     target, rows = result.target, _of_model(result)
-    shown = (m for m in (*target.leading_metrics[:1], "r2_added", "r2") if m in rows.index)
+    shown = (m for m in (*target.family.leading_metrics[:1], "r2_added", "r2") if m in rows.index)
     figures = [KeyFigure.of(target.metrics[metric].title, rows.loc[metric]) for metric in shown]
     figures.append(trust.key_figure(result, says_where=False))
     if "coverage" in rows.index:
@@ -153,8 +153,8 @@ def calibration(result: Prediction) -> Section:
 def main_table(result: Prediction, *further: str) -> TextTable:
     """Show a row for each model, with the metrics that a reader needs first."""
     target, rows = result.target, result.scores.dropna(subset="value")
-    ranking = () if result.is_recalibration else target.leading_metrics[:1]
-    metrics, lines = [*ranking, "r2", target.error_metric, *further], []
+    ranking = () if result.is_recalibration else target.family.leading_metrics[:1]
+    metrics, lines = [*ranking, "r2", target.family.error_metric, *further], []
     for model, label in _labels(rows).items():
         part = rows[rows["model"] == model].set_index("metric")
         cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in metrics]
@@ -207,7 +207,9 @@ def methods(result: Prediction) -> list[str]:
 
 def _of_model(result: Prediction) -> pd.DataFrame:
     rows = result.scores[result.scores["model"] == result.model.record.model]
-    is_shown = rows["value"].notna() | rows["metric"].isin(["r2", *result.target.leading_metrics])
+    is_shown = rows["value"].notna() | rows["metric"].isin(
+        ["r2", *result.target.family.leading_metrics]
+    )
     return rows[is_shown].set_index("metric", drop=False)
 
 

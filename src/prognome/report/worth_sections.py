@@ -7,6 +7,7 @@ import pandas as pd
 from prognome import plotting
 from prognome.engine.references import row_label
 from prognome.errors import joined
+from prognome.families.criteria import Criterion
 from prognome.plotting.flow import flow_stages
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
@@ -17,7 +18,6 @@ from prognome.report.pictures import Picture
 from prognome.report.score_tables import Line, by_model
 from prognome.results.evaluation import Evaluation
 from prognome.targets.change import BASELINE
-from prognome.targets.criteria import Criterion
 from prognome.text.numbers import p_value
 
 _INCHES_PER_LINE = 0.175

@@ -147,7 +147,7 @@ class Evaluation(Summarised):
     def overview(self) -> Overview:
         """Show the verdict, and each analysis's main figures."""
         shown = {"r2", self.setup.references.main_metric, self.tested_metric}
-        shown |= {*self.target.leading_metrics[:1]}
+        shown |= {*self.target.family.leading_metrics[:1]}
         rows = self.scores[self.scores["metric"].isin(shown) & self.scores["value"].notna()]
         return Overview(
             f"Evaluation of {self.target.label} in {self.setup.n_tested:,} people",
@@ -168,9 +168,3 @@ class Evaluation(Summarised):
 def main_leads(main: tuple[str, str], differences: pd.DataFrame, metric: str) -> pd.DataFrame:
     """Return the differences that set a model and its imputer against another."""
     return differences[(differences[["model", "imputer", "metric"]] == [*main, metric]).all(axis=1)]
-
-
-def by_output(name: str, values: np.ndarray, target: Target) -> dict[str, np.ndarray]:
-    """Name a column for each output: plainly for the first, and with its name for any other."""
-    titles = [name, *(f"{name}_{output}" for output in target.outputs[1:])]
-    return dict(zip(titles, values, strict=True))

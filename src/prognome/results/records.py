@@ -12,8 +12,9 @@ from prognome.data.spaces import Space
 from prognome.data.words import Words
 from prognome.engine.design import Design
 from prognome.engine.references import References
+from prognome.stats.metrics import Metrics
+from prognome.stats.nulls import evidence_of, p_values
 from prognome.targets.base import Target
-from prognome.targets.metrics import Metrics
 
 # A p-value at or below this counts as significant.
 ALPHA = 0.05
@@ -113,11 +114,19 @@ class Significance:
         ``statistics`` as they were ranked: higher is better, and near ties are exact.
     """
 
-    statistics: Metrics
-    p: Metrics
-    familywise: Metrics
+    statistics: Metrics = field(default_factory=dict)
+    p: Metrics = field(default_factory=dict)
+    familywise: Metrics = field(default_factory=dict)
     fdr: Metrics = field(default_factory=dict)
     evidence: Metrics = field(default_factory=dict, repr=False)
+
+    def add(
+        self, metric: str, statistics: np.ndarray, tolerance: np.ndarray | float, direction: int = 1
+    ) -> None:
+        """Test a metric by its statistics. Those within ``tolerance`` of the real one are ties."""
+        self.statistics[metric], directed = statistics, direction * statistics
+        self.p[metric], self.familywise[metric] = p_values(directed, tolerance)
+        self.evidence[metric] = evidence_of(directed, tolerance)
 
     def take(self, metric: str, other: "Significance", source: str) -> None:
         """Test one metric by another test."""

@@ -14,7 +14,7 @@ from prognome.errors import InputError, listed
 from prognome.seeds import stream
 from prognome.simulation.holes import Holes
 from prognome.simulation.missingness import Missingness
-from prognome.simulation.trial import FULL, Trial, TrialScores
+from prognome.simulation.trial import FULL, Hiding, TrialScores
 from prognome.targets.latent import LatentTarget
 
 NO_MODEL = "n/a"
@@ -71,10 +71,9 @@ class Experiment:
             hidden = self._hidden(number, rate)
             splits = [self._folds(hidden, number, rate, n) for n in range(self._n_repeats)]
             repeats, further = zip(*splits, strict=True)
-            trial = Trial(
-                self._problem, hidden, repeats, further, selective=self._mechanism != "mcar"
-            )
-            yield from trial.items(partial(self._add, number, rate))
+            then, selective = partial(self._add, number, rate), self._mechanism != "mcar"
+            hiding = Hiding(self._problem, hidden, repeats, further, then, selective=selective)
+            yield from hiding.run.items()
 
     def _hidden(self, trial: int, rate: float) -> np.ndarray:
         purpose = f"holes {self._name} {self._mechanism} {rate}"

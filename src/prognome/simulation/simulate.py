@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from prognome.claims.evaluate import named
+from prognome.claims.prognosis.methods import fitting
 from prognome.data.dataset import Dataset, describe_features
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
@@ -15,8 +17,6 @@ from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, joined, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
-from prognome.inference.evaluate import named
-from prognome.inference.methods import fitting
 from prognome.results.origin import Origin
 from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
@@ -103,7 +103,7 @@ def simulate(
     runner : Runner, optional
     """
     settings, target = missingness or Missingness(), target.without_criteria()
-    if target.is_class:
+    if target.codes:
         raise InputError("A class is never imputed, so there is nothing to simulate.")
     dataset, design = inherit(dataset, design, [target.measures[: target.n_parts]], target.measures)
     targets = _targets(target, settings)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.inference.scoring import root_with_interval
+from prognome.stats.estimates import root_with_interval
 
 COMPLETE = "complete"
 MINUS_COMPLETE = "_minus_complete"

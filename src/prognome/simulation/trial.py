@@ -1,19 +1,18 @@
 """One set of holes, cross-validated under every imputer and with nothing hidden."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from prognome.engine.fitting import expected_scores, fit_fold, seeded_imputers
+from prognome.engine.fit import Detail, Seen, expected_scores, fit, seeded_imputers
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.engine.runner import WorkItem, work_key
+from prognome.engine.run import HeldOut, Run, by_fold
+from prognome.stats.metrics import accuracy
+from prognome.targets.filling import FoldOutcome
 from prognome.targets.latent import LatentTarget
-from prognome.targets.metrics import accuracy
-from prognome.targets.records import FoldOutcome
 
 FULL = "full"
 
@@ -21,8 +20,8 @@ FULL = "full"
 TrialScores = dict[str, np.ndarray]
 
 
-class Trial:
-    """Pools the folds of one trial, and scores it when the last has come in.
+class Hiding:
+    """Runs one set of holes, and scores it when the last repeat has come in.
 
     ``further`` holds, per repeat, folds that test the people whose target was hidden. They train
     in every ordinary fold, so they can be scored nowhere else.
@@ -34,65 +33,49 @@ class Trial:
         hidden: np.ndarray,
         repeats: Sequence[Sequence[Fold]],
         further: Sequence[Sequence[Fold]],
+        then: Callable[[TrialScores], None],
         *,
         selective: bool,
     ) -> None:
-        self._problem, self._hidden, self._selective = problem, hidden, selective
-        self._repeats, self._further = repeats, further
-        self._holed = np.where(hidden, np.nan, problem.battery)
-        self._latent = isinstance(problem.target, LatentTarget)
-        self._n_parts = problem.target.n_parts
-        self._n_cells = 1 + len(problem.imputers)
-        shape = (len(repeats), self._n_cells * (1 + self._latent))
-        self._truth = np.full((*shape, 1, len(hidden)), np.nan)
-        self._predicted = np.full((*shape, len(problem.models), len(hidden)), np.nan)
-        self._imputation_errors = np.zeros((2, self._n_cells))
+        self._problem, self._hidden, self._selective, self._then = problem, hidden, selective, then
+        self._n_repeats, self._held_out = len(repeats), list[HeldOut]()
+        self.run = Run(
+            problem,
+            [folds for folds in (*repeats, *further) if folds],
+            given=lambda: hidden,
+            learn=by_fold(_learn),
+            then=self._add,
+        )
 
-    def items(self, when_scored: Callable[[TrialScores], None]) -> Iterator[WorkItem]:
-        """Yield an item per fold."""
-        work = [
-            (repeat, fold, ordinary)
-            for ordinary, repeats in ((True, self._repeats), (False, self._further))
-            for repeat, folds in enumerate(repeats)
-            for fold in folds
-        ]
-
-        def collect(number: int, result: FoldResult) -> None:
-            self._add(*work[number], result)
-            if number == len(work) - 1:
-                when_scored(self._scores())
-
-        for number, (_, fold, _) in enumerate(work):
-            key = partial(work_key, self._problem, fold, self._holed)
-            yield WorkItem(
-                key, partial(_fit, self._problem, self._hidden, fold), partial(collect, number)
-            )
-
-    def _add(self, repeat: int, fold: Fold, ordinary: bool, result: FoldResult) -> None:
-        self._truth[repeat][..., fold.test] = result.truth[:, None]
-        self._predicted[repeat][..., fold.test] = result.predicted[:, : len(self._problem.models)]
-        if ordinary:
-            self._imputation_errors += result.imputation_errors
+    def _add(self, held_out: HeldOut) -> None:
+        self._held_out.append(held_out)
+        if len(self._held_out) == len(self.run.repeats):
+            self._then(self._scores())
 
     def _scores(self) -> TrialScores:
-        lacking = self._hidden[:, : self._n_parts].sum(axis=1) > 0
-        cells, papers = slice(self._n_cells), slice(self._n_cells, None)
-        scores = {"r2": self._r2(cells, ~lacking | self._latent)}
-        if self._latent:
-            scores["r2_paper"] = self._r2(papers, np.ones_like(lacking))
+        problem, is_latent = self._problem, self._problem.target.n_parts > 1
+        lacking = self._hidden[:, : problem.target.n_parts].sum(axis=1) > 0
+        cells, papers = slice(1 + len(problem.imputers)), slice(1 + len(problem.imputers), None)
+        ordinary, further = self._held_out[: self._n_repeats], self._held_out[self._n_repeats :]
+        scores = {"r2": self._r2(ordinary, cells, ~lacking | is_latent)}
+        if is_latent:
+            scores["r2_paper"] = self._r2(ordinary, papers, np.ones_like(lacking))
         if self._selective:
-            scores["r2_hidden"] = self._r2(cells, lacking)
-        squares, counts = self._imputation_errors
+            scores["r2_hidden"] = self._r2(further or ordinary, cells, lacking)
+        squares, counts = np.sum([each.totals for each in ordinary], axis=0)
         nrmse = np.sqrt(squares / np.where(counts > 0, counts, np.nan))[:, None]
-        n_models = len(self._problem.models)
+        n_models = len(problem.models)
         return {**(scores if n_models else {}), "nrmse": np.repeat(nrmse, n_models or 1, axis=1)}
 
-    def _r2(self, cells: slice, people: np.ndarray) -> np.ndarray:
-        truth = np.where(people, self._truth[:, cells], np.nan)
-        return np.asarray(accuracy(truth, self._predicted[:, cells])["r2"].mean(axis=0))
+    def _r2(self, repeats: Sequence[HeldOut], cells: slice, people: np.ndarray) -> np.ndarray:
+        truth = np.where(people, [each.observed[cells, None] for each in repeats], np.nan)
+        predicted = np.array([each.predicted[cells] for each in repeats])
+        return np.asarray(accuracy(truth, predicted)["r2"].mean(axis=0))
 
 
-def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
+def _learn(
+    problem: Problem, fold: Fold, hidden: np.ndarray, detail: Detail, seen: Seen
+) -> FoldResult:
     target, holed_all = problem.target, np.where(hidden, np.nan, problem.battery)
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
     (full,) = target.prepare(problem.battery[train], problem.battery[fold.test], [None])
@@ -106,8 +89,8 @@ def _fit(problem: Problem, hidden: np.ndarray, fold: Fold) -> FoldResult:
         cells = target.prepare(holed, holed_test, imputers, expected)
     # An imputed truth could flatter its imputer, so all are scored against the unhidden one.
     targets = [full, *(replace(cell, truth=full.truth) for cell in cells), *papers]
-    result = fit_fold(problem, fold, targets)
-    return replace(result, imputation_errors=_errors(problem, hidden, train, targets))
+    fitted, errors = fit(problem, fold, targets), _errors(problem, hidden, train, targets)
+    return FoldResult(fitted.truth, fitted.scores[:, : len(problem.models)], totals=errors)
 
 
 def _errors(

@@ -14,7 +14,6 @@ import numpy as np
 from prognome.atomic import replacing
 from prognome.errors import InputError
 from prognome.readers.limits import require_memory
-from prognome.storage.old.headers import migrated
 from prognome.version import __version__
 
 VERSIONS = {"model": 5, "result": 5}
@@ -71,7 +70,7 @@ def reading(path: Path, kind: str = "model") -> Iterator[tuple[dict[str, Any], A
                     f"one reads up to version {VERSIONS[kind]}. Upgrade prognome."
                 )
             arrays = Arrays(file)
-        yield migrated(header), arrays
+        yield header, arrays
 
 
 def _checked_parts(path: Path, kind: str) -> list[str]:

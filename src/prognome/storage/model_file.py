@@ -13,14 +13,15 @@ from prognome.models.base import Model
 from prognome.models.formula import Formula
 from prognome.prediction.arms import arm_columns
 from prognome.prediction.flags import flags
-from prognome.prediction.margins import LEVELS
 from prognome.prediction.predictor import Predictor
+from prognome.stats.conformal import LEVELS
 from prognome.storage import archive
 from prognome.storage.archive import require
 from prognome.storage.formulas import Named
 from prognome.storage.known_people import with_known_people
+from prognome.storage.old.formats_2_to_4 import migrated_model
 from prognome.storage.old.model_1 import read_model_1
-from prognome.storage.records import pack, unpack
+from prognome.storage.records import checked, pack, unpack
 
 
 def save_model(model: Predictor | Formula | Model, path: str | Path) -> None:
@@ -48,9 +49,12 @@ def load_model(path: str | Path) -> Predictor | Formula:
         if header["format_version"] == 1:
             model = read_model_1(header, arrays)
         elif "formula" in header:
-            model = unpack(Formula, header["formula"], arrays)
+            model = checked(Formula, unpack(header["formula"], arrays))
         else:
-            model = unpack(Predictor, header["predictor"], arrays)
+            parts = unpack(header["predictor"], arrays)
+            model = checked(
+                Predictor, migrated_model(parts) if header["format_version"] < 5 else parts
+            )
         if isinstance(model, Predictor):
             _try_out(model)
             return with_known_people(Path(path).parent, model)
@@ -61,20 +65,18 @@ def _try_out(model: Predictor) -> None:
     """Predict for a made-up person, which meets every part and shows any that does not fit."""
     n_features = model.formula.n_features
     require(sum(space.size for space in model.spaces.values()) in (0, n_features), "tasks")
-    require(len(model.outputs) == len(model.outcome.outputs), "outputs")
-    require(bool(model.curves) == model.outcome.is_class, "curves")
+    require(len(model.outputs) == len(model.outcome.family.outputs), "outputs")
+    require(len(model.curves[MEAN]) == len(model.outcome.family.events), "curves")
     scan = model.average_scan + np.arange(n_features) % 2
     table = pd.DataFrame(0.0, [0], [*model.columns])
     person = model.with_sizes(Dataset(scan[None], table, model.spaces))
     with np.errstate(all="ignore"):
         found = model.predict_all(person)
         predicted = found[model.record.model]
-        require(np.isfinite(predicted).all() and len(found) > 1, "formula")
+        require(np.isfinite(predicted[0]).all() and len(found) > 1, "formula")
         for name in (MEAN, model.record.model):
             margins = model.reach(name, found[name][0], person, len(LEVELS) - 1)
-            model.outcome.limits(predicted, margins, model.means)
+            model.outcome.family.limits(predicted, margins, model.means)
         model.outcome.prediction_columns(person, found, margins)
-        for name, values in found.items():
-            model.chances(values[0], person, name)
         arm_columns(model, person, 0)
         flags(model, person, predicted[0])

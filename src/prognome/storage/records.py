@@ -61,18 +61,14 @@ def pack(value: Any, arrays: Named) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def unpack(kind: type[Record], packed: Any, arrays: Arrays) -> Record:
-    """Read what :func:`pack` wrote. Only the given type and the catalogues' kinds are made."""
-    return checked(kind, _unpacked(packed, arrays))
-
-
 def checked(kind: type[Record], value: object) -> Record:
     """Build some type from plain values, or raise ValueError."""
     adapter = TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
     return adapter.validate_python([value])[0]
 
 
-def _unpacked(packed: Any, arrays: Arrays) -> Any:
+def unpack(packed: Any, arrays: Arrays) -> Any:
+    """Read what :func:`pack` wrote, as plain values. Only the catalogues' kinds are made."""
     match packed:
         case {"$array": name}:
             return arrays[name]
@@ -81,7 +77,7 @@ def _unpacked(packed: Any, arrays: Arrays) -> Any:
         case {"$table": columns}:
             index = packed.get("$index")
             return pd.DataFrame(
-                _unpacked(columns, arrays), index and pd.Index(index[1:], name=index[0])
+                unpack(columns, arrays), index and pd.Index(index[1:], name=index[0])
             )
         case {"$axis": name}:
             (parser := Cifti2Parser()).parse(arrays[name].tobytes())
@@ -91,13 +87,13 @@ def _unpacked(packed: Any, arrays: Arrays) -> Any:
         case {"$float": text}:
             return float(text)
         case {"$kind": [kind, parts]}:
-            return unpack(_KINDS[kind], parts, arrays)
+            return checked(_KINDS[kind], unpack(parts, arrays))
         case {"$pairs": pairs}:
-            return {_hashable(key): _unpacked(each, arrays) for key, each in pairs}
+            return {_hashable(key): unpack(each, arrays) for key, each in pairs}
         case dict():
-            return {key: _unpacked(each, arrays) for key, each in packed.items()}
+            return {key: unpack(each, arrays) for key, each in packed.items()}
         case list():
-            return [_unpacked(each, arrays) for each in packed]
+            return [unpack(each, arrays) for each in packed]
     return packed
 
 

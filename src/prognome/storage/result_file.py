@@ -16,7 +16,8 @@ from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
 from prognome.storage import archive
 from prognome.storage.formulas import Named
-from prognome.storage.records import pack, unpack
+from prognome.storage.old.formats_2_to_4 import migrated_result
+from prognome.storage.records import checked, pack, unpack
 from prognome.storage.writers import Writer, read_tsv, text_file, tsv_text
 
 REPORT, MODEL, RESULT, INPUTS = "report.html", "model.npz", "result.npz", "inputs.tsv"
@@ -81,7 +82,10 @@ def read_result(folder: Path) -> Result:
         }
         results = []
         for part in parts:
-            rest = {name: unpack(types[name], each, arrays) for name, each in part["rest"].items()}
+            rest = unpack(part["rest"], arrays)
+            if header["format_version"] < 5:
+                rest = migrated_result(rest)
+            rest = {name: checked(types[name], each) for name, each in rest.items()}
             outcome = rest["setup"].target.label if len(parts) > 1 else None
             tables = {
                 file: _rows(whole.get(file), columns, None if file == INPUTS else outcome)

@@ -7,17 +7,17 @@ from time import monotonic
 import pandas as pd
 from sklearn.base import clone
 
+from prognome.claims.evaluate import claims_of
 from prognome.engine.footprint import Footprint
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner
 from prognome.errors import DataWarning
 from prognome.imputers.miss_forest import MissForest
-from prognome.inference.evaluate import analyses_of
-from prognome.inference.result_tables import people_table
 from prognome.study.clusters import check_cluster
 from prognome.study.cost import Cost, estimate, estimate_simulation
 from prognome.study.load import Study
 from prognome.study.rehearsal import first_work
+from prognome.tables.scores import people_table
 from prognome.targets.filling import fill
 
 # What was computed from BOLD runs is kept, so reading them again takes only seconds.
@@ -45,7 +45,7 @@ def check_study(study: Study, runner: Runner, began: float | None = None) -> Fin
     if simulates and not file.has_features:
         problems = [Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)]
     else:
-        problems = [each.problem for each in analyses_of(study.questions(), study.dataset)]
+        problems = [each.problem for each in claims_of(study.questions(), study.dataset)]
     problem = problems[0]
     preparing, simulation_cost = monotonic() - began if began else 0.0, None
     if any(section.bold for section in file.brain.values()):
@@ -71,7 +71,7 @@ def check_study(study: Study, runner: Runner, began: float | None = None) -> Fin
 
 def _scores(problem: Problem) -> pd.DataFrame:
     table, target = problem.dataset.table, problem.target
-    if target.is_class:
+    if target.codes:
         return pd.DataFrame(problem.battery[:, :1], table.index, [target.label])
     return table[list(target.measures)]
 

@@ -6,18 +6,19 @@ The constants were measured on one 2 GHz core. Times leave out the compiling of 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from prognome.engine.fitting import INNER_FOLDS
+from prognome.engine.fit import INNER_FOLDS
 from prognome.engine.folds import make_folds
 from prognome.engine.footprint import Footprint, shape_of
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Runner, Stage
 from prognome.imputers.base import BatteryImputer
-from prognome.inference import intervals, learning_curve
-from prognome.inference.lesions.plan import LesionPlan
-from prognome.inference.lesions.refits import batched, peak_memory
-from prognome.inference.lesions.size import SETS_ON_AVERAGE, SizeTest
+from prognome.inference import intervals
 from prognome.models.base import Shape
 from prognome.results.records import ONLY
+from prognome.tables import learning_curve
+from prognome.tables.lesions.plan import LesionPlan
+from prognome.tables.lesions.refits import batched, peak_memory
+from prognome.tables.lesions.size import SETS_ON_AVERAGE, SizeTest
 
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4
@@ -127,11 +128,11 @@ def _fold_seconds(problem: Problem, n: float, batch: int = 1) -> float:
 def _fit_seconds(problem: Problem, n: float, batch: int = 1) -> float:
     shape, parts = shape_of(problem)._replace(n_people=n, n_targets=batch), dict[str, float]()
     for model in problem.models.values():
-        needs_inner_folds = problem.target.is_calibrated and not model.gives_held_out
+        needs_inner_folds = problem.target.family.events and not model.gives_held_out
         fits = INNER_FOLDS if needs_inner_folds else 1
         parts |= {name: fits * seconds for name, seconds in model.seconds(shape).items()}
     models = sum(parts.values()) + _covariate_seconds(problem, n, shape)
-    return models * len(problem.target.outputs) + _harmonising_seconds(problem, n, shape)
+    return models * len(problem.target.family.outputs) + _harmonising_seconds(problem, n, shape)
 
 
 def _imputing_seconds(problem: Problem, n: float) -> float:

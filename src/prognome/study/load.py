@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from prognome.claims.evaluate import Question, answer
 from prognome.data.dataset import Dataset
 from prognome.data.overview import Overview, Summarised
 from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, counted, listed
-from prognome.inference.evaluate import Question, answer
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
 from prognome.readers.roster import Roster

@@ -8,7 +8,6 @@ from prognome.engine.problem import MIN_TESTED
 from prognome.engine.roles import with_roles
 from prognome.errors import InputError, listed
 from prognome.prediction import recalibration
-from prognome.prediction.margins import DEFAULT_LEVEL
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
@@ -16,6 +15,7 @@ from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
+from prognome.stats.conformal import DEFAULT_LEVEL
 from prognome.study.brain_sources import read_tasks
 from prognome.study.other_scale import other_scale
 from prognome.study.preflight import checked_new_people
@@ -133,7 +133,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
-            *([] if outcome.is_class else (present[name] for name in in_study if name in present)),
+            *([] if outcome.codes else (present[name] for name in in_study if name in present)),
             *(name for name in design.quantities if name in of_tests and name not in labels),
         ],
         labels=[

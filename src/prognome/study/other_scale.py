@@ -5,9 +5,9 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.engine.references import MEAN
 from prognome.errors import listed
-from prognome.prediction.margins import position
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.validation import MIN_SCORED
+from prognome.stats.conformal import position
 
 # This share of normal values lies within one SD of their mean.
 _WITHIN_ONE_SD = 0.68
@@ -19,7 +19,7 @@ FAR, NARROW = 3, 10
 def other_scale(model: Predictor, people: Dataset, titles: list[str]) -> str | None:
     """Say how the columns that stand for the outcome are plainly on another scale, if they are."""
     outcome = model.outcome
-    if outcome.is_class or not set(outcome.outcome_columns) <= set(people.table):
+    if outcome.codes or not set(outcome.outcome_columns) <= set(people.table):
         return None
     values = outcome.observed(people)[0]
     if len(values := values[~np.isnan(values)]) < MIN_SCORED:

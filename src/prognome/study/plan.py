@@ -68,7 +68,7 @@ def _plan(file: StudyFile, target: Target, n_values: int, *, is_main: bool) -> P
     usual = ["blend", *SIX_METHODS] if suits_forests else ridges
     models = analysis.models or (usual if is_main else usual[:1])
     imputers = analysis.imputers or [target.default_imputer]
-    if target.is_class and len(file.outcome_keys) > 1:
+    if target.codes and len(file.outcome_keys) > 1:
         imputers = [target.default_imputer]  # the named ones are for the other outcomes
     is_paper = file.simulation.preset == "paper"
     missingness, simulation_design = simulation_of(file)

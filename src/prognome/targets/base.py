@@ -1,19 +1,22 @@
-"""The contract of a kind of outcome: how it is read, learned, scored, predicted and described."""
+"""The contract of a kind of outcome: how it is read, filled in and described."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
+from prognome.families.base import Family
+from prognome.families.criteria import Criterion
+from prognome.families.number import Number
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require
-from prognome.targets.criteria import Criterion
-from prognome.targets.metrics import COMMON, Metric, Metrics, accuracy, with_rho
-from prognome.targets.records import FoldOutcome, Scoring
+from prognome.stats.metrics import Metric, Metrics, Total
+from prognome.targets.filling import FoldOutcome
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
 Keys = Mapping[str, Any]
@@ -23,20 +26,15 @@ Keys = Mapping[str, Any]
 class Target(ABC):
     """An outcome. Each kind is a frozen dataclass, and is saved so.
 
-    The defaults here are those of one score. Tables and figures that have room for one number per
-    person show the first of the ``outputs``.
+    It turns columns into the values to learn, and its ``family`` does the rest. The defaults here
+    are those of one score.
     """
 
     # Which way is good, if that is stated. For two classes, "higher" means the positive one.
     better: Literal["higher", "lower"] | None = field(default=None, kw_only=True)
     kind: ClassVar[str]
-    metrics: ClassVar[Mapping[str, Metric]] = COMMON
-    # The metrics that stand before R² in a headline or a table, and those that follow it.
-    leading_metrics: ClassVar[tuple[str, ...]] = ()
-    shown_metrics: ClassVar[tuple[str, ...]] = ("r", "rho", "mse", "mae")
-    error_metric: ClassVar[str] = "mae"
-    # A class has no residual to permute and is never imputed, and its predictions are calibrated.
-    is_class: ClassVar[bool] = False
+    # Metrics of its own, beside those of its family.
+    further_metrics: ClassVar[Mapping[str, Metric]] = {}
 
     def __post_init__(self) -> None:
         require(self, "better", self.better in (None, "higher", "lower"), '"higher" or "lower"')
@@ -62,6 +60,26 @@ class Target(ABC):
         """The columns of the table that it reads: its own, then any auxiliaries."""
 
     @property
+    def amounts(self) -> tuple[str, ...]:
+        """Those of the columns that hold amounts, and not codes."""
+        return self.measures
+
+    @property
+    def codes(self) -> list[str]:
+        """The others."""
+        return [name for name in self.measures if name not in self.amounts]
+
+    @property
+    def family(self) -> Family:
+        """How it is predicted, scored and permuted."""
+        return Number((self.label,))
+
+    @property
+    def is_class(self) -> bool:
+        """TEMPORARY."""
+        return not self.amounts
+
+    @property
     def n_parts(self) -> int:
         """How many of the battery's first columns make up the target itself."""
         return 1
@@ -80,11 +98,6 @@ class Target(ABC):
     def battery_names(self) -> tuple[str, ...]:
         """The names of the battery's columns."""
         return self.measures
-
-    @property
-    def outputs(self) -> tuple[str, ...]:
-        """The names of the numbers that are predicted for each person."""
-        return (self.label,)
 
     @property
     def baseline(self) -> str | None:
@@ -152,19 +165,10 @@ class Target(ABC):
         """Return the same from an array that ends in (people, measures)."""
         return np.zeros(battery.shape[:-1])
 
-    def on_scale(self, values: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Keep predictions or limits within any range, for people with these baselines."""
-        return values
-
     def refuse_off_scale(self, people: Dataset) -> None:  # noqa: B027
         """Raise InputError if anyone has a score outside that range."""
 
     # Training
-
-    @property
-    def is_calibrated(self) -> bool:
-        """Whether it gives probabilities, which are learned from held-out training people."""
-        return self.is_class or bool(self.criteria)
 
     @property
     def default_imputer(self) -> str:
@@ -187,23 +191,23 @@ class Target(ABC):
     def check_fold(self, train: np.ndarray, n_test: int) -> None:  # noqa: B027
         """Raise InputError if a fold's training battery, or its test set, is too small."""
 
-    def fit_curve(self, leads: np.ndarray, observed: np.ndarray) -> np.ndarray:
-        """For classes: learn how held-out leads over the mean become probabilities.
-
-        Both are batteries by outputs by people. It returns a row of parameters per battery.
-        """
-        raise NotImplementedError
-
-    def apply_curve(self, curve: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        """For classes: turn leads into probabilities, for one battery or for many."""
-        raise NotImplementedError
-
     # Scoring
 
-    def score(self, scoring: Scoring) -> Metrics:
-        """Return its metrics by model. One must be "r2", the share of variance explained."""
-        metrics = accuracy(*scoring.first, scoring.total)
-        return metrics if self.is_class else with_rho(metrics, *scoring.first, scoring.total)
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:
+        """All that it can have, by name."""
+        return {**self.family.metrics, **self.further_metrics}
+
+    @property
+    def shown_metrics(self) -> tuple[str, ...]:
+        """Those that follow R² in a table."""
+        return self.family.shown_metrics
+
+    def score_further(
+        self, found: Metrics, pair: Sequence[np.ndarray], battery: np.ndarray, total: Total
+    ) -> Metrics:
+        """Return its own metrics, from the first output's observed and predicted values."""
+        return {}
 
     def scored_by(self, metric: str, battery: np.ndarray) -> np.ndarray:
         """Mark the people whom one metric scores."""
@@ -218,7 +222,7 @@ class Target(ABC):
         self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
     ) -> dict[str, tuple[str, np.ndarray | None]]:
         """Lay out the table of Dvornek et al.: each column's metric, and any per-person values."""
-        if self.is_class:
+        if "mse" not in self.shown_metrics:
             return {}
         return {"mse": ("mse", (observed - predicted) ** 2), "r": ("r", None)}
 
@@ -240,27 +244,6 @@ class Target(ABC):
         """Return new people's battery, if their validation needs it."""
         return None
 
-    def errors(self, observed: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
-        """Return the sets of held-out errors, repeats by people, that each get a margin."""
-        return [observed[:, 0] - predicted[:, 0]]
-
-    def limits(
-        self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the first output's interval, from everyone's margin, or one for each side."""
-        return predicted[0] - margins[0], predicted[0] + margins[-1]
-
-    def covers(
-        self, observed: np.ndarray, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
-    ) -> np.ndarray:
-        """Mark the people whose outcome lies in their interval, or in their set of classes."""
-        low, high = self.limits(predicted, margins, means)
-        return np.asarray((low <= observed[0]) & (observed[0] <= high))
-
-    def covered_apart(self, observed: np.ndarray) -> dict[str, np.ndarray]:
-        """Mark, by metric, any people whose coverage is also given on its own."""
-        return {}
-
     def prediction_columns(
         self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
     ) -> dict[str, Any]:
@@ -275,7 +258,7 @@ class Target(ABC):
 
     def explain_scores(self) -> list[str]:
         """Say what a reader of the table of scores needs to know."""
-        return []
+        return self.family.explain_scores()
 
     def caveats(self) -> list[str]:
         """Say what no study of this outcome can show."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require_switches
+from prognome.stats.metrics import Metric, Metrics, Total, accuracy, centred, finite, mean_of
 from prognome.targets.base import Keys, names
+from prognome.targets.filling import FoldOutcome
 from prognome.targets.measure import first_column
-from prognome.targets.metrics import Metric, Metrics, accuracy, centred, finite, mean_of
-from prognome.targets.records import FoldOutcome, Scoring
 from prognome.targets.scale import ScaleTarget
 
 CHANGE, BEFORE = 0, 1
@@ -57,7 +57,7 @@ class ChangeTarget(ScaleTarget):
     adjust_baseline: bool = True
     entry_cut_off: bool | None = field(default=None, kw_only=True)
     kind = "change"
-    metrics = ScaleTarget.metrics | {
+    further_metrics: ClassVar = {
         BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
         "mse_normalised": Metric("Normalised MSE", "error"),
         "rae": Metric("RAE", "error"),
@@ -156,24 +156,23 @@ class ChangeTarget(ScaleTarget):
             )
         return prepared
 
-    def score(self, scoring: Scoring) -> Metrics:
+    def score_further(
+        self, found: Metrics, pair: Sequence[np.ndarray], battery: np.ndarray, total: Total
+    ) -> Metrics:
         """Add the metrics of Dvornek et al., of which RAE and MAPE are those of the later score."""
-        (change, predicted), total = scoring.first, scoring.total
-        metrics = super().score(scoring)
-        if scoring.battery is None:
-            return metrics
-        before, scored = scoring.battery[..., None, :, BEFORE] + 0 * change, ~np.isnan(change)
+        change, predicted = pair
+        before, scored = battery[..., BEFORE] + 0 * change, ~np.isnan(change)
         spread_after = mean_of(np.abs(centred(before + change, scored)), scored, total)
         shares = _percentage_errors(change, predicted, before)
         rest_of_change, rest_of_predicted = _beyond_curve(before, change, predicted)
         with np.errstate(divide="ignore", invalid="ignore"):
             further = {
                 BEYOND_BASELINE: accuracy(rest_of_change, rest_of_predicted, total)["r"],
-                "mse_normalised": (1 - metrics["r2"]) * (1 - 1 / total(1.0 * scored)),
-                "rae": metrics["mae"] / spread_after,
+                "mse_normalised": (1 - found["r2"]) * (1 - 1 / total(1.0 * scored)),
+                "rae": found["mae"] / spread_after,
                 "mape": mean_of(shares, scored, total),
             }
-        return metrics | finite(further)
+        return finite(further)
 
     def error_table(
         self, observed: np.ndarray, predicted: np.ndarray, battery: np.ndarray
@@ -204,7 +203,7 @@ class ChangeTarget(ScaleTarget):
         """Give the prediction on the score's own scale too, beside the baseline's."""
         before = self.baselines(people)
         predicted, usual, *_ = found.values()
-        limits = self.limits(predicted, margins, usual[:, 0])
+        limits = self.family.limits(predicted, margins, usual[:, 0])
         changes = {
             "predicted_after": predicted[0],
             "after_low": limits[0],

@@ -23,7 +23,7 @@ def stated_amounts(targets: Sequence[Target]) -> list[str]:
     return [
         name
         for each in targets
-        if not each.is_class and (each.baseline or each.better or getattr(each, "range", None))
+        if each.amounts and (each.baseline or each.better or getattr(each, "range", None))
         for name in each.outcome_columns
     ]
 
@@ -33,7 +33,7 @@ def refuse_possible_codes(
 ) -> None:
     """Ask, in one message, about all the outcomes that could be either amounts or codes."""
     amounts = {*quantities, *stated_amounts(targets)}
-    names = (name for each in targets if not each.is_class for name in each.outcome_columns)
+    names = (name for each in targets if each.amounts for name in each.outcome_columns)
     unclear = [
         name
         for name in dict.fromkeys(names)
@@ -61,7 +61,7 @@ def refuse_categories(
     targets: Sequence[Target], dataset: Dataset, categories: Collection[str]
 ) -> None:
     """Stop if an outcome that is listed as codes would be fitted as an amount."""
-    for target in (each for each in targets if not each.is_class):
+    for target in (each for each in targets if each.amounts):
         for name in (each for each in target.measures[: target.n_parts] if each in categories):
             column = dataset.column(name)
             if target.kind == "measure" and column.nunique() > 2:

@@ -1,4 +1,4 @@
-"""Apply an imputer to a fold's battery, whatever state the fold has left the battery in."""
+"""What models learn in one fold, with the training people's missing scores filled in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,44 @@ from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 from prognome.imputers.catalogue import Imputer
+
+
+@dataclass(frozen=True)
+class FoldOutcome:
+    """One output of a target in one fold, under one imputer.
+
+    Attributes
+    ----------
+    train : ndarray of shape (n_train,)
+        What models learn. NaN marks a person who does not train.
+    truth : ndarray of shape (n_test,)
+        What predictions are scored against. NaN marks a person who is not scored.
+    filled : ndarray of shape (n_train, n_measures)
+        The training battery after imputation.
+    offset, scale : float
+        ``offset + scale * prediction`` is in the units of ``truth``.
+    scores : ndarray of shape (n_train, 1 + n_auxiliary), optional
+        For models that learn from a battery: the target where it was not imputed, then the others.
+    notes : tuple of str
+    """
+
+    train: np.ndarray
+    truth: np.ndarray
+    filled: np.ndarray
+    offset: float = 0.0
+    scale: float = 1.0
+    scores: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def battery(self) -> np.ndarray:
+        """The scores that a battery model learns from."""
+        return self.train[:, None] if self.scores is None else self.scores
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Mark the training people whose target was measured, and not imputed."""
+        return np.asarray(~np.isnan(self.battery[:, 0]))
 
 
 @dataclass(frozen=True)

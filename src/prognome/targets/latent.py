@@ -3,18 +3,17 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import DataWarning, InputError, joined
 from prognome.imputers.catalogue import IMPUTERS, Imputer
+from prognome.stats.metrics import ACCURACY, Metrics, Total, accuracy
 from prognome.targets.base import Keys, Target, names
 from prognome.targets.codes import refuse_possible_codes
-from prognome.targets.filling import Filling, fill
-from prognome.targets.metrics import ACCURACY, COMMON, Metrics, accuracy
-from prognome.targets.records import FoldOutcome, Scoring
+from prognome.targets.filling import Filling, FoldOutcome, fill
 
 MIN_WHOLE_BATTERIES = 10
 WHOLE = "_whole"
@@ -84,7 +83,7 @@ class LatentTarget(Target):
     lead: int | None = field(default=None, repr=False)
     formula: Sequence[float] = field(default=(), repr=False)
     kind = "latent"
-    metrics = COMMON | {
+    further_metrics: ClassVar = {
         name + WHOLE: replace(metric, title=f"{metric.title}, people with all scores", among=WHOLE)
         for name, metric in ACCURACY.items()
     }
@@ -208,14 +207,13 @@ class LatentTarget(Target):
             prepared.append(self._response(component, train, filling, truth))
         return prepared
 
-    def score(self, scoring: Scoring) -> Metrics:
-        """Also score the people whose truth rests on no imputed value."""
-        metrics, (observed, predicted) = super().score(scoring), scoring.first
-        if scoring.battery is None:
-            return metrics
-        is_whole = ~np.isnan(scoring.battery[..., None, :, : self.n_parts]).any(axis=-1)
-        on_whole = accuracy(np.where(is_whole, observed, np.nan), predicted, scoring.total)
-        return metrics | {name + WHOLE: value for name, value in on_whole.items()}
+    def score_further(
+        self, found: Metrics, pair: Sequence[np.ndarray], battery: np.ndarray, total: Total
+    ) -> Metrics:
+        """Score the people whose truth rests on no imputed value."""
+        is_whole = ~np.isnan(battery[..., : self.n_parts]).any(axis=-1)
+        on_whole = accuracy(np.where(is_whole, pair[0], np.nan), pair[1], total)
+        return {name + WHOLE: value for name, value in on_whole.items()}
 
     def scored_by(self, metric: str, battery: np.ndarray) -> np.ndarray:
         """Mark the people who have every score, for the metrics that score only them."""

@@ -11,8 +11,7 @@ from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
 from prognome.targets.base import Keys, names
 from prognome.targets.codes import refuse_possible_codes
-from prognome.targets.filling import fill
-from prognome.targets.records import FoldOutcome
+from prognome.targets.filling import FoldOutcome, fill
 from prognome.targets.scale import ScaleTarget
 
 # Imputed values with less than this share of the observed variance say next to nothing.

@@ -8,17 +8,11 @@ import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, counted, listed
+from prognome.families.base import Family
+from prognome.families.criteria import TIE, Criterion, PercentGained, PointsGained, Remission
+from prognome.families.number import Number
+from prognome.stats.calibration import METHOD
 from prognome.targets.base import Target
-from prognome.targets.chances import METHOD
-from prognome.targets.criteria import (
-    CHANCE_METRICS,
-    TIE,
-    Criterion,
-    PercentGained,
-    PointsGained,
-    Remission,
-)
-from prognome.targets.metrics import COMMON
 from prognome.targets.scale_rules import check_scale, percentage
 
 # The keys of [target] that are parameters of the same name.
@@ -34,7 +28,6 @@ class ScaleTarget(Target):
     range: Sequence[float] | None = None
     responder: str | float | None = None
     remission: float | None = None
-    metrics = COMMON | CHANCE_METRICS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,6 +52,11 @@ class ScaleTarget(Target):
             found.append(Remission(self.remission, *scale))
         return tuple(found)
 
+    @property
+    def family(self) -> Family:
+        """A number on this scale."""
+        return Number((self.label,), self.ends, self.criteria)
+
     def without_criteria(self) -> Self:
         """Keep only the number."""
         return replace(self, responder=None, remission=None)
@@ -66,14 +64,6 @@ class ScaleTarget(Target):
     def without_range(self) -> Self:
         """Clip nothing."""
         return replace(self, range=None)
-
-    def on_scale(self, values: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Clip predictions or limits. Without a baseline, no change can exceed the whole scale."""
-        if not self.range:
-            return values
-        low, high = self.ends
-        most, least = (np.where(np.isnan(before), end, before) for end in (high, low))
-        return np.clip(values, low - most, high - least)
 
     def refuse_off_scale(self, people: Dataset) -> None:
         """Name the people with a score that the scale does not have."""

@@ -6,23 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prognome.checks.repeats import is_site_title
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
-from prognome.engine.references import CONFOUNDS, MEAN, is_site_title
+from prognome.engine.references import CONFOUNDS, MEAN
 from prognome.models.formula import Formula
-from prognome.prediction.margins import LEVELS
-from prognome.prediction.outputs import Output
+from prognome.prediction.outputs import Output, Regression
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.regression import Regression
 from prognome.prepare.gaps import FillGaps
 from prognome.prepare.removal import RemoveCovariates
+from prognome.stats.conformal import LEVELS
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Json, read_formula
+from prognome.storage.old.formats_2_to_4 import curves
 from prognome.storage.records import checked
 from prognome.targets.base import Target
 from prognome.targets.change import BASELINE, ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
+from prognome.text.notes import Note
 
 
 def read_model_1(header: Json, arrays: Arrays) -> Predictor | Formula:
@@ -33,12 +35,16 @@ def read_model_1(header: Json, arrays: Arrays) -> Predictor | Formula:
     margins = arrays.take("margins", "f", 2, len(LEVELS), gaps=True)[:, None]
     categories = study["confounds"]["categories"] if study["confounds"] else {}
     sites = [{"column": n, "known": known} for n, known in categories.items() if is_site_title(n)]
+    output, name = _output(study, arrays, formula), study["record"]["model"]
+    warnings = (Note("one_margin_for_classes"),) if study["curves"] else ()
     parts = {
+        "record": study["record"] | {"warnings": warnings},
+        "curves": curves([name, *output.references], output.mean, study["curves"]),
         "outcome": _target(study["outcome"]),
         "spaces": {task["name"]: _space(task, n, arrays) for n, task in enumerate(study["tasks"])},
-        "outputs": [_output(study, arrays, formula)],
+        "outputs": [output],
         "covariate_model": CONFOUNDS if study["confounds"] else MEAN,
-        "margins": {study["record"]["model"]: margins[0], MEAN: margins[1]},
+        "margins": {name: margins[0], MEAN: margins[1]},
         "new_site_margins": {},
         "sites": next(iter(sites), None),
         "scatters": [],

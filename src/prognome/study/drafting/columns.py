@@ -10,10 +10,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from prognome.checks.copies import copies_of
+from prognome.checks.extremes import refuse_gross_values
+from prognome.checks.repeats import is_site_title
 from prognome.data.row_numbers import are_row_numbers
-from prognome.engine.copies import copies_of
-from prognome.engine.extremes import refuse_gross_values
-from prognome.engine.references import is_site_title
 from prognome.errors import InputError
 from prognome.readers.tables.codes import suspect_codes
 from prognome.readers.tables.columns import Columns

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prognome.engine.extremes import MEASURE_GAP, is_dense, refuse_gross_values
+from prognome.checks.extremes import MEASURE_GAP, is_dense, refuse_gross_values
 from prognome.errors import InputError
 from prognome.readers.ids import match
 from prognome.readers.measures import MeasureChoice, Measures

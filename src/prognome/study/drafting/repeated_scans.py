@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from prognome.checks.duplicates import duplicate_pairs
+from prognome.checks.repeats import RARE_DUPLICATES
 from prognome.data.connectomes.layout import FileLayout
-from prognome.engine.duplicates import duplicate_pairs
-from prognome.engine.repeats import RARE_DUPLICATES
 from prognome.errors import InputError
 from prognome.readers.assemble import assemble
 from prognome.readers.connectomes.cohort import Connectomes

@@ -1,0 +1,206 @@
+"""Who was allocated to which arm, and whether the arms can be compared."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from prognome.data.dataset import Dataset, level_codes, level_text, natural_order
+from prognome.data.exclusions import keeping
+from prognome.engine.design import Design, Level
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
+from prognome.errors import InputError, joined, listed, pasted, suggestion
+from prognome.stats.metrics import adjusted_r2
+from prognome.tables.subgroups import MAX_LEVELS, MIN_SHOWN
+
+MIN_PER_ARM, MIN_TRAINED_PER_ARM = 6, 3
+# A column that explains more than this share of who is treated was not independent of the arms.
+MOST_EXPLAINED = 0.75
+INCLUDED, TESTED = "people included", "people with the outcome"
+
+
+@dataclass(frozen=True, eq=False)
+class Arms:
+    """The allocation of a trial. It rests on no outcome, so all folds share it.
+
+    Attributes
+    ----------
+    names : pair of str
+        Of the control, and of the treatment.
+    treated : ndarray of bool
+    share : float
+        Of the tested people who were treated.
+    sites : ndarray of int
+        People are compared within these. Without sites, or if whole sites were allocated, all is 0.
+    weights : ndarray
+        Times each outcome, they average to the treated less the controls of the same site.
+    """
+
+    names: tuple[str, str]
+    treated: np.ndarray
+    share: float
+    sites: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Arms":
+        """Read the arms, and refuse any that cannot be compared."""
+        design, tested = problem.design, problem.tested
+        _check_roles(problem)
+        names, treated = _read(problem.dataset, design)
+        for name, members in zip(names, (~treated, treated), strict=True):
+            if (count := len(np.unique(problem.groups[members & tested]))) < MIN_PER_ARM:
+                raise InputError(
+                    f"Only {count} {problem.units} in the arm '{name}' have "
+                    f"{problem.target.label}; each arm needs at least {MIN_PER_ARM}."
+                )
+        sites = problem.sites
+        if sites is None or problem.references.sites[0] == design.group:
+            sites = np.zeros(len(treated), dtype=int)
+        _refuse_copies(problem, treated, sites)
+        shares = np.bincount(sites, treated & tested) / np.maximum(np.bincount(sites, tested), 1)
+        centred = treated - shares[sites]
+        weights = centred / np.mean(centred[tested] ** 2)
+        return cls(names, treated, float(treated[tested].mean()), sites, weights)
+
+    def check_folds(self, problem: Problem, folds: Sequence[Fold]) -> None:
+        """Refuse folds that leave an arm with hardly anyone to learn from."""
+        for fold in folds:
+            train = fold.train(problem.groups)
+            counts = np.bincount(self.treated[train[problem.tested[train]]], minlength=2)
+            if counts.min() < MIN_TRAINED_PER_ARM:
+                raise InputError(
+                    f"With folds = {problem.design.folds!r}, one fold leaves only {counts.min()} "
+                    f"people of the arm '{self.names[counts.argmin()]}' to train on. Use more "
+                    "folds."
+                )
+
+    def difference(self, outcomes: np.ndarray, rows: np.ndarray) -> float:
+        """Return the mean outcome of the treated less that of the controls, among some people."""
+        weights = self.weights[rows] - self.weights[rows].mean()
+        return float(weights @ outcomes[rows] / (weights @ self.treated[rows]))
+
+    def balance(self, problem: Problem) -> pd.DataFrame:
+        """Count each arm's people, and compare what was known of the tested ones beforehand."""
+        arms, tested = (~self.treated, self.treated), problem.tested
+        rows = [
+            (INCLUDED, *(members.sum() for members in arms), np.nan),
+            (TESTED, *((members & tested).sum() for members in arms), np.nan),
+        ]
+        for name, values in characteristics(problem):
+            control, treatment = (pd.Series(values[members & tested]) for members in arms)
+            spread = np.sqrt((control.var() + treatment.var()) / 2)
+            gap = (treatment.mean() - control.mean()) / spread if spread > 0 else np.nan
+            rows.append((name, control.mean(), treatment.mean(), gap))
+        columns = ["characteristic", "control", "treatment", "standardised_difference"]
+        return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[1:], float))
+
+
+def _check_roles(problem: Problem) -> None:
+    design, target = problem.design, problem.target
+    if len(target.family.outputs) > 1:
+        raise InputError(
+            f"With 'arm', the outcome must be one number or two classes, and {target.label} is "
+            "neither."
+        )
+    others = [*target.measures, *design.all_confounds, *design.predictors, *design.strata]
+    if design.arm in (*others, design.group):
+        raise InputError(
+            f"'{design.arm}' is the arm, so it cannot also be a score, a confound, a predictor, a "
+            "group or a site. Name it only under 'arm'."
+        )
+    for name, space in problem.dataset.spaces.items():
+        if space.reading.sessions:
+            raise InputError(
+                f"'{name}' is a change in the brain, which the treatment itself may cause. Using "
+                "it would hide part of the treatment's effect. To compare the arms, use only scans "
+                "from before allocation. To relate the change to the outcome, leave out 'arm' and "
+                "'control'."
+            )
+
+
+def _read(dataset: Dataset, design: Design) -> tuple[tuple[str, str], np.ndarray]:
+    """Return the names of the control and the treatment, and mark the treated."""
+    column = dataset.column(str(design.arm))
+    levels = sorted(set(map(level_text, column.unique())), key=natural_order)
+    control = _named(design.control, "control", levels, design)
+    others = [level for level in levels if level not in control]
+    treatment = _named(design.treatment, "treatment", levels, design) or others[:1]
+    if both := [level for level in treatment if level in control]:
+        raise InputError(f"'{both[0]}' is named under both 'control' and 'treatment'.")
+    if not others:
+        raise InputError(
+            f"Everyone who is included has {joined(control, ' or ')} in '{design.arm}', so there "
+            "is no treated arm to compare them with."
+        )
+    if any(level not in treatment for level in others):
+        raise InputError(
+            f"'{design.arm}' has {len(levels)} arms: {listed(levels)}. Only two can be compared. "
+            f"To pool the treatments against the control, write this under [target]:\n"
+            f"  {pasted('treatment', others)}\nOr keep some of the arms, under [participants]:\n"
+            f"  {keeping(str(design.arm), [*control, *treatment], dataset.include)}"
+        )
+    is_treated = column.map(level_text).isin(treatment).to_numpy()
+    # "With 1" or "with true" would tell a reader nothing.
+    are_codes = all(re.fullmatch(r"[-\d.]+|true|false|yes|no", each.lower()) for each in levels)
+    start = f"{design.arm} = " if are_codes else ""
+    return (start + joined(control, " or "), start + joined(treatment, " or ")), is_treated
+
+
+def _named(
+    given: Level | Sequence[Level] | None, key: str, levels: list[str], design: Design
+) -> list[str]:
+    """Spell the levels that a key names as the table does."""
+    if given is None:
+        return []
+    names = [given] if np.isscalar(given) else given
+    wanted = pd.Series(names, dtype=object).map(level_text)
+    codes = level_codes(wanted, levels)
+    for name in wanted[codes < 0]:
+        raise InputError(
+            f"'{key}' names '{name}', but nobody who is included has that in '{design.arm}'. "
+            f"{suggestion(name, levels)}"
+        )
+    return [levels[code] for code in dict.fromkeys(codes)]
+
+
+def _refuse_copies(problem: Problem, treated: np.ndarray, sites: np.ndarray) -> None:
+    design, covariates, tested = problem.design, problem.covariates, problem.tested
+
+    def decides(terms: np.ndarray, among: np.ndarray) -> bool:
+        return adjusted_r2(terms[among], 1.0 * treated[among]) > MOST_EXPLAINED
+
+    if decides(sites[:, None] == np.unique(sites), tested):
+        site = problem.references.sites[0]
+        raise InputError(
+            f"Most levels of '{site}' have only one arm, so the arms cannot be compared within "
+            f'them. If whole sites were randomised, name the column only as group = "{site}".'
+        )
+    numbers = zip(covariates.number_names, covariates.numbers.T, strict=True)
+    categories = zip(covariates.category_names, covariates.categories.T, strict=True)
+    copies = [name for name, values in numbers if decides(values, tested & ~np.isnan(values))]
+    copies += [
+        name for name, codes in categories if decides(codes[:, None] == np.unique(codes), tested)
+    ]
+    if copies:
+        raise InputError(
+            f"'{copies[0]}' nearly tells who was in which arm of '{design.arm}', so either it was "
+            "recorded after allocation or allocation was not random. Use only columns that were "
+            "known before allocation."
+        )
+
+
+def characteristics(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each number that a study names, and each level of a category as 0 and 1."""
+    covariates = problem.covariates
+    yield from zip(covariates.number_names, covariates.numbers.T, strict=True)
+    for name in covariates.category_names:
+        column = problem.dataset.column(name)
+        counts = column[problem.tested].value_counts()
+        shown = sorted(counts.index[counts >= MIN_SHOWN], key=natural_order)
+        for level in shown[-1:] if len(counts) == 2 else shown[:MAX_LEVELS]:
+            members = (column == level).astype(float).where(column.notna())
+            yield f"{name} = {level_text(level)} (share)", members.to_numpy()

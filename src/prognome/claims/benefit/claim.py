@@ -1,0 +1,187 @@
+"""The cross-validation of benefit in a trial, and its test by the wild bootstrap."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+
+import numpy as np
+import pandas as pd
+
+from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.balance import check_balance
+from prognome.claims.benefit.estimates import Benefits, Slope
+from prognome.claims.benefit.learner import (
+    contests,
+    learn_arms,
+    learn_flipped,
+)
+from prognome.claims.benefit.methods import describe_arms
+from prognome.claims.benefit.verdict import judge_benefit
+from prognome.claims.prognosis.claim import Prognosis
+from prognome.engine.fit import Detail
+from prognome.engine.fold_result import FoldResult
+from prognome.engine.folds import Fold
+from prognome.engine.problem import Problem
+from prognome.engine.run import HeldOut, Run, by_fold, stage_of
+from prognome.engine.runner import Stage
+from prognome.inference.significance import TIE, batches_of
+from prognome.inference.tally import ImportanceTally
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, Significance, Trial
+from prognome.seeds import stream
+from prognome.stats.nulls import p_values
+from prognome.targets.base import Target
+
+
+class Benefit(Prognosis):
+    """The claim that the features tell who gains more from the treatment than from the control.
+
+    Permuting the arms would test for no effect at all, and the usual regression test forgets that
+    folds train on each other. So the test flips the sign of each person's, or group's, observed
+    benefit about what the null hypothesis expects, and learns the benefit again in every fold.
+    Everyone keeps the size of their own noise, so arms may differ in size and in variance.
+    """
+
+    def __init__(self, problem: Problem, other_outcomes: Sequence[Target] = ()) -> None:
+        super().__init__(problem, other_outcomes)
+        self._arms, repeats = Arms.of(problem), self.observed.repeats
+        self._arms.check_folds(problem, [fold for folds in repeats for fold in folds])
+        self._importance = ImportanceTally(problem.dataset, problem.features)
+        self._run = Run(
+            problem,
+            repeats,
+            learn=by_fold(learn_arms, self._arms),
+            detail=lambda repeat, _: Detail.SELECTIONS if repeat else Detail.PATTERNS,
+            when_fitted=self._explain,
+        )
+        self._contests = contests(problem)
+        self._sums: list[list[Slope]] = []
+        self._flipped: list[np.ndarray] = []
+
+    @property
+    def permuted_stages(self) -> list[Stage]:
+        """Add a fold of the real trial, and then a fold with a batch of sign flips."""
+        problem, repeats, count = (
+            self.problem,
+            self._run.repeats,
+            self.problem.design.n_permutations,
+        )
+        flip = partial(
+            Run, problem, repeats, learn=by_fold(learn_flipped, self._arms), then=self._add_flipped
+        )
+        flips = [
+            flip(given=partial(self._signs, each))
+            for each in batches_of(count, problem.main().batch_size)
+        ]
+        return [
+            *super().permuted_stages,
+            stage_of(
+                "Cross-validation of benefit", self._run, asked=sum(map(len, repeats)), unit="folds"
+            ),
+            stage_of("Permutations of benefit", *flips, asked=count),
+        ]
+
+    @cached_property
+    def benefits(self) -> Benefits:
+        """What each person showed, and what was predicted without them."""
+        observed = np.array([each.observed for each in self._run.held_out])
+        return Benefits(self.problem, self._arms, observed, *self._predicted[:2])
+
+    def significance(self) -> Significance | None:
+        """Add the test of the benefit slope."""
+        if permuted := super().significance():
+            permuted.add(BENEFIT_SLOPE, self._statistics(0)[:, None, None], TIE)
+        return permuted
+
+    def effects(self) -> pd.DataFrame:
+        """Return the trial's figures, each with its interval and any p."""
+        held_out = self.benefits
+        rows = {"average_effect": held_out.average_effect()}
+        names = [(BENEFIT_SLOPE, "gain"), ("covariate_slope", "covariate_gain")]
+        for place, (contest, (slope, gain)) in enumerate(zip(self._contests, names, strict=False)):
+            statistics = self._statistics(place)
+            p = p_values(statistics[:, None], TIE)[0].item() if self._flipped else np.nan
+            rows[slope] = held_out.slope(contest, statistics[1:])._replace(p=p)
+            rows[gain] = held_out.gain(contest[0])
+        rows["share_switched"] = held_out.share_switched(self.problem.all_models[0])
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="quantity")).reset_index()
+
+    def result(self, permuted: Significance | None, n_outcomes: int) -> Evaluation:
+        """Add the trial's tables, and put its verdict first."""
+        result = super().result(permuted, n_outcomes)
+        problem, arms, effects = self.problem, self._arms, self.effects()
+        (model, imputer), balance = problem.main_names, arms.balance(problem)
+        slope = effects[effects["quantity"] == BENEFIT_SLOPE].rename(columns={"quantity": "metric"})
+        slope = slope.assign(model=model, imputer=imputer, target=problem.target.label)
+        is_main = (result.scores[["model", "imputer"]] == [model, imputer]).all(axis=1)
+        scores = [result.scores[is_main], slope, result.scores[~is_main]]
+        corrected = None
+        if result.permuted and n_outcomes > 1:
+            corrected = result.permuted.familywise[BENEFIT_SLOPE].item()
+        likeness = check_balance(problem, arms, self.benefits.prognosis)
+        effects.loc[len(effects)] = [BALANCE, np.nan, np.nan, np.nan, likeness.p]
+        trial = Trial(*arms.names, result.verdict)
+        data, fitting, *testing = result.methods
+        return replace(
+            result,
+            trial=trial,
+            verdict=judge_benefit(
+                problem, trial, effects, balance, likeness.differences, corrected
+            ),
+            scores=pd.concat(scores, ignore_index=True),
+            predictions=self._with_arms(result.predictions),
+            effects=effects,
+            benefit_bands=self.benefits.bands(),
+            balance=balance,
+            importance={
+                f"{model}-benefit": self._importance.result(problem.design.consensus),
+                **result.importance,
+            },
+            methods=[data, fitting, describe_arms(problem, arms), *testing],
+        )
+
+    @property
+    def _predicted(self) -> np.ndarray:
+        """The four arrays of :func:`learn_arms`, each as repeats by models by people."""
+        return np.stack([each.predicted for each in self._run.held_out], axis=1)
+
+    def _statistics(self, place: int) -> np.ndarray:
+        """Return one contest's statistic for the real trial, and then for each flip."""
+        observed = self.benefits.sums(self._contests[place]).statistic
+        return np.concatenate([observed, *(each[place] for each in self._flipped)])
+
+    def _with_arms(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        people = pd.Index(self.problem.dataset.ids).get_indexer(predictions["participant_id"])
+        models = pd.Index(self.problem.all_models).get_indexer(predictions["model"])
+        control, treatment = self._predicted[
+            2:, predictions["repeat"].to_numpy() - 1, models, people
+        ]
+        return predictions.assign(
+            arm=np.where(self._arms.treated[people], "treatment", "control"),
+            benefit=treatment - control,
+            predicted_control=control,
+            predicted_treatment=treatment,
+        )
+
+    def _explain(self, repeat: int, fold: Fold, result: FoldResult) -> None:
+        if explanation := result.explanations.get(self.problem.all_models[0]):
+            self._importance.add(explanation)
+
+    def _signs(self, numbers: range) -> np.ndarray:
+        """Draw by number, so that all outcomes and batch sizes get the same flips."""
+        groups, seed, signs = (
+            self.problem.groups,
+            self.problem.design.seed,
+            np.array([-1, 1], np.int8),
+        )
+        return np.array(
+            [stream(seed, "signs", n).choice(signs, groups.max() + 1)[groups] for n in numbers]
+        )
+
+    def _add_flipped(self, held_out: HeldOut) -> None:
+        pairs = np.stack([held_out.observed, held_out.predicted], axis=1)
+        self._sums.append([Slope.of(each, self.problem, self._arms) for each in pairs])
+        if len(self._sums) == len(self._run.repeats):
+            pooled = (reduce(Slope.plus, repeats) for repeats in zip(*self._sums, strict=True))
+            self._flipped.append(np.array([each.statistic for each in pooled]))
+            self._sums = []

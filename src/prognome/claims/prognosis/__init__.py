@@ -1,0 +1,1 @@
+"""The claim that the features predict the outcome."""

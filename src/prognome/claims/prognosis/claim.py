@@ -1,0 +1,219 @@
+"""All the runs that test whether an outcome is predicted, and their summary."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from prognome.claims.prognosis.methods import describe_evaluation
+from prognome.claims.prognosis.second_looks import RAW_CHANGE, SecondLooks, p_of_other_change
+from prognome.claims.prognosis.verdict import Tests, judge, with_worth
+from prognome.engine.folds import check_folds
+from prognome.engine.problem import Problem
+from prognome.engine.runner import Stage
+from prognome.errors import InputError, joined
+from prognome.inference.intervals import MIN_UNITS
+from prognome.inference.observed import Observed
+from prognome.inference.pattern_test import Relations
+from prognome.inference.scoring import Scored
+from prognome.inference.significance import PermutationTest
+from prognome.inference.tally import Tally
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import ALPHA, Setup, Significance
+from prognome.stats.metrics import ASSOCIATION, MASK_R
+from prognome.tables.confounds import confounds_table
+from prognome.tables.events import event_tables
+from prognome.tables.learning_curve import LearningCurve
+from prognome.tables.lesions.analysis import Lesions
+from prognome.tables.lesions.methods import describe_lesions
+from prognome.tables.missing import gaps_table, missing
+from prognome.tables.sample import describe_sample
+from prognome.tables.scores import (
+    accuracy_table,
+    differences_table,
+    marked_people,
+    predictions_table,
+    repeats_table,
+    scores_table,
+    significance_table,
+)
+from prognome.tables.subgroups import clusters_of, study_levels, subgroups_table
+from prognome.targets.base import Target
+from prognome.targets.change import BEYOND_BASELINE
+
+
+class Prognosis:
+    """The claim that the features predict the outcome, on which any other claim builds.
+
+    It checks a problem, hands out its stages, and sums them up once they have run.
+    """
+
+    def __init__(self, problem: Problem, other_outcomes: Sequence[Target] = ()) -> None:
+        if not problem.models or not problem.dataset.X.shape[1]:
+            raise InputError(
+                "An evaluation needs at least one model and one brain feature or predictor."
+            )
+        check_folds(problem)
+        self.problem, self._levels = problem, study_levels(problem)
+        self._other_outcomes = other_outcomes
+        self._tally = Tally(problem)
+        self.observed = observed = Observed(problem, tally=self._tally)
+        self._test = PermutationTest(problem, observed.repeats)
+        self.lesions = Lesions(observed)
+        self._curve, self._alone, self._beyond = LearningCurve(observed), None, None
+        if problem.references.adjusted and not problem.features.layout.holds_predictors:
+            self._alone = Observed(
+                problem.without_covariates(),
+            )
+        baseline = problem.target.baseline
+        if baseline and baseline not in problem.references.adjusted:
+            given = replace(problem, references=problem.references.holding_baseline())
+            name = "Permutations, given the baseline"
+            self._beyond = PermutationTest(problem, observed.repeats, name, given)
+        self._relations: Relations | None = None
+        self._second: SecondLooks | None = None
+
+    @property
+    def observed_stages(self) -> list[Stage]:
+        """Those that fit the real scores."""
+        alone = [
+            replace(stage, name=f"{stage.name}, images alone")
+            for stage in (self._alone.stages if self._alone else [])
+        ]
+        return [*self.observed.stages, *alone, self._curve.stage]
+
+    @property
+    def permuted_stages(self) -> list[Stage]:
+        """Those that fit permuted scores."""
+        return [test.stage for test in (self._test, self._beyond) if test]
+
+    def significance(self) -> Significance | None:
+        """Return the outcome of the permutations, if there were any."""
+        metrics = self.observed.metrics
+        if permuted := self._test.result_of(self.observed):
+            self._relations = self._test.relations(self.observed, permuted)
+        if permuted and self._beyond and (given_baseline := self._beyond.result(metrics)):
+            for metric in metrics:
+                if metric == BEYOND_BASELINE or self.problem.target.metrics[metric].of_criterion:
+                    permuted.take(metric, given_baseline, metric)
+        return permuted
+
+    def second_looks(self, permuted: Significance | None) -> list[Stage]:
+        """Return the further tests that a significant result must face."""
+        if not (permuted and permuted.p[self.problem.tested_metric][0, 0] <= ALPHA):
+            return []
+        self._second = SecondLooks(self.observed)
+        return self._second.stages
+
+    def raw_change(self) -> Significance | None:
+        """Return the test of a change without its baseline score, if one was run."""
+        return self._second.raw.result() if self._second and self._second.raw else None
+
+    def result(self, permuted: Significance | None, n_outcomes: int) -> Evaluation:
+        """Sum up, with p-values that have been corrected for so many outcomes."""
+        problem, observed = self.problem, self.observed
+        scores = scores_table(observed, self._alone, permuted)
+        differences = differences_table(observed)
+        scored = Scored.held_out(problem, observed.held_out)
+        by_level = subgroups_table(scored, self._levels | clusters_of(scored))
+        calibration = scored.only(scored.known).calibration()
+        has_intervals = problem.n_units >= MIN_UNITS and problem.design.intervals
+        alone = Scored.held_out(self._alone.problem, self._alone.held_out) if self._alone else None
+        if not has_intervals:
+            by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
+        label = problem.target.label
+        notes = [*observed.notes, *self._test.notes, *_why_figures_lack(observed, scores)]
+        predictions = predictions_table(problem, observed.held_out)
+        verdict = judge(problem, scores, self._tests(permuted, n_outcomes))
+        importance = {
+            name: tally.result(problem.design.consensus)
+            for name, tally in self._tally.importance.items()
+        }
+        if self._relations:
+            main = problem.all_models[0]
+            importance[main] = self._relations.added_to(importance[main])
+        return Evaluation(
+            verdict=with_worth(verdict, problem, scores, differences, by_level),
+            scores=scores.assign(target=label),
+            predictions=predictions.assign(target=label),
+            differences=differences,
+            significance=significance_table(problem, permuted).assign(target=label),
+            accuracy=accuracy_table(problem, observed.held_out, scores),
+            learning_curve=self._curve.table(),
+            people=marked_people(problem),
+            gaps=gaps_table(problem, self._other_outcomes),
+            subgroups=by_level,
+            calibration=calibration,
+            repeats=repeats_table(observed),
+            selection=self._tally.selection(),
+            strengths=self._tally.strengths(),
+            importance=importance,
+            lesions=self.lesions.table,
+            sample=describe_sample(problem),
+            confounds=confounds_table(problem, scored, alone, intervals=has_intervals),
+            **event_tables(scored, cross_validated=True, intervals=has_intervals),
+            permuted=permuted,
+            notes=(*problem.notes(), *notes, *self.lesions.notes),
+            missing=missing(problem),
+            methods=[
+                *describe_evaluation(problem, scores, n_outcomes, self._second),
+                describe_lesions(self.lesions, n_outcomes),
+            ],
+            setup=setup_of(problem),
+            problem=problem,
+        )
+
+    def _tests(self, permuted: Significance | None, n_outcomes: int) -> Tests:
+        problem = self.problem
+        if not permuted:
+            return Tests(self._test.smallest_p)
+        by_metric = permuted.familywise if n_outcomes > 1 else permuted.p
+        p = {metric: float(values[0, 0]) for metric, values in by_metric.items()}
+        association = p.get(ASSOCIATION, np.nan)
+        if problem.target.baseline and association <= ALPHA:
+            # Severity alone goes with the raw change, or with the change given a noisy baseline.
+            association = np.maximum(association, p_of_other_change(problem))
+        return Tests(
+            self._test.smallest_p,
+            p[problem.tested_metric] if n_outcomes > 1 else None,
+            association,
+            p.get(RAW_CHANGE),
+            self._second.explanations() if self._second else (),
+            self._second.raw.slope if self._second and self._second.raw else 0.0,
+        )
+
+
+def setup_of(problem: Problem) -> Setup:
+    """Keep what a report says of a problem."""
+    return Setup(
+        problem.target,
+        problem.design,
+        problem.references,
+        list(problem.models),
+        list(problem.imputers),
+        problem.models_without_imputation,
+        dict(problem.dataset.spaces),
+        problem.features.values.shape[1],
+        len(problem.battery),
+        int(problem.tested.sum()),
+        problem.tested_metric if problem.design.n_permutations else problem.accuracy_metric,
+    )
+
+
+def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
+    """Say why some figures are n/a."""
+    scores = scores[scores["metric"] != MASK_R]
+    if observed.intervals.reason:
+        yield f"There are no confidence intervals, because {observed.intervals.reason}."
+    elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
+        yield (
+            "Some confidence intervals are missing in the analysis with "
+            f"{joined(lacking['imputer'].unique())}. They come from repeating the analysis in "
+            "halves of the sample, and too few people there have the scores that it needs."
+        )
+    if "mape" in observed.metrics and np.isnan(observed.metrics["mape"]).all():
+        yield (
+            "There is no mean absolute percentage error (MAPE), because someone's later score is "
+            "zero."
+        )

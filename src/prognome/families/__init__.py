@@ -1,0 +1,1 @@
+"""What differs between numbers and classes: chances, metrics, permutations and limits."""

@@ -1,0 +1,250 @@
+"""The contract of a family: all that a study does differently for numbers and for classes.
+
+Models always learn plain numbers, the family's *outputs*. The family turns their scores into the
+*columns* that are reported: first the outputs, and then any further chances. Arrays end in
+(outputs, people) or (columns, people). ``before`` holds any baseline scores, and ends in people.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from prognome.covariates.model import CovariateModel
+from prognome.errors import InputError
+from prognome.imputers.catalogue import Imputer
+from prognome.stats.calibration import slopes_without_each
+from prognome.stats.conformal import Spread
+from prognome.stats.estimates import around
+from prognome.stats.lines import Line
+from prognome.stats.metrics import COMMON, Metric, Metrics, Total
+
+# Changes a prediction at a new clinic.
+Move = Callable[[np.ndarray], np.ndarray]
+
+
+class Column(NamedTuple):
+    """The titles, in a table of predictions, of what was observed and of what was predicted."""
+
+    observed: str
+    predicted: str
+
+
+class Event(NamedTuple):
+    """A column that holds a chance, and the names of the people without and with the event."""
+
+    name: str
+    column: int
+    classes: Sequence[str]
+
+
+class Null(NamedTuple):
+    """What permutations keep of the scores' relation to the covariates.
+
+    Attributes
+    ----------
+    explained : ndarray
+        The part of the battery that stays with each person.
+    bases : list of ndarray
+        For each score that has one, the terms that the part which moves must stay free of.
+    numbers : ndarray
+        Only people who are close in these columns swap.
+    is_curved : bool
+        Whether they must be very close.
+    """
+
+    explained: np.ndarray
+    bases: list[np.ndarray]
+    numbers: np.ndarray
+    is_curved: bool
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """The defaults here suit any outcome, so a new family needs few methods of its own."""
+
+    outputs: tuple[str, ...]
+
+    metrics: ClassVar[Mapping[str, Metric]] = COMMON
+    # The metrics that stand before R² in a headline or a table, and those that follow it.
+    leading_metrics: ClassVar[tuple[str, ...]] = ()
+    shown_metrics: ClassVar[tuple[str, ...]] = ()
+    error_metric: ClassVar[str]
+    # Whether a prediction is the covariates' part plus the features'. A probability is not.
+    is_additive: ClassVar[bool] = False
+    takes_classifiers: ClassVar[bool] = False
+
+    @property
+    def columns(self) -> list[Column]:
+        """The first output's titles are plain, and any other's hold its name."""
+        ends = ["", *(f"_{name}" for name in self.outputs[1:])]
+        return [Column(f"observed{end}", f"predicted{end}") for end in ends]
+
+    @property
+    def events(self) -> list[Event]:
+        """The columns that are chances. Each needs a curve, and gets a ROC and a decision curve."""
+        return []
+
+    @property
+    def first_metric(self) -> str:
+        """The metric that a headline shows and a verdict tests."""
+        return (*self.leading_metrics, "r2")[0]
+
+    # Learning
+
+    def check_imputers(self, imputers: Iterable[Imputer]) -> None:  # noqa: B027
+        """Raise InputError if it cannot be imputed, and one of these would do so."""
+
+    def as_outputs(self, values: np.ndarray) -> np.ndarray:
+        """Turn everyone's outcome into people by outputs, with NaN where it is missing."""
+        return values[:, None]
+
+    def observe(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Turn the outputs' true values into the observed columns."""
+        return truth
+
+    def calibrate(
+        self,
+        held_out: np.ndarray,
+        truth: np.ndarray,
+        before: np.ndarray,
+        treated: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Learn curves from held-out scores. They end in (events, parts), or (arms, events, parts)."""
+        raise NotImplementedError
+
+    def flat_curves(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Return the curves of a model that knows nothing of anyone."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def predict(
+        self, curves: np.ndarray, scores: np.ndarray, before: np.ndarray, move: Move = np.asarray
+    ) -> np.ndarray:
+        """Turn the outputs' scores into the predicted columns."""
+
+    def on_scale(self, values: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Keep one output's predictions or limits within any range."""
+        return values
+
+    # Testing
+
+    @abstractmethod
+    def score(
+        self, observed: np.ndarray, predicted: np.ndarray, usual: np.ndarray, total: Total
+    ) -> Metrics:
+        """Return its metrics. ``usual`` is what the mean alone predicts.
+
+        One must be "r2": one minus its loss over that of the mean.
+        """
+
+    def score_beyond(
+        self, observed: np.ndarray, predicted: np.ndarray, simpler: np.ndarray, total: Total
+    ) -> Metrics:
+        """Score what some predictions add to simpler ones, at least by the metrics that rank."""
+        return self.score(observed, predicted, simpler, total)
+
+    def null(
+        self, battery: np.ndarray, n_parts: int, model: CovariateModel, *, is_stratified: bool
+    ) -> Null:
+        """Move outcomes whole, and only between people of whom the covariates predict the same.
+
+        ``is_stratified`` says that people never swap across the levels of any category.
+        """
+        numbers = model.numbers
+        if numbers.shape[1] > 2 or not is_stratified:
+            numbers = model.expected(self.as_outputs(battery[:, 0]))
+        return Null(np.zeros_like(battery), [], numbers, is_curved=bool(numbers.size))
+
+    def calibration_slopes(
+        self, observed: np.ndarray, predicted: np.ndarray, groups: np.ndarray
+    ) -> np.ndarray:
+        """Return the slope of the first output on its prediction, and then without each group."""
+        if not (np.ptp(predicted) > 1e-9 * np.abs(predicted).max() and np.ptp(observed)):
+            return np.full(groups.max() + 2, np.nan)
+        design = np.column_stack([np.ones(len(observed)), predicted - predicted.mean()])
+        line, fitted, weights = self._regress(design, observed)
+        shifts = slopes_without_each(design, observed, fitted, weights, groups)
+        return np.asarray(line[1] + np.r_[0, shifts])
+
+    def _regress(self, design: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        line = np.linalg.lstsq(design, y)[0]
+        return line, design @ line, np.ones(len(y))
+
+    def least_error(self, residuals: np.ndarray, weights: np.ndarray) -> float:
+        """Return a floor for the standard error of a difference between two arms."""
+        return 0.0
+
+    # New people
+
+    def interval(
+        self, metric: str, value: float, without_each: np.ndarray, observed: np.ndarray
+    ) -> tuple[float, float]:
+        """Return the 95% interval of one of its own metrics in people who trained no model."""
+        return around(value, without_each, self.metrics[metric])
+
+    def effective_groups(self, observed: np.ndarray, groups: np.ndarray) -> int:
+        """Count the groups from which the variance of its first metric is mostly estimated."""
+        return len(set(groups))
+
+    def errors(self, observed: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+        """Return the sets of held-out errors, repeats by people, that each get a margin."""
+        return [observed[:, 0] - predicted[:, 0]]
+
+    def spread(self, observed: np.ndarray, predicted: np.ndarray) -> Spread | None:
+        """Learn from the same arrays how the errors' size varies with the prediction, if it does."""
+        return None
+
+    def limits(
+        self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first output's interval, from everyone's margin, or one for each side."""
+        return predicted[0] - margins[0], predicted[0] + margins[-1]
+
+    def covered(
+        self, observed: np.ndarray, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """By metric, give 1 where the outcome is in its interval, and NaN to those not counted."""
+        low, high = self.limits(predicted, margins, means)
+        return {"coverage": 1.0 * ((low <= observed[0]) & (observed[0] <= high))}
+
+    def fit_line(
+        self, predicted: np.ndarray, observed: np.ndarray, groups: np.ndarray, *, has_slope: bool
+    ) -> tuple[Line, np.ndarray]:
+        """Recalibrate a single output on some local people. Return the line and the margins."""
+        raise NotImplementedError
+
+    def local_curves(self, curves: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """Return a model's curves after a recalibration that gave it these margins."""
+        return curves
+
+    def check_local(self, observed: np.ndarray, groups: np.ndarray, units: str) -> None:
+        """Raise InputError if these people's outcomes cannot recalibrate a model."""
+        if not np.ptp(observed):
+            raise InputError(
+                f"{self.outputs[0]} is the same for all these people, so it shows no errors."
+            )
+
+    # Words
+
+    def expected(self, phrase: str) -> str:
+        """Name what is predicted of an outcome."""
+        return phrase
+
+    @abstractmethod
+    def name_metrics(self) -> list[str]:
+        """Name its main metrics for a methods section."""
+
+    def describe_intervals(self) -> list[str]:
+        """Say how any intervals of its own were made."""
+        return []
+
+    def describe_null(self) -> list[str]:
+        """Say what permutations do about covariates, if more than keep like people together."""
+        return []
+
+    def explain_scores(self) -> list[str]:
+        """Say what a reader of the table of scores needs to know."""
+        return []

@@ -1,0 +1,53 @@
+"""Bring the parts of a model or a result of format 2, 3 or 4 up to date, in place."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from prognome.engine.references import MEAN
+
+Parts = dict[str, Any]
+
+
+def migrated_result(rest: Parts) -> Parts:
+    """Reference models were called comparators."""
+    if setup := rest.get("setup"):
+        setup["references"] = setup.pop("comparators")
+        setup["references"]["covariate_model"] = setup["references"].pop("rival")
+    if model := rest.get("model"):
+        migrated_model(model)
+    return rest
+
+
+def migrated_model(model: Parts) -> Parts:
+    """Classes and criteria also had curves of their own kinds."""
+    model["covariate_model"], trial = model.pop("rival"), model.get("trial")
+    for output in [*model["outputs"], *(trial["outputs"] if trial else ())]:
+        output["references"] = output.pop("comparators")
+    first, of_criteria = model["outputs"][0], model.pop("chance_curves", {})
+    names = [model["record"]["model"], *first["references"]]
+    model["curves"] = curves(names, first["mean"], model["curves"])
+    model["curves"] |= {name: _whole(each, n_terms=2) for name, each in of_criteria.items()}
+    if trial:
+        of_criteria, of_class = trial.pop("chance_curves"), trial.pop("class_curves", None)
+        trial["curves"] = _whole(of_criteria, n_terms=2) if of_class is None else of_class[:, None]
+    return model
+
+
+def curves(names: list[str], mean: float, of_class: dict[str, list[float]]) -> Parts:
+    """Apply a class's curves to the score itself. They took its lead over the mean."""
+    if not of_class:
+        return dict.fromkeys([*names, MEAN], np.empty(0))
+    found = {name: _whole([curve], n_terms=1) for name, curve in of_class.items()}
+    for curve in found.values():
+        curve[:, 0] -= curve[:, 1] * mean
+    return found | {MEAN: np.array([[0, 0, mean, 0]])}
+
+
+def _whole(curves: ArrayLike, n_terms: int) -> np.ndarray:
+    """Before format 4, and after a recalibration, the regression had all the weight."""
+    curves = np.array(curves, dtype=float)
+    if curves.shape[-1] != 1 + n_terms:
+        return curves
+    return np.concatenate([curves, np.broadcast_to([0, 1], (*curves.shape[:-1], 2))], axis=-1)

@@ -1,0 +1,1 @@
+"""The tables of an evaluation, apart from those that belong to one claim."""

@@ -1,0 +1,147 @@
+"""One outcome's lesions as a table, and their running and correction over all outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from prognome.engine.problem import Problem
+from prognome.engine.run import Run
+from prognome.engine.runner import Runner
+from prognome.inference.observed import Observed
+from prognome.inference.scoring import mean_scores
+from prognome.inference.significance import PermutationTest, correct_together
+from prognome.models.lesioned import free_subsets
+from prognome.results.records import ALPHA, ONLY, WITHOUT, Significance
+from prognome.stats.nulls import holm
+from prognome.tables.lesions.changes import Change, jackknifed, why_unjudged
+from prognome.tables.lesions.plan import LesionPlan
+from prognome.tables.lesions.refits import Job, batched, by_subset, run_jobs
+from prognome.tables.lesions.size import SizeTest
+
+
+class Lesions:
+    """Refits the main analysis, on its own folds, with only each part and without it.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Empty until :func:`run_lesions` has run.
+    """
+
+    def __init__(self, observed: Observed) -> None:
+        self._observed, self.problem = observed, observed.problem
+        self.plan = plan = LesionPlan.of(self.problem)
+        self._alone, self._further = (
+            [Run(batch, observed.repeats) for batch in batched(self.problem, subsets)]
+            for subsets in (plan.subsets(ONLY), plan.further_subsets)
+        )
+        self._tests = {
+            refit: PermutationTest(_permuting(refit.problem, plan), observed.repeats)
+            for refit in self._alone
+            if plan.n_permutations
+        }
+        self.size = SizeTest(self.problem, plan.networks_alone if plan.n_permutations else [])
+        self.table = pd.DataFrame()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was passed over, and why some figures are n/a."""
+        notes, needed = list(self.plan.notes), round(2 / ALPHA) - 1
+        if self.plan.lesions and (reason := why_unjudged(self.problem)):
+            notes.append(
+                "The differences in R² between parts of the data have no confidence intervals or "
+                f"tests, because {reason}."
+            )
+        elif 0 < self.plan.n_permutations < needed:
+            notes.append(
+                f"With fewer than {needed} permutations, no part alone can be significant."
+            )
+        return notes
+
+    def first_jobs(self) -> list[Job]:
+        """Return all the work that waits for no result."""
+        permuted = [
+            Job(refit.problem, replace(test.stage, name="Lesions, significance", asked=None))
+            for refit, test in self._tests.items()
+        ]
+        alone = (Job.of("Lesions, each part alone", run) for run in self._alone)
+        without = (Job.of("Lesions, each part left out", run) for run in self._further)
+        return [*alone, *without, *permuted, *self.size.first_jobs()]
+
+    def permuted(self) -> dict[Problem, Significance]:
+        """Return each batch's permutation test."""
+        metric, found = self.problem.references.main_metric, {}
+        for refit, test in self._tests.items():
+            reported = mean_scores(refit.problem, refit.held_out)
+            if result := test.result({metric: reported[metric]}):
+                found[refit.problem] = result
+        return found
+
+    def summarise(self, permuted: dict[Problem, Significance]) -> pd.DataFrame:
+        """Return a row per lesion. Only the permutation tests have been corrected so far."""
+        problem, observed, metric = (
+            self.problem,
+            self._observed,
+            self.problem.references.main_metric,
+        )
+        whole, is_judged = observed.metrics[metric][0, 0], why_unjudged(problem) is None
+        whole_without_each = jackknifed(problem, observed.held_out)[0, 0]
+        figures: dict[str, dict[str, float]] = {}
+        for refit in (*self._alone, *self._further):
+            metrics = mean_scores(refit.problem, refit.held_out)
+            changes = jackknifed(refit.problem, refit.held_out)[0] - whole_without_each
+            for place, name in enumerate(refit.problem.models):
+                change = metrics[metric][0, place] - whole
+                scores = {each: metrics[each][0, place] for each in ("r2", metric)}
+                r2 = scores["r2"], observed.metrics["r2"][0, 0]
+                judged = Change.of(change, changes[place], r2) if is_judged else Change()
+                figures[name] = scores | {"change": change} | judged._asdict()
+        tests = {
+            name: {"p": p, "p_familywise": corrected}
+            for batch, test in permuted.items()
+            for name, (p, corrected) in by_subset(
+                batch, np.dstack([test.p[metric], test.familywise[metric]])
+            ).items()
+        }
+        rows = []
+        for task, part, kind, n_nodes, subset in self.plan.lesions:
+            row = {"task": task, "part": part, "kind": kind, **figures[subset.name]}
+            if kind == ONLY:
+                row |= tests.get(subset.name, {}) | {"p_size": self.size.p(subset)}
+            rows.append(row | {"n_nodes": float(n_nodes), "n_features": subset.n_features})
+        columns = ["task", "part", "kind", "r2", "change", "low", "high", "p", "p_familywise"]
+        columns += ["p_size", metric, "n_nodes", "n_features"]
+        table = pd.DataFrame(rows).reindex(columns=list(dict.fromkeys(columns)))
+        if not self.plan.n_permutations:
+            table["p"] = np.nan
+        return table.assign(target=problem.target.label)
+
+
+def _permuting(batch: Problem, plan: LesionPlan) -> Problem:
+    """Have every subset of a batch tested."""
+    design = replace(batch.design, permutations=plan.n_permutations, permute="all")
+    return replace(batch, design=design)
+
+
+def run_lesions(runner: Runner, outcomes: Sequence[Lesions]) -> None:
+    """Fill in every outcome's table, once its own cross-validation has run.
+
+    The family is every row of every outcome. Its two kinds of test get half of the error each.
+    """
+    if not (outcomes := [each for each in outcomes if each.plan.lesions]):
+        return
+    run_jobs(runner, [job for each in outcomes for job in each.first_jobs()])
+    run_jobs(runner, [job for each in outcomes for job in each.size.further_jobs()])
+    free_subsets(outcomes[0].problem.features)
+    permuted = [each.permuted() for each in outcomes]
+    found = [pair for tests in permuted for pair in tests.items()]
+    correct_together([test for _, test in found], [p.references.main_metric for p, _ in found])
+    tables = [each.summarise(tests) for each, tests in zip(outcomes, permuted, strict=True)]
+    rows = pd.concat(tables, keys=range(len(tables))).dropna(subset="p")
+    losses = rows["kind"] == WITHOUT
+    rows.loc[losses, "p_familywise"] = holm(rows.loc[losses, "p"].to_numpy())
+    corrected = np.minimum(rows["kind"].nunique() * rows["p_familywise"], 1)
+    for number, (each, table) in enumerate(zip(outcomes, tables, strict=True)):
+        each.table = table.assign(p_familywise=corrected.get(number, np.nan))
