@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from prognome.inference.classification import tables_of_classes
 
 from prognome import DataWarning, Design, Runner, StackedRidge, evaluate
 from prognome.inference.scoring import Scored
 from prognome.seeds import stream
+from prognome.tables.events import event_tables
 
 STUDIES = 150
 DESIGN = Design(folds=5, repeats=1, permutations=0, intervals=False, learning_curve=False)
@@ -24,7 +24,7 @@ def rates(n: int, share: float, shift: float, number: int) -> pd.DataFrame:
     by_model = dict(list(result.predictions.groupby("model", sort=False)))
     predicted = {name: rows["predicted"].to_numpy()[None, None] for name, rows in by_model.items()}
     scored = Scored(result.target, 1.0 * y[None, None], predicted, np.arange(n), [])
-    return tables_of_classes(scored, cross_validated=True)["classification"]
+    return event_tables(scored, cross_validated=True)["classification"]
 
 
 def main() -> None:

@@ -78,13 +78,13 @@ def tangent_accuracy(problem: Problem, embedded: dict[tuple, np.ndarray]) -> flo
             )
             ridge = RidgeCV(np.logspace(-3, 4, 29) * X[train].var(axis=0).sum())
             predicted[fold.test] = ridge.fit(X[train], y[train]).predict(X[fold.test])
-        metric = roc_auc_score if problem.target.is_class else r2
+        metric = roc_auc_score if problem.target.codes else r2
         found.append(metric(y[tested], predicted[tested]))
     return float(np.mean(found))
 
 
 def accuracies(outcome: Outcome, seed: int, embedded: dict[tuple, np.ndarray]) -> str:
-    cohort, metric = outcome.cohort(), "auc" if outcome.target.is_class else "r2"
+    cohort, metric = outcome.cohort(), "auc" if outcome.target.codes else "r2"
     design = replace(BARE, repeats=1 if len(cohort.ids) > MOST_PEOPLE else 2, seed=seed)
     models = {k: v for k, v in MODELS.items() if k != FOREST or len(cohort.X) <= MOST_FOR_FOREST}
     result = evaluate(models, cohort, outcome.target, design=design, runner=Runner(1))
@@ -92,7 +92,7 @@ def accuracies(outcome: Outcome, seed: int, embedded: dict[tuple, np.ndarray]) -
     if result.problem.features.layout.kinds == ("correlations",):
         found[TANGENT] = tangent_accuracy(result.problem, embedded)
     cells = [figure(found[name]) if name in found else "not run" for name in [*MODELS, TANGENT]]
-    name = f"{outcome.name}, AUC" if outcome.target.is_class else outcome.name
+    name = f"{outcome.name}, AUC" if outcome.target.codes else outcome.name
     return f"| {name} | {result.problem.n_units:,} | {' | '.join(cells)} |"
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from prognome.engine.fitting import fit_fold
 from scipy import stats
 
 from prognome import Dataset, EdgeSpace
-from prognome.engine.fit import seeded_imputers
+from prognome.engine.fit import fit, seeded_imputers
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.seeds import draw_seed, stream
@@ -86,7 +85,7 @@ def predict(problem: Problem, fold: Fold, battery: np.ndarray) -> np.ndarray:
     targets = problem.target.prepare(
         battery[train], battery[fold.test], seeded_imputers(problem, fold)
     )
-    return fit_fold(problem, fold, targets).predicted[:, : len(problem.models)]
+    return fit(problem, fold, targets).scores[:, : len(problem.models)]
 
 
 def r2(truth: np.ndarray, predicted: np.ndarray, variance: float | None = None) -> np.ndarray:

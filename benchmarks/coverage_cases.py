@@ -18,8 +18,8 @@ from prognome import (
     evaluate,
 )
 from prognome.engine.folds import Fold
-from prognome.engine.pooling import cross_validation
 from prognome.engine.problem import Problem
+from prognome.engine.run import Run
 from prognome.inference import intervals
 from prognome.inference.scoring import score
 from prognome.seeds import stream
@@ -72,17 +72,15 @@ def draw_for(
 
 def truth(n: int, signal: str, n_draws: int, models: dict = MODELS) -> dict[tuple[str, str], float]:
     """Average, over training sets of the folds' size, the accuracy on fresh people."""
-    generator, pooled = stream(0, f"truth {n} {signal}"), []
+    generator = stream(0, f"truth {n} {signal}")
     n_train, rows = n - 1 if n < 30 else n * (FOLDS - 1) // FOLDS, []
     for number in range(n_draws):
         cohort, target, settings = draw_for(models, generator, n_train + N_FRESH, signal)
-        with patch("prognome.engine.repeats.search_tasks", return_value=[]):
+        with patch("prognome.checks.repeats.search_tasks", return_value=[]):
             problem = Problem.of(models, cohort, target, None, Design(**settings))
         fresh = np.arange(n_train, n_train + N_FRESH)
         fold = Fold(0, fresh, np.arange(n_train), fresh, number)
-        for task in cross_validation(problem, [fold], pooled.append):
-            task.collect(task.work())
-        metrics = score(problem, pooled.pop())
+        metrics = score(problem, *Run(problem, [[fold]]).now())
         # A constant prediction has no r, and counts as zero.
         row = {
             (name, metric): np.nan_to_num(metrics[metric][0, 0, column])

@@ -348,7 +348,7 @@ def rejections(
     # About one draw in 20,000 looks like r beside Fisher z, which would stop the run.
     design = replace(design, accept_extremes=list(spaces))
     # Undeclared twins are so alike that the check for copies would stop the run.
-    with patch("prognome.engine.repeats.search_tasks", return_value=[]) if naive else nullcontext():
+    with patch("prognome.checks.repeats.search_tasks", return_value=[]) if naive else nullcontext():
         result = evaluate(
             model, cohort, case.target, imputers=case.imputers, design=design, runner=Runner(1)
         )

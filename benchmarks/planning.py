@@ -15,9 +15,8 @@ from comparisons import figure
 from real_cohorts import TABLES, measures, read
 
 from prognome import Dataset, Design, InputError, Runner, Scenarios, StackedRidge, evaluate, plan
-from prognome.engine.folds import make_folds
+from prognome.claims.benefit.claim import Benefit
 from prognome.engine.problem import Problem
-from prognome.inference.trial.analysis import TrialAnalysis
 from prognome.planning.pilot import Pilot
 from prognome.planning.planting import OUTCOME, Planting, signals
 from prognome.planning.power import NULLS, STUDIES, WITH_INTERVALS
@@ -185,11 +184,11 @@ def trial_verdicts(r2: float, n: int = 120) -> str:
     trials = planting.studies(cohort, np.vstack([scores, noise[STUDIES:]])[..., None], 0)
     Runner(1).run(trials.stages, cohort)
     planned = trials.findings(np.arange(len(noise)) >= STUDIES)["is_supported"][:STUDIES]
-    real, folds = np.empty(STUDIES, bool), [make_folds(cohort, "folds", 0)]
+    real = np.empty(STUDIES, bool)
     for number, y in enumerate(scores):
         design = replace(cohort.design, permutations=99, seed=number)
         problem = replace(cohort, battery=y[:, None], design=design)
-        Runner(1).run((trial := TrialAnalysis(problem, folds)).stages, problem)
+        Runner(1).run((trial := Benefit(problem)).stages, problem)
         slope = trial.effects().set_index("quantity").loc["benefit_slope"]
         real[number] = slope.p <= 0.05 and slope.value > 0
     figures = f"{real.mean():.2f} | {planned.mean():.2f} | {np.mean(real == planned):.0%}"

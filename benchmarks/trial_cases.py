@@ -7,10 +7,9 @@ import pandas as pd
 from scipy import stats
 
 from prognome import Dataset, Design, RidgeCPM, Runner, StackedRidge
-from prognome.engine.folds import make_folds
+from prognome.claims.benefit.claim import Benefit
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Problem
-from prognome.inference.trial.analysis import TrialAnalysis
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column
 
@@ -103,13 +102,12 @@ CASES = {
 }
 
 
-def analysed(dataset: Dataset, design: Design, *, ridge: bool = True) -> TrialAnalysis:
+def analysed(dataset: Dataset, design: Design, *, ridge: bool = True) -> Benefit:
     """Run the part of an evaluation that concerns benefit, and spare the rest."""
     models = {"model": StackedRidge() if ridge else RidgeCPM(cv=3)}
     build = Problem.of if dataset.X.shape[1] else problem_of_predictors
     problem = build(models, dataset, target_of_column("y", dataset, ()), None, design)
-    repeats = [make_folds(problem, "folds", n) for n in range(problem.design.n_repeats)]
-    trial = TrialAnalysis(problem, repeats)
+    trial = Benefit(problem)
     Runner(1).run(trial.stages, problem)
     return trial
 
@@ -121,7 +119,7 @@ def outcomes(name: str, number: int, *, ridge: bool, signal: bool = False) -> li
     trial = analysed(dataset, replace(case.design, seed=number), ridge=ridge)
     rows, truth = trial.effects().set_index("quantity"), dataset.table["benefit"].to_numpy()
     # What the same predictions would score, were each person's benefit known.
-    known = replace(trial.held_out, observed=truth[None])
+    known = replace(trial.benefits, observed=truth[None])
     contest = "model", known.problem.references.covariate_model
 
     def covers(quantity: str, value: float) -> bool:
@@ -133,5 +131,5 @@ def outcomes(name: str, number: int, *, ridge: bool, signal: bool = False) -> li
     if signal:
         slope, gain = known.slope(contest).value, known.gain("model").value
         return [rejects, covers("benefit_slope", slope), covers("gain", gain)]
-    usual = bool(trial.held_out.sums(contest).statistic.item() > stats.norm.ppf(0.95))
+    usual = bool(trial.benefits.sums(contest).statistic.item() > stats.norm.ppf(0.95))
     return [rejects, usual, covers("average_effect", truth.mean())]

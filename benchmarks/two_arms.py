@@ -7,8 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import trial_cases
-from prognome.inference.trial.analysis import TrialAnalysis
-from prognome.inference.trial.learner import fit_arms
 from real_cohorts import TABLES
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeCV
@@ -16,12 +14,12 @@ from sklearn.linear_model import RidgeCV
 from prognome import Dataset, Design, Runner, StackedRidge
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.balance import check_balance
-from prognome.claims.benefit.learner import BENEFIT
+from prognome.claims.benefit.claim import Benefit
+from prognome.claims.benefit.learner import BENEFIT, learn_arms
 from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
 from prognome.engine.predictors_alone import problem_of_predictors
 from prognome.engine.problem import Problem
-from prognome.inference.observed import Observed
 from prognome.results.records import UNLIKE_ARMS
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column
@@ -58,7 +56,7 @@ def real_trials() -> None:
         people = Dataset(np.empty((len(table), 0)), table)
         target = target_of_column(outcome, people, ())
         problem = problem_of_predictors({"ridge": StackedRidge()}, people, target, None, design)
-        trial = TrialAnalysis(problem, Observed(problem, name, patterns=False).repeats)
+        trial = Benefit(problem)
         Runner(1).run(trial.stages, problem)
         print(f"\n{name}: {problem.tested.sum()} people, {problem.target.label}")
         print(trial.effects().round(3).to_string(index=False), flush=True)
@@ -69,7 +67,7 @@ def slope_interval(case: trial_cases.Case, number: int) -> list[float]:
     people = case.draw(stream(number, "slopes"), signal=True)
     trial = trial_cases.analysed(people, replace(case.design, seed=number))
     found = trial.effects().set_index("quantity").loc["benefit_slope"]
-    known = replace(trial.held_out, observed=people.table["benefit"].to_numpy()[None])
+    known = replace(trial.benefits, observed=people.table["benefit"].to_numpy()[None])
     truth = known.slope(("model", known.problem.references.covariate_model)).value
     rejects, covers = found.p <= 0.05, found.low <= truth <= found.high
     return [
@@ -143,7 +141,14 @@ def errors(case: trial_cases.Case, number: int, *, signal: bool) -> dict[str, fl
     seen, fresh = np.split(everyone, [case.n])
     target = target_of_column("y", people, ())
     problem = Problem.of({"ridge": StackedRidge()}, people, target, None, case.design)
-    result = fit_arms(problem, Fold(0, fresh, everyone, fresh, 0), Arms.of(problem), Detail.NONE)
+    result = learn_arms(
+        Arms.of(problem),
+        problem,
+        Fold(0, fresh, everyone, fresh, 0),
+        problem.battery[None],
+        Detail.NONE,
+        {},
+    )
     found = {"prognome": result.predicted[BENEFIT, 0], "Constant": result.predicted[BENEFIT, 1]}
     for name, learner in peers().items():
         learner.fit(table.y.to_numpy()[seen], table.arm.to_numpy()[seen], X=people.X[seen])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_equal
 import prognome
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
-from prognome.engine.fitting import fit_fold, fold_responses
+from prognome.engine.fit import fit, fold_outcomes
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.models.base import Model
@@ -139,11 +139,11 @@ def test_a_fold_the_final_model_and_predict_prepare_alike(kind, tmp_path):
     everyone = prognome.Dataset(study.features.values, table)
     problem = Problem.of({"model": Covariances()}, everyone, target, None, DESIGN)
     fold = Fold(0, TEST, np.arange(48), TEST, 0)
-    in_fold = fit_fold(problem, fold, fold_responses(problem, fold, problem.battery[None]))
+    in_fold = fit(problem, fold, fold_outcomes(problem, fold, problem.battery[None]))
 
     old, new = (replace(everyone, X=everyone.X[r], table=table.iloc[r]) for r in (TRAIN, TEST))
     result = prognome.evaluate(Covariances(), old, target, design=DESIGN)
     prognome.save_model(prognome.train(result), tmp_path / "model.npz")
     model = prognome.load_model(tmp_path / "model.npz")
     assert kind in map(type, model.outputs[0].steps)
-    assert_allclose(model.predict(new), in_fold.predicted[0, 0])
+    assert_allclose(model.predict(new), in_fold.scores[0, 0])

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import prognome
 from prognome.imputers.catalogue import IMPUTERS
-from prognome.inference.scoring import scoring_of
+from prognome.report.score_tables import by_model
 from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.study.schema import TargetSection
 from prognome.targets.catalogue import TARGETS, target_for
@@ -60,12 +60,12 @@ def truths_and_guesses(target):
     observed = np.array([each.truth for each in target.prepare(battery, battery, [imputer])])
     mean = np.broadcast_to(observed.mean(axis=1, keepdims=True), observed.shape)
     poor = (mean + np.roll(observed, 1, axis=1)) / 2
-    return battery, observed, np.stack([poor, observed, mean], axis=1)
+    return battery, observed, np.stack([poor, observed, mean])
 
 
 def score(target, battery, observed, predicted, total=sum_over_people):
     names = ["poor", "perfect", "mean"]
-    return target.score(scoring_of(observed, predicted, names, battery, total))
+    return by_model(target, observed[None], predicted, battery, names, [], total)
 
 
 def test_its_keys_reach_it_before_any_other_kind(kind):
@@ -79,7 +79,7 @@ def test_it_gives_a_response_per_imputer_and_output(kind):
     responses = target.prepare(battery[20:], battery[:20], [imputer, None])
     assert_array_equal(battery, untouched)
     assert battery.shape == (80, len(target.battery_names))
-    assert len(responses) == 2 * len(target.outputs)
+    assert len(responses) == 2 * len(target.family.outputs)
     for response in responses:
         assert (response.train.shape, response.truth.shape) == ((60,), (20,))
         assert np.isfinite(response.truth[target.testable(battery[:20])]).all()
@@ -122,7 +122,8 @@ def test_the_jackknife_of_r2_is_r2_without_each_person(kind):
 def test_its_metrics_are_all_declared_and_those_that_it_shows_are_computed(kind):
     target = example(kind)
     computed = set(score(target, *truths_and_guesses(target)))
-    assert {*target.leading_metrics, *target.shown_metrics, target.error_metric} <= computed
+    family = target.family
+    assert {*family.leading_metrics, *target.shown_metrics, family.error_metric} <= computed
     assert computed | set(evaluation(kind).scores.metric) <= set(target.metrics)
 
 
@@ -141,7 +142,7 @@ def test_a_saved_model_predicts_and_validates_alike(kind, tmp_path):
     )
     assert after.predictions.equals(before.predictions)
     assert after.scores.equals(before.scores)
-    assert set(after.scores.metric) <= set(kind.metrics)
+    assert set(after.scores.metric) <= set(model.outcome.metrics)
     assert row(after).value > 0.2
     assert row(after, "coverage").value > 0.8
 

@@ -7,11 +7,10 @@ import null_cases
 import numpy as np
 import pandas as pd
 import pytest
-from prognome.inference.evaluate import analyses_of
 from scipy.stats import binom
 
 from prognome import evaluate
-from prognome.claims.evaluate import Question, correct, named
+from prognome.claims.evaluate import Question, claims_of, correct, named
 from prognome.engine.together import run_together
 from prognome.tables.scores import significance_table
 
@@ -25,7 +24,7 @@ def counts(name, n_sets, **options):
 
 def only_the_test(model, cohort, target, *, imputers, design, runner):
     """Do no more of `evaluate` than its p-values need: no further tables, refits or lesions."""
-    (analysis,) = analyses_of([Question(named(model), target, imputers, design)], cohort)
+    (analysis,) = claims_of([Question(named(model), target, imputers, design)], cohort)
     run_together(runner, [(analysis.problem, analysis.observed.stages, analysis.permuted_stages)])
     permuted = analysis.significance()
     runner.run(analysis.second_looks(permuted), analysis.problem)

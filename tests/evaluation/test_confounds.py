@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_predict
 
 from prognome import ChangeTarget, InputError, MeasureTarget, RidgeCPM, evaluate
-from prognome.engine.fitting import fold_responses
+from prognome.engine.fit import fold_outcomes
 from prognome.engine.folds import make_folds
 
 Y = MeasureTarget("y")
@@ -215,7 +215,7 @@ def test_imputed_targets_reach_no_comparator_and_imputers_see_the_confounds():
     assert row(result).value > row(result, imputer="complete").value
     fold = make_folds(result.problem, "folds", 0)[0]
     filled, train = (
-        fold_responses(result.problem, fold, result.problem.battery[None])[0],
+        fold_outcomes(result.problem, fold, result.problem.battery[None])[0],
         fold.train(np.arange(200)),
     )
     imputed = ~filled.measured

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from cohorts import cohort, dataset, punch, quick, row
 from numpy.testing import assert_allclose, assert_array_equal
-from prognome.engine.fitting import fit_fold, fold_responses
 from scipy import stats
 
 from prognome import CPM, EdgeSpace, InputError, LatentTarget, RidgeCPM, evaluate
 from prognome.engine.fit import Detail
-from prognome.engine.fold_result import FoldResult
+from prognome.engine.fold_result import from_bytes, to_bytes
 from prognome.engine.folds import make_folds
+from prognome.engine.run import learn_outcomes
 from prognome.results import strongest
 from prognome.results.records import Importance
 from prognome.stats.metrics import accuracy, sum_over_people, sum_without_each, with_rho
@@ -120,9 +120,10 @@ def test_the_threshold_of_each_fold_is_the_one_that_tuning_chose(result):
 def test_a_kept_fold_has_its_choices_and_strengths(result):
     problem = result.problem
     fold = make_folds(problem, "folds", 0)[0]
-    responses = fold_responses(problem, fold, problem.battery[None])
-    fresh = fit_fold(problem, fold, responses, Detail.PATTERNS)
-    kept = FoldResult.from_bytes(fresh.to_bytes()).explanations
+    (fresh,) = learn_outcomes(problem, [fold], problem.battery[None], Detail.PATTERNS, None)
+    (stored,) = from_bytes(to_bytes([fresh]))
+    assert_array_equal(stored.predicted, fresh.predicted)
+    kept = stored.explanations
     assert kept["tuned"].choices == fresh.explanations["tuned"].choices != {}
     assert_array_equal(
         kept["cpm"].strengths["negative"], fresh.explanations["cpm"].strengths["negative"]

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, punch, small_models
 from numpy.testing import assert_allclose
-from prognome.engine.calibration import calibrate
-from prognome.engine.fitting import fit_fold, fold_responses
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import Ridge
 
@@ -23,9 +21,10 @@ from prognome import (
     VoxelSpace,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.engine.fit import Detail
+from prognome.engine.fit import Detail, fit, fold_outcomes
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
+from prognome.engine.run import Run
 from prognome.imputers.catalogue import IMPUTERS
 
 # The one-sided networks may be empty, and then would not move with the training scans.
@@ -48,9 +47,9 @@ TARGETS = {
 }
 
 
-def fit(problem, fold):
-    targets = fold_responses(problem, fold, problem.battery[None])
-    return targets, fit_fold(problem, fold, targets, Detail.PATTERNS)
+def fitted(problem, fold):
+    targets = fold_outcomes(problem, fold, problem.battery[None])
+    return targets, fit(problem, fold, targets, detail=Detail.PATTERNS)
 
 
 def altered(problem, rows):
@@ -90,14 +89,14 @@ def test_changing_held_out_people_leaves_every_model_unchanged(target, imputer, 
     # One test person is left alone, so their prediction shows whether the model moved.
     others = np.setdiff1d(np.arange(60), [*train, fold.test[0]])
 
-    (before,), first = fit(problem, fold)
-    (after,), second = fit(altered(problem, others), fold)
-    _, control = fit(altered(problem, train[:6]), fold)
+    (before,), first = fitted(problem, fold)
+    (after,), second = fitted(altered(problem, others), fold)
+    _, control = fitted(altered(problem, train[:6]), fold)
 
-    assert np.isfinite(first.predicted).all()
+    assert np.isfinite(first.scores).all()
     assert_allclose(after.train, before.train, rtol=1e-12)
-    assert_allclose(second.predicted[..., 0], first.predicted[..., 0], rtol=1e-6, atol=1e-7)
-    assert (control.predicted[0, : len(MODELS), 0] != first.predicted[0, : len(MODELS), 0]).all()
+    assert_allclose(second.scores[..., 0], first.scores[..., 0], rtol=1e-6, atol=1e-7)
+    assert (control.scores[0, : len(MODELS), 0] != first.scores[0, : len(MODELS), 0]).all()
     if target != "latent-paper":
         assert after.truth[0] == pytest.approx(before.truth[0])
     for name, explanation in first.explanations.items():
@@ -112,7 +111,7 @@ def test_a_persons_own_scores_do_not_reach_their_prediction():
     battery = problem.battery.copy()
     battery[fold.test] = 1000
     assert_allclose(
-        fit(replace(problem, battery=battery), fold)[1].predicted, fit(problem, fold)[1].predicted
+        fit(replace(problem, battery=battery), fold)[1].scores, fitted(problem, fold)[1].scores
     )
 
 
@@ -129,9 +128,8 @@ def test_classes_blocks_and_missing_scans_learn_nothing_from_held_out_people(con
     fold = next(fold for fold in make_folds(problem, "folds", 0) if 0 in fold.test)
 
     def first_persons(problem):
-        responses, result = fit(problem, fold)
-        calibrate(problem, fold, problem.battery[None], responses, result)
-        return result.predicted[0, : len(MODELS), 0]
+        (result,) = Run(problem, [[fold]]).now()
+        return result.predicted[0, 0, : len(MODELS), 0, 0]
 
     before = first_persons(problem)
     assert_allclose(first_persons(altered(problem, fold.test[1:])), before, rtol=1e-5)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from cohorts import cohort, dataset, quick, row, small_models
 from numpy.testing import assert_allclose, assert_array_equal
-from prognome.engine.fitting import fit_fold, fold_responses
 from sklearn.linear_model import Ridge
 
 from prognome import (
@@ -16,6 +15,7 @@ from prognome import (
     RidgeCPM,
     evaluate,
 )
+from prognome.engine.fit import fit, fold_outcomes
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import Placeholder
@@ -55,7 +55,7 @@ def test_permutations_that_skip_an_unused_imputer_equal_whole_runs(target, confo
     result = evaluate(BatteryRidge(), data, target, design=replace(design, permutations=3))
     battery = Shuffler(result.problem).battery(2)
     found, expected = (
-        fit_fold(each, fold, fold_responses(each, fold, battery[None])).predicted
+        fit(each, fold, fold_outcomes(each, fold, battery[None])).scores
         for fold in make_folds(result.problem, "folds", 0)[:1]
         for each in (result.problem.without_idle_imputers(), result.problem)
     )

@@ -14,7 +14,6 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import prognome
 from prognome import CPM, BatteryRidge, InputError, MeasureTarget, StackedRidge, evaluate
 from prognome.claims.prognosis.methods import fitting
-from prognome.engine.fold_result import FoldResult
 
 CHANCES = ["chance_of_response", "chance_of_remission"]
 
@@ -56,7 +55,7 @@ def test_new_peoples_chances_are_calibrated_and_survive_saving(tmp_path):
     prognome.save_model(model, tmp_path / "model.npz")
     found = prognome.predict(prognome.load_model(tmp_path / "model.npz"), new, independent=True)
     people = found.predictions
-    assert_allclose(model.chances(model.predict(new), new)[CHANCES[0]], people[CHANCES[0]])
+    assert_allclose(model.predict_all(new)[model.record.model][1], people[CHANCES[0]])
     for each in TARGET.criteria:
         thirds = people.groupby(pd.qcut(people[each.chance_column], 3))
         assert_allclose(thirds[each.column].mean(), thirds[each.chance_column].mean(), atol=0.08)
@@ -140,11 +139,6 @@ def test_the_range_of_a_change_holds_the_later_score():
     people = prognome.predict(prognome.train(found), trial(80, 0.7, "floor", 1)).predictions
     assert people.after_low.min() == people.predicted_after.min() == 0
     assert_allclose(people.before + people.low, people.after_low, atol=1e-12)
-
-
-def test_chances_are_kept_with_a_finished_fold():
-    fold = FoldResult(np.ones((1, 2)), np.ones((1, 3, 2)), chances=np.full((1, 1, 3, 2), 0.25))
-    assert_array_equal(FoldResult.from_bytes(fold.to_bytes()).chances, fold.chances)
 
 
 def test_responders_get_a_roc_curve_whose_area_is_their_auc():

@@ -30,11 +30,13 @@ def run(works, problem, **settings):
 
     def work(number):
         works[number]()
-        return FoldResult(np.array(number), np.empty(0))
+        return [FoldResult(np.array(number), np.empty(0))]
 
     tasks = (
         WorkItem(
-            partial(str, n), partial(work, n), lambda result: collected.append(int(result.truth))
+            partial(str, n),
+            partial(work, n),
+            lambda result: collected.append(int(result[0].observed)),
         )
         for n in range(len(works))
     )

@@ -81,7 +81,7 @@ def test_arrays_and_column_names_give_the_same_result():
     for y in (data.table["noise"], data.table["noise"].to_numpy(), list(data.table["noise"])):
         assert_allclose(evaluate(StackedRidge(), data.X, y, design=design).scores["value"], named)
     several = evaluate(StackedRidge(), data.X, data.table[["noise", "ill"]], design=design)
-    assert [each.target.is_class for each in several] == [False, True]
+    assert [each.target.codes for each in several] == [False, True]
 
 
 def test_mistakes_are_named():

@@ -8,9 +8,9 @@ from studies import write_data, write_study
 
 from prognome import InputError, Runner, Scenarios, StackedRidge, evaluate, plan
 from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.estimates import Benefits
 from prognome.claims.benefit.learner import contests
 from prognome.cli import main
-from prognome.engine.run import HeldOut
 from prognome.planning.pilot import Pilot
 from prognome.planning.planting import OUTCOME, signals
 from prognome.planning.trials import ARM, TrialPlanting
@@ -44,7 +44,12 @@ def test_a_batch_of_trials_gives_what_evaluate_gives_for_each(settings):
         trials.findings([0]).loc[1],
     )
     nulls = real.permuted.statistics["benefit_slope"].ravel()[1:]
-    held_out = HeldOut(cohort, Arms.of(cohort), trials._observed[1], trials._benefit[1], None)
+    found_by_repeat = zip(
+        *((each.observed, each.predicted) for each in trials._run.held_out), strict=True
+    )
+    held_out = Benefits(
+        cohort, Arms.of(cohort), *(np.array([a[1] for a in each]) for each in found_by_repeat), None
+    )
     alike = held_out.slope(contests(cohort)[0], nulls)
     assert alike[:3] == pytest.approx(slope[["value", "low", "high"]].tolist(), abs=1e-3)
     # One trial is too few to reject anything, so the interval reaches zero.

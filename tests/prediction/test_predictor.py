@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from cohorts import cohort, dataset, quick
 from numpy.testing import assert_allclose, assert_array_equal
-from prognome.engine.pooling import _run_fold
 from saved_models import KINDS, NAMES, SPACES, evaluation, people
 from scipy import stats
 from sklearn import metrics
@@ -30,6 +29,7 @@ from prognome import (
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
+from prognome.engine.run import learn_outcomes
 from prognome.seeds import draw_seed, stream
 from prognome.stats.conformal import margins
 
@@ -60,14 +60,16 @@ def test_a_saved_model_predicts_as_the_engine_would_alone_or_in_a_batch(tmp_path
     fold = Fold(
         0, np.arange(60, 72), np.arange(60), np.arange(60, 72), draw_seed(stream(0, "final model"))
     )
-    engine = _run_fold(together, fold, problem.target.battery(both)[None], Detail.NONE)
+    (engine,) = learn_outcomes(
+        together, [fold], problem.target.battery(both)[None], Detail.NONE, None
+    )
     found = model.predict_all(new)
     assert set(found) == set(problem.all_models) - {"site"}
     for name, predicted in found.items():
-        expected = engine.predicted[0, problem.all_models.index(name)]
-        assert_allclose(predicted[0], expected, atol=2e-4, err_msg=name)
+        expected = engine.predicted[0, 0, problem.all_models.index(name)]
+        assert_allclose(predicted, expected, atol=2e-4, err_msg=name)
     known = ~np.isnan(observed := model.outcome.observed(new)[0])
-    assert_allclose(observed[known], engine.truth[0, known], atol=0.02)
+    assert_allclose(observed[known], engine.observed[0, 0, 0, 0, known], atol=0.02)
 
 
 def trained(target=None, n=60, model=None, **settings):

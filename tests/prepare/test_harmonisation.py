@@ -12,7 +12,7 @@ from prognome import EdgeSpace, InputError, Runner, StackedRidge, evaluate
 from prognome.cli import main
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
-from prognome.engine.fitting import fit_fold, fold_responses
+from prognome.engine.fit import fit, fold_outcomes
 from prognome.engine.folds import Fold
 from prognome.engine.footprint import Footprint
 from prognome.engine.problem import Problem
@@ -137,14 +137,14 @@ def test_the_saved_model_predicts_as_a_fold_does_and_holds_no_mean_scan(tmp_path
     models, design = {"ridge": StackedRidge(1.0)}, replace(DESIGN, confounds=["age"])
     problem = Problem.of(models, people, prognome.MeasureTarget("y"), None, design)
     fold = Fold(0, test, np.arange(120), test, 0)
-    in_fold = fit_fold(problem, fold, fold_responses(problem, fold, problem.battery[None]))
+    in_fold = fit(problem, fold, fold_outcomes(problem, fold, problem.battery[None]))
 
     old, new = (replace(people, X=people.X[r], table=people.table.iloc[r]) for r in (train, test))
     result = evaluate(models, old, "y", design=design)
     assert any("3 of 3 folds, scans from a site with fewer than 5" in n for n in result.notes)
     prognome.save_model(prognome.train(result), tmp_path / "model.npz")
     model = prognome.load_model(tmp_path / "model.npz")
-    assert_allclose(predicted := model.predict(new), in_fold.predicted[0, 0], atol=1e-4)
+    assert_allclose(predicted := model.predict(new), in_fold.scores[0, 0], atol=1e-4)
     alone = replace(new, X=new.X[[5]], table=new.table.iloc[[5]].assign(site=" C"))
     assert model.predict(alone) == predicted[5]
     for steps in (model.outputs[0].steps, model.outputs[0].log_steps):

@@ -160,7 +160,7 @@ def test_a_result_folder_has_figures_matrices_and_checksums(tmp_path, capsys):
     assert main(again) == 2
     assert "report-figures/scores.png" in capsys.readouterr().err
     (figures / "scores.png").rename(figures / "mine.txt")
-    with patch("prognome.engine.pooling.fit_fold", None):  # nothing is fitted again
+    with patch("prognome.engine.run.learn", None):  # nothing is fitted again
         assert main(again) == 0
     assert {p.name for p in figures.iterdir() if p.suffix != ".png"} == {"mine.txt", *composed}
     assert (figures / "figure-1.pdf").read_bytes() == first_pdf

@@ -13,7 +13,6 @@ from pandas.testing import assert_frame_equal
 
 from prognome import load_model, load_pilot, load_results, save_model, write_report
 from prognome.report.pictures import Picture
-from prognome.storage.old.headers import migrated
 from prognome.storage.result_file import RESULT, result_files
 from prognome.storage.writers import read_tsv
 
@@ -43,12 +42,20 @@ def leaves(value, arrays=None, path=""):
 
 def stored(path):
     with np.load(path) as file:
-        header = migrated(json.loads(file["header"].tobytes()))
+        header = json.loads(file["header"].tobytes())
         return leaves(header | {"format_version": None, "prognome": None}, dict(file))
 
 
 def lost(old, new):
-    """Name what is gone or different. Later versions may add keys."""
+    """Name what is gone or different. Later versions may add keys, and format 5 renamed some.
+
+    It also changed the form of curves, which the predictions vouch for.
+    """
+    old = {
+        path.replace("/comparators", "/references").replace("/rival", "/covariate_model"): value
+        for path, value in old.items()
+        if not re.search(r"/(chance_|class_)?curves\b", path)
+    }
     return [path for path, value in old.items() if path not in new or new[path] != value]
 
 

@@ -10,7 +10,6 @@ from studies import QUICK, REST, tables, write_study
 
 from prognome import InputError, Runner, load_results, load_study, machine
 from prognome.cli import main
-from prognome.engine import pooling
 from prognome.study.check import check_study
 from prognome.study.cost import _REPORT_SECONDS
 
@@ -44,7 +43,7 @@ def test_a_run_writes_reports_reopens_and_resumes(folder, monkeypatch):
     assert "Prediction is worse without each of these: =&lt;b&gt;$A$." in report
     assert "Holm S (1979)" in report
     before = tables(out)
-    monkeypatch.setattr(pooling, "fit_fold", None)
+    monkeypatch.setattr("prognome.engine.run.learn", None)
     assert main(command) == 0
     assert tables(out) == before
 

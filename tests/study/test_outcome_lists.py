@@ -5,7 +5,6 @@ from studies import QUICK, tables, write_data, write_study
 
 from prognome import Evaluation, InputError, load_model, load_results, load_study, write_report
 from prognome.cli import main
-from prognome.engine import pooling
 from prognome.storage.writers import tsv_text
 
 TARGET = 'measure = ["score", "group", "patchy"]\npositive = { group = "low" }'
@@ -45,7 +44,7 @@ def test_a_run_has_a_row_a_section_and_a_model_for_each_and_resumes(folder, caps
     assert (folder / "again.html").read_text().count("<h2>") == report.count("<h2>")
 
     before = tables(out)
-    monkeypatch.setattr(pooling, "fit_fold", None)
+    monkeypatch.setattr("prognome.engine.run.learn", None)
     assert main(["run", str(study), "--out", str(out)]) == 0
     assert tables(out) == before
     model = str(out / "target-patchy_model.npz")

@@ -8,8 +8,7 @@ import pytest
 from studies import QUICK, REST, tables, write_data, write_study
 
 from prognome.cli import main
-from prognome.engine import pooling
-from prognome.simulation import trial
+from prognome.engine.fit import fit, learn
 from prognome.storage.progress import FILE_NAME, ProgressStore
 
 MODELS = 'models = ["ridge-cpm", "rf-bs"]\n[models.rf-bs]\nn_selection_trees = 30\nn_estimators = 9'
@@ -34,9 +33,9 @@ main(sys.argv[1:])
 @pytest.fixture
 def fits(monkeypatch):
     """The folds that are fitted from here on."""
-    calls, fit = [], pooling.fit_fold
-    for module in (pooling, trial):
-        monkeypatch.setattr(module, "fit_fold", lambda *a, **k: calls.append(1) or fit(*a, **k))
+    calls = []
+    for name, real in (("engine.run.learn", learn), ("simulation.trial.fit", fit)):
+        monkeypatch.setattr(f"prognome.{name}", lambda *a, real=real: calls.append(1) or real(*a))
     return calls
 
 

@@ -108,7 +108,7 @@ def test_a_plan_asks_what_a_run_would(tmp_path):
         load_pilot(with_diagnosis(tmp_path, range(4), 'categories = ["diagnosis"]'))
     assert load_pilot(
         with_diagnosis(tmp_path, [None], 'categories = ["diagnosis"]')
-    ).plan.target.is_class
+    ).plan.target.codes
 
 
 @pytest.mark.parametrize("count", [3, 7])

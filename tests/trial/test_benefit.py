@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 import trial_cases
 from cohorts import dataset, quick, row
-from prognome.inference.trial.learner import fit_arms
 from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from prognome import ChangeTarget, LatentTarget, Runner, StackedRidge, evaluate, predict, train
 from prognome.claims.benefit.arms import Arms
+from prognome.claims.benefit.estimates import Benefits
+from prognome.claims.benefit.learner import learn_arms
 from prognome.engine.fit import Detail
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
-from prognome.engine.run import HeldOut
 from prognome.seeds import stream
 from prognome.targets.measure import MeasureTarget
 
@@ -85,7 +85,7 @@ def test_a_fold_agrees_with_a_doubly_robust_learner_written_out():
     people = trial(90, share=0.3)
     problem = Problem.of({"ols": LinearRegression()}, people, MeasureTarget("y"), None, design())
     fold = make_folds(problem, "folds", 0)[0]
-    result = fit_arms(problem, fold, Arms.of(problem), Detail.NONE)
+    result = learn_arms(Arms.of(problem), problem, fold, problem.battery[None], Detail.NONE, {})
     X, y, a = people.X, people.table.y.to_numpy(), people.table.arm.to_numpy() == "drug"
     seen, share = fold.train(problem.groups), a.mean()
     effect = y[seen][a[seen]].mean() - y[seen][~a[seen]].mean()
@@ -101,7 +101,7 @@ def showing(observed, benefit=1.0):
     people = with_columns(trial(80), arm=["drug"] * 20 + ["placebo"] * 60)
     problem = Problem.of({"model": DENSE}, people, MeasureTarget("y"), None, design())
     predicted = np.array([[np.broadcast_to(benefit, 80), np.ones(80)]])
-    return HeldOut(problem, Arms.of(problem), observed[None], predicted, np.zeros_like(predicted))
+    return Benefits(problem, Arms.of(problem), observed[None], predicted, np.zeros_like(predicted))
 
 
 def test_the_interval_of_the_average_effect_reaches_into_a_long_tail_and_p_agrees():

@@ -60,7 +60,12 @@ class Benefit(Prognosis):
 
     @property
     def permuted_stages(self) -> list[Stage]:
-        """Add a fold of the real trial, and then a fold with a batch of sign flips."""
+        """Add its own."""
+        return [*super().permuted_stages, *self.stages]
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The items: a fold of the real trial, and then a fold with a batch of sign flips."""
         problem, repeats, count = (
             self.problem,
             self._run.repeats,
@@ -74,7 +79,6 @@ class Benefit(Prognosis):
             for each in batches_of(count, problem.main().batch_size)
         ]
         return [
-            *super().permuted_stages,
             stage_of(
                 "Cross-validation of benefit", self._run, asked=sum(map(len, repeats)), unit="folds"
             ),
