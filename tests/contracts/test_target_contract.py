@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import prognome
 from prognome.imputers.catalogue import IMPUTERS
-from prognome.report.score_tables import by_model
+from prognome.inference.scoring import by_model
 from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.study.schema import TargetSection
 from prognome.targets.catalogue import TARGETS, target_for
