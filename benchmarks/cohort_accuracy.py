@@ -23,7 +23,7 @@ from prognome import (
     StepwiseBagging,
     evaluate,
 )
-from prognome.data.forms import SHRINKAGE
+from prognome.data.features import SHRINKAGE
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 

@@ -7,8 +7,7 @@ import numpy as np
 from comparisons import CONNECTOMES
 from nilearn.connectome import ConnectivityMeasure
 
-from prognome.data.connectomes.edge_order import likely_order
-from prognome.data.forms import count_nodes
+from prognome.data.shapes import count_nodes, likely_order
 from prognome.seeds import stream
 
 SIZES, DRAWS = (20, 60), 10

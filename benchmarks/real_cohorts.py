@@ -11,7 +11,7 @@ import pandas as pd
 from comparisons import CONNECTOMES, abide, pixar
 
 from prognome import ClassTarget, Dataset, EdgeSpace, MeasureTarget, TableSpace
-from prognome.data.forms import count_nodes
+from prognome.data.shapes import count_nodes
 
 TABLES, APHASIA = CONNECTOMES.parent / "tables", CONNECTOMES / "arc_aphasia"
 STROKE = CONNECTOMES.parent / "maps" / "soop_stroke"

@@ -11,7 +11,7 @@ import pandas as pd
 from comparisons import CONNECTOMES, ROOT, Row, draws, paired, predict, r2, split, standardised
 
 from prognome import Dataset, Design, MeasureTarget, Runner, evaluate, load_study
-from prognome.covariates.columns import Covariates
+from prognome.covariates.model import Covariates
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN, PREDICTORS, References

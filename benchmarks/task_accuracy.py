@@ -8,8 +8,7 @@ import numpy as np
 from comparisons import Row, abide, draws, paired, pixar, predict, r2, split, standardised
 
 from prognome import ChangeTarget, Design, MeasureTarget, RidgeCPM
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.engine.problem import Problem
 
 N_VOXELS = 300

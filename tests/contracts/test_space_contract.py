@@ -10,7 +10,7 @@ from cohorts import dataset, quick
 from numpy.testing import assert_array_equal
 
 import prognome
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 from prognome.data.spaces import (
     SPACES,
     EdgeSpace,

@@ -9,8 +9,7 @@ from cohorts import cohort, punch, quick
 from numpy.testing import assert_allclose, assert_equal
 
 import prognome
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem

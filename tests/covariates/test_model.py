@@ -6,9 +6,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.linear_model import RidgeCV
 
 from prognome.covariates.coding import LEVELS, ROOT, Coding
-from prognome.covariates.columns import Covariates
-from prognome.covariates.model import CovariateModel
-from prognome.covariates.shrinkage import shrunk_slopes
+from prognome.covariates.model import CovariateModel, Covariates, shrunk_slopes
 
 
 def model_of(n_others=0, **columns):

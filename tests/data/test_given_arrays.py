@@ -25,8 +25,8 @@ from prognome import (
     save_model,
     train,
 )
-from prognome.data.connectomes.edge_order import likely_order
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
+from prognome.data.shapes import likely_order
 
 N, NODES = 60, 16
 ABOVE, SPACES = np.triu_indices(NODES, k=1), {"rest": EdgeSpace(NODES)}

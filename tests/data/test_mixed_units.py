@@ -21,7 +21,7 @@ from prognome import (
     train,
 )
 from prognome.data.features import FeatureMatrix
-from prognome.data.units import has_mixed_units
+from prognome.data.spaces.table import has_mixed_units
 from prognome.prepare.training_set import TrainingSet
 
 

@@ -22,7 +22,7 @@ from prognome import (
     save_model,
     train,
 )
-from prognome.data.lesion_size import lesion_tasks
+from prognome.data.lesions import lesion_tasks
 from prognome.inference.clusters import CLUSTERS, cuts
 from prognome.inference.cut_off import looks_cut_off
 from prognome.inference.floors import beyond_ends, shared_ends

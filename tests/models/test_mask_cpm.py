@@ -8,7 +8,7 @@ from scipy.stats import binom
 from sklearn.linear_model import LinearRegression
 
 from prognome import EdgeSpace, InputError, MaskCPM, evaluate, predict, train
-from prognome.data.spaces import square
+from prognome.data.shapes import square
 
 SPACE = EdgeSpace(6)
 NAMED = EdgeSpace(6, pd.DataFrame({"node": list("abcdef")}))

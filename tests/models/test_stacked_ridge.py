@@ -17,8 +17,8 @@ from prognome import (
     TableSpace,
     evaluate,
 )
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import kind_of_edges, matrix_logarithm
+from prognome.data.features import FeatureMatrix, matrix_logarithm
+from prognome.data.shapes import kind_of_edges
 from prognome.models.scales import table_scales
 from prognome.models.stacking import PRIOR_PEOPLE, shares
 from prognome.prepare.training_set import TrainingSet

@@ -3,8 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.planning.scans import ScanModel, scaled, sum_of_squared_eigenvalues
 
 

@@ -10,8 +10,7 @@ from studies import QUICK, write_data, write_study
 import prognome
 from prognome import EdgeSpace, InputError, Runner, StackedRidge, evaluate
 from prognome.cli import main
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.engine.fitting import fit_fold, fold_responses
 from prognome.engine.folds import Fold
 from prognome.engine.footprint import Footprint

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.data.partition import deal
 from prognome.prepare.products import products
 from prognome.prepare.step import Cohort

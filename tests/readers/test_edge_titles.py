@@ -24,7 +24,7 @@ from studies import IDS
 
 from prognome import InputError
 from prognome.data.connectomes.edge_titles import by_pairs
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 
 SHUFFLED = np.random.default_rng(0).permutation(45)
 PAIRED = [f"{NAMES[a]}~{NAMES[b]}" for a, b in zip(*UPPER, strict=True)]

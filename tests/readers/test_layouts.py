@@ -22,8 +22,7 @@ from scipy.io import savemat
 from studies import IDS
 
 from prognome import InputError
-from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.connectomes.triangles import to_triangle
+from prognome.data.connectomes.triangles import FileLayout, Numbers, to_triangle
 from prognome.data.spaces import EdgeSpace
 from prognome.readers import limits
 

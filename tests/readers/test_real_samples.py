@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from studies import write_study
 
 from prognome import InputError, load_study
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.connectomes.person_files import read_person
 from prognome.readers.connectomes.stacks import read_stack

@@ -9,7 +9,7 @@ from feature_tables import MEASURES, PEOPLE, SCORES, table_study
 from numpy.testing import assert_allclose
 
 from prognome import Dataset, Design, InputError, RidgeCPM, evaluate, load_study
-from prognome.data.row_numbers import row_numbers
+from prognome.data.false_measures import row_numbers
 from prognome.study.rehearsal import rehearse
 
 RNG = np.random.default_rng(0)

@@ -24,7 +24,7 @@ from prognome import (
     evaluate,
     load_study,
 )
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 from prognome.errors import counted
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.report.citations import cited

@@ -8,8 +8,7 @@ from studies import IDS, MAPS, QUICK, REST, write_data, write_study
 
 from prognome import EdgeSpace, MeasureTarget, RandomForest, RidgeCPM, evaluate, load_study
 from prognome.cli import main
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.models.catalogue import SIX_METHODS
 from prognome.prepare.training_set import TrainingSet
 

@@ -9,7 +9,7 @@ from studies import IDS, MAPS, REST, save_image, write_data, write_study
 import prognome
 from prognome import InputError, load_study
 from prognome.cli import main
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 
 TRIAL = 'before = "pre"\nafter = "post"\nbetter = "lower"\nrange = [0, 52]\nresponder = "50%"'
 LATER = '[brain.later]\nconnectomes = "later.npz"\n'

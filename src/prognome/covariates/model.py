@@ -1,16 +1,25 @@
-"""The regression on covariates within one training set."""
+"""Everyone's covariates, and the shrunken regression on them within one training set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
-from prognome.covariates import selection
-from prognome.covariates.coding import CURVE_SIZES, INTERACTION, LEVELS, ROOT, Coding, Extra
-from prognome.covariates.columns import Covariates
-from prognome.covariates.shrinkage import shrunk_slopes
+from prognome.covariates.coding import (
+    CURVE_SIZES,
+    INTERACTION,
+    LEVELS,
+    PEOPLE_PER_TERM,
+    ROOT,
+    Coding,
+    Extra,
+    choose_extras,
+    is_curve,
+)
 from prognome.data.algebra import whitening
+from prognome.data.dataset import Dataset
 from prognome.data.partition import alike
 
 # Only so many numbers, and so many categories, are tried for curves and interactions.
@@ -18,6 +27,88 @@ FLEXIBLE_NUMBERS, FLEXIBLE_CATEGORIES = 30, 10
 # One person with an unusual covariate must not get an impossible prediction, such as a negative
 # age. Predictions pass the range of the training targets by at most this share of it.
 BEYOND_RANGE = 0.05
+# Each covariate's effect has a prior variance of its own, drawn toward one that they all share as
+# if by this many observations. So many weak predictors are shrunk alike, as by a ridge, and a
+# single strong one keeps its slope.
+POOLING = 4
+# A fixed count, and no stopping rule, keeps the result a smooth function of the data.
+ROUNDS = 20
+_VARIANCE_LIMITS = (1e-7, 1e6)
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """A column per number, with NaN for gaps, and a column of codes per category, with -1.
+
+    ``may_be_codes`` names the numbers that could be either a score or numbered sites.
+    """
+
+    numbers: np.ndarray
+    categories: np.ndarray
+    number_names: tuple[str, ...] = ()
+    category_names: tuple[str, ...] = ()
+    may_be_codes: tuple[str, ...] = ()
+
+    @classmethod
+    def read(
+        cls,
+        dataset: Dataset,
+        names: Sequence[str],
+        categories: Collection[str] = (),
+        quantities: Collection[str] = (),
+    ) -> "Covariates":
+        """Read the named columns. Text is always a category."""
+        undeclared = [name for name in names if name not in {*categories, *quantities}]
+        whole = [name for name in undeclared if is_whole(dataset.column(name))]
+        category_names = tuple(
+            name
+            for name in names
+            if name in categories
+            or not holds_numbers(dataset.column(name))
+            or (name in whole and dataset.column(name).nunique() <= 2)
+        )
+        number_names = tuple(name for name in names if name not in category_names)
+        codes = [pd.factorize(dataset.column(name), sort=True)[0] for name in category_names]
+        return cls(
+            dataset.scores(number_names),
+            np.array(codes, dtype=np.intp).reshape(len(codes), len(dataset.table)).T,
+            number_names,
+            category_names,
+            tuple(name for name in number_names if name in whole),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.number_names or self.category_names)
+
+    def only(self, names: Collection[str]) -> "Covariates":
+        """Keep some of the columns."""
+        numbers = [at for at, name in enumerate(self.number_names) if name in names]
+        categories = [at for at, name in enumerate(self.category_names) if name in names]
+        return Covariates(
+            self.numbers[:, numbers],
+            self.categories[:, categories],
+            tuple(self.number_names[at] for at in numbers),
+            tuple(self.category_names[at] for at in categories),
+            tuple(name for name in self.may_be_codes if name in names),
+        )
+
+    def unseen(self, train: np.ndarray, test: np.ndarray) -> list[str]:
+        """Name the categories in which a test person has a level that is new to training."""
+        return [
+            name
+            for name, codes in zip(self.category_names, self.categories.T, strict=True)
+            if not np.isin(codes[test], [-1, *codes[train]]).all()
+        ]
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Tell numbers from text and from true and false."""
+    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def is_whole(column: pd.Series) -> bool:
+    """Tell whether a column holds whole numbers only."""
+    return holds_numbers(column) and bool((column.dropna() % 1 == 0).all())
 
 
 @dataclass(frozen=True)
@@ -101,7 +192,7 @@ class CovariateModel:
         candidates = {extra: self.coding.further(plain, extra) for extra in self._extras()}
         if not candidates:
             return [()] * Y.shape[1]
-        return selection.choose(np.hstack(plain), candidates, Y[known])
+        return choose_extras(np.hstack(plain), candidates, Y[known])
 
     def fit(self, Y: np.ndarray, known: np.ndarray) -> Iterator[tuple[list[int], Terms, list[Fit]]]:
         """Fit the marked people's targets. Yield the columns that took the same terms together."""
@@ -131,12 +222,12 @@ class CovariateModel:
 
     def finer(self, extras: Sequence[Extra], n_people: int) -> list[Extra]:
         """Make the first curve that was chosen, which is the strongest, as flexible as can be."""
-        curves = [(extra[0], CURVE_SIZES[-1]) for extra in extras if selection.is_curve(extra)]
+        curves = [(extra[0], CURVE_SIZES[-1]) for extra in extras if is_curve(extra)]
         finer = list(dict.fromkeys([*extras, *curves[:1]]))
         return finer if 2 * self.terms(finer).rotation.shape[1] <= n_people else list(extras)
 
     def _extras(self) -> Iterator[Extra]:
-        n_numbers, most = len(self.coding.centres), self._n // selection.PEOPLE_PER_TERM
+        n_numbers, most = len(self.coding.centres), self._n // PEOPLE_PER_TERM
         for number in range(n_numbers):
             n_values = len(self.coding.knots.get(((number,), LEVELS), ()))
             if may_be_codes := 0 < 2 * n_values <= self._n:
@@ -166,3 +257,39 @@ def image_weight(design: np.ndarray, rotation: np.ndarray, covariance: np.ndarra
     shrunk = np.einsum("ij,jk,ik->i", design, covariance, design)
     plain = np.square(np.einsum("ij,jk->ik", design, rotation)).sum(axis=1)
     return np.asarray(np.minimum((1 + shrunk) / (1 + plain), 1))
+
+
+def shrunk_slopes(
+    design: np.ndarray, parts: np.ndarray, Y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit each column of ``Y`` by empirical Bayes, with the updates of MacKay (1992).
+
+    Parameters
+    ----------
+    design : ndarray of shape (n_people, n_columns)
+        Centred.
+    parts : ndarray of int, shape (n_columns,)
+        Columns with the same number, such as the levels of a site, share a prior variance.
+    Y : ndarray of shape (n_people, n_targets)
+        Centred.
+
+    Returns
+    -------
+    slopes : ndarray of shape (n_targets, n_columns)
+    covariances : ndarray of shape (n_targets, n_columns, n_columns)
+        Of the slopes, in units of the noise variance.
+    """
+    members = np.equal.outer(parts, np.unique(parts)).astype(float)
+    gram, products, totals = design.T @ design, Y.T @ design, np.square(Y).sum(axis=0)
+    variances = np.full((Y.shape[1], members.shape[1]), 1 / members.shape[1])
+    for _ in range(ROUNDS):
+        penalties = (1 / variances) @ members.T
+        covariances = np.linalg.inv(gram + penalties[:, :, None] * np.eye(len(gram)))
+        slopes = (covariances @ products[:, :, None])[:, :, 0]
+        left = np.maximum(totals - (slopes * products).sum(axis=1), 1e-12 * totals + 1e-300)
+        sizes = np.square(slopes) @ members * ((len(Y) - 1) / left)[:, None]
+        used = np.maximum(1 - penalties * covariances.diagonal(axis1=1, axis2=2), 1e-12) @ members
+        shared = (sizes / variances).sum(axis=1) / (used / variances).sum(axis=1)
+        variances = (sizes + POOLING * shared[:, None]) / (used + POOLING)
+        variances = np.clip(variances, *_VARIANCE_LIMITS)
+    return slopes, covariances

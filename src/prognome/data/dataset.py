@@ -11,17 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
-from prognome.data.connectomes.arrays import Stated
-from prognome.data.exclusions import Eligibility, because, is_by_rule
-from prognome.data.given import as_features, titles_of
+from prognome.data.faults import Eligibility, because, is_by_rule
+from prognome.data.given import Stated, as_features, titles_of
 from prognome.data.overview import Overview, Summarised
 from prognome.data.people import group_from_ids
-from prognome.data.spaces import Space, tasks_of
-from prognome.data.spaces.table import inverse_sds
-from prognome.data.words import OF_IMAGES, Words
+from prognome.data.spaces import PredictorSpace, Space, tasks_of
+from prognome.data.spaces.base import OF_IMAGES, Words
+from prognome.data.spaces.table import indicated, inverse_sds
 from prognome.errors import InputError, counted, joined, listed, suggestion
 
 _ROLES = "prognome roles"
+TASK = "predictors"
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -243,3 +243,27 @@ def natural_order(level: object) -> list[str | float]:
     """Key levels so that "site 2" sorts before "site 10"."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(level))
     return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def predictor_space(spaces: Mapping[str, Space]) -> PredictorSpace | None:
+    """Return the space of a study that has only predictors."""
+    return space if isinstance(space := spaces.get(TASK), PredictorSpace) else None
+
+
+def shared_levels(column: pd.Series, fewest: int) -> list[str]:
+    """Return the levels that so many people have, whatever their capitals."""
+    texts = column.dropna().astype(object).map(level_text).astype(str)
+    found = texts.groupby(texts.str.casefold()).agg(["min", "size"])
+    return sorted(found.loc[found["size"] >= fewest, "min"], key=natural_order)
+
+
+def with_predictors(dataset: Dataset, space: PredictorSpace) -> Dataset:
+    """Make the predictors the features. A level that the space does not know is a gap."""
+    indicators = [_indicators(dataset.column(name), at) for name, at in space.categories.items()]
+    X = np.asfortranarray(np.hstack([dataset.scores(space.numbers), *indicators]))
+    return replace(dataset, X=X, spaces={TASK: space})
+
+
+def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    codes = level_codes(column, levels)[:, None]
+    return np.where(codes < 0, np.nan, codes == indicated(list(levels)))

@@ -1,22 +1,156 @@
-"""Everyone's features, and the products of them that all folds share."""
+"""Everyone's features, their division into tasks, and what all folds share of them.
+
+Products and logarithms rest on one or two people alone, so sharing them leaks nothing.
+"""
 
 import hashlib
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from prognome.data.algebra import add_gram
-from prognome.data.forms import LOGARITHMS
-from prognome.data.layout import Layout
+from prognome.data.algebra import add_gram, eigen
+from prognome.data.shapes import MIN_NODES, count_nodes, is_flat_square, kind_of_edges, likely_order
+from prognome.data.spaces import EdgeSpace, PredictorSpace, Space
 
+# A correlation matrix is drawn this far toward the identity before its logarithm is taken.
+SHRINKAGE = 0.3
+MIXED_UNITS = "mixed units"
 # Wide enough for BLAS to reach full speed, and small beside the features.
 PRODUCT_WIDTH = 384
 _PEOPLE_AT_ONCE = 32
 
 Result = TypeVar("Result")
+
+
+def matrix_logarithm(edges: np.ndarray) -> np.ndarray:
+    """Return the edges of the logarithm of one person's shrunken correlations, from Fisher z.
+
+    A missing edge counts as no correlation, and is missing in the result too.
+    """
+    n_nodes, gaps = count_nodes(len(edges)), np.isnan(edges)
+    above, matrix = ~np.tri(n_nodes, dtype=bool), np.eye(n_nodes, dtype=edges.dtype)
+    matrix[above] = matrix.T[above] = (1 - SHRINKAGE) * np.tanh(np.where(gaps, 0, edges))
+    values, vectors = eigen(matrix)
+    # True correlations have no value below the shrinkage. Thresholded, partial or filled ones do,
+    # and there the logarithm goes on along its tangent.
+    logs = np.log(np.maximum(values, SHRINKAGE)) + np.minimum(values / SHRINKAGE - 1, 0)
+    return np.where(gaps, np.nan, ((vectors * logs) @ vectors.T)[above])
+
+
+def log_counts(edges: np.ndarray) -> np.ndarray:
+    """Return log(1 + x), which keeps a few thick tracts from outweighing all the others."""
+    return np.asarray(np.log1p(np.maximum(edges, 0)))
+
+
+LOGARITHMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "correlations": matrix_logarithm,
+    "counts": log_counts,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each task's columns, what they hold, and two ways in which tasks belong together.
+
+    Attributes
+    ----------
+    tasks : tuple of slice
+    spaces : tuple of int
+        Tasks with the same number have the same edges or voxels, and can stand in for each other.
+    blocks : tuple of int
+        Tasks with the same number are weighed as one. Only correlations share a block; its number
+        is that of its first task.
+    kinds : tuple of str
+        "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
+    holds_predictors : bool
+        Whether the columns are clinical predictors, no two of which need share a unit.
+    is_unnamed : bool
+        Whether nothing says what the columns are, so that only their values can show their units.
+    """
+
+    tasks: tuple[slice, ...]
+    spaces: tuple[int, ...] = (0,)
+    blocks: tuple[int, ...] = (0,)
+    kinds: tuple[str, ...] = ()
+    holds_predictors: bool = False
+    is_unnamed: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", self.kinds or ("",) * len(self.tasks))
+
+    @classmethod
+    def whole(cls, n_features: int) -> "Layout":
+        """Make all columns one task."""
+        return cls((slice(0, n_features),), is_unnamed=True)
+
+    @classmethod
+    def of(cls, named: Mapping[str, Space], X: np.ndarray) -> "Layout":
+        """Read it from some spaces, and from the features where those leave their kind open.
+
+        A plain array that has the width of a connectome is taken for one, unless its values show
+        another order, in which its matrix logarithm would be that of scrambled edges.
+        """
+        if not (spaces := list(named.values())):
+            is_edges = count_nodes(X.shape[1]) >= MIN_NODES and likely_order(X) != "tril"
+            is_edges = is_edges and not any(map(is_flat_square, X[:3]))
+            return replace(cls.whole(X.shape[1]), kinds=(kind_of_edges(X) if is_edges else "",))
+        tasks = _side_by_side(space.size for space in spaces)
+        kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
+        alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)
+        return cls(tasks, alike, _blocks(kinds), kinds, isinstance(spaces[0], PredictorSpace))
+
+    def of_logarithms(self) -> tuple[list[slice], "Layout"]:
+        """Return the columns of the tasks that have a logarithm, and the layout of those alone."""
+        kept = [task for task, kind in enumerate(self.kinds) if kind in LOGARITHMS]
+        sources, kinds = (
+            [self.tasks[task] for task in kept],
+            tuple(self.kinds[task] for task in kept),
+        )
+        tasks = _side_by_side(source.stop - source.start for source in sources)
+        return sources, Layout(
+            tasks, tuple(self.spaces[task] for task in kept), _blocks(kinds), kinds
+        )
+
+    def by_column(self, by_task: np.ndarray) -> np.ndarray:
+        """Repeat each task's value for all of its columns."""
+        return np.repeat(by_task, [task.stop - task.start for task in self.tasks])
+
+    @property
+    def distinct_blocks(self) -> list[int]:
+        """Each block's number, once."""
+        return sorted(set(self.blocks))
+
+    @property
+    def separate_fits(self) -> str:
+        """What it means to fit each block apart, for a methods section."""
+        is_shared = len(self.distinct_blocks) < len(self.blocks)
+        shared = " (the functional connectomes counted as one)" if is_shared else ""
+        return f"separate regressions for each task or table{shared}"
+
+    def in_block(self, block: int) -> np.ndarray:
+        """Mark the columns of one block."""
+        return self.by_column(np.equal(self.blocks, block))
+
+
+def _side_by_side(sizes: Iterable[int]) -> tuple[slice, ...]:
+    return tuple(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
+
+def _kind(space: Space, values: np.ndarray) -> str:
+    if isinstance(space, EdgeSpace):
+        if space.reading.sessions:  # a difference is neither correlations nor counts
+            return "other"
+        return space.reading.kind or kind_of_edges(values)
+    return MIXED_UNITS if space.has_mixed_units else ""
+
+
+def _blocks(kinds: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(kinds.index(k) if k == "correlations" else task for task, k in enumerate(kinds))
 
 
 def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:

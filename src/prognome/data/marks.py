@@ -1,5 +1,6 @@
 """What a result folder keeps of each person, so that they and their relatives can be recognised."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -10,11 +11,12 @@ import pandas as pd
 from prognome.data.dataset import Dataset, level_text
 from prognome.data.features import evenly_spaced
 from prognome.data.people import is_person_title, shared_labels
-from prognome.data.scan_checksums import scan_checksums
 
 MARKS = GROUP, PERSON, CHECKSUMS, SIGNS = "group", "person", "scan_checksums", "scan_signs"
 # Among fewer features, strangers are too often alike.
 _FEWEST_FEATURES, _MOST_FEATURES = 40, 1024
+# Two people can share fewer values by chance, as with a short table or an empty lesion map.
+_FEWEST_VALUES = 10
 
 
 def marks(people: Dataset, group: str | None) -> dict[str, list[str | None]]:
@@ -66,3 +68,20 @@ def _departures(signs: pd.Series) -> np.ndarray:
     bits = np.unpackbits(packed, axis=1).astype(np.float32)
     bits -= bits.mean(axis=0)
     return np.asarray(bits / np.maximum(np.linalg.norm(bits, axis=1, keepdims=True), 1e-6))
+
+
+def scan_checksums(people: Dataset) -> list[str | None]:
+    """Return each person's checksums, one for each scan that could be nobody else's."""
+    tasks = [columns for _, _, columns in people.tasks()] or [slice(0, people.X.shape[1])]
+    samples = [people.X[:, evenly_spaced(task, _MOST_FEATURES)] for task in tasks]
+    return [
+        " ".join(filter(None, map(_checksum, scans))) or None
+        for scans in zip(*samples, strict=True)
+    ]
+
+
+def _checksum(scan: np.ndarray) -> str:
+    values = scan[np.isfinite(scan) & (scan != 0)].astype("<f4")
+    if len(np.unique(values)) < _FEWEST_VALUES:
+        return ""
+    return hashlib.sha256(values.tobytes()).hexdigest()[:16]

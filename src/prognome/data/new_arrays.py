@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognome.data.connectomes.arrays import BY_TITLES, UNNAMED, is_titled
 from prognome.data.dataset import Dataset
-from prognome.data.given import require_upper
+from prognome.data.given import BY_TITLES, UNNAMED, is_titled, require_upper
 from prognome.data.labels import in_counting_order, order_by_title
-from prognome.data.reading import Reading
 from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
-from prognome.data.units import UNNAMED_TABLE
+from prognome.data.spaces.base import Reading
+from prognome.data.spaces.table import UNNAMED_TABLE
 from prognome.errors import InputError
 
 

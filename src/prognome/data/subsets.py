@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import LOGARITHMS, count_nodes
-from prognome.data.layout import Layout
+from prognome.data.features import LOGARITHMS, FeatureMatrix, Layout
+from prognome.data.shapes import count_nodes
 
 
 class Piece(NamedTuple):

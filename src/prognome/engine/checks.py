@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from prognome.covariates.columns import Covariates
-from prognome.data.dataset import Dataset
+from prognome.covariates.model import Covariates
+from prognome.data.dataset import Dataset, predictor_space
 from prognome.data.faults import MOST_DAMAGED, MOST_SHOWN, Fault, Remedy, leaving_out
-from prognome.data.predictors import predictor_space
 from prognome.targets.base import Target
 
 COPY_R2, MIN_COMPARED = 0.98, 6

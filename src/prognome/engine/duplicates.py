@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from prognome.data.centring import centred_copy
 from prognome.data.features import evenly_spaced, runs
+from prognome.data.streaming import centred_copy
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
 NEAR = 0.85

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers, is_whole
+from prognome.covariates.model import holds_numbers, is_whole
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Fault, Faults, Remedy, leaving_out
 from prognome.data.features import PRODUCT_WIDTH

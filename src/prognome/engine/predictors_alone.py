@@ -6,11 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers, is_whole
-from prognome.data.dataset import Dataset, level_codes
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
-from prognome.data.predictors import shared_levels, with_predictors
+from prognome.covariates.model import holds_numbers, is_whole
+from prognome.data.dataset import Dataset, level_codes, shared_levels, with_predictors
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.data.spaces import PredictorSpace
 from prognome.engine.design import Design
 from prognome.engine.problem import Estimators, Imputers, Problem

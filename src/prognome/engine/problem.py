@@ -9,16 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from prognome.covariates.columns import Covariates
-from prognome.data.binary_masks import shared_mask_values, with_mask_values
+from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset, words_for
+from prognome.data.false_measures import refuse_row_numbers
 from prognome.data.faults import Faults
-from prognome.data.features import FeatureMatrix
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.data.given import notes_on_order
-from prognome.data.layout import Layout
-from prognome.data.lesion_size import lesion_tasks, with_sizes
-from prognome.data.row_numbers import refuse_row_numbers
-from prognome.data.words import Words
+from prognome.data.lesions import lesion_tasks, shared_mask_values, with_mask_values, with_sizes
+from prognome.data.spaces.base import Words
 from prognome.engine import checks
 from prognome.engine.copies import refuse_target_among_measures
 from prognome.engine.design import Design

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prognome.covariates.columns import Covariates
+from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset
-from prognome.data.lesion_size import size_columns
+from prognome.data.lesions import size_columns
 from prognome.engine.design import Design
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target

@@ -11,8 +11,7 @@ import numpy as np
 from distributed import get_worker
 from threadpoolctl import threadpool_limits
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.footprint import Footprint
 from prognome.engine.workers import timed

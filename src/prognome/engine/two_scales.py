@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from prognome.covariates.columns import holds_numbers
+from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset
+from prognome.data.false_measures import negative_codes
 from prognome.data.faults import Fault, Faults, Remedy, leaving_out
-from prognome.data.negative_codes import negative_codes
 from prognome.data.spaces import EdgeSpace, PredictorSpace, Space, TableSpace
 from prognome.engine.extremes import (
     MIN_PEOPLE,

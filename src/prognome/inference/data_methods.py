@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.impute import SimpleImputer
 
 from prognome.data.dataset import Dataset, describe_features
-from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, because
+from prognome.data.faults import FAILS_RULE, LACKS_FOR_RULE, because
 from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.errors import continuing, counted, joined

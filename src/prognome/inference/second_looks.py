@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognome.covariates.columns import Covariates
+from prognome.covariates.model import Covariates
 from prognome.engine.pooling import cross_validated_now
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers, is_whole
+from prognome.covariates.model import holds_numbers, is_whole
 from prognome.data.dataset import Dataset, level_text, natural_order
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from prognome.data.lesion_size import is_rough
+from prognome.data.lesions import is_rough
 from prognome.engine.problem import Problem
 from prognome.engine.references import SITE
 from prognome.errors import joined

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from prognome.data.algebra import orthonormal
 from prognome.data.dataset import Dataset
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.models.formula import Formula
 from prognome.models.scales import WHERE_MIXED, in_one_unit, may_be_tables
 from prognome.prepare.training_set import TrainingSet

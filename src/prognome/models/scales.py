@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from prognome.data.layout import MIXED_UNITS, Layout
-from prognome.data.units import has_mixed_units
+from prognome.data.features import MIXED_UNITS, Layout
+from prognome.data.spaces.table import has_mixed_units
 from prognome.prepare.training_set import TrainingSet
 
 _FEWEST_DIFFERING = 5

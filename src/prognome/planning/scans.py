@@ -6,10 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import brentq
 
-from prognome.data.centring import centred_copy
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import log_counts
-from prognome.data.layout import MIXED_UNITS
+from prognome.data.features import MIXED_UNITS, FeatureMatrix, log_counts
+from prognome.data.streaming import centred_copy
 from prognome.models.scales import table_scales
 from prognome.prepare.training_set import TrainingSet
 

@@ -12,7 +12,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from prognome.data.connectomes import anatomy
-from prognome.data.spaces import EdgeSpace, square
+from prognome.data.shapes import square
+from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import choose, features

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from prognome.data.binary_masks import map_columns
 from prognome.data.dataset import Dataset, level_codes, level_text, words_for
+from prognome.data.lesions import map_columns
 from prognome.data.spaces.base import tasks_of
 from prognome.errors import joined, listed
 from prognome.prediction.predictor import Predictor

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, predictor_space, with_predictors
 from prognome.data.new_arrays import named_as_trained
-from prognome.data.predictors import predictor_space, with_predictors
 from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
 

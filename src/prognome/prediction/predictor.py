@@ -7,14 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from prognome.data.binary_masks import with_mask_values
-from prognome.data.dataset import Dataset, describe_features
-from prognome.data.features import FeatureMatrix
-from prognome.data.layout import Layout
-from prognome.data.lesion_size import size_columns, with_sizes
+from prognome.data.dataset import Dataset, describe_features, predictor_space
+from prognome.data.features import FeatureMatrix, Layout
+from prognome.data.lesions import size_columns, with_mask_values, with_sizes
 from prognome.data.new_arrays import of_array
 from prognome.data.overview import Overview, Summarised
-from prognome.data.predictors import predictor_space
 from prognome.data.spaces import PredictorSpace, Space
 from prognome.engine.checks import unusable_scans
 from prognome.engine.references import LESION_SIZE, MEAN

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.covariates.coding import Coding, Extra
-from prognome.covariates.columns import Covariates
-from prognome.covariates.model import CovariateModel, Fit, Terms
+from prognome.covariates.model import CovariateModel, Covariates, Fit, Terms
 from prognome.data.dataset import Dataset, level_codes, level_text
 
 

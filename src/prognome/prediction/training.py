@@ -9,9 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome.covariates.model import CovariateModel
-from prognome.data.binary_masks import shared_mask_values
-from prognome.data.dataset import level_text
-from prognome.data.predictors import predictor_space
+from prognome.data.dataset import level_text, predictor_space
+from prognome.data.lesions import shared_mask_values
 from prognome.engine.calibration import final_chance_curves, fit_curves
 from prognome.engine.fitting import (
     batches,

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from prognome.compiled import summing_kernel
-from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, evenly_spaced, runs
+from prognome.data.streaming import centred_copy
 from prognome.prepare.step import MIN_SHARED, Cohort, Preparation, Step, Use
 
 # A few slopes are all that is learned from the pairs of tasks, and this many features fix them.

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prognome.data.centring import centred_copy
 from prognome.data.dataset import level_codes, level_text
+from prognome.data.streaming import centred_copy
 from prognome.prepare.step import Cohort, Preparation, Step, Use
 
 # The spread of fewer people is mostly noise, and in a saved model it would tell of their scans.

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.data.algebra import add_gram
-from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, Memo, runs
-from prognome.data.streaming import weighted_sums
+from prognome.data.streaming import centred_copy, weighted_sums
 from prognome.prepare.catalogue import BASIC_STEPS
 from prognome.prepare.removal import orthonormal_terms, project_out
 from prognome.prepare.step import Cohort, PlannedStep, Preparation, Step

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from prognome.data.row_numbers import are_row_numbers
+from prognome.data.false_measures import are_row_numbers
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
 from prognome.readers.tables.delimited import header_position

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from prognome.data.row_numbers import FIRST_ROWS, may_number_rows, row_numbers
+from prognome.data.false_measures import FIRST_ROWS, may_number_rows, row_numbers
 from prognome.errors import InputError, suggestion
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose

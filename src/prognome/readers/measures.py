@@ -10,9 +10,9 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from prognome.data.faults import Fault, Faults, Remedy, for_each
-from prognome.data.reading import Reading
 from prognome.data.spaces import TableSpace
-from prognome.data.units import SPARSE_SHARE
+from prognome.data.spaces.base import Reading
+from prognome.data.spaces.table import SPARSE_SHARE
 from prognome.errors import InputError, counted, joined, listed
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose, match

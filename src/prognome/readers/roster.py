@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prognome.data.exclusions import Eligibility
+from prognome.data.faults import Eligibility
 from prognome.errors import InputError, counted, listed
 from prognome.readers.ids import in_order, loose, match
 from prognome.readers.image_names import ids_in

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from prognome.data.reading import Settings
 from prognome.data.spaces import Space
+from prognome.data.spaces.base import Settings
 
 # Given a person, returns sentences for a methods section on what was computed from their files.
 Preprocessing = Callable[[str], list[str]]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from prognome.data.words import OF_IMAGES, Words
+from prognome.data.spaces.base import OF_IMAGES, Words
 from prognome.errors import continuing, joined
 from prognome.report.citations import cited
 from prognome.report.page import Draft, Fold, Part, Section

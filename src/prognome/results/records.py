@@ -9,7 +9,7 @@ import pandas as pd
 
 from prognome.data.dataset import describe_features, words_for
 from prognome.data.spaces import Space
-from prognome.data.words import Words
+from prognome.data.spaces.base import Words
 from prognome.engine.design import Design
 from prognome.engine.references import References
 from prognome.targets.base import Target

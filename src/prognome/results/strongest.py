@@ -5,7 +5,8 @@ import pandas as pd
 from scipy import ndimage
 
 from prognome.data.connectomes import anatomy
-from prognome.data.spaces import EdgeSpace, VoxelSpace, square
+from prognome.data.shapes import square
+from prognome.data.spaces import EdgeSpace, VoxelSpace
 from prognome.results.records import Importance
 
 SHARE, FEWEST, MOST = 0.05, 10, 5000

@@ -9,7 +9,8 @@ import nibabel as nib
 import numpy as np
 
 from prognome.data.connectomes import anatomy
-from prognome.data.spaces import EdgeSpace, MapSpace, square
+from prognome.data.shapes import square
+from prognome.data.spaces import EdgeSpace, MapSpace
 from prognome.data.spaces.base import tasks_of
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation

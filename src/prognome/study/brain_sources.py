@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.reading import Settings
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.data.spaces import EdgeSpace, MapSpace, Space, TableSpace
+from prognome.data.spaces.base import Settings
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.dropping import without_dropped_nodes

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from prognome.data.choices import MASK_KEYS
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 from prognome.models.base import Model
 from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predict import Prediction

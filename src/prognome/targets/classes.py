@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import logit
 from scipy.stats import rankdata
 
-from prognome.covariates.columns import holds_numbers
+from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.imputers.catalogue import Imputer

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from prognome.covariates.columns import is_whole
+from prognome.covariates.model import is_whole
 from prognome.data.dataset import Dataset, level_text
-from prognome.data.exclusions import keeping
+from prognome.data.faults import keeping
 from prognome.errors import InputError, counted, joined, listed, pasted
 from prognome.targets.base import Target
 

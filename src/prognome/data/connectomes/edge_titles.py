@@ -10,10 +10,8 @@ from itertools import accumulate, chain, islice, product, takewhile
 
 import numpy as np
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.connectomes.pairs import Pairs
-from prognome.data.connectomes.triangles import from_lower
-from prognome.data.forms import count_nodes
+from prognome.data.connectomes.edge_lists import Pairs
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.data.labels import (
     are_consecutive,
     are_positions,
@@ -22,6 +20,7 @@ from prognome.data.labels import (
     order_by_title,
     varying_numbers,
 )
+from prognome.data.shapes import count_nodes, from_lower
 from prognome.errors import InputError, counted, listed
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)

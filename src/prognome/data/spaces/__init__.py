@@ -1,10 +1,9 @@
 """What the columns of a feature matrix stand for. ``SPACES`` is the catalogue of kinds."""
 
 from prognome.data.spaces.base import Space, tasks_of
-from prognome.data.spaces.edges import EdgeSpace, square
+from prognome.data.spaces.edges import EdgeSpace
 from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VertexSpace, VoxelSpace
-from prognome.data.spaces.predictors import PredictorSpace
-from prognome.data.spaces.table import TableSpace
+from prognome.data.spaces.table import PredictorSpace, TableSpace
 
 SPACES: tuple[type[Space], ...] = (
     EdgeSpace,
@@ -25,6 +24,5 @@ __all__ = [
     "TableSpace",
     "VertexSpace",
     "VoxelSpace",
-    "square",
     "tasks_of",
 ]

@@ -1,15 +1,116 @@
-"""The contract of a kind of feature, such as edges or voxels."""
+"""The contract of a kind of feature, such as edges or voxels, and how it was read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.reading import Reading
-from prognome.data.words import OF_IMAGES, Words
 from prognome.errors import counted, plural
+
+Settings = dict[str, str | float | list[str] | None]
+EdgeKind = Literal["correlations", "counts", "other"]
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words for one kind of study.
+
+    Attributes
+    ----------
+    features, feature : str
+        As in "the images predict", and "it uses no image".
+    record : str
+        What was taken of each person, as in "scores were shuffled against scans".
+    values : str
+        As in "12 missing brain values".
+    heading : str
+        That of the report's section on the patterns.
+    obtained : str
+        What a paper must say was done to the records.
+    checked : str
+        What they were checked for before a run.
+    """
+
+    features: str
+    feature: str
+    record: str
+    values: str
+    heading: str
+    obtained: str
+    checked: str
+
+
+OF_IMAGES = Words(
+    features="images",
+    feature="image",
+    record="scan",
+    values="brain values",
+    heading="Where in the brain",
+    obtained="acquired and preprocessed",
+    checked="duplicates and constant values",
+)
+OF_PREDICTORS = Words(
+    features="clinical predictors",
+    feature="clinical predictor",
+    record="predictor",
+    values="predictor values",
+    heading="Which predictors matter",
+    obtained="measured",
+    checked="extreme values and copies of the outcome",
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a task's files became features. New people's are read likewise.
+
+    Attributes
+    ----------
+    settings : dict
+        The keys of the study's ``[brain]`` section that change the values.
+    content : str
+        The contrast and statistic that the maps say they hold.
+    labels : list of str, optional
+        The files' own label for each node.
+    titles : list of str, optional
+        A table's own title for each edge, if it has them. None in models from before version
+        0.6.0, which took titled edges in order.
+    is_ordered : bool
+        Whether the nodes are in the atlas's order. A list of edges by name does not tell it.
+    diagonal : {"ones", "other"}, optional
+        Of matrices that did not state their scale themselves.
+    taken_as : {"r", "z", "covariance", "counts"}, optional
+        What those matrices were taken to hold. None: they were used as they are.
+    is_fisher_z : bool, optional
+        Whether the edges are known to be Fisher z.
+    kind : {"correlations", "counts", "other"}, optional
+        What the edges are. Counts include other weights that are never negative, as from
+        tractography. "other" is signed and too large for Fisher z, as HCP's z statistics are.
+        None for maps, and in models of version 0.2.0.
+    methods : list of str
+        Sentences for a methods section: where the nodes or the mask came from, and what was
+        computed on the way in. They take no part in comparing two studies.
+    """
+
+    settings: Settings = field(default_factory=dict)
+    content: str = ""
+    labels: list[str] | None = None
+    diagonal: str | None = None
+    taken_as: str | None = None
+    is_fisher_z: bool | None = None
+    kind: EdgeKind | None = None
+    methods: list[str] = field(default_factory=list, compare=False)
+    titles: list[str] | None = None
+    is_ordered: bool = True
+
+    @property
+    def sessions(self) -> list[str]:
+        """The earlier and the later task, if the features are the change between them."""
+        sessions = self.settings.get("change")
+        return sessions if isinstance(sessions, list) else []
 
 
 class Space(ABC):

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.labels import are_consecutive, are_positions, respelled
-from prognome.data.reading import Reading, unlike_nodes
-from prognome.data.spaces.base import Space, averaged
+from prognome.data.shapes import square
+from prognome.data.spaces.base import Reading, Space, averaged
 from prognome.errors import counted, joined
 
 _NODE_COLUMNS = ["node", "x", "y", "z", "network"]
 _UNKNOWN = ("", "n/a", "nan", "None")
+# Tables of one atlas round their coordinates differently.
+_SAME_PLACE_MM = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,8 +188,28 @@ def _places(labels: list[str] | None, wanted: list[str] | None) -> np.ndarray | 
     return np.array([place[label] for label in wanted]) if is_same_set else None
 
 
-def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
-    """Put edges back in a symmetric matrix."""
-    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), ~np.tri(n_nodes, dtype=bool)
-    matrix[above] = matrix.T[above] = edges
-    return matrix
+def unlike_nodes(nodes: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:
+    """Say how two node tables differ. Networks go by many names, so they only settle the order."""
+    for column in ["node", "x", "y", "z"] if by_name else ["x", "y", "z", "network"]:
+        if column in nodes and column in other:
+            ours, theirs = nodes[column].to_numpy(), other[column].to_numpy()
+            reordered = not _differs(column, ours, theirs, in_any_order=True).any()
+            if (differs := _differs(column, ours, theirs)).any() and (
+                reordered or column != "network"
+            ):
+                place, what = int(differs.argmax()), "name" if column == "node" else column
+                return (
+                    f"its nodes are {'in another order' if reordered else 'of another atlas'}: "
+                    f"the {what} of node {place + 1} is '{theirs[place]}', not '{ours[place]}'"
+                )
+    return None
+
+
+def _differs(column: str, *both: np.ndarray, in_any_order: bool = False) -> np.ndarray:
+    is_place = column in ("x", "y", "z")
+    first, second = (
+        each.astype(float) if is_place else np.char.lower(each.astype(str)) for each in both
+    )
+    if in_any_order:
+        first, second = np.sort(first), np.sort(second)
+    return np.asarray(np.abs(first - second) > _SAME_PLACE_MM if is_place else first != second)

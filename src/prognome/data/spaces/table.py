@@ -1,16 +1,28 @@
-"""The named columns of a table of regional measures."""
+"""Named columns, of regional measures or clinical predictors, and how to recognise them."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.reading import Reading
-from prognome.data.spaces.base import Space
+from prognome.data.shapes import MIN_NODES, count_nodes
+from prognome.data.spaces.base import OF_PREDICTORS, Reading, Space
 from prognome.errors import InputError, counted, joined, listed
 
 _MOST_NAMED = 15
 _KIND_OF_MEASURE = r"[\W_](thickness|area|volume)$"
+# The task of a DataFrame that was taken for a table.
+UNNAMED_TABLE = "measures"
+# The SDs of columns in one unit stay within this factor. Among more columns than a table usually
+# has, they need not: voxels at the edge of the brain hardly vary.
+OTHER_UNIT, MOST_MEASURES = 10, 2000
+# With more zeros than this, as in lesion loads, the columns are sparse.
+SPARSE_SHARE = 0.2
+# A tract's count varies between people by more than this share of its mean, and a volume by less.
+_UNSTEADY = 0.3
+
+Rows = np.ndarray | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,3 +117,117 @@ def inverse_sds(values: np.ndarray) -> np.ndarray:
     """Return what puts each column in units of its SD; zero for one that does not vary."""
     columns = pd.DataFrame(values, dtype=float)
     return (1 / columns.std()).where(columns.max() > columns.min(), 0).to_numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class PredictorSpace(TableSpace):
+    """A column for each number, and then indicators of each category's levels.
+
+    Attributes
+    ----------
+    numbers : list of str
+    categories : dict of list of str
+        Each one's levels. Of two levels, only the second has a column.
+
+    Examples
+    --------
+    >>> PredictorSpace.of(["age"], {"sex": ["F", "M"]}).names
+    ['age', 'sex = M']
+    """
+
+    numbers: list[str] = field(default_factory=list)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    kind = "predictors"
+    unit = "predictor"
+    words = OF_PREDICTORS
+
+    @classmethod
+    def of(cls, numbers: list[str], categories: dict[str, list[str]]) -> "PredictorSpace":
+        """Name the columns."""
+        indicators = [
+            f"{name} = {levels[code]}"
+            for name, levels in categories.items()
+            for code in indicated(levels)
+        ]
+        return cls([*numbers, *indicators], numbers=numbers, categories=categories)
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns of the table that it is made from."""
+        return [*self.numbers, *self.categories]
+
+    @property
+    def phrase(self) -> str:
+        """The predictors, as a methods section names them."""
+        coded = f" ({counted(self.size, 'variable')} after coding)" if self.categories else ""
+        return joined(self.predictors) + coded
+
+    def methods(self) -> list[str]:
+        """Say which predictors were categories."""
+        if not self.categories:
+            return []
+        return [f"We coded {joined(self.categories)} with indicator variables."]
+
+    @property
+    def may_be_constant(self) -> bool:
+        """A person may answer no to every question."""
+        return True
+
+    def unlike(self, other: Space) -> str | None:
+        """Say how another space differs, if it does."""
+        if not isinstance(other, PredictorSpace):
+            return f"it has {other.units}, not predictors"
+        return super().unlike(other)
+
+
+def indicated(levels: list[str]) -> range:
+    """Return the codes of the levels that have a column."""
+    return range(1, 2) if len(levels) == 2 else range(len(levels))
+
+
+def has_mixed_units(values: np.ndarray, rows: Rows = slice(None)) -> bool:
+    """Tell from some people's values whether the columns differ in units. NaN is missing.
+
+    Counts and loads differ widely in size too, but by degrees. There only a jump counts.
+    """
+    sds, means, zeros = _summaries(values, rows)
+    if len(sds) < 2:
+        return False
+    ordered = np.sort(sds)
+    upper = ordered[(len(sds) - 1) // 2 :]
+    if (upper[1:] > OTHER_UNIT * upper[:-1]).any():
+        return True
+    if zeros.mean() > SPARSE_SHARE:
+        return False
+    if _is_connectome_wide(values) and (means > 0).all() and np.median(sds / means) > _UNSTEADY:
+        return False
+    if values.shape[1] > MOST_MEASURES:
+        return bool(upper[-1] > OTHER_UNIT**2 * upper[0])
+    return bool(ordered[-1] > OTHER_UNIT * ordered[0])
+
+
+def as_table(titles: pd.Index, values: np.ndarray) -> TableSpace | None:
+    """Return the space of a DataFrame, unless its columns may be edges or voxels."""
+    if titles.has_duplicates or not all(isinstance(title, str) for title in titles):
+        return None
+    are_numbered = len({re.sub(r"-?\d+", "", title) for title in titles}) < 2
+    may_be_image = are_numbered or _is_connectome_wide(values) or len(titles) > MOST_MEASURES
+    if may_be_image and not has_mixed_units(values):
+        return None
+    zeros = _summaries(values)[2]
+    return TableSpace(list(titles), bool(zeros.sum() > SPARSE_SHARE * len(zeros)))
+
+
+def _is_connectome_wide(values: np.ndarray) -> bool:
+    return count_nodes(values.shape[1]) >= MIN_NODES
+
+
+def _summaries(values: np.ndarray, rows: Rows = slice(None)) -> np.ndarray:
+    """Return the SD, the mean and the share of zeros of each column that varies."""
+    found = [np.empty((3, 0))]
+    for start in range(0, values.shape[1] if len(values) else 0, MOST_MEASURES):
+        part = values[:, start : start + MOST_MEASURES][rows].astype(float)
+        part[np.isinf(part)] = np.nan
+        part = part[:, np.fmax.reduce(part) > np.fmin.reduce(part)]
+        found.append(np.array([np.nanstd(part, 0), np.nanmean(part, 0), (part == 0).mean(0)]))
+    return np.hstack(found)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from prognome.data.forms import count_nodes
+from prognome.data.shapes import count_nodes
 from prognome.data.subsets import Piece, Subset
 from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset, level_codes, level_text, natural_order
-from prognome.data.exclusions import keeping
+from prognome.data.faults import keeping
 from prognome.engine.checks import adjusted_r2
 from prognome.engine.design import Design, Level
 from prognome.engine.folds import Fold

@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 
 from prognome.data.choices import MASK_KEYS
-from prognome.data.connectomes.edge_order import likely_order
 from prognome.data.dataset import Dataset
-from prognome.data.forms import count_nodes
+from prognome.data.shapes import count_nodes, likely_order
 from prognome.data.spaces import EdgeSpace, Space
 from prognome.data.spaces.base import tasks_of
 from prognome.errors import InputError, counted, joined, listed

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 from prognome.data.partition import deal
 from prognome.errors import counted, joined
 from prognome.models.base import Shape

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import LOGARITHMS, SHRINKAGE, count_nodes
-from prognome.data.layout import MIXED_UNITS, Layout
+from prognome.data.features import LOGARITHMS, MIXED_UNITS, SHRINKAGE, FeatureMatrix, Layout
+from prognome.data.shapes import count_nodes
 from prognome.errors import InputError, joined
 from prognome.models.base import Predictions, Shape
 from prognome.models.formula import Formula, Logarithms

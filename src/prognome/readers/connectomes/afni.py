@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.errors import InputError, suggestion
 from prognome.readers.connectomes.text import TextGrid, are_whole_numbers
 from prognome.readers.tables.delimited import read_lines

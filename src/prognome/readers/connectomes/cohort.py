@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from prognome.data.connectomes.layout import FileLayout, Source
 from prognome.data.connectomes.matrices import Matrices
-from prognome.data.connectomes.shapes import upper
-from prognome.data.connectomes.triangles import Triangle, to_triangle
+from prognome.data.connectomes.triangles import FileLayout, Source, Triangle, to_triangle
+from prognome.data.shapes import upper
 from prognome.errors import joined, listed
 from prognome.readers.connectomes.dropping import kept_regions
 from prognome.readers.connectomes.series import BLANK, FLAGGED, correlate

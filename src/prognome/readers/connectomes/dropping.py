@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.errors import InputError, suggestion
 from prognome.readers.tables.table import plain
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, read_arrays
 from prognome.readers.connectomes.person_files import is_plain_text, read_person

@@ -12,7 +12,7 @@ import numpy as np
 
 from prognome.data.connectomes.edge_lists import WIDEST_LIST, find_ends
 from prognome.data.connectomes.edge_titles import EdgeColumns, by_pairs, by_titles
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.data.labels import are_consecutive, are_positions, counts_rows
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.dropping import mark_kept

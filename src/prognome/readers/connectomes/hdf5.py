@@ -5,7 +5,7 @@ from pathlib import Path
 
 import h5py
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.errors import InputError, listed
 from prognome.readers.files import reading
 from prognome.readers.limits import require_memory

@@ -10,7 +10,7 @@ import pymatreader
 from scipy.io import whosmat
 from scipy.io.matlab import MatReadError
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.hdf5 import DAMAGE
 from prognome.readers.files import reading

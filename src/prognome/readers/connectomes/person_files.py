@@ -9,9 +9,8 @@ from xml.parsers.expat import ExpatError
 import nibabel as nib
 import numpy as np
 
-from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.connectomes.shapes import node_axes
-from prognome.data.connectomes.triangles import require_few_nodes
+from prognome.data.connectomes.triangles import FileLayout, Numbers, require_few_nodes
+from prognome.data.shapes import node_axes
 from prognome.errors import InputError
 from prognome.readers.connectomes import hdf5, matlab
 from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix, read_roi_stats

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.connectomes.edge_lists import as_list
-from prognome.data.connectomes.layout import FileLayout, Numbers
-from prognome.data.connectomes.shapes import holds_a_matrix
-from prognome.data.connectomes.triangles import require_few_nodes
+from prognome.data.connectomes.triangles import FileLayout, Numbers, require_few_nodes
 from prognome.data.labels import are_positions, counts_rows
+from prognome.data.shapes import holds_a_matrix
 from prognome.errors import InputError, counted, listed
 from prognome.readers.connectomes.dropping import kept_regions
 from prognome.readers.connectomes.text import read_grid

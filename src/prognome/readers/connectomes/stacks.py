@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from prognome.data.connectomes.edge_titles import EdgeColumns
-from prognome.data.connectomes.layout import FileLayout, Numbers, Source
-from prognome.data.connectomes.shapes import node_axes
+from prognome.data.connectomes.triangles import FileLayout, Numbers, Source
+from prognome.data.shapes import node_axes
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError
 from prognome.readers.connectomes import hdf5, matlab

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.connectomes.edge_lists import WIDEST_LIST, read_edge_list
-from prognome.data.connectomes.layout import Numbers
+from prognome.data.connectomes.triangles import Numbers
 from prognome.data.labels import are_positions
 from prognome.errors import InputError
 from prognome.readers.id_order import is_id_title

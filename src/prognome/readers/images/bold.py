@@ -12,7 +12,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from prognome.data.connectomes.layout import Numbers
+from prognome.data.connectomes.triangles import Numbers
 from prognome.errors import InputError, listed
 from prognome.readers.files import read_text, reading
 from prognome.readers.images.cache import Arrays, cached

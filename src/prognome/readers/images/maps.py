@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.faults import for_each
-from prognome.data.reading import Reading
 from prognome.data.spaces import MapSpace
+from prognome.data.spaces.base import Reading
 from prognome.errors import InputError, counted, listed
 from prognome.readers.images.masks import Masking
 from prognome.readers.images.volumes import Map

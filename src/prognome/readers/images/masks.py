@@ -9,8 +9,8 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy.spatial import KDTree
 
-from prognome.data.grids import SAME_PLACE_MM
 from prognome.data.spaces import MapSpace, VoxelSpace
+from prognome.data.spaces.maps import SAME_PLACE_MM
 from prognome.errors import InputError, counted, joined, listed, suggestion
 from prognome.readers.images.atlases import Atlas, sidecar, single_image
 from prognome.readers.images.volumes import Map, Overlay, Volume

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import affine_transform
 
-from prognome.data.grids import Grid
 from prognome.data.spaces import SurfaceSpace, VertexSpace, VoxelSpace
+from prognome.data.spaces.maps import Grid
 from prognome.errors import InputError
 
 

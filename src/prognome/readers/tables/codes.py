@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from prognome.data.negative_codes import LOWEST_CODE, negative_codes
+from prognome.data.false_measures import LOWEST_CODE, negative_codes
 
 _CODE = re.compile(r"-?(9+[05-9](\.9+)?|7{2,}|8{2,}|([2-6])\3{2,}|3276[78])|-[1-9]|-10{2,}")
 _LEAST_GAP, _LEAST_DISTANCE = 2, 5  # in SDs: beyond the other values, and from their mean

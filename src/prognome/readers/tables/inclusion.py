@@ -6,8 +6,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, Eligibility
-from prognome.data.faults import MOST_SHOWN, Fault
+from prognome.data.faults import FAILS_RULE, LACKS_FOR_RULE, MOST_SHOWN, Eligibility, Fault
 from prognome.data.people import is_person_title, may_name_people
 from prognome.errors import InputError, counted, shortened, suggestion
 from prognome.readers.ids import loose

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from prognome.data.exclusions import Eligibility
+from prognome.data.faults import Eligibility
 from prognome.errors import InputError, counted, joined, shortened
 from prognome.readers.tables.numbers import readings
 

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from prognome.data.row_numbers import are_row_numbers
+from prognome.data.false_measures import are_row_numbers
 from prognome.engine.copies import copies_of
 from prognome.engine.extremes import refuse_gross_values
 from prognome.engine.references import is_site_title

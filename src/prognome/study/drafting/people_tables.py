@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from prognome.data.false_measures import COUNTER_TITLE
 from prognome.data.people import is_person_title
-from prognome.data.row_numbers import COUNTER_TITLE
 from prognome.errors import InputError
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.engine.duplicates import duplicate_pairs
 from prognome.engine.repeats import RARE_DUPLICATES
 from prognome.errors import InputError

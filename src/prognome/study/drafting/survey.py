@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from prognome.data.row_numbers import are_row_numbers
+from prognome.data.false_measures import are_row_numbers
 from prognome.errors import InputError
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES
 from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from prognome.data.connectomes.layout import FileLayout, Source
+from prognome.data.connectomes.triangles import FileLayout, Source
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.node_tables import read_nodes
