@@ -89,8 +89,8 @@ def test_a_value_does_not_depend_on_who_or_what_is_prepared_with_it(kind):
 def test_its_shortcuts_equal_its_apply(kind, lacking_scans):
     earlier, step = fitted(kind, study := people(lacking_scans=lacking_scans))
     before, after = np.nan_to_num(through(earlier, study)), through([*earlier, step], study)
-    for block in (None, *LAYOUT.distinct_blocks):
-        kept = slice(None) if block is None else LAYOUT.in_block(block)
+    for block in (None, *LAYOUT.distinct_feature_sets):
+        kept = slice(None) if block is None else LAYOUT.in_feature_set(block)
         products = before[:, kept] @ before[:, kept].T
         if kind.adjust_products(products, study, TRAIN, EVERYONE, block):
             assert_allclose(products, after[:, kept] @ after[:, kept].T)

@@ -108,7 +108,7 @@ def test_among_twelve_useless_confounds_further_terms_seldom_join(whole):
     assert np.mean([len(each) for each in chosen]) < 0.6
 
 
-def test_a_gap_gets_its_regression_on_the_persons_other_numbers():
+def test_a_missing_number_gets_its_regression_on_the_persons_other_numbers():
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=(5000, 3)) @ np.array([[1, 0.5, 0.6], [0, 1, 0.6], [0, 0, 0.5]])
     coding = Coding.learn(numbers, np.empty((5000, 0)))

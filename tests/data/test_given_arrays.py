@@ -27,6 +27,7 @@ from prognome import (
 )
 from prognome.data.features import Layout
 from prognome.data.shapes import likely_order
+from prognome.text.notes import codes
 
 N, NODES = 60, 16
 ABOVE, SPACES = np.triu_indices(NODES, k=1), {"rest": EdgeSpace(NODES)}
@@ -123,17 +124,18 @@ def test_the_order_holds_for_every_task_of_edges():
 
 def test_an_order_that_cannot_be_confirmed_is_noted():
     def notes(data, column):
-        return " ".join(evaluate(RidgeCPM(), data, column, design=quick()).notes)
+        return codes(evaluate(RidgeCPM(), data, column, design=quick()).notes)
 
-    assert "could not confirm" in notes(cohort(), "a")
-    assert "triu" not in notes(Dataset(Z, TABLE, SPACES), "score")
+    assert "edge_order_assumed" in notes(cohort(), "a")
+    assert "edge_order_assumed" not in notes(Dataset(Z, TABLE, SPACES), "score")
 
 
 def test_plain_vectors_of_nilearn_get_no_scrambled_logarithm():
     vectors = nilearns(vectorize=True, discard_diagonal=True)
     assert Layout.of({}, Z).kinds == ("correlations",)
     assert Layout.of({}, vectors).kinds == Layout.of({}, sym_matrix_to_vec(R)).kinds == ("",)
-    assert "plain numbers" in str(evaluate(RidgeCPM(), vectors, SCORE, design=quick()).notes)
+    result = evaluate(RidgeCPM(), vectors, SCORE, design=quick())
+    assert "lower_triangles_as_numbers" in codes(result.notes)
 
 
 def test_planted_effects_do_not_pass_for_an_order():

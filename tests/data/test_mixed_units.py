@@ -81,7 +81,7 @@ def test_a_model_by_itself_does_not_depend_on_a_columns_unit(model):
     assert np.ptp(found) < 0.01
 
 
-def test_ridge_cpm_standardises_a_table_with_gaps_and_confounds():
+def test_ridge_cpm_standardises_a_table_with_missing_values_and_confounds():
     X, y = measures()
     X.iloc[::7, 3] = np.nan
     data = Dataset(X, y.to_frame().assign(age=np.linspace(20, 60, 100)))

@@ -1,8 +1,9 @@
 """Turn covariates into the columns of a regression, and choose those that a target needs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 from scipy.special import fdtrc
@@ -32,7 +33,7 @@ class Coding:
     centres, factors : list of float
         Standardise each number.
     precision : list of list of float
-        The inverse of the numbers' correlations, which fills a gap from the person's other numbers.
+        The inverse of the numbers' correlations, which predicts a missing one from the others.
     levels, shares : list of list
         For each category, the codes that occur and how common each is.
     knots : dict
@@ -141,13 +142,34 @@ class Coding:
         """Return the plain and then the further columns."""
         return [*plain, *(self.further(plain, extra) for extra in sorted(extras))]
 
+    def possible(self, plain: Sequence[np.ndarray], n_people: int) -> Iterator[Extra]:
+        """Yield the further terms that are worth trying with so many training people."""
+        n_numbers, most = len(self.centres), n_people // PEOPLE_PER_TERM
+        for number in range(n_numbers):
+            n_values = len(self.knots.get(((number,), LEVELS), ()))
+            if may_be_codes := 0 < 2 * n_values <= n_people:
+                yield (number,), LEVELS
+            roots = [ROOT] if ((number,), ROOT) in self.knots else []
+            for size in (*roots, *CURVE_SIZES) if number < FLEXIBLE_NUMBERS else ():
+                # A curve that can pass through most values would mimic an effect per value badly.
+                if not may_be_codes or 3 * size <= n_values:
+                    yield (number,), size
+        positions = range(len(plain))
+        flexible = [
+            *positions[:n_numbers][:FLEXIBLE_NUMBERS],
+            *positions[n_numbers:][:FLEXIBLE_CATEGORIES],
+        ]
+        for pair in combinations(flexible, 2):
+            if plain[pair[0]].shape[1] * plain[pair[1]].shape[1] <= most:
+                yield pair, INTERACTION
+
     def _filled(self, z: np.ndarray) -> np.ndarray:
-        """Give each gap its expected value, given the person's other numbers."""
+        """Give each missing number its expected value, given the person's other numbers."""
         precision = np.array(self.precision)
         for row in np.flatnonzero(np.isnan(z).any(axis=1)):
-            gaps = np.isnan(z[row])
-            pull = precision[np.ix_(gaps, ~gaps)] @ z[row, ~gaps]
-            z[row, gaps] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], pull)
+            missing = np.isnan(z[row])
+            pull = precision[np.ix_(missing, ~missing)] @ z[row, ~missing]
+            z[row, missing] = -np.linalg.solve(precision[np.ix_(missing, missing)], pull)
         return z
 
 
@@ -183,6 +205,8 @@ def _precision(z: np.ndarray) -> np.ndarray:
     return np.linalg.inv(correlations)
 
 
+# Only so many numbers, and so many categories, are tried for curves and interactions.
+FLEXIBLE_NUMBERS, FLEXIBLE_CATEGORIES = 30, 10
 # Further terms may take up to one in so many of the people that the plain terms leave.
 PEOPLE_PER_TERM = 4
 # Each column of a curve or an interaction must earn this much log likelihood.
@@ -191,12 +215,10 @@ TERM_COST = 1.5
 # value is low: this share of studies whose whole numbers are plain scores get one all the same.
 LEVELS_CHANCE = 0.1
 
-_Chosen = tuple[Extra, ...]
-
 
 def choose_extras(
     plain: np.ndarray, candidates: Mapping[Extra, np.ndarray], Y: np.ndarray
-) -> list[_Chosen]:
+) -> list[tuple[Extra, ...]]:
     """Return, for each column of ``Y``, the further terms that it needs, the strongest first."""
     extras, basis = list(candidates), orthonormal(plain)
     room = basis.shape[1] + (len(Y) - basis.shape[1]) // PEOPLE_PER_TERM
@@ -204,7 +226,7 @@ def choose_extras(
     # The more covariates or pairs there are to try, the likelier one is to fit by chance.
     tried = Counter(map(len, {involved for involved, _ in extras}))
     luck = np.log([tried[len(involved)] for involved, _ in extras])
-    chosen: list[_Chosen] = [()] * Y.shape[1]
+    chosen: list[tuple[Extra, ...]] = [()] * Y.shape[1]
     waiting = [(basis, np.arange(Y.shape[1]))]
     while waiting:
         basis, targets = waiting.pop()
@@ -224,9 +246,10 @@ def choose_extras(
     return chosen
 
 
-def is_curve(extra: Extra) -> bool:
-    """Tell a curve from an interaction and from an effect per value."""
-    return extra[1] not in (INTERACTION, LEVELS)
+def with_finest_curve(extras: Sequence[Extra]) -> list[Extra]:
+    """Add the most flexible size of the first curve among some terms."""
+    curves = [(at, CURVE_SIZES[-1]) for at, size in extras if size not in (INTERACTION, LEVELS)]
+    return list(dict.fromkeys([*extras, *curves[:1]]))
 
 
 def _explained_shares(

@@ -2,28 +2,15 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.coding import (
-    CURVE_SIZES,
-    INTERACTION,
-    LEVELS,
-    PEOPLE_PER_TERM,
-    ROOT,
-    Coding,
-    Extra,
-    choose_extras,
-    is_curve,
-)
+from prognome.covariates.coding import Coding, Extra, choose_extras, with_finest_curve
 from prognome.data.algebra import whitening
 from prognome.data.dataset import Dataset
 from prognome.data.partition import alike
 
-# Only so many numbers, and so many categories, are tried for curves and interactions.
-FLEXIBLE_NUMBERS, FLEXIBLE_CATEGORIES = 30, 10
 # One person with an unusual covariate must not get an impossible prediction, such as a negative
 # age. Predictions pass the range of the training targets by at most this share of it.
 BEYOND_RANGE = 0.05
@@ -38,7 +25,7 @@ _VARIANCE_LIMITS = (1e-7, 1e6)
 
 @dataclass(frozen=True)
 class Covariates:
-    """A column per number, with NaN for gaps, and a column of codes per category, with -1.
+    """A column per number, with NaN if missing, and a column of codes per category, with -1.
 
     ``may_be_codes`` names the numbers that could be either a score or numbered sites.
     """
@@ -175,7 +162,7 @@ class CovariateModel:
 
     @property
     def numbers(self) -> np.ndarray:
-        """Everyone's numbers, standardised and with their gaps filled."""
+        """Everyone's numbers, standardised and with the missing ones filled in."""
         return np.hstack([self._nothing, *self._plain[: len(self.coding.centres)]])
 
     def terms(self, extras: Sequence[Extra] = ()) -> Terms:
@@ -189,7 +176,8 @@ class CovariateModel:
     def choose(self, Y: np.ndarray, known: np.ndarray) -> list[tuple[Extra, ...]]:
         """Return the further terms for each column of ``Y``, judged on the people marked."""
         plain = [columns[: self._n][known] for columns in self._plain]
-        candidates = {extra: self.coding.further(plain, extra) for extra in self._extras()}
+        extras = self.coding.possible(plain, self._n)
+        candidates = {extra: self.coding.further(plain, extra) for extra in extras}
         if not candidates:
             return [()] * Y.shape[1]
         return choose_extras(np.hstack(plain), candidates, Y[known])
@@ -213,38 +201,17 @@ class CovariateModel:
     def expected(self, scores: np.ndarray) -> np.ndarray:
         """Return what the covariates predict of each of the training people's scores."""
         expected, known = np.zeros_like(scores), ~np.isnan(scores)
-        for same_gaps in map(np.array, alike(column.tobytes() for column in known.T)):
-            if (people := known[:, same_gaps[0]]).sum() >= 3:
-                for columns, terms, fits in self.fit(scores[:, same_gaps], people):
+        for same_people in map(np.array, alike(column.tobytes() for column in known.T)):
+            if (people := known[:, same_people[0]]).sum() >= 3:
+                for columns, terms, fits in self.fit(scores[:, same_people], people):
                     slopes = np.transpose([fit.slopes for fit in fits])
-                    expected[:, same_gaps[columns]] = terms.design[: self._n] @ slopes
+                    expected[:, same_people[columns]] = terms.design[: self._n] @ slopes
         return expected
 
     def finer(self, extras: Sequence[Extra], n_people: int) -> list[Extra]:
         """Make the first curve that was chosen, which is the strongest, as flexible as can be."""
-        curves = [(extra[0], CURVE_SIZES[-1]) for extra in extras if is_curve(extra)]
-        finer = list(dict.fromkeys([*extras, *curves[:1]]))
+        finer = with_finest_curve(extras)
         return finer if 2 * self.terms(finer).rotation.shape[1] <= n_people else list(extras)
-
-    def _extras(self) -> Iterator[Extra]:
-        n_numbers, most = len(self.coding.centres), self._n // PEOPLE_PER_TERM
-        for number in range(n_numbers):
-            n_values = len(self.coding.knots.get(((number,), LEVELS), ()))
-            if may_be_codes := 0 < 2 * n_values <= self._n:
-                yield (number,), LEVELS
-            roots = [ROOT] if ((number,), ROOT) in self.coding.knots else []
-            for size in (*roots, *CURVE_SIZES) if number < FLEXIBLE_NUMBERS else ():
-                # A curve that can pass through most values would mimic an effect per value badly.
-                if not may_be_codes or 3 * size <= n_values:
-                    yield (number,), size
-        positions = range(len(self._plain))
-        flexible = [
-            *positions[:n_numbers][:FLEXIBLE_NUMBERS],
-            *positions[n_numbers:][:FLEXIBLE_CATEGORIES],
-        ]
-        for pair in combinations(flexible, 2):
-            if self._plain[pair[0]].shape[1] * self._plain[pair[1]].shape[1] <= most:
-                yield pair, INTERACTION
 
 
 def image_weight(design: np.ndarray, rotation: np.ndarray, covariance: np.ndarray) -> np.ndarray:

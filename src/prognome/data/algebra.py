@@ -72,27 +72,12 @@ def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a symmetric matrix's eigenvalues, and its eigenvectors in columns. It is used up."""
     n, status = len(matrix), np.zeros(1, np.intc)
     matrix, values = np.ascontiguousarray(matrix), np.empty(n, matrix.dtype)
-    work, counts = (
-        np.empty(2 * n * (n + _WORK_COLUMNS) + 1, matrix.dtype),
-        np.empty(5 * n + 3, np.intc),
-    )
+    work = np.empty(2 * n * (n + _WORK_COLUMNS) + 1, matrix.dtype)
+    counts = np.empty(5 * n + 3, np.intc)
     if len(work) >= 2**31:  # beyond what LAPACK's integers can count
         return eigh(matrix, overwrite_a=True, driver="evr")
-    _call(
-        "syevd",
-        matrix,
-        "V",
-        "L",
-        n,
-        matrix,
-        n,
-        values,
-        work,
-        len(work),
-        counts,
-        len(counts),
-        status,
-    )
+    scratch = work, len(work), counts, len(counts), status
+    _call("syevd", matrix, "V", "L", n, matrix, n, values, *scratch)
     if status[0]:
         raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     return values, matrix.T

@@ -19,9 +19,10 @@ from prognome.data.spaces import PredictorSpace, Space, tasks_of
 from prognome.data.spaces.base import OF_IMAGES, Words
 from prognome.data.spaces.table import indicated, inverse_sds
 from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.text.notes import Note
 
 _ROLES = "prognome roles"
-TASK = "predictors"
+_PREDICTORS = "predictors"  # the one task of a study without brain data
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -179,7 +180,7 @@ class Dataset(Summarised):
     def exclusions(self) -> list[str]:
         """Count who was left out and why. Reports are passed on, so nobody is named."""
         return [
-            f"{counted(count, 'person', 'was')} left out {because(reason)}."
+            Note("people_excluded", count=count, because=because(reason))
             for reason, count in Counter(self.excluded.values()).items()
             if not (self.include and is_by_rule(reason))  # each rule has its own note
         ]
@@ -215,11 +216,8 @@ def describe_features(spaces: Mapping[str, Space], n_features: int) -> str:
 
 
 def _phrase(space: Space) -> str:
-    return (
-        f"the changes over two sessions in {space.phrase}"
-        if space.reading.sessions
-        else space.phrase
-    )
+    change = "the changes over two sessions in " if space.reading.sessions else ""
+    return change + space.phrase
 
 
 def words_for(spaces: Mapping[str, Space]) -> Words:
@@ -247,7 +245,7 @@ def natural_order(level: object) -> list[str | float]:
 
 def predictor_space(spaces: Mapping[str, Space]) -> PredictorSpace | None:
     """Return the space of a study that has only predictors."""
-    return space if isinstance(space := spaces.get(TASK), PredictorSpace) else None
+    return space if isinstance(space := spaces.get(_PREDICTORS), PredictorSpace) else None
 
 
 def shared_levels(column: pd.Series, fewest: int) -> list[str]:
@@ -258,10 +256,10 @@ def shared_levels(column: pd.Series, fewest: int) -> list[str]:
 
 
 def with_predictors(dataset: Dataset, space: PredictorSpace) -> Dataset:
-    """Make the predictors the features. A level that the space does not know is a gap."""
+    """Make the predictors the features. A level that the space does not know is missing."""
     indicators = [_indicators(dataset.column(name), at) for name, at in space.categories.items()]
     X = np.asfortranarray(np.hstack([dataset.scores(space.numbers), *indicators]))
-    return replace(dataset, X=X, spaces={TASK: space})
+    return replace(dataset, X=X, spaces={_PREDICTORS: space})
 
 
 def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:

@@ -124,11 +124,10 @@ class Fault(InputError):
         if causes[1:]:
             lines = [f"There are {len(causes):,} problems."]
             lines += [f"{place}. {cause}" for place, cause in enumerate(causes[:MOST_SHOWN], 1)]
-            if causes[MOST_SHOWN:]:
-                lines.append(
-                    f"{counted(len(causes) - MOST_SHOWN, 'more problem', 'is')} not shown."
-                )
-        fault = cls("\n".join([*lines, *map(str, sorted(merged.values(), key=_has_line))]))
+            if hidden := causes[MOST_SHOWN:]:
+                lines.append(f"{counted(len(hidden), 'more problem', 'is')} not shown.")
+        advice_first = sorted(merged.values(), key=lambda remedy: bool(remedy.key))
+        fault = cls("\n".join([*lines, *map(str, advice_first)]))
         fault.causes, fault.remedies = causes, list(merged.values())
         return fault
 
@@ -137,10 +136,6 @@ class Fault(InputError):
         """Put some words before each cause of an error, and add remedies."""
         causes, own = (error.causes, error.remedies) if isinstance(error, Fault) else ([error], ())
         return cls.of((f"{start}{cause}" for cause in causes), *own, *remedies)
-
-
-def _has_line(remedy: Remedy) -> bool:
-    return bool(remedy.key)
 
 
 class Faults:

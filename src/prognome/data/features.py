@@ -14,7 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from prognome.data.algebra import add_gram, eigen
-from prognome.data.shapes import MIN_NODES, count_nodes, is_flat_square, kind_of_edges, likely_order
+from prognome.data.shapes import (
+    MIN_NODES,
+    above_diagonal,
+    are_squares,
+    count_nodes,
+    kind_of_edges,
+    likely_order,
+    square,
+)
 from prognome.data.spaces import EdgeSpace, PredictorSpace, Space
 
 # A correlation matrix is drawn this far toward the identity before its logarithm is taken.
@@ -32,14 +40,13 @@ def matrix_logarithm(edges: np.ndarray) -> np.ndarray:
 
     A missing edge counts as no correlation, and is missing in the result too.
     """
-    n_nodes, gaps = count_nodes(len(edges)), np.isnan(edges)
-    above, matrix = ~np.tri(n_nodes, dtype=bool), np.eye(n_nodes, dtype=edges.dtype)
-    matrix[above] = matrix.T[above] = (1 - SHRINKAGE) * np.tanh(np.where(gaps, 0, edges))
-    values, vectors = eigen(matrix)
+    n_nodes, missing = count_nodes(len(edges)), np.isnan(edges)
+    shrunken = (1 - SHRINKAGE) * np.tanh(np.where(missing, 0, edges))
+    values, vectors = eigen(square(shrunken, n_nodes, diagonal=1))
     # True correlations have no value below the shrinkage. Thresholded, partial or filled ones do,
     # and there the logarithm goes on along its tangent.
     logs = np.log(np.maximum(values, SHRINKAGE)) + np.minimum(values / SHRINKAGE - 1, 0)
-    return np.where(gaps, np.nan, ((vectors * logs) @ vectors.T)[above])
+    return np.where(missing, np.nan, ((vectors * logs) @ vectors.T)[above_diagonal(n_nodes)])
 
 
 def log_counts(edges: np.ndarray) -> np.ndarray:
@@ -62,9 +69,9 @@ class Layout:
     tasks : tuple of slice
     spaces : tuple of int
         Tasks with the same number have the same edges or voxels, and can stand in for each other.
-    blocks : tuple of int
-        Tasks with the same number are weighed as one. Only correlations share a block; its number
-        is that of its first task.
+    feature_sets : tuple of int
+        Tasks with the same number are weighed as one. Only correlations share a set; its number is
+        that of its first task.
     kinds : tuple of str
         "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
     holds_predictors : bool
@@ -75,7 +82,7 @@ class Layout:
 
     tasks: tuple[slice, ...]
     spaces: tuple[int, ...] = (0,)
-    blocks: tuple[int, ...] = (0,)
+    feature_sets: tuple[int, ...] = (0,)
     kinds: tuple[str, ...] = ()
     holds_predictors: bool = False
     is_unnamed: bool = False
@@ -97,47 +104,43 @@ class Layout:
         """
         if not (spaces := list(named.values())):
             is_edges = count_nodes(X.shape[1]) >= MIN_NODES and likely_order(X) != "tril"
-            is_edges = is_edges and not any(map(is_flat_square, X[:3]))
+            is_edges = is_edges and not are_squares(X)
             return replace(cls.whole(X.shape[1]), kinds=(kind_of_edges(X) if is_edges else "",))
-        tasks = _side_by_side(space.size for space in spaces)
+        tasks = adjoining(space.size for space in spaces)
         kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
         alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)
-        return cls(tasks, alike, _blocks(kinds), kinds, isinstance(spaces[0], PredictorSpace))
+        return cls(tasks, alike, _sets(kinds), kinds, isinstance(spaces[0], PredictorSpace))
 
     def of_logarithms(self) -> tuple[list[slice], "Layout"]:
         """Return the columns of the tasks that have a logarithm, and the layout of those alone."""
         kept = [task for task, kind in enumerate(self.kinds) if kind in LOGARITHMS]
-        sources, kinds = (
-            [self.tasks[task] for task in kept],
-            tuple(self.kinds[task] for task in kept),
-        )
-        tasks = _side_by_side(source.stop - source.start for source in sources)
-        return sources, Layout(
-            tasks, tuple(self.spaces[task] for task in kept), _blocks(kinds), kinds
-        )
+        sources, kinds = [self.tasks[at] for at in kept], tuple(self.kinds[at] for at in kept)
+        tasks = adjoining(source.stop - source.start for source in sources)
+        return sources, Layout(tasks, tuple(self.spaces[at] for at in kept), _sets(kinds), kinds)
 
     def by_column(self, by_task: np.ndarray) -> np.ndarray:
         """Repeat each task's value for all of its columns."""
         return np.repeat(by_task, [task.stop - task.start for task in self.tasks])
 
     @property
-    def distinct_blocks(self) -> list[int]:
-        """Each block's number, once."""
-        return sorted(set(self.blocks))
+    def distinct_feature_sets(self) -> list[int]:
+        """Each feature set's number, once."""
+        return sorted(set(self.feature_sets))
 
     @property
     def separate_fits(self) -> str:
-        """What it means to fit each block apart, for a methods section."""
-        is_shared = len(self.distinct_blocks) < len(self.blocks)
+        """What it means to fit each feature set apart, for a methods section."""
+        is_shared = len(self.distinct_feature_sets) < len(self.feature_sets)
         shared = " (the functional connectomes counted as one)" if is_shared else ""
         return f"separate regressions for each task or table{shared}"
 
-    def in_block(self, block: int) -> np.ndarray:
-        """Mark the columns of one block."""
-        return self.by_column(np.equal(self.blocks, block))
+    def in_feature_set(self, feature_set: int) -> np.ndarray:
+        """Mark the columns of one feature set."""
+        return self.by_column(np.equal(self.feature_sets, feature_set))
 
 
-def _side_by_side(sizes: Iterable[int]) -> tuple[slice, ...]:
+def adjoining(sizes: Iterable[int]) -> tuple[slice, ...]:
+    """Return the columns of tasks that stand side by side."""
     return tuple(starmap(slice, pairwise(accumulate(sizes, initial=0))))
 
 
@@ -149,7 +152,7 @@ def _kind(space: Space, values: np.ndarray) -> str:
     return MIXED_UNITS if space.has_mixed_units else ""
 
 
-def _blocks(kinds: tuple[str, ...]) -> tuple[int, ...]:
+def _sets(kinds: tuple[str, ...]) -> tuple[int, ...]:
     return tuple(kinds.index(k) if k == "correlations" else task for task, k in enumerate(kinds))
 
 
@@ -180,7 +183,7 @@ class Memo:
 
 
 class FeatureMatrix(Memo):
-    """People by features, with NaN for gaps. Folds read it in chunks and never copy it whole.
+    """People by features, with NaN if missing. Folds read it in chunks and never copy it whole.
 
     Each entry of :meth:`products` depends on its two people alone, so sharing it between folds
     carries nothing from held-out people into training.
@@ -214,12 +217,12 @@ class FeatureMatrix(Memo):
         """Hear from a pass over all the values that it met only numbers."""
         self.remember("finite", lambda: True)
 
-    def products(self, block: int | None = None) -> np.ndarray:
-        """Return the uncentred inner products of people, over all columns or one block of them.
+    def products(self, feature_set: int | None = None) -> np.ndarray:
+        """Return the uncentred inner products of people, over all columns or one set of them.
 
-        Gaps count as zero.
+        Missing values count as zero.
         """
-        return self.remember(("products", block), lambda: self._products(block))
+        return self.remember(("products", feature_set), lambda: self._products(feature_set))
 
     def logarithms(self) -> "FeatureMatrix | None":
         """Return the logarithms of the tasks that have one, side by side."""
@@ -241,13 +244,13 @@ class FeatureMatrix(Memo):
         """Mark, people by tasks, the scans that are missing whole."""
         return self.remember("absent", self._absent)
 
-    def gaps(self) -> sparse.csr_array:
-        """Return a sparse people-by-features matrix that marks the gaps in scans that are there."""
-        return self.remember("gaps", self._gaps)
+    def missing(self) -> sparse.csr_array:
+        """Mark, in a sparse people-by-features matrix, what is missing in scans that are there."""
+        return self.remember("missing", self._missing)
 
-    def gaps_by_person(self) -> np.ndarray:
-        """Count each person's gaps."""
-        return np.diff(self.gaps().indptr)
+    def missing_by_person(self) -> np.ndarray:
+        """Count each person's missing values."""
+        return np.diff(self.missing().indptr)
 
     def person_means(self, columns: slice) -> np.ndarray:
         """Average each person's known values in some columns; NaN if they have none."""
@@ -259,31 +262,30 @@ class FeatureMatrix(Memo):
         return sums / np.where(counts > 0, counts, np.nan)
 
     def take(self, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Copy some people's values, gaps and all."""
+        """Copy some people's values, the missing ones too."""
         if self.values.flags.c_contiguous:
             return self.values[:, columns][rows]
         return self.values.T[columns].take(rows, axis=1).T
 
-    def _products(self, block: int | None) -> np.ndarray:
-        tasks = zip(self.layout.tasks, self.layout.blocks, strict=True)
+    def _products(self, feature_set: int | None) -> np.ndarray:
+        tasks = zip(self.layout.tasks, self.layout.feature_sets, strict=True)
         chunks = (
             (chunk if self.is_finite() else np.nan_to_num(chunk)).astype(np.float64)
             for task, number in tasks
-            if block in (None, number)
+            if feature_set in (None, number)
             for chunk in self._chunks(task)
         )
         return add_gram(np.zeros((len(self.values),) * 2), chunks)
 
-    def _gaps(self) -> sparse.csr_array:
+    def _missing(self) -> sparse.csr_array:
         if self.is_finite():
             return sparse.csr_array(self.values.shape, dtype=bool)
-        parts = [
-            sparse.csc_array(
-                chunk.shape if _all_finite(chunk) else np.isnan(chunk) & ~lacks[:, None], dtype=bool
-            )
+        marks = (
+            chunk.shape if _all_finite(chunk) else np.isnan(chunk) & ~lacks[:, None]
             for task, lacks in zip(self.layout.tasks, self.absent().T, strict=True)
             for chunk in self._chunks(task)
-        ]
+        )
+        parts = [sparse.csc_array(each, dtype=bool) for each in marks]
         return sparse.csr_array(sparse.hstack(parts))
 
     def _absent(self) -> np.ndarray:

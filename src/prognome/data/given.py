@@ -18,13 +18,13 @@ from prognome.data.connectomes.matrices import Matrices
 from prognome.data.connectomes.nodes import NodeOrder
 from prognome.data.connectomes.triangles import FileLayout, Numbers, to_triangle
 from prognome.data.labels import respelled
-from prognome.data.shapes import ORDERS, count_nodes, holds_diagonal, is_flat_square, likely_order
-from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
-from prognome.data.spaces.table import UNNAMED_TABLE, as_table
+from prognome.data.shapes import ORDERS, are_squares, count_nodes, holds_diagonal, likely_order
+from prognome.data.spaces import EdgeSpace, Space, tasks_of
+from prognome.data.spaces.table import UNNAMED_TABLE, as_table, measure_names
 from prognome.errors import InputError, joined, listed
+from prognome.text.notes import Note
 
 Spaces = Mapping[str, Space]
-_LOWER = "look like the lower triangles of matrices, as nilearn lists them"
 # The name of the task, if the user gives none.
 UNNAMED = "connectomes"
 # The recorded order of edges that their titles have moved.
@@ -76,14 +76,9 @@ def as_features(
         if table := as_table(X.columns, values):
             return values, {UNNAMED_TABLE: table}, []
         spaces = _named_by(titles)
-    if is_plain and not _are_flat_squares(values, spaces):
-        features, placed, notes = _arranged(values, titles, spaces) or (None, spaces, [])
-        if features is not None:
-            _require_width(features, placed)
-            for name, space, columns in tasks_of(placed):
-                if _has_unknown_order(space):
-                    require_upper(features[:, columns], name)
-            return features, placed, notes
+    are_vectors = is_plain and not _are_flat_squares(values, spaces)
+    if are_vectors and (placed := _arranged(values, titles, spaces)):
+        return placed
     if not ids:
         raise InputError("The table has no people.")
     if len(spaces) > 1 and not is_stack:
@@ -91,7 +86,7 @@ def as_features(
     name, only = next(iter(spaces.items()), (UNNAMED, None))
     if len(spaces) > 1 or not isinstance(only, EdgeSpace | None):
         raise InputError("These connectomes are one task, so 'spaces' must hold one EdgeSpace.")
-    edges, found, notes = read_edges(values, ids, name, only, stated, titles)
+    edges, found, notes = _read_edges(values, ids, name, only, stated, titles)
     return edges, {name: found}, notes
 
 
@@ -120,9 +115,12 @@ def _as_frame(X: Any) -> Any:
 def _named_by(titles: list[str]) -> Spaces:
     """Return a space for titles that name every pair of some nodes, and nothing else."""
     found = by_pairs(titles, FileLayout(), "X")
-    if found and found.pairs and found.pairs.is_triangle and len(found.columns) == len(titles):
-        return {UNNAMED: EdgeSpace(len(found.pairs.labels))}
-    return {}
+    is_triangle = found and _is_triangle(found, titles)
+    return {UNNAMED: EdgeSpace(count_nodes(len(titles)))} if is_triangle else {}
+
+
+def _is_triangle(found: EdgeColumns, titles: list[str]) -> bool:
+    return bool(found.pairs and found.pairs.is_triangle and len(found.columns) == len(titles))
 
 
 def _are_flat_squares(X: np.ndarray, spaces: Spaces) -> bool:
@@ -142,36 +140,35 @@ def _arranged(
     for name, space, columns in tasks_of(spaces):
         if titles and isinstance(space, EdgeSpace):
             own = columns if len(spaces) > 1 else slice(None)
-            if not (task := arranged(titles[own], space)):
+            if not (task := _arranged_task(titles[own], space)):
                 return None
             order[own], found[name], notes = order[own][task[0]], task[1], notes + task[2]
-    return X if (np.diff(order) > 0).all() else X[:, order], found, notes
+    X = X if (np.diff(order) > 0).all() else X[:, order]
+    _require_width(X, found)
+    for name, space, columns in tasks_of(found):
+        if _has_unknown_order(space):
+            require_upper(X[:, columns], name)
+    return X, found, notes
 
 
 def require_upper(vectors: np.ndarray, task: str) -> None:
     """Refuse vectors that would be given the wrong nodes."""
     if likely_order(vectors) == "tril":
         raise InputError(
-            f"The vectors of '{task}' {_LOWER}. Read as upper triangles, they would predict, but "
-            'with the wrong nodes for every edge. Add edge_order="tril" to the call of Dataset; '
-            'or edge_order="triu" if you are sure that they follow numpy.triu_indices.'
+            f"The vectors of '{task}' look like the lower triangles of matrices, as nilearn lists "
+            "them. Read as upper triangles, they would predict, but with the wrong nodes for every "
+            'edge. Add edge_order="tril" to the call of Dataset; or edge_order="triu" if you are '
+            "sure that they follow numpy.triu_indices."
         )
 
 
 def notes_on_order(X: np.ndarray, spaces: Spaces) -> Iterator[str]:
     """Say what was assumed of vectors whose order nobody has stated."""
     if not spaces and likely_order(X) == "tril":
-        yield (
-            f"The features {_LOWER}, and were used as plain numbers. To have them treated as "
-            'connectomes, give a Dataset with an EdgeSpace and edge_order="tril".'
-        )
+        yield Note("lower_triangles_as_numbers")
     for name, space, columns in tasks_of(spaces):
         if _has_unknown_order(space) and likely_order(X[:, columns]) != "triu":
-            yield (
-                f"The edges of '{name}' were assumed to be in the order of numpy.triu_indices, "
-                "which their values could not confirm. If the vectors come from nilearn, add "
-                'edge_order="tril" to Dataset; otherwise every edge is given the wrong nodes.'
-            )
+            yield Note("edge_order_assumed", task=name)
 
 
 def _has_unknown_order(space: Space) -> bool:
@@ -185,7 +182,7 @@ def _by_task(
     features, found, notes = np.array(X, np.float32, order="F"), dict(spaces), []
     for name, space, columns in tasks_of(spaces):
         if isinstance(space, EdgeSpace):
-            features[:, columns], found[name], more = read_edges(
+            features[:, columns], found[name], more = _read_edges(
                 X[:, columns], ids, name, space, stated, titles[columns]
             )
             notes += more
@@ -231,7 +228,7 @@ def _require_same_rows(rows: pd.Index, people: pd.Index) -> None:
 
 
 def _in_named_order(X: pd.DataFrame, spaces: Spaces) -> pd.DataFrame:
-    names = [n for space in spaces.values() if isinstance(space, TableSpace) for n in space.names]
+    names = measure_names(spaces)
     is_same_set = len(set(names)) == X.shape[1] and set(names) == set(X.columns)
     return X[names] if is_same_set else X
 
@@ -245,7 +242,7 @@ def _require_width(X: np.ndarray, spaces: Spaces) -> None:
     raise InputError(f"The spaces describe {described} columns; X has {X.shape[1]}.{hint}")
 
 
-def read_edges(
+def _read_edges(
     people: Sequence[Any] | np.ndarray,
     ids: Sequence[str],
     name: str,
@@ -304,7 +301,9 @@ def read_edges(
     return X, replace(found, reading=replace(found.reading, settings=settings)), matrices.notes
 
 
-def arranged(titles: list[str], space: EdgeSpace) -> tuple[list[int], EdgeSpace, list[str]] | None:
+def _arranged_task(
+    titles: list[str], space: EdgeSpace
+) -> tuple[list[int], EdgeSpace, list[str]] | None:
     """Return the column of each edge, the space with its titles, and notes.
 
     None if moving columns is not enough, and the values must be read as matrices are.
@@ -316,9 +315,7 @@ def arranged(titles: list[str], space: EdgeSpace) -> tuple[list[int], EdgeSpace,
         return None
     layout = FileLayout(trained=None if reading.titles is None else space)
     if found := by_pairs(titles, layout, "X"):
-        if not (found.pairs and found.pairs.is_triangle):
-            return None
-        if not len(found.columns) == len(titles) == space.size:
+        if not (_is_triangle(found, titles) and len(titles) == space.size):
             return None
         run = to_triangle(found.numbers("X", np.arange(len(titles))), layout)
         order = NodeOrder(_node_table(space), run, layout.trained)
@@ -339,11 +336,6 @@ def is_titled(titles: Sequence[str], space: EdgeSpace) -> bool:
     known = space.reading.titles or []
     is_known = known and set(respelled(titles, known)) == set(known)
     return bool(is_known or by_pairs(titles, FileLayout(), "X"))
-
-
-def are_squares(vectors: Sequence[Any] | np.ndarray) -> bool:
-    """Tell whether each row is a whole matrix."""
-    return any(is_flat_square(np.asarray(row)) for row in vectors[:3])
 
 
 def _has_diagonal(vectors: Any, space: EdgeSpace | None, order: str | None) -> bool:

@@ -20,7 +20,7 @@ def numbers_in(labels: Sequence[str]) -> list[int]:
 
 
 def counts_up(numbers: list[int]) -> bool:
-    """Tell whether numbers run from 0 or 1 without a gap."""
+    """Tell whether numbers run from 0 or 1 and skip none."""
     return (
         bool(numbers)
         and numbers[0] in (0, 1)
@@ -34,7 +34,7 @@ def are_positions(labels: Sequence[str] | None) -> bool:
 
 
 def are_consecutive(labels: Sequence[str]) -> bool:
-    """Tell whether labels are numbered without a gap, from any number and in any order."""
+    """Tell whether labels are numbered in steps of one, from any number and in any order."""
     return bool(numbers := numbers_in(labels)) and bool((np.diff(np.sort(numbers)) == 1).all())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.data.spaces import MapSpace, TableSpace
 from prognome.data.spaces.table import SPARSE_SHARE
-from prognome.errors import counted, listed
+from prognome.text.notes import Note
 
 # A mask that was saved as scaled integers is not quite level.
 _SAME_VALUE = 1e-3
@@ -48,11 +48,8 @@ def with_mask_values(dataset: Dataset, wanted: Mapping[str, float]) -> Dataset:
         X = dataset.X.copy(order="K")
         for row in rows:
             X[row, columns] = value * np.abs(np.sign(X[row, columns]))
-        note = (
-            f"The maps of '{task}' are binary masks, and were all read as 0 and {value:g}. "
-            f"{counted(len(rows), 'person', 'has')} another value in place of {value:g}: "
-            f"{listed((f'{dataset.ids[row]} ({values[row]:g})' for row in rows), 5)}."
-        )
+        others = [f"{dataset.ids[row]} ({values[row]:g})" for row in rows]
+        note = Note("masks_recoded", task=task, value=value, people=others)
         dataset = replace(dataset, X=X, notes=(*dataset.notes, note))
     return dataset
 

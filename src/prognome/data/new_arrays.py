@@ -12,7 +12,7 @@ from prognome.data.given import BY_TITLES, UNNAMED, is_titled, require_upper
 from prognome.data.labels import in_counting_order, order_by_title
 from prognome.data.spaces import EdgeSpace, Space, TableSpace, tasks_of
 from prognome.data.spaces.base import Reading
-from prognome.data.spaces.table import UNNAMED_TABLE
+from prognome.data.spaces.table import UNNAMED_TABLE, measure_names
 from prognome.errors import InputError
 
 
@@ -20,7 +20,7 @@ def of_array(X: Any, trained: Mapping[str, Space]) -> Dataset:
     """Return people who have only features. Matrices are read as the model's were."""
     table = pd.DataFrame(index=X.index if isinstance(X, pd.DataFrame) else range(len(X)))
     is_stack = not isinstance(X, pd.DataFrame) and len(X) > 0 and np.ndim(X[0]) == 2
-    if isinstance(X, pd.DataFrame) and set(X.columns) & set(_titles(trained)):
+    if isinstance(X, pd.DataFrame) and set(X.columns) & set(measure_names(trained)):
         return Dataset(X, table, {UNNAMED_TABLE: TableSpace(X.columns)})  # however few the rows
     return Dataset(X, table, trained if is_stack else None)
 
@@ -44,7 +44,7 @@ def named_as_trained(
     elif list(people.spaces) == [UNNAMED] and len(trained) == 1:
         people = replace(people, spaces=dict.fromkeys(trained, people.spaces[UNNAMED]))
     for name, space in people.spaces.items():
-        if not _is_from_arrays(space.reading):
+        if "values" not in space.reading.settings:  # it was not read from arrays
             continue
         if not trained:
             raise InputError(
@@ -88,22 +88,17 @@ def _by_edge_titles(people: Dataset, trained: Mapping[str, Space], known: Sequen
     return replace(people, X=frame.to_numpy(), titles=tuple(frame.columns))
 
 
-def _titles(spaces: Mapping[str, Space]) -> list[str]:
-    return [n for space in spaces.values() if isinstance(space, TableSpace) for n in space.names]
-
-
 def _by_title(people: Dataset, trained: Mapping[str, Space]) -> Dataset:
     """Match a DataFrame's columns to a model's tables by title, and to the rest by position."""
-    given, wanted = _titles(people.spaces), _titles(trained)
+    given, wanted = measure_names(people.spaces), measure_names(trained)
     if not given:
         return people
     name, first = next(iter(trained.items()), ("", None))
     if len(trained) == 1 and isinstance(first, TableSpace):
         return replace(people, spaces={name: replace(first, names=given)})
     if sorted(wanted) == sorted(given):
-        return replace(
-            people, X=people.X[:, pd.Index(given).get_indexer(wanted)], spaces={}, titles=()
-        )
+        order = pd.Index(given).get_indexer(wanted)
+        return replace(people, X=people.X[:, order], spaces={}, titles=())
     return replace(people, spaces={})
 
 
@@ -134,7 +129,3 @@ def _check_scale(new: Reading, trained: Reading) -> None:
             'r, and these were read otherwise. Give Dataset values="r" to have them '
             'Fisher-transformed, or values="z" to use them as they are.'
         )
-
-
-def _is_from_arrays(reading: Reading) -> bool:
-    return "values" in reading.settings

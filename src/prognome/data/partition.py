@@ -6,11 +6,7 @@ from collections.abc import Hashable, Iterable
 import numpy as np
 
 
-def deal(
-    groups: np.ndarray,
-    n_folds: int,
-    generator: np.random.Generator,
-) -> np.ndarray:
+def deal(groups: np.ndarray, n_folds: int, generator: np.random.Generator) -> np.ndarray:
     """Give each person a fold number at random, so that folds are as even as the groups allow.
 
     Parameters

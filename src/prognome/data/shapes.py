@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
@@ -37,7 +38,7 @@ def count_nodes(n_edges: int) -> int:
 
 def square(edges: np.ndarray, n_nodes: int, diagonal: float = 0) -> np.ndarray:
     """Put edges back in a symmetric matrix."""
-    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), ~np.tri(n_nodes, dtype=bool)
+    matrix, above = np.full((n_nodes, n_nodes), diagonal, edges.dtype), above_diagonal(n_nodes)
     matrix[above] = matrix.T[above] = edges
     return matrix
 
@@ -103,6 +104,11 @@ def is_flat_square(values: np.ndarray) -> bool:
     return bool(has_diagonal or not (above and below) or is_symmetric(matrix))
 
 
+def are_squares(vectors: Sequence[Any] | np.ndarray) -> bool:
+    """Tell whether each row is a whole matrix."""
+    return any(is_flat_square(np.asarray(row)) for row in vectors[:3])
+
+
 def node_axes(stack: np.ndarray, source: Path | str) -> tuple[int, int]:
     """Find the two axes of nodes. If another axis is as long, symmetry tells them apart."""
     pairs = [(a, a + 1) for a in range(stack.ndim - 1) if stack.shape[a] == stack.shape[a + 1]]
@@ -140,14 +146,14 @@ def _varies(values: np.ndarray) -> bool:
     return len(np.unique(values[np.isfinite(values)])) > 1
 
 
-def _is_mirrored(block: np.ndarray) -> bool:
+def _is_mirrored(corner: np.ndarray) -> bool:
     """Judge symmetry against the spread, since raw signals differ little from their mean."""
-    edges = block[above_diagonal(len(block))]
+    edges = corner[above_diagonal(len(corner))]
     if not _varies(edges):
         return False
     known = edges[np.isfinite(edges)]
     spread = np.median(np.abs(known - np.median(known)))
-    return bool(np.allclose(block, block.T, rtol=0, atol=1e-3 * spread, equal_nan=True))
+    return bool(np.allclose(corner, corner.T, rtol=0, atol=1e-3 * spread, equal_nan=True))
 
 
 def likely_order(X: np.ndarray) -> str | None:
@@ -171,11 +177,11 @@ def likely_order(X: np.ndarray) -> str | None:
             second * (second + 1) // 2 + first,  # tril with the diagonal
         )
     ]
-    for order, ahead, behind in _rivals(list(map(_by_person, readings))):
+    for order, ahead, behind in _leading(list(map(_by_person, readings))):
         if np.mean(ahead - behind) > _CLEAR_T * np.std(ahead - behind, ddof=1) / len(some) ** 0.5:
             return order
     if len(nodes) >= _MANY_NODES:
-        for order, ahead, behind in _rivals(list(map(_by_node, readings))):
+        for order, ahead, behind in _leading(list(map(_by_node, readings))):
             if np.mean(ahead > behind) >= _CLEAR_SHARE:
                 return order
     return None
@@ -188,7 +194,7 @@ def holds_diagonal(vector: np.ndarray, n_nodes: int, order: str) -> bool:
     return bool(n_nodes > 2 and diagonal[0] != 0 and np.allclose(diagonal, diagonal[0], 1e-6, 0))
 
 
-def _rivals(closures: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def _leading(closures: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Yield the order that leads on average, if one does, with its figures and the other's."""
     # For partial correlations and in the tangent space, the products are negative.
     upper, *others = (each * np.sign(each.mean()) for each in closures)

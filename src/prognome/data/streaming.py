@@ -27,7 +27,10 @@ def _touch(_: Any, address: Any) -> Any:
 
 @inline_kernel
 def prefetch(lines: np.ndarray, number: int) -> None:
-    """Start on one row of a row-major array. Past a page, the processor follows by itself."""
+    """Ask memory early for one row of a row-major array, since scattered rows otherwise stall.
+
+    Past a page, the processor follows by itself.
+    """
     start = np.intp(lines.ctypes.data) + number * lines.strides[0]
     for offset in range(0, min(lines.strides[0], _MOST_BYTES), _LINE_BYTES):
         _touch(start + offset)
@@ -41,11 +44,12 @@ def centred_copy(
     padded: bool = False,
     scaled: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the centred chunk, its column means and its column sums of squares.
+    """Return a chunk centred on ``rows``, its column means and its column sums of squares.
 
-    ``columns`` must ascend. A column with no observed value has mean zero. A ``padded`` chunk, of
-    column-major values, has a row for everyone and zeros outside ``rows``: that is quicker to make.
-    A ``scaled`` chunk is divided by each column's root mean square, which must not be zero.
+    ``columns`` must ascend. A missing value becomes the mean, which is zero in an empty column.
+    A ``padded`` chunk, of column-major values, has a row for everyone and zeros outside ``rows``:
+    that is quicker to make. A ``scaled`` chunk is divided by each column's root mean square, which
+    must not be zero.
     """
     # Unsigned indices spare the kernels a test for negative ones, which would stop SIMD.
     rows, columns = rows.astype(np.uint32), columns.astype(np.uint32)
@@ -152,12 +156,12 @@ def stream_products(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the weighted sums and sums of squares of some columns, centred on ``rows``.
 
-    ``weights`` has a value per row and must sum to zero. A column with a gap gives NaN.
+    ``weights`` has a value per row and must sum to zero. A missing value makes its column NaN.
     """
     # Subtracting the first row keeps float32 accurate, and makes a constant column exactly zero.
     sums = np.zeros((3, stop - start), values.dtype)
     if values.flags.c_contiguous:
-        _along_rows(values, rows, start, weights, sums[0], sums[1], sums[2])
+        _along_rows(values, rows, start, weights, sums)
     else:
         spread, training = np.zeros(len(values), values.dtype), np.zeros(len(values), np.int32)
         spread[rows], training[rows] = weights, 1
@@ -167,7 +171,7 @@ def stream_products(
 
 
 def weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return ``values @ weights`` in float64, with gaps as zero, reading only weighted columns."""
+    """Return ``values @ weights`` in float64, with NaN as zero, reading only weighted columns."""
     columns = np.flatnonzero(weights != 0).astype(np.uint32)
     if values.flags.f_contiguous:
         return _weigh_columns(values.T, columns, weights)
@@ -198,15 +202,10 @@ def _weigh_rows(values: np.ndarray, columns: np.ndarray, weights: np.ndarray) ->
 
 @summing_kernel
 def _along_rows(
-    values: np.ndarray,
-    rows: np.ndarray,
-    start: int,
-    weights: np.ndarray,
-    products: np.ndarray,
-    totals: np.ndarray,
-    squares: np.ndarray,
+    values: np.ndarray, rows: np.ndarray, start: int, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     first = values[rows[0], start:]
+    products, totals, squares = sums[0], sums[1], sums[2]
     # Four rows at a time: the last step is padded with the first row, which adds nothing.
     for i in range(0, len(rows), 4):
         j, k = (i + 1) * (i + 1 < len(rows)), (i + 2) * (i + 2 < len(rows))

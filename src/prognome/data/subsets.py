@@ -1,15 +1,14 @@
 """Some of a study's tasks, or some nodes of a connectome, as features in their own right."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 
-from prognome.data.features import LOGARITHMS, FeatureMatrix, Layout
+from prognome.data.features import LOGARITHMS, FeatureMatrix, Layout, adjoining
 from prognome.data.shapes import count_nodes
 
 
@@ -54,21 +53,12 @@ class SubsetFeatures(FeatureMatrix):
         self._whole, self._pieces = whole, subset.pieces
         self._tasks = [piece.task for piece in self._pieces]
         parts, layout = list(map(self._columns, self._pieces)), whole.layout
-        spaces = [
-            (layout.spaces[task], part.shape[1])
-            for task, part in zip(self._tasks, parts, strict=True)
-        ]
-        blocks = [layout.blocks[task] for task in self._tasks]
-        ends = accumulate((part.shape[1] for part in parts), initial=0)
-        super().__init__(
-            _side_by_side(parts),
-            Layout(
-                tuple(starmap(slice, pairwise(ends))),
-                tuple(map(spaces.index, spaces)),
-                tuple(map(blocks.index, blocks)),
-                tuple(layout.kinds[task] for task in self._tasks),
-            ),
-        )
+        sizes = [part.shape[1] for part in parts]
+        spaces = [(layout.spaces[at], size) for at, size in zip(self._tasks, sizes, strict=True)]
+        sets = [layout.feature_sets[task] for task in self._tasks]
+        kinds = tuple(layout.kinds[task] for task in self._tasks)
+        own = Layout(adjoining(sizes), _first_alike(spaces), _first_alike(sets), kinds)
+        super().__init__(_side_by_side(parts), own)
 
     def _columns(self, piece: Piece) -> np.ndarray:
         layout = self._whole.layout
@@ -89,14 +79,12 @@ class SubsetFeatures(FeatureMatrix):
 
     def _logarithms(self) -> FeatureMatrix | None:
         """Take those of whole tasks from the study, which has them already."""
-        if not any(kind in LOGARITHMS for kind in self.layout.kinds):
+        sources, layout = self.layout.of_logarithms()
+        if not sources:
             return None
-        parts = []
-        for piece, task, kind in zip(
-            self._pieces, self.layout.tasks, self.layout.kinds, strict=True
-        ):
-            if kind not in LOGARITHMS:
-                continue
+        kinds, parts = self._whole.layout.kinds, []
+        pieces = [each for each in self._pieces if kinds[each.task] in LOGARITHMS]
+        for piece, task, kind in zip(pieces, sources, layout.kinds, strict=True):
             source, place = self._whole, piece.task
             if piece.nodes is not None:
                 alone = Layout((slice(0, task.stop - task.start),), kinds=(kind,))
@@ -104,7 +92,11 @@ class SubsetFeatures(FeatureMatrix):
             if logs := source.logarithms():
                 before = sum(each in LOGARITHMS for each in source.layout.kinds[:place])
                 parts.append(logs.values[:, logs.layout.tasks[before]])
-        return FeatureMatrix(_side_by_side(parts), self.layout.of_logarithms()[1])
+        return FeatureMatrix(_side_by_side(parts), layout)
+
+
+def _first_alike(keys: Sequence[object]) -> tuple[int, ...]:
+    return tuple(map(keys.index, keys))
 
 
 def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:

@@ -66,6 +66,6 @@ def shape_of(problem: Problem) -> Shape:
     n_targets = min(problem.main().batch_size, problem.design.n_permutations + 1) * len(
         problem.imputers
     )
-    n_blocks, (n, p) = len(features.layout.distinct_blocks), features.values.shape
+    n_blocks, (n, p) = len(features.layout.distinct_feature_sets), features.values.shape
     n_logarithms = sum(task.stop - task.start for task in features.layout.of_logarithms()[0])
     return Shape(n, p, features.values.itemsize, n_targets, n_blocks, is_plain, n_logarithms)

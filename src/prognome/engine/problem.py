@@ -222,7 +222,7 @@ class Problem:
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
         notes = [*self.dataset.notes, *self.dataset.exclusions()]
-        gaps = self.features.gaps_by_person()
+        gaps = self.features.missing_by_person()
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
                 notes.append(

@@ -145,7 +145,7 @@ def _missing_features(problem: Problem) -> list[str]:
             )
         lacked = counted(count, "participant")
         sentences.append(f"At least one scan was missing for {lacked}, and was {how}.")
-    if (gaps := matrix.gaps_by_person()).any():
+    if (gaps := matrix.missing_by_person()).any():
         kind = "predictor" if matrix.layout.holds_predictors else "feature"
         sentences.append(
             f"Missing {kind} values ({gaps.sum():,} in total, in "

@@ -175,7 +175,7 @@ def people_table(problem: Problem) -> pd.DataFrame:
             "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
             "missing_scans": [*lacked, *[None] * len(dataset.excluded)],
             "missing_features": [
-                *problem.features.gaps_by_person(),
+                *problem.features.missing_by_person(),
                 *[np.nan] * len(dataset.excluded),
             ],
         }

@@ -137,11 +137,11 @@ class ResponseBlend(Model):
 def _on_all_voxels(training: TrainingSet, y: np.ndarray) -> np.ndarray:
     """Return the weights of a ridge in which every block of the layout has the same variance."""
     layout, factors = training.features.layout, np.zeros(training.n_features)
-    blocks, gram = layout.distinct_blocks, np.zeros((len(y), len(y)))
+    blocks, gram = layout.distinct_feature_sets, np.zeros((len(y), len(y)))
     for block in blocks:
         part = training.gram(block if len(blocks) > 1 else None)
         if (trace := np.trace(part, dtype=np.float64)) > 0:
-            factors[layout.in_block(block)] = factor = len(y) / (trace * len(blocks))
+            factors[layout.in_feature_set(block)] = factor = len(y) / (trace * len(blocks))
             gram += factor * part
     dual = dual_ridge.solve(gram, y, DIFFUSE_PENALTY)
     return np.asarray(factors * primal_weights(training.chunks(), dual, training.n_features)[0])

@@ -20,7 +20,7 @@ def in_one_unit(training: TrainingSet) -> tuple[TrainingSet, np.ndarray | None]:
     layout, plain = training.features.layout, training.unadjusted
     if not (may_be_tables(layout) and _shows_mixed_units(plain)):
         return training, None
-    scales = np.concatenate([table_scales(plain, block) for block in layout.distinct_blocks])
+    scales = np.concatenate([table_scales(plain, block) for block in layout.distinct_feature_sets])
     return training.remember("in one unit", lambda: training.divided_by(scales)), scales
 
 
@@ -45,7 +45,7 @@ def table_scales(training: TrainingSet, block: int) -> np.ndarray:
     be blown up by its own SD. All such columns get the largest among them. A column in which hardly
     anyone differs gets an infinite scale, and so counts for nothing.
     """
-    columns = np.flatnonzero(training.features.layout.in_block(block))
+    columns = np.flatnonzero(training.features.layout.in_feature_set(block))
     scales = training.preparation.part(training.rows, columns).std(axis=0)
     if not training.features.layout.holds_predictors:
         # Before gaps are filled, since their fills are all one value too.

@@ -23,7 +23,7 @@ class Scaled(NamedTuple):
 def scaled(features: FeatureMatrix) -> Scaled:
     """Give every task the same total variance, with counts as log(1 + x) and tables in SDs."""
     layout, values = features.layout, np.array(features.values, order="F")
-    tasks = list(zip(layout.tasks, layout.kinds, layout.blocks, strict=True))
+    tasks = list(zip(layout.tasks, layout.kinds, layout.feature_sets, strict=True))
     for task, kind, _ in tasks:
         if kind == "counts":
             values[:, task] = log_counts(values[:, task])

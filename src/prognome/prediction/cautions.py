@@ -53,7 +53,7 @@ def fillings(model: Predictor, people: Dataset) -> list[str]:
             f"A missing predictor was filled in for {listed(people.ids[lacking])}, from their "
             "other values."
         )
-    if (missing := features.gaps_by_person()).any():
+    if (missing := features.missing_by_person()).any():
         notes.append(
             f"Missing {words_for(model.spaces).values} were filled in with the training means "
             f"({missing.sum():,} in {counted(np.count_nonzero(missing), 'person')})."

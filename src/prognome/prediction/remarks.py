@@ -40,5 +40,5 @@ def remarks(
         text = f"'{name}' is missing, and was filled in from this person's other values."
         marked[text] = people.column(name).isna().to_numpy()
     text = f"Some {words.values} are missing, and were filled in with the training means."
-    marked[text] = features.gaps_by_person() > 0
+    marked[text] = features.missing_by_person() > 0
     return {text: people.ids[who].tolist() for text, who in marked.items() if who.any()}

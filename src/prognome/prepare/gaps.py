@@ -75,7 +75,7 @@ class FillGaps(Step):
         """Forget the means of features that one person alone has. No model can have used those."""
         features = cohort.features
         scanned = features.layout.by_column((~features.absent()[rows]).sum(axis=0))
-        counts = scanned - features.gaps()[rows].sum(axis=0)
+        counts = scanned - features.missing()[rows].sum(axis=0)
         return replace(self, means=self.means * (counts >= MIN_SHARED))
 
     @classmethod
@@ -91,9 +91,11 @@ class FillGaps(Step):
         features = cohort.features
         if features.absent()[people].any():
             return False
-        gaps = features.gaps()[people]
+        gaps = features.missing()[people]
         incomplete, columns = np.flatnonzero(np.diff(gaps.indptr)), np.unique(gaps.indices)
-        columns = columns if block is None else columns[features.layout.in_block(block)[columns]]
+        columns = (
+            columns if block is None else columns[features.layout.in_feature_set(block)[columns]]
+        )
         change = np.zeros((len(incomplete), len(people)))
         _add_fills(
             features.values, people.astype(np.uint32), len(rows), columns, incomplete, change
@@ -108,7 +110,7 @@ class FillGaps(Step):
     ) -> bool:
         """Add each gap's weight times the mean."""
         if not (features := cohort.features).is_finite():
-            sums += features.gaps() @ (weights * _means_at_gaps(cohort, rows))
+            sums += features.missing() @ (weights * _means_at_gaps(cohort, rows))
         return not features.absent().any()
 
     def _slopes(self, absent: np.ndarray) -> np.ndarray:
@@ -162,5 +164,5 @@ def _means(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
 def _means_at_gaps(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
     features = cohort.features
     return cohort.remember(
-        rows.tobytes(), lambda: _means(features.values, rows, np.unique(features.gaps().indices))
+        rows.tobytes(), lambda: _means(features.values, rows, np.unique(features.missing().indices))
     )

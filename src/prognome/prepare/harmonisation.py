@@ -147,7 +147,7 @@ def _site_moments(
     ones = members.astype(means.dtype)
     task_of_column = features.layout.by_column(np.arange(len(features.layout.tasks)))
     scanned = (ones @ ~features.absent()[rows])[:, task_of_column]
-    return scanned - ones @ features.gaps()[rows], means, squares
+    return scanned - ones @ features.missing()[rows], means, squares
 
 
 def _shrunk(

@@ -230,17 +230,19 @@ class TrainingSet(Memo):
         shares_work = self.n_people < len(self.features.values)
         if shares_work and (gram := self._from_shared_products(self.rows, block)) is not None:
             return gram.astype(self.dtype, copy=False)
-        columns = None if block is None else np.flatnonzero(self.features.layout.in_block(block))
+        columns = (
+            None if block is None else np.flatnonzero(self.features.layout.in_feature_set(block))
+        )
         return self.gram_of(chunk.values for chunk in self.chunks(columns))
 
     def kernel(self, block: int, people: np.ndarray) -> np.ndarray:
         """Return the inner products of some people, the training people first, with the latter."""
-        if len(self.features.layout.distinct_blocks) == 1:
+        if len(self.features.layout.distinct_feature_sets) == 1:
             products = self._from_shared_products(people, None)
         else:
             products = self._from_shared_products(people, block)
         if products is None:
-            columns = np.flatnonzero(self.features.layout.in_block(block))
+            columns = np.flatnonzero(self.features.layout.in_feature_set(block))
             pieces = self.preparation.pieces(len(people), columns)
             parts = (self._centred(people, run) for run in pieces)
             products = add_gram(np.zeros((len(people),) * 2, self.dtype), parts)

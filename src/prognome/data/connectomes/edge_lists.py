@@ -12,7 +12,6 @@ from prognome.errors import InputError, listed
 
 # Two nodes, perhaps row numbers, and a few kinds of weight.
 WIDEST_LIST = 8
-ABSENT_PAIRS = "Pairs of nodes that a person's list of edges leaves out were taken as zero."
 # A sparse list may join a few nodes to each of a few others by chance.
 _FEWEST_CROSSED = 9
 _TOTAL = re.compile(r"(grand )?total|sum|mean|all", re.IGNORECASE)
@@ -215,7 +214,7 @@ def _varies(column: Sequence[object] | np.ndarray) -> bool:
 
 
 def _node(cell: object) -> str:
-    """Spell a node's number plainly. Any other number, and a gap, is no node."""
+    """Spell a node's number plainly. Any other number, and a missing value, is no node."""
     try:
         number = float(str(cell).replace(",", "."))
     except ValueError:

@@ -21,7 +21,8 @@ from prognome.data.labels import (
     varying_numbers,
 )
 from prognome.data.shapes import count_nodes, from_lower
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 _WORD = re.compile(r"\d+|[^\W\d_]+|.", re.DOTALL)
 _AROUND = " _'\""
@@ -71,16 +72,11 @@ def by_pairs(titles: Sequence[str], layout: FileLayout, source: str) -> EdgeColu
     old = layout.old_model
     is_square = len(columns) == len(pairs.labels) ** 2
     if old and (layout.edge_order or is_square) and not old.reading.labels:
-        note = (
-            f"The model is older than prognome 0.6.0 and did not record titles, so the columns of "
-            f"{source} were taken in order, as in its training, although their titles show another "
-            "order. If the training edges were in the stated order, leave out 'edge_order'."
-        )
+        note = Note("titles_unknown_to_model", source=source)
         notes = [note] * (pairs.order != layout.edge_order and not is_square)
         return EdgeColumns(columns, replace(layout, notes=(*layout.notes, *notes)))
     if absent := pairs.absent():
-        names = listed((f"{one} with {other}" for one, other in absent), 4)
-        note = f"{counted(len(absent), 'edge', 'has')} no column, and so no values: {names}."
+        note = Note("edges_without_column", edges=[f"{one} with {other}" for one, other in absent])
         layout = replace(layout, notes=(*layout.notes, note))
     # A pivot sorts the names, which leaves a triangle too.
     is_sorted = pairs.labels in (sorted(pairs.labels), sorted(pairs.labels, key=str.casefold))

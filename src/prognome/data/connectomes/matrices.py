@@ -6,20 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from prognome.data.connectomes.edge_lists import ABSENT_PAIRS, as_list, everyones_nodes
+from prognome.data.connectomes.edge_lists import as_list, everyones_nodes
 from prognome.data.connectomes.edge_titles import by_pairs, by_titles
 from prognome.data.connectomes.nodes import NodeOrder, nodes_for
 from prognome.data.connectomes.triangles import FileLayout, Numbers, Source, Triangle, to_triangle
 from prognome.data.faults import for_each
-from prognome.data.shapes import square
+from prognome.data.shapes import LARGEST_Z, MOST_BEYOND, square
 from prognome.data.spaces import EdgeSpace
 from prognome.data.spaces.base import EdgeKind, Reading, Settings
-from prognome.errors import InputError, continuing, counted, listed
+from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 # BioImage Suite caps Fisher z at 6.103, where others write infinity.
 _PERFECT_Z = 6.0
-# A Fisher z of 3 is an r of 0.995, which only copied regions reach.
-_LARGE_Z, _MOST_LARGE = 3, 0.05
 
 
 class Matrices:
@@ -52,11 +51,9 @@ class Matrices:
         self._ends = self._space.ends
         self._events |= {self._scale.note} if self._scale.note else set()
         if len(runs) > len(people):
-            how = " as Fisher z" if self._scale.kind == "correlations" else ""
-            whose = counted(len(people), "person")
-            self._events.add(f"{len(runs)} runs of {whose} were averaged{how}, within each person.")
-        if self._layout.directions:
-            self._events.add("The two directions of each connection were averaged.")
+            kind, n_runs, n_people = self._scale.kind, len(runs), len(people)
+            self._events.add(Note("runs_averaged", kind=kind, n_runs=n_runs, n_people=n_people))
+        self._events.update(self._on_edges(runs))
         return self._space
 
     def read(self, person: str) -> np.ndarray:
@@ -73,24 +70,13 @@ class Matrices:
     def finish(self) -> None:
         """Name the people and the regions without signal."""
         if self._disconnected:
-            self._events.add(
-                f"{counted(len(self._disconnected), 'person', 'has')} a region with no connection "
-                "at all. These zeros were kept as measurements. If they mean that the region was "
-                'not measured, set zeros = "missing".'
-            )
-        self.notes += [
-            f"In '{self._name}', {continuing(event)}"
-            for event in sorted({*self._events, *self._order.notes})
-        ]
+            self._events.add(Note("disconnected_regions", people=self._disconnected))
+        events = sorted({*self._events, *self._order.notes})
+        self.notes += [Note("in_connectomes", task=self._name, note=event) for event in events]
         if self._unusable:
-            how = "absent or empty"
-            if self._scale.kind == "correlations":
-                how = "absent, flat or copies of another"
-            people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
-            self.notes.append(
-                f"In '{self._name}', {counted(len(self._unusable), 'person', 'has')} regions that "
-                f"are {how}. The edges of these regions count as missing: {listed(people, 5)}."
-            )
+            people = [f"{who} ({listed(nodes, 4)})" for who, nodes in self._unusable.items()]
+            note = Note("unusable_regions", task=self._name, kind=self._scale.kind, people=people)
+            self.notes.append(note)
 
     def _reading(self, runs: Sequence[Triangle], people: Sequence[str]) -> Reading:
         layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
@@ -113,16 +99,20 @@ class Matrices:
 
     def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
         """Say what was done to the matrices, for a methods section."""
-        layout, sentences = self._layout, [ABSENT_PAIRS] if ABSENT_PAIRS in self._events else []
-        if layout.directions:
-            sentences.append("The two directions of each connection were averaged.")
-        if layout.values == "covariance":
-            sentences.append("Covariances were converted to correlations.")
-        if self._scale.is_r:
-            sentences.append("Correlations were Fisher z-transformed.")
-        if len(runs) > len(people):
-            sentences.append("Connectomes were averaged over each participant's runs.")
-        return sentences
+        done = {
+            "covariances_converted": self._layout.values == "covariance",
+            "fisher_transformed": self._scale.is_r,
+            "runs_averaged_method": len(runs) > len(people),
+        }
+        return [*self._on_edges(runs), *(Note(code) for code in done if done[code])]
+
+    def _on_edges(self, runs: Sequence[Triangle]) -> list[str]:
+        """Return what both the notes and the methods section say."""
+        done = {
+            "absent_pairs_zero": any(run.form == "list" for run in runs),
+            "directions_averaged": bool(self._layout.directions),
+        }
+        return [Note(code) for code in done if done[code]]
 
     def _completed(self, people: Sequence[str]) -> list[Triangle]:
         """Return everyone's runs, with the same nodes in all that were lists of edges."""
@@ -131,7 +121,6 @@ class Matrices:
         ]
         nodes = everyones_nodes(lists, self._name)
         place = {label: position for position, label in enumerate(nodes)}
-        self._events |= {ABSENT_PAIRS} if lists else set()
 
         def complete(run: Triangle) -> Triangle:
             if run.form != "list":
@@ -222,12 +211,7 @@ def decide_scale(runs: Sequence[Triangle], layout: FileLayout) -> Scale:
             )
         if layout.trained or any(run.scale == "counts" for run in runs):
             return Scale(kind)
-        advice = "" if layout.values else ' If they are correlations, set values = "r" or "z".'
-        return Scale(
-            kind,
-            note="No edge is negative, so the values were taken for counts or weights, as from "
-            f"tractography, and used as they are.{advice}",
-        )
+        return Scale(kind, note=Note("taken_for_counts", is_stated=bool(layout.values)))
     if all(run.scale == "z" for run in runs):
         return Scale(kind)
     return Scale(kind, *_holds_r(measured, layout.where))
@@ -253,7 +237,7 @@ def _kind(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind:
     if not runs or any(run.scale == "r" for run in runs):
         return "correlations"
     sizes = (np.abs(run.edges[np.isfinite(run.edges) & (run.edges != 0)]) for run in runs)
-    too_large = np.median([np.sum(s > _LARGE_Z) / max(len(s), 1) for s in sizes]) > _MOST_LARGE
+    too_large = np.median([np.sum(s > LARGEST_Z) / max(len(s), 1) for s in sizes]) > MOST_BEYOND
     says_so = any(run.scale == "z" for run in runs) and (
         layout.values or not layout.is_prognome_stack
     )
@@ -280,13 +264,6 @@ def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
             f'Fisher z already, set values = "z" in {where}.'
         )
     if large:
-        return False, (
-            f"There are values beyond 1 in {len(large)} of {counted(len(runs), 'matrix')}, such as "
-            f"{Path(large[0].source).name}. These cannot be r, so all were used as they are."
-        )
-    if like_r:
-        return True, "The correlations were converted to Fisher z, as is usual."
-    return False, (
-        "Nothing says whether the matrices hold r or Fisher z, so they were used as they are. If "
-        'they hold r, set values = "r" to have them Fisher-transformed.'
-    )
+        example = Path(large[0].source).name
+        return False, Note("values_beyond_one", count=len(large), total=len(runs), example=example)
+    return (True, Note("converted_to_fisher_z")) if like_r else (False, Note("scale_not_stated"))

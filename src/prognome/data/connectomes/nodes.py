@@ -18,10 +18,11 @@ from prognome.data.labels import (
 )
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 # A new person's file may leave out a few regions. Some coarser atlases share a finer one's names.
 _LEAST_SHARE = 0.75
-# Atlases that are numbered without a gap differ in size by more than this.
+# Atlases that are numbered in steps of one differ in size by more than this.
 _MOST_ABSENT_AT_END = 2
 # The first title that pandas, R and MATLAB give to columns that have none.
 _DEFAULT_TITLE = re.compile(r"0|(v|x|var|col|column|unnamed: |\.\.\.)[01]", re.IGNORECASE)
@@ -41,7 +42,7 @@ class NodeOrder:
         labels = None if widest.labels is None else in_counting_order(widest.labels)
         self.notes: list[str] = []
         self._source, self.labels, self.nodes = source, labels, nodes
-        self._fewest_of_model, self._is_by_position = 0.0, False
+        self._is_of_model = self._is_by_position = False
         self.is_ordered = widest.is_ordered or nodes is not None
         if trained:
             self.is_ordered = trained.reading.is_ordered
@@ -53,8 +54,7 @@ class NodeOrder:
                 )
         if trained and labels is not None and (known := _labels_to_match(trained, labels)):
             self._source, self.labels, self.nodes = "the model", known, trained.nodes
-            self.size = len(known)
-            self._fewest_of_model = _LEAST_SHARE * self.size
+            self.size, self._is_of_model = len(known), True
             return
         if nodes is not None and labels is not None:
             columns = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
@@ -92,7 +92,7 @@ class NodeOrder:
     def places(self, run: Triangle) -> np.ndarray | None:
         """Return where a file's regions belong; None if they are already in place."""
         labels, source = run.labels, run.source
-        if labels is None or self.labels is None or _only_count(run, self.labels, self._source):
+        if labels is None or self.labels is None or self._only_count(run, self.labels):
             if run.n_nodes != self.size:
                 raise InputError(
                     f"{source} has {run.n_nodes} regions and {self._source} has {self.size}, with "
@@ -110,9 +110,9 @@ class NodeOrder:
             other_way = ", or give a 'nodes' table that lists every region by its label"
             raise InputError(
                 f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
-                f"atlas{'' if self._fewest_of_model else other_way}."
+                f"atlas{'' if self._is_of_model else other_way}."
             )
-        if len(labels) < self._fewest_of_model:
+        if self._is_of_model and len(labels) < _LEAST_SHARE * self.size:
             raise InputError(
                 f"{source} has {len(labels)} of the model's {self.size} regions, so it is of "
                 "another atlas."
@@ -128,9 +128,21 @@ class NodeOrder:
                 "different orders, and the node table does not have these names. Give a node "
                 "table that lists the regions by these names."
             )
-        if is_moved and self._fewest_of_model and not self.notes:
-            self.notes.append("Regions were put in the model's order by their labels.")
+        if is_moved and self._is_of_model and not self.notes:
+            self.notes.append(Note("regions_in_model_order"))
         return np.array([place[label] for label in labels])
+
+    def _only_count(self, run: Triangle, known: Sequence[str]) -> bool:
+        """Tell whether consecutive numbers are positions, and not names of the known regions."""
+        labels = in_counting_order(run.labels or ())
+        if not are_positions(labels) or set(labels) == set(known):
+            return False
+        if _is_default(labels, run) or 2 * _n_shared(labels, known) <= len(labels):
+            return True
+        if not are_positions(known):
+            return False
+        is_near = len(known) - len(labels) <= _MOST_ABSENT_AT_END or run.form == "list"
+        return not set(labels) < set(known) or (self._is_of_model and not is_near)
 
     def _take_by_position(self, labels: Sequence[str], known: Sequence[str]) -> None:
         require_same_parcels(labels, known, self._source, "'nodes'")
@@ -142,26 +154,11 @@ class NodeOrder:
                 f"The node table lacks these regions of {self._source}: {listed(strangers)}."
             )
         self._is_by_position = True
-        self.notes.append(
-            "The node table's names are not the files' labels, so its rows were taken in order."
-        )
+        self.notes.append(Note("node_table_by_position"))
 
 
 def _is_default(labels: Sequence[str], run: Triangle) -> bool:
     return run.form == "grid" and bool(_DEFAULT_TITLE.fullmatch(labels[0]))
-
-
-def _only_count(run: Triangle, known: Sequence[str], whose: str) -> bool:
-    """Tell whether numbers without a gap are positions, and not the names of the known regions."""
-    labels = in_counting_order(run.labels or ())
-    if not are_positions(labels) or set(labels) == set(known):
-        return False
-    if _is_default(labels, run) or 2 * _n_shared(labels, known) <= len(labels):
-        return True
-    if not are_positions(known):
-        return False
-    is_near = len(known) - len(labels) <= _MOST_ABSENT_AT_END or run.form == "list"
-    return not set(labels) < set(known) or (whose == "the model" and not is_near)
 
 
 def _n_shared(labels: Sequence[str], known: Sequence[str]) -> int:

@@ -5,14 +5,7 @@ from prognome.data.spaces.edges import EdgeSpace
 from prognome.data.spaces.maps import MapSpace, SurfaceSpace, VertexSpace, VoxelSpace
 from prognome.data.spaces.table import PredictorSpace, TableSpace
 
-SPACES: tuple[type[Space], ...] = (
-    EdgeSpace,
-    VoxelSpace,
-    SurfaceSpace,
-    VertexSpace,
-    TableSpace,
-    PredictorSpace,
-)
+SPACES = (EdgeSpace, VoxelSpace, SurfaceSpace, VertexSpace, TableSpace, PredictorSpace)
 
 __all__ = [
     "SPACES",

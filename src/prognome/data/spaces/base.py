@@ -16,7 +16,7 @@ EdgeKind = Literal["correlations", "counts", "other"]
 
 @dataclass(frozen=True)
 class Words:
-    """The words for one kind of study.
+    """What verdicts, notes and reports call a study's features. The defaults are for images.
 
     Attributes
     ----------
@@ -34,24 +34,16 @@ class Words:
         What they were checked for before a run.
     """
 
-    features: str
-    feature: str
-    record: str
-    values: str
-    heading: str
-    obtained: str
-    checked: str
+    features: str = "images"
+    feature: str = "image"
+    record: str = "scan"
+    values: str = "brain values"
+    heading: str = "Where in the brain"
+    obtained: str = "acquired and preprocessed"
+    checked: str = "duplicates and constant values"
 
 
-OF_IMAGES = Words(
-    features="images",
-    feature="image",
-    record="scan",
-    values="brain values",
-    heading="Where in the brain",
-    obtained="acquired and preprocessed",
-    checked="duplicates and constant values",
-)
+OF_IMAGES = Words()
 OF_PREDICTORS = Words(
     features="clinical predictors",
     feature="clinical predictor",
@@ -120,6 +112,8 @@ class Space(ABC):
     # What one column is called in a sentence, and the result files that :meth:`tables` may give.
     unit: ClassVar[str]
     table_names: ClassVar[tuple[str, ...]]
+    # What they are called together, if not by the plural of that.
+    called: ClassVar[str] = ""
     # Whether columns may each be in other units, so that models should standardise them.
     has_mixed_units: ClassVar[bool] = False
     words: ClassVar[Words] = OF_IMAGES
@@ -135,9 +129,15 @@ class Space(ABC):
     def describe(self, column: int) -> str:
         """Name one column for a message."""
 
-    @abstractmethod
     def unlike(self, other: "Space") -> str | None:
         """Say how another space differs, if it does."""
+        if not isinstance(other, type(self)):
+            return f"it has {other.units}, not {self.called or self.units}"
+        return self._unlike(other)
+
+    @abstractmethod
+    def _unlike(self, other: Self) -> str | None:
+        """Say how another space of the same kind differs."""
 
     @abstractmethod
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,7 @@
 """The edges of a connectome."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from prognome.data.labels import are_consecutive, are_positions, respelled
 from prognome.data.shapes import square
 from prognome.data.spaces.base import Reading, Space, averaged
-from prognome.errors import counted, joined
+from prognome.errors import counted
+from prognome.text.notes import Note
 
 _NODE_COLUMNS = ["node", "x", "y", "z", "network"]
 _UNKNOWN = ("", "n/a", "nan", "None")
@@ -44,8 +46,7 @@ class EdgeSpace(Space):
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """The two node positions of every edge."""
-        first, second = np.triu_indices(self.n_nodes, k=1)
-        return first, second
+        return np.triu_indices(self.n_nodes, k=1)
 
     @property
     def names(self) -> np.ndarray:
@@ -86,10 +87,7 @@ class EdgeSpace(Space):
         titles = self.reading.titles or []
         return [] if self.reading.labels or are_consecutive(titles) else titles
 
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, EdgeSpace):
-            return f"it has {other.units}, not edges"
+    def _unlike(self, other: Self) -> str | None:
         if other.n_nodes != self.n_nodes:
             return f"it has {other.n_nodes} nodes, not {self.n_nodes}"
         for one, two in ((self, other), (other, self)):
@@ -104,7 +102,7 @@ class EdgeSpace(Space):
         if self.nodes is None or other.nodes is None:
             return None
         by_name = not any(are_positions(space.names.tolist()) for space in (self, other))
-        return unlike_nodes(self.nodes, other.nodes, by_name=by_name)
+        return _unlike_nodes(self.nodes, other.nodes, by_name=by_name)
 
     def bare(self) -> "EdgeSpace":
         """Keep only what tells this space from another."""
@@ -126,10 +124,8 @@ class EdgeSpace(Space):
 
     def describe(self, column: int) -> str:
         """Name one edge for a message."""
-        first, second = self.ends
-        return (
-            f"the edge between nodes {self.names[first[column]]} and {self.names[second[column]]}"
-        )
+        first, second = (self.names[nodes[column]] for nodes in self.ends)
+        return f"the edge between nodes {first} and {second}"
 
     @property
     def phrase(self) -> str:
@@ -142,8 +138,8 @@ class EdgeSpace(Space):
         everyones = [] if self.networks is None else self.networks.tolist()
         if len(names := [name for name in dict.fromkeys(everyones) if name not in _UNKNOWN]) < 2:
             return super().methods()
-        named = "" if all(map(str.isdecimal, names)) else f" ({joined(names, most=20)})"
-        return [*super().methods(), f"The nodes were grouped into {len(names)} networks{named}."]
+        are_named = not all(map(str.isdecimal, names))
+        return [*super().methods(), Note("node_networks", names=names, are_named=are_named)]
 
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the values by edge, and their means by node and by pair of networks."""
@@ -163,19 +159,12 @@ class EdgeSpace(Space):
     def doubts(self, task: str, new: Space) -> tuple[list[str], list[str]]:
         """Note labels that only one study has, and warn if the scale may differ."""
         ours, theirs = self.reading, new.reading
-        notes, warnings = [], []
+        notes, warnings = list[str](), list[str]()
         if (ours.labels or None) != (theirs.labels or None):
-            notes.append(
-                f"The files of '{task}' do not label their nodes as the training files did, so "
-                "they were taken to be in the same order."
-            )
+            notes.append(Note("nodes_labelled_otherwise", task=task))
         if {ours.is_fisher_z, theirs.is_fisher_z} == {True, False}:
             known, unknown = ("training", "new") if ours.is_fisher_z else ("new", "training")
-            warnings.append(
-                f"The {known} edges of '{task}' are Fisher z, but nothing says whether the "
-                f"{unknown} ones are r or z, and they were used as they are. If they are r, "
-                "the predictions are wrong; set 'values'."
-            )
+            warnings.append(Note("fisher_z_in_one_study", task=task, known=known, unknown=unknown))
         return notes, warnings
 
 
@@ -188,15 +177,14 @@ def _places(labels: list[str] | None, wanted: list[str] | None) -> np.ndarray | 
     return np.array([place[label] for label in wanted]) if is_same_set else None
 
 
-def unlike_nodes(nodes: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:
+def _unlike_nodes(nodes: pd.DataFrame, other: pd.DataFrame, *, by_name: bool) -> str | None:
     """Say how two node tables differ. Networks go by many names, so they only settle the order."""
     for column in ["node", "x", "y", "z"] if by_name else ["x", "y", "z", "network"]:
         if column in nodes and column in other:
             ours, theirs = nodes[column].to_numpy(), other[column].to_numpy()
             reordered = not _differs(column, ours, theirs, in_any_order=True).any()
-            if (differs := _differs(column, ours, theirs)).any() and (
-                reordered or column != "network"
-            ):
+            differs = _differs(column, ours, theirs)
+            if differs.any() and (reordered or column != "network"):
                 place, what = int(differs.argmax()), "name" if column == "node" else column
                 return (
                     f"its nodes are {'in another order' if reordered else 'of another atlas'}: "

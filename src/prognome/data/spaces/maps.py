@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import nibabel as nib
 import numpy as np
@@ -87,7 +87,16 @@ class MapSpace(Space):
             "regions": averaged(values, {"region": self.regions}, f"n_{name}"),
         }
 
-    def _unlike_mask(self, other: "MapSpace") -> str | None:
+    def bare(self) -> Self:
+        """Keep only what tells this space from another."""
+        return replace(self, regions=None)
+
+    def _unmasked(self, values: np.ndarray) -> np.ndarray:
+        whole = np.zeros(self.mask.shape, dtype=np.float32)
+        whole[self.mask] = values
+        return whole
+
+    def _unlike(self, other: Self) -> str | None:
         count = np.count_nonzero(self.mask != other.mask)
         return f"its mask differs in {count:,} {self.units}" if count else None
 
@@ -114,11 +123,7 @@ class VoxelSpace(MapSpace):
     oriented: bool = True
     kind = unit = "voxel"
     table_names = ("voxels", "clusters", "regions")
-
-    @property
-    def suffix(self) -> str:
-        """That of compressed NIfTI."""
-        return ".nii.gz"
+    suffix = ".nii.gz"
 
     @property
     def grid(self) -> Grid:
@@ -137,9 +142,7 @@ class VoxelSpace(MapSpace):
 
     def image(self, values: np.ndarray) -> nib.Nifti1Image:
         """Put a value per voxel back on the maps' grid, with zero outside the mask."""
-        volume = np.zeros(self.mask.shape, dtype=np.float32)
-        volume[self.mask] = values
-        return nib.Nifti1Image(volume, self.affine)
+        return nib.Nifti1Image(self._unmasked(values), self.affine)
 
     def stored_like(self, other: Space) -> tuple["VoxelSpace", np.ndarray] | None:
         """Reorder it, if the other's grid has the same voxels in another order (LAS for RAS).
@@ -156,19 +159,12 @@ class VoxelSpace(MapSpace):
         regions = None if self.regions is None else self.regions[order]
         return replace(self, mask=mask, affine=other.affine, regions=regions), order
 
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, VoxelSpace):
-            return f"it has {other.units}, not voxels"
+    def _unlike(self, other: Self) -> str | None:
         if other.mask.shape != self.mask.shape:
             return f"its grid is {other.mask.shape}, not {self.mask.shape}"
         if not np.allclose(other.affine, self.affine, atol=1e-3):
             return "its grid has another origin, orientation or voxel size"
-        return self._unlike_mask(other)
-
-    def bare(self) -> "VoxelSpace":
-        """Keep only what tells this space from another."""
-        return replace(self, regions=None)
+        return super()._unlike(other)
 
     def describe(self, column: int) -> str:
         """Name one voxel for a message."""
@@ -208,30 +204,23 @@ class SurfaceSpace(MapSpace):
 
     def image(self, values: np.ndarray) -> nib.Cifti2Image:
         """Put a value per grayordinate back in a CIFTI file, with zero outside the mask."""
-        row = np.zeros((1, len(self.mask)), dtype=np.float32)
-        row[0, self.mask] = values
+        row = self._unmasked(values)[None]
         image = nib.Cifti2Image(row, (nib.cifti2.ScalarAxis(["prognome"]), self.axis))
         intent = _CIFTI_SCALARS[type(self.axis)][1]
         image.nifti_header.set_intent(intent, name=intent)
         return image
 
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, SurfaceSpace):
-            return f"it has {other.units}, not grayordinates"
+    def _unlike(self, other: Self) -> str | None:
         if other.axis_digest != self.axis_digest:
             return "it has other structures, vertices or parcels"
-        return self._unlike_mask(other)
+        return super()._unlike(other)
 
     @property
     def axis_digest(self) -> str:
         """A hash of the structures and their vertices and voxels, or of the parcels' names."""
         if isinstance(self.axis, str):
             return self.axis
-        parts = [
-            self.axis.name,
-            *(getattr(self.axis, name, np.empty(0)) for name in ("vertex", "voxel")),
-        ]
+        parts = (getattr(self.axis, name, np.empty(0)) for name in ("name", "vertex", "voxel"))
         return hashlib.sha256(repr([part.tolist() for part in parts]).encode()).hexdigest()
 
     def bare(self) -> "SurfaceSpace":
@@ -262,11 +251,7 @@ class VertexSpace(MapSpace):
     reading: Reading = field(default_factory=Reading)
     kind = unit = "vertex"
     table_names = ("vertices", "regions")
-
-    @property
-    def suffix(self) -> str:
-        """That of GIFTI, which the viewers of FreeSurfer and of Workbench both open."""
-        return ".func.gii"
+    suffix = ".func.gii"  # GIFTI, which the viewers of FreeSurfer and of Workbench both open
 
     @property
     def places(self) -> pd.DataFrame:
@@ -276,9 +261,7 @@ class VertexSpace(MapSpace):
 
     def image(self, values: np.ndarray) -> nib.GiftiImage:
         """Put a value per vertex back on the mesh, with zero outside the mask."""
-        row = np.zeros(len(self.mask), dtype=np.float32)
-        row[self.mask] = values
-        image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(row)])
+        image = nib.GiftiImage(darrays=[nib.gifti.GiftiDataArray(self._unmasked(values))])
         if self.hemisphere:
             image.meta["AnatomicalStructurePrimary"] = f"Cortex{self.hemisphere.title()}"
         return image
@@ -292,19 +275,12 @@ class VertexSpace(MapSpace):
         )
         return replace(other, mask=mask, reading=self.reading), columns[mask] - 1
 
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, VertexSpace):
-            return f"it has {other.units}, not vertices"
+    def _unlike(self, other: Self) -> str | None:
         if len(other.mask) != len(self.mask):
             return f"its mesh has {len(other.mask):,} vertices, not {len(self.mask):,}"
         if {self.hemisphere, other.hemisphere} == {"left", "right"}:
             return f"it is of the {other.hemisphere} hemisphere, not the {self.hemisphere}"
-        return self._unlike_mask(other)
-
-    def bare(self) -> "VertexSpace":
-        """Keep only what tells this space from another."""
-        return replace(self, regions=None)
+        return super()._unlike(other)
 
     def describe(self, column: int) -> str:
         """Name one vertex for a message."""

@@ -1,7 +1,9 @@
 """Named columns, of regional measures or clinical predictors, and how to recognise them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pandas as pd
 from prognome.data.shapes import MIN_NODES, count_nodes
 from prognome.data.spaces.base import OF_PREDICTORS, Reading, Space
 from prognome.errors import InputError, counted, joined, listed
+from prognome.text.notes import Note
 
 _MOST_NAMED = 15
 _KIND_OF_MEASURE = r"[\W_](thickness|area|volume)$"
@@ -46,7 +49,7 @@ class TableSpace(Space):
     is_sparse: bool = False
     reading: Reading = field(default_factory=Reading)
     kind = "table"
-    unit = "measure"
+    unit, called = "measure", "a table of measures"
     table_names = ("measures",)
     has_mixed_units = True
 
@@ -70,15 +73,14 @@ class TableSpace(Space):
     def methods(self) -> list[str]:
         """Name the measures or, if they are many, their kinds and a few examples."""
         if self.size <= _MOST_NAMED:
-            subject = "measures were" if self.size > 1 else "measure was"
-            return [f"The {subject} {joined(self.names)}.", *super().methods()]
+            return [Note("measures_named", names=self.names), *super().methods()]
         kinds = pd.Series(self.names).str.lower().str.extract(_KIND_OF_MEASURE, expand=False)
         counts = [counted(n, f"{kind} measure") for kind, n in kinds.value_counts().items()]
         if counts and (rest := kinds.isna().sum()):
             counts.append(counted(rest, "other"))
-        examples = joined(self.names[:: -(-self.size // 3)])
-        among = f"comprised {joined(counts)}; examples are" if counts else "included"
-        return [f"The measures {among} {examples}.", *super().methods()]
+        examples = self.names[:: -(-self.size // 3)]
+        code = "measures_by_kind" if counts else "measures_by_example"
+        return [Note(code, counts=counts, examples=examples), *super().methods()]
 
     @property
     def may_be_constant(self) -> bool:
@@ -89,10 +91,7 @@ class TableSpace(Space):
         """Name one measure for a message."""
         return f"the column '{self.names[column]}'"
 
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, TableSpace):
-            return f"it has {other.units}, not a table of measures"
+    def _unlike(self, other: Self) -> str | None:
         ours, theirs = pd.Index(self.names), pd.Index(other.names)
         if len(lacking := ours.difference(theirs, sort=False)):
             return f"it lacks {listed(lacking)}"
@@ -111,6 +110,11 @@ class TableSpace(Space):
     def tables(self, values: pd.DataFrame) -> dict[str, pd.DataFrame]:
         """Return the values by measure."""
         return {"measures": pd.DataFrame({"measure": self.names}).join(values)}
+
+
+def measure_names(spaces: Mapping[str, Space]) -> list[str]:
+    """Return the names of the columns of all the tasks that are tables."""
+    return [n for space in spaces.values() if isinstance(space, TableSpace) for n in space.names]
 
 
 def inverse_sds(values: np.ndarray) -> np.ndarray:
@@ -138,7 +142,7 @@ class PredictorSpace(TableSpace):
     numbers: list[str] = field(default_factory=list)
     categories: dict[str, list[str]] = field(default_factory=dict)
     kind = "predictors"
-    unit = "predictor"
+    unit, called = "predictor", "predictors"
     words = OF_PREDICTORS
 
     @classmethod
@@ -164,20 +168,12 @@ class PredictorSpace(TableSpace):
 
     def methods(self) -> list[str]:
         """Say which predictors were categories."""
-        if not self.categories:
-            return []
-        return [f"We coded {joined(self.categories)} with indicator variables."]
+        return [Note("indicator_variables", names=self.categories)] if self.categories else []
 
     @property
     def may_be_constant(self) -> bool:
         """A person may answer no to every question."""
         return True
-
-    def unlike(self, other: Space) -> str | None:
-        """Say how another space differs, if it does."""
-        if not isinstance(other, PredictorSpace):
-            return f"it has {other.units}, not predictors"
-        return super().unlike(other)
 
 
 def indicated(levels: list[str]) -> range:

@@ -30,11 +30,16 @@ def fit_nested(
 ) -> Ridge:
     """Tune in inner folds that select their own edges, a block at a time, and weigh the blocks."""
     layout = training.features.layout
-    if len(blocks := layout.distinct_blocks) == 1:
+    if len(blocks := layout.distinct_feature_sets) == 1:
         return _fit_block(training, y, thresholds, tiers, splits, None)
     fits = [
         _fit_block(
-            training, y, thresholds, np.where(layout.in_block(block), tiers, _OUT), splits, block
+            training,
+            y,
+            thresholds,
+            np.where(layout.in_feature_set(block), tiers, _OUT),
+            splits,
+            block,
         )
         for block in blocks
     ]

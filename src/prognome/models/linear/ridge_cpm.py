@@ -158,7 +158,7 @@ class RidgeCPM(LinearRegressor):
 
     def describe_further(self, layout: Layout) -> list[str]:
         """Say how tasks in different units were combined."""
-        if self.recipe == "paper" or len(layout.distinct_blocks) < 2:
+        if self.recipe == "paper" or len(layout.distinct_feature_sets) < 2:
             return super().describe_further(layout)
         return [
             *super().describe_further(layout),

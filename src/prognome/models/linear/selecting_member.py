@@ -101,8 +101,8 @@ def _screen(targets: Targets, errors: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def _least(training: TrainingSet) -> np.ndarray:
     layout, least = training.features.layout, np.empty(training.n_features)
-    for block in layout.distinct_blocks:
-        columns = np.flatnonzero(layout.in_block(block))
+    for block in layout.distinct_feature_sets:
+        columns = np.flatnonzero(layout.in_feature_set(block))
         if is_table(training, block):
             least[columns] = LEAST_SD * table_scales(training, block)
         else:  # a thousand features show the usual SD

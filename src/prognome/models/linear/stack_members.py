@@ -95,13 +95,13 @@ def kernel_members(targets: Targets) -> Iterator[Member]:
     """Yield a ridge for each block as it is, and for each further form that suits the block."""
     plain = targets.training.unadjusted
     layout = plain.features.layout
-    for block in layout.distinct_blocks:
+    for block in layout.distinct_feature_sets:
         if not layout.holds_predictors:  # as they are, the largest unit would decide
             yield _member(targets, plain, block)
         if is_table(plain, block):
             yield _member(targets, plain, block, table_scales(plain, block))
     if logarithms := plain.logarithms:
-        for block in logarithms.features.layout.distinct_blocks:
+        for block in logarithms.features.layout.distinct_feature_sets:
             yield _member(targets, logarithms, block)
 
 
@@ -128,7 +128,7 @@ def _member(
     def weights(column: int) -> np.ndarray:
         dual, columns = (
             np.zeros(features.n_people),
-            np.flatnonzero(features.features.layout.in_block(block)),
+            np.flatnonzero(features.features.layout.in_feature_set(block)),
         )
         dual[among] = duals[:, column]
         found = primal_weights(features.chunks(columns), dual, features.n_features)[0]
@@ -153,7 +153,7 @@ def _kernel(
         kernel = features.kernel(block, people)
     else:
         values = features.preparation.part(
-            people, np.flatnonzero(features.features.layout.in_block(block))
+            people, np.flatnonzero(features.features.layout.in_feature_set(block))
         )
         values = (values - values[: features.n_people].mean(axis=0)) / scales
         kernel = values @ values[: features.n_people].T

@@ -159,7 +159,7 @@ class StackedRidge(LinearRegressor):
         if layout.holds_predictors:
             forms = ["the standardised predictors"]
         text = f"Stacking started from {joined(f'a ridge regression on {form}' for form in forms)}"
-        if len(layout.distinct_blocks) > 1:
+        if len(layout.distinct_feature_sets) > 1:
             text += f", with {layout.separate_fits}"
         if layout.is_unnamed:
             text += ", and one on the standardised features if their SDs showed mixed units"
