@@ -6,9 +6,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.linear_model import RidgeCV
 
 from prognome.covariates.coding import LEVELS, ROOT, Coding
-from prognome.covariates.columns import Covariates
-from prognome.covariates.model import CovariateModel
-from prognome.covariates.shrinkage import shrunk_slopes
+from prognome.covariates.model import CovariateModel, Covariates, shrunk_slopes
 
 
 def model_of(n_others=0, **columns):
@@ -110,7 +108,7 @@ def test_among_twelve_useless_confounds_further_terms_seldom_join(whole):
     assert np.mean([len(each) for each in chosen]) < 0.6
 
 
-def test_a_gap_gets_its_regression_on_the_persons_other_numbers():
+def test_a_missing_number_gets_its_regression_on_the_persons_other_numbers():
     rng = np.random.default_rng(0)
     numbers = rng.normal(size=(5000, 3)) @ np.array([[1, 0.5, 0.6], [0, 1, 0.6], [0, 0, 0.5]])
     coding = Coding.learn(numbers, np.empty((5000, 0)))

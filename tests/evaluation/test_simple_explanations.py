@@ -22,7 +22,7 @@ from prognome import (
     save_model,
     train,
 )
-from prognome.data.lesion_size import lesion_tasks
+from prognome.data.lesions import lesion_tasks
 from prognome.report import outcomes_page
 from prognome.stats.clusters import cuts
 from prognome.stats.severity import beyond_ends, looks_cut_off, shared_ends

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import stats
 from scipy.stats import rankdata
 
-from prognome.covariates.columns import Covariates
+from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Fault, Remedy
 from prognome.data.spaces import TableSpace

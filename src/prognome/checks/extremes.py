@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers, is_whole
-from prognome.data.dataset import Dataset
+from prognome.covariates.model import holds_numbers, is_whole
+from prognome.data.dataset import Dataset, predictor_space
 from prognome.data.faults import MOST_DAMAGED, MOST_SHOWN, Fault, Faults, Remedy, leaving_out
 from prognome.data.features import PRODUCT_WIDTH
-from prognome.data.predictors import predictor_space
 from prognome.data.spaces import PredictorSpace, TableSpace
 from prognome.errors import listed
 from prognome.targets.base import Target

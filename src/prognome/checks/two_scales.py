@@ -18,10 +18,10 @@ from prognome.checks.extremes import (
     is_dense,
     typical_sizes,
 )
-from prognome.covariates.columns import holds_numbers
+from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset
+from prognome.data.false_measures import negative_codes
 from prognome.data.faults import Fault, Faults, Remedy, leaving_out
-from prognome.data.negative_codes import negative_codes
 from prognome.data.spaces import EdgeSpace, PredictorSpace, Space, TableSpace
 from prognome.errors import counted, listed
 

@@ -1,9 +1,14 @@
-"""Turn covariates into the columns of a regression, as some training people define them."""
+"""Turn covariates into the columns of a regression, and choose those that a target needs."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
+from scipy.special import fdtrc
+
+from prognome.data.algebra import orthonormal
 
 # Terms of a curve beyond its straight line: a parabola, then quadratic splines.
 CURVE_SIZES = (1, 3, 6, 10)
@@ -28,7 +33,7 @@ class Coding:
     centres, factors : list of float
         Standardise each number.
     precision : list of list of float
-        The inverse of the numbers' correlations, which fills a gap from the person's other numbers.
+        The inverse of the numbers' correlations, which predicts a missing one from the others.
     levels, shares : list of list
         For each category, the codes that occur and how common each is.
     knots : dict
@@ -137,13 +142,34 @@ class Coding:
         """Return the plain and then the further columns."""
         return [*plain, *(self.further(plain, extra) for extra in sorted(extras))]
 
+    def possible(self, plain: Sequence[np.ndarray], n_people: int) -> Iterator[Extra]:
+        """Yield the further terms that are worth trying with so many training people."""
+        n_numbers, most = len(self.centres), n_people // PEOPLE_PER_TERM
+        for number in range(n_numbers):
+            n_values = len(self.knots.get(((number,), LEVELS), ()))
+            if may_be_codes := 0 < 2 * n_values <= n_people:
+                yield (number,), LEVELS
+            roots = [ROOT] if ((number,), ROOT) in self.knots else []
+            for size in (*roots, *CURVE_SIZES) if number < FLEXIBLE_NUMBERS else ():
+                # A curve that can pass through most values would mimic an effect per value badly.
+                if not may_be_codes or 3 * size <= n_values:
+                    yield (number,), size
+        positions = range(len(plain))
+        flexible = [
+            *positions[:n_numbers][:FLEXIBLE_NUMBERS],
+            *positions[n_numbers:][:FLEXIBLE_CATEGORIES],
+        ]
+        for pair in combinations(flexible, 2):
+            if plain[pair[0]].shape[1] * plain[pair[1]].shape[1] <= most:
+                yield pair, INTERACTION
+
     def _filled(self, z: np.ndarray) -> np.ndarray:
-        """Give each gap its expected value, given the person's other numbers."""
+        """Give each missing number its expected value, given the person's other numbers."""
         precision = np.array(self.precision)
         for row in np.flatnonzero(np.isnan(z).any(axis=1)):
-            gaps = np.isnan(z[row])
-            pull = precision[np.ix_(gaps, ~gaps)] @ z[row, ~gaps]
-            z[row, gaps] = -np.linalg.solve(precision[np.ix_(gaps, gaps)], pull)
+            missing = np.isnan(z[row])
+            pull = precision[np.ix_(missing, ~missing)] @ z[row, ~missing]
+            z[row, missing] = -np.linalg.solve(precision[np.ix_(missing, missing)], pull)
         return z
 
 
@@ -177,3 +203,72 @@ def _precision(z: np.ndarray) -> np.ndarray:
     correlations = trust * (filled.T @ filled) / np.outer(lengths, lengths)
     np.fill_diagonal(correlations, 1)
     return np.linalg.inv(correlations)
+
+
+# Only so many numbers, and so many categories, are tried for curves and interactions.
+FLEXIBLE_NUMBERS, FLEXIBLE_CATEGORIES = 30, 10
+# Further terms may take up to one in so many of the people that the plain terms leave.
+PEOPLE_PER_TERM = 4
+# Each column of a curve or an interaction must earn this much log likelihood.
+TERM_COST = 1.5
+# Missing the effect of numbered sites would credit the brain with it, so the bar for an effect per
+# value is low: this share of studies whose whole numbers are plain scores get one all the same.
+LEVELS_CHANCE = 0.1
+
+
+def choose_extras(
+    plain: np.ndarray, candidates: Mapping[Extra, np.ndarray], Y: np.ndarray
+) -> list[tuple[Extra, ...]]:
+    """Return, for each column of ``Y``, the further terms that it needs, the strongest first."""
+    extras, basis = list(candidates), orthonormal(plain)
+    room = basis.shape[1] + (len(Y) - basis.shape[1]) // PEOPLE_PER_TERM
+    is_levels = np.array([size == LEVELS for _, size in extras])
+    # The more covariates or pairs there are to try, the likelier one is to fit by chance.
+    tried = Counter(map(len, {involved for involved, _ in extras}))
+    luck = np.log([tried[len(involved)] for involved, _ in extras])
+    chosen: list[tuple[Extra, ...]] = [()] * Y.shape[1]
+    waiting = [(basis, np.arange(Y.shape[1]))]
+    while waiting:
+        basis, targets = waiting.pop()
+        shares, ranks = _explained_shares(basis, list(candidates.values()), Y[:, targets])
+        added, free = ranks[:, None], len(Y) - 1 - basis.shape[1] - ranks[:, None]
+        gains = -free / 2 * np.log1p(-shares) - TERM_COST * added - luck[:, None]
+        gains[is_levels | (ranks == 0) | (basis.shape[1] + ranks > room)] = 0
+        # An effect per value would mimic a curve badly, so it is tried when no curve is left.
+        late = np.ix_(is_levels & (ranks > 0) & (ranks < free[:, 0]), gains.max(axis=0) <= 0)
+        ratios = shares / (1 - shares) * free / np.maximum(added, 1)
+        gains[late] = LEVELS_CHANCE / max(is_levels.sum(), 1) - fdtrc(added, free, ratios)[late]
+        best = np.where(gains.max(axis=0) > 0, gains.argmax(axis=0), -1)
+        for number in np.unique(best[best >= 0]):
+            for target in (takers := targets[best == number]):
+                chosen[target] += (extras[number],)
+            waiting.append((orthonormal(np.hstack([basis, candidates[extras[number]]])), takers))
+    return chosen
+
+
+def with_finest_curve(extras: Sequence[Extra]) -> list[Extra]:
+    """Add the most flexible size of the first curve among some terms."""
+    curves = [(at, CURVE_SIZES[-1]) for at, size in extras if size not in (INTERACTION, LEVELS)]
+    return list(dict.fromkeys([*extras, *curves[:1]]))
+
+
+def _explained_shares(
+    basis: np.ndarray, candidates: list[np.ndarray], Y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return what each candidate explains of what the basis leaves, and the terms that it adds."""
+
+    def beyond_basis(columns: np.ndarray) -> np.ndarray:
+        return np.asarray(columns - columns.mean(axis=0) - basis @ (basis.T @ columns))
+
+    residuals, widths = beyond_basis(Y), np.array([columns.shape[1] for columns in candidates])
+    totals = np.square(residuals).sum(axis=0) + 1e-12 * np.square(Y).sum(axis=0) + 1e-300
+    shares, ranks = np.zeros((len(candidates), Y.shape[1])), np.zeros(len(candidates), int)
+    for width in np.unique(widths[widths > 0]):
+        alike = np.flatnonzero(widths == width)
+        columns = beyond_basis(np.hstack([candidates[number] for number in alike]))
+        stack = columns.T.reshape(len(alike), width, len(Y))
+        sizes, turns = np.linalg.eigh(stack @ stack.mT)
+        kept = sizes > 1e-9 * np.maximum(sizes[:, -1:], 1)
+        along = np.square(turns.mT @ (stack @ residuals)) / np.where(kept, sizes, np.inf)[..., None]
+        shares[alike], ranks[alike] = along.sum(axis=1) / totals, kept.sum(axis=1)
+    return np.minimum(shares, 1 - 1e-12), ranks

@@ -11,17 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from prognome.data.choices import Directions, EdgeOrder, Values, Zeros
-from prognome.data.connectomes.arrays import Stated
-from prognome.data.exclusions import Eligibility, because, is_by_rule
-from prognome.data.given import as_features, titles_of
+from prognome.data.faults import Eligibility, because, is_by_rule
+from prognome.data.given import Stated, as_features, titles_of
 from prognome.data.overview import Overview, Summarised
 from prognome.data.people import group_from_ids
-from prognome.data.spaces import Space, tasks_of
-from prognome.data.spaces.table import inverse_sds
-from prognome.data.words import OF_IMAGES, Words
+from prognome.data.spaces import PredictorSpace, Space, tasks_of
+from prognome.data.spaces.base import OF_IMAGES, Words
+from prognome.data.spaces.table import indicated, inverse_sds
 from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.text.notes import Note
 
 _ROLES = "prognome roles"
+_PREDICTORS = "predictors"  # the one task of a study without brain data
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -179,7 +180,7 @@ class Dataset(Summarised):
     def exclusions(self) -> list[str]:
         """Count who was left out and why. Reports are passed on, so nobody is named."""
         return [
-            f"{counted(count, 'person', 'was')} left out {because(reason)}."
+            Note("people_excluded", count=count, because=because(reason))
             for reason, count in Counter(self.excluded.values()).items()
             if not (self.include and is_by_rule(reason))  # each rule has its own note
         ]
@@ -215,11 +216,8 @@ def describe_features(spaces: Mapping[str, Space], n_features: int) -> str:
 
 
 def _phrase(space: Space) -> str:
-    return (
-        f"the changes over two sessions in {space.phrase}"
-        if space.reading.sessions
-        else space.phrase
-    )
+    change = "the changes over two sessions in " if space.reading.sessions else ""
+    return change + space.phrase
 
 
 def words_for(spaces: Mapping[str, Space]) -> Words:
@@ -243,3 +241,27 @@ def natural_order(level: object) -> list[str | float]:
     """Key levels so that "site 2" sorts before "site 10"."""
     parts = re.split(r"(\d+(?:\.\d+)?)", str(level))
     return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def predictor_space(spaces: Mapping[str, Space]) -> PredictorSpace | None:
+    """Return the space of a study that has only predictors."""
+    return space if isinstance(space := spaces.get(_PREDICTORS), PredictorSpace) else None
+
+
+def shared_levels(column: pd.Series, fewest: int) -> list[str]:
+    """Return the levels that so many people have, whatever their capitals."""
+    texts = column.dropna().astype(object).map(level_text).astype(str)
+    found = texts.groupby(texts.str.casefold()).agg(["min", "size"])
+    return sorted(found.loc[found["size"] >= fewest, "min"], key=natural_order)
+
+
+def with_predictors(dataset: Dataset, space: PredictorSpace) -> Dataset:
+    """Make the predictors the features. A level that the space does not know is missing."""
+    indicators = [_indicators(dataset.column(name), at) for name, at in space.categories.items()]
+    X = np.asfortranarray(np.hstack([dataset.scores(space.numbers), *indicators]))
+    return replace(dataset, X=X, spaces={_PREDICTORS: space})
+
+
+def _indicators(column: pd.Series, levels: Sequence[str]) -> np.ndarray:
+    codes = level_codes(column, levels)[:, None]
+    return np.where(codes < 0, np.nan, codes == indicated(list(levels)))

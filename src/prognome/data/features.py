@@ -1,22 +1,159 @@
-"""Everyone's features, and the products of them that all folds share."""
+"""Everyone's features, their division into tasks, and what all folds share of them.
+
+Products and logarithms rest on one or two people alone, so sharing them leaks nothing.
+"""
 
 import hashlib
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 
-from prognome.data.algebra import add_gram
-from prognome.data.forms import LOGARITHMS
-from prognome.data.layout import Layout
+from prognome.data.algebra import add_gram, eigen
+from prognome.data.shapes import (
+    MIN_NODES,
+    above_diagonal,
+    are_squares,
+    count_nodes,
+    kind_of_edges,
+    likely_order,
+    square,
+)
+from prognome.data.spaces import EdgeSpace, PredictorSpace, Space
 
+# A correlation matrix is drawn this far toward the identity before its logarithm is taken.
+SHRINKAGE = 0.3
+MIXED_UNITS = "mixed units"
 # Wide enough for BLAS to reach full speed, and small beside the features.
 PRODUCT_WIDTH = 384
 _PEOPLE_AT_ONCE = 32
 
 Result = TypeVar("Result")
+
+
+def matrix_logarithm(edges: np.ndarray) -> np.ndarray:
+    """Return the edges of the logarithm of one person's shrunken correlations, from Fisher z.
+
+    A missing edge counts as no correlation, and is missing in the result too.
+    """
+    n_nodes, missing = count_nodes(len(edges)), np.isnan(edges)
+    shrunken = (1 - SHRINKAGE) * np.tanh(np.where(missing, 0, edges))
+    values, vectors = eigen(square(shrunken, n_nodes, diagonal=1))
+    # True correlations have no value below the shrinkage. Thresholded, partial or filled ones do,
+    # and there the logarithm goes on along its tangent.
+    logs = np.log(np.maximum(values, SHRINKAGE)) + np.minimum(values / SHRINKAGE - 1, 0)
+    return np.where(missing, np.nan, ((vectors * logs) @ vectors.T)[above_diagonal(n_nodes)])
+
+
+def log_counts(edges: np.ndarray) -> np.ndarray:
+    """Return log(1 + x), which keeps a few thick tracts from outweighing all the others."""
+    return np.asarray(np.log1p(np.maximum(edges, 0)))
+
+
+LOGARITHMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "correlations": matrix_logarithm,
+    "counts": log_counts,
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Each task's columns, what they hold, and two ways in which tasks belong together.
+
+    Attributes
+    ----------
+    tasks : tuple of slice
+    spaces : tuple of int
+        Tasks with the same number have the same edges or voxels, and can stand in for each other.
+    feature_sets : tuple of int
+        Tasks with the same number are weighed as one. Only correlations share a set; its number is
+        that of its first task.
+    kinds : tuple of str
+        "correlations", "counts" or "other" for edges, "mixed units" for a table, or else empty.
+    holds_predictors : bool
+        Whether the columns are clinical predictors, no two of which need share a unit.
+    is_unnamed : bool
+        Whether nothing says what the columns are, so that only their values can show their units.
+    """
+
+    tasks: tuple[slice, ...]
+    spaces: tuple[int, ...] = (0,)
+    feature_sets: tuple[int, ...] = (0,)
+    kinds: tuple[str, ...] = ()
+    holds_predictors: bool = False
+    is_unnamed: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kinds", self.kinds or ("",) * len(self.tasks))
+
+    @classmethod
+    def whole(cls, n_features: int) -> "Layout":
+        """Make all columns one task."""
+        return cls((slice(0, n_features),), is_unnamed=True)
+
+    @classmethod
+    def of(cls, named: Mapping[str, Space], X: np.ndarray) -> "Layout":
+        """Read it from some spaces, and from the features where those leave their kind open.
+
+        A plain array that has the width of a connectome is taken for one, unless its values show
+        another order, in which its matrix logarithm would be that of scrambled edges.
+        """
+        if not (spaces := list(named.values())):
+            is_edges = count_nodes(X.shape[1]) >= MIN_NODES and likely_order(X) != "tril"
+            is_edges = is_edges and not are_squares(X)
+            return replace(cls.whole(X.shape[1]), kinds=(kind_of_edges(X) if is_edges else "",))
+        tasks = adjoining(space.size for space in spaces)
+        kinds = tuple(_kind(space, X[:, task]) for space, task in zip(spaces, tasks, strict=True))
+        alike = tuple([each.unlike(other) for other in spaces].index(None) for each in spaces)
+        return cls(tasks, alike, _sets(kinds), kinds, isinstance(spaces[0], PredictorSpace))
+
+    def of_logarithms(self) -> tuple[list[slice], "Layout"]:
+        """Return the columns of the tasks that have a logarithm, and the layout of those alone."""
+        kept = [task for task, kind in enumerate(self.kinds) if kind in LOGARITHMS]
+        sources, kinds = [self.tasks[at] for at in kept], tuple(self.kinds[at] for at in kept)
+        tasks = adjoining(source.stop - source.start for source in sources)
+        return sources, Layout(tasks, tuple(self.spaces[at] for at in kept), _sets(kinds), kinds)
+
+    def by_column(self, by_task: np.ndarray) -> np.ndarray:
+        """Repeat each task's value for all of its columns."""
+        return np.repeat(by_task, [task.stop - task.start for task in self.tasks])
+
+    @property
+    def distinct_feature_sets(self) -> list[int]:
+        """Each feature set's number, once."""
+        return sorted(set(self.feature_sets))
+
+    @property
+    def separate_fits(self) -> str:
+        """What it means to fit each feature set apart, for a methods section."""
+        is_shared = len(self.distinct_feature_sets) < len(self.feature_sets)
+        shared = " (the functional connectomes counted as one)" if is_shared else ""
+        return f"separate regressions for each task or table{shared}"
+
+    def in_feature_set(self, feature_set: int) -> np.ndarray:
+        """Mark the columns of one feature set."""
+        return self.by_column(np.equal(self.feature_sets, feature_set))
+
+
+def adjoining(sizes: Iterable[int]) -> tuple[slice, ...]:
+    """Return the columns of tasks that stand side by side."""
+    return tuple(starmap(slice, pairwise(accumulate(sizes, initial=0))))
+
+
+def _kind(space: Space, values: np.ndarray) -> str:
+    if isinstance(space, EdgeSpace):
+        if space.reading.sessions:  # a difference is neither correlations nor counts
+            return "other"
+        return space.reading.kind or kind_of_edges(values)
+    return MIXED_UNITS if space.has_mixed_units else ""
+
+
+def _sets(kinds: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(kinds.index(k) if k == "correlations" else task for task, k in enumerate(kinds))
 
 
 def runs(columns: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -46,7 +183,7 @@ class Memo:
 
 
 class FeatureMatrix(Memo):
-    """People by features, with NaN for gaps. Folds read it in chunks and never copy it whole.
+    """People by features, with NaN if missing. Folds read it in chunks and never copy it whole.
 
     Each entry of :meth:`products` depends on its two people alone, so sharing it between folds
     carries nothing from held-out people into training.
@@ -80,12 +217,12 @@ class FeatureMatrix(Memo):
         """Hear from a pass over all the values that it met only numbers."""
         self.remember("finite", lambda: True)
 
-    def products(self, block: int | None = None) -> np.ndarray:
-        """Return the uncentred inner products of people, over all columns or one block of them.
+    def products(self, feature_set: int | None = None) -> np.ndarray:
+        """Return the uncentred inner products of people, over all columns or one set of them.
 
-        Gaps count as zero.
+        Missing values count as zero.
         """
-        return self.remember(("products", block), lambda: self._products(block))
+        return self.remember(("products", feature_set), lambda: self._products(feature_set))
 
     def logarithms(self) -> "FeatureMatrix | None":
         """Return the logarithms of the tasks that have one, side by side."""
@@ -107,13 +244,13 @@ class FeatureMatrix(Memo):
         """Mark, people by tasks, the scans that are missing whole."""
         return self.remember("absent", self._absent)
 
-    def gaps(self) -> sparse.csr_array:
-        """Return a sparse people-by-features matrix that marks the gaps in scans that are there."""
-        return self.remember("gaps", self._gaps)
+    def missing(self) -> sparse.csr_array:
+        """Mark, in a sparse people-by-features matrix, what is missing in scans that are there."""
+        return self.remember("missing", self._missing)
 
-    def gaps_by_person(self) -> np.ndarray:
-        """Count each person's gaps."""
-        return np.diff(self.gaps().indptr)
+    def missing_by_person(self) -> np.ndarray:
+        """Count each person's missing values."""
+        return np.diff(self.missing().indptr)
 
     def person_means(self, columns: slice) -> np.ndarray:
         """Average each person's known values in some columns; NaN if they have none."""
@@ -125,31 +262,30 @@ class FeatureMatrix(Memo):
         return sums / np.where(counts > 0, counts, np.nan)
 
     def take(self, rows: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Copy some people's values, gaps and all."""
+        """Copy some people's values, the missing ones too."""
         if self.values.flags.c_contiguous:
             return self.values[:, columns][rows]
         return self.values.T[columns].take(rows, axis=1).T
 
-    def _products(self, block: int | None) -> np.ndarray:
-        tasks = zip(self.layout.tasks, self.layout.blocks, strict=True)
+    def _products(self, feature_set: int | None) -> np.ndarray:
+        tasks = zip(self.layout.tasks, self.layout.feature_sets, strict=True)
         chunks = (
             (chunk if self.is_finite() else np.nan_to_num(chunk)).astype(np.float64)
             for task, number in tasks
-            if block in (None, number)
+            if feature_set in (None, number)
             for chunk in self._chunks(task)
         )
         return add_gram(np.zeros((len(self.values),) * 2), chunks)
 
-    def _gaps(self) -> sparse.csr_array:
+    def _missing(self) -> sparse.csr_array:
         if self.is_finite():
             return sparse.csr_array(self.values.shape, dtype=bool)
-        parts = [
-            sparse.csc_array(
-                chunk.shape if _all_finite(chunk) else np.isnan(chunk) & ~lacks[:, None], dtype=bool
-            )
+        marks = (
+            chunk.shape if _all_finite(chunk) else np.isnan(chunk) & ~lacks[:, None]
             for task, lacks in zip(self.layout.tasks, self.absent().T, strict=True)
             for chunk in self._chunks(task)
-        ]
+        )
+        parts = [sparse.csc_array(each, dtype=bool) for each in marks]
         return sparse.csr_array(sparse.hstack(parts))
 
     def _absent(self) -> np.ndarray:

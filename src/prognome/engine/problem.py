@@ -18,16 +18,14 @@ from prognome.checks.extremes import (
 )
 from prognome.checks.repeats import refuse_paired_scans, settle_groups
 from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
-from prognome.covariates.columns import Covariates
-from prognome.data.binary_masks import shared_mask_values, with_mask_values
+from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset, words_for
+from prognome.data.false_measures import refuse_row_numbers
 from prognome.data.faults import Faults
-from prognome.data.features import FeatureMatrix
+from prognome.data.features import FeatureMatrix, Layout
 from prognome.data.given import notes_on_order
-from prognome.data.layout import Layout
-from prognome.data.lesion_size import lesion_tasks, with_sizes
-from prognome.data.row_numbers import refuse_row_numbers
-from prognome.data.words import Words
+from prognome.data.lesions import lesion_tasks, shared_mask_values, with_mask_values, with_sizes
+from prognome.data.spaces.base import Words
 from prognome.engine.design import Design
 from prognome.engine.references import NAMES, References
 from prognome.errors import InputError, counted, joined, listed, suggestion
@@ -230,7 +228,7 @@ class Problem:
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
         notes = [*self.dataset.notes, *self.dataset.exclusions()]
-        gaps = self.features.gaps_by_person()
+        gaps = self.features.missing_by_person()
         for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
                 notes.append(

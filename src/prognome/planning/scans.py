@@ -6,10 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import brentq
 
-from prognome.data.centring import centred_copy
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import log_counts
-from prognome.data.layout import MIXED_UNITS
+from prognome.data.features import MIXED_UNITS, FeatureMatrix, log_counts
+from prognome.data.streaming import centred_copy
 from prognome.models.scales import table_scales
 from prognome.prepare.training_set import TrainingSet
 
@@ -25,7 +23,7 @@ class Scaled(NamedTuple):
 def scaled(features: FeatureMatrix) -> Scaled:
     """Give every task the same total variance, with counts as log(1 + x) and tables in SDs."""
     layout, values = features.layout, np.array(features.values, order="F")
-    tasks = list(zip(layout.tasks, layout.kinds, layout.blocks, strict=True))
+    tasks = list(zip(layout.tasks, layout.kinds, layout.feature_sets, strict=True))
     for task, kind, _ in tasks:
         if kind == "counts":
             values[:, task] = log_counts(values[:, task])

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.covariates.coding import Coding, Extra
-from prognome.covariates.columns import Covariates
-from prognome.covariates.model import image_weight
+from prognome.covariates.model import Covariates, image_weight
 from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fit import Fitted, Lesson, Regressed, has_room

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from prognome.data.binary_masks import shared_mask_values
-from prognome.data.predictors import predictor_space
+from prognome.data.dataset import predictor_space
+from prognome.data.lesions import shared_mask_values
 from prognome.engine.fit import (
     Fitted,
     expected_scores,

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prognome.data.centring import centred_copy
 from prognome.data.dataset import level_codes, level_text
+from prognome.data.streaming import centred_copy
 from prognome.prepare.step import Cohort, Preparation, Step, Use
 
 # The spread of fewer people is mostly noise, and in a saved model it would tell of their scans.
@@ -147,7 +147,7 @@ def _site_moments(
     ones = members.astype(means.dtype)
     task_of_column = features.layout.by_column(np.arange(len(features.layout.tasks)))
     scanned = (ones @ ~features.absent()[rows])[:, task_of_column]
-    return scanned - ones @ features.gaps()[rows], means, squares
+    return scanned - ones @ features.missing()[rows], means, squares
 
 
 def _shrunk(

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from prognome.data.algebra import add_gram
-from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, Memo, runs
-from prognome.data.streaming import weighted_sums
+from prognome.data.streaming import centred_copy, weighted_sums
 from prognome.prepare.catalogue import BASIC_STEPS
 from prognome.prepare.removal import orthonormal_terms, project_out
 from prognome.prepare.step import Cohort, PlannedStep, Preparation, Step
@@ -231,17 +230,19 @@ class TrainingSet(Memo):
         shares_work = self.n_people < len(self.features.values)
         if shares_work and (gram := self._from_shared_products(self.rows, block)) is not None:
             return gram.astype(self.dtype, copy=False)
-        columns = None if block is None else np.flatnonzero(self.features.layout.in_block(block))
+        columns = (
+            None if block is None else np.flatnonzero(self.features.layout.in_feature_set(block))
+        )
         return self.gram_of(chunk.values for chunk in self.chunks(columns))
 
     def kernel(self, block: int, people: np.ndarray) -> np.ndarray:
         """Return the inner products of some people, the training people first, with the latter."""
-        if len(self.features.layout.distinct_blocks) == 1:
+        if len(self.features.layout.distinct_feature_sets) == 1:
             products = self._from_shared_products(people, None)
         else:
             products = self._from_shared_products(people, block)
         if products is None:
-            columns = np.flatnonzero(self.features.layout.in_block(block))
+            columns = np.flatnonzero(self.features.layout.in_feature_set(block))
             pieces = self.preparation.pieces(len(people), columns)
             parts = (self._centred(people, run) for run in pieces)
             products = add_gram(np.zeros((len(people),) * 2, self.dtype), parts)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.columns import holds_numbers
+from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.families.base import Family

@@ -13,7 +13,7 @@ from sklearn.impute import SimpleImputer
 
 from prognome.claims.prognosis.second_looks import SecondLooks
 from prognome.data.dataset import Dataset, describe_features
-from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, because
+from prognome.data.faults import FAILS_RULE, LACKS_FOR_RULE, because
 from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.errors import continuing, counted, joined
@@ -345,7 +345,7 @@ def _missing_features(problem: Problem) -> list[str]:
             )
         lacked = counted(count, "participant")
         sentences.append(f"At least one scan was missing for {lacked}, and was {how}.")
-    if (gaps := matrix.gaps_by_person()).any():
+    if (gaps := matrix.missing_by_person()).any():
         kind = "predictor" if matrix.layout.holds_predictors else "feature"
         sentences.append(
             f"Missing {kind} values ({gaps.sum():,} in total, in "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prognome.covariates.columns import Covariates
+from prognome.covariates.model import Covariates
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.run import Run

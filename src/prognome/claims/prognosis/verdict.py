@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.claims.prognosis.second_looks import Explanation
-from prognome.data.lesion_size import is_rough
+from prognome.data.lesions import is_rough
 from prognome.data.spaces import Space
 from prognome.engine.problem import Problem
 from prognome.engine.references import SITE

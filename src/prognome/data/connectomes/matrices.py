@@ -1,21 +1,21 @@
 """Everyone's connectomes of one task: on one scale, in one order of nodes, with runs combined."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from prognome.data.connectomes import triangles
-from prognome.data.connectomes.edge_lists import ABSENT_PAIRS, as_list, everyones_nodes
+from prognome.data.connectomes.edge_lists import as_list, everyones_nodes
 from prognome.data.connectomes.edge_titles import by_pairs, by_titles
-from prognome.data.connectomes.layout import FileLayout, Numbers, Source
 from prognome.data.connectomes.nodes import NodeOrder, nodes_for
-from prognome.data.connectomes.scales import decide_scale
-from prognome.data.connectomes.triangles import Triangle
+from prognome.data.connectomes.triangles import FileLayout, Numbers, Source, Triangle, to_triangle
 from prognome.data.faults import for_each
-from prognome.data.reading import Reading, Settings
-from prognome.data.spaces import EdgeSpace, square
-from prognome.errors import continuing, counted, listed
+from prognome.data.shapes import LARGEST_Z, MOST_BEYOND, square
+from prognome.data.spaces import EdgeSpace
+from prognome.data.spaces.base import EdgeKind, Reading, Settings
+from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 # BioImage Suite caps Fisher z at 6.103, where others write infinity.
 _PERFECT_Z = 6.0
@@ -51,11 +51,9 @@ class Matrices:
         self._ends = self._space.ends
         self._events |= {self._scale.note} if self._scale.note else set()
         if len(runs) > len(people):
-            how = " as Fisher z" if self._scale.kind == "correlations" else ""
-            whose = counted(len(people), "person")
-            self._events.add(f"{len(runs)} runs of {whose} were averaged{how}, within each person.")
-        if self._layout.directions:
-            self._events.add("The two directions of each connection were averaged.")
+            kind, n_runs, n_people = self._scale.kind, len(runs), len(people)
+            self._events.add(Note("runs_averaged", kind=kind, n_runs=n_runs, n_people=n_people))
+        self._events.update(self._on_edges(runs))
         return self._space
 
     def read(self, person: str) -> np.ndarray:
@@ -72,24 +70,13 @@ class Matrices:
     def finish(self) -> None:
         """Name the people and the regions without signal."""
         if self._disconnected:
-            self._events.add(
-                f"{counted(len(self._disconnected), 'person', 'has')} a region with no connection "
-                "at all. These zeros were kept as measurements. If they mean that the region was "
-                'not measured, set zeros = "missing".'
-            )
-        self.notes += [
-            f"In '{self._name}', {continuing(event)}"
-            for event in sorted({*self._events, *self._order.notes})
-        ]
+            self._events.add(Note("disconnected_regions", people=self._disconnected))
+        events = sorted({*self._events, *self._order.notes})
+        self.notes += [Note("in_connectomes", task=self._name, note=event) for event in events]
         if self._unusable:
-            how = "absent or empty"
-            if self._scale.kind == "correlations":
-                how = "absent, flat or copies of another"
-            people = (f"{person} ({listed(nodes, 4)})" for person, nodes in self._unusable.items())
-            self.notes.append(
-                f"In '{self._name}', {counted(len(self._unusable), 'person', 'has')} regions that "
-                f"are {how}. The edges of these regions count as missing: {listed(people, 5)}."
-            )
+            people = [f"{who} ({listed(nodes, 4)})" for who, nodes in self._unusable.items()]
+            note = Note("unusable_regions", task=self._name, kind=self._scale.kind, people=people)
+            self.notes.append(note)
 
     def _reading(self, runs: Sequence[Triangle], people: Sequence[str]) -> Reading:
         layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
@@ -112,16 +99,20 @@ class Matrices:
 
     def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
         """Say what was done to the matrices, for a methods section."""
-        layout, sentences = self._layout, [ABSENT_PAIRS] if ABSENT_PAIRS in self._events else []
-        if layout.directions:
-            sentences.append("The two directions of each connection were averaged.")
-        if layout.values == "covariance":
-            sentences.append("Covariances were converted to correlations.")
-        if self._scale.is_r:
-            sentences.append("Correlations were Fisher z-transformed.")
-        if len(runs) > len(people):
-            sentences.append("Connectomes were averaged over each participant's runs.")
-        return sentences
+        done = {
+            "covariances_converted": self._layout.values == "covariance",
+            "fisher_transformed": self._scale.is_r,
+            "runs_averaged_method": len(runs) > len(people),
+        }
+        return [*self._on_edges(runs), *(Note(code) for code in done if done[code])]
+
+    def _on_edges(self, runs: Sequence[Triangle]) -> list[str]:
+        """Return what both the notes and the methods section say."""
+        done = {
+            "absent_pairs_zero": any(run.form == "list" for run in runs),
+            "directions_averaged": bool(self._layout.directions),
+        }
+        return [Note(code) for code in done if done[code]]
 
     def _completed(self, people: Sequence[str]) -> list[Triangle]:
         """Return everyone's runs, with the same nodes in all that were lists of edges."""
@@ -130,7 +121,6 @@ class Matrices:
         ]
         nodes = everyones_nodes(lists, self._name)
         place = {label: position for position, label in enumerate(nodes)}
-        self._events |= {ABSENT_PAIRS} if lists else set()
 
         def complete(run: Triangle) -> Triangle:
             if run.form != "list":
@@ -163,7 +153,7 @@ class Matrices:
             run = replace(found.numbers(run.source, values), scale=run.scale)
             self._layout = replace(self._layout, titles=layout.titles)
             self._events.update(layout.notes)
-        return triangles.to_triangle(as_list(run) or run, layout)
+        return to_triangle(as_list(run) or run, layout)
 
     def _edges(self, run: Triangle) -> np.ndarray:
         if (places := self._order.places(run)) is not None:
@@ -198,3 +188,82 @@ class Matrices:
         of_closest = capped[closest]
         alike = np.isnan(capped + of_closest) | np.isclose(capped, of_closest, rtol=1e-3, atol=1e-3)
         return np.asarray((matrix[nodes, closest] > _PERFECT_Z) & alike.all(axis=1))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a task's edges are, whether they need Fisher's transform, and what to tell the user."""
+
+    kind: EdgeKind
+    is_r: bool = False
+    note: str | None = None
+
+
+def decide_scale(runs: Sequence[Triangle], layout: FileLayout) -> Scale:
+    """Follow the model or the user's word; otherwise go by the formats and the values."""
+    measured = [run for run in runs if np.nan_to_num(run.edges).any()]
+    kind = _kind_as_trained(runs, layout) or _kind(measured, layout)
+    if kind == "counts":
+        for run in (run for run in measured if (run.edges < 0).any()):
+            raise InputError(
+                f"{run.source} has negative values, so it does not hold counts or weights, as "
+                f"{'the model' if layout.trained else 'the study'} expects."
+            )
+        if layout.trained or any(run.scale == "counts" for run in runs):
+            return Scale(kind)
+        return Scale(kind, note=Note("taken_for_counts", is_stated=bool(layout.values)))
+    if all(run.scale == "z" for run in runs):
+        return Scale(kind)
+    return Scale(kind, *_holds_r(measured, layout.where))
+
+
+def _kind_as_trained(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind | None:
+    if layout.trained is None:
+        return None
+    kind = layout.trained.reading.kind or "correlations"  # as all edges were before it was recorded
+    for run in runs:
+        if run.scale == ("r" if kind == "counts" else "counts"):
+            given = "correlations" if kind == "counts" else "counts"
+            raise InputError(
+                f"The model was not trained on {given}, which {run.source} is said to hold. Check "
+                "the files, and leave out 'values'."
+            )
+    return kind
+
+
+def _kind(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind:
+    if any(run.scale == "counts" for run in runs):
+        return "counts"
+    if not runs or any(run.scale == "r" for run in runs):
+        return "correlations"
+    sizes = (np.abs(run.edges[np.isfinite(run.edges) & (run.edges != 0)]) for run in runs)
+    too_large = np.median([np.sum(s > LARGEST_Z) / max(len(s), 1) for s in sizes]) > MOST_BEYOND
+    says_so = any(run.scale == "z" for run in runs) and (
+        layout.values or not layout.is_prognome_stack
+    )
+    if not too_large and (says_so or all(run.unit_diagonal for run in runs)):
+        return "correlations"
+    if not any((run.edges < 0).any() for run in runs):
+        return "counts"
+    return "other" if too_large else "correlations"
+
+
+def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
+    """A diagonal of ones means r, unless some edge exceeds 1. Anything else is used as it is."""
+    like_r = [run for run in runs if run.scale == "r" or (run.scale is None and run.unit_diagonal)]
+    if like_r and len(like_r) < len(runs):
+        other = next(run for run in runs if run not in like_r)
+        raise InputError(
+            f"{like_r[0].source} seems to hold r, and {other.source} does not. If all are on one "
+            f'scale, add values = "r" or values = "z" to {where}.'
+        )
+    large = [run for run in runs if run.exceeds_one()]
+    if large and large[0].scale == "r":
+        raise InputError(
+            f"{large[0].source} should hold correlations, but has a value beyond 1. If they are "
+            f'Fisher z already, set values = "z" in {where}.'
+        )
+    if large:
+        example = Path(large[0].source).name
+        return False, Note("values_beyond_one", count=len(large), total=len(runs), example=example)
+    return (True, Note("converted_to_fisher_z")) if like_r else (False, Note("scale_not_stated"))

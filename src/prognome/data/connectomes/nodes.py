@@ -8,9 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from prognome.data.connectomes.layout import FileLayout
-from prognome.data.connectomes.schaefer import require_same_networks, require_same_parcels
-from prognome.data.connectomes.triangles import Triangle
+from prognome.data.connectomes.triangles import FileLayout, Triangle
 from prognome.data.labels import (
     are_positions,
     are_sorted_as_text,
@@ -20,13 +18,18 @@ from prognome.data.labels import (
 )
 from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 # A new person's file may leave out a few regions. Some coarser atlases share a finer one's names.
 _LEAST_SHARE = 0.75
-# Atlases that are numbered without a gap differ in size by more than this.
+# Atlases that are numbered in steps of one differ in size by more than this.
 _MOST_ABSENT_AT_END = 2
 # The first title that pandas, R and MATLAB give to columns that have none.
 _DEFAULT_TITLE = re.compile(r"0|(v|x|var|col|column|unnamed: |\.\.\.)[01]", re.IGNORECASE)
+_PARCEL = re.compile(
+    r"[LR]H.(?:(?P<of_17>VisCent|VisPeri|TempPar|(?:SomMot|DorsAttn|SalVentAttn|Cont|Default)[ABC])"
+    r"|Vis|SomMot|DorsAttn|SalVentAttn|Limbic[AB]?|Cont|Default)[\W_]"
+)
 
 
 class NodeOrder:
@@ -39,7 +42,7 @@ class NodeOrder:
         labels = None if widest.labels is None else in_counting_order(widest.labels)
         self.notes: list[str] = []
         self._source, self.labels, self.nodes = source, labels, nodes
-        self._fewest_of_model, self._is_by_position = 0.0, False
+        self._is_of_model = self._is_by_position = False
         self.is_ordered = widest.is_ordered or nodes is not None
         if trained:
             self.is_ordered = trained.reading.is_ordered
@@ -51,8 +54,7 @@ class NodeOrder:
                 )
         if trained and labels is not None and (known := _labels_to_match(trained, labels)):
             self._source, self.labels, self.nodes = "the model", known, trained.nodes
-            self.size = len(known)
-            self._fewest_of_model = _LEAST_SHARE * self.size
+            self.size, self._is_of_model = len(known), True
             return
         if nodes is not None and labels is not None:
             columns = [nodes[name].tolist() for name in ("node", "label", "key") if name in nodes]
@@ -90,7 +92,7 @@ class NodeOrder:
     def places(self, run: Triangle) -> np.ndarray | None:
         """Return where a file's regions belong; None if they are already in place."""
         labels, source = run.labels, run.source
-        if labels is None or self.labels is None or _only_count(run, self.labels, self._source):
+        if labels is None or self.labels is None or self._only_count(run, self.labels):
             if run.n_nodes != self.size:
                 raise InputError(
                     f"{source} has {run.n_nodes} regions and {self._source} has {self.size}, with "
@@ -108,9 +110,9 @@ class NodeOrder:
             other_way = ", or give a 'nodes' table that lists every region by its label"
             raise InputError(
                 f"{source} has regions that {self._source} lacks: {listed(strangers)}. Use one "
-                f"atlas{'' if self._fewest_of_model else other_way}."
+                f"atlas{'' if self._is_of_model else other_way}."
             )
-        if len(labels) < self._fewest_of_model:
+        if self._is_of_model and len(labels) < _LEAST_SHARE * self.size:
             raise InputError(
                 f"{source} has {len(labels)} of the model's {self.size} regions, so it is of "
                 "another atlas."
@@ -126,9 +128,21 @@ class NodeOrder:
                 "different orders, and the node table does not have these names. Give a node "
                 "table that lists the regions by these names."
             )
-        if is_moved and self._fewest_of_model and not self.notes:
-            self.notes.append("Regions were put in the model's order by their labels.")
+        if is_moved and self._is_of_model and not self.notes:
+            self.notes.append(Note("regions_in_model_order"))
         return np.array([place[label] for label in labels])
+
+    def _only_count(self, run: Triangle, known: Sequence[str]) -> bool:
+        """Tell whether consecutive numbers are positions, and not names of the known regions."""
+        labels = in_counting_order(run.labels or ())
+        if not are_positions(labels) or set(labels) == set(known):
+            return False
+        if _is_default(labels, run) or 2 * _n_shared(labels, known) <= len(labels):
+            return True
+        if not are_positions(known):
+            return False
+        is_near = len(known) - len(labels) <= _MOST_ABSENT_AT_END or run.form == "list"
+        return not set(labels) < set(known) or (self._is_of_model and not is_near)
 
     def _take_by_position(self, labels: Sequence[str], known: Sequence[str]) -> None:
         require_same_parcels(labels, known, self._source, "'nodes'")
@@ -140,26 +154,11 @@ class NodeOrder:
                 f"The node table lacks these regions of {self._source}: {listed(strangers)}."
             )
         self._is_by_position = True
-        self.notes.append(
-            "The node table's names are not the files' labels, so its rows were taken in order."
-        )
+        self.notes.append(Note("node_table_by_position"))
 
 
 def _is_default(labels: Sequence[str], run: Triangle) -> bool:
     return run.form == "grid" and bool(_DEFAULT_TITLE.fullmatch(labels[0]))
-
-
-def _only_count(run: Triangle, known: Sequence[str], whose: str) -> bool:
-    """Tell whether numbers without a gap are positions, and not the names of the known regions."""
-    labels = in_counting_order(run.labels or ())
-    if not are_positions(labels) or set(labels) == set(known):
-        return False
-    if _is_default(labels, run) or 2 * _n_shared(labels, known) <= len(labels):
-        return True
-    if not are_positions(known):
-        return False
-    is_near = len(known) - len(labels) <= _MOST_ABSENT_AT_END or run.form == "list"
-    return not set(labels) < set(known) or (whose == "the model" and not is_near)
 
 
 def _n_shared(labels: Sequence[str], known: Sequence[str]) -> int:
@@ -209,3 +208,53 @@ def _labels_to_match(trained: EdgeSpace, labels: Sequence[str]) -> list[str] | N
         if 2 * _n_shared(labels, known) > len(labels):
             return known
     return None if are_positions(model_labels) or are_positions(labels) else model_labels
+
+
+def require_same_networks(nodes: pd.DataFrame, texts: Sequence[str]) -> None:
+    """Schaefer's two versions have the same parcels in different orders."""
+    ours, theirs = (
+        set(re.findall(r"(?<!\d)(1?7)networks", " ".join(map(str, each)).lower()))
+        for each in (nodes["node"], texts)
+    )
+    if ours and theirs and not ours & theirs:
+        raise InputError(
+            f"The nodes are Schaefer's in {min(ours)} networks, but {texts[0]} seems to have "
+            f"{min(theirs)}, and the two versions list their parcels in different orders. For 7 "
+            'networks write a name such as "schaefer400", and for 17 "schaefer400-17".'
+        )
+
+
+def require_same_parcels(
+    labels: Sequence[str], known: Sequence[str], source: str, whose: str
+) -> None:
+    """Refuse Schaefer's parcels of another version than the known ones, and name the cause."""
+    theirs, ours = (
+        {name: found for name in names if (found := _PARCEL.search(name))}
+        for names in (labels, known)
+    )
+    strangers = [name for name in theirs if name not in ours]
+    # Every name of the 100 parcels is also among the 400, for a smaller place.
+    n_left = sum(found[0].startswith("L") for found in theirs.values())
+    is_coarser = 0 < 2 * n_left == len(theirs) < len(ours) and not len(theirs) % 100
+    if not (is_coarser or (ours and strangers)):
+        return
+    their_networks, our_networks = (
+        17 if any(found["of_17"] for found in each.values()) else 7 for each in (theirs, ours)
+    )
+    remedy = "Use the version that the files were made with"
+    if their_networks != our_networks:
+        cause = f"it has {their_networks} networks and not {our_networks}, in another order"
+        if whose == "'nodes'":
+            ending = "-17" if their_networks == 17 else ""
+            remedy = f'Write nodes = "schaefer{max(round(len(theirs), -2), 100)}{ending}"'
+    elif round(len(theirs), -2) != round(len(ours), -2):
+        cause = f"it has {len(theirs)} parcels and not {len(ours)}"
+    else:
+        cause = (
+            f"it has {listed(strangers, 3)}. The atlas has two versions of its names: its authors "
+            "renamed and renumbered parcels in 2019, and TemplateFlow has the earlier names. So "
+            "one name can mean two places"
+        )
+        if whose == "'nodes'":
+            remedy = "Give 'nodes' the image and table that made the files, or leave it out"
+    raise InputError(f"{source} is not of the same Schaefer atlas as {whose}: {cause}. {remedy}.")

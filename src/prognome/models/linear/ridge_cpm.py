@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from prognome.data.layout import Layout
+from prognome.data.features import Layout
 from prognome.data.partition import deal
 from prognome.errors import counted, joined
 from prognome.models.base import Shape
@@ -158,7 +158,7 @@ class RidgeCPM(LinearRegressor):
 
     def describe_further(self, layout: Layout) -> list[str]:
         """Say how tasks in different units were combined."""
-        if self.recipe == "paper" or len(layout.distinct_blocks) < 2:
+        if self.recipe == "paper" or len(layout.distinct_feature_sets) < 2:
             return super().describe_further(layout)
         return [
             *super().describe_further(layout),

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from prognome.data.features import FeatureMatrix
-from prognome.data.forms import LOGARITHMS, SHRINKAGE, count_nodes
-from prognome.data.layout import MIXED_UNITS, Layout
+from prognome.data.features import LOGARITHMS, MIXED_UNITS, SHRINKAGE, FeatureMatrix, Layout
+from prognome.data.shapes import count_nodes
 from prognome.errors import InputError, joined
 from prognome.models.base import Predictions, Shape
 from prognome.models.formula import Formula, Logarithms
@@ -160,7 +159,7 @@ class StackedRidge(LinearRegressor):
         if layout.holds_predictors:
             forms = ["the standardised predictors"]
         text = f"Stacking started from {joined(f'a ridge regression on {form}' for form in forms)}"
-        if len(layout.distinct_blocks) > 1:
+        if len(layout.distinct_feature_sets) > 1:
             text += f", with {layout.separate_fits}"
         if layout.is_unnamed:
             text += ", and one on the standardised features if their SDs showed mixed units"

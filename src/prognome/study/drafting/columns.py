@@ -13,7 +13,7 @@ import pandas as pd
 from prognome.checks.copies import copies_of
 from prognome.checks.extremes import refuse_gross_values
 from prognome.checks.repeats import is_site_title
-from prognome.data.row_numbers import are_row_numbers
+from prognome.data.false_measures import are_row_numbers
 from prognome.errors import InputError
 from prognome.readers.tables.codes import suspect_codes
 from prognome.readers.tables.columns import Columns

@@ -6,7 +6,7 @@ import numpy as np
 
 from prognome.checks.duplicates import duplicate_pairs
 from prognome.checks.repeats import RARE_DUPLICATES
-from prognome.data.connectomes.layout import FileLayout
+from prognome.data.connectomes.triangles import FileLayout
 from prognome.errors import InputError
 from prognome.readers.assemble import assemble
 from prognome.readers.connectomes.cohort import Connectomes
