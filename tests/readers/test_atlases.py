@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from studies import IDS, MAPS, QUICK, save_image, write_data, write_study
 
 from prognome import InputError, load_study
-from prognome.readers.images.atlases import Atlas
+from prognome.readers.images.masks import Atlas
 from prognome.report.citations import cited
 
 FLIPPED = from_matvec(np.diag([-2.0, 2, 2]), [6, 0, 0])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from studies import write_study
 
 from prognome import InputError, load_study
-from prognome.readers.image_names import ids_in
+from prognome.readers.ids import ids_in
 
 
 def named(form, title="participant_id", table=MEASURES):

@@ -8,7 +8,7 @@ import pytest
 from studies import IDS, REST, write_data, write_study
 
 from prognome import InputError, load_study
-from prognome.readers.tables.codes import suspect_codes
+from prognome.readers.tables.columns import suspect_codes
 
 BIOBANK = [-1] * 4 + [-3] * 2
 

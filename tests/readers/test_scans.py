@@ -8,8 +8,8 @@ from studies import AFFINE, IDS, MAPS, REST, save_image, write_data, write_study
 
 from prognome import InputError, load_study
 from prognome.readers import files
-from prognome.readers.checksums import recording
-from prognome.readers.images.cache import cached
+from prognome.readers.files import recording
+from prognome.readers.images.bold import cached
 from prognome.readers.patterns import find_files
 
 

@@ -6,9 +6,8 @@ from numpy.testing import assert_array_equal
 
 from prognome import InputError
 from prognome.readers.ids import in_order, match
-from prognome.readers.tables.codes import suspect_codes
-from prognome.readers.tables.columns import Columns
-from prognome.readers.tables.labels import gist
+from prognome.readers.tables.cells import gist
+from prognome.readers.tables.columns import Columns, suspect_codes
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import read_table
 

@@ -26,7 +26,7 @@ from prognome import (
 from prognome.cli import main
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.models.adapter import as_model
-from prognome.readers.checksums import Inputs
+from prognome.readers.files import Inputs
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.page import Draft
 from prognome.results.origin import Origin

@@ -2,16 +2,31 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from prognome.data.exclusions import Eligibility
-from prognome.errors import InputError, counted, listed
-from prognome.readers.ids import in_order, loose, match
-from prognome.readers.image_names import ids_in
+import numpy as np
+import pandas as pd
+
+from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, Eligibility
+from prognome.data.faults import MOST_SHOWN, Fault
+from prognome.data.people import is_person_title, may_name_people
+from prognome.errors import InputError, counted, listed, shortened, suggestion
+from prognome.readers.ids import ids_in, in_order, loose, match
 from prognome.readers.scans import Scans
+from prognome.readers.tables.cells import (
+    YES_NO,
+    gist,
+    is_blank,
+    plain,
+    readings,
+    refuse_mixed_spellings,
+)
 from prognome.readers.tables.columns import Columns
-from prognome.readers.tables.inclusion import apply_rules
 from prognome.readers.tables.participants import Participants
-from prognome.readers.tables.rules import Rule
+from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
+
+# Labels are taken for ids if there are this many for each person, and more than sites or groups.
+_FAMILIES, _MOST_LEVELS = 0.2, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,3 +137,131 @@ def _by_name(ids: Collection[str], names: Sequence[str], where: str) -> dict[str
                 "scan for each person."
             )
     return {ours: held[theirs] for ours, theirs in match(ids, held, where).items()}
+
+
+def apply_rules(
+    rules: Sequence[Rule],
+    participants: Participants,
+    people: Sequence[str],
+    columns: Columns,
+    group: str | None,
+) -> tuple[dict[str, str], list[str], tuple[Eligibility, ...]]:
+    """Return why people are left out, a note per rule, and the rules as results may give them.
+
+    Each person counts under their first rule. A rule that meets an unreadable cell waits for the
+    others, which may leave that person out.
+    """
+    names = dict.fromkeys(each.column for rule in rules for each in rule.conditions)
+    filled = {name: participants.filled_cells(name) for name in names}
+    cells = {name: list(dict.fromkeys(each)) for name, each in filled.items()}
+    mistyped = (each for rule in rules for each in _unknown_values(rule, cells))
+    if first := list(islice(mistyped, MOST_SHOWN)):
+        raise Fault.of(first)
+    in_lists = {each.column for rule in rules for each in rule.conditions if each.is_list}
+    private = set()
+    for name in names:
+        share = len(cells[name]) / max(min(len(filled[name]), len(participants.ids)), 1)
+        is_group = plain(name) == plain(group or "") and len(cells[name]) > _MOST_LEVELS
+        is_titled = is_person_title(name) or (may_name_people(name) and share >= _FAMILIES)
+        # Ages in days look like ids too, but nobody lists them.
+        if is_group or is_titled or (name in in_lists and _look_like_ids(cells[name], share)):
+            private.add(name)
+    left_out: dict[str, str] = {}
+    notes, waiting = [], list(rules)
+    while waiting:
+        remaining = [person for person in people if person not in left_out]
+        rule, holds, has_gap = _first_readable(waiting, participants, remaining, columns)
+        waiting.remove(rule)
+        label = rule.eligibility(private).label
+        for person, lacks_value in has_gap[~holds].items():
+            left_out[person] = (LACKS_FOR_RULE if lacks_value else FAILS_RULE) + label
+        gaps = has_gap[~holds].sum()
+        notes.append(
+            f'The rule "{label}" kept {holds.sum():,} of {counted(len(remaining), "person")} '
+            f"and left out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
+        )
+        if not holds.any():
+            raise InputError(f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}")
+    return left_out, notes, tuple(rule.eligibility(private) for rule in rules)
+
+
+def _look_like_ids(cells: Sequence[str], share: float) -> bool:
+    """Tell whether distinct values, so many for each person, single out people or families."""
+    numbers = [value for cell in cells if isinstance(value := _meaning(cell), float)]
+    if len(numbers) < len(cells):
+        return share >= _FAMILIES and len(cells) > _MOST_LEVELS
+    return share >= 1 and all(value % 1 == 0 for value in numbers)
+
+
+def _first_readable(
+    rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
+) -> tuple[Rule, pd.Series, pd.Series]:
+    faults = []
+    for rule in rules:
+        try:
+            return rule, *_judge(rule, participants, people, columns)
+        except InputError as fault:
+            faults.append(Fault.like(fault, f'For the rule "{shortened(rule.text)}": '))
+    causes = (cause for each in faults for cause in each.causes)
+    raise Fault.of(causes, *(remedy for each in faults for remedy in each.remedies))
+
+
+def _judge(
+    rule: Rule, participants: Participants, people: Sequence[str], columns: Columns
+) -> tuple[pd.Series, pd.Series]:
+    """Mark for whom a rule holds, and who lacks a value that it compares."""
+    holds, has_gap = pd.Series(False, people), pd.Series(False, people)
+    for alternative in rule.alternatives:
+        meets = pd.Series(True, people)
+        for condition in alternative:
+            name, test = condition.column, condition.test
+            if test in ORDERINGS:
+                values = participants.numbers(people, name, columns, repeats=True)
+                meets &= ORDERINGS[test](values, float(condition.values[0]))
+            else:
+                values = participants.labels(people, name, columns, repeats=True)
+                meets &= _meets(condition, values)
+            if condition.values:
+                has_gap |= values.isna()
+        holds |= meets
+    return holds, has_gap
+
+
+def _meets(condition: Condition, labels: pd.Series) -> pd.Series:
+    if not condition.values:
+        return labels.isna() if condition.test == "is" else labels.notna()
+    wanted = {_meaning(value) for value in condition.values}
+    matching = [label for label in labels.dropna().unique() if _meaning(label) in wanted]
+    words = (label for label in matching if isinstance(_meaning(label), str))
+    refuse_mixed_spellings(condition.column, words)
+    is_listed = labels.isin(matching)
+    return is_listed if condition.test == "in" else labels.notna() & ~is_listed
+
+
+def _meaning(text: str) -> str | float:
+    """Let 1, 1.0, 01, TRUE and yes be one value."""
+    if numbers := readings(text) or readings(loose(text)):
+        return numbers.get(".", numbers.get(",", np.nan))
+    return YES_NO.get(text.casefold(), gist(text))
+
+
+def _unknown_values(rule: Rule, cells_by_column: Mapping[str, list[str]]) -> Iterator[str]:
+    """A mistyped value would leave out everyone, or with ``!=`` nobody."""
+    text = shortened(rule.text)
+    for condition in (each for each in rule.conditions if each.is_list):
+        cells = cells_by_column[condition.column]
+        present = set(map(_meaning, cells))
+        for value in condition.values:
+            # A flag that nobody has raised yet is no typo.
+            is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())
+            if is_blank(value):
+                yield (
+                    f'The rule "{text}" compares with a missing value. Write '
+                    f'"{condition.column} is missing" or "{condition.column} is not missing".'
+                )
+            elif _meaning(value) not in present and not is_flag:
+                hint = suggestion(value, cells) if cells else "The column is empty."
+                yield (
+                    f"The rule \"{text}\" names '{shortened(value)}', which nobody has in "
+                    f"'{condition.column}'. {hint}"
+                )

@@ -1,12 +1,19 @@
-"""What every reader of brain data provides."""
+"""What every reader of brain data provides, and the readers that build on any other."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from prognome.data.reading import Settings
-from prognome.data.spaces import Space
+from prognome.data.spaces import MapSpace, Space
+from prognome.errors import InputError, counted, listed
+from prognome.readers.ids import match
+from prognome.readers.patterns import ENTITIES, concatenations
 
 # Given a person, returns sentences for a methods section on what was computed from their files.
 Preprocessing = Callable[[str], list[str]]
@@ -42,3 +49,148 @@ class Scans(ABC):
 
     def finish(self) -> None:  # noqa: B027
         """Sum up in ``notes`` what reading met."""
+
+
+class SameScans(Scans):
+    """Another reader, with a check of the files of those people who take part."""
+
+    def __init__(
+        self, scans: Scans, files: Mapping[str, list[Path]], name: str, may_differ: Sequence[str]
+    ) -> None:
+        self.ids, self.notes, self.settings = scans.ids, [], scans.settings
+        self._scans, self._files, self._name, self._may_differ = scans, files, name, may_differ
+
+    def size(self, person: str) -> int:
+        """Return about how many features there will be."""
+        return self._scans.size(person)
+
+    def space(self, people: Sequence[str]) -> Space:
+        """Compare the files' names before everyone is read."""
+        for entity in ENTITIES:
+            self._compare(entity, people)
+        if joined := [file.name for p in people for file in concatenations(self._files[p])]:
+            self.notes.append(
+                f"In '{self._name}', {counted(len(joined), 'file', 'holds')} a person's runs "
+                "joined together. Such files were left out, and the separate runs were used: "
+                f"{listed(joined, 2)}."
+            )
+        space = self._scans.space(people)
+        self.settings = self._scans.settings
+        return space
+
+    def read(self, person: str) -> np.ndarray:
+        """Return one person's features."""
+        return self._scans.read(person)
+
+    def finish(self) -> None:
+        """Add the reader's own notes."""
+        self._scans.finish()
+        self.notes += self._scans.notes
+
+    def _compare(self, entity: str, people: Sequence[str]) -> None:
+        groups = defaultdict(list)
+        for person in people:
+            paths = " ".join(file.as_posix() for file in self._files[person])
+            # An id such as sub-01_ses-2 names its session on purpose.
+            rest = paths.replace(person, "") if _values(entity, person) else paths
+            groups[_values(entity, rest)].append(person)
+        if len(groups) < 2:
+            return
+        told = listed(
+            (
+                f"{' with '.join(f'{entity}-{value}' for value in values) or f'no {entity}-'} for "
+                f"{len(members)} ({listed(members, 3)})"
+                for values, members in sorted(groups.items(), key=lambda group: -len(group[1]))
+            ),
+            4,
+        )
+        if entity not in self._may_differ:
+            raise InputError(
+                f"The files of '{self._name}' are not the same scan for all people: {told}. Write "
+                f"the {entity}- that you want into the pattern. If the difference does not matter, "
+                f'as when a scan was repeated, add may_differ = ["{entity}"] to its [brain] '
+                "section."
+            )
+        self.notes.append(f"In '{self._name}', people's files differ, as was allowed: {told}.")
+
+
+def _values(entity: str, text: str) -> tuple[str, ...]:
+    found = re.findall(rf"(?<![^\W_]){entity}-([^\W_]+)", text)
+    return tuple(sorted({str(int(value)) if value.isdecimal() else value for value in found}))
+
+
+class SessionChange(Scans):
+    """The later scan minus the earlier one, for the people who have both.
+
+    ``open_session`` makes a reader of one session, which takes any given space as its own.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        sessions: Sequence[str],
+        open_session: Callable[[str, Space | None], Scans],
+        trained: Space | None,
+    ) -> None:
+        self._name, self._sessions = name, list(sessions)
+        self._order = np.empty(0, dtype=int)
+        self._open, self._trained = open_session, trained
+        self._earlier, self._later = (open_session(each, trained) for each in sessions)
+        self._later_ids = match(self._earlier.ids, self._later.ids, f"the scans of '{sessions[1]}'")
+        self.ids, self.notes, self.settings = list(self._later_ids), [], {}
+        if not self.ids:
+            raise InputError(f"'{name}' is a change, but nobody has a scan of both {self._both}.")
+        if single := len(self._earlier.ids) + len(self._later.ids) - 2 * len(self.ids):
+            self.notes.append(
+                f"{counted(single, 'person', 'has')} a scan of only one of {self._both}, so the "
+                f"change '{name}' is missing for them."
+            )
+
+    def size(self, person: str) -> int:
+        """Allow for both sessions, which are held while reading."""
+        return self._earlier.size(person) + self._later.size(self._later_ids[person])
+
+    def space(self, people: Sequence[str]) -> Space:
+        """Refuse sessions that cannot be subtracted."""
+        earlier, later_ids = self._earlier.space(people), [self._later_ids[p] for p in people]
+        if isinstance(earlier, MapSpace) and not self._trained:
+            # Without a mask, each session would choose voxels of its own.
+            self._later = self._open(self._sessions[1], earlier)
+            self._later.size(later_ids[0])
+        later = self._later.space(later_ids)
+        later, self._order = later.stored_like(earlier) or (later, np.arange(later.size))
+        if cause := earlier.unlike(later) or self._other_reading(earlier, later):
+            first, second = self._sessions
+            raise InputError(
+                f"For '{self._name}', '{second}' cannot be compared with '{first}': {cause}. "
+                "Prepare and read both sessions in the same way."
+            )
+        self.settings = self._earlier.settings | {"change": self._sessions}
+        return replace(earlier, reading=replace(earlier.reading, settings=self.settings))
+
+    def read(self, person: str) -> np.ndarray:
+        """Return the difference, with a gap where either session has one."""
+        later = self._later.read(self._later_ids[person])[self._order]
+        return np.asarray(later - self._earlier.read(person))
+
+    def finish(self) -> None:
+        """Add both readers' notes."""
+        for scans in (self._earlier, self._later):
+            scans.finish()
+            self.notes += [note for note in scans.notes if note not in self.notes]
+
+    @property
+    def _both(self) -> str:
+        return "'{}' and '{}'".format(*self._sessions)
+
+    def _other_reading(self, earlier: Space, later: Space) -> str | None:
+        ours, theirs = earlier.reading, later.reading
+        if (ours.kind, ours.is_fisher_z) != (theirs.kind, theirs.is_fisher_z):
+            return "its edges may be on another scale, which 'values' in both sections would settle"
+        if ours.labels and theirs.labels and ours.labels != theirs.labels:
+            return "its nodes have other labels, or are in another order"
+        if ours.content.casefold() != theirs.content.casefold() and ours.content and theirs.content:
+            return f"its maps hold '{theirs.content}', not '{ours.content}'"
+        settings = self._earlier.settings, self._later.settings
+        differing = (key for key, value in settings[0].items() if settings[1].get(key) != value)
+        return next((f"it has another '{key}'" for key in differing), None)

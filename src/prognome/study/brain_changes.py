@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 
 from prognome.data.spaces import Space
 from prognome.errors import InputError, suggestion
-from prognome.readers.scans import Scans
-from prognome.readers.sessions import SessionChange
+from prognome.readers.scans import Scans, SessionChange
 from prognome.study.schema import StudyFile
 
 # Makes the readers of a study file's sections, given a model's spaces.

@@ -11,27 +11,31 @@ from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space, TableSpace
 from prognome.errors import InputError, listed
-from prognome.readers.connectomes.cohort import Connectomes
-from prognome.readers.connectomes.dropping import without_dropped_nodes
-from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES, datasets_by_person
+from prognome.readers.connectomes.arrays import HDF5_SUFFIXES, datasets_by_person
+from prognome.readers.connectomes.cohort import Connectomes, without_dropped_nodes
 from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.connectomes.person_files import read_runs
 from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import match
 from prognome.readers.images import bold
-from prognome.readers.images.atlases import Atlas, is_atlas
-from prognome.readers.images.bold_methods import describe_series, describe_t_maps
+from prognome.readers.images.bold import describe_series, describe_t_maps
 from prognome.readers.images.maps import Maps
-from prognome.readers.images.masks import Mask, Masking, Regions, Spheres, TrainedMask
+from prognome.readers.images.masks import (
+    Atlas,
+    Mask,
+    Masking,
+    Regions,
+    Spheres,
+    TrainedMask,
+    is_atlas,
+)
 from prognome.readers.images.named_atlases import is_name
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
-from prognome.readers.measure_columns import StudyColumns
-from prognome.readers.measures import MeasureChoice, Measures
+from prognome.readers.measures import MeasureChoice, Measures, StudyColumns
 from prognome.readers.patterns import find_files, only_file, runs_of
-from prognome.readers.same_scans import SameScans
-from prognome.readers.scans import Scans
+from prognome.readers.scans import SameScans, Scans
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.measure_files import read_measure_table
 from prognome.readers.tables.participants import Participants

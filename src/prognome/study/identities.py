@@ -13,7 +13,7 @@ from prognome.data.layout import Layout
 from prognome.models.base import Model
 from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predict import Prediction
-from prognome.readers.checksums import Inputs
+from prognome.readers.files import Inputs
 from prognome.storage.manifest import Identity
 from prognome.storage.writers import tsv_text
 from prognome.study.load import Study

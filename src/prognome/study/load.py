@@ -14,7 +14,7 @@ from prognome.engine.runner import Runner
 from prognome.errors import InputError, counted, listed
 from prognome.inference.evaluate import Question, answer
 from prognome.readers.assemble import assemble
-from prognome.readers.checksums import Inputs, recording
+from prognome.readers.files import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
 from prognome.results.evaluation import Evaluation

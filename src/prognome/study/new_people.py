@@ -13,7 +13,7 @@ from prognome.prediction.matching import require_tasks
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
 from prognome.readers.assemble import assemble
-from prognome.readers.checksums import Inputs, recording
+from prognome.readers.files import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks

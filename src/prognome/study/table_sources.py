@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.readers.measure_columns import StudyColumns
+from prognome.readers.measures import StudyColumns
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import NoSuchColumnError, read_numbered, read_table

@@ -22,8 +22,13 @@ from prognome.models.base import Shape
 from prognome.models.linear.summed_edges import SummedEdges, network_sums
 from prognome.parameters import is_count, require
 from prognome.prepare.training_set import TrainingSet
-from prognome.readers.connectomes.edge_masks import EdgeList, mask_of, read_mask
-from prognome.readers.connectomes.mask_nodes import NUMBERINGS, node_places
+from prognome.readers.connectomes.edge_masks import (
+    NUMBERINGS,
+    EdgeList,
+    mask_of,
+    node_places,
+    read_mask,
+)
 
 REVERSED = (
     "people with stronger positive and weaker negative edges had lower outcomes, which is the "

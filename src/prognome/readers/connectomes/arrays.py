@@ -1,26 +1,35 @@
-"""Open NumPy and MATLAB files, and pick the variable that holds the data. Nothing is unpickled."""
+"""Open NumPy, MATLAB and HDF5 files, and pick what holds the data. Nothing is unpickled."""
 
+import warnings
+from fnmatch import fnmatch
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 from zipfile import ZipFile
 
+import h5py
 import numpy as np
+import pymatreader
 from scipy import sparse
+from scipy.io import whosmat
+from scipy.io.matlab import MatReadError
 
+from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.errors import InputError, listed, suggestion
-from prognome.readers.connectomes import matlab
 from prognome.readers.files import reading
 from prognome.readers.limits import require_memory
+from prognome.readers.patterns import are_runs
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _USUAL_NAMES = ("edges", "timeseries", "all_mats")
+HDF5_SUFFIXES = (".h5", ".hdf5")
+DAMAGE = (KeyError, RuntimeError, TypeError)  # what h5py raises, besides OSError
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """Return a file's variables by name."""
     if path.suffix.lower() == ".mat":
-        return {name: _dense(value, path) for name, value in matlab.read_variables(path).items()}
+        return {name: _dense(value, path) for name, value in _read_matlab(path).items()}
     # A damaged header can promise an array of any size.
     failures = (TokenError, MemoryError, OverflowError, KeyError)
     with reading(path, "a NumPy file of plain arrays, without pickled objects", *failures):
@@ -85,3 +94,122 @@ def _is_numeric(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and all(_is_numeric(item) and np.ndim(item) == 2 for item in value)
     return isinstance(value, np.ndarray) and value.dtype.kind in "fiub" and value.size > 2
+
+
+def _read_matlab(path: Path) -> dict[str, Any]:
+    """Return the variables in MATLAB's own axis order. Axes of length 1 are dropped."""
+    with (
+        reading(path, "a MATLAB file", MatReadError, IndexError, NotImplementedError, *DAMAGE),
+        warnings.catch_warnings(),
+    ):
+        n_bytes = 8 * sum(np.prod(shape, dtype=float) for shape in _shapes(path))
+        require_memory(n_bytes, path, "Save fewer tasks, or a file per person.")
+        warnings.simplefilter("ignore")  # about tables and strings, which we refuse by name
+        variables = pymatreader.read_mat(path)
+    return {name: value for name, value in variables.items() if not name.startswith("__")}
+
+
+def _shapes(path: Path) -> list[tuple[int, ...]]:
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            return [getattr(item, "shape", ()) for item in file.values()]
+    try:
+        return [shape for _, shape, _ in whosmat(path)]
+    except TypeError:  # SciPy cannot list a file that holds a table or a string
+        return []
+
+
+def conn_matrices(variables: dict[str, Any], path: Path) -> tuple[np.ndarray, list[str]] | None:
+    """Return CONN's ``Z`` cut to sources by sources, and their names; None for another file."""
+    if not {"Z", "names", "names2"} <= set(variables):
+        return None
+    if isinstance(variables["names"], str):
+        raise InputError(
+            f"{path} has one seed, so it is not a connectome. Use all regions as sources."
+        )
+    sources, targets = list(variables["names"]), list(variables["names2"])
+    if absent := [name for name in sources if name not in targets]:
+        raise InputError(f"In {path}, these sources are not among the targets: {listed(absent)}.")
+    return np.asarray(variables["Z"])[:, [targets.index(name) for name in sources]], sources
+
+
+def conn_series(variables: dict[str, Any], path: Path, layout: FileLayout) -> Numbers | None:
+    """Return CONN's series for the regions in the node table, within the file's condition."""
+    if not {"data", "names", "conditionweights"} <= set(variables):
+        return None
+    signals = dict(zip(variables["names"], variables["data"], strict=True))
+    wanted = [] if layout.nodes is None else layout.nodes["node"].tolist()
+    if not wanted or not set(wanted) <= set(signals):
+        raise InputError(
+            f"{path} mixes regions with tissue signals and covariates. Give a 'nodes' table whose "
+            f"names pick the regions from: {listed(signals, 12)}."
+        )
+    weights = variables["conditionweights"]
+    inside = np.ravel(weights[0] if isinstance(weights, list) else weights) > 0
+    series = [np.reshape(signals[name], (len(inside), -1))[inside, 0] for name in wanted]
+    return Numbers(str(path), np.column_stack(series), wanted, time_in_rows=True)
+
+
+def datasets_by_person(path: Path, layout: FileLayout) -> dict[str, list[Path]]:
+    """List the wanted datasets of a file that has a group per person."""
+    found: dict[str, list[Path]] = {}
+    for name in (names := _dataset_names(path)):
+        person = next((part for part in name.parts[:-1] if part.startswith("sub-")), None)
+        if person and _is_wanted(name, layout):
+            found.setdefault(person, []).append(name)
+    if not found:
+        raise InputError(
+            f"{path} has no dataset like sub-*/{_pattern(layout)}; it has {listed(names[-5:])}."
+        )
+    return found
+
+
+def datasets_of_one(path: Path, layout: FileLayout) -> list[Path]:
+    """List the wanted datasets of one person's file."""
+    names = _dataset_names(path)
+    wanted = [name for name in names if _is_wanted(name, layout)]
+    if not wanted and (layout.variable or len(names) != 1):
+        raise InputError(
+            f"{path} has no dataset like {_pattern(layout)}. Set 'variable' in its [brain] section "
+            f"to one of its arrays of numbers: {listed(names) or 'it has none'}."
+        )
+    return wanted or names
+
+
+def read_datasets(path: Path, names: list[Path], *, average_runs: bool) -> list[Numbers]:
+    """Read one person's runs."""
+    if not (average_runs or are_runs(names)):
+        raise InputError(
+            f"{path} has {len(names)} datasets for one person: {listed(names)}. Choose with "
+            f'variable = "{names[0].name}", where * is a wildcard. If they are runs of one task, '
+            'add runs = "average".'
+        )
+    runs = []
+    with reading(path, "an HDF5 file", *DAMAGE), h5py.File(path) as file:
+        for name in names:
+            dataset = file[name.as_posix()]
+            require_memory(8 * dataset.size, path, "Parcellate it with an atlas first.")
+            is_giga = name.name.startswith("sub-") or name.parts[0].startswith("sub-")
+            scale = "r" if is_giga else None
+            runs.append(Numbers(f"{path}/{name}", dataset[()], scale=scale, time_in_rows=is_giga))
+    return runs
+
+
+def _pattern(layout: FileLayout) -> str:
+    return layout.variable or ("*_timeseries" if layout.is_series else "*_connectome")
+
+
+def _is_wanted(name: Path, layout: FileLayout) -> bool:
+    return fnmatch(name.name, _pattern(layout)) or name.as_posix() == layout.variable
+
+
+def _dataset_names(path: Path) -> list[Path]:
+    names: list[Path] = []
+
+    def collect(name: str, item: object) -> None:
+        if isinstance(item, h5py.Dataset) and item.dtype.kind in "fiub" and item.ndim:
+            names.append(Path(name))
+
+    with reading(path, "an HDF5 file", *DAMAGE), h5py.File(path) as file:
+        file.visititems(collect)
+    return names

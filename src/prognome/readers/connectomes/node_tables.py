@@ -7,15 +7,16 @@ import pandas as pd
 
 from prognome.data.labels import counts_up
 from prognome.errors import InputError, listed
-from prognome.readers.tables.delimited import (
+from prognome.readers.tables.cells import tidy
+from prognome.readers.tables.reader import read_sheets, read_table
+from prognome.readers.tables.rows import (
     DELIMITERS,
     find_delimiter,
     header_position,
     read_lines,
     split_rows,
 )
-from prognome.readers.tables.reader import read_sheets, read_table
-from prognome.readers.tables.table import Row, Table, tidy
+from prognome.readers.tables.table import Row, Table
 
 _REGION = "(node|roi|region|parcel|area|label|structure)"
 # For each column, patterns for its title without spaces or punctuation, the likeliest first.

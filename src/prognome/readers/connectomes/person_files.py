@@ -13,13 +13,27 @@ from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.connectomes.shapes import node_axes
 from prognome.data.connectomes.triangles import require_few_nodes
 from prognome.errors import InputError
-from prognome.readers.connectomes import hdf5, matlab
-from prognome.readers.connectomes.afni import AFNI_SUFFIXES, read_afni_matrix, read_roi_stats
-from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, pick, read_arrays
-from prognome.readers.connectomes.text import TextGrid, grid_numbers, read_list
+from prognome.readers.connectomes.arrays import (
+    ARRAY_SUFFIXES,
+    HDF5_SUFFIXES,
+    conn_matrices,
+    conn_series,
+    datasets_of_one,
+    pick,
+    read_arrays,
+    read_datasets,
+)
+from prognome.readers.connectomes.text import (
+    AFNI_SUFFIXES,
+    TextGrid,
+    grid_numbers,
+    read_afni_matrix,
+    read_list,
+    read_roi_stats,
+)
 from prognome.readers.files import reading
-from prognome.readers.images.opening import reading_image
-from prognome.readers.tables.delimited import read_lines
+from prognome.readers.images.reader import reading_image
+from prognome.readers.tables.rows import read_lines
 
 # What the programs' own file names promise. Anything else must be told apart by its values.
 _SCALES = {
@@ -42,9 +56,9 @@ _REFUSALS = {
 
 def read_runs(path: Path, layout: FileLayout, *, average_runs: bool) -> list[Numbers]:
     """Read the runs in one person's file. Only HDF5 can hold several."""
-    if path.suffix.lower() in hdf5.HDF5_SUFFIXES:
-        names = hdf5.datasets_of_one(path, layout)
-        runs = hdf5.read_datasets(path, names, average_runs=average_runs)
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        names = datasets_of_one(path, layout)
+        runs = read_datasets(path, names, average_runs=average_runs)
     else:
         runs = [_read_one(path, layout)]
     in_rows, scale = bool(re.search(_TIME_IN_ROWS, path.name.lower())), scale_by_name(path)
@@ -93,7 +107,7 @@ def is_plain_text(path: Path) -> bool:
         *_CIFTI_SUFFIXES,
         *ARRAY_SUFFIXES,
         *AFNI_SUFFIXES,
-        *hdf5.HDF5_SUFFIXES,
+        *HDF5_SUFFIXES,
         ".binmatr",
         ".gii",
     )
@@ -135,9 +149,9 @@ def scale_by_name(path: Path) -> str | None:
 
 def _read_array(path: Path, layout: FileLayout) -> Numbers:
     variables = read_arrays(path)
-    if layout.is_series and (series := matlab.conn_series(variables, path, layout)):
+    if layout.is_series and (series := conn_series(variables, path, layout)):
         return series
-    values, names = matlab.conn_matrices(variables, path) or (None, None)
+    values, names = conn_matrices(variables, path) or (None, None)
     values = np.squeeze(pick(variables, layout.variable, path) if values is None else values)
     return Numbers(str(path), values, names, scale="z" if names else None)
 

@@ -9,17 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.connectomes.edge_lists import WIDEST_LIST, read_edge_list
-from prognome.data.connectomes.layout import Numbers
+from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.labels import are_positions
-from prognome.errors import InputError
+from prognome.errors import InputError, suggestion
 from prognome.readers.id_order import is_id_title
-from prognome.readers.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
-from prognome.readers.tables.numbers import is_blank, is_number, measurements, readings
-from prognome.readers.tables.table import HEADER_WITHIN, Row, plain, tidy
+from prognome.readers.tables.cells import is_blank, is_number, measurements, plain, readings, tidy
+from prognome.readers.tables.rows import DELIMITERS, find_delimiter, read_lines, split_rows
+from prognome.readers.tables.table import HEADER_WITHIN, Row
 
 # A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
 _COMMENT = re.compile(r"sep=|#(?!(N/A|n/a|NV|[A-Z/0]+[!?])([\s,;|]|$))")
 _CLOCK_TITLE = re.compile(r"(time( ?points?)?|tr|frames?|volumes?|seconds)( ?\(\w+\))?")
+AFNI_SUFFIXES = (".netcc", ".grid")
+_SCALES = {"CC": "r", "PC": "r", "FZ": "z"}
 
 
 class TextGrid:
@@ -235,3 +237,57 @@ def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:
     if len(steps) < 3 or not (steps > 0).all() or cells == list(map(tidy, next(grid.rows()).cells)):
         return False
     return are_whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])
+
+
+def read_afni_matrix(path: Path, name: str | None) -> Numbers:
+    """Read the named matrix, or else the first: Pearson's r, or the number of tracts.
+
+    Rows of the regions' names and codes come first; then each matrix, under a line like ``# CC``.
+    """
+    lines = read_lines(path)
+    blocks: dict[str, list[int]] = {}
+    title = ""
+    for position, line in enumerate(lines):
+        if line.startswith("#"):
+            title = line.strip("# \t\r\n")
+        elif line.strip():
+            blocks.setdefault(title, []).append(position)
+    if len(blocks) < 2:
+        raise InputError(f"{path} lacks AFNI's rows of regions, or a matrix. It may be cut short.")
+    heading = blocks.pop(next(iter(blocks)))
+    names, codes = lines[heading[0]].split(), lines[heading[-1]].split()
+    name = name or next(iter(blocks))
+    if name not in blocks:
+        raise InputError(f"{path} has no matrix '{name}'. {suggestion(name, blocks)}")
+    rows = blocks[name]
+    grid = TextGrid(path, [""] * rows[0] + lines[rows[0] : rows[-1] + 1])
+    if not len(rows) == grid.width == len(codes):
+        raise InputError(
+            f"{path} lists {len(codes)} regions, but '{name}' has {len(rows)} rows and ends with "
+            f"{grid.width} values. The file may be cut short."
+        )
+    labels = codes if len(names) != len(codes) or are_whole_numbers(names) else names
+    scale = "counts" if path.suffix.lower() == ".grid" else _SCALES.get(name)
+    return Numbers(str(path), grid.numbers(range(grid.width)), labels, scale=scale)
+
+
+def read_roi_stats(path: Path, lines: list[str], layout: FileLayout) -> Numbers | None:
+    """Read the named statistic of 3dROIstats, or else the first; None for another table.
+
+    Its columns are File, Sub-brick, and then each statistic of each region: Mean_1, NZMean_1.
+    """
+    first = next(iter(lines), "")
+    is_for_r = first.startswith("name\t\t\t") and not layout.old_model  # as -1DRformat has it
+    if not (is_for_r or re.match(r"#?File\W+Sub-brick", first)):
+        return None
+    grid = TextGrid(path, lines)
+    columns: dict[str, dict[str, int]] = {}
+    for position, title in enumerate(grid.header or ()):
+        if found := re.fullmatch(r"#?([A-Za-z]+)_(.+)", title):
+            columns.setdefault(found[1], {})[found[2]] = position
+    if not columns:
+        return None
+    if (name := layout.variable or next(iter(columns))) not in columns:
+        raise InputError(f"{path} has no statistic '{name}'. {suggestion(name, columns)}")
+    values = grid.numbers(list(columns[name].values()))
+    return Numbers(str(path), values, list(columns[name]), time_in_rows=True)

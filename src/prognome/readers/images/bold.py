@@ -1,27 +1,44 @@
 """From preprocessed BOLD, through nilearn: regions' time series, or a contrast's t map."""
 
+import hashlib
 import json
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from fnmatch import fnmatchcase
+from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from prognome.atomic import replacing
 from prognome.data.connectomes.layout import Numbers
-from prognome.errors import InputError, listed
-from prognome.readers.files import read_text, reading
-from prognome.readers.images.cache import Arrays, cached
-from prognome.readers.images.opening import reading_image
-from prognome.readers.images.reader import ImageFile, read_map
-from prognome.readers.images.regressors import read_confounds, read_events
+from prognome.errors import InputError, joined, listed, suggestion
+from prognome.readers.connectomes.text import read_grid
+from prognome.readers.files import read_text, reading, record, sha256
+from prognome.readers.images.reader import ImageFile, read_map, reading_image
 from prognome.readers.images.volumes import Volume
+from prognome.readers.tables.reader import read_table
+from prognome.version import __version__
 
 GLM_HIGH_PASS = 0.01  # Hz
+_NILEARN = "nilearn (Abraham et al., 2014)"
+# fMRIPrep writes hundreds of columns; using them all would leave no signal.
+FMRIPREP_DEFAULT = {
+    "trans_?": "head translations",
+    "rot_?": "head rotations",
+    "csf": "the mean cerebrospinal fluid signal",
+    "white_matter": "the mean white matter signal",
+    "cosine*": "cosine drift terms",
+    "non_steady_state_outlier*": "indicators of non-steady-state volumes",
+}
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -206,3 +223,143 @@ def _repetition_time(path: Path, image: Any, processing: Processing) -> float:
     raise InputError(
         f"{path} does not give its repetition time. Add tr = SECONDS to its [brain] section."
     )
+
+
+def describe_series(runs: Sequence[Run], processing: Processing, atlas: str) -> list[str]:
+    """Say how regions' time series were made. One person's runs stand for everyone's."""
+    cutoffs = {"high-pass": processing.high_pass, "low-pass": processing.low_pass}
+    filters = [f"{kind} filtered at {hertz:g} Hz" for kind, hertz in cutoffs.items() if hertz]
+    cleaning = f"These time series were {joined(['linearly detrended', *filters])}"
+    if path := runs[0].confounds:
+        cleaning += (
+            f", and we regressed out {describe_confounds(path, processing.confound_columns)}"
+        )
+    return [
+        *_smoothing(processing),
+        f"The BOLD signal was averaged within each region of {atlas} with {_NILEARN}.",
+        f"{cleaning}.",
+    ]
+
+
+def describe_t_maps(runs: Sequence[Run], processing: Processing) -> list[str]:
+    """Say how the first-level model was fitted."""
+    sentences = [
+        *_smoothing(processing),
+        f"A t map of the contrast “{processing.contrast}” was computed for each participant with "
+        f"{_NILEARN}, by a general linear model with the Glover haemodynamic response function, "
+        "first-order autoregressive noise and a cosine high-pass filter at "
+        f"{processing.high_pass or GLM_HIGH_PASS:g} Hz.",
+    ]
+    if path := runs[0].confounds:
+        confounds = describe_confounds(path, processing.confound_columns)
+        sentences.append(f"This model also adjusted for {confounds}.")
+    if len(runs) > 1:
+        sentences.append("Runs were combined as fixed effects.")
+    return sentences
+
+
+def _smoothing(processing: Processing) -> list[str]:
+    if not (width := processing.smoothing):
+        return []
+    return [f"The BOLD images were smoothed with a Gaussian kernel of {width:g} mm FWHM."]
+
+
+def read_confounds(
+    path: Path | None, patterns: Sequence[str] | None, n_volumes: int
+) -> pd.DataFrame | None:
+    """Return the chosen columns. The default is fMRIPrep's usual few, or all of another file."""
+    if path is None:
+        return None
+    grid = read_grid(path)
+    names = list(grid.columns or map(str, range(1, grid.values.shape[1] + 1)))
+    for pattern in patterns or ():
+        if not any(fnmatchcase(name, pattern) for name in names):
+            raise InputError(f"{path} has no column '{pattern}'. {suggestion(pattern, names)}")
+    chosen = _mark_chosen(names, patterns)
+    values = grid.values[:, chosen]
+    if len(values) != n_volumes or 2 * values.shape[1] > n_volumes:
+        raise InputError(
+            f"{path} gives {values.shape[1]} confounds for {len(values)} volumes, and the run has "
+            f"{n_volumes}. They must be equally many, and 'confound_columns' must leave at least "
+            "two per confound."
+        )
+    values[0] = np.nan_to_num(values[0])  # a derivative has no first value
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise InputError(
+            f"{path}: '{np.array(names)[chosen][column]}' has no value at volume {row + 1}."
+        )
+    return pd.DataFrame(values).add_prefix("confound ")
+
+
+def describe_confounds(path: Path, patterns: Sequence[str] | None) -> str:
+    """Name the confounds that are taken from one run's file, for a methods section."""
+    if not (names := list(read_grid(path).columns or ())):
+        return "the supplied nuisance time series"
+    chosen = list(compress(names, _mark_chosen(names, patterns)))
+    if not patterns and "trans_x" in names:
+        found = (key for key in FMRIPREP_DEFAULT if any(fnmatchcase(name, key) for name in chosen))
+        return joined(FMRIPREP_DEFAULT[key] for key in found)
+    return joined(chosen, most=40)
+
+
+def _mark_chosen(names: list[str], patterns: Sequence[str] | None) -> list[bool]:
+    patterns = patterns or (list(FMRIPREP_DEFAULT) if "trans_x" in names else ["*"])
+    return [any(fnmatchcase(name, pattern) for pattern in patterns) for name in names]
+
+
+def read_events(path: Path) -> pd.DataFrame:
+    """Return a BIDS events table's ``onset``, ``duration`` and ``trial_type``."""
+    table = read_table(path, "onset")
+    duration, condition = table.find("duration"), table.find("trial_type")
+    if duration is None or condition is None:
+        raise InputError(f"{path} needs the columns onset, duration and trial_type.")
+    events = pd.DataFrame(
+        {
+            "onset": table.numbers(table.rows, table.id_position),
+            "duration": table.numbers(table.rows, duration),
+            "trial_type": table.labels(table.rows, condition),
+        }
+    )
+    events = events[events["trial_type"].notna()]  # BIDS's way to mark a row as no condition
+    for row in events.index[events.isna().any(axis=1)][:1]:
+        raise InputError(
+            f"{path}, line {table.rows[row].line}: the event lacks its onset or duration."
+        )
+    return events.reset_index(drop=True)
+
+
+def cached(
+    folder: Path, inputs: Sequence[Path], settings: object, compute: Callable[[], Arrays]
+) -> Arrays:
+    """Return the arrays for some input files and settings; any change to those makes them anew."""
+    present = [path for path in inputs if path.exists()]
+    states = [
+        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in present
+    ]
+    key = json.dumps([states, settings, __version__, version("nilearn")])
+    entry = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
+    try:
+        with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            made = dict(arrays)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        # Kept too, since hashing a cohort's BOLD would take longer than a second run does.
+        made = compute() | {"sha256": np.array([sha256(path) for path in present])}
+        _keep(made, entry)
+    for path, checksum in zip(present, made.pop("sha256").tolist(), strict=True):
+        record(path, checksum)
+    return made
+
+
+def _keep(made: Arrays, entry: Path) -> None:
+    folder = entry.parent
+    try:
+        if not folder.is_dir():  # one that is there may be the user's
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+        with replacing(entry) as scratch:
+            np.savez_compressed(scratch, allow_pickle=False, **made)
+    except OSError as error:
+        raise InputError(
+            f'Nothing can be kept in {folder}: {error.strerror}. Add cache = "FOLDER" at the top '
+            "of the study file."
+        ) from error

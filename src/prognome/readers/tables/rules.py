@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from prognome.data.exclusions import Eligibility
 from prognome.errors import InputError, counted, joined, shortened
-from prognome.readers.tables.numbers import readings
+from prognome.readers.tables.cells import readings
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ORDERING_WORDS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}

@@ -1,7 +1,5 @@
 """A table as cells of text, and its columns as numbers or labels."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,20 +10,12 @@ import numpy as np
 
 from prognome.data.faults import Fault, Faults, Remedy
 from prognome.data.people import may_name_people
-from prognome.errors import InputError, Values, counted, listed
-from prognome.readers.tables.codes import are_codes
-from prognome.readers.tables.labels import has_unit
-from prognome.readers.tables.numbers import are_plain, is_blank, marks_used, readings
+from prognome.errors import InputError, counted, listed
+from prognome.readers.tables.cells import are_plain, has_unit, is_blank, marks_used, plain, readings
+from prognome.readers.tables.columns import Codes, are_codes, as_missing
 
 HEADER_WITHIN = 50
 OLDEST_AGE = "89+"  # how BIDS hides higher ages
-
-Codes = Sequence[float | str]
-
-
-def as_missing(codes: Values) -> Remedy:
-    """Offer the line that makes some values gaps."""
-    return Remedy('If such a value means "not measured"', "missing", codes)
 
 
 @dataclass(frozen=True)
@@ -206,18 +196,6 @@ def _refuse(
             faults.found.append(InputError(f"{unread[cell]} {advice}"))
         if words := [cell for cell in unread if not has_unit(cell)]:
             raise Fault.of((unread[word] for word in words), declaring(words))
-
-
-def tidy(cell: str) -> str:
-    """Remove what cannot be seen from a cell."""
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell).replace("\u200b", "")
-    return cell.replace("\0", "").strip()
-
-
-def plain(title: str) -> str:
-    """Reduce a title to what survives retyping."""
-    return re.sub(r"[\s_]+", " ", tidy(title).casefold())
 
 
 def rows_without_id(path: Path, rows: Sequence[Row]) -> str:

@@ -15,11 +15,10 @@ from prognome.engine.copies import copies_of
 from prognome.engine.extremes import refuse_gross_values
 from prognome.engine.references import is_site_title
 from prognome.errors import InputError
-from prognome.readers.tables.codes import suspect_codes
-from prognome.readers.tables.columns import Columns
-from prognome.readers.tables.numbers import is_blank, readings
+from prognome.readers.tables.cells import is_blank, plain, readings
+from prognome.readers.tables.columns import Columns, suspect_codes
 from prognome.readers.tables.participants import Participants
-from prognome.readers.tables.table import Table, cells_at, plain
+from prognome.readers.tables.table import Table, cells_at
 from prognome.study.drafting.names import EARLY, LATE, whole_words
 from prognome.targets.codes import may_be_codes
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import wrap
 
 from prognome.errors import InputError, counted, listed
-from prognome.readers.images.overlays import either_hemisphere
+from prognome.readers.images.reader import either_hemisphere
 from prognome.study.drafting.columns import ColumnSurvey
 from prognome.study.drafting.measure_values import extreme_columns, read_measures
 from prognome.study.drafting.repeated_scans import repeated_scans

@@ -11,9 +11,9 @@ from prognome.data.row_numbers import COUNTER_TITLE
 from prognome.errors import InputError
 from prognome.readers.id_order import is_id_title
 from prognome.readers.ids import loose
-from prognome.readers.tables.numbers import is_number
+from prognome.readers.tables.cells import is_number, plain
 from prognome.readers.tables.reader import TABLE_SUFFIXES, read_sheets, read_table
-from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, cells_at, from_header, plain
+from prognome.readers.tables.table import HEADER_WITHIN, Row, Table, cells_at, from_header
 from prognome.study.drafting.names import few_of_each
 
 MOST_TABLES, MOST_ID_COLUMNS = 30, 6

@@ -6,14 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from prognome.errors import InputError
-from prognome.readers.ids import match
-from prognome.readers.image_names import count_people
-from prognome.readers.measure_columns import measure_positions
-from prognome.readers.measures import MeasureChoice, Measures
-from prognome.readers.tables.freesurfer import CORNER
-from prognome.readers.tables.measure_files import read_measure_table
-from prognome.readers.tables.numbers import readings
-from prognome.readers.tables.table import Table, cells_at, plain
+from prognome.readers.ids import count_people, match
+from prognome.readers.measures import MeasureChoice, Measures, measure_positions
+from prognome.readers.tables.cells import plain, readings
+from prognome.readers.tables.measure_files import CORNER, read_measure_table
+from prognome.readers.tables.table import Table, cells_at
 from prognome.study.drafting.regions import (
     FEWEST_MEASURES,
     is_regional,

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from prognome.readers.tables.freesurfer import CORNER
-from prognome.readers.tables.numbers import readings
+from prognome.readers.tables.cells import readings
+from prognome.readers.tables.measure_files import CORNER
 from prognome.readers.tables.table import Table, cells_at
 from prognome.study.drafting.names import whole_words
 

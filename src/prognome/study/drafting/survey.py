@@ -9,12 +9,10 @@ from pathlib import Path
 
 from prognome.data.row_numbers import are_row_numbers
 from prognome.errors import InputError
-from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES
-from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES
+from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, HDF5_SUFFIXES
 from prognome.readers.id_order import read_id_order
-from prognome.readers.ids import loose
-from prognome.readers.image_names import count_people
-from prognome.readers.images.overlays import either_hemisphere
+from prognome.readers.ids import count_people, loose
+from prognome.readers.images.reader import either_hemisphere
 from prognome.readers.tables.reader import TABLE_SUFFIXES, read_numbered
 from prognome.readers.tables.table import Table
 from prognome.study.drafting import names as file_names

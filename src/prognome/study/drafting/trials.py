@@ -13,10 +13,9 @@ import pandas as pd
 
 from prognome.data.connectomes.layout import FileLayout, Source
 from prognome.errors import InputError, listed
-from prognome.readers.connectomes.cohort import Connectomes
+from prognome.readers.connectomes.cohort import MIN_TIME_POINTS, Connectomes
 from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.connectomes.person_files import read_runs
-from prognome.readers.connectomes.series import MIN_TIME_POINTS
 from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask
