@@ -39,8 +39,9 @@ def assemble(
         with faults.noting():
             table = roster.participants.read(people, columns)
             table = table.assign(**roster.participants.repeated_ids(people, columns))
-        size = sum(_size(tasks[name], ids) for name, ids in scanned.items() if ids)
-        require_room_for(len(people), size)
+        # Ask the first scan that can be read. The others' faults are found with everyone's.
+        firsts = (next(for_each(ids, tasks[name].size)) for name, ids in scanned.items() if ids)
+        require_room_for(len(people), sum(size for _, size in firsts))
         spaces = {}
         for name, ids in scanned.items():
             with faults.noting():
@@ -54,11 +55,6 @@ def assemble(
             spaces[name] = replace(space, reading=replace(space.reading, settings=scans.settings))
     notes[:0] = roster.participants.notes
     return Dataset(X, table, spaces, roster.excluded, notes, include=roster.include)
-
-
-def _size(scans: Scans, people: Sequence[str]) -> int:
-    """Ask the first scan that can be read. The others' faults are found with everyone's."""
-    return next(for_each(people, scans.size))[1]
 
 
 def _read_into(X: np.ndarray, scans: Scans, people: Sequence[str], ids: Mapping[str, str]) -> None:

@@ -32,10 +32,9 @@ def id_positions(titles: Sequence[str], id_column: str) -> list[int]:
 
 def names_people(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
     """Tell whether cells are the tables' ids. Numbers that only count from 0 or 1 prove nothing."""
-    ids, known = list(map(loose, cells)), set(map(loose, known_ids))
-    if are_row_numbers(cells) or len(set(ids)) < len(ids):
-        return False
-    return 2 * len(known.intersection(ids)) > len(ids)
+    ids = set(map(loose, cells))
+    n_known = len(ids.intersection(map(loose, known_ids)))
+    return len(ids) == len(cells) and 2 * n_known > len(ids) and not are_row_numbers(cells)
 
 
 def read_id_order(path: Path, id_column: str) -> list[str]:

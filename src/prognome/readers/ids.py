@@ -13,7 +13,7 @@ from prognome.errors import InputError, listed
 
 # Not the 1 of run-1. Programs put letters straight before a name, as in mwp1sub-01.
 _START = re.compile(r"sub-|(?<![^\W_])(?<![a-z]-)[^\W_]", re.IGNORECASE)
-_WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"[^\W_]+")
 _MOST_WORDS = 8
 _BIDS = re.compile(r"sub-[^\W_]", re.IGNORECASE)
 _SMALL_NUMBER = re.compile(r"0*\d{1,2}")
@@ -74,11 +74,8 @@ def ids_in(names: Sequence[str], known_ids: Iterable[str], where: str) -> list[s
     known = set(map(loose, known_ids))
     (found, depth), plain = _held_ids(names, known), known.intersection(map(loose, names))
     if len(plain) > len(found):  # then sub-01_b may be another scan, or another person
-        found = {
-            row: (person, rest)
-            for row, (person, rest) in found.items()
-            if not rest and loose(person) not in plain
-        }
+        bare = {row: person for row, (person, rest) in found.items() if not rest}
+        found = {row: found[row] for row, person in bare.items() if loose(person) not in plain}
     examples = {rest: names[row] for row, (_, rest) in reversed(found.items())}
     kinds = Counter(rest for _, rest in found.values()).most_common(2)
     if len(kinds) > 1:
@@ -106,9 +103,8 @@ def _parts(name: str) -> list[str]:
 
 def _held_ids(names: Sequence[str], known: Collection[str]) -> tuple[_Found, int | None]:
     """Look in all names at the one place that gives most people. Also return its folder's depth."""
-    paths = {
-        row: _parts(name) for row, name in enumerate(names) if name and loose(name) not in known
-    }
+    unknown = (row for row, name in enumerate(names) if name and loose(name) not in known)
+    paths = {row: _parts(names[row]) for row in unknown}
     places: dict[tuple[int, str], _Found] = defaultdict(dict)
     for row, path in paths.items():
         for depth, part in enumerate(path[:_MOST_WORDS]):
@@ -141,7 +137,7 @@ def _splits(part: str, known: Collection[str]) -> Iterator[tuple[str, str, str]]
     """Yield the longest id that starts at each word, between what places it and the other text."""
     for word in islice(_START.finditer(part), _MOST_WORDS):
         start, is_bids = word.start(), word[0].casefold() == "sub-"
-        ends = [each.end() for each in islice(_WORD.finditer(part, start), _MOST_WORDS)]
+        ends = [each.end() for each in islice(WORD.finditer(part, start), _MOST_WORDS)]
         for end in [end for end in ends if loose(part[start:end]) in known][-1:]:
             before, person, after = part[:start], part[start:end], part[end:]
             yield ("", person, f"{before}/{after}") if is_bids else (before, person, after)

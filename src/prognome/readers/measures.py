@@ -16,14 +16,15 @@ from prognome.data.reading import Reading
 from prognome.data.row_numbers import FIRST_ROWS, may_number_rows, row_numbers
 from prognome.data.spaces import TableSpace
 from prognome.data.units import SPARSE_SHARE
-from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.errors import InputError, joined, listed, suggestion
 from prognome.readers.id_order import is_id_title
-from prognome.readers.ids import ids_in, loose, match
+from prognome.readers.ids import ids_in, loose
 from prognome.readers.scans import Scans
 from prognome.readers.tables.cells import measurements, plain, readings
 from prognome.readers.tables.columns import Codes, Columns, are_codes, as_missing, suspect_codes
 from prognome.readers.tables.measure_files import CORNER
-from prognome.readers.tables.table import Row, Table, cells_at, rows_without_id
+from prognome.readers.tables.table import Row, Table, cells_at
+from prognome.text.notes import Note
 
 _NO_TITLE = re.compile(r"|unnamed: \d+|\.\.\.1")
 _OF_THE_PERSON = re.compile(
@@ -45,36 +46,24 @@ class StudyColumns:
     covariates: Sequence[str] = ()
     of_participants: Sequence[str] = ()
 
-    def not_measures(self, titles: set[str], numberings: set[str]) -> dict[str, set[str]]:
-        """Sort out plain titles, by what they hold.
-
-        An outcome stays, to stop the run: other scores are likely to stand beside it.
-        """
-        titles = titles - set(map(plain, self.outcomes))
-        covariates = {*map(plain, self.covariates), *filter(_OF_THE_PERSON.fullmatch, titles)}
-        return {
-            "describe the person": titles & covariates,
-            "hold row numbers or ids": titles & numberings - covariates,
-        }
-
 
 def measure_positions(table: Table) -> list[int]:
     """List the columns that have a title, and not that of ids."""
     return [
         position
         for position, title in enumerate(table.header)
-        if not (holds_ids(table, position) or _NO_TITLE.fullmatch(plain(title)))
+        if not (_holds_ids(table, position) or _NO_TITLE.fullmatch(plain(title)))
         if not is_id_title(title, "")
     ]
 
 
-def holds_ids(table: Table, position: int) -> bool:
+def _holds_ids(table: Table, position: int) -> bool:
     """Tell whether a column is the one by which people are matched, or FreeSurfer's copy of it."""
     is_the_id = position == table.id_position and not table.ids_by_line
     return is_the_id or bool(CORNER.fullmatch(table.header[position]))
 
 
-def numberings(table: Table, by_person: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+def _numberings(table: Table, by_person: Mapping[str, Sequence[Row]]) -> Iterator[str]:
     """Yield the plain titles of row numbers and ids. All rows count, whoever takes part."""
     rows = [found[0] for found in by_person.values()]
     values = np.full((len(rows), len(table.header)), np.nan)
@@ -86,7 +75,7 @@ def numberings(table: Table, by_person: Mapping[str, Sequence[Row]]) -> Iterator
         yield plain(table.header[position])
 
 
-def matching(patterns: Sequence[str], titles: Mapping[str, str], key: str, files: str) -> set[str]:
+def _matching(patterns: Sequence[str], titles: Mapping[str, str], key: str, files: str) -> set[str]:
     """Return the plain titles, which are the keys of ``titles``, that fit some pattern."""
     found = set()
     for pattern in patterns:
@@ -109,10 +98,10 @@ def _numbers(rows: Sequence[Row], position: int) -> list[float]:
 
 @dataclass(frozen=True)
 class MeasureChoice:
-    """Which columns to read, and what counts as a gap in them.
+    """Which columns to read, and what counts as missing in them.
 
     ``columns`` and ``drop`` hold titles, with ``*`` as a wildcard. A ``trained`` model's own
-    columns overrule them. If ``zeros_are_missing`` is None, only a thickness of zero is a gap.
+    columns overrule them. If ``zeros_are_missing`` is None, only a thickness of zero is missing.
     ``known_ids`` are looked for in names such as sub-01_T1w.
     """
 
@@ -132,7 +121,13 @@ class Measures(Scans):
         self.ids, self.notes, self.settings = [], [], {}
         self._tables, self._name, self._choice = tables, name, choice
         self._files = listed((table.path for table in tables), 3)
-        self._rows = list(map(self._rows_by_person, tables))
+        self._rows: list[dict[str, list[Row]]] = []
+        for table in tables:
+            ids = ids_in(list(map(table.id_of, table.rows)), choice.known_ids, str(table.path))
+            if not (rows := table.rows_by_person(ids, self.ids, self.notes)):
+                raise InputError(f"{table.path} has no row with an id under '{table.id_column}'.")
+            self._rows.append(rows)
+            self.ids = list(dict.fromkeys([*self.ids, *rows]))
         # By plain title: the number of each table that has the column, and its position there.
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         titles = self._find_columns()
@@ -156,47 +151,30 @@ class Measures(Scans):
             values, names = self._without_empty_columns(values)
             varying = values[:, np.nanmax(values, axis=0) > np.nanmin(values, axis=0)]
             is_sparse = bool(np.sum(varying == 0) > SPARSE_SHARE * varying.size)
-            files = joined((table.path.name for table in self._tables), most=6)
-            reading = Reading(methods=[f"The values were taken from {files}."])
-            space = TableSpace(names, is_sparse, reading)
+            origin = Note("measures_from", files=[table.path.name for table in self._tables])
+            space = TableSpace(names, is_sparse, Reading(methods=[origin]))
         self._values = dict(zip(people, values, strict=True))
         return space
 
     def read(self, person: str) -> np.ndarray:
-        """Return one person's measures, with NaN for gaps."""
+        """Return one person's measures, with NaN for missing values."""
         return np.asarray(self._values[person])
-
-    def _rows_by_person(self, table: Table) -> dict[str, list[Row]]:
-        """Spell each id as the first table that has it does."""
-        rows, names = defaultdict(list), list(map(table.id_of, table.rows))
-        ids = ids_in(names, self._choice.known_ids, str(table.path))
-        for person, row in zip(ids, table.rows, strict=True):
-            rows[person].append(row)
-        if nameless := rows.pop("", None):
-            self.notes.append(rows_without_id(table.path, nameless))
-        if not rows:
-            raise InputError(f"{table.path} has no row with an id under '{table.id_column}'.")
-        known = {theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()}
-        self.ids += [person for person in rows if person not in known]
-        return {known.get(person, person): found for person, found in rows.items()}
 
     def _note_on_ids(self, table: Table, rows: dict[int, Row], people: Sequence[str]) -> str | None:
         if table.ids_by_line:
             return None
+        file, title = table.path.name, table.id_column
         for place, row in rows.items():
             if loose(name := table.id_of(row)) != loose(people[place]):
-                return (
-                    f"The ids in {table.path.name} were taken from the names under "
-                    f"'{table.id_column}'. For example, {PureWindowsPath(name).name} was read as "
-                    f"{people[place]}."
-                )
-        title, theirs = table.id_column, map(plain, self._choice.study.of_participants)
+                name = PureWindowsPath(name).name
+                return Note("ids_in_names", file=file, title=title, name=name, id=people[place])
+        theirs = map(plain, self._choice.study.of_participants)
         if is_id_title(title, "") or CORNER.fullmatch(title) or plain(title) in theirs:
             return None
-        return f"The ids in {table.path.name} were taken from the column '{title}'."
+        return Note("ids_in_column", file=file, title=title)
 
     def _find_columns(self) -> dict[str, str]:
-        """Return the titles by their plain form."""
+        """Return the titles by their plain spelling."""
         titles: dict[str, str] = {}
         for number, table in enumerate(self._tables):
             positions = set(measure_positions(table))
@@ -204,37 +182,30 @@ class Measures(Scans):
                 if position in positions:
                     self._places[plain(title)].append((number, position))
                     titles.setdefault(plain(title), title)
-                elif not holds_ids(table, position) and any(cells_at(table.rows, position)):
-                    self.notes.append(
-                        f"Column {position + 1} of {table.path.name} ({title or 'no title'}) was "
-                        "left out, since its title is not that of a measure."
-                    )
+                elif not _holds_ids(table, position) and any(cells_at(table.rows, position)):
+                    note = Note("not_a_measure", at=position + 1, file=table.path.name, title=title)
+                    self.notes.append(note)
         return titles
 
     def _chosen(self, titles: dict[str, str]) -> list[str]:
         """A title that ``columns`` spells out is the user's word that it is a measure."""
         choice, section = self._choice, f"In [brain.{self._name}],"
         every = {plain(title): title for table in self._tables for title in table.header}
-        wanted = matching(choice.columns, titles, f"{section} 'columns'", self._files) or {*titles}
-        wanted -= matching(choice.drop, every, f"{section} 'drop'", self._files)
-        numbered = set(chain.from_iterable(map(numberings, self._tables, self._rows)))
-        unsure = wanted - set(map(plain, choice.columns))
-        for reason, found in choice.study.not_measures(unsure, numbered).items():
-            wanted -= found
-            if found:
-                self.notes.append(
-                    f"In '{self._name}', these columns {reason}, and were not used as brain "
-                    f"measures: {listed(titles[key] for key in titles if key in found)}. To use "
-                    "one, give its whole title in 'columns'."
-                )
+        wanted = _matching(choice.columns, titles, f"{section} 'columns'", self._files) or {*titles}
+        wanted -= _matching(choice.drop, every, f"{section} 'drop'", self._files)
+        numbered = set(chain.from_iterable(map(_numberings, self._tables, self._rows)))
+        # An outcome stays, to stop the run: other scores are likely to stand beside it.
+        unsure = wanted - set(map(plain, [*choice.columns, *choice.study.outcomes]))
+        personal = {*map(plain, choice.study.covariates), *filter(_OF_THE_PERSON.fullmatch, unsure)}
+        for code, keys in {"personal_columns": personal, "counting_columns": numbered}.items():
+            if found := [title for key, title in titles.items() if key in unsure and key in keys]:
+                self.notes.append(Note(code, task=self._name, titles=found))
+            wanted, unsure = wanted - (unsure & keys), unsure - keys
         if not (chosen := [title for key, title in titles.items() if key in wanted]):
             raise InputError(f"No column of {self._files} is left to use as a measure.")
         theirs = set(map(plain, choice.study.of_participants))
         if not choice.columns and (shared := [each for each in chosen if plain(each) in theirs]):
-            self.notes.append(
-                f"These measures of '{self._name}' are in the participants' table too: "
-                f"{listed(shared)}. If any is a score, list only the brain measures in 'columns'."
-            )
+            self.notes.append(Note("measures_among_scores", task=self._name, titles=shared))
         return chosen
 
     def _trained(self, space: TableSpace) -> list[str]:
@@ -326,21 +297,16 @@ class Measures(Scans):
         stated = self._choice.zeros_are_missing
         is_thickness = np.array([plain(name).endswith("thickness") for name in self._names])
         is_thickness &= ~(values < 0).any(axis=0)  # a z score or a change can be zero
-        gaps = (values == 0) & (is_thickness if stated is None else stated)
-        if gaps.any():
-            values[gaps] = np.nan
-            self.notes.append(
-                f"In '{self._name}', {counted(gaps.sum(), 'zero', 'counts')} as missing, in "
-                f"{listed(np.array(self._names)[gaps.any(axis=0)], 3)}."
-            )
+        missing = (values == 0) & (is_thickness if stated is None else stated)
+        if count := missing.sum():
+            values[missing] = np.nan
+            titles = np.array(self._names)[missing.any(axis=0)]
+            self.notes.append(Note("zero_measures", task=self._name, count=count, titles=titles))
 
     def _without_empty_columns(self, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
         names, is_empty = np.array(self._names), np.isnan(values).all(axis=0)
         if is_empty.all():
             raise InputError(f"Nobody in the study has a value in {self._files}.")
         if is_empty.any():
-            self.notes.append(
-                f"In '{self._name}', nobody has a value in {counted(is_empty.sum(), 'column')}, so "
-                f"the following were left out: {listed(names[is_empty], 5)}."
-            )
+            self.notes.append(Note("empty_measures", task=self._name, titles=names[is_empty]))
         return values[:, ~is_empty], names[~is_empty].tolist()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from prognome.errors import InputError, listed
-from prognome.readers.ids import loose
+from prognome.readers.ids import WORD, loose
 
 # The parts of a BIDS name that everyone's files must share.
 # Runs and phase-encoding directions may differ. Maps compare their contrasts themselves.
@@ -32,19 +32,17 @@ def find_files(folder: Path, pattern: str, known_ids: Iterable[str]) -> dict[str
     files = defaultdict(list)
     for name, person in _choose_ids(spans, set(map(loose, known_ids))).items():
         files[person].append(root / name)
-    kept = {
-        person: scans for person, found in files.items() if (scans := _without_companions(found))
-    }
-    if not kept:
-        raise _no_match(root / pattern)
-    return kept
+    scans = {person: _without_companions(found) for person, found in files.items()}
+    if not any(scans.values()):
+        raise InputError(f"No file matches {root / pattern}.")
+    return {person: found for person, found in scans.items() if found}
 
 
 def require_match(folder: Path, pattern: str) -> None:
     """Refuse a pattern that matches nothing, without listing everything that it matches."""
     root, pattern, _, search = _split(folder, pattern)
     if next(_matches(root, search), None) is None:
-        raise _no_match(root / pattern)
+        raise InputError(f"No file matches {root / pattern}.")
 
 
 def only_file(person: str, files: list[Path]) -> Path:
@@ -86,14 +84,8 @@ def _split(folder: Path, pattern: str) -> tuple[Path, str, list[str], str]:
     fixed = re.split(r"\{id\}|[*?]", pattern)[0].rpartition("/")
     root, pattern = folder / (fixed[0] + fixed[1]), pattern[len(fixed[0] + fixed[1]) :]
     parts = [part for part in re.split(r"(\{id\}|\*\*/|[*?])", pattern) if part]
-    search = "".join(
-        "*" if p == "{id}" else p if p in _WILDCARDS else glob.escape(p) for p in parts
-    )
-    return root, pattern, parts, search
-
-
-def _no_match(pattern: Path) -> InputError:
-    return InputError(f"No file matches {pattern}.")
+    search = "".join(part if part in _WILDCARDS else glob.escape(part) for part in parts)
+    return root, pattern, parts, search.replace("{id}", "*")
 
 
 def _matches(root: Path, search: str) -> Iterator[str]:
@@ -130,17 +122,13 @@ def _too_many(person: str, files: list[Path], advice: str) -> InputError:
 
 def _without_companions(files: list[Path]) -> list[Path]:
     """Count an Analyze or AFNI pair once, and pass over BIDS sidecars."""
-    stems = {
-        str(file).removesuffix(".gz").rpartition(".")[0]
-        for file in files
-        if file.suffix in _HEADERS
-    }
-    kept = []
-    for file in files:
-        stem, _, suffix = str(file).removesuffix(".gz").rpartition(".")
-        if suffix != "json" and not (suffix in ("img", "BRIK", "mat") and stem in stems):
-            kept.append(file)
-    return kept
+    names = {file: str(file).removesuffix(".gz").rpartition(".") for file in files}
+    with_header = {names[file][0] for file in files if file.suffix in _HEADERS}
+    return [
+        file
+        for file, (stem, _, suffix) in names.items()
+        if suffix != "json" and not (suffix in ("img", "BRIK", "mat") and stem in with_header)
+    ]
 
 
 def _choose_ids(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str]:
@@ -150,10 +138,8 @@ def _choose_ids(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str
     """
 
     def places(name: str, span: slice) -> set[int]:
-        before, after = (
-            len(re.findall(r"[^\W_]+", part)) for part in (name[: span.start], name[span.stop :])
-        )
-        return {before, -1 - after}
+        before, after = WORD.findall(name[: span.start]), WORD.findall(name[span.stop :])
+        return {len(before), -1 - len(after)}
 
     people: dict[int, set[str]] = defaultdict(set)
     for name, found in spans.items():
@@ -165,8 +151,10 @@ def _choose_ids(spans: dict[str, list[slice]], known: set[str]) -> dict[str, str
     ids = {}
     for name, found in spans.items():
         texts = [name[span] for span in found if places(name, span) & usual] or [name[found[0]]]
-        recognised = [text for text in texts if loose(text) in known]
-        ids[name] = max(recognised, key=len) if recognised else _likeliest(texts)
+        # For someone whom the tables lack: ids nearly always end in a digit.
+        likeliest = min(texts, key=lambda text: (not text[-1].isdigit(), len(text)))
+        recognised = (text for text in texts if loose(text) in known)
+        ids[name] = max(recognised, key=len, default=likeliest)
     return ids
 
 
@@ -196,8 +184,3 @@ def _expression(parts: list[str], for_id: str) -> str:
 
 def _inside_word(name: str, position: int) -> bool:
     return position > 0 and name[position - 1 : position + 1].isalnum() and position < len(name)
-
-
-def _likeliest(candidates: list[str]) -> str:
-    """Name someone whom the tables lack: ids nearly always end in a digit."""
-    return min(candidates, key=lambda text: (not text[-1].isdigit(), len(text)))

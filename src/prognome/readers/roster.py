@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from prognome.data.exclusions import FAILS_RULE, LACKS_FOR_RULE, Eligibility
 from prognome.data.faults import MOST_SHOWN, Fault
 from prognome.data.people import is_person_title, may_name_people
-from prognome.errors import InputError, counted, listed, shortened, suggestion
+from prognome.errors import InputError, listed, shortened, suggestion
 from prognome.readers.ids import ids_in, in_order, loose, match
 from prognome.readers.scans import Scans
 from prognome.readers.tables.cells import (
@@ -24,6 +24,7 @@ from prognome.readers.tables.cells import (
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.rules import ORDERINGS, Condition, Rule
+from prognome.text.notes import Note
 
 # Labels are taken for ids if there are this many for each person, and more than sites or groups.
 _FAMILIES, _MOST_LEVELS = 0.2, 8
@@ -72,11 +73,8 @@ class Roster:
             matched = set(pairs.values())
             excluded |= {p: "not in the table" for p in scans.ids if p not in matched}
         unscanned = "no scan of " + " or ".join(f"'{name}'" for name in tasks)
-        excluded |= {
-            person: unscanned
-            for person in participants.ids
-            if tasks and not any(person in pairs for pairs in scan_ids.values())
-        }
+        scanned = set(chain.from_iterable(scan_ids.values())) if tasks else participants.ids
+        excluded |= {person: unscanned for person in participants.ids if person not in scanned}
         unwanted = match(exclude, participants.ids, "the table")
         if unknown := [person for person in exclude if person not in unwanted]:
             raise InputError(
@@ -96,9 +94,31 @@ class Roster:
         return replace(self, excluded=self.excluded | dict(reasons), notes=(*self.notes, *notes))
 
     def meeting(self, rules: Sequence[Rule], columns: Columns, group: str | None) -> "Roster":
-        """Keep those for whom every rule holds. Results name no family of the ``group``."""
-        reasons, notes, include = apply_rules(rules, self.participants, self.people, columns, group)
-        return replace(self.without(reasons, notes), include=include)
+        """Keep those for whom every rule holds. Results name no family of the ``group``.
+
+        Each person counts under their first rule. A rule that meets an unreadable cell waits for
+        the others, which may leave that person out.
+        """
+        names = dict.fromkeys(each.column for rule in rules for each in rule.conditions)
+        cells = {name: self.participants.filled_cells(name) for name in names}
+        mistyped = (each for rule in rules for each in _unknown_values(rule, cells))
+        if first := list(islice(mistyped, MOST_SHOWN)):
+            raise Fault.of(first)
+        private = set(self._private_columns(rules, cells, group))
+        roster, notes, waiting = self, list[str](), list(rules)
+        while waiting:
+            rule, holds, lacks_value = roster._first_readable(waiting, columns)
+            waiting.remove(rule)
+            label, lacks_value = rule.eligibility(private).label, lacks_value[~holds]
+            counts = {"kept": holds.sum(), "among": len(holds), "lacking": lacks_value.sum()}
+            notes.append(Note("rule_kept", rule=label, **counts))
+            if not holds.any():
+                raise InputError(
+                    f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}"
+                )
+            reasons = {True: LACKS_FOR_RULE + label, False: FAILS_RULE + label}
+            roster = roster.without(lacks_value.map(reasons).to_dict(), notes[-1:])
+        return replace(roster, include=tuple(rule.eligibility(private) for rule in rules))
 
     def spelling_notes(self) -> Iterator[str]:
         """Refuse two spellings of one id in the table, and tell of those that the scans respell."""
@@ -113,10 +133,48 @@ class Roster:
                         "ids apart."
                     )
             if respelt := [(ours, theirs) for ours, theirs in pairs.items() if ours != theirs]:
-                yield (
-                    f"{counted(len(respelt), 'id', 'is')} spelt differently in the scans of "
-                    f"'{task}'. For example, {respelt[0][0]} was matched to {respelt[0][1]}."
-                )
+                yield Note("ids_respelt", task=task, pairs=respelt)
+
+    def _private_columns(
+        self, rules: Sequence[Rule], cells: Mapping[str, list[str]], group: str | None
+    ) -> Iterator[str]:
+        """Yield the columns whose values single out people or families."""
+        in_lists = {each.column for rule in rules for each in rule.conditions if each.is_list}
+        for name, filled in cells.items():
+            distinct = set(filled)
+            share = len(distinct) / max(min(len(filled), len(self.participants.ids)), 1)
+            is_group = plain(name) == plain(group or "") and len(distinct) > _MOST_LEVELS
+            is_titled = is_person_title(name) or (may_name_people(name) and share >= _FAMILIES)
+            # Ages in days look like ids too, but nobody lists them.
+            if is_group or is_titled or (name in in_lists and _look_like_ids(distinct, share)):
+                yield name
+
+    def _first_readable(
+        self, rules: Sequence[Rule], columns: Columns
+    ) -> tuple[Rule, pd.Series, pd.Series]:
+        faults = []
+        for rule in rules:
+            try:
+                return rule, *self._judge(rule, columns)
+            except InputError as fault:
+                faults.append(Fault.like(fault, f'For the rule "{shortened(rule.text)}": '))
+        causes = (cause for each in faults for cause in each.causes)
+        raise Fault.of(causes, *(remedy for each in faults for remedy in each.remedies))
+
+    def _judge(self, rule: Rule, columns: Columns) -> tuple[pd.Series, pd.Series]:
+        """Mark for whom a rule holds, and who lacks a value that it compares."""
+        people, table = self.people, self.participants
+        holds, lacks_value = pd.Series(False, people), pd.Series(False, people)
+        for alternative in rule.alternatives:
+            meets = pd.Series(True, people)
+            for condition in alternative:
+                read = table.numbers if condition.test in ORDERINGS else table.labels
+                values = read(people, condition.column, columns, repeats=True)
+                meets &= _meets(condition, values)
+                if condition.values:
+                    lacks_value |= values.isna()
+            holds |= meets
+        return holds, lacks_value
 
 
 def _paired(people: Collection[str], scans: Sequence[str], where: str) -> dict[str, str]:
@@ -139,53 +197,7 @@ def _by_name(ids: Collection[str], names: Sequence[str], where: str) -> dict[str
     return {ours: held[theirs] for ours, theirs in match(ids, held, where).items()}
 
 
-def apply_rules(
-    rules: Sequence[Rule],
-    participants: Participants,
-    people: Sequence[str],
-    columns: Columns,
-    group: str | None,
-) -> tuple[dict[str, str], list[str], tuple[Eligibility, ...]]:
-    """Return why people are left out, a note per rule, and the rules as results may give them.
-
-    Each person counts under their first rule. A rule that meets an unreadable cell waits for the
-    others, which may leave that person out.
-    """
-    names = dict.fromkeys(each.column for rule in rules for each in rule.conditions)
-    filled = {name: participants.filled_cells(name) for name in names}
-    cells = {name: list(dict.fromkeys(each)) for name, each in filled.items()}
-    mistyped = (each for rule in rules for each in _unknown_values(rule, cells))
-    if first := list(islice(mistyped, MOST_SHOWN)):
-        raise Fault.of(first)
-    in_lists = {each.column for rule in rules for each in rule.conditions if each.is_list}
-    private = set()
-    for name in names:
-        share = len(cells[name]) / max(min(len(filled[name]), len(participants.ids)), 1)
-        is_group = plain(name) == plain(group or "") and len(cells[name]) > _MOST_LEVELS
-        is_titled = is_person_title(name) or (may_name_people(name) and share >= _FAMILIES)
-        # Ages in days look like ids too, but nobody lists them.
-        if is_group or is_titled or (name in in_lists and _look_like_ids(cells[name], share)):
-            private.add(name)
-    left_out: dict[str, str] = {}
-    notes, waiting = [], list(rules)
-    while waiting:
-        remaining = [person for person in people if person not in left_out]
-        rule, holds, has_gap = _first_readable(waiting, participants, remaining, columns)
-        waiting.remove(rule)
-        label = rule.eligibility(private).label
-        for person, lacks_value in has_gap[~holds].items():
-            left_out[person] = (LACKS_FOR_RULE if lacks_value else FAILS_RULE) + label
-        gaps = has_gap[~holds].sum()
-        notes.append(
-            f'The rule "{label}" kept {holds.sum():,} of {counted(len(remaining), "person")} '
-            f"and left out {(~holds).sum():,}{f', of whom {gaps:,} had no value' if gaps else ''}."
-        )
-        if not holds.any():
-            raise InputError(f"Nobody with a scan meets every rule of 'include'. {' '.join(notes)}")
-    return left_out, notes, tuple(rule.eligibility(private) for rule in rules)
-
-
-def _look_like_ids(cells: Sequence[str], share: float) -> bool:
+def _look_like_ids(cells: Collection[str], share: float) -> bool:
     """Tell whether distinct values, so many for each person, single out people or families."""
     numbers = [value for cell in cells if isinstance(value := _meaning(cell), float)]
     if len(numbers) < len(cells):
@@ -193,49 +205,17 @@ def _look_like_ids(cells: Sequence[str], share: float) -> bool:
     return share >= 1 and all(value % 1 == 0 for value in numbers)
 
 
-def _first_readable(
-    rules: Sequence[Rule], participants: Participants, people: Sequence[str], columns: Columns
-) -> tuple[Rule, pd.Series, pd.Series]:
-    faults = []
-    for rule in rules:
-        try:
-            return rule, *_judge(rule, participants, people, columns)
-        except InputError as fault:
-            faults.append(Fault.like(fault, f'For the rule "{shortened(rule.text)}": '))
-    causes = (cause for each in faults for cause in each.causes)
-    raise Fault.of(causes, *(remedy for each in faults for remedy in each.remedies))
-
-
-def _judge(
-    rule: Rule, participants: Participants, people: Sequence[str], columns: Columns
-) -> tuple[pd.Series, pd.Series]:
-    """Mark for whom a rule holds, and who lacks a value that it compares."""
-    holds, has_gap = pd.Series(False, people), pd.Series(False, people)
-    for alternative in rule.alternatives:
-        meets = pd.Series(True, people)
-        for condition in alternative:
-            name, test = condition.column, condition.test
-            if test in ORDERINGS:
-                values = participants.numbers(people, name, columns, repeats=True)
-                meets &= ORDERINGS[test](values, float(condition.values[0]))
-            else:
-                values = participants.labels(people, name, columns, repeats=True)
-                meets &= _meets(condition, values)
-            if condition.values:
-                has_gap |= values.isna()
-        holds |= meets
-    return holds, has_gap
-
-
-def _meets(condition: Condition, labels: pd.Series) -> pd.Series:
+def _meets(condition: Condition, values: pd.Series) -> pd.Series:
+    if condition.test in ORDERINGS:
+        return ORDERINGS[condition.test](values, float(condition.values[0]))
     if not condition.values:
-        return labels.isna() if condition.test == "is" else labels.notna()
+        return values.isna() if condition.test == "is" else values.notna()
     wanted = {_meaning(value) for value in condition.values}
-    matching = [label for label in labels.dropna().unique() if _meaning(label) in wanted]
+    matching = [label for label in values.dropna().unique() if _meaning(label) in wanted]
     words = (label for label in matching if isinstance(_meaning(label), str))
     refuse_mixed_spellings(condition.column, words)
-    is_listed = labels.isin(matching)
-    return is_listed if condition.test == "in" else labels.notna() & ~is_listed
+    is_listed = values.isin(matching)
+    return is_listed if condition.test == "in" else values.notna() & ~is_listed
 
 
 def _meaning(text: str) -> str | float:
@@ -250,7 +230,7 @@ def _unknown_values(rule: Rule, cells_by_column: Mapping[str, list[str]]) -> Ite
     text = shortened(rule.text)
     for condition in (each for each in rule.conditions if each.is_list):
         cells = cells_by_column[condition.column]
-        present = set(map(_meaning, cells))
+        present = set(map(_meaning, set(cells)))
         for value in condition.values:
             # A flag that nobody has raised yet is no typo.
             is_flag = value.casefold() in YES_NO and present <= set(YES_NO.values())

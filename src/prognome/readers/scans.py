@@ -11,9 +11,10 @@ import numpy as np
 
 from prognome.data.reading import Settings
 from prognome.data.spaces import MapSpace, Space
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, listed
 from prognome.readers.ids import match
 from prognome.readers.patterns import ENTITIES, concatenations
+from prognome.text.notes import Note
 
 # Given a person, returns sentences for a methods section on what was computed from their files.
 Preprocessing = Callable[[str], list[str]]
@@ -45,7 +46,7 @@ class Scans(ABC):
 
     @abstractmethod
     def read(self, person: str) -> np.ndarray:
-        """Return one person's features, with NaN for gaps. Call :meth:`space` first."""
+        """Return one person's features, with NaN for missing values. Call :meth:`space` first."""
 
     def finish(self) -> None:  # noqa: B027
         """Sum up in ``notes`` what reading met."""
@@ -69,11 +70,7 @@ class SameScans(Scans):
         for entity in ENTITIES:
             self._compare(entity, people)
         if joined := [file.name for p in people for file in concatenations(self._files[p])]:
-            self.notes.append(
-                f"In '{self._name}', {counted(len(joined), 'file', 'holds')} a person's runs "
-                "joined together. Such files were left out, and the separate runs were used: "
-                f"{listed(joined, 2)}."
-            )
+            self.notes.append(Note("joined_runs", task=self._name, files=joined))
         space = self._scans.space(people)
         self.settings = self._scans.settings
         return space
@@ -92,18 +89,12 @@ class SameScans(Scans):
         for person in people:
             paths = " ".join(file.as_posix() for file in self._files[person])
             # An id such as sub-01_ses-2 names its session on purpose.
-            rest = paths.replace(person, "") if _values(entity, person) else paths
-            groups[_values(entity, rest)].append(person)
+            rest = paths.replace(person, "") if _named(entity, person) else paths
+            groups[" with ".join(_named(entity, rest)) or f"no {entity}-"].append(person)
         if len(groups) < 2:
             return
-        told = listed(
-            (
-                f"{' with '.join(f'{entity}-{value}' for value in values) or f'no {entity}-'} for "
-                f"{len(members)} ({listed(members, 3)})"
-                for values, members in sorted(groups.items(), key=lambda group: -len(group[1]))
-            ),
-            4,
-        )
+        by_size = sorted(groups.items(), key=lambda group: -len(group[1]))
+        told = listed((f"{name} for {len(who)} ({listed(who, 3)})" for name, who in by_size), 4)
         if entity not in self._may_differ:
             raise InputError(
                 f"The files of '{self._name}' are not the same scan for all people: {told}. Write "
@@ -111,12 +102,13 @@ class SameScans(Scans):
                 f'as when a scan was repeated, add may_differ = ["{entity}"] to its [brain] '
                 "section."
             )
-        self.notes.append(f"In '{self._name}', people's files differ, as was allowed: {told}.")
+        self.notes.append(Note("files_differ", task=self._name, groups=told))
 
 
-def _values(entity: str, text: str) -> tuple[str, ...]:
+def _named(entity: str, text: str) -> list[str]:
+    """List the parts of a BIDS name that give one entity, such as ses-1 for ses-01."""
     found = re.findall(rf"(?<![^\W_]){entity}-([^\W_]+)", text)
-    return tuple(sorted({str(int(value)) if value.isdecimal() else value for value in found}))
+    return sorted({f"{entity}-{int(value) if value.isdecimal() else value}" for value in found})
 
 
 class SessionChange(Scans):
@@ -138,13 +130,11 @@ class SessionChange(Scans):
         self._earlier, self._later = (open_session(each, trained) for each in sessions)
         self._later_ids = match(self._earlier.ids, self._later.ids, f"the scans of '{sessions[1]}'")
         self.ids, self.notes, self.settings = list(self._later_ids), [], {}
+        both = "'{}' and '{}'".format(*sessions)
         if not self.ids:
-            raise InputError(f"'{name}' is a change, but nobody has a scan of both {self._both}.")
+            raise InputError(f"'{name}' is a change, but nobody has a scan of both {both}.")
         if single := len(self._earlier.ids) + len(self._later.ids) - 2 * len(self.ids):
-            self.notes.append(
-                f"{counted(single, 'person', 'has')} a scan of only one of {self._both}, so the "
-                f"change '{name}' is missing for them."
-            )
+            self.notes.append(Note("one_session_only", count=single, sessions=both, task=name))
 
     def size(self, person: str) -> int:
         """Allow for both sessions, which are held while reading."""
@@ -169,7 +159,7 @@ class SessionChange(Scans):
         return replace(earlier, reading=replace(earlier.reading, settings=self.settings))
 
     def read(self, person: str) -> np.ndarray:
-        """Return the difference, with a gap where either session has one."""
+        """Return the difference, which is missing where either session's value is."""
         later = self._later.read(self._later_ids[person])[self._order]
         return np.asarray(later - self._earlier.read(person))
 
@@ -179,10 +169,6 @@ class SessionChange(Scans):
             scans.finish()
             self.notes += [note for note in scans.notes if note not in self.notes]
 
-    @property
-    def _both(self) -> str:
-        return "'{}' and '{}'".format(*self._sessions)
-
     def _other_reading(self, earlier: Space, later: Space) -> str | None:
         ours, theirs = earlier.reading, later.reading
         if (ours.kind, ours.is_fisher_z) != (theirs.kind, theirs.is_fisher_z):
@@ -191,6 +177,7 @@ class SessionChange(Scans):
             return "its nodes have other labels, or are in another order"
         if ours.content.casefold() != theirs.content.casefold() and ours.content and theirs.content:
             return f"its maps hold '{theirs.content}', not '{ours.content}'"
-        settings = self._earlier.settings, self._later.settings
-        differing = (key for key, value in settings[0].items() if settings[1].get(key) != value)
-        return next((f"it has another '{key}'" for key in differing), None)
+        for key, value in self._earlier.settings.items():
+            if self._later.settings.get(key) != value:
+                return f"it has another '{key}'"
+        return None

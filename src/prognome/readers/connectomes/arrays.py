@@ -23,13 +23,13 @@ from prognome.readers.patterns import are_runs
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 _USUAL_NAMES = ("edges", "timeseries", "all_mats")
 HDF5_SUFFIXES = (".h5", ".hdf5")
-DAMAGE = (KeyError, RuntimeError, TypeError)  # what h5py raises, besides OSError
+_DAMAGE = (KeyError, RuntimeError, TypeError)  # what h5py raises, besides OSError
 
 
 def read_arrays(path: Path) -> dict[str, Any]:
     """Return a file's variables by name."""
     if path.suffix.lower() == ".mat":
-        return {name: _dense(value, path) for name, value in _read_matlab(path).items()}
+        return _read_matlab(path)
     # A damaged header can promise an array of any size.
     failures = (TokenError, MemoryError, OverflowError, KeyError)
     with reading(path, "a NumPy file of plain arrays, without pickled objects", *failures):
@@ -51,9 +51,8 @@ def _dense(value: Any, path: Path) -> Any:
         return [_dense(item, path) for item in value]
     if not sparse.issparse(value):
         return value
-    require_memory(
-        8 * np.prod(value.shape, dtype=float), path, "Parcellate it with an atlas first."
-    )
+    n_bytes = 8 * np.prod(value.shape, dtype=float)
+    require_memory(n_bytes, path, "Parcellate it with an atlas first.")
     return value.toarray()
 
 
@@ -67,7 +66,7 @@ def _member(arrays: Any, name: str) -> Any:
         return None
 
 
-def pick(variables: dict[str, Any], name: str | None, path: Path) -> Any:
+def _pick(variables: dict[str, Any], name: str | None, path: Path) -> Any:
     """Return the named variable, or the only one that could be brain data."""
     if name is not None and name not in variables:
         raise InputError(f"{path} has no variable '{name}'. {suggestion(name, variables)}")
@@ -89,6 +88,15 @@ def pick(variables: dict[str, Any], name: str | None, path: Path) -> Any:
     return usable[choices[0]]
 
 
+def chosen_tasks(tasks: list[Any], layout: FileLayout, source: object) -> list[Any]:
+    """Keep the one that ``task`` names, or else all."""
+    if layout.task is None:
+        return tasks
+    if not 1 <= layout.task <= len(tasks):
+        raise InputError(f"'task' is {layout.task}, but {source} has tasks 1 to {len(tasks)}.")
+    return [tasks[layout.task - 1]]
+
+
 def _is_numeric(value: Any) -> bool:
     """A list is a MATLAB cell array, which may hold a matrix per person."""
     if isinstance(value, list):
@@ -98,15 +106,13 @@ def _is_numeric(value: Any) -> bool:
 
 def _read_matlab(path: Path) -> dict[str, Any]:
     """Return the variables in MATLAB's own axis order. Axes of length 1 are dropped."""
-    with (
-        reading(path, "a MATLAB file", MatReadError, IndexError, NotImplementedError, *DAMAGE),
-        warnings.catch_warnings(),
-    ):
+    with reading(path, "a MATLAB file", MatReadError, IndexError, NotImplementedError, *_DAMAGE):
         n_bytes = 8 * sum(np.prod(shape, dtype=float) for shape in _shapes(path))
         require_memory(n_bytes, path, "Save fewer tasks, or a file per person.")
-        warnings.simplefilter("ignore")  # about tables and strings, which we refuse by name
-        variables = pymatreader.read_mat(path)
-    return {name: value for name, value in variables.items() if not name.startswith("__")}
+        # Its warnings are about tables and strings, which we refuse by name.
+        with warnings.catch_warnings(action="ignore"):
+            variables = pymatreader.read_mat(path)
+    return {name: _dense(variables[name], path) for name in variables if not name.startswith("__")}
 
 
 def _shapes(path: Path) -> list[tuple[int, ...]]:
@@ -119,10 +125,12 @@ def _shapes(path: Path) -> list[tuple[int, ...]]:
         return []
 
 
-def conn_matrices(variables: dict[str, Any], path: Path) -> tuple[np.ndarray, list[str]] | None:
-    """Return CONN's ``Z`` cut to sources by sources, and their names; None for another file."""
+def brain_data(
+    variables: dict[str, Any], name: str | None, path: Path
+) -> tuple[Any, list[str] | None]:
+    """Return the data, or CONN's ``Z`` cut to sources by sources, with the sources' names."""
     if not {"Z", "names", "names2"} <= set(variables):
-        return None
+        return _pick(variables, name, path), None
     if isinstance(variables["names"], str):
         raise InputError(
             f"{path} has one seed, so it is not a connectome. Use all regions as sources."
@@ -185,7 +193,7 @@ def read_datasets(path: Path, names: list[Path], *, average_runs: bool) -> list[
             'add runs = "average".'
         )
     runs = []
-    with reading(path, "an HDF5 file", *DAMAGE), h5py.File(path) as file:
+    with reading(path, "an HDF5 file", *_DAMAGE), h5py.File(path) as file:
         for name in names:
             dataset = file[name.as_posix()]
             require_memory(8 * dataset.size, path, "Parcellate it with an atlas first.")
@@ -210,6 +218,6 @@ def _dataset_names(path: Path) -> list[Path]:
         if isinstance(item, h5py.Dataset) and item.dtype.kind in "fiub" and item.ndim:
             names.append(Path(name))
 
-    with reading(path, "an HDF5 file", *DAMAGE), h5py.File(path) as file:
+    with reading(path, "an HDF5 file", *_DAMAGE), h5py.File(path) as file:
         file.visititems(collect)
     return names

@@ -15,16 +15,14 @@ from prognome.data.connectomes.matrices import Matrices
 from prognome.data.connectomes.shapes import holds_a_matrix, upper
 from prognome.data.connectomes.triangles import Triangle, require_few_nodes, to_triangle
 from prognome.data.labels import are_positions, counts_rows
-from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.errors import InputError, counted, suggestion
 from prognome.readers.connectomes.text import read_grid
 from prognome.readers.scans import Preprocessing, Scans
 from prognome.readers.tables.cells import plain
+from prognome.text.notes import Note, codes
 
 _SHORT_SERIES = 0.5  # of the median length
 MIN_TIME_POINTS = 10
-# Both are notes, and sentences of a methods section.
-BLANK = "Time points that were blank for every region were left out."
-FLAGGED = "Volumes that XCP-D flagged as outliers were left out."
 
 
 class Connectomes(Matrices, Scans):
@@ -46,10 +44,7 @@ class Connectomes(Matrices, Scans):
         usual = np.median([length for length, _ in self._lengths] or [0])
         short = [f"{who} ({n})" for n, who in sorted(self._lengths) if n < _SHORT_SERIES * usual]
         if short:
-            self._events.add(
-                f"Most series have about {usual:.0f} usable time points. These have under half as "
-                f"many, so their edges are noisier: {listed(short, 5)}."
-            )
+            self._events.add(Note("short_series", usual=usual, people=short))
         super().finish()
 
     def _methods(self, runs: Sequence[Triangle], people: Sequence[str]) -> list[str]:
@@ -57,15 +52,12 @@ class Connectomes(Matrices, Scans):
         sentences = [*layout.methods]
         if layout.drop:
             names = (f"region {each}" if isinstance(each, int) else each for each in layout.drop)
-            sentences.append(f"We removed {joined(names, most=20)} from the connectomes.")
+            sentences.append(Note("regions_dropped", regions=names))
         if self._preprocessing:
             sentences += self._preprocessing(people[0])
         if layout.is_series:
-            sentences += [event for event in (BLANK, FLAGGED) if event in self._events]
-            sentences.append(
-                "Connectomes were computed as the Pearson correlations between the time series of "
-                "each pair of nodes."
-            )
+            scrubbing = {"blank_time_points", "flagged_volumes"}.intersection(codes(self._events))
+            sentences += [*map(Note, sorted(scrubbing)), Note("series_correlated")]
         return [*sentences, *super()._methods(runs, people)]
 
     def _triangles(self, person: str) -> list[Triangle]:
@@ -79,55 +71,51 @@ class Connectomes(Matrices, Scans):
     def _kept(self, run: Triangle) -> Triangle:
         if self._layout.is_series or not self._layout.drop:
             return run
-        stays, labels = kept_regions(run.n_nodes, run.labels, self._layout, run.source)
+        stays, labels = _kept_regions(run.n_nodes, run.labels, self._layout, run.source)
         edges = upper(run.matrix()[np.ix_(stays, stays)])
         return replace(run, edges=edges, n_nodes=int(stays.sum()), labels=labels)
 
 
 def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
-    """Return Pearson correlations. A region that is flat or has gaps gets NaN."""
-    if series.values.ndim != 2 or min(series.values.shape) < 2:
-        raise InputError(
-            f"{series.source} has shape {series.values.shape}; time series have two axes."
-        )
+    """Return Pearson correlations. A region that is flat or has missing values gets NaN."""
+    source, values = series.source, series.values
+    if values.ndim != 2 or min(values.shape) < 2:
+        raise InputError(f"{source} has shape {values.shape}; time series have two axes.")
     if series.form == "list" or as_list(series):
         raise InputError(
-            f"{series.source} is a list of edges (node, node, weight), not time series. Name a "
-            "file per person under 'connectomes'."
+            f"{source} is a list of edges (node, node, weight), not time series. Name a file per "
+            "person under 'connectomes'."
         )
-    if holds_a_matrix(series.values):
+    if holds_a_matrix(values):
         raise InputError(
-            f"{series.source} holds a matrix of connections, not time series. Name it under "
-            "'connectomes'."
+            f"{source} holds a matrix of connections, not time series. Name it under 'connectomes'."
         )
     in_rows = _time_is_in_rows(series, layout)
-    values, labels = (series.values, series.columns) if in_rows else (series.values.T, series.rows)
+    values, labels = (values, series.columns) if in_rows else (values.T, series.rows)
     if layout.drop:
-        stays, labels = kept_regions(values.shape[1], labels, layout, series.source)
+        stays, labels = _kept_regions(values.shape[1], labels, layout, source)
         values = values[:, stays]
-    require_few_nodes(values.shape[1], series.source)
+    require_few_nodes(values.shape[1], source)
     if not (layout.old_model and layout.old_model.n_nodes == values.shape[1]):
-        values, labels = _without_clocks(values, labels, series.source, events)
+        values, labels = _without_clocks(values, labels, source, events)
     scrubbed = np.isnan(values).all(axis=1)
     if scrubbed.any():
-        events.add(BLANK)
-    if (flagged := _outliers(Path(series.source), len(values))) is not None:
+        events.add(Note("blank_time_points"))
+    if (flagged := _outliers(Path(source), len(values))) is not None:
         scrubbed = scrubbed | flagged
-        events.add(FLAGGED)
+        events.add(Note("flagged_volumes"))
     values = values[~scrubbed].astype(np.float64)
     if len(values) < MIN_TIME_POINTS and not scrubbed.all():
         raise InputError(
-            f"{series.source} has {counted(len(values), 'usable time point')} of "
+            f"{source} has {counted(len(values), 'usable time point')} of "
             f"{values.shape[1]} regions; at least {MIN_TIME_POINTS} are needed."
         )
     with np.errstate(all="ignore"):
         centred = values - values.sum(axis=0) / len(values)
         lengths = np.linalg.norm(centred, axis=0)
         unit = centred / np.where(lengths > 1e-10 * np.linalg.norm(values, axis=0), lengths, np.nan)
-        matrix = (
-            np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
-        )
-    return Numbers(series.source, matrix, labels, scale="r", n_time_points=len(values))
+        r = np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
+    return Numbers(source, r, labels, scale="r", n_time_points=len(values))
 
 
 def _without_clocks(
@@ -144,8 +132,8 @@ def _without_clocks(
         return values, labels
     if values.shape[1] - len(clocks) < 2:
         raise InputError(f"{source} holds numbers that only rise, and no signals of regions.")
-    names = listed(f"'{labels[at]}'" if labels else f"series {at + 1}" for at in clocks)
-    events.add(f"Frame numbers or times were found among the regions, and left out: {names}.")
+    names = (f"'{labels[at]}'" if labels else f"series {at + 1}" for at in clocks)
+    events.add(Note("clocks_among_regions", names=names))
     return np.delete(values, clocks, axis=1), labels and np.delete(labels, clocks).tolist()
 
 
@@ -170,15 +158,12 @@ def _time_is_in_rows(series: Numbers, layout: FileLayout) -> bool:
 
 def _outliers(path: Path, n_volumes: int) -> np.ndarray | None:
     """In its abcd and hbcd modes, XCP-D keeps high-motion volumes in the series, interpolated."""
-    entities = re.match(r"(sub-.*?)_(space|seg|atlas)-.*_timeseries\b", path.name)
-    names = (
-        [f"{entities[1]}_{desc}outliers.tsv" for desc in ("", "desc-abcc_", "desc-dcan_")]
-        if entities
-        else []
-    )
-    present = [path.with_name(name) for name in names if path.with_name(name).is_file()]
-    flags = read_grid(present[0]).values[:, 0] if present else np.empty(0)
-    return flags > 0 if len(flags) == n_volumes else None
+    if entities := re.match(r"(sub-.*?)_(space|seg|atlas)-.*_timeseries\b", path.name):
+        for desc in ("", "desc-abcc_", "desc-dcan_"):
+            if (file := path.with_name(f"{entities[1]}_{desc}outliers.tsv")).is_file():
+                flags = read_grid(file).values[:, 0]
+                return flags > 0 if len(flags) == n_volumes else None
+    return None
 
 
 def _is_named(label: str, name: str | int) -> bool:
@@ -196,9 +181,7 @@ def mark_kept(
             found = [name - 1] if name <= size else []
             hint = f"It has {size}."
         else:
-            found = [
-                position for position, label in enumerate(labels or ()) if _is_named(label, name)
-            ]
+            found = [at for at, label in enumerate(labels or ()) if _is_named(label, name)]
             hint = suggestion(name, labels) if labels else "It has no labels; give a number from 1."
         if not found:
             raise InputError(f"{source} has no column {name!r} to drop. {hint}")
@@ -207,13 +190,13 @@ def mark_kept(
 
 
 def without_dropped_nodes(nodes: pd.DataFrame, drop: Sequence[str | int]) -> pd.DataFrame:
-    """Remove the rows of a node table that ``drop`` names, which would otherwise stay as gaps."""
+    """Remove the rows of a node table that ``drop`` names, which would otherwise be missing."""
     names = nodes.filter(["key", "node", "label"]).to_numpy()
     stays = [not any(_is_named(label, name) for label in row for name in drop) for row in names]
     return nodes[stays].reset_index(drop=True)
 
 
-def kept_regions(
+def _kept_regions(
     size: int, labels: Sequence[str] | None, layout: FileLayout, source: str
 ) -> tuple[np.ndarray, list[str] | None]:
     """Mark the regions that stay, and label them. Regions without names keep their numbers."""

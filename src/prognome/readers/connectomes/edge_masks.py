@@ -16,17 +16,15 @@ from prognome.data.spaces import EdgeSpace
 from prognome.errors import InputError, listed
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, read_arrays
 from prognome.readers.connectomes.person_files import is_plain_text, read_person
-from prognome.readers.tables.cells import is_number, measurements, tidy
+from prognome.readers.tables.cells import is_number, measurements, squeezed, without_empty_end
 from prognome.readers.tables.rows import (
-    DELIMITERS,
     SHEET_SUFFIXES,
-    find_delimiter,
     header_position,
-    read_lines,
+    read_untitled,
     read_workbook,
-    split_rows,
 )
 from prognome.readers.tables.table import Row
+from prognome.text.notes import Note
 
 _NODE = "(node|roi|region)"
 _FIRST, _SECOND = f"{_NODE}[a1i]|i|row|source|from", f"{_NODE}[b2j]|j|col|column|target|to"
@@ -85,8 +83,7 @@ def read_mask(path: Path, key: str) -> EdgeList:
         return _listed(_only_sheet(path), path.name)
     if is_plain_text(path):
         # A comment has a space after its #, where a spreadsheet's #N/A has none.
-        lines = ["" if re.match(r"#+\s", line) else line.strip() for line in read_lines(path)]
-        rows = _filled(list(split_rows(path, lines, find_delimiter(lines, DELIMITERS + " "))))
+        rows = _filled(read_untitled(path, comment=r"#+\s"))
         if not rows or _header(rows) is not None or len(rows[-1].cells) <= max(_LIST_WIDTHS):
             return _listed(rows, path.name)
     matrix = read_person(path, FileLayout())
@@ -116,11 +113,8 @@ def mask_of(given: Any, source: str) -> EdgeList:
 
 def _variable(path: Path, key: str) -> np.ndarray:
     """Published MATLAB files hold both networks, as pos_mask and neg_mask or the like."""
-    tables = {
-        name: values
-        for name, values in read_arrays(path).items()
-        if isinstance(values, np.ndarray) and values.ndim == 2
-    }
+    arrays = (each for each in read_arrays(path).items() if isinstance(each[1], np.ndarray))
+    tables = {name: values for name, values in arrays if values.ndim == 2}
     names = [name for name in tables if len(tables) == 1 or re.search(_WORDS[key], name, re.I)]
     if len(names) != 1:
         raise InputError(
@@ -139,16 +133,12 @@ def _only_sheet(path: Path) -> list[Row]:
 
 def _filled(rows: Sequence[Row]) -> list[Row]:
     """Leave out empty rows, and empty cells at the end of a row."""
-    filled = [Row(row.line, list(map(tidy, row.cells))) for row in rows]
-    for row in filled:
-        while row.cells and not row.cells[-1]:
-            row.cells.pop()
-    return [row for row in filled if row.cells]
+    return [Row(row.line, without_empty_end(row.cells)) for row in rows if any(row.cells)]
 
 
 def _titled(pattern: str, cells: Sequence[str]) -> int | None:
-    bare = (re.sub(r"[\W_]", "", cell.casefold()) for cell in cells)
-    return next((place for place, title in enumerate(bare) if re.fullmatch(pattern, title)), None)
+    titles = enumerate(map(squeezed, cells))
+    return next((place for place, title in titles if re.fullmatch(pattern, title)), None)
 
 
 def _header(rows: Sequence[Row]) -> int | None:
@@ -236,10 +226,8 @@ def node_places(
         if n_nodes is None:
             _refuse_smaller_atlas(places, space, mask.source)
         if None in (numbering, n_nodes):
-            notes.append(
-                f"The mask {mask.source} lists node numbers, which do not show its atlas. They "
-                f"were taken to count this study's {space.n_nodes} nodes {numbering or 'from 1'}."
-            )
+            assumed = {"count": space.n_nodes, "numbering": numbering}
+            notes.append(Note("mask_numbering_assumed", mask=mask.source, **assumed))
     if len(loops := mask.pairs[places[:, 0] == places[:, 1], 0]):
         raise InputError(f"{mask.source} joins node {loops[0]} to itself. Remove that row.")
     return places
@@ -250,10 +238,8 @@ def _rows(mask: EdgeList, space: EdgeSpace, numbering: str | None) -> np.ndarray
     is_known = any(set(mask.labels or ()) == set(names) for names in _namings(space))
     has_names = is_known or (space.is_named and not are_positions(mask.labels))
     if mask.labels and (numbering == "names" or (has_names and not numbering)):
-        advice = (
-            ' If only the spelling differs and the order is the same, add numbering = "from 1".'
-        )
-        return _by_name(mask.labels, space, mask.source, advice)
+        hint = ' If only the spelling differs and the order is the same, add numbering = "from 1".'
+        return _by_name(mask.labels, space, mask.source, hint)
     _require_order(mask, space)
     return np.arange(space.n_nodes)
 
@@ -268,9 +254,8 @@ def _require_order(mask: EdgeList, space: EdgeSpace) -> None:
 
 def _namings(space: EdgeSpace) -> list[list[str]]:
     """Return each list of names or codes that the study has for its nodes."""
-    columns = (
-        [] if space.nodes is None else space.nodes.filter(["key", "label", "position"]).T.values
-    )
+    nodes = space.nodes
+    columns = [] if nodes is None else nodes.filter(["key", "label", "position"]).T.values
     namings = (space.names, *columns, *filter(None, [space.reading.labels]))
     return [list(map(str, names)) for names in namings]
 

@@ -1,22 +1,21 @@
 """Read the table that names and places an atlas's regions, under the titles that labs use."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from prognome.data.labels import counts_up
-from prognome.errors import InputError, listed
-from prognome.readers.tables.cells import tidy
+from prognome.errors import InputError
+from prognome.readers.tables.cells import squeezed
 from prognome.readers.tables.reader import read_sheets, read_table
 from prognome.readers.tables.rows import (
-    DELIMITERS,
-    find_delimiter,
     header_position,
-    read_lines,
-    split_rows,
+    read_untitled,
 )
 from prognome.readers.tables.table import Row, Table
+from prognome.text.notes import Note
 
 _REGION = "(node|roi|region|parcel|area|label|structure)"
 # For each column, patterns for its title without spaces or punctuation, the likeliest first.
@@ -42,11 +41,8 @@ def read_nodes(path: Path, notes: list[str]) -> pd.DataFrame:
     """
     table = _brainnet_table(path) if path.suffix.lower() == ".node" else _titled_table(path)
     columns, rows = _columns(table), table.rows
-    texts = {
-        name: _texts(table, columns[name])
-        for name in ("key", "label", "name", "network")
-        if name in columns
-    }
+    kinds = ("key", "label", "name", "network")
+    texts = {kind: _texts(table, columns[kind]) for kind in kinds if kind in columns}
     keys = texts.pop("key", None) or texts.get("name") or [str(n + 1) for n in range(len(rows))]
     nodes = pd.DataFrame({"key": keys, "node": texts.pop("name", keys)})
     for axis in (axis for axis in "xyz" if axis in columns):
@@ -67,43 +63,30 @@ def _further_columns(table: Table, columns: dict[str, int]) -> pd.DataFrame:
     read = {place for kind, place in columns.items() if kind != "network"}
     taken = ["", "key", "node", "label", "x", "y", "z", "network", "position"]
     titles = [*map(str.casefold, table.header), *taken]
-    found = {
-        title: _texts(table, place)
-        for place, title in enumerate(table.header)
-        if place not in read and titles.count(title.casefold()) == 1
-    }
-    return pd.DataFrame(found)
+    unique = (at for at in range(len(table.header)) if titles.count(titles[at]) == 1)
+    return pd.DataFrame({table.header[at]: _texts(table, at) for at in unique if at not in read})
 
 
-def _title_notes(table: Table, columns: dict[str, int]) -> list[str]:
+def _title_notes(table: Table, columns: dict[str, int]) -> Iterator[str]:
     """Say where places and networks were taken from, or which columns might have held them."""
-    kinds, notes = ("x", "y", "z", "network"), []
+    kinds = ("x", "y", "z", "network")
     titles = {kind: table.header[columns[kind]] for kind in kinds if kind in columns}
-    if taken := [f"{title} as {kind}" for kind, title in titles.items() if _bare(title) != kind]:
-        notes.append(f"From the node table, these columns were read: {listed(taken)}.")
+    if taken := [f"{title} as {kind}" for kind, title in titles.items() if squeezed(title) != kind]:
+        yield Note("node_columns_read", titles=taken)
     lacking = [kind for kind in kinds if kind not in columns]
     unused = [title for i, title in enumerate(table.header) if title and i not in columns.values()]
     if lacking and unused:
-        notes.append(
-            f"The node table has no column for {listed(lacking)}. Rename one if it is among those "
-            f"that were not used: {listed(unused)}."
-        )
-    return notes
-
-
-def _bare(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.casefold())
+        yield Note("node_columns_lacking", kinds=lacking, unused=unused)
 
 
 def _is_known(title: str) -> bool:
-    return any(re.fullmatch(p, _bare(title)) for patterns in _TITLES.values() for p in patterns)
+    return any(re.fullmatch(p, squeezed(title)) for patterns in _TITLES.values() for p in patterns)
 
 
 def _titled_table(path: Path) -> Table:
     sheets = read_sheets(path, "node")[0].values()
-    headers = [
-        rows[at].cells for rows in sheets if (at := header_position(rows, _is_known)) is not None
-    ]
+    starts = ((rows, header_position(rows, _is_known)) for rows in sheets)
+    headers = [rows[start].cells for rows, start in starts if start is not None]
     if not headers:
         raise InputError(
             f"{path} has no row of titles that a node table would have. Put one on top, with any "
@@ -115,13 +98,11 @@ def _titled_table(path: Path) -> Table:
 
 def _columns(table: Table) -> dict[str, int]:
     """Find each kind of column by the likeliest title that the table has."""
-    titles = list(map(_bare, table.header))
+    titles = list(map(squeezed, table.header))
     columns: dict[str, int] = {}
     for name, patterns in _TITLES.items():
-        found = [
-            i for pattern in patterns for i, t in enumerate(titles) if re.fullmatch(pattern, t)
-        ]
-        if found := [i for i in found if i != columns.get("key")]:
+        free = [at for at in range(len(titles)) if at != columns.get("key")]
+        if found := [at for each in patterns for at in free if re.fullmatch(each, titles[at])]:
             columns[name] = table.find(table.header[found[0]]) or 0  # refuses a repeated title
     if "x" not in columns and {"r", "a", "s"} <= set(titles):  # Schaefer's centroids
         columns |= {axis: titles.index(title) for axis, title in zip("xyz", "ras", strict=True)}
@@ -131,9 +112,8 @@ def _columns(table: Table) -> dict[str, int]:
             columns["key"] = position
     if region is not None and "name" not in columns and not _codes(table, region):
         names = table.labels(table.rows, region)
-        if "key" not in columns or (
-            _codes(table, columns["key"]) and len(set(names)) == len(names)
-        ):
+        are_distinct = len(set(names)) == len(names)
+        if "key" not in columns or (_codes(table, columns["key"]) and are_distinct):
             columns["name"] = region
     return columns
 
@@ -152,13 +132,7 @@ def _codes(table: Table, position: int) -> list[int]:
 
 def _brainnet_table(path: Path) -> Table:
     """BrainNet Viewer's six columns have no titles, and a dash stands for no name."""
-    lines = ["" if line.startswith("#") else line.strip() for line in read_lines(path)]
-    delimiter = find_delimiter(lines, DELIMITERS + " ")
-    rows = [
-        Row(row.line, list(map(tidy, row.cells)))
-        for row in split_rows(path, lines, delimiter)
-        if row.cells
-    ]
+    rows = read_untitled(path, comment="#")
     is_named = all(row.cells[5:6] not in ([], ["-"]) for row in rows)
     rows = rows if is_named else [Row(row.line, row.cells[:5]) for row in rows]
-    return Table(path, delimiter, _BRAINNET_TITLES[: 6 if is_named else 5], rows, "name", ".")
+    return Table(path, "", _BRAINNET_TITLES[: 6 if is_named else 5], rows, "name", ".")

@@ -16,10 +16,10 @@ from prognome.errors import InputError
 from prognome.readers.connectomes.arrays import (
     ARRAY_SUFFIXES,
     HDF5_SUFFIXES,
-    conn_matrices,
+    brain_data,
+    chosen_tasks,
     conn_series,
     datasets_of_one,
-    pick,
     read_arrays,
     read_datasets,
 )
@@ -57,8 +57,7 @@ _REFUSALS = {
 def read_runs(path: Path, layout: FileLayout, *, average_runs: bool) -> list[Numbers]:
     """Read the runs in one person's file. Only HDF5 can hold several."""
     if path.suffix.lower() in HDF5_SUFFIXES:
-        names = datasets_of_one(path, layout)
-        runs = read_datasets(path, names, average_runs=average_runs)
+        runs = read_datasets(path, datasets_of_one(path, layout), average_runs=average_runs)
     else:
         runs = [_read_one(path, layout)]
     in_rows, scale = bool(re.search(_TIME_IN_ROWS, path.name.lower())), scale_by_name(path)
@@ -89,11 +88,7 @@ def _one_matrix(run: Numbers, layout: FileLayout) -> np.ndarray:
                 "Add task = 1 to its [brain] section to use the first; for several, write a "
                 "section for each. If it holds everyone, name it without {id}."
             )
-    if layout.task is not None and not 1 <= layout.task <= len(matrices):
-        raise InputError(
-            f"'task' is {layout.task}, but {run.source} has tasks 1 to {len(matrices)}."
-        )
-    return matrices[(layout.task or 1) - 1]
+    return chosen_tasks(matrices, layout, run.source)[0]
 
 
 def read_person(path: Path, layout: FileLayout) -> Numbers:
@@ -103,14 +98,7 @@ def read_person(path: Path, layout: FileLayout) -> Numbers:
 
 def is_plain_text(path: Path) -> bool:
     """Tell whether a file's name leaves it to be read as a grid of numbers."""
-    others = (
-        *_CIFTI_SUFFIXES,
-        *ARRAY_SUFFIXES,
-        *AFNI_SUFFIXES,
-        *HDF5_SUFFIXES,
-        ".binmatr",
-        ".gii",
-    )
+    others = (*_CIFTI_SUFFIXES, *ARRAY_SUFFIXES, *AFNI_SUFFIXES, *HDF5_SUFFIXES, ".binmatr", ".gii")
     return not any(path.name.lower().endswith(suffixes) for suffixes in (others, *_REFUSALS))
 
 
@@ -142,18 +130,16 @@ def _read_one(path: Path, layout: FileLayout) -> Numbers:
 
 def scale_by_name(path: Path) -> str | None:
     """Return what a program's own file name says that the values are."""
-    return next(
-        (scale for scale, words in _SCALES.items() if re.search(words, path.name, re.I)), None
-    )
+    found = (scale for scale, words in _SCALES.items() if re.search(words, path.name, re.I))
+    return next(found, None)
 
 
 def _read_array(path: Path, layout: FileLayout) -> Numbers:
     variables = read_arrays(path)
     if layout.is_series and (series := conn_series(variables, path, layout)):
         return series
-    values, names = conn_matrices(variables, path) or (None, None)
-    values = np.squeeze(pick(variables, layout.variable, path) if values is None else values)
-    return Numbers(str(path), values, names, scale="z" if names else None)
+    values, names = brain_data(variables, layout.variable, path)
+    return Numbers(str(path), np.squeeze(values), names, scale="z" if names else None)
 
 
 def _read_cifti(path: Path, layout: FileLayout) -> Numbers:

@@ -22,9 +22,9 @@ from prognome.errors import InputError, listed
 from prognome.readers.connectomes.arrays import (
     ARRAY_SUFFIXES,
     HDF5_SUFFIXES,
-    conn_matrices,
+    brain_data,
+    chosen_tasks,
     datasets_by_person,
-    pick,
     read_arrays,
     read_datasets,
 )
@@ -35,6 +35,7 @@ from prognome.readers.files import reading
 from prognome.readers.id_order import by_id, id_positions, is_id_title, names_people, require_order
 from prognome.readers.ids import loose
 from prognome.readers.tables.cells import is_number, measurements, plain, tidy
+from prognome.text.notes import Note
 
 # What pandas, R and people write above a column that only numbers the rows.
 _COUNTER_TITLE = re.compile(r"|unnamed: 0|\.\.\.1|x|index|row|#")
@@ -53,24 +54,15 @@ def read_stack(
     layout = columns.layout
     if has_ids := "participant_id" in variables:
         layout = replace(layout, ids=_stored_ids(variables["participant_id"], layout.ids, path))
-    stack, names = conn_matrices(variables, path) or (
-        pick(variables, layout.variable, path),
-        None,
-    )
-    order = require_order(layout.ids, path)
-    is_prognome_stack = stack is variables.get("edges") and "n_nodes" in variables
-    if is_prognome_stack:
+    stack, names = brain_data(variables, layout.variable, path)
+    order, scale = require_order(layout.ids, path), "z" if names else scale_by_name(path)
+    if stack is variables.get("edges") and "n_nodes" in variables:
         _check_prognome_stack(stack, variables["n_nodes"], len(order), path)
         layout = replace(layout, edge_order=layout.edge_order or "triu", is_prognome_stack=True)
-    tasks = (
-        [stack] if is_prognome_stack else _people_first(stack, len(order), path, layout, has_ids)
-    )
-    if layout.task is not None:
-        if not 1 <= layout.task <= len(tasks):
-            raise InputError(f"'task' is {layout.task}, but {path} has tasks 1 to {len(tasks)}.")
-        tasks = [tasks[layout.task - 1]]
-
-    scale = "z" if is_prognome_stack or names else scale_by_name(path)
+        tasks, scale = [stack], "z"
+    else:
+        tasks = _people_first(stack, len(order), path, layout, has_ids)
+    tasks = chosen_tasks(tasks, layout, path)
 
     def read(people: Any, position: int) -> list[Numbers]:
         run = columns.numbers(f"{path} ({order[position]})", people[position])
@@ -82,7 +74,7 @@ def read_stack(
 def _read_variables(path: Path, layout: FileLayout) -> tuple[dict[str, Any], EdgeColumns]:
     """Return a file's arrays, with any ids under ``participant_id``, and what its titles say."""
     if is_plain_text(path):
-        edges, ids, columns = read_edge_table(path, layout)
+        edges, ids, columns = _read_edge_table(path, layout)
         return {path.name: edges} | ({"participant_id": np.array(ids)} if ids else {}), columns
     untitled = EdgeColumns([], layout)
     if path.suffix.lower() not in ARRAY_SUFFIXES:
@@ -111,9 +103,7 @@ def _stored_ids(stored: Any, stated: Sequence[str] | None, path: Path) -> list[s
     return ids
 
 
-def _check_prognome_stack(
-    edges: np.ndarray, n_nodes: np.ndarray, n_people: int, path: Path
-) -> None:
+def _check_prognome_stack(edges: Any, n_nodes: Any, n_people: int, path: Path) -> None:
     with reading(path, "a stack whose 'n_nodes' is one whole number", TypeError):
         count = int(np.asarray(n_nodes).item())
     expected = (n_people, EdgeSpace(count).size)
@@ -149,7 +139,7 @@ def _people_first(
     return list(np.moveaxis(stack, (tasks, axis), (0, 1)))
 
 
-def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], EdgeColumns]:
+def _read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[str], EdgeColumns]:
     """Return the edges, any ids that the file gives, and how to read a person's row of them."""
     grid = TextGrid(path)
     titles = grid.header or [""] * grid.width
@@ -183,7 +173,7 @@ def read_edge_table(path: Path, layout: FileLayout) -> tuple[np.ndarray, list[st
     others = sorted(set(wanted) - set(edges))
     id_position = _id_position(grid, titled_as_ids, others, layout)
     if unused := [titles[i] or f"column {i + 1}" for i in others if i != id_position]:
-        note = f"These columns of {path.name} are not edges, and were left out: {listed(unused)}."
+        note = Note("columns_beside_edges", file=path.name, titles=unused)
         found = replace(found, layout=replace(layout, notes=(*layout.notes, note)))
     values = grid.numbers(edges)
     if id_position is None:
@@ -229,11 +219,10 @@ def _titled_rows(
 def _without_counters(grid: TextGrid, columns: list[int], tops: list[list[str]]) -> list[int]:
     """Leave out row numbers, which programs put before or after the rest under any title."""
     outer = [i for i in {*columns[:3], *columns[-2:]} if are_whole_numbers([r[i] for r in tops])]
-    counters = [
-        position
-        for position, cells in zip(outer, grid.columns(outer) if outer else (), strict=True)
-        if counts_rows(np.array([min(measurements(c).values(), default=np.nan) for c in cells]))
-    ]
+    counters = set()
+    for position, cells in zip(outer, grid.columns(outer) if outer else (), strict=True):
+        if counts_rows(np.array([min(measurements(c).values(), default=np.nan) for c in cells])):
+            counters.add(position)
     return [i for i in columns if i not in counters]
 
 
@@ -295,13 +284,13 @@ def _id_position(
             return position
     for position, cells in columns.items():
         title = grid.header[position] if grid.header else ""
-        if len(set(cells)) < len(cells) or (all(map(is_number, cells)) and position):
+        is_text = not all(map(is_number, cells))
+        may_be_ids = is_text or (position == 0 and are_whole_numbers(cells))
+        if len(set(cells)) < len(cells) or not may_be_ids:
             continue
-        if not all(map(is_number, cells)) or (
-            are_whole_numbers(cells) and not are_positions(cells)
-        ):
+        if is_text or not are_positions(cells):
             return position
-        if are_whole_numbers(cells) and not _COUNTER_TITLE.fullmatch(plain(title)):
+        if not _COUNTER_TITLE.fullmatch(plain(title)):
             raise InputError(
                 f"In {grid.path}, '{title}' could hold ids or only number the rows. If it holds "
                 f"ids, rename it '{layout.id_column}'. If not, add drop = [\"{title}\"] to its "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import islice
 from pathlib import Path
@@ -77,7 +78,7 @@ class TextGrid:
         return grid
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """Return some columns' values, with NaN for gaps."""
+        """Return some columns' values, with NaN where they are missing."""
         rows: list[np.ndarray] = []
         marks: set[str] = set()
         doubts: list[tuple[int, int, str]] = []
@@ -85,9 +86,10 @@ class TextGrid:
         unsure = ",." if self._delimiter == ";" else ","
         for row in self.rows():
             cells = [row.cells[position] for position in columns]
-            if "." not in unsure and (plain_values := _plain_numbers(cells)) is not None:
-                rows.append(plain_values)
-                continue
+            if "." not in unsure:
+                with suppress(ValueError):  # quick, if all are plain numbers
+                    rows.append(np.array(cells, dtype=float))
+                    continue
             values = np.full(len(cells), np.nan)
             for position, cell in enumerate(map(tidy, cells)):
                 is_marked = any(mark in cell for mark in unsure)
@@ -127,9 +129,8 @@ class TextGrid:
         return (row for row in rows if row.cells)
 
     def _cells(self, line: str) -> list[str]:
-        return [
-            tidy(c) for row in split_rows(self.path, [line], self._delimiter) for c in row.cells
-        ]
+        rows = split_rows(self.path, [line], self._delimiter)
+        return [tidy(cell) for row in rows for cell in row.cells]
 
     def _find_header(self) -> list[str] | None:
         """Pass over lines of one note each, and take the next as a header if it looks like one."""
@@ -200,13 +201,6 @@ def are_whole_numbers(cells: Sequence[str]) -> bool:
     return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
 
 
-def _plain_numbers(cells: list[str]) -> np.ndarray | None:
-    try:
-        return np.array(cells, dtype=float)
-    except ValueError:
-        return None
-
-
 def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     titles = first[1:] if len(first) > 1 else first
     if 2 * sum(map(is_number, titles)) < len(titles) or is_id_title(first[0], "participant_id"):
@@ -217,10 +211,8 @@ def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     if any(map(is_blank, titles)):
         return False
     # Above streamline counts, numbers are titles only if the matrix is square without them.
-    is_spare = n_rows_below == len(labels)
-    return (
-        is_spare or not are_whole_numbers(second[1:]) or (len(labels) > 4 and are_positions(labels))
-    )
+    is_spare, counts = n_rows_below == len(labels), len(labels) > 4 and are_positions(labels)
+    return is_spare or counts or not are_whole_numbers(second[1:])
 
 
 def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:

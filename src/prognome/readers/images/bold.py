@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 from zipfile import BadZipFile
 
 import nibabel as nib
@@ -25,10 +25,10 @@ from prognome.readers.files import read_text, reading, record, sha256
 from prognome.readers.images.reader import ImageFile, read_map, reading_image
 from prognome.readers.images.volumes import Volume
 from prognome.readers.tables.reader import read_table
+from prognome.text.notes import Note
 from prognome.version import __version__
 
 GLM_HIGH_PASS = 0.01  # Hz
-_NILEARN = "nilearn (Abraham et al., 2014)"
 # fMRIPrep writes hundreds of columns; using them all would leave no signal.
 FMRIPREP_DEFAULT = {
     "trans_?": "head translations",
@@ -70,9 +70,8 @@ class Processing:
 
 def region_series(run: Run, atlas: Path, processing: Processing, cache: Path) -> Numbers:
     """Return each atlas region's mean signal, detrended and cleaned. An absent region is NaN."""
-    arrays = cached(
-        cache, [*run.files, atlas], asdict(processing), lambda: _extract(run, atlas, processing)
-    )
+    files = [*run.files, atlas]
+    arrays = cached(cache, files, asdict(processing), lambda: _extract(run, atlas, processing))
     return Numbers(str(run.bold), arrays["series"], arrays["labels"].tolist(), time_in_rows=True)
 
 
@@ -90,9 +89,8 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
     labelled = read_map(atlas)
     labels = np.unique(np.round(np.nan_to_num(labelled.values)))
     labels = labels[labels > 0].astype(int)
-    on_grid = (
-        np.round(np.nan_to_num(labelled.on_grid_of(covered))).astype(np.int32) * covered.values
-    )
+    on_grid = np.round(np.nan_to_num(labelled.on_grid_of(covered))).astype(np.int32)
+    on_grid *= covered.values
     if len(np.unique(on_grid)) < 3:
         raise InputError(
             f"The atlas {atlas} barely overlaps {run.bold}. Are they in the same space?"
@@ -108,11 +106,8 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
         t_r=_repetition_time(run.bold, image, processing) if filtered else None,
         reports=False,
     )
-    confounds = read_confounds(run.confounds, processing.confound_columns, image.shape[3])
-    with (
-        reading_image(run.bold, "BOLD with these settings"),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    confounds = _read_confounds(run, processing, image.shape[3])
+    with reading_image(run.bold, "BOLD with these settings"), catch_warnings(action="ignore"):
         signals = masker.fit_transform(image, confounds=confounds)
     series = np.full((len(signals), len(labels)), np.nan)
     series[:, np.isin(labels, on_grid)] = signals
@@ -125,18 +120,13 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
     first, covered = _load(runs[0].bold)
     others = [_load(run.bold, like=covered) for run in runs[1:]]
     images, coverage = zip((first, covered), *others, strict=True)
-    times = {
-        _repetition_time(run.bold, image, processing)
-        for run, image in zip(runs, images, strict=True)
-    }
+    loaded = list(zip(runs, images, strict=True))
+    times = {_repetition_time(run.bold, image, processing) for run, image in loaded}
     if len(times) > 1:
         raise InputError(f"These runs differ in repetition time: {listed(r.bold for r in runs)}.")
     inside = np.all([volume.values for volume in coverage], axis=0)
-    events = [_events(run.events, run.bold, processing) for run in runs if run.events]
-    confounds = [
-        read_confounds(run.confounds, processing.confound_columns, image.shape[3])
-        for run, image in zip(runs, images, strict=True)
-    ]
+    events = [_read_events(run.events, run.bold, processing) for run in runs if run.events]
+    confounds = [_read_confounds(run, processing, image.shape[3]) for run, image in loaded]
     model = FirstLevelModel(
         t_r=times.pop(),
         high_pass=processing.high_pass or GLM_HIGH_PASS,
@@ -144,10 +134,7 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
         mask_img=nib.Nifti1Image(inside.astype(np.uint8), images[0].affine),
         signal_scaling=False,  # a t value does not depend on it, and centred data would break it
     )
-    with (
-        reading_image(runs[0].bold, "BOLD with these events"),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    with reading_image(runs[0].bold, "BOLD with these events"), catch_warnings(action="ignore"):
         model.fit(list(images), events, None if confounds[0] is None else confounds)
         weights = [
             _weights(str(processing.contrast), design, table, run)
@@ -155,14 +142,6 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
         ]
         t = model.compute_contrast(weights, stat_type="t", output_type="stat").get_fdata()
     return {"t": np.where(inside, t, np.nan).astype(np.float32), "affine": images[0].affine}
-
-
-def _events(path: Path, bold: Path, processing: Processing) -> pd.DataFrame:
-    """Count onsets from the moment of the first volume, which slice-timing correction delays."""
-    events, start = read_events(path), processing.start_time
-    if start is None:
-        start = _seconds_in_sidecar(bold, "StartTime") or 0.0
-    return events.assign(onset=events["onset"] - start)
 
 
 def _weights(contrast: str, design: pd.DataFrame, events: pd.DataFrame, run: Run) -> np.ndarray:
@@ -190,10 +169,8 @@ def _load(path: Path, like: Volume | None = None) -> tuple[Any, Volume]:
     run = file.read_run().stored_like(like) if like else file.read_run()
     values = run.values
     covered = np.isfinite(values).all(axis=3) & (values != values[..., :1]).any(axis=3)
-    cleaned = nib.Nifti1Image(
-        np.where(covered[..., None], values, 0), run.affine, file.image.header
-    )
-    return cleaned, replace(run, values=covered)
+    cleaned = np.where(covered[..., None], values, 0)
+    return nib.Nifti1Image(cleaned, run.affine, file.image.header), replace(run, values=covered)
 
 
 def _sidecar(path: Path) -> Path:
@@ -229,45 +206,29 @@ def describe_series(runs: Sequence[Run], processing: Processing, atlas: str) -> 
     """Say how regions' time series were made. One person's runs stand for everyone's."""
     cutoffs = {"high-pass": processing.high_pass, "low-pass": processing.low_pass}
     filters = [f"{kind} filtered at {hertz:g} Hz" for kind, hertz in cutoffs.items() if hertz]
-    cleaning = f"These time series were {joined(['linearly detrended', *filters])}"
-    if path := runs[0].confounds:
-        cleaning += (
-            f", and we regressed out {describe_confounds(path, processing.confound_columns)}"
-        )
+    confounds = _describe_confounds(runs[0].confounds, processing.confound_columns)
     return [
-        *_smoothing(processing),
-        f"The BOLD signal was averaged within each region of {atlas} with {_NILEARN}.",
-        f"{cleaning}.",
+        *([Note("bold_smoothed", width=processing.smoothing)] if processing.smoothing else []),
+        Note("bold_averaged", atlas=atlas),
+        Note("series_cleaned", filters=filters, confounds=confounds),
     ]
 
 
 def describe_t_maps(runs: Sequence[Run], processing: Processing) -> list[str]:
     """Say how the first-level model was fitted."""
-    sentences = [
-        *_smoothing(processing),
-        f"A t map of the contrast “{processing.contrast}” was computed for each participant with "
-        f"{_NILEARN}, by a general linear model with the Glover haemodynamic response function, "
-        "first-order autoregressive noise and a cosine high-pass filter at "
-        f"{processing.high_pass or GLM_HIGH_PASS:g} Hz.",
-    ]
-    if path := runs[0].confounds:
-        confounds = describe_confounds(path, processing.confound_columns)
-        sentences.append(f"This model also adjusted for {confounds}.")
-    if len(runs) > 1:
-        sentences.append("Runs were combined as fixed effects.")
-    return sentences
+    sentences: list[str] = []
+    if processing.smoothing:
+        sentences.append(Note("bold_smoothed", width=processing.smoothing))
+    high_pass = processing.high_pass or GLM_HIGH_PASS
+    sentences.append(Note("t_map_fitted", contrast=processing.contrast, high_pass=high_pass))
+    if confounds := _describe_confounds(runs[0].confounds, processing.confound_columns):
+        sentences.append(Note("t_map_adjusted", confounds=confounds))
+    return [*sentences, Note("t_map_of_runs")] if len(runs) > 1 else sentences
 
 
-def _smoothing(processing: Processing) -> list[str]:
-    if not (width := processing.smoothing):
-        return []
-    return [f"The BOLD images were smoothed with a Gaussian kernel of {width:g} mm FWHM."]
-
-
-def read_confounds(
-    path: Path | None, patterns: Sequence[str] | None, n_volumes: int
-) -> pd.DataFrame | None:
+def _read_confounds(run: Run, processing: Processing, n_volumes: int) -> pd.DataFrame | None:
     """Return the chosen columns. The default is fMRIPrep's usual few, or all of another file."""
+    path, patterns = run.confounds, processing.confound_columns
     if path is None:
         return None
     grid = read_grid(path)
@@ -285,14 +246,15 @@ def read_confounds(
         )
     values[0] = np.nan_to_num(values[0])  # a derivative has no first value
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        raise InputError(
-            f"{path}: '{np.array(names)[chosen][column]}' has no value at volume {row + 1}."
-        )
+        name = np.array(names)[chosen][column]
+        raise InputError(f"{path}: '{name}' has no value at volume {row + 1}.")
     return pd.DataFrame(values).add_prefix("confound ")
 
 
-def describe_confounds(path: Path, patterns: Sequence[str] | None) -> str:
+def _describe_confounds(path: Path | None, patterns: Sequence[str] | None) -> str:
     """Name the confounds that are taken from one run's file, for a methods section."""
+    if path is None:
+        return ""
     if not (names := list(read_grid(path).columns or ())):
         return "the supplied nuisance time series"
     chosen = list(compress(names, _mark_chosen(names, patterns)))
@@ -307,25 +269,23 @@ def _mark_chosen(names: list[str], patterns: Sequence[str] | None) -> list[bool]
     return [any(fnmatchcase(name, pattern) for pattern in patterns) for name in names]
 
 
-def read_events(path: Path) -> pd.DataFrame:
+def _read_events(path: Path, bold: Path, processing: Processing) -> pd.DataFrame:
     """Return a BIDS events table's ``onset``, ``duration`` and ``trial_type``."""
     table = read_table(path, "onset")
     duration, condition = table.find("duration"), table.find("trial_type")
     if duration is None or condition is None:
         raise InputError(f"{path} needs the columns onset, duration and trial_type.")
-    events = pd.DataFrame(
-        {
-            "onset": table.numbers(table.rows, table.id_position),
-            "duration": table.numbers(table.rows, duration),
-            "trial_type": table.labels(table.rows, condition),
-        }
-    )
-    events = events[events["trial_type"].notna()]  # BIDS's way to mark a row as no condition
+    events = pd.DataFrame({"onset": table.numbers(table.rows, table.id_position)})
+    events["duration"] = table.numbers(table.rows, duration)
+    events["trial_type"] = table.labels(table.rows, condition)
+    events = events.dropna(subset="trial_type")  # BIDS's way to mark a row as no condition
     for row in events.index[events.isna().any(axis=1)][:1]:
-        raise InputError(
-            f"{path}, line {table.rows[row].line}: the event lacks its onset or duration."
-        )
-    return events.reset_index(drop=True)
+        line = table.rows[row].line
+        raise InputError(f"{path}, line {line}: the event lacks its onset or duration.")
+    # Count onsets from the moment of the first volume, which slice-timing correction delays.
+    if (start := processing.start_time) is None:
+        start = _seconds_in_sidecar(bold, "StartTime") or 0.0
+    return events.assign(onset=events["onset"] - start).reset_index(drop=True)
 
 
 def cached(
@@ -333,9 +293,8 @@ def cached(
 ) -> Arrays:
     """Return the arrays for some input files and settings; any change to those makes them anew."""
     present = [path for path in inputs if path.exists()]
-    states = [
-        (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in present
-    ]
+    stats = ((path.resolve(), path.stat()) for path in present)
+    states = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
     key = json.dumps([states, settings, __version__, version("nilearn")])
     entry = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
     try:

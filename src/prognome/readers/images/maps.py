@@ -10,11 +10,12 @@ import numpy as np
 from prognome.data.faults import for_each
 from prognome.data.reading import Reading
 from prognome.data.spaces import MapSpace
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError
 from prognome.readers.images.masks import Masking
 from prognome.readers.images.volumes import Map
 from prognome.readers.limits import require_room_for
 from prognome.readers.scans import Preprocessing, Scans
+from prognome.text.notes import Note
 
 _MAPS_TO_JUDGE = 9
 _MOST_LABELS = 16
@@ -61,14 +62,14 @@ class Maps(Scans):
         if self._zeros_are_missing is None:
             self._zeros_are_missing = not self._are_lesion_maps(people)
             if not self._zeros_are_missing:
-                self.notes.append(
-                    "The maps are masks, such as lesion maps, so their zeros were kept as data."
-                )
+                self.notes.append(Note("maps_are_masks"))
         self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
-        if not self._mask:
-            self._space = self._common_voxels(people)
-        methods = self._preprocessing(people[0]) if self._preprocessing else []
-        methods += self._mask.methods(self._space) if self._mask else [self._without_mask()]
+        if self._mask:
+            methods = self._mask.methods(self._space)
+        else:
+            self._space, keeps_zeros = self._common_voxels(people), not self._zeros_are_missing
+            methods = [Note("no_mask_applied", units=self._space.units, keeps_zeros=keeps_zeros)]
+        methods[:0] = self._preprocessing(people[0]) if self._preprocessing else []
         reading = Reading(content=self._described.content, methods=methods)
         return replace(self._space, reading=reading)
 
@@ -94,41 +95,16 @@ class Maps(Scans):
                 "section; otherwise check that the mask and the maps are in the same space."
             )
         short = sorted((share, person) for person, share in self._coverage.items() if share < 1)
-        if short:
-            worst = listed((f"{person} ({1 - share:.1%})" for share, person in short), 5)
-            self.notes.append(
-                f"{counted(len(short), 'person', 'lacks')} part of the mask, where the map is "
-                f"{'NaN or zero' if self._zeros_are_missing else 'NaN'}. These values count as "
-                f"missing. The largest shares are: {worst}."
-            )
-        if (empty := self._empty) and not self._zeros_are_missing:
-            self.notes.append(
-                f"The maps of {counted(len(empty), 'person')} are zero throughout the mask, as "
-                f"when a lesion lies elsewhere. These zeros were kept as data: {listed(empty, 5)}."
-            )
+        if lost := [f"{person} ({1 - share:.1%})" for share, person in short]:
+            self.notes.append(Note("maps_lack_part", shares=lost, or_zero=self._zeros_are_missing))
+        if self._empty and not self._zeros_are_missing:
+            self.notes.append(Note("maps_all_zero", people=self._empty))
         if self._reordered:
-            self.notes.append(
-                f"The maps of {counted(len(self._reordered), 'person')} store the same voxels in "
-                "another order, such as LAS for RAS. They were reordered, which changes no value."
-            )
+            self.notes.append(Note("maps_reordered", count=len(self._reordered)))
         if "+orig" in Path(self._grid.source).name:
-            self.notes.append(
-                "The maps are +orig, in each person's own space, so voxels may not correspond "
-                "between people. Use maps in a standard space."
-            )
+            self.notes.append(Note("maps_in_own_space"))
         if self._unoriented:
-            names = listed(sorted(self._unoriented), 3)
-            self.notes.append(
-                f"Left and right are not recorded in {names}, so check the sides in any figure."
-            )
-
-    def _without_mask(self) -> str:
-        """Say, for a methods section, what `_common_voxels` keeps."""
-        marked = "" if self._zeros_are_missing else " and were non-zero in more than one"
-        return (
-            f"No mask was applied; we used the {self._space.units} that had data in at least half "
-            f"of the participants{marked}."
-        )
+            self.notes.append(Note("maps_without_sides", files=sorted(self._unoriented)))
 
     def _are_lesion_maps(self, people: Sequence[str]) -> bool:
         """Go by most of the first maps that are not empty."""
@@ -161,12 +137,7 @@ class Maps(Scans):
         require_room_for(len(people), int(np.count_nonzero(kept)))
         space = self._grid.space(kept)
         n_rare = np.count_nonzero(self._covered & ~kept)
-        used = f"No mask was given, so {counted(space.size, space.unit, 'was')} used"
-        self.notes.append(
-            f"{used}. Another {counted(n_rare, verb='was')} left out, as {rare}."
-            if n_rare
-            else f"{used}: all that have data."
-        )
+        self.notes.append(Note("no_mask_given", space=space, n_rare=n_rare, rare=rare))
         return space
 
     def _map(self, person: str) -> Map:

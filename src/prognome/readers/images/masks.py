@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,16 @@ from scipy.spatial import KDTree
 from prognome.data.connectomes.triangles import require_few_nodes
 from prognome.data.grids import SAME_PLACE_MM
 from prognome.data.spaces import MapSpace, VoxelSpace
-from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.errors import InputError, joined, listed, suggestion
 from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.images.named_atlases import atlas_named, is_name
 from prognome.readers.images.reader import ImageFile
 from prognome.readers.images.volumes import Map, Overlay, Volume
+from prognome.text.notes import Note
 
 _IMAGE_SUFFIXES = (".nii", ".nii.gz", ".img", ".hdr", ".head", ".mgz", ".gii", ".annot")
 # As in 7Networks_LH_Vis_1. Some programs leave out the first part.
 _SCHAEFER_NAME = r"^1?7Networks_(?P<label>[LR]H_(?P<network>[A-Za-z]+).*)"
-_MOST_NAMED = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,21 +98,14 @@ class Atlas:
         keys, names = self.regions.index.astype(str), self.regions["name"]
         names = names.mask(names.duplicated(keep=False), names + " (" + keys + ")")
         nodes = pd.DataFrame({"key": keys, "node": np.where(names.isna(), keys, names)})
-        if isinstance(self.image, Volume):
-            nodes[["x", "y", "z"]] = self._centres(self.image)
-            if not self.image.oriented:
-                notes.append(
-                    f"{self.called} does not record left and right, so check the sides in any "
-                    "figure."
-                )
+        if isinstance(self.image, Volume):  # each node lies at the mean place of its voxels
+            inside = self.image.values > 0.5
+            voxels = pd.DataFrame(np.argwhere(inside)).groupby(np.round(self.image.values[inside]))
+            nodes[["x", "y", "z"]] = apply_affine(self.image.affine, voxels.mean().to_numpy())
+        if not self.image.oriented:
+            notes.append(Note("mask_without_sides", image=self.called))
         others = self.regions.filter(["label", "network"]).fillna("n/a").reset_index(drop=True)
         return nodes.join(others).assign(position=np.arange(1, len(nodes) + 1))
-
-    def _centres(self, image: Volume) -> np.ndarray:
-        """Return the mean place of each region's voxels, in millimetres."""
-        inside = image.values > 0.5
-        voxels = pd.DataFrame(np.argwhere(inside)).groupby(np.round(image.values[inside])).mean()
-        return np.asarray(apply_affine(image.affine, voxels.to_numpy()))
 
 
 def is_atlas(given: str, folder: Path) -> bool:
@@ -146,16 +138,6 @@ def _read_regions(path: Path) -> pd.DataFrame:
     return table.filter(["label", "network"]).assign(name=names).set_axis(codes.to_numpy())
 
 
-class Masking(Protocol):
-    """A choice of voxels."""
-
-    def space(self, grid: Map, notes: list[str]) -> MapSpace:
-        """Return the voxels of the grid that are inside."""
-
-    def methods(self, space: MapSpace) -> list[str]:
-        """Say which these are, for a methods section."""
-
-
 @dataclass(frozen=True)
 class Mask:
     """A mask image."""
@@ -167,12 +149,12 @@ class Mask:
         image = single_image(self.path).read(0)
         values = _on_grid(image, grid, notes)
         if len(np.unique(values[values > 0])) > 1:
-            notes.append(f"{self.path.name} is not binary; every voxel above zero was used.")
+            notes.append(Note("mask_not_binary", file=self.path.name))
         return grid.space(_not_empty(values > 0, image, grid))
 
     def methods(self, space: MapSpace) -> list[str]:
         """Name the file."""
-        return [f"The {space.units} were those within the mask image {self.path.name}."]
+        return [Note("mask_image", units=space.units, file=self.path.name)]
 
 
 @dataclass(frozen=True)
@@ -189,7 +171,7 @@ class Regions:
         inside = _not_empty(np.isin(values, list(names)), self.atlas.image, grid)
         regions = np.array([names[label] for label in values[inside]])
         if lost := [names[label] for label in np.setdiff1d(list(names), values[inside])]:
-            notes.append(f"These atlas regions have no voxel on the maps' grid: {listed(lost)}.")
+            notes.append(Note("regions_off_grid", regions=lost))
         return grid.space(inside, regions)
 
     def methods(self, space: MapSpace) -> list[str]:
@@ -197,9 +179,6 @@ class Regions:
         atlas = "the atlas" if self.atlas.title else self.atlas.phrase
         present = set() if space.regions is None else set(space.regions)
         used = [number for number, name in self._names().items() if name in present]
-        regions = f"The mask comprised {counted(len(used), 'region')} of {atlas}"
-        if not self.labels:
-            return [f"{regions}."]
         known = self.atlas.regions["name"].dropna()
         by_name: dict[str, list[str]] = {}
         for label in (each for each in self.labels if set(self._numbers(each)) & set(used)):
@@ -208,7 +187,7 @@ class Regions:
             else:
                 by_name.setdefault(known.get(label, ""), []).append(str(label))
         names = [_with_labels(name, numbers) for name, numbers in by_name.items()]
-        return [f"{regions}: {joined(names, most=_MOST_NAMED)}."]
+        return [Note("mask_regions", count=len(used), atlas=atlas, names=names)]
 
     def _names(self) -> dict[int, str]:
         """Return the chosen label numbers, each with a name for tables."""
@@ -260,11 +239,8 @@ class Spheres:
 
     def methods(self, space: MapSpace) -> list[str]:
         """Give the radius and the centres."""
-        centres = joined("({:g}, {:g}, {:g})".format(*each) for each in self.centres)
-        return [
-            f"The mask comprised {counted(len(self.centres), 'sphere')} of {self.radius:g} mm "
-            f"radius, centred at (x, y, z) = {centres} mm."
-        ]
+        centres = ["({:g}, {:g}, {:g})".format(*each) for each in self.centres]
+        return [Note("mask_spheres", radius=self.radius, centres=centres)]
 
 
 @dataclass(frozen=True)
@@ -276,13 +252,10 @@ class TrainedMask:
     def space(self, grid: Map, notes: list[str]) -> MapSpace:
         """Return those voxels on the maps' grid, if they fit. The model checks the rest."""
         trained, inside = self.trained, self.trained.mask
-        if (
-            isinstance(trained, VoxelSpace)
-            and isinstance(grid, Volume)
-            and trained.grid.has_voxels_of(grid.grid)
-        ):
-            inside = trained.grid.reorder(inside, grid.grid)
-        if isinstance(grid, Overlay):  # a model of format 1 to 3 holds its vertices as voxels
+        if isinstance(trained, VoxelSpace) and isinstance(grid, Volume):
+            if trained.grid.has_voxels_of(grid.grid):
+                inside = trained.grid.reorder(inside, grid.grid)
+        elif isinstance(grid, Overlay):  # a model of format 1 to 3 holds its vertices as voxels
             inside = inside.ravel("F")
         fits = grid.values.shape == inside.shape
         return grid.space(inside if fits else np.ones(grid.values.shape, dtype=bool))
@@ -290,6 +263,10 @@ class TrainedMask:
     def methods(self, space: MapSpace) -> list[str]:
         """Leave it to the training study's methods."""
         return []
+
+
+# A choice of voxels. Each gives its ``space`` on a grid, and describes it in ``methods``.
+Masking = Mask | Regions | Spheres | TrainedMask
 
 
 def _with_labels(name: str, numbers: list[str]) -> str:
@@ -303,9 +280,10 @@ def _with_labels(name: str, numbers: list[str]) -> str:
 def _on_grid(image: Map, grid: Map, notes: list[str]) -> np.ndarray:
     values, name = np.nan_to_num(image.on_grid_of(grid)), Path(image.source).name
     if not image.shares_grid(grid):
-        notes.append(f"{name} {image.how_matched}.")
+        is_volume = isinstance(image, Volume)
+        notes.append(Note("mask_resampled" if is_volume else "mask_matched_by_vertex", file=name))
     if not image.oriented:
-        notes.append(f"{name} does not record left and right, so check the sides in any figure.")
+        notes.append(Note("mask_without_sides", image=name))
     return np.asarray(values)
 
 

@@ -15,10 +15,6 @@ _SCHAEFER = (
 )
 _HARVARD_OXFORD = "https://www.nitrc.org/frs/download.php/9902/HarvardOxford.tgz"
 _AAL = "https://www.gin.cnrs.fr/en/tools/aal/"
-CHOICES = (
-    '"schaefer100" to "schaefer1000" (add "-17" for 17 networks), "aal", "aal3", "harvard-oxford", '
-    '"harvard-oxford-lateral" and "harvard-oxford-subcortical"'
-)
 
 
 @dataclass(frozen=True)
@@ -62,11 +58,6 @@ class NamedAtlas:
         return Path(found.get("filename", found.maps)), dict(zip(codes, found.labels, strict=True))
 
 
-def named_atlas(name: str) -> NamedAtlas | None:
-    """Look a name up, whatever its capitals, spaces and hyphens."""
-    return _BY_NAME.get(re.sub(r"[-_ ]", "", name.casefold()).removesuffix("networks"))
-
-
 def is_name(given: str, folder: Path) -> bool:
     """Tell the name of an atlas from that of a file. A file that exists always wins."""
     path = folder / given
@@ -74,13 +65,15 @@ def is_name(given: str, folder: Path) -> bool:
 
 
 def atlas_named(given: str, folder: Path) -> NamedAtlas:
-    """Return the atlas that a study file names, or list the names."""
-    if not (named := named_atlas(given)):
+    """Look a name up, whatever its capitals, spaces and hyphens, or else list the names."""
+    name = re.sub(r"[-_ ]", "", given.casefold()).removesuffix("networks")
+    if name not in _BY_NAME:
         raise InputError(
             f"'{given}' is neither a file in {folder} nor the name of an atlas. The names are "
-            f"{CHOICES}."
+            '"schaefer100" to "schaefer1000" (add "-17" for 17 networks), "aal", "aal3", '
+            '"harvard-oxford", "harvard-oxford-lateral" and "harvard-oxford-subcortical".'
         )
-    return named
+    return _BY_NAME[name]
 
 
 def _schaefer(parcels: int, networks: int) -> NamedAtlas:

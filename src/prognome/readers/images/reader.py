@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -25,11 +26,13 @@ from prognome.readers.limits import require_memory
 _KINDS = "a NIfTI, Analyze, AFNI or CIFTI image, or a GIFTI or FreeSurfer file"
 # nibabel's readers of FreeSurfer's files meet a short header with the last two.
 _FAILURES = (MatReadError, ExpatError, MGHError, TypeError, LookupError)
+_AFNI_LABELS = re.compile(rb'atr_name="BRICK_LABS"[^>]*>\s*"(.*?)"\s*</', re.S)
 _CURV_START = b"\xff\xff\xff"
 # The vertices of fsaverage3 to fsaverage, and of fs_LR 32k. Each count has a large prime factor,
 # so no grid of a brain has as many voxels.
 _MESHES = {642, 2562, 10242, 40962, 163842, 32492}
 _LONGEST_AXIS = 1024
+_MAP_AXES = (nib.cifti2.ScalarAxis, nib.cifti2.LabelAxis)
 _SIDE = re.compile(r"(?<![^\W_])(?:([lr])h|hemi-([LR]))(?![^\W_])|\.([LR])\.")
 _MESH = [nib.nifti1.intent_codes.code[name] for name in ("pointset", "triangle")]
 _NO_MAPS = [nib.nifti1.intent_codes.code[name] for name in ("node index", "vector")]
@@ -40,20 +43,20 @@ class ImageFile:
 
     def __init__(self, path: Path, *, is_stack: bool = False) -> None:
         self.path, self.is_stack = path, is_stack
-        self._is_checked = False
         with reading_image(path, _KINDS, *_FAILURES):
-            self.image = load_image(path)
+            self.image = _load(path)
             with reading_image(Path(str(self.image.file_map["image"].filename)), "an image"):
                 pass  # the other half of a pair may be a stub or a dangling link
             self._is_cifti = isinstance(self.image, nib.Cifti2Image)
             shape = tuple(map(int, self.image.shape))
-            if self._is_cifti and not self._holds_scalars():
+            if self._is_cifti and not isinstance(self.image.header.get_axis(0), _MAP_AXES):
                 raise InputError(
                     f"{path} holds connectivity or time series, not maps. Parcellate it, and name "
                     "it under 'connectomes' or 'timeseries'."
                 )
-        self.is_overlay = is_overlay(shape)
-        if not (self._is_cifti or self.is_overlay) and (len(shape) < 3 or not self._is_placed()):
+        self.is_overlay = _is_overlay(shape)
+        is_volume = not (self._is_cifti or self.is_overlay)
+        if is_volume and (len(shape) < 3 or not _is_usable(self.image.affine)):
             raise InputError(
                 f"{path} is not a volume with a usable affine. Save surface data as GIFTI or CIFTI."
             )
@@ -69,9 +72,7 @@ class ImageFile:
             return list(self.image.header.get_volume_labels() or [])
         # AFNI keeps them in an extension when it writes NIfTI.
         for extension in getattr(self.image.header, "extensions", ()):
-            if found := re.search(
-                rb'atr_name="BRICK_LABS"[^>]*>\s*"(.*?)"\s*</', extension.content, re.S
-            ):
+            if found := _AFNI_LABELS.search(extension.content):
                 return re.sub(r'"\s+"', "", found[1].decode(errors="replace")).strip("~").split("~")
         return list(self.image.extra.get("labels", []))
 
@@ -102,25 +103,20 @@ class ImageFile:
 
     def read(self, position: int) -> Map:
         """Read one map. A stack is read whole, once for everyone."""
-        self._check()
+        image, source = self._intact_image, str(self.path)
         with reading_image(self.path, "an image"), np.errstate(over="ignore"):
-            data = self.image.get_fdata(dtype=np.float32) if self.is_stack else self.image.dataobj
-            index = (
-                (position,)
-                if self._is_cifti
-                else (..., *np.unravel_index(position, data.shape[3:] or 1)[: data.ndim - 3])
-            )
+            data = image.get_fdata(dtype=np.float32) if self.is_stack else image.dataobj
+            if self._is_cifti:
+                index: tuple[Any, ...] = (position,)
+            else:
+                index = (..., *np.unravel_index(position, data.shape[3:] or 1)[: data.ndim - 3])
             values = np.array(data[index], dtype=np.float32)
+        content = self._content(position)
         if self._is_cifti:
-            return Surface(
-                str(self.path), values, self.image.header.get_axis(1), True, self._content(position)
-            )
+            return Surface(source, values, image.header.get_axis(1), content)
         if self.is_overlay:
-            side = hemisphere(self.path, self.image)
-            return Overlay(str(self.path), values.ravel("F"), side, True, self._content(position))
-        return Volume(
-            str(self.path), values, self.image.affine, self._is_oriented(), self._content(position)
-        )
+            return Overlay(source, values.ravel("F"), self._hemisphere(), content)
+        return Volume(source, values, image.affine, self._is_oriented(), content)
 
     def require_volumes(self) -> None:
         """Refuse a run of BOLD that is on a surface."""
@@ -133,55 +129,44 @@ class ImageFile:
     def read_run(self) -> Volume:
         """Read every volume of a run."""
         self.require_volumes()
-        self._check()
         with reading_image(self.path, "an image"):
-            values = self.image.get_fdata(dtype=np.float32, caching="unchanged")
+            values = self._intact_image.get_fdata(dtype=np.float32, caching="unchanged")
         return Volume(str(self.path), values, self.image.affine, self._is_oriented())
 
-    def _check(self) -> None:
-        if not self._is_checked:
-            for part in self.image.file_map.values():
-                if (path := Path(part.filename)).exists():  # Analyze's .mat is optional
-                    require_intact(path)
-        self._is_checked = True
+    @cached_property
+    def _intact_image(self) -> Any:
+        for part in self.image.file_map.values():
+            if (path := Path(part.filename)).exists():  # Analyze's .mat is optional
+                require_intact(path)
+        return self.image
 
-    def _holds_scalars(self) -> bool:
-        return isinstance(
-            self.image.header.get_axis(0), nib.cifti2.ScalarAxis | nib.cifti2.LabelAxis
-        )
-
-    def _is_placed(self) -> bool:
-        affine = self.image.affine
-        return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine) == 4)
+    def _hemisphere(self) -> str:
+        """Return "left" or "right" as the header or else the name says, or "" if neither does."""
+        stated = {"CortexLeft": "l", "CortexRight": "r"}.get(self.image.extra.get("structure"))
+        named = {"".join(found).lower() for found in _SIDE.findall(self.path.name)}
+        return {"l": "left", "r": "right"}.get(stated or "".join(named), "")
 
     def _is_oriented(self) -> bool:
         if isinstance(self.image, nib.Nifti1Pair):
             return bool(self.image.header["sform_code"] or self.image.header["qform_code"])
-        return (
-            not isinstance(self.image, nib.AnalyzeImage) or self.path.with_suffix(".mat").exists()
-        )
+        is_analyze = isinstance(self.image, nib.AnalyzeImage)
+        return not is_analyze or self.path.with_suffix(".mat").exists()
 
     def _content(self, position: int) -> str:
         """SPM numbers contrasts and regressors per person, but names them in the header."""
-        is_spm_like = isinstance(self.image, nib.AnalyzeImage)
-        description = (
-            self.image.header["descrip"].item().decode(errors="replace") if is_spm_like else ""
-        )
-        contrast = re.findall(r"contrast\D*\d+: *(.{1,45})", description, re.I)
-        entities = re.findall(r"(?:contrast|stat)-[A-Za-z0-9]+", self.path.name)
-        entities += re.findall(r"SPM\{[TF]", description)
-        entities += (
-            self.labels[position : position + 1] if self.count > 1 and not self.is_stack else []
-        )
+        description = ""
+        if isinstance(self.image, nib.AnalyzeImage):
+            description = self.image.header["descrip"].item().decode(errors="replace")
+        parts = re.findall(r"(?:contrast|stat)-[A-Za-z0-9]+", self.path.name)
+        parts += re.findall(r"SPM\{[TF]", description)
+        if self.count > 1 and not self.is_stack:
+            parts += self.labels[position : position + 1]
+        contrasts = re.findall(r"contrast\D*\d+: *(.{1,45})", description, re.I)
+        parts += (name.split(" - All Sessions")[0].strip() for name in contrasts)
         # As in "spm_spm:beta (0003) - Sn(1) faces*bf(1)"; smoothing adds " - conv(8,8,8)".
-        regressor = re.findall(r"spm_spm:beta \(\d+\) - (?:Sn\(\d+\) )?(.{1,45})", description)
-        return ", ".join(
-            [
-                *entities,
-                *(name.split(" - All Sessions")[0].strip() for name in contrast),
-                *(name.split(" - conv")[0].strip() for name in regressor),
-            ]
-        )
+        regressors = re.findall(r"spm_spm:beta \(\d+\) - (?:Sn\(\d+\) )?(.{1,45})", description)
+        parts += (name.split(" - conv")[0].strip() for name in regressors)
+        return ", ".join(parts)
 
 
 def read_map(path: Path, choice: int | str | None = None) -> Map:
@@ -208,24 +193,28 @@ def reading_image(
     return reading(path, kind, ImageFileError, HeaderDataError, *failures)
 
 
-def load_image(path: Path) -> Any:
+def _load(path: Path) -> Any:
     """Open any image. GIFTI, curv and annot files are shaped as FreeSurfer's overlays are."""
+    files = SpatialImage.make_file_map({"image": str(path)})
     with path.open("rb") as file:
         if path.suffix.lower() == ".mgh":  # nib.load would leave it open
             header = nib.MGHImage.header_class.from_fileobj(file)
-            values, files = ArrayProxy(str(path), header), _file_map(path)
+            values = ArrayProxy(str(path), header)
             return nib.MGHImage(values, header.get_affine(), header, file_map=files)
         is_curv = file.read(len(_CURV_START)) == _CURV_START
     if is_curv:
-        return _as_overlay(path, nib.freesurfer.read_morph_data(path)[:, None])
-    if path.suffix == ".annot":
+        columns, extra = nib.freesurfer.read_morph_data(path)[:, None], {}
+    elif path.suffix == ".annot":
         labels, _, names = nib.freesurfer.read_annot(path)
-        return _as_overlay(path, labels[:, None], regions=dict(enumerate(map(bytes.decode, names))))
-    image = nib.load(path)
-    return _from_gifti(path, image) if isinstance(image, nib.GiftiImage) else image
+        columns, extra = labels[:, None], {"regions": dict(enumerate(map(bytes.decode, names)))}
+    elif isinstance(image := nib.load(path), nib.GiftiImage):
+        columns, extra = _from_gifti(path, image)
+    else:
+        return image
+    return SpatialImage(columns[:, None, None], np.eye(4), extra=extra, file_map=files)
 
 
-def is_overlay(shape: tuple[int, ...]) -> bool:
+def _is_overlay(shape: tuple[int, ...]) -> bool:
     """Tell a row of vertices from a volume. FreeSurfer folds a long row, as into 27307×1×6."""
     if len(shape := shape[:3]) < 3:
         return False
@@ -233,19 +222,12 @@ def is_overlay(shape: tuple[int, ...]) -> bool:
     return shape.count(1) == 2 or is_folded
 
 
-def hemisphere(path: Path, image: Any) -> str:
-    """Return "left" or "right" as a file's header or else its name says, or "" if neither does."""
-    stated = {"CortexLeft": "l", "CortexRight": "r"}.get(image.extra.get("structure"))
-    named = {"".join(found).lower() for found in _SIDE.findall(path.name)}
-    return {"l": "left", "r": "right"}.get(stated or "".join(named), "")
-
-
 def either_hemisphere(pattern: str) -> str:
     """Take the side out of a name, so that the two hemispheres' names are equal."""
     return _SIDE.sub("?", pattern)
 
 
-def _from_gifti(path: Path, image: nib.GiftiImage) -> SpatialImage:
+def _from_gifti(path: Path, image: nib.GiftiImage) -> tuple[np.ndarray, dict[str, Any]]:
     arrays = [array for array in image.darrays if array.intent not in _MESH]  # CAT12 adds its mesh
     if not arrays or any(array.intent in _NO_MAPS for array in arrays):
         raise InputError(
@@ -258,20 +240,13 @@ def _from_gifti(path: Path, image: nib.GiftiImage) -> SpatialImage:
             f"{path} holds a matrix of {values.shape[0]:,} by {values.shape[1]:,}, not a map with "
             "a row for each vertex."
         )
-    return _as_overlay(
-        path,
-        values,
-        structure={**arrays[0].meta, **image.meta}.get("AnatomicalStructurePrimary"),
-        labels=[array.meta["Name"] for array in arrays]
-        if len(arrays) == values.shape[1] and all("Name" in array.meta for array in arrays)
-        else [],
-        regions=image.labeltable.get_labels_as_dict(),
-    )
+    names = [array.meta["Name"] for array in arrays if "Name" in array.meta]
+    return values, {
+        "structure": {**arrays[0].meta, **image.meta}.get("AnatomicalStructurePrimary"),
+        "labels": names if len(names) == len(arrays) == values.shape[1] else [],
+        "regions": image.labeltable.get_labels_as_dict(),
+    }
 
 
-def _as_overlay(path: Path, columns: np.ndarray, **extra: Any) -> SpatialImage:
-    return SpatialImage(columns[:, None, None], np.eye(4), extra=extra, file_map=_file_map(path))
-
-
-def _file_map(path: Path) -> Any:
-    return SpatialImage.make_file_map({"image": str(path)})
+def _is_usable(affine: np.ndarray) -> bool:
+    return bool(np.isfinite(affine).all() and np.linalg.matrix_rank(affine) == 4)

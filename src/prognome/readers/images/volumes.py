@@ -32,7 +32,6 @@ class Volume:
     affine: np.ndarray
     oriented: bool = True
     content: str = ""
-    how_matched = "was resampled to the maps' grid by nearest neighbour"
 
     @property
     def grid(self) -> Grid:
@@ -62,9 +61,8 @@ class Volume:
         sizes = "×".join(f"{size:g}" for size in np.linalg.norm(self.affine[:3, :3], axis=0))
         origin = ", ".join(f"{value:g}" for value in self.affine[:3, 3])
         axes = "".join(map(str, nib.aff2axcodes(self.affine)))
-        return (
-            f"{'×'.join(map(str, self.grid.shape))} voxels of {sizes} mm, {axes}, from ({origin})"
-        )
+        shape = "×".join(map(str, self.grid.shape))
+        return f"{shape} voxels of {sizes} mm, {axes}, from ({origin})"
 
     def on_grid_of(self, other: "Map") -> np.ndarray:
         """Resample by nearest neighbour, with halves rounded up and zero outside."""
@@ -89,11 +87,8 @@ class Surface:
     source: str
     values: np.ndarray
     axis: Any
-    oriented: bool = True
     content: str = ""
-    how_matched = (
-        "was matched to the maps by structure and vertex; what it does not cover was left out"
-    )
+    oriented = True
 
     def shares_grid(self, other: "Map") -> bool:
         """Tell whether two files have the same grayordinates."""
@@ -120,13 +115,11 @@ class Surface:
         if not all(isinstance(axis, nib.cifti2.BrainModelAxis) for axis in (ours, theirs)):
             raise _unlike(self, other, "If either holds parcels, both must hold the same ones.")
         for name in sorted(ours.nvertices.keys() & theirs.nvertices.keys()):
-            if (count := ours.nvertices[name]) != theirs.nvertices[name]:
-                raise _unlike(
-                    self,
-                    other,
-                    f"Their meshes differ: {name} has {count:,} vertices in the first and "
-                    f"{theirs.nvertices[name]:,} in the second. Use wb_command -cifti-resample.",
-                )
+            first, second = ours.nvertices[name], theirs.nvertices[name]
+            if first != second:
+                sizes = f"{first:,} vertices in the first and {second:,} in the second"
+                advice = f"Their meshes differ: {name} has {sizes}. Use wb_command -cifti-resample."
+                raise _unlike(self, other, advice)
         values = np.zeros(len(theirs), self.values.dtype)
         by_vertex = pd.Series(self.values[ours.surface_mask], _vertices(ours))
         values[theirs.surface_mask] = by_vertex.reindex(_vertices(theirs), fill_value=0)
@@ -153,9 +146,8 @@ class Overlay:
     source: str
     values: np.ndarray
     hemisphere: str
-    oriented: bool = True
     content: str = ""
-    how_matched = "was matched to the maps by vertex"
+    oriented = True
 
     def shares_grid(self, other: "Map") -> bool:
         """Tell whether two files may be on the same mesh."""

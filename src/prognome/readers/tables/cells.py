@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
@@ -39,6 +39,19 @@ def plain(title: str) -> str:
     return re.sub(r"[\s_]+", " ", tidy(title).casefold())
 
 
+def squeezed(title: str) -> str:
+    """Reduce a title to its letters and digits."""
+    return re.sub(r"[\W_]", "", title.casefold())
+
+
+def without_empty_end(cells: Iterable[str]) -> list[str]:
+    """Leave out the empty cells at the end of a row."""
+    kept = list(cells)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept
+
+
 def are_plain(cells: Sequence[str]) -> bool:
     """Tell whether all cells are numbers as programs write them, and any point is a decimal one."""
     if not all(map(_PLAIN.fullmatch, cells)):
@@ -63,7 +76,7 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def measurements(cell: str) -> dict[str, float]:
-    """Read a cell of brain data, which may also be a gap or infinite. A lone point is a decimal."""
+    """Read a cell of brain data, which may be missing or infinite. A lone point is a decimal."""
     try:
         # Python would take the title 1_2 for twelve.
         return {} if "_" in cell else {".": float(cell.replace("−", "-"))}
@@ -114,19 +127,15 @@ def refuse_mixed_spellings(name: str, labels: Iterable[str]) -> None:
         )
 
 
-def mostly_numbers(labels: Iterable[str]) -> bool:
-    """Tell whether over half of the cells are numbers."""
-    are_numbers = [bool(readings(label)) for label in labels]
-    return 2 * sum(are_numbers) > len(are_numbers)
-
-
 def has_unit(label: str) -> bool:
     """Tell whether a cell is a number with something attached, as in ``12y`` or ``<5``."""
     return bool(_WITH_UNIT.fullmatch(label)) and not readings(label)
 
 
-def looks_like_quantity(labels: Iterable[str]) -> bool:
-    """Tell whether the distinct values are many numbers, whatever units or words are among them."""
+def looks_like_quantity(labels: Collection[str]) -> bool:
+    """Tell whether most cells are numbers, or the distinct values are many numbers with units."""
+    if 2 * sum(bool(readings(label)) for label in labels) > len(labels):
+        return True
     distinct = set(labels)
     found = [match for label in distinct if (match := _WITH_UNIT.fullmatch(label))]
     # In "1 NYU" and "2 UCLA" every number has other words, so these are no units.

@@ -21,7 +21,7 @@ Codes = Sequence[float | str]
 
 
 def as_missing(codes: Values) -> Remedy:
-    """Offer the line that makes some values gaps."""
+    """Offer the line that makes some values missing."""
     return Remedy('If such a value means "not measured"', "missing", codes)
 
 
@@ -51,50 +51,40 @@ class Columns:
         if not isinstance(self.missing, Mapping):
             return self.missing
         titles = (plain(name), plain(name.rpartition("@")[0]))
-        return [
-            code for key, codes in self.missing.items() if plain(key) in titles for code in codes
-        ]
+        return [code for key in self.missing if plain(key) in titles for code in self.missing[key]]
 
     def declaring(self, name: str, codes: Codes) -> Remedy:
-        """Offer to add some codes of a column to ``missing``, in the form that the study uses."""
-        is_by_column = isinstance(self.missing, Mapping)
-        return as_missing(self.missing).joined_with(
-            as_missing({name: codes} if is_by_column else codes)
-        )
+        """Offer to add some codes of a column to ``missing``, written as the study writes it."""
+        added = {name: codes} if isinstance(self.missing, Mapping) else codes
+        return as_missing(self.missing).joined_with(as_missing(added))
 
     def keeping(self, codes: Sequence[float]) -> Remedy:
         """Offer to add some values to ``not_missing``."""
         return Remedy("If it is a real value", "not_missing", [*self.not_missing, *codes])
 
-
-def refuse_codes_among_values(column: pd.Series, blanked: pd.Series, columns: Columns) -> None:
-    """Stop where a code for one score, such as 99, may be a real value of another."""
-    inside = blanked[blanked.between(column.min(), column.max())]
-    if len(inside) and not isinstance(columns.missing, Mapping):
-        raise InputError(
-            f"'missing' would blank {inside.iloc[0]:g} in '{column.name}', where it lies among "
-            f"the real values ({listed(inside.index, 3)}). Give the codes by column, as in "
-            f"missing = {{ COLUMN = [{inside.iloc[0]:g}] }}."
-        )
-
-
-def refuse_undeclared_codes(column: pd.Series, columns: Columns) -> None:
-    """Stop on a value such as -9999 until the user has said what it is."""
-    values = column.to_numpy()
-    codes = [
-        code for code in suspect_codes(values) if not are_codes([code], columns.not_missing)[0]
-    ]
-    if codes:
-        name = str(column.name)
-        people = listed(column.index[are_codes(values, codes)], 3)
-        raise Fault.of(
-            f"'{name}' holds {listed(codes)} for {people}, far outside its other values.",
-            columns.declaring(name, codes),
-            columns.keeping(codes),
-        )
+    def without_codes(self, name: str, coded: pd.Series) -> pd.Series:
+        """Blank a column's codes. Stop on a value such as -9999 until the user says what it is."""
+        values = coded.mask(are_codes(coded, self.codes(name))).rename(name)
+        suspects = suspect_codes(values.to_numpy())
+        if codes := [code for code in suspects if not are_codes([code], self.not_missing)[0]]:
+            people = listed(values.index[are_codes(values, codes)], 3)
+            raise Fault.of(
+                f"'{name}' holds {listed(codes)} for {people}, far outside its other values.",
+                self.declaring(name, codes),
+                self.keeping(codes),
+            )
+        # A code for one score, such as 99, may be a real value of another.
+        inside = coded[values.isna() & coded.between(values.min(), values.max())]
+        if len(inside) and not isinstance(self.missing, Mapping):
+            raise InputError(
+                f"'missing' would blank {inside.iloc[0]:g} in '{name}', where it lies among "
+                f"the real values ({listed(inside.index, 3)}). Give the codes by column, as in "
+                f"missing = {{ COLUMN = [{inside.iloc[0]:g}] }}."
+            )
+        return values
 
 
-def are_codes(values: Sequence[float] | np.ndarray, codes: Sequence[float | str]) -> np.ndarray:
+def are_codes(values: Sequence[float] | np.ndarray | pd.Series, codes: Codes) -> np.ndarray:
     """Mark the values that are among the codes, or were until Stata kept them in 32 bits."""
     numbers = [code for code in codes if not isinstance(code, str)]
     with np.errstate(over="ignore"):

@@ -33,7 +33,7 @@ def read_measure_table(
 
     tops = [row.cells for rows in sheets.values() for row in rows[:HEADER_WITHIN]]
     if corners := [cell for cells in tops for cell in cells if CORNER.fullmatch(cell)]:
-        return by_person(under(corners[0]), known_ids)
+        return _from_freesurfer(under(corners[0]), known_ids)
     usual = [cell for cells in tops for cell in cells if is_id_title(cell, id_column)]
     titled = under(usual[0]) if usual else None
     if titled and _are_ids(cells_at(titled.rows, titled.id_position), known_ids):
@@ -97,13 +97,10 @@ def _only(sheets: dict[str, Table]) -> Table:
     return first
 
 
-def by_person(table: Table, known_ids: Sequence[str]) -> Table:
-    """Give it a row per person, and titles that tell left from right."""
-    down, across = (
-        count_people(cells, known_ids)
-        for cells in (list(map(table.id_of, table.rows)), table.header[1:])
-    )
-    table = _transposed(table) if across > down else table
+def _from_freesurfer(table: Table, known_ids: Sequence[str]) -> Table:
+    """Give a table of aparcstats2table or asegstats2table a row per person, and full titles."""
+    down = count_people(list(map(table.id_of, table.rows)), known_ids)
+    table = _transposed(table) if count_people(table.header[1:], known_ids) > down else table
     ids = list(map(table.id_of, table.rows))
     if len(ids) > 1 and ids == list(map(str, range(len(ids)))):
         raise InputError(
@@ -138,7 +135,6 @@ def _full_titles(header: list[str]) -> list[str]:
     for title in header:
         corner = (found := CORNER.fullmatch(title)) or corner
         if corner and corner["side"] and not found and title.casefold() not in _NOT_REGIONS:
-            titles.append(f"{corner['side']}_{title}_{corner['measure']}")
-        else:
-            titles.append(title)
+            title = f"{corner['side']}_{title}_{corner['measure']}"
+        titles.append(title)
     return titles

@@ -1,6 +1,5 @@
 """Join the tables of a study on the id, and read the columns that it names, at their visits."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,26 +19,19 @@ from prognome.data.people import (
     may_name_people,
     shared_labels,
 )
-from prognome.errors import InputError, counted, listed, suggestion
-from prognome.readers.ids import match
+from prognome.errors import InputError, listed, suggestion
 from prognome.readers.tables.cells import (
     as_zero_and_one,
     has_unit,
     is_blank,
     looks_like_quantity,
-    mostly_numbers,
     plain,
     readings,
     refuse_mixed_spellings,
 )
-from prognome.readers.tables.columns import (
-    Codes,
-    Columns,
-    are_codes,
-    refuse_codes_among_values,
-    refuse_undeclared_codes,
-)
-from prognome.readers.tables.table import OLDEST_AGE, Row, Table, is_gap, rows_without_id
+from prognome.readers.tables.columns import Codes, Columns
+from prognome.readers.tables.table import OLDEST_AGE, Row, Table, cells_at, is_missing
+from prognome.text.notes import Note
 
 VISIT_COLUMNS = ("redcap_event_name", "eventname", "visit", "session_id")
 
@@ -85,7 +77,7 @@ class TableColumn:
             if not self.table.is_whole(row):
                 return True
             is_then = visit is None or visits is None or plain(row.cells[visits]) == plain(visit)
-            return is_then and not is_gap(row.cells[self.position], missing)
+            return is_then and not is_missing(row.cells[self.position], missing)
 
         return {person for person, rows in self.rows_by_person.items() if any(map(may_hold, rows))}
 
@@ -103,10 +95,8 @@ class TableColumn:
     @cached_property
     def _visit_position(self) -> int | None:
         """The column of visits: the one that the user named, or REDCap's, NDA's or BIDS's."""
-        positions = map(
-            self.table.find, [self.visit_column] if self.visit_column else VISIT_COLUMNS
-        )
-        return next((position for position in positions if position is not None), None)
+        titles = [self.visit_column] if self.visit_column else VISIT_COLUMNS
+        return next((at for at in map(self.table.find, titles) if at is not None), None)
 
     def _visit_of(self, row: Row) -> str:
         visits = self._visit_position
@@ -136,9 +126,8 @@ class TableColumn:
 
     def _disagreement(self, person: str, rows: Sequence[Row]) -> InputError:
         title, visits = self.table.header[self.position], list(map(self._visit_of, rows))
-        advice = (
-            f"Name one visit, as in '{title}@{visits[0]}'" if len(set(visits)) > 1 else "Keep one"
-        )
+        choose = f"Name one visit, as in '{title}@{visits[0]}'"
+        advice = choose if len(set(visits)) > 1 else "Keep one"
         return InputError(
             f"{self.table.path} has different values of '{title}' for {person}, on lines "
             f"{listed(row.line for row in rows)}, so that person has several rows. {advice}."
@@ -156,22 +145,11 @@ class Participants:
         self._table_notes: list[str] = []
         self._column_notes: dict[str, list[str]] = {}
         for table in tables:
-            rows = defaultdict(list)
-            for row in table.rows:
-                rows[table.id_of(row)].append(row)
-            if nameless := rows.pop("", None):
-                self._table_notes.append(rows_without_id(table.path, nameless))
+            rows = table.rows_by_person(map(table.id_of, table.rows), self.ids, self._table_notes)
             if table.ids_by_line:
-                self._table_notes.append(
-                    f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
-                    "from 1. Any scans in another file were paired with them in that order. Make "
-                    "sure that the order is right, because prognome cannot check it."
-                )
-            known = {
-                theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
-            }
-            self._rows.append({known.get(name, name): found for name, found in rows.items()})
-            self.ids |= dict.fromkeys(self._rows[-1])
+                self._table_notes += [Note("rows_numbered", file=table.path.name, count=len(rows))]
+            self._rows.append(rows)
+            self.ids |= dict.fromkeys(rows)
 
     @property
     def notes(self) -> list[str]:
@@ -210,21 +188,34 @@ class Participants:
                 raise InputError(
                     f"'missing' names '{key}', which is no column. {suggestion(key, self.titles)}"
                 )
-        ids, found = pd.Index(people, dtype=str), {}
+        found = {}
         with Faults() as faults:
             for name in columns.names:
                 with faults.noting():
-                    found[name] = self._read(ids, name, columns)
-        return pd.DataFrame(found, ids)
+                    found[name] = self._read(people, name, columns)
+        return pd.DataFrame(found, pd.Index(people, dtype=str))
 
-    def _read(self, ids: pd.Index, name: str, columns: Columns) -> pd.Series | None:
+    def _read(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series | None:
         if name in columns.scores:
-            return self.numbers(ids.tolist(), name, columns)
-        if name not in columns.labels:
-            return self._either(ids.tolist(), name, columns)
-        if name in (ID, WITHOUT_SESSION) and not self.has(name):
-            return group_from_ids(ids, name)
-        return self._categories(ids.tolist(), name, columns)
+            return self.numbers(people, name, columns)
+        if name in columns.labels and name in (ID, WITHOUT_SESSION) and not self.has(name):
+            return group_from_ids(pd.Index(people, dtype=str), name)
+        labels = self.labels(people, name, columns)
+        given = labels.dropna().tolist()
+        is_either = name not in columns.labels
+        if is_either and given and all(readings(cell) or cell == OLDEST_AGE for cell in given):
+            return self.numbers(people, name, columns)
+        if not is_either or name in columns.categories or not looks_like_quantity(given):
+            refuse_mixed_spellings(name, given)
+            return labels
+        try:
+            return self.numbers(people, name, columns)
+        except InputError as error:
+            if not any(map(has_unit, given)):
+                raise
+            raise InputError(
+                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
+            ) from error
 
     def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
         """Return the unnamed columns that may show one person under two ids, here or later."""
@@ -247,25 +238,20 @@ class Participants:
         self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
     ) -> pd.Series:
         """Return a column as numbers, with yes and no as 1 and 0."""
-        labels, codes = self.labels(people, name, columns, repeats=repeats), columns.codes(name)
-        notes = self._column_notes[name] = self._visit_notes(people, name)
+        labels = self.labels(people, name, columns, repeats=repeats)
+        notes = self._column_notes[name] = []
+        for visits in filter(None, (each.mixed_visits(people) for each in self._sources(name))):
+            notes.append(Note("mixed_visits", column=name, visits=visits))
         if coding := as_zero_and_one(labels.dropna(), any_two=name in columns.auxiliary):
             meanings = (f"{label} as {number:g}" for label, number in coding.items())
-            notes.append(f"'{name}' was read with {listed(meanings)}.")
+            notes.append(Note("words_as_numbers", column=name, meanings=meanings))
             return labels.map(coding).astype(float)
         coded = self._column(people, name, columns, as_numbers=True, repeats=repeats).astype(float)
-        values = coded.mask(are_codes(coded.to_numpy(), codes)).rename(name)
-        refuse_undeclared_codes(values, columns)
-        if len(blanked := coded[values.isna()].dropna()):
-            refuse_codes_among_values(values, blanked, columns)
-            notes.append(
-                f"'{name}' counts as missing for {counted(len(blanked), 'person')}, whose value "
-                "is listed under 'missing'."
-            )
+        values = columns.without_codes(name, coded)
+        if blanked := coded.count() - values.count():
+            notes.append(Note("codes_blanked", column=name, count=blanked))
         if oldest := (labels == OLDEST_AGE).sum():
-            notes.append(
-                f"'{name}' is {OLDEST_AGE} for {counted(oldest, 'person')}, which was read as 89."
-            )
+            notes.append(Note("oldest_age", column=name, count=oldest))
         return values
 
     def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
@@ -277,40 +263,8 @@ class Participants:
 
     def filled_cells(self, name: str) -> list[str]:
         """Return all that is written in a column, for anyone and at any visit."""
-        cells = (
-            row.cells[source.position]
-            for source in self._sources(name)
-            for row in source.table.rows
-            if source.position < len(row.cells)
-        )
-        return sorted(cell for cell in cells if not is_blank(cell))
-
-    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
-        labels = self.labels(people, name, columns)
-        refuse_mixed_spellings(name, labels.dropna())
-        return labels
-
-    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
-        given = self.labels(people, name, columns).dropna()
-        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
-            return self.numbers(people, name, columns)
-        if name in columns.categories or not (mostly_numbers(given) or looks_like_quantity(given)):
-            return self._categories(people, name, columns)
-        try:
-            return self.numbers(people, name, columns)
-        except InputError as error:
-            if not any(map(has_unit, given)):
-                raise
-            raise InputError(
-                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
-            ) from error
-
-    def _visit_notes(self, people: Sequence[str], name: str) -> list[str]:
-        return [
-            f"'{name}' comes from different visits for different people: {listed(visits)}."
-            for source in self._sources(name)
-            if (visits := source.mixed_visits(people))
-        ]
+        found = (cells_at(source.table.rows, source.position) for source in self._sources(name))
+        return sorted(filter(None, chain.from_iterable(found)))
 
     def _sources(self, name: str) -> list[TableColumn]:
         sources = [
@@ -330,19 +284,13 @@ class Participants:
         self, people: Sequence[str], name: str, columns: Columns, *, as_numbers: bool, repeats: bool
     ) -> pd.Series:
         merged, files = pd.Series(np.nan, index=people, dtype=object), []
+        declaring = partial(columns.declaring, name)
         # Codes that are numbers stay for now, so that the caller can see where they lie.
         missing = [code for code in columns.codes(name) if isinstance(code, str) or not as_numbers]
         for source in self._sources(name):
             table, picked = source.table, source.rows_for(people, missing, repeats=repeats)
-            where, declaring = (
-                (list(picked.values()), source.position),
-                partial(columns.declaring, name),
-            )
-            cells = (
-                table.numbers(*where, missing, declaring)
-                if as_numbers
-                else table.labels(*where, missing)
-            )
+            read = partial(table.numbers, declaring=declaring) if as_numbers else table.labels
+            cells = read(list(picked.values()), source.position, missing)
             values = pd.Series(cells, list(picked), object).dropna()
             files.append(table.path.name)
             earlier = merged[values.index].dropna()

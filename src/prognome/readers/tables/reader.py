@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from prognome.errors import InputError, listed, suggestion
-from prognome.readers.tables.cells import is_number, plain, readings
+from prognome.readers.tables.cells import is_number, plain, readings, without_empty_end
 from prognome.readers.tables.rows import (
     SHEET_SUFFIXES,
     STATISTICS_SUFFIXES,
@@ -93,29 +93,21 @@ def tables_in(
     numbered: bool = False,
 ) -> dict[str, Table]:
     """Return the table of each sheet that has the id column."""
-    build = _numbered if numbered else _without_empty_rows
-    tables = {
-        name: build(_table(path, rows[start:], id_column, delimiter, decimal))
-        for name, rows in sheets.items()
-        if (start := header_position(rows, lambda cell: plain(cell) == plain(id_column)))
-        is not None
-    }
+    tables = {}
+    for name, rows in sheets.items():
+        if (start := header_position(rows, lambda cell: plain(cell) == plain(id_column))) is None:
+            continue
+        header, body = rows[start].cells, list(_under_header(path, rows[start:], id_column))
+        while not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in body):
+            header = header[:-1]
+        table = Table(path, delimiter, header, body, id_column, decimal)
+        tables[name] = _numbered(table) if numbered else _without_empty_rows(table)
     if not tables:
         tops = (row.cells for rows in sheets.values() for row in rows[:HEADER_WITHIN])
         titles = filter(None, max(tops, key=lambda cells: sum(map(bool, cells)), default=[]))
-        raise NoSuchColumnError(
-            f"{path} has no column '{id_column}'. {suggestion(id_column, titles)}"
-        )
+        hint = suggestion(id_column, titles)
+        raise NoSuchColumnError(f"{path} has no column '{id_column}'. {hint}")
     return tables
-
-
-def _table(
-    path: Path, rows: list[Row], id_column: str, delimiter: str, decimal: str | None
-) -> Table:
-    header, body = rows[0].cells, list(rows_under_header(path, rows, id_column))
-    while not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in body):
-        header = header[:-1]
-    return Table(path, delimiter, header, body, id_column, decimal)
 
 
 def _without_empty_rows(table: Table) -> Table:
@@ -129,17 +121,14 @@ def _without_empty_rows(table: Table) -> Table:
 def _numbered(table: Table) -> Table:
     """An empty row above the last is a person with no score; skipping it would shift the rest."""
     last = max((row.line for row in table.rows if any(row.cells)), default=0)
-    body = [
-        row if any(row.cells) else Row(row.line, [""] * len(table.header))
-        for row in table.rows
-        if row.line <= last
-    ]
+    rows = (row for row in table.rows if row.line <= last)
+    body = [row if any(row.cells) else Row(row.line, [""] * len(table.header)) for row in rows]
     ids = {row.line: str(number) for number, row in enumerate(body, start=1)}
     return replace(table, rows=body, ids_by_line=ids)
 
 
-def rows_under_header(path: Path, rows: Sequence[Row], id_column: str) -> Iterator[Row]:
-    """Yield all but the headers, with their cells in the order of the first header."""
+def _under_header(path: Path, rows: Sequence[Row], id_column: str) -> Iterator[Row]:
+    """Yield all but the headers of exports that were pasted below each other, as in the first."""
     titles = _titles(rows[0])
     words = {title for title in titles if title and not readings(title)}
     order: list[int] = []
@@ -158,10 +147,7 @@ def rows_under_header(path: Path, rows: Sequence[Row], id_column: str) -> Iterat
 
 
 def _titles(row: Row) -> list[str]:
-    titles = list(map(plain, row.cells))
-    while titles and not titles[-1]:
-        titles.pop()
-    return titles
+    return without_empty_end(map(plain, row.cells))
 
 
 def _is_header(row: Row, titles: list[str], words: set[str], id_title: str) -> bool:
@@ -186,9 +172,7 @@ def _order(path: Path, first: Row, later: Row) -> list[int]:
     if sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
         return [theirs.index(title) for title in ours]
     shared = set(ours) & set(theirs)
-    odd = [
-        f"'{cell}'" for cell in (*first.cells, *later.cells) if cell and plain(cell) not in shared
-    ]
+    odd = [f"'{cell}'" for cell in first.cells + later.cells if cell and plain(cell) not in shared]
     raise InputError(
         f"{path}, line {later.line} is a second header, and its columns are not those of line "
         f"{first.line}{f' (only one has {listed(odd, 4)})' if odd else ''}. Put all rows under one "

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyreadstat
+from pyreadstat import PyreadstatError, ReadstatError, read_dta, read_sav
 from python_calamine import CalamineError, CalamineWorkbook
 
 from prognome.errors import InputError
@@ -35,8 +35,14 @@ def read_delimited(path: Path, id_column: str | None) -> tuple[list[Row], str]:
         if id_column and plain(id_column) in map(plain, cells)
     ]
     start, _, delimiter = min(headers) if headers else (0, 0, find_delimiter(lines))
-    rows = split_rows(path, lines[start:], delimiter, start)
-    return [Row(row.line, list(map(tidy, row.cells))) for row in rows], delimiter
+    return _tidied(split_rows(path, lines[start:], delimiter, start)), delimiter
+
+
+def read_untitled(path: Path, comment: str) -> list[Row]:
+    """Return the rows of a file that spaces may delimit. ``comment`` matches lines to skip."""
+    lines = ["" if re.match(comment, line) else line.strip() for line in read_lines(path)]
+    rows = _tidied(split_rows(path, lines, find_delimiter(lines, DELIMITERS + " ")))
+    return [row for row in rows if row.cells]
 
 
 def read_lines(path: Path) -> list[str]:
@@ -65,10 +71,8 @@ def split_rows(path: Path, lines: Iterable[str], delimiter: str, above: int = 0)
         for cells in reader:
             yield Row(above + reader.line_num, cells)
     except csv.Error as error:
-        line = above + reader.line_num
-        raise InputError(
-            f"{path}, at or before line {line}: check the quotes ({error})."
-        ) from error
+        where = f"{path}, at or before line {above + reader.line_num}"
+        raise InputError(f"{where}: check the quotes ({error}).") from error
 
 
 def header_position(rows: Iterable[Row], is_title: Callable[[str], object]) -> int | None:
@@ -96,16 +100,18 @@ def read_workbook(path: Path) -> dict[str, list[Row]]:
 
 
 def read_statistics_file(path: Path) -> list[Row]:
-    """Return values, not their labels. Codes that the file declares as missing are gaps."""
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    with reading(
-        path, "an SPSS or Stata file", pyreadstat.ReadstatError, pyreadstat.PyreadstatError
-    ):
+    """Return values, not their labels. Codes that the file declares as missing are blank."""
+    read = read_dta if path.suffix.lower() == ".dta" else read_sav
+    with reading(path, "an SPSS or Stata file", ReadstatError, PyreadstatError):
         columns, about = read(str(path), output_format="dict")
     for name, kind in about.readstat_variable_types.items():
         if kind == "float":  # Stata's 32 bits turn a typed 0.2 into 0.200000003
             columns[name] = np.array(columns[name], np.float32).astype(str).astype(float).tolist()
     return _rows([list(columns), *zip(*columns.values(), strict=True)])
+
+
+def _tidied(rows: Iterable[Row]) -> list[Row]:
+    return [Row(row.line, list(map(tidy, row.cells))) for row in rows]
 
 
 def _rows(lines: Iterable[Sequence[object]]) -> list[Row]:

@@ -23,7 +23,7 @@ _CONDITION = re.compile(
     (?:
         \s*(?P<sign>[<>=!]=|[<>=])\s*(?P<value>{_VALUE})
         | \s(?P<member>not\s+in|in)\s*[\[(](?P<values>{_VALUES})[\])]
-        | \s(?P<gap>is\s+not|is)\s+missing
+        | \s(?P<missing>is\s+not|is)\s+missing
     )
     (?:\s*$|\s+(?P<link>and|or)\s+)
     """,
@@ -116,8 +116,8 @@ def _conditions(found: re.Match[str], text: str) -> Iterator[Condition]:
         yield _ordering(column, found["above"].replace("<", ">"), found["low"], text)
     if found["sign"] in ORDERINGS:
         yield _ordering(column, found["sign"], found["value"], text)
-    elif found["gap"]:
-        yield Condition(column, " ".join(found["gap"].lower().split()))
+    elif found["missing"]:
+        yield Condition(column, " ".join(found["missing"].lower().split()))
     else:
         is_negated = found["sign"] == "!=" or (found["member"] or "").lower().startswith("not")
         values = re.findall(_VALUE, found["value"] or found["values"])

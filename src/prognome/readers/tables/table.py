@@ -1,7 +1,7 @@
 """A table as cells of text, and its columns as numbers or labels."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,11 @@ import numpy as np
 
 from prognome.data.faults import Fault, Faults, Remedy
 from prognome.data.people import may_name_people
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError
+from prognome.readers.ids import match
 from prognome.readers.tables.cells import are_plain, has_unit, is_blank, marks_used, plain, readings
 from prognome.readers.tables.columns import Codes, are_codes, as_missing
+from prognome.text.notes import Note
 
 HEADER_WITHIN = 50
 OLDEST_AGE = "89+"  # how BIDS hides higher ages
@@ -54,6 +56,18 @@ class Table:
             return self.ids_by_line[row.line]
         cell = row.cells[self.id_position] if self.id_position < len(row.cells) else ""
         return "" if is_blank(cell) else cell
+
+    def rows_by_person(
+        self, ids: Iterable[str], earlier: Iterable[str], notes: list[str]
+    ) -> dict[str, list[Row]]:
+        """Group the rows by their ``ids``, each spelt as an ``earlier`` table has it."""
+        rows = defaultdict(list)
+        for person, row in zip(ids, self.rows, strict=True):
+            rows[person].append(row)
+        if lines := [row.line for row in rows.pop("", [])]:
+            notes.append(Note("rows_without_id", file=self.path.name, lines=lines))
+        known = {theirs: ours for ours, theirs in match(earlier, rows, self.path.name).items()}
+        return {known.get(person, person): found for person, found in rows.items()}
 
     def first_rows(self) -> "Table":
         """Keep only the first row of each id."""
@@ -102,7 +116,7 @@ class Table:
         return len(row.cells) >= len(self.header) and not any(row.cells[len(self.header) :])
 
     def labels(self, rows: Sequence[Row], position: int, missing: Codes = ()) -> list[str | None]:
-        """Return a column's cells, with None for gaps."""
+        """Return a column's cells, with None for missing values."""
         if broken := [row for row in rows if not self.is_whole(row)]:
             raise Fault.of(
                 f"{self.path}, line {row.line}: the row has {len(row.cells)} cells and the "
@@ -110,7 +124,7 @@ class Table:
                 for row in broken
             )
         cells = (row.cells[position] for row in rows)
-        return [None if is_gap(cell, missing) else cell for cell in cells]
+        return [None if is_missing(cell, missing) else cell for cell in cells]
 
     def numbers(
         self,
@@ -119,8 +133,8 @@ class Table:
         missing: Codes = (),
         declaring: Callable[[Codes], Remedy] = as_missing,
     ) -> np.ndarray:
-        """Return a column's values, with NaN for gaps. ``declaring`` offers to make words gaps."""
-        cells = self.labels(rows, position, missing)
+        """Return a column's values, or NaN. ``declaring`` offers to make words count as missing."""
+        cells, title = self.labels(rows, position, missing), self.header[position]
         if self.decimal != "," and are_plain(list(filter(None, cells))):  # quick, for wide tables
             return np.array([cell or "nan" for cell in cells], dtype=float)
         values, marks = np.full(len(rows), np.nan), marks_used(filter(None, cells))
@@ -129,10 +143,7 @@ class Table:
             if cell is None:
                 continue
             found = readings(cell.removesuffix("+") if cell == OLDEST_AGE else cell)
-            where = (
-                f"{self.path}, {self.line_word} {row.line}: '{self.header[position]}' of "
-                f"{self.id_of(row)}"
-            )
+            where = f"{self.path}, {self.line_word} {row.line}: '{title}' of {self.id_of(row)}"
             if not found or not np.isfinite(list(found.values())).all():
                 unread.setdefault(cell, f"{where} is '{cell}', which is not a finite number.")
                 continue
@@ -175,7 +186,7 @@ def from_header(rows: Sequence[Row]) -> Sequence[Row]:
     return next((rows[at:] for at, width in enumerate(widths) if 2 * width > max(widths)), [])
 
 
-def is_gap(cell: str, missing: Codes) -> bool:
+def is_missing(cell: str, missing: Codes) -> bool:
     """Tell whether a cell is blank, or one of the codes for "not measured"."""
     if is_blank(cell) or not missing:
         return is_blank(cell)
@@ -196,11 +207,3 @@ def _refuse(
             faults.found.append(InputError(f"{unread[cell]} {advice}"))
         if words := [cell for cell in unread if not has_unit(cell)]:
             raise Fault.of((unread[word] for word in words), declaring(words))
-
-
-def rows_without_id(path: Path, rows: Sequence[Row]) -> str:
-    """Return the note on rows that belong to nobody."""
-    lines = f"{'lines' if rows[1:] else 'line'} {listed(row.line for row in rows)}"
-    return (
-        f"In {path.name}, {counted(len(rows), 'row', 'has')} no id and could not be used: {lines}."
-    )
