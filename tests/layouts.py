@@ -17,6 +17,7 @@ from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import read_table
 from prognome.study.brain_sources import read_tasks
 from prognome.study.parse import read_study_file
+from prognome.text.notes import codes
 
 N_NODES, N_VOLUMES = 10, 60
 NAMES = [f"Area_{letter}" for letter in "QBXDAFZHIC"]
@@ -498,3 +499,8 @@ def as_new_people(folder, lines, trained):
     scans = read_tasks(read_study_file(folder / "new.toml"), folder, people, {"rest": trained})
     scans["rest"].space(IDS)
     return np.array([scans["rest"].read(person) for person in IDS])
+
+
+def noted(notes, *wanted):
+    """The words of the notes that have one of some codes, to see whom and how many they name."""
+    return " ".join(note for note in notes if set(codes([note])) & set(wanted))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from feature_tables import LEFT, MEASURES, PEOPLE, RIGHT, SCORES, table_study
+from layouts import noted
 from numpy.testing import assert_allclose
 from studies import write_study
 
@@ -23,7 +24,7 @@ def named(form, title="participant_id", table=MEASURES):
 def test_each_row_goes_to_its_person(tmp_path, title, form):
     dataset = load_study(table_study(tmp_path, named(form, title))).dataset
     assert_allclose(dataset.X, MEASURES, rtol=1e-7)
-    assert ("was read as sub-001" in " ".join(dataset.notes)) == (form != "{}")
+    assert ("sub-001" in noted(dataset.notes, "ids_in_names")) == (form != "{}")
 
 
 def test_tables_that_name_people_differently_are_joined(tmp_path):
@@ -89,8 +90,8 @@ def test_grey_matter_is_not_joined_with_white():
 
 @pytest.mark.parametrize("title", ["participant_id", "SubjID", "twin"])
 def test_a_note_names_an_unusual_column_of_ids(tmp_path, title):
-    notes = " ".join(load_study(table_study(tmp_path, named("{}", title))).dataset.notes)
-    assert (f"taken from the column '{title}'" in notes) == (title == "twin")
+    notes = load_study(table_study(tmp_path, named("{}", title))).dataset.notes
+    assert (f"'{title}'" in noted(notes, "ids_in_column")) == (title == "twin")
 
 
 def test_two_columns_that_name_different_people_are_refused(tmp_path):

@@ -15,6 +15,7 @@ from prognome.cli import main
 from prognome.readers.images import bold
 from prognome.study.brain_schema import BrainSection
 from prognome.study.brain_sources import _as_trained
+from prognome.text.notes import codes
 
 VOLUMES = np.random.default_rng(0).normal(size=(24, 3, 4, 5)).astype(np.float32)
 VOLUMES[:, 1, 2, 3] += 4 * TRAIT
@@ -245,7 +246,7 @@ def test_a_cifti_atlas_is_matched_by_structure_vertex_and_place(tmp_path):
     save_cifti(tmp_path / "atlas.dscalar.nii", labels, hemispheres)
     dataset = load_study(study).dataset
     assert_allclose(dataset.X, VOLUMES.reshape(24, -1)[:, [5, 22]])
-    assert "matched to the maps by structure and vertex" in dataset.notes[0]
+    assert codes(dataset.notes[:1]) == ["mask_matched_by_vertex"]
     flipped = thalamus(nib.affines.from_matvec(np.diag([-2, 2, 2]), [8, 0, 0]))
     save_cifti(tmp_path / "atlas.dscalar.nii", np.arange(20) == 0, flipped)
     assert_allclose(load_study(study).dataset.X, VOLUMES.reshape(24, -1)[:, [56]])

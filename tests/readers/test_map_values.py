@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from layouts import noted
 from nibabel.orientations import axcodes2ornt, ornt_transform
 from numpy.testing import assert_array_equal
 from scipy import ndimage
@@ -70,7 +71,7 @@ def test_a_stated_meaning_of_zero_is_not_overruled():
 def test_people_without_a_lesion_keep_their_zeros_and_do_not_decide():
     maps, _, X = read_all([Volume("map", 0 * LESION, AFFINE)] * 12 + shifted(LESION))
     assert_array_equal(X.sum(axis=1), [0] * 12 + [900, 1000, 900])
-    assert "12 people are zero throughout the mask" in maps.notes[-1]
+    assert "12 people" in noted(maps.notes[-1:], "maps_all_zero")
 
 
 def test_real_lesion_maps_keep_their_zeros(shared_data):
@@ -97,7 +98,7 @@ def test_maps_and_masks_may_be_stored_any_way_round(tmp_path, axes):
     dataset = load_study(study).dataset
     assert_array_equal(dataset.X, expected)
     (note,) = dataset.notes
-    assert "12 people store the same voxels in another order" in note
+    assert "12 people" in noted([note], "maps_reordered")
 
 
 @pytest.mark.parametrize("axes", ["LAS", "IRP"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from feature_tables import LEFT, MEASURES, PEOPLE, RIGHT, SCORES, table_study
+from layouts import noted
 from numpy.testing import assert_allclose
 from studies import write_data
 
@@ -73,8 +74,8 @@ def test_columns_are_chosen_and_a_row_counter_is_no_measure(tmp_path):
     assert_same(read(tmp_path, MEASURES.assign(site="a"), keys)[0], LEFT.iloc[:, 1:])
     found, notes = read(tmp_path, MEASURES.assign(empty=np.nan).reset_index())
     assert_same(found, MEASURES)
-    assert "Column 1 of features.csv (no title) was left out" in notes[0]
-    assert notes[1].endswith("left out: empty.")
+    assert "1 of features.csv (no title)" in noted(notes[:1], "not_a_measure")
+    assert noted(notes[1:2], "empty_measures").endswith(": empty.")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import layouts
 import numpy as np
 import pandas as pd
 import pytest
-from layouts import EDGES, NAMES, SERIES, UPPER, R, bare, each, study_of, table, z
+from layouts import EDGES, NAMES, SERIES, UPPER, R, bare, each, noted, study_of, table, z
 from numpy.testing import assert_allclose, assert_array_equal
 from studies import IDS, save_image
 
@@ -39,7 +39,7 @@ def test_other_sessions_pass_if_accepted_or_if_their_people_take_no_part(tmp_pat
     lines = rescanned(tmp_path, "connectomes")
     data = study_of(tmp_path, lines + '\nmay_differ = ["ses"]').dataset
     assert_allclose(data.X, EDGES, atol=1e-6)
-    assert "ses-post for 2" in data.notes[0]
+    assert "ses-post for 2" in noted(data.notes[:1], "files_differ")
     assert data.spaces["rest"].reading.settings == {"zeros": "missing"}
     assert len(study_of(tmp_path, lines, ids=IDS[2:]).dataset.ids) == 22
     with pytest.raises(InputError, match="Did you mean 'ses'"):
@@ -60,7 +60,7 @@ def test_xcp_ds_concatenated_file_is_not_a_further_run(tmp_path, key):
         each(tmp_path, "", f"{{id}}_task-rest{run}_atlas-Ten_relmat.tsv", z(0) + shift, bare())
     data = study_of(tmp_path, 'connectomes = "{id}_task-rest*_relmat.tsv"' + key).dataset
     assert_allclose(data.X, EDGES, atol=1e-6)
-    assert "24 files hold a person's runs joined together" in data.notes[0]
+    assert "24 files" in noted(data.notes[:1], "joined_runs")
 
 
 def test_a_far_shorter_series_is_named(tmp_path):

@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
 import pytest
+from layouts import noted
 from studies import IDS, MAPS, save_image, write_data, write_study
 
 from prognome import InputError, load_study
@@ -19,7 +22,7 @@ def test_voxels_that_most_people_lack_are_left_out_unless_a_mask_has_them(tmp_pa
     volumes[:13, 0, 0, 0], volumes[:13, 0, 0, 1], volumes[:12, 0, 0, 2] = 0, np.nan, 0
     dataset = loaded(tmp_path, volumes)
     assert np.flatnonzero(~dataset.spaces["task"].mask).tolist() == [0, 1]
-    assert "118 voxels were used. Another 2 were left out" in dataset.notes[0]
+    assert re.findall(r"\d+", noted(dataset.notes[:1], "no_mask_given")) == ["118", "2"]
     assert loaded(tmp_path, volumes, MAPS).spaces["task"].mask[0].all()
 
 

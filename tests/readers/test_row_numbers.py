@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from feature_tables import MEASURES, PEOPLE, SCORES, table_study
+from layouts import noted
 from numpy.testing import assert_allclose
 
 from prognome import Dataset, Design, InputError, RidgeCPM, evaluate, load_study
@@ -37,7 +38,7 @@ COUNTS = {
 
 def names_read(folder, measures, keys="", **rest):
     dataset = load_study(table_study(folder, measures, keys, **rest)).dataset
-    return dataset.spaces["anatomy"].names, " ".join(dataset.notes)
+    return dataset.spaces["anatomy"].names, dataset.notes
 
 
 def started(X, **design):
@@ -51,7 +52,7 @@ def test_a_numbering_is_left_out_of_a_file_under_any_title(tmp_path, kind, is_so
     table = MEASURES.assign(load=NUMBERINGS[kind])
     names, notes = names_read(tmp_path, table.iloc[SHUFFLED] if is_sorted_later else table)
     assert names == list(MEASURES)
-    assert "row numbers or ids, and were not used as brain measures: load." in notes
+    assert ": load." in noted(notes, "counting_columns")
 
 
 def test_a_numbering_may_start_again_or_follow_no_order_of_the_ids(tmp_path):
@@ -71,7 +72,7 @@ def test_a_numbering_may_start_again_or_follow_no_order_of_the_ids(tmp_path):
 def test_other_bookkeeping_is_left_out(tmp_path, title, column):
     names, notes = names_read(tmp_path, MEASURES.assign(**{title: column}))
     assert names == list(MEASURES)
-    assert f"not used as brain measures: {title}." in notes
+    assert f": {title}." in noted(notes, "counting_columns", "personal_columns")
 
 
 def test_a_row_of_means_does_not_hide_a_numbering(tmp_path):
@@ -84,7 +85,7 @@ def test_a_measure_is_kept_although_the_participants_have_it_too(tmp_path):
     SCORES.join(MEASURES["eTIV"]).to_csv(tmp_path / "both.csv")
     names, notes = names_read(tmp_path, MEASURES, table='"both.csv"')
     assert names == list(MEASURES)
-    assert "participants' table too: eTIV." in notes
+    assert ": eTIV." in noted(notes, "measures_among_scores")
 
 
 def test_a_copy_of_the_ids_is_found_among_few_people():
@@ -118,8 +119,8 @@ def test_covariates_are_left_out_unless_columns_spells_them_out(tmp_path):
     people = {"table": '["people.csv", "features.csv"]', "participants": 'confounds = ["motion"]'}
     names, notes = names_read(tmp_path, table, **people)
     assert names == list(MEASURES)
-    assert "brain measures: Age, motion." in notes
-    assert "participants' table too: lh_r0_thickness, " in notes
+    assert ": Age, motion." in noted(notes, "personal_columns")
+    assert ": lh_r0_thickness, " in noted(notes, "measures_among_scores")
     study = table_study(tmp_path, table, 'columns = ["*", "age", "n"]', **people)
     space = rehearse(load_study(study).evaluate).dataset.spaces["anatomy"]
     assert space.names == [*MEASURES, "Age", "n"]

@@ -3,6 +3,7 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
+from layouts import noted
 from numpy.testing import assert_allclose, assert_array_equal
 from studies import AFFINE, IDS, MAPS, REST, save_image, write_data, write_study
 
@@ -11,6 +12,7 @@ from prognome.readers import files
 from prognome.readers.files import recording
 from prognome.readers.images.bold import cached
 from prognome.readers.patterns import find_files
+from prognome.text.notes import codes
 
 
 @pytest.fixture
@@ -101,7 +103,7 @@ def test_nan_and_zero_in_a_map_are_missing_and_reported(tmp_path, data):
     save_image(tmp_path / "maps" / "sub-002_stat-t.nii.gz", volume[..., None])
     joined = load_study(write_study(tmp_path, MAPS)).dataset
     assert_array_equal(joined.X[1], np.r_[np.full(6, np.nan), 7:61])
-    assert "sub-002 (10.0%)" in joined.notes[0]
+    assert "sub-002 (10.0%)" in noted(joined.notes[:1], "maps_lack_part")
     assert np.isnan(load_study(write_study(tmp_path, MAPS + 'zeros = "data"')).dataset.X).sum() == 3
 
 
@@ -130,7 +132,7 @@ def test_an_atlas_on_a_finer_flipped_grid_is_brought_onto_the_maps(tmp_path, dat
         *([3, 0, z] for z in range(6)),
     ]
     assert joined.spaces["task"].regions[0] == "Amygdala (7)"
-    assert "no voxel on the maps' grid: Pons (3)" in joined.notes[1]
+    assert ": Pons (3)" in noted(joined.notes[1:2], "regions_off_grid")
     for labels, message in (
         ("[8]", "no label 8"),
         ('["amigdala"]', "mean 'Amygdala'"),
@@ -144,7 +146,7 @@ def test_unrecorded_orientation_is_noted(tmp_path, data):
     image = nib.load(tmp_path / "mask.nii.gz")
     nib.save(nib.AnalyzeImage(np.ones((9, 9, 9), np.float32), image.affine), tmp_path / "mask.img")
     joined = load_study(write_study(tmp_path, MAPS.replace("mask.nii.gz", "mask.img"))).dataset
-    assert "does not record left and right" in " ".join(joined.notes)
+    assert "mask_without_sides" in codes(joined.notes)
 
 
 def test_several_files_for_one_person_are_listed(tmp_path, data):

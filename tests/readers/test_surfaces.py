@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import quick
+from layouts import noted
 from nibabel.gifti import GiftiDataArray, GiftiLabel
 from numpy.testing import assert_allclose, assert_array_equal
 from studies import IDS, QUICK, save_image, write_study
@@ -69,7 +70,7 @@ def test_every_format_gives_the_same_vertices(tmp_path, pattern, how, side):
     assert_array_equal(data.X, values[:, WALL:])
     assert data.spaces["task"].hemisphere == side
     assert data.describe(0).startswith(f"vertex {WALL}")
-    assert "622 vertices were used" in data.notes[0]
+    assert "622 vertices" in noted(data.notes[:1], "no_mask_given")
 
 
 def test_the_mesh_that_cat12_saves_with_the_values_is_passed_over(tmp_path):

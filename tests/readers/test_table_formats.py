@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from studies import IDS, MAPS, write_data, write_study
 
 from prognome import InputError, load_study
+from prognome.text.notes import codes
 
 RNG = np.random.default_rng(0)
 WIDE = pd.DataFrame(
@@ -152,7 +153,7 @@ def test_a_truncated_file_is_named(tmp_path, write):
 
 def test_scores_from_different_visits_are_noted(tmp_path):
     WIDE.assign(visit=["t0", "t1"] * 12).to_csv(tmp_path / "t.csv", index=False)
-    assert "from different visits" in load(tmp_path, "t.csv", "", 'measure = "pre"').notes[0]
+    assert codes(load(tmp_path, "t.csv", "", 'measure = "pre"').notes[:1]) == ["mixed_visits"]
 
 
 def test_statas_32_bit_floats_are_read_as_they_were_typed(tmp_path):
@@ -184,7 +185,7 @@ def test_scores_without_ids_pair_by_row_and_an_empty_row_is_a_gap(tmp_path, with
     data = load_study(write_study(tmp_path, STACK, table=name)).dataset
     assert_array_equal(data.table.score, scores)
     assert_array_equal(data.X, edges.astype(np.float32))
-    assert "no id column" in data.notes[0]
+    assert codes(data.notes[:1]) == ["rows_numbered"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from prognome.readers.tables.cells import gist
 from prognome.readers.tables.columns import Columns, suspect_codes
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import read_table
+from prognome.text.notes import Note
 
 CLEAN = "id,site,iq score\n007,Zürich,101.5\n008,Genève,\n009,Zürich,-3.25\n"
 
@@ -253,7 +254,7 @@ def test_the_oldest_age_in_bids_is_89_and_is_noted(tmp_path):
     (tmp_path / "t.tsv").write_text("id\tage\na\t89+\nb\t89+\nc\t71\n")
     people = Participants([read_table(tmp_path / "t.tsv", "id")])
     assert people.read(list("abc"), Columns(either=["age"])).age.tolist() == [89, 89, 71]
-    assert people.notes == ["'age' is 89+ for 2 people, which was read as 89."]
+    assert people.notes == [Note("oldest_age", column="age", count=2)]
 
 
 @pytest.mark.parametrize("stored", ["99.9", "99.900002", "99.90000152587891"])

@@ -10,8 +10,7 @@ from prognome.data.row_numbers import are_row_numbers
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
 from prognome.readers.tables.cells import plain
-from prognome.readers.tables.reader import read_sheets
-from prognome.readers.tables.rows import header_position
+from prognome.readers.tables.reader import header_position, read_sheets
 
 Item = TypeVar("Item")
 

@@ -13,7 +13,7 @@ def idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]:
     """Return them with the reason; nobody if they are everyone, which is a fault of the study."""
     people, target, design = roster.people, plan.target, plan.design
     names = dict.fromkeys([*target.measures, *design.all_confounds])
-    gaps = pd.DataFrame({name: roster.participants.gaps(people, name, columns) for name in names})
+    gaps = pd.DataFrame({name: roster.participants.lacks(people, name, columns) for name in names})
     if gaps.all().any():
         return {}
     marks = {f"no value for the confound '{name}'": gaps[name] for name in design.all_confounds}

@@ -13,9 +13,8 @@ from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, counted, listed
 from prognome.inference.evaluate import Question, answer
-from prognome.readers.assemble import assemble
 from prognome.readers.files import Inputs, recording
-from prognome.readers.roster import Roster
+from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes

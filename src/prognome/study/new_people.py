@@ -12,9 +12,8 @@ from prognome.prediction.margins import DEFAULT_LEVEL
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
-from prognome.readers.assemble import assemble
 from prognome.readers.files import Inputs, recording
-from prognome.readers.roster import Roster
+from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks
 from prognome.study.other_scale import other_scale

@@ -14,8 +14,8 @@ from prognome.models.catalogue import MODELS
 from prognome.planning.plan import PowerPlan, plan
 from prognome.planning.planting import OUTCOME
 from prognome.planning.scenarios import MOST_OUTCOMES, Scenarios
-from prognome.readers.assemble import assemble
 from prognome.readers.files import recording
+from prognome.readers.roster import assemble
 from prognome.readers.tables.columns import Columns
 from prognome.study.estimators import build
 from prognome.study.load import Study, roster_of

@@ -114,8 +114,10 @@ def correlate(series: Numbers, layout: FileLayout, events: set[str]) -> Numbers:
         centred = values - values.sum(axis=0) / len(values)
         lengths = np.linalg.norm(centred, axis=0)
         unit = centred / np.where(lengths > 1e-10 * np.linalg.norm(values, axis=0), lengths, np.nan)
-        r = np.clip(unit.T @ unit, -1, 1) if len(values) else np.full((len(lengths),) * 2, np.nan)
-    return Numbers(source, r, labels, scale="r", n_time_points=len(values))
+        matrix = np.clip(unit.T @ unit, -1, 1)
+    if not len(values):
+        matrix[:] = np.nan
+    return Numbers(source, matrix, labels, scale="r", n_time_points=len(values))
 
 
 def _without_clocks(

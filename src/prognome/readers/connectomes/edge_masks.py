@@ -17,7 +17,7 @@ from prognome.errors import InputError, listed
 from prognome.readers.connectomes.arrays import ARRAY_SUFFIXES, read_arrays
 from prognome.readers.connectomes.person_files import is_plain_text, read_person
 from prognome.readers.tables.cells import is_number, measurements, squeezed, without_empty_end
-from prognome.readers.tables.rows import (
+from prognome.readers.tables.reader import (
     SHEET_SUFFIXES,
     header_position,
     read_untitled,
@@ -113,8 +113,11 @@ def mask_of(given: Any, source: str) -> EdgeList:
 
 def _variable(path: Path, key: str) -> np.ndarray:
     """Published MATLAB files hold both networks, as pos_mask and neg_mask or the like."""
-    arrays = (each for each in read_arrays(path).items() if isinstance(each[1], np.ndarray))
-    tables = {name: values for name, values in arrays if values.ndim == 2}
+    tables = {
+        name: values
+        for name, values in read_arrays(path).items()
+        if isinstance(values, np.ndarray) and values.ndim == 2
+    }
     names = [name for name in tables if len(tables) == 1 or re.search(_WORDS[key], name, re.I)]
     if len(names) != 1:
         raise InputError(
@@ -226,8 +229,7 @@ def node_places(
         if n_nodes is None:
             _refuse_smaller_atlas(places, space, mask.source)
         if None in (numbering, n_nodes):
-            assumed = {"count": space.n_nodes, "numbering": numbering}
-            notes.append(Note("mask_numbering_assumed", mask=mask.source, **assumed))
+            notes.append(Note("mask_numbering", mask=mask.source, space=space, numbering=numbering))
     if len(loops := mask.pairs[places[:, 0] == places[:, 1], 0]):
         raise InputError(f"{mask.source} joins node {loops[0]} to itself. Remove that row.")
     return places

@@ -9,11 +9,7 @@ import pandas as pd
 from prognome.data.labels import counts_up
 from prognome.errors import InputError
 from prognome.readers.tables.cells import squeezed
-from prognome.readers.tables.reader import read_sheets, read_table
-from prognome.readers.tables.rows import (
-    header_position,
-    read_untitled,
-)
+from prognome.readers.tables.reader import header_position, read_sheets, read_table, read_untitled
 from prognome.readers.tables.table import Row, Table
 from prognome.text.notes import Note
 

@@ -33,7 +33,7 @@ from prognome.readers.connectomes.text import (
 )
 from prognome.readers.files import reading
 from prognome.readers.images.reader import reading_image
-from prognome.readers.tables.rows import read_lines
+from prognome.readers.tables.reader import read_lines
 
 # What the programs' own file names promise. Anything else must be told apart by its values.
 _SCALES = {

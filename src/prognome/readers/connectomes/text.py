@@ -15,7 +15,7 @@ from prognome.data.labels import are_positions
 from prognome.errors import InputError, suggestion
 from prognome.readers.id_order import is_id_title
 from prognome.readers.tables.cells import is_blank, is_number, measurements, plain, readings, tidy
-from prognome.readers.tables.rows import DELIMITERS, find_delimiter, read_lines, split_rows
+from prognome.readers.tables.reader import DELIMITERS, find_delimiter, read_lines, split_rows
 from prognome.readers.tables.table import HEADER_WITHIN, Row
 
 # A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
@@ -211,8 +211,9 @@ def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     if any(map(is_blank, titles)):
         return False
     # Above streamline counts, numbers are titles only if the matrix is square without them.
-    is_spare, counts = n_rows_below == len(labels), len(labels) > 4 and are_positions(labels)
-    return is_spare or counts or not are_whole_numbers(second[1:])
+    is_spare = n_rows_below == len(labels)
+    only_count = len(labels) > 4 and are_positions(labels)
+    return is_spare or only_count or not are_whole_numbers(second[1:])
 
 
 def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:
@@ -237,21 +238,21 @@ def read_afni_matrix(path: Path, name: str | None) -> Numbers:
     Rows of the regions' names and codes come first; then each matrix, under a line like ``# CC``.
     """
     lines = read_lines(path)
-    blocks: dict[str, list[int]] = {}
+    sections: dict[str, list[int]] = {}
     title = ""
     for position, line in enumerate(lines):
         if line.startswith("#"):
             title = line.strip("# \t\r\n")
         elif line.strip():
-            blocks.setdefault(title, []).append(position)
-    if len(blocks) < 2:
+            sections.setdefault(title, []).append(position)
+    if len(sections) < 2:
         raise InputError(f"{path} lacks AFNI's rows of regions, or a matrix. It may be cut short.")
-    heading = blocks.pop(next(iter(blocks)))
+    heading = sections.pop(next(iter(sections)))
     names, codes = lines[heading[0]].split(), lines[heading[-1]].split()
-    name = name or next(iter(blocks))
-    if name not in blocks:
-        raise InputError(f"{path} has no matrix '{name}'. {suggestion(name, blocks)}")
-    rows = blocks[name]
+    name = name or next(iter(sections))
+    if name not in sections:
+        raise InputError(f"{path} has no matrix '{name}'. {suggestion(name, sections)}")
+    rows = sections[name]
     grid = TextGrid(path, [""] * rows[0] + lines[rows[0] : rows[-1] + 1])
     if not len(rows) == grid.width == len(codes):
         raise InputError(

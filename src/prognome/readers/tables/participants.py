@@ -198,16 +198,23 @@ class Participants:
     def _read(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series | None:
         if name in columns.scores:
             return self.numbers(people, name, columns)
-        if name in columns.labels and name in (ID, WITHOUT_SESSION) and not self.has(name):
+        if name not in columns.labels:
+            return self._either(people, name, columns)
+        if name in (ID, WITHOUT_SESSION) and not self.has(name):
             return group_from_ids(pd.Index(people, dtype=str), name)
+        return self._categories(people, name, columns)
+
+    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
         labels = self.labels(people, name, columns)
-        given = labels.dropna().tolist()
-        is_either = name not in columns.labels
-        if is_either and given and all(readings(cell) or cell == OLDEST_AGE for cell in given):
+        refuse_mixed_spellings(name, labels.dropna())
+        return labels
+
+    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        given = self.labels(people, name, columns).dropna()
+        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
             return self.numbers(people, name, columns)
-        if not is_either or name in columns.categories or not looks_like_quantity(given):
-            refuse_mixed_spellings(name, given)
-            return labels
+        if name in columns.categories or not looks_like_quantity(given):
+            return self._categories(people, name, columns)
         try:
             return self.numbers(people, name, columns)
         except InputError as error:
@@ -254,7 +261,7 @@ class Participants:
             notes.append(Note("oldest_age", column=name, count=oldest))
         return values
 
-    def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+    def lacks(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
         """Mark who surely has no value in a column, whatever is wrong with others' cells."""
         given: set[str] = set()
         for source in self._sources(name):

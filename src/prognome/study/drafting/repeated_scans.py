@@ -8,10 +8,9 @@ from prognome.data.connectomes.layout import FileLayout
 from prognome.engine.duplicates import duplicate_pairs
 from prognome.engine.repeats import RARE_DUPLICATES
 from prognome.errors import InputError
-from prognome.readers.assemble import assemble
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.stacks import read_stack
-from prognome.readers.roster import Roster
+from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table
