@@ -9,9 +9,8 @@ from typing import TypeVar
 from prognome.data.false_measures import are_row_numbers
 from prognome.errors import InputError, listed
 from prognome.readers.ids import loose
-from prognome.readers.tables.delimited import header_position
-from prognome.readers.tables.reader import read_sheets
-from prognome.readers.tables.table import plain
+from prognome.readers.tables.cells import plain
+from prognome.readers.tables.reader import header_position, read_sheets
 
 Item = TypeVar("Item")
 
@@ -32,10 +31,9 @@ def id_positions(titles: Sequence[str], id_column: str) -> list[int]:
 
 def names_people(cells: Sequence[str], known_ids: Sequence[str]) -> bool:
     """Tell whether cells are the tables' ids. Numbers that only count from 0 or 1 prove nothing."""
-    ids, known = list(map(loose, cells)), set(map(loose, known_ids))
-    if are_row_numbers(cells) or len(set(ids)) < len(ids):
-        return False
-    return 2 * len(known.intersection(ids)) > len(ids)
+    ids = set(map(loose, cells))
+    n_known = len(ids.intersection(map(loose, known_ids)))
+    return len(ids) == len(cells) and 2 * n_known > len(ids) and not are_row_numbers(cells)
 
 
 def read_id_order(path: Path, id_column: str) -> list[str]:

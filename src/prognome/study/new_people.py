@@ -11,9 +11,8 @@ from prognome.prediction import recalibration
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
-from prognome.readers.assemble import assemble
-from prognome.readers.checksums import Inputs, recording
-from prognome.readers.roster import Roster
+from prognome.readers.files import Inputs, recording
+from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns
 from prognome.stats.conformal import DEFAULT_LEVEL
 from prognome.study.brain_sources import read_tasks

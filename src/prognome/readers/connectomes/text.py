@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import islice
 from pathlib import Path
@@ -9,17 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from prognome.data.connectomes.edge_lists import WIDEST_LIST, read_edge_list
-from prognome.data.connectomes.triangles import Numbers
+from prognome.data.connectomes.triangles import FileLayout, Numbers
 from prognome.data.labels import are_positions
-from prognome.errors import InputError
+from prognome.errors import InputError, suggestion
 from prognome.readers.id_order import is_id_title
-from prognome.readers.tables.delimited import DELIMITERS, find_delimiter, read_lines, split_rows
-from prognome.readers.tables.numbers import is_blank, is_number, measurements, readings
-from prognome.readers.tables.table import HEADER_WITHIN, Row, plain, tidy
+from prognome.readers.tables.cells import is_blank, is_number, measurements, plain, readings, tidy
+from prognome.readers.tables.reader import DELIMITERS, find_delimiter, read_lines, split_rows
+from prognome.readers.tables.table import HEADER_WITHIN, Row
 
 # A spreadsheet's error cells, such as #N/A and #DIV/0!, start a row of data and not a comment.
 _COMMENT = re.compile(r"sep=|#(?!(N/A|n/a|NV|[A-Z/0]+[!?])([\s,;|]|$))")
 _CLOCK_TITLE = re.compile(r"(time( ?points?)?|tr|frames?|volumes?|seconds)( ?\(\w+\))?")
+AFNI_SUFFIXES = (".netcc", ".grid")
+_SCALES = {"CC": "r", "PC": "r", "FZ": "z"}
 
 
 class TextGrid:
@@ -75,7 +78,7 @@ class TextGrid:
         return grid
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """Return some columns' values, with NaN for gaps."""
+        """Return some columns' values, with NaN where they are missing."""
         rows: list[np.ndarray] = []
         marks: set[str] = set()
         doubts: list[tuple[int, int, str]] = []
@@ -83,9 +86,10 @@ class TextGrid:
         unsure = ",." if self._delimiter == ";" else ","
         for row in self.rows():
             cells = [row.cells[position] for position in columns]
-            if "." not in unsure and (plain_values := _plain_numbers(cells)) is not None:
-                rows.append(plain_values)
-                continue
+            if "." not in unsure:
+                with suppress(ValueError):  # quick, if all are plain numbers
+                    rows.append(np.array(cells, dtype=float))
+                    continue
             values = np.full(len(cells), np.nan)
             for position, cell in enumerate(map(tidy, cells)):
                 is_marked = any(mark in cell for mark in unsure)
@@ -125,9 +129,8 @@ class TextGrid:
         return (row for row in rows if row.cells)
 
     def _cells(self, line: str) -> list[str]:
-        return [
-            tidy(c) for row in split_rows(self.path, [line], self._delimiter) for c in row.cells
-        ]
+        rows = split_rows(self.path, [line], self._delimiter)
+        return [tidy(cell) for row in rows for cell in row.cells]
 
     def _find_header(self) -> list[str] | None:
         """Pass over lines of one note each, and take the next as a header if it looks like one."""
@@ -198,13 +201,6 @@ def are_whole_numbers(cells: Sequence[str]) -> bool:
     return all(re.fullmatch(r"\d+(\.0)?", cell) for cell in cells)
 
 
-def _plain_numbers(cells: list[str]) -> np.ndarray | None:
-    try:
-        return np.array(cells, dtype=float)
-    except ValueError:
-        return None
-
-
 def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
     titles = first[1:] if len(first) > 1 else first
     if 2 * sum(map(is_number, titles)) < len(titles) or is_id_title(first[0], "participant_id"):
@@ -216,9 +212,8 @@ def _is_header(first: list[str], second: list[str], n_rows_below: int) -> bool:
         return False
     # Above streamline counts, numbers are titles only if the matrix is square without them.
     is_spare = n_rows_below == len(labels)
-    return (
-        is_spare or not are_whole_numbers(second[1:]) or (len(labels) > 4 and are_positions(labels))
-    )
+    only_count = len(labels) > 4 and are_positions(labels)
+    return is_spare or only_count or not are_whole_numbers(second[1:])
 
 
 def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:
@@ -235,3 +230,57 @@ def _labels_the_rows(cells: list[str], grid: TextGrid) -> bool:
     if len(steps) < 3 or not (steps > 0).all() or cells == list(map(tidy, next(grid.rows()).cells)):
         return False
     return are_whole_numbers(cells) or bool(np.ptp(steps) < 0.02 * steps[0])
+
+
+def read_afni_matrix(path: Path, name: str | None) -> Numbers:
+    """Read the named matrix, or else the first: Pearson's r, or the number of tracts.
+
+    Rows of the regions' names and codes come first; then each matrix, under a line like ``# CC``.
+    """
+    lines = read_lines(path)
+    sections: dict[str, list[int]] = {}
+    title = ""
+    for position, line in enumerate(lines):
+        if line.startswith("#"):
+            title = line.strip("# \t\r\n")
+        elif line.strip():
+            sections.setdefault(title, []).append(position)
+    if len(sections) < 2:
+        raise InputError(f"{path} lacks AFNI's rows of regions, or a matrix. It may be cut short.")
+    heading = sections.pop(next(iter(sections)))
+    names, codes = lines[heading[0]].split(), lines[heading[-1]].split()
+    name = name or next(iter(sections))
+    if name not in sections:
+        raise InputError(f"{path} has no matrix '{name}'. {suggestion(name, sections)}")
+    rows = sections[name]
+    grid = TextGrid(path, [""] * rows[0] + lines[rows[0] : rows[-1] + 1])
+    if not len(rows) == grid.width == len(codes):
+        raise InputError(
+            f"{path} lists {len(codes)} regions, but '{name}' has {len(rows)} rows and ends with "
+            f"{grid.width} values. The file may be cut short."
+        )
+    labels = codes if len(names) != len(codes) or are_whole_numbers(names) else names
+    scale = "counts" if path.suffix.lower() == ".grid" else _SCALES.get(name)
+    return Numbers(str(path), grid.numbers(range(grid.width)), labels, scale=scale)
+
+
+def read_roi_stats(path: Path, lines: list[str], layout: FileLayout) -> Numbers | None:
+    """Read the named statistic of 3dROIstats, or else the first; None for another table.
+
+    Its columns are File, Sub-brick, and then each statistic of each region: Mean_1, NZMean_1.
+    """
+    first = next(iter(lines), "")
+    is_for_r = first.startswith("name\t\t\t") and not layout.old_model  # as -1DRformat has it
+    if not (is_for_r or re.match(r"#?File\W+Sub-brick", first)):
+        return None
+    grid = TextGrid(path, lines)
+    columns: dict[str, dict[str, int]] = {}
+    for position, title in enumerate(grid.header or ()):
+        if found := re.fullmatch(r"#?([A-Za-z]+)_(.+)", title):
+            columns.setdefault(found[1], {})[found[2]] = position
+    if not columns:
+        return None
+    if (name := layout.variable or next(iter(columns))) not in columns:
+        raise InputError(f"{path} has no statistic '{name}'. {suggestion(name, columns)}")
+    values = grid.numbers(list(columns[name].values()))
+    return Numbers(str(path), values, list(columns[name]), time_in_rows=True)

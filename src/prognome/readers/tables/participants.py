@@ -1,16 +1,16 @@
-"""Join the tables of a study on the id, and read the columns that it names."""
+"""Join the tables of a study on the id, and read the columns that it names, at their visits."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from prognome.data.faults import Faults
+from prognome.data.faults import Faults, for_each
 from prognome.data.people import (
     ID,
     WITHOUT_SESSION,
@@ -19,24 +19,120 @@ from prognome.data.people import (
     may_name_people,
     shared_labels,
 )
-from prognome.errors import InputError, counted, listed, suggestion
-from prognome.readers.ids import match
-from prognome.readers.tables.codes import are_codes
-from prognome.readers.tables.columns import (
-    Columns,
-    refuse_codes_among_values,
-    refuse_undeclared_codes,
-)
-from prognome.readers.tables.labels import (
+from prognome.errors import InputError, listed, suggestion
+from prognome.readers.tables.cells import (
     as_zero_and_one,
     has_unit,
+    is_blank,
     looks_like_quantity,
-    mostly_numbers,
+    plain,
+    readings,
     refuse_mixed_spellings,
 )
-from prognome.readers.tables.numbers import is_blank, readings
-from prognome.readers.tables.table import OLDEST_AGE, Row, Table, plain, rows_without_id
-from prognome.readers.tables.visits import TableColumn
+from prognome.readers.tables.columns import Codes, Columns
+from prognome.readers.tables.table import OLDEST_AGE, Row, Table, cells_at, is_missing
+from prognome.text.notes import Note
+
+VISIT_COLUMNS = ("redcap_event_name", "eventname", "visit", "session_id")
+
+
+@dataclass(frozen=True)
+class TableColumn:
+    """One column of one table, at the ``visit`` that the study names for it, if any."""
+
+    table: Table
+    rows_by_person: Mapping[str, Sequence[Row]]
+    position: int
+    visit: str | None
+    visit_column: str | None
+
+    def rows_for(self, people: Sequence[str], missing: Codes, *, repeats: bool) -> dict[str, Row]:
+        """Return the row that holds each person's value.
+
+        With no visit named, a person's rows must agree. Blank cells on the others are structure.
+        Two rows of one visit are an error, unless ``repeats`` are allowed.
+        """
+        self._require_visit()
+        repeats = repeats or self.table.find("redcap_repeat_instrument") is not None
+
+        def filled_row(person: str) -> Row | None:
+            rows = self.rows_by_person.get(person, [])
+            if len(rows) > 1 and not repeats:
+                self._require_one_per_visit(person, rows)
+            if self.visit is not None:
+                rows = [row for row in rows if plain(self._visit_of(row)) == plain(self.visit)]
+            cells = self.table.labels(rows, self.position, missing)
+            filled = [row for row, cell in zip(rows, cells, strict=True) if cell is not None]
+            if len(set(cells) - {None}) > 1:
+                raise self._disagreement(person, filled)
+            return filled[0] if filled else None
+
+        return {person: row for person, row in for_each(people, filled_row) if row}
+
+    def people_with_a_value(self, missing: Codes) -> set[str]:
+        """Find who has, or in a broken row may have, a value. No cell is an error."""
+        visit, visits = self.visit, self._visit_position
+
+        def may_hold(row: Row) -> bool:
+            if not self.table.is_whole(row):
+                return True
+            is_then = visit is None or visits is None or plain(row.cells[visits]) == plain(visit)
+            return is_then and not is_missing(row.cells[self.position], missing)
+
+        return {person for person, rows in self.rows_by_person.items() if any(map(may_hold, rows))}
+
+    def mixed_visits(self, people: Iterable[str]) -> list[str]:
+        """List the visits that the values come from, if no one visit has them all."""
+        if (visits := self._visit_position) is None or self.visit is not None:
+            return []
+        by_person = [
+            {row.cells[visits] for row in rows if not is_blank(row.cells[self.position])}
+            for rows in (self.rows_by_person.get(person, []) for person in people)
+        ]
+        used = [found for found in by_person if found]
+        return [] if not used or set.intersection(*used) else sorted(set.union(*used))
+
+    @cached_property
+    def _visit_position(self) -> int | None:
+        """The column of visits: the one that the user named, or REDCap's, NDA's or BIDS's."""
+        titles = [self.visit_column] if self.visit_column else VISIT_COLUMNS
+        return next((at for at in map(self.table.find, titles) if at is not None), None)
+
+    def _visit_of(self, row: Row) -> str:
+        visits = self._visit_position
+        return "" if visits is None else self.table.labels([row], visits)[0] or ""
+
+    def _require_visit(self) -> None:
+        table, visit, visits = self.table, self.visit, self._visit_position
+        if visit is None:
+            return
+        if visits is None:
+            raise InputError(
+                f"'{table.header[self.position]}@{visit}' names a visit, but {table.path} has no "
+                'known column of visits. Add visit = "COLUMN" under [participants].'
+            )
+        present = dict.fromkeys(row.cells[visits] for row in table.rows if len(row.cells) > visits)
+        if plain(visit) not in map(plain, present):
+            raise InputError(f"{table.path} has no visit '{visit}'. {suggestion(visit, present)}")
+
+    def _require_one_per_visit(self, person: str, rows: Sequence[Row]) -> None:
+        if len({plain(self._visit_of(row)) for row in rows}) < len(rows):
+            raise InputError(
+                f"{self.table.path} has {len(rows)} rows for {person}, on lines "
+                f"{listed(row.line for row in rows)}. Keep one row per person or, if they are "
+                'visits, add visit = "COLUMN" under [participants].'
+                + self.table.advice_on_repeats()
+            )
+
+    def _disagreement(self, person: str, rows: Sequence[Row]) -> InputError:
+        title, visits = self.table.header[self.position], list(map(self._visit_of, rows))
+        choose = f"Name one visit, as in '{title}@{visits[0]}'"
+        advice = choose if len(set(visits)) > 1 else "Keep one"
+        return InputError(
+            f"{self.table.path} has different values of '{title}' for {person}, on lines "
+            f"{listed(row.line for row in rows)}, so that person has several rows. {advice}."
+            f"{self.table.advice_on_repeats()}"
+        )
 
 
 class Participants:
@@ -49,22 +145,11 @@ class Participants:
         self._table_notes: list[str] = []
         self._column_notes: dict[str, list[str]] = {}
         for table in tables:
-            rows = defaultdict(list)
-            for row in table.rows:
-                rows[table.id_of(row)].append(row)
-            if nameless := rows.pop("", None):
-                self._table_notes.append(rows_without_id(table.path, nameless))
+            rows = table.rows_by_person(map(table.id_of, table.rows), self.ids, self._table_notes)
             if table.ids_by_line:
-                self._table_notes.append(
-                    f"{table.path.name} has no id column, so its {len(rows):,} rows were numbered "
-                    "from 1. Any scans in another file were paired with them in that order. Make "
-                    "sure that the order is right, because prognome cannot check it."
-                )
-            known = {
-                theirs: ours for ours, theirs in match(self.ids, rows, table.path.name).items()
-            }
-            self._rows.append({known.get(name, name): found for name, found in rows.items()})
-            self.ids |= dict.fromkeys(self._rows[-1])
+                self._table_notes += [Note("rows_numbered", file=table.path.name, count=len(rows))]
+            self._rows.append(rows)
+            self.ids |= dict.fromkeys(rows)
 
     @property
     def notes(self) -> list[str]:
@@ -103,21 +188,41 @@ class Participants:
                 raise InputError(
                     f"'missing' names '{key}', which is no column. {suggestion(key, self.titles)}"
                 )
-        ids, found = pd.Index(people, dtype=str), {}
+        found = {}
         with Faults() as faults:
             for name in columns.names:
                 with faults.noting():
-                    found[name] = self._read(ids, name, columns)
-        return pd.DataFrame(found, ids)
+                    found[name] = self._read(people, name, columns)
+        return pd.DataFrame(found, pd.Index(people, dtype=str))
 
-    def _read(self, ids: pd.Index, name: str, columns: Columns) -> pd.Series | None:
+    def _read(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series | None:
         if name in columns.scores:
-            return self.numbers(ids.tolist(), name, columns)
+            return self.numbers(people, name, columns)
         if name not in columns.labels:
-            return self._either(ids.tolist(), name, columns)
+            return self._either(people, name, columns)
         if name in (ID, WITHOUT_SESSION) and not self.has(name):
-            return group_from_ids(ids, name)
-        return self._categories(ids.tolist(), name, columns)
+            return group_from_ids(pd.Index(people, dtype=str), name)
+        return self._categories(people, name, columns)
+
+    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        labels = self.labels(people, name, columns)
+        refuse_mixed_spellings(name, labels.dropna())
+        return labels
+
+    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+        given = self.labels(people, name, columns).dropna()
+        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
+            return self.numbers(people, name, columns)
+        if name in columns.categories or not looks_like_quantity(given):
+            return self._categories(people, name, columns)
+        try:
+            return self.numbers(people, name, columns)
+        except InputError as error:
+            if not any(map(has_unit, given)):
+                raise
+            raise InputError(
+                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
+            ) from error
 
     def repeated_ids(self, people: Sequence[str], columns: Columns) -> dict[str, pd.Series]:
         """Return the unnamed columns that may show one person under two ids, here or later."""
@@ -140,28 +245,23 @@ class Participants:
         self, people: Sequence[str], name: str, columns: Columns, *, repeats: bool = False
     ) -> pd.Series:
         """Return a column as numbers, with yes and no as 1 and 0."""
-        labels, codes = self.labels(people, name, columns, repeats=repeats), columns.codes(name)
-        notes = self._column_notes[name] = self._visit_notes(people, name)
+        labels = self.labels(people, name, columns, repeats=repeats)
+        notes = self._column_notes[name] = []
+        for visits in filter(None, (each.mixed_visits(people) for each in self._sources(name))):
+            notes.append(Note("mixed_visits", column=name, visits=visits))
         if coding := as_zero_and_one(labels.dropna(), any_two=name in columns.auxiliary):
             meanings = (f"{label} as {number:g}" for label, number in coding.items())
-            notes.append(f"'{name}' was read with {listed(meanings)}.")
+            notes.append(Note("words_as_numbers", column=name, meanings=meanings))
             return labels.map(coding).astype(float)
         coded = self._column(people, name, columns, as_numbers=True, repeats=repeats).astype(float)
-        values = coded.mask(are_codes(coded.to_numpy(), codes)).rename(name)
-        refuse_undeclared_codes(values, columns)
-        if len(blanked := coded[values.isna()].dropna()):
-            refuse_codes_among_values(values, blanked, columns)
-            notes.append(
-                f"'{name}' counts as missing for {counted(len(blanked), 'person')}, whose value "
-                "is listed under 'missing'."
-            )
+        values = columns.without_codes(name, coded)
+        if blanked := coded.count() - values.count():
+            notes.append(Note("codes_blanked", column=name, count=blanked))
         if oldest := (labels == OLDEST_AGE).sum():
-            notes.append(
-                f"'{name}' is {OLDEST_AGE} for {counted(oldest, 'person')}, which was read as 89."
-            )
+            notes.append(Note("oldest_age", column=name, count=oldest))
         return values
 
-    def gaps(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
+    def lacks(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
         """Mark who surely has no value in a column, whatever is wrong with others' cells."""
         given: set[str] = set()
         for source in self._sources(name):
@@ -170,40 +270,8 @@ class Participants:
 
     def filled_cells(self, name: str) -> list[str]:
         """Return all that is written in a column, for anyone and at any visit."""
-        cells = (
-            row.cells[source.position]
-            for source in self._sources(name)
-            for row in source.table.rows
-            if source.position < len(row.cells)
-        )
-        return sorted(cell for cell in cells if not is_blank(cell))
-
-    def _categories(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
-        labels = self.labels(people, name, columns)
-        refuse_mixed_spellings(name, labels.dropna())
-        return labels
-
-    def _either(self, people: Sequence[str], name: str, columns: Columns) -> pd.Series:
-        given = self.labels(people, name, columns).dropna()
-        if len(given) and all(readings(cell) or cell == OLDEST_AGE for cell in given):
-            return self.numbers(people, name, columns)
-        if name in columns.categories or not (mostly_numbers(given) or looks_like_quantity(given)):
-            return self._categories(people, name, columns)
-        try:
-            return self.numbers(people, name, columns)
-        except InputError as error:
-            if not any(map(has_unit, given)):
-                raise
-            raise InputError(
-                f"{error} If '{name}' is a confound with categories, list it in 'categories'."
-            ) from error
-
-    def _visit_notes(self, people: Sequence[str], name: str) -> list[str]:
-        return [
-            f"'{name}' comes from different visits for different people: {listed(visits)}."
-            for source in self._sources(name)
-            if (visits := source.mixed_visits(people))
-        ]
+        found = (cells_at(source.table.rows, source.position) for source in self._sources(name))
+        return sorted(filter(None, chain.from_iterable(found)))
 
     def _sources(self, name: str) -> list[TableColumn]:
         sources = [
@@ -223,19 +291,13 @@ class Participants:
         self, people: Sequence[str], name: str, columns: Columns, *, as_numbers: bool, repeats: bool
     ) -> pd.Series:
         merged, files = pd.Series(np.nan, index=people, dtype=object), []
+        declaring = partial(columns.declaring, name)
         # Codes that are numbers stay for now, so that the caller can see where they lie.
         missing = [code for code in columns.codes(name) if isinstance(code, str) or not as_numbers]
         for source in self._sources(name):
             table, picked = source.table, source.rows_for(people, missing, repeats=repeats)
-            where, declaring = (
-                (list(picked.values()), source.position),
-                partial(columns.declaring, name),
-            )
-            cells = (
-                table.numbers(*where, missing, declaring)
-                if as_numbers
-                else table.labels(*where, missing)
-            )
+            read = partial(table.numbers, declaring=declaring) if as_numbers else table.labels
+            cells = read(list(picked.values()), source.position, missing)
             values = pd.Series(cells, list(picked), object).dropna()
             files.append(table.path.name)
             earlier = merged[values.index].dropna()
