@@ -16,7 +16,7 @@ from prognome import load_study
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import read_table
 from prognome.study.brain_sources import read_tasks
-from prognome.study.parse import read_study_file
+from prognome.study.preflight import read_study_file
 
 N_NODES, N_VOLUMES = 10, 60
 NAMES = [f"Area_{letter}" for letter in "QBXDAFZHIC"]

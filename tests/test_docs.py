@@ -17,8 +17,7 @@ from cohorts import ROOT
 import prognome
 from prognome.cli import main
 from prognome.demo import PLANTED_MM
-from prognome.study.schema import StudyFile
-from prognome.study.section import Section
+from prognome.study.schema import Section, StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)

@@ -41,9 +41,9 @@ from .storage.loading import load_results as load_results
 from .storage.model_file import load_model as load_model
 from .storage.model_file import save_model as save_model
 from .study.load import Study as Study
+from .study.load import load_pilot as load_pilot
 from .study.load import load_study as load_study
 from .study.new_people import load_new_people as load_new_people
-from .study.pilot import load_pilot as load_pilot
 from .targets.change import ChangeTarget as ChangeTarget
 from .targets.classes import ClassTarget as ClassTarget
 from .targets.latent import LatentTarget as LatentTarget

@@ -191,7 +191,7 @@ def plan(
     from prognome.engine.runner import Runner
     from prognome.planning.scenarios import Scenarios
     from prognome.study.commands import Output, plan_study
-    from prognome.study.pilot import load_pilot
+    from prognome.study.load import load_pilot
 
     scenarios = Scenarios(
         n=n, r2=r2, dropout=dropout, prevalence=prevalence, treated=treated, cohorts=cohorts

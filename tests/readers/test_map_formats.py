@@ -13,8 +13,8 @@ from studies import AFFINE, IDS, QUICK, save_image, write_study
 from prognome import InputError, load_study
 from prognome.cli import main
 from prognome.readers.images import bold
-from prognome.study.brain_schema import BrainSection
 from prognome.study.brain_sources import _as_trained
+from prognome.study.schema import BrainSection
 
 VOLUMES = np.random.default_rng(0).normal(size=(24, 3, 4, 5)).astype(np.float32)
 VOLUMES[:, 1, 2, 3] += 4 * TRAIT

@@ -1,3 +1,4 @@
+import re
 from typing import ClassVar
 
 import numpy as np
@@ -21,7 +22,8 @@ from prognome import (
     simulate,
 )
 from prognome.simulation import summary
-from prognome.simulation.recommendation import recommend
+from prognome.simulation.summary import recommend
+from prognome.text.notes import codes
 
 A = MeasureTarget("a", ["b", "c"])
 THREE = ["pca", "complete", "mean"]
@@ -61,8 +63,9 @@ def test_imputing_from_the_battery_beats_dropping_people_and_the_mean(plain):
     assert point(plain, "mean", "nrmse").value == pytest.approx(1, abs=0.1)
     assert point(plain, "pca", "nrmse").value < 0.7
     assert np.isnan(point(plain, "complete", "nrmse").value)
+    assert codes(plain.recommendations) == ["recommendation", "use_imputer"]
     assert "missing completely at random, use the imputer 'pca'." in plain.recommendations[0]
-    assert "do not allow for the choice of people" in plain.notes[-1]
+    assert codes(plain.notes[-1:]) == ["simulation_caveat"]
 
 
 def test_intervals_and_differences_are_t_based_over_paired_trials(plain):
@@ -93,17 +96,19 @@ def test_negative_trials_count_before_the_root_is_taken():
 
 
 @pytest.mark.parametrize(
-    ("pca", "complete", "words"),
+    ("pca", "complete", "code", "named"),
     [
-        ([0.30, 0.32, 0.31], [0.25, 0.26, 0.26], "use the imputer 'pca'"),
-        ([0.25, 0.26, 0.26], [0.30, 0.32, 0.31], "use the imputer 'complete'"),
-        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "cannot tell whether 'pca' or 'complete'"),
-        ([0.301, 0.321, 0.311], [0.30, 0.32, 0.31], "about equally well"),
-        ([-0.1, -0.1, -0.1], [-0.2, -0.2, -0.2], "not above zero"),
+        ([0.30, 0.32, 0.31], [0.25, 0.26, 0.26], "use_imputer", ["pca", "complete"]),
+        ([0.25, 0.26, 0.26], [0.30, 0.32, 0.31], "use_imputer", ["complete", "pca"]),
+        ([0.30, 0.22, 0.31], [0.25, 0.26, 0.26], "imputers_undecided", ["pca", "complete"]),
+        ([0.301, 0.321, 0.311], [0.30, 0.32, 0.31], "imputers_equal", ["pca", "complete"]),
+        ([-0.1, -0.1, -0.1], [-0.2, -0.2, -0.2], "no_imputer_predicts", []),
     ],
 )
-def test_recommendation_follows_the_evidence(pca, complete, words):
-    assert words in recommend(trials_table(pca=pca, complete=complete))[0]
+def test_recommendation_follows_the_evidence(pca, complete, code, named):
+    (advice,) = recommend(trials_table(pca=pca, complete=complete))
+    assert advice.codes == ("recommendation", code)
+    assert re.findall(r"'(\w+)'", advice) == named
 
 
 class Spy(Ridge):
@@ -132,7 +137,7 @@ def test_all_arms_share_test_people_and_hidden_people_are_scored_out_of_training
     assert len(Spy.fits) == 3 * len(folds) == 30
     assert sorted(map(len, folds)) == [8] * 5 + [12] * 5
     assert len(frozenset.union(*folds)) == 100
-    assert "For the people whose scores were hidden" in result.recommendations[0]
+    assert "for_hidden_people" in codes(result.recommendations)
     many = run(model=Ridge(), imputers=["complete"], mechanism="mnar", rates=[0.4], trials=12)
     assert point(many, "complete", "r2_hidden").value < point(many, "full", "r2_hidden").value
 
@@ -174,7 +179,8 @@ def test_a_change_can_be_simulated():
 def test_without_a_model_only_the_imputation_error_is_given():
     result = run(model={})
     assert set(result.by_rate.metric) == {"nrmse"}
-    assert "'pca' fills them in best" in result.recommendations[0]
+    assert "least_imputation_error" in codes(result.recommendations)
+    assert "the imputer 'pca'" in result.recommendations[0]
 
 
 def test_a_rates_results_do_not_depend_on_threads_or_on_the_other_rates():

@@ -24,6 +24,7 @@ from prognome import (
     simulate,
     train,
 )
+from prognome.text.notes import codes
 
 ROLES = """site = "site"
 group = "family"
@@ -68,7 +69,7 @@ def test_python_gives_what_the_study_gives(study, design):
     assert "site = site; group = family; confounds = age, coil; predictors = rating" in str(
         own.notes
     )
-    assert "from the dataset" not in str(whole.notes)
+    assert "roles_taken" not in codes(whole.notes)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,8 @@ def test_one_site_alone_runs_and_so_does_the_site_as_an_outcome(study):
 def test_a_role_leaves_with_its_column(study):
     result = run(replace(study.dataset, table=study.dataset.table.drop(columns="coil")))
     assert result.problem.design.confounds == ["age"]
-    assert "not in the table: confounds = coil." in str(result.notes)
+    (unused,) = (note for note in result.notes if "roles_not_used" in codes([note]))
+    assert unused.endswith(": confounds = coil.")
 
 
 def test_a_range_in_the_file_still_marks_an_amount(folder):
@@ -155,4 +157,5 @@ def test_simulations_and_plans_use_them(study, folder):
 def test_a_validation_uses_them(study, folder):
     model = train(run(replace(study.dataset, roles={})))
     people = load_new_people(write_study(folder, participants='site = "site"'), model).dataset
-    assert "taken from the dataset: site = site" in str(predict(model, people).notes)
+    (taken,) = (note for note in predict(model, people).notes if "roles_taken" in codes([note]))
+    assert ": site = site" in taken

@@ -17,7 +17,7 @@ from studies import QUICK, tables, write_data, write_study
 
 from prognome import InputError
 from prognome.cli import main
-from prognome.study import slurm, slurm_jobs
+from prognome.study import slurm
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="SLURM needs Linux")
 
@@ -37,7 +37,7 @@ def folder(tmp_path, monkeypatch):
     write_data(tmp_path)
     (tmp_path / "my home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "my home"))
-    monkeypatch.setattr(slurm_jobs, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(slurm, "LONGEST_PAUSE", 0)
     return tmp_path
 
 
@@ -169,7 +169,7 @@ def test_a_job_that_can_never_start_ends_the_run(folder, queue, capsys, section,
 @pytest.mark.slow
 def test_a_job_that_awaits_its_turn_is_waited_for(folder, queue, monkeypatch, capsys):
     other = ask("sbatch", "--parsable", "-c2", "-o/dev/null", "--wrap=sleep 300")
-    look, looks = slurm_jobs.Jobs._look, []
+    look, looks = slurm.Jobs._look, []
 
     def look_and_make_room(self):
         looks.append(look(self))
@@ -177,7 +177,7 @@ def test_a_job_that_awaits_its_turn_is_waited_for(folder, queue, monkeypatch, ca
             ask("scancel", other)
         return looks[-1]
 
-    monkeypatch.setattr(slurm_jobs.Jobs, "_look", look_and_make_room)
+    monkeypatch.setattr(slurm.Jobs, "_look", look_and_make_room)
     study = write_study(folder, rest=QUICK + SLURM)
     assert main(["run", str(study), "--out", str(folder / "out")]) == 0
     assert said(capsys).count("Waiting for a worker. SLURM's reason: Resources.") == 1
@@ -252,9 +252,9 @@ def second_look(folder, monkeypatch, queue, failed=0):
     """Submit jobs 41 and 42, and hear this from squeue twice."""
     answers = [(0, f"Submitted batch job {number}\n", "") for number in (41, 42)]
     answers += [(failed, queue, queue)] * 2
-    monkeypatch.setattr(slurm_jobs, "LONGEST_PAUSE", 0)
-    monkeypatch.setattr(slurm_jobs, "_ask", lambda *_: answers.pop(0))
-    (found := slurm_jobs.Jobs(folder, [])).submit(folder / "job.sh", 2)
+    monkeypatch.setattr(slurm, "LONGEST_PAUSE", 0)
+    monkeypatch.setattr(slurm, "_ask", lambda *_: answers.pop(0))
+    (found := slurm.Jobs(folder, [])).submit(folder / "job.sh", 2)
     assert found.why_no_worker().startswith("Waiting")
     return found.why_no_worker()
 

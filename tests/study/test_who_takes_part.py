@@ -11,6 +11,7 @@ from studies import IDS, MAPS, QUICK, REST, tables, write_data, write_study
 from prognome import InputError, load_study
 from prognome.cli import main
 from prognome.readers.connectomes.cohort import Connectomes
+from prognome.text.notes import codes
 
 FAST = QUICK + "intervals = false\n"
 
@@ -155,7 +156,7 @@ def test_the_cells_of_a_person_with_no_score_stop_nothing(study, cells, settings
     result = evaluated({(0, "score"): None})
     assert result.problem.dataset.excluded == {IDS[0]: "lacks the target"}
     assert result.problem.tested.sum() == 23
-    assert any("take no part" in note for note in result.notes)
+    assert "idle_left_out" in codes(result.notes)
     with pytest.raises(InputError):
         evaluated({})
 

@@ -65,7 +65,7 @@ class Design:
     permutations : int, optional
         By default the main model is tested with 999, or 199 for the slower models. Given a
         number, every model and imputer is tested with that many; 0 runs no test.
-    permute : {"main", "all"}, optional
+    permute : {"primary", "all"}, optional
         Overrides which analyses are tested.
     permute_within : str, optional
         A column, such as site, whose levels permutations never cross. Nor do they cross the levels
@@ -196,14 +196,9 @@ class Design:
         # The luck of the folds averages out over people as it does over repeats.
         affordable = min(model.repeated_people, WITH_A_BATTERY if has_battery else math.inf)
         repeats = min(max(round(affordable / n_people), 1), MOST_DEFAULT_REPEATS)
-        return replace(
-            self,
-            repeats=self.repeats or repeats,
-            permutations=model.default_permutations
-            if self.permutations is None
-            else self.permutations,
-            permute="all" if self.permutes_all else "primary",
-        )
+        count = model.default_permutations if self.permutations is None else self.permutations
+        permute: Any = "all" if self.permutes_all else "primary"
+        return replace(self, repeats=self.repeats or repeats, permutations=count, permute=permute)
 
     @property
     def all_confounds(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from prognome.data.dataset import Dataset
 from prognome.engine.design import ROLES, Design
 from prognome.errors import InputError, joined
+from prognome.text.notes import Note
 
 _ONE_COLUMN = ("site", "group", "permute_within")
 _COVARIATES = ("confounds", "predictors")
@@ -101,18 +102,8 @@ def _notes(roles: Mapping[str, Any], taken: Mapping[str, Any], merged: Design) -
         for key, value in roles.items()
         if key not in (*_FOLLOWS, *_DESCRIPTIONS) and value != merged.left_out
     }
-    notes = []
-    if text := _spelt(taken):
-        notes.append(
-            f"These roles were taken from the dataset: {text}. To run without one, say so in the "
-            "design, as in Design(site=None) or Design(confounds=[])."
-        )
-    if text := _spelt(lost):
-        notes.append(
-            "These roles of the dataset were not used, because the design says otherwise, or the "
-            f"column is the outcome or is not in the table: {text}."
-        )
-    return notes
+    texts = {"roles_taken": _spelt(taken), "roles_not_used": _spelt(lost)}
+    return [Note(code, roles=text) for code, text in texts.items() if text]
 
 
 def _spelt(roles: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ from prognome.prepare.training_set import TrainingSet
 
 
 class Scaled(NamedTuple):
-    """Centred features with gaps at zero. The features are ``centres + values * units``."""
+    """Centred features, zero where missing. The features are ``centres + values * units``."""
 
     values: np.ndarray
     centres: np.ndarray
@@ -31,9 +31,9 @@ def scaled(features: FeatureMatrix) -> Scaled:
             values[:, task] = log_counts(values[:, task])
     values, centres, squares = centred_copy(values, *map(np.arange, values.shape))
     weights = np.ones(len(centres))
-    for task, kind, block in tasks:
+    for task, kind, feature_set in tasks:
         if kind == MIXED_UNITS:
-            weights[task] /= table_scales(TrainingSet(features), block)
+            weights[task] /= table_scales(TrainingSet(features), feature_set)
         weights[task] /= np.sqrt(squares[task] @ weights[task] ** 2 / len(values)) or np.inf
     values *= weights.astype(values.dtype)
     return Scaled(values, centres, 1 / np.where(weights > 0, weights, np.inf))
@@ -104,7 +104,7 @@ class ScanModel:
         )
 
     def draw(self, like: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-        """Return new scans. Each takes its covariates, size and gaps from a pilot person."""
+        """Return new scans. Each has a pilot person's covariates, size and missing values."""
         scans = generator.standard_normal((len(self.noise), len(like)), np.float32).T
         scans *= self.noise
         scores = generator.standard_normal((len(like), len(self.components)), np.float32)

@@ -11,7 +11,7 @@ from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label, literal, name_rows
 from prognome.results.evaluation import Evaluation
 from prognome.simulation.simulate import Simulation
-from prognome.simulation.titles import TITLES, imputer_label
+from prognome.simulation.summary import TITLES, imputer_label
 
 _IMPUTER_STYLES = {
     "full": ("black", ""),

@@ -15,8 +15,9 @@ from prognome.report.page import Fold, KeyFigure, Page, Part, Section, Subheadin
 from prognome.report.pictures import Picture
 from prognome.results.origin import Origin
 from prognome.simulation.experiment import NO_MODEL
+from prognome.simulation.missingness import MECHANISMS
 from prognome.simulation.simulate import CAVEAT, Simulation
-from prognome.simulation.titles import MECHANISMS, TITLES, imputer_label, outcome_phrase
+from prognome.simulation.summary import TITLES, imputer_label, outcome_phrase
 
 _CASE = ["target", "mechanism", "model"]
 _MAIN = ("r2", "r2_minus_complete", "nrmse", "r2_hidden", "r2_hidden_minus_complete")

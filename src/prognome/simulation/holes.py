@@ -23,7 +23,7 @@ class Holes:
     visits : list of int
         The columns in order of time.
     patterns : ndarray of bool, shape (n_rows, n_measures)
-        The gaps in the table before it was cut down to whole batteries.
+        What was missing in the table before it was cut down to whole batteries.
     by : Series, optional
     """
 
@@ -84,15 +84,15 @@ class Holes:
         """Give people patterns that lack part of the target until its share is met."""
         n_people, lacking = len(self.battery), self.patterns[:, : self.n_parts].sum(axis=1)
         hidden = generator.choice(self.patterns[lacking == 0], n_people)
-        gapped = generator.choice(self.patterns[lacking > 0], n_people)
+        incomplete = generator.choice(self.patterns[lacking > 0], n_people)
         wanted = self._count(rate, n_people * self.n_parts)
-        reached = np.r_[0, np.cumsum(gapped[:, : self.n_parts].sum(axis=1))]
+        reached = np.r_[0, np.cumsum(incomplete[:, : self.n_parts].sum(axis=1))]
         if wanted > reached[-1]:
             raise InputError(
                 f"The table's patterns have too few missing scores to hide {rate:.0%}."
             )
         count = max(int(np.abs(reached - wanted).argmin()), 1)
-        hidden[:count] = gapped[:count]
+        hidden[:count] = incomplete[:count]
         return generator.permutation(hidden)
 
     @staticmethod

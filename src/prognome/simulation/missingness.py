@@ -7,12 +7,19 @@ from prognome.engine.design import MOST_REPEATS
 from prognome.errors import InputError, suggestion
 from prognome.parameters import is_positive, require, require_between
 
-MECHANISMS = ("mcar", "mar", "mnar", "attrition", "observed")
 DEFAULT_RATES = (0.1, 0.2, 0.3, 0.4)
 PAPER_RATES = tuple(step / 40 for step in range(1, 17))
 LATENT = "latent"
 MOST_RATES, MOST_TRIALS = 100, 1_000
 
+# Each follows "scores are".
+MECHANISMS = {
+    "mcar": "missing completely at random",
+    "mar": "missing depending on another column",
+    "mnar": "missing more often if they are low",
+    "attrition": "missing because people drop out",
+    "observed": "missing as they are in this cohort",
+}
 _PHRASES = {
     "mcar": "completely at random",
     "mar": "with a probability that depended on {by} ({strength:g} log odds per SD)",

@@ -13,7 +13,7 @@ from prognome.engine.folds import check_folds
 from prognome.engine.problem import MIN_TESTED, Estimators, Imputers, Problem
 from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
-from prognome.errors import InputError, joined, listed, suggestion
+from prognome.errors import InputError, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.inference.evaluate import named
 from prognome.inference.methods import fitting
@@ -21,19 +21,16 @@ from prognome.results.origin import Origin
 from prognome.simulation import summary
 from prognome.simulation.experiment import Experiment
 from prognome.simulation.missingness import LATENT, Missingness
-from prognome.simulation.recommendation import recommend
-from prognome.simulation.titles import outcome_phrase
+from prognome.simulation.summary import outcome_phrase, recommend
 from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
 from prognome.targets.codes import refuse_categories, refuse_possible_codes
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
+from prognome.text.notes import Note
 from prognome.version import SOFTWARE
 
-CAVEAT = (
-    "The confidence intervals allow for which scores were hidden and for the folds. They do not "
-    "allow for the choice of people, so another cohort could give another answer."
-)
+CAVEAT = Note("simulation_caveat")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,13 +106,13 @@ def simulate(
     targets = _targets(target, settings)
     refuse_categories([target, *targets.values()], dataset, design.categories)
     refuse_possible_codes([target, *targets.values()], dataset, design.quantities)
-    gapped = np.isnan(target.battery(dataset)).any(axis=1)
-    if (~gapped).sum() < 2 * MIN_TESTED:
+    incomplete = np.isnan(target.battery(dataset)).any(axis=1)
+    if (count := (~incomplete).sum()) < 2 * MIN_TESTED:
         raise InputError(
             f"A simulation needs at least {2 * MIN_TESTED} people who have all of "
-            f"{listed(target.measures)}, and this study has {(~gapped).sum()}. Name fewer scores."
+            f"{listed(target.measures)}, and this study has {count}. Name fewer scores."
         )
-    leaving = {"some scores are already missing": gapped}
+    leaving = {"some scores are already missing": incomplete}
     if "mar" in settings.mechanisms and settings.by:
         leaving[f"no '{settings.by}'"] = dataset.column(settings.by).isna().to_numpy()
     imputers = list(IMPUTERS) if imputers is None else imputers
@@ -146,26 +143,24 @@ def simulate(
 
 
 def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> list[str]:
-    rates = (f"{100 * rate:.3g}%" for rate in sorted(by_rate["rate"].unique()))
+    rates = [f"{100 * rate:.3g}%" for rate in sorted(by_rate["rate"].unique())]
     outcomes = list(map(outcome_phrase, by_rate["target"].unique()))
-    scores = joined(problem.target.measures)
-    sentences = [
-        "We simulated missing scores, following an earlier design (Liang and Scheinost, 2020), in "
-        f"the {len(problem.battery):,} people who had complete data for {scores}. Scores were "
-        f"hidden {joined(map(settings.describe, settings.mechanisms), ', or ')}. We hid "
-        f"{joined(rates)} of the scores, with {settings.trials_per_rate}.",
-        f"The {'outcomes were' if outcomes[1:] else 'outcome was'} {joined(outcomes)}. We "
-        f"evaluated {joined(map(describe_imputer, problem.imputers.values()))}, always on the same "
-        "hidden scores and folds.",
+    imputers = list(map(describe_imputer, problem.imputers.values()))
+    ways = list(map(settings.describe, settings.mechanisms))
+    sentences: list[str] = [
+        Note.of(
+            Note("simulated_in", n=len(problem.battery), scores=problem.target.measures),
+            Note("scores_hidden", ways=ways, rates=rates, trials=settings.trials_per_rate),
+        ),
+        Note("imputers_compared", outcomes=outcomes, imputers=imputers),
     ]
     if problem.models:
         images = describe_features(problem.dataset.spaces, problem.dataset.X.shape[1])
-        sentences += [f"The features were {images}.", *fitting(problem, settings.repeats)]
+        sentences.append(Note("simulation_features", features=images))
+        sentences += fitting(problem, settings.repeats)
     if settings.trials > 1:
-        sentences.append(
-            "We computed 95% confidence intervals from the t distribution over trials."
-        )
-    return [*sentences, f"Analyses used {SOFTWARE} with seed {problem.design.seed}."]
+        sentences.append(Note("intervals_over_trials"))
+    return [*sentences, Note("simulation_software", software=SOFTWARE, seed=problem.design.seed)]
 
 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
@@ -192,6 +187,5 @@ def _with_target(problem: Problem, target: Target) -> Problem:
     if isinstance(target, LatentTarget):  # trials give the paper's scoring beside the common one
         target = replace(target, scoring="common")
     battery = target.battery(problem.dataset)
-    return replace(
-        problem, target=target.settled(problem.dataset, target.measures), battery=battery
-    )
+    settled = target.settled(problem.dataset, target.measures)
+    return replace(problem, target=settled, battery=battery)

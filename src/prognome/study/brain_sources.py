@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
 
 from prognome.data.connectomes.layout import FileLayout, Numbers
 from prognome.data.reading import Settings
 from prognome.data.spaces import EdgeSpace, MapSpace, Space, TableSpace
-from prognome.errors import InputError, listed
+from prognome.errors import InputError, listed, suggestion
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.dropping import without_dropped_nodes
 from prognome.readers.connectomes.hdf5 import HDF5_SUFFIXES, datasets_by_person
@@ -32,42 +31,48 @@ from prognome.readers.measures import MeasureChoice, Measures
 from prognome.readers.patterns import find_files, only_file, runs_of
 from prognome.readers.same_scans import SameScans
 from prognome.readers.scans import Scans
+from prognome.readers.sessions import SessionChange
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.measure_files import read_measure_table
 from prognome.readers.tables.participants import Participants
-from prognome.study.brain_changes import tasks_with_changes
-from prognome.study.brain_schema import BrainSection, MaskSection
-from prognome.study.schema import ParticipantsSection, StudyFile
-from prognome.study.table_sources import study_columns
-
-Read = TypeVar("Read")
+from prognome.study.schema import BrainSection, MaskSection, StudyFile
 
 
 def read_tasks(
     file: StudyFile, folder: Path, participants: Participants, trained: Mapping[str, Space]
 ) -> dict[str, Scans]:
-    """Return a reader per task. Given a model's spaces, no choice depends on who else is read."""
-    return tasks_with_changes(
-        file, trained, lambda part, spaces: _read_files(part, folder, participants, spaces)
-    )
+    """Return a reader per task. Given a model's spaces, no choice depends on who else is read.
 
-
-def _read_files(
-    file: StudyFile, folder: Path, participants: Participants, trained: Mapping[str, Space]
-) -> dict[str, Scans]:
-    tasks: dict[str, Scans] = {}
-    used = study_columns(file, participants)
-    for name, brain in file.brain.items():
-        known = trained.get(name) or trained.get(f"{name}-1")
-        brain = _as_trained(name, brain, known.reading.settings) if known else brain
-        readers = BrainSource(
-            name, brain, folder, folder / file.cache, participants, file.participants, known, used
-        ).tasks()
-        if clashing := set(readers) & set(tasks):
+    A session of a change is no task of its own, unless the change keeps it.
+    """
+    changes = {name: section.change for name, section in file.brain.items() if section.change}
+    plain = [name for name in file.brain if name not in changes]
+    for name, sessions in changes.items():
+        for session in (each for each in sessions if each not in plain):
             raise InputError(
-                f"Two tasks would be named '{min(clashing)}'. Rename a [brain] section."
+                f"In [brain.{name}], 'change' names '{session}', which is not a [brain] section "
+                f"with files. {suggestion(session, plain)}"
             )
+    source = partial(BrainSource, file, folder, participants)
+
+    def open_session(name: str, space: Space | None) -> Scans:
+        if name not in (found := source(name, space).tasks()):
+            raise InputError(
+                f"'{name}' holds several tasks, so it cannot be one session of a change. Choose "
+                "one with 'task'."
+            )
+        return found[name]
+
+    spent = {each for sessions in changes.values() for each in sessions}
+    spent -= {each for section in file.brain.values() for each in section.keep}
+    tasks: dict[str, Scans] = {}
+    for name in (each for each in plain if each not in spent):
+        readers = source(name, trained.get(name) or trained.get(f"{name}-1")).tasks()
+        for clash in sorted(readers.keys() & tasks.keys()):
+            raise InputError(f"Two tasks would be named '{clash}'. Rename a [brain] section.")
         tasks |= readers
+    for name, sessions in changes.items():
+        tasks[name] = SessionChange(name, sessions, open_session, trained.get(name))
     return tasks
 
 
@@ -94,14 +99,19 @@ def _as_trained(name: str, brain: BrainSection, trained: Settings) -> BrainSecti
 class BrainSource:
     """One ``[brain]`` section, with what it needs to know of the rest of the study."""
 
-    name: str
-    section: BrainSection
+    file: StudyFile
     folder: Path
-    cache: Path
     participants: Participants
-    participants_section: ParticipantsSection
-    trained: Space | None = None
-    study_columns: StudyColumns = field(default_factory=StudyColumns)
+    name: str
+    trained: Space | None
+
+    @cached_property
+    def section(self) -> BrainSection:
+        """Its keys, with those of the model that it is read for."""
+        given = self.file.brain[self.name]
+        return (
+            _as_trained(self.name, given, self.trained.reading.settings) if self.trained else given
+        )
 
     def tasks(self) -> dict[str, Scans]:
         """Return its task, or one per task of a stack that holds several."""
@@ -120,7 +130,7 @@ class BrainSource:
         }
 
     def _table_readers(self) -> dict[str, Scans]:
-        section, shared = self.section, self.participants_section
+        section, shared = self.section, self.file.participants
         known = list(self.participants.ids)
         tables = [
             self.participants.numbered(self.folder / path)
@@ -135,13 +145,18 @@ class BrainSource:
             self._zeros_are_missing,
             self.trained if isinstance(self.trained, TableSpace) else None,
             known,
-            self.study_columns,
+            _study_columns(self.file, self.participants),
         )
         return {self.name: Measures(tables, self.name, choice)}
 
     def _map_readers(self) -> dict[str, Scans]:
+        source: Mapping[str, Callable[[], Map]]
+        if "{id}" in self.section.pattern:
+            source = {person: partial(self._map, person) for person in self._files}
+        else:
+            source = read_map_stack(self.folder / self.section.pattern, self._id_order())
         maps = Maps(
-            self._maps(),
+            source,
             self._mask(),
             zeros_are_missing=self._zeros_are_missing,
             preprocessing=self._preprocessing,
@@ -151,7 +166,7 @@ class BrainSource:
     def _edge_readers(self) -> dict[str, Scans]:
         section, layout = self.section, self._layout
         if "{id}" in section.pattern:
-            source = self._per_person(self._numbers)
+            source = {person: partial(self._numbers, person) for person in self._files}
             return {self.name: Connectomes(source, layout, self.name, self._preprocessing)}
         sources, layout = read_stack(
             self.folder / section.pattern, layout, average_runs=bool(section.runs)
@@ -165,7 +180,7 @@ class BrainSource:
         """Say, for a methods section, what is computed from BOLD."""
         if not self.section.bold:
             return []
-        runs = self._runs(person, self._files[person])
+        runs = self._runs(person)
         if self.section.gives_maps:
             return describe_t_maps(runs, self._processing)
         return describe_series(runs, self._processing, self._bold_atlas.phrase)
@@ -215,7 +230,7 @@ class BrainSource:
             nodes=nodes,
             atlas=self._atlas.called if self._atlas else None,
             ids=self._id_order(),
-            id_column=self.participants_section.id,
+            id_column=self.file.participants.id,
             known_ids=list(self.participants.ids),
             trained=self.trained if isinstance(self.trained, EdgeSpace) else None,
             zeros_are_missing=self._zeros_are_missing,
@@ -243,40 +258,28 @@ class BrainSource:
             return Mask(self.folder / mask)
         return TrainedMask(self.trained) if isinstance(self.trained, MapSpace) else None
 
-    def _per_person(self, read: Callable[[str, list[Path]], Read]) -> dict[str, Callable[[], Read]]:
-        return {person: partial(read, person, files) for person, files in self._files.items()}
-
-    def _numbers(self, person: str, files: list[Path]) -> list[Numbers]:
+    def _numbers(self, person: str) -> list[Numbers]:
         if self.section.bold:
-            return [
-                bold.region_series(run, self._bold_atlas.path, self._processing, self.cache)
-                for run in self._runs(person, files)
-            ]
+            runs, cache = self._runs(person), self.folder / self.file.cache
+            atlas = self._bold_atlas.path
+            return [bold.region_series(run, atlas, self._processing, cache) for run in runs]
         stated = bool(self.section.runs)
-        return [
-            run
-            for file in runs_of(person, files, stated=stated)
-            for run in read_runs(file, self._layout, average_runs=stated)
-        ]
+        files = runs_of(person, self._files[person], stated=stated)
+        return [run for file in files for run in read_runs(file, self._layout, average_runs=stated)]
 
-    def _maps(self) -> dict[str, Callable[[], Map]]:
-        if "{id}" not in self.section.pattern:
-            return read_map_stack(self.folder / self.section.pattern, self._id_order())
-        return self._per_person(self._map)
-
-    def _map(self, person: str, files: list[Path]) -> Map:
+    def _map(self, person: str) -> Map:
         if self.section.bold:
-            return bold.t_map(self._runs(person, files), self._processing, self.cache)
-        return read_map(only_file(person, files), self.section.volume)
+            return bold.t_map(self._runs(person), self._processing, self.folder / self.file.cache)
+        return read_map(only_file(person, self._files[person]), self.section.volume)
 
     @property
     def _processing(self) -> bold.Processing:
         keys = {each.name for each in fields(bold.Processing)}
         return bold.Processing(**self.section.model_dump(include=keys))
 
-    def _runs(self, person: str, files: list[Path]) -> list[bold.Run]:
+    def _runs(self, person: str) -> list[bold.Run]:
         """Pair a person's BOLD files with their confounds and events, in order of name."""
-        images = runs_of(person, files, stated=bool(self.section.runs))
+        images = runs_of(person, self._files[person], stated=bool(self.section.runs))
         columns = [self._paired_files(person, images, key) for key in ("confounds", "events")]
         return [bold.Run(*run) for run in zip(images, *columns, strict=True)]
 
@@ -295,13 +298,12 @@ class BrainSource:
     @cached_property
     def _companions(self) -> dict[str, dict[str, list[Path]]]:
         patterns = self.section.model_dump(include={"confounds", "events"}, exclude_none=True)
-        known, companions = self.participants.ids, {}
+        companions = {}
         for key, pattern in patterns.items():
-            files = find_files(self.folder, pattern, known) if "{id}" in pattern else {}
-            companions[key] = {
-                ours: files[theirs]
-                for ours, theirs in match(self._files, files, f"the files of '{key}'").items()
-            }
+            if "{id}" in pattern:
+                files = find_files(self.folder, pattern, self.participants.ids)
+                pairs = match(self._files, files, f"the files of '{key}'")
+                companions[key] = {ours: files[theirs] for ours, theirs in pairs.items()}
         return companions
 
     def _id_order(self) -> list[str] | None:
@@ -310,7 +312,7 @@ class BrainSource:
             return self.participants.first_table_ids
         if not isinstance(given, str):
             return None if given is None else list(map(str, given))
-        return read_id_order(self.folder / given, self.participants_section.id)
+        return read_id_order(self.folder / given, self.file.participants.id)
 
 
 def _same_run(one: Path, other: Path) -> bool:
@@ -320,3 +322,14 @@ def _same_run(one: Path, other: Path) -> bool:
         for path in (one, other)
     )
     return all(first[entity] == second[entity] for entity in first.keys() & second.keys())
+
+
+def _study_columns(file: StudyFile, participants: Participants) -> StudyColumns:
+    """Return the titles that a table of brain measures should not hold."""
+    people, outcomes = file.participants, []
+    covariates = [*people.confounds, *people.predictors, people.site, people.group]
+    covariates += [*file.analysis.subgroups, file.analysis.permute_within]
+    for keys in file.outcome_keys:
+        outcomes += [keys["measure"], keys["after"], *(keys["latent"] or ()), *keys["auxiliary"]]
+        covariates += [keys["arm"], keys["before"]]
+    return StudyColumns([*filter(None, outcomes)], [*filter(None, covariates)], participants.titles)

@@ -39,9 +39,8 @@ from prognome.storage.result_folder import ResultFolder
 from prognome.storage.writers import Writer, task_labels, tsv
 from prognome.study import identities
 from prognome.study.clusters import connect
-from prognome.study.load import Study
+from prognome.study.load import PilotStudy, Study
 from prognome.study.new_people import NewPeople
-from prognome.study.pilot import PilotStudy
 from prognome.study.rehearsal import rehearse
 
 _OF_OUTCOME = "target-"

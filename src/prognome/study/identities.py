@@ -14,10 +14,10 @@ from prognome.models.base import Model
 from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predict import Prediction
 from prognome.readers.checksums import Inputs
+from prognome.readers.connectomes.edge_masks import EdgeList
 from prognome.storage.manifest import Identity
 from prognome.storage.writers import tsv_text
 from prognome.study.load import Study
-from prognome.study.masks import mask_digests
 from prognome.study.new_people import NewPeople
 
 
@@ -25,10 +25,8 @@ def of_run(study: Study) -> Identity:
     """Identify an evaluation, with its permutations for the main analysis and the others."""
     plan = study.plan
     first = next(iter(plan.models.values()), Model())
-    count, has_others = (
-        plan.design.for_model(first, 1).n_permutations,
-        len(plan.models) * len(plan.imputers) > 1,
-    )
+    count = plan.design.for_model(first, 1).n_permutations
+    has_others = len(plan.models) * len(plan.imputers) > 1
     counts = {"primary": count, "others": count if has_others and plan.design.permutes_all else 0}
     lesions, extras = plan.design.lesions, _subgroups(study)
     extras += [f"the lesions of each '{lesions}'"] if isinstance(lesions, str) else []
@@ -81,13 +79,21 @@ def _fingerprint(study: Study, *, simulating: bool) -> str:
         **({} if simulating else {"simulation": True}),
     }
     given, dataset = study.file.model_dump(exclude=exclude, exclude_defaults=True), study.dataset
-    columns = [name for plan in study.plans for name in plan.fitted_columns(simulating=simulating)]
+    design, by = study.plan.design, study.plan.missingness.by if simulating else None
+    roles = [design.group, design.arm, *design.strata, *design.confounds, *design.predictors, by]
+    columns = [name for plan in study.plans for name in (*plan.target.measures, *roles) if name]
+    masks = {
+        f"{name}.{key}": value.digest
+        for name, model in study.plan.models.items()
+        for key, value in model.get_params().items()
+        if isinstance(value, EdgeList)
+    }
     layout = Layout.of(dataset.spaces, dataset.X)
     parts = {
         "simulating": simulating,
         "settings": {key: value for key, value in given.items() if value != {}},
         "tasks": [(name, space.unit, space.size) for name, space in dataset.spaces.items()],
-        "masks": mask_digests(study.plan.models),
+        "masks": masks,
         "alike": layout.spaces,
         "kinds": layout.kinds,
         "table": dataset.table.filter(list(dict.fromkeys(columns))).to_csv(lineterminator="\n"),

@@ -1,39 +1,43 @@
 """Read a study file, and the people and scans that it names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from prognome.data.dataset import Dataset
+from prognome.data.faults import Faults
 from prognome.data.overview import Overview, Summarised
+from prognome.engine.design import Design
 from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, listed
 from prognome.inference.evaluate import Question, answer
+from prognome.planning.plan import PowerPlan
+from prognome.planning.plan import plan as plan_power
+from prognome.planning.planting import OUTCOME
+from prognome.planning.scenarios import MOST_OUTCOMES, Scenarios
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.reader import NoSuchColumnError, read_numbered, read_table
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation, simulate
 from prognome.study.brain_sources import read_tasks
-from prognome.study.idle import idle_people
-from prognome.study.masks import with_masks
-from prognome.study.plan import Plan, make_plans
-from prognome.study.preflight import checked_study, naming
+from prognome.study.plan import Plan, build, make_plans, with_masks
+from prognome.study.preflight import checked_pilot, checked_study, naming
 from prognome.study.rehearsal import rehearse
-from prognome.study.schema import ClusterSection, StudyFile
-from prognome.study.table_sources import columns_named, read_participants
-from prognome.targets.codes import stated_amounts
-
-_IDLE_NOTE = (
-    "{} left out at the start. They take no part in the analysis, and some of their values or "
-    "files could not be used. They are not counted among those with missing scores."
-)
+from prognome.study.schema import ClusterSection, ParticipantsSection, StudyFile, TargetSection
+from prognome.targets.classes import ClassTarget
+from prognome.targets.codes import refuse_categories, refuse_possible_codes, stated_amounts
+from prognome.text.notes import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +104,55 @@ class Study(Summarised):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class PilotStudy(Study):
+    """A study whose ``dataset`` holds no outcome."""
+
+    def power(self, scenarios: Scenarios, runner: Runner | None = None) -> PowerPlan:
+        """Do the work of ``prognome plan``."""
+        if (count := len(self.plans)) > MOST_OUTCOMES:
+            raise InputError(
+                f"A plan can correct for {MOST_OUTCOMES} outcomes at most, and [target] lists "
+                f"{count}. Keep only those on which the study's claim will rest."
+            )
+        result = plan_power(
+            replace(self.dataset, roles={}),  # the plan has them
+            replace(scenarios, outcomes=max(count, scenarios.outcomes)),
+            target=self.plan.target,
+            design=replace(self.plan.design, intervals=True),
+            model=build("model", ["ridge"], self.file.models)["ridge"],
+            runner=runner,
+        )
+        if next(iter(self.plan.models)) != "ridge":
+            result = replace(result, cautions=(Note("plan_only_ridge"), *result.cautions))
+        return result
+
+
+def load_pilot(path: str | Path) -> PilotStudy:
+    """Read a study's people, scans and covariates. ``[target]`` and its columns may be lacking."""
+    path = Path(path)
+    with recording(path.parent) as inputs:
+        file = checked_pilot(path)
+        section, target = file.participants, file.target or TargetSection(measure=OUTCOME)
+        first, *further = make_plans(file.model_copy(update={"target": target}))
+        columns = _columns(file, replace(first.design, arm=None, control=None, treatment=None))
+        roster = _roster(file, path.parent, columns).meeting(section.rules, columns, section.group)
+        table, dataset = roster.participants, assemble(roster, columns)
+        keys = target.by_outcome()[0]
+        if (name := keys["measure"]) and name not in section.quantities:
+            labels = table.labels(roster.people, name, columns) if table.has(name) else pd.Series()
+            is_listed = name in section.categories and labels.nunique() < 2
+            if is_listed or labels.nunique() == 2 or keys["positive"] is not None:
+                first = replace(first, target=ClassTarget(name))
+            # The kind of outcome decides the plan, so it is asked as a run would ask it.
+            numbers = pd.to_numeric(labels, errors="coerce")
+            values = Dataset(np.empty((len(labels), 0)), {name: numbers})
+            refuse_categories([first.target], values, section.categories)
+            refuse_possible_codes([first.target], values, section.quantities)
+    dataset = with_roles(dataset, first.design)
+    return PilotStudy(file.title or path.stem, file, first, dataset, inputs, tuple(further))
+
+
 def load_study(path: str | Path) -> Study:
     """Read a study file and everything that it names."""
     path = Path(path)
@@ -112,7 +165,7 @@ def _load(path: Path, inputs: Inputs) -> Study:
     with naming(path):
         with_edges = with_masks(file, path.parent)
         plans = make_plans(with_edges)
-    columns = _columns(file, plans)
+    columns = _columns(file, plans[0].design, plans)
 
     def study_of(roster: Roster) -> Study:
         section = file.participants
@@ -123,8 +176,8 @@ def _load(path: Path, inputs: Inputs) -> Study:
         dataset = with_roles(dataset, first.design, amounts)
         return Study(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
-    roster = roster_of(file, path.parent, columns)
-    idle, *for_others = (idle_people(roster, plan, columns) for plan in plans)
+    roster = _roster(file, path.parent, columns)
+    idle, *for_others = (_idle_people(roster, plan, columns) for plan in plans)
     idle = {who: why for who, why in idle.items() if all(who in each for each in for_others)}
     # Those who take no part stay if they can, for the report to compare them with the others.
     try:
@@ -132,8 +185,36 @@ def _load(path: Path, inputs: Inputs) -> Study:
     except InputError:
         if not idle:
             raise
-    roster = roster_of(file, path.parent, columns)  # a reader serves once
-    return study_of(roster.without(idle, [_IDLE_NOTE.format(counted(len(idle), "person", "was"))]))
+    roster = _roster(file, path.parent, columns)  # a reader serves once
+    return study_of(roster.without(idle, [Note("idle_left_out", count=len(idle))]))
+
+
+def _idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]:
+    """Say who would be neither tested nor trained on, and why, from their missing values alone.
+
+    If that is everyone, the fault is the study's, and nobody is listed.
+    """
+    people, target, design = roster.people, plan.target, plan.design
+    names = dict.fromkeys([*target.measures, *design.all_confounds])
+    lacks = pd.DataFrame({n: roster.participants.gaps(people, n, columns) for n in names})
+    if lacks.all().any():
+        return {}
+    marks = {f"no value for the confound '{name}'": lacks[name] for name in design.all_confounds}
+    if design.missing_scans == "exclude":
+        for task, pairs in roster.scan_ids.items():
+            marks[f"no usable scan of '{task}'"] = ~lacks.index.isin(list(pairs))
+    # Zeros stand in for the scores, so that the target itself can say who lacks it.
+    stand_ins = pd.DataFrame(np.where(lacks, np.nan, 0), lacks.index, lacks.columns)
+    battery = target.battery(Dataset(np.empty((len(people), 0)), stand_ins))
+    if all(imputer is None for imputer in plan.imputers.values()):
+        marks["lacks the target"] = ~target.testable(battery)
+    elif "mean" not in plan.imputers:
+        marks["has no score"] = np.isnan(battery).all(axis=1)
+    idle: dict[str, str] = {}
+    for reason, marked in marks.items():
+        for person in lacks.index[marked]:
+            idle.setdefault(person, reason)
+    return idle if len(idle) < len(people) else {}
 
 
 def _unhindered_by(idle: Mapping[str, str], study: Study) -> Study:
@@ -143,7 +224,7 @@ def _unhindered_by(idle: Mapping[str, str], study: Study) -> Study:
     if not (count := np.count_nonzero(reasons)) or not (refusal := _refusal(study)):
         return study
     dataset = dataset.without({why: reasons == why for why in dict.fromkeys(idle.values())})
-    notes = (*dataset.notes, _IDLE_NOTE.format(counted(count, "person", "was")))
+    notes = (*dataset.notes, Note("idle_left_out", count=count))
     fewer = replace(study, dataset=replace(dataset, notes=notes))
     return study if _refusal(fewer) == refusal else fewer
 
@@ -156,34 +237,63 @@ def _refusal(study: Study) -> str | None:
     return None
 
 
-def _columns(file: StudyFile, plans: list[Plan]) -> Columns:
-    section, plan, design = file.participants, plans[0], plans[0].design
-    measures = [keys["measure"] for keys in file.outcome_keys]
-    covariates = [*design.confounds, *design.predictors]
-    either = [*measures, *covariates, *design.subgroups, plan.missingness.by]
-    only_subgroups = [name for name in design.subgroups if name not in (*measures, *covariates)]
-    scores = [
-        name
-        for each, measure in zip(plans, measures, strict=True)
-        for name in each.target.measures
-        if name != measure
-    ]
+def _columns(file: StudyFile, design: Design, plans: Sequence[Plan] = ()) -> Columns:
+    """Say how to read the columns of a design, and those of the outcomes that have plans."""
+    measures, scores = [], []
+    for plan, keys in zip(plans, file.outcome_keys, strict=False):
+        measures.append(keys["measure"])
+        scores += [name for name in plan.target.measures if name != keys["measure"]]
+    fitted = [*measures, *design.confounds, *design.predictors]
+    either = list(filter(None, [*fitted, *design.subgroups, file.simulation.by if plans else None]))
     return Columns(
         scores=[*scores, *(name for name in design.quantities if name in either)],
-        labels=plan.labels,
-        either=list(filter(None, either)),
-        missing=section.missing,
-        not_missing=section.not_missing,
-        categories=[*design.categories, *only_subgroups],
-        auxiliary=file.target.auxiliary if file.target else (),
+        labels=list(filter(None, [design.group, design.arm, *design.strata])),
+        either=either,
+        missing=file.participants.missing,
+        not_missing=file.participants.not_missing,
+        categories=[*design.categories, *(name for name in design.subgroups if name not in fitted)],
+        auxiliary=file.target.auxiliary if file.target and plans else (),
     )
 
 
-def roster_of(file: StudyFile, folder: Path, columns: Columns) -> Roster:
+def _roster(file: StudyFile, folder: Path, columns: Columns) -> Roster:
     """Read the tables, refuse a misspelt column, and only then look for the scans."""
-    participants = read_participants(
-        file.participants, folder, columns, by_position=file.pairs_by_position
-    )
+    participants = read_participants(file, folder, columns)
     participants.require(columns_named(file.participants, columns))
     tasks = read_tasks(file, folder, participants, {})
     return Roster.of(participants, tasks, list(map(str, file.participants.exclude)))
+
+
+def columns_named(section: ParticipantsSection, columns: Columns) -> list[str]:
+    """Return the columns that the analysis and the rules of ``include`` need."""
+    return [*columns.names, *(each.column for rule in section.rules for each in rule.conditions)]
+
+
+def read_participants(file: StudyFile, folder: Path, columns: Columns) -> Participants:
+    """Read the named tables. BIDS's ``phenotype/`` supplies any column that they lack.
+
+    If scans are paired by position, or are columns of it, a lone table need have no id column.
+    """
+    section, names = file.participants, columns_named(file.participants, columns)
+    read = partial(read_table, decimal=section.decimal, sheet=section.sheet, wanted=names)
+    paths = section.table_paths(folder)
+    try:
+        tables = [read(path, section.id) for path in paths]
+    except NoSuchColumnError:
+        if len(paths) > 1 or not file.pairs_by_position or "id" in section.model_fields_set:
+            raise
+        table = read_numbered(paths[0], section.decimal, sheet=section.sheet, wanted=names)
+        return Participants([table], section.visit)
+    if not any(tables[0].id_of(row) for row in tables[0].rows):
+        raise InputError(f"{paths[0]} has no row with an id under '{section.id}'.")
+    if lacking := [name for name in names if not any(table.has(name) for table in tables)]:
+        roots = [path.parent for path in paths if path.name == "participants.tsv"]
+        extra, faults = [], Faults()
+        for path in (path for root in roots for path in sorted(root.glob("phenotype/[!.]*.tsv"))):
+            with faults.noting():
+                extra.append(read(path, section.id))
+        if faults.found and not all(any(table.has(name) for table in extra) for name in lacking):
+            raise faults.found[0]
+        useful = [table for table in extra if any(table.has(name) for name in lacking)]
+        tables += useful or extra  # with nothing useful, their titles still serve the message
+    return Participants(tables, section.visit)

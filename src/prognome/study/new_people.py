@@ -3,27 +3,36 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from prognome.data.dataset import Dataset
 from prognome.engine.problem import MIN_TESTED
+from prognome.engine.references import MEAN
 from prognome.engine.roles import with_roles
 from prognome.errors import InputError, listed
 from prognome.prediction import recalibration
-from prognome.prediction.margins import DEFAULT_LEVEL
+from prognome.prediction.margins import DEFAULT_LEVEL, position
 from prognome.prediction.matching import require_tasks
 from prognome.prediction.predict import Prediction, predict
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.validation import MIN_SCORED
 from prognome.readers.assemble import assemble
 from prognome.readers.checksums import Inputs, recording
 from prognome.readers.roster import Roster
 from prognome.readers.tables.columns import Columns
 from prognome.study.brain_sources import read_tasks
-from prognome.study.other_scale import other_scale
+from prognome.study.load import columns_named, read_participants
 from prognome.study.preflight import checked_new_people
 from prognome.study.schema import StudyFile
-from prognome.study.settings import design_for_new_people
-from prognome.study.table_sources import columns_named, read_participants
 from prognome.targets.base import Keys, Target, names
 from prognome.targets.catalogue import refuse_other_scale
+from prognome.text.notes import Note
+
+# This share of normal values lies within one SD of their mean.
+_WITHIN_ONE_SD = 0.68
+# Another cohort can lie a training SD or two away, or cover a narrow band, such as ages 8 to 12.
+# So many times as far, or as narrow, is more likely another measure.
+FAR, NARROW = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +71,7 @@ class NewPeople:
             self.dataset,
             level=level,
             related=related,
-            design=design_for_new_people(self.file),
+            design=self.file.design_for_new_people(),
             independent=self.file.participants.independent,
         )
         warnings = (*self._doubts(result), *result.warnings)
@@ -70,17 +79,11 @@ class NewPeople:
 
     def _doubts(self, result: Prediction) -> list[str]:
         if self.other_scale:
-            return [
-                f"This tests a correlation, and does not validate the model. {self.other_scale}"
-            ]
+            return [Note("only_a_correlation", why=self.other_scale)]
         if self.renamed and len(result.scores):
             r2 = result.scores.loc[result.scores["metric"] == "r2", "value"]
             if r2.iloc[0] < 0:
-                return [
-                    f"These scores hold only if {listed(self.renamed)} is the model's own outcome, "
-                    "in the same units. If it is another measure, read only the correlation, and "
-                    f'write related = "{self.renamed[0]}" under [target] instead.'
-                ]
+                return [Note("renamed_outcome", titles=self.renamed)]
         return []
 
 
@@ -93,11 +96,11 @@ def load_new_people(path: str | Path, model: Predictor) -> NewPeople:
     in_study = _names_in_study(file, model.outcome)
     renamed = [title for name, title in in_study.items() if title != name]
     is_vouched_for = set(renamed) & set(file.participants.accept_extremes)
-    why = other_scale(model, dataset, renamed) if renamed and not is_vouched_for else None
+    why = _other_scale(model, dataset, renamed) if renamed and not is_vouched_for else None
     if why:
         if len(in_study) > 1 or dataset.table[renamed[0]].count() < MIN_TESTED:
             raise InputError(why)
-        note = f"'{renamed[0]}' is on another scale, so it was not taken as the model's outcome."
+        note = Note("outcome_not_taken", title=renamed[0])
         table = dataset.table.drop(columns=list(in_study))
         dataset = replace(dataset, table=table, notes=(*dataset.notes, note))
     return NewPeople(file.title or path.stem, file, dataset, inputs, tuple(renamed), why)
@@ -114,11 +117,11 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     needed = {name: in_study.get(name, name) for name in [*numbers, *labels]}
     sites = {model.sites.column: section.site or model.sites.column} if model.sites else {}
     needed |= {name: title for name, title in sites.items() if name in needed}
-    design, related = design_for_new_people(file), _related(file)
+    design, related = file.design_for_new_people(), _related(file)
     of_tests = [*related, *design.confounds, *design.predictors, *design.strata]
     groups = list(filter(None, [model.record.group]))  # read even if this study does not name it
     wanted = Columns([*in_study.values(), *needed.values(), *sites.values(), *of_tests, *groups])
-    participants = read_participants(section, folder, wanted, by_position=file.pairs_by_position)
+    participants = read_participants(file, folder, wanted)
     if lacking := [name for name in needed.values() if not participants.has(name)]:
         raise InputError(f"The model needs each person's {listed(lacking)}, which the table lacks.")
     # A column that the user has named anew must be there.
@@ -130,6 +133,9 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     if not related:  # a prediction needs none of these, and a validation can do without its test
         has_outcome = outcome.outcome_columns[0] in present
         of_tests = [name for name in of_tests if has_outcome and participants.has(name)]
+    if isinstance(missing := section.missing, dict):  # the outcome's columns may be absent
+        absent = [name for name in in_study.values() if not participants.has(name)]
+        missing = {name: codes for name, codes in missing.items() if name not in absent}
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
@@ -144,15 +150,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
             *(name for name in design.strata if name in of_tests),
         ],
         either=[*design.subgroups, *of_tests],
-        missing=(
-            {
-                name: codes
-                for name, codes in section.missing.items()
-                if participants.has(name) or name not in in_study.values()
-            }
-            if isinstance(section.missing, dict)
-            else section.missing
-        ),
+        missing=missing,
         not_missing=section.not_missing,
         categories=[
             *design.categories,
@@ -171,10 +169,8 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     stand_ins = model.spaces if len(tasks) > 1 else {}
     roster = Roster.of(participants, tasks, list(map(str, section.exclude)), stand_ins)
     dataset = assemble(roster.meeting(section.rules, columns, section.group), columns, stand_ins)
-    renamed = dataset.table.assign(
-        **{name: dataset.table[title] for name, title in present.items()}
-    )
-    return with_roles(replace(dataset, table=renamed), design)
+    renamed = {name: dataset.table[title] for name, title in present.items()}
+    return with_roles(replace(dataset, table=dataset.table.assign(**renamed)), design)
 
 
 def _keys_of(file: StudyFile, outcome: Target) -> Keys:
@@ -206,3 +202,19 @@ def _names_in_study(file: StudyFile, outcome: Target) -> dict[str, str]:
             f"The model predicts {outcome.label}; [target] has those scores in other places."
         )
     return pairs
+
+
+def _other_scale(model: Predictor, people: Dataset, titles: list[str]) -> str | None:
+    """Say how the columns that stand for the outcome are plainly on another scale, if they are."""
+    outcome = model.outcome
+    if outcome.is_class or not set(outcome.outcome_columns) <= set(people.table):
+        return None
+    values = outcome.observed(people)[0]
+    if len(values := values[~np.isnan(values)]) < MIN_SCORED:
+        return None
+    mean, sd = model.means[0], model.margins[MEAN][0, position(_WITHIN_ONE_SD)]
+    is_far = np.quantile(np.abs(values - mean), _WITHIN_ONE_SD) > FAR * sd
+    if not (is_far or (len(values) >= NARROW and NARROW * values.std() < sd)):
+        return None
+    here, trained = (values.mean(), values.std(ddof=1)), (mean, sd)
+    return Note("outcome_scale", titles=titles, label=outcome.label, here=here, trained=trained)

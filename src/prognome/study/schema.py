@@ -1,20 +1,169 @@
-"""The keys of a study file."""
+"""The keys of a study file, and the settings that they stand for."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from prognome.engine.design import require_few_outcomes
+from prognome.data.choices import MASK_KEYS, Directions, EdgeOrder, Values, Zeros
+from prognome.engine.design import Design, Level, require_few_outcomes
+from prognome.errors import InputError, suggestion
+from prognome.readers.patterns import ENTITIES
 from prognome.readers.tables.rules import Rule, readable
-from prognome.study.brain_schema import BrainSection
-from prognome.study.section import PathText, Section
+from prognome.simulation.missingness import PAPER_RATES, Missingness
 
+BACKSLASH_ADVICE = "Write paths with forward slashes, or in single quotes."
 FORMAT_VERSION = 4
 _NAMING = ("measure", "after", "before")
-Parameters = dict[str, dict[str, Any]]
+
+
+def _plain_path(text: str) -> str:
+    """Turn backslashes into slashes, and refuse any that TOML has already misread."""
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError(f"a backslash in it was read as a control character. {BACKSLASH_ADVICE}")
+    return text.strip().replace("\\", "/")
+
+
+PathText = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
+Positive = Annotated[float, Field(gt=0)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+Names = str | Annotated[list[str], Field(min_length=1)]
+Better = Literal["higher", "lower"]
+
+
+class Section(BaseModel):
+    """A mistyped key, or ``true`` for a number, is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class MaskSection(Section):
+    """``mask = { atlas = ..., labels = ... }`` or ``mask = { spheres = ..., radius = ... }``."""
+
+    atlas: PathText | None = None
+    labels: Annotated[list[int | str], Field(min_length=1)] | None = None
+    spheres: list[list[Finite]] | None = None
+    radius: Annotated[Finite, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.model_fields_set not in ({"atlas"}, {"atlas", "labels"}, {"spheres", "radius"}):
+            raise ValueError("give 'atlas' with any 'labels', or 'spheres' with a 'radius' in mm")
+        if self.spheres is not None and set(map(len, self.spheres)) != {3}:
+            raise ValueError("give each sphere as x, y and z in mm: spheres = [[-42, -58, -16]]")
+        return self
+
+
+def _entity(name: str) -> str:
+    if name not in ENTITIES:
+        raise ValueError(
+            f"'{name}' is not a part of a BIDS name that is compared. {suggestion(name, ENTITIES)}"
+        )
+    return name
+
+
+_EDGE_KEYS = {"nodes", "runs", "zeros", "drop"}
+_STACK_KEYS = {"ids", "variable"}
+_BOLD_KEYS = {"confounds", "confound_columns", "tr", "high_pass", "smoothing", "runs"}
+_KEYS_BY_KIND = {
+    "connectomes": {"values", "edge_order", "directions", "task", *_EDGE_KEYS, *_STACK_KEYS},
+    "timeseries": {"rows", *_EDGE_KEYS, *_STACK_KEYS},
+    "maps": {"mask", "volume", "ids", "zeros"},
+    "table": {"columns", "drop", "missing", "zeros"},
+    "change": {"keep"},
+    "bold with atlas": {"atlas", "low_pass", *_EDGE_KEYS, *_BOLD_KEYS},
+    "bold with events": {"events", "contrast", "start_time", "mask", "zeros", *_BOLD_KEYS},
+}
+
+
+class BrainSection(Section):
+    """``[brain.NAME]``."""
+
+    connectomes: PathText | None = None
+    timeseries: PathText | None = None
+    maps: PathText | None = None
+    bold: PathText | None = None
+    table: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
+    change: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
+    keep: list[str] = []
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    missing: list[float | str] | None = None
+    nodes: PathText | None = None
+    mask: MaskSection | PathText | None = None
+    zeros: Zeros | None = None
+    ids: PathText | list[str | int] | None = None
+    variable: str | None = None
+    task: int | None = None
+    volume: int | str | None = None
+    values: Values | None = None
+    edge_order: EdgeOrder | None = None
+    rows: Literal["time", "nodes"] | None = None
+    runs: Literal["average"] | None = None
+    directions: Directions | None = None
+    drop: list[str | Count] = []
+    may_differ: list[Annotated[str, AfterValidator(_entity)]] = []
+    atlas: PathText | None = None
+    events: PathText | None = None
+    contrast: str | None = None
+    confounds: PathText | None = None
+    confound_columns: list[str] | None = None
+    tr: Positive | None = None
+    start_time: Finite | None = None
+    high_pass: Positive | None = None
+    low_pass: Positive | None = None
+    smoothing: Positive | None = None
+
+    @property
+    def pattern(self) -> str:
+        """The file or files of the task, unless they are tables."""
+        return self.connectomes or self.timeseries or self.maps or self.bold or ""
+
+    @property
+    def tables(self) -> list[str]:
+        """Its tables of regional measures."""
+        return _listed(self.table)
+
+    @property
+    def mask_source(self) -> str | None:
+        """The file or the atlas that its mask comes from."""
+        return self.mask.atlas if isinstance(self.mask, MaskSection) else self.mask
+
+    @property
+    def gives_maps(self) -> bool:
+        """Whether its features are voxels and not edges."""
+        return bool(self.maps or self.events)
+
+    @model_validator(mode="after")
+    def _keys_belong_together(self) -> Self:
+        kinds = self.model_fields_set & {"connectomes", "timeseries", "maps", "bold", "table"}
+        if self.change:
+            kinds.add("change")
+            if len(set(self.change)) < 2 or not set(self.keep) <= set(self.change):
+                raise ValueError("'change' names two different tasks, and 'keep' one or both")
+        if len(kinds) != 1:
+            raise ValueError("give one of 'connectomes', 'timeseries', 'maps', 'bold' or 'table'")
+        (kind,) = kinds
+        if self.bold:
+            if not (self.atlas or (self.events and self.contrast)):
+                raise ValueError("'bold' needs an 'atlas', or 'events' and a 'contrast'")
+            kind += " with atlas" if self.atlas else " with events"
+        if stray := self.model_fields_set - kinds - {"may_differ"} - _KEYS_BY_KIND[kind]:
+            raise ValueError(f"'{min(stray)}' does not go with {kind}")
+        if any("{id}" in path or "*" in path for path in self.tables):
+            raise ValueError(
+                "'table' takes files with a row per person, each by its whole name, such as "
+                '["lh.tsv", "rh.tsv"]'
+            )
+        if "{id}" not in self.pattern and (self.bold or "*" in self.pattern):
+            raise ValueError('a file per person needs a pattern with {id}, such as "{id}_*.nii.gz"')
+        if "{id}" in self.pattern and self.ids:
+            raise ValueError("'ids' is for one file that holds everyone")
+        return self
 
 
 class ParticipantsSection(Section):
@@ -44,19 +193,9 @@ class ParticipantsSection(Section):
         return [path / "participants.tsv" if path.is_dir() else path for path in paths]
 
     @property
-    def real_extremes(self) -> list[str | float]:
-        """What may lie far from the rest. A value that is said not to be a code is real."""
-        return [*self.accept_extremes, *self.not_missing]
-
-    @property
     def rules(self) -> list[Rule]:
         """Those of ``include``."""
         return [Rule.parse(text) for text in self.include]
-
-
-Names = str | Annotated[list[str], Field(min_length=1)]
-Level = str | int | float | bool
-Better = Literal["higher", "lower"]
 
 
 class TargetSection(Section):
@@ -172,7 +311,6 @@ def _matching(pattern: str, example: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-Count = Annotated[int, Field(ge=1)]
 _NAME = r"\w[\w.,:-]*"
 
 
@@ -216,8 +354,8 @@ class StudyFile(Section):
     brain: dict[str, BrainSection] = {}
     target: TargetSection | None = None  # new people need none
     analysis: AnalysisSection = AnalysisSection()
-    models: Parameters = {}
-    imputers: Parameters = {}
+    models: dict[str, dict[str, Any]] = {}
+    imputers: dict[str, dict[str, Any]] = {}
     simulation: SimulationSection = SimulationSection()
     cluster: ClusterSection | None = None
 
@@ -240,3 +378,46 @@ class StudyFile(Section):
         return bool(tasks) and all(
             task.ids == "table" or [*map(Path, task.tables)] == own for task in tasks
         )
+
+    def design(self) -> Design:
+        """Return how to cross-validate and test."""
+        keys = self.analysis.model_dump(exclude={"models", "imputers"}, exclude_none=True)
+        if self.target:
+            keys |= self.target.model_dump(include={"arm", "control", "treatment"})
+        return self._design(keys)
+
+    def design_for_new_people(self) -> Design:
+        """Return the settings that matter to a model which is not refitted."""
+        wanted = {"permutations", "permute_within", "subgroups"}
+        return self._design(self.analysis.model_dump(include=wanted))
+
+    def _design(self, keys: dict[str, Any]) -> Design:
+        people = self.participants
+        roles = {"group", "site", "confounds", "predictors", "categories", "quantities"}
+        # A value that is said not to be a code is real.
+        real = [*people.accept_extremes, *people.not_missing]
+        return Design(
+            **keys, **people.model_dump(include=roles), accept_extremes=real, seed=self.seed
+        )
+
+    def simulation_settings(self) -> tuple[Missingness, Design]:
+        """Return which scores a simulation hides, and how it cross-validates."""
+        grid = self.analysis.model_dump(include={"folds", "repeats"}, exclude_none=True)
+        if self.simulation.preset == "paper":
+            grid |= {"rates": PAPER_RATES, "trials": 100, "folds": 10, "repeats": 10}
+        grid |= self.simulation.model_dump(exclude={"preset"}, exclude_none=True)
+        design = self.design()
+        design = replace(design, folds=grid.pop("folds", design.folds))
+        return Missingness(**grid), design
+
+    def masks(self, folder: Path) -> Iterator[tuple[str, str, Any]]:
+        """Yield the model, the key, and the file or the edges of each mask of a ``mask`` model."""
+        for name, keys in self.models.items():
+            for key in MASK_KEYS if keys.get("model", name) == "mask" else ():
+                if isinstance(given := keys.get(key), str):
+                    try:
+                        given = folder / _plain_path(given)
+                    except ValueError as error:
+                        raise InputError(f"in 'models.{name}.{key}', {error}") from error
+                if given is not None:
+                    yield name, key, given

@@ -10,10 +10,9 @@ from textwrap import wrap
 from prognome.errors import InputError, counted, listed
 from prognome.readers.images.overlays import either_hemisphere
 from prognome.study.drafting.columns import ColumnSurvey
-from prognome.study.drafting.measure_values import extreme_columns, read_measures
-from prognome.study.drafting.repeated_scans import repeated_scans
+from prognome.study.drafting.measures import extreme_columns, read_measures
 from prognome.study.drafting.survey import Survey, survey
-from prognome.study.drafting.trials import FoundTask
+from prognome.study.drafting.trials import FoundTask, repeated_scans
 
 _MOST_REFUSALS = 3
 # By key, what to ask and an example. A draft never answers these, since a wrong answer would run.
@@ -45,7 +44,20 @@ _QUESTIONS = {
         '["ses"]',
     ),
 }
-_SETTINGS = """[analysis]
+_ROLES = """\
+# group = "family"            # people who must stay together in cross-validation
+# confounds = ["mean_fd"]     # could affect both the images and the outcome
+# predictors = ["age"]        # clinical columns; the test is then what the images add
+# include = ["age >= 18"]     # only people who meet every rule are analysed
+"""
+_SETTINGS = """\
+# auxiliary = []              # related scores, which help in training if some are missing
+# range = [0, 100]            # the ends of the scale; predictions stay inside them
+# For a trial with two arms, name their column and the control arm:
+# arm = "treatment"
+# control = "placebo"
+
+[analysis]
 # models = ["ridge"]          # the first is the main model; for small maps, try "blend"
 # imputers = ["pca", "complete", "mean", "missforest"]   # ways to handle missing scores
 # folds = 10                  # or "leave-one-out", or "leave-one-site-out"
@@ -111,16 +123,7 @@ class _Draft:
         yield from self._kind_of_outcome()
         key = f"site = {_quoted(site)}" if site else '# site = "site"'
         yield _explained(key, "so that the images get no credit for telling sites apart")
-        yield _explained('# group = "family"', "people who must stay together in cross-validation")
-        yield _explained(
-            '# confounds = ["mean_fd"]', "could affect both the images and the outcome"
-        )
-        yield _explained(
-            '# predictors = ["age"]', "clinical columns; the test is then what the images add"
-        )
-        yield _explained(
-            '# include = ["age >= 18"]', "only people who meet every rule are analysed\n"
-        )
+        yield _ROLES
 
     def brain(self) -> Iterator[str]:
         for number, task in enumerate(self._found.tasks):
@@ -156,14 +159,6 @@ class _Draft:
         yield from (f"{key} = {_quoted(title)}" for key, title in guess.keys.items())
         if not guess.keys:
             yield '# measure = "score"'
-        yield _explained(
-            "# auxiliary = []", "related scores, which help in training if some are missing"
-        )
-        yield _explained(
-            "# range = [0, 100]", "the ends of the scale; predictions stay inside them"
-        )
-        yield "# For a trial with two arms, name their column and the control arm:"
-        yield '# arm = "treatment"\n# control = "placebo"\n'
 
     def _kind_of_outcome(self) -> Iterator[str]:
         if self._target.may_be_codes:

@@ -1,18 +1,21 @@
-"""Confirm that files hold brain data, by reading a person or two as a study would."""
+"""Confirm that files hold brain data, by reading some of them as a study would."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from operator import call
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from prognome.data.connectomes.layout import FileLayout, Source
+from prognome.engine.duplicates import duplicate_pairs
+from prognome.engine.repeats import RARE_DUPLICATES
 from prognome.errors import InputError, listed
+from prognome.readers.assemble import assemble
 from prognome.readers.connectomes.cohort import Connectomes
 from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.connectomes.person_files import read_runs
@@ -22,6 +25,10 @@ from prognome.readers.images.maps import Maps
 from prognome.readers.images.masks import Mask
 from prognome.readers.images.reader import ImageFile, read_map
 from prognome.readers.images.volumes import Map, Overlay
+from prognome.readers.roster import Roster
+from prognome.readers.tables.columns import Columns
+from prognome.readers.tables.participants import Participants
+from prognome.readers.tables.table import Table
 from prognome.study.drafting.names import says_edges, says_series
 
 Option = TypeVar("Option")
@@ -53,6 +60,7 @@ _FEWEST_SIGNED_EDGES, _FEWEST_UNSIGNED_EDGES = 100, 2000
 _MOTION_TITLE = re.compile(r"(trans|rot)_?[xyz]|framewise.?displacement", re.IGNORECASE)
 _LARGE_MAP = 50_000
 _MOST_COMPANIONS = 8
+_LARGEST_STACK = 20 * 10**6  # bytes, which are read in a few seconds
 
 
 @dataclass(frozen=True)
@@ -121,10 +129,8 @@ class Trials:
         if IMAGE.search(name):
             if (file := ImageFile(path)).count not in counts:
                 raise InputError(f"{path} holds {file.count} maps, which fits no list of people.")
-            task = self._maps(name, {"1": partial(file.read, 0)})
-            return replace(
-                task, ids=_ids_by_position(file.count), questions=["ids", *task.questions]
-            )
+            task, ids = self._maps(name, {"1": partial(file.read, 0)}), _ids_by_position(file.count)
+            return replace(task, ids=ids, questions=["ids", *task.questions])
 
         @cache
         def read(is_series: bool) -> tuple[Source, FileLayout, bool] | InputError:
@@ -159,9 +165,8 @@ class Trials:
                 _require_brain(pattern, source, layout, is_doubtful=bool(stand_ins))
                 return list(source)
 
-            fitting = _all_readable(
-                lambda path: with_nodes(self._node_tables[path]), self._node_tables
-            )
+            tables = self._node_tables
+            fitting, _ = try_each(lambda path: with_nodes(tables[path]), tables)
             ids = next(iter(fitting.values())) if len(fitting) == 1 else with_nodes(None)
             return FoundTask(kind, pattern, ids, _if_alone("nodes", fitting), list(stand_ins))
 
@@ -186,14 +191,14 @@ class Trials:
         maps.size(maps.ids[0])
         maps.space(maps.ids)
         example = source[maps.ids[0]]()
-        masks = _all_readable(lambda path: Mask(path).space(example, []), self._companions("mask"))
+        masks, _ = try_each(lambda path: Mask(path).space(example, []), self._companions("mask"))
         keys = _if_alone("mask", masks)
         is_large = example.values.size > _LARGE_MAP and not isinstance(example, Overlay)
         return FoundTask("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
 
     @cached_property
     def _node_tables(self) -> dict[Path, pd.DataFrame]:
-        return _all_readable(lambda path: read_nodes(path, []), self._companions(r"nodes|\.node$"))
+        return try_each(lambda path: read_nodes(path, []), self._companions(r"nodes|\.node$"))[0]
 
     def _companions(self, words: str) -> list[Path]:
         names = [name for name in self.shared if re.search(words, Path(name).name, re.IGNORECASE)]
@@ -227,12 +232,19 @@ def _first_readable(read: Callable[[Option], Result], options: Iterable[Option])
     raise refusals[0]
 
 
-def _all_readable(read: Callable[[Path], Result], paths: Iterable[Path]) -> dict[Path, Result]:
-    results = {}
-    for path in paths:
-        with suppress(InputError):
-            results[path] = read(path)
-    return results
+def try_each(
+    read: Callable[[Option], Result], options: Iterable[Option], enough: int | None = None
+) -> tuple[dict[Option, Result], dict[Option, str]]:
+    """Return the readings that work, until there are enough, and what was wrong with the others."""
+    results, refusals = {}, {}
+    for option in options:
+        try:
+            results[option] = read(option)
+        except InputError as error:
+            refusals[option] = str(error)
+        if len(results) == enough:
+            break
+    return results, refusals
 
 
 def _if_alone(key: str, paths: Iterable[Path]) -> dict[str, Path]:
@@ -242,3 +254,24 @@ def _if_alone(key: str, paths: Iterable[Path]) -> dict[str, Path]:
 
 def _ids_by_position(count: int) -> list[str]:
     return [str(number) for number in range(1, count + 1)]
+
+
+def repeated_scans(task: FoundTask, folder: Path, table: Table) -> list[tuple[str, str]]:
+    """Return the pairs of people with the same scan, unless they are rare enough to allow."""
+    path = folder / task.pattern
+    is_readable_stack = task.kind == "connectomes" and path.is_file() and not task.questions
+    if not is_readable_stack or path.stat().st_size > _LARGEST_STACK:
+        return []
+    participants = Participants([table])
+    layout = FileLayout(id_column=table.id_column, known_ids=list(participants.ids))
+    try:
+        sources, layout = read_stack(path, layout, average_runs=True)
+        scans = Connectomes(sources[0], layout, task.pattern)
+        dataset = assemble(Roster.of(participants, {task.pattern: scans}), Columns())
+    except InputError:  # `check` will explain it
+        return []
+    scanned = np.flatnonzero(np.isfinite(dataset.X).any(axis=1))
+    pairs = duplicate_pairs(dataset.X, scanned, np.arange(dataset.X.shape[1]))
+    if len(np.unique(pairs)) < RARE_DUPLICATES * len(dataset.ids):
+        return []
+    return [(dataset.ids[first], dataset.ids[second]) for first, second in pairs]

@@ -1,4 +1,4 @@
-"""Write three simulated studies as the ordinary files that a lab would have."""
+"""Write the three simulated studies of ``prognome demo``, as the files that a lab would have."""
 
 from pathlib import Path
 
@@ -7,10 +7,124 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
 
-from prognome.demo import study_files
-from prognome.demo.nodes import between, node_table, within_networks
 from prognome.errors import InputError
 from prognome.seeds import stream
+
+_MARK = "# Written by `prognome demo`."
+
+# The study files are also examples to copy.
+COGNITION = f"""{_MARK}
+title = "Memory from connectomes, with missing scores"
+simulated = true
+
+[participants]
+table = "participants.tsv"
+id = "participant_id"
+
+[brain.rest]
+connectomes = "connectomes.npz"
+nodes = "nodes.tsv"  # each region's name, place, hemisphere, lobe and network
+
+[target]
+measure = "memory"
+# These scores help to fill in the missing memory scores of the training people.
+auxiliary = ["vocabulary", "reasoning", "reading"]
+
+[analysis]
+imputers = ["pca", "complete"]  # fill in the missing scores, or leave those people out
+subgroups = ["sex"]
+# The settings below keep the demo short. Delete them for a real study.
+folds = 5
+repeats = 2
+permutations = 99
+permute = "primary"
+
+[simulation]
+rates = [0.1, 0.3]
+repeats = 1
+"""
+
+TREATMENT = f"""{_MARK}
+title = "Response to therapy from baseline maps"
+simulated = true
+
+[participants]
+table = "participants.tsv"
+id = "participant_id"
+
+[brain.biopoint]
+maps = "maps/{{id}}_tmap.nii.gz"
+mask = {{ atlas = "regions.nii.gz", labels = [1, 2, 3] }}
+
+[target]
+before = "srs_pre"
+after = "srs_post"
+
+[analysis]
+models = ["blend", "rf-bs-bc"]  # the default for small maps, and the method of Dvornek et al.
+# The settings below keep the demo short. Delete them for a real study.
+folds = 5  # Dvornek et al. used "leave-one-out"
+repeats = 1
+permutations = 39
+learning_curve = false
+
+[models]
+blend = {{ n_selection_trees = 1000, n_estimators = 200 }}
+rf-bs-bc = {{ n_selection_trees = 1000, n_estimators = 200 }}
+"""
+
+TRIAL = f"""{_MARK}
+title = "Who gains more from the drug than from placebo?"
+simulated = true
+
+[participants]
+table = "participants.tsv"
+predictors = ["age"]
+
+[brain.rest]
+connectomes = "connectomes.npz"
+nodes = "nodes.tsv"
+
+[target]
+before = "hamd_pre"
+after = "hamd_post"
+arm = "treatment"
+control = "placebo"
+better = "lower"
+range = [0, 52]
+responder = "50%"
+
+[analysis]
+models = ["ridge"]
+# The settings below keep the demo short. Delete them for a real study.
+folds = 5
+repeats = 2
+permutations = 99
+learning_curve = false
+"""
+
+PATIENT = f"""{_MARK}
+title = "A new patient, before the choice of treatment"
+simulated = true
+
+[participants]
+table = "new-patient.tsv"
+
+[brain.rest]
+connectomes = "new-patient.npz"
+nodes = "nodes.tsv"
+"""
+
+CHILD = f"""{_MARK}
+title = "A new child, before therapy"
+simulated = true
+
+[participants]
+table = "new-child.tsv"
+
+[brain.biopoint]
+maps = "new-maps/{{id}}_tmap.nii.gz"
+"""
 
 NEW_CHILD, NEW_PATIENT = "new-child.toml", "new-patient.toml"
 # The study files that the demo predicts, each with the model of the study beside it.
@@ -23,14 +137,47 @@ _REGIONS = {
     "right amygdala": (24, -4, -20, 9),
 }
 PLANTED_MM = ((-4, 48, -12), (24, -4, -20))
+# A made-up atlas: each network's regions, with their lobes and rough MNI places on the right.
+_NETWORKS = {
+    "Visual": [
+        ("calcarine cortex", "Occipital", 10, -86, 4),
+        ("fusiform gyrus", "Temporal", 36, -52, -18),
+        ("lingual gyrus", "Occipital", 18, -68, -6),
+        ("lateral occipital cortex", "Occipital", 40, -80, 6),
+    ],
+    "Somatomotor": [
+        ("precentral gyrus", "Frontal", 38, -16, 58),
+        ("postcentral gyrus", "Parietal", 50, -26, 48),
+        ("supplementary motor area", "Frontal", 8, -6, 62),
+        ("superior temporal gyrus", "Temporal", 56, -20, 8),
+    ],
+    "Salience": [
+        ("anterior insula", "Insula", 36, 18, 2),
+        ("anterior cingulate", "Limbic", 8, 24, 32),
+        ("supramarginal gyrus", "Parietal", 58, -38, 32),
+        ("frontal pole", "Frontal", 30, 52, 20),
+    ],
+    "Frontoparietal": [
+        ("middle frontal gyrus", "Frontal", 42, 30, 34),
+        ("intraparietal sulcus", "Parietal", 36, -54, 48),
+        ("inferior frontal gyrus", "Frontal", 50, 12, 22),
+        ("inferior temporal gyrus", "Temporal", 56, -50, -12),
+    ],
+    "Default": [
+        ("medial prefrontal cortex", "Frontal", 8, 54, 6),
+        ("posterior cingulate", "Limbic", 8, -52, 28),
+        ("angular gyrus", "Parietal", 48, -66, 32),
+        ("middle temporal gyrus", "Temporal", 58, -12, -18),
+    ],
+}
 
 
 def write_demo(out: Path) -> list[Path]:
     """Write the studies under a folder, unless they are there, and return their study files."""
     studies = {
-        "cognition": (study_files.COGNITION, write_cognition),
-        "treatment": (study_files.TREATMENT, write_treatment),
-        "trial": (study_files.TRIAL, write_trial),
+        "cognition": (COGNITION, write_cognition),
+        "treatment": (TREATMENT, write_treatment),
+        "trial": (TRIAL, write_trial),
     }
     try:
         for name, (text, write) in studies.items():
@@ -53,11 +200,11 @@ def write_cognition(folder: Path) -> Path:
     With more of it, the frontoparietal network is tied more to salience and less to default.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    generator, n_people, nodes = stream(0, "demo cognition"), 240, node_table(4)
-    ability, within = generator.normal(size=n_people), within_networks(nodes)
+    generator, n_people, nodes = stream(0, "demo cognition"), 240, _node_table(4)
+    ability, within = generator.normal(size=n_people), _within_networks(nodes)
     edges = 0.3 * within + 0.15 * generator.normal(size=(n_people, len(within)))
     for network, sign in (("Salience", 1), ("Default", -1)):
-        planted = between(nodes, "Frontoparietal", network)
+        planted = _between(nodes, "Frontoparietal", network)
         # Most effects are slight and a few are strong, as in real connectomes.
         effects = 0.1 * generator.permutation(np.linspace(0, 1, planted.sum())) ** 2
         edges[:, planted] += sign * np.outer(ability, effects)
@@ -72,7 +219,7 @@ def write_cognition(folder: Path) -> Path:
     table |= zip(names, np.where(is_missing, np.nan, scores.round()), strict=True)
     table["sex"] = generator.choice(["female", "male"], n_people)
     _write(folder / "participants.tsv", table)
-    return _finish(folder, study_files.COGNITION)
+    return _finish(folder, COGNITION)
 
 
 def write_treatment(folder: Path) -> Path:
@@ -104,20 +251,20 @@ def write_treatment(folder: Path) -> Path:
     )
     write_map(folder / "new-maps" / "sub-20_tmap.nii.gz", 1.0)  # who would improve by 25 points
     _write(folder / "new-child.tsv", {"participant_id": ["sub-20"], "srs_pre": [96]})
-    (folder / NEW_CHILD).write_text(study_files.CHILD, encoding="utf-8")
-    return _finish(folder, study_files.TREATMENT)
+    (folder / NEW_CHILD).write_text(CHILD, encoding="utf-8")
+    return _finish(folder, TREATMENT)
 
 
 def write_trial(folder: Path) -> Path:
     """Write a trial of 120 patients, and a new one. Two networks tell whom the drug helps."""
     folder.mkdir(parents=True, exist_ok=True)
-    generator, n_people, nodes = stream(0, "demo trial"), 120, node_table(2)
+    generator, n_people, nodes = stream(0, "demo trial"), 120, _node_table(2)
     # The last is the new patient, whom the drug would help by 8 points more than placebo.
     sensitivity, outlook = np.c_[generator.normal(size=(2, n_people)), [1, 0]]
-    within = within_networks(nodes)
+    within = _within_networks(nodes)
     edges = 0.3 * within + 0.1 * generator.normal(size=(n_people + 1, len(within)))
-    edges[:, between(nodes, "Default", "Frontoparietal")] += 0.1 * sensitivity[:, None]
-    edges[:, between(nodes, "Somatomotor", "Visual")] += 0.1 * outlook[:, None]
+    edges[:, _between(nodes, "Default", "Frontoparietal")] += 0.1 * sensitivity[:, None]
+    edges[:, _between(nodes, "Somatomotor", "Visual")] += 0.1 * outlook[:, None]
     ids = [f"sub-{number:03}" for number in range(1, n_people + 2)]
     _write(folder / "nodes.tsv", dict(nodes))
     _write_edges(folder / "connectomes.npz", edges[:-1], ids[:-1], len(nodes))
@@ -134,8 +281,8 @@ def write_trial(folder: Path) -> Path:
     }
     _write(folder / "participants.tsv", table)
     _write(folder / "new-patient.tsv", {"participant_id": ids[-1:], "age": [41], "hamd_pre": [26]})
-    (folder / NEW_PATIENT).write_text(study_files.PATIENT, encoding="utf-8")
-    return _finish(folder, study_files.TRIAL)
+    (folder / NEW_PATIENT).write_text(PATIENT, encoding="utf-8")
+    return _finish(folder, TRIAL)
 
 
 def _write_edges(path: Path, edges: np.ndarray, ids: list[str], n_nodes: int) -> None:
@@ -150,3 +297,27 @@ def _finish(folder: Path, study_text: str) -> Path:
 
 def _write(path: Path, columns: dict[str, object]) -> None:
     pd.DataFrame(columns).to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%g")
+
+
+def _node_table(per_network: int) -> pd.DataFrame:
+    """List so many regions of each network on the left, and then their mirror images."""
+    rows = [
+        (f"{side} {name}", sign * x, y, z, side[0], lobe, network)
+        for side, sign in (("Left", -1), ("Right", 1))
+        for network, regions in _NETWORKS.items()
+        for name, lobe, x, y, z in regions[:per_network]
+    ]
+    nodes = pd.DataFrame(rows, columns=["name", "x", "y", "z", "hemisphere", "lobe", "network"])
+    nodes.insert(0, "node", nodes.index + 1)
+    return nodes
+
+
+def _between(nodes: pd.DataFrame, one: str, other: str) -> np.ndarray:
+    """Mark the edges that join two networks."""
+    joins = np.outer(nodes["network"] == one, nodes["network"] == other)
+    return np.asarray((joins | joins.T)[np.triu_indices(len(nodes), k=1)])
+
+
+def _within_networks(nodes: pd.DataFrame) -> np.ndarray:
+    """Mark the edges whose two ends are in the same network."""
+    return np.asarray(np.any([_between(nodes, name, name) for name in _NETWORKS], axis=0))
