@@ -99,7 +99,13 @@ def test_a_folder_opens_with_its_verdict_notes_and_tables(path, tmp_path):
     assert lost(stored(path), stored(tmp_path / RESULT)) == []
     derived = result.feature_tables() if hasattr(result, "feature_tables") else {}
     for file in path.parent.glob("*.tsv"):
-        if file.name in files:
+        if file.name == "people.tsv":  # it has gained a column
+            old, new = (
+                pd.read_csv(each, sep="\t", dtype=str) for each in (file, tmp_path / file.name)
+            )
+            assert_frame_equal(new[list(old)], old)
+            assert ((new["part"] == "tested") == (old["role"] == "tested")).all()
+        elif file.name in files:
             assert (tmp_path / file.name).read_text("utf-8") == file.read_text("utf-8")
         elif file.name != "left_out.tsv":
             table = derived[file.stem]

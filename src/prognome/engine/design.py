@@ -206,6 +206,13 @@ class Design:
         return list(dict.fromkeys(filter(None, [self.site, *self.confounds])))
 
     @property
+    def required(self) -> dict[str, str]:
+        """The columns that nobody may lack, each under the reason for leaving such people out."""
+        # A filled-in confound would leave that person's true value for the brain to find.
+        reasons = {f"no value for the confound '{name}'": name for name in self.all_confounds}
+        return reasons | ({f"no arm in '{self.arm}'": self.arm} if self.arm else {})
+
+    @property
     def left_out(self) -> str | None:
         """The column whose levels are the folds, unless that is just the group."""
         named = re.fullmatch("leave-one-(.+)-out", str(self.folds))

@@ -291,13 +291,9 @@ class Problem:
 def _cohort(dataset: Dataset, design: Design, leaving: Mapping[str, np.ndarray]) -> Dataset:
     """Keep the usable people, with their masks in one coding and any lesions' sizes."""
     refuse_row_numbers(dataset, design.accept_extremes)
-    # A filled-in confound would leave that person's true value for the brain to find.
     unadjustable = {
-        f"no value for the confound '{name}'": dataset.column(name).isna().to_numpy()
-        for name in design.all_confounds
+        reason: dataset.column(name).isna().to_numpy() for reason, name in design.required.items()
     }
-    if design.arm:
-        unadjustable[f"no arm in '{design.arm}'"] = dataset.column(design.arm).isna().to_numpy()
     with Faults(dataset.excluded):
         unusable = unusable_scans(dataset, design.missing_scans == "fill")
     dataset = dataset.without({**unusable, **leaving, **unadjustable})

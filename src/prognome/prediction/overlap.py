@@ -13,7 +13,7 @@ from prognome.errors import counted
 from prognome.prediction import recognition
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.recognition import described
-from prognome.results.records import ALPHA
+from prognome.results.records import ALPHA, Participation
 
 TRAINED = "this person helped to train the model, and is not scored"
 RELATIVE = "this person seems to be related to one who trained the model, and is not scored"
@@ -48,8 +48,12 @@ class Overlap:
 
 def known_people(people: pd.DataFrame, predictions: pd.DataFrame, imputer: str) -> pd.DataFrame:
     """Describe, by id, those in a study's tables who train its model."""
-    unused = "^left out|not used$" + ("" if imputer == "mean" else "|only under mean$")
-    used = people[~people["role"].str.contains(unused)].set_index("participant_id")
+    trains = [
+        Participation.TESTED,
+        Participation.TRAINS,
+        *([Participation.UNDER_MEAN] if imputer == "mean" else []),
+    ]
+    used = people[people["part"].isin(trains)].set_index("participant_id")
     observed = predictions.groupby("participant_id")["observed"].first()
     return used.reindex(columns=MARKS).join(observed)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,14 @@ BENEFIT_SLOPE = "benefit_slope"
 # A trial's test of balance, and the p at or below which its arms cannot be compared.
 BALANCE, UNLIKE_ARMS = "balance", 0.01
 _WIDEST_SLOPE = 10
+
+
+class Participation(StrEnum):
+    """What a person did in a study. The column ``role`` of its people says so in words."""
+
+    TESTED, TRAINS, UNUSED, LEFT_OUT = "tested", "trains", "unused", "left_out"
+    # Someone with no score at all trains only under the imputer "mean".
+    UNDER_MEAN = "trains_under_mean"
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from prognome.data.marks import GROUP, MARKS
 from prognome.prediction.overlap import known_people
 from prognome.prediction.predictor import Predictor
 from prognome.storage.manifest import Manifest
+from prognome.storage.old.formats_2_to_4 import with_parts
 from prognome.storage.writers import read_tsv
 
 _TEXT = dict.fromkeys(["participant_id", "target", "role", *MARKS], "str")
@@ -27,7 +28,7 @@ def with_known_people(folder: Path, model: Predictor) -> Predictor:
             people = scored.set_index("participant_id").reindex(columns=columns)
         else:
             everyone = _rows(folder / "people.tsv", model)
-            people = known_people(everyone, predictions, record.imputer)
+            people = known_people(with_parts(everyone), predictions, record.imputer)
             if GROUP not in everyone:  # up to format 3, only the settings tell of groups
                 if not (manifest := Manifest.read(folder)):
                     return model

@@ -22,7 +22,6 @@ from prognome.targets.catalogue import TARGETS
 from prognome.text.notes import Note
 
 Record = TypeVar("Record")
-_KINDS: dict[str, Any] = {kind.kind: kind for kinds in (SPACES, STEPS, TARGETS) for kind in kinds}
 
 
 def pack(value: Any, arrays: Named) -> Any:
@@ -49,7 +48,7 @@ def pack(value: Any, arrays: Named) -> Any:
         parts = {each: pack(getattr(value, each), arrays) for each in saved}
         return (
             {"$kind": [kind, parts]}
-            if (kind := getattr(type(value), "kind", None)) in _KINDS
+            if (kind := getattr(type(value), "kind", None)) in _kinds()
             else parts
         )
     if isinstance(value, Mapping):
@@ -87,7 +86,7 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
         case {"$float": text}:
             return float(text)
         case {"$kind": [kind, parts]}:
-            return checked(_KINDS[kind], unpack(parts, arrays))
+            return checked(_kinds()[kind], unpack(parts, arrays))
         case {"$pairs": pairs}:
             return {_hashable(key): unpack(each, arrays) for key, each in pairs}
         case dict():
@@ -99,3 +98,7 @@ def unpack(packed: Any, arrays: Arrays) -> Any:
 
 def _hashable(key: Any) -> Any:
     return tuple(map(_hashable, key)) if isinstance(key, list) else key
+
+
+def _kinds() -> dict[str, Any]:
+    return {each.kind: each for kinds in (SPACES, STEPS, TARGETS) for each in kinds}

@@ -16,7 +16,7 @@ from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
 from prognome.storage import archive
 from prognome.storage.formulas import Named
-from prognome.storage.old.formats_2_to_4 import migrated_result
+from prognome.storage.old.formats_2_to_4 import migrated_result, with_parts
 from prognome.storage.records import checked, pack, unpack
 from prognome.storage.writers import Writer, read_tsv, text_file, tsv_text
 
@@ -93,6 +93,8 @@ def read_result(folder: Path) -> Result:
             }
             rest["origin"] = replace(rest["origin"], inputs=tables[INPUTS])
             named = {name: tables[f] for name, f in table_files(kind).items() if f in tables}
+            if "people" in named:
+                named["people"] = with_parts(named["people"])
             results.append(kind(**rest, **named))
         return Outcomes(tuple(results), origin=results[0].origin) if results[1:] else results[0]
 

@@ -12,7 +12,7 @@ from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
 from prognome.inference.observed import Observed
 from prognome.inference.scoring import score
-from prognome.results.records import Significance
+from prognome.results.records import Participation, Significance
 from prognome.stats.estimates import root_with_interval
 from prognome.stats.metrics import MASK_R
 
@@ -152,19 +152,27 @@ def people_table(problem: Problem) -> pd.DataFrame:
     has_score = ~np.isnan(problem.battery).all(axis=1)
     is_unimputed = problem.all_models[0] in problem.models_without_imputation
     basis = "their other scores" if is_unimputed else "an imputed value"
-    role = np.select(
-        [problem.tested, has_score & problem.imputes, has_score],
-        ["tested", f"lacks the target; trains on {basis}", "lacks the target; not used"],
-        "has no score; trains only under mean"
-        if "mean" in problem.imputers
-        else "has no score; not used",
-    )
+    roles = {
+        "tested": (problem.tested, Participation.TESTED),
+        f"lacks the target; trains on {basis}": (has_score & problem.imputes, Participation.TRAINS),
+        "lacks the target; not used": (has_score, Participation.UNUSED),
+        "has no score; trains only under mean": (
+            "mean" in problem.imputers,
+            Participation.UNDER_MEAN,
+        ),
+        "has no score; not used": (True, Participation.UNUSED),
+    }
+    role = np.select([who for who, _ in roles.values()], list(roles), "")
     dataset, tasks = problem.dataset, np.array(list(problem.dataset.spaces) or [""])
     lacked = [", ".join(tasks[lacks]) or None for lacks in problem.features.absent()]
     return pd.DataFrame(
         {
             "participant_id": [*dataset.ids, *dataset.excluded],
             "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
+            "part": [
+                *(str(roles[each][1]) for each in role),
+                *[str(Participation.LEFT_OUT)] * len(dataset.excluded),
+            ],
             "missing_scans": [*lacked, *[None] * len(dataset.excluded)],
             "missing_features": [
                 *problem.features.missing_by_person(),

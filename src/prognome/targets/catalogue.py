@@ -14,7 +14,7 @@ from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import MeasureTarget
 from prognome.targets.scale import SCALE_KEYS
 
-TARGETS: tuple[type[Target], ...] = (LatentTarget, ChangeTarget, ClassTarget, MeasureTarget)
+TARGETS: list[type[Target]] = [LatentTarget, ChangeTarget, ClassTarget, MeasureTarget]
 
 
 def target_for(keys: Keys, dataset: Dataset | None = None) -> Target:

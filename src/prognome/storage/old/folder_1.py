@@ -24,6 +24,7 @@ from prognome.simulation.simulate import Simulation
 from prognome.storage.archive import require
 from prognome.storage.manifest import Manifest
 from prognome.storage.model_file import load_model
+from prognome.storage.old.formats_2_to_4 import with_parts
 from prognome.storage.result_file import INPUTS, MODEL, REPORT, Result, table_files
 from prognome.storage.writers import read_tsv, task_labels
 from prognome.targets.base import Target
@@ -159,6 +160,7 @@ def _target(folder: _Folder, label: str) -> Target:
 
 def _evaluation(folder: _Folder) -> Evaluation:
     parts, headline = folder.parts(Evaluation), folder.lead[0]
+    parts["people"] = with_parts(parts["people"])
     curve = _COLUMNS["learning_curve.tsv"].split()  # it had no intervals
     parts["learning_curve"] = parts["learning_curve"].reindex(columns=curve)
     spaces, importance = _features(folder)

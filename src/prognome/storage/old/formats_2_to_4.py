@@ -3,10 +3,18 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from prognome.engine.references import MEAN
+from prognome.results.records import Participation
 
+_PARTS = {
+    "^tested$": Participation.TESTED,
+    "^left out": Participation.LEFT_OUT,
+    "not used$": Participation.UNUSED,
+    "only under mean$": Participation.UNDER_MEAN,
+}
 Parts = dict[str, Any]
 
 
@@ -51,3 +59,12 @@ def _whole(curves: ArrayLike, n_terms: int) -> np.ndarray:
     if curves.shape[-1] != 1 + n_terms:
         return curves
     return np.concatenate([curves, np.broadcast_to([0, 1], (*curves.shape[:-1], 2))], axis=-1)
+
+
+def with_parts(people: pd.DataFrame) -> pd.DataFrame:
+    """Read each person's part from their role, if the table has only that."""
+    if "part" in people:
+        return people
+    found = [people["role"].str.contains(pattern) for pattern in _PARTS]
+    parts = np.select(found, list(map(str, _PARTS.values())), str(Participation.TRAINS))
+    return people.assign(part=pd.Series(parts, people.index, "str"))
