@@ -12,11 +12,11 @@ from typing import Any
 import jinja2
 
 from prognome.errors import continuing, counted, joined, listed, plural
-from prognome.text.numbers import rounded, stated_p
+from prognome.text.numbers import ci, rounded, stated, stated_p
 
 JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined)
 JINJA.filters |= {each.__name__: each for each in (continuing, counted, joined, listed, plural)}
-JINJA.filters |= {"f": format, "p": stated_p, "rounded": rounded}
+JINJA.filters |= {"f": format, "p": stated_p, "rounded": rounded, "ci": ci, "stated": stated}
 
 
 class Note(str):

@@ -1,11 +1,17 @@
 """How a figure reads in a sentence or a table, the same in verdicts and in reports."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 UNSEEN = "in people whom the model had not seen"
 NO_SLOPE = "cannot be estimated"
 _SMALLEST_P = 0.001
+_TWO_DECIMALS = "{:z.2f}".format
+
+Form = Callable[[float], str]
 
 
 def p_value(p: float | None) -> str:
@@ -35,3 +41,14 @@ def rounded_alike(value: float, low: float, high: float) -> list[str]:
     """Give a value and the ends of its interval with the same decimals."""
     size = np.fmax(abs(value), (high - low) / 2)
     return [rounded(each, size) for each in (value, low, high)]
+
+
+def ci(low: float, high: float, form: Form = _TWO_DECIMALS) -> str:
+    """Give a 95% confidence interval as a sentence does, or nothing where there is none."""
+    return "" if pd.isna(low) else f"95% CI {form(low)} to {form(high)}"
+
+
+def stated(figure: Any, form: Form = _TWO_DECIMALS) -> str:
+    """Give anything that has a ``value``, ``low`` and ``high``: "0.31, 95% CI 0.12 to 0.47"."""
+    value = "n/a" if pd.isna(figure.value) else form(figure.value)
+    return ", ".join(filter(None, [value, ci(figure.low, figure.high, form)]))
