@@ -8,7 +8,7 @@ import pandas as pd
 from prognome import DataWarning, Design, Runner, StackedRidge, evaluate
 from prognome.inference.scoring import Scored
 from prognome.seeds import stream
-from prognome.tables.events import event_tables
+from prognome.tables.scores import event_tables
 
 STUDIES = 150
 DESIGN = Design(folds=5, repeats=1, permutations=0, intervals=False, learning_curve=False)

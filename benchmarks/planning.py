@@ -18,10 +18,16 @@ from prognome import Dataset, Design, InputError, Runner, Scenarios, StackedRidg
 from prognome.claims.benefit.claim import Benefit
 from prognome.engine.problem import Problem
 from prognome.planning.pilot import Pilot
-from prognome.planning.planting import OUTCOME, Planting, signals
-from prognome.planning.power import NULLS, STUDIES, WITH_INTERVALS
 from prognome.planning.scans import scaled
-from prognome.planning.studies import Studies
+from prognome.planning.studies import (
+    NULLS,
+    OUTCOME,
+    STUDIES,
+    WITH_INTERVALS,
+    Planting,
+    Studies,
+    signals,
+)
 from prognome.planning.trials import TrialPlanting
 from prognome.seeds import stream
 

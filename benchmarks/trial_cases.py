@@ -8,8 +8,7 @@ from scipy import stats
 
 from prognome import Dataset, Design, RidgeCPM, Runner, StackedRidge
 from prognome.claims.benefit.claim import Benefit
-from prognome.engine.predictors_alone import problem_of_predictors
-from prognome.engine.problem import Problem
+from prognome.engine.problem import Problem, problem_of_predictors
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column
 

@@ -12,14 +12,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import RidgeCV
 
 from prognome import Dataset, Design, Runner, StackedRidge
-from prognome.claims.benefit.arms import Arms
-from prognome.claims.benefit.balance import check_balance
+from prognome.claims.benefit.arms import Arms, check_balance
 from prognome.claims.benefit.claim import Benefit
 from prognome.claims.benefit.learner import BENEFIT, learn_arms
 from prognome.engine.fit import Detail
 from prognome.engine.folds import Fold
-from prognome.engine.predictors_alone import problem_of_predictors
-from prognome.engine.problem import Problem
+from prognome.engine.problem import Problem, problem_of_predictors
 from prognome.results.records import UNLIKE_ARMS
 from prognome.seeds import stream
 from prognome.targets.catalogue import target_of_column

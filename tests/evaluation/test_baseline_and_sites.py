@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import r2_score
 
 from prognome import ChangeTarget, Dataset, MeasureTarget, RidgeCPM, evaluate
-from prognome.checks.repeats import is_site_title
+from prognome.data.people import is_site_title
 
 CHANGE, IMAGES_ALONE = (ChangeTarget("pre", "post", (), adjust) for adjust in (True, False))
 

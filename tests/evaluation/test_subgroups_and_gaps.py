@@ -7,7 +7,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from prognome import InputError, MeasureTarget, RidgeCPM, evaluate
 from prognome.engine.problem import Problem
-from prognome.tables.missing import gaps_table
+from prognome.tables.people import compare_missing
 from prognome.tables.subgroups import levels
 
 TARGET = MeasureTarget("a", ["b"])
@@ -53,7 +53,7 @@ def test_a_quantity_is_cut_into_thirds_and_too_many_levels_are_refused():
 
 def gaps(data):
     design = quick(subgroups=["age", "site"])
-    return gaps_table(Problem.of({"ridge": RidgeCPM()}, data, TARGET, None, design))
+    return compare_missing(Problem.of({"ridge": RidgeCPM()}, data, TARGET, None, design))
 
 
 def with_traits(seed):

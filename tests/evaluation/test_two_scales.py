@@ -21,7 +21,7 @@ from prognome import (
     predict,
     train,
 )
-from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
+from prognome.checks.extremes import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.cli import main
 
 N = 60

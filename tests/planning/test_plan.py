@@ -17,8 +17,7 @@ from prognome import (
     plan,
 )
 from prognome.planning.pilot import Pilot
-from prognome.planning.planting import OUTCOME, SIMULATED_BASELINE, Planting, signals
-from prognome.planning.studies import Studies
+from prognome.planning.studies import OUTCOME, SIMULATED_BASELINE, Planting, Studies, signals
 
 DESIGN = quick(folds=3)
 # The selecting member would take most of the time, and has its own tests.

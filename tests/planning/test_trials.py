@@ -12,9 +12,9 @@ from prognome.claims.benefit.estimates import Benefits
 from prognome.claims.benefit.learner import contests
 from prognome.cli import main
 from prognome.planning.pilot import Pilot
-from prognome.planning.planting import OUTCOME, signals
+from prognome.planning.plan import findings
+from prognome.planning.studies import OUTCOME, signals
 from prognome.planning.trials import ARM, TrialPlanting
-from prognome.planning.wording import findings
 
 TRIAL = quick(folds=4, arm="treatment", control="placebo")
 

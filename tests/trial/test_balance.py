@@ -8,8 +8,7 @@ import trial_cases
 from cohorts import dataset, quick
 
 from prognome import MeasureTarget, Runner, StackedRidge, evaluate, predict, train
-from prognome.claims.benefit.arms import Arms
-from prognome.claims.benefit.balance import allocations, check_balance
+from prognome.claims.benefit.arms import Arms, allocations, check_balance
 from prognome.engine.problem import Problem
 from prognome.report import trial_sections
 from prognome.report.outcomes_page import remarks

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.stats import rankdata
+from scipy.stats import beta, rankdata
 
 from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset
@@ -85,11 +84,11 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
 
 def copies_of(score: np.ndarray, values: np.ndarray, *, by_rank: bool) -> Sequence[int]:
     """Return the columns that follow a score closely, among the people who have both."""
-    gaps = np.isnan(values) | np.isnan(score)[:, None]
-    both = [pd.DataFrame(np.where(gaps, np.nan, each)) for each in (values, score[:, None])]
-    counts = len(gaps) - gaps.sum(axis=0)
+    missing = np.isnan(values) | np.isnan(score)[:, None]
+    both = [pd.DataFrame(np.where(missing, np.nan, each)) for each in (values, score[:, None])]
+    counts = len(missing) - missing.sum(axis=0)
     # The R² that one of so many unrelated columns reaches by chance.
-    by_chance = stats.beta.isf(_CHANCE / len(counts), 0.5, np.maximum(counts - 2, 1) / 2)
+    by_chance = beta.isf(_CHANCE / len(counts), 0.5, np.maximum(counts - 2, 1) / 2)
     least = np.maximum(by_chance, COPY_R2)
     is_copy = (_r2(*both) > least) & (counts >= MIN_COMPARED)
     if by_rank:

@@ -1,6 +1,5 @@
 """Stop where one person would be counted as two, and so be tested on a model that they trained."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,19 +19,15 @@ from prognome.data.people import (
     ID,
     WITHOUT_SESSION,
     is_person_title,
+    is_site_title,
     may_name_people,
     people_in,
     shared_labels,
 )
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 
-_SITE_TITLE = re.compile(
-    r"((mri?|scan(ning)?|imaging|study|acq(uisition)?|recruit\w*?)[ _.-]?)?"
-    r"(site|cent(re|er)|scanner|hospital|clinic|institution)"
-    r"([ _.-]?(id|id_l|name|code|no|num(ber)?|label))?(@.*)?",
-    re.IGNORECASE,
-)
 RARE_DUPLICATES = 0.005
 _CHANCE = 1e-4
 
@@ -92,7 +87,7 @@ def settle_groups(
         )
     found = sorted({pair for task in tasks for pair in task.copies})
     pairs = [(first, second) for first, second in found if groups[first] != groups[second]]
-    copies = f"These people have the same scan, or nearly: {_named(ids, pairs, 10)}."
+    copies = Note("same_scans", pairs=_named(ids, pairs, 10))
     if len(np.unique(pairs)) >= RARE_DUPLICATES * len(ids):
         if repeats:
             raise InputError(f"{copies} {repeats}")
@@ -108,11 +103,7 @@ def settle_groups(
         return groups, []
     for first, second in pairs:
         groups = np.where(groups == groups[second], groups[first], groups)
-    note = (
-        f"{copies} Each pair was kept in one fold. A scan may be misfiled; consider listing them "
-        "in 'exclude'."
-    )
-    return np.unique(groups, return_inverse=True)[1], [note]
+    return np.unique(groups, return_inverse=True)[1], [Note("copies_kept_together", copies=copies)]
 
 
 def refuse_paired_scans(
@@ -308,8 +299,3 @@ def _held_out_errors(scans: np.ndarray, y: np.ndarray, folds: np.ndarray) -> Ite
         # A rising curve lets them fit classes, floors and ceilings.
         fitted = list(map(IsotonicRegression().fit_transform, predicted.T, y.T))
         yield np.sum((y.T - fitted) ** 2, axis=0)
-
-
-def is_site_title(title: str) -> bool:
-    """Tell whether a column's title says that it holds sites, as ``SITE_ID`` does."""
-    return bool(_SITE_TITLE.fullmatch(title.strip()))

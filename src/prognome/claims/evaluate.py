@@ -17,8 +17,7 @@ from prognome.claims.prognosis.second_looks import RAW_CHANGE
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Fault, Faults
 from prognome.engine.design import Design, require_few_outcomes
-from prognome.engine.predictors_alone import problem_of_predictors
-from prognome.engine.problem import Estimators, Imputers, Problem
+from prognome.engine.problem import Estimators, Imputers, Problem, problem_of_predictors
 from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
 from prognome.engine.together import Part, run_together
@@ -149,7 +148,7 @@ def correct(pairs: Sequence[tuple[Prognosis, Significance | None]]) -> None:
     correct_together(
         [test for _, test in tested], [each.problem.tested_metric for each, _ in tested]
     )
-    raw = [(test, found) for each, test in tested if (found := each.raw_change())]
+    raw = [(test, found) for each, test in tested if (found := each.second.raw_change())]
     correct_together([found for _, found in raw], [RAW_CHANGE] * len(raw))
     for test, found in raw:
         test.take(RAW_CHANGE, found, RAW_CHANGE)
@@ -179,12 +178,13 @@ def claims_of(questions: Sequence[Question], dataset: Dataset) -> list[Prognosis
             if faults.found and not first:  # the cohort's own faults need not be found again
                 refuse_gross_outcome(dataset, target, design.accept_extremes)
                 continue
+            claim = Benefit if design.arm else Prognosis
             if design.predictors and not dataset.X.shape[1]:
-                problem = problem_of_predictors(models, dataset, target, imputers, design)
+                tested = claim.target_without_brain(target, design)
+                problem = problem_of_predictors(models, dataset, tested, imputers, design)
             else:
                 problem = Problem.of(models, dataset, target, imputers, design, cohort_of=first)
                 first = first or problem
-            claim = Benefit if design.arm else Prognosis
             claims.append(claim(problem, [each for each in targets if each is not target]))
     with faults:
         return claims

@@ -36,6 +36,12 @@ _PERSON_TITLE = re.compile(
     r"(sub|subj|subject|participant|patient|pat|pt|person|individual|volunteer|proband|child)"
     rf"{_NUMBER}?|(case|record|study|client|animal){_NUMBER}|[rpse]?id|ppid|usubjid|guid|mrn|name"
 )
+_SITE_TITLE = re.compile(
+    r"((mri?|scan(ning)?|imaging|study|acq(uisition)?|recruit\w*?)[ _.-]?)?"
+    r"(site|cent(re|er)|scanner|hospital|clinic|institution)"
+    r"([ _.-]?(id|id_l|name|code|no|num(ber)?|label))?(@.*)?",
+    re.IGNORECASE,
+)
 _PLACEHOLDER = re.compile(r"0|-\d+|99+|\W*|n/?a|none|unknown|missing|tbd", re.I)
 
 
@@ -122,6 +128,11 @@ def _without_counters(ids: list[str]) -> list[str]:
 def is_person_title(title: str) -> bool:
     """Tell whether a title says that its column names people, as "Subject ID" and "RID" do."""
     return bool(_PERSON_TITLE.fullmatch(re.sub(r"[\W_]", "", title.lower())))
+
+
+def is_site_title(title: str) -> bool:
+    """Tell whether a column's title says that it holds sites, as ``SITE_ID`` does."""
+    return bool(_SITE_TITLE.fullmatch(title.strip()))
 
 
 def may_name_people(title: str) -> bool:

@@ -11,32 +11,35 @@ from sklearn.base import BaseEstimator
 
 from prognome.checks.copies import refuse_copied_target, refuse_target_among_measures
 from prognome.checks.extremes import (
+    refuse_columns_on_two_scales,
     refuse_gross_outcome,
     refuse_gross_scans,
     refuse_gross_values,
+    refuse_tasks_on_two_scales,
     unusable_scans,
 )
 from prognome.checks.repeats import refuse_paired_scans, settle_groups
-from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
-from prognome.covariates.model import Covariates
-from prognome.data.dataset import Dataset, words_for
+from prognome.covariates.model import Covariates, holds_numbers, is_whole
+from prognome.data.dataset import Dataset, level_codes, shared_levels, with_predictors, words_for
 from prognome.data.false_measures import refuse_row_numbers
 from prognome.data.faults import Faults
 from prognome.data.features import FeatureMatrix, Layout
 from prognome.data.given import notes_on_order
 from prognome.data.lesions import lesion_tasks, shared_mask_values, with_mask_values, with_sizes
+from prognome.data.spaces import PredictorSpace
 from prognome.data.spaces.base import Words
 from prognome.engine.design import Design
 from prognome.engine.references import NAMES, References
-from prognome.errors import InputError, counted, joined, listed, suggestion
+from prognome.errors import InputError, counted, listed, suggestion
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
 from prognome.models.adapter import as_model, check_classifiers
 from prognome.models.base import Model, as_called
 from prognome.prepare.catalogue import BASIC_STEPS, steps_for
-from prognome.prepare.step import PlannedStep
+from prognome.prepare.step import MIN_SHARED, PlannedStep
 from prognome.stats.metrics import MASK_R
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 from prognome.version import __version__
 
 MIN_TESTED = 6
@@ -227,50 +230,27 @@ class Problem:
 
     def notes(self, most: int = 5) -> list[str]:
         """Say what was left out, filled or assumed, naming at most so many people per note."""
-        notes = [*self.dataset.notes, *self.dataset.exclusions()]
-        gaps = self.features.missing_by_person()
-        for name, lacks in zip(self.dataset.spaces, self.features.absent().T, strict=False):
+        dataset, missing = self.dataset, self.features.missing_by_person()
+        notes = [*dataset.notes, *dataset.exclusions()]
+        for task, lacks in zip(dataset.spaces, self.features.absent().T, strict=False):
             if lacks.any():
-                notes.append(
-                    f"{counted(lacks.sum(), 'person', 'has')} no scan of '{name}', and stayed in "
-                    f"the study: {listed(self.dataset.ids[lacks], most)}. The scan was estimated "
-                    "from any other task with the same features, and from the training people's "
-                    'means. To leave such people out, set missing_scans = "exclude".'
-                )
-        if gaps.any():
-            notes.append(
-                f"Some {self.words.values} are missing in "
-                f"{counted(np.count_nonzero(gaps), 'person')} ({gaps.sum():,} in all, or "
-                f"{100 * gaps.sum() / self.dataset.X.size:.2g}%). They were filled "
-                "with each training fold's means."
-            )
-        of_order = notes_on_order(self.dataset.X, self.dataset.spaces)
-        return [*notes, *self._covariate_notes(), *of_order]
+                notes.append(Note("scans_filled", task=task, people=dataset.ids[lacks], most=most))
+        if people := np.count_nonzero(missing):
+            counts = {"count": missing.sum(), "percent": 100 * missing.sum() / dataset.X.size}
+            notes.append(Note("features_filled", what=self.words.values, people=people, **counts))
+        return [*notes, *self._covariate_notes(), *notes_on_order(dataset.X, dataset.spaces)]
 
-    def _covariate_notes(self) -> Iterator[str]:
+    def _covariate_notes(self) -> Iterator[Note]:
         adjusted, table = self.adjusted, self.dataset.table
         if self.references.sizes:
-            yield (
-                "The data look like lesions, so every model was adjusted for their total size: the "
-                "sum of each person's values. For loads of unequal regions this is rough, so also "
-                "list the true volume under 'confounds' if you have it. If these are not lesions, "
-                "set lesion_size = false under [analysis]."
-            )
+            yield Note("lesion_size_adjusted")
         for name in adjusted.category_names:
-            yield f"'{name}' was treated as {counted(table[name].nunique(), 'category')}."
+            yield Note("treated_as_categories", name=name, count=table[name].nunique(), rare=0)
         if adjusted.may_be_codes:
-            yield (
-                f"The whole numbers in {joined(adjusted.may_be_codes)} could be amounts or codes. "
-                "They were adjusted for as amounts, and also as categories where the training data "
-                "supported that. To settle it, list each column under 'quantities' or 'categories'."
-            )
-        gaps = table[[n for n in self.design.predictors if n in self.references.adjusted]].isna()
-        if gaps.any(axis=None):
-            yield (
-                f"{counted(gaps.any(axis=1).sum(), 'person', 'lacks')} a clinical predictor, and "
-                f"stayed in the study. The missing values of {joined(gaps.columns[gaps.any()])} "
-                "were estimated from each person's other covariates, within each training fold."
-            )
+            yield Note("amounts_or_codes", names=adjusted.may_be_codes)
+        missing = table[[n for n in self.design.predictors if n in self.references.adjusted]].isna()
+        if count := missing.any(axis=1).sum():
+            yield Note("predictors_filled", count=count, names=missing.columns[missing.any()])
 
     def main(self) -> "Problem":
         """Keep only the first model and the first imputer."""
@@ -335,3 +315,69 @@ def _named_imputers(imputers: Mapping[str, Imputer] | Sequence[str]) -> dict[str
         if name not in IMPUTERS:
             raise InputError(f"There is no imputer '{name}'. {suggestion(name, IMPUTERS)}")
     return {name: IMPUTERS[name]() for name in imputers}
+
+
+def problem_of_predictors(
+    estimators: Estimators, dataset: Dataset, target: Target, imputers: Imputers, design: Design
+) -> Problem:
+    """Check the predictors of a study without brain data, and then make them its features."""
+    if design.harmonise:
+        raise InputError(
+            "'harmonise' is for brain data, and this study has none. Remove it: 'site' alone "
+            "already takes each site's mean out of the predictors."
+        )
+    held = {*design.all_confounds, target.baseline if target.adjusts_for_baseline else None}
+    if not (names := [name for name in dict.fromkeys(design.predictors) if name not in held]):
+        raise InputError(
+            f"Every model already adjusts for {listed(design.predictors)}, as a confound or as the "
+            "baseline, so there is nothing to test. List some other column under 'predictors'."
+        )
+    has_any = np.any([_is_usable(dataset, name, design) for name in names], axis=0)
+    leaving = {"no value for any predictor": ~has_any}
+    problem = Problem.of(estimators, dataset, target, imputers, design, leaving)
+    references, covariates = problem.references.without_predictors(target), problem.covariates
+    for model in problem.models.values():
+        model.check_covariates(bool(references.adjusted))
+    numbers = [
+        name
+        for name in covariates.only(names).number_names
+        if name in design.quantities or not _is_yes_or_no(problem.dataset.column(name))
+    ]
+    categories = {name: _levels(problem.dataset, name) for name in names if name not in numbers}
+    space = PredictorSpace.of(numbers, categories)
+    dataset = with_predictors(problem.dataset, space)
+    return replace(
+        problem,
+        dataset=replace(dataset, notes=(*dataset.notes, *_category_notes(dataset, space))),
+        features=FeatureMatrix(dataset.X, Layout.of(dataset.spaces, dataset.X)),
+        references=references,
+    )
+
+
+def _is_usable(dataset: Dataset, name: str, design: Design) -> np.ndarray:
+    column = dataset.column(name)
+    if name in design.categories or not holds_numbers(column):
+        return level_codes(column, _levels(dataset, name)) >= 0
+    return np.asarray(column.notna())
+
+
+def _is_yes_or_no(column: pd.Series) -> bool:
+    """As a category, a rare yes is no outlier, and new people in another coding are noticed."""
+    return is_whole(column) and column.nunique() == 2
+
+
+def _levels(dataset: Dataset, name: str) -> list[str]:
+    """A level that one person alone has teaches nothing, and would name them in the model file."""
+    if not (levels := shared_levels(dataset.column(name), MIN_SHARED)):
+        raise InputError(
+            f"'{name}' was read as categories, but no {MIN_SHARED} people share one, so nothing "
+            "can be learned from it. Take it out of 'predictors'."
+        )
+    return levels
+
+
+def _category_notes(dataset: Dataset, space: PredictorSpace) -> Iterator[Note]:
+    for name, levels in space.categories.items():
+        column = dataset.column(name)
+        rare = (column.notna() & (level_codes(column, levels) < 0)).sum()
+        yield Note("treated_as_categories", name=name, count=len(levels), rare=rare)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prognome.checks.repeats import is_site_title
 from prognome.covariates.model import Covariates
 from prognome.data.dataset import Dataset
 from prognome.data.lesions import size_columns
+from prognome.data.people import is_site_title
 from prognome.engine.design import Design
 from prognome.errors import InputError, listed
 from prognome.targets.base import Target
@@ -38,7 +38,7 @@ class References:
     ----------
     columns : mapping of str to tuple of str
         By reference model, the columns that it predicts from.
-    rival : str
+    covariate_model : str
         The reference model that is part of every model, and whose columns leave the features.
     sites : tuple of str
         The columns that mark sites. The first is the one by which a site is new.
@@ -70,10 +70,8 @@ class References:
             PREDICTORS: (*confounds, *design.predictors) if design.predictors else (),
         }
         named = {name: tuple(dict.fromkeys(used)) for name, used in columns.items() if used}
-        covariate_model = _covariate_model(named, target)
-        return cls(
-            {MEAN: (), **named}, covariate_model, sites, bool(sites) and sites[0] not in shared
-        )
+        leaves_sites_out = bool(sites) and sites[0] not in shared
+        return cls({MEAN: (), **named}, _covariate_model(named, target), sites, leaves_sites_out)
 
     @property
     def adjusted(self) -> tuple[str, ...]:

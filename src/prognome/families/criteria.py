@@ -90,10 +90,10 @@ class Criterion(ABC):
         terms = np.stack([per_unit * (held_out - threshold), per_unit * threshold], axis=-1)
         # Small errors show what a model knows even where hardly anyone met the criterion.
         # Their log likelihood ratio is halved, since it is the more swayed by a tuned model.
-        gaps = observed - threshold
+        past = observed - threshold
         for arm in () if treated is None else (treated, ~treated):
-            gaps = gaps - arm * mean(gaps * arm) / np.maximum(mean(1.0 * arm), 1e-100)
-        evidence = count / 4 * np.log(np.maximum(mean((gaps - mean(gaps)) ** 2) / error**2, 1))
+            past = past - arm * mean(past * arm) / np.maximum(mean(1.0 * arm), 1e-100)
+        evidence = count / 4 * np.log(np.maximum(mean((past - mean(past)) ** 2) / error**2, 1))
         curve = fit_chances(terms, np.where(used, met, np.nan), treated, evidence[..., 0])
         curve[..., 2] -= curve[..., 1]
         curve[..., 1:3] *= per_unit if treated is None else per_unit[..., None]

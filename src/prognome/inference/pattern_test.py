@@ -91,29 +91,6 @@ def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
     return Relations(strengths[:, 0], np.sign(observed), found)
 
 
-def describe(problem: Problem) -> list[str]:
-    """Say what was tested, for a methods section."""
-    if not problem.design.n_permutations:
-        return []
-    text = (
-        "The same permutations were used to test whether each feature was related to the "
-        f"outcome{', given the covariates' if problem.adjusted else ''}. The family-wise error "
-        "rate over all features was controlled with the maximum of their correlations (Westfall "
-        "and Young, 1993). These were studentised (DiCiccio and Romano, 2017), with standard "
-        "errors partly pooled over features, to allow for data whose variance differs with the "
-        "outcome. A feature was counted as significant only if its relation had the same sign "
-        "as its activation pattern."
-    )
-    names = {sets.table_name for sets in map(feature_sets, problem.dataset.spaces.values()) if sets}
-    kinds = {"networks": "pair of networks", "regions": "region"}
-    return [text] + [
-        f"Each {kind} was tested by the mean of its features and by the root mean square of "
-        "their correlations, both studentised, also with control of the family-wise error rate."
-        for name, kind in kinds.items()
-        if name in names
-    ]
-
-
 def held_terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """Return orthonormal columns for the mean, the covariates, and the blocks of permutations."""
     blocks = [codes[people] for codes in stratifying(problem).values()]

@@ -10,9 +10,6 @@ from prognome.data.features import FeatureMatrix
 from prognome.engine.fold_result import Explanation, FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.errors import joined
-from prognome.models.linear.ridge_cpm import RidgeCPM
-from prognome.models.linear.summed_edges import CPM
 from prognome.prepare.products import products
 from prognome.prepare.training_set import TrainingSet
 from prognome.results.records import Importance
@@ -117,15 +114,3 @@ class Tally:
     def strengths(self) -> pd.DataFrame:
         """Return a row per summed-edge model, repeat and held-out person."""
         return pd.DataFrame([row for rows in self._people.values() for row in rows])
-
-
-def describe_consensus(problem: Problem) -> list[str]:
-    """Define the consensus network for a methods section, if any model has one."""
-    names = [name for name, model in problem.models.items() if isinstance(model, CPM | RidgeCPM)]
-    if not names or not any(space.kind == "edge" for space in problem.dataset.spaces.values()):
-        return []
-    of_models = f" of {joined(names)}" if len(problem.models) > 1 else ""
-    return [
-        f"The consensus edges{of_models} were those selected in at least "
-        f"{100 * problem.design.consensus:g}% of all folds."
-    ]

@@ -11,12 +11,11 @@ from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.engine.design import LEAVE_ONE_OUT, Design
 from prognome.engine.folds import check_folds
-from prognome.engine.predictors_alone import problem_of_predictors
-from prognome.engine.problem import Problem
+from prognome.engine.problem import Problem, problem_of_predictors
 from prognome.errors import InputError
 from prognome.models.linear.stacked_ridge import StackedRidge
-from prognome.planning.planting import OUTCOME, Planting, fixed_terms
 from prognome.planning.scans import ScanModel
+from prognome.planning.studies import OUTCOME, Planting, fixed_terms
 from prognome.readers.limits import require_room_for
 from prognome.seeds import draw_seed, stream
 
@@ -39,20 +38,16 @@ class Pilot:
     def of(cls, dataset: Dataset, design: Design, model: StackedRidge) -> Self:
         """Make the checks of a run, and keep the first person of each group."""
         _refuse_design(dataset, design)
-        covariates = [*design.all_confounds, *design.predictors, *design.subgroups]
-        named = filter(None, [*covariates, *design.strata, design.group])
-        placeholder = Planting().columns(
-            np.zeros(len(dataset.ids)), stream(design.seed, "placeholder")
-        )
+        named = filter(None, [*_covariates(design), *design.strata, design.group])
+        generator = stream(design.seed, "placeholder")
+        placeholder = Planting().columns(np.zeros(len(dataset.ids)), generator)
         table = pd.DataFrame({name: dataset.column(name) for name in named}, dataset.table.index)
         dataset = replace(dataset, table=table.assign(**{OUTCOME: placeholder[OUTCOME]}))
-        design = _describing_only(design, covariates)
+        design = _describing_only(design)
         set_up = Problem.of if dataset.X.shape[1] else problem_of_predictors
         checked = set_up({"ridge": model}, dataset, Planting().target, None, design)
         if not dataset.X.shape[1]:  # the predictors have become the features
-            design = _describing_only(
-                replace(design, predictors=()), [*design.all_confounds, *design.subgroups]
-            )
+            design = _describing_only(replace(design, predictors=()))
         repeats = pd.Series(checked.groups).duplicated().to_numpy()
         kept = checked.dataset.without({"another person of their group was used": repeats})
         folds = LEAVE_ONE_OUT if isinstance(design.folds, str) else design.folds
@@ -82,11 +77,7 @@ class Pilot:
             )
         n_terms = fixed_terms(self.problem).shape[1] - 1
         worth, has = self.size - n_terms, f"The pilot has {self.size} usable people"
-        has += (
-            f", who count as {self.size - n_terms} once their covariates are fitted"
-            if n_terms
-            else ""
-        )
+        has += f", who count as {worth} once their covariates are fitted" if n_terms else ""
         if worth < FEWEST_TO_MODEL:
             raise InputError(
                 f"{has}. A plan beyond the pilot's own size needs at least {FEWEST_TO_MODEL}. Add "
@@ -133,12 +124,16 @@ def _is_counts_or_lesions(features: FeatureMatrix) -> bool:
     )
 
 
-def _describing_only(design: Design, columns: list[str]) -> Design:
+def _covariates(design: Design) -> list[str]:
+    return [*design.all_confounds, *design.predictors, *design.subgroups]
+
+
+def _describing_only(design: Design) -> Design:
     """Drop what a design says of other columns, such as its outcome."""
     return replace(
         design,
-        categories=[name for name in design.categories if name in columns],
-        quantities=[name for name in design.quantities if name in columns],
+        categories=[name for name in design.categories if name in _covariates(design)],
+        quantities=[name for name in design.quantities if name in _covariates(design)],
     )
 
 
@@ -152,11 +147,9 @@ def _refuse_design(dataset: Dataset, design: Design) -> None:
             f"A plan cannot be made for folds = {design.folds!r}, because a pilot cannot show how "
             f"much a new level of '{design.left_out}' will differ. Plan with a number of folds."
         )
-    blocks = design.permute_within
-    if blocks and (
-        blocks in design.quantities or dataset.column(blocks).nunique() > len(dataset.ids) / 2
-    ):
+    within, most = design.permute_within, len(dataset.ids) / 2
+    if within and (within in design.quantities or dataset.column(within).nunique() > most):
         raise InputError(
-            f"A plan takes the levels of 'permute_within' for sites, but '{blocks}' is a quantity "
+            f"A plan takes the levels of 'permute_within' for sites, but '{within}' is a quantity "
             "or has fewer than two people per level. Plan without it."
         )

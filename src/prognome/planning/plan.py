@@ -1,36 +1,31 @@
-"""The front door of planning."""
+"""The front door of planning: run every scenario, and say what was found and assumed."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from prognome.data.dataset import Dataset
+from prognome.data.dataset import Dataset, describe_features
 from prognome.engine.design import Design
 from prognome.engine.roles import inherit
 from prognome.engine.runner import Progress, Runner, Stage
 from prognome.errors import InputError
+from prognome.inference.intervals import MIN_UNITS
 from prognome.models.linear.stacked_ridge import StackedRidge
-from prognome.planning import wording
 from prognome.planning.pilot import Pilot
-from prognome.planning.planting import Planting
-from prognome.planning.power import over_cohorts, simulate_cohort
 from prognome.planning.scenarios import Scenarios
-from prognome.planning.trials import TrialPlanting
+from prognome.planning.studies import STUDIES, Planting, over_cohorts, simulate_cohort
+from prognome.planning.trials import with_any_arms
 from prognome.results.origin import Origin
 from prognome.targets.base import Target
+from prognome.text.notes import Note
+from prognome.version import SOFTWARE
 
-_COLUMNS = [
-    "n",
-    "r2",
-    "power",
-    "expected_r2",
-    "interval_width",
-    "power_error",
-    "n_analysed",
-    "scans",
-]
+WANTED_POWER, NEARLY_SURE = 0.8, 0.99
+# Below this, benchmarks/planning.py finds that the luck of the pilot matters.
+SMALL_PILOT = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,10 +111,10 @@ def plan(
         table = _simulate(people, planting, scenarios, runner or Runner())
     return PowerPlan(
         table,
-        tuple(wording.findings(table)),
-        tuple(wording.cautions(table, people, planting)),
-        list(wording.paragraph(table, people, planting, scenarios)),
-        tuple(wording.notes(table, people, planting)),
+        tuple(findings(table)),
+        tuple(_cautions(table, people, planting)),
+        list(_paragraph(table, people, planting, scenarios)),
+        tuple(_notes(table, people, planting)),
         scenarios,
         people.size,
         design.seed,
@@ -136,11 +131,7 @@ def _planting(target: Target | None, design: Design, scenarios: Scenarios) -> Pl
     baseline = False, False
     if target and target.baseline not in (None, *design.confounds, *design.predictors):
         baseline = True, target.adjusts_for_baseline
-    if design.arm:
-        return TrialPlanting(scenarios.prevalence, *baseline, scenarios.treated)
-    if scenarios.treated != 0.5:
-        raise InputError("'treated' is given, but the study has no arms. Name 'arm' and 'control'.")
-    return Planting(scenarios.prevalence, *baseline)
+    return with_any_arms(Planting(scenarios.prevalence, *baseline), design, scenarios.treated)
 
 
 def _simulate(
@@ -168,7 +159,8 @@ def _simulate(
     table = pd.concat([over_cohorts(each).assign(n=n) for n, each in found.items()])
     table["n_analysed"] = table["n"].map(scenarios.analysed)
     table["scans"] = ["pilot" if n <= pilot.size else "modelled" for n in table["n_analysed"]]
-    return table[_COLUMNS].reset_index(drop=True)
+    figures = ["power", "expected_r2", "interval_width", "power_error"]
+    return table[["n", "r2", *figures, "n_analysed", "scans"]].reset_index(drop=True)
 
 
 class _OnlyStalls(Progress):
@@ -177,3 +169,100 @@ class _OnlyStalls(Progress):
 
     def stall(self, reason: str) -> None:
         self._listener.stall(reason)
+
+
+def findings(table: pd.DataFrame) -> Iterator[str]:
+    """Name, for each effect, the smallest of the sizes that has enough power."""
+    if not table["r2"].any():
+        yield Note("only_no_effect")
+    for row in smallest_sizes(table):
+        code = "enough_power" if row.power >= WANTED_POWER else "too_little_power"
+        yield Note(code, r2=row.r2, n=row.n, power=power_text(row.power), wanted=WANTED_POWER)
+
+
+def _cautions(table: pd.DataFrame, pilot: Pilot, planting: Planting) -> Iterator[str]:
+    """Say what the effect size means, and how far to trust the plan."""
+    yield Note("effect_size_means", meaning=_effect_size(pilot, planting))
+    yield Note("effect_size_source")
+    if _is_modelled(table) and pilot.size < SMALL_PILOT:
+        yield Note("small_pilot", n=pilot.size)
+
+
+def _paragraph(
+    table: pd.DataFrame, pilot: Pilot, planting: Planting, scenarios: Scenarios
+) -> Iterator[str]:
+    """Write the sentences for a grant."""
+    dataset, record = pilot.problem.dataset, pilot.problem.words.record
+    features = describe_features(dataset.spaces, dataset.X.shape[1])
+    yield Note("power_simulated", software=SOFTWARE, record=record, n=pilot.size, features=features)
+    if _is_modelled(table):
+        yield Note("scans_modelled", n=pilot.size)
+    yield Note("effect_size_defined", meaning=_effect_size(pilot, planting))
+    yield from _assumptions(pilot, planting, scenarios)
+    yield Note("studies_analysed", count=scenarios.cohorts * STUDIES, scheme=_scheme(pilot))
+    yield from planting.describe()
+    yield Note("plan_null")
+    for row in smallest_sizes(table):
+        error = row.power_error if row.power < NEARLY_SURE else None
+        width = row.interval_width if pd.notna(row.interval_width) else None
+        power = power_text(row.power)
+        yield Note(
+            "planned_size", row=row, power=power, error=error, width=width, planting=planting
+        )
+
+
+def _notes(table: pd.DataFrame, pilot: Pilot, planting: Planting) -> Iterator[str]:
+    """List what was left out or filled in the pilot, and why any width is lacking."""
+    yield from pilot.problem.notes()
+    if table["interval_width"].notna().any():
+        yield Note("plan_widths", planting=planting)
+    if pilot.design.intervals and table["interval_width"].isna().any():
+        yield Note("plan_without_widths", fewest=MIN_UNITS)
+
+
+def _assumptions(pilot: Pilot, planting: Planting, scenarios: Scenarios) -> Iterator[str]:
+    references = pilot.problem.references
+    covariates = list(dict.fromkeys(name for each in references.columns.values() for name in each))
+    yield Note("like_the_pilot")
+    if covariates := covariates + (["the baseline score"] if planting.has_baseline else []):
+        yield Note("signal_unrelated", covariates=covariates)
+    if references.sites:
+        yield from planting.describe_sites()
+    if pilot.group:
+        yield Note("one_per_group", group=pilot.group)
+    if scenarios.prevalence:
+        yield Note(
+            "planned_classes", percent=100 * scenarios.prevalence, is_skill=planting.r2_is_skill
+        )
+    if scenarios.outcomes > 1:
+        yield Note("planned_outcomes", count=scenarios.outcomes)
+    percent = 100 * scenarios.dropout
+    yield Note("dropout_share" if percent else "no_dropout", percent=percent)
+
+
+def smallest_sizes(table: pd.DataFrame) -> Iterator[pd.Series]:
+    """Yield, for each effect, the first row with enough power, or else the last."""
+    for _, rows in table[table["r2"] > 0].groupby("r2"):
+        enough = rows[rows["power"] >= WANTED_POWER]
+        yield enough.iloc[0] if len(enough) else rows.iloc[-1]
+
+
+def power_text(power: float) -> str:
+    """Round a power. A few hundred simulated studies cannot show that one is sure to succeed."""
+    return "over 95%" if power >= NEARLY_SURE else f"{power:.0%}"
+
+
+def _effect_size(pilot: Pilot, planting: Planting) -> str:
+    is_clinical = pilot.problem.features.layout.holds_predictors
+    return planting.explain(pilot.problem.words.features if is_clinical else "brain features")
+
+
+def _scheme(pilot: Pilot) -> str:
+    design = pilot.design
+    if design.repeats or isinstance(design.folds, str):
+        return design.scheme()
+    return f"{design.folds}-fold cross-validation, repeated up to 10 times"
+
+
+def _is_modelled(table: pd.DataFrame) -> bool:
+    return bool((table["scans"] == "modelled").any())

@@ -1,6 +1,6 @@
 """Plans for a trial with two arms, in which the features say who benefits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold, repeats_of
 from prognome.engine.problem import Problem
 from prognome.engine.run import Run, by_fold, stage_of
-from prognome.planning.planting import Planting
-from prognome.planning.studies import Analyses, p_against
+from prognome.errors import InputError
+from prognome.planning.studies import Analyses, Planting, p_against
 from prognome.results.records import ALPHA
+from prognome.text.notes import Note
 
 ARM = "simulated arm"
 
@@ -34,6 +35,7 @@ class TrialPlanting(Planting):
     treated: float = 0.5
     # A model that has learned nothing predicts almost no differences, so its slope has no bounds.
     interval_of, typical_width = "the benefit slope", "median"
+    r2_is_skill = False
 
     def design(self, design: Design) -> Design:
         """Add the arms."""
@@ -54,33 +56,36 @@ class TrialPlanting(Planting):
 
     def studies(self, cohort: Problem, batteries: np.ndarray, n_intervals: int) -> Analyses:
         """Return the analyses of benefit. Their intervals cost nothing, so all get one."""
-        return Trials(cohort, batteries[..., 0])
+        return SimulatedTrials(cohort, batteries[..., 0])
 
-    def explain(self, features: str) -> str:
+    def explain(self, features: str) -> Note:
         """Say what r2 is."""
-        return (
-            f"the share of the variance of {self.scored} that is due to differences in benefit "
-            f"(the interaction of the arm with a weighted sum of the {features})"
-        )
+        return Note("planted_benefit", scored=self.scored, features=features)
 
-    def describe(self) -> list[str]:
+    def describe_sites(self) -> list[Note]:
+        """Add that the arms were allocated within them."""
+        return [*super().describe_sites(), Note("arms_by_site")]
+
+    def describe(self) -> list[Note]:
         """Say how people were allocated, and what a trial must show."""
-        return [
-            f"We allocated {100 * self.treated:.3g}% of participants at random to the treatment. "
-            "The power refers to differences in benefit, and not to the average effect of "
-            "treatment, which was set to zero.",
-            "A trial counted as a success if observed benefit rose with cross-validated predicted "
-            "benefit (p ≤ 0.05). R² is the share of the variance in observed benefit that was "
-            "predicted.",
-        ]
+        return [Note("planned_allocation", percent=100 * self.treated), Note("trial_succeeds")]
 
 
-class Trials:
+def with_any_arms(planting: Planting, design: Design, treated: float) -> Planting:
+    """Plant benefit instead, if the design has arms."""
+    if design.arm:
+        return TrialPlanting(**asdict(planting), treated=treated)
+    if treated != 0.5:
+        raise InputError("'treated' is given, but the study has no arms. Name 'arm' and 'control'.")
+    return planting
+
+
+class SimulatedTrials:
     """The learner and the statistic of a trial, for many rows of outcomes at once."""
 
     def __init__(self, problem: Problem, outcomes: np.ndarray) -> None:
         self._problem, self._arms, repeats = problem, Arms.of(problem), repeats_of(problem)
-        self._arms.check_folds(problem, [fold for folds in repeats for fold in folds])
+        self._arms.check_folds(problem, repeats)
         learn = by_fold(_learn_benefits, self._arms)
         self._run = Run(problem, repeats, given=lambda: outcomes, learn=learn)
         self.stages = [stage_of("Simulated trials", self._run)]

@@ -5,8 +5,7 @@ from itertools import cycle
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from prognome.planning.plan import PowerPlan
-from prognome.planning.wording import WANTED_POWER
+from prognome.planning.plan import WANTED_POWER, PowerPlan
 from prognome.plotting import style
 from prognome.plotting.choices import choose
 from prognome.plotting.style import axes, label

@@ -6,8 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from prognome.checks.extremes import Accepted, refuse_gross_scans, refuse_gross_values
-from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
+from prognome.checks.extremes import (
+    Accepted,
+    refuse_columns_on_two_scales,
+    refuse_gross_scans,
+    refuse_gross_values,
+    refuse_tasks_on_two_scales,
+)
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Faults
 from prognome.data.overview import Overview, Summarised
@@ -25,7 +30,7 @@ from prognome.prediction.remarks import remarks
 from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
 from prognome.results.origin import Origin
 from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position, shortfall
-from prognome.tables.events import event_tables
+from prognome.tables.scores import event_tables
 from prognome.tables.subgroups import named_levels, subgroups_table
 from prognome.targets.base import Target, names
 

@@ -4,8 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from prognome.planning.plan import PowerPlan
-from prognome.planning.wording import NEARLY_SURE, WANTED_POWER, power_text, smallest_sizes
+from prognome.planning.plan import NEARLY_SURE, WANTED_POWER, PowerPlan, power_text, smallest_sizes
 from prognome.plotting.power import TITLES, plot_plan
 from prognome.report.citations import cited
 from prognome.report.formatting import TextTable, number

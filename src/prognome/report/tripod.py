@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from prognome.checks.repeats import is_site_title
 from prognome.data.dataset import describe_features, words_for
+from prognome.data.people import is_site_title
 from prognome.errors import counted, joined
 from prognome.prediction.predict import Prediction
 from prognome.report.accuracy_sections import calibration

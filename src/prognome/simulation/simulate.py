@@ -19,10 +19,9 @@ from prognome.errors import InputError, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.results.origin import Origin
 from prognome.simulation import summary
-from prognome.simulation.experiment import Experiment
+from prognome.simulation.experiment import FULL, Experiment
 from prognome.simulation.missingness import LATENT, Missingness
 from prognome.simulation.summary import outcome_phrase, recommend
-from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
 from prognome.targets.codes import refuse_categories, refuse_possible_codes
 from prognome.targets.latent import LatentTarget
@@ -184,8 +183,5 @@ def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
 
 
 def _with_target(problem: Problem, target: Target) -> Problem:
-    if isinstance(target, LatentTarget):  # trials give the paper's scoring beside the common one
-        target = replace(target, scoring="common")
-    battery = target.battery(problem.dataset)
     settled = target.settled(problem.dataset, target.measures)
-    return replace(problem, target=settled, battery=battery)
+    return replace(problem, target=settled, battery=target.battery(problem.dataset))

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import stats
 
 from prognome.errors import joined
+from prognome.simulation.experiment import FULL
 from prognome.simulation.missingness import LATENT, MECHANISMS
-from prognome.simulation.trial import FULL
 from prognome.stats.estimates import root_with_interval
 from prognome.text.notes import Note
 

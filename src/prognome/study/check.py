@@ -17,7 +17,7 @@ from prognome.study.clusters import check_cluster
 from prognome.study.cost import Cost, estimate, estimate_simulation
 from prognome.study.load import Study
 from prognome.study.rehearsal import first_work
-from prognome.tables.scores import people_table
+from prognome.tables.people import people_table
 from prognome.targets.filling import fill
 
 # What was computed from BOLD runs is kept, so reading them again takes only seconds.

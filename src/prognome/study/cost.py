@@ -17,8 +17,7 @@ from prognome.models.base import Shape
 from prognome.results.records import ONLY
 from prognome.tables import learning_curve
 from prognome.tables.lesions.plan import LesionPlan
-from prognome.tables.lesions.refits import batched, peak_memory
-from prognome.tables.lesions.size import SETS_ON_AVERAGE, SizeTest
+from prognome.tables.lesions.refits import SETS_ON_AVERAGE, SizeTest, batched, peak_memory
 
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4

@@ -19,8 +19,8 @@ from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed
 from prognome.planning.plan import PowerPlan
 from prognome.planning.plan import plan as plan_power
-from prognome.planning.planting import OUTCOME
 from prognome.planning.scenarios import MOST_OUTCOMES, Scenarios
+from prognome.planning.studies import OUTCOME
 from prognome.readers.files import Inputs, recording
 from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns

@@ -6,17 +6,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from prognome.data.marks import marks
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
 from prognome.inference.observed import Observed
-from prognome.inference.scoring import score
-from prognome.results.records import Participation, Significance
+from prognome.inference.scoring import Scored, score
+from prognome.results.records import Significance
+from prognome.stats.classification import class_tables, net_benefits
 from prognome.stats.estimates import root_with_interval
 from prognome.stats.metrics import MASK_R
 
 Cell = tuple[int, int]
+_OF_DECISIONS = ["event", "threshold", "strategy", "net_benefit", "lead", "lead_low", "lead_high"]
 
 
 def cells(problem: Problem) -> Iterator[tuple[str, str, Cell]]:
@@ -91,37 +92,27 @@ def differences_table(observed: Observed) -> pd.DataFrame:
 
 def predictions_table(problem: Problem, repeats: list[HeldOut]) -> pd.DataFrame:
     """Return every held-out prediction. Repeats and folds count from 1."""
-    parts = []
+    parts, titles = [], problem.target.family.columns
     for model, imputer, cell in cells(problem):
         for repeat, each in enumerate(repeats, start=1):
             observed, predicted = each.observed[0, cell[0], 0], each.predicted[0][cell]
             columns = {"model": model, "imputer": imputer, "repeat": repeat}
             columns |= {"fold": each.folds + 1, "participant_id": problem.dataset.ids}
-            for titles, *pair in zip(
-                problem.target.family.columns, observed, predicted, strict=True
-            ):
-                columns |= zip(titles, pair, strict=True)
+            for names, *pair in zip(titles, observed, predicted, strict=True):
+                columns |= zip(names, pair, strict=True)
             parts.append(pd.DataFrame(columns)[~np.isnan(observed[0])])
     return pd.concat(parts, ignore_index=True)
 
 
-def significance_table(problem: Problem, significance: Significance | None) -> pd.DataFrame:
+def significance_table(problem: Problem, test: Significance | None) -> pd.DataFrame:
     """Return each tested statistic with its p, and its p corrected over all the analyses."""
-    rows = []
+    rows, test = [], test or Significance()
     for model, imputer, cell in cells(problem):
-        for metric, statistics in significance.statistics.items() if significance else ():
-            if significance and not np.isnan(p := _p(significance, metric, cell)):
-                corrected = significance.familywise[metric][cell], significance.fdr[metric][cell]
+        for metric, values in test.statistics.items():
+            if not np.isnan(p := _p(test, metric, cell)):
+                corrected = test.familywise[metric][cell], test.fdr[metric][cell]
                 rows.append(
-                    (
-                        model,
-                        imputer,
-                        metric,
-                        statistics[0][cell],
-                        len(statistics) - 1,
-                        p,
-                        *corrected,
-                    )
+                    (model, imputer, metric, values[0][cell], len(values) - 1, p, *corrected)
                 )
     names = ["model", "imputer", "metric", "statistic", "permutations", "p"]
     return pd.DataFrame(rows, columns=[*names, "p_familywise", "p_fdr"])
@@ -147,48 +138,24 @@ def accuracy_table(problem: Problem, repeats: list[HeldOut], scores: pd.DataFram
     return pd.DataFrame([line for line in rows if len(line) > 2])
 
 
-def people_table(problem: Problem) -> pd.DataFrame:
-    """Return everyone who was found, with the part they played."""
-    has_score = ~np.isnan(problem.battery).all(axis=1)
-    is_unimputed = problem.all_models[0] in problem.models_without_imputation
-    basis = "their other scores" if is_unimputed else "an imputed value"
-    roles = {
-        "tested": (problem.tested, Participation.TESTED),
-        f"lacks the target; trains on {basis}": (has_score & problem.imputes, Participation.TRAINS),
-        "lacks the target; not used": (has_score, Participation.UNUSED),
-        "has no score; trains only under mean": (
-            "mean" in problem.imputers,
-            Participation.UNDER_MEAN,
-        ),
-        "has no score; not used": (True, Participation.UNUSED),
-    }
-    role = np.select([who for who, _ in roles.values()], list(roles), "")
-    dataset, tasks = problem.dataset, np.array(list(problem.dataset.spaces) or [""])
-    lacked = [", ".join(tasks[lacks]) or None for lacks in problem.features.absent()]
-    return pd.DataFrame(
-        {
-            "participant_id": [*dataset.ids, *dataset.excluded],
-            "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
-            "part": [
-                *(str(roles[each][1]) for each in role),
-                *[str(Participation.LEFT_OUT)] * len(dataset.excluded),
-            ],
-            "missing_scans": [*lacked, *[None] * len(dataset.excluded)],
-            "missing_features": [
-                *problem.features.missing_by_person(),
-                *[np.nan] * len(dataset.excluded),
-            ],
-        }
-    )
-
-
-def marked_people(problem: Problem) -> pd.DataFrame:
-    """Add what lets ``predict`` recognise these people."""
-    found, gaps = marks(problem.dataset, problem.design.group), len(problem.dataset.excluded)
-    return people_table(problem).assign(**{k: [*v, *[None] * gaps] for k, v in found.items()})
-
-
 def _p(significance: Significance | None, metric: str, cell: Cell) -> float:
     if significance is None or not np.less(cell, significance.p[metric].shape).all():
         return np.nan
     return float(significance.p[metric][cell])
+
+
+def event_tables(
+    scored: Scored, *, cross_validated: bool, intervals: bool = True
+) -> dict[str, pd.DataFrame]:
+    """Return every event's decision curve, and the first one's :func:`class_tables`."""
+    tables, rows = dict[str, pd.DataFrame](), []
+    for event, met, chances, groups in scored.by_event():
+        usual = chances.pop(MEAN)
+        if event == scored.target.family.events[0]:
+            given = met, chances, usual, groups, event.classes
+            tables = class_tables(*given, cross_validated=cross_validated, intervals=intervals)
+        rows += [(event.name, *row) for row in net_benefits(met[0], chances, groups)]
+    curve = pd.DataFrame(rows, columns=_OF_DECISIONS)
+    if not intervals:
+        curve[["lead_low", "lead_high"]] = np.nan
+    return tables | {"decision_curve": curve}

@@ -17,6 +17,7 @@ from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require
 from prognome.stats.metrics import Metric, Metrics, Total
 from prognome.targets.filling import FoldOutcome
+from prognome.text.notes import Note
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
 Keys = Mapping[str, Any]
@@ -109,6 +110,14 @@ class Target(ABC):
         """Whether the baseline is part of every model."""
         return False
 
+    def without_adjustment(self) -> Self:
+        """Take the baseline out of the models."""
+        return self
+
+    def has_cut_off(self, battery: np.ndarray) -> bool | None:
+        """Tell whether people were enrolled by their baseline. None means that they may be."""
+        return False
+
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Make any choice that it leaves to the table, and refuse a table that does not suit it."""
         return self
@@ -143,6 +152,11 @@ class Target(ABC):
     def unit_column(self) -> str:
         """The score in whose units it is predicted."""
         return self.measures[0]
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The lowest and the highest score; infinite if they are not stated."""
+        return -np.inf, np.inf
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
@@ -187,6 +201,16 @@ class Target(ABC):
 
         ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
         """
+
+    def prepare_each_way(
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float,
+    ) -> list[list[FoldOutcome]]:
+        """Do so for each of its ways of scoring, which a simulation compares."""
+        return [self.prepare(train, test, imputers, expected)]
 
     def check_fold(self, train: np.ndarray, n_test: int) -> None:  # noqa: B027
         """Raise InputError if a fold's training battery, or its test set, is too small."""
@@ -254,7 +278,7 @@ class Target(ABC):
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Define the outcome for a methods section."""
-        return [f"The outcome was {self.label}."]
+        return [Note("outcome_was", outcome=self.phrase)]
 
     def explain_scores(self) -> list[str]:
         """Say what a reader of the table of scores needs to know."""

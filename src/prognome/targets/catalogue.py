@@ -11,8 +11,7 @@ from prognome.targets.base import Keys, Target
 from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
-from prognome.targets.measure import MeasureTarget
-from prognome.targets.scale import SCALE_KEYS
+from prognome.targets.measure import SCALE_KEYS, MeasureTarget
 
 TARGETS: list[type[Target]] = [LatentTarget, ChangeTarget, ClassTarget, MeasureTarget]
 

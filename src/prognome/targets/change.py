@@ -10,10 +10,11 @@ from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require_switches
 from prognome.stats.metrics import Metric, Metrics, Total, accuracy, centred, finite, mean_of
+from prognome.stats.severity import looks_cut_off
 from prognome.targets.base import Keys, names
-from prognome.targets.filling import FoldOutcome
-from prognome.targets.measure import first_column
-from prognome.targets.scale import ScaleTarget
+from prognome.targets.filling import FoldOutcome, first_column
+from prognome.targets.measure import ScaleTarget
+from prognome.text.notes import Note
 
 CHANGE, BEFORE = 0, 1
 # The reference model that predicts from the baseline alone.
@@ -89,6 +90,16 @@ class ChangeTarget(ScaleTarget):
         """Whether the baseline is part of every model."""
         return self.adjust_baseline
 
+    def without_adjustment(self) -> Self:
+        """Let models see only their features."""
+        return replace(self, adjust_baseline=False)
+
+    def has_cut_off(self, battery: np.ndarray) -> bool | None:
+        """A cut-off on a screening score leaves no sharp stop, so only the user can deny one."""
+        if self.entry_cut_off is not None:
+            return self.entry_cut_off
+        return looks_cut_off(self.baselines_in(battery), self.ends) or None
+
     @property
     def label(self) -> str:
         """The difference, spelt out."""
@@ -143,17 +154,9 @@ class ChangeTarget(ScaleTarget):
             raw = first_column(train, test, self.battery_names, imputer, expected)
             known = raw.train[~np.isnan(raw.train)]
             offset, scale = (known.mean(), known.std(ddof=1) or 1.0) if len(known) > 1 else (0, 1)
-            prepared.append(
-                replace(
-                    raw,
-                    train=(raw.train - offset) / scale,
-                    scores=np.column_stack(
-                        [(train[:, CHANGE] - offset) / scale, train[:, BEFORE:]]
-                    ),
-                    offset=offset,
-                    scale=scale,
-                )
-            )
+            filled, measured = (np.array([raw.train, train[:, CHANGE]]) - offset) / scale
+            scores = np.column_stack([measured, train[:, BEFORE:]])
+            prepared.append(replace(raw, train=filled, scores=scores, offset=offset, scale=scale))
         return prepared
 
     def score_further(
@@ -213,17 +216,9 @@ class ChangeTarget(ScaleTarget):
         later = {name: np.clip(before + change, *self.ends) for name, change in changes.items()}
         return {"before": before, **later}
 
-    def describe(self, battery: np.ndarray) -> list[str]:
-        """Name both scores."""
-        change = f"The outcome was the change from {self.before} to {self.after}."
-        return [change, *self.describe_scale(battery)]
-
     def caveats(self) -> list[str]:
         """Tell prognosis from benefit."""
-        return [
-            "This study has no control arm, so it can show who improves, but not whether they "
-            "improve because of this treatment."
-        ]
+        return [Note("no_control_arm")]
 
 
 def _percentage_errors(change: np.ndarray, predicted: np.ndarray, before: np.ndarray) -> np.ndarray:

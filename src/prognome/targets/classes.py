@@ -18,6 +18,7 @@ from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target
 from prognome.targets.codes import choose_two
 from prognome.targets.filling import FoldOutcome
+from prognome.text.notes import Note
 
 _NEGATIVE = re.compile(
     r"no|n|false|absent|neg.*|non.*|not.*|un.*|controls?|ctl|ctrl|healthy.*|normal.*|.*typical.*"
@@ -63,9 +64,7 @@ class ClassTarget(Target):
     @property
     def label(self) -> str:
         """The column, and the class once it is settled."""
-        return (
-            self.column if self.positive is None else f"{self.column} = {level_text(self.positive)}"
-        )
+        return self.column + ("" if self.positive is None else f" = {level_text(self.positive)}")
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -162,12 +161,9 @@ class ClassTarget(Target):
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Count the positive class, and say where probabilities came from."""
+        counts = np.sum(battery == 0), np.sum(battery == 1)
         return [
-            f"The outcome was binary: {self.column} was {self.classes[1]} (the positive class) in "
-            f"{counted(np.sum(battery == 1), 'participant')} and {self.classes[0]} in "
-            f"{np.sum(battery == 0):,}.",
-            f"Model outputs were converted to probabilities {METHOD}.",
-            "To compute sensitivity, specificity and predictive values, a participant was "
-            "classified as positive if their probability exceeded the proportion of positives in "
-            "the training set.",
+            Note("outcome_binary", column=self.column, classes=self.classes, counts=counts),
+            Note("class_probabilities", method=METHOD),
+            Note("class_threshold"),
         ]

@@ -9,6 +9,10 @@ from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 
 from prognome.imputers.catalogue import Imputer
+from prognome.text.notes import Note
+
+# Imputed values with less than this share of the observed variance say next to nothing.
+UNINFORMED = 0.05
 
 
 @dataclass(frozen=True)
@@ -90,16 +94,9 @@ def fill(
     unexplained[:, constant] = 0 * unexplained[:, constant] + np.fmax.reduce(unexplained)[constant]
     filled[cells] = fitted.fit_transform(pd.DataFrame(unexplained[cells], columns=used_names))
     filled = _within_range(filled + expected, battery, battery)
-    notes = [
-        f"no training person had '{name}', so it was not used"
-        for name in names
-        if name not in used_names
-    ]
+    notes = [Note("score_unused", name=name) for name in names if name not in used_names]
     if np.isnan(expected).any():
-        notes.append(
-            "some people who lack the outcome were not used for training, because their covariates "
-            "are far from those of the people who have it"
-        )
+        notes.append(Note("too_far_to_impute"))
     notes += getattr(fitted, "notes_", [])
     return Filling(filled, fitted, used, used_names, tuple(notes))
 
@@ -112,3 +109,22 @@ def _within_range(filled: np.ndarray, battery: np.ndarray, observed: np.ndarray)
 
 def _span(battery: np.ndarray) -> np.ndarray:
     return np.asarray(np.fmax.reduce(battery) - np.fmin.reduce(battery))
+
+
+def first_column(
+    train: np.ndarray,
+    test: np.ndarray,
+    battery_names: Sequence[str],
+    imputer: Imputer,
+    expected: np.ndarray | float,
+) -> FoldOutcome:
+    """Take a battery's first column as the target, imputed in training and as observed in test."""
+    missing = np.isnan(train[:, 0])
+    filling = fill(train, battery_names, imputer if missing.any() else None, expected)
+    values, notes = filling.filled[:, 0], filling.notes
+    unexplained = (filling.filled - expected)[:, 0]
+    guesses = unexplained[missing & ~np.isnan(values)]
+    is_alike = len(guesses) >= 5 and guesses.var() < UNINFORMED * unexplained[~missing].var()
+    if is_alike and not isinstance(imputer, SimpleImputer):  # which is meant to give one value
+        notes += (Note("imputed_alike"),)
+    return FoldOutcome(values, test[:, 0], filling.filled, scores=train, notes=notes)

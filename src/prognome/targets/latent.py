@@ -8,12 +8,13 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from prognome.data.dataset import Dataset
-from prognome.errors import DataWarning, InputError, joined
+from prognome.errors import DataWarning, InputError
 from prognome.imputers.catalogue import IMPUTERS, Imputer
 from prognome.stats.metrics import ACCURACY, Metrics, Total, accuracy
 from prognome.targets.base import Keys, Target, names
 from prognome.targets.codes import refuse_possible_codes
 from prognome.targets.filling import Filling, FoldOutcome, fill
+from prognome.text.notes import Note
 
 MIN_WHOLE_BATTERIES = 10
 WHOLE = "_whole"
@@ -29,7 +30,7 @@ class Component:
 
     @classmethod
     def of(cls, battery: np.ndarray) -> "Component":
-        """Fit it on the rows without gaps. A measure that is absent or constant gets no weight."""
+        """Fit it on the complete rows. A measure that is absent or constant gets no weight."""
         present = ~np.isnan(battery).all(axis=0)
         rows = np.nan_to_num(battery[~np.isnan(battery[:, present]).any(axis=1)])
         width = battery.shape[1]
@@ -38,9 +39,7 @@ class Component:
         means, scales = rows.mean(axis=0), np.where(varies, rows.std(axis=0, ddof=1), 1)
         z = (rows - means) / scales * varies
         component = cls(means, scales, np.linalg.eigh(z.T @ z)[1][:, -1] * varies)
-        return replace(
-            component, loadings=component.loadings * np.sign(component.loadings[component.lead])
-        )
+        return cls(means, scales, component.loadings * np.sign(component.loadings[component.lead]))
 
     @property
     def lead(self) -> int:
@@ -161,21 +160,31 @@ class LatentTarget(Target):
         expected: np.ndarray | float = 0.0,
     ) -> list[FoldOutcome]:
         """Fit the factor and project the training and the test people."""
-        fillings = self.fill(train, imputers, expected)
+        fillings = self._fill(train, imputers, expected)
         if self.scoring == "paper":
-            return self.separately(train, fillings, test, imputers)
-        return self.in_common(train, fillings, test)
+            return self._separately(train, fillings, test, imputers)
+        return self._in_common(train, fillings, test)
 
-    def fill(
-        self, train: np.ndarray, imputers: Sequence[Imputer], expected: np.ndarray | float = 0.0
+    def prepare_each_way(
+        self,
+        train: np.ndarray,
+        test: np.ndarray,
+        imputers: Sequence[Imputer],
+        expected: np.ndarray | float,
+    ) -> list[list[FoldOutcome]]:
+        """Give the common scoring and then the paper's, whichever was chosen."""
+        fillings = self._fill(train, imputers, expected)
+        common = self._in_common(train, fillings, test)
+        return [common, self._separately(train, fillings, test, imputers)]
+
+    def _fill(
+        self, train: np.ndarray, imputers: Sequence[Imputer], expected: np.ndarray | float
     ) -> list[Filling]:
-        """Fill the training battery with each imputer."""
-        has_gaps = not self.whole(train).all()
-        return [
-            fill(train, self.measures, each if has_gaps else None, expected) for each in imputers
-        ]
+        if self.whole(train).all():
+            return [Filling(train)] * len(imputers)
+        return [fill(train, self.measures, each, expected) for each in imputers]
 
-    def in_common(
+    def _in_common(
         self, train: np.ndarray, fillings: Sequence[Filling], test: np.ndarray
     ) -> list[FoldOutcome]:
         """Put every imputer's training people, and the test people, on one factor."""
@@ -186,9 +195,9 @@ class LatentTarget(Target):
         component = Component.of(reference.filled)
         truth = component.score(reference.apply(self._parts(test)))
         truth[~self.testable(test)] = np.nan
-        return [self._response(component, train, filling, truth) for filling in fillings]
+        return [self._outcome(component, train, filling, truth) for filling in fillings]
 
-    def separately(
+    def _separately(
         self,
         train: np.ndarray,
         fillings: Sequence[Filling],
@@ -196,15 +205,14 @@ class LatentTarget(Target):
         imputers: Sequence[Imputer],
     ) -> list[FoldOutcome]:
         """Give each imputer its own factor, and let it fill the test fold as a table by itself."""
-        prepared = []
+        prepared, is_whole = [], self.whole(test).all()
         for filling, imputer in zip(fillings, imputers, strict=True):
             component = Component.of(self._parts(filling.filled)[self.testable(train)])
-            has_gaps = not self.whole(test).all()
-            filled = fill(self._parts(test), self.latent, imputer if has_gaps else None).filled
+            filled = fill(self._parts(test), self.latent, None if is_whole else imputer).filled
             if imputer is not None:  # a measure that nobody in the fold has
                 filled = np.where(np.isnan(filled), component.means, filled)
             truth = np.where(self.testable(test), component.score(filled), np.nan)
-            prepared.append(self._response(component, train, filling, truth))
+            prepared.append(self._outcome(component, train, filling, truth))
         return prepared
 
     def score_further(
@@ -241,41 +249,23 @@ class LatentTarget(Target):
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Say how the factor and its truth were made."""
-        sentences = [
-            "The outcome was the first principal component of the standardised scores "
-            f"{joined(self.latent)} (Liang and Scheinost, 2020). It was estimated in each training "
-            f"set, and expressed in the units of {self.unit_column}."
-        ]
+        factor = Note("outcome_latent", scores=self.latent, column=self.unit_column)
         if self.whole(battery)[self.testable(battery)].all():
-            return sentences
-        how = "from their other scores by iterative PCA, fitted to the training set"
-        if self.scoring == "paper":
-            how = "within the test fold alone, by the method that was used for the training set"
-        return [
-            *sentences,
-            "To obtain the observed outcome of test participants, missing scores were imputed "
-            f"{how}.",
-        ]
+            return [factor]
+        return [factor, Note("test_scores_imputed", by_fold=self.scoring == "paper")]
 
     def explain_scores(self) -> list[str]:
         """Give the factor's units."""
-        return [
-            f"The factor is in the units of {self.unit_column}. If a tested person lacked a score, "
-            "it was imputed from their other scores to work out their true factor. The R² for "
-            "people with all scores needs no such imputation."
-        ]
+        return [Note("factor_units", column=self.unit_column)]
 
-    def _response(
+    def _outcome(
         self, component: Component, train: np.ndarray, filling: Filling, truth: np.ndarray
     ) -> FoldOutcome:
         values, notes = component.score(self._parts(filling.filled)), filling.notes
         usable = np.count_nonzero(~np.isnan(values))
         if usable < min(MIN_WHOLE_BATTERIES, self.testable(filling.filled).sum()):
             values = np.full(len(values), np.nan)
-            notes += (
-                f"fewer than {MIN_WHOLE_BATTERIES} training people had all scores, so no "
-                "model was fitted. An imputer lets people who lack some scores train too",
-            )
+            notes += (Note("few_whole_batteries", fewest=MIN_WHOLE_BATTERIES),)
         lead = component.lead if self.lead is None else self.lead
         offset, scale = component.means[lead], component.scales[lead] * component.loadings[lead]
         if scale < 0:  # a positive network must rise with the factor as it is reported
@@ -287,9 +277,8 @@ class LatentTarget(Target):
         )
 
     def _cohort_filled(self, battery: np.ndarray) -> np.ndarray:
-        with warnings.catch_warnings(
-            action="ignore", category=DataWarning
-        ):  # the folds report them
+        # The folds report any warnings.
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
             return fill(self._parts(battery), self.latent, IMPUTERS["pca"]()).filled
 
     def _parts(self, battery: np.ndarray) -> np.ndarray:

@@ -1,25 +1,34 @@
-"""Who was allocated to which arm, and whether the arms can be compared."""
+"""Who was allocated to which arm, and whether the arms are alike enough to be compared."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from prognome.data.dataset import Dataset, level_codes, level_text, natural_order
 from prognome.data.faults import keeping
+from prognome.data.features import PRODUCT_WIDTH
 from prognome.engine.design import Design, Level
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.errors import InputError, joined, listed, pasted, suggestion
+from prognome.results.records import UNLIKE_ARMS
+from prognome.seeds import stream
 from prognome.stats.metrics import adjusted_r2
+from prognome.stats.nulls import p_values
 from prognome.tables.subgroups import MAX_LEVELS, MIN_SHOWN
 
 MIN_PER_ARM, MIN_TRAINED_PER_ARM = 6, 3
 # A column that explains more than this share of who is treated was not independent of the arms.
 MOST_EXPLAINED = 0.75
 INCLUDED, TESTED = "people included", "people with the outcome"
+N_ALLOCATIONS = 999
+# Relative to single precision, in which the arms are contrasted.
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +75,15 @@ class Arms:
         weights = centred / np.mean(centred[tested] ** 2)
         return cls(names, treated, float(treated[tested].mean()), sites, weights)
 
-    def check_folds(self, problem: Problem, folds: Sequence[Fold]) -> None:
+    def count(self, people: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Count the controls and the treated among some people."""
+        return np.bincount(self.treated[people], minlength=2)
+
+    def check_folds(self, problem: Problem, repeats: Sequence[Sequence[Fold]]) -> None:
         """Refuse folds that leave an arm with hardly anyone to learn from."""
-        for fold in folds:
+        for fold in chain(*repeats):
             train = fold.train(problem.groups)
-            counts = np.bincount(self.treated[train[problem.tested[train]]], minlength=2)
+            counts = self.count(train[problem.tested[train]])
             if counts.min() < MIN_TRAINED_PER_ARM:
                 raise InputError(
                     f"With folds = {problem.design.folds!r}, one fold leaves only {counts.min()} "
@@ -86,15 +99,12 @@ class Arms:
     def balance(self, problem: Problem) -> pd.DataFrame:
         """Count each arm's people, and compare what was known of the tested ones beforehand."""
         arms, tested = (~self.treated, self.treated), problem.tested
-        rows = [
-            (INCLUDED, *(members.sum() for members in arms), np.nan),
-            (TESTED, *((members & tested).sum() for members in arms), np.nan),
-        ]
+        rows = [(INCLUDED, *self.count(), np.nan), (TESTED, *self.count(tested), np.nan)]
         for name, values in characteristics(problem):
             control, treatment = (pd.Series(values[members & tested]) for members in arms)
             spread = np.sqrt((control.var() + treatment.var()) / 2)
-            gap = (treatment.mean() - control.mean()) / spread if spread > 0 else np.nan
-            rows.append((name, control.mean(), treatment.mean(), gap))
+            size = (treatment.mean() - control.mean()) / spread if spread > 0 else np.nan
+            rows.append((name, control.mean(), treatment.mean(), size))
         columns = ["characteristic", "control", "treatment", "standardised_difference"]
         return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(columns[1:], float))
 
@@ -204,3 +214,90 @@ def characteristics(problem: Problem) -> Iterator[tuple[str, np.ndarray]]:
         for level in shown[-1:] if len(counts) == 2 else shown[:MAX_LEVELS]:
             members = (column == level).astype(float).where(column.notna())
             yield f"{name} = {level_text(level)} (share)", members.to_numpy()
+
+
+class Balance(NamedTuple):
+    """The p of the test, and what the arms differ in if it fails."""
+
+    p: float
+    differences: str
+
+
+def check_balance(problem: Problem, arms: Arms, prognosis: np.ndarray) -> Balance:
+    """Set the real allocation against random ones, in the features, columns and ``prognosis``.
+
+    Only differences that go with the outcome bias the effect. So the predicted outcome gets half
+    of the chance of a false alarm, and the other three statistics share the rest.
+    """
+    rows = np.flatnonzero(problem.tested)
+    sites, features = arms.sites[rows], problem.features
+    drawn = allocations(arms.treated[rows], sites, problem.groups[rows], problem.design.seed)
+
+    def of_features() -> np.ndarray:
+        starts = range(0, features.values.shape[1], PRODUCT_WIDTH)
+        chunks = (features.take(rows, slice(at, at + PRODUCT_WIDTH)) for at in starts)
+        return _sum_and_largest((_contrasts(drawn, each, sites) for each in chunks), len(drawn))
+
+    # Outcomes that the same people have share this, which is nearly all of the work.
+    key = ("balance", rows.tobytes(), sites.tobytes(), np.packbits(drawn > 0).tobytes())
+    named = dict(characteristics(problem))
+    contrasts = _contrasts(drawn, np.column_stack([prognosis, *named.values()])[rows], sites)
+    largest = contrasts[:, 1:].max(axis=1, initial=0)
+    others = np.column_stack([*features.remember(key, of_features), largest])
+    p = np.concatenate(
+        [p_values(each, _ROUNDING * each[0])[1] for each in (contrasts[:, :1], others)]
+    )
+    of_prognosis, *of_scans, of_columns = 2 * p <= UNLIKE_ARMS
+    stand_out = of_columns & (
+        contrasts[0, 1:] >= np.quantile(largest, 1 - UNLIKE_ARMS, method="lower")
+    )
+    names = [name for name, differs in zip(named, stand_out, strict=True) if differs]
+    if any(of_scans):
+        names.append(f"their {problem.words.features}")
+    if of_prognosis:
+        names.append("their predicted outcome")
+    return Balance(float(min(2 * p.min(), 1)), joined(names, most=5) if names else "")
+
+
+def allocations(
+    treated: np.ndarray, sites: np.ndarray, groups: np.ndarray, seed: int
+) -> np.ndarray:
+    """Return the real arms and then shuffled ones, as rows of 0 and 1.
+
+    A group that is all in one arm moves whole, within its site. Any other is shuffled within
+    itself. Where there are such, a small group is likelier than a large one to be in one arm, so
+    groups change places only with those of their size.
+    """
+    by_group = pd.Series(treated).groupby(groups)
+    is_split = by_group.transform("nunique").to_numpy() > 1
+    sizes = by_group.transform("size").to_numpy() * is_split.any()
+    units = np.where(is_split, -1 - np.arange(len(groups)), groups)
+    _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    kinds = np.column_stack([sites, np.where(is_split, -1 - groups, sizes)])[first]
+    strata = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
+    shuffled = (strata + stream(seed, "balance").random((N_ALLOCATIONS, len(first)))).argsort()
+    drawn = treated[first][shuffled][:, strata.argsort().argsort()[unit_of]]
+    return np.vstack([treated, drawn]).astype(np.float32)
+
+
+def _contrasts(drawn: np.ndarray, values: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """Return each column's squared z between the arms, within sites, for each allocation."""
+    known, centred = np.isfinite(values), np.zeros(values.shape)
+    values = np.where(known, values, 0).astype(float)
+    for members in sites == np.unique(sites)[:, None]:
+        means = values[members].sum(axis=0) / np.maximum(known[members].sum(axis=0), 1)
+        centred[members] = (values[members] - means) * known[members]
+    sizes = np.linalg.norm(centred, axis=0)
+    sizes[sizes <= 1e-12 * np.linalg.norm(values, axis=0)] = np.inf
+    sums = drawn @ (centred / sizes).astype(np.float32)
+    squares = np.square(sums - sums.mean(axis=0))
+    variances = squares.mean(axis=0)
+    return np.asarray(squares / np.where(variances > _ROUNDING**2, variances, np.inf))
+
+
+def _sum_and_largest(chunks: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """Sum up the features' contrasts, for a difference in many of them and for one in a few."""
+    total, largest = np.zeros((2, count))
+    for contrasts in chunks:
+        total, largest = total + contrasts.sum(axis=1), np.maximum(largest, contrasts.max(axis=1))
+    return np.array([total, largest])

@@ -1,23 +1,19 @@
 """The cross-validation of benefit in a trial, and its test by the wild bootstrap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 
 import numpy as np
 import pandas as pd
 
-from prognome.claims.benefit.arms import Arms
-from prognome.claims.benefit.balance import check_balance
+from prognome.claims.benefit.arms import N_ALLOCATIONS, Arms, check_balance
 from prognome.claims.benefit.estimates import Benefits, Slope
-from prognome.claims.benefit.learner import (
-    contests,
-    learn_arms,
-    learn_flipped,
-)
-from prognome.claims.benefit.methods import describe_arms
-from prognome.claims.benefit.verdict import judge_benefit
+from prognome.claims.benefit.learner import contests, learn_arms, learn_flipped
+from prognome.claims.benefit.verdict import BenefitJudge
+from prognome.claims.judge import Evidence
 from prognome.claims.prognosis.claim import Prognosis
+from prognome.engine.design import Design
 from prognome.engine.fit import Detail
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold
@@ -27,10 +23,11 @@ from prognome.engine.runner import Stage
 from prognome.inference.significance import TIE, batches_of
 from prognome.inference.tally import ImportanceTally
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BALANCE, BENEFIT_SLOPE, Significance, Trial
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, UNLIKE_ARMS, Significance, Trial
 from prognome.seeds import stream
 from prognome.stats.nulls import p_values
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 
 
 class Benefit(Prognosis):
@@ -45,7 +42,7 @@ class Benefit(Prognosis):
     def __init__(self, problem: Problem, other_outcomes: Sequence[Target] = ()) -> None:
         super().__init__(problem, other_outcomes)
         self._arms, repeats = Arms.of(problem), self.observed.repeats
-        self._arms.check_folds(problem, [fold for folds in repeats for fold in folds])
+        self._arms.check_folds(problem, repeats)
         self._importance = ImportanceTally(problem.dataset, problem.features)
         self._run = Run(
             problem,
@@ -58,6 +55,15 @@ class Benefit(Prognosis):
         self._sums: list[list[Slope]] = []
         self._flipped: list[np.ndarray] = []
 
+    @staticmethod
+    def target_without_brain(target: Target, design: Design) -> Target:
+        """If the baseline is the only predictor, ask whether benefit differs with it."""
+        return target.without_adjustment() if {*design.predictors} == {target.baseline} else target
+
+    def caveats(self) -> list[str]:
+        """None, since a control arm tells prognosis from benefit."""
+        return []
+
     @property
     def permuted_stages(self) -> list[Stage]:
         """Add its own."""
@@ -66,22 +72,14 @@ class Benefit(Prognosis):
     @property
     def stages(self) -> list[Stage]:
         """The items: a fold of the real trial, and then a fold with a batch of sign flips."""
-        problem, repeats, count = (
-            self.problem,
-            self._run.repeats,
-            self.problem.design.n_permutations,
-        )
-        flip = partial(
-            Run, problem, repeats, learn=by_fold(learn_flipped, self._arms), then=self._add_flipped
-        )
-        flips = [
-            flip(given=partial(self._signs, each))
-            for each in batches_of(count, problem.main().batch_size)
-        ]
+        problem, repeats = self.problem, self._run.repeats
+        count, n_folds = problem.design.n_permutations, sum(map(len, repeats))
+        learn = by_fold(learn_flipped, self._arms)
+        flip = partial(Run, problem, repeats, learn=learn, then=self._add_flipped)
+        batches = batches_of(count, problem.main().batch_size)
+        flips = [flip(given=partial(self._signs, each)) for each in batches]
         return [
-            stage_of(
-                "Cross-validation of benefit", self._run, asked=sum(map(len, repeats)), unit="folds"
-            ),
+            stage_of("Cross-validation of benefit", self._run, asked=n_folds, unit="folds"),
             stage_of("Permutations of benefit", *flips, asked=count),
         ]
 
@@ -114,34 +112,29 @@ class Benefit(Prognosis):
         """Add the trial's tables, and put its verdict first."""
         result = super().result(permuted, n_outcomes)
         problem, arms, effects = self.problem, self._arms, self.effects()
-        (model, imputer), balance = problem.main_names, arms.balance(problem)
+        model, imputer = problem.main_names
         slope = effects[effects["quantity"] == BENEFIT_SLOPE].rename(columns={"quantity": "metric"})
         slope = slope.assign(model=model, imputer=imputer, target=problem.target.label)
         is_main = (result.scores[["model", "imputer"]] == [model, imputer]).all(axis=1)
         scores = [result.scores[is_main], slope, result.scores[~is_main]]
-        corrected = None
-        if result.permuted and n_outcomes > 1:
-            corrected = result.permuted.familywise[BENEFIT_SLOPE].item()
         likeness = check_balance(problem, arms, self.benefits.prognosis)
         effects.loc[len(effects)] = [BALANCE, np.nan, np.nan, np.nan, likeness.p]
-        trial = Trial(*arms.names, result.verdict)
+        evidence = Evidence(permuted, n_outcomes, 1 / (problem.design.n_permutations + 1))
         data, fitting, *testing = result.methods
         return replace(
             result,
-            trial=trial,
-            verdict=judge_benefit(
-                problem, trial, effects, balance, likeness.differences, corrected
-            ),
+            trial=Trial(*arms.names, result.verdict),
+            verdict=BenefitJudge(problem, evidence, arms, effects).verdict(likeness.differences),
             scores=pd.concat(scores, ignore_index=True),
             predictions=self._with_arms(result.predictions),
             effects=effects,
             benefit_bands=self.benefits.bands(),
-            balance=balance,
+            balance=arms.balance(problem),
             importance={
                 f"{model}-benefit": self._importance.result(problem.design.consensus),
                 **result.importance,
             },
-            methods=[data, fitting, describe_arms(problem, arms), *testing],
+            methods=[data, fitting, [*_describe_arms(problem, arms)], *testing],
         )
 
     @property
@@ -157,9 +150,8 @@ class Benefit(Prognosis):
     def _with_arms(self, predictions: pd.DataFrame) -> pd.DataFrame:
         people = pd.Index(self.problem.dataset.ids).get_indexer(predictions["participant_id"])
         models = pd.Index(self.problem.all_models).get_indexer(predictions["model"])
-        control, treatment = self._predicted[
-            2:, predictions["repeat"].to_numpy() - 1, models, people
-        ]
+        repeats = predictions["repeat"].to_numpy() - 1
+        control, treatment = self._predicted[2:, repeats, models, people]
         return predictions.assign(
             arm=np.where(self._arms.treated[people], "treatment", "control"),
             benefit=treatment - control,
@@ -173,14 +165,9 @@ class Benefit(Prognosis):
 
     def _signs(self, numbers: range) -> np.ndarray:
         """Draw by number, so that all outcomes and batch sizes get the same flips."""
-        groups, seed, signs = (
-            self.problem.groups,
-            self.problem.design.seed,
-            np.array([-1, 1], np.int8),
-        )
-        return np.array(
-            [stream(seed, "signs", n).choice(signs, groups.max() + 1)[groups] for n in numbers]
-        )
+        groups, signs = self.problem.groups, np.array([-1, 1], np.int8)
+        streams = (stream(self.problem.design.seed, "signs", n) for n in numbers)
+        return np.array([each.choice(signs, groups.max() + 1)[groups] for each in streams])
 
     def _add_flipped(self, held_out: HeldOut) -> None:
         pairs = np.stack([held_out.observed, held_out.predicted], axis=1)
@@ -189,3 +176,19 @@ class Benefit(Prognosis):
             pooled = (reduce(Slope.plus, repeats) for repeats in zip(*self._sums, strict=True))
             self._flipped.append(np.array([each.statistic for each in pooled]))
             self._sums = []
+
+
+def _describe_arms(problem: Problem, arms: Arms) -> Iterator[Note]:
+    """Yield the paragraph of a methods section on the arms."""
+    group, count, tested = problem.design.group, problem.design.n_permutations, problem.tested
+    within = f" within each level of {problem.references.sites[0]}" if arms.sites.any() else ""
+    yield Note("arms_compared", arms=arms.names, counts=arms.count(tested), everyone=tested.all())
+    yield Note("balance_tested", count=N_ALLOCATIONS, within=within, group=group, p=UNLIKE_ARMS)
+    yield Note("benefit_learner", arms=arms.names, within=within)
+    yield Note("pseudo_outcomes")
+    yield Note("benefit_slope_defined", is_tested=count > 0)
+    if adjusted := problem.references.adjusted:
+        yield Note("benefit_adjusted", names=adjusted, features=problem.words.features)
+    if count:
+        yield Note("wild_bootstrap", count=count, group=group)
+    yield Note("accuracy_of_prognosis")

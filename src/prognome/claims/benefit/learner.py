@@ -51,7 +51,7 @@ class Taught(NamedTuple):
     def of_each(
         cls, problem: Problem, fold: Fold, arms: Arms, outcomes: np.ndarray, seen: Seen
     ) -> list["Taught"]:
-        """Do so for each row of some outcomes, which all have the same gaps."""
+        """Do so for each row of some outcomes, which are missing for the same people."""
         train = fold.train(problem.groups)
         people, n_train = np.r_[train, fold.test], len(train)
         known = np.flatnonzero(~np.isnan(outcomes[0, train]))
@@ -79,10 +79,8 @@ def learn_arms(
     arms: Arms, problem: Problem, fold: Fold, given: np.ndarray, detail: Detail, seen: Seen
 ) -> FoldResult:
     """Let every model predict the benefit, the outcome, and the outcome under each of the arms."""
-    family, outcomes = (
-        problem.target.without_criteria().family,
-        Taught.of(problem, fold, arms, seen).outcomes,
-    )
+    family = problem.target.without_criteria().family
+    outcomes = Taught.of(problem, fold, arms, seen).outcomes
     fitted = fit(problem, fold, outcomes, detail=detail, seen=seen, holds_out=bool(family.events))
     curves = arm_curves(fitted, arms, family).swapaxes(0, 1)
     before = problem.target.baselines_in(problem.battery[fold.test])
@@ -114,10 +112,8 @@ def arm_curves(
 
 def contests(problem: Problem) -> list[tuple[str, str]]:
     """Name each predictor of benefit that is tested, with the simpler one that it must add to."""
-    covariate_model, pairs = (
-        problem.references.covariate_model,
-        [(problem.all_models[0], problem.references.covariate_model)],
-    )
+    covariate_model = problem.references.covariate_model
+    pairs = [(problem.all_models[0], covariate_model)]
     tells_people_apart = set(problem.references.adjusted) - set(problem.references.sites)
     return [*pairs, (covariate_model, MEAN)] if tells_people_apart else pairs
 
@@ -165,10 +161,10 @@ def _outcomes(problem: Problem, fold: Fold) -> np.ndarray:
     first = problem.main()
     if problem.target.n_parts == 1:
         first = replace(first, imputers={"complete": None})
-    (response,) = fold_outcomes(first, fold, problem.battery[None])
+    (outcome,) = fold_outcomes(first, fold, problem.battery[None])
     outcomes = np.full(len(problem.battery), np.nan)
-    outcomes[fold.train(problem.groups)] = response.offset + response.scale * response.train
-    outcomes[fold.test] = response.truth
+    outcomes[fold.train(problem.groups)] = outcome.offset + outcome.scale * outcome.train
+    outcomes[fold.test] = outcome.truth
     return np.where(problem.tested, outcomes, np.nan)
 
 

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from prognome.claims.judge import Evidence
 from prognome.claims.prognosis.methods import describe_evaluation
-from prognome.claims.prognosis.second_looks import RAW_CHANGE, SecondLooks, p_of_other_change
-from prognome.claims.prognosis.verdict import Tests, judge, with_worth
+from prognome.claims.prognosis.second_looks import SecondLooks
+from prognome.claims.prognosis.verdict import PrognosisJudge
+from prognome.engine.design import Design
 from prognome.engine.folds import check_folds
 from prognome.engine.problem import Problem
 from prognome.engine.runner import Stage
-from prognome.errors import InputError, joined
+from prognome.errors import InputError
 from prognome.inference.intervals import MIN_UNITS
 from prognome.inference.observed import Observed
 from prognome.inference.pattern_test import Relations
@@ -21,18 +23,16 @@ from prognome.inference.significance import PermutationTest
 from prognome.inference.tally import Tally
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import ALPHA, Setup, Significance
-from prognome.stats.metrics import ASSOCIATION, MASK_R
+from prognome.stats.metrics import MASK_R
 from prognome.tables.confounds import confounds_table
-from prognome.tables.events import event_tables
 from prognome.tables.learning_curve import LearningCurve
 from prognome.tables.lesions.analysis import Lesions
-from prognome.tables.lesions.methods import describe_lesions
-from prognome.tables.missing import gaps_table, missing
+from prognome.tables.people import compare_missing, marked_people, missing
 from prognome.tables.sample import describe_sample
 from prognome.tables.scores import (
     accuracy_table,
     differences_table,
-    marked_people,
+    event_tables,
     predictions_table,
     repeats_table,
     scores_table,
@@ -41,6 +41,7 @@ from prognome.tables.scores import (
 from prognome.tables.subgroups import clusters_of, study_levels, subgroups_table
 from prognome.targets.base import Target
 from prognome.targets.change import BEYOND_BASELINE
+from prognome.text.notes import Note
 
 
 class Prognosis:
@@ -63,16 +64,19 @@ class Prognosis:
         self.lesions = Lesions(observed)
         self._curve, self._alone, self._beyond = LearningCurve(observed), None, None
         if problem.references.adjusted and not problem.features.layout.holds_predictors:
-            self._alone = Observed(
-                problem.without_covariates(),
-            )
+            self._alone = Observed(problem.without_covariates())
         baseline = problem.target.baseline
         if baseline and baseline not in problem.references.adjusted:
             given = replace(problem, references=problem.references.holding_baseline())
             name = "Permutations, given the baseline"
             self._beyond = PermutationTest(problem, observed.repeats, name, given)
         self._relations: Relations | None = None
-        self._second: SecondLooks | None = None
+        self.second = SecondLooks(observed)
+
+    @staticmethod
+    def target_without_brain(target: Target, design: Design) -> Target:
+        """Return the target of a study whose clinical predictors are what is tested."""
+        return target
 
     @property
     def observed_stages(self) -> list[Stage]:
@@ -101,14 +105,12 @@ class Prognosis:
 
     def second_looks(self, permuted: Significance | None) -> list[Stage]:
         """Return the further tests that a significant result must face."""
-        if not (permuted and permuted.p[self.problem.tested_metric][0, 0] <= ALPHA):
-            return []
-        self._second = SecondLooks(self.observed)
-        return self._second.stages
+        is_significant = permuted and permuted.p[self.problem.tested_metric][0, 0] <= ALPHA
+        return self.second.plan() if is_significant else []
 
-    def raw_change(self) -> Significance | None:
-        """Return the test of a change without its baseline score, if one was run."""
-        return self._second.raw.result() if self._second and self._second.raw else None
+    def caveats(self) -> list[str]:
+        """Say what no study of this kind can show."""
+        return self.problem.target.caveats()
 
     def result(self, permuted: Significance | None, n_outcomes: int) -> Evaluation:
         """Sum up, with p-values that have been corrected for so many outcomes."""
@@ -124,8 +126,8 @@ class Prognosis:
             by_level[["low", "high"]] = calibration[["low", "high"]] = np.nan
         label = problem.target.label
         notes = [*observed.notes, *self._test.notes, *_why_figures_lack(observed, scores)]
-        predictions = predictions_table(problem, observed.held_out)
-        verdict = judge(problem, scores, self._tests(permuted, n_outcomes))
+        evidence = Evidence(permuted, n_outcomes, self._test.smallest_p)
+        judge = PrognosisJudge(problem, evidence, scores, self.second)
         importance = {
             name: tally.result(problem.design.consensus)
             for name, tally in self._tally.importance.items()
@@ -134,15 +136,15 @@ class Prognosis:
             main = problem.all_models[0]
             importance[main] = self._relations.added_to(importance[main])
         return Evaluation(
-            verdict=with_worth(verdict, problem, scores, differences, by_level),
+            verdict=judge.verdict(differences, by_level, self.caveats()),
             scores=scores.assign(target=label),
-            predictions=predictions.assign(target=label),
+            predictions=predictions_table(problem, observed.held_out).assign(target=label),
             differences=differences,
             significance=significance_table(problem, permuted).assign(target=label),
             accuracy=accuracy_table(problem, observed.held_out, scores),
             learning_curve=self._curve.table(),
             people=marked_people(problem),
-            gaps=gaps_table(problem, self._other_outcomes),
+            gaps=compare_missing(problem, self._other_outcomes),
             subgroups=by_level,
             calibration=calibration,
             repeats=repeats_table(observed),
@@ -157,34 +159,15 @@ class Prognosis:
             notes=(*problem.notes(), *notes, *self.lesions.notes),
             missing=missing(problem),
             methods=[
-                *describe_evaluation(problem, scores, n_outcomes, self._second),
-                describe_lesions(self.lesions, n_outcomes),
+                *describe_evaluation(problem, scores, n_outcomes, self.second),
+                [*self.lesions.describe(n_outcomes)],
             ],
-            setup=setup_of(problem),
+            setup=_setup_of(problem),
             problem=problem,
         )
 
-    def _tests(self, permuted: Significance | None, n_outcomes: int) -> Tests:
-        problem = self.problem
-        if not permuted:
-            return Tests(self._test.smallest_p)
-        by_metric = permuted.familywise if n_outcomes > 1 else permuted.p
-        p = {metric: float(values[0, 0]) for metric, values in by_metric.items()}
-        association = p.get(ASSOCIATION, np.nan)
-        if problem.target.baseline and association <= ALPHA:
-            # Severity alone goes with the raw change, or with the change given a noisy baseline.
-            association = np.maximum(association, p_of_other_change(problem))
-        return Tests(
-            self._test.smallest_p,
-            p[problem.tested_metric] if n_outcomes > 1 else None,
-            association,
-            p.get(RAW_CHANGE),
-            self._second.explanations() if self._second else (),
-            self._second.raw.slope if self._second and self._second.raw else 0.0,
-        )
 
-
-def setup_of(problem: Problem) -> Setup:
+def _setup_of(problem: Problem) -> Setup:
     """Keep what a report says of a problem."""
     return Setup(
         problem.target,
@@ -201,19 +184,12 @@ def setup_of(problem: Problem) -> Setup:
     )
 
 
-def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[str]:
+def _why_figures_lack(observed: Observed, scores: pd.DataFrame) -> Iterator[Note]:
     """Say why some figures are n/a."""
     scores = scores[scores["metric"] != MASK_R]
     if observed.intervals.reason:
-        yield f"There are no confidence intervals, because {observed.intervals.reason}."
+        yield Note("without_intervals", reason=observed.intervals.reason)
     elif len(lacking := scores[scores["value"].notna() & scores["low"].isna()]):
-        yield (
-            "Some confidence intervals are missing in the analysis with "
-            f"{joined(lacking['imputer'].unique())}. They come from repeating the analysis in "
-            "halves of the sample, and too few people there have the scores that it needs."
-        )
+        yield Note("some_intervals_missing", imputers=lacking["imputer"].unique())
     if "mape" in observed.metrics and np.isnan(observed.metrics["mape"]).all():
-        yield (
-            "There is no mean absolute percentage error (MAPE), because someone's later score is "
-            "zero."
-        )
+        yield Note("no_mape")

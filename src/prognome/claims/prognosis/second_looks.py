@@ -1,6 +1,6 @@
 """Test a significant result again, where something simpler than the claim could explain it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,19 +23,19 @@ from prognome.stats.nulls import p_values
 from prognome.stats.severity import (
     STRONG,
     beyond_ends,
-    looks_cut_off,
     shared_ends,
     slope_on_severity,
     t_of,
 )
 from prognome.tables.subgroups import is_category
-from prognome.targets.change import ChangeTarget
+from prognome.targets.base import Target
 from prognome.targets.measure import MeasureTarget
+from prognome.text.notes import Note
 
 RAW_CHANGE = "r2_raw_change"
 
 
-class Explanation(NamedTuple):
+class SimplerCause(NamedTuple):
     """A subgroup column that predicts as well as the model, and the model's p given that column."""
 
     column: str
@@ -47,52 +47,56 @@ class SecondLooks:
     """The raw change, and each subgroup column that the model does not clearly beat."""
 
     def __init__(self, observed: Observed) -> None:
-        self._observed, problem = observed, observed.problem
-        self.raw = None
-        if problem.target.baseline in problem.references.adjusted:
-            self.raw = RawChange(observed)
+        self._observed = observed
+        self._raw: RawChange | None = None
         self._given: dict[str, tuple[float, PermutationTest]] = {}
+
+    def plan(self) -> list[Stage]:
+        """Decide which tests the result must face, and return their work."""
+        problem = self._observed.problem
+        if problem.target.baseline in problem.references.adjusted:
+            self._raw = RawChange(self._observed)
         held = {*problem.references.adjusted, *problem.references.sites}
         held |= {*problem.target.outcome_columns}
         telling = {n: self._try([n]) for n in problem.design.subgroups if n not in held}
-        # A column's gaps cost power, which only one that predicts is worth.
+        # A column's missing values cost power, which only one that predicts is worth.
         joint = [n for n in telling if telling[n] or problem.dataset.column(n).notna().all()]
         if len(joint) > 1 and any(telling.values()):
             self._try(joint)
-
-    @property
-    def stages(self) -> list[Stage]:
-        """Their work."""
-        of_raw = self.raw.stages if self.raw else []
+        of_raw = self._raw.stages if self._raw else []
         return [*of_raw, *(test.stage for _, test in self._given.values())]
 
-    def explanations(self) -> list[Explanation]:
+    def raw_change(self) -> Significance | None:
+        """Return the test of a change without its baseline score, if one was run."""
+        return self._raw.result() if self._raw else None
+
+    @property
+    def slope(self) -> float:
+        """The change's dependence on severity, which that test removed first."""
+        return self._raw.slope if self._raw else 0.0
+
+    def causes(self) -> list[SimplerCause]:
         """Return the single columns, and then any that were tried together."""
         metric = self._observed.problem.tested_metric
         return [
-            Explanation(column, r2, float(result.p[metric][0, 0]))
+            SimplerCause(column, r2, float(result.p[metric][0, 0]))
             for column, (r2, test) in self._given.items()
             if (result := test.result_of(self._observed))
         ]
 
-    def describe(self) -> list[str]:
+    def describe(self) -> Iterator[Note]:
         """Say what was tested, for a methods section."""
-        sentences = self.raw.describe() if self.raw else []
+        if self._raw:
+            yield from self._raw.describe()
         if self._given:
-            sentences.append(
-                f"Because the model was not clearly more accurate than {joined(self._given)}, the "
-                "test was repeated with permutations that preserved the outcome's relation to "
-                f"{'each of them' if len(self._given) > 1 else 'that variable'}."
-            )
-        return sentences
+            yield Note("tested_given_subgroups", names=list(self._given))
 
     def _try(self, columns: list[str]) -> bool:
         """Tell whether some columns predict, and plan their test if the model is no better."""
-        observed, given = self._observed, _holding(self._observed.problem, columns)
+        observed, problem = self._observed, self._observed.problem
+        given = _holding(problem, columns)
         found = Run(given, observed.repeats).now()
-        covariate_model = observed.problem.all_models.index(
-            observed.problem.references.covariate_model
-        )
+        covariate_model = problem.all_models.index(problem.references.covariate_model)
         truth = np.array([each.observed[0, 0, :, 0] for each in found])
         predicted = np.array(
             [
@@ -104,7 +108,7 @@ class SecondLooks:
         parts = accuracy(truth, predicted, sum_without_each(given.groups))["r2"].mean(axis=0)
         least_lead, _ = around(model - column, parts[0] - parts[2])
         if (predicts := bool(column > max(without, 0))) and not least_lead > 0:
-            name, main = joined(columns), observed.problem.main().without_chances()
+            name, main = joined(columns), problem.main().without_chances()
             test = PermutationTest(main, observed.repeats, f"Permutations, given {name}", given)
             self._given[name] = float(column), test
         return predicts
@@ -145,10 +149,8 @@ class RawChange:
         # Dropping a second rating together with age would let age pass, so try the closest alone.
         closest = tuple(name for name in akin if akin[name] >= np.mean([*akin.values()]))
         raws = {left: _without_baseline(problem, left) for left in (self._akin, closest, ())}
-        target = problem.target
-        assert isinstance(target, ChangeTarget)
-        has_cut_off = _has_cut_off(target, problem.battery[problem.tested])
-        self._ends = _at_ends(target, problem.battery)
+        has_cut_off = problem.target.has_cut_off(problem.battery[problem.tested])
+        self._ends = _at_ends(problem.target, problem.battery)
         slopes = {}
         for left, raw in raws.items():
             raws[left], slopes[left] = _on_severity(raw, folds, self._ends, has_cut_off)
@@ -177,29 +179,15 @@ class RawChange:
                 found.take(RAW_CHANGE, permuted, refit.problem.references.main_metric)
         return max(results, key=lambda each: each.p[RAW_CHANGE][0, 0], default=None)
 
-    def describe(self) -> list[str]:
+    def describe(self) -> Iterator[Note]:
         """Say what was tested, for a methods section."""
-        sentences = [
-            "Because measurement error in the baseline score can make a marker of severity "
-            "predict the adjusted change, the test was repeated without the baseline score."
-        ]
+        yield Note("raw_change_tested")
         if self._akin:
-            sentences.append(
-                f"It was run both with and without {joined(self._akin)}, which correlated with "
-                "the baseline score, and the largest p was used."
-            )
+            yield Note("akin_to_baseline", names=self._akin)
         if self._ends.any():
-            sentences.append(
-                "For this test, scores shared at an end of the scale were replaced by their "
-                "expected values from a censored regression (Tobin, 1958)."
-            )
+            yield Note("ends_replaced")
         if self.slope:
-            sentences.append(
-                "The change's linear dependence on severity, which selection or the ends of a "
-                "scale can cause, was first removed, with an estimate of severity as an instrument "
-                "(Angrist et al., 1999; Oldham, 1962)."
-            )
-        return sentences
+            yield Note("severity_removed")
 
 
 def p_of_other_change(problem: Problem) -> float:
@@ -241,14 +229,7 @@ def _akin_to_baseline(problem: Problem) -> dict[str, float]:
     return {name: t for name, t in found.items() if t > STRONG}
 
 
-def _has_cut_off(target: ChangeTarget, battery: np.ndarray) -> bool | None:
-    """None means that there may be one, as on a screening score, which leaves no sharp stop."""
-    if target.entry_cut_off is not None:
-        return target.entry_cut_off
-    return looks_cut_off(target.baselines_in(battery), target.ends) or None
-
-
-def _at_ends(target: ChangeTarget, battery: np.ndarray) -> np.ndarray:
+def _at_ends(target: Target, battery: np.ndarray) -> np.ndarray:
     """Mark who is at a floor (-1) or ceiling (1), before and after."""
     before = target.baselines_in(battery)
     ends = np.array([shared_ends(before), shared_ends(before + battery[:, 0])])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from prognome.checks.repeats import is_site_title
+from prognome.data.people import is_site_title
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.references import CONFOUNDS, MEAN
 from prognome.models.formula import Formula

@@ -12,8 +12,8 @@ import pandas as pd
 
 from prognome.checks.copies import copies_of
 from prognome.checks.extremes import refuse_gross_values
-from prognome.checks.repeats import is_site_title
 from prognome.data.false_measures import are_row_numbers
+from prognome.data.people import is_site_title
 from prognome.errors import InputError
 from prognome.readers.tables.cells import is_blank, plain, readings
 from prognome.readers.tables.columns import Columns, suspect_codes

@@ -1,6 +1,6 @@
 """One outcome's lesions as a table, and their running and correction over all outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +15,16 @@ from prognome.inference.significance import PermutationTest, correct_together
 from prognome.models.lesioned import free_subsets
 from prognome.results.records import ALPHA, ONLY, WITHOUT, Significance
 from prognome.stats.nulls import holm
-from prognome.tables.lesions.changes import Change, jackknifed, why_unjudged
+from prognome.tables.lesions.changes import (
+    FOR_INTERVALS,
+    FOR_TESTS,
+    Change,
+    jackknifed,
+    why_unjudged,
+)
 from prognome.tables.lesions.plan import LesionPlan
-from prognome.tables.lesions.refits import Job, batched, by_subset, run_jobs
-from prognome.tables.lesions.size import SizeTest
+from prognome.tables.lesions.refits import ALL_SETS, FIRST_SETS, Job, SizeTest, batched, run_jobs
+from prognome.text.notes import Note
 
 
 class Lesions:
@@ -46,19 +52,36 @@ class Lesions:
         self.table = pd.DataFrame()
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> Iterator[Note]:
         """What was passed over, and why some figures are n/a."""
-        notes, needed = list(self.plan.notes), round(2 / ALPHA) - 1
+        yield from self.plan.notes
         if self.plan.lesions and (reason := why_unjudged(self.problem)):
-            notes.append(
-                "The differences in R² between parts of the data have no confidence intervals or "
-                f"tests, because {reason}."
+            yield Note("lesions_unjudged", reason=reason)
+        elif 0 < self.plan.n_permutations < (needed := round(2 / ALPHA) - 1):
+            yield Note("few_lesion_permutations", needed=needed)
+
+    def describe(self, n_outcomes: int) -> Iterator[Note]:
+        """Say what was refitted and tested, if anything was, for a methods section."""
+        table, design, plan = self.table, self.problem.design, self.plan
+        if table.empty:
+            return
+        if len(self.problem.dataset.spaces) > 1:
+            yield Note("tasks_lesioned")
+        if isinstance(design.lesions, str):
+            yield Note("networks_lesioned", column=design.lesions)
+        tests_losses = table.loc[table["kind"] == WITHOUT, "p"].notna().any()
+        if tests_losses or table["low"].notna().any():
+            yield Note(
+                "lesion_intervals", group=design.group, intervals=FOR_INTERVALS, tests=FOR_TESTS
             )
-        elif 0 < self.plan.n_permutations < needed:
-            notes.append(
-                f"With fewer than {needed} permutations, no part alone can be significant."
+        if plan.n_permutations:
+            yield Note("parts_tested", count=plan.n_permutations, outcomes=n_outcomes)
+        if tests_losses:
+            yield Note("losses_tested")
+        if self.size.folds:
+            yield Note(
+                "random_networks", folds=len(self.size.folds), first=FIRST_SETS, most=ALL_SETS
             )
-        return notes
 
     def first_jobs(self) -> list[Job]:
         """Return all the work that waits for no result."""
@@ -81,11 +104,8 @@ class Lesions:
 
     def summarise(self, permuted: dict[Problem, Significance]) -> pd.DataFrame:
         """Return a row per lesion. Only the permutation tests have been corrected so far."""
-        problem, observed, metric = (
-            self.problem,
-            self._observed,
-            self.problem.references.main_metric,
-        )
+        problem, observed = self.problem, self._observed
+        metric = problem.references.main_metric
         whole, is_judged = observed.metrics[metric][0, 0], why_unjudged(problem) is None
         whole_without_each = jackknifed(problem, observed.held_out)[0, 0]
         figures: dict[str, dict[str, float]] = {}
@@ -99,11 +119,9 @@ class Lesions:
                 judged = Change.of(change, changes[place], r2) if is_judged else Change()
                 figures[name] = scores | {"change": change} | judged._asdict()
         tests = {
-            name: {"p": p, "p_familywise": corrected}
+            name: {"p": test.p[metric][0, n], "p_familywise": test.familywise[metric][0, n]}
             for batch, test in permuted.items()
-            for name, (p, corrected) in by_subset(
-                batch, np.dstack([test.p[metric], test.familywise[metric]])
-            ).items()
+            for n, name in enumerate(batch.models)
         }
         rows = []
         for task, part, kind, n_nodes, subset in self.plan.lesions:

@@ -16,6 +16,7 @@ from prognome.engine.problem import Problem
 from prognome.errors import InputError, listed, suggestion
 from prognome.models.adapter import Adapter
 from prognome.results.records import ONLY, WHOLE_TASK, WITHOUT
+from prognome.text.notes import Note
 
 MIN_NODES, MOST_NETWORKS = 3, 40
 # Lesions take a fifth of the study's permutations, but no fewer than these. The second is for the
@@ -40,7 +41,7 @@ class LesionPlan:
 
     lesions: tuple[Lesion, ...] = ()
     n_permutations: int = 0
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def of(cls, problem: Problem) -> "LesionPlan":
@@ -54,25 +55,23 @@ class LesionPlan:
                 'To compare networks, name a column of the node table: lesions = "network".'
             )
         if reason := _why_not_refitted(problem):
-            return cls(notes=(f"The tasks were not tried one by one, because {reason}",))
+            return cls(notes=(Note("tasks_not_tried", reason=reason),))
         networks = _networks_by_task(dict(spaces), asked) if isinstance(asked, str) else {}
         whole = [Piece(task, space.size) for task, space in enumerate(spaces.values())]
-        lesions, notes = list[Lesion](), list[str]()
+        lesions, notes = list[Lesion](), list[Note]()
         for task, (name, space) in enumerate(spaces.items()):
             before, after = whole[:task], whole[task + 1 :]
             n_nodes = space.n_nodes if isinstance(space, EdgeSpace) else np.nan
             if len(spaces) > 1:
-                lesions.append(Lesion(name, WHOLE_TASK, ONLY, n_nodes, Subset((whole[task],))))
-                lesions.append(
-                    Lesion(name, WHOLE_TASK, WITHOUT, n_nodes, Subset((*before, *after)))
-                )
+                kept = {ONLY: Subset((whole[task],)), WITHOUT: Subset((*before, *after))}
+                lesions += [Lesion(name, WHOLE_TASK, kind, n_nodes, kept[kind]) for kind in kept]
             if name in networks:
                 order = in_atlas_order(networks[name], getattr(space, "nodes", None))
                 found = _of_networks(name, networks[name], before, after)
                 lesions += sorted(found, key=lambda lesion: order.index(lesion.part))
                 notes += _passed_over(name, networks[name])
             elif networks and isinstance(space, EdgeSpace):
-                notes.append(f"The nodes of '{name}' have no '{asked}', so it was lesioned whole.")
+                notes.append(Note("lesioned_whole", task=name, column=asked))
         return cls(tuple(lesions), _count_permutations(problem), tuple(notes))
 
     def subsets(self, kind: str) -> list[Subset]:
@@ -90,22 +89,19 @@ class LesionPlan:
         return [each for each in self.subsets(ONLY) if each.pieces[0].nodes is not None]
 
 
-def _why_not_refitted(problem: Problem) -> str | None:
+def _why_not_refitted(problem: Problem) -> Note | None:
     """Spare a model that needs its columns where they are, or refuse it if lesions were asked."""
     (name, model), is_asked = next(iter(problem.models.items())), problem.design.lesions is not None
     if model.names_features:
-        reason = f"the model '{name}' has fixed features."
+        reason = Note("fixed_features", model=name)
         if is_asked:
             raise InputError(
-                f"'lesions' cannot be used, because {reason} List another model first."
+                f"'lesions' cannot be used, because {reason}. List another model first."
             )
         return reason
-    is_pipeline = isinstance(model, Adapter) and any(
-        "__" in p for p in model.estimator.get_params()
-    )
-    if is_pipeline and not is_asked:
-        return f"a step of '{name}' may need all the columns. If it does not, set lesions=True."
-    return None
+    parameters = model.estimator.get_params() if isinstance(model, Adapter) else {}
+    is_pipeline = any("__" in each for each in parameters)
+    return Note("needs_all_columns", model=name) if is_pipeline and not is_asked else None
 
 
 def _count_permutations(problem: Problem) -> int:
@@ -128,24 +124,14 @@ def _of_networks(
             yield Lesion(name, network, WITHOUT, len(inside), rest)
 
 
-def _passed_over(name: str, labels: np.ndarray) -> Iterator[str]:
+def _passed_over(name: str, labels: np.ndarray) -> Iterator[Note]:
     sizes = {network: np.count_nonzero(labels == network) for network in _named(labels)}
     if small := [network for network, size in sizes.items() if size < MIN_NODES]:
-        yield (
-            f"In '{name}', these networks have fewer than {MIN_NODES} nodes, so they were not "
-            f"tried alone: {listed(small)}."
-        )
+        yield Note("networks_too_small", task=name, fewest=MIN_NODES, networks=small)
     if large := [network for network, size in sizes.items() if len(labels) - size < MIN_NODES]:
-        yield (
-            f"In '{name}', fewer than {MIN_NODES} nodes lie outside these networks, so they were "
-            f"not left out: {listed(large)}."
-        )
+        yield Note("networks_too_large", task=name, fewest=MIN_NODES, networks=large)
     if count := len(labels) - sum(sizes.values()):
-        yield (
-            f"In '{name}', {count} of the {len(labels)} nodes "
-            f"{'belong' if count > 1 else 'belongs'} to no network. Such nodes stayed in the model "
-            "whichever network was left out."
-        )
+        yield Note("nodes_in_no_network", task=name, count=count, total=len(labels))
 
 
 def _named(labels: np.ndarray) -> list[str]:

@@ -1,4 +1,4 @@
-"""Who lacks which scores and scans, and whether they differ from the others."""
+"""Who took part, who lacks which scores and scans, and whether they differ from the others."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from prognome.data.marks import marks
 from prognome.engine.problem import Problem
+from prognome.results.records import Participation
 from prognome.seeds import stream
 from prognome.tables.subgroups import is_category, levels, study_levels
 from prognome.targets.base import Target
 
 MIN_PEOPLE = 3
-_COLUMNS = ["gap", "people", "trait", "with_gap", "others", "effect", "p"]
+_OF_MISSING = ["gap", "people", "trait", "with_gap", "others", "effect", "p"]
 
 
 def missing(problem: Problem) -> pd.DataFrame:
@@ -25,8 +27,8 @@ def missing(problem: Problem) -> pd.DataFrame:
     return pd.concat([scores, pd.DataFrame(problem.features.absent(), scores.index, names)], axis=1)
 
 
-def gaps_table(problem: Problem, other_outcomes: Sequence[Target] = ()) -> pd.DataFrame:
-    """Compare the people who have each kind of gap with the others, on all that the study names.
+def compare_missing(problem: Problem, other_outcomes: Sequence[Target] = ()) -> pd.DataFrame:
+    """Compare the people who lack each kind of data with the others, on all that the study names.
 
     A quantity has its two means and Cohen's d; a category has Cramér's V. ``q`` is Benjamini and
     Hochberg's, over the whole table.
@@ -37,16 +39,16 @@ def gaps_table(problem: Problem, other_outcomes: Sequence[Target] = ()) -> pd.Da
         "another score": lacks[:, n_parts:].any(axis=1),
         "a scan": problem.features.absent().any(axis=1),
     }
-    kinds = {gap: who for gap, who in kinds.items() if min(who.sum(), (~who).sum()) >= MIN_PEOPLE}
+    kinds = {what: who for what, who in kinds.items() if min(who.sum(), (~who).sum()) >= MIN_PEOPLE}
     traits = list(_traits(problem, other_outcomes)) if kinds else []
     generator = stream(problem.design.seed, "gaps")
     rows = [
-        (gap, who.sum(), name, *compared)
-        for gap, who in kinds.items()
+        (what, who.sum(), name, *compared)
+        for what, who in kinds.items()
         for name, values in traits
         if (compared := _compare(values, who, generator))
     ]
-    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table = pd.DataFrame(rows, columns=_OF_MISSING)
     return table.assign(q=stats.false_discovery_control(table["p"].to_numpy(dtype=float)))
 
 
@@ -86,3 +88,36 @@ def _compare(
         d = (first.mean() - second.mean()) / np.sqrt((first.var() + second.var()) / 2)
         p = stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue
     return first.mean(), second.mean(), d, p
+
+
+def people_table(problem: Problem) -> pd.DataFrame:
+    """Return everyone who was found, with the part they played."""
+    has_score = ~np.isnan(problem.battery).all(axis=1)
+    is_unimputed = problem.all_models[0] in problem.models_without_imputation
+    basis = "their other scores" if is_unimputed else "an imputed value"
+    uses_mean = "mean" in problem.imputers
+    roles = {
+        "tested": (problem.tested, Participation.TESTED),
+        f"lacks the target; trains on {basis}": (has_score & problem.imputes, Participation.TRAINS),
+        "lacks the target; not used": (has_score, Participation.UNUSED),
+        "has no score; trains only under mean": (uses_mean, Participation.UNDER_MEAN),
+        "has no score; not used": (True, Participation.UNUSED),
+    }
+    role = np.select([who for who, _ in roles.values()], list(roles), "")
+    dataset, tasks = problem.dataset, np.array(list(problem.dataset.spaces) or [""])
+    lacked = [", ".join(tasks[lacks]) or None for lacks in problem.features.absent()]
+    parts, count = [str(roles[each][1]) for each in role], len(dataset.excluded)
+    columns = {
+        "participant_id": [*dataset.ids, *dataset.excluded],
+        "role": [*role, *(f"left out: {reason}" for reason in dataset.excluded.values())],
+        "part": [*parts, *[str(Participation.LEFT_OUT)] * count],
+        "missing_scans": [*lacked, *[None] * count],
+        "missing_features": [*problem.features.missing_by_person(), *[np.nan] * count],
+    }
+    return pd.DataFrame(columns)
+
+
+def marked_people(problem: Problem) -> pd.DataFrame:
+    """Add what lets ``predict`` recognise these people."""
+    found, count = marks(problem.dataset, problem.design.group), len(problem.dataset.excluded)
+    return people_table(problem).assign(**{k: [*v, *[None] * count] for k, v in found.items()})
