@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 
 from prognome import ChangeTarget, Dataset, MeasureTarget, RidgeCPM, evaluate
 from prognome.data.people import is_site_title
+from prognome.text.notes import Note
 
 CHANGE, IMAGES_ALONE = (ChangeTarget("pre", "post", (), adjust) for adjust in (True, False))
 
@@ -28,10 +29,9 @@ def test_a_brain_factor_beside_the_baseline_is_found_and_headlined_as_what_it_ad
     assert [result.verdict.finding for result in results] == ["supported"] * 6
     added = [row(result, "r2_added").value for result in results]
     assert np.mean(added) == pytest.approx(0.19, abs=0.06)
-    assert (
-        f"beyond pre, in people whom the model had not seen (added R² = {added[0]:.2f}"
-        in results[0].verdict.headline
-    )
+    headline = results[0].verdict.headline
+    assert headline.codes[0] == "predicted"
+    assert "beyond pre" in headline and f"(added R² = {added[0]:.2f}" in headline
     assert added[0] == pytest.approx(
         row(results[0]).value - row(results[0], model="baseline-score").value
     )
@@ -101,7 +101,9 @@ def test_a_column_that_marks_sites_gets_a_comparator_and_the_headline_says_so(ma
     alone = row(result, model="site").value
     assert alone > row(result).value > 0.3
     assert result.verdict.finding == "not supported"
-    assert f"alone gives R² = {alone:.2f}" in result.verdict.headline
+    assert (
+        Note("figure_of_sites", sites="alone", title="R²", value=alone) in result.verdict.headline
+    )
     assert row(result).p > 0.05
 
 
@@ -113,7 +115,8 @@ def test_site_is_a_confound_a_block_and_a_subgroup():
         for role in ({"site": "batch"}, {"confounds": ["site"]})
     )
     assert_allclose(declared.scores.value, as_confound.scores.value, atol=1e-6)
-    assert "The images predict y, beyond batch" in declared.verdict.headline
+    assert declared.verdict.headline.codes[0] == "predicted"
+    assert "y, beyond batch" in declared.verdict.headline
     assert set(declared.subgroups.level) == set("123456")
 
 
@@ -128,7 +131,8 @@ def test_leaving_sites_out_also_gives_the_accuracy_within_them(within, expected)
     found = row(result, "r2_within_site").value
     assert found == pytest.approx(r2_score(centred.observed, centred.predicted))
     assert found == pytest.approx(expected, abs=0.2)
-    assert f"Within sites it is {found:.2f}" in result.verdict.remarks[0]
+    assert "sites_unadjusted" in result.verdict.remarks[0].codes
+    assert f"{found:z.2f}" in result.verdict.remarks[0]
 
 
 @pytest.mark.parametrize("marked", [{"permute_within": "site"}, {"folds": "leave-one-site-out"}])

@@ -9,8 +9,10 @@ from sklearn import metrics
 from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, StackedRidge, evaluate, simulate
+from prognome.families.binary import Binary
 from prognome.stats.estimates import limits
 from prognome.stats.metrics import discrimination, sum_without_each
+from prognome.text.notes import Note
 
 
 def patients(n=120, signal=1.0, share=0.3, seed=0, **columns):
@@ -40,7 +42,8 @@ def test_metrics_are_scikit_learns():
     assert 0.5 < row(result, "auc").low < row(result, "auc").value < row(result, "auc").high < 1
     assert np.isnan(row(result, "auc", "mean").value)
     assert own["observed"].sum() == 36
-    assert "group = autism in people whom the model had not seen (AUC = " in result.verdict.headline
+    assert result.verdict.headline.codes[0] == "predicted"
+    assert "group = autism" in result.verdict.headline and "(AUC = " in result.verdict.headline
 
 
 def test_the_jackknife_of_auc_is_exact_with_ties_and_gaps():
@@ -128,23 +131,25 @@ def test_a_model_that_knows_nothing_scores_a_half(n, folds):
     )
 
 
+def without_images(result, chance):
+    auc = row(result, "auc", "confounds").value
+    return Note("against_covariates", value=auc, features="images", chance=chance)
+
+
 def test_the_headline_gives_the_confounds_own_auc_and_partial_correlation_runs():
     data = patients(60)
     data.table["age"] = (data.table.group == "autism") + np.random.default_rng(0).normal(size=60)
     result = evaluate(
         CPM(correlation="partial"), data, ClassTarget("group"), design=quick(confounds=["age"])
     )
-    assert (
-        f"against {row(result, 'auc', 'confounds').value:.2f} without the images"
-        in result.verdict.headline
-    )
+    assert without_images(result, chance=None) in result.verdict.headline
     with pytest.raises(InputError, match="needs confounds"):
         evaluate(CPM(correlation="partial"), data, ClassTarget("group"))
 
 
 def test_limits_of_a_share_near_one_stay_sensible():
-    assert 0.8 < limits(ClassTarget.metrics["auc"], 1.0, 0.0, 30)[0] < 0.9
-    assert 0.75 < limits(ClassTarget.metrics["auc"], 0.964, 0.03**2, 30)[0] < 0.9
+    assert 0.8 < limits(Binary.metrics["auc"], 1.0, 0.0, 30)[0] < 0.9
+    assert 0.75 < limits(Binary.metrics["auc"], 0.964, 0.03**2, 30)[0] < 0.9
 
 
 def test_the_headline_names_chance_if_the_confounds_fall_below_it():
@@ -154,4 +159,4 @@ def test_the_headline_names_chance_if_the_confounds_fall_below_it():
     data.table["site"] = np.repeat(list("abcdef"), 10)
     result = evaluate(CPM(), data, ClassTarget("group"), design=quick(site="site"))
     assert row(result, "auc", "confounds").value < 0.49
-    assert "without the images and 0.50 by chance" in result.verdict.headline
+    assert without_images(result, chance=0.5) in result.verdict.headline

@@ -11,8 +11,10 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_predict
 
 from prognome import ChangeTarget, InputError, MeasureTarget, RidgeCPM, evaluate
+from prognome.data.faults import because
 from prognome.engine.fit import fold_outcomes
 from prognome.engine.folds import make_folds
+from prognome.text.notes import Note, codes
 
 Y = MeasureTarget("y")
 
@@ -39,7 +41,8 @@ def test_a_brain_that_only_knows_the_confounds_adds_nothing_in_any_model():
     assert alone > 0.6
     assert row(result, "r2_added").value == pytest.approx(row(result).value - alone)
     assert row(result).p == row(result, "r2_added").p > 0.05
-    assert f"R² is {alone:.2f} for the confounds alone" in result.verdict.remarks[0]
+    assert "r2_with_and_without" in result.verdict.remarks[0].codes
+    assert f"{alone:z.2f} for the confounds alone" in result.verdict.remarks[0]
 
 
 def test_the_brains_own_part_is_found():
@@ -48,7 +51,9 @@ def test_the_brains_own_part_is_found():
     )
     assert row(result, "r2_added").value > 0.08
     assert result.verdict.finding == "supported"
-    assert "beyond age and site" in result.verdict.headline
+    assert (
+        "predicted" in result.verdict.headline.codes and "age and site" in result.verdict.headline
+    )
 
 
 def test_removal_equals_regression_inside_each_fold():
@@ -56,7 +61,7 @@ def test_removal_equals_regression_inside_each_fold():
     data.table["y"] += 300 * (data.table.site == "west") + 7 * np.arange(150) % 50
     data.table["y"] += 1000 * (data.table.site == "north")
     # With effects this plain nothing is shrunk, and the model is least squares.
-    with patch("prognome.engine.checks.COPY_R2", 1):
+    with patch("prognome.checks.copies.COPY_R2", 1):
         result = evaluate(Ridge(30), data, Y, design=quick(confounds=["site"]))
     own = result.predictions.query("model == 'Ridge'")
     sites, y, expected = pd.get_dummies(data.table.site), data.table.y.to_numpy(), np.empty(150)
@@ -90,7 +95,9 @@ def test_an_unseen_site_gets_the_average_effect_and_is_noted():
     assert by_model["mean"].groupby(data.table.site.to_numpy()).fold.unique().map(
         list
     ).tolist() == [[1], [2], [3]]
-    assert "In 3 of 3 folds, a level of 'site' was new to training" in " ".join(result.notes)
+    assert any(
+        "3 of 3" in note and Note("new_level", column="site") in note for note in result.notes
+    )
 
 
 def mean_r2(draw, model=None, sets=6, **design):
@@ -199,7 +206,7 @@ def test_a_gap_in_a_predictor_is_filled_and_the_person_is_kept():
     assert result.predictions.query("model == 'predictors'").predicted.count() == 80
     whole = mean_r2(clinical(80, 10), predictors=ITEMS[:10], sets=1)["predictors", "r2"]
     assert row(result, model="predictors").value > whole - 0.08
-    assert "lack a clinical predictor, and stayed" in " ".join(result.notes)
+    assert "predictors_filled" in codes(result.notes)
 
 
 def test_imputed_targets_reach_no_comparator_and_imputers_see_the_confounds():
@@ -229,7 +236,8 @@ def test_people_without_a_confound_are_left_out_and_counted():
     data.table.loc["sub-004", "age"] = np.nan
     result = evaluate(RidgeCPM(), data, Y, design=quick(confounds=["age"]))
     assert "sub-004" not in set(result.predictions.participant_id)
-    assert "1 person was left out because they had no value for the confound 'age'." in result.notes
+    reason = because("no value for the confound 'age'")
+    assert Note("people_excluded", count=1, because=reason) in result.notes
 
 
 @pytest.mark.parametrize("copy", [lambda y: 12 * y + 3, np.exp, lambda y: y.round(1)])

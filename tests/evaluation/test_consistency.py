@@ -35,7 +35,7 @@ def test_added_r2_and_the_lead_over_its_comparator_are_one_figure():
 def test_a_test_that_cannot_reach_significance_makes_no_claim_either_way():
     verdict = evaluate(RidgeCPM(), cohort(signal=3), A, design=quick(permutations=10)).verdict
     assert verdict.finding == "untested"
-    assert "p cannot fall below 0.091" in verdict.headline
+    assert "too_few_permutations" in verdict.headline.codes and "0.091" in verdict.headline
 
 
 def test_the_learning_curve_has_intervals_and_promises_nothing_on_noise():

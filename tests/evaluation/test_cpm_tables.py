@@ -16,6 +16,7 @@ from prognome.results import strongest
 from prognome.results.records import Importance
 from prognome.stats.metrics import accuracy, sum_over_people, sum_without_each, with_rho
 from prognome.storage.brain_files import brain_files
+from prognome.text.notes import codes
 
 SPACE = EdgeSpace(15)
 
@@ -161,7 +162,7 @@ def test_the_exported_files_are_the_whole_consensus_network(tmp_path, share):
     colours, degrees = np.resize([1, 2], 15), np.abs(signed).sum(axis=1)
     assert_array_equal(table[:, :5].astype(float), np.column_stack([places, colours, degrees]))
     assert table[:4, 5].tolist() == ["Left.1.pole", ".", "-", "a"]
-    assert f"at least {share:.0%} of all folds" in " ".join(result.methods[2])
+    assert any("consensus_defined" in codes([s]) and f"{share:.0%}" in s for s in result.methods[2])
 
 
 def test_a_model_that_selects_nothing_exports_its_leading_edges():

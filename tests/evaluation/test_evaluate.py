@@ -21,6 +21,7 @@ from prognome import (
     evaluate,
 )
 from prognome.engine.runner import Progress
+from prognome.text.notes import codes
 
 A = MeasureTarget("a", ["b", "c"])
 
@@ -41,7 +42,7 @@ def test_engine_equals_scikit_learns_cross_validation(model):
     pipeline = make_pipeline(SimpleImputer(), model)
     expected = cross_val_predict(pipeline, data.X, data.table.a, cv=PredefinedSplit(own.fold))
     assert_allclose(own.predicted, expected, atol=1e-4)
-    assert any("were filled with each training fold's means" in note for note in result.notes)
+    assert "features_filled" in codes(result.notes)
 
 
 def test_metrics_are_pooled_within_repeats_and_then_averaged():
@@ -108,7 +109,7 @@ def test_mape_is_not_given_when_a_later_score_is_zero():
     data.table[["pre", "post"]] -= data.table.loc["sub-003", "post"]
     result = evaluate(RidgeCPM(), data, ChangeTarget("pre", "post"), design=quick())
     assert np.isnan(row(result, "mape").value)
-    assert any("later score is zero" in note for note in result.notes)
+    assert "no_mape" in codes(result.notes)
 
 
 def test_results_do_not_depend_on_threads_but_do_on_the_seed():

@@ -111,7 +111,7 @@ def test_a_persons_own_scores_do_not_reach_their_prediction():
     battery = problem.battery.copy()
     battery[fold.test] = 1000
     assert_allclose(
-        fit(replace(problem, battery=battery), fold)[1].scores, fitted(problem, fold)[1].scores
+        fitted(replace(problem, battery=battery), fold)[1].scores, fitted(problem, fold)[1].scores
     )
 
 

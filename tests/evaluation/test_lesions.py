@@ -18,6 +18,7 @@ from prognome.engine.problem import Problem
 from prognome.stats.nulls import holm
 from prognome.tables.lesions.plan import LesionPlan
 from prognome.targets.measure import MeasureTarget
+from prognome.text.notes import codes
 
 
 def run(data, target="score", model=None, **settings):
@@ -76,7 +77,7 @@ def test_a_planted_network_is_found_and_no_other():
     by_size = table["p_size"].dropna().droplevel("kind")
     assert by_size["A"] == 1 / 50
     assert (by_size[["B", "C"]] > 0.2).all()
-    assert "Holm" in " ".join(result.methods[-1])
+    assert "losses_tested" in codes(result.methods[-1])
 
 
 def test_a_large_network_that_wins_by_size_alone_is_told_apart():
@@ -177,7 +178,7 @@ def test_a_model_that_may_count_on_its_columns_is_not_lesioned_unasked():
     last = make_column_transformer(("passthrough", [2 * SPACE.size - 1]))
     result = run(data, model=make_pipeline(last, Ridge()), lesions=None)
     assert result.lesions.empty
-    assert "not tried one by one" in " ".join(result.notes)
+    assert "tasks_not_tried" in codes(result.notes)
     fixed.names_features = True
     assert not plan_of(data, fixed).lesions
     with pytest.raises(InputError, match="has fixed features"):
@@ -194,14 +195,14 @@ def test_small_networks_and_nodes_without_one_follow_their_rules():
         (("10", "only"), 4),
         (("10", "without"), 14),
     ]
-    assert "not tried alone: 2." in plan.notes[0]
-    assert "3 of the 18 nodes belong to no network" in plan.notes[1]
+    assert codes(plan.notes)[:2] == ["networks_too_small", "nodes_in_no_network"]
+    assert ": 2." in plan.notes[0] and "3 of the 18" in plan.notes[1]
 
 
 def test_too_few_people_get_no_test_of_a_loss():
     result = run(planted(30), "noise", permutations=19)
     assert result.lesions.groupby("kind")["p_familywise"].count().tolist() == [3, 0]
-    assert "or tests, because at least 40 people" in " ".join(result.notes)
+    assert any("lesions_unjudged" in codes([note]) and "40 people" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(

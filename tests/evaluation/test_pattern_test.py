@@ -17,6 +17,7 @@ from prognome.inference.shuffling import Shuffler
 from prognome.report.brain_section import brain
 from prognome.results.records import Importance
 from prognome.targets.catalogue import target_of_column
+from prognome.text.notes import Note, codes
 
 SHARED, SITES = "A signal that all edges share", "Eight sites, a curve of age, and gaps"
 
@@ -104,10 +105,11 @@ def test_tables_and_report_mark_the_primary_models_findings_in_every_kind_of_tas
     assert "was found for 1 of the 10 pairs of networks and" in str(brain(result).parts)
     (frame,) = [p for p in plotting.plot_network_matrix(result).patches if isinstance(p, Rectangle)]
     assert frame.get_center().tolist() == [0, 1]
-    assert "Each pair of networks was tested" in str(result.methods)
+    assert Note("sets_tested", kind="pair of networks") in result.methods[2]
 
 
 def test_without_permutations_nothing_is_tested():
     result = evaluate(StackedRidge(), study(SHARED, 0, 1.0), "y", design=quick())
     assert not any("p" in table for table in result.feature_tables().values())
-    assert "ignificant" not in str(brain(result).parts) + str(result.methods)
+    assert "ignificant" not in str(brain(result).parts)
+    assert "features_tested" not in codes(result.methods[2])

@@ -21,6 +21,7 @@ from prognome.engine.problem import Problem
 from prognome.imputers.catalogue import Placeholder
 from prognome.inference.shuffling import Shuffler
 from prognome.stats.nulls import p_values
+from prognome.text.notes import Note
 
 A = MeasureTarget("a", ["b", "c"])
 
@@ -164,7 +165,7 @@ def test_too_few_distinct_permutations_are_reported():
     result = evaluate(
         RidgeCPM(), data, A, design=quick(folds=4, permutations=19, permute_within="pair")
     )
-    assert "allow only 16 distinct permutations" in " ".join(result.notes)
+    assert Note("few_permutations", distinct=16) in result.notes
 
 
 @pytest.mark.parametrize("folds", [4, "leave-one-out", "leave-one-site-out"])

@@ -16,6 +16,8 @@ from prognome import (
     evaluate,
 )
 from prognome.checks.duplicates import duplicate_pairs
+from prognome.data.faults import because
+from prognome.text.notes import Note, codes
 
 Y = MeasureTarget("y")
 
@@ -73,7 +75,9 @@ def test_a_rare_misfiled_scan_is_named_and_kept_in_one_fold():
     result = evaluate(RidgeCPM(), dataset(X, y=y), Y, design=quick(repeats=5))
     pair = result.predictions.query("participant_id in ('sub-003', 'sub-017')")
     assert (pair.groupby("repeat").fold.nunique() == 1).all()
-    assert "sub-003 and sub-017" in result.notes[0]
+    assert (
+        "copies_kept_together" in result.notes[0].codes and "sub-003 and sub-017" in result.notes[0]
+    )
     with pytest.raises(InputError, match="sub-003 and sub-017"):
         evaluate(RidgeCPM(), dataset(X[:400], y=y[:400]), Y, design=quick())
 
@@ -100,7 +104,7 @@ def test_people_with_no_scan_are_counted_and_never_scored(blank):
     result = evaluate(RidgeCPM(), dataset(X, y=y), Y, design=quick())
     assert result.predictions.participant_id.nunique() == 40
     assert (result.people.role == "left out: no usable scan").sum() == 20
-    assert "20 people were left out because they had no usable scan." in " ".join(result.notes)
+    assert Note("people_excluded", count=20, because=because("no usable scan")) in result.notes
 
 
 def test_units_of_the_edges_change_nothing():
@@ -159,7 +163,9 @@ def test_a_score_seen_only_in_the_test_fold_leaves_the_target_in_place():
     target = MeasureTarget("a", ["rare", "b", "c"])
     result = evaluate(RidgeCPM(), data, target, imputers=["pca", "mean"], design=quick())
     assert row(result).value > 0.4
-    assert "in 1 of 5 folds, no training person had 'rare'" in " ".join(result.notes)
+    assert any(
+        "1 of 5" in note and Note("score_unused", name="rare") in note for note in result.notes
+    )
 
 
 def test_selection_on_shuffled_scores_finds_nothing():
@@ -188,5 +194,5 @@ def test_a_brain_that_only_knows_the_baseline_earns_no_claim():
         claims += result.verdict.finding == "supported"
     assert significant >= 72
     assert claims <= 8
-    assert any("no control arm" in remark for remark in result.verdict.remarks)
-    assert any("With only 19 people" in remark for remark in result.verdict.remarks)
+    assert "no_control_arm" in codes(result.verdict.remarks)
+    assert Note("small_sample", count=19) in result.verdict.remarks

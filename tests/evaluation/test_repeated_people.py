@@ -20,10 +20,10 @@ from prognome import (
     load_study,
 )
 from prognome.checks.duplicates import duplicate_pairs
+from prognome.checks.repeats import search_tasks
 from prognome.cli import main
 from prognome.data.people import people_in
 from prognome.engine.problem import Problem
-from prognome.report.network_sections import repeats
 
 Y = MeasureTarget("y")
 
@@ -273,8 +273,10 @@ def test_small_sites_run_once_declared():
 
 def test_every_outcome_is_checked_with_one_search(monkeypatch):
     X, y, _ = scanned()
-    search, calls = repeats.search_tasks, []
-    monkeypatch.setattr(repeats, "search_tasks", lambda each: calls.append(1) or search(each))
+    calls = []
+    monkeypatch.setattr(
+        "prognome.checks.repeats.search_tasks", lambda each: calls.append(1) or search_tasks(each)
+    )
     data = Dataset(X, {"first": scanned(reliability=0, seed=1)[1], "second": y})
     with pytest.raises(InputError, match="same second as"):
         evaluate(RidgeCPM(), data, ["first", "second"], design=quick())

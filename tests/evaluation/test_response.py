@@ -13,7 +13,8 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import prognome
 from prognome import CPM, BatteryRidge, InputError, MeasureTarget, StackedRidge, evaluate
-from prognome.claims.prognosis.methods import fitting
+from prognome.engine.fit import Lesson
+from prognome.text.notes import Note
 
 CHANCES = ["chance_of_response", "chance_of_remission"]
 
@@ -79,12 +80,13 @@ def test_images_that_know_only_the_baseline_get_no_credit_for_a_high_auc():
     found = evaluate(StackedRidge(), data, ALONE, design=quick(folds=3, permutations=39))
     assert row(found, "auc_remission").value > 0.7
     assert row(found, "auc_remission").p > 0.05
-    assert "for the baseline score alone" in found.verdict.remarks[1]
+    assert "auc_of_reference" in found.verdict.remarks[1].codes
+    assert "the baseline score alone" in found.verdict.remarks[1]
 
 
 def test_permutations_run_no_inner_folds_for_chances(monkeypatch):
-    calls, inner = [], fitting._held_out
-    monkeypatch.setattr(fitting, "_held_out", lambda *a: calls.append(1) or inner(*a))
+    calls, inner = [], Lesson._by_inner_folds
+    monkeypatch.setattr(Lesson, "_by_inner_folds", lambda *a: calls.append(1) or inner(*a))
     found = evaluate(CPM(), trial(80, 0.7, "normal", 0), TARGET, design=quick(permutations=19))
     assert len(calls) == 5
     assert row(found, "auc").p == 0.05
@@ -110,7 +112,7 @@ def test_gaps_sites_and_baselines_of_zero():
     assert people.chance_of_remission.notna().all()
     aucs = found.scores.query("metric == 'auc' and model in ['battery', 'ridge']")
     assert aucs.value.min() > 0.65
-    assert "not defined for another 2" in found.verdict.remarks[0]
+    assert Note("criterion_undefined", count=2) in found.verdict.remarks[0]
 
 
 def test_the_range_holds_every_prediction_and_interval():

@@ -59,11 +59,11 @@ def test_a_finding_must_survive_the_correction(monkeypatch):
         p, _ = p_values(statistics, tolerance)
         return p, 0 * p + 0.2
 
-    monkeypatch.setattr("prognome.inference.p_values.p_values", harsh)
+    monkeypatch.setattr("prognome.inference.significance.p_values", harsh)
     first = evaluate(StackedRidge(), people(), ["a", "noise"], design=quick(permutations=39))[0]
     assert first.scores["p"][0] <= 0.05
     assert first.verdict.finding == "not supported"
-    assert "corrected for the other outcomes" in first.verdict.headline
+    assert "not_after_correction" in first.verdict.headline.codes
 
 
 def test_among_many_tests_a_strong_effect_stands_and_noise_does_not():
@@ -81,7 +81,7 @@ def test_arrays_and_column_names_give_the_same_result():
     for y in (data.table["noise"], data.table["noise"].to_numpy(), list(data.table["noise"])):
         assert_allclose(evaluate(StackedRidge(), data.X, y, design=design).scores["value"], named)
     several = evaluate(StackedRidge(), data.X, data.table[["noise", "ill"]], design=design)
-    assert [each.target.codes for each in several] == [False, True]
+    assert [each.target.codes for each in several] == [[], ["ill"]]
 
 
 def test_mistakes_are_named():

@@ -27,6 +27,7 @@ from prognome.report import outcomes_page
 from prognome.stats.clusters import cuts
 from prognome.stats.severity import beyond_ends, looks_cut_off, shared_ends
 from prognome.tables.subgroups import CLUSTERS
+from prognome.text.notes import Note, codes
 from prognome.text.numbers import stated_p
 
 CHANGE = ChangeTarget("before", "after")
@@ -54,13 +55,13 @@ def test_images_that_know_only_severity_sharpen_the_forecast_and_no_more():
     result = run(*treated(0, 0), CHANGE)
     assert figure(result, "r2_added").value > 0.1
     assert (result.verdict.finding, result.verdict.qualifier) == ("supported", "forecast only")
-    assert result.verdict.headline.startswith("The images sharpen the forecast of the change")
+    assert result.verdict.headline.codes[0] == "forecast_only"
     assert stated_p(p_of(result, "r2_raw_change")) in result.verdict.headline
 
 
 def test_images_that_know_the_response_predict_the_change():
     verdict = run(*treated(0, 0.5), CHANGE).verdict
-    assert verdict.headline.startswith("The images predict the change")
+    assert verdict.headline.codes[0] == "predicted"
     assert verdict.qualifier is None
 
 
@@ -80,7 +81,7 @@ def test_more_room_to_improve_is_no_marker_of_response(response, qualifier):
     table["after"] = np.maximum(table["after"], -2.5)
     verdict = run(X, table, CHANGE).verdict
     assert (verdict.finding, verdict.qualifier) == ("supported", qualifier)
-    assert not any("Higher baseline scores fell more" in remark for remark in verdict.remarks)
+    assert "falls_by_percentage" not in codes(verdict.remarks)
 
 
 @pytest.mark.parametrize("score", ["before", "after"])
@@ -93,7 +94,7 @@ def test_features_that_bend_with_severity_do_not_learn_a_floor(score, sign, resp
     table[score] = np.maximum(table[score], 0)
     result = run(X, sign * pd.DataFrame(table), CHANGE)
     assert (result.verdict.finding, result.verdict.qualifier) == ("supported", qualifier)
-    assert "censored regression" in str(result.methods)
+    assert "ends_replaced" in codes(result.methods[2])
 
 
 def test_scores_beyond_both_ends_are_those_expected_of_the_true_line():
@@ -122,7 +123,7 @@ def test_a_fall_by_the_same_percentage_is_no_marker_of_response():
     table = {"before": 20 + 4 * severity + 2.5 * errors[0], "after": 10 + 2 * severity + errors[1]}
     verdict = run(brain(np.random.default_rng(1), severity), table, CHANGE).verdict
     assert (verdict.finding, verdict.qualifier) == ("supported", "forecast only")
-    assert any("Higher baseline scores fell more" in remark for remark in verdict.remarks)
+    assert "falls_by_percentage" in codes(verdict.remarks)
 
 
 @pytest.mark.parametrize(("name", "qualifier"), [("rating", "forecast only"), ("marker", None)])
@@ -158,7 +159,7 @@ def test_a_confound_that_shares_the_baselines_error_decides_nothing(response, qu
     table["rating"] = table["before"] + 0.4 * table["age"]
     result = run(X, table, CHANGE, confounds=["rating"])
     assert (result.verdict.finding, result.verdict.qualifier) == ("supported", qualifier)
-    assert "with and without rating" in str(result.methods)
+    assert Note("akin_to_baseline", names=["rating"]) in result.methods[2]
 
 
 @pytest.mark.parametrize(("response", "qualifier"), [(0, "forecast only"), (0.5, None)])
@@ -207,8 +208,8 @@ def test_a_few_people_below_a_cut_off_do_not_hide_it(waivers):
     enrolled[np.flatnonzero(~enrolled)[:waivers]] = True
     verdict = run(X[enrolled], pd.DataFrame(table)[enrolled], CHANGE).verdict
     assert verdict.qualifier == "forecast only"
-    assert "apart from what goes with severity" in verdict.headline
-    assert any("entry_cut_off = false" in remark for remark in verdict.remarks)
+    assert "without_severity" in verdict.headline.codes
+    assert "entry_cut_off" in codes(verdict.remarks)
 
 
 @pytest.mark.parametrize(
@@ -278,9 +279,11 @@ def test_a_subgroup_that_explains_the_result_gets_the_p_that_a_site_would():
     site, cohort = (run(X, {"y": y, n: levels}, "y", subgroups=[n]) for n in ("site", "cohort"))
     assert p_of(cohort, "r2") <= 0.05 < p_of(site, "r2")
     assert cohort.verdict.finding == site.verdict.finding == "not supported"
-    given = re.search(r"not significant \(p = ([\d.]+)\)", cohort.verdict.headline)[1]
+    assert cohort.verdict.headline.codes[0] == "explained_by_subgroup"
+    *_, given = re.findall(r"p = (\d[\d.]*)", cohort.verdict.headline)
     assert float(given) == pytest.approx(p_of(site, "r2"), abs=0.1)
-    assert f"cohort alone (R² = {figure(site, 'r2', 'site').value:.2f})" in cohort.verdict.headline
+    simpler = {"column": "cohort", "r2": figure(site, "r2", "site").value}
+    assert Note("subgroup_as_good", simpler=simpler, adjusted=False) in cohort.verdict.headline
 
 
 def test_neither_gaps_nor_a_second_column_hide_such_a_subgroup():
@@ -290,7 +293,8 @@ def test_neither_gaps_nor_a_second_column_hide_such_a_subgroup():
     assert run(X, table, "y", subgroups=["cohort"]).verdict.finding == "not supported"
     table = {"y": y, "is_a": levels == "a", "is_b": levels == "b"}
     verdict = run(X, table, "y", subgroups=["is_a", "is_b"]).verdict
-    assert verdict.finding == "not supported" and "through is_a and is_b" in verdict.headline
+    assert verdict.finding == "not supported" and "is_a and is_b" in verdict.headline
+    assert verdict.headline.codes[0] == "explained_by_subgroup"
 
 
 def test_on_noise_r_within_sites_loses_the_bias_of_the_sites_training_means():
@@ -311,7 +315,11 @@ def test_a_quantity_among_the_subgroups_is_an_explanation_too():
     table = {"y": age + 0.7 * rng.normal(size=150), "age": age, "sex": np.arange(150) % 2}
     verdict = run(brain(rng, age), table, "y", subgroups=["sex", "age"]).verdict
     assert verdict.finding == "not supported"
-    assert "through age" in verdict.headline and "sex" not in verdict.headline
+    assert verdict.headline.codes[0] == "explained_by_subgroup"
+    assert (
+        Note("adjust_for_subgroup", column="age") in verdict.remarks
+        and "sex" not in verdict.headline
+    )
 
 
 def test_a_stronger_subgroup_does_not_deny_what_the_images_know_within_it():
@@ -319,7 +327,8 @@ def test_a_stronger_subgroup_does_not_deny_what_the_images_know_within_it():
     X = brain(rng, trait := rng.normal(size=200))
     y = 3 * cohort + trait + 0.5 * rng.normal(size=200)
     verdict = run(X, {"y": y, "cohort": cohort}, "y", subgroups=["cohort"]).verdict
-    assert verdict.finding == "supported" and "also predicts given cohort" in verdict.headline
+    assert verdict.finding == "supported" and "beyond_subgroup" in verdict.headline.codes
+    assert "cohort" in verdict.headline
 
 
 def test_two_clusters_get_their_own_accuracy_in_the_headline():
@@ -381,7 +390,7 @@ def test_a_region_that_matters_beyond_size_is_found_and_the_saved_model_needs_no
     assert (
         result.feature_tables()["measures"].set_index("measure")["p_familywise"]["region4"] < 0.05
     )
-    assert "true volume may still explain" in result.verdict.headline
+    assert "rough_lesion_size" in result.verdict.headline.codes
     save_model(train(result), tmp_path / "model.npz")
     model, (X, table) = load_model(tmp_path / "model.npz"), strokes(2, seed=7)
     people = Dataset(X, pd.DataFrame(table, index=range(200, 400)), LOADS)
@@ -442,7 +451,9 @@ def test_a_mask_is_tested_by_its_strength_in_its_own_direction():
     rest = [v - np.polyval(np.polyfit(age, v, 1), age) for v in (strength, y)]
     assert figure(right, "r_mask", "MaskCPM").value == pytest.approx(stats.pearsonr(*rest)[0], 1e-4)
     assert right.verdict.finding == "supported"
-    assert wrong.verdict.finding == "not supported" and "opposite" in wrong.verdict.headline
+    assert (
+        wrong.verdict.finding == "not supported" and "mask_reversed" in wrong.verdict.headline.codes
+    )
     assert figure(wrong, "r2_added", "MaskCPM").value <= 1e-9
 
 
@@ -457,7 +468,7 @@ def test_an_association_alone_is_never_a_claim_of_prediction():
         is_related = p_of(result, "association") <= 0.05 and not predicts
         assert (result.verdict.finding == "supported") == predicts
         assert (result.verdict.qualifier == "related only") == is_related
-        assert ("but not shown to predict" in result.verdict.headline) == is_related
+        assert ("related_only" in result.verdict.headline.codes) == is_related
         found.append(is_related)
     assert any(found)
 
@@ -468,7 +479,8 @@ def test_a_criterions_p_is_that_of_the_difference_beside_it():
     result = run(X, table, target, intervals=True, folds=3)
     lead = result.leads("auc_remission").set_index("other_model").loc["baseline-score"]
     assert (lead["p"] <= 0.05) == (lead["low"] > 0)
-    assert result.verdict.remarks[0].endswith(f"{stated_p(lead['p'])}).")
+    assert "criterion_auc" in result.verdict.remarks[0].codes
+    assert f"{stated_p(lead['p'])})" in result.verdict.remarks[0]
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from prognome import (
 )
 from prognome.planning.pilot import Pilot
 from prognome.planning.studies import OUTCOME, SIMULATED_BASELINE, Planting, Studies, signals
+from prognome.text.notes import Note
 
 DESIGN = quick(folds=3)
 # The selecting member would take most of the time, and has its own tests.
@@ -106,7 +107,7 @@ def test_dropout_plans_for_those_who_stay():
         planned(people(), n=[40], r2=[0.3]),
     )
     pd.testing.assert_frame_equal(lost.plan.drop(columns="n"), whole.plan.drop(columns="n"))
-    assert "20% of those enrolled would drop out" in " ".join(lost.paragraph)
+    assert Note("dropout_share", percent=20) in lost.paragraph
 
 
 def test_classes_and_further_outcomes_cost_power():
@@ -124,14 +125,19 @@ def test_modelled_people_keep_their_sites_confounds_and_baseline():
     found = planned(people(), design, ChangeTarget("pre", "post"), n=[150], r2=[0, 0.4])
     assert found.plan["power"][0] <= 0.05
     assert found.plan["power"][1] > 0.9
-    assert "unrelated to site, age or the baseline score" in " ".join(found.paragraph)
+    assert (
+        Note("signal_unrelated", covariates=["site", "age", "the baseline score"])
+        in found.paragraph
+    )
 
 
 def test_predictors_alone_are_planned_as_the_features():
     pilot = replace(people(), X=np.empty((60, 0)))
     found = planned(pilot, replace(DESIGN, predictors=["age", "site"]), n=[20, 150], r2=[0.2])
     assert found.plan["power"][0] < 0.5 < 0.9 < found.plan["power"][1]
-    assert "weighted sum of the clinical predictors" in found.cautions[0]
+    assert (
+        "planted_signal" in found.cautions[0].codes and "clinical predictors" in found.cautions[0]
+    )
 
 
 def test_one_person_of_each_group_is_used():
@@ -139,7 +145,7 @@ def test_one_person_of_each_group_is_used():
         people(family=np.arange(60) // 2), replace(DESIGN, group="family"), n=[31], r2=[0]
     )
     assert (found.n_pilot, found.plan["scans"][0]) == (30, "modelled")
-    assert "a different level of family" in " ".join(found.paragraph)
+    assert Note("one_per_group", group="family") in found.paragraph
 
 
 LESIONS = dataset(np.maximum(people(factors=0).X - 0.5, 0))

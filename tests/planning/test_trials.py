@@ -15,6 +15,7 @@ from prognome.planning.pilot import Pilot
 from prognome.planning.plan import findings
 from prognome.planning.studies import OUTCOME, signals
 from prognome.planning.trials import ARM, TrialPlanting
+from prognome.text.notes import Note
 
 TRIAL = quick(folds=4, arm="treatment", control="placebo")
 
@@ -77,7 +78,7 @@ def test_power_rises_from_the_level_of_the_test():
     assert (power[0] <= 0.05).all()
     assert 0.1 < power[0.2, 40] < 0.6 < 0.9 < power[0.2, 200]
     assert 0.1 < found.plan["expected_r2"].iloc[-1] < 0.2
-    assert "differences in benefit" in found.cautions[0]
+    assert "planted_benefit" in found.cautions[0].codes
 
 
 def test_a_share_of_treated_people_needs_arms():
@@ -110,6 +111,4 @@ def test_a_pilot_needs_neither_arms_nor_outcomes(tmp_path):
 
 def test_power_is_never_stated_as_a_certainty():
     table = pd.DataFrame({"n": [90], "r2": 0.3, "power": 1.0, "power_error": 0.0, "scans": "pilot"})
-    assert list(findings(table)) == [
-        "With an effect size of 0.3, enrolling 90 people gives over 95% power."
-    ]
+    assert list(findings(table)) == [Note("enough_power", r2=0.3, n=90, power="over 95%")]

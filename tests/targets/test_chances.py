@@ -65,7 +65,8 @@ def test_an_arm_without_events_is_not_told_that_there_are_none():
 
 def test_a_curve_of_an_older_model_is_a_plain_logistic_one():
     leads = np.array([[-0.5, 0, 0.3]])
-    assert_allclose(logit(ClassTarget("y").apply_curve(np.array([-1, 4]), leads)), 4 * leads - 1)
+    found = ClassTarget("y").family.predict(np.array([[-1, 4]]), leads, np.zeros(3))
+    assert_allclose(logit(found), 4 * leads - 1)
 
 
 def trial(n, seed, differences=0.0):

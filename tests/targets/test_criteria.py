@@ -35,11 +35,16 @@ def test_who_meets_a_criterion_with_ties_and_baselines_of_nothing(keys, pre, pos
 
 def test_the_range_holds_the_measure_or_the_later_score():
     values = np.array([-200.0, -5, 100, 300])
-    kept = MeasureTarget("a", range=[30, 210]).on_scale(values, np.zeros(4))
+    kept = MeasureTarget("a", range=[30, 210]).family.on_scale(values, np.zeros(4))
     assert kept.tolist() == [30, 30, 100, 210]
-    kept = change(range=[30, 210]).on_scale(values, np.array([90, 32, 90, np.nan]))
+    kept = change(range=[30, 210]).family.on_scale(values, np.array([90, 32, 90, np.nan]))
     assert kept.tolist() == [-60, -2, 100, 180]
-    assert change(range=[0, np.inf]).on_scale(values, np.full(4, 9)).tolist() == [-9, -5, 100, 300]
+    assert change(range=[0, np.inf]).family.on_scale(values, np.full(4, 9)).tolist() == [
+        -9,
+        -5,
+        100,
+        300,
+    ]
 
 
 def people(n, seed=0):

@@ -19,6 +19,7 @@ from prognome import (
 )
 from prognome.imputers.catalogue import IMPUTERS
 from prognome.stats.metrics import accuracy, sum_without_each
+from prognome.text.notes import Note
 
 NAMES = list("abcdef")
 FOUR = [IterativePCAImputer(), None, SimpleImputer(), MissForest(10, random_state=0)]
@@ -152,15 +153,15 @@ def test_complete_is_not_available_when_too_few_batteries_are_whole(imputers):
     )
     assert np.isnan(row(result, imputer="complete").value)
     assert row(result, imputer="pca").value > 0.3
-    assert "fewer than 10 training people had all scores" in " ".join(result.notes)
+    assert Note("few_whole_batteries", fewest=10) in " ".join(result.notes)
 
 
 def test_one_good_auxiliary_among_useless_ones_is_used_and_none_is_reported():
     data = cohort(n=200, missing=0.3)
     used = evaluate(RidgeCPM(), data, MeasureTarget("a", ["pre", "b"]), design=quick())
     useless = evaluate(RidgeCPM(), data, MeasureTarget("a", ["pre"]), design=quick())
-    assert "close to one value" not in " ".join(used.notes)
-    assert "the imputed outcomes were close to one value" in " ".join(useless.notes)
+    assert Note("imputed_alike") not in " ".join(used.notes)
+    assert Note("imputed_alike") in " ".join(useless.notes)
     assert row(used).value > row(useless).value
 
 

@@ -13,6 +13,7 @@ from prognome.engine.problem import Problem
 from prognome.report import trial_sections
 from prognome.report.outcomes_page import remarks
 from prognome.report.patient_page import patient_page
+from prognome.text.notes import codes
 
 N = 120
 ARM = np.arange(N) % 2
@@ -80,7 +81,7 @@ def test_the_average_effect_is_that_of_an_ancova_on_the_predicted_outcome():
     y = 2 * prognosis + 0.7 * ARM + noise(seed=6)
     held_out = trial_cases.analysed(dataset(noise(3), arm=ARM, y=y), quick(arm="arm", control=0))
     held_out = replace(
-        held_out.held_out,
+        held_out.benefits,
         observed=((4 * ARM - 2) * (y - y.mean() - prognosis + prognosis.mean()))[None],
         outcome=np.array([[prognosis, np.zeros(N)]]),
     )
@@ -97,10 +98,10 @@ def test_nothing_is_claimed_of_arms_that_differ(shift):
     design = quick(arm="arm", control=0, folds=3, permutations=19)
     target = MeasureTarget("y", better="higher")
     result = evaluate(StackedRidge(), people, target, design=design, runner=Runner(1))
-    p, said = result.effects.set_index("quantity").p, " ".join(result.verdict.remarks)
+    p, said = result.effects.set_index("quantity").p, codes(result.verdict.remarks)
     assert p["average_effect"] < 0.05 and p["benefit_slope"] == 0.05
-    assert (p["balance"] <= 0.01) == ("arms differ" in said) == bool(shift)
-    assert (result.verdict.finding == "supported") == ("is the better arm" in said) == (not shift)
+    assert (p["balance"] <= 0.01) == ("arms_differ_in" in said) == bool(shift)
+    assert (result.verdict.finding == "supported") == ("better_arm" in said) == (not shift)
     shown = [figure.name for figure in trial_sections.key_figures(result)]
     assert ("Average effect" in shown) == (not shift)
     new = predict(train(result, Runner(1)), dataset(noise(5, seed=9)[:2]))

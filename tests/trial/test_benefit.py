@@ -19,6 +19,7 @@ from prognome.engine.folds import make_folds
 from prognome.engine.problem import Problem
 from prognome.seeds import stream
 from prognome.targets.measure import MeasureTarget
+from prognome.text.notes import Note, codes
 
 DENSE = StackedRidge(threshold=1)
 
@@ -69,7 +70,11 @@ def test_a_planted_benefit_is_found_in_the_outcomes_units(share):
     result = run(people, permutations=19)
     found, truth = held_out(result), people.table
     assert result.verdict.finding == "supported"
-    assert "who benefits more from drug" in result.verdict.headline
+    assert result.verdict.headline.codes[0] == "benefit_predicted"
+    assert (
+        Note("benefit_subject", treatment="drug", control=result.trial.control)
+        in result.verdict.headline
+    )
     assert row(result, "benefit_slope").p == 0.05
     assert row(result, "benefit_slope").low < 1 < row(result, "benefit_slope").high
     assert np.mean((found.benefit - truth.true_benefit) ** 2) < 0.1 * truth.true_benefit.var()
@@ -92,7 +97,7 @@ def test_a_fold_agrees_with_a_doubly_robust_learner_written_out():
     pooled = LinearRegression().fit(X[seen], (y - (a - share) * effect)[seen]).predict(X)
     control, treated = pooled - share * effect, pooled + (1 - share) * effect
     scores = effect + a * (y - treated) / share - ~a * (y - control) / (1 - share)
-    np.testing.assert_allclose(result.truth[0], scores[fold.test], atol=1e-4)
+    np.testing.assert_allclose(result.observed, scores[fold.test], atol=1e-4)
     np.testing.assert_allclose(result.predicted[1, 0], pooled[fold.test], atol=1e-4)
 
 
@@ -149,7 +154,8 @@ def test_the_four_nulls_together_give_a_flat_spread_of_p():
     for number in range(60):
         people = case.draw(stream(number, "flat p"), signal=False)
         settings = replace(case.design, folds=2, seed=number)
-        p.append(trial_cases.analysed(people, settings).significance().p["benefit_slope"].item())
+        effects = trial_cases.analysed(people, settings).effects()
+        p.append(effects.set_index("quantity").p["benefit_slope"])
     # A flat p has a mean of 0.525 with a standard error of 0.04, and 6 of 60 are at most 0.1.
     assert 0.4 < np.mean(p) < 0.65
     assert np.sum(np.array(p) <= 0.1) <= 12
@@ -209,7 +215,7 @@ def test_several_outcomes_with_gaps_are_corrected_together():
     assert set(summary.metric) == {"benefit_slope"}
     assert summary.finding.tolist() == ["supported", "not supported", "supported"]
     assert (summary.p_familywise >= summary.p).all() and summary.p_familywise[1] > summary.p[1]
-    assert "The outcome is missing for" in " ".join(result["noise"].verdict.remarks)
+    assert "lost_from_arms" in codes(result["noise"].verdict.remarks)
     assert result.effects.target.nunique() == 3
 
 
@@ -233,7 +239,7 @@ def test_intervals_for_new_people_cover_each_arm_although_their_noise_differs():
         return with_columns(people, post=people.table.post + extra)
 
     result = run(noisier(trial(400)), ChangeTarget("pre", "post"), permutations=19)
-    assert "control arm" not in " ".join(result.verdict.remarks)
+    assert "no_control_arm" not in codes([*result.verdict.remarks, *result.trial.prognosis.remarks])
     people = noisier(trial(600, seed=1))
     new = replace(people, table=people.table[["pre"]])
     found = predict(train(result, Runner(1)), new).predictions.set_index("participant_id")
@@ -250,7 +256,7 @@ def test_each_arm_stays_on_the_scale_and_has_its_own_chance_of_response():
     target = MeasureTarget("y", better="higher", range=(0, 13), remission=12)
     result = run(capped(trial(300)), target)
     assert held_out(result).predicted_treatment.max() == 13
-    assert "So drug is the better arm" in result.verdict.remarks[0]
+    assert Note("better_arm", arm="drug") in result.verdict.remarks[0]
     people = capped(trial(600, seed=1))
     found = predict(train(result, Runner(1)), people).predictions.set_index("participant_id")
     assert found.treatment_high.max() == 13

@@ -22,7 +22,7 @@ def analysed(number, **settings):
 def by_age():
     """Return a trial in which benefit plainly differs with age, and the contest that shows it."""
     people = replace(CASE, by_age=3).draw(stream(0, "clear"), signal=False)
-    held_out = trial_cases.analysed(people, replace(CASE.design, permutations=0)).held_out
+    held_out = trial_cases.analysed(people, replace(CASE.design, permutations=0)).benefits
     return held_out, (held_out.problem.references.covariate_model, "mean")
 
 

@@ -85,7 +85,9 @@ def test_the_sample_and_the_flow_are_given_by_arm(tmp_path):
 def test_arms_that_differ_beyond_chance_bring_a_warning(tmp_path):
     age = np.random.default_rng(1).normal(40, 9, 60) + [0, 12, 12] * 20
     result = load_study(study(tmp_path, POOLED, age=age.round(1))).evaluate()
-    assert any("The arms differ in age" in remark for remark in result.verdict.remarks)
+    assert (
+        "arms_differ_in" in result.verdict.remarks[0].codes and " age " in result.verdict.remarks[0]
+    )
     control, treated = age[::3], np.delete(age, np.s_[::3])
     gap = (treated.mean() - control.mean()) / np.sqrt(
         (treated.var(ddof=1) + control.var(ddof=1)) / 2

@@ -116,11 +116,11 @@ def _search(scans: np.ndarray, *, by_correlation: bool) -> tuple[np.ndarray, ...
     """Return each row's nearest rows, how unlike it they are, and their squared distances."""
     squares, count = np.einsum("ij,ij->i", scans, scans), min(_NEIGHBOURS, len(scans) - 1)
     lengths, found = np.sqrt(np.where(squares > 0, squares, np.inf)), []
-    for block in runs(np.arange(len(scans)), _ROWS_AT_ONCE):
-        products = scans[block] @ scans.T
-        distances = squares[block, None] + squares - 2 * products
-        unlike = 1 - products / np.outer(lengths[block], lengths) if by_correlation else distances
-        unlike[np.arange(len(block)), block] = np.inf
+    for chunk in runs(np.arange(len(scans)), _ROWS_AT_ONCE):
+        products = scans[chunk] @ scans.T
+        distances = squares[chunk, None] + squares - 2 * products
+        unlike = 1 - products / np.outer(lengths[chunk], lengths) if by_correlation else distances
+        unlike[np.arange(len(chunk)), chunk] = np.inf
         nearest = np.argpartition(unlike, count - 1, axis=1)[:, :count]
         order = np.take_along_axis(unlike, nearest, axis=1).argsort(axis=1)
         nearest = np.take_along_axis(nearest, order, axis=1)

@@ -156,9 +156,9 @@ def typical_sizes(values: np.ndarray) -> np.ndarray:
     """Return each person's root mean square over their values that are not zero."""
     squares, counts = np.zeros((2, len(values)))
     for start in range(0, values.shape[1], PRODUCT_WIDTH):
-        block = np.square(values[:, start : start + PRODUCT_WIDTH], dtype=np.float64)
-        present = block > 0
-        squares += block.sum(axis=1, where=present)
+        chunk = np.square(values[:, start : start + PRODUCT_WIDTH], dtype=np.float64)
+        present = chunk > 0
+        squares += chunk.sum(axis=1, where=present)
         counts += present.sum(axis=1)
     # A few values can all be small by chance.
     return np.sqrt(squares / np.where(counts >= MIN_PEOPLE, counts, np.nan))

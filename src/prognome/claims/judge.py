@@ -12,7 +12,7 @@ from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.results.records import ALPHA, Significance, Verdict
 from prognome.text.notes import Note
-from prognome.text.numbers import Form, rounded, stated_p
+from prognome.text.numbers import UNSEEN, Form, rounded, stated_p
 
 FEWEST_PERMUTATIONS = round(1 / ALPHA) - 1
 
@@ -36,10 +36,10 @@ class Judge(ABC):
     """Makes a claim only if nothing speaks against it, and its test holds among all outcomes.
 
     ``subject`` is what the features are claimed to predict. ``main`` is the row of the tested
-    figure, and bears the name of its metric.
+    figure, and bears the name of its metric. Templates read the public attributes.
     """
 
-    sidedness = ""
+    sidedness, unseen = "", UNSEEN
 
     def __init__(self, problem: Problem, evidence: Evidence, subject: str, main: pd.Series) -> None:
         self.problem, self.evidence, self.main = problem, evidence, main
@@ -58,6 +58,11 @@ class Judge(ABC):
         if self._corrected is not None and not self._corrected <= ALPHA:
             return self.denied(Note("not_after_correction"))
         return self.claimed()
+
+    def not_fitted(self, imputer: str | None = None) -> Verdict:
+        """Say that there is nothing to judge."""
+        headline = Note("not_fitted", model=self.problem.all_models[0], imputer=imputer)
+        return Verdict("untested", headline, ())
 
     @property
     def figures(self) -> str:
@@ -83,11 +88,16 @@ class Judge(ABC):
 
     def denied(self, objection: Note) -> Verdict:
         """Say that the claim is not shown, and why."""
-        return Verdict("not supported", Note("not_shown", claim=self, objection=objection), ())
+        return denial(Note("not_shown", claim=self, objection=objection))
 
     @abstractmethod
     def claimed(self) -> Verdict:
         """Conclude from a test that holds."""
+
+
+def denial(headline: Note, *remarks: Note) -> Verdict:
+    """Return a verdict against a claim."""
+    return Verdict("not supported", headline, remarks)
 
 
 def in_own_units(figure: pd.Series) -> Form:

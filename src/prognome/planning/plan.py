@@ -231,9 +231,7 @@ def _assumptions(pilot: Pilot, planting: Planting, scenarios: Scenarios) -> Iter
     if pilot.group:
         yield Note("one_per_group", group=pilot.group)
     if scenarios.prevalence:
-        yield Note(
-            "planned_classes", percent=100 * scenarios.prevalence, is_skill=planting.r2_is_skill
-        )
+        yield Note("planned_classes", share=scenarios.prevalence, is_skill=planting.r2_is_skill)
     if scenarios.outcomes > 1:
         yield Note("planned_outcomes", count=scenarios.outcomes)
     percent = 100 * scenarios.dropout

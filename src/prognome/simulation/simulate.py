@@ -165,7 +165,7 @@ def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
     """Return the study's target, or each of the named ones with the rest as auxiliaries."""
     if not settings.targets:
-        return {LATENT if isinstance(target, LatentTarget) else target.label: target}
+        return {LATENT if target.n_parts > 1 else target.label: target}
     if not isinstance(target, MeasureTarget | LatentTarget):
         raise InputError("'targets' needs a battery: a 'measure' with auxiliaries, or 'latent'.")
     battery = target.measures
@@ -175,7 +175,7 @@ def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
             others = [other for other in battery if other != name]
             targets[name] = MeasureTarget(name, others)
         elif name == LATENT:
-            targets[name] = target if isinstance(target, LatentTarget) else LatentTarget(battery)
+            targets[name] = target if target.n_parts > 1 else LatentTarget(battery)
         else:
             hint = suggestion(name, [*battery, LATENT])
             raise InputError(f"'targets' names '{name}', which is not in the battery. {hint}")

@@ -16,7 +16,7 @@ from prognome.families.number import Number
 from prognome.imputers.catalogue import Imputer
 from prognome.parameters import require
 from prognome.stats.metrics import Metric, Metrics, Total
-from prognome.targets.filling import FoldOutcome
+from prognome.targets.filling import FoldOutcome, first_column
 from prognome.text.notes import Note
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
@@ -189,7 +189,6 @@ class Target(ABC):
         """Without auxiliaries any imputer could only fill in the mean, which harms."""
         return "pca" if self.auxiliary_columns else "complete"
 
-    @abstractmethod
     def prepare(
         self,
         train: np.ndarray,
@@ -201,6 +200,7 @@ class Target(ABC):
 
         ``expected`` is what the covariates predict of that battery. Imputers fill the rest.
         """
+        return [first_column(train, test, self.battery_names, each, expected) for each in imputers]
 
     def prepare_each_way(
         self,

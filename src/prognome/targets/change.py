@@ -12,7 +12,7 @@ from prognome.parameters import require_switches
 from prognome.stats.metrics import Metric, Metrics, Total, accuracy, centred, finite, mean_of
 from prognome.stats.severity import looks_cut_off
 from prognome.targets.base import Keys, names
-from prognome.targets.filling import FoldOutcome, first_column
+from prognome.targets.filling import FoldOutcome
 from prognome.targets.measure import ScaleTarget
 from prognome.text.notes import Note
 
@@ -150,8 +150,7 @@ class ChangeTarget(ScaleTarget):
     ) -> list[FoldOutcome]:
         """Fill and standardise the training people's change."""
         prepared = []
-        for imputer in imputers:
-            raw = first_column(train, test, self.battery_names, imputer, expected)
+        for raw in super().prepare(train, test, imputers, expected):
             known = raw.train[~np.isnan(raw.train)]
             offset, scale = (known.mean(), known.std(ddof=1) or 1.0) if len(known) > 1 else (0, 1)
             filled, measured = (np.array([raw.train, train[:, CHANGE]]) - offset) / scale

@@ -13,11 +13,9 @@ from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.families.base import Family
 from prognome.families.binary import MIN_PER_CLASS, Binary
-from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target
 from prognome.targets.codes import choose_two
-from prognome.targets.filling import FoldOutcome
 from prognome.text.notes import Note
 
 _NEGATIVE = re.compile(
@@ -109,16 +107,6 @@ class ClassTarget(Target):
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's class as 0, 1 or NaN."""
         return self.settled(dataset).observed(dataset).T
-
-    def prepare(
-        self,
-        train: np.ndarray,
-        test: np.ndarray,
-        imputers: Sequence[Imputer],
-        expected: np.ndarray | float = 0.0,
-    ) -> list[FoldOutcome]:
-        """Take the classes as they are."""
-        return [FoldOutcome(train[:, 0], test[:, 0], train)] * len(imputers)
 
     def check_fold(self, train: np.ndarray, n_test: int) -> None:
         """Refuse a training set with too few people of one class."""

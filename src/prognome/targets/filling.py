@@ -120,7 +120,9 @@ def first_column(
 ) -> FoldOutcome:
     """Take a battery's first column as the target, imputed in training and as observed in test."""
     missing = np.isnan(train[:, 0])
-    filling = fill(train, battery_names, imputer if missing.any() else None, expected)
+    if imputer is None or not missing.any():
+        return FoldOutcome(train[:, 0], test[:, 0], train, scores=train)
+    filling = fill(train, battery_names, imputer, expected)
     values, notes = filling.filled[:, 0], filling.notes
     unexplained = (filling.filled - expected)[:, 0]
     guesses = unexplained[missing & ~np.isnan(values)]

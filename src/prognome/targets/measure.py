@@ -11,11 +11,9 @@ from prognome.errors import InputError, counted, listed
 from prognome.families.base import Family
 from prognome.families.criteria import TIE, Criterion, PercentGained, PointsGained, Remission
 from prognome.families.number import Number
-from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target, names
 from prognome.targets.codes import refuse_possible_codes
-from prognome.targets.filling import FoldOutcome, first_column
 from prognome.targets.scale_rules import check_scale, percentage
 from prognome.text.notes import Note
 
@@ -169,16 +167,6 @@ class MeasureTarget(ScaleTarget):
     def measures(self) -> tuple[str, ...]:
         """The measure, then the auxiliaries."""
         return (self.measure, *names(self.auxiliary))
-
-    def prepare(
-        self,
-        train: np.ndarray,
-        test: np.ndarray,
-        imputers: Sequence[Imputer],
-        expected: np.ndarray | float = 0.0,
-    ) -> list[FoldOutcome]:
-        """Fill in the training people's missing outcomes."""
-        return [first_column(train, test, self.measures, each, expected) for each in imputers]
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Refuse a few whole values until they are said to be amounts."""

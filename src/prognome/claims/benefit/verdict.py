@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from prognome.claims.benefit.arms import Arms
-from prognome.claims.judge import FEWEST_PERMUTATIONS, Evidence, Judge, in_own_units
+from prognome.claims.judge import FEWEST_PERMUTATIONS, Evidence, Judge, denial, in_own_units
 from prognome.engine.problem import Problem
 from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Verdict, is_erratic
 from prognome.text.notes import Note
-from prognome.text.numbers import UNSEEN, ci, stated_p
+from prognome.text.numbers import ci, stated_p
 
 
 class BenefitJudge(Judge):
@@ -28,14 +28,11 @@ class BenefitJudge(Judge):
     def verdict(self, differences: str) -> Verdict:
         """Return the conclusion with its limits. ``differences`` names what the arms differ in."""
         if np.isnan(self._rows.value["average_effect"]):
-            model = self.problem.all_models[0]
-            return Verdict("untested", Note("not_fitted", model=model, imputer=None), ())
+            return self.not_fitted()
         if differences:
             headline = Note("arms_unlike", claim=self, p=self._rows.p[BALANCE], **self._names)
             harm = Note("arms_differ_in", differences=differences, **self._names)
-            return Verdict(
-                "not supported", headline, (harm, Note("check_allocation"), *self._lost())
-            )
+            return denial(headline, harm, Note("check_allocation"), *self._lost())
         found = self.conclusion()
         limits = *self._covariates(), Note("assumes_random_arms"), *self._lost()
         return replace(found, remarks=(self._average_effect(), *found.remarks, *limits))
@@ -65,14 +62,12 @@ class BenefitJudge(Judge):
         if share := self._rows.value["share_switched"]:
             remark = Note("gain_by_choosing", share=share, gain=_with_interval(gain))
             remark = remark if gain.low > 0 else Note.of(remark, Note("gain_not_shown"))
-        return Verdict("supported", Note("benefit_predicted", claim=self, unseen=UNSEEN), (remark,))
+        return Verdict("supported", Note("benefit_predicted", claim=self), (remark,))
 
     def _average_effect(self) -> Note:
         target, row = self.problem.target, self._rows.loc["average_effect"]
-        outcome, effect = (
-            target.family.expected(target.phrase),
-            _with_interval(row, stated_p(row.p)),
-        )
+        outcome = target.family.expected(target.phrase)
+        effect = _with_interval(row, stated_p(row.p))
         remark = Note("effect_on_average", outcome=outcome, effect=effect, **self._names)
         if not (target.better and row.p <= ALPHA):
             return remark
@@ -82,10 +77,7 @@ class BenefitJudge(Judge):
     def _covariates(self) -> Iterator[Note]:
         if not np.isnan(p := self._rows.p.get("covariate_slope", np.nan)):
             is_shown = p <= ALPHA and self._rows.value["covariate_slope"] > 0
-            features, names = self.features, self.adjusted
-            yield Note(
-                "benefit_by_covariates", features=features, names=names, is_shown=is_shown, p=p
-            )
+            yield Note("benefit_by_covariates", claim=self, is_shown=is_shown, p=p)
 
     def _lost(self) -> Iterator[Note]:
         included = self._arms.count()

@@ -67,9 +67,8 @@ def _participants(dataset: Dataset) -> Iterator[Note]:
     rules, kept, gone = dataset.include, len(dataset.ids), dataset.excluded
     if criteria := [rule.in_words for rule in rules]:
         has_lists = any(" and " in each or " or " in each for each in criteria)
-        yield Note(
-            "eligible_if", criteria="; and ".join(criteria) if has_lists else joined(criteria)
-        )
+        text = "; and ".join(criteria) if has_lists else joined(criteria)
+        yield Note("eligible_if", criteria=text)
     if not gone:
         yield Note("all_included", count=kept)
         return
@@ -134,9 +133,8 @@ def _imputation(problem: Problem) -> Iterator[Note]:
         models = ["the model"] if len(problem.models) == 1 else bypassing
         yield Note("imputation_bypassed", models=models, has_complete=None in imputers)
     if problem.imputes and len(bypassing) < len(problem.models):
-        how = Note(
-            "scores_imputed", imputers=[*map(describe_imputer, imputers)], bypassing=bypassing
-        )
+        phrases = list(map(describe_imputer, imputers))
+        how = Note("scores_imputed", imputers=phrases, bypassing=bypassing)
         yield Note.of(how, Note("residuals_imputed")) if problem.references.adjusted else how
 
 
@@ -144,10 +142,9 @@ def _missing_features(problem: Problem) -> Iterator[Note]:
     spaces, missing = problem.features.layout.spaces, problem.features.missing_by_person()
     if count := problem.features.absent().any(axis=1).sum():
         yield Note("scans_imputed", count=count, by_others=len(set(spaces)) < len(spaces))
-    if people := np.count_nonzero(missing):
-        yield Note(
-            "features_imputed", feature=_feature(problem), count=missing.sum(), people=people
-        )
+    if count := missing.sum():
+        people = np.count_nonzero(missing)
+        yield Note("features_imputed", feature=_feature(problem), count=count, people=people)
 
 
 def _feature(problem: Problem) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prognome.claims.judge import FEWEST_PERMUTATIONS, Evidence, Judge, in_own_units
+from prognome.claims.judge import FEWEST_PERMUTATIONS, Evidence, Judge, denial, in_own_units
 from prognome.claims.prognosis.second_looks import (
     RAW_CHANGE,
     SecondLooks,
@@ -23,7 +23,7 @@ from prognome.stats.metrics import ADDED, ASSOCIATION, MASK_R
 from prognome.tables.subgroups import CLUSTERS
 from prognome.targets.change import BASELINE, BEYOND_BASELINE
 from prognome.text.notes import Note
-from prognome.text.numbers import UNSEEN, rounded, stated, stated_p
+from prognome.text.numbers import rounded, stated, stated_p
 
 SMALL_SAMPLE = 100
 UNADJUSTED: str = Note("unadjusted")
@@ -78,9 +78,7 @@ class PrognosisJudge(Judge):
     ) -> Verdict:
         """Return the conclusion, with its limits and with what the predictions are worth."""
         if np.isnan(self._ours.value[self._references.main_metric]):
-            found = Verdict(
-                "untested", Note("not_fitted", model=self._model, imputer=self._imputer), ()
-            )
+            found = self.not_fitted(self._imputer)
         else:
             found = self.conclusion()
             remarks = [*found.remarks, *self._comparisons(), *caveats]
@@ -99,13 +97,9 @@ class PrognosisJudge(Judge):
             without = self._values.loc[references.covariate_model, name]
             # Cross-validation pushes a useless model's AUC below chance, which inflates the gain.
             chance = self._kinds[name].chance
-            against = {"without": without, "chance": without < chance - 0.005 and chance}
-            yield Note(
-                "figure_without_features",
-                figure=self._figure(name),
-                features=self.features,
-                **against,
-            )
+            chance = chance if without < chance - 0.005 else 0
+            other = Note("against_covariates", value=without, features=self.features, chance=chance)
+            yield f"{self._figure(name)}, {other}"
         if SITE in references.columns and SITE not in references.nested:
             base = ADDED.get(accuracy, accuracy)
             title, value = self._kinds[base].title, self._values.loc[SITE, base]
@@ -136,9 +130,7 @@ class PrognosisJudge(Judge):
         causes = self._second.causes()
         for simpler in (each for each in causes if not each.p <= ALPHA):
             remedy = Note("adjust_for_subgroup", column=simpler.column)
-            return Verdict(
-                "not supported", self._given("explained_by_subgroup", simpler), (remedy,)
-            )
+            return denial(self._given("explained_by_subgroup", simpler), remedy)
         found = self._predicted()
         sentences = [found.headline, *(self._given("beyond_subgroup", c) for c in causes[-1:])]
         if self._references.sizes and is_rough(self.problem.dataset, self.adjusted):
@@ -155,15 +147,11 @@ class PrognosisJudge(Judge):
         is_weak = self.main.low <= self._kinds[self.main.name].chance
         remarks = [Note("unsure_of_size", features=features)] if is_weak else []
         doubt = Note("perhaps_too_weak") if is_weak else ""
-        rest = Note(
-            "in_unseen_people", claim=self, adjusted=self.adjusted, unseen=UNSEEN, doubt=doubt
-        )
+        rest = Note("in_unseen_people", claim=self, doubt=doubt)
         without = Note("without_severity" if slope else "without_baseline")
         if raw is not None and not raw <= ALPHA:
             if slope:
-                remarks.append(
-                    Note("entry_cut_off_allowed" if slope > 0 else "falls_by_percentage")
-                )
+                remarks.append(Note("entry_cut_off" if slope > 0 else "falls_by_percentage"))
             remarks.append(Note("baseline_error", features=features))
             headline = Note("forecast_only", claim=self, rest=rest, without=without, p=raw)
             return Verdict("supported", headline, tuple(remarks), "forecast only")
@@ -189,9 +177,8 @@ class PrognosisJudge(Judge):
         if BASELINE in references.columns and references.covariate_model != BASELINE:
             yield Note("r2_of_baseline_alone", feature=problem.words.feature, r2=self._r2[BASELINE])
         if references.sites and not self.adjusted:
-            yield Note(
-                "sites_unadjusted", site=references.sites[0], r2=ours.value["r2_within_site"]
-            )
+            within = ours.value["r2_within_site"]
+            yield Note("sites_unadjusted", site=references.sites[0], r2=within)
         if (count := problem.tested.sum()) < SMALL_SAMPLE:
             yield Note("small_sample", count=count)
 
@@ -252,16 +239,12 @@ class PrognosisJudge(Judge):
         if count < len(met):
             yield Note("criterion_undefined", count=len(met) - count)
         # All reference models are given the thresholds, so one without the baseline is misnamed.
-        columns = self._references.columns
-        names = [
-            name for name in columns if columns[name] and target.baseline in (None, *columns[name])
-        ]
+        columns = problem.references.columns.items()
+        names = [name for name, used in columns if used and target.baseline in (None, *used)]
         against, test = Note("auc_of_guessing"), "" if np.isnan(ours.p) else stated_p(ours.p)
         if len(others := self._values.loc[names, metric].dropna()):
             best, leads = others.idxmax(), main_leads(problem.main_names, differences, metric)
-            against = Note(
-                "auc_of_reference", auc=others[best], reference=self._references.title(best)
-            )
+            against = Note("auc_of_reference", auc=others[best], name=self._references.title(best))
             lead, test = leads[leads["other_model"] == best].iloc[0], ""
             if not np.isnan(lead.p):
                 test = f"a difference of {stated(lead, in_own_units(lead))}, {stated_p(lead.p)}"

@@ -71,17 +71,13 @@ class Lesions:
             yield Note("networks_lesioned", column=design.lesions)
         tests_losses = table.loc[table["kind"] == WITHOUT, "p"].notna().any()
         if tests_losses or table["low"].notna().any():
-            yield Note(
-                "lesion_intervals", group=design.group, intervals=FOR_INTERVALS, tests=FOR_TESTS
-            )
+            yield Note("lesion_intervals", group=design.group, factors=(FOR_INTERVALS, FOR_TESTS))
         if plan.n_permutations:
             yield Note("parts_tested", count=plan.n_permutations, outcomes=n_outcomes)
         if tests_losses:
             yield Note("losses_tested")
-        if self.size.folds:
-            yield Note(
-                "random_networks", folds=len(self.size.folds), first=FIRST_SETS, most=ALL_SETS
-            )
+        if n_folds := len(self.size.folds):
+            yield Note("random_networks", folds=n_folds, first=FIRST_SETS, most=ALL_SETS)
 
     def first_jobs(self) -> list[Job]:
         """Return all the work that waits for no result."""
