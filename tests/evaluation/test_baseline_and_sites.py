@@ -30,7 +30,7 @@ def test_a_brain_factor_beside_the_baseline_is_found_and_headlined_as_what_it_ad
     added = [row(result, "r2_added").value for result in results]
     assert np.mean(added) == pytest.approx(0.19, abs=0.06)
     headline = results[0].verdict.headline
-    assert headline.codes[0] == "predicted"
+    assert "in_unseen_people" in headline.codes
     assert "beyond pre" in headline and f"(added R² = {added[0]:.2f}" in headline
     assert added[0] == pytest.approx(
         row(results[0]).value - row(results[0], model="baseline-score").value

@@ -452,7 +452,8 @@ def test_a_mask_is_tested_by_its_strength_in_its_own_direction():
     assert figure(right, "r_mask", "MaskCPM").value == pytest.approx(stats.pearsonr(*rest)[0], 1e-4)
     assert right.verdict.finding == "supported"
     assert (
-        wrong.verdict.finding == "not supported" and "mask_reversed" in wrong.verdict.headline.codes
+        wrong.verdict.finding == "not supported"
+        and "opposite_to_mask" in wrong.verdict.headline.codes
     )
     assert figure(wrong, "r2_added", "MaskCPM").value <= 1e-9
 

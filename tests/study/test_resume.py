@@ -34,7 +34,7 @@ main(sys.argv[1:])
 def fits(monkeypatch):
     """The folds that are fitted from here on."""
     calls = []
-    for name, real in (("engine.run.learn", learn), ("simulation.trial.fit", fit)):
+    for name, real in (("engine.run.learn", learn), ("simulation.experiment.fit", fit)):
         monkeypatch.setattr(f"prognome.{name}", lambda *a, real=real: calls.append(1) or real(*a))
     return calls
 

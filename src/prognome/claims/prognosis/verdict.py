@@ -36,7 +36,7 @@ def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Seri
     """
     references, ours = problem.references, values.loc[problem.all_models[0]]
     if metric == MASK_R and not ours[metric] > 0:
-        return Note("mask_reversed")
+        return Note("opposite_to_mask")
     if not p[metric] <= ALPHA:
         return Note("not_significant", test="permutation test")
     lacks_baseline = BASELINE in references.columns and BASELINE not in references.nested
