@@ -22,6 +22,7 @@ from prognome import (
 )
 from prognome.report.patient_page import patient_page
 from prognome.stats.calibration import chances, fit_chances, logistic, variance_of_log_odds
+from prognome.storage.old.formats_2_to_4 import curves
 
 
 def test_the_variance_of_log_odds_is_that_of_repeated_fits():
@@ -65,7 +66,8 @@ def test_an_arm_without_events_is_not_told_that_there_are_none():
 
 def test_a_curve_of_an_older_model_is_a_plain_logistic_one():
     leads = np.array([[-0.5, 0, 0.3]])
-    found = ClassTarget("y").family.predict(np.array([[-1, 4]]), leads, np.zeros(3))
+    curve = curves(["ridge"], 0.25, {"ridge": [-1, 4]})["ridge"]
+    found = ClassTarget("y").family.predict(curve, 0.25 + leads, np.zeros(3))
     assert_allclose(logit(found), 4 * leads - 1)
 
 

@@ -86,7 +86,7 @@ def test_arms_that_differ_beyond_chance_bring_a_warning(tmp_path):
     age = np.random.default_rng(1).normal(40, 9, 60) + [0, 12, 12] * 20
     result = load_study(study(tmp_path, POOLED, age=age.round(1))).evaluate()
     assert (
-        "arms_differ_in" in result.verdict.remarks[0].codes and " age " in result.verdict.remarks[0]
+        "arms_differ_in" in result.verdict.remarks[0].codes and " age," in result.verdict.remarks[0]
     )
     control, treated = age[::3], np.delete(age, np.s_[::3])
     gap = (treated.mean() - control.mean()) / np.sqrt(
