@@ -14,12 +14,12 @@ from .imputers.iterative_pca import IterativePCAImputer as IterativePCAImputer
 from .imputers.miss_forest import MissForest as MissForest
 from .inference.evaluate import evaluate as evaluate
 from .models.forests.forest import RandomForest as RandomForest
-from .models.forests.stepwise_bagging import StepwiseBagging as StepwiseBagging
-from .models.linear.battery_ridge import BatteryRidge as BatteryRidge
-from .models.linear.mask_cpm import MaskCPM as MaskCPM
+from .models.forests.forest import StepwiseBagging as StepwiseBagging
 from .models.linear.ridge_cpm import RidgeCPM as RidgeCPM
+from .models.linear.stacked_ridge import BatteryRidge as BatteryRidge
 from .models.linear.stacked_ridge import StackedRidge as StackedRidge
 from .models.linear.summed_edges import CPM as CPM
+from .models.linear.summed_edges import MaskCPM as MaskCPM
 from .models.linear.svm import LinearSVM as LinearSVM
 from .models.response_blend import ResponseBlend as ResponseBlend
 from .planning.plan import PowerPlan as PowerPlan

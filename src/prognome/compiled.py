@@ -22,31 +22,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 intrinsic: Callable[..., Callable[..., Any]] = numba.extending.intrinsic
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function."""
-    return _compile(function)
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    def compile_function(function: Function) -> Function:
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no writable cache folder
+            compiled._cache = _KernelCache(function)
+        return cast(Function, compiled)
+
+    return compile_function
 
 
-def bare_kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing, so that it need not count array references."""
-    return _compile(function, _nrt=False)
-
-
-def inline_kernel(function: Function) -> Function:
-    """Compile a function into the bare kernels that call it."""
-    return _compile(function, inline="always", _nrt=False)
-
-
-def summing_kernel(function: Function) -> Function:
-    """Compile a function whose sums may be reordered for SIMD. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract"})
-
-
-def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # no writable cache folder
-        compiled._cache = _KernelCache(function)
-    return cast(Function, compiled)
+kernel = _compiler()
+# For a function that allocates nothing, so that it need not count array references.
+bare_kernel = _compiler(_nrt=False)
+# For one that is compiled into the bare kernels that call it.
+inline_kernel = _compiler(inline="always", _nrt=False)
+# For one whose sums may be reordered for SIMD. NaN keeps its meaning.
+summing_kernel = _compiler(fastmath={"reassoc", "contract"})
 
 
 class _KernelCache(FunctionCache):

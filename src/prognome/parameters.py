@@ -4,10 +4,13 @@ A study file is checked by them before NumPy is imported.
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
-from prognome.errors import InputError
+from prognome.errors import InputError, joined
 
 
 def require(settings: Any, name: str, holds: bool, expected: str) -> None:
@@ -28,12 +31,6 @@ def is_positive(value: object, most: float = math.inf) -> bool:
     return 0 < float(value) <= most and math.isfinite(value)
 
 
-def require_counts(settings: Any, *names: str) -> None:
-    """Refuse parameters that are not positive whole numbers."""
-    for name in names:
-        require(settings, name, is_count(getattr(settings, name)), "a whole number, 1 or more")
-
-
 def require_between(settings: Any, name: str, least: int, most: int) -> None:
     """Refuse a parameter that is not a whole number within its limits."""
     value = getattr(settings, name)
@@ -44,14 +41,34 @@ def require_between(settings: Any, name: str, least: int, most: int) -> None:
 def require_switches(settings: Any, *names: str) -> None:
     """Refuse parameters that are not booleans."""
     for name in names:
-        is_switch = type(getattr(settings, name)).__name__ in ("bool", "bool_")  # NumPy's too
-        require(settings, name, is_switch, "true or false")
+        require(settings, name, _is_switch(getattr(settings, name)), "true or false")
 
 
-def require_seed(settings: Any) -> None:
-    """Refuse a ``random_state`` that cannot seed a generator."""
+def _is_switch(value: object) -> bool:
+    return type(value).__name__ in ("bool", "bool_")  # NumPy's too
+
+
+def _is_seed(value: object) -> bool:
     from numpy.random import RandomState
 
-    state = settings.random_state
-    usable = state is None or isinstance(state, RandomState) or is_count(state, 0)
-    require(settings, "random_state", usable, "a whole number, 0 or more")
+    return value is None or isinstance(value, RandomState) or is_count(value, 0)
+
+
+# A rule is the metadata of a field: what its value must be, in words, and the test of that.
+COUNT = {"a whole number, 1 or more": is_count}
+SWITCH = {"true or false": _is_switch}
+SEED = {"a whole number, 0 or more": _is_seed}
+P_VALUE = {"a p-value above 0 and at most 1": partial(is_positive, most=1)}
+
+
+def one_of(*choices: str) -> dict[str, Callable[[Any], bool]]:
+    """Return the rule for a choice among some words."""
+    return {joined((f'"{each}"' for each in choices), " or "): lambda value: value in choices}
+
+
+def check_fields(settings: Any) -> None:
+    """Refuse a field of a dataclass that breaks its rule. Its default, such as None, never does."""
+    for field in fields(settings) if is_dataclass(settings) else ():
+        if (value := getattr(settings, field.name)) is not field.default:
+            for expected, holds in field.metadata.items():
+                require(settings, field.name, holds(value), expected)

@@ -7,6 +7,7 @@ from cohorts import battery
 from numpy.testing import assert_allclose, assert_array_equal
 
 from prognome import DataWarning, InputError, IterativePCAImputer, MissForest
+from prognome.text.notes import codes
 
 
 @pytest.fixture(params=["pca", "missforest"])
@@ -44,16 +45,18 @@ def test_empty_column_is_named(imputer, table):
 
 def test_empty_row_gets_the_means_and_is_flagged(imputer, table):
     table[4] = np.nan
-    with pytest.warns(DataWarning, match="no observed value.*: 4"):
+    with pytest.warns(DataWarning, match=": 4"):
         filled = imputer.fit_transform(table)
+    assert "empty_rows_imputed" in codes(imputer.notes_)
     assert imputer.empty_rows_.tolist() == [4]
     assert_allclose(filled[4], filled.mean(axis=0), atol=0.06)
 
 
 def test_more_columns_than_rows(imputer):
     table, whole = battery(n=8, p=30)
-    with pytest.warns(DataWarning, match="has only"):
+    with pytest.warns(DataWarning):
         filled = imputer.fit_transform(table)
+    assert "few_to_impute_from" in codes(imputer.notes_)
     holes = np.isnan(table)
     mean_error = np.mean((np.nanmean(table, axis=0) - whole)[holes] ** 2)
     assert np.mean((filled - whole)[holes] ** 2) < 0.9 * mean_error
@@ -70,8 +73,9 @@ def test_few_observed_values_warn_with_the_count(imputer, table, count):
 
 
 def test_doubled_rows_warn_and_agree(imputer, table):
-    with pytest.warns(DataWarning, match="every row occurs more than once"):
+    with pytest.warns(DataWarning):
         filled = imputer.fit_transform(np.vstack([table, table]))
+    assert "imputed_rows_repeat" in codes(imputer.notes_)
     assert_allclose(filled[:60], filled[60:])
 
 
@@ -89,7 +93,7 @@ def test_integer_scores_stay_fractions_unless_rounding_is_asked(imputer, table):
     assert_array_equal(rounded, np.column_stack([np.round(plain[:, :3]), plain[:, 3:]]))
 
 
-def test_table_without_gaps_comes_back(imputer):
+def test_complete_table_comes_back(imputer):
     _, whole = battery()
     assert_array_equal(imputer.fit_transform(whole), whole)
 
@@ -102,8 +106,9 @@ def test_two_columns(imputer):
 
 def test_one_column_gets_its_mean(imputer):
     table = np.r_[np.arange(20.0), np.nan][:, None]
-    with pytest.warns(DataWarning, match="no observed value"):
+    with pytest.warns(DataWarning):
         assert imputer.fit_transform(table)[-1, 0] == pytest.approx(9.5)
+    assert "empty_rows_imputed" in codes(imputer.notes_)
 
 
 def test_infinite_value_is_named(imputer, table):

@@ -6,7 +6,8 @@ from cohorts import battery, reference
 from numpy.testing import assert_allclose
 
 from prognome import DataWarning, IterativePCAImputer
-from prognome.imputers import pca_iteration
+from prognome.imputers import iterative_pca
+from prognome.text.notes import codes
 
 RUNS = list(reference("impute/pca_runs").itertuples())
 
@@ -43,7 +44,7 @@ def test_fixed_point_is_missmdas(run):
 def test_reconstruction_is_missmdas(name, rank):
     table, sd = table_of(name)
     expected = reference(f"impute/{name}_pca_fitted").to_numpy()
-    assert np.abs((pca_iteration.iterate(table, rank).reconstruction - expected) / sd).max() < 1e-8
+    assert np.abs((iterative_pca.iterate(table, rank).reconstruction - expected) / sd).max() < 1e-8
 
 
 @pytest.mark.parametrize(
@@ -52,11 +53,11 @@ def test_reconstruction_is_missmdas(name, rank):
 def test_gcv_in_raw_units_is_missmdas(row):
     table, _ = table_of(row.input)
     (n, p), cells = table.shape, np.isfinite(table).sum()
-    assert pca_iteration.gcv_rank(table) == row.chosen_ncp
+    assert iterative_pca.gcv_rank(table) == row.chosen_ncp
     for rank in range(6):
         meaningful = cells - p - rank * (n + p - rank - 1) > 0
         expected = getattr(row, f"crit{rank}") if meaningful else np.inf
-        assert_allclose(pca_iteration.gcv_criterion(table, rank), expected, rtol=1e-6)
+        assert_allclose(iterative_pca.gcv_criterion(table, rank), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(("name", "true_rank"), [("f", 3), ("b", 2)])
@@ -88,13 +89,15 @@ def test_small_units_converge_as_far_without_scaling():
 def test_two_columns_get_one_component():
     table, _ = battery(p=2)
     assert IterativePCAImputer().fit(table).n_components_ == 1
-    with pytest.warns(DataWarning, match="allows 1 of the 2"):
-        assert IterativePCAImputer(2).fit(table).n_components_ == 1
+    with pytest.warns(DataWarning, match="1 of the 2"):
+        imputer = IterativePCAImputer(2).fit(table)
+    assert (imputer.n_components_, codes(imputer.notes_)) == (1, ["pca_fewer_components"])
 
 
 def test_pass_limit_warns():
-    with pytest.warns(DataWarning, match="not settled after 6 passes"):
-        IterativePCAImputer(2, max_iter=6).fit(battery()[0])
+    with pytest.warns(DataWarning, match="6 passes"):
+        imputer = IterativePCAImputer(2, max_iter=6).fit(battery()[0])
+    assert codes(imputer.notes_) == ["pca_unsettled"]
 
 
 def test_clipping_keeps_an_item_in_range():

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from prognome import BatteryRidge, InputError, StackedRidge
 from prognome.data.features import FeatureMatrix
-from prognome.models.linear.battery_ridge import composite
+from prognome.models.linear.stacked_ridge import composite
 from prognome.prepare.training_set import TrainingSet
 
 

@@ -10,6 +10,7 @@ from prognome import InputError, RandomForest
 from prognome.data.features import FeatureMatrix
 from prognome.models.forests import trees
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import codes
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,7 @@ def test_constant_target_gives_zeros_and_says_so(data):
     forest = RandomForest(50, random_state=0).fit(data[0], np.full(40, 100.1))
     assert not forest.oob_importances_.any()
     assert_allclose(forest.predict(data[0]), 100.1)
-    assert "no tree could split" in forest.notes_[0]
+    assert codes(forest.notes_) == ["no_tree_split"]
 
 
 def test_groups_keep_doubled_rows_from_faking_out_of_bag_accuracy():

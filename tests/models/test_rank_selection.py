@@ -5,7 +5,7 @@ from scipy import stats
 
 from prognome import CPM
 from prognome.data.features import FeatureMatrix
-from prognome.models.linear.rank_selection import rank_correlations
+from prognome.models.linear.edge_selection import rank_correlations
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 

@@ -11,10 +11,11 @@ from sklearn.preprocessing import StandardScaler
 
 from prognome import InputError, RidgeCPM
 from prognome.data.features import FeatureMatrix
-from prognome.models.linear import dual_ridge, edge_selection, nested_recipe, paper_recipe
+from prognome.models.linear import dual_ridge, edge_selection, ridge_cpm
 from prognome.models.linear.dual_ridge import Split
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import codes
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,7 @@ def slow_nested(X, y, splits, thresholds):
         ridge = Ridge(penalty).fit(X[train][:, kept], y[train])
         return lambda new: ridge.predict(new[:, kept])
 
-    choices = [(t, m) for t in thresholds for m in nested_recipe.RELATIVE_PENALTIES]
+    choices = [(t, m) for t in thresholds for m in ridge_cpm.RELATIVE_PENALTIES]
     errors = [
         sum(np.sum((fit(train, *choice)(X[test]) - y[test]) ** 2) for train, test in splits)
         for choice in choices
@@ -140,7 +141,7 @@ def test_doubled_rows_do_not_win_a_weak_alpha_when_grouped():
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_a_gap_is_an_error_wherever_it_is(order, value):
+def test_a_missing_value_is_an_error_wherever_it_is(order, value):
     for place in [(0, 0), (79, 299), (33, 150)]:
         X, y = planted()
         X[place] = value
@@ -151,7 +152,7 @@ def test_a_gap_is_an_error_wherever_it_is(order, value):
 def test_shared_standardisation_changes_large_fits_little(monkeypatch):
     X, y = planted(n=450, p=6000, strength=0.15)
     exact = RidgeCPM(recipe="paper").fit(X, y)
-    monkeypatch.setattr(paper_recipe, "RESTANDARDISING_LIMIT", 0)
+    monkeypatch.setattr(ridge_cpm, "RESTANDARDISING_LIMIT", 0)
     shared = RidgeCPM(recipe="paper").fit(X, y)
     assert shared.alpha_ == pytest.approx(exact.alpha_, rel=0.05)  # one step of the grid
     assert_allclose(shared.predict(X), exact.predict(X), atol=0.02 * y.std())
@@ -185,7 +186,7 @@ class TestBothRecipes:
         X, y = planted(strength=0)
         model = RidgeCPM(1e-9, recipe=recipe).fit(X, y)
         assert_allclose(model.predict(X), y.mean())
-        assert "no feature passed" in model.notes_[0]
+        assert codes(model.notes_) == ["no_feature_passed"]
 
     def test_one_edge_gives_a_one_column_ridge(self, recipe):
         X, y = planted(strength=0)

@@ -19,8 +19,8 @@ from prognome import (
 )
 from prognome.data.features import FeatureMatrix
 from prognome.data.forms import kind_of_edges, matrix_logarithm
-from prognome.models.scales import table_scales
-from prognome.models.stacking import PRIOR_PEOPLE, shares
+from prognome.models.linear.kernel_ridge import PRIOR_PEOPLE, shares
+from prognome.models.views import table_scales
 from prognome.prepare.training_set import TrainingSet
 
 Y, REST = MeasureTarget("y"), EdgeSpace(16)
@@ -51,7 +51,7 @@ def test_the_logarithm_is_scipys():
     assert_allclose(matrix_logarithm(edges), expected, atol=1e-10)
 
 
-def test_a_dead_node_stays_a_gap_and_leaves_the_others_as_without_it():
+def test_a_dead_node_stays_missing_and_leaves_the_others_as_without_it():
     (edges,), _ = connectomes(1)
     is_dead = REST.ends[1] == 15
     found = matrix_logarithm(np.where(is_dead, np.nan, edges))
@@ -100,7 +100,7 @@ def test_a_few_thick_tracts_do_not_hide_the_others():
     assert r2(StackedRidge(), np.exp(levels).round(), {"tracts": REST}, y) > 0.6
 
 
-def test_a_block_of_noise_in_large_units_costs_little():
+def test_a_feature_set_of_noise_in_large_units_costs_little():
     X, y = connectomes(150)
     noise = np.random.default_rng(1).lognormal(4, 1, X.shape).round()
     alone = r2(StackedRidge(), X, {"rest": REST}, y)
@@ -119,7 +119,7 @@ def test_a_table_is_standardised_but_a_rarely_touched_region_is_not_blown_up():
     assert r2(StackedRidge(), X, {"anatomy": TableSpace(list(map(str, range(93))))}, y) > 0.5
 
 
-def test_a_tables_scales_are_not_misled_by_gaps_ratings_or_a_rare_value():
+def test_a_tables_scales_are_not_misled_by_missing_values_ratings_or_a_rare_value():
     rng = np.random.default_rng(0)
     thickness, volume = rng.normal(2.5, 0.1, 100), rng.normal(1e6, 1e5, 100)
     rating, rare = rng.choice(4, 100, p=[0.4, 0.2, 0.2, 0.2]), np.r_[1, 30, np.zeros(98)]
@@ -155,7 +155,7 @@ def test_families_are_left_out_whole_when_members_are_weighed():
 
 @pytest.mark.parametrize("target", [Y, ClassTarget("group")], ids=["measure", "classes"])
 @pytest.mark.parametrize("confounds", [[], ["age"]])
-def test_a_saved_model_of_all_kinds_of_block_predicts_as_the_fold_did(tmp_path, target, confounds):
+def test_a_saved_model_of_all_kinds_of_task_predicts_as_the_fold_did(tmp_path, target, confounds):
     (X, y), rng = connectomes(90), np.random.default_rng(1)
     table = rng.normal(size=(90, 6)) * [1, 10, 1e4, 1, 1, 1] + 2 * y[:, None]
     X = punch(np.hstack([X, X[::-1], rng.poisson(np.exp(1 + X)), table]), 0.01, rng)
@@ -209,6 +209,8 @@ def test_one_decomposition_for_all_folds_changes_no_prediction(monkeypatch, conf
         monkeypatch.setattr("prognome.models.linear.stack_members.SHARED_FROM", fewest)
         design = quick(folds=10, confounds=confounds)
         result = evaluate(StackedRidge(), data, Y, design=design)
-        assert (("spectrum", 0) in result.problem.features._remembered) == (fewest == 10)
+        assert (("spectrum", "as given", 0) in result.problem.features._remembered) == (
+            fewest == 10
+        )
         found.append(result.predictions["predicted"])
     assert_allclose(*found, atol=1e-5)

@@ -7,8 +7,9 @@ from prognome import LinearSVM, StepwiseBagging
 from prognome.data.features import FeatureMatrix
 from prognome.models.catalogue import MODELS
 from prognome.models.forests import trees
-from prognome.models.forests.stepwise_bagging import rank_candidates
+from prognome.models.forests.forest import rank_candidates
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import codes
 
 SMALL = {"n_selection_trees": 1000, "n_estimators": 200, "random_state": 0}
 
@@ -74,8 +75,7 @@ def test_both_fallbacks_are_taken_and_stated_when_no_tree_can_split():
     assert len(model.inputs_) == 1
     assert (model.slope_, model.intercept_) == (1, 0)
     assert_allclose(model.predict(X), y.mean(), atol=0.2 * y.std())
-    assert "top one was kept" in model.notes_[0]
-    assert "no positive slope" in model.notes_[-1]
+    assert codes(model.notes_) == ["top_feature_kept", "no_tree_split", "bias_uncorrected"]
 
 
 def test_the_four_selecting_methods_share_one_selection_and_equal_their_own_fits(monkeypatch):

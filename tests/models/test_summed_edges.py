@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 from prognome import CPM, InputError
+from prognome.text.notes import codes
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_equals_the_protocol_done_slowly(data, network, correlation):
 def test_no_edge_gives_the_mean_and_says_so(data):
     model = CPM(1e-30).fit(*data[:2])
     assert_allclose(model.predict(data[0]), data[1].mean())
-    assert "no feature passed" in model.notes_[0]
+    assert codes(model.notes_) == ["no_feature_passed"]
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,8 @@ from prognome.engine.problem import Problem
 from prognome.prepare import training_set
 from prognome.prepare.catalogue import steps_for
 from prognome.prepare.harmonisation import Harmonise
-from prognome.prepare.products import products
 from prognome.prepare.step import Cohort
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.training_set import TrainingSet, products
 
 DESIGN = quick(folds=3, site="site", harmonise=True)
 INPUT, NEUROCOMBAT = reference("combat/input"), reference("combat/harmonised").to_numpy()

@@ -8,9 +8,8 @@ from numpy.testing import assert_allclose
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.data.partition import deal
-from prognome.prepare.products import products
 from prognome.prepare.step import Cohort
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.training_set import TrainingSet, products
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -1,4 +1,4 @@
-"""What our imputers have in common: reading a table with gaps, and saying what is odd about it."""
+"""What our imputers share: reading an incomplete table, and saying what is odd about it."""
 
 import warnings
 from typing import Any, Self
@@ -9,20 +9,21 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from prognome.errors import DataWarning, InputError, counted, listed
-from prognome.parameters import require_switches
+from prognome.errors import DataWarning, InputError, listed
+from prognome.parameters import check_fields
+from prognome.text.notes import Note
 
 FEW_OBSERVED = 10
 
 
 class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """A transformer that fills gaps and never changes an observed value or the table's shape.
+    """A transformer that fills missing values, and changes no other value nor the table's shape.
 
     Attributes
     ----------
     empty_rows_ : ndarray of int
         Training rows with no observed value. They get the columns' means.
-    notes_ : list of str
+    notes_ : list of Note
         The warnings of the last fit.
     """
 
@@ -30,7 +31,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     round: bool
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn to fill tables like ``X``, of shape (n_people, n_measures), with NaN for gaps."""
+        """Learn to fill tables like ``X``, of shape (n_people, n_measures), with NaN if missing."""
         self.fit_transform(X)
         return self
 
@@ -53,7 +54,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
-        require_switches(self, "clip", "round")
+        check_fields(self)
 
     def describe(self) -> str:
         """Return a noun phrase for a methods section."""
@@ -65,8 +66,7 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @property
     def _tidying(self) -> str:
-        within = ", values kept within the observed range" if self.clip else ""
-        return f"{within}, whole-number scores rounded" if self.round else within
+        return Note("imputer_tidying", clip=self.clip, round=self.round)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -110,19 +110,12 @@ class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.whole_numbers_ = (missing | (table == np.round(table))).all(axis=0)
         self.empty_rows_ = np.flatnonzero(missing.all(axis=1))
         for column in np.flatnonzero((counts < FEW_OBSERVED) & (counts < len(table))).tolist():
-            self.notes_.append(
-                f"{self._name(column)} has only {counted(counts[column], 'observed value')}, "
-                "so its imputed values say little"
-            )
+            name = self._name(column)
+            self.notes_.append(Note("few_to_impute_from", column=name, count=counts[column]))
         if len(self.empty_rows_):
-            self.notes_.append(
-                f"rows with no observed value get the columns' means: {listed(self.empty_rows_)}"
-            )
+            self.notes_.append(Note("empty_rows_imputed", rows=self.empty_rows_))
         if missing.any() and _all_repeated(np.where(missing, np.e, table)):
-            self.notes_.append(
-                "every row occurs more than once; if these are the same people, keep them in one "
-                "fold"
-            )
+            self.notes_.append(Note("imputed_rows_repeat"))
 
 
 def _all_repeated(table: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ from prognome.imputers.base import BatteryImputer
 from prognome.imputers.iterative_pca import IterativePCAImputer
 from prognome.imputers.miss_forest import MissForest
 from prognome.models.base import as_called
+from prognome.text.notes import Note
 
 # None stands for complete cases: nothing is filled, and people without the target do not train.
 Imputer: TypeAlias = BaseEstimator | None
@@ -31,16 +32,16 @@ class Placeholder(BaseEstimator):
     """Stands in where an imputer's values would go unused, and lets the same people train."""
 
     def fit_transform(self, X: ArrayLike) -> np.ndarray:
-        """Put zero in every gap."""
+        """Put zero for every missing value."""
         return np.nan_to_num(np.asarray(X))
 
 
 def describe_imputer(imputer: Imputer) -> str:
     """Return a noun phrase for a methods section."""
     if imputer is None:
-        return "complete-case analysis"
+        return Note("imputer_none")
     if isinstance(imputer, SimpleImputer) and imputer.strategy == "mean":
-        return "mean imputation"
+        return Note("imputer_mean")
     if isinstance(imputer, BatteryImputer):
         return imputer.describe()
-    return f"imputation with {as_called(imputer)}"
+    return Note("imputer_other", call=as_called(imputer))

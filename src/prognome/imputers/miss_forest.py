@@ -1,20 +1,47 @@
 """Imputation by missForest (Liang and Scheinost 2020, section 2.2.2)."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError, counted
+from prognome.errors import InputError
 from prognome.imputers.base import BatteryImputer
-from prognome.imputers.column_forest import ColumnForest, grow_column_forest
-from prognome.parameters import is_count, require, require_counts, require_seed
+from prognome.models.forests import trees
+from prognome.models.forests.tree_growth import Trees
+from prognome.parameters import COUNT, SEED, SWITCH
 from prognome.seeds import RandomState, as_seed, stream
+from prognome.text.notes import Note
 
 _CATEGORY_KINDS = ("string", "categorical", "boolean")
+_COLUMNS = {"a list of columns": lambda given: np.ndim(given) == 1}
 
 
+class ColumnForest(NamedTuple):
+    """Predicts a number, or a category as the level whose indicator has the highest prediction.
+
+    Categories are coded 0, 1, ...; -1 is a level that training never saw. Each of ``outputs`` is a
+    regression forest, with the place of each categorical predictor's levels on a line.
+    """
+
+    column: int
+    is_category: bool
+    outputs: list[tuple[Trees, dict[int, np.ndarray]]]
+    oob_error: float
+
+    def overwrite(self, table: np.ndarray, holes: np.ndarray) -> None:
+        """Predict the column's holes from the rest of a filled table."""
+        if (rows := holes[:, self.column]).any():
+            found = [
+                trees.predict(forest, _predictors(table[rows], self.column, places))
+                for forest, places in self.outputs
+            ]
+            table[rows, self.column] = np.argmax(found, axis=0) if self.is_category else found[0]
+
+
+@dataclass(eq=False, repr=False)
 class MissForest(BatteryImputer):
     """Fill each column in turn from a forest on the others, until the table stops settling.
 
@@ -54,34 +81,14 @@ class MissForest(BatteryImputer):
     [3.0, 'child']
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        min_samples_leaf: int | None = None,
-        max_iter: int = 10,
-        categorical: Sequence[int | str] | None = None,
-        clip: bool = False,
-        round: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_iter = max_iter
-        self.categorical = categorical
-        self.clip = clip
-        self.round = round
-        self.random_state = random_state
-
-    def check_parameters(self) -> None:
-        """Raise InputError if a parameter is out of range."""
-        super().check_parameters()
-        require_counts(self, "n_estimators", "max_iter")
-        is_size = self.min_samples_leaf is None or is_count(self.min_samples_leaf)
-        require(self, "min_samples_leaf", is_size, "a whole number, 1 or more")
-        is_list = self.categorical is None or np.ndim(self.categorical) == 1
-        require(self, "categorical", is_list, "a list of columns")
-        require_seed(self)
+    n_estimators: int = field(default=100, metadata=COUNT)
+    _: KW_ONLY
+    min_samples_leaf: int | None = field(default=None, metadata=COUNT)
+    max_iter: int = field(default=10, metadata=COUNT)
+    categorical: Sequence[int | str] | None = field(default=None, metadata=_COLUMNS)
+    clip: bool = field(default=False, metadata=SWITCH)
+    round: bool = field(default=False, metadata=SWITCH)
+    random_state: RandomState = field(default=None, metadata=SEED)
 
     def _read(self, X: Any, *, reset: bool) -> np.ndarray:
         if reset:
@@ -126,11 +133,8 @@ class MissForest(BatteryImputer):
 
     def describe(self) -> str:
         """Give the size of its forests."""
-        leaves = f", minimum leaf size {self.min_samples_leaf}" if self.min_samples_leaf else ""
-        return (
-            f"missForest imputation ({counted(self.n_estimators, 'tree')}{leaves}{self._tidying}; "
-            "Stekhoven and Bühlmann, 2012)"
-        )
+        sizes = {"trees": self.n_estimators, "leaf": self.min_samples_leaf}
+        return Note("imputer_forest", tidying=self._tidying, **sizes)
 
     def seconds(self, n_people: float, n_scores: int) -> float:
         """Allow for a forest per score in each of about five sweeps."""
@@ -149,7 +153,7 @@ class MissForest(BatteryImputer):
             self.n_iter_, before, forests = sweep, working.copy(), []
             for column in (column for column in order if holes[:, column].any()):
                 forests.append(self._grow(working[observed[:, column]], column, generator))
-                _overwrite(working, holes, forests[-1])
+                forests[-1].overwrite(working, holes)
             previous, changes = changes, self._changes(before, working)
             # As in R, the last allowed sweep is kept even if it was worse.
             if not (changes < previous).any() and sweep < self.max_iter:
@@ -159,7 +163,7 @@ class MissForest(BatteryImputer):
         self.oob_errors_ = np.zeros(table.shape[1])
         for forest in self.sweeps_[-1]:
             self.oob_errors_[forest.column] = forest.oob_error
-        # New rows may have gaps where the training rows had none.
+        # New rows may lack values that every training row had.
         spare = [
             self._grow(working[observed[:, column]], column, generator)
             for column in order
@@ -172,7 +176,7 @@ class MissForest(BatteryImputer):
         working, holes = self._start(table)
         for forests in self.sweeps_:
             for forest in forests:
-                _overwrite(working, holes, forest)
+                forest.overwrite(working, holes)
         return working + self.centres_
 
     def _set_start(self, table: np.ndarray) -> None:
@@ -189,15 +193,28 @@ class MissForest(BatteryImputer):
         return working, missing & ~missing.all(axis=1, keepdims=True)
 
     def _grow(self, rows: np.ndarray, column: int, generator: np.random.Generator) -> ColumnForest:
-        default_leaf = 1 if column in self.levels_ else min(max(len(rows) // 4, 1), 5)
-        return grow_column_forest(
-            rows,
-            column,
-            {position: len(levels) for position, levels in self.levels_.items()},
-            generator,
-            n_trees=self.n_estimators,
-            min_leaf=self.min_samples_leaf or default_leaf,
-        )
+        """Grow one column's forest, on rows where it is observed and the others are filled."""
+        truth, is_category = rows[:, column], column in self.levels_
+        targets = [1.0 * (truth == level) for level in range(len(self.levels_.get(column, ())))]
+        default_leaf = 1 if is_category else min(max(len(rows) // 4, 1), 5)
+        sizes = {
+            "n_trees": self.n_estimators,
+            "tries": min(int(np.sqrt(rows.shape[1])), rows.shape[1] - 1),
+            "min_leaf": self.min_samples_leaf or default_leaf,
+        }
+        outputs, guesses = [], []
+        for y in targets or [truth]:
+            places = {
+                other: _level_means(rows[:, other].astype(int), y, len(levels))
+                for other, levels in self.levels_.items()
+                if other != column
+            }
+            data = trees.sort_features(_predictors(rows, column, places))
+            grown = trees.grow(data, y, np.arange(len(y)), generator, **sizes)
+            outputs.append((grown.trees, places))
+            guesses.append(grown.oob_prediction())
+        errors = np.argmax(guesses, axis=0) != truth if is_category else (guesses[0] - truth) ** 2
+        return ColumnForest(column, is_category, outputs, float(errors.mean()))
 
     def _changes(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Return a sweep's relative squared change in numbers, and its count of changed labels."""
@@ -207,7 +224,14 @@ class MissForest(BatteryImputer):
         return np.array([moved, (after != before)[:, is_category].sum()])
 
 
-def _overwrite(working: np.ndarray, holes: np.ndarray, forest: ColumnForest) -> None:
-    rows = holes[:, forest.column]
-    if rows.any():
-        working[rows, forest.column] = forest.predict(working[rows])
+def _level_means(codes: np.ndarray, y: np.ndarray, n_levels: int) -> np.ndarray:
+    """Order levels by their mean target. The last entry, for code -1, is the overall mean."""
+    counts = np.bincount(codes, minlength=n_levels + 1)
+    return np.bincount(codes, y - y.mean(), minlength=n_levels + 1) / np.maximum(counts, 1)
+
+
+def _predictors(table: np.ndarray, column: int, places: dict[int, np.ndarray]) -> np.ndarray:
+    predictors = table.copy()
+    for other, place in places.items():
+        predictors[:, other] = place[table[:, other].astype(int)]
+    return np.delete(predictors, column, axis=1)

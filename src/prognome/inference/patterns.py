@@ -7,8 +7,7 @@ import numpy as np
 from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fold_result import Explanation
-from prognome.prepare.products import products
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.training_set import TrainingSet, products
 from prognome.results.records import Importance
 
 

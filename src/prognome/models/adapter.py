@@ -1,6 +1,6 @@
 """Let any scikit-learn regressor or classifier stand where one of our models does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from prognome.errors import InputError
-from prognome.models.base import Model, as_called
+from prognome.models.base import Batteries, Model, as_called
 from prognome.models.formula import Formula
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import Note
 
 
 class Adapter(Model):
@@ -43,13 +44,12 @@ class Adapter(Model):
 
     def describe(self, *, adjusted: bool) -> str:
         """Spell it as it was called."""
-        return f"the estimator {as_called(self.estimator)}"
+        return Note("model_estimator", call=as_called(self.estimator))
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
         has_groups = training.groups.max() + 1 < training.n_people
-        takes_groups = has_fit_parameter(self.estimator, "groups") or hasattr(
-            self.estimator, "refit"
-        )
+        is_search = hasattr(self.estimator, "refit")
+        takes_groups = is_search or has_fit_parameter(self.estimator, "groups")
         extra = {"groups": training.groups} if has_groups and takes_groups else {}
         self.fitted_ = clone(self.estimator).fit(training.matrix, y.copy(), **extra)
         self.notes_ += getattr(self.fitted_, "notes_", [])
@@ -63,7 +63,7 @@ class ClassifierAdapter(Adapter):
     """
 
     def fit_outcomes(
-        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
+        self, training: TrainingSet, Y: np.ndarray, batteries: Batteries
     ) -> Iterator[Self]:
         """Take the classes from the batteries, where they are as they were measured."""
         return self.fit_each(training, np.column_stack([each[:, 0] for each in batteries]))
@@ -76,8 +76,7 @@ class ClassifierAdapter(Adapter):
 
     def describe(self, *, adjusted: bool) -> str:
         """Say that the covariates left only its features."""
-        unlike = ", which was fitted to the classes themselves, not to their residuals"
-        return f"the classifier {as_called(self.estimator)}" + (unlike if adjusted else "")
+        return Note("model_classifier", call=as_called(self.estimator), adjusted=adjusted)
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: Any) -> None:
         self.fitted_, self.offset_ = None, float(y.mean())

@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple, Self, cast
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,13 @@ from prognome.data.dataset import Dataset
 from prognome.data.features import FeatureMatrix
 from prognome.data.layout import Layout
 from prognome.models.formula import Formula
-from prognome.models.scales import WHERE_MIXED, in_one_unit, may_be_tables
+from prognome.models.views import in_one_unit, may_be_tables
+from prognome.parameters import check_fields
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import Note
 
+# For each outcome, the training people's observed scores, with the outcome's own first.
+Batteries = Sequence[np.ndarray]
 _FLOATS = [np.float64, np.float32]
 
 
@@ -29,7 +33,7 @@ class Shape(NamedTuple):
     n_features: int
     itemsize: int = 4
     n_targets: int = 1
-    n_blocks: int = 1
+    n_sets: int = 1
     is_plain: bool = True
     n_logarithms: int = 0
 
@@ -64,9 +68,12 @@ class Predictions(NamedTuple):
 class Model(RegressorMixin, BaseEstimator):
     """A scikit-learn regressor whose ``fit`` is the one-column case of :meth:`fit_each`.
 
+    Our models are dataclasses. Their fields are their parameters, and a field's metadata is the
+    rule for its value, as in ``parameters.py``.
+
     Attributes
     ----------
-    notes_ : list of str
+    notes_ : list of Note
         The fallbacks that this fit had to take.
     """
 
@@ -76,8 +83,8 @@ class Model(RegressorMixin, BaseEstimator):
     default_permutations, repeated_people = 199, 60
     # Whether a fit leaves ``held_out_``, which spares classes their inner folds.
     gives_held_out = False
-    # Whether `_share` is safe with gaps and notices them, which spares `fit` a pass of its own.
-    finds_gaps = False
+    # Whether `_share` is safe with missing values and notices them, which spares `fit` a pass.
+    finds_missing = False
     # Whether it can tell a filled scan from a real one, and whether it learns from all the observed
     # scores in place of imputed ones.
     notices_filled_scans = True
@@ -102,18 +109,16 @@ class Model(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_people, n_features)
-            Finite values. :func:`prognome.evaluate` fills gaps from training people.
+            Finite values. :func:`prognome.evaluate` fills missing ones from training people.
         y : array-like of shape (n_people,)
         groups : array-like of shape (n_people,), optional
             Families or repeated scans, kept together in inner folds and bootstrap samples.
         """
         training, target = self._read(X, y, groups)
-        if not self.finds_gaps:
-            self._refuse_gaps(training)
         with np.errstate(all="ignore"):
             training, scales = self._in_one_unit(training)
             (shared,) = self._share(training, target[:, None])
-        self._refuse_gaps(training)
+        self._refuse_missing(training)
         self._learn(training, target, shared)
         return self._in_given_units(scales)
 
@@ -125,7 +130,7 @@ class Model(RegressorMixin, BaseEstimator):
             yield model._in_given_units(scales)
 
     def fit_outcomes(
-        self, training: TrainingSet, Y: np.ndarray, batteries: Sequence[np.ndarray]
+        self, training: TrainingSet, Y: np.ndarray, batteries: Batteries
     ) -> Iterator[Self]:
         """Yield a model for each column of ``Y`` in a study, where each comes with its battery."""
         if self.notices_filled_scans and training.lacks_scans:
@@ -136,27 +141,22 @@ class Model(RegressorMixin, BaseEstimator):
         return self.fit_each(training, Y)
 
     def predict_outcomes(
-        self,
-        training: TrainingSet,
-        Y: np.ndarray,
-        batteries: Sequence[np.ndarray],
-        rows: np.ndarray,
+        self, training: TrainingSet, Y: np.ndarray, batteries: Batteries, rows: np.ndarray
     ) -> Predictions:
         """Fit a batch and predict some people. A model may do so without forming every fit."""
-        values, held_out, notes, first = [], [], set(), None
-        for fitted in self.fit_outcomes(training, Y, batteries):
+        fits = self.fit_outcomes(training, Y, batteries)
+        first, values, held_out, notes = next(fits), [], [], set()
+        for fitted in chain([first], fits):
             values.append(fitted.predict_people(training, rows))
             held_out += [fitted.held_out_] if self.gives_held_out else []
             notes.update(fitted.notes_)
-            first = fitted if first is None else first
-        explain = partial(cast(Model, first)._explain, training)
-        choices = cast(Model, first).choices()
         return Predictions(
-            np.array(values), notes, np.array(held_out) if held_out else None, explain, choices
+            np.array(values),
+            notes,
+            np.array(held_out) if held_out else None,
+            lambda: (first.selections(), first.predict_people(training, training.rows)),
+            first.choices(),
         )
-
-    def _explain(self, training: TrainingSet) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        return self.selections(), self.predict_people(training, training.rows)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict the target for each row of ``X``."""
@@ -170,9 +170,7 @@ class Model(RegressorMixin, BaseEstimator):
 
     def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
         """Predict any of the study's people, prepared as the model's training people were."""
-        if training.is_plain:
-            return self.formula().apply(training.features.values)[rows]
-        return self.formula().apply(training.prepared(rows))
+        return self.formula().predict_people(training, rows)
 
     def selections(self) -> dict[str, np.ndarray]:
         """Return the columns that each stage of the fit kept."""
@@ -188,6 +186,7 @@ class Model(RegressorMixin, BaseEstimator):
 
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
+        check_fields(self)
 
     def check_covariates(self, has_any: bool) -> None:
         """Raise InputError if it needs covariates that the study lacks."""
@@ -198,7 +197,7 @@ class Model(RegressorMixin, BaseEstimator):
 
     def describe_further(self, layout: Layout) -> list[str]:
         """Return any sentences that follow the phrase, on how it treats these tasks."""
-        return [WHERE_MIXED] if self.needs_one_unit and may_be_tables(layout) else []
+        return [Note("model_in_one_unit")] if self.needs_one_unit and may_be_tables(layout) else []
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Estimate a fit's time on a 2 GHz core. Parts that models name alike are done once."""
@@ -222,9 +221,10 @@ class Model(RegressorMixin, BaseEstimator):
             self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2, ensure_all_finite=False
         )
         check_consistent_length(values, groups)
-        training = TrainingSet(
-            self._features(values), groups=None if groups is None else np.asarray(groups)
-        )
+        labels = None if groups is None else np.asarray(groups)
+        training = TrainingSet(self._features(values), groups=labels)
+        if not self.finds_missing:
+            self._refuse_missing(training)
         return training, target.astype(np.float64)
 
     def _features(self, values: np.ndarray) -> FeatureMatrix:
@@ -238,7 +238,7 @@ class Model(RegressorMixin, BaseEstimator):
             self.coef_ = self.coef_ / scales
         return self
 
-    def _refuse_gaps(self, training: TrainingSet) -> None:
+    def _refuse_missing(self, training: TrainingSet) -> None:
         if not training.features.is_finite():
             assert_all_finite(training.features.values, input_name="X")
 
@@ -262,3 +262,22 @@ class Model(RegressorMixin, BaseEstimator):
 def as_called(estimator: BaseEstimator) -> str:
     """Spell an estimator as it would be typed."""
     return " ".join(estimator.__repr__(N_CHAR_MAX=2000).split())
+
+
+class LinearRegressor(Model):
+    """A regressor that ends in a weight per feature and an intercept."""
+
+    intercept_: float
+    notices_filled_scans, repeated_people = False, 300
+
+    def formula(self) -> Formula:
+        """Return the weights."""
+        return Formula(self.n_features_in_, self.intercept_, self.coef_)
+
+    def memory(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """Allow for Gram matrices, and for the edges that each target of a batch selects."""
+        n = shape.n_people
+        # Per edge and target: a weight, and a byte for each inner fold.
+        choices = (14 * shape.n_targets + 64) * shape.n_features
+        grams = (7 + 2 * shape.n_sets) * shape.itemsize * n * n
+        return {"linear": (8 * shape.n_sets * n * n, grams + choices + min(shape.n_bytes, 2**27))}

@@ -4,13 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from prognome.models.base import Model
-from prognome.models.forests.forest import RandomForest
-from prognome.models.forests.stepwise_bagging import StepwiseBagging
-from prognome.models.linear.battery_ridge import BatteryRidge
-from prognome.models.linear.mask_cpm import MaskCPM
+from prognome.models.forests.forest import RandomForest, StepwiseBagging
 from prognome.models.linear.ridge_cpm import RidgeCPM
-from prognome.models.linear.stacked_ridge import StackedRidge
-from prognome.models.linear.summed_edges import CPM
+from prognome.models.linear.stacked_ridge import BatteryRidge, StackedRidge
+from prognome.models.linear.summed_edges import CPM, MaskCPM
 from prognome.models.linear.svm import LinearSVM
 from prognome.models.response_blend import ResponseBlend
 

@@ -11,8 +11,9 @@ from prognome.data.layout import Layout
 from prognome.data.streaming import weighted_sums
 from prognome.errors import InputError
 from prognome.models.forests import trees
-from prognome.models.forests.tree_parts import Trees
+from prognome.models.forests.tree_growth import Trees
 from prognome.prepare.step import Use
+from prognome.prepare.training_set import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,11 @@ class Forest:
     trees: Trees
     columns: np.ndarray | None = None
     factor: float = 1.0
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return what it adds for each row of ``X``."""
+        inputs = X if self.columns is None else X[:, self.columns]
+        return self.factor * trees.predict(self.trees, inputs)
 
     def compact(self) -> "Forest":
         """Keep only the columns that some node reads."""
@@ -40,17 +46,11 @@ class Logarithms:
     kinds: list[str]
     weights: np.ndarray
 
-    @classmethod
-    def of(cls, layout: Layout, weights: np.ndarray) -> "Logarithms":
-        """Keep what it takes to compute them again."""
-        return cls([task.stop for task in layout.tasks], list(layout.kinds), weights)
-
     def compute(self, X: np.ndarray, alike: tuple[int, ...] = ()) -> FeatureMatrix:
         """Return the logarithms of some people's features; ``alike`` is as ``Layout.spaces``."""
         tasks, apart = tuple(map(slice, [0, *self.ends], self.ends)), tuple(range(len(self.ends)))
-        logs = FeatureMatrix(
-            X, Layout(tasks, alike or apart, apart, tuple(self.kinds))
-        ).logarithms()
+        layout = Layout(tasks, alike or apart, apart, tuple(self.kinds))
+        logs = FeatureMatrix(X, layout).logarithms()
         if logs is None or logs.values.shape[1] != len(self.weights):
             raise ValueError("'logarithms' does not fit the rest")
         return logs
@@ -83,9 +83,20 @@ class Formula:
         if self.logarithms:
             logs = self.logarithms.compute(X).values if logs is None else logs
             total += weighted_sums(logs, self.logarithms.weights)
+        return total + sum(forest.predict(X) for forest in self.forests)
+
+    def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
+        """Predict some of a study's people. Weights are applied to the features where they lie."""
+        total = np.full(len(rows), self.intercept)
+        if self.weights is not None:
+            total += training.weigh(self.weights, rows)
+        if self.logarithms and training.logarithms:
+            total += training.logarithms.weigh(self.logarithms.weights, rows)
         for forest in self.forests:
-            inputs = X if forest.columns is None else X[:, forest.columns]
-            total += forest.factor * trees.predict(forest.trees, inputs)
+            if training.is_plain:
+                total += forest.predict(training.features.values)[rows]
+            else:
+                total += forest.predict(training.prepared(rows))
         return total
 
     def scaled(self, factor: float, offset: float = 0.0) -> "Formula":

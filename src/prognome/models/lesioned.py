@@ -7,7 +7,7 @@ import numpy as np
 
 from prognome.data.features import FeatureMatrix, Memo
 from prognome.data.subsets import Subset, SubsetFeatures
-from prognome.models.base import Model, Predictions, Shape, as_called
+from prognome.models.base import Batteries, Model, Predictions, Shape, as_called
 from prognome.prepare.step import Cohort, PlannedStep
 from prognome.prepare.training_set import TrainingSet
 
@@ -19,7 +19,7 @@ class Lesioned(Model):
     """Fits ``model`` on a subset, which every step prepares afresh in each fold.
 
     To the engine it is one more model. So the subsets of a ``batch`` share a fold's imputation and
-    comparators, and a cluster's workers cut them from the features that they already hold.
+    reference models, and a cluster's workers cut them from the features that they already hold.
     """
 
     def __init__(
@@ -33,30 +33,19 @@ class Lesioned(Model):
         return f"{as_called(self.model)} on {self.subset.name}"
 
     def predict_outcomes(
-        self,
-        training: TrainingSet,
-        Y: np.ndarray,
-        batteries: Sequence[np.ndarray],
-        rows: np.ndarray,
+        self, training: TrainingSet, Y: np.ndarray, batteries: Batteries, rows: np.ndarray
     ) -> Predictions:
         """Hand the model the same people with fewer features."""
         whole, shared = training.features, training.unadjusted
         # A fold keeps hold of its batch, however many others have begun since.
         held = shared.remember(self.batch, partial(_batches_of(whole), self.batch))
         features = held.remember(self.subset, partial(SubsetFeatures, whole, self.subset))
-
-        def on_subset(unadjusted: TrainingSet | None = None) -> TrainingSet:
-            cohort = Cohort(features, training.cohort.covariates, training.cohort.table)
-            return TrainingSet(
-                cohort,
-                training.rows,
-                groups=training.groups,
-                steps=self.steps,
-                unadjusted=unadjusted,
-            )
-
+        cohort = Cohort(features, training.cohort.covariates, training.cohort.table)
+        on_subset = partial(
+            TrainingSet, cohort, training.rows, groups=training.groups, steps=self.steps
+        )
         unadjusted = shared.remember(self.subset, lambda: on_subset().unadjusted)
-        return self.model.predict_outcomes(on_subset(unadjusted), Y, batteries, rows)
+        return self.model.predict_outcomes(on_subset(unadjusted=unadjusted), Y, batteries, rows)
 
     def seconds(self, shape: Shape) -> dict[str, float]:
         """Estimate the model's time on so many features."""
@@ -76,7 +65,7 @@ class Lesioned(Model):
     def _shape(self, shape: Shape) -> Shape:
         return shape._replace(
             n_features=self.subset.n_features,
-            n_blocks=min(shape.n_blocks, len(self.subset.pieces)),
+            n_sets=min(shape.n_sets, len(self.subset.pieces)),
             n_logarithms=min(shape.n_logarithms, self.subset.n_features),
         )
 

@@ -10,7 +10,7 @@ from prognome.data.centring import centred_copy
 from prognome.data.features import FeatureMatrix
 from prognome.data.forms import log_counts
 from prognome.data.layout import MIXED_UNITS
-from prognome.models.scales import table_scales
+from prognome.models.views import table_scales
 from prognome.prepare.training_set import TrainingSet
 
 

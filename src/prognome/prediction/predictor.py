@@ -28,7 +28,7 @@ from prognome.prediction.record import Record
 from prognome.prediction.regression import Regression
 from prognome.prediction.sites import Sites
 from prognome.prediction.spread import Spread
-from prognome.prepare.gaps import FillGaps
+from prognome.prepare.basic_steps import FillMissing
 from prognome.targets.base import Target
 
 
@@ -125,7 +125,7 @@ class Predictor(Summarised):
     @property
     def average_scan(self) -> np.ndarray:
         """The training mean of every feature."""
-        return next(step.means for step in self.outputs[0].steps if isinstance(step, FillGaps))
+        return next(step.means for step in self.outputs[0].steps if isinstance(step, FillMissing))
 
     def sampled(self, X: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Yield each task's name, enough of its columns in one unit, and their training means."""

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from prognome.prepare.gaps import FillGaps
+from prognome.prepare.basic_steps import FillMissing, RemoveCovariates
 from prognome.prepare.harmonisation import Harmonise
-from prognome.prepare.removal import RemoveCovariates
 from prognome.prepare.step import PlannedStep, Step
 
-# Gaps are always filled first, and covariates removed last. No other step may read the covariates,
-# which can differ between the outcomes and permutations that share its fit.
-STEPS: tuple[type[Step], ...] = (FillGaps, Harmonise, RemoveCovariates)
-BASIC_STEPS = (PlannedStep(FillGaps), PlannedStep(RemoveCovariates))
+# Missing values are always filled first, and covariates removed last. No other step may read the
+# covariates, which can differ between the outcomes and permutations that share its fit.
+STEPS: tuple[type[Step], ...] = (FillMissing, Harmonise, RemoveCovariates)
+BASIC_STEPS = (PlannedStep(FillMissing), PlannedStep(RemoveCovariates))
 
 
 def steps_for(design: Any) -> tuple[PlannedStep, ...]:

@@ -11,6 +11,7 @@ import pandas as pd
 from prognome.data.centring import centred_copy
 from prognome.data.dataset import level_codes, level_text
 from prognome.prepare.step import Cohort, Preparation, Step, Use
+from prognome.text.notes import Note
 
 # The spread of fewer people is mostly noise, and in a saved model it would tell of their scans.
 FEWEST_AT_SITE = 5
@@ -49,13 +50,7 @@ class Harmonise(Step):
     @classmethod
     def describe(cls, names: Sequence[str]) -> list[str]:
         """Say what was harmonised, and what was not."""
-        return [
-            f"The mean and variance of each feature were harmonised across levels of {names[0]} by "
-            "ComBat with parametric empirical Bayes (Johnson et al., 2007; Fortin et al., 2018). "
-            "ComBat was fitted to the training set of each fold, separately for each task and each "
-            "transformation of the features, and without the outcome or covariates. A site needed "
-            f"{FEWEST_AT_SITE} training participants for its scans to be harmonised."
-        ]
+        return [Note("step_combat", site=names[0], fewest=FEWEST_AT_SITE)]
 
     @classmethod
     def fallbacks(
@@ -64,11 +59,7 @@ class Harmonise(Step):
         """Say if anyone is left as they are."""
         column = cohort.table[names[0]]
         codes = level_codes(column.iloc[np.r_[rows, others]], _large_sites(column.iloc[rows]))
-        note = (
-            f"scans from a site with fewer than {FEWEST_AT_SITE} training people were not "
-            "harmonised, because so few cannot show the site's effect"
-        )
-        return [note] if (codes < 0).any() else []
+        return [Note("site_not_harmonised", fewest=FEWEST_AT_SITE)] if (codes < 0).any() else []
 
     @classmethod
     def fit(cls, earlier: Preparation, rows: np.ndarray, names: Sequence[str]) -> Self:
@@ -159,13 +150,13 @@ def _shrunk(
     they may be zero, as they are for a task of one feature.
     """
     variances, ddof = squares / (counts - 1), min(len(offsets) - 1, 1)
-    gaps, certainty = offsets - offsets.mean(), counts * offsets.var(ddof=ddof)
+    distances, certainty = offsets - offsets.mean(), counts * offsets.var(ddof=ddof)
     usual, scatter = variances.mean(), variances.var(ddof=ddof)
     divisor = scatter * (counts / 2 + 1) + usual**2
     least = (scatter * (squares / 2 + usual) + usual**3) / divisor
     per_square = scatter * counts / 2 / divisor
     while True:
-        pulls = gaps * variances / (certainty + variances)
+        pulls = distances * variances / (certainty + variances)
         before, variances = variances, least + per_square * pulls**2
         if not (np.abs(variances - before) > _CONVERGED * before).any():
             return offsets - pulls, variances

@@ -98,7 +98,7 @@ class Step(ABC):
         cohort: Cohort,
         rows: np.ndarray,
         people: np.ndarray,
-        block: int | None,
+        feature_set: int | None,
     ) -> bool:
         """If it can, adjust the inner products of ``people``, who begin with the training rows."""
         return False

@@ -1,25 +1,27 @@
 """The training people of one fold, as every model sees them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from prognome.data.algebra import add_gram
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, Memo, runs
-from prognome.data.streaming import weighted_sums
+from prognome.data.streaming import stream_products, weighted_sums
+from prognome.prepare.basic_steps import orthonormal_terms, project_out
 from prognome.prepare.catalogue import BASIC_STEPS
-from prognome.prepare.removal import orthonormal_terms, project_out
 from prognome.prepare.step import Cohort, PlannedStep, Preparation, Step
 
 CACHED_BYTES = 2**19
 # Up to this size, features that have been through a step without shortcuts are kept for the fold.
 MOST_COPIED_BYTES = 2**28
+_RUN_WIDTH, _FEW_WEIGHTS = 4096, 64
+# Past this many SDs from zero, float32 sums of a feature that is not centred lose accuracy.
+_MOST_OFFSET = 100
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """Some columns of a training set: prepared, centred, and scaled by ``factors``."""
 
     columns: np.ndarray
@@ -63,6 +65,7 @@ class TrainingSet(Memo):
         super().__init__()
         self.cohort = cohort if isinstance(cohort, Cohort) else Cohort(cohort)
         self.features, self.dtype = self.cohort.features, self.cohort.features.values.dtype
+        self.layout = self.features.layout
         self.rows = np.arange(len(self.features.values)) if rows is None else rows
         self.n_people, self.n_features = len(self.rows), self.features.values.shape[1]
         alone = np.arange(self.n_people)
@@ -86,19 +89,14 @@ class TrainingSet(Memo):
         """The features' logarithms, prepared by the same steps."""
         if (logs := self.features.logarithms()) is None:
             return None
-        plain = None if self.unadjusted is self else self.unadjusted.logarithms
-        return self.remember("logarithms", lambda: self._on(logs, self.cohort.covariates, plain))
+        found = self.remember("logarithms", lambda: self._on(logs, self.cohort.covariates))
+        if self.unadjusted is not self:
+            found._unadjusted = self.unadjusted.logarithms
+        return found
 
-    def _on(
-        self,
-        features: FeatureMatrix,
-        covariates: np.ndarray | None,
-        unadjusted: "TrainingSet | None" = None,
-    ) -> "TrainingSet":
-        cohort, steps = Cohort(features, covariates, self.cohort.table), self._planned
-        return TrainingSet(
-            cohort, self.rows, groups=self.groups, steps=steps, unadjusted=unadjusted
-        )
+    def _on(self, features: FeatureMatrix, covariates: np.ndarray | None) -> "TrainingSet":
+        cohort = Cohort(features, covariates, self.cohort.table)
+        return TrainingSet(cohort, self.rows, groups=self.groups, steps=self._planned)
 
     @property
     def _has_shortcuts(self) -> bool:
@@ -126,7 +124,7 @@ class TrainingSet(Memo):
         everyone = np.arange(len(values))
         for run in self.preparation.pieces(len(everyone)):
             values[:, run[0] : run[-1] + 1] = self.preparation.part(everyone, run, self.dtype)
-        copy = FeatureMatrix(values, self.features.layout)
+        copy = FeatureMatrix(values, self.layout)
         copy.found_finite()
         return copy
 
@@ -162,7 +160,7 @@ class TrainingSet(Memo):
 
     @property
     def needs_only_means(self) -> bool:
-        """Whether the steps do no more for the training people than put the mean in each gap."""
+        """Whether the steps do no more for the training people than fill in the means."""
         return len(self._planned) == 1 and not self.lacks_scans
 
     @property
@@ -183,7 +181,7 @@ class TrainingSet(Memo):
     def divided_by(self, scales: np.ndarray) -> "TrainingSet":
         """Return the same people and steps, on a copy of the features in other units."""
         values = self.features.values / scales.astype(self.dtype)
-        return self._on(FeatureMatrix(values, self.features.layout), self.cohort.covariates)
+        return self._on(FeatureMatrix(values, self.layout), self.cohort.covariates)
 
     def residuals(self, Y: np.ndarray) -> np.ndarray:
         """Remove the covariates' effect from columns of scores."""
@@ -223,29 +221,43 @@ class TrainingSet(Memo):
         """Sum the people-by-people inner products of some chunks."""
         return add_gram(np.zeros((self.n_people, self.n_people), self.dtype), chunks)
 
-    def gram(self, block: int | None = None) -> np.ndarray:
-        """Return the inner products over all columns, or over one block of the layout."""
-        return self.remember(("gram", block), lambda: self._gram(block))
+    def columns(self, feature_set: int | None) -> np.ndarray:
+        """Return the columns of one feature set, or all."""
+        if feature_set is None:
+            return np.arange(self.n_features)
+        return np.flatnonzero(self.layout.in_block(feature_set))
 
-    def _gram(self, block: int | None) -> np.ndarray:
+    def _unless_only(self, feature_set: int | None) -> int | None:
+        """Give a study's only feature set the name of all columns, so that they share products."""
+        return feature_set if len(self.layout.distinct_blocks) > 1 else None
+
+    def gram(self, feature_set: int | None = None) -> np.ndarray:
+        """Return the inner products over all columns, or over one feature set."""
+        feature_set = self._unless_only(feature_set)
+        return self.remember(("gram", feature_set), lambda: self._gram(feature_set))
+
+    def _gram(self, feature_set: int | None) -> np.ndarray:
         shares_work = self.n_people < len(self.features.values)
-        if shares_work and (gram := self._from_shared_products(self.rows, block)) is not None:
+        if shares_work and (gram := self._from_shared_products(self.rows, feature_set)) is not None:
             return gram.astype(self.dtype, copy=False)
-        columns = None if block is None else np.flatnonzero(self.features.layout.in_block(block))
-        return self.gram_of(chunk.values for chunk in self.chunks(columns))
+        return self.gram_of(chunk.values for chunk in self.chunks(self.columns(feature_set)))
 
-    def kernel(self, block: int, people: np.ndarray) -> np.ndarray:
+    def kernel(self, feature_set: int, people: np.ndarray) -> np.ndarray:
         """Return the inner products of some people, the training people first, with the latter."""
-        if len(self.features.layout.distinct_blocks) == 1:
-            products = self._from_shared_products(people, None)
-        else:
-            products = self._from_shared_products(people, block)
+        products = self._from_shared_products(people, self._unless_only(feature_set))
         if products is None:
-            columns = np.flatnonzero(self.features.layout.in_block(block))
-            pieces = self.preparation.pieces(len(people), columns)
+            pieces = self.preparation.pieces(len(people), self.columns(feature_set))
             parts = (self._centred(people, run) for run in pieces)
             products = add_gram(np.zeros((len(people),) * 2, self.dtype), parts)
         return products[:, : self.n_people]
+
+    def primal_weights(self, dual: np.ndarray, chunks: Iterable[Chunk]) -> tuple[np.ndarray, float]:
+        """Turn dual coefficients into a weight per feature, and the weights' sum at the mean."""
+        weights, offset = np.zeros(self.n_features), 0.0
+        for chunk in chunks:
+            weights[chunk.columns] = dual.astype(chunk.values.dtype) @ chunk.values * chunk.factors
+            offset += weights[chunk.columns] @ chunk.means
+        return weights, offset
 
     def _centred(self, people: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if (quickest := self.quickest).is_plain:
@@ -255,13 +267,15 @@ class TrainingSet(Memo):
         values -= values[: self.n_people].mean(axis=0)
         return values
 
-    def _from_shared_products(self, people: np.ndarray, block: int | None) -> np.ndarray | None:
+    def _from_shared_products(
+        self, people: np.ndarray, feature_set: int | None
+    ) -> np.ndarray | None:
         """Cut centred products from those that all folds share, if every step can adjust them."""
         if not self._has_shortcuts or self.features.absent()[people].any():
             return None
-        products = self.features.products(block)[np.ix_(people, people)]
+        products = self.features.products(feature_set)[np.ix_(people, people)]
         for kind, _ in self._planned:
-            if not kind.adjust_products(products, self.cohort, self.rows, people, block):
+            if not kind.adjust_products(products, self.cohort, self.rows, people, feature_set):
                 return None
         project_out(products, np.full((len(people), 1), self.n_people**-0.5), self.n_people)
         return products
@@ -297,3 +311,69 @@ class TrainingSet(Memo):
         padded = np.zeros((len(weights), len(self.features.values)), weights.dtype)
         padded[:, self.rows] = weights
         return padded
+
+
+def products(
+    training: TrainingSet, weights: np.ndarray, square_weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield runs of columns, with weighted sums of their centred values and of their squares.
+
+    Each row of either matrix holds a weight per person. Without ``square_weights``, each row of
+    ``weights`` must sum to zero. The plain sum of squares is put first.
+    """
+    training = training.quickest
+    features = training.features
+    in_place = not len(square_weights) and training.needs_only_means
+    in_place &= len(weights) == 1 or (features.is_finite() and features.values.flags.f_contiguous)
+    for run in runs(np.arange(training.n_features), _RUN_WIDTH):
+        found = _in_place(training, weights, run) if in_place else None
+        in_place = found is not None
+        yield run, *(found or _from_copies(training, weights, square_weights, run))
+    if in_place and training.n_people == len(features.values):
+        features.found_finite()
+
+
+def _in_place(
+    training: TrainingSet, weights: np.ndarray, run: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Read the features where they lie, unless they have missing values or are far from zero."""
+    values, rows = training.features.values, training.rows
+    if len(weights) == 1:
+        sums, squares = stream_products(values, rows, run[0], run[-1] + 1, weights[0])
+        return (sums[None], squares[None]) if np.isfinite(squares).all() else None
+    everyone, sums = training.pad(weights), np.empty((len(weights), len(run)), training.dtype)
+    squares = np.empty(len(run), training.dtype)
+    # For a few weights, BLAS should find each part in the cache. For many, it wants long parts.
+    many = len(weights) > _FEW_WEIGHTS
+    for part in runs(run, _RUN_WIDTH if many else _cached_width(training)):
+        here = slice(part[0] - run[0], part[-1] + 1 - run[0])
+        chunk = values[:, part[0] : part[-1] + 1]
+        squares[here] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
+        sums[:, here] = everyone @ chunk if many else (chunk.T @ np.ascontiguousarray(everyone.T)).T
+    if (len(rows) * (squares > 0) * values[rows[0], run] ** 2 > _MOST_OFFSET**2 * squares).any():
+        return None
+    sums[:, squares <= 0] = 0
+    return sums, squares[None]
+
+
+def _from_copies(
+    training: TrainingSet, weights: np.ndarray, square_weights: np.ndarray, run: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    padded = training.can_pad
+    for_values, for_squares = (
+        (training.pad(each) if padded else each).T.copy() for each in (weights, square_weights)
+    )
+    sums = np.empty((len(weights), len(run)), training.dtype)
+    squares = np.empty((1 + len(square_weights), len(run)), training.dtype)
+    # BLAS lays the weights out anew for each chunk, so many weights call for wide chunks.
+    width = max(_cached_width(training), PRODUCT_WIDTH if len(weights) > _FEW_WEIGHTS else 0)
+    for chunk in training.chunks(run, width, padded=padded):
+        part = slice(chunk.columns[0] - run[0], chunk.columns[-1] + 1 - run[0])
+        sums[:, part], squares[0, part] = (chunk.values.T @ for_values).T, chunk.squares
+        if len(square_weights):
+            squares[1:, part] = (np.square(chunk.values, out=chunk.values).T @ for_squares).T
+    return sums, squares
+
+
+def _cached_width(training: TrainingSet) -> int:
+    return int(max(CACHED_BYTES // (training.n_people * training.dtype.itemsize), 64))

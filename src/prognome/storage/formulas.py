@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from prognome.models.forests.tree_parts import Trees
+from prognome.models.forests.tree_growth import Trees
 from prognome.models.formula import Forest, Formula, Logarithms
 from prognome.storage.archive import Arrays, require
 

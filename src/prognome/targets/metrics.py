@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from prognome.models.linear.rank_selection import to_unit_ranks
+from prognome.models.linear.edge_selection import to_unit_ranks
 
 Metrics = dict[str, np.ndarray]
 Total = Callable[[np.ndarray], np.ndarray]

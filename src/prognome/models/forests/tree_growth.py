@@ -7,20 +7,32 @@ Those nodes try the same features. Every tree is still drawn exactly as if it gr
 lots of a round go through the features in turn, which evens out what sharing would add in noise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from prognome.compiled import bare_kernel, inline_kernel
 from prognome.models.forests.lanes import WIDTH, every, if_above, load, store
-from prognome.models.forests.tree_parts import divide, draw_below
 
 # Gains within this share of each other are tied, so that rounding error never settles a tie.
 TIE = 1e-5
 N_TICKETS = 4096
 # The rows of `Scratch.lanes`.
 DRAWS, BAR, TICKET, ATTEMPT, CUT = (row * WIDTH for row in range(5))
+
+
+class Trees(NamedTuple):
+    """A forest as flat arrays. ``roots`` has one further entry, the number of nodes.
+
+    Node ``k`` is a leaf worth ``value[k]`` if ``feature[k] < 0``. Otherwise rows with
+    ``x <= value[k]`` go to node ``root + left[k]``, and the rest to the node after that.
+    """
+
+    roots: np.ndarray
+    feature: np.ndarray
+    left: np.ndarray
+    value: np.ndarray
 
 
 class Sorted(NamedTuple):
@@ -66,6 +78,32 @@ class Scratch(NamedTuple):
     line: np.ndarray  # the people present, in one feature's order
 
 
+@inline_kernel
+def draw_below(state: np.ndarray, bound: int) -> Any:
+    """Draw an integer in [0, bound) by SplitMix64."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    z = state[0]
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(((z >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
+
+
+@inline_kernel
+def divide(
+    people: np.ndarray, spans: np.ndarray, node: int, child: int, x: np.ndarray, cut: float
+) -> None:
+    """Arrange a node's span of ``people`` so that each of its two children has a span of it."""
+    start, stop = np.uint64(spans[node, 0]), np.uint64(spans[node, 1])
+    middle = start
+    for position in range(start, stop):
+        person = people[position]
+        people[position] = people[middle]
+        people[middle] = person
+        middle += np.uint64(x[person] <= cut)
+    spans[child, 0], spans[child, 1] = start, middle
+    spans[child + 1, 0], spans[child + 1, 1] = middle, stop
+
+
 @bare_kernel
 def bootstrap(
     state: np.ndarray, groups: np.ndarray, drawn: np.ndarray, trees: GrowingTrees
@@ -103,12 +141,10 @@ def _offer(
         start, stop = np.uint64(spans[node, 0]), np.uint64(spans[node, 1])
         count, total, spread, first = 0.0, 0.0, 0.0, y[people[start]]
         for position in range(start, stop):
-            times, gap = np.float64(draws[people[position]]), y[people[position]] - first
-            count, total, spread = (
-                count + times,
-                total + times * gap,
-                spread + times * abs(gap),
-            )
+            times, offset = np.float64(draws[people[position]]), y[people[position]] - first
+            count += times
+            total += times * offset
+            spread += times * abs(offset)
         shift = total / count
         trees.feature[tree, node], trees.left[tree, node] = -1, -1
         trees.value[tree, node] = first + shift

@@ -1,14 +1,25 @@
-"""Forests as plain functions over arrays. Every forest in the package is grown here."""
+"""Forests as plain functions over arrays. Every forest in the package is grown here.
 
-from dataclasses import dataclass
+The compiled functions take the features as ``x[feature, person]``.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from prognome.compiled import bare_kernel, inline_kernel
 from prognome.errors import InputError
-from prognome.models.forests import tree_growth, tree_routing
+from prognome.models.forests import tree_growth
 from prognome.models.forests.lanes import WIDTH
-from prognome.models.forests.tree_growth import N_TICKETS, GrowingTrees, Scratch, Sorted
-from prognome.models.forests.tree_parts import Trees
+from prognome.models.forests.tree_growth import (
+    N_TICKETS,
+    GrowingTrees,
+    Scratch,
+    Sorted,
+    Trees,
+    divide,
+    draw_below,
+)
 
 MAX_PEOPLE = 2**16 - 1  # sort orders are 16-bit, to keep them in cache
 # Trees in a lot try the same features. With fewer lots, a small forest loses accuracy.
@@ -43,8 +54,7 @@ def predict(trees: Trees, X: np.ndarray) -> np.ndarray:
     return np.asarray(totals / counts)
 
 
-@dataclass(frozen=True)
-class Grown:
+class Grown(NamedTuple):
     """A forest beside its training data, from which out-of-bag figures follow.
 
     ``y`` and each tree's ``draws`` have an entry for everyone in ``data``. Those who do not train
@@ -71,7 +81,7 @@ class Grown:
         """Return each feature's mean rise in error, and that mean over its SD across trees."""
         n_features, n_people = self.data.x.shape
         people, spans = _routing(self.trees, n_people)
-        work = tree_routing.Shuffling(
+        work = Shuffling(
             state=np.full(1, self.shuffle_seed),
             people=people,
             spans=spans,
@@ -82,7 +92,7 @@ class Grown:
             following=np.empty(len(spans), np.int64),
         )
         rises, squares = sums = np.zeros((2, n_features))
-        tree_routing.add_importances(work, self.trees, self.data.x, self.y, self.draws, sums)
+        _add_importances(work, self.trees, self.data.x, self.y, self.draws, sums)
         mean = rises / len(self.draws)
         spread = np.sqrt(np.maximum(squares / len(self.draws) - mean**2, 0))
         # A shuffle that only exchanges errors between people leaves rounding noise, not a rise.
@@ -107,7 +117,7 @@ def grow(
     data : Sorted
     y : ndarray of shape (n_people,)
     groups : ndarray of shape (n_people,)
-        Numbered from 0 without gaps.
+        Numbered 0, 1, 2 and so on.
     generator : Generator
     n_trees : int
     tries : int
@@ -117,10 +127,8 @@ def grow(
     """
     sizes, n = np.bincount(groups), data.x.shape[1]
     most_leaves = max(min(len(y), int(len(sizes) * sizes.max()) // min_leaf), 1)
-    young, work = (
-        _room_for_trees(n_trees, n, 2 * most_leaves - 1),
-        _scratch(n_trees, data, generator),
-    )
+    young = _room_for_trees(n_trees, n, 2 * most_leaves - 1)
+    work = _scratch(n_trees, data, generator)
     every_y, every_group = np.zeros(n), np.full(n, len(sizes), np.uint16)
     every_y[data.training], every_group[data.training] = _rounded(y), groups
     tree_growth.bootstrap(work.state, every_group, np.empty(len(sizes) + 1, np.uint16), young)
@@ -178,7 +186,7 @@ def _aligned_zeros(size: int) -> np.ndarray:
 
 def _summed(trees: Trees, x: np.ndarray, draws: np.ndarray) -> np.ndarray:
     sums = np.zeros((2, x.shape[1]))
-    tree_routing.add_predictions(trees, x, draws, *_routing(trees, x.shape[1]), sums)
+    _add_predictions(trees, x, draws, *_routing(trees, x.shape[1]), sums)
     return sums
 
 
@@ -189,3 +197,112 @@ def _routing(trees: Trees, n_people: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _feature_major(X: np.ndarray) -> np.ndarray:
     return np.require(X.T, np.float32, ["C", "W"])
+
+
+@inline_kernel
+def _route(
+    trees: Trees,
+    tree: int,
+    x: np.ndarray,
+    draws: np.ndarray,
+    people: np.ndarray,
+    spans: np.ndarray,
+    predicted: np.ndarray,
+) -> int:
+    """Send the people with no ``draws`` down a tree together, and count them.
+
+    Each node gets a span of ``people``, and a leaf adds its value to its people's ``predicted``.
+    """
+    root, count = trees.roots[tree], 0
+    for person in range(len(draws)):
+        people[count] = person
+        count += draws[person] == 0
+    spans[0, 0], spans[0, 1] = 0, count
+    for node in range(root, trees.roots[tree + 1]):
+        column, value = trees.feature[node], trees.value[node]
+        if column >= 0:
+            divide(people, spans, node - root, trees.left[node], x[column], value)
+        else:
+            for person in people[spans[node - root, 0] : spans[node - root, 1]]:
+                predicted[person] += value
+    return count
+
+
+@bare_kernel
+def _descend(
+    trees: Trees, root: int, node: int, x: np.ndarray, person: int, swap: int, donor: int
+) -> float:
+    """Predict one person from a node down, taking feature ``swap`` from the person ``donor``."""
+    while trees.feature[node] >= 0:
+        column = trees.feature[node]
+        observed = x[column, donor if column == swap else person]
+        node = root + trees.left[node] + (observed > trees.value[node])
+    return trees.value[node]
+
+
+@bare_kernel
+def _add_predictions(
+    trees: Trees,
+    x: np.ndarray,
+    draws: np.ndarray,
+    people: np.ndarray,
+    spans: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add up and count the trees that did not draw each person. One row of draws may serve all."""
+    for tree in range(len(trees.roots) - 1):
+        drawn = draws[min(tree, len(draws) - 1)]
+        for person in people[: _route(trees, tree, x, drawn, people, spans, sums[0])]:
+            sums[1, person] += 1
+
+
+class Shuffling(NamedTuple):
+    """Working arrays for importances."""
+
+    state: np.ndarray
+    people: np.ndarray
+    spans: np.ndarray
+    predicted: np.ndarray  # by person, under the current tree
+    donors: np.ndarray
+    served: np.ndarray  # by person, the first node of the feature that was last shuffled
+    first: np.ndarray  # by feature, its first node in the current tree
+    following: np.ndarray  # by node, the next with the same feature
+
+
+@bare_kernel
+def _add_importances(
+    work: Shuffling, trees: Trees, x: np.ndarray, y: np.ndarray, draws: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add up each tree's rise in out-of-bag error when a feature is shuffled, and its square.
+
+    Only the people who reach a node of that feature can move, so only they draw a donor.
+    """
+    people, spans, donors = work.people, work.spans, work.donors
+    for tree in range(len(trees.roots) - 1):
+        root, stop = trees.roots[tree], trees.roots[tree + 1]
+        count = _route(trees, tree, x, draws[tree], people, spans, work.predicted)
+        for k in range(count):
+            donors[k] = people[k]
+        for node in range(stop - 1, root - 1, -1):
+            column = trees.feature[node]
+            if column >= 0:
+                work.following[node - root], work.first[column] = work.first[column], node
+        for top in range(root, stop):
+            column = trees.feature[top]
+            if column < 0 or work.first[column] != top:
+                continue
+            work.first[column] = -1
+            node, used, rise = top, 0, 0.0
+            while node >= 0:
+                for person in people[spans[node - root, 0] : spans[node - root, 1]]:
+                    if work.served[person] != top:
+                        pick = used + draw_below(work.state, count - used)
+                        donors[used], donors[pick] = donors[pick], donors[used]
+                        moved = _descend(trees, root, node, x, person, column, donors[used])
+                        rise += (y[person] - moved) ** 2 - (y[person] - work.predicted[person]) ** 2
+                        work.served[person], used = top, used + 1
+                node = work.following[node - root]
+            sums[0, column] += rise / max(count, 1)
+            sums[1, column] += (rise / max(count, 1)) ** 2
+        for k in range(count):
+            work.predicted[people[k]] = 0.0

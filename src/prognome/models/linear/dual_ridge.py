@@ -1,6 +1,6 @@
 """Ridge regression from a people-by-people Gram matrix, for one penalty or a whole path."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from prognome.data.algebra import add_gram, solve_positive, tridiagonalise
 PATH_TOLERANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     """An inner fold, with the unpenalised terms (intercept and confounds) refitted on its own.
 
     Residuals taken once on the whole training set would tie each held-out person to the others,
@@ -31,6 +30,11 @@ class Split:
         left, sizes, right = np.linalg.svd(design[train], full_matrices=False)
         kept = sizes > 1e-6 * sizes[0]
         return cls(train, test, left[:, kept], design[test] @ right[kept].T / sizes[kept])
+
+    @classmethod
+    def without(cls, is_test: np.ndarray, confounds: np.ndarray) -> "Split":
+        """Build the split that holds out the people marked."""
+        return cls.of(np.flatnonzero(~is_test), np.flatnonzero(is_test), confounds)
 
     def residuals(self, on_train: np.ndarray) -> np.ndarray:
         """Remove the unpenalised terms from values of the training part."""

@@ -1,8 +1,7 @@
-"""Pearson selection of edges, for many targets and inner folds in one pass over the features."""
+"""Selection of edges by correlation, for many outcomes and inner folds in one pass."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import stats
@@ -10,22 +9,17 @@ from scipy import stats
 from prognome.compiled import kernel
 from prognome.errors import InputError
 from prognome.models.linear.dual_ridge import Split
-from prognome.parameters import is_positive, require
-from prognome.prepare.products import products
-from prognome.prepare.training_set import TrainingSet
+from prognome.parameters import is_positive
+from prognome.prepare.training_set import TrainingSet, products
+from prognome.text.notes import Note
 
-NONE_PASSED = (
-    "no feature passed the threshold, so the model had nothing to learn from. This is usual when "
-    "the signal is weak"
-)
+NONE_PASSED = Note("no_feature_passed")
+SHARE = {"a share, such as 0.05, above 0 and at most 1": partial(is_positive, most=1)}
 
 
-def check_rule(model: Any) -> None:
-    """Refuse a model's ``threshold`` or ``sparsity`` if it is out of range, or both together."""
-    for name, meaning in (("threshold", "a p-value"), ("sparsity", "a share, such as 0.05,")):
-        is_usable = getattr(model, name) is None or is_positive(getattr(model, name), most=1)
-        require(model, name, is_usable, f"{meaning} above 0 and at most 1")
-    if None not in (model.threshold, model.sparsity):
+def refuse_two_rules(threshold: float | None, sparsity: float | None) -> None:
+    """Refuse a model that has both."""
+    if None not in (threshold, sparsity):
         raise InputError("'threshold' and 'sparsity' are two ways to select edges; give only one.")
 
 
@@ -127,3 +121,62 @@ def tiers(
         for bar in bars:
             found[:, :, columns[0] : columns[-1] + 1] -= size >= bar[:, None, None]
     return found.transpose(1, 0, 2)
+
+
+def rank_correlations(
+    training: TrainingSet, Y: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield columns, and their rank correlations shaped (1, n_targets, n_columns).
+
+    Features are ranked after missing values are filled and any confounds removed. A constant edge
+    or target gets NaN.
+    """
+    targets = (stats.rankdata(Y, axis=0) - (len(Y) + 1) / 2).T
+    lengths = np.linalg.norm(targets, axis=1, keepdims=True)
+    targets = (targets / np.where(lengths > 0, lengths, np.nan)).astype(training.dtype)
+    for chunk in training.chunks():
+        values = np.ascontiguousarray(chunk.values.T)
+        to_unit_ranks(values)
+        yield chunk.columns, (targets @ values.T)[None]
+
+
+def to_unit_ranks(values: np.ndarray) -> None:
+    """Replace each row by its ranks, centred and of length one. Ties share their mean rank."""
+    _rank_in_place(values, _orders(values))
+
+
+def _orders(values: np.ndarray) -> np.ndarray:
+    """Return each row's argsort. A plain sort of keys that carry their place is twice as quick."""
+    if values.dtype != np.float32:
+        return np.argsort(values, axis=1)
+    keys = _keys(values.view(np.int32))
+    keys.sort(axis=1)
+    return np.bitwise_and(keys, 0xFFFFFFFF, out=keys)
+
+
+@kernel
+def _keys(bits: np.ndarray) -> np.ndarray:
+    """Return integers in the order of some floats, each with its place in its lower half."""
+    keys = np.empty(bits.shape, np.int64)
+    for row in range(len(bits)):
+        for place in range(bits.shape[1]):
+            size = np.int64(bits[row, place] & 0x7FFFFFFF)
+            keys[row, place] = ((-size if bits[row, place] < 0 else size) << 32) | place
+    return keys
+
+
+@kernel
+def _rank_in_place(values: np.ndarray, orders: np.ndarray) -> None:
+    n = values.shape[1]
+    for row in range(len(values)):
+        line, order, start, squares = values[row], orders[row], 0, 0.0
+        while start < n:
+            stop, value = start + 1, line[order[start]]
+            while stop < n and line[order[stop]] == value:
+                stop += 1
+            rank = (start + stop - n) / 2
+            for place in range(start, stop):
+                line[order[place]] = rank
+            squares += (stop - start) * rank * rank
+            start = stop
+        line *= values.dtype.type(1 / np.sqrt(squares))

@@ -1,4 +1,4 @@
-"""Ridge regression for many targets at once, from one eigendecomposition. Plain array code."""
+"""Ridges for many outcomes from one eigendecomposition, and their shares in a sum."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,9 @@ PENALTIES = np.logspace(3.5, -2.5, 13)
 GENERALISED_FROM = 400
 # It judges by the people who share a group with nobody, so nearly everyone must be such a person.
 MOST_IN_GROUPS = 0.05
+# A prior share counts as much as this many people whose prediction is one SD of the target.
+PRIOR_PEOPLE = 3
+_TOLERANCE, _MOST_SWEEPS = 1e-10, 5000
 
 
 class Spectrum(NamedTuple):
@@ -93,8 +96,8 @@ def errors_without_features(fixed: np.ndarray, Y: np.ndarray, groups: np.ndarray
     """Return the held-out errors of the unpenalised terms alone."""
     residuals, errors = Y - fixed @ (fixed.T @ Y), np.empty(Y.shape)
     for people in _by_size(groups):
-        blocks = np.eye(people.shape[1]) - fixed[people] @ fixed[people].mT
-        errors[people] = _divide(residuals[people], blocks, 1.0)
+        systems = np.eye(people.shape[1]) - fixed[people] @ fixed[people].mT
+        errors[people] = _divide(residuals[people], systems, 1.0)
     return errors
 
 
@@ -152,10 +155,39 @@ def _by_size(groups: np.ndarray) -> list[np.ndarray]:
     return [order[sizes[numbers][order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-def _divide(values: np.ndarray, blocks: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
+def _divide(values: np.ndarray, systems: np.ndarray, sizes: np.ndarray | float) -> np.ndarray:
     """Solve each group's small system. What only its own group could tell has an error of zero."""
-    scales, turns = np.linalg.eigh(blocks)
+    scales, turns = np.linalg.eigh(systems)
     inverse = 1 / np.where(scales > 1e-4 * sizes, scales, np.inf)[:, :, None]
     return np.asarray(
-        values * inverse if blocks.shape[1] == 1 else turns * inverse.mT @ turns.mT @ values
+        values * inverse if systems.shape[1] == 1 else turns * inverse.mT @ turns.mT @ values
     )
+
+
+def shares(predictions: np.ndarray, Y: np.ndarray, priors: np.ndarray | float) -> np.ndarray:
+    """Return weights from 0 to 1 under which some models' predictions best add up to each target.
+
+    Held-out predictions are noisy in small samples, so each weight is drawn toward its prior.
+
+    Parameters
+    ----------
+    predictions : ndarray of shape (n_models, n_people, n_targets)
+    Y : ndarray of shape (n_people, n_targets)
+    priors : float, or ndarray of shape (n_models,)
+
+    Returns
+    -------
+    ndarray of shape (n_models, n_targets)
+    """
+    pull, count = PRIOR_PEOPLE * np.where(Y.any(axis=0), np.mean(Y**2, axis=0), 1), len(predictions)
+    found = np.full((Y.shape[1], count), priors, dtype=float).T
+    system = np.einsum("int,jnt->ijt", predictions, predictions) + np.eye(count)[..., None] * pull
+    wanted = np.einsum("int,nt->it", predictions, Y) + found * pull
+    for _ in range(_MOST_SWEEPS):  # coordinate descent, for all targets at once
+        before = found.copy()
+        for model in range(count):
+            step = (wanted[model] - (system[model] * found).sum(axis=0)) / system[model, model]
+            found[model] = np.minimum(np.maximum(found[model] + step, 0), 1)
+        if not np.abs(found - before).max() > _TOLERANCE:
+            break
+    return found

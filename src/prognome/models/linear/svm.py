@@ -1,16 +1,20 @@
 """The linear support vector machine that Dvornek et al. compare against."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 from sklearn.svm import SVR
 
-from prognome.models.linear.weights import LinearRegressor, primal_weights
-from prognome.parameters import is_positive, require
+from prognome.models.base import LinearRegressor
+from prognome.parameters import is_positive
 from prognome.prepare.training_set import TrainingSet
+from prognome.text.notes import Note
 
 # At libsvm's default of 1e-3, a rounding error can change the step at which it stops.
 TOLERANCE = 1e-7
 
 
+@dataclass(eq=False, repr=False)
 class LinearSVM(LinearRegressor):
     """Linear support vector regression with the defaults of MATLAB's ``fitrsvm``.
 
@@ -29,16 +33,11 @@ class LinearSVM(LinearRegressor):
 
     needs_one_unit = True
 
-    def __init__(self, C: float = 1.0) -> None:
-        self.C = C
-
-    def check_parameters(self) -> None:
-        """Raise InputError if a parameter is out of range."""
-        require(self, "C", is_positive(self.C), "a number above 0")
+    C: float = field(default=1.0, metadata={"a number above 0": is_positive})
 
     def describe(self, *, adjusted: bool) -> str:
         """Give its one parameter."""
-        return f"a linear support vector regression (C = {self.C:g})"
+        return Note("model_svm", C=self.C)
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: None) -> None:
         spread = y.std(ddof=1) or 1.0
@@ -49,5 +48,5 @@ class LinearSVM(LinearRegressor):
         machine.fit(training.gram(), z)
         dual = np.zeros(len(y))
         dual[machine.support_] = machine.dual_coef_[0] * spread
-        self.coef_, offset = primal_weights(training.chunks(), dual, training.n_features)
+        self.coef_, offset = training.primal_weights(dual, training.chunks())
         self.intercept_ = float(y.mean() + machine.intercept_[0] * spread - offset)

@@ -13,8 +13,7 @@ from prognome.prediction.margins import LEVELS
 from prognome.prediction.outputs import Output
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.regression import Regression
-from prognome.prepare.gaps import FillGaps
-from prognome.prepare.removal import RemoveCovariates
+from prognome.prepare.basic_steps import FillMissing, RemoveCovariates
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Json, read_formula
 from prognome.storage.records import checked
@@ -68,7 +67,7 @@ def _space(task: Json, number: int, arrays: Arrays) -> Space:
 
 
 def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
-    filling = FillGaps(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
+    filling = FillMissing(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
     output = Output([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
     if line := study["baseline_line"]:
         plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}

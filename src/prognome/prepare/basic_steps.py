@@ -1,4 +1,4 @@
-"""The first step: fill gaps with the training means, and a missing scan from other tasks."""
+"""The steps of every study: missing values are filled first, and covariates removed last."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from prognome.compiled import summing_kernel
+from prognome.data.algebra import whitening
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, evenly_spaced, runs
 from prognome.prepare.step import MIN_SHARED, Cohort, Preparation, Step, Use
@@ -18,8 +19,8 @@ MIN_PAIRS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class FillGaps(Step):
-    """A gap gets the mean, and a missing scan its regression on the person's other tasks.
+class FillMissing(Step):
+    """A missing value gets the mean, and a missing scan its regression on the other tasks.
 
     Every feature has its own mean, and all share the slopes. Where no other task has the same
     features, or too few training people have both, the means stand alone.
@@ -85,15 +86,16 @@ class FillGaps(Step):
         cohort: Cohort,
         rows: np.ndarray,
         people: np.ndarray,
-        block: int | None,
+        feature_set: int | None,
     ) -> bool:
-        """Turn products that count gaps as zero into products that count them as the mean."""
+        """Turn products that count missing values as zero into ones that count them as the mean."""
         features = cohort.features
         if features.absent()[people].any():
             return False
-        gaps = features.gaps()[people]
-        incomplete, columns = np.flatnonzero(np.diff(gaps.indptr)), np.unique(gaps.indices)
-        columns = columns if block is None else columns[features.layout.in_block(block)[columns]]
+        missing = features.gaps()[people]
+        incomplete, columns = np.flatnonzero(np.diff(missing.indptr)), np.unique(missing.indices)
+        if feature_set is not None:
+            columns = columns[features.layout.in_block(feature_set)[columns]]
         change = np.zeros((len(incomplete), len(people)))
         _add_fills(
             features.values, people.astype(np.uint32), len(rows), columns, incomplete, change
@@ -106,9 +108,13 @@ class FillGaps(Step):
     def adjust_sums(
         cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
     ) -> bool:
-        """Add each gap's weight times the mean."""
+        """Add each missing value's weight times the mean."""
         if not (features := cohort.features).is_finite():
-            sums += features.gaps() @ (weights * _means_at_gaps(cohort, rows))
+            missing = features.gaps()
+            means = cohort.remember(
+                rows.tobytes(), lambda: _means(features.values, rows, np.unique(missing.indices))
+            )
+            sums += missing @ (weights * means)
         return not features.absent().any()
 
     def _slopes(self, absent: np.ndarray) -> np.ndarray:
@@ -133,7 +139,7 @@ def _add_fills(
     incomplete: np.ndarray,
     change: np.ndarray,
 ) -> None:
-    """Add, for each incomplete person, the means at their gaps times everyone's values there."""
+    """Add, for each incomplete person, the means that fill them in times everyone's values."""
     line = np.empty(len(people))
     for column in columns:
         for i in range(len(people)):
@@ -159,8 +165,86 @@ def _means(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     return means
 
 
-def _means_at_gaps(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-    features = cohort.features
-    return cohort.remember(
-        rows.tobytes(), lambda: _means(features.values, rows, np.unique(features.gaps().indices))
-    )
+@dataclass(frozen=True, eq=False)
+class RemoveCovariates(Step):
+    """Subtracts ``(covariates - centre) @ left @ right``."""
+
+    centre: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    kind = "remove covariates"
+    has_shortcuts = True
+
+    @classmethod
+    def is_needed(cls, cohort: Cohort) -> bool:
+        """Tell whether there are covariates."""
+        return bool(cohort.covariates.size)
+
+    @classmethod
+    def fit(cls, earlier: Preparation, rows: np.ndarray, names: Sequence[str]) -> Self:
+        """Find every feature's slopes by least squares."""
+        terms = orthonormal_terms(earlier.cohort, rows)[rows]
+        slopes = [terms.T @ earlier.part(rows, run) for run in earlier.pieces(len(rows))]
+        return cls(*whitening(earlier.cohort.covariates[rows]), np.hstack(slopes))
+
+    def apply(
+        self, values: np.ndarray, cohort: Cohort, rows: np.ndarray, columns: np.ndarray
+    ) -> None:
+        """Take away what the covariates explain."""
+        terms = ((cohort.covariates[rows] - self.centre) @ self.left).astype(values.dtype)
+        slopes = self.right[:, columns].astype(values.dtype, copy=False)
+        values -= terms @ slopes if values.flags.c_contiguous else (slopes.T @ terms.T).T
+
+    def shareable(self, cohort: Cohort, rows: np.ndarray, use: Use) -> Self:
+        """Keep the slopes of the weighted sum, and of single features only where a tree reads them.
+
+        Slopes for all features would give away the mean scan of every small site.
+        """
+        return self.for_one_sum(use, self.left @ (self.right @ use.only_summed))
+
+    def for_one_sum(self, use: Use, slopes: np.ndarray) -> Self:
+        """Stand in for the features that only a sum uses, given the slopes of that sum."""
+        weights = use.only_summed
+        return replace(
+            self,
+            left=np.column_stack([self.left, slopes]),
+            right=np.vstack([self.right * use.singly, weights / (weights @ weights or 1)]),
+        )
+
+    @classmethod
+    def adjust_products(
+        cls,
+        products: np.ndarray,
+        cohort: Cohort,
+        rows: np.ndarray,
+        people: np.ndarray,
+        feature_set: int | None,
+    ) -> bool:
+        """Project the covariates out of the rows and the columns."""
+        project_out(products, orthonormal_terms(cohort, rows)[people], len(rows))
+        return True
+
+    @classmethod
+    def adjust_sums(
+        cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
+    ) -> bool:
+        """A sum of adjusted features is the adjusted sum."""
+        terms = orthonormal_terms(cohort, rows)
+        sums -= terms @ (terms[rows].T @ sums[rows])
+        return True
+
+
+def orthonormal_terms(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+    """Return everyone's covariates as terms that are centred and orthonormal over some people."""
+
+    def compute() -> np.ndarray:
+        centre, rotation = whitening(cohort.covariates[rows])
+        return np.asarray((cohort.covariates - centre) @ rotation)
+
+    return cohort.remember(("terms", rows.tobytes()), compute)
+
+
+def project_out(products: np.ndarray, terms: np.ndarray, n_train: int) -> None:
+    """Remove, from inner products, terms that are orthonormal over the first so many people."""
+    products -= terms @ (terms[:n_train].T @ products[:n_train])
+    products -= (products[:, :n_train] @ terms[:n_train]) @ terms.T
