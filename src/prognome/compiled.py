@@ -6,7 +6,7 @@ Kernels are serial and release the GIL; work items supply the parallelism.
 import ast
 import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import resolve_name
@@ -68,12 +68,14 @@ def _digest(module: str) -> str:
     return digest.hexdigest()
 
 
-def _imports(source: bytes, package: str | None) -> Iterator[str]:
-    """Yield the full name of everything that a file imports at its top level."""
+@cache
+def _imports(source: bytes, package: str | None) -> list[str]:
+    """Return the full name of everything that a file imports at its top level."""
+    names: list[str] = []
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
+            names += (alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
             origin = resolve_name("." * statement.level + (statement.module or ""), package)
-            yield origin
-            yield from (f"{origin}.{alias.name}" for alias in statement.names)
+            names += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
+    return names

@@ -141,7 +141,12 @@ class MissForest(BatteryImputer):
         return 5 * n_scores * self.n_estimators * 1.1e-7 * n_people
 
     def _learn(self, table: np.ndarray) -> np.ndarray:
-        self._set_start(table)
+        # Numbers are centred, since trees compare in float32; categories start at their mode.
+        self.centres_ = self.lowest_ + np.nanmean(table - self.lowest_, axis=0)
+        self.starts_ = np.zeros(table.shape[1])
+        for column in self.levels_:
+            codes = table[~np.isnan(table[:, column]), column].astype(int)
+            self.centres_[column], self.starts_[column] = 0, np.bincount(codes).argmax()
         generator = stream(as_seed(self.random_state), "missforest")
         working, holes = self._start(table)
         varying = np.flatnonzero((self.lowest_ < self.highest_) & (table.shape[1] > 1))
@@ -178,14 +183,6 @@ class MissForest(BatteryImputer):
             for forest in forests:
                 forest.overwrite(working, holes)
         return working + self.centres_
-
-    def _set_start(self, table: np.ndarray) -> None:
-        """Numbers are centred, since trees compare in float32; categories start at their mode."""
-        self.centres_ = self.lowest_ + np.nanmean(table - self.lowest_, axis=0)
-        self.starts_ = np.zeros(table.shape[1])
-        for column in self.levels_:
-            codes = table[~np.isnan(table[:, column]), column].astype(int)
-            self.centres_[column], self.starts_[column] = 0, np.bincount(codes).argmax()
 
     def _start(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         missing = np.isnan(table)

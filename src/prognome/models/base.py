@@ -18,6 +18,7 @@ from prognome.data.layout import Layout
 from prognome.models.formula import Formula
 from prognome.models.views import in_one_unit, may_be_tables
 from prognome.parameters import check_fields
+from prognome.prepare.basic_steps import residuals_from
 from prognome.prepare.training_set import TrainingSet
 from prognome.text.notes import Note
 
@@ -136,8 +137,7 @@ class Model(RegressorMixin, BaseEstimator):
         if self.notices_filled_scans and training.lacks_scans:
             # Who lacks a scan must not predict the target.
             absent = training.features.absent()[training.rows]
-            basis = orthonormal(np.column_stack([training.covariates, absent]))
-            Y = Y - basis @ (basis.T @ Y)
+            Y = residuals_from(orthonormal(np.column_stack([training.covariates, absent])), Y)
         return self.fit_each(training, Y)
 
     def predict_outcomes(

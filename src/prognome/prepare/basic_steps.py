@@ -244,6 +244,11 @@ def orthonormal_terms(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
     return cohort.remember(("terms", rows.tobytes()), compute)
 
 
+def residuals_from(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return what some orthonormal terms leave unexplained of each column."""
+    return np.asarray(values - terms @ (terms.T @ values))
+
+
 def project_out(products: np.ndarray, terms: np.ndarray, n_train: int) -> None:
     """Remove, from inner products, terms that are orthonormal over the first so many people."""
     products -= terms @ (terms[:n_train].T @ products[:n_train])

@@ -1,4 +1,4 @@
-"""The training people of one fold, as every model sees them."""
+"""The training people of one fold as every model sees them, by the quickest exact route."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,14 +9,14 @@ from prognome.data.algebra import add_gram
 from prognome.data.centring import centred_copy
 from prognome.data.features import PRODUCT_WIDTH, FeatureMatrix, Memo, runs
 from prognome.data.streaming import stream_products, weighted_sums
-from prognome.prepare.basic_steps import orthonormal_terms, project_out
+from prognome.prepare.basic_steps import orthonormal_terms, project_out, residuals_from
 from prognome.prepare.catalogue import BASIC_STEPS
 from prognome.prepare.step import Cohort, PlannedStep, Preparation, Step
 
 CACHED_BYTES = 2**19
 # Up to this size, features that have been through a step without shortcuts are kept for the fold.
 MOST_COPIED_BYTES = 2**28
-_RUN_WIDTH, _FEW_WEIGHTS = 4096, 64
+_RUN_WIDTH, _LEAST_WIDTH, _FEW_WEIGHTS = 4096, 64, 64
 # Past this many SDs from zero, float32 sums of a feature that is not centred lose accuracy.
 _MOST_OFFSET = 100
 
@@ -74,6 +74,7 @@ class TrainingSet(Memo):
         if self.cohort.covariates.size:
             self.covariates = orthonormal_terms(self.cohort, self.rows)[self.rows]
         self._planned = [step for step in steps if step.kind.is_needed(self.cohort)]
+        self._has_shortcuts = all(kind.has_shortcuts for kind, _ in self._planned)
         self._weighed, self._unadjusted = (np.empty(0), np.empty(0)), unadjusted
 
     @property
@@ -97,10 +98,6 @@ class TrainingSet(Memo):
     def _on(self, features: FeatureMatrix, covariates: np.ndarray | None) -> "TrainingSet":
         cohort = Cohort(features, covariates, self.cohort.table)
         return TrainingSet(cohort, self.rows, groups=self.groups, steps=self._planned)
-
-    @property
-    def _has_shortcuts(self) -> bool:
-        return all(kind.has_shortcuts for kind, _ in self._planned)
 
     @property
     def quickest(self) -> "TrainingSet":
@@ -185,7 +182,11 @@ class TrainingSet(Memo):
 
     def residuals(self, Y: np.ndarray) -> np.ndarray:
         """Remove the covariates' effect from columns of scores."""
-        return np.asarray(Y - self.covariates @ (self.covariates.T @ Y))
+        return residuals_from(self.covariates, Y)
+
+    def width(self, least: int) -> int:
+        """Return how many columns fit in the processor's cache, or at least so many."""
+        return int(max(CACHED_BYTES // (self.n_people * self.dtype.itemsize), least))
 
     def chunks(
         self,
@@ -199,7 +200,7 @@ class TrainingSet(Memo):
         if self.quickest is not self:
             yield from self.quickest.chunks(columns, width, padded=padded, scaled=scaled)
             return
-        width = width or max(CACHED_BYTES // (self.n_people * self.dtype.itemsize), PRODUCT_WIDTH)
+        width = width or self.width(PRODUCT_WIDTH)
         is_quick = self.needs_only_means
         for run in runs(np.arange(self.n_features) if columns is None else columns, width):
             values, means, squares = centred_copy(
@@ -345,7 +346,7 @@ def _in_place(
     squares = np.empty(len(run), training.dtype)
     # For a few weights, BLAS should find each part in the cache. For many, it wants long parts.
     many = len(weights) > _FEW_WEIGHTS
-    for part in runs(run, _RUN_WIDTH if many else _cached_width(training)):
+    for part in runs(run, _RUN_WIDTH if many else training.width(_LEAST_WIDTH)):
         here = slice(part[0] - run[0], part[-1] + 1 - run[0])
         chunk = values[:, part[0] : part[-1] + 1]
         squares[here] = stream_products(values, rows, part[0], part[-1] + 1, weights[0])[1]
@@ -366,14 +367,10 @@ def _from_copies(
     sums = np.empty((len(weights), len(run)), training.dtype)
     squares = np.empty((1 + len(square_weights), len(run)), training.dtype)
     # BLAS lays the weights out anew for each chunk, so many weights call for wide chunks.
-    width = max(_cached_width(training), PRODUCT_WIDTH if len(weights) > _FEW_WEIGHTS else 0)
+    width = training.width(PRODUCT_WIDTH if len(weights) > _FEW_WEIGHTS else _LEAST_WIDTH)
     for chunk in training.chunks(run, width, padded=padded):
         part = slice(chunk.columns[0] - run[0], chunk.columns[-1] + 1 - run[0])
         sums[:, part], squares[0, part] = (chunk.values.T @ for_values).T, chunk.squares
         if len(square_weights):
             squares[1:, part] = (np.square(chunk.values, out=chunk.values).T @ for_squares).T
     return sums, squares
-
-
-def _cached_width(training: TrainingSet) -> int:
-    return int(max(CACHED_BYTES // (training.n_people * training.dtype.itemsize), 64))

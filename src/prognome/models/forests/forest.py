@@ -147,7 +147,7 @@ def stump_notes(grown: trees.Grown) -> list[str]:
     return [] if (grown.trees.feature >= 0).any() else [Note("no_tree_split")]
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class StepwiseBagging(Model):
     """The pipeline of Dvornek et al.: select, refine, bag, and correct the bias.
 
@@ -191,7 +191,6 @@ class StepwiseBagging(Model):
     7
     """
 
-    _: KW_ONLY
     n_selection_trees: int = field(default=5000, metadata=COUNT)
     n_estimators: int = field(default=1000, metadata=COUNT)
     max_features: MaxFeatures = field(default=None, metadata=_MAX_FEATURES)

@@ -6,9 +6,15 @@ import numpy as np
 
 from prognome.compiled import summing_kernel
 from prognome.data.algebra import add_gram, solve_positive, tridiagonalise
+from prognome.prepare.basic_steps import residuals_from
 
 # A path only ranks penalties, so its residuals need not be smaller than this share of the target.
 PATH_TOLERANCE = 1e-3
+
+
+def with_constant(confounds: np.ndarray) -> np.ndarray:
+    """Put a constant column of length one before some others."""
+    return np.column_stack([np.full(len(confounds), len(confounds) ** -0.5), confounds])
 
 
 class Split(NamedTuple):
@@ -26,7 +32,7 @@ class Split(NamedTuple):
     @classmethod
     def of(cls, train: np.ndarray, test: np.ndarray, confounds: np.ndarray) -> "Split":
         """Build a split from row numbers and the training set's confound columns."""
-        design = np.column_stack([np.full(len(confounds), len(confounds) ** -0.5), confounds])
+        design = with_constant(confounds)
         left, sizes, right = np.linalg.svd(design[train], full_matrices=False)
         kept = sizes > 1e-6 * sizes[0]
         return cls(train, test, left[:, kept], design[test] @ right[kept].T / sizes[kept])
@@ -36,9 +42,9 @@ class Split(NamedTuple):
         """Build the split that holds out the people marked."""
         return cls.of(np.flatnonzero(~is_test), np.flatnonzero(is_test), confounds)
 
-    def residuals(self, on_train: np.ndarray) -> np.ndarray:
-        """Remove the unpenalised terms from values of the training part."""
-        return on_train - self.basis @ (self.basis.T @ on_train)
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Return the training part's values, without the unpenalised terms."""
+        return residuals_from(self.basis, values[self.train])
 
     def errors(self, unexplained: np.ndarray) -> np.ndarray:
         """Return the test part's errors once the unpenalised terms have taken their share."""
@@ -57,7 +63,7 @@ def squared_errors(
 
 def explained(gram: np.ndarray, y: np.ndarray, split: Split, penalties: np.ndarray) -> np.ndarray:
     """Return what the edges add to the test part's predictions, at each penalty."""
-    target = split.residuals(y[split.train])
+    target = split.residuals(y)
     size = np.linalg.norm(target)
     added = np.zeros((len(split.test), len(penalties)))
     finite = np.isfinite(penalties)
@@ -90,12 +96,12 @@ def leave_one_out(
 
     A tridiagonal form serves every penalty as eigenvectors would, at under half their cost.
     """
-    basis = np.column_stack([np.full(len(y), len(y) ** -0.5), confounds])
+    basis = with_constant(confounds)
     unit = np.trace(gram, dtype=np.float64) / len(gram)
     # The Gram matrix is zero along the basis, where its inverse would drown the rest in rounding.
     rotation = add_gram(gram / gram.dtype.type(unit), [basis.astype(gram.dtype)])
     diagonal, off_diagonal = tridiagonalise(rotation)
-    target = rotation @ (y - basis @ (basis.T @ y)).astype(gram.dtype)
+    target = rotation @ residuals_from(basis, y).astype(gram.dtype)
     shifts, leverage = penalties / unit, np.square(basis).sum(axis=1)
     duals, inverses = _inverse_parts(rotation, diagonal, off_diagonal, target, shifts)
     # Someone alone at their level of a confound cannot be left out.

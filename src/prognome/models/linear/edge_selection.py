@@ -1,6 +1,7 @@
 """Selection of edges by correlation, for many outcomes and inner folds in one pass."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 import numpy as np
@@ -8,19 +9,30 @@ from scipy import stats
 
 from prognome.compiled import kernel
 from prognome.errors import InputError
+from prognome.models.base import LinearRegressor
 from prognome.models.linear.dual_ridge import Split
-from prognome.parameters import is_positive
+from prognome.parameters import P_VALUE, is_positive
 from prognome.prepare.training_set import TrainingSet, products
 from prognome.text.notes import Note
 
 NONE_PASSED = Note("no_feature_passed")
-SHARE = {"a share, such as 0.05, above 0 and at most 1": partial(is_positive, most=1)}
+_SHARE = {"a share, such as 0.05, above 0 and at most 1": partial(is_positive, most=1)}
 
 
-def refuse_two_rules(threshold: float | None, sparsity: float | None) -> None:
-    """Refuse a model that has both."""
-    if None not in (threshold, sparsity):
-        raise InputError("'threshold' and 'sparsity' are two ways to select edges; give only one.")
+@dataclass(eq=False, repr=False)
+class SelectsEdges(LinearRegressor):
+    """A model that keeps the edges which pass a threshold, or else a share of the strongest."""
+
+    threshold: float | None = field(default=None, metadata=P_VALUE)
+    sparsity: float | None = field(default=None, metadata=_SHARE, kw_only=True)
+
+    def check_parameters(self) -> None:
+        """Raise InputError if a parameter is out of range."""
+        super().check_parameters()
+        if None not in (self.threshold, self.sparsity):
+            raise InputError(
+                "'threshold' and 'sparsity' are two ways to select edges; give only one."
+            )
 
 
 @lru_cache(maxsize=1024)
@@ -47,7 +59,7 @@ def correlations(
     targets[0] = (Y - Y.mean(axis=0)).T
     left_out = np.ones((len(splits), n_people), training.dtype)
     for number, split in enumerate(splits):
-        targets[1 + number][:, split.train] = split.residuals(Y[split.train]).T
+        targets[1 + number][:, split.train] = split.residuals(Y).T
         left_out[number, split.train] = 0
     norms = np.linalg.norm(targets, axis=2, keepdims=True)
     varies = norms > 1e-12 * np.linalg.norm(Y, axis=0)[:, None]

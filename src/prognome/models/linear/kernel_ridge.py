@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prognome.data.algebra import eigen
+from prognome.prepare.basic_steps import residuals_from
 
 # Multiples of the features' total variance, so that units change nothing. The strongest wins ties.
 PENALTIES = np.logspace(3.5, -2.5, 13)
@@ -94,7 +95,7 @@ def solve(
 
 def errors_without_features(fixed: np.ndarray, Y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Return the held-out errors of the unpenalised terms alone."""
-    residuals, errors = Y - fixed @ (fixed.T @ Y), np.empty(Y.shape)
+    residuals, errors = residuals_from(fixed, Y), np.empty(Y.shape)
     for people in _by_size(groups):
         systems = np.eye(people.shape[1]) - fixed[people] @ fixed[people].mT
         errors[people] = _divide(residuals[people], systems, 1.0)

@@ -1,7 +1,7 @@
 """Ridge connectome-based predictive modelling (Liang and Scheinost 2020, section 2.1)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ from sklearn.model_selection import check_cv
 from prognome.data.algebra import add_gram
 from prognome.data.layout import Layout
 from prognome.data.partition import deal
-from prognome.models.base import LinearRegressor, Shape
+from prognome.models.base import Shape
 from prognome.models.linear import dual_ridge, edge_selection
 from prognome.models.linear.dual_ridge import Split, squared_errors
+from prognome.models.linear.edge_selection import SelectsEdges
 from prognome.models.linear.kernel_ridge import shares
-from prognome.parameters import P_VALUE, SEED, is_count, is_positive, one_of, require
+from prognome.parameters import SEED, is_count, is_positive, one_of, require
 from prognome.prepare.training_set import Chunk, TrainingSet
 from prognome.seeds import RandomState, as_seed, stream
 from prognome.text.notes import Note
@@ -34,18 +35,16 @@ _KEPT_BYTES, _KEPT_WIDTH = 2**26, 8192
 # glmnet standardises afresh in each inner fold, at a Gram matrix apiece. Past this many
 # people x people x edges, the folds share one standardisation, which by then is nearly theirs.
 RESTANDARDISING_LIMIT = 2e8
+_GRID = {
+    "a list of numbers above 0": lambda alphas: (
+        np.ndim(alphas) == 1 and len(alphas) > 0 and all(map(is_positive, alphas))
+    )
+}
+_FOLDS = {"2 or more": lambda cv: is_count(cv, 2) or hasattr(cv, "get_n_splits")}
 
 
-def _is_grid(alphas: Any) -> bool:
-    return np.ndim(alphas) == 1 and len(alphas) > 0 and all(map(is_positive, alphas))
-
-
-def _is_folds(cv: Any) -> bool:
-    return is_count(cv, 2) or hasattr(cv, "get_n_splits")
-
-
-@dataclass(eq=False, repr=False)
-class RidgeCPM(LinearRegressor):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RidgeCPM(SelectsEdges):
     """Ridge regression on the edges that correlate with the outcome.
 
     Parameters
@@ -79,11 +78,11 @@ class RidgeCPM(LinearRegressor):
         NaN if edges were selected by sparsity.
     alpha_ : float
         The penalty, as in scikit-learn's ``Ridge``; on standardised edges with "paper".
-    block_weights_ : ndarray of shape (n_blocks,)
-        The weight of each set of features in the same units (a block): all functional connectomes
-        are one set, and each other task is another. The nested recipe tunes a ridge for each, and
-        weighs them by their predictions in the inner folds. The threshold and penalty above are
-        then those of the set that counts most.
+    block_weights_ : ndarray of shape (n_feature_sets,)
+        The weight of each set of features in the same units: all functional connectomes are one
+        set, and each other task is another. The nested recipe tunes a ridge for each, and weighs
+        them by their predictions in the inner folds. The threshold and penalty above are then those
+        of the set that counts most.
 
     Examples
     --------
@@ -95,14 +94,9 @@ class RidgeCPM(LinearRegressor):
 
     finds_missing = True
 
-    threshold: float | None = field(default=None, metadata=P_VALUE)
-    _: KW_ONLY
-    sparsity: float | None = field(default=None, metadata=edge_selection.SHARE)
     recipe: str = field(default="nested", metadata=one_of(*INNER_FOLDS))
-    alphas: Sequence[float] | None = field(
-        default=None, metadata={"a list of numbers above 0": _is_grid}
-    )
-    cv: Any = field(default=None, metadata={"2 or more": _is_folds})
+    alphas: Sequence[float] | None = field(default=None, metadata=_GRID)
+    cv: Any = field(default=None, metadata=_FOLDS)
     random_state: RandomState = field(default=0, metadata=SEED)
 
     @property
@@ -118,7 +112,6 @@ class RidgeCPM(LinearRegressor):
     def check_parameters(self) -> None:
         """Raise InputError if a parameter is out of range."""
         super().check_parameters()
-        edge_selection.refuse_two_rules(self.threshold, self.sparsity)
         if self.alphas is not None:
             require(self, "recipe", self.recipe == "paper", '"paper" when there are alphas')
 

@@ -1,8 +1,6 @@
 """The members of a stacked ridge: one for each view of a feature set, and one that selects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +9,11 @@ from prognome.data.algebra import add_gram, orthonormal, solve_leading
 from prognome.data.features import runs
 from prognome.data.partition import deal
 from prognome.models.linear import kernel_ridge
-from prognome.models.linear.dual_ridge import Split
+from prognome.models.linear.dual_ridge import Split, with_constant
 from prognome.models.linear.edge_selection import critical_r
 from prognome.models.linear.kernel_ridge import Spectrum
 from prognome.models.views import AS_GIVEN, VIEWS, View, is_table, table_scales
+from prognome.prepare.basic_steps import residuals_from
 from prognome.prepare.training_set import TrainingSet, products
 
 # From so many people on, members solve in the features' own precision, which is quicker.
@@ -33,7 +32,6 @@ _LARGEST_ERROR = 3
 _SCORES_AT_ONCE = 2**24
 
 
-@dataclass(frozen=True)
 class Targets:
     """What all members learn, and whom they predict.
 
@@ -45,42 +43,22 @@ class Targets:
     Y : ndarray of shape (n_among, n_targets)
     others : ndarray of int
         People to predict, besides the training people.
+    people : ndarray of int
+        The training people, then the others.
+    fixed : ndarray of shape (n_among, n_terms)
+        The constant and the covariates, orthonormal over those who have the targets.
+    residuals, unexplained : ndarray of shape (n_among, n_targets)
+        What those terms leave of the targets, and the same for people who are held out.
     """
 
-    training: TrainingSet
-    among: np.ndarray
-    Y: np.ndarray
-    others: np.ndarray
-
-    @cached_property
-    def people(self) -> np.ndarray:
-        """The training people, then the others."""
-        return np.concatenate([self.training.rows, self.others])
-
-    @cached_property
-    def groups(self) -> np.ndarray:
-        """Those of the people who have the targets."""
-        return np.asarray(self.training.groups[self.among])
-
-    @cached_property
-    def fixed(self) -> np.ndarray:
-        """The constant and the covariates, orthonormal over those people."""
-        constant = np.full(len(self.Y), len(self.Y) ** -0.5)
-        return np.column_stack([constant, orthonormal(self.training.covariates[self.among])])
-
-    def beyond_fixed(self, values: np.ndarray) -> np.ndarray:
-        """Return what those terms leave of some columns."""
-        return np.asarray(values - self.fixed @ (self.fixed.T @ values))
-
-    @cached_property
-    def residuals(self) -> np.ndarray:
-        """What those terms leave of the targets."""
-        return self.beyond_fixed(self.Y)
-
-    @cached_property
-    def unexplained(self) -> np.ndarray:
-        """The same for people who are held out."""
-        return kernel_ridge.errors_without_features(self.fixed, self.Y, self.groups)
+    def __init__(
+        self, training: TrainingSet, among: np.ndarray, Y: np.ndarray, others: np.ndarray
+    ) -> None:
+        self.training, self.among, self.Y, self.others = training, among, Y, others
+        self.people, self.groups = np.r_[training.rows, others], training.groups[among]
+        self.fixed = with_constant(orthonormal(training.covariates[among]))
+        self.residuals = residuals_from(self.fixed, Y)
+        self.unexplained = kernel_ridge.errors_without_features(self.fixed, Y, self.groups)
 
 
 class Member(NamedTuple):
@@ -162,7 +140,7 @@ def selecting_member(
     """
     plain, (n, n_targets) = targets.training.unadjusted, targets.Y.shape
     errors = np.clip(_of_unit_length(errors) * np.sqrt(n), -_LARGEST_ERROR, _LARGEST_ERROR)
-    scales, strongest = _screen(targets, targets.beyond_fixed(errors))
+    scales, strongest = _screen(targets, residuals_from(targets.fixed, errors))
     bar = critical_r(threshold, n - 1 - targets.fixed.shape[1]) * np.sqrt(n)
     if not len(passing := np.flatnonzero(strongest > bar)):
         return None
@@ -238,7 +216,7 @@ def _rank(targets: Targets, Y: np.ndarray, splits: list[Split], scales: np.ndarr
     """Return the strongest features in order, shaped (n_targets, n_splits, n_kept)."""
     inner = np.zeros((len(Y), Y.shape[1], len(splits)))
     for number, split in enumerate(splits):
-        inner[split.train, :, number] = split.residuals(Y[split.train])
+        inner[split.train, :, number] = split.residuals(Y)
     weights = _on_everyone(targets, inner.reshape(len(Y), -1))
     found = products(targets.training.unadjusted, weights, weights[:0])
     scores = np.hstack([-np.abs(sums) / scales[run].astype(sums.dtype) for run, sums, _ in found])

@@ -15,15 +15,9 @@ from prognome.data.layout import Layout
 from prognome.errors import InputError
 from prognome.models.base import Batteries, LinearRegressor, Predictions, Shape
 from prognome.models.formula import Formula
+from prognome.models.linear import stack_members
 from prognome.models.linear.kernel_ridge import shares
-from prognome.models.linear.stack_members import (
-    SHARED_FROM,
-    SIZES,
-    Member,
-    Targets,
-    kernel_members,
-    selecting_member,
-)
+from prognome.models.linear.stack_members import SHARED_FROM, SIZES, Member, Targets
 from prognome.models.views import VIEWS
 from prognome.parameters import P_VALUE, SEED, one_of
 from prognome.prepare.basic_steps import orthonormal_terms
@@ -186,15 +180,16 @@ class StackedRidge(LinearRegressor):
         return self._stack(Targets(training, np.ones(len(Y), dtype=bool), Y, others))
 
     def _stack(self, targets: Targets) -> Stack:
-        members = list(kernel_members(targets))
+        members = list(stack_members.kernel_members(targets))
         priors = [1 / len(members)] * len(members)
         dense = _weighed(members, priors, targets)
         if self.threshold == 1:
             return dense
         chance = min(SELECTING_PEOPLE / len(targets.Y), 0.5)
         threshold = self.threshold or chance / targets.training.n_features
-        generator, errors = stream(as_seed(self.random_state), "inner folds"), dense.held_out
-        selecting = selecting_member(targets, targets.unexplained - errors, threshold, generator)
+        generator = stream(as_seed(self.random_state), "inner folds")
+        errors = targets.unexplained - dense.held_out
+        selecting = stack_members.selecting_member(targets, errors, threshold, generator)
         return _weighed([*members, selecting], [*priors, 0], targets) if selecting else dense
 
     def _share(

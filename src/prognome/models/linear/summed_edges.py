@@ -22,17 +22,9 @@ from prognome.data.spaces import EdgeSpace, Space
 from prognome.data.spaces.base import tasks_of
 from prognome.errors import InputError, counted, listed
 from prognome.models.base import LinearRegressor, Shape
-from prognome.models.linear.edge_selection import (
-    NONE_PASSED,
-    SHARE,
-    correlations,
-    critical_r,
-    gathered,
-    rank_correlations,
-    refuse_two_rules,
-    strongest,
-)
-from prognome.parameters import P_VALUE, is_count, one_of
+from prognome.models.linear import edge_selection
+from prognome.models.linear.edge_selection import SelectsEdges, correlations, rank_correlations
+from prognome.parameters import is_count, one_of
 from prognome.prepare.step import Cohort
 from prognome.prepare.training_set import TrainingSet
 from prognome.readers.connectomes.edge_masks import EdgeList, mask_of, read_mask
@@ -72,11 +64,11 @@ class SummedEdges(LinearRegressor):
         self.coef_[edges] = np.where(signs[edges] > 0, *slopes)
         self.intercept_ = float(y.mean() - means @ slopes)
         if not len(edges):
-            self.notes_.append(NONE_PASSED)
+            self.notes_.append(edge_selection.NONE_PASSED)
 
 
-@dataclass(eq=False, repr=False)
-class CPM(SummedEdges):
+@dataclass(eq=False, repr=False, kw_only=True)
+class CPM(SummedEdges, SelectsEdges):
     """Sum the edges that rise with the outcome, and those that fall, and fit a line to both.
 
     Parameters
@@ -107,9 +99,6 @@ class CPM(SummedEdges):
     [1, -1, 0]
     """
 
-    threshold: float | None = field(default=None, metadata=P_VALUE)
-    _: KW_ONLY
-    sparsity: float | None = field(default=None, metadata=SHARE)
     network: str = field(default="both", metadata=one_of("both", "positive", "negative"))
     correlation: str = field(default="pearson", metadata=one_of("pearson", "spearman", "partial"))
 
@@ -145,11 +134,6 @@ class CPM(SummedEdges):
         self._learn(training, target, self._share(adjusted, adjusted.residuals(target[:, None]))[0])
         return self
 
-    def check_parameters(self) -> None:
-        """Raise InputError if a parameter is out of range."""
-        super().check_parameters()
-        refuse_two_rules(self.threshold, self.sparsity)
-
     def check_covariates(self, has_any: bool) -> None:
         """Raise InputError if a partial correlation would have nothing to hold constant."""
         if self.correlation == "partial" and not has_any:
@@ -179,10 +163,10 @@ class CPM(SummedEdges):
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[np.ndarray]:
         correlate = rank_correlations if self.correlation == "spearman" else correlations
         if self.sparsity:
-            (whole,) = gathered(correlate(training, Y), training.n_features)
+            (whole,) = edge_selection.gathered(correlate(training, Y), training.n_features)
             return [self._strongest(r, self.sparsity) for r in whole]
         freedom = training.n_people - 2 - training.covariates.shape[1]
-        bar = critical_r(self.threshold or USUAL_THRESHOLD, freedom)
+        bar = edge_selection.critical_r(self.threshold or USUAL_THRESHOLD, freedom)
         signs = np.zeros((Y.shape[1], training.n_features), np.int8)
         for columns, (r,) in correlate(training, Y):
             part = signs[:, columns[0] : columns[-1] + 1]
@@ -194,7 +178,7 @@ class CPM(SummedEdges):
 
     def _strongest(self, r: np.ndarray, share: float) -> np.ndarray:
         sizes = np.abs(r) if self.network == "both" else r if self.network == "positive" else -r
-        return np.where(strongest(sizes, share), np.sign(r), 0).astype(np.int8)
+        return np.where(edge_selection.strongest(sizes, share), np.sign(r), 0).astype(np.int8)
 
     def _learn(self, training: TrainingSet, y: np.ndarray, shared: np.ndarray) -> None:
         self._fit_line(y, shared, network_sums(training, shared))
