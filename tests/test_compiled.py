@@ -1,4 +1,6 @@
 import importlib
+import os
+import subprocess
 import sys
 
 import pytest
@@ -63,3 +65,24 @@ def test_an_edit_to_anything_that_a_kernel_reads_compiles_it_again(package):
     assert run_afresh() == (16, False)
     assert run_afresh() == (16, True)
     assert set(package.parent.rglob("*.nb?")) == cache_files
+
+
+def test_a_cache_that_names_a_type_which_has_gone_is_replaced(package):
+    source = """from typing import NamedTuple
+from prognome.compiled import kernel
+
+class Pair(NamedTuple):
+    left: int
+    right: int
+
+@kernel
+def total(pair):
+    return pair.left + pair.right
+
+print(total(Pair(1, 2)))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    for name in ("Pair", "Couple"):
+        (package / "pairs.py").write_text(source.replace("Pair", name))
+        command = [sys.executable, "-B", "-c", "import scratch.pairs"]
+        assert subprocess.check_output(command, cwd=package.parent, env=environment) == b"3\n"

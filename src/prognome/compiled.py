@@ -51,7 +51,15 @@ class _KernelCache(FunctionCache):
         super().__init__(function)
         name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
         name = name.replace("<locals>.", "")  # Windows forbids these signs
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, _digest(function.__module__))
+        self._cache_file = _CacheFile(self.cache_path, name, _digest(function.__module__))
+
+
+class _CacheFile(IndexDataCacheFile):
+    def _load_index(self) -> Any:
+        # Numba unpickles an old index before it sees that it is stale, and a type may have gone.
+        with suppress(AttributeError, ImportError):
+            return super()._load_index()
+        return {}
 
 
 @cache
