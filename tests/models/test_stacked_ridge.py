@@ -20,7 +20,7 @@ from prognome import (
 from prognome.data.features import FeatureMatrix
 from prognome.data.forms import kind_of_edges, matrix_logarithm
 from prognome.models.linear.kernel_ridge import PRIOR_PEOPLE, shares
-from prognome.models.views import table_scales
+from prognome.models.views import VIEWS, View, table_scales
 from prognome.prepare.training_set import TrainingSet
 
 Y, REST = MeasureTarget("y"), EdgeSpace(16)
@@ -214,3 +214,26 @@ def test_one_decomposition_for_all_folds_changes_no_prediction(monkeypatch, conf
         )
         found.append(result.predictions["predicted"])
     assert_allclose(*found, atol=1e-5)
+
+
+def test_a_view_in_the_list_is_all_that_a_further_member_needs(monkeypatch):
+    class FirstColumn(View):
+        name, is_shared = "first column", False
+
+        def kernel(self, features, feature_set, people):
+            values = features.prepared(people)[:, 0] - features.matrix[:, 0].mean()
+            return np.outer(values, values[: features.n_people])
+
+        def weights(self, features, feature_set, dual):
+            return super().weights(features, feature_set, dual) * (features.columns(None) == 0)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2000))
+    y = X[:, 0] + rng.normal(size=200) / 3
+    assert StackedRidge(1.0).fit(X[:60], y[:60]).score(X[60:], y[60:]) < 0.2
+    monkeypatch.setattr("prognome.models.linear.stack_members.VIEWS", (*VIEWS, FirstColumn()))
+    model = StackedRidge(1.0).fit(X[:60], y[:60])
+    assert model.score(X[60:], y[60:]) > 0.7
+    training, outcome = TrainingSet(FeatureMatrix(X), np.arange(60)), y[:60, None]
+    in_fold = StackedRidge(1.0).predict_outcomes(training, outcome, [outcome], np.arange(60, 200))
+    assert_allclose(in_fold.values[0], model.predict(X[60:]))

@@ -28,31 +28,6 @@ _SORTED_AT_ONCE, _MOST_ORDERED = 2**20, 2**22
 _KEPT_BITS = 34
 
 
-class _Routing(NamedTuple):
-    """Working arrays. Importances alone need those after ``predicted``."""
-
-    people: np.ndarray
-    spans: np.ndarray  # each node's range in `people`
-    predicted: np.ndarray  # by person
-    donors: np.ndarray
-    served: np.ndarray  # by person, the first node of the feature that was last shuffled
-    first: np.ndarray  # by feature, its first node in the current tree
-    following: np.ndarray  # by node, the next with the same feature
-
-    @classmethod
-    def of(cls, trees: Trees, n_people: int, n_features: int = 0) -> "_Routing":
-        most_nodes = np.diff(trees.roots).max()
-        return cls(
-            people=np.empty(n_people, np.uint32),
-            spans=np.empty((most_nodes, 2), np.int64),
-            predicted=np.zeros(n_people),
-            donors=np.empty(n_people, np.uint32),
-            served=np.full(n_people, -1),
-            first=np.full(n_features, -1),
-            following=np.empty(most_nodes, np.int64),
-        )
-
-
 def sort_features(X: np.ndarray) -> Sorted:
     """Sort each column of people-by-features ``X`` once, for any number of forests."""
     if len(X) > MAX_PEOPLE:
@@ -75,9 +50,8 @@ def only(data: Sorted, columns: np.ndarray | list[int]) -> Sorted:
 
 def predict(trees: Trees, X: np.ndarray) -> np.ndarray:
     """Average the trees for each row of ``X``."""
-    work, counts = _Routing.of(trees, len(X)), np.zeros(len(X))
-    _add_predictions(work, trees, _feature_major(X), np.zeros((1, len(X)), np.uint16), counts)
-    return np.asarray(work.predicted / counts)
+    totals, counts = _summed(trees, _feature_major(X), np.zeros((1, len(X)), np.uint16))
+    return np.asarray(totals / counts)
 
 
 class Grown(NamedTuple):
@@ -91,15 +65,13 @@ class Grown(NamedTuple):
     data: Sorted
     y: np.ndarray
     draws: np.ndarray
-    state: np.ndarray  # of the random generator
+    shuffle_seed: np.uint64
     mean: float
 
     def oob_prediction(self) -> np.ndarray:
         """Average the trees that did not draw each person; the training mean if all did."""
-        work, counts = _Routing.of(self.trees, len(self.y)), np.zeros(len(self.y))
-        _add_predictions(work, self.trees, self.data.x, self.draws, counts)
-        means = np.where(counts > 0, work.predicted / np.maximum(counts, 1), self.mean)
-        return np.asarray(means[self.data.training])
+        totals, counts = _summed(self.trees, self.data.x, self.draws)[:, self.data.training]
+        return np.where(counts > 0, totals / np.maximum(counts, 1), self.mean)
 
     def oob_error(self) -> float:
         """Return the mean squared error of the out-of-bag predictions."""
@@ -107,9 +79,20 @@ class Grown(NamedTuple):
 
     def importances(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each feature's mean rise in error, and that mean over its SD across trees."""
-        work = _Routing.of(self.trees, len(self.y), len(self.data.x))
-        rises, squares = sums = np.zeros((2, len(self.data.x)))
-        _add_importances(work, self, self.state.copy(), sums)
+        n_features, n_people = self.data.x.shape
+        people, spans = _routing(self.trees, n_people)
+        work = Shuffling(
+            state=np.full(1, self.shuffle_seed),
+            people=people,
+            spans=spans,
+            predicted=np.zeros(n_people),
+            donors=np.empty_like(people),
+            served=np.full(n_people, -1),
+            first=np.full(n_features, -1),
+            following=np.empty(len(spans), np.int64),
+        )
+        rises, squares = sums = np.zeros((2, n_features))
+        _add_importances(work, self.trees, self.data.x, self.y, self.draws, sums)
         mean = rises / len(self.draws)
         spread = np.sqrt(np.maximum(squares / len(self.draws) - mean**2, 0))
         # A shuffle that only exchanges errors between people leaves rounding noise, not a rise.
@@ -154,7 +137,7 @@ def grow(
     used = np.flatnonzero(np.arange(young.left.shape[1]) < young.size[:, None])
     flat = (part.take(used) for part in (young.feature, young.left, young.value))
     roots = np.concatenate([[0], young.size.cumsum()])
-    return Grown(Trees(roots, *flat), data, every_y, young.draws, work.state, y.mean())
+    return Grown(Trees(roots, *flat), data, every_y, young.draws, work.state[0], y.mean())
 
 
 def _rounded(y: np.ndarray) -> np.ndarray:
@@ -201,17 +184,36 @@ def _aligned_zeros(size: int) -> np.ndarray:
     return padded[-padded.ctypes.data // padded.itemsize % WIDTH :][:size]
 
 
+def _summed(trees: Trees, x: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    sums = np.zeros((2, x.shape[1]))
+    _add_predictions(trees, x, draws, *_routing(trees, x.shape[1]), sums)
+    return sums
+
+
+def _routing(trees: Trees, n_people: int) -> tuple[np.ndarray, np.ndarray]:
+    """Allocate room for people and for each node's span. Kernels take plain arrays quickest."""
+    return np.empty(n_people, np.uint32), np.empty((np.diff(trees.roots).max(), 2), np.int64)
+
+
 def _feature_major(X: np.ndarray) -> np.ndarray:
     return np.require(X.T, np.float32, ["C", "W"])
 
 
 @inline_kernel
-def _route(work: _Routing, trees: Trees, tree: int, x: np.ndarray, draws: np.ndarray) -> int:
+def _route(
+    trees: Trees,
+    tree: int,
+    x: np.ndarray,
+    draws: np.ndarray,
+    people: np.ndarray,
+    spans: np.ndarray,
+    predicted: np.ndarray,
+) -> int:
     """Send the people with no ``draws`` down a tree together, and count them.
 
     Each node gets a span of ``people``, and a leaf adds its value to its people's ``predicted``.
     """
-    people, spans, root, count = work.people, work.spans, trees.roots[tree], 0
+    root, count = trees.roots[tree], 0
     for person in range(len(draws)):
         people[count] = person
         count += draws[person] == 0
@@ -222,7 +224,7 @@ def _route(work: _Routing, trees: Trees, tree: int, x: np.ndarray, draws: np.nda
             divide(people, spans, node - root, trees.left[node], x[column], value)
         else:
             for person in people[spans[node - root, 0] : spans[node - root, 1]]:
-                work.predicted[person] += value
+                predicted[person] += value
     return count
 
 
@@ -240,26 +242,45 @@ def _descend(
 
 @bare_kernel
 def _add_predictions(
-    work: _Routing, trees: Trees, x: np.ndarray, draws: np.ndarray, counts: np.ndarray
+    trees: Trees,
+    x: np.ndarray,
+    draws: np.ndarray,
+    people: np.ndarray,
+    spans: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Add up and count the trees that did not draw each person. One row of draws may serve all."""
     for tree in range(len(trees.roots) - 1):
         drawn = draws[min(tree, len(draws) - 1)]
-        for person in work.people[: _route(work, trees, tree, x, drawn)]:
-            counts[person] += 1
+        for person in people[: _route(trees, tree, x, drawn, people, spans, sums[0])]:
+            sums[1, person] += 1
+
+
+class Shuffling(NamedTuple):
+    """Working arrays for importances."""
+
+    state: np.ndarray
+    people: np.ndarray
+    spans: np.ndarray
+    predicted: np.ndarray  # by person, under the current tree
+    donors: np.ndarray
+    served: np.ndarray  # by person, the first node of the feature that was last shuffled
+    first: np.ndarray  # by feature, its first node in the current tree
+    following: np.ndarray  # by node, the next with the same feature
 
 
 @bare_kernel
-def _add_importances(work: _Routing, grown: Grown, state: np.ndarray, sums: np.ndarray) -> None:
+def _add_importances(
+    work: Shuffling, trees: Trees, x: np.ndarray, y: np.ndarray, draws: np.ndarray, sums: np.ndarray
+) -> None:
     """Add up each tree's rise in out-of-bag error when a feature is shuffled, and its square.
 
     Only the people who reach a node of that feature can move, so only they draw a donor.
     """
-    trees, x, y = grown.trees, grown.data.x, grown.y
     people, spans, donors = work.people, work.spans, work.donors
     for tree in range(len(trees.roots) - 1):
         root, stop = trees.roots[tree], trees.roots[tree + 1]
-        count = _route(work, trees, tree, x, grown.draws[tree])
+        count = _route(trees, tree, x, draws[tree], people, spans, work.predicted)
         for k in range(count):
             donors[k] = people[k]
         for node in range(stop - 1, root - 1, -1):
@@ -275,7 +296,7 @@ def _add_importances(work: _Routing, grown: Grown, state: np.ndarray, sums: np.n
             while node >= 0:
                 for person in people[spans[node - root, 0] : spans[node - root, 1]]:
                     if work.served[person] != top:
-                        pick = used + draw_below(state, count - used)
+                        pick = used + draw_below(work.state, count - used)
                         donors[used], donors[pick] = donors[pick], donors[used]
                         moved = _descend(trees, root, node, x, person, column, donors[used])
                         rise += (y[person] - moved) ** 2 - (y[person] - work.predicted[person]) ** 2

@@ -58,11 +58,11 @@ class SummedEdges(LinearRegressor):
 
     def _fit_line(self, y: np.ndarray, signs: np.ndarray, sums: np.ndarray) -> None:
         self.signs_, edges = signs, np.flatnonzero(signs != 0)
-        means = sums.mean(axis=0)
-        slopes = self._slopes(sums - means, y - y.mean())
+        means, level = sums.mean(axis=0), y.mean()
+        slopes = self._slopes(sums - means, y - level)
         self.coef_ = np.zeros(len(signs))
         self.coef_[edges] = np.where(signs[edges] > 0, *slopes)
-        self.intercept_ = float(y.mean() - means @ slopes)
+        self.intercept_ = float(level - means @ slopes)
         if not len(edges):
             self.notes_.append(edge_selection.NONE_PASSED)
 
