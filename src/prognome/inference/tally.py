@@ -13,8 +13,7 @@ from prognome.engine.problem import Problem
 from prognome.errors import joined
 from prognome.models.linear.ridge_cpm import RidgeCPM
 from prognome.models.linear.summed_edges import CPM
-from prognome.prepare.products import products
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.training_set import TrainingSet, products
 from prognome.results.records import Importance
 
 

@@ -26,7 +26,7 @@ from prognome.models.formula import Formula
 from prognome.prediction.matching import matched
 from prognome.prediction.outputs import Output, Regression
 from prognome.prediction.ranges import Scatter, TrainingRange, sample
-from prognome.prepare.gaps import FillGaps
+from prognome.prepare.basic_steps import FillMissing
 from prognome.prepare.step import MIN_SHARED
 from prognome.stats.conformal import Spread
 from prognome.stats.lines import Recalibration
@@ -220,7 +220,7 @@ class Predictor(Summarised):
     @property
     def average_scan(self) -> np.ndarray:
         """The training mean of every feature."""
-        return next(step.means for step in self.outputs[0].steps if isinstance(step, FillGaps))
+        return next(step.means for step in self.outputs[0].steps if isinstance(step, FillMissing))
 
     def sampled(self, X: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Yield each task's name, enough of its columns in one unit, and their training means."""

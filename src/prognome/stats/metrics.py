@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import logit
 from scipy.stats import rankdata
 
-from prognome.models.linear.rank_selection import to_unit_ranks
+from prognome.models.linear.edge_selection import to_unit_ranks
 
 MIN_COMPARED = 6
 Metrics = dict[str, np.ndarray]

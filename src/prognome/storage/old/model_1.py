@@ -12,8 +12,7 @@ from prognome.engine.references import CONFOUNDS, MEAN
 from prognome.models.formula import Formula
 from prognome.prediction.outputs import Output, Regression
 from prognome.prediction.predictor import Predictor
-from prognome.prepare.gaps import FillGaps
-from prognome.prepare.removal import RemoveCovariates
+from prognome.prepare.basic_steps import FillMissing, RemoveCovariates
 from prognome.stats.conformal import LEVELS
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Json, read_formula
@@ -74,7 +73,7 @@ def _space(task: Json, number: int, arrays: Arrays) -> Space:
 
 
 def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
-    filling = FillGaps(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
+    filling = FillMissing(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
     output = Output([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
     if line := study["baseline_line"]:
         plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}
