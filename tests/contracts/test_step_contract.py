@@ -19,7 +19,7 @@ from prognome.prepare.catalogue import STEPS, steps_for
 from prognome.prepare.step import Cohort, Preparation, Use
 from prognome.prepare.training_set import TrainingSet
 from prognome.storage.archive import Arrays
-from prognome.storage.records import pack, unpack
+from prognome.storage.records import checked, pack, unpack
 
 # Every step must take part in this design, and change the features of `people`.
 DESIGN = quick(folds=3, site="site", confounds=["age"], harmonise=True)
@@ -114,7 +114,7 @@ def test_once_shared_saved_and_loaded_it_serves_the_model_alike(kind):
     use, arrays = Use(np.random.default_rng(0).normal(size=40), COLUMNS % 7 == 0), Arrays()
     packed = pack(step.shareable(study, TRAIN, use), arrays)
     expected, found = (
-        through([*earlier, each], study) for each in (step, unpack(kind, packed, arrays))
+        through([*earlier, each], study) for each in (step, checked(kind, unpack(packed, arrays)))
     )
     assert_allclose(found @ use.weights, expected @ use.weights)
     assert_allclose(found[:, use.singly], expected[:, use.singly])

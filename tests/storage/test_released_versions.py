@@ -49,12 +49,12 @@ def stored(path):
 def lost(old, new):
     """Name what is gone or different. Later versions may add keys, and format 5 renamed some.
 
-    It also changed the form of curves, which the predictions vouch for.
+    It also changed the form of curves, which the predictions vouch for, and gave people a column.
     """
     old = {
         path.replace("/comparators", "/references").replace("/rival", "/covariate_model"): value
         for path, value in old.items()
-        if not re.search(r"/(chance_|class_)?curves\b", path)
+        if not re.search(r"/(chance_|class_)?curves\b|/digests/people", path)
     }
     return [path for path, value in old.items() if path not in new or new[path] != value]
 

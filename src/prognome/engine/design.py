@@ -139,9 +139,7 @@ class Design:
     lesions: str | bool | None = None
     seed: int = 0
     # A field, so that ``dataclasses.replace`` does not turn the unstated roles into stated ones.
-    _unstated: tuple[str, ...] = field(
-        default=(), repr=False, compare=False, metadata={"saved": False}
-    )
+    _unstated: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         unstated = {key: no for key, no in _WITHOUT.items() if getattr(self, key) is _UNSTATED}

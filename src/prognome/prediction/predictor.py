@@ -191,7 +191,7 @@ class Predictor(Summarised):
     trial: TrialModel | None = field(default=None, repr=False)
     spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
     titles: list[str] = field(default_factory=list, repr=False)
-    known_people: pd.DataFrame | None = field(default=None, repr=False, metadata={"saved": False})
+    known_people: pd.DataFrame | None = field(default=None, repr=False)
 
     def overview(self) -> Overview:
         """Say what it predicts, from what, and how well it did."""

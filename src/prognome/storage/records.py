@@ -1,10 +1,10 @@
-"""Write any dataclass of plain values as JSON and named arrays, and read it back by its types.
+"""Write records as JSON and named arrays, by the keys in ``schema.toml``, and read them back."""
 
-So a new kind of target, step or space is saved without any code of its own here.
-"""
-
+import tomllib
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from nibabel import cifti2
 from nibabel.cifti2.parse_cifti2 import Cifti2Parser
 from pydantic import ConfigDict, TypeAdapter
+from pydantic.config import ExtraValues
 
 from prognome.data.spaces import SPACES
 from prognome.models.formula import Formula
@@ -44,8 +45,7 @@ def pack(value: Any, arrays: Named) -> Any:
     if isinstance(value, float | np.floating) and not np.isfinite(value):
         return {"$float": str(value)}
     if is_dataclass(value):
-        saved = (field.name for field in fields(value) if field.metadata.get("saved", True))
-        parts = {each: pack(getattr(value, each), arrays) for each in saved}
+        parts = {each: pack(getattr(value, each), arrays) for each in stored_keys(value)}
         return (
             {"$kind": [kind, parts]}
             if (kind := getattr(type(value), "kind", None)) in _kinds()
@@ -60,10 +60,22 @@ def pack(value: Any, arrays: Named) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def checked(kind: type[Record], value: object) -> Record:
-    """Build some type from plain values, or raise ValueError."""
-    adapter = TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
-    return adapter.validate_python([value])[0]
+def checked(kind: type[Record], value: object, extra: ExtraValues = "forbid") -> Record:
+    """Build some type from plain values, or raise ValueError. An unknown key must not be lost."""
+    config = ConfigDict(arbitrary_types_allowed=True, extra=extra)
+    return TypeAdapter(list[kind], config=config).validate_python([value])[0]  # type: ignore[valid-type]
+
+
+def stored_keys(record: Any) -> list[str]:
+    """Name the parts of a record that are written. A kind that is not listed has all its fields."""
+    return schema().get(type(record).__name__) or [field.name for field in fields(record)]
+
+
+@cache
+def schema() -> dict[str, list[str]]:
+    """Return the keys of each kind of record."""
+    listed = tomllib.loads(files(__package__).joinpath("schema.toml").read_text("utf-8"))
+    return {name: keys.split() for name, keys in listed.items()}
 
 
 def unpack(packed: Any, arrays: Arrays) -> Any:

@@ -17,7 +17,7 @@ from prognome.simulation.simulate import Simulation
 from prognome.storage import archive
 from prognome.storage.formulas import Named
 from prognome.storage.old.formats_2_to_4 import migrated_result, with_parts
-from prognome.storage.records import checked, pack, unpack
+from prognome.storage.records import checked, pack, stored_keys, unpack
 from prognome.storage.writers import Writer, read_tsv, text_file, tsv_text
 
 REPORT, MODEL, RESULT, INPUTS = "report.html", "model.npz", "result.npz", "inputs.tsv"
@@ -62,12 +62,11 @@ def _part(result: Result, arrays: Named) -> dict[str, Any]:
     names = table_files(type(result))
     tables = {file: getattr(result, name) for name, file in names.items()}
     tables[INPUTS] = result.origin.inputs
-    rest = vars(result) | {"origin": replace(result.origin, inputs=pd.DataFrame())}
+    rest = {name: getattr(result, name) for name in stored_keys(result) if name not in names}
+    rest["origin"] = replace(result.origin, inputs=pd.DataFrame())
     return {
         "columns": {file: table.dtypes.astype(str).to_dict() for file, table in tables.items()},
-        "rest": pack(
-            {name: rest[name] for name in rest if name not in (*names, "problem")}, arrays
-        ),
+        "rest": pack(rest, arrays),
     }
 
 

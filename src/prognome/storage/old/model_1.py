@@ -17,7 +17,7 @@ from prognome.stats.conformal import LEVELS
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Json, read_formula
 from prognome.storage.old.formats_2_to_4 import curves
-from prognome.storage.records import checked
+from prognome.storage.records import Record, checked
 from prognome.targets.base import Target
 from prognome.targets.change import BASELINE, ChangeTarget
 from prognome.targets.classes import ClassTarget
@@ -51,7 +51,7 @@ def read_model_1(header: Json, arrays: Arrays) -> Predictor | Formula:
         "column_ranges": study["usual_numbers"],
         "prediction_range": study["usual_prediction"],
     }
-    return checked(Predictor, study | parts)
+    return _built(Predictor, study | parts)
 
 
 def _target(outcome: Json) -> Target:
@@ -65,11 +65,11 @@ def _target(outcome: Json) -> Target:
 
 def _space(task: Json, number: int, arrays: Arrays) -> Space:
     if task["unit"] == EdgeSpace.unit:
-        return checked(EdgeSpace, task | {"nodes": task["nodes"] and pd.DataFrame(task["nodes"])})
+        return _built(EdgeSpace, task | {"nodes": task["nodes"] and pd.DataFrame(task["nodes"])})
     task = task | {"mask": arrays[f"task{number}_mask"]}
     if task["unit"] == VoxelSpace.unit:
-        return checked(VoxelSpace, task | {"affine": np.array(task["affine"], float).reshape(4, 4)})
-    return checked(SurfaceSpace, task)
+        return _built(VoxelSpace, task | {"affine": np.array(task["affine"], float).reshape(4, 4)})
+    return _built(SurfaceSpace, task)
 
 
 def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
@@ -97,4 +97,9 @@ def _regression(
     knots = {(tuple(involved), size): at for (involved, size), at in coded["extras"]}
     coding = coded | {"knots": knots, "precision": np.eye(len(coded["numbers"])).tolist()}
     fit: dict[str, Any] = {"means": means, "slopes": slopes, "intercept": intercept, "limits": None}
-    return checked(Regression, coded | fit | {"optional": [], "coding": coding, "extras": [*knots]})
+    return _built(Regression, coded | fit | {"optional": [], "coding": coding, "extras": [*knots]})
+
+
+def _built(kind: type[Record], parts: Json) -> Record:
+    """Its parts have further keys, which were used above."""
+    return checked(kind, parts, extra="ignore")

@@ -1,0 +1,53 @@
+"""A study of each kind gives the tables that were recorded for it, and its approved text.
+
+After a deliberate change of words, run this with APPROVE=1 and read the difference in Git.
+"""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from old_studies import PLANS, PREDICTIONS, STUDIES, command_of
+from pandas.testing import assert_frame_equal
+
+from prognome import load_results, write_report
+from prognome.cli import main
+from prognome.report.pictures import Picture
+
+RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
+# The recipes of intervals have changed since, and the p of a difference follows its interval.
+OF_INTERVALS = "low$|high$|^interval_width$"
+pytestmark = pytest.mark.slow
+
+
+def table(path):
+    found = pd.read_csv(path, sep="\t", keep_default_na=False, na_values="n/a")
+    is_of_people = path.name == "predictions.tsv"  # these intervals have not changed
+    changed = [] if is_of_people else list(found.filter(regex=OF_INTERVALS))
+    return found.drop(columns=changed + ["p"] * (path.name == "differences.tsv"))
+
+
+def words(report):
+    """The verdict, its remarks, the notes and the methods, a sentence per line without figures."""
+    parts = r'<p class="(?:lead|draft)">(.*?)</p>|<li>([^<]*?)</li>'
+    text = " ".join(map("".join, re.findall(parts, report.read_text("utf-8"), re.DOTALL)))
+    return re.sub(r"(?<=[a-z)#]\.) (?=[A-Z])", "\n", re.sub(r"-?\d+\.[\d.]*\d", "#", text)) + "\n"
+
+
+@pytest.mark.parametrize("name", [*STUDIES, *PREDICTIONS, *PLANS])
+def test_a_study_gives_its_recorded_tables_and_approved_text(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(Picture, "_render", lambda *_: b"")
+    monkeypatch.chdir(shutil.copytree(RECORDED, tmp_path / "studies"))
+    assert main([*command_of(name).split(), "--out", "again"]) == 0
+    for path in (each for each in Path(name).glob("*.tsv") if each.name != "inputs.tsv"):
+        old, new = table(path), table(Path("again", path.name))
+        assert_frame_equal(new[list(old)], old, rtol=1e-3, atol=1e-4, obj=path.name)
+    found, approved = words(Path("again/report.html")), APPROVED / f"{name}.txt"
+    if os.environ.get("APPROVE"):
+        approved.write_text(found, "utf-8")
+    assert found == approved.read_text("utf-8")
+    write_report(load_results("again"), "reopened.html")
+    assert words(Path("reopened.html")) == found
