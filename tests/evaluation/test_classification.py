@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from prognome import EdgeSpace, InputError, StackedRidge, evaluate, plotting, predict, train
-from prognome.report.class_section import classification
+from prognome.report.worth_sections import classification
 from prognome.stats.classification import class_tables
 
 of_new_people = partial(class_tables, cross_validated=False)

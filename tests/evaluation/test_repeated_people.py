@@ -23,7 +23,7 @@ from prognome.checks.duplicates import duplicate_pairs
 from prognome.cli import main
 from prognome.data.people import people_in
 from prognome.engine.problem import Problem
-from prognome.report.network_sections import repeats
+from prognome.report.accuracy_sections import repeats
 
 Y = MeasureTarget("y")
 

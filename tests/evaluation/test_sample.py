@@ -10,7 +10,7 @@ from studies import write_data, write_study
 
 from prognome import ChangeTarget, RidgeCPM, evaluate, load_results
 from prognome.cli import main
-from prognome.report import sample_sections
+from prognome.report import cohort_sections
 from prognome.tables.sample import OTHERS, describe_sample, sample_table
 
 RNG = np.random.default_rng(0)
@@ -35,7 +35,7 @@ def test_the_figures_are_those_of_the_people_tested():
     assert_allclose(by_site.groupby("group")["percent"].sum(), 100)
     by_sex = describe_sample(result.problem, ["sex"]).query("by == 'sex' and variable == 'a'")
     assert_allclose(by_sex["mean"], people.groupby("sex")["a"].mean())
-    first = sample_sections.sample(result).parts[0]
+    first = cohort_sections.sample(result).parts[0]
     assert first.rows[0] == ["a", f"{people.a.mean():.3g} ({people.a.std():.3g})"]
 
 

@@ -23,7 +23,6 @@ from prognome import (
     train,
 )
 from prognome.data.lesions import lesion_tasks
-from prognome.report import outcomes_page
 from prognome.stats.clusters import cuts
 from prognome.stats.severity import beyond_ends, looks_cut_off, shared_ends
 from prognome.tables.subgroups import CLUSTERS
@@ -142,7 +141,7 @@ def test_several_outcomes_keep_a_forecast_apart_from_a_prediction():
     X, table = treated(0, 0)
     result = run(X, table | {"y": X[:, 0] + table["age"]}, [CHANGE, "y"], permutations=99)
     assert result.summary["qualifier"].tolist() == ["forecast only", ""]
-    predicted, forecast = outcomes_page.headline(result).split(". ", 1)
+    predicted, forecast = result.headline.split(". ", 1)
     assert predicted.endswith(": y") and "after − before" in forecast
 
 
@@ -263,7 +262,7 @@ def test_a_mask_that_knows_only_the_baseline_makes_no_claim():
 def test_several_outcomes_of_noise_have_a_headline():
     rng = np.random.default_rng(13)
     result = run(rng.normal(size=(40, 9)), {n: rng.normal(size=40) for n in "ab"}, ["a", "b"])
-    assert outcomes_page.headline(result).startswith("These data do not show")
+    assert result.headline.startswith("These data do not show")
 
 
 def cohorts(within):

@@ -14,7 +14,7 @@ from studies import IDS, MAPS, QUICK, save_image, write_data, write_study
 
 from prognome import InputError, load_study
 from prognome.readers.images.masks import Atlas
-from prognome.report.citations import cited
+from prognome.report.closing_sections import cited
 
 FLIPPED = from_matvec(np.diag([-2.0, 2, 2]), [6, 0, 0])
 CODES = [1, 2, 3, 5, 6, 7, 8, 10, 11, 12]

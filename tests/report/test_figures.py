@@ -15,8 +15,8 @@ from prognome.plotting.chords import Ring
 from prognome.plotting.style import SIGN_COLOURS
 from prognome.report.brain_section import brain
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.main_figure import figure_1_files, overview
-from prognome.report.page import Fold
+from prognome.report.page import Details
+from prognome.report.pictures import figure_1_files, overview
 from prognome.results import strongest
 from prognome.results.origin import Origin
 from prognome.results.records import Importance
@@ -119,7 +119,7 @@ def test_the_brain_is_shown_once_and_only_for_a_supported_finding():
         assert sum(each.name.startswith("task-") for each in page.pictures) == count
         assert len(page.overview) == (2 if finding == "supported" else 1)
     null = with_finding(result, "not supported")
-    assert [type(part) for part in brain(null).parts] == [Fold]
+    assert [type(part) for part in brain(null).parts] == [Details]
     assert "brain" not in plotting.figure_1_caption(null)
 
 

@@ -13,10 +13,11 @@ from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 
 from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate, plotting
-from prognome.report import outcomes_page, score_tables
+from prognome.report import score_tables
 from prognome.report.evaluation_page import evaluation_page
-from prognome.report.trial_sections import effects_table
+from prognome.report.trial_page import effects_table
 from prognome.results.origin import Origin
+from prognome.text.notes import codes
 from prognome.text.numbers import p_value, rounded_alike, stated_p
 
 
@@ -109,7 +110,7 @@ def test_outcomes_that_could_explain_each_other_are_named_and_compared_where_one
     data = cohort(80, missing=0)
     data.table.loc[data.table.a > data.table.a.quantile(0.75), "b"] = np.nan
     result = evaluate(RidgeCPM(), data, ["a", "b"], design=quick(permutations=59))
-    unadjusted, related = outcomes_page.remarks(result)
-    assert unadjusted.startswith("Nothing was adjusted for")
+    unadjusted, related = result.remarks
+    assert codes([unadjusted, related]) == ["unadjusted", "outcomes_closely_related"]
     assert f"a and b (r = {data.table.a.corr(data.table.b):.2f})" in related
     assert result["b"].gaps.set_index("trait").q["a"] < 0.001

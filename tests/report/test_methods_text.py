@@ -27,14 +27,12 @@ from prognome import (
 from prognome.data.features import Layout
 from prognome.errors import counted
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
-from prognome.report.citations import cited
-from prognome.report.evaluation_page import evaluation_page
-from prognome.report.methods_section import joint_methods
-from prognome.report.outcomes_page import outcomes_page
-from prognome.report.page import Fold, Row, Subheading
+from prognome.report.closing_sections import cited
+from prognome.report.evaluation_page import evaluation_page, outcomes_page
+from prognome.report.page import Details, SideBySide, Subheading
 from prognome.report.prediction_page import prediction_page
 from prognome.results.origin import Origin
-from prognome.results.outcomes import Outcomes
+from prognome.results.outcomes import Outcomes, joint_methods
 
 FAULTS = (
     r"(?<![.,\w-])1 (people|were|have|are|lack|([a-z]+ ){0,2}[a-z]*(ant|tree|ion|ent|run)s)\b"
@@ -250,9 +248,9 @@ def test_the_processing_of_bold_is_described(tmp_path):
 
 def headings(parts):
     for part in parts:
-        if isinstance(part, Fold | Row):
+        if isinstance(part, Details | SideBySide):
             yield from headings(part.parts)
-        if isinstance(part, Fold | Subheading):
+        if isinstance(part, Details | Subheading):
             yield next(iter(vars(part).values()))
 
 

@@ -13,7 +13,8 @@ from prognome import ClassTarget, InputError, StackedRidge, evaluate, plotting
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.worth_sections import decision_curves
 from prognome.results.origin import Origin
-from prognome.results.records import Trial
+from prognome.results.trial import Trial
+from prognome.text.notes import codes
 
 
 @cache
@@ -73,8 +74,8 @@ def test_two_classes_get_a_decision_curve_and_a_plain_score_does_not():
 
 
 def test_a_benefit_is_claimed_for_signal_and_not_for_noise():
-    assert parts(result(), "Decision curve")[1].startswith("The model clearly beats")
-    assert parts(result(0), "Decision curve")[1].startswith("These data do not show")
+    assert codes(parts(result(), "Decision curve"))[0] == "thresholds_win"
+    assert codes(parts(result(0), "Decision curve"))[0] == "no_threshold_wins"
 
 
 @pytest.mark.parametrize("is_prognostic", [True, False])
@@ -83,7 +84,7 @@ def test_a_trials_decision_curve_rests_on_the_test_of_prognosis(is_prognostic):
     prognosis, benefit = (yes, no) if is_prognostic else (no, yes)
     found = replace(result(), verdict=benefit, trial=Trial("placebo", "drug", prognosis))
     section = decision_curves(found)
-    assert section.parts[1].startswith("The model clearly beats") == is_prognostic
+    assert (codes(section.parts)[0] == "thresholds_win") == is_prognostic
     assert "does not say whom to treat" in section.explanation
 
 

@@ -12,7 +12,7 @@ from old_studies import meaning, predictions
 from pandas.testing import assert_frame_equal
 
 from prognome import load_model, load_pilot, load_results, save_model, write_report
-from prognome.report.pictures import Picture
+from prognome.plotting.picture import Picture
 from prognome.storage.result_file import RESULT, result_files
 from prognome.storage.writers import read_tsv
 

@@ -11,9 +11,8 @@ from prognome import MeasureTarget, Runner, StackedRidge, evaluate, predict, tra
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.balance import allocations, check_balance
 from prognome.engine.problem import Problem
-from prognome.report import trial_sections
-from prognome.report.outcomes_page import remarks
 from prognome.report.patient_page import patient_page
+from prognome.report.trial_page import TrialPage
 
 N = 120
 ARM = np.arange(N) % 2
@@ -102,10 +101,10 @@ def test_nothing_is_claimed_of_arms_that_differ(shift):
     assert p["average_effect"] < 0.05 and p["benefit_slope"] == 0.05
     assert (p["balance"] <= 0.01) == ("arms differ" in said) == bool(shift)
     assert (result.verdict.finding == "supported") == ("is the better arm" in said) == (not shift)
-    shown = [figure.name for figure in trial_sections.key_figures(result)]
+    shown = [figure.name for figure in TrialPage(result).key_figures()]
     assert ("Average effect" in shown) == (not shift)
     new = predict(train(result, Runner(1)), dataset(noise(5, seed=9)[:2]))
     page = patient_page(new, new.predictions.participant_id[0]).html()
     assert ("does not show which arm is better" in page) == bool(shift)
     both = evaluate(StackedRidge(), people, ["y", "z"], design=replace(design, permutations=0))
-    assert ("arms differ" in " ".join(remarks(both))) == bool(shift)
+    assert ("arms differ" in " ".join(both.remarks)) == bool(shift)

@@ -8,7 +8,7 @@ from studies import write_study
 from prognome import InputError, load_results, load_study, write_report
 from prognome.cli import main
 from prognome.demo import NEW_PATIENT, write_trial
-from prognome.plotting.flow import flow_stages
+from prognome.plotting.people import flow_stages
 
 QUICK = """[analysis]
 folds = 3

@@ -14,7 +14,7 @@ from rich.text import Text
 from prognome.report.formatting import TextTable
 
 LOG_WIDTH = 80
-_GAP = 2
+_SPACING = 2
 _INTERVAL = re.compile(r" \[[^\[\]]*\]$")
 _CONFIDENCE = "95% confidence intervals"
 
@@ -41,15 +41,15 @@ class Printer:
         self.say("", *(f"{name:<{width}}  {value}" for name, value in values.items()))
 
     def table(
-        self, content: TextTable, keep: Collection[str] = (), intervals: str = _CONFIDENCE
+        self, content: TextTable, keep: Collection[str] | None = None, intervals: str = _CONFIDENCE
     ) -> None:
-        """Print as much of a table as fits, and always the columns in ``keep``."""
-        content = fitted(content, keep, self._width)
+        """Print as much of a table as fits, and always the columns in ``keep``: by default all."""
+        content = fitted(content, content.header if keep is None else keep, self._width)
         table = Table(
             box=box.SIMPLE_HEAD,
             show_edge=False,
             pad_edge=False,
-            padding=(0, 0, 0, _GAP - 1),
+            padding=(0, 0, 0, _SPACING - 1),
             width=_width_of(content),
         )
         for place, title in enumerate(content.header):
@@ -62,9 +62,9 @@ class Printer:
 
 
 def fitted(table: TextTable, keep: Collection[str], width: int) -> TextTable:
-    """Return the fullest form of a table that fits a width, or else the narrowest."""
-    forms = [form for each in _shortened(table, keep) for form in (each, _with_tall_header(each))]
-    return next((form for form in forms if _width_of(form) <= width), forms[-1])
+    """Return the fullest version of a table that fits a width, or else the narrowest."""
+    versions = [one for each in _shortened(table, keep) for one in (each, _with_tall_header(each))]
+    return next((each for each in versions if _width_of(each) <= width), versions[-1])
 
 
 def _shortened(table: TextTable, keep: Collection[str]) -> Iterator[TextTable]:
@@ -98,4 +98,7 @@ def _with_tall_header(table: TextTable) -> TextTable:
 
 def _width_of(table: TextTable) -> int:
     columns = zip(table.header, *table.rows, strict=True)
-    return sum(_GAP + max(map(cell_len, "\n".join(cells).split("\n"))) for cells in columns) - _GAP
+    return (
+        sum(_SPACING + max(map(cell_len, "\n".join(cells).split("\n"))) for cells in columns)
+        - _SPACING
+    )

@@ -5,24 +5,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from prognome.console import people, tables
+from prognome.console import people
 from prognome.console.printer import Printer
 from prognome.console.progress import duration, progress_on
 from prognome.data.dataset import Dataset
+from prognome.data.faults import is_by_rule
 from prognome.errors import joined
 from prognome.machine import memory, size_text
 from prognome.planning.plan import PowerPlan
 from prognome.prediction.predict import Prediction
-from prognome.report import (
-    correlation_section,
-    formatting,
-    outcomes_page,
-    prediction_page,
-    validation_section,
-)
+from prognome.report import correlation_section, each_person, prediction_page, validation_section
+from prognome.report.evaluation_page import summary_table
+from prognome.report.formatting import CORRECTED_P, plain
 from prognome.report.patient_page import PAGE_FILES
+from prognome.report.plan_page import plan_table
+from prognome.report.simulation_page import imputers_table
+from prognome.report.trial_page import claim_page
 from prognome.results.evaluation import Evaluation
-from prognome.results.outcomes import Outcomes
+from prognome.results.outcomes import Outcomes, joint_notes
 from prognome.simulation.simulate import Simulation
 from prognome.storage.manifest import Manifest
 from prognome.storage.result_file import REPORT
@@ -30,8 +30,9 @@ from prognome.study.check import Findings
 from prognome.study.commands import RECALIBRATED
 from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
+from prognome.text.notes import codes
 
-MOST_NOTES = 4
+MOST_NOTES, MOST_PEOPLE = 4, 10
 _LONG_RUN = 1800
 _SHORTER = (
     'To shorten it, set permute = "primary" under [analysis], ask for fewer permutations, or give '
@@ -48,13 +49,11 @@ class Screen:
     def __init__(self, printer: Printer | None = None) -> None:
         self._printer = printer or Printer()
         self._say, self.progress = self._printer.say, progress_on(self._printer)
-        self._rules: list[str] = []
 
     def load(self, read: Callable[[], Loaded]) -> Loaded:
         """Read a study, and say what its scans hold."""
         with self._printer.console.status("Reading the files"):
             study = read()
-        self._rules = [rule.label for rule in study.dataset.include]
         simulated = " (simulated data)" if study.file.simulated else ""
         self._say("", study.title + simulated, style="bold")
         tasks = [f"{each.size:,} {each.units} ({name})" for name, each, _ in study.dataset.tasks()]
@@ -69,16 +68,11 @@ class Screen:
         if len(findings.people) > 1:
             self._say(f"For the first outcome, {problem.target.label}:")
         # Those whom a rule leaves out were meant to go. Anyone else may be an accident.
-        lines = people.of_study(
-            findings.people[0],
-            is_named=lambda part: not part.endswith(tuple(self._rules)),
-            use="will be tested",
-        )
-        self._say(*lines)
-        scores = formatting.plain(findings.scores)
-        self._printer.table(scores, scores.header)
-        counted = problem.dataset.exclusions()
-        if notes := [note for note in problem.notes(people.MOST_NAMED) if note not in counted]:
+        named = [who for who, reason in problem.dataset.excluded.items() if not is_by_rule(reason)]
+        self._say(*people.of_study(findings.people[0], named, "will be tested"))
+        self._printer.table(plain(findings.scores))
+        notes = problem.notes(people.MOST_NAMED)
+        if notes := [note for note in notes if "people_excluded" not in codes([note])]:
             self._say("", *(f"Note: {note}" for note in notes))
         simulating = [
             f"'prognome simulate' will take roughly {duration(each.seconds)} with --jobs "
@@ -104,14 +98,15 @@ class Screen:
     def show_evaluation(self, result: Evaluation | Outcomes, out: Path) -> None:
         """Print the result of ``run``."""
         if isinstance(result, Outcomes):
-            first, notes = result[0], outcomes_page.notes(result)
+            first, notes = result[0], joint_notes(result)
             self._say("", *people.of_outcomes([each.people for each in result]))
-            self._printer.table(*tables.of_outcomes(result))
-            headline, remarks = outcomes_page.headline(result), outcomes_page.remarks(result)
+            self._outcomes(result)
+            headline: str = result.headline
+            remarks = result.remarks
         else:
             first, notes = result, list(result.notes)
             self._say("", *people.of_study(result.people))
-            self._printer.table(*tables.of_evaluation(result))
+            self._printer.table(*claim_page(result).screen_table())
             headline, remarks = result.verdict.headline, list(result.verdict.remarks)
         self._notes(notes, first.problem.dataset if first.problem else None)
         self._conclude([headline], remarks, out)
@@ -119,7 +114,8 @@ class Screen:
     def show_simulation(self, result: Simulation, dataset: Dataset, out: Path) -> None:
         """Print the result of ``simulate``."""
         self._say("", *people.of_dataset(dataset, result.n_people, "analysed"))
-        self._printer.table(*tables.of_simulation(result))
+        without_intervals = result.over_rates.assign(low=float("nan"))
+        self._printer.table(imputers_table(without_intervals, ["r2", "nrmse"]))
         self._say("Each figure is an average over the rates of missing scores.", style="dim")
         self._notes(result.notes, dataset)
         self._conclude(result.recommendations, [], out)
@@ -127,7 +123,8 @@ class Screen:
     def show_plan(self, result: PowerPlan, dataset: Dataset, out: Path) -> None:
         """Print the result of ``plan``."""
         self._say("", *people.of_dataset(dataset, result.n_pilot, "used as the pilot"))
-        self._printer.table(*tables.of_plan(result))
+        table = plan_table(result)
+        self._printer.table(table, table.header[: table.header.index("Power") + 1])
         self._notes(result.notes, dataset)
         self._conclude(result.findings, result.cautions, out)
 
@@ -155,25 +152,30 @@ class Screen:
             n_kept = None if result.is_recalibration else table.n_labels + 1
             self._printer.table(table, table.header[:n_kept])
         elif len(result.adjusted):
-            table = correlation_section.table(result)
-            self._printer.table(table, table.header)
+            self._printer.table(correlation_section.table(result))
         else:
-            intervals = f"{result.level:.0%} prediction intervals"
-            self._printer.table(*tables.of_people(result), intervals=intervals)
-            if len(ids) > tables.MOST_PEOPLE:
-                self._say(
-                    f"These are the first {tables.MOST_PEOPLE}; predictions.tsv has everyone."
-                )
+            table = each_person.table(result, MOST_PEOPLE, in_brief=True)
+            keep = [name for name in table.header if not name.startswith(("Baseline", "Observed"))]
+            self._printer.table(table, keep, f"{result.level:.0%} prediction intervals")
+            if len(ids) > MOST_PEOPLE:
+                self._say(f"These are the first {MOST_PEOPLE}; predictions.tsv has everyone.")
+
+    def _outcomes(self, result: Outcomes) -> None:
+        """Show a row for each outcome, with those who were tested and those who only trained."""
+        table, counts = summary_table(result), [people.n_only_training(e.people) for e in result]
+        at = table.header.index("People")
+        table.header[at : at + 1] = ["Tested", "Training only"]
+        for row, count in zip(table.rows, counts, strict=True):
+            row.insert(at + 1, f"{count:,}" if any(counts) else "")
+        keep = ["Tested", "Training only", *result.figure_titles.values(), CORRECTED_P]
+        self._printer.table(table.without_empty_columns(), keep)
 
     def _notes(self, notes: Sequence[str], dataset: Dataset | None) -> None:
         """Print the first few notes, apart from those that the count of people has covered."""
+        # An analysis may leave out more people than were counted, and then its note stays.
         counted = dataset.exclusions() if dataset else []
-        notes = [
-            note
-            for note in notes
-            if note not in counted and not any(f'"{rule}"' in note for rule in self._rules)
-        ]
-        lines = [f"Note: {note}" for note in notes]
+        shown = (note for note in notes if note not in counted and "rule_met" not in codes([note]))
+        lines = [f"Note: {note}" for note in shown]
         if (rest := len(lines) - MOST_NOTES) > 1:
             lines[MOST_NOTES:] = [f"The report has {rest} more notes on the data and the analysis."]
         if lines:

@@ -227,7 +227,16 @@ class Family(ABC):
                 f"{self.outputs[0]} is the same for all these people, so it shows no errors."
             )
 
-    # Words
+    # Words and pictures
+
+    @property
+    def figures(self) -> str:
+        """The key, in ``plotting.predictions.FIGURES``, of those that suit its first column."""
+        return "chances" if any(event.column == 0 for event in self.events) else "amounts"
+
+    def name_outcome(self, phrase: str, column: str) -> str:
+        """Name an outcome in a list of several."""
+        return phrase
 
     def expected(self, phrase: str) -> str:
         """Name what is predicted of an outcome."""
@@ -248,3 +257,7 @@ class Family(ABC):
     def explain_scores(self) -> list[str]:
         """Say what a reader of the table of scores needs to know."""
         return []
+
+    def answer_checklist(self, *, is_training: bool) -> dict[str, str]:
+        """Answer the TRIPOD+AI items on its output (15) and on any class imbalance (13)."""
+        return {}

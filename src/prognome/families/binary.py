@@ -13,6 +13,7 @@ from prognome.stats.calibration import chances, class_curves, flat_curve, logist
 from prognome.stats.estimates import wilson
 from prognome.stats.lines import Line, fit_classes
 from prognome.stats.metrics import COMMON, Metric, Metrics, Total, accuracy, discrimination
+from prognome.text.notes import Note
 
 MIN_PER_CLASS = 3
 # Without a curve, as in a trial's model of format 3, a score is kept so far from 0 and 1.
@@ -170,14 +171,17 @@ class Binary(Family):
 
     def describe_intervals(self) -> list[str]:
         """Name those of the rates."""
-        return [
-            "We used Wilson intervals for sensitivity, specificity and predictive values, with the "
-            "sample size halved to allow for cross-validation."
-        ]
+        return [Note("wilson_for_rates")]
 
     def explain_scores(self) -> list[str]:
         """Say what AUC and R² are for classes."""
-        return [
-            "The area under the ROC curve (AUC) is 0.5 for guessing and 1 for a perfect model. The "
-            "predictions are probabilities, so their R² is the Brier skill score."
-        ]
+        return [Note("auc_explained")]
+
+    def name_outcome(self, phrase: str, column: str) -> str:
+        """Leave out the positive class, which the methods name later."""
+        return column
+
+    def answer_checklist(self, *, is_training: bool) -> dict[str, str]:
+        """Say that it is a probability, and that nothing was done about a rare class."""
+        imbalance = Note("classes_unweighted", is_training=is_training)
+        return {"13": imbalance, "15": Note("output_is_probability")}

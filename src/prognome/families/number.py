@@ -21,6 +21,7 @@ from prognome.stats.metrics import (
     mean_of,
     with_rho,
 )
+from prognome.text.notes import Note
 
 _RHO = "Spearman's \N{GREEK SMALL LETTER RHO}"
 
@@ -156,7 +157,8 @@ class Number(Family):
 
     def describe_null(self) -> list[str]:
         """Name the method."""
-        return [
-            "Only the outcome's residuals from the covariates were permuted (Freedman and Lane, "
-            "1983)."
-        ]
+        return [Note("residuals_permuted")]
+
+    def answer_checklist(self, *, is_training: bool) -> dict[str, str]:
+        """Name the score, and any chances."""
+        return {"15": Note("output_is_score", events=[each.name for each in self.criteria])}

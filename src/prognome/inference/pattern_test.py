@@ -18,7 +18,7 @@ from prognome.data.algebra import orthonormal
 from prognome.engine.problem import MIN_TESTED, Problem
 from prognome.inference.shuffling import stratifying
 from prognome.prepare.training_set import TrainingSet
-from prognome.results.feature_sets import feature_sets
+from prognome.results.feature_tables import feature_sets
 from prognome.results.records import Importance
 from prognome.stats.nulls import p_values
 from prognome.stats.studentising import expected_squares, studentised

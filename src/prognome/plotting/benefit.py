@@ -1,22 +1,44 @@
 """Figures of who benefits in a trial with two arms."""
 
-import numpy as np
+from functools import partial
+
 from matplotlib.axes import Axes
 
 from prognome.errors import InputError
-from prognome.plotting.style import (
-    BLUE,
-    GREY,
-    RED,
-    axes,
-    dots,
-    label,
-    legend,
-    literal,
-    outcome_title,
-)
+from prognome.plotting import style
+from prognome.plotting.accuracy import bracketed_p
+from prognome.plotting.picture import Picture
+from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, outcome_title
+from prognome.results.curves import regression_line
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import Trial
+from prognome.results.records import BENEFIT_SLOPE
+from prognome.results.trial import Trial
+
+_ARM_STYLES = {"control": (BLUE, "o", "--"), "treatment": (RED, "^", "-")}
+
+
+def benefit_pictures(result: Evaluation) -> list[Picture]:
+    """Return what leads a trial's report and its Figure 1, if benefits could be predicted."""
+    if result.benefit_bands.empty or result.benefit_bands["predicted"].isna().any():
+        return []
+    of_groups = (
+        "People are grouped by their cross-validated predicted benefit. Dots show the observed "
+        "difference between the arms in each group, with its 95% confidence interval."
+    )
+    p = bracketed_p(result, BENEFIT_SLOPE)
+    of_people = (
+        "Each person's outcome against their predicted benefit, with a regression line for each "
+        f"arm.{f' Differences in benefit were tested by the benefit slope{p}.' if p else ''}"
+    )
+    return [
+        Picture("benefit", of_groups, [partial(plot_benefit, result)]),
+        Picture("arms", of_people, [partial(plot_arms, result)], (3.5, 3.0)),
+    ]
+
+
+def benefit_phrase(result: Evaluation) -> str:
+    """Say what those pictures show a prediction of."""
+    return f"the benefit of {_trial(result).treatment} for {result.target.phrase}"
 
 
 def plot_benefit(result: Evaluation, *, ax: Axes | None = None) -> Axes:
@@ -40,20 +62,13 @@ def plot_benefit(result: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def plot_arms(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw each person's outcome against their predicted benefit, with a line for each arm."""
-    trial, table = _trial(result), result.predictions
-    ax, main = axes(ax), (table[["model", "imputer"]] == list(result.setup.main_names))
-    by_person = table[main.all(axis=1)].groupby(["arm", "participant_id"])
+    trial, ax = _trial(result), axes(ax)
+    by_person = result.of_main(result.predictions).groupby(["arm", "participant_id"])
     people = by_person[["benefit", "observed"]].mean().dropna()
-    styles = {
-        "control": (trial.control, BLUE, "o", "--"),
-        "treatment": (trial.treatment, RED, "^", "-"),
-    }
-    for arm, (name, colour, marker, line) in styles.items():
-        x, y = people.loc[arm].to_numpy().T
-        text = f" {literal(name, 18)}"
-        ax.scatter(x, y, color=colour, marker=marker, label=text, **dots(len(people)))
-        ends, slope = np.array([x.min(), x.max()]), np.linalg.lstsq((x - x.mean())[:, None], y)[0]
-        ax.plot(ends, y.mean() + slope * (ends - x.mean()), line, color=colour)
+    for arm, (colour, marker, line) in _ARM_STYLES.items():
+        (x, y), name = people.loc[arm].to_numpy().T, f" {literal(trial.arms[arm], 18)}"
+        ax.scatter(x, y, color=colour, marker=marker, label=name, **style.dots(len(people)))
+        ax.plot(*regression_line(people.loc[arm], "benefit", "observed"), line, color=colour)
     ax.locator_params(nbins=5)
     legend(ax, 2)
     return label(ax, x="Predicted benefit", y=outcome_title("Observed", result.target.label))

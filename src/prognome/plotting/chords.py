@@ -15,19 +15,18 @@ from matplotlib.path import Path
 from prognome.data.connectomes import anatomy
 from prognome.data.spaces import EdgeSpace
 from prognome.plotting import style
-from prognome.plotting.choices import choose, features
-from prognome.plotting.edges import MOST_HUBS, MOST_NETWORKS
-from prognome.plotting.style import SIGN_COLOURS, SMALL, axes, literal
+from prognome.plotting.charts import MOST_HUBS, MOST_NETWORKS
+from prognome.plotting.style import SIGN_COLOURS, SMALL, axes, choose, features, literal
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 
 MOST_CHORDS, MOST_NAMED, _LETTERS = 200, 48, 14
 # In radii of a ring: half of its panel, where its names start, and a line of the legend.
 _HALF, _NAMES, _LINE = 2.0, 1.17, 0.19
-# The radius, in inches, extra which the text shrinks with the ring.
+# The radius, in inches, below which the text shrinks with the ring.
 _FULL_RADIUS = 0.8
-# In radians: the gaps between hemispheres and between groups, and the room for a name.
-_SIDE_GAP, _GROUP_GAP, _NAME_GAP = 0.16, 0.03, 0.1
+# In radians: the breaks between hemispheres and between groups, and the room for a name.
+_SIDE_BREAK, _GROUP_BREAK, _NAME_ROOM = 0.16, 0.03, 0.1
 _YEO_7 = {
     "Vis": "#781286",
     "SomMot": "#4682b4",
@@ -68,18 +67,18 @@ class Ring:
         nothing = pd.Categorical([""] * space.n_nodes)
         networks = anatomy.networks(space) if has_networks(space) else nothing
         groups = lobes if lobes is not None and len(lobes.categories) <= MOST_NETWORKS else networks
-        order, arcs, gaps = np.lexsort([networks.codes, groups.codes]), [], []
+        order, arcs, breaks = np.lexsort([networks.codes, groups.codes]), [], []
         for side in (anatomy.RIGHT, "", anatomy.LEFT) if sides is not None else (None,):
             nodes = order if sides is None else order[sides[order] == side]
             nodes = nodes[::-1] if side == anatomy.LEFT else nodes  # so that the halves mirror
             for place, (name, members) in enumerate(groupby(nodes, groups.__getitem__)):
                 arcs.append((name, np.array(list(members))))
-                gaps.append(_GROUP_GAP if place else _SIDE_GAP)
-        step = (2 * np.pi - sum(gaps)) / space.n_nodes
-        angles, start = np.zeros(space.n_nodes), -_SIDE_GAP / 2
-        for (_, nodes), gap in zip(arcs, gaps, strict=True):
-            angles[nodes] = start + gap + step * (np.arange(len(nodes)) + 0.5)
-            start += gap + step * len(nodes)
+                breaks.append(_GROUP_BREAK if place else _SIDE_BREAK)
+        step = (2 * np.pi - sum(breaks)) / space.n_nodes
+        angles, start = np.zeros(space.n_nodes), -_SIDE_BREAK / 2
+        for (_, nodes), skipped in zip(arcs, breaks, strict=True):
+            angles[nodes] = start + skipped + step * (np.arange(len(nodes)) + 0.5)
+            start += skipped + step * len(nodes)
         return cls(angles, step, arcs, sides is not None)
 
     def band(self, nodes: np.ndarray, inner: float, outer: float) -> np.ndarray:
@@ -177,7 +176,7 @@ def _names(ring: Ring, space: EdgeSpace, hubs: np.ndarray) -> dict[float, str]:
         wanted = list(zip(ring.angles[named], regions[named], strict=True))
     names: dict[float, str] = {}
     for angle, name in wanted:
-        if all(np.cos(angle - other) < np.cos(_NAME_GAP) for other in names):
+        if all(np.cos(angle - other) < np.cos(_NAME_ROOM) for other in names):
             names[angle] = name
     return names
 

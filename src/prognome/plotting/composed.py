@@ -6,12 +6,12 @@ from string import ascii_lowercase
 from matplotlib.figure import Figure, SubFigure
 
 from prognome.errors import InputError
-from prognome.plotting import accuracy, panels
-from prognome.plotting.benefit import plot_arms
-from prognome.plotting.panels import Panel
+from prognome.plotting import accuracy
+from prognome.plotting.benefit import benefit_phrase, benefit_pictures
+from prognome.plotting.patterns import CHORDS, main_patterns
+from prognome.plotting.picture import Picture
+from prognome.plotting.predictions import predictions_picture
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BENEFIT_SLOPE
-from prognome.text.numbers import stated_p
 
 _WIDTH = 180 / 25.4
 # In inches: the line for a panel's letter, and the least height of the first row.
@@ -46,29 +46,27 @@ def figure_1(result: Evaluation) -> Figure:
     places: list[SubFigure] = [left, *column, *others]
     for letter, place, panel in zip(ascii_lowercase, places, [main, *beside, *below], strict=False):
         place.suptitle(letter, x=0.045 / (place.bbox.width / figure.dpi), ha="left", weight="bold")
-        panel.plot(ax=place.add_subplot())
+        panel.plots[0](ax=place.add_subplot())
     return figure
 
 
 def figure_1_caption(result: Evaluation) -> str:
     """Return the caption of :func:`figure_1`, ready for a paper."""
     (main, beside, below), setup = _panels(result), result.setup
-    what = result.target.phrase
-    if result.trial and panels.has_benefit(result):
-        what = f"the benefit of {result.trial.treatment} for {what}"
+    what = benefit_phrase(result) if benefit_pictures(result) else result.target.phrase
     text = [
         f"Figure 1. Prediction of {what} from the {setup.words.features}.",
         f"The model, {setup.models[0]}, was tested in {setup.n_tested:,} people by "
         f"{setup.design.scheme()}.",
     ]
     lettered = zip(ascii_lowercase, [main, *beside, *below], strict=False)
-    text += [f"({letter}) {panel.caption}" for letter, panel in lettered]
+    text += [f"({letter}) {panel.description}" for letter, panel in lettered]
     if below:
         text.append("The features are ranked by their Haufe patterns; the ranking is not a test.")
     return " ".join(text)
 
 
-def _panels(result: Evaluation) -> tuple[Panel, list[Panel], list[Panel]]:
+def _panels(result: Evaluation) -> tuple[Picture, list[Picture], list[Picture]]:
     """Return the first panel, those to its right, and those that have a row each."""
     if not isinstance(result, Evaluation):
         raise InputError(
@@ -78,46 +76,29 @@ def _panels(result: Evaluation) -> tuple[Panel, list[Panel], list[Panel]]:
     if not result.is_fitted:
         raise InputError("The main model could not be fitted, so there is no Figure 1 to draw.")
     below = []
-    if patterns := panels.main_patterns(result):
-        found = panels.feature_panels(result, patterns)
-        below = [each for each in found if each.is_brain or each.name == panels.CHORDS] or found
-    most = _MOST_MODELS[len(below)]
-    beside = [_arms(result)] if panels.has_benefit(result) else _evidence(result, most)
-    return panels.result_panel(result), beside, below
+    if task := main_patterns(result):
+        found = task.pictures()
+        below = [each for each in found if each.is_brain or each.name == CHORDS] or found
+    main, *beside = benefit_pictures(result) or _of_outcome(result, _MOST_MODELS[len(below)])
+    return main, beside, below
 
 
-def _evidence(result: Evaluation, most_models: int) -> list[Panel]:
-    metric = accuracy.shown_metric(result, result.scores)
+def _of_outcome(result: Evaluation, most_models: int) -> list[Picture]:
+    main, metric = predictions_picture(result), accuracy.shown_metric(result, result.scores)
     rows = accuracy.score_rows(result, metric)
     bars = ", with its 95% confidence interval" if rows["low"].notna().any() else ""
     caption = f"{result.target.metrics[metric].title} of each model{bars}."
     if not rows["model"].isin(result.setup.models).all():
         caption += f" Hollow dots are reference models, which use no {result.setup.words.feature}."
     plot = partial(accuracy.plot_scores, result)
-    models = Panel("scores", caption, plot, (3.5, 0.6 + 0.15 * len(rows)))
+    models = Picture("scores", caption, [plot], (3.5, 0.6 + 0.15 * len(rows)))
     if (statistics := result.test_statistics) is None:
-        return [models]
+        return [main, models]
     caption = (
         f"Permutation test: {result.tested_title.replace('Added', 'added')} for the real outcomes, "
         f"and for {len(statistics) - 1:,} shuffles of them"
-        f"{_p(result, result.tested_metric)}."
+        f"{accuracy.bracketed_p(result, result.tested_metric)}."
     )
-    test = Panel("permutations", caption, partial(accuracy.plot_permutations, result), (3.5, 1.5))
-    return [test, models] if len(rows) <= most_models else [test]
-
-
-def _arms(result: Evaluation) -> Panel:
-    p = _p(result, BENEFIT_SLOPE)
-    caption = (
-        "Each person's outcome against their predicted benefit, with a regression line for each "
-        f"arm.{f' Differences in benefit were tested by the benefit slope{p}.' if p else ''}"
-    )
-    return Panel("arms", caption, partial(plot_arms, result), (3.5, 3.0))
-
-
-def _p(result: Evaluation, metric: str) -> str:
-    """Give the main model's p in brackets, with the corrected one if that differs."""
-    rows = result.significance.set_index(["model", "imputer", "metric"])
-    row = rows.reindex([(*result.setup.main_names, metric)])[["p", "p_familywise"]].iloc[0]
-    texts = dict.fromkeys(map(stated_p, row.dropna()))
-    return f" ({'; corrected '.join(texts)})" if texts else ""
+    plot = partial(accuracy.plot_permutations, result)
+    test = Picture("permutations", caption, [plot], (3.5, 1.5))
+    return [main, test, models] if len(rows) <= most_models else [main, test]

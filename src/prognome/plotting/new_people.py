@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from prognome.engine.references import MEAN, row_label
-from prognome.plotting.choices import choose
-from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
+from prognome.plotting.style import BLUE, GREY, RED, axes, choose, label, legend, literal, name_rows
 from prognome.prediction.outlook import Outlook
 from prognome.prediction.predict import Prediction
 from prognome.targets.change import BASELINE

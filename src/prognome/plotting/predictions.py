@@ -1,18 +1,29 @@
-"""Figures of a model's predictions against the observed outcomes."""
+"""Figures of a model's predictions against the observed outcomes, for amounts and for chances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from scipy import stats
 
 from prognome.engine.references import MEAN, NAMES, row_label
-from prognome.errors import InputError
+from prognome.errors import InputError, joined
 from prognome.plotting import style
-from prognome.plotting.choices import choose
-from prognome.plotting.style import BLUE, GREY, RED, SMALL, axes, label, legend, literal
+from prognome.plotting.picture import Picture
+from prognome.plotting.style import BLUE, GREY, RED, SMALL, axes, choose, label, legend, literal
 from prognome.prediction.predict import Prediction
+from prognome.results.curves import (
+    bands_of_amounts,
+    bands_of_chances,
+    regression_line,
+    roc_area,
+    typical_repeat,
+)
 from prognome.results.evaluation import Evaluation
 
 _CURVES = [
@@ -22,6 +33,154 @@ _CURVES = [
     (style.ORANGE, ":"),
     (style.PURPLE, (0, (5, 1, 1, 1, 1, 1))),
 ]
+
+
+_CALIBRATION = (
+    "People are grouped by their prediction, and each group's mean outcome is shown with its 95% "
+    "confidence interval. A well calibrated model lies on the line."
+)
+
+
+@dataclass(frozen=True)
+class AmountFigures:
+    """How predictions are drawn and captioned. These suit any outcome."""
+
+    result: Evaluation | Prediction
+    # What a prediction is called: in full, and where the outcome is plain from the context.
+    prediction: ClassVar[str] = "predicted outcome"
+    in_brief: ClassVar[str] = "prediction"
+    title_pad: ClassVar[int | None] = None
+
+    def main_picture(self) -> Picture:
+        """Show the predictions at a glance."""
+        result = self.result
+        kind = "Cross-validated predictions" if isinstance(result, Evaluation) else "Predictions"
+        text = f"{kind} of {result.target.phrase}{_with_covariates(result)}.{self.dots_meaning}"
+        if isinstance(result, Evaluation) and _reported_fit(result).get("r", 0) < 0:
+            text += " Cross-validation can make r negative when a model has found nothing."
+        return Picture("predictions", text, [partial(plot_predictions, result)])
+
+    def beside_rates(self) -> list[Picture]:
+        """Show what goes with a table of sensitivity and specificity."""
+        return [_roc_picture(self.result)]
+
+    def calibration_picture(self) -> Picture:
+        """Show the mean outcome in bands of the prediction."""
+        plots = [partial(plot_calibration, self.result)]
+        return Picture("calibration", _CALIBRATION, plots, (3.6, 3.4))
+
+    def models_picture(self, models: Sequence[str]) -> Picture:
+        """Show each of some models' predictions under its name."""
+
+        def plot(model: str, *, ax: Axes) -> Axes:
+            plot_predictions(self.result, model, ax=ax)
+            ax.set_title(literal(model), fontsize=10, pad=self.title_pad)
+            return ax
+
+        size = (2.7, 2.9) if len(models) > 1 else (3.4, 3.2)
+        caption = f"Cross-validated predictions of {self.result.target.phrase}.{self.dots_meaning}"
+        return Picture("other-models", caption, [partial(plot, name) for name in models], size)
+
+    @property
+    def dots_meaning(self) -> str:
+        """A sentence to append, on what the dots and the figures of a scatter plot are."""
+        if (repeats := _repeats(self.result)) == 1:
+            return " Each dot is a person."
+        return (
+            f" Each dot is a person in the most typical of {repeats} repeats; R² and r are means "
+            "over all repeats."
+        )
+
+    def draw_people(self, ax: Axes, model: str | None, imputer: str | None) -> Axes:
+        """Draw a dot for each person."""
+        result, people = self.result, _people(self.result, model, imputer)
+        ax.scatter(people["observed"], people["predicted"], color=BLUE, **style.dots(len(people)))
+        if people["observed"].nunique() > 1:
+            line = regression_line(people, "observed", "predicted")
+            ax.plot(*line, color=RED, label="Regression line")
+        _identity(ax, _drawn(result)[["observed", "predicted"]].dropna().to_numpy())
+        figures = _reported_fit(result, model, imputer)
+        lines = [f"{result.target.metrics[m].title} = {value:z.2f}" for m, value in figures.items()]
+        text = "\n".join([*lines, f"n = {len(people):,}"])
+        ax.text(0.03, 0.99, text, transform=ax.transAxes, va="top", size=8, linespacing=1.3)
+        ax.legend(loc="lower right", frameon=False, fontsize=SMALL, borderaxespad=0.1)
+        predicted = self._titled("Predicted")
+        if _has_covariates(result) and model not in NAMES:
+            predicted += "\n(the model includes the covariates)"
+        return label(ax, x=self._titled("Observed"), y=predicted)
+
+    def draw_bands(self, ax: Axes, people: pd.DataFrame) -> Axes:
+        """Draw a calibration."""
+        _draw_bands(ax, bands := bands_of_amounts(people))
+        _identity(ax, bands[["predicted", "low", "high"]].to_numpy())
+        return label(ax, x=self._titled("Mean predicted"), y=self._titled("Mean observed"))
+
+    def mark_outcomes(self, ax: Axes) -> None:
+        """Mark an x axis that holds the observed outcomes."""
+
+    def _titled(self, start: str) -> str:
+        return style.outcome_title(start, self.result.target.label)
+
+
+class ChanceFigures(AmountFigures):
+    """The same for the probability of an outcome that is 0 or 1."""
+
+    prediction = in_brief = "predicted probability"
+    title_pad, dots_meaning = 22, ""
+
+    def main_picture(self) -> Picture:
+        """Show the ROC curves, if there are any."""
+        return _roc_picture(self.result) if len(self.result.roc) else super().main_picture()
+
+    def beside_rates(self) -> list[Picture]:
+        """Show nothing, since the curves are on the first screen."""
+        return []
+
+    def calibration_picture(self) -> Picture:
+        """Also show the probabilities."""
+        plots = [partial(plot, self.result) for plot in (plot_calibration, plot_predictions)]
+        caption = f"Left: {_CALIBRATION} Right: the probabilities that each class was given."
+        return replace(super().calibration_picture(), description=caption, plots=plots)
+
+    def draw_people(self, ax: Axes, model: str | None, imputer: str | None) -> Axes:
+        """Draw a histogram for each class."""
+        people = _people(self.result, model, imputer)
+        positive = literal(self.result.target.family.outputs[0], 20)
+        for code, name, colour, line in ((0, "Others", BLUE, "--"), (1, positive, RED, "-")):
+            part = people.loc[people["observed"] == code, "predicted"]
+            ax.hist(part, 20, range=(0, 1), histtype="step", color=colour, ls=line, label=name)
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        legend(ax, 2)
+        return label(ax, x=self._titled("Predicted probability of"), y="People")
+
+    def draw_bands(self, ax: Axes, people: pd.DataFrame) -> Axes:
+        """Draw shares, from 0 to 1."""
+        _draw_bands(ax, bands_of_chances(people))
+        _identity(ax, np.array([0, 1]))
+        return label(ax, x=self._titled("Predicted probability of"), y="Observed share")
+
+    def mark_outcomes(self, ax: Axes) -> None:
+        """Name the two places."""
+        ax.set_xticks([0, 1], ["no", "yes"])
+        ax.set_xlim(-0.5, 1.5)
+
+
+FIGURES = {"amounts": AmountFigures, "chances": ChanceFigures}
+
+
+def figures_of(result: Evaluation | Prediction) -> AmountFigures:
+    """Return the figures that the outcome's family asks for."""
+    return FIGURES[result.target.family.figures](result)
+
+
+def predictions_picture(result: Evaluation | Prediction) -> Picture:
+    """Show the predictions against the observed outcomes, which for two classes is a ROC curve."""
+    return figures_of(result).main_picture()
+
+
+def calibration_picture(result: Evaluation | Prediction) -> Picture:
+    """Show whether the predictions are right on average at every level."""
+    return figures_of(result).calibration_picture()
 
 
 def plot_predictions(
@@ -38,44 +197,36 @@ def plot_predictions(
     ``result.scores``, which are means over the repeats. For two classes, draw the predicted
     probabilities in each class.
     """
-    ax, people = axes(ax), _people(result, model, imputer)
-    if result.target.is_class:
-        return _probabilities(ax, result, people)
-    x, y = people["observed"], people["predicted"]
-    ax.scatter(x, y, color=BLUE, **style.dots(len(people)))
-    if x.nunique() > 1:
-        fit, ends = stats.linregress(x, y), np.array([x.min(), x.max()])
-        ax.plot(ends, fit.intercept + fit.slope * ends, color=RED, label="Regression line")
-    _identity(ax, _typical_repeat(result)[["observed", "predicted"]].dropna().to_numpy())
-    figures = reported_fit(result, model, imputer)
-    lines = [f"{result.target.metrics[m].title} = {value:z.2f}" for m, value in figures.items()]
-    text = "\n".join([*lines, f"n = {len(people):,}"])
-    ax.text(0.03, 0.99, text, transform=ax.transAxes, va="top", size=8, linespacing=1.3)
-    ax.legend(loc="lower right", frameon=False, fontsize=SMALL, borderaxespad=0.1)
-    predicted = _titled("Predicted", result)
-    if has_covariates(result) and model not in NAMES:
-        predicted += "\n(the model includes the covariates)"
-    return label(ax, x=_titled("Observed", result), y=predicted)
+    return figures_of(result).draw_people(axes(ax), model, imputer)
 
 
-def reported_fit(
-    result: Evaluation | Prediction, model: str | None = None, imputer: str | None = None
-) -> pd.Series:
-    """Return a model's R², any added R², and r, as the result's tables have them."""
-    table = result.scores.reindex(columns=["model", "imputer", "metric", "value"])
-    if isinstance(result, Evaluation):
-        table = _of_analysis(table, model, imputer)
-    values = table.drop_duplicates("metric").set_index("metric")["value"]
-    return values.reindex(["r2", "r2_added", "r"]).dropna()
+def plot_calibration(
+    result: Evaluation | Prediction,
+    model: str | None = None,
+    imputer: str | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the mean outcome, with its 95% CI, in up to ten groups by the prediction.
+
+    As is usual for calibration, the prediction is on the x axis.
+    """
+    return figures_of(result).draw_bands(axes(ax), _people(result, model, imputer))
 
 
-def has_covariates(result: Evaluation | Prediction) -> bool:
-    """Tell whether the predictions use covariates beside the features."""
-    if isinstance(result, Evaluation):
-        return bool(result.setup.references.adjusted)
-    return (
-        result.model is not None and result.model.covariate_model != MEAN
-    )  # old folders lack the model
+def plot_chances(
+    result: Evaluation | Prediction, event: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the share who reached "response" or "remission", in bands of their predicted chance."""
+    criteria = {each.name: each for each in result.target.criteria}
+    criterion = criteria[choose("chance of response or remission", event, criteria)]
+    table = result.predictions
+    table = table.assign(
+        observed=table.get(criterion.column), predicted=table[criterion.chance_column]
+    )
+    people = _people(replace(result, predictions=table), None, None)
+    ax = ChanceFigures(result).draw_bands(axes(ax), people)
+    return label(ax, x=f"Predicted chance of {criterion.name}", y="Observed share")
 
 
 def plot_roc(result: Evaluation | Prediction, *, ax: Axes | None = None) -> Axes:
@@ -94,7 +245,7 @@ def plot_roc(result: Evaluation | Prediction, *, ax: Axes | None = None) -> Axes
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for (model, curve), (colour, line) in zip(curves, _CURVES, strict=False):
         x, y = 1 - curve["specificity"], curve["sensitivity"]
-        name, area = literal(row_label(model), 26), np.trapezoid(y, x)
+        name, area = literal(row_label(model), 26), roc_area(curve)
         if area < 0.5 and model in NAMES and isinstance(result, Evaluation):
             ax.add_line(Line2D([], [], color=GREY, linewidth=0.8, label=f"{name}, at chance"))
         else:
@@ -107,66 +258,54 @@ def plot_roc(result: Evaluation | Prediction, *, ax: Axes | None = None) -> Axes
     return label(ax, x="1 − specificity", y="Sensitivity")
 
 
-def plot_calibration(
-    result: Evaluation | Prediction,
-    model: str | None = None,
-    imputer: str | None = None,
-    *,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw the mean outcome, with its 95% CI, in up to ten groups by the prediction.
-
-    As is usual for calibration, the prediction is on the x axis.
-    """
-    ax, people = axes(ax), _people(result, model, imputer).sort_values("predicted")
-    n_bands = int(np.clip(len(people) // 20, 1 if len(people) < 6 else 2 + (len(people) > 14), 10))
-    bands = people.groupby(np.arange(len(people)) * n_bands // len(people))
-    outcomes, x = bands["observed"], bands["predicted"].mean()
-    sizes, tails = outcomes.size().to_numpy(), [[0.025], [0.975]]
-    if result.target.is_class:
-        ends = stats.beta.ppf(tails, outcomes.sum() + 0.5, sizes - outcomes.sum() + 0.5)
-    else:
-        ends = (
-            outcomes.mean().to_numpy() + stats.t.ppf(tails, sizes - 1) * outcomes.sem().to_numpy()
-        )
-    ax.vlines(x, *ends, color=BLUE, alpha=0.5)
-    ax.plot(x, outcomes.mean(), "o", color=BLUE, markersize=4)
-    _identity(ax, np.array([0, 1]) if result.target.is_class else np.r_[x, ends.ravel()])
-    if result.target.is_class:
-        return label(ax, x=_probability(result), y="Observed share")
-    return label(ax, x=_titled("Mean predicted", result), y=_titled("Mean observed", result))
+def _roc_picture(result: Evaluation | Prediction) -> Picture:
+    repeats, event = _repeats(result), result.target.family.events[0].name
+    kind = "Cross-validated ROC" if isinstance(result, Evaluation) else "ROC"
+    mean = f" Curves are means over {repeats} repeats." if repeats > 1 else ""
+    caption = (
+        f"{kind} curve for {event}{_with_covariates(result)}.{mean} The dot marks the threshold "
+        "that was used, and the diagonal is chance."
+    )
+    return Picture("roc", caption, [partial(plot_roc, result)], (3.2, 3.3))
 
 
-def _probabilities(ax: Axes, result: Evaluation | Prediction, people: pd.DataFrame) -> Axes:
-    for code, colour, line in ((0, BLUE, "--"), (1, RED, "-")):
-        part = people.loc[people["observed"] == code, "predicted"]
-        name = ("Others", literal(result.target.family.outputs[0], 20))[code]
-        ax.hist(part, 20, range=(0, 1), histtype="step", color=colour, linestyle=line, label=name)
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    legend(ax, 2)
-    return label(ax, x=_probability(result), y="People")
+def _repeats(result: Evaluation | Prediction) -> int:
+    return result.setup.design.n_repeats if isinstance(result, Evaluation) else 1
 
 
-def _probability(result: Evaluation | Prediction) -> str:
-    return _titled("Predicted probability of", result)
+def _with_covariates(result: Evaluation | Prediction) -> str:
+    if not isinstance(result, Evaluation) or not (adjusted := result.setup.references.adjusted):
+        return ""
+    return f", from the {result.setup.words.features} together with {joined(adjusted, most=4)}"
 
 
-def _titled(start: str, result: Evaluation | Prediction) -> str:
-    return style.outcome_title(start, result.target.label)
+def _has_covariates(result: Evaluation | Prediction) -> bool:
+    if isinstance(result, Evaluation):
+        return bool(result.setup.references.adjusted)
+    # Old folders lack the model.
+    return result.model is not None and result.model.covariate_model != MEAN
 
 
-def _typical_repeat(result: Evaluation | Prediction) -> pd.DataFrame:
+def _reported_fit(
+    result: Evaluation | Prediction, model: str | None = None, imputer: str | None = None
+) -> pd.Series:
+    """Return a model's R², any added R², and r, as the result's tables have them."""
+    table = _of_analysis(result, result.scores, model, imputer).reindex(columns=["metric", "value"])
+    values = table.drop_duplicates("metric").set_index("metric")["value"]
+    return values.reindex(["r2", "r2_added", "r"]).dropna()
+
+
+def _drawn(result: Evaluation | Prediction) -> pd.DataFrame:
     table = result.predictions
+    return typical_repeat(table) if isinstance(result, Evaluation) else table
+
+
+def _of_analysis(
+    result: Evaluation | Prediction, table: pd.DataFrame, model: str | None, imputer: str | None
+) -> pd.DataFrame:
+    """Keep one model's rows of a table. New people have only one model."""
     if not isinstance(result, Evaluation):
         return table
-    main = _of_analysis(table, None, None)
-    errors = ((main["observed"] - main["predicted"]) ** 2).groupby(main["repeat"]).mean().fillna(0)
-    # Two repeats are equally close, whatever rounding makes of it.
-    distances = ((errors - errors.mean()).abs() / (errors.mean() or 1)).round(6)
-    return table[table["repeat"] == distances.idxmin()]
-
-
-def _of_analysis(table: pd.DataFrame, model: str | None, imputer: str | None) -> pd.DataFrame:
     return table[
         (table["model"] == choose("model", model, table["model"].unique()))
         & (table["imputer"] == choose("imputer", imputer, table["imputer"].unique()))
@@ -176,14 +315,17 @@ def _of_analysis(table: pd.DataFrame, model: str | None, imputer: str | None) ->
 def _people(
     result: Evaluation | Prediction, model: str | None, imputer: str | None
 ) -> pd.DataFrame:
-    """Return everyone's outcome and prediction. New people have only one model."""
-    table = _typical_repeat(result)
-    if isinstance(result, Evaluation):
-        table = _of_analysis(table, model, imputer)
+    """Return everyone's outcome and prediction."""
+    table = _of_analysis(result, _drawn(result), model, imputer)
     people = table.reindex(columns=["observed", "predicted"]).dropna()
     if people.empty:
         raise InputError("Nobody in this result has both a prediction and an outcome to draw.")
     return people
+
+
+def _draw_bands(ax: Axes, bands: pd.DataFrame) -> None:
+    ax.vlines(bands["predicted"], bands["low"], bands["high"], color=BLUE, alpha=0.5)
+    ax.plot(bands["predicted"], bands["observed"], "o", color=BLUE, markersize=4)
 
 
 def _identity(ax: Axes, values: np.ndarray) -> None:

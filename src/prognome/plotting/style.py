@@ -1,13 +1,21 @@
-"""The colours, labels and small conventions that all figures share."""
+"""What all figures share: colours, labels, and finding the part of a result to draw."""
 
 import re
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import ArrayLike
+
+from prognome.data.spaces import Space
+from prognome.data.spaces.base import tasks_of
+from prognome.errors import InputError, suggestion
+from prognome.results.evaluation import Evaluation
+from prognome.results.records import Importance
 
 # Okabe and Ito's colours, which stay distinct under colour blindness. Where colour tells things
 # apart, it is blue against vermilion, or a shape or a label says the same.
@@ -23,6 +31,7 @@ PATTERN, INK = "Pattern", "#1c2430"
 # The smallest type that journals accept, in points.
 SMALL = 7
 _MOST_VECTOR_DOTS = 2000
+Kind = TypeVar("Kind", bound=Space)
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
@@ -90,3 +99,35 @@ def name_rows(ax: Axes, names: Iterable[object], most: int = 40) -> None:
 def legend(ax: Axes, columns: int) -> None:
     """Put the legend above the axes, where it hides nothing."""
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, fontsize=8)
+
+
+def choose(what: str, given: str | None, among: Iterable[str]) -> str:
+    """Return the given name, or by default the first."""
+    names = list(dict.fromkeys(among))
+    if not names:
+        raise InputError(f"This result has no {what} to draw.")
+    if given is not None and given not in names:
+        raise InputError(f"This result has no {what} '{given}'. {suggestion(given, names)}")
+    return names[0] if given is None else given
+
+
+def features(
+    result: Evaluation, kind: type[Kind], task: str | None, model: str | None
+) -> tuple[Kind, Importance]:
+    """Return one task's space, and what one model made of its features."""
+    importance = result.importance[choose("model", model, result.importance)]
+    tasks = {
+        name: (space, importance.of(columns))
+        for name, space, columns in tasks_of(result.setup.spaces)
+        if isinstance(space, kind)
+    }
+    return tasks[choose(f"task of {kind.unit}s", task, tasks)]
+
+
+def intervals(
+    ax: Axes, places: ArrayLike, rows: pd.DataFrame, filled: ArrayLike, name: str = ""
+) -> None:
+    """Draw each row's ``value`` as a filled or hollow dot, on a bar from ``low`` to ``high``."""
+    ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
+    faces = np.where(filled, BLUE, "white").tolist()
+    ax.scatter(rows["value"], places, 28, faces, edgecolors=BLUE, zorder=3, label=literal(name))

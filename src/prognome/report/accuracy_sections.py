@@ -3,23 +3,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from matplotlib.axes import Axes
-
 from prognome import plotting
 from prognome.errors import joined
 from prognome.plotting.accuracy import difference_rows, score_rows, shown_metric
-from prognome.plotting.panels import dots_meaning
-from prognome.plotting.style import literal
-from prognome.prediction.predict import Prediction
+from prognome.plotting.picture import Picture, rows_tall
+from prognome.plotting.predictions import figures_of
 from prognome.report import formatting, score_tables
-from prognome.report.page import Fold, Part, Row, Section
-from prognome.report.pictures import Picture, rows_tall
-from prognome.report.score_tables import Line
+from prognome.report.page import Details, Part, Section, SideBySide
 from prognome.results.evaluation import Evaluation
-from prognome.stats.metrics import ASSOCIATION
 from prognome.text.numbers import p_value, stated_p
 
-FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
 _OF_VARIANCE = ["r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
 _MOST_SCATTERS = 12
 _MEANINGS = {
@@ -39,8 +32,14 @@ def scores(result: Evaluation) -> Section:
     """Set the models side by side, with the permutation test of the main one."""
     table = score_tables.scores(result)
     parts: list[Part] = [table, " ".join(_reading(result, table.header))]
-    parts.append(Row([_scores_picture(result), *_permutations(result)]))
-    parts += [*_association(result), *_further_metrics(result), *_each_test(result)]
+    parts.append(SideBySide([_scores_picture(result), *_permutations(result)]))
+    if (p := result.association_p) is not None:
+        parts.append(
+            f"A further test asks only whether the {result.setup.words.features} are related to "
+            f"the outcome at all, without predicting anyone. This test of association gives "
+            f"{stated_p(p)}. It can find a weaker signal, but it is no evidence of prediction."
+        )
+    parts += [*_further_metrics(result), *_each_test(result)]
     return Section("Accuracy", " ".join(_what_was_done(result, table.header)), parts)
 
 
@@ -86,8 +85,8 @@ def _scores_picture(result: Evaluation) -> Picture:
     rows, caption = score_rows(result, metric), f"{title} of each model."
     if not rows["model"].isin(result.setup.models).all():
         caption += " Hollow dots are the reference models."
-    height = rows_tall(len(rows))[1]
-    return Picture("scores", caption, [partial(plotting.plot_scores, result)], (4.8, height))
+    plots = [partial(plotting.plot_scores, result)]
+    return Picture("scores", caption, plots, rows_tall(len(rows), 4.8))
 
 
 def _permutations(result: Evaluation) -> list[Part]:
@@ -102,28 +101,14 @@ def _permutations(result: Evaluation) -> list[Part]:
     return [Picture("permutations", caption, plots, (4.2, 2.3))]
 
 
-def _association(result: Evaluation) -> list[Part]:
-    rows = result.significance[result.significance["metric"] == ASSOCIATION]
-    return [
-        f"A further test asks only whether the {result.setup.words.features} are related to the "
-        f"outcome at all, without predicting anyone. This test of association gives {stated_p(p)}. "
-        "It can find a weaker signal, but it is no evidence of prediction."
-        for p in rows["p"]
-    ]
-
-
 def _further_metrics(result: Evaluation) -> list[Part]:
     target, first = result.target, score_tables.main_metrics(result)
     known = set(result.scores["metric"]) - set(first)
-    rest = [
-        m
-        for m in [*target.family.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
-        if m in known
-    ]
-    if not rest:
+    wanted = [*target.family.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
+    if not (rest := [metric for metric in wanted if metric in known]):
         return []
     text = " ".join([*(_MEANINGS[m] for m in rest if m in _MEANINGS), "All are in scores.tsv."])
-    return [Fold("Other measures of accuracy", [score_tables.scores(result, rest), text])]
+    return [Details("Other measures of accuracy", [score_tables.scores(result, rest), text])]
 
 
 def _each_test(result: Evaluation) -> list[Part]:
@@ -142,7 +127,7 @@ def _each_test(result: Evaluation) -> list[Part]:
             "and MAPE are those of the later score, much of which the baseline already tells, so "
             "compare them with the reference models."
         )
-    return [Fold("The table of Dvornek et al.", [score_tables.with_each_test(result), text])]
+    return [Details("The table of Dvornek et al.", [score_tables.with_each_test(result), text])]
 
 
 def differences(result: Evaluation) -> Section:
@@ -152,16 +137,12 @@ def differences(result: Evaluation) -> Section:
     if leads.empty:
         return Section(heading)
     metrics = list(dict.fromkeys([shown_metric(result, result.differences), "r2"]))
-    cells = {
-        (row["other_model"], row["other_imputer"], metric): formatting.with_interval(row, metric)
-        for metric in metrics
-        for _, row in result.leads(metric).iterrows()
-    }
+    pairs = result.of_main(result.differences).groupby(["other_model", "other_imputer"])
     lines = []
     for _, row in leads.iterrows():
         name, how = row["other_model"], row["other_imputer"]
-        figures = [cells.get((name, how, metric), "") for metric in metrics]
-        lines.append(Line(name, how, [*figures, p_value(row.get("p"))]))
+        figures = formatting.cells(pairs.get_group((name, how)), metrics)
+        lines.append((name, how, [*figures, p_value(row.get("p"))]))
     titles = [f"Difference in {result.target.metrics[metric].title}" for metric in metrics]
     varied = result.setup.models if len(result.setup.imputers) > 1 else ()
     table = score_tables.by_model([*titles, "p"], lines, main_row=False, with_imputer=varied)
@@ -187,51 +168,6 @@ def differences(result: Evaluation) -> Section:
     return Section(heading, explanation, parts)
 
 
-def calibration(result: Evaluation) -> Section:
-    """Show whether the main model's predictions are on the right scale."""
-    if result.setup.models[0] not in _fitted(result):
-        return Section("Calibration")
-    slope, offset = (
-        formatting.with_interval(row, row["metric"]) for _, row in result.calibration.iterrows()
-    )
-    text = (
-        f"The calibration slope is {slope}. It is ideally 1: below that the predictions are too "
-        "extreme, and above it too cautious. The calibration offset, observed minus predicted, is "
-        f"{offset}."
-    )
-    if result.calibration["low"].notna().any():
-        text += f" {FIXED_MODEL}"
-    explanation = (
-        "A model is well calibrated if its predictions are right on average at every level."
-    )
-    return Section("Calibration", explanation, [text, calibration_picture(result)])
-
-
-def calibration_picture(result: Evaluation | Prediction) -> Picture:
-    """Draw the mean outcome in bands of the prediction, and for classes the probabilities."""
-    caption = (
-        "People are grouped by their prediction, and each group's mean outcome is shown with its "
-        "95% confidence interval. A well calibrated model lies on the line."
-    )
-    plots = [partial(plotting.plot_calibration, result)]
-    if result.target.is_class:
-        plots.append(partial(plotting.plot_predictions, result))
-        caption = f"Left: {caption} Right: the probabilities that each class was given."
-    return Picture("calibration", caption, plots, (3.6, 3.4))
-
-
-def other_models(result: Evaluation) -> Section:
-    """Show the predictions of the models after the main one."""
-    heading = "Predictions of the other models"
-    others = [name for name in _fitted(result) if name != result.setup.models[0]][:_MOST_SCATTERS]
-    if not others:
-        return Section(heading)
-    plots = [partial(_titled, result, name) for name in others]
-    size = (2.7, 2.9) if len(others) > 1 else (3.4, 3.2)
-    caption = f"Cross-validated predictions of {result.target.phrase}.{dots_meaning(result)}"
-    return Section(heading, "", [Picture("other-models", caption, plots, size)])
-
-
 def learning_curve(result: Evaluation) -> Section:
     """Show whether more people would help."""
     if not result.has_learning_curve:
@@ -248,16 +184,38 @@ def learning_curve(result: Evaluation) -> Section:
     if result.learning_curve["low"].notna().any():
         caption += " Bars are 95% confidence intervals."
     plots = [partial(plotting.plot_learning_curve, result)]
-    return Section("Learning curve", explanation, [Picture("learning-curve", caption, plots)])
+    picture = Picture("learning-curve", caption, plots, (6.0, 2.6))
+    return Section("Learning curve", explanation, [picture])
 
 
-def _fitted(result: Evaluation) -> list[str]:
+def repeats(result: Evaluation) -> Section:
+    """Show how the main model's score varies with the folds."""
+    heading, count = "Repeats of cross-validation", result.setup.design.n_repeats
+    if result.repeats.empty or not result.is_fitted or count < 2:
+        return Section(heading)
+    known = set(result.of_main(result.repeats).dropna(subset="value")["metric"])
+    leading = result.target.family.leading_metrics[:1]
+    wanted = [result.setup.references.main_metric, *leading, "r", "rho"]
+    plots = [partial(plotting.plot_repeats, result, m) for m in wanted if m in known]
+    explanation = (
+        "Each repeat splits the same people into new folds, and the reported accuracy is the mean "
+        "of the repeats. Their spread shows only the luck of the split. It is not a confidence "
+        "interval, because other people would give results that differ much more. The values for "
+        "every model are in repeats.tsv."
+    )
+    caption = f"The accuracy of the main model in each of {count} repeats."
+    return Section(heading, explanation, [Picture("repeats", caption, plots, (2.6, 2.3))])
+
+
+def other_models(result: Evaluation) -> Section:
+    """Show the predictions of the models after the main one."""
+    others = [name for name in fitted_models(result) if name != result.setup.models[0]]
+    pictures = [figures_of(result).models_picture(others[:_MOST_SCATTERS])] if others else []
+    return Section("Predictions of the other models", "", pictures)
+
+
+def fitted_models(result: Evaluation) -> list[str]:
+    """Name the models that predicted anyone."""
     table = result.predictions.dropna(subset=["observed", "predicted"])
     first = table[(table["repeat"] == 1) & (table["imputer"] == result.setup.imputers[0])]
     return [name for name in result.setup.models if name in set(first["model"])]
-
-
-def _titled(result: Evaluation, model: str, *, ax: Axes) -> Axes:
-    plotting.plot_predictions(result, model, ax=ax)
-    ax.set_title(literal(model), fontsize=10, pad=22 if result.target.is_class else None)
-    return ax

@@ -1,4 +1,4 @@
-"""The report's sections on who took part, what they lack, and for whom the model works."""
+"""The report's sections on the people: who they are, what they lack, and whom the model suits."""
 
 from functools import partial
 
@@ -6,18 +6,20 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
+from prognome.plotting.people import flow_stages
+from prognome.plotting.picture import Picture, rows_tall
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
-from prognome.report.pictures import Picture, rows_tall
-from prognome.report.worth_sections import flow_picture
+from prognome.results.curves import subgroup_limits
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import ALPHA
-from prognome.stats.estimates import MIN_JACKKNIFED
+from prognome.tables.sample import EVERYONE, OTHERS
+from prognome.tables.subgroups import MIN_SHOWN
 from prognome.targets.base import Target
 
-_MOST_GAP_ROWS = 6
+_MOST_COMPARISONS, _INCHES_PER_LINE = 6, 0.175
 
 
 def people(result: Evaluation) -> Section:
@@ -28,18 +30,19 @@ def people(result: Evaluation) -> Section:
         f"person played. The {result.setup.words.features} are {result.setup.images}."
     )
     is_everyone = len(result.people) == result.setup.n_tested
-    section = Section("Who was included", explanation, [flow_picture(result)])
+    size = (6.0, _INCHES_PER_LINE * sum(stage.height for stage in flow_stages(result)))
+    flow = Picture("flow", "The flow of participants.", [partial(plotting.plot_flow, result)], size)
+    section = Section("Who was included", explanation, [flow])
     return section.folded() if is_everyone else section
 
 
-def gaps(result: Evaluation) -> Section:
+def missing_scores(result: Evaluation) -> Section:
     """Map what is missing, and compare those who lack it with the others."""
-    if (marks := result.missing).empty:  # not stored by 0.2.0
-        return Section(
-            "Missing scores", "Some people lack a score or a scan.", _comparisons(result.gaps)
-        )
+    heading, marks = "Missing scores", result.missing
+    if marks.empty:  # not stored by 0.2.0
+        return Section(heading, "Some people lack a score or a scan.", _comparisons(result.gaps))
     if not marks.any(axis=None):
-        return Section("Missing scores")
+        return Section(heading)
     kinds = "score or scan" if len(result.setup.spaces) > 1 else "score"
     caption = f"Each column is a person. The brackets count those who lack each {kinds}."
     plot = partial(plotting.plot_missing_scores, result)
@@ -49,7 +52,7 @@ def gaps(result: Evaluation) -> Section:
         "from the rest, the accuracy among those tested may not hold for them. No comparison can "
         "show whether a score is missing because it would have been high or low."
     )
-    return Section("Missing scores", explanation, parts + _comparisons(result.gaps))
+    return Section(heading, explanation, parts + _comparisons(result.gaps))
 
 
 def subgroups(result: Evaluation | Prediction) -> Section:
@@ -61,11 +64,7 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         caption = f"The error in each group of {column}. The brackets count its people."
         plot, size = partial(plotting.plot_subgroups, result, column), rows["level"].nunique() + 1
         picture = Picture(f"subgroups-{number}", caption, [plot], rows_tall(size))
-        parts += [
-            Subheading(column),
-            picture,
-            _by_level(rows[rows["model"] == rows["model"].iloc[0]], result.target),
-        ]
+        parts += [Subheading(column), picture, _by_level(rows, result.target)]
     explanation = (
         "Does the model work equally well for everyone? These are the same predictions, scored "
         "within each group. R² is measured against the group's own mean, so it is low if a group "
@@ -75,12 +74,8 @@ def subgroups(result: Evaluation | Prediction) -> Section:
     if isinstance(result, Evaluation) and result.setup.references.adjusted:
         features = result.setup.words.features
         explanation += f" Here r and AUC are for what the {features} add to the covariates."
-    if result.subgroups["low"].notna().any():
-        explanation += (
-            f" Brackets are 95% confidence intervals. They need {MIN_JACKKNIFED} people, are rough "
-            "below 40, and treat the model as fixed."
-        )
-    return Section("Accuracy by group", explanation, parts)
+    limits = subgroup_limits(result.subgroups)
+    return Section("Accuracy by group", " ".join([explanation, *limits]), parts)
 
 
 def _comparisons(table: pd.DataFrame) -> list[Part]:
@@ -94,44 +89,122 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     )
     if len(differing):
         finding = f"People with missing scores differ from the rest in {joined(differing)}."
-    rows = [
-        [
-            f"{row.gap} ({row.people:,})",
-            row.trait,
-            *(
-                "" if pd.isna(mean) else formatting.amount(mean)
-                for mean in (row.with_gap, row.others)
-            ),
-            f"{'V' if pd.isna(row.others) else 'd'} = {row.effect:.2f}",
-            f"{row.q:.2g}",
-        ]
-        for row in table.nsmallest(_MOST_GAP_ROWS, "p").itertuples()
-    ]
-    header = ["People who lack", "Compared on", "Their mean", "Others' mean", "Effect", "FDR q"]
-    if len(table) > _MOST_GAP_ROWS:
+    top = table.nsmallest(_MOST_COMPARISONS, "p")
+    means = top[["with_gap", "others"]].map(lambda x: "" if pd.isna(x) else formatting.amount(x))
+    columns = {
+        "People who lack": [f"{row.gap} ({row.people:,})" for row in top.itertuples()],
+        "Compared on": top["trait"],
+        "Their mean": means["with_gap"],
+        "Others' mean": means["others"],
+        "Effect": [
+            f"{'V' if pd.isna(r.others) else 'd'} = {r.effect:.2f}" for r in top.itertuples()
+        ],
+        "FDR q": top["q"].map("{:.2g}".format),
+    }
+    if len(table) > _MOST_COMPARISONS:
         finding += f" The table has the clearest of the {len(table)} comparisons in gaps.tsv."
     return [
         f"{finding} The effect is Cohen's d for a number and Cramér's V for a category, and q is a "
         "p-value that is corrected for the false discovery rate (FDR).",
-        TextTable(header, rows, 2),
+        TextTable.of(columns, 2),
     ]
 
 
 def _by_level(rows: pd.DataFrame, target: Target) -> TextTable:
-    wanted = (
-        *target.family.leading_metrics[:1],
-        "r2",
-        "r2_added",
-        "r",
-        target.family.error_metric,
-        "calibration_offset",
+    """Show the first model's accuracy in each group."""
+    rows, family = rows[rows["model"] == rows["model"].iloc[0]], target.family
+    wanted = [family.first_metric, "r2", "r2_added", "r", family.error_metric, "calibration_offset"]
+    titles = {m: target.metrics[m].title for m in wanted if m in set(rows["metric"])}
+    lines = [
+        [level, f"{count:,}", *formatting.cells(part, titles)]
+        for (level, count), part in rows.groupby(["level", "people"], sort=False)
+    ]
+    return TextTable(["Group", "People", *titles.values()], lines, 1)
+
+
+def sample(result: Evaluation) -> Section:
+    """Give the first table of a paper: of everyone, and by class and site."""
+    if result.sample.empty:
+        return Section("The sample")
+    parts: list[Part] = []
+    for by, rows in result.sample.groupby("by", sort=False):
+        parts += [] if by == EVERYONE else [Subheading(f"By {by}")]
+        parts.append(_described(rows))
+    explanation = (
+        f"This describes the {result.setup.n_tested:,} people who were tested, as the first table "
+        "of a paper does. Numbers are given as mean (SD), and categories as count (percent) among "
+        "those who have a value. The figures are also in sample.tsv."
     )
-    metrics = [metric for metric in dict.fromkeys(wanted) if metric in set(rows["metric"])]
-    lines = []
-    for (level, count), of_level in rows.groupby(["level", "people"], sort=False):
-        cells = of_level.set_index("metric")
-        figures = [formatting.with_interval(cells.loc[metric], metric) for metric in metrics]
-        lines.append([level, f"{count:,}", *figures])
-    return TextTable(
-        ["Group", "People", *(target.metrics[metric].title for metric in metrics)], lines, 1
-    )
+    if result.sample["people"].isna().any() or (result.sample["level"] == OTHERS).any():
+        explanation += (
+            f" So that nobody can be recognised, figures for fewer than {MIN_SHOWN} people are "
+            "joined with others or not shown, and so are those from which they could be worked out."
+        )
+    return Section("The sample", explanation, parts)
+
+
+def confounds(result: Evaluation) -> Section:
+    """Show how each confound goes with the outcome and with the predictions."""
+    if (table := result.confounds).empty:
+        return Section("Confounds")
+    setup, features = result.setup, result.setup.words.features
+    titles = {
+        "outcome": "Outcome",
+        "prediction": "Prediction",
+        "added": f"What the {features} add",
+        "brain_alone": f"Prediction from the {features} alone",
+    }
+    shown, rows = [name for name in titles if name in set(table["against"])], []
+    for name, part in table.groupby("variable", sort=False):
+        first, cells = part.iloc[0], part.set_index("against").reindex(shown)
+        rows.append(
+            [
+                name if pd.isna(first["level"]) else f"{name} = {first['level']}",
+                {"r": "r", "eta": "η"}[first["statistic"]],
+                *(formatting.with_interval(row, "r") for _, row in cells.iterrows()),
+            ]
+        )
+    text = [
+        "A confound, such as age or head motion, may explain a result if it is related to both the "
+        "outcome and the prediction. The table gives those correlations (Pearson's r). Any "
+        "brackets are 95% confidence intervals, which treat the model as fixed."
+    ]
+    if "eta" in set(table["statistic"]):
+        text.append(
+            "For a category with more than two levels it gives the correlation ratio η, which runs "
+            "from 0, for no more relation than chance would give, to 1."
+        )
+    if setup.references.adjusted:
+        text.append(
+            "The model includes the covariates, so its prediction should be related to them, as "
+            "the outcome is."
+        )
+    if "added" in shown:
+        text.append(f"What the {features} add to it should be nearly unrelated to them.")
+    if "brain_alone" in shown:
+        text.append("The last column shows what happens without any adjustment.")
+    if not set(table["variable"]) <= set(setup.references.adjusted):
+        text.append("To adjust for a further variable, list it under 'confounds'.")
+    header = ["Variable", "Measure", *(titles[name] for name in shown)]
+    return Section("Confounds", " ".join(text), [TextTable(header, rows, 2)])
+
+
+def _described(rows: pd.DataFrame) -> TextTable:
+    groups = rows.drop_duplicates("group")
+    header = [f"{row.group} (n = {row.group_size:,})" for row in groups.itertuples()]
+    lines = [
+        [name if pd.isna(level) else f"{name}: {level}", *(_cell(r) for _, r in part.iterrows())]
+        for (name, level), part in rows.groupby(["variable", "level"], sort=False, dropna=False)
+    ]
+    return TextTable(["Variable", *header], lines, 1)
+
+
+def _cell(row: pd.Series) -> str:
+    if pd.isna(count := row["people"]):
+        return "not shown"
+    if pd.notna(row["level"]):
+        return f"{count:,.0f}" + ("" if pd.isna(row["percent"]) else f" ({row['percent']:.0f}%)")
+    if not count:
+        return "n/a"
+    mean, sd = (f"{v:,.0f}" if abs(v) >= 999.5 else f"{v:.3g}" for v in row[["mean", "sd"]])
+    return f"{mean} ({sd})" + (f" [n = {count:,.0f}]" if count < row["group_size"] else "")

@@ -7,12 +7,12 @@ import pandas as pd
 from prognome.data.dataset import words_for
 from prognome.errors import counted, joined
 from prognome.plotting.new_people import plot_correlation
+from prognome.plotting.picture import Picture
 from prognome.prediction.correlation import OUTCOME, RELATED
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import KeyFigure, Part, Section
-from prognome.report.pictures import Picture
 from prognome.results.records import ALPHA
 from prognome.text.numbers import p_value, stated_p
 

@@ -1,76 +1,43 @@
-"""The report of ``prognome run``: the result, then the evidence, then the checks."""
+"""The report of ``prognome run``, for one outcome or for several."""
+
+from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
-from prognome.engine.references import row_label
-from prognome.report import (
-    accuracy_sections,
-    cohort_sections,
-    network_sections,
-    sample_sections,
-    trial_sections,
-    worth_sections,
-)
-from prognome.report.brain_section import brain
-from prognome.report.class_section import classification
-from prognome.report.lesion_section import lesions
-from prognome.report.main_figure import figure_1_section, overview
-from prognome.report.methods_section import methods_section
-from prognome.report.origin import origin_section
-from prognome.report.page import KeyFigure, Page, Section, notes_section
+from prognome import plotting
+from prognome.plotting.picture import Picture, rows_tall
+from prognome.report import score_tables
+from prognome.report.closing_sections import methods_section, notes_section, origin_section
+from prognome.report.formatting import CORRECTED_P, TextTable, with_interval
+from prognome.report.page import Page, Part, Section, SideBySide, with_file_prefix
+from prognome.report.pictures import overview
+from prognome.report.trial_page import claim_page
 from prognome.report.tripod import evaluation_checklist
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
-from prognome.stats.metrics import ADDED
-from prognome.text.numbers import p_value, rounded
+from prognome.results.outcomes import Outcomes, is_shared, joint_methods, joint_notes
+from prognome.text.numbers import NO_SLOPE, p_value
 
-
-def evidence(result: Evaluation) -> list[Section]:
-    """Return the sections that rest on one outcome. Those that are checks are folded."""
-    of_outcome = [
-        accuracy_sections.scores(result),
-        classification(result),
-        worth_sections.chances(result),
-    ]
-    if result.trial:
-        prognosis = trial_sections.prognosis(result, [*of_outcome, lesions(result)])
-        shown = [trial_sections.benefit(result), brain(result), prognosis]
-    else:
-        shown = [*of_outcome, brain(result), lesions(result)]
-    checks = [
-        sample_sections.sample(result),
-        trial_sections.balance(result),
-        cohort_sections.gaps(result),
-        sample_sections.confounds(result),
-        cohort_sections.subgroups(result),
-        accuracy_sections.calibration(result),
-        worth_sections.decision_curves(result),
-        accuracy_sections.differences(result),
-        accuracy_sections.other_models(result),
-        network_sections.repeats(result),
-        accuracy_sections.learning_curve(result),
-        network_sections.networks(result),
-        figure_1_section(result),
-    ]
-    return [*shown, cohort_sections.people(result), *(section.folded() for section in checks)]
+# Further outcomes get their verdict and scores only, or the page would be too heavy to open.
+MOST_IN_FULL = 6
+_CORRECTION = (
+    "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
+    "likely by chance, so each finding rests on the corrected p, which allows at most a 5% chance "
+    "of any false claim (the family-wise error rate). The FDR q is usually more lenient: of the "
+    "outcomes at or below 0.05, about 5% may be false."
+)
 
 
 def evaluation_page(result: Evaluation, origin: Origin) -> Page:
-    """Return the report, with only the sections that apply."""
-    setup, verdict = result.setup, result.verdict
-    sections = [
-        *evidence(result),
-        notes_section(result.notes),
-        methods_section(result.methods, setup.words),
-        evaluation_checklist(result).folded(),
-        origin_section(origin, setup.design.seed),
-    ]
+    """Return the report of one outcome, with only the sections that apply."""
+    setup, verdict, claim = result.setup, result.verdict, claim_page(result)
     return Page(
         origin.title,
         [verdict.headline],
         verdict.remarks,
-        sections,
-        trial_sections.key_figures(result) if result.trial else _key_figures(result),
+        [*claim.evidence(), *_closing(result, result.notes, result.methods, origin)],
+        claim.key_figures(),
         simulated=origin.simulated,
         supported=verdict.finding == "supported",
         subtitle=f"The model {setup.models[0]}, tested by {setup.design.scheme()}",
@@ -78,27 +45,67 @@ def evaluation_page(result: Evaluation, origin: Origin) -> Page:
     )
 
 
-def _key_figures(result: Evaluation) -> list[KeyFigure]:
-    setup, target = result.setup, result.target
-    table = result.scores[result.scores["imputer"] == setup.imputers[0]].dropna(subset="value")
-    rows = table[table["model"] == setup.models[0]].set_index("metric")
-    if "r2" not in rows.index:
-        return []
-    adjusted, figures = setup.references.adjusted, []
-    for metric in dict.fromkeys([result.tested_metric, *target.family.leading_metrics[:1], "r2"]):
-        context = ["with the covariates"] if adjusted else []
-        if target.metrics[metric].models_only:
-            context = [f"by the {setup.words.features}"] if metric in ADDED else []
-        if metric in rows.index:
-            figures.append(KeyFigure.of(target.metrics[metric].title, rows.loc[metric], *context))
-    if "mae" in rows.index:
-        errors = table[table["metric"] == "mae"].set_index("model")["value"]
-        best = errors[errors.index.isin(setup.references.columns)].idxmin()
-        ours, theirs = (rounded(errors[name], errors[best]) for name in (setup.models[0], best))
-        figures.append(KeyFigure("Average error (MAE)", ours, [f"{row_label(best)}: {theirs}"]))
-    if pd.notna(p := rows["p"].get(result.tested_metric)):
-        test = [f"for {result.tested_title.replace('Added', 'added')}"]
-        test.append(f"{setup.design.n_permutations:,} permutations")
-        figures.append(KeyFigure("p", p_value(p), test))
-    found = f"of {len(result.people):,} found"
-    return [*figures, KeyFigure("People tested", f"{setup.n_tested:,}", [found])]
+def outcomes_page(result: Outcomes, origin: Origin) -> Page:
+    """Return a summary of all outcomes, and then a section for each."""
+    setup, summary = result[0].setup, result.summary
+    sections = [_section(each, number) for number, each in enumerate(result, start=1)]
+    # Outcomes that fewer people have get more repeats.
+    schemes = {each.setup.design.scheme() for each in result}
+    scheme = schemes.pop() if len(schemes) == 1 else setup.design.scheme(1)
+    bars = " with its 95% confidence interval" if summary["low"].notna().any() else ""
+    caption = f"Each outcome{bars}. Filled dots are supported findings."
+    plots, size = [partial(plotting.plot_outcomes, result)], rows_tall(len(result), 4.8)
+    return Page(
+        origin.title,
+        [result.headline],
+        [*result.remarks, *([_CORRECTION] if summary["p"].notna().any() else [])],
+        [*sections, *_closing(result[0], joint_notes(result), joint_methods(result), origin)],
+        simulated=origin.simulated,
+        supported=any(summary["finding"] == "supported"),
+        subtitle=f"The model {setup.models[0]}, tested by {scheme}",
+        overview=[summary_table(result), Picture("outcomes", caption, plots, size)],
+    )
+
+
+def summary_table(result: Outcomes) -> TextTable:
+    """Show a row per outcome."""
+    titles, rows = result.figure_titles, []
+    for each, (_, row) in zip(result, result.summary.iterrows(), strict=True):
+        figure = with_interval(row, "r2") if each.claim.is_shown(row) else NO_SLOPE
+        has_auc = pd.notna(row.get("auc")) and row["metric"] != "auc"
+        is_further = has_auc and not each.target.metrics["auc"].of_criterion
+        rows.append(
+            [
+                *(row["target"], row["qualifier"] or row["finding"], f"{row['people']:,}"),
+                with_interval(row, "auc", ["auc", "auc_low", "auc_high"]) if is_further else "",
+                *(figure if metric == row["metric"] else "" for metric in titles),
+                *map(p_value, row[["p", "p_familywise", "p_fdr"]]),
+            ]
+        )
+    is_adjusted = any(each.setup.references.adjusted for each in result)
+    figures = ["AUC, with the covariates" if is_adjusted else "AUC", *titles.values()]
+    header = ["Outcome", "Finding", "People", *figures, "p", CORRECTED_P, "FDR q"]
+    return TextTable(header, rows, 2).without_empty_columns()
+
+
+def _section(result: Evaluation, number: int) -> Section:
+    caveats: list[Part] = [[each for each in result.verdict.remarks if not is_shared(each)]]
+    if number > MOST_IN_FULL:
+        parts = [*caveats, score_tables.scores(result)]
+    else:
+        folds = [fold for section in claim_page(result).evidence() for fold in section.as_fold()]
+        parts = with_file_prefix(
+            [SideBySide([*overview(result), *caveats]), *folds], f"target-{number}_"
+        )
+    return Section(result.target.label, result.verdict.headline, parts)
+
+
+def _closing(
+    first: Evaluation, notes: Sequence[str], methods: list[list[str]], origin: Origin
+) -> list[Section]:
+    return [
+        notes_section(notes),
+        methods_section(methods, first.setup.words),
+        evaluation_checklist(first).folded(),
+        origin_section(origin, first.setup.design.seed),
+    ]

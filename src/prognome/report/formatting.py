@@ -1,5 +1,6 @@
 """Numbers and tables as text, the same in the report and on the screen."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from prognome.text.numbers import rounded_alike
 
 CORRECTED_P = "Corrected p"
 _MOST_FIGURES = 7
+_FIGURE = ("value", "low", "high")
 _IN_UNITS = ("mse", "mae", "calibration_offset", "interval_width", "effect")
 
 
@@ -20,6 +22,12 @@ class TextTable:
     rows: list[list[str]]
     n_labels: int
     has_main_row: bool = False
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Iterable[str]], n_labels: int) -> "TextTable":
+        """Make it from its columns, by their titles."""
+        rows = [list(row) for row in zip(*columns.values(), strict=True)]
+        return cls(list(columns), rows, n_labels)
 
     def pieces(self) -> list["TextTable"]:
         """Split a table that is too wide for a page into several with the same labels."""
@@ -55,19 +63,23 @@ def amount(value: float) -> str:
     return f"{value:.3g}" if 0 < abs(value) < 0.1 else number(value)
 
 
-def with_interval(row: pd.Series, metric: str) -> str:
-    """Give a value and, where there is one, its interval."""
-    figures = row[["value", "low", "high"]].astype(float).tolist()
+def with_interval(row: pd.Series, metric: str, columns: Sequence[str] = _FIGURE) -> str:
+    """Give a value and, where there is one, its interval, from three columns of a row."""
+    figures = row.reindex(columns).astype(float).tolist()
     value, low, high = rounded_alike(*figures) if metric in _IN_UNITS else map(number, figures)
-    return value if pd.isna(row["low"]) else f"{value} [{low}, {high}]"
+    return value if pd.isna(figures[1]) else f"{value} [{low}, {high}]"
+
+
+def cells(rows: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
+    """Give each of some metrics with its interval, or nothing if it has no row."""
+    found = {row["metric"]: with_interval(row, row["metric"]) for _, row in rows.iterrows()}
+    return [found.get(metric, "") for metric in metrics]
 
 
 def plain(table: pd.DataFrame) -> TextTable:
     """Show any table whose names come before its numbers."""
-    is_text = [not pd.api.types.is_numeric_dtype(table[name]) for name in table]
-    columns = [
-        table[name].map(amount if pd.api.types.is_float_dtype(table[name]) else str).tolist()
-        for name in table
-    ]
-    header = [name.replace("_", " ").capitalize() for name in table]
-    return TextTable(header, [list(row) for row in zip(*columns, strict=True)], sum(is_text))
+    columns = {
+        name.replace("_", " ").capitalize(): values.map(amount if values.dtype.kind == "f" else str)
+        for name, values in table.items()
+    }
+    return TextTable.of(columns, table.select_dtypes(exclude=["number", "bool"]).shape[1])

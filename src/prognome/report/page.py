@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import jinja2
 import pandas as pd
 
+from prognome.plotting.picture import Picture
 from prognome.report.formatting import TextTable
-from prognome.report.pictures import Picture
+from prognome.text.numbers import ci
 from prognome.version import __version__
 
 
@@ -46,27 +47,26 @@ class KeyFigure:
     @classmethod
     def of(cls, name: str, row: pd.Series, *context: str) -> "KeyFigure":
         """Show a row's value with its interval."""
-        if pd.notna(row["low"]):
-            context = (*context, f"95% CI {row['low']:.2f} to {row['high']:.2f}")
-        return cls(name, f"{row['value']:.2f}", context)
+        limits = ci(row["low"], row["high"])
+        return cls(name, f"{row['value']:z.2f}", [*context, limits] if limits else context)
 
 
 @dataclass(frozen=True)
-class Row:
+class SideBySide:
     """Parts side by side, or one below another on a narrow screen."""
 
     parts: Sequence["Part"]
 
 
 @dataclass(frozen=True)
-class Fold:
+class Details:
     """Details that a click opens. They are always printed."""
 
     label: str
     parts: Sequence["Part"]
 
 
-Part = TextTable | Picture | Subheading | Draft | Download | Row | Fold | str | list[str]
+Part = TextTable | Picture | Subheading | Draft | Download | SideBySide | Details | str | list[str]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Section:
 
     def as_fold(self) -> list[Part]:
         """Make it a detail inside another section."""
-        return [Fold(self.heading, [self.explanation, *self.parts])] if self.parts else []
+        return [Details(self.heading, [self.explanation, *self.parts])] if self.parts else []
 
 
 @dataclass(frozen=True)
@@ -128,17 +128,11 @@ class Page:
         return template.render(page=self, sections=sections, version=version)
 
 
-def notes_section(notes: Sequence[str]) -> Section:
-    """List a run's notes."""
-    explanation = "Anything that was left out, filled in or assumed is listed here."
-    return Section("Notes", explanation, [list(notes)] if notes else [])
-
-
 def with_file_prefix(parts: Sequence[Part], prefix: str) -> list[Part]:
     """Rename the files of all figures, so that several results can share a folder."""
 
     def renamed(part: Part) -> Part:
-        if isinstance(part, Row | Fold):
+        if isinstance(part, SideBySide | Details):
             return replace(part, parts=with_file_prefix(part.parts, prefix))
         return replace(part, name=prefix + part.name) if isinstance(part, Picture) else part
 
@@ -147,7 +141,7 @@ def with_file_prefix(parts: Sequence[Part], prefix: str) -> list[Part]:
 
 def _pictures(parts: Sequence[Part]) -> Iterator[Picture]:
     for part in parts:
-        if isinstance(part, Row | Fold):
+        if isinstance(part, SideBySide | Details):
             yield from _pictures(part.parts)
         elif isinstance(part, Picture):
             yield part

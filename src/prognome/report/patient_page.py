@@ -11,11 +11,11 @@ import pandas as pd
 
 from prognome.errors import InputError
 from prognome.plotting.new_people import plot_patient
+from prognome.plotting.picture import Picture
 from prognome.prediction.outlook import Outlook, percentage
 from prognome.prediction.predict import Prediction
 from prognome.report import trust
 from prognome.report.page import KeyFigure, Page, Part, Section
-from prognome.report.pictures import Picture
 from prognome.results.records import ALPHA, BALANCE, UNLIKE_ARMS
 
 MOST_PAGES = 200

@@ -1,125 +1,59 @@
-"""Lay out plots as figures, and turn those into SVG, PNG or PDF."""
+"""The pictures of a report's first screen, and the files and caption of Figure 1."""
 
-import io
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from dataclasses import replace
+from functools import partial
 
-from matplotlib import style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
+from prognome import plotting
+from prognome.plotting.benefit import benefit_pictures
+from prognome.plotting.patterns import Patterns, main_patterns
+from prognome.plotting.picture import Picture, paper_files
+from prognome.plotting.predictions import predictions_picture
+from prognome.report.page import Draft, Part, Section
+from prognome.results.evaluation import Evaluation
+from prognome.storage.result_folder import FIGURE_1, FIGURES
+from prognome.storage.writers import task_labels
 
-from prognome.plotting.panels import Panel
-
-Format = Literal["svg", "png"]
-
-# A user's own matplotlibrc changes nothing. Text stays text, and the same run gives the same bytes.
-_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "prognome", "pdf.fonttype": 42}]
-_NO_METADATA = {
-    "svg": ("Date", "Creator", "Format", "Type"),
-    "png": ("Software",),
-    "pdf": ("CreationDate", "Creator", "Producer"),
-}
-_DPI, _PER_ROW, _MARGIN = 300, 3, 0.1
+# In inches. With the predictions and the remarks, either fits a screen of 1280 by 800.
+_BRAIN, _CHART = (3.1, 3.0), (3.5, 3.0)
 
 
-@dataclass(frozen=True, eq=False)
-class Picture:
-    """Plots side by side, and the words that stand in for them.
-
-    Attributes
-    ----------
-    name : str
-        Of its file, without the suffix.
-    description : str
-    plots : sequence of callable
-        Each takes ``ax``.
-    size : pair of float
-        Of each plot, in inches.
-    is_brain : bool
-        A brain lays out its own axes, and is a PNG at 300 dpi.
-    """
-
-    name: str
-    description: str
-    plots: Sequence[Callable[..., Axes]]
-    size: tuple[float, float] = (6.0, 2.6)
-    is_brain: bool = False
-
-    @classmethod
-    def of(cls, panel: Panel) -> "Picture":
-        """Show one panel by itself."""
-        return cls(panel.name, panel.caption, [panel.plot], panel.size, panel.is_brain)
-
-    @property
-    def width(self) -> int:
-        """The width to show it at, in CSS pixels."""
-        return round(self.size[0] * min(_PER_ROW, len(self.plots)) * 104)
-
-    @property
-    def media_type(self) -> str:
-        """That of ``shown``."""
-        return "image/png" if self.is_brain else "image/svg+xml"
-
-    @cached_property
-    def shown(self) -> bytes:
-        """The figure as the page holds it. A brain is drawn once, for the page and its file."""
-        return self._render("png" if self.is_brain else "svg")
-
-    def file(self, kind: Format) -> tuple[str, bytes]:
-        """Return the name and content of a file. Brains are always PNG."""
-        if kind == "png" and not self.is_brain:
-            return f"{self.name}.png", self._render("png")
-        return f"{self.name}.{'png' if self.is_brain else 'svg'}", self.shown
-
-    def _render(self, kind: Format) -> bytes:
-        columns = min(_PER_ROW, len(self.plots))
-        rows = -(-len(self.plots) // columns)
-        with _drawing():
-            size = (self.size[0] * columns, self.size[1] * rows)
-            # One plot needs only the quicker of the two layouts.
-            layout: Literal["constrained", "tight"] = "constrained" if self.plots[1:] else "tight"
-            figure = Figure(size, layout=None if self.is_brain else layout)
-            for place, plot in enumerate(self.plots, start=1):
-                if self.is_brain:
-                    plot(ax=figure.add_axes((0.01, 0.03, 0.93, 0.94)))
-                else:
-                    plot(ax=figure.add_subplot(rows, columns, place))
-            _lay_out(figure)
-            return _saved(figure, kind, figure.get_tightbbox().padded(_MARGIN))
+def overview(result: Evaluation) -> list[Part]:
+    """Return the pictures under the verdict: what it is about and, if supported, the brain."""
+    if not result.is_fitted:
+        return []
+    pictures: list[Part] = [(benefit_pictures(result) or [predictions_picture(result)])[0]]
+    if patterns := main_patterns(result):
+        first = patterns.pictures()[0]
+        size = _BRAIN if first.is_brain else (_CHART[0], min(first.size[1] + 0.3, _CHART[1]))
+        pictures.append(task_picture(patterns, replace(first, size=size)))
+    return pictures
 
 
-def paper_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
-    """Draw a figure once, and return it at its exact size as "pdf" and "svg"."""
-    with _drawing():
-        _lay_out(figure := draw())
-        return {kind: _saved(figure, kind) for kind in ("pdf", "svg")}
+def task_picture(patterns: Patterns, picture: Picture) -> Picture:
+    """Name a picture's file after its task."""
+    return replace(picture, name=f"{task_name(patterns)}_{picture.name}")
 
 
-def rows_tall(count: int) -> tuple[float, float]:
-    """Size a plot that names its rows."""
-    return 6.0, 0.9 + 0.22 * count
+def task_name(patterns: Patterns) -> str:
+    """Return the start of the names of a task's files."""
+    return f"task-{task_labels(patterns.result.setup.spaces)[patterns.task]}"
 
 
-@contextmanager
-def _drawing() -> Iterator[None]:
-    with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-        yield
+def figure_1_section(result: Evaluation) -> Section:
+    """Say where Figure 1 is, and give its caption."""
+    explanation = (
+        f"'prognome run' puts the main pictures together as one figure, 180 mm wide. It is in the "
+        f"folder {FIGURES}, in the files whose names end in {FIGURE_1}.pdf and {FIGURE_1}.svg. In "
+        "Python, prognome.plotting.figure_1 draws it. This is its caption."
+    )
+    parts = [Draft(plotting.figure_1_caption(result))] if result.is_fitted else []
+    return Section("Figure 1 for a paper", explanation, parts)
 
 
-def _lay_out(figure: Figure) -> None:
-    """Place the axes for good. Otherwise each saving would draw the figure twice to do so."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-
-
-def _saved(figure: Figure, kind: str, box: Bbox | None = None) -> bytes:
-    content, metadata = io.BytesIO(), dict.fromkeys(_NO_METADATA[kind])
-    figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata, bbox_inches=box)
-    return content.getvalue()
+def figure_1_files(result: Evaluation) -> dict[str, bytes]:
+    """Return Figure 1 as PDF and SVG, and its caption as text."""
+    if not result.is_fitted:
+        return {}
+    files = paper_files(partial(plotting.figure_1, result))
+    files["txt"] = f"{plotting.figure_1_caption(result)}\n".encode()
+    return {f"{FIGURE_1}.{kind}": content for kind, content in files.items()}

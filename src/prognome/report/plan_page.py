@@ -6,21 +6,21 @@ import pandas as pd
 
 from prognome.planning.plan import PowerPlan
 from prognome.planning.wording import NEARLY_SURE, WANTED_POWER, power_text, smallest_sizes
-from prognome.plotting.power import TITLES, plot_plan
-from prognome.report.citations import cited
+from prognome.plotting.picture import Picture
+from prognome.plotting.simulated import PLAN_TITLES, plot_plan
+from prognome.report.closing_sections import drafts, notes_section, origin_section
 from prognome.report.formatting import TextTable, number
-from prognome.report.origin import origin_section
-from prognome.report.page import Draft, Fold, KeyFigure, Page, Part, Section, notes_section
-from prognome.report.pictures import Picture
+from prognome.report.page import KeyFigure, Page, Section
 from prognome.results.origin import Origin
 
 
 def plan_page(result: PowerPlan, origin: Origin) -> Page:
     """Return the report."""
+    for_grant = "Paste this into a proposal, and add why you expect an effect of this size."
     sections = [
         _power(result),
         _accuracy(result),
-        _grant(result),
+        Section("For a grant", for_grant, drafts([result.paragraph])),
         notes_section(result.notes).folded(),
         origin_section(origin, result.seed),
     ]
@@ -57,7 +57,7 @@ def plan_table(result: PowerPlan) -> TextTable:
         ]
         for row in table.itertuples()
     ]
-    header = ["Effect size", "People enrolled", "People analysed", *TITLES.values(), "Data"]
+    header = ["Effect size", "People enrolled", "People analysed", *PLAN_TITLES.values(), "Data"]
     return TextTable(header, rows, 1).without_empty_columns()
 
 
@@ -85,21 +85,13 @@ def _accuracy(result: PowerPlan) -> Section:
         "The expected R² is the cross-validated R² that such a study would report on average. It "
         "is negative if the model would do worse than the mean alone."
     )
-    columns = [name for name in TITLES if name != "power" and result.plan[name].notna().any()]
+    columns = [name for name in PLAN_TITLES if name != "power" and result.plan[name].notna().any()]
     if "interval_width" in columns:
         explanation += " A narrower confidence interval means a more precise result."
     caption = f"Each line is one effect size.{_open_marks(result)}"
     plots = [partial(plot_plan, result, column) for column in columns]
     picture = Picture("plan-accuracy", caption, plots, (4.0, 2.8))
     return Section("Expected accuracy", explanation, [picture])
-
-
-def _grant(result: PowerPlan) -> Section:
-    parts: list[Part] = [Draft(text := " ".join(result.paragraph))]
-    if references := cited(text):
-        parts.append(Fold("References", [references]))
-    explanation = "Paste this into a proposal, and add why you expect an effect of this size."
-    return Section("For a grant", explanation, parts)
 
 
 def _has_modelled(result: PowerPlan) -> bool:

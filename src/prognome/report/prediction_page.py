@@ -8,6 +8,8 @@ import pandas as pd
 from prognome.data.dataset import describe_features, words_for
 from prognome.errors import counted, joined
 from prognome.plotting.new_people import plot_new_people
+from prognome.plotting.picture import Picture
+from prognome.plotting.predictions import predictions_picture
 from prognome.prediction.outlook import Outlook, percentage
 from prognome.prediction.overlap import UNCHECKED
 from prognome.prediction.predict import Prediction
@@ -20,14 +22,11 @@ from prognome.report import (
     validation_section,
     worth_sections,
 )
-from prognome.report.class_section import classification
-from prognome.report.main_figure import predictions_picture
-from prognome.report.methods_section import methods_section
-from prognome.report.origin import origin_section
-from prognome.report.page import KeyFigure, Page, Part, Section, notes_section
+from prognome.report.closing_sections import methods_section, notes_section, origin_section
+from prognome.report.page import KeyFigure, Page, Part, Section
 from prognome.report.patient_page import patient_page
-from prognome.report.pictures import Picture
 from prognome.report.tripod import validation_checklist
+from prognome.report.worth_sections import classification
 from prognome.results.origin import Origin
 
 

@@ -2,33 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import pandas as pd
 
 from prognome.engine.references import row_label
-from prognome.report.formatting import (
-    CORRECTED_P,
-    TextTable,
-    amount,
-    number,
-    with_interval,
-)
+from prognome.report import formatting
+from prognome.report.formatting import CORRECTED_P, TextTable, amount, number
 from prognome.results.evaluation import Evaluation
 from prognome.text.numbers import p_value
 
-
-class Line(NamedTuple):
-    """The cells of one model with one imputer."""
-
-    model: str
-    imputer: str
-    cells: list[str]
+# A model, its imputer and their cells.
+ModelRow = tuple[str, str, list[str]]
 
 
 def by_model(
     titles: Sequence[str],
-    lines: Iterable[Line],
+    lines: Iterable[ModelRow],
     *,
     main_row: bool = True,
     with_imputer: Collection[str] = (),
@@ -39,7 +28,7 @@ def by_model(
     models in ``with_imputer`` always have theirs named.
     """
     distinct: dict[str, list[tuple[list[str], list[str]]]] = defaultdict(list)
-    for model, imputer, cells in (line for line in lines if any(line.cells)):
+    for model, imputer, cells in (line for line in lines if any(line[2])):
         for imputers, earlier in distinct[model]:
             if _agree(titles, cells, earlier):
                 imputers.append(imputer)
@@ -58,11 +47,10 @@ def by_model(
 
 def main_metrics(result: Evaluation) -> list[str]:
     """Name the few metrics that a reader needs first."""
-    target, references = result.target, result.setup.references
-    if target.family.leading_metrics:
+    if leading := result.target.family.leading_metrics:
         added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
-        return [target.family.leading_metrics[0], added, "r2", *target.family.leading_metrics[1:2]]
-    return ["r2", "r2_added", *([] if references.adjusted else ["r"]), "mae"]
+        return [leading[0], added, "r2", *leading[1:2]]
+    return ["r2", "r2_added", *([] if result.setup.references.adjusted else ["r"]), "mae"]
 
 
 def tested_by_model(result: Evaluation) -> str:
@@ -74,21 +62,20 @@ def tested_by_model(result: Evaluation) -> str:
 def scores(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:
     """Show those of some metrics that apply, by default the main ones, with the verdict's p."""
     main, table = tested_by_model(result), result.scores
-    is_brief = metrics is None
     shown = [m for m in metrics or main_metrics(result) if m in set(table["metric"])]
     corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
     tests = ["p", CORRECTED_P][: (result.significance["metric"] == main).sum()]
     tests, beside = (tests, shown.index(main) + 1) if main in shown else ([], 0)
     lines = []
     for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
-        part = part.set_index("metric")
         if model not in result.setup.models:
             # Cross-validation makes the r of a model that knows nothing negative, which misleads.
-            part = part.dropna(subset="value").drop(["r"] if is_brief else [], errors="ignore")
-        cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in shown]
-        p_values = [part["p"].get(main), corrected.get((model, imputer, main))][: len(tests)]
-        cells[beside:beside] = map(p_value, p_values)
-        lines.append(Line(model, imputer, cells))
+            part = part[part["value"].notna() & ~((part["metric"] == "r") & (metrics is None))]
+        cells, p = formatting.cells(part, shown), part.set_index("metric")["p"].get(main)
+        cells[beside:beside] = map(
+            p_value, [p, corrected.get((model, imputer, main))][: len(tests)]
+        )
+        lines.append((model, imputer, cells))
     header = [result.target.metrics[metric].title for metric in shown]
     return by_model([*header[:beside], *tests, *header[beside:]], lines)
 
@@ -102,7 +89,7 @@ def with_each_test(result: Evaluation) -> TextTable:
         title = known.get(f"{metric}_normalised", known[metric]).title
         header += [f"{title} ± SD" if f"{metric}_sd" in table else title, "p"]
     lines = [
-        Line(row["model"], row["imputer"], [cell for m in metrics for cell in _tested(row, m)])
+        (row["model"], row["imputer"], [cell for m in metrics for cell in _tested(row, m)])
         for _, row in table.iterrows()
     ]
     return by_model(header, lines)

@@ -1,23 +1,23 @@
 """The report of ``prognome simulate``."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from prognome.plotting import plot_simulation
-from prognome.report.formatting import TextTable, with_interval
-from prognome.report.methods_section import methods_section
-from prognome.report.origin import origin_section
-from prognome.report.page import Fold, KeyFigure, Page, Part, Section, Subheading, notes_section
-from prognome.report.pictures import Picture
+from prognome.plotting.picture import Picture
+from prognome.report.closing_sections import methods_section, notes_section, origin_section
+from prognome.report.formatting import TextTable, cells
+from prognome.report.page import Details, KeyFigure, Page, Part, Section, Subheading
 from prognome.results.origin import Origin
 from prognome.simulation.experiment import NO_MODEL
 from prognome.simulation.missingness import MECHANISMS
 from prognome.simulation.simulate import CAVEAT, Simulation
 from prognome.simulation.summary import TITLES, imputer_label, outcome_phrase
+from prognome.text.notes import codes
 
 _CASE = ["target", "mechanism", "model"]
 _MAIN = ("r2", "r2_minus_complete", "nrmse", "r2_hidden", "r2_hidden_minus_complete")
@@ -84,7 +84,7 @@ def simulation_page(result: Simulation, origin: Origin) -> Page:
         Section("Other recommendations", "", [others] if others else []),
         _averages(result),
         _curves(result, main),
-        notes_section([note for note in result.notes if note != CAVEAT]),
+        notes_section([note for note in result.notes if "simulation_caveat" not in codes([note])]),
         methods_section([result.methods]),
         _as_published(result).folded(),
         origin_section(origin, result.seed),
@@ -108,35 +108,27 @@ def simulation_page(result: Simulation, origin: Origin) -> Page:
     )
 
 
-def over_rates(result: Simulation, metrics: Sequence[str], *, intervals: bool) -> TextTable:
+def imputers_table(table: pd.DataFrame, metrics: Sequence[str]) -> TextTable:
     """Show a row per imputer, and name the outcome, mechanism and model only if they vary."""
-    table = result.over_rates if intervals else result.over_rates.assign(low=float("nan"))
-    return _table(table, metrics)
-
-
-def _table(table: pd.DataFrame, metrics: Sequence[str]) -> TextTable:
     titles = dict(zip(_CASE, ("Outcome", "Mechanism", "Model"), strict=True))
     varied, rows = [name for name in _CASE if table[name].nunique() > 1], []
     for (*labels, imputer), part in table.groupby([*varied, "imputer"], sort=False):
-        found = part.dropna(subset="value").set_index("metric")
-        cells = [with_interval(found.loc[m], m) if m in found.index else "" for m in metrics]
-        if any(cells):
-            rows.append([*labels, imputer_label(imputer), *cells])
+        if any(figures := cells(part.dropna(subset="value"), metrics)):
+            rows.append([*labels, imputer_label(imputer), *figures])
     header = [*(titles[name] for name in varied), "Imputer", *(TITLES[m] for m in metrics)]
     return TextTable(header, rows, len(varied) + 1).without_empty_columns()
 
 
 def _key_figures(case: _Case, metric: str) -> list[KeyFigure]:
     rows = case.rows(case.result.over_rates)
-    figures = [
-        KeyFigure.of(imputer_label(row["imputer"]), row)
+    return [
+        KeyFigure.of(f"{imputer_label(row['imputer'])}: {TITLES[metric]}", row)
         for _, row in rows[rows["metric"] == metric].iterrows()
     ]
-    return [replace(each, name=f"{each.name}: {TITLES[metric]}") for each in figures]
 
 
 def _tables(case: _Case, metrics: Sequence[str]) -> list[Part]:
-    table = _table(case.rows(case.result.over_rates), metrics)
+    table = imputers_table(case.rows(case.result.over_rates), metrics)
     return [table] if table.rows else []
 
 
@@ -166,7 +158,7 @@ def _curves(result: Simulation, on_first_screen: Sequence[str]) -> Section:
     for number, case in enumerate(_Case.each_of(result), start=1):
         metrics = [m for m in case.drawable(_MAIN) if number > 1 or m not in on_first_screen]
         pictures = case.pictures(f"curves-{number}", metrics)
-        parts += [Fold(case.title, pictures)] if number > 1 and pictures else pictures
+        parts += [Details(case.title, pictures)] if number > 1 and pictures else pictures
     explanation = "These curves show how the results change as more scores are missing."
     return Section("By the share hidden", explanation, parts)
 

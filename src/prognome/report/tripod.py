@@ -6,8 +6,8 @@ from prognome.checks.repeats import is_site_title
 from prognome.data.dataset import describe_features, words_for
 from prognome.errors import counted, joined
 from prognome.prediction.predict import Prediction
-from prognome.report.accuracy_sections import calibration
-from prognome.report.citations import cited
+from prognome.report.accuracy_sections import fitted_models
+from prognome.report.closing_sections import cited
 from prognome.report.formatting import TextTable, amount
 from prognome.report.page import Section
 from prognome.results.evaluation import Evaluation
@@ -43,22 +43,18 @@ _TOPICS = {
 def evaluation_checklist(result: Evaluation) -> Section:
     """Answer for the development of a model."""
     setup = result.setup
-    is_gapped = result.missing.empty or result.missing.any(axis=None)
-    covariates = setup.references.adjusted
-    is_fitted = bool(calibration(result).parts)
+    has_missing = result.missing.empty or result.missing.any(axis=None)
+    covariates, missing = setup.references.adjusted, _see("Missing scores", "Methods")
+    is_fitted = setup.models[0] in fitted_models(result)
     answers = {
         "7": f"{setup.words.record.capitalize()}s were checked for {setup.words.checked}.",
         "8": f"The outcome was {setup.target.phrase}. {_see('Methods')}",
         "9": f"Predictions were made from {setup.images}"
         f"{f', with adjustment for {joined(covariates)}' if covariates else ''}.",
         "10": _see("Learning curve") if result.has_learning_curve else "",
-        "11": _see("Missing scores", "Methods")
-        if is_gapped
-        else "No included person lacks a score.",
+        "11": missing if has_missing else "No included person lacks a score.",
         "12": f"Accuracy was estimated by {setup.design.scheme()}. {_see('Methods')}",
         "12d": _handling_of_sites(result),
-        "13": "The classes were not resampled or weighted. Probabilities were calibrated within "
-        "each training set.",
         "16": "The same sample served for both, through cross-validation.",
         "20, 21": f"{len(result.people):,} people were found, {setup.n_included:,} were included "
         f"and {setup.n_tested:,} were tested. "
@@ -85,7 +81,6 @@ def validation_checklist(result: Prediction) -> Section:
         "11": "Accuracy was measured only in people who have the outcome.",
         "12": f"The saved model was applied unchanged. {_see('Methods')}",
         "12d": "The same model served every site; nothing was estimated for any one of them.",
-        "13": "The classes were not resampled or weighted.",
         "20, 21": f"Of {counted(len(table), 'new person')}, {result.n_scored:,} could be scored. "
         f"The model was trained on {model.record.n_trained:,} people.",
         "22": "The model is in its model file.",
@@ -133,20 +128,17 @@ def _by_site(result: Evaluation | Prediction, sites: Sequence[str]) -> str:
 
 
 def _section(result: Evaluation | Prediction, known: Mapping[str, str], record: str) -> Section:
-    answers = {
-        "15": "A probability." if result.target.is_class else "A score in the outcome's units."
-    }
-    if criteria := result.target.criteria:
-        answers["15"] += f" Also the chance of {joined(each.name for each in criteria)}."
+    of_family = result.target.family.answer_checklist(is_training=isinstance(result, Evaluation))
+    answers = {**of_family, **known}
     if len(result.subgroups):
         answers["14"] = (
             f"Accuracy is given by {joined(result.subgroups['column'].unique())}. "
             + _see("Accuracy by group")
         )
     rows = [
-        [item, topic, (answers | dict(known)).get(item, ""), rest.format(record=record)]
+        [item, topic, answers.get(item, ""), rest.format(record=record)]
         for item, (topic, rest) in _TOPICS.items()
-        if item != "13" or result.target.is_class
+        if rest or item in answers
     ]
     explanation = (
         "Journals ask for the TRIPOD+AI checklist (Collins et al., 2024). These are its topics in "

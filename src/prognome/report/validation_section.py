@@ -6,12 +6,12 @@ from prognome.claims.prognosis.verdict import SMALL_SAMPLE
 from prognome.data.dataset import words_for
 from prognome.engine.references import MEAN, TITLES, row_label
 from prognome.errors import counted, joined, listed
+from prognome.plotting.predictions import calibration_picture
 from prognome.prediction.overlap import RELATIVE, TRAINED, UNCHECKED
 from prognome.prediction.predict import ORIGINAL, Prediction
 from prognome.report import trust
-from prognome.report.accuracy_sections import calibration_picture
 from prognome.report.formatting import TextTable, with_interval
-from prognome.report.page import Fold, KeyFigure, Part, Section
+from prognome.report.page import Details, KeyFigure, Part, Section
 from prognome.targets.base import Target
 from prognome.text.numbers import rounded
 
@@ -131,7 +131,7 @@ def accuracy(result: Prediction) -> Section:
         )
     parts: list[Part] = [
         main_table(result, "r2_added", f"{_tested(result)}_lead"),
-        Fold("Every metric", everything),
+        Details("Every metric", everything),
     ]
     return Section("Accuracy", " ".join(text), parts)
 

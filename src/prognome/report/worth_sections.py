@@ -1,4 +1,4 @@
-"""The report's sections on whether a model is worth using."""
+"""The report's sections on whether a model is worth using: its calls, chances and decisions."""
 
 from functools import partial
 
@@ -8,26 +8,77 @@ from prognome import plotting
 from prognome.engine.references import row_label
 from prognome.errors import joined
 from prognome.families.criteria import Criterion
-from prognome.plotting.flow import flow_stages
+from prognome.plotting.picture import Picture
+from prognome.plotting.predictions import calibration_picture, figures_of
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
-from prognome.report.accuracy_sections import FIXED_MODEL
+from prognome.report.accuracy_sections import fitted_models
 from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Row, Section, Subheading
-from prognome.report.pictures import Picture
-from prognome.report.score_tables import Line, by_model
+from prognome.report.page import Part, Section, SideBySide, Subheading
+from prognome.report.score_tables import by_model
+from prognome.results.curves import decision_finding
 from prognome.results.evaluation import Evaluation
+from prognome.results.trial import ignoring_arms
 from prognome.targets.change import BASELINE
+from prognome.text.notes import Note
 from prognome.text.numbers import p_value
 
-_INCHES_PER_LINE = 0.175
+_FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
+_RATES = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+}
 
 
-def flow_picture(result: Evaluation) -> Picture:
-    """Show the flow of participants."""
-    height = _INCHES_PER_LINE * sum(stage.height for stage in flow_stages(result))
-    caption = "The flow of participants."
-    return Picture("flow", caption, [partial(plotting.plot_flow, result)], (6.0, height))
+def classification(result: Evaluation | Prediction) -> Section:
+    """Show the rates at the model's own threshold, and its confusion table."""
+    heading = "Sensitivity and specificity"
+    if result.confusion.empty:
+        return Section(heading)
+    calls = result.confusion.head(4)
+    model, (positive, negative) = calls["model"].iloc[0], calls["observed"].unique()
+    share = calls["people"].head(2).sum() / calls["people"].sum()
+    explanation = (
+        f"Here '{positive}' counts as positive, and '{negative}' as negative. A person is "
+        "classified as positive if their predicted probability is above the share of positive "
+        "people in the training data. This threshold was not tuned to these results. An exact tie "
+        "counts half for each class."
+    )
+    text = (
+        "Sensitivity is the share of positive people who are classified correctly, and specificity "
+        "is that of negative people. The positive and negative predictive values say how often a "
+        f"positive or negative classification is right. They hold only where {share:.0%} of people "
+        "are positive, as here."
+    )
+    if result.classification["low"].notna().any():
+        text += " Brackets are 95% confidence intervals."
+    is_averaged = isinstance(result, Evaluation) and result.setup.design.n_repeats > 1
+    counts = f"The counts of {model}{', averaged over the repeats' if is_averaged else ''}:"
+    by_name = result.classification.groupby("model", sort=False)
+    rows = [[row_label(name), *formatting.cells(part, _RATES)] for name, part in by_name]
+    parts: list[Part] = [TextTable(["Model", *_RATES.values()], rows, 1), text, counts]
+    parts += [_confusion(calls), *figures_of(result).beside_rates()]
+    return Section(heading, explanation, parts)
+
+
+def calibration(result: Evaluation) -> Section:
+    """Show whether the main model's predictions are on the right scale."""
+    if result.setup.models[0] not in fitted_models(result):
+        return Section("Calibration")
+    slope, offset = formatting.cells(result.calibration, result.calibration["metric"])
+    text = (
+        f"The calibration slope is {slope}. It is ideally 1: below that the predictions are too "
+        "extreme, and above it too cautious. The calibration offset, observed minus predicted, is "
+        f"{offset}."
+    )
+    if result.calibration["low"].notna().any():
+        text += f" {_FIXED_MODEL}"
+    explanation = (
+        "A model is well calibrated if its predictions are right on average at every level."
+    )
+    return Section("Calibration", explanation, [text, calibration_picture(result)])
 
 
 def chances(result: Evaluation | Prediction) -> Section:
@@ -42,7 +93,7 @@ def chances(result: Evaluation | Prediction) -> Section:
             )
             plots = [partial(plotting.plot_chances, result, criterion.name)]
             picture = Picture(f"chance-of-{criterion.name}", caption, plots, (3.6, 3.4))
-            parts.append(Row([_scores(result, criterion), picture]))
+            parts.append(SideBySide([_scores(result, criterion), picture]))
     text = [f"{each.name.capitalize()} is {each.definition}." for each in criteria]
     text.append(
         "AUC is how often a person who reached it had a higher chance than one who did not; 0.5 is "
@@ -62,13 +113,15 @@ def chances(result: Evaluation | Prediction) -> Section:
 def decision_curves(result: Evaluation | Prediction) -> Section:
     """Set acting on the model against acting on a reference model, on everyone and on no one."""
     table, parts = result.decision_curve, list[Part]()
+    # New people have no test of their own beyond the curve's intervals.
+    is_supported = not isinstance(result, Evaluation) or result.prognosis.finding == "supported"
     events = table.groupby("event", sort=False) if len(table) else ()
     for number, (event, rows) in enumerate(events, start=1):
         caption = f"The net benefit of each way to choose people, for {event}. Higher is better."
         plots = [partial(plotting.plot_decision_curve, result, event)]
         parts += [
             Subheading(f"For {event}"),
-            _finding(result, rows),
+            decision_finding(rows, is_supported=is_supported),
             Picture(f"decision-curve-{number}", caption, plots, (5.5, 3.2)),
             _net_benefits(rows),
         ]
@@ -77,11 +130,19 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
         "if a person's chance reaches some threshold. A threshold of 20% says that one right "
         "choice is worth four wrong ones. Net benefit counts the right choices per person, minus "
         "the wrong ones at that rate. Decide on your threshold before you look. "
-        f"{FIXED_MODEL}"
+        f"{_FIXED_MODEL}"
     )
-    if result.trial if isinstance(result, Evaluation) else result.model.trial:
-        explanation += " These chances ignore the arm, so the curve does not say whom to treat."
-    return Section("Decision curve", explanation, parts)
+    trial = result.trial if isinstance(result, Evaluation) else result.model.trial
+    limits = ignoring_arms(trial, Note("chances_ignore_arms"))
+    return Section("Decision curve", " ".join([explanation, *limits]), parts)
+
+
+def _confusion(calls: pd.DataFrame) -> TextTable:
+    rows = [
+        [observed, *(f"{count:,.1f}".removesuffix(".0") for count in part["people"])]
+        for observed, part in calls.groupby("observed", sort=False)
+    ]
+    return TextTable(["True class", *(f"Classified as {row[0]}" for row in rows)], rows, 1)
 
 
 def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
@@ -98,7 +159,7 @@ def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
                 cells += [formatting.with_interval(gain, metric), p_value(gain.get("p"))]
             else:
                 cells += ["", ""]
-        lines.append(Line(model, imputer, cells))
+        lines.append((model, imputer, cells))
     return by_model(["AUC", "Difference", "p", "Brier score", "Difference", "p"], lines)
 
 
@@ -109,31 +170,16 @@ def _gains(result: Evaluation | Prediction) -> pd.DataFrame | None:
     references, table = result.setup.references, result.differences
     if not (references.adjusted or result.target.baseline):
         return None
-    rows = table[
-        table["other_model"] == (references.covariate_model if references.adjusted else BASELINE)
-    ]
-    return rows.set_index(["model", "imputer", "metric"])
-
-
-def _finding(result: Evaluation | Prediction, rows: pd.DataFrame) -> str:
-    """Some lead is likely by chance, so neighbours and the study's own test must agree."""
-    wins = rows.dropna(subset="lead").groupby("threshold")["lead_low"].min(skipna=False) > 0
-    runs = [run.index for _, run in wins[wins].groupby((~wins).cumsum()) if len(run) > 1]
-    if isinstance(result, Evaluation):
-        verdict = result.prognosis
-        runs = runs if verdict.finding == "supported" else []
-    if not runs:
-        return "These data do not show that the model beats every alternative at any threshold."
-    spans = joined(f"from {run[0]:.0%} to {run[-1]:.0%}" for run in runs)
-    return f"The model clearly beats every alternative at thresholds {spans}."
+    other = references.covariate_model if references.adjusted else BASELINE
+    return table[table["other_model"] == other].set_index(["model", "imputer", "metric"])
 
 
 def _net_benefits(rows: pd.DataFrame) -> TextTable:
     """Show every second threshold, with the model's lead over the best alternative."""
     lines = []
     for threshold, part in list(rows.groupby("threshold"))[1::2]:
-        closest = part.loc[part["lead"].idxmin(), ["lead", "lead_low", "lead_high"]]
-        lead = formatting.with_interval(closest.set_axis(["value", "low", "high"]), "lead")
+        closest = part.loc[part["lead"].idxmin()]
+        lead = formatting.with_interval(closest, "lead", ["lead", "lead_low", "lead_high"])
         lines.append([f"{threshold:.0%}", *map(formatting.number, part["net_benefit"]), lead])
     strategies = map(row_label, rows["strategy"].unique())
     return TextTable(["Threshold", *strategies, "Model minus best alternative"], lines, 1)

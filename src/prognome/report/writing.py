@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
+from prognome.plotting.picture import Format
 from prognome.prediction.predict import Prediction
-from prognome.report.evaluation_page import evaluation_page
-from prognome.report.main_figure import figure_1_files
-from prognome.report.outcomes_page import MOST_IN_FULL, outcomes_page
+from prognome.report.evaluation_page import MOST_IN_FULL, evaluation_page, outcomes_page
 from prognome.report.page import Page
 from prognome.report.patient_page import patient_page
-from prognome.report.pictures import Format
+from prognome.report.pictures import figure_1_files
 from prognome.report.plan_page import plan_page
 from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
@@ -19,10 +19,17 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation
-from prognome.storage.old.folder_1 import PrintedPrediction
 from prognome.storage.result_file import REPORT, Result
 from prognome.storage.result_folder import FIGURES
 from prognome.storage.writers import Writer, text_file
+
+
+@runtime_checkable
+class Printed(Protocol):
+    """A result whose report cannot be made anew, and which keeps the one that it had."""
+
+    def titled(self, title: str) -> str:
+        """Return that report under any title."""
 
 
 def write_report(
@@ -45,7 +52,7 @@ def write_report(
         if type(result) is not Prediction:
             raise InputError("A person's page needs their prediction. Run 'predict' for them.")
         text = patient_page(result, person).html(origin.versions["prognome"])
-    elif isinstance(result, PrintedPrediction):
+    elif isinstance(result, Printed):
         text = result.titled(origin.title)
     else:
         text = _page(result, origin).html(origin.versions["prognome"])

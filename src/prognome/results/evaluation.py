@@ -10,8 +10,11 @@ from prognome.data.overview import Overview, Summarised
 from prognome.engine.problem import Problem
 from prognome.results.feature_tables import feature_tables
 from prognome.results.origin import Origin
-from prognome.results.records import BENEFIT_SLOPE, Importance, Setup, Significance, Trial, Verdict
+from prognome.results.records import Importance, Setup, Significance, Verdict
+from prognome.results.trial import OneArm, Trial, claim_of
+from prognome.stats.metrics import ASSOCIATION
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,9 +68,9 @@ class Evaluation(Summarised):
     lesions: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     importance: Mapping[str, Importance]
     permuted: Significance | None
-    notes: tuple[str, ...]
+    notes: tuple[Note | str, ...]
     missing: pd.DataFrame
-    methods: list[list[str]]
+    methods: list[list[Note | str]]
     setup: Setup
     repeats: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     selection: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
@@ -101,9 +104,14 @@ class Evaluation(Summarised):
         return self.target.metrics[self.setup.references.main_metric].title
 
     @property
+    def claim(self) -> OneArm | Trial:
+        """What the verdict is about."""
+        return claim_of(self.trial, self.verdict)
+
+    @property
     def claimed_metric(self) -> str:
         """The metric that the verdict rests on."""
-        return BENEFIT_SLOPE if self.trial else self.tested_metric
+        return self.claim.metric(self.tested_metric)
 
     @property
     def tested_metric(self) -> str:
@@ -118,7 +126,7 @@ class Evaluation(Summarised):
     @property
     def prognosis(self) -> Verdict:
         """The verdict on predicting the outcome. In a trial, ``verdict`` is on benefit instead."""
-        return self.trial.prognosis if self.trial else self.verdict
+        return self.claim.prognosis
 
     @property
     def is_fitted(self) -> bool:
@@ -132,6 +140,12 @@ class Evaluation(Summarised):
         if self.permuted is None or np.isnan(self.permuted.p[metric][0, 0]):
             return None
         return self.permuted.statistics[metric][:, 0, 0]
+
+    @property
+    def association_p(self) -> float | None:
+        """The p of any test of whether the features are related to the outcome at all."""
+        tests = self.significance[self.significance["metric"] == ASSOCIATION]
+        return next(iter(tests["p"]), None)
 
     @property
     def has_learning_curve(self) -> bool:
@@ -159,6 +173,10 @@ class Evaluation(Summarised):
     def feature_tables(self) -> dict[str, pd.DataFrame]:
         """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
         return feature_tables(self.setup.spaces, self.importance)
+
+    def of_main(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Keep the rows of one of its tables that are about the main model and imputer."""
+        return table[(table[["model", "imputer"]] == list(self.setup.main_names)).all(axis=1)]
 
     def leads(self, metric: str = "r2") -> pd.DataFrame:
         """Return the rows of ``differences`` that compare the main model with another."""

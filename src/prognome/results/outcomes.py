@@ -1,7 +1,9 @@
 """The result of a study with several outcomes."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import pandas as pd
 
@@ -9,6 +11,12 @@ from prognome.data.overview import Overview, Summarised
 from prognome.errors import InputError, listed, suggestion
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
+from prognome.results.trial import are_unlike
+from prognome.text.notes import Note, codes
+from prognome.text.numbers import UNSEEN
+
+_CLOSELY_RELATED = 0.5
+_QUALIFIED = {"forecast only": "outcomes_forecast_only", "related only": "outcomes_related_only"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +78,37 @@ class Outcomes(Summarised):
         """A row per outcome: the main model's accuracy, its p-values and the finding."""
         return pd.DataFrame(list(map(_summary, self)))
 
+    @property
+    def headline(self) -> Note:
+        """Which outcomes are predicted."""
+        summary, count = self.summary, len(self)
+        if (summary["finding"] == "untested").all():
+            return Note("outcomes_untested", count=count)
+        is_plain = summary["qualifier"] == ""
+        predicted = summary["target"][is_plain & (summary["finding"] == "supported")]
+        first = Note(
+            "outcomes_predicted" if len(predicted) else "no_outcome_predicted",
+            claim=f"{self[0].setup.words.features} predict{self[0].claim.lead_in}",
+            count=count,
+            share=len(predicted) if len(predicted) < count else "all" if count > 2 else "both",
+            unseen=UNSEEN,
+            is_adjusted=all(each.setup.references.adjusted for each in self),
+            labels=predicted,
+        )
+        qualified = summary[~is_plain].groupby("qualifier")["target"]
+        return Note.of(first, *(Note(_QUALIFIED[kind], labels=some) for kind, some in qualified))
+
+    @property
+    def remarks(self) -> list[str]:
+        """Whether the outcomes that are predicted could explain each other, or lack adjustment."""
+        found = [each for each in self if each.prognosis.finding == "supported"]
+        said = [note for each in found for note in each.verdict.remarks if is_shared(note)][:1]
+        if unlike := [each.target.label for each in self if are_unlike(each.effects)]:
+            said.append(Note("outcomes_with_unlike_arms", labels=unlike))
+        if pairs := _closely_related(found):
+            said.append(Note("outcomes_closely_related", pairs=pairs))
+        return said
+
     def feature_tables(self) -> dict[str, pd.DataFrame]:
         """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
         by_outcome = [each.feature_tables() for each in self]
@@ -84,26 +123,91 @@ class Outcomes(Summarised):
         return pd.concat([each for each in named if len(each)] or named[:1], ignore_index=True)
 
 
+def is_shared(remark: str) -> bool:
+    """Tell whether one outcome's remark is made once for them all, in ``Outcomes.remarks``."""
+    return "unadjusted" in codes([remark])
+
+
+def joint_notes(result: Outcomes) -> list[str]:
+    """Give each note once, with the outcomes that it concerns unless that is all of them."""
+    return [
+        note if len(labels) == len(result) else Note("note_of_outcomes", labels=labels, note=note)
+        for note, labels in _outcomes_of({e.target.label: e.notes for e in result}).items()
+    ]
+
+
+def joint_methods(result: Outcomes) -> list[list[str]]:
+    """Give what holds for all outcomes once, and name the outcomes wherever they differ."""
+    targets = [each.target for each in result]
+    phrases = [each.family.name_outcome(each.phrase, each.measures[0]) for each in targets]
+    named = {f"The outcome was {phrase}." for phrase in phrases}
+    paragraphs = []
+    for versions in zip(*(each.methods for each in result), strict=True):
+        found = _outcomes_of(dict(zip(phrases, versions, strict=True)))
+        paragraphs.append(
+            [
+                each
+                if len(found[each]) == len(result)
+                else Note("method_of_outcomes", labels=found[each], sentence=each)
+                for each in _merged(versions)
+                if each not in named
+            ]
+        )
+    phrases[0] += " (the primary outcome)"
+    paragraphs[0].insert(0, Note("outcomes_analysed", phrases=phrases))
+    return paragraphs
+
+
 def _summary(result: Evaluation) -> dict[str, object]:
-    (model, imputer), metric = result.setup.main_names, result.claimed_metric
+    metric = result.claimed_metric
     scores, tests = (
-        table.set_index(["model", "imputer", "metric"]).reindex([(model, imputer, metric)]).iloc[0]
+        result.of_main(table).set_index("metric").reindex([metric]).iloc[0]
         for table in (result.scores, result.significance)
     )
     return {
         "target": result.target.label,
         "people": result.setup.n_tested,
-        "model": model,
+        "model": result.setup.models[0],
         "metric": metric,
         **{name: float(scores[name]) for name in ("value", "low", "high", "p")},
         **{name: float(tests[name]) for name in ("p_familywise", "p_fdr")},
         "finding": result.verdict.finding,
         "qualifier": result.verdict.qualifier or "",
-        **({} if result.trial else _auc(result)),
+        **result.claim.further_figures(result.scores),
     }
 
 
-def _auc(result: Evaluation) -> dict[str, float]:
-    rows = result.scores[result.scores["metric"] == "auc"].head(1)
-    names = {"auc": "value", "auc_low": "low", "auc_high": "high"}
-    return {name: float(rows[column].iloc[0]) for name, column in names.items() if len(rows)}
+def _closely_related(results: Sequence[Evaluation]) -> list[str]:
+    """Name the pairs of outcomes that correlate strongly, each with its r."""
+    scores = {
+        each.target.label: each.predictions.groupby("participant_id")["observed"].first()
+        for each in results
+    }
+    r = pd.DataFrame(scores).corr(min_periods=10)
+    return [
+        f"{one} and {other} (r = {r.loc[one, other]:.2f})"
+        for one, other in combinations(scores, 2)
+        if abs(r.loc[one, other]) >= _CLOSELY_RELATED
+    ]
+
+
+def _merged(versions: Sequence[Sequence[str]]) -> list[str]:
+    """Put a sentence that only later versions have just before the next one that is shared."""
+    merged: list[str] = []
+    for sentences in versions:
+        place = len(merged)
+        for sentence in reversed(sentences):
+            if sentence in merged:
+                place = merged.index(sentence)
+            else:
+                merged.insert(place, sentence)
+    return merged
+
+
+def _outcomes_of(sentences: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Turn each outcome's sentences into each sentence's outcomes."""
+    found = defaultdict(list)
+    for label, some in sentences.items():
+        for sentence in dict.fromkeys(some):
+            found[sentence].append(label)
+    return found

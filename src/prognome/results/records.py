@@ -16,6 +16,7 @@ from prognome.engine.references import References
 from prognome.stats.metrics import Metrics
 from prognome.stats.nulls import evidence_of, p_values
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 
 # A p-value at or below this counts as significant.
 ALPHA = 0.05
@@ -24,7 +25,6 @@ ONLY, WITHOUT, WHOLE_TASK = "only", "without", "all"
 BENEFIT_SLOPE = "benefit_slope"
 # A trial's test of balance, and the p at or below which its arms cannot be compared.
 BALANCE, UNLIKE_ARMS = "balance", 0.01
-_WIDEST_SLOPE = 10
 
 
 class Participation(StrEnum):
@@ -43,7 +43,7 @@ class Setup:
     ----------
     target : Target
     design : Design
-    comparators : Comparators
+    references : References
     models, imputers : list of str
     models_without_imputation : list of str
         Those for which an imputer decides only who trains.
@@ -91,18 +91,9 @@ class Verdict:
     """
 
     finding: Literal["supported", "not supported", "untested"]
-    headline: str
-    remarks: tuple[str, ...]
+    headline: Note | str
+    remarks: tuple[Note | str, ...]
     qualifier: Literal["forecast only", "related only"] | None = None
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The names of a trial's arms, and the conclusion about the outcome with both together."""
-
-    control: str
-    treatment: str
-    prognosis: Verdict
 
 
 @dataclass(frozen=True)
@@ -194,13 +185,3 @@ class Importance:
         columns = {f"{stage}_frequency": shares for stage, shares in self.frequencies.items()}
         names = ("pattern", "pattern_sd", "sign_agreement")
         return pd.DataFrame(columns | {name: getattr(self, name) for name in names})
-
-
-def is_erratic(slope: pd.Series) -> bool:
-    """Tell whether a benefit slope is not worth showing.
-
-    A model that finds nothing predicts almost the same benefit for everyone. The slope divides by
-    those tiny differences, and can then be in the hundreds.
-    """
-    width = slope["high"] - slope["low"]
-    return bool(pd.isna(slope["value"]) or (width > _WIDEST_SLOPE and not slope["p"] <= ALPHA))

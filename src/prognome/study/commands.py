@@ -12,11 +12,11 @@ from prognome.engine.runner import Runner
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
 from prognome.planning.scenarios import Scenarios
+from prognome.plotting.picture import Format
 from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.training import train_each, why_no_model
 from prognome.report.patient_page import page_files
-from prognome.report.pictures import Format
 from prognome.report.writing import report_files, write_report
 from prognome.results import feature_tables
 from prognome.results.evaluation import Evaluation

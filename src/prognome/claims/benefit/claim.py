@@ -27,7 +27,8 @@ from prognome.engine.runner import Stage
 from prognome.inference.significance import TIE, batches_of
 from prognome.inference.tally import ImportanceTally
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import BALANCE, BENEFIT_SLOPE, Significance, Trial
+from prognome.results.records import BALANCE, BENEFIT_SLOPE, Significance
+from prognome.results.trial import Trial
 from prognome.seeds import stream
 from prognome.stats.nulls import p_values
 from prognome.targets.base import Target

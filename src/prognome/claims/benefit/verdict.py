@@ -8,7 +8,8 @@ import pandas as pd
 from prognome.claims.benefit.arms import INCLUDED, TESTED
 from prognome.engine.problem import Problem
 from prognome.errors import joined
-from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Trial, Verdict, is_erratic
+from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Verdict
+from prognome.results.trial import Trial, is_erratic
 from prognome.text.numbers import UNSEEN, rounded_alike, stated_p
 
 

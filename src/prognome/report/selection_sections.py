@@ -1,5 +1,6 @@
-"""The report's sections on the repeats, and on what the models selected."""
+"""The report's sections on parts of the data: which ones matter, and which the models selected."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
@@ -7,36 +8,77 @@ import pandas as pd
 from prognome import plotting
 from prognome.data.spaces import EdgeSpace
 from prognome.data.spaces.base import tasks_of
+from prognome.errors import joined
+from prognome.plotting.picture import Picture, rows_tall
+from prognome.report import formatting
 from prognome.report.formatting import TextTable
-from prognome.report.page import Part, Section
-from prognome.report.pictures import Picture
+from prognome.report.page import Details, Part, Section
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
+from prognome.results.lesions import lesion_limits, lesion_reading, part_names
+from prognome.results.records import ONLY, WITHOUT
+from prognome.text.numbers import p_value
+
+_HEADING = "Which parts matter (virtual lesions)"
 
 
-def repeats(result: Evaluation) -> Section:
-    """Show how the main model's score varies with the folds."""
-    if result.repeats.empty or not result.is_fitted or result.setup.design.n_repeats < 2:
-        return Section("Repeats of cross-validation")
-    table = result.repeats.dropna(subset="value")
-    table = table[(table[["model", "imputer"]] == list(result.setup.main_names)).all(axis=1)]
-    wanted = [
-        result.setup.references.main_metric,
-        *result.target.family.leading_metrics[:1],
-        "r",
-        "rho",
-    ]
-    plots = [partial(plotting.plot_repeats, result, m) for m in wanted if m in set(table["metric"])]
-    explanation = (
-        "Each repeat splits the same people into new folds, and the reported accuracy is the mean "
-        "of the repeats. Their spread shows only the luck of the split. It is not a confidence "
-        "interval, because other people would give results that differ much more. The values for "
-        "every model are in repeats.tsv."
+def lesions(result: Evaluation) -> Section:
+    """Say which parts predict alone and which are needed, and show every refit."""
+    if (table := result.lesions).empty:
+        return Section(_HEADING)
+    kinds = [kind for kind in (ONLY, WITHOUT) if kind in set(table["kind"])]
+    caption = (
+        "Any bars are 95% confidence intervals for the difference from the whole model. Filled "
+        "dots are findings: a part that predicts alone (left), or a significant loss without it "
+        "(right)."
     )
-    caption = f"The accuracy of the main model in each of {result.setup.design.n_repeats} repeats."
-    return Section(
-        "Repeats of cross-validation", explanation, [Picture("repeats", caption, plots, (2.6, 2.3))]
+    plots = [partial(plotting.plot_lesions, result, kind) for kind in kinds]
+    size = (3.9, rows_tall(part_names(table).nunique())[1] + 0.3)
+    parts: list[Part] = [list(lesion_reading(result)), Picture("lesions", caption, plots, size)]
+    tables = [_table(result, kind) for kind in kinds]
+    parts += [" ".join(lesion_limits(result)), Details("The figures for each part", tables)]
+    return Section(_HEADING, " ".join(_explanation(result)), parts)
+
+
+def _explanation(result: Evaluation) -> Iterator[str]:
+    setup, table = result.setup, result.lesions
+    yield (
+        f"The main model, {setup.models[0]}, was trained again on the same people and folds: "
+        "with only one part of the data, to see whether that part is enough, and without it, to "
+        "see whether it is needed."
     )
+    if isinstance(setup.design.lesions, str):
+        yield (
+            "A network alone keeps the edges among its own nodes. Leaving it out removes every "
+            "edge that touches them."
+        )
+    if adjusted := setup.references.adjusted:
+        yield (
+            f"Every model keeps {joined(adjusted)}, so R² includes what they predict. The tests "
+            f"are about the added R², which is what the {setup.words.features} add."
+        )
+    if table["p"].notna().any():
+        yield (
+            "The corrected p allows for all of these tests, and those of any other outcomes: the "
+            "chance of any false finding among them is at most 5%."
+        )
+
+
+def _table(result: Evaluation, kind: str) -> TextTable:
+    rows = result.lesions.assign(name=part_names(result.lesions), value=result.lesions["change"])
+    rows = rows[rows["kind"] == kind]
+    columns = {
+        "Only" if kind == ONLY else "Without": rows["name"],
+        "Nodes": rows["n_nodes"].map("{:,.0f}".format, na_action="ignore"),
+        "R²": rows["r2"].map(formatting.number),
+        result.main_title: rows[result.setup.references.main_metric].map(formatting.number),
+        "Difference in R²": rows.apply(formatting.with_interval, axis=1, metric="r2"),
+    }
+    titles = {"p": "p", "p_familywise": formatting.CORRECTED_P, "p_size": "p against random nodes"}
+    for name, title in titles.items():
+        columns[title] = rows[name].map(p_value, na_action="ignore")
+    shown = pd.DataFrame(columns).dropna(axis=1, how="all").fillna("")
+    return TextTable.of(shown.to_dict("list"), 1)
 
 
 def networks(result: Evaluation) -> Section:

@@ -1,4 +1,11 @@
-"""The works that a methods paragraph can cite."""
+"""The sections that end every report: notes, methods with their references, and versions."""
+
+from collections.abc import Iterable, Sequence
+
+from prognome.data.spaces.base import OF_IMAGES, Words
+from prognome.report.formatting import TextTable
+from prognome.report.page import Details, Draft, Part, Section
+from prognome.results.origin import Origin
 
 _WORKS = {
     "Abraham et al., 2014": "Abraham A, Pedregosa F, Eickenberg M, et al. (2014). Machine learning "
@@ -89,8 +96,48 @@ _WORKS = {
     "Winkler et al., 2015": "Winkler AM, Webster MA, Vidaurre D, Nichols TE, Smith SM (2015). "
     "Multi-level block permutation. NeuroImage 123, 253–268. doi:10.1016/j.neuroimage.2015.05.092",
 }
+_MOST_FILES = 12
 
 
 def cited(text: str) -> list[str]:
     """Return the references of the works that a text cites."""
     return [reference for citation, reference in _WORKS.items() if citation in text]
+
+
+def notes_section(notes: Sequence[str]) -> Section:
+    """List a run's notes."""
+    explanation = "Anything that was left out, filled in or assumed is listed here."
+    return Section("Notes", explanation, [list(notes)] if notes else [])
+
+
+def drafts(paragraphs: Iterable[Sequence[str]]) -> list[Part]:
+    """Join sentences into paragraphs to paste, and add their references."""
+    texts = [" ".join(sentences) for sentences in paragraphs if sentences]
+    references = cited(" ".join(texts))
+    return [*map(Draft, texts), *([Details("References", [references])] if references else [])]
+
+
+def methods_section(paragraphs: list[list[str]], words: Words = OF_IMAGES) -> Section:
+    """Give the text of a paper's methods."""
+    explanation = (
+        "This text describes the analysis that ran, and is written to be pasted into a paper. Add "
+        f"how people were recruited, and how their {words.record}s were {words.obtained}."
+    )
+    return Section("Methods", explanation, drafts(paragraphs))
+
+
+def origin_section(origin: Origin, seed: int | None = None) -> Section:
+    """List what is needed to get these numbers again."""
+    parts: list[Part] = [f"Run with {', '.join(map(' '.join, origin.versions.items()))}."]
+    if seed is not None:
+        parts.append(f"The seed was {seed}. It fixes every result, on any number of cores.")
+    if count := len(origin.inputs):
+        shown = origin.inputs.head(_MOST_FILES).to_numpy().tolist()
+        parts.append(TextTable(["File", "SHA-256"], shown, 2))
+        if count > _MOST_FILES:
+            parts.append(f"All {count:,} files are listed in inputs.tsv.")
+    explanation = (
+        "With the same versions and files, you get these numbers again. A file's SHA-256 checksum "
+        "changes whenever its content does."
+    )
+    return Section("Versions and inputs", explanation, parts).folded()

@@ -1,6 +1,7 @@
-"""Matrices and hubs of a model's consensus edges or, if it selects none, its strongest edges.
+"""Charts of a model's features: matrices, hubs and strengths of edges, and bars of measures.
 
-By default they show the first model and the first task.
+The edges are the consensus or, if the model selects none, the strongest. By default a chart shows
+the first model and the first task.
 """
 
 import numpy as np
@@ -13,17 +14,28 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from prognome.data.connectomes import anatomy
 from prognome.data.shapes import square
-from prognome.data.spaces import EdgeSpace
+from prognome.data.spaces import EdgeSpace, TableSpace
 from prognome.errors import InputError
 from prognome.plotting import style
-from prognome.plotting.choices import choose, features
-from prognome.plotting.style import SIGN_COLOURS, SMALL, axes, label, legend, literal, name_rows
+from prognome.plotting.predictions import figures_of
+from prognome.plotting.style import (
+    SIGN_COLOURS,
+    SMALL,
+    axes,
+    choose,
+    features,
+    label,
+    legend,
+    literal,
+    name_rows,
+)
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
-from prognome.results.feature_sets import significant_sets
+from prognome.results.feature_tables import significant_sets
 
 MOST_HUBS, MOST_NETWORKS, BOTH = 15, 30, "both"
 _MOST_COUNTED = 14
+MOST_MEASURES = 12
 
 
 def plot_network_matrix(
@@ -92,6 +104,47 @@ def plot_hubs(
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     legend(ax, 2)
     return label(ax, x=f"Number of {strongest.kind_of_edges(importance)} edges")
+
+
+def plot_strengths(
+    result: Evaluation, sign: str = "positive", *, model: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw each person's mean edge in one network against their outcome, in the first repeat.
+
+    A sum would mostly show how many edges the person's fold selected.
+    """
+    table, sign = result.strengths, choose("sign", sign, SIGN_COLOURS)
+    model = choose("summed-edge model", model, table.get("model", ()))
+    table = table[table["model"] == model]
+    outcomes = result.predictions.drop_duplicates("participant_id").set_index("participant_id")
+    people = table[(table["repeat"] == 1) & (table[f"n_{sign}"] > 0)]
+    ax = axes(ax)
+    ax.scatter(
+        people["participant_id"].map(outcomes["observed"]),
+        people[sign] / people[f"n_{sign}"],
+        color=SIGN_COLOURS[sign],
+        **style.dots(len(outcomes)),
+    )
+    figures_of(result).mark_outcomes(ax)
+    observed = style.outcome_title("Observed", result.target.label)
+    return label(ax, f"{sign.capitalize()} network", observed, "Mean of its edges")
+
+
+def plot_measures(
+    result: Evaluation, *, task: str | None = None, model: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the pattern of the strongest measures, 12 at most, as a bar for each."""
+    space, importance = features(result, TableSpace, task, model)
+    shown = strongest.strongest_features(importance)[:MOST_MEASURES]
+    ax, patterns = axes(ax), importance.pattern[shown]
+    for sign, direction in strongest.SIGNS.items():
+        if len(places := (patterns * direction > 0).nonzero()[0]):
+            ax.barh(places, patterns[places], color=SIGN_COLOURS[sign], label=sign.capitalize())
+    ax.axvline(0, color="black", linewidth=0.6)
+    name_rows(ax, (space.names[column] for column in shown), 44 if style.inches(ax)[0] > 4 else 28)
+    if len(shown):
+        legend(ax, 2)
+    return label(ax, x="Pattern (in SDs)")
 
 
 def _shade_one(ax: Axes, sign: str, counts: pd.DataFrame, shares: np.ndarray, top: float) -> None:

@@ -1,0 +1,118 @@
+"""Lay out plots as figures, and turn those into SVG, PNG or PDF."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+Format = Literal["svg", "png"]
+
+# A user's own matplotlibrc changes nothing. Text stays text, and the same run gives the same bytes.
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "prognome", "pdf.fonttype": 42}]
+_NO_METADATA = {
+    "svg": ("Date", "Creator", "Format", "Type"),
+    "png": ("Software",),
+    "pdf": ("CreationDate", "Creator", "Producer"),
+}
+_DPI, _PER_ROW, _MARGIN = 300, 3, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Plots side by side, and their caption, for a report or as a panel of Figure 1.
+
+    Attributes
+    ----------
+    name : str
+        Of its file, without the suffix.
+    description : str
+    plots : sequence of callable
+        Each takes ``ax``.
+    size : pair of float
+        Of each plot, in inches.
+    is_brain : bool
+        A brain lays out its own axes, and is a PNG at 300 dpi.
+    """
+
+    name: str
+    description: str
+    plots: Sequence[Callable[..., Axes]]
+    size: tuple[float, float] = (3.3, 3.1)
+    is_brain: bool = False
+
+    @property
+    def width(self) -> int:
+        """The width to show it at, in CSS pixels."""
+        return round(self.size[0] * min(_PER_ROW, len(self.plots)) * 104)
+
+    @property
+    def media_type(self) -> str:
+        """That of ``shown``."""
+        return "image/png" if self.is_brain else "image/svg+xml"
+
+    @cached_property
+    def shown(self) -> bytes:
+        """The figure as the page holds it. A brain is drawn once, for the page and its file."""
+        return self._render("png" if self.is_brain else "svg")
+
+    def file(self, kind: Format) -> tuple[str, bytes]:
+        """Return the name and content of a file. Brains are always PNG."""
+        if kind == "png" and not self.is_brain:
+            return f"{self.name}.png", self._render("png")
+        return f"{self.name}.{'png' if self.is_brain else 'svg'}", self.shown
+
+    def _render(self, kind: Format) -> bytes:
+        columns = min(_PER_ROW, len(self.plots))
+        rows = -(-len(self.plots) // columns)
+        with _drawing():
+            size = (self.size[0] * columns, self.size[1] * rows)
+            # One plot needs only the quicker of the two layouts.
+            layout: Literal["constrained", "tight"] = "constrained" if self.plots[1:] else "tight"
+            figure = Figure(size, layout=None if self.is_brain else layout)
+            for place, plot in enumerate(self.plots, start=1):
+                if self.is_brain:
+                    plot(ax=figure.add_axes((0.01, 0.03, 0.93, 0.94)))
+                else:
+                    plot(ax=figure.add_subplot(rows, columns, place))
+            _lay_out(figure)
+            return _saved(figure, kind, figure.get_tightbbox().padded(_MARGIN))
+
+
+def paper_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
+    """Draw a figure once, and return it at its exact size as "pdf" and "svg"."""
+    with _drawing():
+        _lay_out(figure := draw())
+        return {kind: _saved(figure, kind) for kind in ("pdf", "svg")}
+
+
+def rows_tall(count: int, width: float = 6.0) -> tuple[float, float]:
+    """Size a plot that names its rows."""
+    return width, 0.9 + 0.22 * count
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
+        yield
+
+
+def _lay_out(figure: Figure) -> None:
+    """Place the axes for good. Otherwise each saving would draw the figure twice to do so."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
+def _saved(figure: Figure, kind: str, box: Bbox | None = None) -> bytes:
+    content, metadata = io.BytesIO(), dict.fromkeys(_NO_METADATA[kind])
+    figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata, bbox_inches=box)
+    return content.getvalue()
