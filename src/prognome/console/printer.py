@@ -73,9 +73,8 @@ def _shortened(table: TextTable, keep: Collection[str]) -> Iterator[TextTable]:
     spare = [at for at in range(table.n_labels, len(table.header)) if table.header[at] not in keep]
     yield (table := _without_intervals(table, spare))
     for at in reversed(spare):
-        header, *rows = (row[:at] + row[at + 1 :] for row in [table.header, *table.rows])
-        if len(header) > table.n_labels:
-            yield (table := replace(table, header=header, rows=rows))
+        if len(kept := [n for n in range(len(table.header)) if n != at]) > table.n_labels:
+            yield (table := table.only(kept))
     yield _without_intervals(table, range(table.n_labels, len(table.header)))
 
 

@@ -1,16 +1,18 @@
 """What each command says: who was analysed, one table, the verdict and the report's path."""
 
 import fnmatch
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from prognome.console import people
+import pandas as pd
+
 from prognome.console.printer import Printer
 from prognome.console.progress import duration, progress_on
 from prognome.data.dataset import Dataset
 from prognome.data.faults import is_by_rule
-from prognome.errors import joined
+from prognome.errors import joined, listed
 from prognome.machine import memory, size_text
 from prognome.planning.plan import PowerPlan
 from prognome.prediction.predict import Prediction
@@ -23,6 +25,7 @@ from prognome.report.simulation_page import imputers_table
 from prognome.report.trial_page import claim_page
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes, joint_notes
+from prognome.results.records import Participation
 from prognome.simulation.simulate import Simulation
 from prognome.storage.manifest import Manifest
 from prognome.storage.result_file import REPORT
@@ -32,7 +35,7 @@ from prognome.study.load import Study
 from prognome.study.new_people import NewPeople
 from prognome.text.notes import codes
 
-MOST_NOTES, MOST_PEOPLE = 4, 10
+MOST_NOTES, MOST_PEOPLE, MOST_NAMED = 4, 10, 20
 _LONG_RUN = 1800
 _SHORTER = (
     'To shorten it, set permute = "primary" under [analysis], ask for fewer permutations, or give '
@@ -41,6 +44,13 @@ _SHORTER = (
 _FEWER_TRIALS = "To shorten it, ask for fewer 'trials', 'repeats' or 'rates' under [simulation]."
 _NO_FEATURES = "This study has no [brain.NAME] section, so it is only for 'prognome simulate'."
 Loaded = TypeVar("Loaded", bound=Study | NewPeople)
+_IN_WORDS = {
+    Participation.TRAINS: "used only for training: the outcome is missing",
+    Participation.UNDER_MEAN: (
+        "used only for training, with the imputer 'mean': all scores are missing"
+    ),
+    Participation.UNUSED: "not used: the outcome is missing",
+}
 
 
 class Screen:
@@ -69,9 +79,9 @@ class Screen:
             self._say(f"For the first outcome, {problem.target.label}:")
         # Those whom a rule leaves out were meant to go. Anyone else may be an accident.
         named = [who for who, reason in problem.dataset.excluded.items() if not is_by_rule(reason)]
-        self._say(*people.of_study(findings.people[0], named, "will be tested"))
+        self._say(*_people_of_study(findings.people[0], named, "will be tested"))
         self._printer.table(plain(findings.scores))
-        notes = problem.notes(people.MOST_NAMED)
+        notes = problem.notes(MOST_NAMED)
         if notes := [note for note in notes if "people_excluded" not in codes([note])]:
             self._say("", *(f"Note: {note}" for note in notes))
         simulating = [
@@ -99,13 +109,13 @@ class Screen:
         """Print the result of ``run``."""
         if isinstance(result, Outcomes):
             first, notes = result[0], joint_notes(result)
-            self._say("", *people.of_outcomes([each.people for each in result]))
+            self._say("", *_people_of_outcomes([each.people for each in result]))
             self._outcomes(result)
             headline: str = result.headline
             remarks = result.remarks
         else:
             first, notes = result, list(result.notes)
-            self._say("", *people.of_study(result.people))
+            self._say("", *_people_of_study(result.people))
             self._printer.table(*claim_page(result).screen_table())
             headline, remarks = result.verdict.headline, list(result.verdict.remarks)
         self._notes(notes, first.problem.dataset if first.problem else None)
@@ -113,7 +123,7 @@ class Screen:
 
     def show_simulation(self, result: Simulation, dataset: Dataset, out: Path) -> None:
         """Print the result of ``simulate``."""
-        self._say("", *people.of_dataset(dataset, result.n_people, "analysed"))
+        self._say("", *_people_of_dataset(dataset, result.n_people, "analysed"))
         without_intervals = result.over_rates.assign(low=float("nan"))
         self._printer.table(imputers_table(without_intervals, ["r2", "nrmse"]))
         self._say("Each figure is an average over the rates of missing scores.", style="dim")
@@ -122,7 +132,7 @@ class Screen:
 
     def show_plan(self, result: PowerPlan, dataset: Dataset, out: Path) -> None:
         """Print the result of ``plan``."""
-        self._say("", *people.of_dataset(dataset, result.n_pilot, "used as the pilot"))
+        self._say("", *_people_of_dataset(dataset, result.n_pilot, "used as the pilot"))
         table = plan_table(result)
         self._printer.table(table, table.header[: table.header.index("Power") + 1])
         self._notes(result.notes, dataset)
@@ -131,7 +141,7 @@ class Screen:
     def show_prediction(self, result: Prediction, dataset: Dataset, out: Path) -> None:
         """Print the result of ``predict``. No warning is ever left out."""
         count = int(result.predictions["predicted"].count())
-        self._say("", *people.of_dataset(dataset, count, "given a prediction"))
+        self._say("", *_people_of_dataset(dataset, count, "given a prediction"))
         self._predictions(result)
         self._notes(result.notes, dataset)
         warnings = [f"Warning: {warning}" for warning in result.warnings]
@@ -162,7 +172,8 @@ class Screen:
 
     def _outcomes(self, result: Outcomes) -> None:
         """Show a row for each outcome, with those who were tested and those who only trained."""
-        table, counts = summary_table(result), [people.n_only_training(e.people) for e in result]
+        table, trains = summary_table(result), [Participation.TRAINS, Participation.UNDER_MEAN]
+        counts = [each.people["part"].isin(trains).sum() for each in result]
         at = table.header.index("People")
         table.header[at : at + 1] = ["Tested", "Training only"]
         for row, count in zip(table.rows, counts, strict=True):
@@ -185,3 +196,44 @@ class Screen:
         self._say("", *verdict, style="bold")
         self._say(*(f"- {remark}" for remark in remarks), "")
         self._printer.say_whole(f"Report: {out / REPORT}")
+
+
+def _people_of_study(
+    people: pd.DataFrame, named: Collection[str] = (), use: str = "tested"
+) -> list[str]:
+    """Count the parts in a table of people. Of those who were left out, name some ids."""
+    counts = {}
+    for role, ids in _left_out(people).groupby("role", sort=False)["participant_id"]:
+        counts[f"{role} ({listed(ids, MOST_NAMED)})" if ids.isin(named).any() else role] = len(ids)
+    counts |= Counter(people["part"].map(_IN_WORDS).dropna())
+    return _count_lines(len(people), counts | {use: sum(people["part"] == Participation.TESTED)})
+
+
+def _people_of_outcomes(tables: Sequence[pd.DataFrame]) -> list[str]:
+    """Count those who were left out alike for every outcome. The table counts the others."""
+    first, *others = (Counter(_left_out(each)["role"]) for each in tables)
+    counts = {role: n for role, n in first.items() if all(other[role] == n for other in others)}
+    rest = len(tables[0]) - sum(counts.values())
+    return _count_lines(
+        len(tables[0]), counts | {"included; the table counts them by outcome": rest}
+    )
+
+
+def _people_of_dataset(dataset: Dataset, n_used: int, use: str) -> list[str]:
+    """Count the people of a command that tests nobody, such as a simulation."""
+    counts = dict(Counter(f"left out: {reason}" for reason in dataset.excluded.values()))
+    if lost := len(dataset.ids) - n_used:
+        counts["left out: some values are missing"] = lost
+    return _count_lines(len(dataset.ids) + len(dataset.excluded), counts | {use: n_used})
+
+
+def _left_out(people: pd.DataFrame) -> pd.DataFrame:
+    return people[people["part"] == Participation.LEFT_OUT]
+
+
+def _count_lines(n_found: int, counts: Mapping[str, int]) -> list[str]:
+    found = f"{n_found:,} {'person was' if n_found == 1 else 'people were'} found"
+    if len(counts) == 1:
+        return [f"{found} and {next(iter(counts))}."]
+    width = len(f"{n_found:,}") + 2
+    return [f"{found}:", *(f"{count:>{width},} {part}" for part, count in counts.items())]

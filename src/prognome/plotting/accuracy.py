@@ -24,10 +24,9 @@ from prognome.plotting.style import (
     name_rows,
 )
 from prognome.prediction.predict import Prediction
-from prognome.results.curves import BLIND_STRATEGIES
 from prognome.results.evaluation import Evaluation
-from prognome.results.lesions import findings, part_names
 from prognome.results.outcomes import Outcomes
+from prognome.results.readings import BLIND_STRATEGIES, findings, part_names
 from prognome.results.records import ONLY
 from prognome.text.numbers import stated_p
 

@@ -9,8 +9,8 @@ from prognome.plotting import style
 from prognome.plotting.accuracy import bracketed_p
 from prognome.plotting.picture import Picture
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, outcome_title
-from prognome.results.curves import regression_line
 from prognome.results.evaluation import Evaluation
+from prognome.results.readings import regression_line
 from prognome.results.records import BENEFIT_SLOPE
 from prognome.results.trial import Trial
 

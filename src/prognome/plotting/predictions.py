@@ -17,14 +17,14 @@ from prognome.plotting import style
 from prognome.plotting.picture import Picture
 from prognome.plotting.style import BLUE, GREY, RED, SMALL, axes, choose, label, legend, literal
 from prognome.prediction.predict import Prediction
-from prognome.results.curves import (
+from prognome.results.evaluation import Evaluation
+from prognome.results.readings import (
     bands_of_amounts,
     bands_of_chances,
     regression_line,
     roc_area,
     typical_repeat,
 )
-from prognome.results.evaluation import Evaluation
 
 _CURVES = [
     (BLUE, "-"),

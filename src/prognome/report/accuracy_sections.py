@@ -1,14 +1,19 @@
-"""The report's sections on how well the models predict."""
+"""The tables and sections on how well the models predict. The screen shows the same tables."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 
+import pandas as pd
+
 from prognome import plotting
+from prognome.engine.references import row_label
 from prognome.errors import joined
 from prognome.plotting.accuracy import difference_rows, score_rows, shown_metric
 from prognome.plotting.picture import Picture, rows_tall
 from prognome.plotting.predictions import figures_of
-from prognome.report import formatting, score_tables
+from prognome.report import formatting
+from prognome.report.formatting import CORRECTED_P, TextTable, amount, number
 from prognome.report.page import Details, Part, Section, SideBySide
 from prognome.results.evaluation import Evaluation
 from prognome.text.numbers import p_value, stated_p
@@ -26,11 +31,13 @@ _MEANINGS = {
     "rae": "The relative absolute error (RAE) and the mean absolute percentage error (MAPE, as a "
     "fraction) are those of the later score.",
 }
+# A model, its imputer and their cells.
+ModelRow = tuple[str, str, list[str]]
 
 
 def scores(result: Evaluation) -> Section:
     """Set the models side by side, with the permutation test of the main one."""
-    table = score_tables.scores(result)
+    table = accuracy_table(result)
     parts: list[Part] = [table, " ".join(_reading(result, table.header))]
     parts.append(SideBySide([_scores_picture(result), *_permutations(result)]))
     if (p := result.association_p) is not None:
@@ -66,14 +73,14 @@ def _reading(result: Evaluation, header: list[str]) -> Iterator[str]:
         "R² is the share of the outcome's variance that is explained: 1 is perfect, and 0 or less "
         "is no better than the mean."
     )
-    tested = result.target.metrics[score_tables.tested_by_model(result)].title
+    tested = result.target.metrics[tested_by_model(result)].title
     if setup.references.adjusted:
         yield f"{tested} is what the {setup.words.features} add to the best reference model."
     if "MAE" in header:
         yield "MAE is the mean absolute error, in the outcome's units."
     if result.test_statistics is not None:
         yield f"p is from the permutation test of {tested.replace('Added', 'added')}."
-    if formatting.CORRECTED_P in header:
+    if CORRECTED_P in header:
         yield "Corrected p allows for all the models and outcomes that were tested (family-wise)."
     if result.scores["low"].notna().any():
         yield "Brackets are 95% confidence intervals (CI) for new people from the same population."
@@ -102,13 +109,13 @@ def _permutations(result: Evaluation) -> list[Part]:
 
 
 def _further_metrics(result: Evaluation) -> list[Part]:
-    target, first = result.target, score_tables.main_metrics(result)
+    target, first = result.target, _main_metrics(result)
     known = set(result.scores["metric"]) - set(first)
     wanted = [*target.family.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
     if not (rest := [metric for metric in wanted if metric in known]):
         return []
     text = " ".join([*(_MEANINGS[m] for m in rest if m in _MEANINGS), "All are in scores.tsv."])
-    return [Details("Other measures of accuracy", [score_tables.scores(result, rest), text])]
+    return [Details("Other measures of accuracy", [accuracy_table(result, rest), text])]
 
 
 def _each_test(result: Evaluation) -> list[Part]:
@@ -127,7 +134,7 @@ def _each_test(result: Evaluation) -> list[Part]:
             "and MAPE are those of the later score, much of which the baseline already tells, so "
             "compare them with the reference models."
         )
-    return [Details("The table of Dvornek et al.", [score_tables.with_each_test(result), text])]
+    return [Details("The table of Dvornek et al.", [with_each_test(result), text])]
 
 
 def differences(result: Evaluation) -> Section:
@@ -145,7 +152,7 @@ def differences(result: Evaluation) -> Section:
         lines.append((name, how, [*figures, p_value(row.get("p"))]))
     titles = [f"Difference in {result.target.metrics[metric].title}" for metric in metrics]
     varied = result.setup.models if len(result.setup.imputers) > 1 else ()
-    table = score_tables.by_model([*titles, "p"], lines, main_row=False, with_imputer=varied)
+    table = models_table([*titles, "p"], lines, main_row=False, with_imputer=varied)
     explanation = (
         f"Each row is the main model, {result.setup.models[0]}, minus another model, on the same "
         "people and folds. A positive difference favours the main model. All pairs are in "
@@ -219,3 +226,96 @@ def fitted_models(result: Evaluation) -> list[str]:
     table = result.predictions.dropna(subset=["observed", "predicted"])
     first = table[(table["repeat"] == 1) & (table["imputer"] == result.setup.imputers[0])]
     return [name for name in result.setup.models if name in set(first["model"])]
+
+
+def models_table(
+    titles: Sequence[str],
+    lines: Iterable[ModelRow],
+    *,
+    main_row: bool = True,
+    with_imputer: Collection[str] = (),
+) -> TextTable:
+    """Give a row per model, and name imputers only where they change a model's figures.
+
+    Only some analyses are tested, so a line that lacks another's p still counts as the same. The
+    models in ``with_imputer`` always have theirs named.
+    """
+    distinct: dict[str, list[tuple[list[str], list[str]]]] = defaultdict(list)
+    for model, imputer, cells in (line for line in lines if any(line[2])):
+        for imputers, earlier in distinct[model]:
+            if _agree(titles, cells, earlier):
+                imputers.append(imputer)
+                break
+        else:
+            distinct[model].append(([imputer], cells))
+    named = {model for model, found in distinct.items() if len(found) > 1} | set(with_imputer)
+    rows = [
+        [row_label(model), ", ".join(imputers) if model in named else "", *cells]
+        for model, found in distinct.items()
+        for imputers, cells in found
+    ]
+    has_main_row = main_row and len(rows) > 1
+    return TextTable(["Model", "Imputer", *titles], rows, 2, has_main_row).without_empty_columns()
+
+
+def _main_metrics(result: Evaluation) -> list[str]:
+    """Name the few metrics that a reader needs first."""
+    if leading := result.target.family.leading_metrics:
+        added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
+        return [leading[0], added, "r2", *leading[1:2]]
+    return ["r2", "r2_added", *([] if result.setup.references.adjusted else ["r"]), "mae"]
+
+
+def tested_by_model(result: Evaluation) -> str:
+    """Name the metric whose p stands in the table. Only a mask has a strength to test."""
+    tested = result.tested_metric
+    return tested if tested in _main_metrics(result) else result.setup.references.main_metric
+
+
+def accuracy_table(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:
+    """Show those of some metrics that apply, by default the main ones, with the verdict's p."""
+    main, table = tested_by_model(result), result.scores
+    shown = [m for m in metrics or _main_metrics(result) if m in set(table["metric"])]
+    corrected = result.significance.set_index(["model", "imputer", "metric"])["p_familywise"]
+    tests = ["p", CORRECTED_P][: (result.significance["metric"] == main).sum()]
+    tests, beside = (tests, shown.index(main) + 1) if main in shown else ([], 0)
+    lines = []
+    for (model, imputer), part in table.groupby(["model", "imputer"], sort=False):
+        if model not in result.setup.models:
+            # Cross-validation makes the r of a model that knows nothing negative, which misleads.
+            part = part[part["value"].notna() & ~((part["metric"] == "r") & (metrics is None))]
+        cells, p = formatting.cells(part, shown), part.set_index("metric")["p"].get(main)
+        cells[beside:beside] = map(
+            p_value, [p, corrected.get((model, imputer, main))][: len(tests)]
+        )
+        lines.append((model, imputer, cells))
+    header = [result.target.metrics[metric].title for metric in shown]
+    return models_table([*header[:beside], *tests, *header[beside:]], lines)
+
+
+def with_each_test(result: Evaluation) -> TextTable:
+    """Show the table of Dvornek et al., in which each metric has its own p."""
+    table, known = result.accuracy, result.target.metrics
+    metrics, header = [name[2:] for name in table if name.startswith("p_")], []
+    for metric in metrics:
+        # accuracy.tsv calls it mse, though for a change it is normalised.
+        title = known.get(f"{metric}_normalised", known[metric]).title
+        header += [f"{title} ± SD" if f"{metric}_sd" in table else title, "p"]
+    lines = [
+        (row["model"], row["imputer"], [cell for m in metrics for cell in _tested(row, m)])
+        for _, row in table.iterrows()
+    ]
+    return models_table(header, lines)
+
+
+def _tested(row: pd.Series, metric: str) -> Iterator[str]:
+    text, spread = amount if metric == "mse" else number, row.get(f"{metric}_sd")
+    yield text(row[metric]) + ("" if pd.isna(spread) else f" ± {text(spread)}")
+    yield p_value(row[f"p_{metric}"])
+
+
+def _agree(titles: Sequence[str], cells: list[str], earlier: list[str]) -> bool:
+    return all(
+        cell == other or (not cell and title in ("p", CORRECTED_P))
+        for title, cell, other in zip(titles, cells, earlier, strict=True)
+    )

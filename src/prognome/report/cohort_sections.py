@@ -12,8 +12,8 @@ from prognome.prediction.predict import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
-from prognome.results.curves import subgroup_limits
 from prognome.results.evaluation import Evaluation
+from prognome.results.readings import subgroup_limits
 from prognome.results.records import ALPHA
 from prognome.tables.sample import EVERYONE, OTHERS
 from prognome.tables.subgroups import MIN_SHOWN

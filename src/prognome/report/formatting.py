@@ -33,16 +33,17 @@ class TextTable:
         """Split a table that is too wide for a page into several with the same labels."""
         figures = np.arange(self.n_labels, len(self.header))
         parts = np.array_split(figures, max(-(-len(figures) // _MOST_FIGURES), 1))
-        pieces = [self._only([*range(self.n_labels), *part]) for part in parts]
+        pieces = [self.only([*range(self.n_labels), *part]) for part in parts]
         if len(pieces) == 1:
             return pieces
         return [replace(p, rows=[row for row in p.rows if any(row[p.n_labels :])]) for p in pieces]
 
     def without_empty_columns(self) -> "TextTable":
         """Leave out the columns that no row fills."""
-        return self._only([at for at in range(len(self.header)) if any(r[at] for r in self.rows)])
+        return self.only([at for at in range(len(self.header)) if any(r[at] for r in self.rows)])
 
-    def _only(self, columns: list[int]) -> "TextTable":
+    def only(self, columns: Sequence[int]) -> "TextTable":
+        """Keep some columns, by their places."""
         header, *rows = ([row[at] for at in columns] for row in [self.header, *self.rows])
         n_labels = sum(at < self.n_labels for at in columns)
         return replace(self, header=header, rows=rows, n_labels=n_labels)

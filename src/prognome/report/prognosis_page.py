@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from prognome.engine.references import row_label
-from prognome.report import accuracy_sections, cohort_sections, score_tables, worth_sections
+from prognome.report import accuracy_sections, cohort_sections, worth_sections
+from prognome.report.accuracy_sections import accuracy_table, tested_by_model
 from prognome.report.brain_section import brain
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.report.page import KeyFigure, Section
@@ -56,9 +57,9 @@ class PrognosisPage:
     def screen_table(self) -> tuple[TextTable, list[str]]:
         """Return the one table for the screen, and the columns that it cannot do without."""
         target = self.result.target
-        kept = [*target.family.leading_metrics[:1], score_tables.tested_by_model(self.result)]
+        kept = [*target.family.leading_metrics[:1], tested_by_model(self.result)]
         titles = [target.metrics[metric].title for metric in kept]
-        return score_tables.scores(self.result), [*titles, "p", CORRECTED_P]
+        return accuracy_table(self.result), [*titles, "p", CORRECTED_P]
 
     def key_figures(self) -> list[KeyFigure]:
         """Return the numbers to see first."""

@@ -15,7 +15,7 @@ from prognome.report.formatting import TextTable
 from prognome.report.page import Details, Part, Section
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
-from prognome.results.lesions import lesion_limits, lesion_reading, part_names
+from prognome.results.readings import lesion_limits, lesion_reading, part_names
 from prognome.results.records import ONLY, WITHOUT
 from prognome.text.numbers import p_value
 

@@ -12,12 +12,11 @@ from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import calibration_picture, figures_of
 from prognome.prediction.predict import Prediction
 from prognome.report import formatting
-from prognome.report.accuracy_sections import fitted_models
+from prognome.report.accuracy_sections import fitted_models, models_table
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, SideBySide, Subheading
-from prognome.report.score_tables import by_model
-from prognome.results.curves import decision_finding
 from prognome.results.evaluation import Evaluation
+from prognome.results.readings import decision_finding
 from prognome.results.trial import ignoring_arms
 from prognome.targets.change import BASELINE
 from prognome.text.notes import Note
@@ -160,7 +159,7 @@ def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
             else:
                 cells += ["", ""]
         lines.append((model, imputer, cells))
-    return by_model(["AUC", "Difference", "p", "Brier score", "Difference", "p"], lines)
+    return models_table(["AUC", "Difference", "p", "Brier score", "Difference", "p"], lines)
 
 
 def _gains(result: Evaluation | Prediction) -> pd.DataFrame | None:
