@@ -13,11 +13,10 @@ from matplotlib.figure import Figure
 from sklearn.metrics import r2_score
 
 from prognome import BatteryRidge, MeasureTarget, RidgeCPM, evaluate, plotting
-from prognome.report.accuracy_sections import with_each_test
+from prognome.report.accuracy_sections import score_table, with_each_test
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.trial_page import effects_table
 from prognome.results.origin import Origin
-from prognome.tables.scores import accuracy_table
 from prognome.text.notes import codes
 from prognome.text.numbers import p_value, rounded_alike, stated_p
 
@@ -46,13 +45,13 @@ def test_the_predictions_come_before_any_table_and_the_checks_are_folded():
 def test_imputers_are_named_only_where_they_change_a_row():
     target, imputers = MeasureTarget("a", ["b", "c"]), ["pca", "complete", "missforest"]
     whole = evaluate(RidgeCPM(), cohort(missing=0), target, imputers=imputers, design=quick())
-    table = accuracy_table(whole)
+    table = score_table(whole)
     assert "Imputer" not in table.header
     assert [row[0] for row in table.rows] == ["RidgeCPM", "Mean alone"]
 
     design = quick(permutations=3, permute="primary")
     gapped = evaluate(BatteryRidge(), cohort(), target, imputers=imputers, design=design)
-    assert [row[:2] for row in accuracy_table(gapped).rows] == [
+    assert [row[:2] for row in score_table(gapped).rows] == [
         ["BatteryRidge", "pca, missforest"],
         ["BatteryRidge", "complete"],
         ["Mean alone", ""],
@@ -64,7 +63,7 @@ def test_each_quantity_has_one_name():
     text = html.unescape(evaluation_page(result, Origin("title")).html())
     assert not re.search("R² added|[Ll]ead in R²", text)
     scores = result.scores[result.scores.model == "rf-bs-bc"].set_index("metric").value
-    each_test, plain = with_each_test(result), accuracy_table(result, ["mse"])
+    each_test, plain = with_each_test(result), score_table(result, ["mse"])
     assert (each_test.header[1], plain.header[1]) == ("Normalised MSE ± SD", "MSE")
     assert float(each_test.rows[0][1].split()[0]) == pytest.approx(
         scores["mse_normalised"], abs=1e-3

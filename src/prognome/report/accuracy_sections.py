@@ -37,7 +37,7 @@ ModelRow = tuple[str, str, list[str]]
 
 def scores(result: Evaluation) -> Section:
     """Set the models side by side, with the permutation test of the main one."""
-    table = accuracy_table(result)
+    table = score_table(result)
     parts: list[Part] = [table, " ".join(_reading(result, table.header))]
     parts.append(SideBySide([_scores_picture(result), *_permutations(result)]))
     if (p := result.association_p) is not None:
@@ -115,7 +115,7 @@ def _further_metrics(result: Evaluation) -> list[Part]:
     if not (rest := [metric for metric in wanted if metric in known]):
         return []
     text = " ".join([*(_MEANINGS[m] for m in rest if m in _MEANINGS), "All are in scores.tsv."])
-    return [Details("Other measures of accuracy", [accuracy_table(result, rest), text])]
+    return [Details("Other measures of accuracy", [score_table(result, rest), text])]
 
 
 def _each_test(result: Evaluation) -> list[Part]:
@@ -272,7 +272,7 @@ def tested_by_model(result: Evaluation) -> str:
     return tested if tested in _main_metrics(result) else result.setup.references.main_metric
 
 
-def accuracy_table(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:
+def score_table(result: Evaluation, metrics: Iterable[str] | None = None) -> TextTable:
     """Show those of some metrics that apply, by default the main ones, with the verdict's p."""
     main, table = tested_by_model(result), result.scores
     shown = [m for m in metrics or _main_metrics(result) if m in set(table["metric"])]

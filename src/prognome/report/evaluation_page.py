@@ -7,7 +7,7 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.plotting.picture import Picture, rows_tall
-from prognome.report.accuracy_sections import accuracy_table
+from prognome.report.accuracy_sections import score_table
 from prognome.report.closing_sections import methods_section, notes_section, origin_section
 from prognome.report.formatting import CORRECTED_P, TextTable, with_interval
 from prognome.report.page import Page, Part, Section, SideBySide, with_file_prefix
@@ -91,7 +91,7 @@ def summary_table(result: Outcomes) -> TextTable:
 def _section(result: Evaluation, number: int) -> Section:
     caveats: list[Part] = [[each for each in result.verdict.remarks if not is_shared(each)]]
     if number > MOST_IN_FULL:
-        parts = [*caveats, accuracy_table(result)]
+        parts = [*caveats, score_table(result)]
     else:
         folds = [fold for section in claim_page(result).evidence() for fold in section.as_fold()]
         parts = with_file_prefix(

@@ -6,7 +6,7 @@ import pandas as pd
 
 from prognome.engine.references import row_label
 from prognome.report import accuracy_sections, cohort_sections, worth_sections
-from prognome.report.accuracy_sections import accuracy_table, tested_by_model
+from prognome.report.accuracy_sections import score_table, tested_by_model
 from prognome.report.brain_section import brain
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.report.page import KeyFigure, Section
@@ -59,7 +59,7 @@ class PrognosisPage:
         target = self.result.target
         kept = [*target.family.leading_metrics[:1], tested_by_model(self.result)]
         titles = [target.metrics[metric].title for metric in kept]
-        return accuracy_table(self.result), [*titles, "p", CORRECTED_P]
+        return score_table(self.result), [*titles, "p", CORRECTED_P]
 
     def key_figures(self) -> list[KeyFigure]:
         """Return the numbers to see first."""
