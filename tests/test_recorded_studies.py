@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 
 from prognome import load_results, write_report
 from prognome.cli import main
-from prognome.report.pictures import Picture
+from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
 # The recipes of intervals have changed since, and the p of a difference follows its interval.
