@@ -9,7 +9,7 @@ from scipy import stats
 
 from prognome import Dataset, Design, Runner, StackedRidge, evaluate, predict, train
 from prognome.prediction.predictor import Predictor
-from prognome.report.validation_section import is_confirmed
+from prognome.prediction.result import is_confirmed
 from prognome.seeds import stream
 
 N_FEATURES = 60

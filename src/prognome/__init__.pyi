@@ -25,10 +25,10 @@ from .models.response_blend import ResponseBlend as ResponseBlend
 from .planning.plan import PowerPlan as PowerPlan
 from .planning.plan import plan as plan
 from .planning.scenarios import Scenarios as Scenarios
-from .prediction.predict import Prediction as Prediction
 from .prediction.predict import predict as predict
 from .prediction.predictor import Predictor as Predictor
 from .prediction.recalibration import recalibrate as recalibrate
+from .prediction.result import Prediction as Prediction
 from .prediction.training import train as train
 from .report.writing import write_report as write_report
 from .results.evaluation import Evaluation as Evaluation

@@ -59,6 +59,9 @@ def test_it_runs_predicts_and_reports(tmp_path):
     auc = roc_auc_score(truth, checked.predictions[CHANCES], multi_class="ovr")
     assert score(checked, "auc").value == pytest.approx(auc)
     assert auc > 0.75
+    assert checked.verdict.finding == "supported"
+    page = (new / "patient-clinic-0.html").read_text("utf-8")
+    assert all(f"of {name} is" in page for name in CLASSES)
     for folder in (out, new):
         assert "Mean AUC" in (folder / "report.html").read_text("utf-8")
 

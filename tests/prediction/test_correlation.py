@@ -22,6 +22,7 @@ from prognome import (
 )
 from prognome.cli import main
 from prognome.report.prediction_page import headlines
+from prognome.text.notes import codes
 
 
 def people(n, seed, **columns):
@@ -123,7 +124,8 @@ def test_several_measures_with_gaps_and_classes_are_corrected_together():
 def test_too_few_people_stop_a_related_test_but_not_a_validation():
     result = predict(model(), people(4, 1))
     assert (len(result.scores) > 0, result.correlations.empty) == (True, True)
-    assert "was not tested. Only 4 people" in result.notes[-1]
+    assert codes(result.notes[-1:]) == ["correlation_untested"]
+    assert "Only 4 people" in result.notes[-1]
     with pytest.raises(InputError, match="too few to hold site, age constant"):
         few = people(8, 1, site=np.arange(8) // 2)
         predict(model("age"), few, related="trait", design=Design(site="site"))
@@ -179,7 +181,8 @@ def test_another_scale_in_the_outcomes_place_is_tested_as_related(run):
     assert run('measure = "other"', 'accept_extremes = ["other"]').scores.value[0] < -100
     lower = run('measure = "lower"')
     assert "hold only if lower is the model's own outcome" in lower.warnings[0]
-    assert "lower is predicted worse than by its own mean" in headlines(lower)[0]
+    assert codes([lower.verdict.headline]) == ["stand_in_unlike"]
+    assert "lower" in headlines(lower)[0]
     assert "validation" not in headlines(lower)[0]
     same = run('measure = "iq"', 'confounds = ["absent"]')
     assert same.scores.value[0] > 0.8

@@ -23,8 +23,9 @@ from prognome import (
 )
 from prognome.cli import main
 from prognome.prediction.overlap import RELATIVE, TRAINED
+from prognome.prediction.result import is_confirmed
 from prognome.report.prediction_page import headlines, prediction_page
-from prognome.report.validation_section import is_confirmed
+from prognome.text.notes import codes
 
 N, REMEDY, NAMED = 60, "independent = true", "52259_{}"
 
@@ -101,8 +102,11 @@ def test_what_cannot_be_checked_gets_no_figure_until_someone_vouches(lacking):
     assert REMEDY in result.withheld
     page = prediction_page(result, result.origin)
     assert (page.supported, page.remarks[0]) == (False, result.withheld)
-    assert headlines(result)[0].startswith("There is no verdict")
-    assert "rest on the statement" in " ".join(prediction_page(vouched, vouched.origin).remarks)
+    assert (result.verdict.finding, codes(headlines(result))[0]) == (
+        "untested",
+        "no_verdict_on_people",
+    )
+    assert "assumed_independent" in codes(prediction_page(vouched, vouched.origin).remarks)
     with pytest.raises(InputError, match=REMEDY):
         recalibrate(fitted, new, design=quick())
     assert predict(fitted, changed(new, y=None)).withheld is None
@@ -112,7 +116,7 @@ def test_a_split_that_names_its_families_only_in_the_second_half_is_not_trusted(
     new, design = people(range(20), 2, likeness=0), quick(group="family")
     assert predict(model(None), new, design=design).withheld is None
     split = replace(new, excluded=dict.fromkeys(model(None).known_people.index, "half"))
-    assert "training people's groups" in predict(model(None), split, design=design).withheld
+    assert "training_groups_unknown" in predict(model(None), split, design=design).withheld.codes
 
 
 @pytest.mark.parametrize("outcome", ["y", "class"])
@@ -123,7 +127,7 @@ def test_another_session_of_the_training_people_is_recognised(outcome):
 
 def test_second_scans_under_other_ids_are_left_out():
     new = people([*range(30), *range(N, N + 30)], 2)
-    assert "pair off" in predict(model(None), new).withheld
+    assert "scans_pair_off" in predict(model(None), new).withheld.codes
     found = predict(model(None), new, design=quick(), independent=True).predictions.flag == RELATIVE
     assert (found[:30].sum() >= 25, found[30:].sum() <= 4) == (True, True)
 
@@ -137,7 +141,7 @@ def test_someone_who_appears_twice_among_the_new_people_counts_once(sign):
     fitted = model() if "column" in sign else model(None)
     found, declared = (predict(fitted, new, design=quick(group=g)) for g in (None, "family"))
     pd.testing.assert_frame_equal(found.scores, declared.scores)
-    assert "counts as one person" in " ".join(found.notes)
+    assert {"ids_stand_for_fewer", "groups_as_in_training"} & set(codes(found.notes))
 
 
 def test_the_command_reads_the_groups_from_the_folder_and_not_from_the_model(tmp_path, capsys):
@@ -164,7 +168,7 @@ def test_the_command_reads_the_groups_from_the_folder_and_not_from_the_model(tmp
     # As a folder of format 3, whose settings alone tell of its groups.
     old = pd.read_csv(out / "people.tsv", sep="\t").drop(columns=["group", "scan_signs"])
     old.to_csv(out / "people.tsv", sep="\t", index=False, na_rep="n/a")
-    assert "training people's groups" in predicted(out).withheld
+    assert "training_groups_unknown" in predicted(out).withheld.codes
 
     # As the folder of another study of as many people.
     scores = pd.read_csv(out / "scores.tsv", sep="\t")
@@ -182,7 +186,8 @@ def test_the_verdict_for_two_classes_is_that_of_the_auc_which_it_shows():
     figures = ["value", "low", "high"]
     assert rows.loc["auc_lead", figures].tolist() == (rows.loc["auc", figures] - 0.5).tolist()
     assert (rows.low["auc"] > 0.5, rows.value["r2"] < 0, is_confirmed(result)) == (True,) * 3
-    assert "cannot be taken at face value" in headlines(result)[0]
+    assert "ranks_but_miscalibrated" in result.verdict.headline.codes
+    assert result.verdict.finding == "supported"
     assert not is_confirmed(replace(result, tested=None))  # as a folder of format 3 reopens
 
 

@@ -17,6 +17,7 @@ from prognome import (
     save_model,
     train,
 )
+from prognome.text.notes import codes
 
 
 def reloaded(result, folder):
@@ -61,7 +62,7 @@ def test_intervals_cover_at_new_sites_and_stay_narrow_at_known_ones(tmp_path, ro
     assert wide > 1.5 * narrow
     assert sum("has not seen the site of 340 of these 340" in w for w in new.warnings) == 1
     assert new.predictions.flag.count() < 5
-    assert not any("site of" in warning for warning in known.warnings)
+    assert "unseen_sites" not in codes(known.warnings)
 
 
 def test_without_the_site_column_everyone_gets_the_wider_interval():
@@ -69,7 +70,8 @@ def test_without_the_site_column_everyone_gets_the_wider_interval():
     model = train(evaluate(RidgeCPM(), at_sites(range(8), 12), MeasureTarget("y"), design=design))
     unnamed = predict(model, replace(new, table=new.table[[]]))
     assert_allclose(unnamed.predictions.low, predict(model, new).predictions.low)
-    assert "no column 'site'" in unnamed.warnings[-1]
+    assert "no_site_column" in unnamed.warnings[-1].codes
+    assert "'site'" in unnamed.warnings[-1]
 
 
 @pytest.mark.parametrize("n_train", [25, 150])
@@ -142,6 +144,6 @@ def test_a_new_person_needs_the_baseline_but_may_lack_a_predictor(tmp_path):
     new.table.loc["sub-000", "pre"] = np.nan
     result = predict(model, new)
     assert result.predictions.predicted.isna().tolist() == [True] + [False] * 8
-    assert "A missing predictor was filled" in " ".join(result.notes)
+    assert "new_predictors_filled" in codes(result.notes)
     with pytest.raises(InputError, match="needs each person's 'pre'"):
         predict(model, replace(new, table=new.table.drop(columns="pre")))

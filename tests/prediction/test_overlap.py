@@ -24,8 +24,9 @@ from prognome import (
     train,
 )
 from prognome.cli import main
-from prognome.prediction.overlap import TRAINED, UNCHECKED, find_overlap
+from prognome.prediction.overlap import TRAINED, find_overlap
 from prognome.report.prediction_page import prediction_page
+from prognome.text.notes import codes
 
 
 def people(n, seed, prefix="sub"):
@@ -93,7 +94,7 @@ def test_without_scans_to_compare_the_ids_and_classes_decide_and_the_report_says
     observed = trained.outcome.observed(again)[0]
     assert find_overlap(trained, again, observed).trained.all()
     renamed = find_overlap(trained, people(60, 0, "renamed"), observed)
-    assert renamed.withheld.startswith(UNCHECKED)
+    assert "scores_withheld" in codes([renamed.withheld])
 
 
 def test_a_second_visit_of_the_training_people_is_recognised():
@@ -134,4 +135,4 @@ def test_the_folder_knows_the_people_and_the_model_file_does_not(tmp_path):
         assert (b"sub-" in header, checksum in header) == (False, False)
     assert checksum not in np.load(new / "result.npz")["header"].tobytes()
     alone = find_overlap(load_model(tmp_path / "copy.npz"), cohort(5, 10), np.arange(5.0))
-    assert alone.withheld.startswith(UNCHECKED)
+    assert "scores_withheld" in codes([alone.withheld])

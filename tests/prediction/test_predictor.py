@@ -32,6 +32,7 @@ from prognome.engine.folds import Fold
 from prognome.engine.run import learn_outcomes
 from prognome.seeds import draw_seed, stream
 from prognome.stats.conformal import margins
+from prognome.text.notes import codes
 
 
 @pytest.mark.parametrize("shift", [0, 2])
@@ -179,9 +180,7 @@ def test_strange_scans_are_flagged_and_ordinary_ones_are_not(n):
     ):
         assert words in flag
     assert any("model needs: sub-000" in warning for warning in result.warnings)
-    assert any(
-        "As a group" in warning for warning in predict(model, replace(new, X=new.X + 0.17)).warnings
-    )
+    assert "cohort_shifted" in codes(predict(model, replace(new, X=new.X + 0.17)).warnings)
 
 
 @pytest.fixture(scope="module")

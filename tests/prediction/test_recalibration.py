@@ -175,7 +175,7 @@ def test_noise_is_not_made_to_look_predicted():
     local = replace(local, table=local.table.add_prefix("local-", axis=0))
     result = recalibrate(model(), local, design=NO_TEST)
     assert result.scores.value[0] < 0
-    assert "no better than their own mean" in result.warnings[0]
+    assert result.warnings[0].codes == ("recalibration_no_use",)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ from cohorts import quick
 
 from prognome import Dataset, RidgeCPM, evaluate, load_results, predict, train
 from prognome.cli import main
-from prognome.prediction.overlap import TRAINED
-from prognome.prediction.recognition import are_counted_off
+from prognome.prediction.overlap import TRAINED, are_counted_off
 
 N = 60
 
@@ -109,7 +108,7 @@ def test_shared_numbers_that_are_unclear_are_asked_about_and_then_count_as_new(c
     model = trained(old, "family" if column == "family" else None)
     asked, vouched = (predict(model, new, design=quick(), independent=i) for i in (False, True))
     assert (asked.n_scored, vouched.n_scored) == (0, N)
-    assert "numbered its own" in asked.withheld
+    assert "names_not_counted_off" in asked.withheld.codes
 
 
 @pytest.mark.parametrize(

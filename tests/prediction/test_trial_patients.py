@@ -11,6 +11,7 @@ from prognome import ChangeTarget, InputError, RidgeCPM, evaluate, predict, reca
 from prognome.prediction.ranges import Scatter
 from prognome.report.patient_page import patient_page
 from prognome.report.prediction_page import headlines, prediction_page
+from prognome.text.notes import codes
 
 TARGET = ChangeTarget("pre", "post", better="lower", range=[0, 130], responder="15%")
 
@@ -78,7 +79,7 @@ def test_a_page_says_what_the_trial_did_not_show(low, p):
 
 def test_a_validation_of_a_trials_model_is_not_one_of_benefit():
     result = predict(model(arm="arm", control="placebo"), clinic(20, 1), design=quick())
-    assert "and not who benefits" in headlines(result)[0]
+    assert "validates_prognosis_only" in result.verdict.headline.codes
 
 
 def test_a_model_file_alone_notices_the_whole_training_cohort():
@@ -87,7 +88,7 @@ def test_a_model_file_alone_notices_the_whole_training_cohort():
         replace(model(), known_people=None),
     )
     result = predict(alone, mostly, design=quick(), independent=True)
-    assert "validates nothing" in headlines(result)[0]
+    assert (result.verdict.finding, codes(headlines(result))) == ("untested", ["validates_nothing"])
     assert "new people" not in patient_page(result, "sub-010").html()
     assert recalibrate(alone, mostly, design=quick(), independent=True).repeats_training
     assert not predict(alone, clinic(120, 1), design=quick()).repeats_training

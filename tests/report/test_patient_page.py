@@ -82,7 +82,7 @@ def test_a_page_has_only_its_own_persons_name_flags_and_remarks():
 
 
 def test_a_model_that_was_not_supported_or_failed_here_says_so_first():
-    assert patient_page(predicted("untested"), "sub-000").lead[0].startswith("Do not rely")
+    assert patient_page(predicted("untested"), "sub-000").lead[0].codes == ("do_not_rely",)
     new = people(12, 1)
     new.table["a"] *= -1
     result = predict(model(MeasureTarget("a")), new, design=quick())

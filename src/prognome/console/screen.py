@@ -12,7 +12,7 @@ from prognome.data.dataset import Dataset
 from prognome.errors import joined
 from prognome.machine import memory, size_text
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import (
     correlation_section,
     formatting,

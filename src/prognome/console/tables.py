@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from prognome.console.people import TRAINING_ONLY, part_of
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import (
     each_person,
     outcomes_page,

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from prognome.errors import InputError
 from prognome.families.base import Event, Family, Move
+from prognome.families.readings import ClassReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import chances, class_curves, flat_curve, logistic
 from prognome.stats.estimates import wilson
@@ -37,6 +38,7 @@ class Binary(Family):
     leading_metrics = ("auc", "balanced_accuracy", "brier")
     error_metric = "brier"
     takes_classifiers = True
+    reading = ClassReading()
 
     @property
     def events(self) -> list[Event]:

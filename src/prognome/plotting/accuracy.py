@@ -11,7 +11,7 @@ from prognome.engine.references import MEAN, row_label
 from prognome.errors import InputError
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.results.records import is_erratic

@@ -10,7 +10,7 @@ from prognome.engine.references import row_label
 from prognome.plotting.choices import choose
 from prognome.plotting.predictions import plot_calibration
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.stats.classification import CHOOSING_ALL, CHOOSING_NONE
 from prognome.targets.classes import ClassTarget

@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from prognome.engine.references import MEAN, row_label
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, axes, label, legend, literal, name_rows
-from prognome.prediction.outlook import Outlook
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction, outlook_of, outlooks
 from prognome.targets.change import BASELINE
 
 _MOST_NAMED, _MOST_VECTORS = 25, 2000
@@ -20,52 +18,53 @@ def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | No
 
     By default it is the first person.
     """
-    first = result.predictions["participant_id"].iloc[0]
-    ax, outlook = axes(ax), Outlook.of(result, first if person is None else person)
+    ax, outlook = axes(ax), outlook_of(result, person)
+    reading = outlook.reading
     names = [f"With {each.arm}" if each.arm else "This person" for each in outlook.estimates]
     marks = [(each.value, BLUE) for each in outlook.estimates]
-    if len(names) == 1:
+    if pd.notna(outlook.usual):
         names.append(row_label(MEAN if pd.isna(outlook.now) else BASELINE))
         marks.append((outlook.usual, "white"))
-    for place, estimate in enumerate([] if outlook.are_probabilities else outlook.estimates):
-        ends = [estimate.low, estimate.high]
-        ax.plot(ends, [place, place], color=BLUE, alpha=0.3, linewidth=9, solid_capstyle="butt")
+    for place, estimate in enumerate(outlook.estimates):
+        if pd.notna(estimate.low):
+            bar = [estimate.low, estimate.high], [place, place]
+            ax.plot(*bar, color=BLUE, alpha=0.3, linewidth=9, solid_capstyle="butt")
     for place, (value, face) in enumerate(marks):
         ax.plot(value, place, "o", color=BLUE, markerfacecolor=face, markersize=9, clip_on=False)
         text = outlook.number(value)
         ax.annotate(text, (value, place), (0, 8), textcoords="offset points", ha="center", size=9)
-    lines = [("Baseline score", outlook.now, GREY, "--"), ("Observed", outlook.observed, RED, ":")]
-    if outlook.are_probabilities:
-        ax.set_xlim(0, 1)
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-    elif lines := [line for line in lines if pd.notna(line[1])]:
+    observed = reading.shown(outlook.observed)
+    lines = [("Baseline score", outlook.now, GREY, "--"), ("Observed", observed, RED, ":")]
+    if lines := [line for line in lines if pd.notna(line[1])]:
         for name, value, colour, style in lines:
             ax.axvline(value, color=colour, linestyle=style, label=name)
         legend(ax, 2)
+    ax.set_xlim(*reading.ends, auto=None)
+    if reading.ticks:
+        ax.xaxis.set_major_formatter(reading.ticks)
     name_rows(ax, names)
     ax.set_ylim(top=-0.7)
     ax.spines["left"].set_visible(False)
-    return label(ax, x=outlook.title if outlook.are_probabilities else outlook.scale)
+    return label(ax, x=reading.axis_title.format(outlook.scale))
 
 
 def plot_new_people(result: Prediction, *, ax: Axes | None = None) -> Axes:
     """Draw everyone's prediction and its interval, from the lowest to the highest."""
-    ax, people = axes(ax), [each for each in Outlook.of_everyone(result) if each.is_predicted]
-    people.sort(key=lambda each: each.estimates[0].value)
+    ax, people = axes(ax), sorted(outlooks(result), key=lambda each: each.estimates[0].value)
     first, places = people[0], np.arange(1, len(people) + 1)
     size = 5 if len(people) <= _MOST_NAMED else 2.5
     for number, (arm, colour) in enumerate(zip(first.estimates, (BLUE, RED), strict=False)):
         estimates = [each.estimates[number] for each in people]
         value, low, high = np.transpose([[each.value, each.low, each.high] for each in estimates])
         x = places + 0.3 * (number - (len(first.estimates) - 1) / 2)
-        if not first.are_probabilities:
+        if np.isfinite(low).any():
             ax.vlines(x, low, high, color=colour, alpha=0.3, rasterized=len(people) > _MOST_VECTORS)
         ax.plot(x, value, "os"[number], color=colour, ms=size, label=literal(f"With {arm.arm}"))
-    if result.model.trial:
+    if first.estimates[1:]:
         legend(ax, 2)
-    if first.are_probabilities:
-        ax.set_ylim(0, 1)
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylim(*first.reading.ends, auto=None)
+    if first.reading.ticks:
+        ax.yaxis.set_major_formatter(first.reading.ticks)
     ax.set_xlim(0, len(people) + 1)
     if len(people) <= _MOST_NAMED:
         ax.set_xticks(places, [literal(each.person, 14) for each in people], rotation=90)

@@ -16,7 +16,7 @@ from prognome.plotting.benefit import plot_benefit
 from prognome.plotting.glass_brain import MOST_IN_BRAIN, plot_connectome
 from prognome.plotting.measures import MOST_MEASURES, plot_measures
 from prognome.plotting.voxels import plot_slices
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results import strongest
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_sets import significant_sets

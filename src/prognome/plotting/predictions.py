@@ -12,7 +12,7 @@ from prognome.errors import InputError
 from prognome.plotting import style
 from prognome.plotting.choices import choose
 from prognome.plotting.style import BLUE, GREY, RED, SMALL, axes, label, legend, literal
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 
 _CURVES = [

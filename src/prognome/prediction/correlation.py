@@ -12,7 +12,7 @@ from prognome.data.algebra import orthonormal
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.problem import Problem
-from prognome.errors import InputError, counted, joined, listed
+from prognome.errors import InputError, listed
 from prognome.inference.shuffling import Shuffler, stratifying
 from prognome.inference.significance import FEW_PERMUTATIONS, TIE
 from prognome.prediction.predictor import Predictor
@@ -21,6 +21,7 @@ from prognome.stats.estimates import MIN_JACKKNIFED, scale_of
 from prognome.stats.metrics import ACCURACY, accuracy, sum_without_each
 from prognome.stats.nulls import p_values
 from prognome.targets.catalogue import target_of_column
+from prognome.text.notes import Note
 
 OUTCOME, RELATED = "outcome", "related"
 DEFAULT_PERMUTATIONS = 999
@@ -54,7 +55,7 @@ def with_outcome(
     try:
         found = _correlate(model, people, [label], design, OUTCOME)
     except InputError as error:
-        return Correlations(notes=(f"The correlation with the outcome was not tested. {error}",))
+        return Correlations(notes=(Note("correlation_untested", error=error),))
     return replace(found, table=found.table.assign(measure=label))
 
 
@@ -133,7 +134,6 @@ class _Test:
     def __init__(self, model: Predictor, problem: Problem, part: pd.Series) -> None:
         self._problem, self._shuffler = problem, Shuffler(problem)
         self._rows = rows = np.flatnonzero(problem.tested)
-        self._n_lacking = len(problem.dataset.excluded)
         pair = np.column_stack([problem.battery[:, 0], part[problem.dataset.table.index]])[rows]
         # The model took its covariates out of the features, so its part depends on them too.
         terms = [model.covariates.design(problem.dataset)[rows]] if model.covariates else []
@@ -204,26 +204,19 @@ class _Test:
     def restrictions(self) -> tuple[str, ...]:
         """Say what the permutations respected."""
         group, strata = self._problem.design.group, stratifying(self._problem)
-        together = [f"kept each level of {group} together"] if group else []
-        return (*together, *([f"stayed within the levels of {joined(strata)}"] if strata else []))
+        together = [Note("kept_levels_together", group=group)] if group else []
+        return (*together, *([Note("stayed_within_levels", strata=strata)] if strata else []))
 
-    def notes(self, count: int) -> list[str]:
+    def notes(self, count: int) -> list[Note]:
         """Say who was left out of the test, and what limits it."""
         label, notes = self._problem.target.label, []
-        if self._n_lacking:
-            who = counted(self._n_lacking, "person", "was")
-            notes.append(f"{who} left out of the correlations, because a confound is missing.")
+        if lacking := len(self._problem.dataset.excluded):
+            notes.append(Note("left_out_of_correlations", count=lacking))
         if not self._part.any():
-            notes.append(
-                "Beyond the covariates, the model predicts the same for everyone, so there is no "
-                "correlation to test."
-            )
+            notes.append(Note("nothing_to_correlate"))
         elif count and self._shuffler.log_count < np.log(FEW_PERMUTATIONS):
             distinct = round(float(np.exp(self._shuffler.log_count)))
-            notes.append(
-                f"The people with {label} can be permuted in only {distinct} distinct "
-                f"way{'s' if distinct > 1 else ''}, so p cannot fall much below {1 / distinct:.2g}."
-            )
+            notes.append(Note("few_ways_to_permute", label=label, distinct=distinct))
         return notes
 
     def _beyond_covariates(self, values: np.ndarray) -> np.ndarray:

@@ -1,15 +1,19 @@
-"""Say which new people, or whether all of them, lie outside what a model has seen."""
+"""Say what is unusual or missing in new people's data, of each person and of them all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from prognome.data.dataset import Dataset, level_codes, level_text, words_for
+from prognome.data.features import FeatureMatrix
 from prognome.data.lesions import map_columns
 from prognome.data.spaces.base import tasks_of
-from prognome.errors import joined, listed
+from prognome.errors import listed
+from prognome.prediction.arms import trust_in
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits
+from prognome.text.notes import Note, codes
 
 # A cohort is shifted if its median on some trait lies this many SDs from the training people's.
 COHORT_SHIFT = 2
@@ -17,11 +21,6 @@ COHORT_SHIFT = 2
 FAR_MEASURE = 10
 # Interpolation can overshoot a mask's value, but not by this factor.
 BEYOND_MASK = 1.5
-SHIFTED = "As a group these people differ from the training people"
-_CHECK = "Check the model on some of them whose outcome is known, and recalibrate it if needed."
-_RECALIBRATED = "The recalibration corrects this only for people like the local ones."
-_WIDENED = "Their prediction intervals were widened to allow for a change of site."
-_NOT_WIDENED = "Their prediction intervals do not allow for that, and may be too narrow."
 
 
 def flags(
@@ -94,25 +93,18 @@ def _unknown_levels(model: Predictor, people: Dataset) -> Iterator[np.ndarray]:
 
 
 def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> list[str]:
-    sentences, words = [], words_for(model.spaces)
+    notes, local = [], model.recalibration
     if (sites := model.sites) and (new := sites.are_new(people)).any():
-        done = "was not recalibrated at" if model.recalibration else "has not seen"
-        who = f"The table has no column '{sites.column}', so everyone counts as from a new site."
         if sites.column in people.table:
-            names = map(
-                level_text, people.column(sites.column)[new].fillna("not recorded").unique()
-            )
-            whose = f"{new.sum():,} of these {len(new):,} people" if new[1:].size else "this person"
-            who = f"The model {done} the site of {whose} ({listed(names, 5)})."
-        sentences += [who, _WIDENED if model.new_site_margins else _NOT_WIDENED]
+            levels = people.column(sites.column)[new].fillna("not recorded").unique()
+            notes.append(Note("unseen_sites", new=new, names=map(level_text, levels), local=local))
+        else:
+            notes.append(Note("no_site_column", column=sites.column))
+        notes.append(Note("widened_for_site" if model.new_site_margins else "narrow_for_site"))
     if shifted:
-        sentences.append(
-            f"{SHIFTED} in {joined(shifted)}. "
-            f"They may have been recruited differently, or their {words.record}s {words.obtained} "
-            "differently, so their predictions may all be off in the same direction. "
-            f"{_RECALIBRATED if model.recalibration else _CHECK}"
-        )
-    return [" ".join(sentences)] if sentences else []
+        notes.append(Note("cohort_shifted", traits=shifted, words=words_for(model.spaces)))
+        notes.append(Note("shift_recalibrated" if local else "shift_to_check"))
+    return [Note.of(*notes)] if notes else []
 
 
 def _quantities(
@@ -128,3 +120,59 @@ def _quantities(
     if model.recalibration:  # the range is that of the training people's predictions
         predicted = model.recalibration.lines[model.record.model].inverse.apply(predicted)
     yield "the prediction", model.prediction_range, predicted
+
+
+def doubts(model: Predictor, table: pd.DataFrame) -> list[Note]:
+    """Return the reasons to distrust the model, or some people's predictions."""
+    trust, ids = trust_in(model), table["participant_id"]
+    found = [] if trust.is_supported else [Note("model_unsupported", claim=trust.claim)]
+    for criterion in model.outcome.criteria:
+        if (lacks := table[criterion.chance_column].isna() & table["predicted"].notna()).any():
+            found.append(Note("no_chance_given", name=criterion.name, people=ids[lacks]))
+    if len(flagged := ids[table["flag"].notna()]):
+        found.append(Note("people_flagged", people=flagged))
+    return [*found, *model.record.warnings]
+
+
+def fillings(model: Predictor, people: Dataset) -> list[Note]:
+    """Say which missing scans and values were filled in."""
+    scans, columns, values = _missing(model, people)
+    notes = [
+        Note("new_scans_filled", task=task, people=people.ids[lacks])
+        for task, lacks in scans.items()
+        if lacks.any() and len(scans) > 1
+    ]
+    if (lacking := columns.any(axis=1)).any():
+        notes.append(Note("new_predictors_filled", people=people.ids[lacking]))
+    if values.any():
+        notes.append(Note("new_values_filled", words=words_for(model.spaces), counts=values))
+    return notes
+
+
+def remarks(
+    model: Predictor, people: Dataset, of_scale: Sequence[str], of_cohort: Sequence[str]
+) -> dict[str, list[str]]:
+    """Return what people's pages must say beside their flags, with the ids that each applies to.
+
+    The words name nobody. Warnings of scale apply to everyone.
+    """
+    (scans, columns, values), everyone = _missing(model, people), np.ones(len(people.X), bool)
+    marked = dict.fromkeys(of_scale, everyone)
+    if "cohort_shifted" in codes(of_cohort) and not model.recalibration:
+        marked[Note("person_in_shifted_cohort")] = everyone
+    if sites := model.sites:
+        marked[Note("person_at_new_site", widened=model.new_site_margins)] = sites.are_new(people)
+    marked |= {Note("person_scan_filled", task=task): who for task, who in scans.items()}
+    marked |= {Note("person_column_filled", name=name): who for name, who in columns.items()}
+    marked[Note("person_values_filled", words=words_for(model.spaces))] = values > 0
+    return {text: people.ids[who].tolist() for text, who in marked.items() if who.any()}
+
+
+def _missing(
+    model: Predictor, people: Dataset
+) -> tuple[dict[str, np.ndarray], pd.DataFrame, np.ndarray]:
+    """Mark who lacks each scan and each optional column, and count their other missing features."""
+    features = FeatureMatrix(people.X, model.layout)
+    scans = dict(zip(model.spaces, features.absent().T, strict=False))
+    optional = model.covariates.optional if model.covariates else []
+    return scans, people.table[optional].isna(), features.missing_by_person()

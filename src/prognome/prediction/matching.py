@@ -9,6 +9,7 @@ from prognome.data.dataset import Dataset, predictor_space, with_predictors
 from prognome.data.new_arrays import named_as_trained
 from prognome.data.spaces import Space
 from prognome.errors import InputError, listed
+from prognome.text.notes import Note
 
 
 def require_tasks(given: list[str], wanted: list[str]) -> None:
@@ -77,7 +78,7 @@ def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
         if reordered := given.stored_like(spaces[name]):
             (space, order), X = reordered, people.X.copy(order="K")
             X[:, columns] = X[:, columns][:, order]
-            note = f"The {space.unit}s of '{name}' were put in the model's order."
+            note = Note("features_in_model_order", unit=space.unit, task=name)
             people = replace(
                 people, X=X, spaces={**people.spaces, name: space}, notes=(*people.notes, note)
             )
@@ -93,6 +94,5 @@ def _contradict(*contents: str) -> bool:
 def unchecked(people: Dataset, spaces: Mapping[str, Space]) -> tuple[list[str], list[str]]:
     """Return notes on what could not be compared, and warnings where a scale may differ."""
     doubts = [space.doubts(task, people.spaces[task]) for task, space in spaces.items()]
-    return [n for notes, _ in doubts for n in notes], [
-        w for _, warnings in doubts for w in warnings
-    ]
+    notes = [note for each, _ in doubts for note in each]
+    return notes, [warning for _, each in doubts for warning in each]

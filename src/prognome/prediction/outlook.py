@@ -1,18 +1,25 @@
 """One new person's prediction, on the scale and in the words that a reader of their page uses."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from prognome.errors import InputError, joined, suggestion
-from prognome.prediction.arms import ARMS
-from prognome.prediction.predict import Prediction
+from prognome.engine.references import row_label
+from prognome.errors import joined
+from prognome.families.readings import percentage
+from prognome.prediction.predictor import Predictor
+from prognome.targets.change import BASELINE
+from prognome.text.notes import Note
+from prognome.text.numbers import rounded
+
+# The title of a further column in a table of people, its name in the predictions, and its format.
+Detail = tuple[str, str, Callable[[Any], str]]
 
 
-@dataclass(frozen=True)
-class Expected:
-    """An expected outcome with its interval, and any chances of response and of remission.
+class Expected(NamedTuple):
+    """An expected outcome with any interval, and the chances of any events, such as remission.
 
     ``arm`` is blank unless there are two.
     """
@@ -23,92 +30,45 @@ class Expected:
     high: float
     chances: dict[str, float]
 
+    def named(self, text: str) -> str:
+        """Add any arm to a title or a figure."""
+        return f"{text} with {self.arm}" if self.arm else text
 
-@dataclass(frozen=True)
+
 class Outlook:
-    """What a result says of one person. A number that does not apply is NaN.
+    """What one row of the predictions, by id, says of a person. What does not apply is NaN.
 
     Attributes
     ----------
-    person : str
     scale : str
         The name of what is predicted. With a baseline, it is the later score.
     now, observed : float
-    estimates : list of Expected
     usual : float
         What was to be expected without the model: from the baseline alone, or else the mean.
-    are_probabilities : bool
-        Whether the estimates are the chance of a class.
-    level : float
-        Of the prediction intervals.
-    row : Series
-        Their row of the predictions.
+    possible : str or None
+        The classes that cannot be ruled out.
+    estimates : list of Expected
     """
 
-    person: str
-    scale: str
-    now: float
-    observed: float
-    estimates: list[Expected]
-    usual: float
-    are_probabilities: bool
-    level: float
-    row: pd.Series
-
-    @classmethod
-    def of(cls, result: Prediction, person: str) -> "Outlook":
-        """Find a person by their id."""
-        rows = result.predictions.set_index("participant_id")
-        if person not in rows.index:
-            raise InputError(f"Nobody has the id '{person}'. {suggestion(person, rows.index)}")
-        return cls._of_row(result, rows.loc[person])
-
-    @classmethod
-    def of_everyone(cls, result: Prediction) -> list["Outlook"]:
-        """Put all on one scale, which is the change if a predicted person lacks the baseline."""
-        rows = result.predictions.set_index("participant_id")
-        if "before" in rows and (rows["before"].isna() & rows["predicted"].notna()).any():
-            rows = rows.drop(columns="before")
-        return [cls._of_row(result, row) for _, row in rows.iterrows()]
-
-    @classmethod
-    def _of_row(cls, result: Prediction, row: pd.Series) -> "Outlook":
-        target = result.target
-        now, observed = row.get("before", np.nan), row.get("observed", np.nan)
-        scale, usual = target.label, result.model.means[0]
+    def __init__(self, model: Predictor, level: float, row: pd.Series) -> None:
+        self.model, self.level, self.row, self.person = model, level, row, str(row.name)
+        self.family = model.outcome.family
+        self.reading, self.possible = self.family.reading, row.dropna().get("possible")
+        self.now, self.observed = row.get("before", np.nan), row.get("observed", np.nan)
+        self.scale, self.usual = self.family.outputs[0], model.means[0]
         columns = ["predicted", "low", "high"]
-        if has_now := pd.notna(now):
-            scale, usual = target.outcome_columns[0], row["baseline_only_after"]
+        if pd.notna(self.now):
+            self.scale, self.usual = model.outcome.outcome_columns[0], row["baseline_only_after"]
+            self.observed += self.now
             columns = ["predicted_after", "after_low", "after_high"]
+        self.estimates = [self._expected("", columns)]
 
-        def estimate(name: str, three: list[str], start: str = "") -> Expected:
-            chances = {each.name: row[start + each.chance_column] for each in target.criteria}
-            value, low, high = row[three]
-            return Expected(name, value, low, high, {n: p for n, p in chances.items() if p >= 0})
-
-        estimates = [estimate("", columns)]
-        if trial := result.model.trial:
-            estimates = [
-                estimate(
-                    name,
-                    [f"{arm}_after", f"{arm}_after_low", f"{arm}_after_high"]
-                    if has_now
-                    else [f"predicted_{arm}", f"{arm}_low", f"{arm}_high"],
-                    f"{arm}_",
-                )
-                for name, arm in zip(trial.names, ARMS, strict=True)
-            ]
-        return cls(
-            str(row.name),
-            scale,
-            now,
-            observed + now if has_now else observed,
-            estimates,
-            usual,
-            target.is_class,
-            result.level,
-            row,
-        )
+    def _expected(self, arm: str, columns: list[str], start: str = "") -> Expected:
+        value, *limits = self.row[columns]
+        low, high = map(self.reading.shown, limits)
+        titles = [start + column.predicted for column in self.family.columns]
+        chances = {e.name: self.row[titles[e.column]] for e in self.family.events if e.column}
+        return Expected(arm, value, low, high, {name: p for name, p in chances.items() if p >= 0})
 
     @property
     def is_predicted(self) -> bool:
@@ -116,30 +76,31 @@ class Outlook:
         return bool(pd.notna(self.estimates[0].value))
 
     @property
+    def has_interval(self) -> bool:
+        """Whether a prediction interval is shown."""
+        return bool(pd.notna(self.estimates[0].low))
+
+    @property
     def title(self) -> str:
         """What the estimates are called in a table or on an axis."""
-        return f"{'Chance of' if self.are_probabilities else 'Predicted'} {self.scale}"
+        return self.reading.title.format(self.scale)
 
-    def number(self, value: float, more_decimals: int = 0) -> str:
-        """Round a value, so that it shows no more digits than the interval deserves."""
-        if self.are_probabilities:
-            return percentage(value)
+    @property
+    def size(self) -> float:
+        """How uncertain the prediction is, which sets the digits that are shown."""
         first = self.estimates[0]
-        size = first.high - first.low if first.high > first.low else abs(first.value) / 10
-        decimals = max(1 - int(np.floor(np.log10(size))), 0) if size > 0 else 1
-        return f"{value:z,.{decimals + more_decimals}f}".replace("-", "−")
+        return first.high - first.low if first.high > first.low else abs(first.value) / 10
 
-    def difference(self, value: float, more_decimals: int = 0) -> str:
-        """Round a difference between two estimates. That of chances is in percentage points."""
-        if self.are_probabilities:
-            return f"{100 * value:z.{more_decimals}f}".replace("-", "−")
-        return self.number(value, more_decimals)
+    def number(self, value: float) -> str:
+        """Round a value as the prediction is rounded."""
+        return self.reading.number(value, self.size)
 
-    def interval(self, estimate: Expected) -> str:
-        """Spell an interval; blank if there is none. That of a class only names classes."""
-        if self.are_probabilities or pd.isna(estimate.low):
-            return ""
-        return f"{self.number(estimate.low)} to {self.number(estimate.high)}"
+    def interval(self, estimate: Expected) -> list[str]:
+        """Give an interval's name and its limits, if there is one."""
+        if pd.isna(estimate.low):
+            return []
+        limits = f"{self.number(estimate.low)} to {self.number(estimate.high)}"
+        return [f"{self.level:.0%} prediction interval", limits]
 
     @property
     def sentence(self) -> str:
@@ -148,26 +109,39 @@ class Outlook:
             return f"No prediction can be made for this person ({self.row['flag']})."
         values = joined(map(self._phrase, self.estimates), ", and ")
         sentences = [] if pd.isna(self.now) else [f"The baseline score is {self.now:g}."]
-        what = "chance" if self.are_probabilities else "predicted value"
-        sentences.append(f"The {what} of {self.scale} is {values}.")
-        sentences += [
-            f"The chance of {name} is {joined(_chance(name, each) for each in self.estimates)}."
-            for name in self.estimates[0].chances
-        ]
+        sentences.append(f"The {self.reading.noun} of {self.scale} is {values}.")
+        for name in self.estimates[0].chances:
+            chances = (each.named(percentage(each.chances[name])) for each in self.estimates)
+            sentences.append(f"The chance of {name} is {joined(chances)}.")
         return " ".join(sentences)
 
     def _phrase(self, estimate: Expected) -> str:
-        words = [self.number(estimate.value), *([f"with {estimate.arm}"] if estimate.arm else [])]
-        if interval := self.interval(estimate):
-            name = f"{self.level:.0%} prediction interval " if estimate is self.estimates[0] else ""
-            words.append(f"({name}{interval})")
-        return " ".join(words)
+        text, interval = estimate.named(self.number(estimate.value)), self.interval(estimate)
+        shown = interval if estimate is self.estimates[0] else interval[1:]
+        return f"{text} ({' '.join(shown)})" if shown else text
 
+    def details(self) -> list[Detail]:
+        """Choose the further columns of a table of people. Those that are absent are not shown."""
+        found: list[Detail] = [
+            ("Classified as", "called", str),
+            ("Cannot be ruled out", "possible", str),
+        ]
+        if pd.notna(self.now):
+            found.append(("Predicted change", "predicted", self.number))
+            found.append((row_label(BASELINE), "baseline_only_after", self.number))
+        events = {event.column for event in self.family.events}
+        for place, name in enumerate(self.family.outputs):
+            if place and place not in events:
+                found.append((f"Predicted {name}", self.family.columns[place].predicted, rounded))
+        return found
 
-def _chance(name: str, estimate: Expected) -> str:
-    return percentage(estimate.chances[name]) + (f" with {estimate.arm}" if estimate.arm else "")
+    def explain_details(self) -> list[Note]:
+        """Say what those columns hold."""
+        notes = self.reading.explain_columns(self.scale, self.usual, self.level)
+        if self.model.outcome.baseline:
+            notes.append(Note("baseline_only_column", title=row_label(BASELINE)))
+        return notes
 
-
-def percentage(chance: float) -> str:
-    """Round a chance, but never to a certainty."""
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+    def on_treatment(self) -> list[Note]:
+        """Say what the prediction tells of the choice of a treatment."""
+        return [Note("no_other_treatment")] if self.model.outcome.baseline else []

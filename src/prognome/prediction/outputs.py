@@ -29,7 +29,7 @@ class Regression:
     categories : dict of list of str
         Each one's levels, in the order of their codes; blank for those that it does not know.
     optional : list of str
-        The columns whose gaps are filled. A person who lacks any other gets no prediction.
+        The columns whose missing values are filled. Without any other there is no prediction.
     coding : Coding
     extras : list of Extra
     means, slopes : list of float
@@ -90,7 +90,7 @@ class Regression:
         return [name for name in self.names if name not in self.optional]
 
     def codes(self, dataset: Dataset) -> np.ndarray:
-        """Number everyone's categories; -1 is a gap, or a level that no training person had."""
+        """Number everyone's categories; -1 is missing, or a level that no training person had."""
         codes = [
             level_codes(dataset.column(name), known) for name, known in self.categories.items()
         ]
@@ -111,7 +111,7 @@ class Regression:
 
 
 @dataclass(frozen=True, eq=False)
-class Output:
+class FittedOutput:
     """How one output of the target is predicted, in its own units.
 
     Attributes
@@ -121,7 +121,7 @@ class Output:
     formula : Formula
         For features that have been through the steps.
     mean : float
-    comparators : dict of Regression
+    references : dict of Regression
         The models without images, other than the mean.
     rotation, covariance : ndarray
         For :func:`prognome.covariates.model.image_weight`.
@@ -136,13 +136,11 @@ class Output:
     log_steps: list[Step] = field(default_factory=list)
 
     @classmethod
-    def of(cls, problem: Problem, everyone: Fold, outcome: FoldOutcome) -> "Output":
+    def of(cls, problem: Problem, everyone: Fold, outcome: FoldOutcome) -> "FittedOutput":
         """Fit as a fold does, and keep only what names nobody."""
         fitted = Fitted(problem, everyone, [outcome], fewest=MIN_SHARED)
-        fits, units = (
-            {each.name: each for each in fitted.references},
-            (outcome.offset, outcome.scale),
-        )
+        fits = {each.name: each for each in fitted.references}
+        units = outcome.offset, outcome.scale
         required, references = [*problem.design.all_confounds, problem.target.baseline], {}
         for name, columns in problem.references.columns.items():
             if name not in (MEAN, SITE):  # site alone says nothing at a new site
@@ -176,17 +174,17 @@ class Output:
             None if covariate_model == MEAN else self.references[covariate_model].design(people)
         )
         preparation = Preparation(Cohort(features, design, people.table), self.steps)
-        forms, added = [preparation], np.full(len(usable), np.nan)
+        views, added = [preparation], np.full(len(usable), np.nan)
         if self.formula.logarithms:
             logs = self.formula.logarithms.compute(features.values, features.layout.spaces)
-            forms.append(Preparation(Cohort(logs, design, people.table), self.log_steps))
+            views.append(Preparation(Cohort(logs, design, people.table), self.log_steps))
         # One at a time, so that not even a last digit depends on who else is there.
         for row in np.flatnonzero(usable)[:, None]:
             weight = image_weight(
                 preparation.cohort.covariates[row], self.rotation, self.covariance
             )
             added[row] = weight * (
-                self.formula.apply(*(form.whole(row) for form in forms)) - self.mean
+                self.formula.apply(*(view.whole(row) for view in views)) - self.mean
             )
         return [found[covariate_model] + added, *found.values()]
 

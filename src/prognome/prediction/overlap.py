@@ -1,27 +1,38 @@
-"""Find the people who trained a model, and their relatives, among those who are to test it."""
+"""Find the people who trained a model, and their relatives, among those who are to test it.
 
+``then`` and ``now`` are tables of people by id, with the columns of :func:`described`.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from prognome.data.dataset import Dataset, level_text
-from prognome.data.marks import CHECKSUMS, GROUP, MARKS, PERSON
-from prognome.data.people import ID, WITHOUT_SESSION, is_person_title
-from prognome.errors import counted
-from prognome.prediction import recognition
+from prognome.data.marks import CHECKSUMS, GROUP, MARKS, PERSON, SIGNS, likeness, marks
+from prognome.data.people import ID, WITHOUT_SESSION, is_person_title, people_in
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.recognition import described
 from prognome.results.records import ALPHA, Participation
+from prognome.text.notes import Note
 
 TRAINED = "this person helped to train the model, and is not scored"
 RELATIVE = "this person seems to be related to one who trained the model, and is not scored"
 # The column of groups that is made up for new people who appear twice.
 SAME_PERSON = "the person"
-SEEM_THE_SAME = "These seem to be the people who trained the model"
-UNCHECKED = "prognome could not check that all these people are new"
-_NO_CHANCE = "and not as if each study had simply numbered its own"
+# How often two unrelated cohorts may be taken for one.
+_CHANCE, _CHANCE_IN_ORDER, _CHANCE_OF_PAIRS = 1e-4, 0.01, 1e-3
+_FEWEST_OF_CLASSES, _FEWEST_SCANS = 10, 5
+# Cohorts that are both sorted by class or site pair off their namesakes more often than chance.
+_IN_ORDER = 5
+# If the scans predict the outcome, the nearest scan's is a little nearer than the runner-up's.
+_BY_SIGNAL = 0.85
+# Names that two studies may well share: a letter, or a number after that of a site or a wave.
+NUMBERED = r".|\D*(?:\d{1,4}\D+){0,2}\d+\D*"
+# A study that counts off its people keeps this share of the numbers. A longer step starts anew.
+_LEAST_FILLED, _LONGEST_STEP, _CHANCE_OF_FEWER = 0.25, 10, 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Overlap:
     """Marks the people who are not new, and holds what a reader must be told.
 
     ``trained`` includes the ``relatives``. If ``withheld`` gives a reason, nobody may be scored.
+    ``counts`` says how many people each warning on them is about, by its code.
     """
 
     trained: np.ndarray
@@ -36,6 +48,7 @@ class Overlap:
     notes: tuple[str, ...] = ()
     relatives: np.ndarray = field(default_factory=lambda: np.array(False))
     withheld: str | None = None
+    counts: dict[str, int | None] = field(default_factory=dict)
 
     def flagged(self, flags: pd.Series) -> list[str | None]:
         """Add to each person's flag why they are not new."""
@@ -77,16 +90,13 @@ def find_overlap(
     """Make every check that can be made. ``independent`` answers only for those that cannot."""
     then, search = model.known_people, _Search(len(observed))
     if then is None:
-        search.doubts.append(
-            "the model file names nobody, and it is not in the results folder of its study (beside "
-            "people.tsv, predictions.tsv and scores.tsv)"
-        )
+        search.doubts.append(Note("model_names_nobody"))
     else:
         n_local = model.recalibration.n_people if model.recalibration else 0
         if len(then) < model.record.n_trained + n_local:
-            search.doubts.append("a recalibrated model knows only its local people")
+            search.doubts.append(Note("knows_only_local"))
         now = described(people, observed, _group_column(model, people, group))
-        nearest, _ = recognition.neighbours(then, now)
+        nearest, _ = neighbours(then, now)
         search.same_people(then, now, nearest)
         # Both studies chose their people from one table.
         is_one_cohort = then.index.isin([*people.excluded, *now.index[search.same]]).all()
@@ -96,21 +106,18 @@ def find_overlap(
         search.paired_scans(then, now)
     left_out, notes, withheld = search.same | search.kin, search.notes, None
     if search.doubts and not left_out.all():
-        why = f"{UNCHECKED}, because {search.doubts[0]}."
+        why = Note("newness_unchecked", doubt=search.doubts[0])
         if independent:
-            notes.append(f"{why} The results rest on the statement that they are independent.")
+            notes.append(Note("assumed_independent", why=why))
         else:
-            withheld = (
-                f"{why} Anyone who trained the model, or is related to someone who did, makes it "
-                "look better than it is. So nothing was scored, tested or recalibrated. List such "
-                "people in 'exclude'. If there is nobody like that here, add the line "
-                "independent = true under [participants] in the study file, and run again with "
-                "--overwrite. In Python, pass independent=True."
-            )
-    warnings = [*_left_out(search.same, search.kin), *_same_means(model, people.X[~left_out])]
-    return Overlap(
-        left_out, (*filter(None, [withheld]), *warnings), tuple(notes), search.kin, withheld
-    )
+            withheld = Note("scores_withheld", why=why)
+    found = {"trained_the_model": search.same, "related_to_training": search.kin}
+    counts: dict[str, int | None] = {code: int(w.sum()) for code, w in found.items() if w.any()}
+    warnings = [withheld] if withheld else []
+    warnings += [Note(code, count=count, total=len(observed)) for code, count in counts.items()]
+    if _has_same_means(model, people.X[~left_out]):
+        warnings.append(Note("same_means_as_training"))
+    return Overlap(left_out, tuple(warnings), tuple(notes), search.kin, withheld, counts)
 
 
 def _kinship_title(model: Predictor) -> str | None:
@@ -142,13 +149,10 @@ class _Search:
 
         An id alone proves nothing, because most studies have a sub-01.
         """
-        self.same |= recognition.same_scans(then, now) >= 0
+        self.same |= same_scans(then, now) >= 0
         if not (has_scans := then[CHECKSUMS].notna().mean() > 0.5):
-            self.doubts.append(
-                "its study kept no checksums of people's data, which takes prognome 0.5.0 or later "
-                "and ten or more values per person"
-            )
-        (old_ids, new_ids), is_plain = recognition.persons(then, now)
+            self.doubts.append(Note("study_kept_no_checksums"))
+        (old_ids, new_ids), is_plain = persons(then, now)
         unsettled = []
         for old, new in product([old_ids, then[PERSON]], [new_ids, now[PERSON]]):
             names = [each.astype("str").str.casefold() for each in (old, new)]
@@ -162,21 +166,14 @@ class _Search:
             if not (rest := shared & ~self.same).any():
                 continue
             if may_be_visits and now.index[rest].isin(then.index).mean() < 0.5:
-                self.doubts.append("some ids differ from training ids only in the session or run")
+                self.doubts.append(Note("ids_differ_in_session"))
             elif (nearest < 0).all():
-                self.doubts.append(
-                    "the training study used some of the same ids, and there are too few features "
-                    "or people to tell by their data whether they are the same people"
-                )
-            elif not recognition.are_counted_off(*names):
-                self.doubts.append(f"the training study used some of the same ids, {_NO_CHANCE}")
+                self.doubts.append(Note("same_ids_too_little_data"))
+            elif not are_counted_off(*names):
+                self.doubts.append(Note("names_not_counted_off", names="ids"))
             namesakes |= rest
         if count := namesakes.sum():
-            self.notes.append(
-                f"The training study also used the id of {counted(count, 'person')} "
-                "here. That alone does not show that they are the same, so they count as new. "
-                "If they are the same, list them in 'exclude' under [participants]."
-            )
+            self.notes.append(Note("same_ids_count_as_new", count=count))
 
     def same_groups(
         self,
@@ -191,53 +188,38 @@ class _Search:
         old, new = (each[GROUP].astype("str").str.casefold() for each in (then, now))
         self.kin |= new.isin(new[self.same].dropna()).to_numpy() & ~self.same
         if old.isna().any() and (title or (is_one_cohort and new.notna().any())):
-            self.doubts.append(
-                "the results folder does not hold the training people's groups (for that, run the "
-                "model's study again, with 'group')"
-            )
+            self.doubts.append(Note("training_groups_unknown"))
         elif title and new[~self.same].isna().any():
-            self.doubts.append(
-                f"the model's study had groups in '{title}', which are not given for everyone here "
-                "(add that column, or name its new title in 'group')"
-            )
+            self.doubts.append(Note("new_groups_unknown", title=title))
         shared = new.isin(old.dropna()).to_numpy() & ~self.same & ~self.kin
         if not shared.any():
             return
         if is_one_cohort or _are_confirmed(then, now, [old, new], nearest, has_scans=True):
             self.kin |= shared
             return
-        self.kin |= shared & ~new.str.fullmatch(recognition.NUMBERED).to_numpy(bool)
+        self.kin |= shared & ~new.str.fullmatch(NUMBERED).to_numpy(bool)
         if not (shared := shared & ~self.kin).any():
             return
-        if not recognition.are_counted_off(old, new):
-            self.doubts.append(f"the training study used some of the same groups, {_NO_CHANCE}")
-        elif recognition.p_of_order(_outcomes_by(then, now, [old, new])) < ALPHA:
-            self.doubts.append(
-                "both studies number their groups alike, and groups with the same number have "
-                "somewhat similar outcomes"
-            )
+        if not are_counted_off(old, new):
+            self.doubts.append(Note("names_not_counted_off", names="groups"))
+        elif p_of_order(_outcomes_by(then, now, [old, new])) < ALPHA:
+            self.doubts.append(Note("numbered_groups_alike"))
         else:
-            self.notes.append(
-                "The training study also used the group number of "
-                f"{counted(shared.sum(), 'person')} here. Neither their data nor their outcomes "
-                "suggest relatives, so they count as new. If they are relatives, list them in "
-                "'exclude' under [participants]."
-            )
+            self.notes.append(Note("same_groups_count_as_new", count=shared.sum()))
 
     def paired_scans(self, then: pd.DataFrame, now: pd.DataFrame) -> None:
         """Leave out the second scans and the twins that no name gave away."""
         rest = ~self.same & ~self.kin
-        if rest.any() and (pairs := recognition.neighbours(then, now[rest])[1]).any():
+        if rest.any() and (pairs := neighbours(then, now[rest])[1]).any():
             self.kin[rest] = pairs
-            self.doubts.append(
-                "many scans pair off with a training scan that has a similar outcome, as second "
-                "scans and twins do, and not every such pair can be found"
-            )
+            self.doubts.append(Note("scans_pair_off"))
 
 
 def _outcomes_by(then: pd.DataFrame, now: pd.DataFrame, names: list[pd.Series]) -> pd.DataFrame:
-    old, new = names
-    return recognition.by_name(then["observed"].set_axis(old), now["observed"].set_axis(new))
+    """Pair the mean outcomes of the names that two cohorts share."""
+    cohorts = zip((then, now), names, strict=True)
+    means = [each["observed"].groupby(name.to_numpy()).mean() for each, name in cohorts]
+    return pd.concat(means, axis=1, keys=["then", "now"], join="inner").dropna().sort_index()
 
 
 def _are_confirmed(
@@ -250,42 +232,113 @@ def _are_confirmed(
 ) -> bool:
     """Whether namesakes have like outcomes or like scans."""
     pairs, (old, new) = _outcomes_by(then, now, names), names
-    by_outcomes = recognition.outcomes_confirm(pairs, has_scans=has_scans)
-    return by_outcomes or recognition.scans_confirm(old, new, nearest)
+    by_outcomes = outcomes_confirm(pairs, has_scans=has_scans)
+    return by_outcomes or scans_confirm(old, new, nearest)
 
 
-def _left_out(same: np.ndarray, kin: np.ndarray) -> list[str]:
-    reasons = {
-        "helped to train the model": (
-            same,
-            "A model predicts its own training people far too well. They were recognised by "
-            "identical data, or by their ids together with their data or outcomes. If they are "
-            "other people, change their ids.",
-        ),
-        "had a relative, or a second record, among the training people": (
-            kin,
-            "A model predicts such people too well. They were recognised by their group, such as "
-            "their family, or by very similar data. If the two studies only happen to use the "
-            "same names for their groups, rename the groups here.",
-        ),
-    }
-    return [
-        f"Everyone here {what}, so accuracy was not scored. {why}"
-        if who.all()
-        else f"Of these {len(who):,} people, {counted(who.sum(), verb='was')} left out of every "
-        f"score and test, because they {what}. {why}"
-        for what, (who, why) in reasons.items()
-        if who.any()
-    ]
-
-
-def _same_means(model: Predictor, X: np.ndarray) -> list[str]:
+def _has_same_means(model: Predictor, X: np.ndarray) -> bool:
     """Notice the whole training cohort, which takes nothing but the model file."""
     tasks = zip(model.sampled(X), model.scatters, strict=False)
-    if not any(scatter.is_too_close(scans, average) for (_, scans, average), scatter in tasks):
-        return []
-    return [
-        f"{SEEM_THE_SAME}, because their features have almost exactly the same means. If so, any "
-        "scores are far too good: report those of 'prognome run' instead. Ignore this warning if "
-        "they are other people, whose features were centred within each cohort."
-    ]
+    return any(scatter.is_too_close(scans, average) for (_, scans, average), scatter in tasks)
+
+
+def described(people: Dataset, observed: np.ndarray, group: str | None) -> pd.DataFrame:
+    """Return what people are recognised by. A result folder holds the same of its people."""
+    return pd.DataFrame(marks(people, group), people.ids).assign(observed=observed)
+
+
+def persons(*cohorts: pd.DataFrame) -> tuple[Sequence[pd.Series], bool]:
+    """Return each cohort's ids without their visits, and whether those are plainly visits."""
+    ids = [each.index.to_series().astype(str) for each in cohorts]
+    distinct = pd.concat(ids).unique().tolist()
+    stems, is_plain = people_in(distinct)
+    names = dict(zip(distinct, map(level_text, stems), strict=True))
+    return [each.map(names) for each in ids], is_plain
+
+
+def same_scans(then: pd.DataFrame, now: pd.DataFrame) -> np.ndarray:
+    """Return the row of ``then`` that has each person's very scan, or -1."""
+    rows = {each: row for row, text in enumerate(then[CHECKSUMS]) for each in _words(text)}
+    return np.array(
+        [max((rows.get(each, -1) for each in _words(text)), default=-1) for text in now[CHECKSUMS]]
+    )
+
+
+def _words(text: object) -> list[str]:
+    return text.split() if isinstance(text, str) else []
+
+
+def neighbours(then: pd.DataFrame, now: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row of ``then`` with the scan most like each person's, or -1; and who pairs off.
+
+    A pair is far more alike than the runner-up. Such pairs count only if, taken together, they
+    also have the nearer outcome, or the very same one.
+    """
+    # A spreadsheet may have taken some signs for numbers.
+    is_whole = (
+        then[SIGNS].astype("str").str.fullmatch(f"[0-9a-f]{{{len(now[SIGNS].iloc[0] or '')}}}")
+    )
+    rows, pairs = np.flatnonzero(is_whole), np.zeros(len(now), bool)
+    if min(len(rows), now[SIGNS].count()) < _FEWEST_SCANS:
+        return np.full(len(now), -1), pairs
+    alike, everyone = likeness(now[SIGNS], then[SIGNS].iloc[rows]), np.arange(len(now))
+    if then is now:
+        alike[everyone, everyone] = 0
+    first, spread = alike.argmax(axis=1), alike.std(axis=1)
+    best, alike[everyone, first] = alike.max(axis=1), -1
+    # A person's third scan, or a twin, is no stranger to compare with.
+    kin = pd.factorize(then[GROUP].iloc[rows])[0]
+    alike[(kin[first, None] == kin) & (kin >= 0)] = -1
+    stands_out = best - alike.max(axis=1) > spread
+    outcomes = then["observed"].to_numpy(float)[rows[[first, alike.argmax(axis=1)]]]
+    near, far = np.abs(outcomes - now["observed"].to_numpy(float))
+    # Within one cohort, both people of a pair tell the same.
+    counted = stands_out & ((everyone < first) if then is now else True)
+    gains = (_BY_SIGNAL * far - near)[counted & (near + far > 0)]
+    ranks = stats.rankdata(np.abs(gains))  # Wilcoxon's signed-rank test
+    is_shown = np.sign(gains) @ ranks > stats.norm.isf(_CHANCE_OF_PAIRS) * np.linalg.norm(ranks)
+    is_shown |= scans_confirm(then["observed"], now["observed"].where(stands_out), rows[first])
+    return rows[first], stands_out if is_shown else pairs
+
+
+def scans_confirm(then: pd.Series, now: pd.Series, nearest: np.ndarray) -> bool:
+    """Whether people's scans are most like those with the same name or value, beyond chance."""
+    shared = now.isin(then.dropna()).to_numpy() & (nearest >= 0)
+    hits = now[shared][then.to_numpy()[nearest[shared]] == now[shared].to_numpy()].nunique()
+    expected = _IN_ORDER * now[shared].map(then.value_counts(normalize=True)).sum()
+    return bool(hits and stats.poisson.sf(hits - 1, expected) < _CHANCE)
+
+
+def outcomes_confirm(pairs: pd.DataFrame, *, has_scans: bool) -> bool:
+    """Outcomes that were measured again, or in a relative, still go with the earlier ones.
+
+    So do those of two cohorts that both list their patients first. For a score, the steps from one
+    name to the next tell those apart. Classes cannot, so they count only if no scans were compared.
+    """
+    are_equal = np.allclose(pairs["then"], pairs["now"], atol=0)
+    if pairs.nunique().min() <= 2:
+        return are_equal and not has_scans and len(pairs) >= _FEWEST_OF_CLASSES
+    in_steps = pairs.diff().dropna()
+    return are_equal or (p_of_order(pairs) < _CHANCE and p_of_order(in_steps) < _CHANCE_IN_ORDER)
+
+
+def p_of_order(pairs: pd.DataFrame) -> float:
+    """Test for a positive association. Spearman's p is far too small for a few people in order."""
+    if pairs.nunique().min() < 2:
+        return 1.0
+    return float(stats.kendalltau(*pairs.T.to_numpy(), alternative="greater").pvalue)
+
+
+def are_counted_off(then: pd.Series, now: pd.Series) -> bool:
+    """Whether two cohorts share names as they would if each had numbered its own, and lost some."""
+    digits = [each.dropna().str.replace(r"\D", "", regex=True).str[-15:] for each in (then, now)]
+    old, new = (np.unique(each[each != ""].to_numpy(np.int64)) for each in digits)
+    shared = now[now.isin(then.dropna())]
+    if not (len(old) and len(new) and shared.str.fullmatch(NUMBERED).all()):
+        return False
+    old, new = old[old <= new.max()], new[new <= old.max()]
+    steps = np.diff(np.union1d(old, new))
+    span = 1 + np.minimum(steps // max(np.gcd.reduce(steps), 1), _LONGEST_STEP).sum()
+    # The parts of one cohort share fewer numbers than chance would give them.
+    p = stats.hypergeom.cdf(shared.nunique(), span, len(old), len(new))
+    return bool(min(len(old), len(new)) > _LEAST_FILLED * span and p > _CHANCE_OF_FEWER)

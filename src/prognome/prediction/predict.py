@@ -1,7 +1,7 @@
 """The front door for new people: predictions, intervals, flags and external validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,111 +10,22 @@ from prognome.checks.extremes import Accepted, refuse_gross_scans, refuse_gross_
 from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Faults
-from prognome.data.overview import Overview, Summarised
 from prognome.engine.design import Design
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, listed
 from prognome.prediction import correlation, validation
 from prognome.prediction.arms import arm_columns
-from prognome.prediction.cautions import doubts, fillings
-from prognome.prediction.flags import flags
+from prognome.prediction.flags import doubts, fillings, flags, remarks
 from prognome.prediction.matching import unchecked
-from prognome.prediction.overlap import RELATIVE, SEEM_THE_SAME, TRAINED
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.remarks import remarks
+from prognome.prediction.result import Prediction
 from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
-from prognome.results.origin import Origin
 from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position, shortfall
 from prognome.tables.events import event_tables
 from prognome.tables.subgroups import named_levels, subgroups_table
-from prognome.targets.base import Target, names
+from prognome.targets.base import names
 
-# In the scores of a recalibration, the model as it was.
-ORIGINAL = "before-recalibration"
 _OF_A_TEST = ["low", "high", "p"]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Prediction(Summarised):
-    """The results of :func:`predict`. Each table is also a file of ``prognome predict``.
-
-    Attributes
-    ----------
-    predictions : DataFrame
-    scores, subgroups, decision_curve : DataFrame
-        The external validation; empty without outcomes, or if it is ``withheld``.
-    withheld : str or None
-        Why nothing was scored or tested: it could not be checked that the people are new.
-    roc, confusion, classification : DataFrame
-        Its further tables for two classes.
-    warnings, notes : tuple of str
-        Reasons to distrust the predictions; and what was left out, filled or assumed.
-    level : float
-    model : Predictor
-    correlations, adjusted : DataFrame
-        The tests of the outcome and of related measures; and for those, each person's values.
-    remarks : dict of list of str
-        What a person's page says beside their flag, with the ids that it applies to.
-    origin : Origin
-        The title, the input files and the versions of the software, for the report.
-    """
-
-    predictions: pd.DataFrame
-    scores: pd.DataFrame
-    subgroups: pd.DataFrame
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
-    level: float
-    model: Predictor
-    roc: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    confusion: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    classification: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    correlations: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    adjusted: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, kw_only=True)
-    remarks: dict[str, list[str]] = field(default_factory=dict, repr=False, kw_only=True)
-    decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    stand_ins: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
-    restrictions: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
-    withheld: str | None = field(default=None, kw_only=True)
-    # The metric that a verdict rests on. Folders of format 3 and before have none: their verdict
-    # rests on R², and the p of their outcome's correlation is one-sided.
-    tested: str | None = field(default=None, repr=False, kw_only=True)
-    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
-
-    def overview(self) -> Overview:
-        """Show any warnings, and the validation or else the predictions."""
-        people = counted(len(self.predictions), "person")
-        heading = f"Predictions of {self.target.label} for {people}"
-        table = self.predictions.dropna(axis=1, how="all")
-        if len(self.scores):
-            table = self.scores.filter(["model", "metric", "value", "low", "high"])
-        return Overview(heading, list(self.warnings), table, ["predictions", "scores", "notes"])
-
-    @property
-    def n_scored(self) -> int:
-        """The number of people with both a prediction and an outcome that may test it."""
-        both = self.predictions.reindex(columns=["predicted", "observed"]).dropna()
-        return 0 if self.withheld else len(both)
-
-    @property
-    def n_unusual(self) -> int:
-        """The number of people who are flagged for more than not being new."""
-        return int((~self.predictions["flag"].dropna().isin([TRAINED, RELATIVE])).sum())
-
-    @property
-    def is_recalibration(self) -> bool:
-        """Whether the model was recalibrated on these very people."""
-        return bool(len(self.scores) and (self.scores["model"] == ORIGINAL).any())
-
-    @property
-    def repeats_training(self) -> bool:
-        """Whether the people who were scored seem to be those who trained the model."""
-        return any(warning.startswith(SEEM_THE_SAME) for warning in self.warnings)
-
-    @property
-    def target(self) -> Target:
-        """What was predicted."""
-        return self.model.outcome
 
 
 def predict(
@@ -190,16 +101,7 @@ def predict(
     scores = by_level = pd.DataFrame()
     of_outcome = of_related = correlation.Correlations()
     if scored:
-        outcomes = pd.DataFrame({model.outcome.label: scored.observed[0, 0]}, people.ids)
-        with Faults(people.excluded) as faults:
-            if not {*model.outcome.outcome_columns} & {*accept_extremes}:
-                read = people.table.filter(model.outcome.outcome_columns).filter(
-                    model.outcome.amounts
-                )
-                faults.check(refuse_columns_on_two_scales, read, accept_extremes)
-                faults.check(refuse_gross_values, outcomes, accept_extremes)
-            faults.check(refuse_tasks_on_two_scales, people, accept_extremes)
-            refuse_gross_scans(people, accept_extremes)
+        _refuse_gross(model, people, scored.observed[0, 0], accept_extremes)
         scores = validation.validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
@@ -230,8 +132,25 @@ def predict(
         restrictions=of_related.restrictions or of_outcome.restrictions,
         remarks=remarks(model, people, of_scale, warnings),
         withheld=overlap.withheld,
+        n_unusual=int(table["flag"].count()),
+        not_new=overlap.counts,
         tested=model.outcome.family.first_metric,
     )
+
+
+def _refuse_gross(
+    model: Predictor, people: Dataset, observed: np.ndarray, accepted: Accepted
+) -> None:
+    """Refuse outcomes and scans that would decide a validation by themselves."""
+    outcome = model.outcome
+    with Faults(people.excluded) as faults:
+        if not {*outcome.outcome_columns} & {*accepted}:
+            read = people.table.filter(outcome.outcome_columns).filter(outcome.amounts)
+            values = pd.DataFrame({outcome.label: observed}, people.ids)
+            faults.check(refuse_columns_on_two_scales, read, accepted)
+            faults.check(refuse_gross_values, values, accepted)
+        faults.check(refuse_tasks_on_two_scales, people, accepted)
+        refuse_gross_scans(people, accepted)
 
 
 def _table(

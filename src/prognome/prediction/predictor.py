@@ -24,7 +24,7 @@ from prognome.engine.references import LESION_SIZE, MEAN
 from prognome.errors import InputError, listed
 from prognome.models.formula import Formula
 from prognome.prediction.matching import matched
-from prognome.prediction.outputs import Output, Regression
+from prognome.prediction.outputs import FittedOutput, Regression
 from prognome.prediction.ranges import Scatter, TrainingRange, sample
 from prognome.prepare.gaps import FillGaps
 from prognome.prepare.step import MIN_SHARED
@@ -122,7 +122,7 @@ class TrialModel:
 
     names: tuple[str, str]
     share: float
-    outputs: list[Output]
+    outputs: list[FittedOutput]
     margins: list[np.ndarray]
     curves: np.ndarray
     effects: dict[str, Accuracy]
@@ -139,7 +139,7 @@ class Predictor(Summarised):
     record : Record
     outcome : Target
     spaces : dict of str to space
-    outputs : list of Output
+    outputs : list of FittedOutput
     covariate_model : str
         The reference model that is part of the model.
     curves : dict of ndarray
@@ -175,7 +175,7 @@ class Predictor(Summarised):
     record: Record
     outcome: Target
     spaces: dict[str, Space] = field(repr=False)
-    outputs: list[Output] = field(repr=False)
+    outputs: list[FittedOutput] = field(repr=False)
     covariate_model: str
     curves: dict[str, np.ndarray] = field(repr=False)
     margins: dict[str, np.ndarray] = field(repr=False)
@@ -297,14 +297,14 @@ class Predictor(Summarised):
     def unusable(self, people: Dataset) -> dict[str, np.ndarray]:
         """Mark the people who cannot be given a prediction, under each reason."""
         reasons = unusable_scans(people, fill=True)
-        for name, may_have_gaps in self.columns.items():
+        for name, may_be_missing in self.columns.items():
             if name not in people.table:
                 raise InputError(f"The model needs each person's '{name}', which the table lacks.")
-            if not may_have_gaps:
+            if not may_be_missing:
                 reasons[f"no value for '{name}'"] = people.column(name).isna().to_numpy()
         return reasons
 
-    def apply(self, outputs: list[Output], people: Dataset) -> np.ndarray:
+    def apply(self, outputs: list[FittedOutput], people: Dataset) -> np.ndarray:
         """Return outputs by models by people, before any curve, limit or recalibration."""
         usable = ~np.any([np.zeros(len(people.X), bool), *self.unusable(people).values()], axis=0)
         features = FeatureMatrix(people.X.astype(self.average_scan.dtype, copy=False), self.layout)
@@ -315,11 +315,9 @@ class Predictor(Summarised):
     def predict_all(self, people: Dataset) -> dict[str, np.ndarray]:
         """Return columns by people for the model, the mean and each other reference model."""
         names, found = [self.record.model, MEAN, *self.outputs[0].references], {}
-        for name, scores in zip(
-            names, self.apply(self.outputs, people).swapaxes(0, 1), strict=True
-        ):
+        raw, before = self.apply(self.outputs, people), self.outcome.baselines(people)
+        for name, scores in zip(names, raw.swapaxes(0, 1), strict=True):
             move = self.recalibration.lines[name].apply if self.recalibration else np.asarray
-            before = self.outcome.baselines(people)
             found[name] = self.outcome.family.predict(self.curves[name], scores, before, move)
         return found
 

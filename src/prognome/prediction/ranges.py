@@ -101,7 +101,7 @@ class Scatter:
         return bool(2 * len(scans) > self.count and self._distance(scans, average)[0] < least)
 
     def _distance(self, scans: np.ndarray, average: np.ndarray) -> tuple[float, float]:
-        """Return the mean squared gap between the means, in standard errors and in SDs."""
+        """Return the mean squared difference of the means, in standard errors and in SDs."""
         counts = np.isfinite(scans).sum(axis=0)
         if not self.variance or not (known := counts >= COHORT_SIZE).any():
             return np.nan, np.nan

@@ -14,14 +14,17 @@ from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
 from prognome.inference.scoring import Scored
 from prognome.prediction import validation
+from prognome.prediction.arms import count_outputs
 from prognome.prediction.overlap import Overlap, with_local_people
-from prognome.prediction.predict import ORIGINAL, Prediction, predict
+from prognome.prediction.predict import predict
 from prognome.prediction.predictor import Accuracy, Predictor, Sites
+from prognome.prediction.result import ORIGINAL, Prediction
 from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
 from prognome.seeds import stream
 from prognome.stats.conformal import DEFAULT_LEVEL, position
 from prognome.stats.lines import MIN_FOR_SLOPE, Recalibration
 from prognome.tables.subgroups import named_levels, subgroups_table
+from prognome.text.notes import Note
 
 MIN_LOCAL = 5
 # Up to so many people or groups are left out one at a time, and more in so many folds.
@@ -99,6 +102,7 @@ def recalibrate(
         correlations=as_it_was.correlations,
         adjusted=as_it_was.adjusted,
         restrictions=as_it_was.restrictions,
+        not_new=overlap.counts,
         model=replace(final, record=record, known_people=known),
     )
 
@@ -109,7 +113,7 @@ def _refuse_model(model: Predictor) -> None:
             "This model has been recalibrated already. Recalibrate the original model on all the "
             "local people, the earlier ones too, so that nobody counts twice."
         )
-    if model.trial or len(model.outputs) > 1:
+    if count_outputs(model) > 1:
         raise InputError(
             "A model that predicts several numbers for each person, such as one for each arm of a "
             "trial, cannot be recalibrated: a few local people cannot show how each should move."
@@ -202,19 +206,10 @@ def _scores(
     return table[as_it_was.columns]
 
 
-def _doubts(scores: pd.DataFrame) -> list[str]:
-    leads, doubts = scores[scores["metric"] == "r2_lead"].set_index("model")["value"], []
-    if not leads[ORIGINAL] > 0:
-        doubts.append(
-            "In these people the recalibrated model does no better than the original one. Keep "
-            "the original, or recalibrate on more people."
-        )
-    if not leads[MEAN] > 0:
-        doubts.append(
-            "In these people the recalibrated model does no better than their own mean, so it "
-            "has not been shown to be useful here."
-        )
-    return doubts
+def _doubts(scores: pd.DataFrame) -> list[Note]:
+    leads = scores[scores["metric"] == "r2_lead"].set_index("model")["value"]
+    codes = {ORIGINAL: "recalibration_no_better", MEAN: "recalibration_no_use"}
+    return [Note(code) for name, code in codes.items() if not leads[name] > 0]
 
 
 def _judging(scored: Scored) -> list[str]:

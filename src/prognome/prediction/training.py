@@ -10,12 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import predictor_space
 from prognome.data.lesions import shared_mask_values
-from prognome.engine.fit import (
-    Fitted,
-    expected_scores,
-    fit,
-    seeded_imputers,
-)
+from prognome.engine.fit import Fitted, expected_scores, fit, seeded_imputers
 from prognome.engine.folds import Fold, folds_of
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
@@ -24,7 +19,7 @@ from prognome.engine.runner import Runner
 from prognome.engine.together import run_together
 from prognome.errors import DataWarning, InputError
 from prognome.prediction.arms import fit_trial
-from prognome.prediction.outputs import Output
+from prognome.prediction.outputs import FittedOutput
 from prognome.prediction.overlap import known_people
 from prognome.prediction.predictor import Accuracy, Predictor, Record, Sites
 from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
@@ -110,7 +105,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         outcome=target.saved(outcomes[0].truth),
         spaces={task: space.bare() for task, space in problem.dataset.spaces.items()},
         titles=list(problem.dataset.titles),
-        outputs=[Output.of(problem, fold, each) for each in outcomes],
+        outputs=[FittedOutput.of(problem, fold, each) for each in outcomes],
         covariate_model=problem.references.covariate_model,
         curves=dict(zip(problem.all_models, curves[0, 0], strict=True)),
         spreads={each: found for each, pair in held_out.items() if (found := family.spread(*pair))},

@@ -10,7 +10,7 @@ from prognome.errors import joined
 from prognome.plotting.accuracy import difference_rows, score_rows, shown_metric
 from prognome.plotting.panels import dots_meaning
 from prognome.plotting.style import literal
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting, score_tables
 from prognome.report.page import Fold, Part, Row, Section
 from prognome.report.pictures import Picture, rows_tall

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from prognome.engine.references import row_label
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.main_figure import roc_picture

@@ -6,7 +6,7 @@ import pandas as pd
 
 from prognome import plotting
 from prognome.errors import joined
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading

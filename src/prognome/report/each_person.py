@@ -1,18 +1,19 @@
 """The report's table of each new person's prediction."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 import pandas as pd
 
-from prognome.engine.references import row_label
-from prognome.prediction.outlook import Expected, Outlook, percentage
-from prognome.prediction.predict import Prediction
-from prognome.report.formatting import TextTable, amount
+from prognome.families.readings import percentage
+from prognome.prediction.outlook import Expected, Outlook
+from prognome.prediction.result import Prediction, outlooks
+from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
-from prognome.targets.change import BASELINE
+from prognome.text.notes import Note
 
 _MOST_ROWS = 200
-Column = tuple[str, list[str]]
 
 
 def section(result: Prediction) -> Section:
@@ -27,62 +28,39 @@ def section(result: Prediction) -> Section:
 
 def table(result: Prediction, most: int, *, in_brief: bool = False) -> TextTable:
     """Show a row for each of the first people, with a prediction and its interval in one cell."""
-    everyone = Outlook.of_everyone(result)
-    first, people = next(each for each in everyone if each.is_predicted), everyone[:most]
+    first, people = next(outlooks(result)), [*islice(outlooks(result, of_predicted=False), most)]
     columns = [
         ("Person", [each.person for each in people]),
         ("Baseline score", _cells([each.now for each in people], "{:g}".format)),
         *_estimates(first, people, in_brief=in_brief),
-        *([] if in_brief else _details(result, first, people)),
-        _observed(first, people),
-        ("Flagged", ["" if pd.isna(each.row["flag"]) else "yes" for each in people]),
     ]
+    for title, name, form in [] if in_brief else first.details():
+        columns.append((title, _cells([each.row.get(name) for each in people], form)))
+    reading = first.reading
+    observed = _cells([e.observed for e in people], partial(reading.observed, size=first.size))
+    columns.append((reading.observed_title.format(first.scale), observed))
+    columns.append(("Flagged", _cells([each.row["flag"] for each in people], lambda _: "yes")))
     header, cells = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*cells, strict=True)]
     return TextTable(list(header), rows, 1).without_empty_columns()
 
 
-def _estimates(first: Outlook, people: list[Outlook], *, in_brief: bool) -> Iterator[Column]:
+def _estimates(
+    first: Outlook, people: list[Outlook], *, in_brief: bool
+) -> Iterator[tuple[str, list[str]]]:
     def cell(each: Expected) -> str:
         ends = f" [{first.number(each.low)}, {first.number(each.high)}]"
         text = "none" if pd.isna(each.value) else first.number(each.value)
-        return text + (ends if first.interval(each) else "")
+        return text + (ends if pd.notna(each.low) else "")
 
-    for place, arm in enumerate(each.arm for each in first.estimates):
-        title = f"{first.title} with {arm}" if arm else first.title
-        if first.interval(first.estimates[place]):
-            title += f" [{first.level:.0%} prediction interval]"
-        yield title, [cell(each.estimates[place]) for each in people]
+    by_arm = [*zip(first.estimates, zip(*(e.estimates for e in people), strict=True), strict=True)]
+    for arm, estimates in by_arm:
+        interval = "".join(f" [{name}]" for name in first.interval(arm)[:1])
+        yield arm.named(first.title) + interval, list(map(cell, estimates))
     for name in dict.fromkeys(name for each in people for name in each.estimates[0].chances):
-        for place, arm in enumerate(each.arm for each in first.estimates):
-            chances = [each.estimates[place].chances.get(name) for each in people]
-            if not (arm and in_brief):
-                title = f"Chance of {name} with {arm}" if arm else f"Chance of {name}"
-                yield title, _cells(chances, percentage)
-
-
-def _details(result: Prediction, first: Outlook, people: list[Outlook]) -> Iterator[Column]:
-    def column(name: str, text: Callable[[float], str]) -> list[str]:
-        return _cells([each.row.get(name) for each in people], text)
-
-    if result.model.trial:
-        unit = ", in percentage points" if first.are_probabilities else ""
-        yield f"Predicted benefit{unit}", column("benefit", first.difference)
-        return
-    yield "Classified as", column("called", str)
-    yield "Cannot be ruled out", column("possible", str)
-    if pd.notna(first.now):
-        yield "Predicted change", column("predicted", first.number)
-        yield row_label(BASELINE), column("baseline_only_after", first.number)
-    for output in result.target.family.outputs[1:]:
-        yield f"Predicted {output}", column(f"predicted_{output}", amount)
-
-
-def _observed(first: Outlook, people: list[Outlook]) -> Column:
-    values = [each.observed for each in people]
-    if first.are_probabilities:
-        return f"Observed {first.scale}", _cells(values, lambda code: "yes" if code else "no")
-    return "Observed", _cells(values, first.number)
+        for arm, estimates in [] if in_brief and by_arm[1:] else by_arm:
+            chances = [each.chances.get(name) for each in estimates]
+            yield arm.named(f"Chance of {name}"), _cells(chances, percentage)
 
 
 def _cells(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
@@ -90,30 +68,13 @@ def _cells(values: Sequence[float | None], text: Callable[[float], str]) -> list
 
 
 def _explain(result: Prediction) -> Iterator[str]:
-    model, target, level = result.model, result.target, f"{result.level:.0%}"
-    if result.predictions["low"].count() and not target.is_class:
-        yield (
-            f"For about {level} of people like the "
-            f"{'local' if model.recalibration else 'training'} people, the outcome falls inside "
-            "their prediction interval. That is not a promise for any one person."
-        )
+    if (first := next(outlooks(result))).has_interval:
+        whom = f"the {'local' if result.model.recalibration else 'training'} people"
+        yield Note("interval_promise", level=result.level, whom=whom)
     if result.is_recalibration:
         yield "People with an outcome were predicted by a recalibration that left them out."
-    if model.trial:
-        control, treatment = model.trial.names
-        yield (
-            f"The predicted benefit is the prediction with {treatment} minus that with {control}. "
-            "Nobody can be observed under both, so it has no prediction interval."
-        )
-    elif target.is_class:
-        yield (
-            f"The chances assume that {model.means[0]:.0%} of people have {target.label}, and a "
-            "person with a higher chance is classified so. The classes that cannot be ruled out "
-            f"include the true one for about {level} of people."
-        )
-    elif target.baseline:
-        yield f"'{row_label(BASELINE)}' is what a reference model predicts from that score."
-    for criterion in target.criteria:
+    yield from first.explain_details()
+    for criterion in result.target.criteria:
         yield f"{criterion.name.capitalize()} means {criterion.definition}."
     if (count := len(result.predictions)) > _MOST_ROWS:
         yield f"These are the first {_MOST_ROWS} of the {count:,} people in predictions.tsv."

@@ -5,7 +5,7 @@ from functools import partial
 
 from prognome import plotting
 from prognome.plotting import panels
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report.page import Draft, Part, Section
 from prognome.report.pictures import Picture, paper_files
 from prognome.results.evaluation import Evaluation

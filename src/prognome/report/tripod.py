@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from prognome.checks.repeats import is_site_title
 from prognome.data.dataset import describe_features, words_for
 from prognome.errors import counted, joined
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report.accuracy_sections import calibration
 from prognome.report.citations import cited
 from prognome.report.formatting import TextTable, amount

@@ -9,7 +9,7 @@ from prognome.engine.references import row_label
 from prognome.errors import joined
 from prognome.families.criteria import Criterion
 from prognome.plotting.flow import flow_stages
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.accuracy_sections import FIXED_MODEL
 from prognome.report.formatting import TextTable

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.main_figure import figure_1_files
 from prognome.report.outcomes_page import MOST_IN_FULL, outcomes_page

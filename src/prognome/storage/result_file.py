@@ -10,7 +10,7 @@ import pandas as pd
 
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation

@@ -12,8 +12,8 @@ from prognome.engine.runner import Runner
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
 from prognome.planning.scenarios import Scenarios
-from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.result import Prediction
 from prognome.prediction.training import train_each, why_no_model
 from prognome.report.patient_page import page_files
 from prognome.report.pictures import Format

@@ -12,7 +12,7 @@ from prognome.data.choices import MASK_KEYS
 from prognome.data.features import Layout
 from prognome.models.base import Model
 from prognome.planning.scenarios import Scenarios
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.readers.connectomes.edge_masks import EdgeList
 from prognome.readers.files import Inputs
 from prognome.storage.manifest import Identity

@@ -12,8 +12,9 @@ from prognome.engine.roles import with_roles
 from prognome.errors import InputError, listed
 from prognome.prediction import recalibration
 from prognome.prediction.matching import require_tasks
-from prognome.prediction.predict import Prediction, predict
+from prognome.prediction.predict import predict
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.result import Prediction
 from prognome.prediction.validation import MIN_SCORED
 from prognome.readers.files import Inputs, recording
 from prognome.readers.roster import Roster, assemble

@@ -14,8 +14,8 @@ import pandas as pd
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.design import Design
 from prognome.engine.references import CONFOUNDS, MEAN, References
-from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.records import Importance, Setup, Verdict

@@ -1,5 +1,7 @@
 """Bring the parts of a model or a result of format 2, 3 or 4 up to date, in place."""
 
+import re
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,24 @@ from numpy.typing import ArrayLike
 
 from prognome.engine.references import MEAN
 from prognome.results.records import Participation
+from prognome.text.notes import Note
 
 _PARTS = {
     "^tested$": Participation.TESTED,
     "^left out": Participation.LEFT_OUT,
     "not used$": Participation.UNUSED,
     "only under mean$": Participation.UNDER_MEAN,
+}
+# The notes and warnings on new people that anything depends on. A group holds the count of people.
+_LEFT_OUT = r"(?:Everyone here|Of these \S+ people, (\S+) \w+ left out of every .*? they)"
+_NOT_NEW = {
+    "trained_the_model": f"{_LEFT_OUT} helped to train",
+    "related_to_training": f"{_LEFT_OUT} had a relative",
+}
+_CODES = _NOT_NEW | {
+    "people_flagged": r"([\d,]+) (?:of \d+ )?(?:person is|people are) flagged as",
+    "same_means_as_training": "These seem to be the people who trained the model()",
+    "assumed_independent": "prognome could not check .* that they are independent()",
 }
 Parts = dict[str, Any]
 
@@ -25,7 +39,20 @@ def migrated_result(rest: Parts) -> Parts:
         setup["references"]["covariate_model"] = setup["references"].pop("rival")
     if model := rest.get("model"):
         migrated_model(model)
+        _code_prediction(rest)
     return rest
+
+
+def _code_prediction(rest: Parts) -> None:
+    """Give sentences their codes, and read how many people they are about."""
+    counts = {}
+    for texts, (code, pattern) in product([rest["warnings"], rest["notes"]], _CODES.items()):
+        for place, text in enumerate(texts):
+            if found := re.match(pattern, text):
+                texts[place] = Note.stored(text, [code])
+                counts[code] = int(found[1].replace(",", "")) if found[1] else None
+    rest["n_unusual"] = counts.get("people_flagged", 0)
+    rest["not_new"] = {code: counts[code] for code in _NOT_NEW if code in counts}
 
 
 def migrated_model(model: Parts) -> Parts:

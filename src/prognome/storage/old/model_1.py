@@ -10,7 +10,7 @@ from prognome.checks.repeats import is_site_title
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.references import CONFOUNDS, MEAN
 from prognome.models.formula import Formula
-from prognome.prediction.outputs import Output, Regression
+from prognome.prediction.outputs import FittedOutput, Regression
 from prognome.prediction.predictor import Predictor
 from prognome.prepare.gaps import FillGaps
 from prognome.prepare.removal import RemoveCovariates
@@ -73,9 +73,9 @@ def _space(task: Json, number: int, arrays: Arrays) -> Space:
     return checked(SurfaceSpace, task)
 
 
-def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
+def _output(study: Json, arrays: Arrays, formula: Formula) -> FittedOutput:
     filling = FillGaps(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
-    output = Output([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
+    output = FittedOutput([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
     if line := study["baseline_line"]:
         plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}
         plain |= {"numbers": study["outcome"]["columns"][1:], "categories": {}}
