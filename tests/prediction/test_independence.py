@@ -141,7 +141,9 @@ def test_someone_who_appears_twice_among_the_new_people_counts_once(sign):
     fitted = model() if "column" in sign else model(None)
     found, declared = (predict(fitted, new, design=quick(group=g)) for g in (None, "family"))
     pd.testing.assert_frame_equal(found.scores, declared.scores)
-    assert {"ids_stand_for_fewer", "groups_as_in_training"} & set(codes(found.notes))
+    assert ("groups_as_in_training" if "column" in sign else "ids_stand_for_fewer") in codes(
+        found.notes
+    )
 
 
 def test_the_command_reads_the_groups_from_the_folder_and_not_from_the_model(tmp_path, capsys):
