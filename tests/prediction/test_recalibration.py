@@ -32,7 +32,7 @@ from prognome import (
     train,
 )
 from prognome.cli import main
-from prognome.report.patient_page import patient_page
+from prognome.report.each_person import patient_page
 from prognome.stats.conformal import position
 from prognome.stats.lines import fit_classes, fit_numbers
 

@@ -9,7 +9,7 @@ from cohorts import cohort, quick
 
 from prognome import ChangeTarget, InputError, RidgeCPM, evaluate, predict, recalibrate, train
 from prognome.prediction.ranges import Scatter
-from prognome.report.patient_page import patient_page
+from prognome.report.each_person import patient_page
 from prognome.report.prediction_page import headlines, prediction_page
 from prognome.text.notes import codes
 

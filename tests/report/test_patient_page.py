@@ -23,7 +23,7 @@ from prognome import (
     write_report,
 )
 from prognome.cli import main
-from prognome.report.patient_page import page_files, patient_page
+from prognome.report.each_person import page_files, patient_page
 from prognome.report.prediction_page import person_lines
 
 

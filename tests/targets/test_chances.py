@@ -20,7 +20,7 @@ from prognome import (
     save_model,
     train,
 )
-from prognome.report.patient_page import patient_page
+from prognome.report.each_person import patient_page
 from prognome.stats.calibration import chances, fit_chances, logistic, variance_of_log_odds
 
 

@@ -12,8 +12,8 @@ from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.balance import allocations, check_balance
 from prognome.engine.problem import Problem
 from prognome.report import trial_sections
+from prognome.report.each_person import patient_page
 from prognome.report.outcomes_page import remarks
-from prognome.report.patient_page import patient_page
 
 N = 120
 ARM = np.arange(N) % 2

@@ -20,7 +20,7 @@ from prognome.report import (
     prediction_page,
     validation_section,
 )
-from prognome.report.patient_page import PAGE_FILES
+from prognome.report.each_person import PAGE_FILES
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.simulation.simulate import Simulation

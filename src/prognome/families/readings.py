@@ -17,6 +17,9 @@ class Reading:
     unit, unit_in_title = "points", ""
     # What follows the name of the error in a sentence, and what gives a recalibration its margins.
     error_meaning, local_errors = "", "errors"
+    # The codes of what it adds on one effect for everyone, and on the intervals of a validation.
+    on_same_benefit: tuple[str, ...] = ()
+    on_validation: tuple[str, ...] = ()
 
     def shown(self, value: float) -> float:
         """Return a limit, an outcome or an offset, or NaN if it is not shown beside predictions."""
@@ -43,14 +46,6 @@ class Reading:
         """Say what a person's page has in place of an interval."""
         return [Note("no_interval_for_person", level=level)]
 
-    def explain_same_benefit(self) -> list[Note]:
-        """Say why one effect for everyone may still move predictions by different amounts."""
-        return []
-
-    def describe_validation(self) -> list[Note]:
-        """Say how any interval of its own was made in a validation."""
-        return []
-
 
 class ClassReading(Reading):
     """The chance of one class. Its limits and its outcome only name classes."""
@@ -60,6 +55,7 @@ class ClassReading(Reading):
     ends, ticks = (0, 1), "{x:.0%}"
     unit, unit_in_title = "percentage points", ", in percentage points"
     error_meaning, local_errors = " (the error of its chances)", "log odds in each class"
+    on_same_benefit, on_validation = ("same_benefit_near_certainty",), ("validation_auc_widened",)
 
     def shown(self, value: float) -> float:
         """Show none."""
@@ -84,14 +80,6 @@ class ClassReading(Reading):
     def without_interval(self, possible: str | None, level: float) -> list[Note]:
         """Name the classes that cannot be ruled out."""
         return [Note("possible_classes", possible=possible, level=level)] if possible else []
-
-    def explain_same_benefit(self) -> list[Note]:
-        """It acts on the log odds."""
-        return [Note("same_benefit_near_certainty")]
-
-    def describe_validation(self) -> list[Note]:
-        """Name that of AUC."""
-        return [Note("validation_auc_widened")]
 
 
 def percentage(chance: float) -> str:

@@ -159,7 +159,7 @@ class TrialOutlook(Outlook):
         if effect.p is None or effect.p > ALPHA:
             notes.append(Note("neither_arm_shown_better"))
         if trial.same_benefit is not None:
-            return [*notes, Note("same_benefit_given"), *self.reading.explain_same_benefit()]
+            return [*notes, Note("same_benefit_given"), *map(Note, self.reading.on_same_benefit)]
         if self.model.record.finding != "supported":  # a model of format 3
             return [*notes, Note("go_by_average")]
         return [*notes, Note("own_benefit", value=rounded(self.row["benefit"]), unit=unit)]
@@ -169,6 +169,7 @@ class TrialTrust(Trust):
     """The claim that a model tells who gains more from which arm. Its errors ignore the arm."""
 
     outlook, refusal, claim = TrialOutlook, "do_not_choose", "who gains more from which arm"
+    on_errors, on_validation = ("error_ignores_arm",), ("validates_prognosis_only",)
 
     @property
     def p(self) -> float | None:
@@ -180,17 +181,9 @@ class TrialTrust(Trust):
         """None."""
         return []
 
-    def history(self) -> list[Note]:
-        """Say what the errors are of."""
-        return [*super().history(), Note("error_ignores_arm")]
-
     def _limits_of_claim(self) -> list[Note]:
         is_unproven = self.is_supported and not (_trial(self.model).effects["gain"].low or 0) > 0
         return [Note("choosing_not_shown_better")] if is_unproven else []
-
-    def limits_of_validation(self) -> list[Note]:
-        """Say that it is one of prognosis."""
-        return [Note("validates_prognosis_only")]
 
     def summary(self, scale: str, count: int) -> Note:
         """Give the trial's finding in place of an error."""

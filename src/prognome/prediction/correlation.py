@@ -53,22 +53,17 @@ def with_outcome(
     quantities = [*design.quantities, label] if model.outcome.amounts else design.quantities
     design = replace(design, quantities=quantities, accept_extremes=list(people.table))
     try:
-        found = _correlate(model, people, [label], design, OUTCOME)
+        found = with_measures(model, people, [label], design, OUTCOME)
     except InputError as error:
         return Correlations(notes=(Note("correlation_untested", error=error),))
     return replace(found, table=found.table.assign(measure=label))
 
 
-def with_related(
-    model: Predictor, people: Dataset, names: Sequence[str], design: Design
+def with_measures(
+    model: Predictor, people: Dataset, names: Sequence[str], design: Design, role: str = RELATED
 ) -> Correlations:
-    """Test for a correlation of either sign with each of some other measures."""
-    return _correlate(model, people, list(dict.fromkeys(names)), design, RELATED)
-
-
-def _correlate(
-    model: Predictor, people: Dataset, names: list[str], design: Design, role: str
-) -> Correlations:
+    """Test for a correlation of either sign with each of some measures."""
+    names = list(dict.fromkeys(names))
     part = pd.Series(_part_from_features(model, people), people.table.index)
     has_any = pd.concat(map(people.column, names), axis=1).notna().any(axis=1)
     # One cohort for all the measures, so that their permutations move together.

@@ -68,7 +68,9 @@ def _of_validation(result: Prediction) -> Iterator[Note]:
         yield Note("validation_scored", count=result.n_scored, rest=result.not_new, others=others)
         if pd.notna(own_scores(result).loc["r2", "low"]):
             yield Note("validation_jackknife")
-            yield from result.target.family.reading.describe_validation() if result.tested else ()
+            yield from map(
+                Note, result.target.family.reading.on_validation if result.tested else ()
+            )
 
 
 def _of_correlations(result: Prediction) -> Iterator[Note]:

@@ -13,13 +13,13 @@ from prognome.data.faults import Faults
 from prognome.engine.design import Design
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError, listed
-from prognome.prediction import correlation, validation
+from prognome.prediction import correlation
 from prognome.prediction.arms import arm_columns
 from prognome.prediction.flags import doubts, fillings, flags, remarks
 from prognome.prediction.matching import unchecked
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.result import Prediction
-from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
+from prognome.prediction.validation import outcomes_to_score, validate, with_groups, with_outcomes
 from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position, shortfall
 from prognome.tables.events import event_tables
 from prognome.tables.subgroups import named_levels, subgroups_table
@@ -102,7 +102,7 @@ def predict(
     of_outcome = of_related = correlation.Correlations()
     if scored:
         _refuse_gross(model, people, scored.observed[0, 0], accept_extremes)
-        scores = validation.validate(scored, reaches).assign(p=np.nan)
+        scores = validate(scored, reaches).assign(p=np.nan)
         scores.insert(1, "imputer", model.record.imputer)
         by_level = subgroups_table(scored, named_levels(people, subgroups))
         of_outcome = correlation.with_outcome(model, people, scored.observed[0, 0], design)
@@ -112,7 +112,7 @@ def predict(
             scores.loc[same & (scores["model"] == name), _OF_A_TEST] = row[_OF_A_TEST].to_list()
     if related and not unscored.all():
         unseen = people.without({"": unscored})
-        of_related = correlation.with_related(model, unseen, names(related), design)
+        of_related = correlation.with_measures(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
     if table["low"].isna().all():
         warnings.append(shortfall(model.margins[name][0], level))

@@ -13,13 +13,12 @@ from prognome.engine.references import MEAN
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
 from prognome.inference.scoring import Scored
-from prognome.prediction import validation
 from prognome.prediction.arms import count_outputs
 from prognome.prediction.overlap import Overlap, with_local_people
 from prognome.prediction.predict import predict
 from prognome.prediction.predictor import Accuracy, Predictor, Sites
 from prognome.prediction.result import ORIGINAL, Prediction
-from prognome.prediction.scoring import outcomes_to_score, with_groups, with_outcomes
+from prognome.prediction.validation import outcomes_to_score, validate, with_groups, with_outcomes
 from prognome.seeds import stream
 from prognome.stats.conformal import DEFAULT_LEVEL, position
 from prognome.stats.lines import MIN_FOR_SLOPE, Recalibration
@@ -191,7 +190,7 @@ def _scores(
     """Set the recalibrated model beside the original, the local mean and the other references."""
     name, predicted = scored.model, held_out.predicted
     with_original = {name: predicted[name], ORIGINAL: scored.predicted[name], **predicted}
-    rows = validation.validate(replace(held_out, predicted=with_original), reaches)
+    rows = validate(replace(held_out, predicted=with_original), reaches)
     rows = rows[rows["metric"].isin(_judging(scored))]
     # Classes are called against each model's own mean, so the original keeps its own figures.
     kept = [*_judging(scored), *_OF_ORIGINAL]

@@ -228,7 +228,7 @@ def _of_validation(result: Prediction, trust: Trust) -> Note:
     notes = [finding, trust.error(trust.checks[-1])]
     if confirmed and min(r2, *_leads(result, "r2")["value"]) <= 0:
         notes.append(Note("ranks_but_miscalibrated"))
-    return Note.of(*notes, *trust.limits_of_validation())
+    return Note.of(*notes, *map(Note, trust.on_validation))
 
 
 def _figures(result: Prediction) -> Iterator[tuple[str, pd.Series]]:

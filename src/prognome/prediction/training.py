@@ -173,12 +173,12 @@ def _record(evaluation: Evaluation, n_trained: int) -> Record:
     main = scores[
         scores["model"].isin([model, *setup.references.columns]) & (scores["imputer"] == imputer)
     ]
-    verdict, n_tested = evaluation.verdict, setup.n_tested
+    verdict = evaluation.verdict
     return Record(
         model,
         imputer,
         n_trained,
-        n_tested,
+        setup.n_tested,
         verdict.finding,
         verdict.headline,
         Accuracy.of(main),

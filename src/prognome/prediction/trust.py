@@ -29,8 +29,10 @@ class Trust:
     """The claim that a model predicts an outcome. ``validations`` has any new people's scores."""
 
     outlook = Outlook
-    # The code of the first thing to say, if its study did not support the claim.
+    # Codes: what to say if its study did not support it, and after its errors or a validation.
     refusal = "do_not_rely"
+    on_errors: tuple[str, ...] = ()
+    on_validation: tuple[str, ...] = ()
 
     def __init__(self, model: Predictor, validations: dict[Note, pd.DataFrame]) -> None:
         self.model, self.record, self._validations = model, model.record, validations
@@ -99,7 +101,7 @@ class Trust:
             for metric in self.family.leading_metrics[:1]:
                 if pd.notna(value := check.figures.get(metric)):
                     found.append(Note("leading_figure", of=metrics[metric], value=value))
-        return found
+        return [*found, *map(Note, self.on_errors)]
 
     def limits(self) -> list[Note]:
         """Say what limits even a model that its study supported."""
@@ -114,10 +116,6 @@ class Trust:
         return found
 
     def _limits_of_claim(self) -> list[Note]:
-        return []
-
-    def limits_of_validation(self) -> list[Note]:
-        """Say what part of the claim a validation leaves unchecked."""
         return []
 
     def summary(self, scale: str, count: int) -> Note:

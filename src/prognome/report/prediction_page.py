@@ -18,11 +18,11 @@ from prognome.report import (
     worth_sections,
 )
 from prognome.report.class_section import classification
+from prognome.report.each_person import patient_page
 from prognome.report.main_figure import predictions_picture
 from prognome.report.methods_section import methods_section
 from prognome.report.origin import origin_section
 from prognome.report.page import KeyFigure, Page, Part, Section, notes_section
-from prognome.report.patient_page import patient_page
 from prognome.report.pictures import Picture
 from prognome.report.tripod import validation_checklist
 from prognome.results.origin import Origin

@@ -6,11 +6,11 @@ from pathlib import Path
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
 from prognome.prediction.result import Prediction
+from prognome.report.each_person import patient_page
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.main_figure import figure_1_files
 from prognome.report.outcomes_page import MOST_IN_FULL, outcomes_page
 from prognome.report.page import Page
-from prognome.report.patient_page import patient_page
 from prognome.report.pictures import Format
 from prognome.report.plan_page import plan_page
 from prognome.report.prediction_page import prediction_page

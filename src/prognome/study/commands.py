@@ -15,7 +15,7 @@ from prognome.planning.scenarios import Scenarios
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.result import Prediction
 from prognome.prediction.training import train_each, why_no_model
-from prognome.report.patient_page import page_files
+from prognome.report.each_person import page_files
 from prognome.report.pictures import Format
 from prognome.report.writing import report_files, write_report
 from prognome.results import feature_tables
