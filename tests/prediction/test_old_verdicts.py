@@ -50,8 +50,11 @@ def test_the_sentences_that_a_verdict_depends_on_get_their_codes():
             f"{UNCHECKED} So nothing was scored, tested or recalibrated.",
             "These seem to be the people who trained the model, because their features agree.",
         ],
-        "notes": [f"{UNCHECKED} The results rest on the statement that they are independent."],
+        "notes": [
+            f"{UNCHECKED} The results rest on the statement that they are independent.",
+            "prognome could not check that all these people are new, and anyone who helped",
+        ],
     }
     formats_2_to_4._code_prediction(rest)
     assert codes(rest["warnings"]) == ["same_means_as_training"]
-    assert codes(rest["notes"]) == ["assumed_independent"]
+    assert codes(rest["notes"]) == ["assumed_independent"] * 2

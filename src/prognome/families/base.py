@@ -14,7 +14,7 @@ import numpy as np
 
 from prognome.covariates.model import CovariateModel
 from prognome.errors import InputError
-from prognome.families.readings import Reading
+from prognome.families.readings import AmountReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import slopes_without_each
 from prognome.stats.conformal import Spread
@@ -76,7 +76,7 @@ class Family(ABC):
     # Whether a prediction is the covariates' part plus the features'. A probability is not.
     is_additive: ClassVar[bool] = False
     takes_classifiers: ClassVar[bool] = False
-    reading: ClassVar[Reading] = Reading()
+    reading: ClassVar[AmountReading] = AmountReading()
 
     @property
     def columns(self) -> list[Column]:

@@ -5,7 +5,7 @@ import numpy as np
 from prognome.text.notes import Note
 
 
-class Reading:
+class AmountReading:
     """The default gives the first output as a plain number. In a title, {} is its name."""
 
     heading, noun = "Predicted", "predicted value"
@@ -47,7 +47,7 @@ class Reading:
         return [Note("no_interval_for_person", level=level)]
 
 
-class ClassReading(Reading):
+class ClassReading(AmountReading):
     """The chance of one class. Its limits and its outcome only name classes."""
 
     heading, noun = "Chance", "chance"

@@ -27,7 +27,7 @@ _NOT_NEW = {
 _CODES = _NOT_NEW | {
     "people_flagged": r"([\d,]+) (?:of \d+ )?(?:person is|people are) flagged as",
     "same_means_as_training": "These seem to be the people who trained the model()",
-    "assumed_independent": "prognome could not check .* that they are independent()",
+    "assumed_independent": "prognome could not check (?!.*nothing was scored)()",
 }
 Parts = dict[str, Any]
 
