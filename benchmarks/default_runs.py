@@ -30,6 +30,7 @@ from prognome import (
     evaluate,
     load_study,
 )
+from prognome.claims.prognosis.claim import Prognosis
 from prognome.engine.problem import Problem
 from prognome.study.check import check_study
 from prognome.study.cost import estimate
@@ -97,7 +98,7 @@ def sized(n_people: int) -> tuple[Dataset, dict[str, StackedRidge]]:
 
 def one_size(n_people: int) -> str:
     data, models = sized(n_people)
-    cost = estimate([Problem.of(models, data, SCORE, None, BARE)], Runner())
+    cost = estimate([Prognosis(Problem.of(models, data, SCORE, None, BARE))], Runner())
     start = time.perf_counter()
     seconds, _ = timed(lambda: evaluate(models, data, SCORE, design=BARE))
     return (

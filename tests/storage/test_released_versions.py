@@ -31,6 +31,8 @@ def leaves(value, arrays=None, path=""):
     match value:
         case {"$array": name} | {"$axis": name}:
             value = repr(arrays[name].tolist())
+        case {"$note": [text, _]}:  # an old sentence may have gained a code
+            value = text
         case {"$formula": [header, start]}:
             own = {n.removeprefix(start): {"$array": n} for n in arrays if n.startswith(start)}
             value = header | own

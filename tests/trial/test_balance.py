@@ -11,7 +11,7 @@ from prognome import MeasureTarget, Runner, StackedRidge, evaluate, predict, tra
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.balance import allocations, check_balance
 from prognome.engine.problem import Problem
-from prognome.report.patient_page import patient_page
+from prognome.report.each_person import patient_page
 from prognome.report.trial_page import TrialPage
 
 N = 120

@@ -15,11 +15,11 @@ from prognome.data.faults import is_by_rule
 from prognome.errors import joined, listed
 from prognome.machine import memory, size_text
 from prognome.planning.plan import PowerPlan
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import correlation_section, each_person, prediction_page, validation_section
+from prognome.report.each_person import PAGE_FILES
 from prognome.report.evaluation_page import summary_table
 from prognome.report.formatting import CORRECTED_P, plain
-from prognome.report.patient_page import PAGE_FILES
 from prognome.report.plan_page import plan_table
 from prognome.report.simulation_page import imputers_table
 from prognome.report.trial_page import claim_page

@@ -110,7 +110,7 @@ class Problem:
                 dataset = replace(dataset, notes=(*dataset.notes, *notes))
         lacks_scans = len(dataset.spaces) > 1 and bool(features.absent().any())
         check_classifiers(
-            models, target.label, is_class=target.family.takes_classifiers, lacks_scans=lacks_scans
+            models, target.label, can_serve=target.family.takes_classifiers, lacks_scans=lacks_scans
         )
         sites = references.sites
         refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)

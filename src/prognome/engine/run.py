@@ -130,6 +130,8 @@ class Run:
     repeats : list of list of Fold
     given : callable, optional
         Makes, when its turn comes, what every fold is given. By default that is the real battery.
+    size : int
+        How many outcomes a fold fits together under each imputer, for estimates of time.
     learn : Learn
     detail : callable
         Says how much a repeat's fold tells of its models.
@@ -143,6 +145,7 @@ class Run:
     repeats: Sequence[Sequence[Fold]]
     _: KW_ONLY
     given: Callable[[], np.ndarray] | None = None
+    size: int = 1
     learn: Learn = learn_outcomes
     detail: Callable[[int, Fold], Detail] = lambda repeat, fold: Detail.NONE
     when_fitted: Callable[[int, Fold, FoldResult], None] | None = None
@@ -195,7 +198,7 @@ class Run:
 def stage_of(name: str, *runs: Run, asked: int | None = None, unit: str = "") -> Stage:
     """Make one stage of some runs, which follow each other."""
     items = (item for run in runs for item in run.items())
-    return Stage(name, sum(run.count for run in runs), items, asked, unit)
+    return Stage(name, sum(run.count for run in runs), items, asked, unit, runs)
 
 
 def _key(name: Callable[[], str], folds: Sequence[Fold], detail: Detail) -> str:

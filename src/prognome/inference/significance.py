@@ -55,7 +55,7 @@ class PermutationTest:
         """The items: a fold with a batch of permutations."""
         run = partial(Run, self._problem, self._repeats, detail=lambda *_: self._detail)
         runs = [
-            run(given=partial(self._shuffler.batteries, numbers), then=self._add)
+            run(given=partial(self._shuffler.batteries, numbers), size=len(numbers), then=self._add)
             for numbers in batches_of(self._count, self._problem.batch_size)
         ]
         reruns = [run(then=self._rerun.append)] if self._reruns else []

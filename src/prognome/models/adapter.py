@@ -93,13 +93,13 @@ class ClassifierAdapter(Adapter):
 
 
 def check_classifiers(
-    models: Mapping[str, Model], outcome: str, *, is_class: bool, lacks_scans: bool
+    models: Mapping[str, Model], outcome: str, *, can_serve: bool, lacks_scans: bool
 ) -> None:
     """Refuse a classifier where it cannot serve."""
     for name, model in models.items():
         if not isinstance(model, ClassifierAdapter):
             continue
-        if not is_class:
+        if not can_serve:
             raise InputError(
                 f"The model '{name}' is a classifier, but {outcome} is a number, not one of two "
                 "classes. Use a regressor, such as StackedRidge(); it serves for both."

@@ -20,6 +20,7 @@ from prognome.planning.scenarios import Scenarios
 from prognome.planning.trials import TrialPlanting
 from prognome.results.origin import Origin
 from prognome.targets.base import Target
+from prognome.text.notes import Note
 
 _COLUMNS = [
     "n",
@@ -53,10 +54,10 @@ class PowerPlan:
     """
 
     plan: pd.DataFrame
-    findings: tuple[str, ...]
-    cautions: tuple[str, ...]
-    paragraph: list[str]
-    notes: tuple[str, ...]
+    findings: tuple[Note | str, ...]
+    cautions: tuple[Note | str, ...]
+    paragraph: list[Note | str]
+    notes: tuple[Note | str, ...]
     scenarios: Scenarios
     n_pilot: int
     seed: int

@@ -23,7 +23,7 @@ from prognome.plotting.style import (
     literal,
     name_rows,
 )
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.results.readings import BLIND_STRATEGIES, findings, part_names

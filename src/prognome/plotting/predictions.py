@@ -16,7 +16,7 @@ from prognome.errors import InputError, joined
 from prognome.plotting import style
 from prognome.plotting.picture import Picture
 from prognome.plotting.style import BLUE, GREY, RED, SMALL, axes, choose, label, legend, literal
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.readings import (
     bands_of_amounts,

@@ -8,7 +8,7 @@ from prognome import plotting
 from prognome.errors import joined
 from prognome.plotting.people import flow_stages
 from prognome.plotting.picture import Picture, rows_tall
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading

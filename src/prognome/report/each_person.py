@@ -1,18 +1,33 @@
-"""The report's table of each new person's prediction."""
+"""Each new person's prediction: in a table of everyone, and on a page that names nobody else."""
 
+import hashlib
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import pandas as pd
 
-from prognome.engine.references import row_label
-from prognome.prediction.outlook import Expected, Outlook, percentage
-from prognome.prediction.predict import Prediction
-from prognome.report.formatting import TextTable, amount
-from prognome.report.page import Part, Section, Subheading
-from prognome.targets.change import BASELINE
+from prognome.errors import InputError
+from prognome.families.readings import percentage
+from prognome.plotting.new_people import plot_patient
+from prognome.plotting.picture import Picture
+from prognome.prediction.outlook import Expected, Outlook
+from prognome.prediction.result import Prediction, outlook_of, outlooks, trust_of
+from prognome.report.formatting import TextTable
+from prognome.report.page import KeyFigure, Page, Part, Section, Subheading
+from prognome.targets.base import Target
+from prognome.text.notes import Note
 
 _MOST_ROWS = 200
-Column = tuple[str, list[str]]
+MOST_PAGES = 200
+PAGE_FILES = "patient-*.html"
+_RESEARCH = (
+    "This page comes from research software. It has not been approved for decisions about "
+    "anyone's care."
+)
 
 
 def section(result: Prediction) -> Section:
@@ -27,93 +42,139 @@ def section(result: Prediction) -> Section:
 
 def table(result: Prediction, most: int, *, in_brief: bool = False) -> TextTable:
     """Show a row for each of the first people, with a prediction and its interval in one cell."""
-    everyone = Outlook.of_everyone(result)
-    first, people = next(each for each in everyone if each.is_predicted), everyone[:most]
+    first, people = next(outlooks(result)), [*islice(outlooks(result, of_predicted=False), most)]
     columns = [
         ("Person", [each.person for each in people]),
         ("Baseline score", _cells([each.now for each in people], "{:g}".format)),
         *_estimates(first, people, in_brief=in_brief),
-        *([] if in_brief else _details(result, first, people)),
-        _observed(first, people),
-        ("Flagged", ["" if pd.isna(each.row["flag"]) else "yes" for each in people]),
     ]
+    for title, name, form in [] if in_brief else first.details():
+        columns.append((title, _cells([each.row.get(name) for each in people], form)))
+    reading = first.reading
+    observed = _cells([e.observed for e in people], partial(reading.observed, size=first.size))
+    columns.append((reading.observed_title.format(first.scale), observed))
+    columns.append(("Flagged", _cells([each.row["flag"] for each in people], lambda _: "yes")))
     header, cells = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*cells, strict=True)]
     return TextTable(list(header), rows, 1).without_empty_columns()
 
 
-def _estimates(first: Outlook, people: list[Outlook], *, in_brief: bool) -> Iterator[Column]:
+def _estimates(
+    first: Outlook, people: list[Outlook], *, in_brief: bool
+) -> Iterator[tuple[str, list[str]]]:
     def cell(each: Expected) -> str:
         ends = f" [{first.number(each.low)}, {first.number(each.high)}]"
         text = "none" if pd.isna(each.value) else first.number(each.value)
-        return text + (ends if first.interval(each) else "")
+        return text + (ends if pd.notna(each.low) else "")
 
-    for place, arm in enumerate(each.arm for each in first.estimates):
-        title = f"{first.title} with {arm}" if arm else first.title
-        if first.interval(first.estimates[place]):
-            title += f" [{first.level:.0%} prediction interval]"
-        yield title, [cell(each.estimates[place]) for each in people]
+    by_arm = [*zip(first.estimates, zip(*(e.estimates for e in people), strict=True), strict=True)]
+    for arm, estimates in by_arm:
+        interval = "".join(f" [{name}]" for name in first.interval(arm)[:1])
+        yield arm.named(first.title) + interval, list(map(cell, estimates))
     for name in dict.fromkeys(name for each in people for name in each.estimates[0].chances):
-        for place, arm in enumerate(each.arm for each in first.estimates):
-            chances = [each.estimates[place].chances.get(name) for each in people]
-            if not (arm and in_brief):
-                title = f"Chance of {name} with {arm}" if arm else f"Chance of {name}"
-                yield title, _cells(chances, percentage)
-
-
-def _details(result: Prediction, first: Outlook, people: list[Outlook]) -> Iterator[Column]:
-    def column(name: str, text: Callable[[float], str]) -> list[str]:
-        return _cells([each.row.get(name) for each in people], text)
-
-    if result.model.trial:
-        unit = ", in percentage points" if first.are_probabilities else ""
-        yield f"Predicted benefit{unit}", column("benefit", first.difference)
-        return
-    yield "Classified as", column("called", str)
-    yield "Cannot be ruled out", column("possible", str)
-    if pd.notna(first.now):
-        yield "Predicted change", column("predicted", first.number)
-        yield row_label(BASELINE), column("baseline_only_after", first.number)
-    for output in result.target.family.outputs[1:]:
-        yield f"Predicted {output}", column(f"predicted_{output}", amount)
-
-
-def _observed(first: Outlook, people: list[Outlook]) -> Column:
-    values = [each.observed for each in people]
-    if first.are_probabilities:
-        return f"Observed {first.scale}", _cells(values, lambda code: "yes" if code else "no")
-    return "Observed", _cells(values, first.number)
+        for arm, estimates in [] if in_brief and by_arm[1:] else by_arm:
+            chances = [each.chances.get(name) for each in estimates]
+            yield arm.named(f"Chance of {name}"), _cells(chances, percentage)
 
 
 def _cells(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
     return ["" if value is None or pd.isna(value) else text(value) for value in values]
 
 
+def _definitions(target: Target) -> list[str]:
+    return [f"{each.name.capitalize()} means {each.definition}." for each in target.criteria]
+
+
 def _explain(result: Prediction) -> Iterator[str]:
-    model, target, level = result.model, result.target, f"{result.level:.0%}"
-    if result.predictions["low"].count() and not target.is_class:
-        yield (
-            f"For about {level} of people like the "
-            f"{'local' if model.recalibration else 'training'} people, the outcome falls inside "
-            "their prediction interval. That is not a promise for any one person."
-        )
+    if (first := next(outlooks(result))).has_interval:
+        whom = f"the {'local' if result.model.recalibration else 'training'} people"
+        yield Note("interval_promise", level=result.level, whom=whom)
     if result.is_recalibration:
         yield "People with an outcome were predicted by a recalibration that left them out."
-    if model.trial:
-        control, treatment = model.trial.names
-        yield (
-            f"The predicted benefit is the prediction with {treatment} minus that with {control}. "
-            "Nobody can be observed under both, so it has no prediction interval."
-        )
-    elif target.is_class:
-        yield (
-            f"The chances assume that {model.means[0]:.0%} of people have {target.label}, and a "
-            "person with a higher chance is classified so. The classes that cannot be ruled out "
-            f"include the true one for about {level} of people."
-        )
-    elif target.baseline:
-        yield f"'{row_label(BASELINE)}' is what a reference model predicts from that score."
-    for criterion in target.criteria:
-        yield f"{criterion.name.capitalize()} means {criterion.definition}."
+    yield from first.explain_details()
+    yield from _definitions(result.target)
     if (count := len(result.predictions)) > _MOST_ROWS:
         yield f"These are the first {_MOST_ROWS} of the {count:,} people in predictions.tsv."
+
+
+def patient_page(result: Prediction, person: str | None = None) -> Page:
+    """Return one person's page. Any reason not to rely on it comes before the prediction."""
+    outlook, trust = outlook_of(result, person), trust_of(result)
+    objections: list[str] = [*trust.objections()]
+    if outlook.is_predicted and pd.notna(outlook.row["flag"]):
+        objections.append("This person is flagged below, so the prediction may be misleading.")
+    page = Page(
+        f"Prediction of {outlook.scale} for {outlook.person}",
+        [*objections, outlook.sentence],
+        [],
+        [],
+        simulated=result.origin.simulated,
+        is_sheet=True,
+        subtitle=_RESEARCH,
+    )
+    if not outlook.is_predicted:
+        return page
+    worth = Note.of(trust.finding(), *trust.history(), *trust.limits())
+    return replace(
+        page,
+        key_figures=_key_figures(outlook),
+        overview=[_picture(result, outlook)],
+        remarks=_meaning(outlook),
+        sections=[_about(result, outlook), Section("How far to trust the model", "", [worth])],
+    )
+
+
+def page_files(ids: Sequence[str]) -> dict[str, str]:
+    """Name each person's file, so that any file system takes it and tells it from the others."""
+    if len(ids) > MOST_PAGES:
+        raise InputError(
+            f"--pages writes at most {MOST_PAGES} pages, and there are {len(ids):,} people. "
+            "Choose some of them with 'include' under [participants]."
+        )
+    safe = {person: re.sub(r"[^A-Za-z0-9_-]", "_", person)[:60] for person in ids}
+    counts = Counter(map(str.lower, safe.values()))
+    return {
+        person: PAGE_FILES.replace("*", name)
+        if name == person and counts[name.lower()] == 1
+        else PAGE_FILES.replace("*", f"{name}.{hashlib.sha256(person.encode()).hexdigest()[:8]}")
+        for person, name in safe.items()
+    }
+
+
+def _key_figures(outlook: Outlook) -> list[KeyFigure]:
+    figures = [] if pd.isna(outlook.now) else [KeyFigure("Baseline score", f"{outlook.now:g}", [])]
+    for each in outlook.estimates:
+        name = each.named(outlook.reading.heading)
+        figures.append(KeyFigure(name, outlook.number(each.value), outlook.interval(each)))
+    first, *others = outlook.estimates
+    if not others:  # two arms' chances would take a second row, and are in the lead
+        for name, chance in first.chances.items():
+            figures.append(KeyFigure(f"Chance of {name}", percentage(chance), []))
+    return figures
+
+
+def _picture(result: Prediction, outlook: Outlook) -> Picture:
+    caption = "A filled dot is a prediction of the model."
+    if outlook.has_interval:
+        caption += f" Its bar is the {result.level:.0%} prediction interval."
+    if pd.notna(outlook.usual):
+        caption += " The open dot is what we would predict without the model."
+    return Picture("patient", caption, [partial(plot_patient, result, outlook.person)], (5.2, 1.6))
+
+
+def _meaning(outlook: Outlook) -> list[str]:
+    target, level = outlook.model.outcome, outlook.level
+    certainty = outlook.reading.without_interval(outlook.possible, level)
+    if outlook.has_interval:
+        certainty = [Note("interval_promise", level=level, whom="those whom the model has seen")]
+    scale = [f"A {target.better} score is better."] if target.better else []
+    scale += _definitions(target)
+    return [" ".join(point) for point in (certainty, scale, outlook.on_treatment()) if point]
+
+
+def _about(result: Prediction, outlook: Outlook) -> Section:
+    remarks = [text for text, people in result.remarks.items() if outlook.person in people]
+    if pd.notna(flag := outlook.row["flag"]):
+        remarks.insert(0, f"The reason for the flag: {flag}.")
+    parts: list[Part] = [remarks or "The checks found nothing unusual about this person."]
+    return Section("About this person", "", parts)

@@ -10,7 +10,7 @@ from prognome.errors import joined
 from prognome.families.criteria import Criterion
 from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import calibration_picture, figures_of
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.accuracy_sections import fitted_models, models_table
 from prognome.report.formatting import TextTable

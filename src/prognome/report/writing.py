@@ -7,10 +7,10 @@ from typing import Protocol, runtime_checkable
 from prognome.errors import InputError
 from prognome.planning.plan import PowerPlan
 from prognome.plotting.picture import Format
-from prognome.prediction.predict import Prediction
+from prognome.prediction.result import Prediction
+from prognome.report.each_person import patient_page
 from prognome.report.evaluation_page import MOST_IN_FULL, evaluation_page, outcomes_page
 from prognome.report.page import Page
-from prognome.report.patient_page import patient_page
 from prognome.report.pictures import figure_1_files
 from prognome.report.plan_page import plan_page
 from prognome.report.prediction_page import prediction_page

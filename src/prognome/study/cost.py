@@ -3,22 +3,22 @@
 The constants were measured on one 2 GHz core. Times leave out the compiling of a first run.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-from prognome.engine.fit import INNER_FOLDS
+from prognome.claims.prognosis.claim import Prognosis
+from prognome.engine.fit import INNER_FOLDS, Detail
 from prognome.engine.folds import make_folds
 from prognome.engine.footprint import Footprint, shape_of
 from prognome.engine.problem import Problem
+from prognome.engine.run import Run
 from prognome.engine.runner import Runner, Stage
 from prognome.imputers.base import BatteryImputer
-from prognome.inference import intervals
+from prognome.inference.significance import PermutationTest
 from prognome.models.base import Shape
-from prognome.results.records import ONLY
-from prognome.tables import learning_curve
-from prognome.tables.lesions.plan import LesionPlan
 from prognome.tables.lesions.refits import batched, peak_memory
-from prognome.tables.lesions.size import SETS_ON_AVERAGE, SizeTest
+from prognome.tables.lesions.size import FURTHER_SETS
 
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4
@@ -35,17 +35,17 @@ class Cost:
     n_jobs: int
 
 
-def estimate(problems: Sequence[Problem], runner: Runner, preparing: float = 0.0) -> Cost:
+def estimate(claims: Sequence[Prognosis], runner: Runner, preparing: float = 0.0) -> Cost:
     """Add each outcome's cross-validations and the report to the seconds of ``preparing``."""
+    problems = [each.problem for each in claims]
     footprint, shape = Footprint.of(problems[0]), shape_of(problems[0])
     models = problems[0].models.values()
     shared = max((model.shared_seconds(shape) for model in models), default=0)
     threads, seconds, seen = runner.threads(footprint), 0.0, set()
-    for problem in problems:
-        observed, permuted = map(sum, zip(_seconds(problem), _lesion_seconds(problem), strict=True))
+    for problem, (observed, permuted) in zip(problems, map(_seconds, claims), strict=True):
         seconds += permuted + observed * (_NOT_SHARED if problem.tested.tobytes() in seen else 1)
         seen.add(problem.tested.tobytes())
-    plan, peaks = LesionPlan.of(problems[0]), [footprint.total(threads.most_callers)]
+    plan, peaks = claims[0].lesions.plan, [footprint.total(threads.most_callers)]
     for batch in batched(problems[0], (lesion.subset for lesion in plan.lesions)):
         shared += sum(model.shared_seconds(shape) for model in batch.models.values())
         peaks.append(peak_memory(runner, batch))
@@ -68,53 +68,36 @@ def estimate_simulation(
     return Cost(preparing + _REPORT_SECONDS + seconds, memory, threads.most_callers)
 
 
-def _seconds(problem: Problem) -> tuple[float, float]:
-    """Return the time for the real scores, and for the permuted ones."""
+def _seconds(claim: Prognosis) -> tuple[float, float]:
+    """Return the time of the work that outcomes with the same people share, and of the rest."""
+    problem, lesions = claim.problem, claim.lesions
     design, n = problem.design, len(problem.battery)
-    n_folds = len(make_folds(problem, "folds", 0))
-    n_train = n * (1 - 1 / n_folds)
-    once = design.n_repeats * n_folds * _fold_seconds(problem, n_train)
-    if intervals.why_not(problem) is None:
-        in_halves = 2 * intervals.count_halvings(problem) * intervals.folds_per_half(problem)
-        once += in_halves * _fold_seconds(problem, n_train / 2)
-    seconds = once * (2 if problem.references.adjusted else 1)
-    # The test of patterns is one product of the permuted outcomes with the features.
-    permuting = design.n_permutations * (6e-11 * n + 2e-8) * problem.features.values.shape[1]
-    problem = problem.without_chances()  # what follows runs no inner folds for them
-    baseline, permuted = (
-        problem.target.baseline,
-        [problem if design.permutes_all else problem.main()],
+    stages = [*claim.observed_stages, *claim.permuted_stages]
+    runs = [run for stage in stages for run in stage.runs]
+    runs += [run for job in lesions.first_jobs() for run in job.stage.runs]
+    shared, own = (
+        sum(_run_seconds(r) for r in runs if (r.size > 1) == is_own) for is_own in (0, 1)
     )
-    if baseline:  # the test given the baseline score, or the one without it
-        permuted.append(problem.main())
-    if design.arm:  # the sign flips, and the outcome model and the benefit that they start from
-        permuted.append(problem.main())
-        seconds += 3 * design.n_repeats * n_folds * _fold_seconds(problem, n_train)
-    for tested in map(Problem.without_idle_imputers, permuted):
-        batch = max(min(tested.batch_size, design.n_permutations), 1)
-        n_fits = design.n_permutations * design.n_repeats * n_folds
-        permuting += n_fits * _fold_seconds(tested, n_train, batch)
-    for share in learning_curve.SHARES if design.learning_curve else ():
-        seconds += learning_curve.DRAWS * n_folds * _fold_seconds(problem.main(), share * n_train)
-    return seconds, permuting
+    further = batched(problem, lesions.plan.networks_alone if lesions.size.folds else ())
+    shared += FURTHER_SETS * sum(_run_seconds(Run(each, [lesions.size.folds])) for each in further)
+    if problem.target.baseline in problem.references.adjusted:  # a finding gets a second test
+        own += sum(
+            map(_run_seconds, PermutationTest(problem.main(), claim.observed.repeats).stage.runs)
+        )
+    # The test of patterns is one product of the permuted outcomes with the features.
+    return shared, own + design.n_permutations * (6e-11 * n + 2e-8) * problem.features.values.shape[
+        1
+    ]
 
 
-def _lesion_seconds(problem: Problem) -> tuple[float, float]:
-    """Return the same for its lesions."""
-    plan, n = LesionPlan.of(problem), len(problem.battery)
-
-    def once(batches: Iterable[Problem], n_folds: int, together: int = 1) -> float:
-        return sum(n_folds * _fold_seconds(each, n - n / n_folds, together) for each in batches)
-
-    n_folds, subsets = len(make_folds(problem, "folds", 0)), [each.subset for each in plan.lesions]
-    seconds = problem.design.n_repeats * once(batched(problem, subsets), n_folds)
-    if not plan.n_permutations:
-        return seconds, 0
-    size = SizeTest(problem, plan.networks_alone)
-    seconds += SETS_ON_AVERAGE * once(batched(problem, plan.networks_alone), len(size.folds))
-    together = min(problem.main().batch_size, plan.n_permutations)
-    alone = batched(problem, plan.subsets(ONLY))
-    return seconds, plan.n_permutations * problem.design.n_repeats * once(alone, n_folds, together)
+def _run_seconds(run: Run) -> float:
+    if not (folds := [fold for repeat in run.repeats for fold in repeat]):
+        return 0.0
+    problem = (
+        run.problem if run.detail(0, folds[0]) > Detail.ROUGH else run.problem.without_chances()
+    )
+    n_train = fmean(len(fold.train(problem.groups)) for fold in run.repeats[0][:10])
+    return len(folds) * run.size * _fold_seconds(problem, n_train, run.size)
 
 
 def _fold_seconds(problem: Problem, n: float, batch: int = 1) -> float:
