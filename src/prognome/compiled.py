@@ -6,7 +6,7 @@ Kernels are serial and release the GIL; work items supply the parallelism.
 import ast
 import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import resolve_name
@@ -22,31 +22,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 intrinsic: Callable[..., Callable[..., Any]] = numba.extending.intrinsic
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function."""
-    return _compile(function)
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    def compile_function(function: Function) -> Function:
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no writable cache folder
+            compiled._cache = _KernelCache(function)
+        return cast(Function, compiled)
+
+    return compile_function
 
 
-def bare_kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing, so that it need not count array references."""
-    return _compile(function, _nrt=False)
-
-
-def inline_kernel(function: Function) -> Function:
-    """Compile a function into the bare kernels that call it."""
-    return _compile(function, inline="always", _nrt=False)
-
-
-def summing_kernel(function: Function) -> Function:
-    """Compile a function whose sums may be reordered for SIMD. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract"})
-
-
-def _compile(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with suppress(RuntimeError):  # no writable cache folder
-        compiled._cache = _KernelCache(function)
-    return cast(Function, compiled)
+kernel = _compiler()
+# For a function that allocates nothing, so that it need not count array references.
+bare_kernel = _compiler(_nrt=False)
+# For one that is compiled into the bare kernels that call it.
+inline_kernel = _compiler(inline="always", _nrt=False)
+# For one whose sums may be reordered for SIMD. NaN keeps its meaning.
+summing_kernel = _compiler(fastmath={"reassoc", "contract"})
 
 
 class _KernelCache(FunctionCache):
@@ -59,7 +51,15 @@ class _KernelCache(FunctionCache):
         super().__init__(function)
         name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
         name = name.replace("<locals>.", "")  # Windows forbids these signs
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, _digest(function.__module__))
+        self._cache_file = _CacheFile(self.cache_path, name, _digest(function.__module__))
+
+
+class _CacheFile(IndexDataCacheFile):
+    def _load_index(self) -> Any:
+        # Numba unpickles an old index before it sees that it is stale, and a type may have gone.
+        with suppress(AttributeError, ImportError):
+            return super()._load_index()
+        return {}
 
 
 @cache
@@ -76,12 +76,14 @@ def _digest(module: str) -> str:
     return digest.hexdigest()
 
 
-def _imports(source: bytes, package: str | None) -> Iterator[str]:
-    """Yield the full name of everything that a file imports at its top level."""
+@cache
+def _imports(source: bytes, package: str | None) -> list[str]:
+    """Return the full name of everything that a file imports at its top level."""
+    names: list[str] = []
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
+            names += (alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom):
             origin = resolve_name("." * statement.level + (statement.module or ""), package)
-            yield origin
-            yield from (f"{origin}.{alias.name}" for alias in statement.names)
+            names += [origin, *(f"{origin}.{alias.name}" for alias in statement.names)]
+    return names

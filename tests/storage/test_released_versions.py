@@ -12,7 +12,7 @@ from old_studies import meaning, predictions
 from pandas.testing import assert_frame_equal
 
 from prognome import load_model, load_pilot, load_results, save_model, write_report
-from prognome.report.pictures import Picture
+from prognome.plotting.picture import Picture
 from prognome.storage.result_file import RESULT, result_files
 from prognome.storage.writers import read_tsv
 
@@ -31,6 +31,8 @@ def leaves(value, arrays=None, path=""):
     match value:
         case {"$array": name} | {"$axis": name}:
             value = repr(arrays[name].tolist())
+        case {"$note": [text, _]}:  # an old sentence may have gained a code
+            value = text
         case {"$formula": [header, start]}:
             own = {n.removeprefix(start): {"$array": n} for n in arrays if n.startswith(start)}
             value = header | own
@@ -49,12 +51,12 @@ def stored(path):
 def lost(old, new):
     """Name what is gone or different. Later versions may add keys, and format 5 renamed some.
 
-    It also changed the form of curves, which the predictions vouch for.
+    It also changed the form of curves, which the predictions vouch for, and gave people a column.
     """
     old = {
         path.replace("/comparators", "/references").replace("/rival", "/covariate_model"): value
         for path, value in old.items()
-        if not re.search(r"/(chance_|class_)?curves\b", path)
+        if not re.search(r"/(chance_|class_)?curves\b|/digests/people", path)
     }
     return [path for path, value in old.items() if path not in new or new[path] != value]
 

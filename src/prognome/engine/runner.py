@@ -94,7 +94,7 @@ class Stage:
     """Items of about equal cost, made as they are needed and collected in order.
 
     ``asked`` is the work as the user counts it, in ``unit``, such as 199 permutations that run as
-    70 items. It is None for work that the user did not count.
+    70 items. It is None for work that the user did not count. Any ``runs`` tell its cost.
     """
 
     name: str
@@ -102,6 +102,7 @@ class Stage:
     items: Iterator[WorkItem]
     asked: int | None = None
     unit: str = ""
+    runs: Sequence[Any] = ()
 
 
 class Progress:

@@ -10,8 +10,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.engine.fold_result import Explanation, FoldResult
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
-from prognome.prepare.products import products
-from prognome.prepare.training_set import TrainingSet
+from prognome.prepare.training_set import TrainingSet, products
 from prognome.results.records import Importance
 
 

@@ -48,10 +48,10 @@ class PowerPlan:
     """
 
     plan: pd.DataFrame
-    findings: tuple[str, ...]
-    cautions: tuple[str, ...]
-    paragraph: list[str]
-    notes: tuple[str, ...]
+    findings: tuple[Note | str, ...]
+    cautions: tuple[Note | str, ...]
+    paragraph: list[Note | str]
+    notes: tuple[Note | str, ...]
     scenarios: Scenarios
     n_pilot: int
     seed: int

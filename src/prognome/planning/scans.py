@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from prognome.data.features import MIXED_UNITS, FeatureMatrix, log_counts
 from prognome.data.streaming import centred_copy
-from prognome.models.scales import table_scales
+from prognome.models.views import table_scales
 from prognome.prepare.training_set import TrainingSet
 
 

@@ -51,12 +51,12 @@ class Simulation(Summarised):
         The title, the input files and the versions of the software, for the report.
     """
 
-    recommendations: tuple[str, ...]
+    recommendations: tuple[Note | str, ...]
     by_rate: pd.DataFrame
     over_rates: pd.DataFrame
     trials: pd.DataFrame
-    notes: tuple[str, ...]
-    methods: list[str]
+    notes: tuple[Note | str, ...]
+    methods: list[Note | str]
     missingness: Missingness
     n_people: int
     seed: int

@@ -42,10 +42,11 @@ def check_study(study: Study, runner: Runner, began: float | None = None) -> Fin
     """
     file, plan = study.file, study.plan
     simulates = "simulation" in file.model_fields_set
-    if simulates and not file.has_features:
-        problems = [Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)]
-    else:
-        problems = [each.problem for each in claims_of(study.questions(), study.dataset)]
+    claims = (
+        claims_of(study.questions(), study.dataset) if file.has_features or not simulates else []
+    )
+    problems = [each.problem for each in claims]
+    problems = problems or [Problem.of({}, study.dataset, plan.target, plan.imputers, plan.design)]
     problem = problems[0]
     preparing, simulation_cost = monotonic() - began if began else 0.0, None
     if any(section.bold for section in file.brain.values()):
@@ -64,7 +65,7 @@ def check_study(study: Study, runner: Runner, began: float | None = None) -> Fin
         "lowest": scores.min(),
         "highest": scores.max(),
     }
-    cost = estimate(problems, runner, preparing) if file.has_features else None
+    cost = estimate(claims, runner, preparing) if claims else None
     people = list(map(people_table, problems))
     return Findings(problem, people, pd.DataFrame(summary), cost, simulation_cost)
 

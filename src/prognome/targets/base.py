@@ -76,11 +76,6 @@ class Target(ABC):
         return Number((self.label,))
 
     @property
-    def is_class(self) -> bool:
-        """TEMPORARY."""
-        return not self.amounts
-
-    @property
     def n_parts(self) -> int:
         """How many of the battery's first columns make up the target itself."""
         return 1

@@ -9,7 +9,8 @@ import pandas as pd
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.judge import FEWEST_PERMUTATIONS, Evidence, Judge, denial, in_own_units
 from prognome.engine.problem import Problem
-from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Verdict, is_erratic
+from prognome.results.records import ALPHA, BALANCE, BENEFIT_SLOPE, Verdict
+from prognome.results.trial import is_erratic
 from prognome.text.notes import Note
 from prognome.text.numbers import ci, stated_p
 

@@ -21,7 +21,7 @@ from prognome.imputers.catalogue import describe_imputer
 from prognome.inference.shuffling import stratifying
 from prognome.models.linear.ridge_cpm import RidgeCPM
 from prognome.models.linear.summed_edges import CPM
-from prognome.results.feature_sets import feature_sets
+from prognome.results.feature_tables import feature_sets
 from prognome.stats.metrics import MASK_R
 from prognome.tables.subgroups import study_levels
 from prognome.text.notes import Note

@@ -14,8 +14,8 @@ import pandas as pd
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.design import Design
 from prognome.engine.references import CONFOUNDS, MEAN, References
-from prognome.prediction.predict import Prediction
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.records import Importance, Setup, Verdict
@@ -55,11 +55,20 @@ class PrintedPrediction(Prediction):
 
     outcome: Target
     report: str
+    headline: str
 
     @property
     def target(self) -> Target:
         """What was predicted."""
         return self.outcome
+
+    @property
+    def verdict(self) -> Verdict:
+        """The headline as it was printed."""
+        if self.scores.empty:
+            return Verdict("untested", self.headline, ())
+        beats = "The model beats every comparator" in self.headline
+        return Verdict("supported" if beats else "not supported", self.headline, ())
 
     def titled(self, title: str) -> str:
         """Return the report as it was printed, under any title."""
@@ -139,7 +148,12 @@ def _prediction(folder: _Folder) -> Prediction:
     outcome = _target(folder, label)
     level = folder.settings["level"]
     return PrintedPrediction(
-        **parts, warnings=folder.remarks, level=level, outcome=outcome, report=folder.report
+        **parts,
+        warnings=folder.remarks,
+        level=level,
+        outcome=outcome,
+        report=folder.report,
+        headline=" ".join(folder.lead),
     )
 
 

@@ -10,15 +10,14 @@ from prognome.data.people import is_site_title
 from prognome.data.spaces import EdgeSpace, Space, SurfaceSpace, VoxelSpace
 from prognome.engine.references import CONFOUNDS, MEAN
 from prognome.models.formula import Formula
-from prognome.prediction.outputs import Output, Regression
+from prognome.prediction.outputs import FittedOutput, Regression
 from prognome.prediction.predictor import Predictor
-from prognome.prepare.gaps import FillGaps
-from prognome.prepare.removal import RemoveCovariates
+from prognome.prepare.basic_steps import FillMissing, RemoveCovariates
 from prognome.stats.conformal import LEVELS
 from prognome.storage.archive import Arrays
 from prognome.storage.formulas import Json, read_formula
 from prognome.storage.old.formats_2_to_4 import curves
-from prognome.storage.records import checked
+from prognome.storage.records import Record, checked
 from prognome.targets.base import Target
 from prognome.targets.change import BASELINE, ChangeTarget
 from prognome.targets.classes import ClassTarget
@@ -52,7 +51,7 @@ def read_model_1(header: Json, arrays: Arrays) -> Predictor | Formula:
         "column_ranges": study["usual_numbers"],
         "prediction_range": study["usual_prediction"],
     }
-    return checked(Predictor, study | parts)
+    return _built(Predictor, study | parts)
 
 
 def _target(outcome: Json) -> Target:
@@ -66,16 +65,16 @@ def _target(outcome: Json) -> Target:
 
 def _space(task: Json, number: int, arrays: Arrays) -> Space:
     if task["unit"] == EdgeSpace.unit:
-        return checked(EdgeSpace, task | {"nodes": task["nodes"] and pd.DataFrame(task["nodes"])})
+        return _built(EdgeSpace, task | {"nodes": task["nodes"] and pd.DataFrame(task["nodes"])})
     task = task | {"mask": arrays[f"task{number}_mask"]}
     if task["unit"] == VoxelSpace.unit:
-        return checked(VoxelSpace, task | {"affine": np.array(task["affine"], float).reshape(4, 4)})
-    return checked(SurfaceSpace, task)
+        return _built(VoxelSpace, task | {"affine": np.array(task["affine"], float).reshape(4, 4)})
+    return _built(SurfaceSpace, task)
 
 
-def _output(study: Json, arrays: Arrays, formula: Formula) -> Output:
-    filling = FillGaps(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
-    output = Output([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
+def _output(study: Json, arrays: Arrays, formula: Formula) -> FittedOutput:
+    filling = FillMissing(arrays.take("means", "f", formula.n_features), arrays["task_covariance"])
+    output = FittedOutput([filling], formula, float(study["mean"]), {}, *np.empty((2, 0, 0)))
     if line := study["baseline_line"]:
         plain: Json = {"centres": [0], "factors": [1], "levels": [], "shares": [], "extras": []}
         plain |= {"numbers": study["outcome"]["columns"][1:], "categories": {}}
@@ -98,4 +97,9 @@ def _regression(
     knots = {(tuple(involved), size): at for (involved, size), at in coded["extras"]}
     coding = coded | {"knots": knots, "precision": np.eye(len(coded["numbers"])).tolist()}
     fit: dict[str, Any] = {"means": means, "slopes": slopes, "intercept": intercept, "limits": None}
-    return checked(Regression, coded | fit | {"optional": [], "coding": coding, "extras": [*knots]})
+    return _built(Regression, coded | fit | {"optional": [], "coding": coding, "extras": [*knots]})
+
+
+def _built(kind: type[Record], parts: Json) -> Record:
+    """Its parts have further keys, which were used above."""
+    return checked(kind, parts, extra="ignore")

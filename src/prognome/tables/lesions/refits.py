@@ -27,8 +27,8 @@ MOST_IN_BATCH = 10
 # Every network meets the first number of sets. It goes on to the second only if it predicts and has
 # beaten them all. To stop early can only withhold a small p, so p stays valid.
 FIRST_SETS, ALL_SETS = 9, 49
-# For estimates of time: the network itself, and one network in five that goes on.
-SETS_ON_AVERAGE = 1 + FIRST_SETS + (ALL_SETS - FIRST_SETS) / 5
+# For estimates of time: one network in five goes on.
+FURTHER_SETS = (ALL_SETS - FIRST_SETS) / 5
 # Random sets would otherwise cost more than all the rest of a large study.
 MOST_FOLDS, MOST_FOLDS_IF_MANY, MANY_PEOPLE = 5, 3, 300
 
