@@ -17,7 +17,8 @@ from cohorts import ROOT
 import prognome
 from prognome.cli import main
 from prognome.demo import PLANTED_MM
-from prognome.study.schema import Section, StudyFile
+from prognome.report.page import Section
+from prognome.study.schema import StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)

@@ -8,11 +8,11 @@ import trial_cases
 from cohorts import dataset, quick
 
 from prognome import MeasureTarget, Runner, StackedRidge, evaluate, predict, train
-from prognome.claims.benefit.arms import Arms
-from prognome.claims.benefit.balance import allocations, check_balance
+from prognome.claims.benefit.arms import Arms, allocations, check_balance
 from prognome.engine.problem import Problem
 from prognome.report.each_person import patient_page
 from prognome.report.trial_page import TrialPage
+from prognome.text.notes import codes
 
 N = 120
 ARM = np.arange(N) % 2
@@ -80,7 +80,7 @@ def test_the_average_effect_is_that_of_an_ancova_on_the_predicted_outcome():
     y = 2 * prognosis + 0.7 * ARM + noise(seed=6)
     held_out = trial_cases.analysed(dataset(noise(3), arm=ARM, y=y), quick(arm="arm", control=0))
     held_out = replace(
-        held_out.held_out,
+        held_out.benefits,
         observed=((4 * ARM - 2) * (y - y.mean() - prognosis + prognosis.mean()))[None],
         outcome=np.array([[prognosis, np.zeros(N)]]),
     )
@@ -97,14 +97,14 @@ def test_nothing_is_claimed_of_arms_that_differ(shift):
     design = quick(arm="arm", control=0, folds=3, permutations=19)
     target = MeasureTarget("y", better="higher")
     result = evaluate(StackedRidge(), people, target, design=design, runner=Runner(1))
-    p, said = result.effects.set_index("quantity").p, " ".join(result.verdict.remarks)
+    p, said = result.effects.set_index("quantity").p, codes(result.verdict.remarks)
     assert p["average_effect"] < 0.05 and p["benefit_slope"] == 0.05
-    assert (p["balance"] <= 0.01) == ("arms differ" in said) == bool(shift)
-    assert (result.verdict.finding == "supported") == ("is the better arm" in said) == (not shift)
+    assert (p["balance"] <= 0.01) == ("arms_differ_in" in said) == bool(shift)
+    assert (result.verdict.finding == "supported") == ("better_arm" in said) == (not shift)
     shown = [figure.name for figure in TrialPage(result).key_figures()]
     assert ("Average effect" in shown) == (not shift)
     new = predict(train(result, Runner(1)), dataset(noise(5, seed=9)[:2]))
     page = patient_page(new, new.predictions.participant_id[0]).html()
     assert ("does not show which arm is better" in page) == bool(shift)
     both = evaluate(StackedRidge(), people, ["y", "z"], design=replace(design, permutations=0))
-    assert ("arms differ" in " ".join(both.remarks)) == bool(shift)
+    assert ("outcomes_with_unlike_arms" in codes(both.remarks)) == bool(shift)

@@ -278,14 +278,16 @@ class Fitted:
         for each in self.references if problem.models else ():
             if each.name == problem.references.covariate_model and has_room(each.terms):
                 lesson = Lesson(self, each)
-                self.notes.update(lesson.training.fallbacks(self.fold.test))
+                self.notes.update(
+                    ("", note) for _, note in lesson.training.fallbacks(self.fold.test)
+                )
                 yield lesson
 
     def add_model(self, name: str, lesson: Lesson, found: Predictions) -> None:
         """Add what a model learned of a lesson to the covariate model's part."""
         cells = lesson.batch.numbers, self.problem.all_models.index(name)
         self._scores[cells] += lesson.added(found)
-        self.notes.update((name, note) for note in found.notes)
+        self.notes.update((f"the model {name}", note) for note in found.notes)
         if self._leads.size and (found.held_out is not None or self._detail > Detail.ROUGH):
             self._leads[cells] += lesson.held_out(self.problem.models[name], found)
         if self._detail > Detail.NONE and lesson.batch.numbers[0] == 0:
@@ -304,7 +306,7 @@ class Fitted:
             measured = repeat(train[batch.measured]), batch.Y[batch.measured].T
             self._leads[cells] = np.array(list(map(Fit.held_out_lead, fits, *measured)))[:, None]
         if not has_room(terms):
-            self.notes.update((each, Note("no_room")) for each in models)
+            self.notes.update((f"the model {each}", Note("no_room")) for each in models)
         self.references.append(reference)
 
     def _in_units(self, values: np.ndarray) -> np.ndarray:

@@ -36,7 +36,7 @@ class FoldResult:
     means : ndarray
         The training mean of each output, before it was put on any scale.
     notes : list of (str, str)
-        Who took a fallback, and which.
+        Who took a fallback, which is blank if it concerns every model, and which it was.
     explanations : dict of Explanation
         By model, for the first outcome.
     totals : ndarray

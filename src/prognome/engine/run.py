@@ -72,7 +72,7 @@ def learn_outcomes(
 
 
 def by_fold(learn_one: Callable[..., FoldResult], *settings: object) -> Learn:
-    """Make a ``Learn`` of a function that takes some settings, and then one fold in place of many."""
+    """Make a ``Learn`` of a function that takes some settings, and then a single fold."""
     return partial(_by_fold, partial(learn_one, *settings))
 
 
@@ -109,7 +109,7 @@ def _reported(fitted: Fitted, batteries: np.ndarray) -> FoldResult:
     for name, outcome in zip(
         problem.imputers, fitted.outcomes[:: len(family.outputs)], strict=False
     ):
-        fitted.notes.update((f"imputer {name}", note) for note in outcome.notes)
+        fitted.notes.update((f"the imputer {name}", note) for note in outcome.notes)
     means = scores[:, :, [problem.all_models.index(MEAN)]]
     return FoldResult(observed, predicted, means, sorted(fitted.notes), fitted.explanations)
 

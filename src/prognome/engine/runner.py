@@ -1,4 +1,4 @@
-"""Run work items, keep their results, hand them back in a fixed order, and say how long it takes."""
+"""Run work items, keep their results, hand them back in order, and say how long it takes."""
 
 import time
 import warnings

@@ -114,7 +114,7 @@ class Family(ABC):
         before: np.ndarray,
         treated: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Learn curves from held-out scores. They end in (events, parts), or (arms, events, parts)."""
+        """Learn curves from held-out scores. They end in any arms, then events, then parts."""
         raise NotImplementedError
 
     def flat_curves(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
@@ -196,7 +196,7 @@ class Family(ABC):
         return [observed[:, 0] - predicted[:, 0]]
 
     def spread(self, observed: np.ndarray, predicted: np.ndarray) -> Spread | None:
-        """Learn from the same arrays how the errors' size varies with the prediction, if it does."""
+        """Learn from the same arrays how the errors' size varies, if it does."""
         return None
 
     def limits(

@@ -22,6 +22,7 @@ from prognome.inference.scoring import by_analysis, score
 from prognome.seeds import stream
 from prognome.stats.estimates import PLAIN, Pick, limits, scale_of
 from prognome.stats.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
+from prognome.text.notes import Note
 
 MIN_UNITS = 40
 # Halves cost most of a run. From so many people on, fewer halvings in fewer folds do as well.
@@ -214,19 +215,14 @@ def folds_per_half(problem: Problem) -> int:
     return folds if problem.n_units < MANY_UNITS else min(folds, 5)
 
 
-def why_not(problem: Problem) -> str | None:
+def why_not(problem: Problem) -> Note | None:
     """Return the reason that a problem gets no intervals, if there is one."""
-    design = problem.design
-    if not design.intervals:
-        return "they were switched off"
-    if design.left_out:
-        return (
-            f"accuracy at a new level of '{design.left_out}' varies from level to level, and there "
-            "are too few levels to estimate by how much"
-        )
+    if not problem.design.intervals:
+        return Note("intervals_off")
+    if problem.design.left_out:
+        return Note("too_few_levels", column=problem.design.left_out)
     if problem.n_units < MIN_UNITS:
-        return (
-            f"at least {MIN_UNITS} {problem.units} are needed to estimate the uncertainty "
-            f"reliably, and this study has {problem.n_units}"
+        return Note(
+            "too_few_for_intervals", least=MIN_UNITS, units=problem.units, n=problem.n_units
         )
     return None

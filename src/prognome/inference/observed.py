@@ -16,6 +16,7 @@ from prognome.inference.intervals import Intervals, Jackknife
 from prognome.inference.scoring import mean_scores
 from prognome.inference.tally import Tally
 from prognome.stats.metrics import ADDED, Metrics
+from prognome.text.notes import Note
 
 
 class Observed:
@@ -67,18 +68,10 @@ class Observed:
         who: dict[tuple[str, int], list[str]] = {}
         for (name, event), count in sorted(self._events.items()):
             who.setdefault((event, count), []).append(name)
-        notes = []
-        for (event, count), names in who.items():
-            subjects = [title for name in names if (title := self._title(name))]
-            opening = f"For {joined(subjects)}, in" if subjects else "In"
-            notes.append(f"{opening} {count} of {total} folds, {event}.")
-        return notes
-
-    def _title(self, name: str) -> str | None:
-        """Name a model or an imputer. What befalls a step or the covariates concerns them all."""
-        if name in self.problem.models:
-            return f"the model {name}"
-        return f"the {name}" if name.startswith("imputer ") else None
+        return [
+            Note("in_some_folds", who=joined(names), count=count, total=total, event=event)
+            for (event, count), names in who.items()
+        ]
 
     @cached_property
     def metrics(self) -> Metrics:

@@ -160,7 +160,7 @@ class Scored:
         )
 
     def by_event(self) -> Iterator[tuple[Event, np.ndarray, dict[str, np.ndarray], np.ndarray]]:
-        """Yield each event, who had it, each model's chances and the groups, for those who count."""
+        """Yield each event, who had it, each model's chances and the groups, where known."""
         for event in self.target.family.events:
             met, ours = self.observed[:, event.column], self.predicted[self.model][:, event.column]
             if (known := ~np.isnan(met + ours).any(axis=0)).any():

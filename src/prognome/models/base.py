@@ -66,7 +66,7 @@ class Predictions(NamedTuple):
 
 
 class Request(NamedTuple):
-    """A model that is seeded for one fold, and the arguments of its :meth:`Model.predict_outcomes`."""
+    """A model seeded for one fold, and the arguments of its :meth:`Model.predict_outcomes`."""
 
     model: "Model"
     training: TrainingSet

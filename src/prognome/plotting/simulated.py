@@ -5,8 +5,7 @@ from itertools import cycle
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from prognome.planning.plan import PowerPlan
-from prognome.planning.wording import WANTED_POWER
+from prognome.planning.plan import WANTED_POWER, PowerPlan
 from prognome.plotting import style
 from prognome.plotting.style import axes, choose, label, literal
 from prognome.simulation.simulate import Simulation

@@ -6,8 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prognome.checks.extremes import Accepted, refuse_gross_scans, refuse_gross_values
-from prognome.checks.two_scales import refuse_columns_on_two_scales, refuse_tasks_on_two_scales
+from prognome.checks.extremes import (
+    Accepted,
+    refuse_columns_on_two_scales,
+    refuse_gross_scans,
+    refuse_gross_values,
+    refuse_tasks_on_two_scales,
+)
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Faults
 from prognome.engine.design import Design
@@ -20,10 +25,11 @@ from prognome.prediction.matching import unchecked
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.result import Prediction
 from prognome.prediction.validation import outcomes_to_score, validate, with_groups, with_outcomes
-from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position, shortfall
-from prognome.tables.events import event_tables
+from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position
+from prognome.tables.scores import event_tables
 from prognome.tables.subgroups import named_levels, subgroups_table
 from prognome.targets.base import names
+from prognome.text.notes import Note
 
 _OF_A_TEST = ["low", "high", "p"]
 
@@ -115,7 +121,7 @@ def predict(
         of_related = correlation.with_measures(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
     if table["low"].isna().all():
-        warnings.append(shortfall(model.margins[name][0], level))
+        warnings.append(_shortfall(model.margins[name][0], level))
     notes = [*people.notes, *people.exclusions(), *notes, *fillings(model, people)]
     notes += [*scoring_notes, *overlap.notes]
     return Prediction(
@@ -169,3 +175,11 @@ def _table(
     if not np.isnan(observed).all():
         columns |= zip(of_observed, family.observe(observed, before), strict=True)
     return pd.DataFrame(columns)
+
+
+def _shortfall(margins: np.ndarray, level: float) -> Note:
+    """Say why there is no interval at a level, and which level there is."""
+    percent = LEVELS[position(level)]
+    possible = [each for each, margin in zip(LEVELS, margins, strict=True) if np.isfinite(margin)]
+    needed, highest = -(-percent // (100 - percent)), max(possible, default=0) / 100
+    return Note("too_few_for_level", percent=percent, needed=needed, highest=highest)

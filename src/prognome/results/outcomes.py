@@ -140,7 +140,7 @@ def joint_methods(result: Outcomes) -> list[list[str]]:
     """Give what holds for all outcomes once, and name the outcomes wherever they differ."""
     targets = [each.target for each in result]
     phrases = [each.family.name_outcome(each.phrase, each.measures[0]) for each in targets]
-    named = {f"The outcome was {phrase}." for phrase in phrases}
+    named = {Note("outcome_was", outcome=phrase) for phrase in phrases}
     paragraphs = []
     for versions in zip(*(each.methods for each in result), strict=True):
         found = _outcomes_of(dict(zip(phrases, versions, strict=True)))

@@ -19,10 +19,9 @@ from prognome.errors import InputError, listed, suggestion
 from prognome.imputers.catalogue import IMPUTERS, describe_imputer
 from prognome.results.origin import Origin
 from prognome.simulation import summary
-from prognome.simulation.experiment import Experiment
+from prognome.simulation.experiment import FULL, Experiment
 from prognome.simulation.missingness import LATENT, Missingness
 from prognome.simulation.summary import outcome_phrase, recommend
-from prognome.simulation.trial import FULL
 from prognome.targets.base import Target
 from prognome.targets.codes import refuse_categories, refuse_possible_codes
 from prognome.targets.latent import LatentTarget
@@ -166,7 +165,7 @@ def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
     """Return the study's target, or each of the named ones with the rest as auxiliaries."""
     if not settings.targets:
-        return {LATENT if isinstance(target, LatentTarget) else target.label: target}
+        return {LATENT if target.n_parts > 1 else target.label: target}
     if not isinstance(target, MeasureTarget | LatentTarget):
         raise InputError("'targets' needs a battery: a 'measure' with auxiliaries, or 'latent'.")
     battery = target.measures
@@ -176,7 +175,7 @@ def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
             others = [other for other in battery if other != name]
             targets[name] = MeasureTarget(name, others)
         elif name == LATENT:
-            targets[name] = target if isinstance(target, LatentTarget) else LatentTarget(battery)
+            targets[name] = target if target.n_parts > 1 else LatentTarget(battery)
         else:
             hint = suggestion(name, [*battery, LATENT])
             raise InputError(f"'targets' names '{name}', which is not in the battery. {hint}")
@@ -184,8 +183,5 @@ def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
 
 
 def _with_target(problem: Problem, target: Target) -> Problem:
-    if isinstance(target, LatentTarget):  # trials give the paper's scoring beside the common one
-        target = replace(target, scoring="common")
-    battery = target.battery(problem.dataset)
     settled = target.settled(problem.dataset, target.measures)
-    return replace(problem, target=settled, battery=battery)
+    return replace(problem, target=settled, battery=target.battery(problem.dataset))

@@ -23,12 +23,7 @@ THRESHOLDS = np.arange(1, 20) / 20
 CHOOSING_ALL, CHOOSING_NONE = "everyone", "no one"
 # In cross-validation each person also trains the others' models, which can double the variance.
 _WORTH_IN_FOLDS = 0.5
-RATES = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
-}
+RATES = ("sensitivity", "specificity", "ppv", "npv")
 
 
 def class_tables(

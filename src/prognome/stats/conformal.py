@@ -49,17 +49,6 @@ def position(level: float) -> int:
     return LEVELS.index(int(np.ceil(round(100 * level, 6))))
 
 
-def shortfall(margins: np.ndarray, level: float) -> str:
-    """Say why there is no interval at a level, and which level there is."""
-    percent = LEVELS[position(level)]
-    possible = [each for each, margin in zip(LEVELS, margins, strict=True) if np.isfinite(margin)]
-    offer = f" The highest possible level is {possible[-1] / 100:g}." if possible else ""
-    return (
-        f"There are no {percent}% prediction intervals, because they need a training sample with "
-        f"at least {-(-percent // (100 - percent))} tested people.{offer}"
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Spread:
     """Normalised conformal intervals (Lei et al. 2018), with a scale for each side.

@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scale:
+class Transform:
     """A scale on which a metric's sampling error is roughly normal."""
 
     forward: Pick
@@ -35,15 +35,15 @@ class Scale:
 
 
 _SCALES = {
-    "r2": Scale(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
-    "correlation": Scale(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
-    "error": Scale(np.log, np.exp),
+    "r2": Transform(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
+    "correlation": Transform(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
+    "error": Transform(np.log, np.exp),
 }
 
 
-def scale_of(metric: Metric) -> Scale:
+def scale_of(metric: Metric) -> Transform:
     """Return the scale on which to form a metric's interval."""
-    return _SCALES.get(metric.scale, Scale(np.asarray, np.asarray))
+    return _SCALES.get(metric.scale, Transform(np.asarray, np.asarray))
 
 
 def limits(metric: Metric, centre: float, variance: float, units: int) -> tuple[float, float]:

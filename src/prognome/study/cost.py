@@ -17,8 +17,7 @@ from prognome.engine.runner import Runner, Stage
 from prognome.imputers.base import BatteryImputer
 from prognome.inference.significance import PermutationTest
 from prognome.models.base import Shape
-from prognome.tables.lesions.refits import batched, peak_memory
-from prognome.tables.lesions.size import FURTHER_SETS
+from prognome.tables.lesions.refits import FURTHER_SETS, batched, peak_memory
 
 # The share of a fit that a further outcome on the same people must repeat.
 _NOT_SHARED = 0.4

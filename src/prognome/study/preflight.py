@@ -24,7 +24,7 @@ from prognome.study.estimator_names import check_names
 from prognome.study.schema import (
     BACKSLASH_ADVICE,
     FORMAT_VERSION,
-    Section,
+    FileSection,
     StudyFile,
 )
 from prognome.targets.scale_rules import check_scale
@@ -209,10 +209,10 @@ def _explain(same_place: list[ErrorDetails]) -> str:
     return f"'{place}' should {expected}; it is {shortened(repr(fault['input']))}."
 
 
-def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[Section]]:
+def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[FileSection]]:
     """Return the study's own keys along a pydantic location, and the section that they lead to."""
     keys: list[str] = []
-    section: type[Section] = StudyFile
+    section: type[FileSection] = StudyFile
     for part in map(str, location):
         if keys in (["brain"], ["models"], ["imputers"]):
             keys.append(part)
@@ -222,9 +222,9 @@ def _locate(location: tuple[int | str, ...]) -> tuple[list[str], type[Section]]:
     return keys, section
 
 
-def _section_in(annotation: Any) -> type[Section] | None:
+def _section_in(annotation: Any) -> type[FileSection] | None:
     options = (annotation, *get_args(annotation))
-    return next((o for o in options if isinstance(o, type) and issubclass(o, Section)), None)
+    return next((o for o in options if isinstance(o, type) and issubclass(o, FileSection)), None)
 
 
 def _places_of(key: str) -> list[str]:

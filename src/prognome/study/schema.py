@@ -36,13 +36,13 @@ Names = str | Annotated[list[str], Field(min_length=1)]
 Better = Literal["higher", "lower"]
 
 
-class Section(BaseModel):
+class FileSection(BaseModel):
     """A mistyped key, or ``true`` for a number, is an error."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class MaskSection(Section):
+class MaskSection(FileSection):
     """``mask = { atlas = ..., labels = ... }`` or ``mask = { spheres = ..., radius = ... }``."""
 
     atlas: PathText | None = None
@@ -81,7 +81,7 @@ _KEYS_BY_KIND = {
 }
 
 
-class BrainSection(Section):
+class BrainSection(FileSection):
     """``[brain.NAME]``."""
 
     connectomes: PathText | None = None
@@ -166,7 +166,7 @@ class BrainSection(Section):
         return self
 
 
-class ParticipantsSection(Section):
+class ParticipantsSection(FileSection):
     """``[participants]``."""
 
     table: PathText | Annotated[list[PathText], Field(min_length=1)]
@@ -198,7 +198,7 @@ class ParticipantsSection(Section):
         return [Rule.parse(text) for text in self.include]
 
 
-class TargetSection(Section):
+class TargetSection(FileSection):
     """``[target]``. With several outcomes, a key may be a table that has a value for each."""
 
     measure: Names | None = None
@@ -265,7 +265,7 @@ def _listed(names: str | list[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else names or []
 
 
-class AnalysisSection(Section):
+class AnalysisSection(FileSection):
     """``[analysis]``. Ranges and defaults are those of :class:`prognome.Design`."""
 
     models: Annotated[list[str], Field(min_length=1)] | None = None
@@ -285,7 +285,7 @@ class AnalysisSection(Section):
     lesions: str | bool | None = None
 
 
-class SimulationSection(Section):
+class SimulationSection(FileSection):
     """``[simulation]``. Ranges and defaults are those of :class:`prognome.Missingness`."""
 
     preset: Literal["paper"] | None = None
@@ -314,7 +314,7 @@ def _matching(pattern: str, example: str) -> AfterValidator:
 _NAME = r"\w[\w.,:-]*"
 
 
-class SlurmSection(Section):
+class SlurmSection(FileSection):
     """``[cluster.slurm]``. Cores, memory and walltime are those of each job."""
 
     jobs: Count
@@ -329,7 +329,7 @@ class SlurmSection(Section):
     ] = []
 
 
-class ClusterSection(Section):
+class ClusterSection(FileSection):
     """``[cluster]``."""
 
     address: Annotated[str, Field(min_length=1)] | None = None
@@ -342,7 +342,7 @@ class ClusterSection(Section):
         return self
 
 
-class StudyFile(Section):
+class StudyFile(FileSection):
     """A whole study file."""
 
     version: int = FORMAT_VERSION

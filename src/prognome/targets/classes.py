@@ -13,11 +13,10 @@ from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.families.base import Family
 from prognome.families.binary import MIN_PER_CLASS, Binary
-from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target
 from prognome.targets.codes import choose_two
-from prognome.targets.filling import FoldOutcome
+from prognome.text.notes import Note
 
 _NEGATIVE = re.compile(
     r"no|n|false|absent|neg.*|non.*|not.*|un.*|controls?|ctl|ctrl|healthy.*|normal.*|.*typical.*"
@@ -63,9 +62,7 @@ class ClassTarget(Target):
     @property
     def label(self) -> str:
         """The column, and the class once it is settled."""
-        return (
-            self.column if self.positive is None else f"{self.column} = {level_text(self.positive)}"
-        )
+        return self.column + ("" if self.positive is None else f" = {level_text(self.positive)}")
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -111,16 +108,6 @@ class ClassTarget(Target):
         """Return everyone's class as 0, 1 or NaN."""
         return self.settled(dataset).observed(dataset).T
 
-    def prepare(
-        self,
-        train: np.ndarray,
-        test: np.ndarray,
-        imputers: Sequence[Imputer],
-        expected: np.ndarray | float = 0.0,
-    ) -> list[FoldOutcome]:
-        """Take the classes as they are."""
-        return [FoldOutcome(train[:, 0], test[:, 0], train)] * len(imputers)
-
     def check_fold(self, train: np.ndarray, n_test: int) -> None:
         """Refuse a training set with too few people of one class."""
         if (fewest := min(np.sum(train == 0), np.sum(train == 1))) < MIN_PER_CLASS:
@@ -162,12 +149,9 @@ class ClassTarget(Target):
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Count the positive class, and say where probabilities came from."""
+        counts = np.sum(battery == 0), np.sum(battery == 1)
         return [
-            f"The outcome was binary: {self.column} was {self.classes[1]} (the positive class) in "
-            f"{counted(np.sum(battery == 1), 'participant')} and {self.classes[0]} in "
-            f"{np.sum(battery == 0):,}.",
-            f"Model outputs were converted to probabilities {METHOD}.",
-            "To compute sensitivity, specificity and predictive values, a participant was "
-            "classified as positive if their probability exceeded the proportion of positives in "
-            "the training set.",
+            Note("outcome_binary", column=self.column, classes=self.classes, counts=counts),
+            Note("class_probabilities", method=METHOD),
+            Note("class_threshold"),
         ]

@@ -42,7 +42,7 @@ Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Run:
+class BoldRun:
     """The files of one run."""
 
     bold: Path
@@ -68,21 +68,21 @@ class Processing:
     contrast: str | None = None
 
 
-def region_series(run: Run, atlas: Path, processing: Processing, cache: Path) -> Numbers:
+def region_series(run: BoldRun, atlas: Path, processing: Processing, cache: Path) -> Numbers:
     """Return each atlas region's mean signal, detrended and cleaned. An absent region is NaN."""
     files = [*run.files, atlas]
     arrays = cached(cache, files, asdict(processing), lambda: _extract(run, atlas, processing))
     return Numbers(str(run.bold), arrays["series"], arrays["labels"].tolist(), time_in_rows=True)
 
 
-def t_map(runs: Sequence[Run], processing: Processing, cache: Path) -> Volume:
+def t_map(runs: Sequence[BoldRun], processing: Processing, cache: Path) -> Volume:
     """Return the t map of a contrast, with fixed effects over a person's runs."""
     files = [file for run in runs for file in run.files]
     arrays = cached(cache, files, asdict(processing), lambda: _fit_contrast(runs, processing))
     return Volume(str(runs[0].bold), arrays["t"], arrays["affine"])
 
 
-def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
+def _extract(run: BoldRun, atlas: Path, processing: Processing) -> Arrays:
     from nilearn.maskers import NiftiLabelsMasker  # takes seconds, and a kept result needs none
 
     image, covered = _load(run.bold)
@@ -114,7 +114,7 @@ def _extract(run: Run, atlas: Path, processing: Processing) -> Arrays:
     return {"series": series, "labels": labels.astype(str)}
 
 
-def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
+def _fit_contrast(runs: Sequence[BoldRun], processing: Processing) -> Arrays:
     from nilearn.glm.first_level import FirstLevelModel
 
     first, covered = _load(runs[0].bold)
@@ -144,7 +144,7 @@ def _fit_contrast(runs: Sequence[Run], processing: Processing) -> Arrays:
     return {"t": np.where(inside, t, np.nan).astype(np.float32), "affine": images[0].affine}
 
 
-def _weights(contrast: str, design: pd.DataFrame, events: pd.DataFrame, run: Run) -> np.ndarray:
+def _weights(contrast: str, design: pd.DataFrame, events: pd.DataFrame, run: BoldRun) -> np.ndarray:
     """Read a sum like ``face - 0.5 * house - 0.5 * chair``. It is parsed, never evaluated."""
     conditions = sorted(set(events["trial_type"]), key=len, reverse=True)
     names = "|".join(map(re.escape, conditions))
@@ -202,7 +202,7 @@ def _repetition_time(path: Path, image: Any, processing: Processing) -> float:
     )
 
 
-def describe_series(runs: Sequence[Run], processing: Processing, atlas: str) -> list[str]:
+def describe_series(runs: Sequence[BoldRun], processing: Processing, atlas: str) -> list[str]:
     """Say how regions' time series were made. One person's runs stand for everyone's."""
     cutoffs = {"high-pass": processing.high_pass, "low-pass": processing.low_pass}
     filters = [f"{kind} filtered at {hertz:g} Hz" for kind, hertz in cutoffs.items() if hertz]
@@ -214,7 +214,7 @@ def describe_series(runs: Sequence[Run], processing: Processing, atlas: str) -> 
     ]
 
 
-def describe_t_maps(runs: Sequence[Run], processing: Processing) -> list[str]:
+def describe_t_maps(runs: Sequence[BoldRun], processing: Processing) -> list[str]:
     """Say how the first-level model was fitted."""
     sentences: list[str] = []
     if processing.smoothing:
@@ -226,7 +226,7 @@ def describe_t_maps(runs: Sequence[Run], processing: Processing) -> list[str]:
     return [*sentences, Note("t_map_of_runs")] if len(runs) > 1 else sentences
 
 
-def _read_confounds(run: Run, processing: Processing, n_volumes: int) -> pd.DataFrame | None:
+def _read_confounds(run: BoldRun, processing: Processing, n_volumes: int) -> pd.DataFrame | None:
     """Return the chosen columns. The default is fMRIPrep's usual few, or all of another file."""
     path, patterns = run.confounds, processing.confound_columns
     if path is None:
