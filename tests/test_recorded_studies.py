@@ -3,6 +3,7 @@
 After a deliberate change of words, run this with APPROVE=1 and read the difference in Git.
 """
 
+import html
 import os
 import re
 import shutil
@@ -18,22 +19,18 @@ from prognome.cli import main
 from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
-# The recipes of intervals have changed since, and the p of a difference follows its interval.
-OF_INTERVALS = "low$|high$|^interval_width$"
 pytestmark = pytest.mark.slow
 
 
 def table(path):
-    found = pd.read_csv(path, sep="\t", keep_default_na=False, na_values="n/a")
-    is_of_people = path.name == "predictions.tsv"  # these intervals have not changed
-    changed = [] if is_of_people else list(found.filter(regex=OF_INTERVALS))
-    return found.drop(columns=changed + ["p"] * (path.name == "differences.tsv"))
+    return pd.read_csv(path, sep="\t", keep_default_na=False, na_values="n/a")
 
 
 def words(report):
     """The verdict, its remarks, the notes and the methods, a sentence per line without figures."""
     parts = r'<p class="(?:lead|draft)">(.*?)</p>|<li>([^<]*?)</li>'
     text = " ".join(map("".join, re.findall(parts, report.read_text("utf-8"), re.DOTALL)))
+    text = html.unescape(text)
     return re.sub(r"(?<=[a-z)#]\.) (?=[A-Z])", "\n", re.sub(r"-?\d+\.[\d.]*\d", "#", text)) + "\n"
 
 

@@ -2,8 +2,10 @@ import threading
 import time
 import tracemalloc
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 import pytest
 from cohorts import cohort, dataset, quick
 from threadpoolctl import threadpool_info
@@ -137,3 +139,22 @@ def test_memory_stays_below_a_second_copy_whatever_the_permutations(model):
         tracemalloc.stop()
     assert peaks[1] < 1.05 * peaks[0] < data.X.nbytes
     assert LIBRARY_BYTES + data.X.nbytes + peaks[1] < Footprint.of(result.problem).total(1) + 3e7
+
+
+class AllAtOnce(RidgeCPM):
+    takes_all_folds = True
+    calls: ClassVar[list[int]] = []
+
+    def predict_requests(self, requests):
+        self.calls.append(len(requests))
+        return super().predict_requests(requests)
+
+
+def test_a_model_may_take_all_the_folds_of_a_repeat_at_once():
+    data, design = cohort(), quick(folds=4, repeats=2, permutations=9)
+    one_by_one, at_once = (
+        evaluate({"model": kind()}, data, "a", design=design) for kind in (RidgeCPM, AllAtOnce)
+    )
+    assert AllAtOnce.calls == [4] * 4  # two repeats of the real scores, and two of the permuted
+    pd.testing.assert_frame_equal(at_once.scores, one_by_one.scores)
+    pd.testing.assert_frame_equal(at_once.predictions, one_by_one.predictions)

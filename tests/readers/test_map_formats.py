@@ -286,7 +286,7 @@ def test_spm_betas_must_be_of_one_regressor(tmp_path):
 def test_t_maps_follow_the_sidecars_start_time_as_nilearn_does(tmp_path, task_bold):
     from nilearn.glm.first_level import FirstLevelModel
 
-    run = bold.Run(tmp_path / "sub-001_bold.nii.gz", events=tmp_path / "events.tsv")
+    run = bold.BoldRun(tmp_path / "sub-001_bold.nii.gz", events=tmp_path / "events.tsv")
     processing = bold.Processing(contrast="house", tr=2.0)
 
     def t(processing):
@@ -307,7 +307,7 @@ def test_t_maps_follow_the_sidecars_start_time_as_nilearn_does(tmp_path, task_bo
 
 def test_a_persons_runs_may_be_stored_either_way_round(tmp_path, task_bold):
     runs = [
-        bold.Run(tmp_path / f"{p}_bold.nii.gz", events=tmp_path / "events.tsv") for p in IDS[:2]
+        bold.BoldRun(tmp_path / f"{p}_bold.nii.gz", events=tmp_path / "events.tsv") for p in IDS[:2]
     ]
     processing = bold.Processing(contrast="my faces")
     expected = bold.t_map(runs, processing, tmp_path / "first").values

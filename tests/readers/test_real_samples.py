@@ -130,7 +130,7 @@ def test_haxbys_run_gives_nilearns_own_t_map(shared_data, tmp_path, name):
     from nilearn.glm.first_level import FirstLevelModel
 
     folder = shared_data / "maps/haxby2001_run"
-    run = bold.Run(folder / name, folder / "bold_moest.txt", folder / "bold_events.tsv")
+    run = bold.BoldRun(folder / name, folder / "bold_moest.txt", folder / "bold_events.tsv")
     ours = bold.t_map([run], bold.Processing(contrast="face - house"), tmp_path).values
     inside = np.isfinite(ours)
     model = FirstLevelModel(

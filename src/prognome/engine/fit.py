@@ -278,9 +278,7 @@ class Fitted:
         for each in self.references if problem.models else ():
             if each.name == problem.references.covariate_model and has_room(each.terms):
                 lesson = Lesson(self, each)
-                self.notes.update(
-                    ("", note) for _, note in lesson.training.fallbacks(self.fold.test)
-                )
+                self.notes.update(("", note) for note in lesson.training.fallbacks(self.fold.test))
                 yield lesson
 
     def add_model(self, name: str, lesson: Lesson, found: Predictions) -> None:

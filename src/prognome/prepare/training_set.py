@@ -136,10 +136,10 @@ class TrainingSet(Memo):
             fitted.append(kind.fit(Preparation(self.cohort, tuple(fitted)), self.rows, names))
         return Preparation(self.cohort, tuple(fitted))
 
-    def fallbacks(self, others: np.ndarray) -> set[tuple[str, str]]:
+    def fallbacks(self, others: np.ndarray) -> set[str]:
         """Return each step's notes on what it cannot do for the training people and some others."""
         return {
-            (kind.kind, note)
+            note
             for kind, names in self._planned
             for note in kind.fallbacks(self.cohort, self.rows, others, names)
         }

@@ -280,11 +280,11 @@ class BrainSource:
         keys = {each.name for each in fields(bold.Processing)}
         return bold.Processing(**self.section.model_dump(include=keys))
 
-    def _runs(self, person: str) -> list[bold.Run]:
+    def _runs(self, person: str) -> list[bold.BoldRun]:
         """Pair a person's BOLD files with their confounds and events, in order of name."""
         images = runs_of(person, self._files[person], stated=bool(self.section.runs))
         columns = [self._paired_files(person, images, key) for key in ("confounds", "events")]
-        return [bold.Run(*run) for run in zip(images, *columns, strict=True)]
+        return [bold.BoldRun(*run) for run in zip(images, *columns, strict=True)]
 
     def _paired_files(self, person: str, images: list[Path], key: str) -> list[Path | None]:
         pattern = getattr(self.section, key)
