@@ -9,6 +9,7 @@ SCRIPT = """import prognome
 prognome.RidgeCPM(threshold=0.01)
 prognome.RidgCPM(nonsense=1)
 prognome.RidgeCPM(nonsense=1)
+prognome.MissForest(nonsense=1)
 """
 # Reading NumPy's and pandas's types would take a minute.
 SETTINGS = """[mypy]
@@ -29,4 +30,5 @@ def test_mypy_refuses_a_mistyped_name_or_parameter(tmp_path):
         text=True,
     )
     errors = re.findall(r"script.py:(\d+): error: .*\[(.*)\]", found.stdout)
-    assert errors == [("3", "attr-defined"), ("4", "call-arg")], found.stdout + found.stderr
+    expected = [("3", "attr-defined"), ("4", "call-arg"), ("5", "call-arg")]
+    assert errors == expected, found.stdout + found.stderr

@@ -122,6 +122,7 @@ def plotted_only(picture, kind):
     return b""
 
 
+@pytest.mark.slow
 @each(f"*/{RESULT}")
 def test_a_report_is_written_again(path, tmp_path, monkeypatch):
     monkeypatch.setattr(Picture, "_render", plotted_only)

@@ -1,7 +1,7 @@
 """What our imputers share: reading an incomplete table, and saying what is odd about it."""
 
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,17 @@ from prognome.text.notes import Note
 FEW_OBSERVED = 10
 
 
-class BatteryImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+# As for models, this lets a type checker notice a mistyped parameter.
+if TYPE_CHECKING:
+
+    class _Transformer:
+        def __getattr__(self, name: str) -> Any: ...
+else:
+
+    class _Transformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator): ...
+
+
+class BatteryImputer(_Transformer):
     """A transformer that fills missing values, and changes no other value nor the table's shape.
 
     Attributes

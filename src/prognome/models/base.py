@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,7 +75,18 @@ class Request(NamedTuple):
     rows: np.ndarray
 
 
-class Model(RegressorMixin, BaseEstimator):
+# To a type checker, a dataclass with an untyped base such as scikit-learn's takes any keyword.
+if TYPE_CHECKING:
+
+    class _Regressor:
+        def __getattr__(self, name: str) -> Any: ...
+        def __repr__(self, N_CHAR_MAX: int = 700) -> str: ...
+else:
+
+    class _Regressor(RegressorMixin, BaseEstimator): ...
+
+
+class Model(_Regressor):
     """A scikit-learn regressor whose ``fit`` is the one-column case of :meth:`fit_each`.
 
     Our models are dataclasses. Their fields are their parameters, and a field's metadata is the
