@@ -272,3 +272,10 @@ def test_another_librarys_model_is_not_saved(tmp_path):
         trained(model=Ridge())
     with pytest.raises(InputError, match="own models"):
         save_model(Ridge(), tmp_path / "model.npz")
+
+
+@pytest.mark.parametrize("model", [Ridge(), LogisticRegression()], ids=str)
+def test_nor_is_it_for_classes_whose_curves_are_fitted_first(model):
+    X = np.random.default_rng(0).normal(size=(60, 8))
+    with pytest.raises(InputError, match="without a pickle"):
+        train(evaluate(model, X, X[:, 0] > 0, design=quick()))

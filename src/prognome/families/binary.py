@@ -10,7 +10,7 @@ from prognome.errors import InputError
 from prognome.families.base import Event, Family, Move
 from prognome.families.readings import ClassReading
 from prognome.imputers.catalogue import Imputer
-from prognome.stats.calibration import chances, class_curves, flat_curve, logistic
+from prognome.stats.calibration import chances, class_curves, logistic
 from prognome.stats.estimates import wilson
 from prognome.stats.lines import Line, fit_classes
 from prognome.stats.metrics import COMMON, Metric, Metrics, Total, accuracy, discrimination
@@ -62,8 +62,8 @@ class Binary(Family):
         return class_curves(held_out[..., 0, :], truth[..., 0, :], treated)[..., None, :]
 
     def flat_curves(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Give everyone the share of the positive class."""
-        return flat_curve(truth, n_terms=1)
+        """Give everyone the share of the positive class, even where that is 0 or 1."""
+        return truth.mean(axis=-1, keepdims=True) * np.array([0, 0, 1, 0])
 
     def predict(
         self, curves: np.ndarray, scores: np.ndarray, before: np.ndarray, move: Move = np.asarray

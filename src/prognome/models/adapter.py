@@ -25,6 +25,8 @@ class Adapter(Model):
 
     def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
         """Hand the estimator those people's prepared features."""
+        if not len(rows):  # the final fit tests nobody, which scikit-learn refuses
+            return np.empty(0)
         return np.ravel(self.fitted_.predict(training.prepared(rows)))
 
     def selections(self) -> dict[str, np.ndarray]:
@@ -70,7 +72,7 @@ class ClassifierAdapter(Adapter):
 
     def predict_people(self, training: TrainingSet, rows: np.ndarray) -> np.ndarray:
         """Return scores whose mean over the training people is their share of positives."""
-        if self.fitted_ is None:
+        if self.fitted_ is None or not len(rows):
             return np.full(len(rows), self.offset_)
         return self.offset_ + self._scores(training.prepared(rows))
 

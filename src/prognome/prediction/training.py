@@ -23,7 +23,6 @@ from prognome.prediction.outputs import FittedOutput
 from prognome.prediction.overlap import known_people
 from prognome.prediction.predictor import Accuracy, Predictor, Record, Sites
 from prognome.prediction.ranges import Scatter, TrainingRange, scan_ranges
-from prognome.prepare.step import MIN_SHARED
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.seeds import draw_seed, stream
@@ -93,7 +92,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     rows = np.flatnonzero(~np.isnan(outcomes[0].train))
     family = target.family
     fitting = partial(fit, holds_out=True) if family.events else Fitted
-    curves = curves_of(fitting(problem, fold, outcomes, fewest=MIN_SHARED), problem.battery[None])
+    curves = curves_of(fitting(problem, fold, outcomes), problem.battery[None])
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
     read = [*problem.references.adjusted, target.baseline or ""]
