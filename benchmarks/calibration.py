@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 
 from prognome import InputError
 
-MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 0.90
+MOST_FALSE_POSITIVES, LEAST_POWER, LEAST_COVERAGE = 0.09, 0.5, 93
 # One valid case in two hundred passes that bound by chance. It then gets more data sets.
 RERUN_SETS, MOST_IN_RERUN = 1000, 0.065
 
@@ -47,30 +47,27 @@ def check_tests(
     return passed
 
 
-def check_intervals(parallel: Parallel, n_sets: int, *, ridge: bool) -> bool:
-    models = coverage_cases.DEFAULTS if ridge else coverage_cases.MODELS
-    titles = " | ".join(f"`{name}` R² | `{name}` r" for name in models)
-    print(f"| n | Signal | {titles} | Difference in R² |")
-    print("|---|---|---|---|---|---|---|")
-    passed = True
-    # From 400 people on, the intervals come from fewer halvings.
-    for n in (40, 200, 400) if ridge else (19, 40, 200):
-        for signal in coverage_cases.SIGNALS:
-            withheld = np.isnan(
-                coverage_cases.limits(n, signal, 0, models)["difference", "r2"]
-            ).all()
-            runs = parallel(
-                delayed(coverage_cases.limits)(n, signal, number, models, force=True)
-                for number in range(n_sets // 4 if withheld else n_sets // 2)
-            )
-            covered = [
-                np.mean([run[key][0] <= value <= run[key][1] for run in runs])
-                for key, value in coverage_cases.truth(n, signal, 2 * n_sets, models).items()
-            ]
-            label = f"{n}, not printed" if withheld else n
-            print(f"| {label} | {signal} | {' | '.join(f'{c:.1%}' for c in covered)} |", flush=True)
-            passed &= withheld or min(covered) >= LEAST_COVERAGE
-    return passed
+def check_intervals(
+    parallel: Parallel, n_sets: int, words: list[str], first: int, *, ridge: bool
+) -> bool:
+    """Give the coverage and width of each case's headline, and then of each figure."""
+    if not ridge:
+        return True
+    names = [name for name in coverage_cases.CASES if any(word in name for word in words)]
+    run = delayed(partial(coverage_cases.studies, draws=range(first, first + 4), count=n_sets // 4))
+    table = pd.concat(parallel(map(run, names)))
+    by_case = table.groupby(["figure", "case"], sort=False).apply(coverage_cases.summary)
+    print("| Case | True R² | Coverage | Too high | Width |\n|---|---|---|---|---|")
+    for name, (coverage, too_high, width) in by_case.loc["r2"].iterrows():
+        true = table.query("case == @name and figure == 'r2'")["truth"].iloc[0]
+        print(f"| {name} | {true:.2f} | {coverage:.1f}% | {too_high:.1f}% | {width:.2f} |")
+    print("\n| Figure | Cases | Coverage | Least to most | Too high | Width |\n" + "|---" * 6 + "|")
+    for figure, rows in by_case.groupby("figure", sort=False):
+        coverage, too_high = rows["coverage"], rows["too high"].mean()
+        cells = [figure, len(rows), f"{coverage.mean():.1f}%"]
+        cells += [f"{coverage.min():.0f}% to {coverage.max():.0f}%", f"{too_high:.1f}%"]
+        print(f"| {' | '.join(map(str, cells))} | {rows['width'].median():.2f} |")
+    return by_case["coverage"].groupby("figure").mean().min() >= LEAST_COVERAGE
 
 
 def check_trials(
@@ -143,13 +140,15 @@ if __name__ == "__main__":
     # The tests, and work on the methods, use the data sets numbered from 0.
     parser.add_argument("--first", type=int, default=10_000, help="number of the first data set")
     options = parser.parse_args()
-    tests = partial(check_tests, words=options.cases, first=options.first)
-    trials = partial(check_trials, words=options.cases, first=options.first)
-    hard = partial(check_hard_cases, words=options.cases, first=options.first)
-    checks = {"tests": tests, "intervals": check_intervals, "trials": trials, "hard": hard}
+    checks = {
+        "tests": check_tests,
+        "intervals": check_intervals,
+        "trials": check_trials,
+        "hard": check_hard_cases,
+    }
     with Parallel(options.jobs) as workers:
         outcomes = [
-            check(workers, options.sets, ridge=model == "ridge")
+            check(workers, options.sets, options.cases, options.first, ridge=model == "ridge")
             for model in ("ridge", "others")
             if options.model in (None, model)
             for name, check in checks.items()

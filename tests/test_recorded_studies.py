@@ -19,6 +19,13 @@ from prognome.cli import main
 from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
+# The intervals of cross-validations were recorded with another method.
+LIMITS = ("low", "high")
+REFITTED = dict.fromkeys(["scores", "subgroups", "calibration", "classification"], LIMITS) | {
+    "differences": (*LIMITS, "p"),
+    "decision_curve": ("lead_low", "lead_high"),
+    "learning_curve": (*LIMITS, "gain_low", "gain_high"),
+}
 pytestmark = pytest.mark.slow
 
 
@@ -41,7 +48,9 @@ def test_a_study_gives_its_recorded_tables_and_approved_text(name, tmp_path, mon
     assert main([*command_of(name).split(), "--out", "again"]) == 0
     for path in (each for each in Path(name).glob("*.tsv") if each.name != "inputs.tsv"):
         old, new = table(path), table(Path("again", path.name))
-        assert_frame_equal(new[list(old)], old, rtol=1e-3, atol=1e-4, obj=path.name)
+        changed = () if name in PREDICTIONS else REFITTED.get(path.stem, ())
+        same = [column for column in old if column not in changed]
+        assert_frame_equal(new[same], old[same], rtol=1e-3, atol=1e-4, obj=path.name)
     found, approved = words(Path("again/report.html")), APPROVED / f"{name}.txt"
     if os.environ.get("APPROVE"):
         approved.write_text(found, "utf-8")

@@ -70,10 +70,14 @@ def test_the_cases_do_mislead_when_the_design_is_not_declared(name):
     assert counts(name, 12, naive=True).min() > binom.isf(0.02, 12, 0.05)
 
 
-@pytest.mark.parametrize("signal", [*coverage_cases.SIGNALS, coverage_cases.MESSY])
-def test_intervals_cover_and_are_not_vacuous(signal):
-    runs = [coverage_cases.limits(80, signal, number) for number in range(N_SETS)]
-    for key, value in coverage_cases.truth(80, signal, 40).items():
-        lows, highs = np.array([run[key] for run in runs]).T
-        assert np.sum((lows <= value) & (value <= highs)) >= binom.ppf(0.005, N_SETS, 0.95)
-        assert np.median(highs - lows) < 1.1
+def test_intervals_cover_93_to_98_percent_and_are_little_wider_than_the_true_spread():
+    """Each figure pools 100 to 1,000 intervals, so 90% or 100% would be noticed."""
+    names = ["40 people", "500 people, a weak signal", "Twins", "A skewed confound", "Two classes"]
+    table = pd.concat(coverage_cases.studies(name, range(2), 50) for name in names)
+    for figure in ("r2", "r", "mae", "auc", "r2_added", "difference between models"):
+        rows = table[table["figure"] == figure]
+        found = rows.groupby("case").apply(coverage_cases.summary)
+        covered = rows["truth"].between(rows["low"], rows["high"]).sum()
+        assert binom.ppf(0.005, len(rows), 0.93) <= covered <= binom.isf(0.005, len(rows), 0.98)
+        assert found["too high"].mean() < 5
+        assert found["width"].median() < 1.4

@@ -10,7 +10,7 @@ from sklearn.svm import SVR
 
 from prognome import CPM, ClassTarget, InputError, RidgeCPM, StackedRidge, evaluate, simulate
 from prognome.families.binary import Binary
-from prognome.stats.estimates import limits
+from prognome.stats.estimates import Uncertainty
 from prognome.stats.metrics import discrimination, sum_without_each
 from prognome.text.notes import Note
 
@@ -148,8 +148,8 @@ def test_the_headline_gives_the_confounds_own_auc_and_partial_correlation_runs()
 
 
 def test_limits_of_a_share_near_one_stay_sensible():
-    assert 0.8 < limits(Binary.metrics["auc"], 1.0, 0.0, 30)[0] < 0.9
-    assert 0.75 < limits(Binary.metrics["auc"], 0.964, 0.03**2, 30)[0] < 0.9
+    assert 0.8 < Uncertainty(0.0, 30).around(1.0, Binary.metrics["auc"]).low < 0.9
+    assert 0.75 < Uncertainty(0.03**2, 30).around(0.964, Binary.metrics["auc"]).low < 0.9
 
 
 def test_the_headline_names_chance_if_the_confounds_fall_below_it():

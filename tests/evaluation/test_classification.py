@@ -1,7 +1,6 @@
 """ROC curves, calls and their rates, and scikit-learn's classifiers."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -19,9 +18,18 @@ from sklearn.preprocessing import StandardScaler
 
 from prognome import EdgeSpace, InputError, StackedRidge, evaluate, plotting, predict, train
 from prognome.report.worth_sections import classification
-from prognome.stats.classification import class_tables
+from prognome.families.base import Event
+from prognome.inference.scoring import Scored
+from prognome.tables.events import class_tables
 
-of_new_people = partial(class_tables, cross_validated=False)
+
+def of_new_people(y, chances, usual, groups, classes, overlap=0):
+    y, *rest = (
+        a[:, None] for a in np.atleast_2d(*np.broadcast_arrays(y, *chances.values(), usual))
+    )
+    predicted = dict(zip([*chances, "mean"], rest, strict=True))
+    scored = Scored(None, y, predicted, groups, (), overlap=overlap)
+    return class_tables(scored, Event("y", 0, classes), intervals=True)
 
 
 def patients(n=80, seed=0, signal=0.7):
@@ -66,7 +74,9 @@ def test_repeats_and_relatives_do_not_narrow_the_intervals():
     assert_allclose(rates(y, np.tile(p, (4, 1)), np.arange(30)), once)
     assert_allclose(rates(y.repeat(2), p.repeat(2), np.arange(60) // 2), once)
     twice = y.repeat(2), {"m": p.repeat(2)}, np.array(0.5), np.arange(60), "01"
-    assert_allclose(class_tables(*twice, cross_validated=True)["classification"][list(once)], once)
+    # People who train each other's models count half.
+    in_folds = of_new_people(*twice, overlap=1)["classification"][list(once)]
+    assert_allclose(in_folds, once, atol=0.01)
 
 
 def test_a_value_that_nobody_informs_is_missing():

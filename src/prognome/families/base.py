@@ -18,7 +18,7 @@ from prognome.families.readings import AmountReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import slopes_without_each
 from prognome.stats.conformal import Spread
-from prognome.stats.estimates import around
+from prognome.stats.estimates import Estimate, Jackknifed, around
 from prognome.stats.lines import Line
 from prognome.stats.metrics import COMMON, Metric, Metrics, Total
 
@@ -181,11 +181,9 @@ class Family(ABC):
 
     # New people
 
-    def interval(
-        self, metric: str, value: float, without_each: np.ndarray, observed: np.ndarray
-    ) -> tuple[float, float]:
-        """Return the 95% interval of one of its own metrics in people who trained no model."""
-        return around(value, without_each, self.metrics[metric])
+    def estimate(self, metric: str, figure: Jackknifed, observed: np.ndarray) -> Estimate:
+        """Return the estimate of one of its own metrics in people who trained no model."""
+        return around(figure, self.metrics[metric])
 
     def effective_groups(self, observed: np.ndarray, groups: np.ndarray) -> int:
         """Count the groups from which the variance of its first metric is mostly estimated."""

@@ -11,7 +11,7 @@ from prognome.families.base import Event, Family, Move
 from prognome.families.readings import ClassReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import chances, class_curves, logistic
-from prognome.stats.estimates import wilson
+from prognome.stats.estimates import Estimate, Jackknifed, wilson
 from prognome.stats.lines import Line, fit_classes
 from prognome.stats.metrics import COMMON, Metric, Metrics, Total, accuracy, discrimination
 from prognome.text.notes import Note
@@ -100,20 +100,18 @@ class Binary(Family):
         pooled = np.mean((residuals[counts] / weights[counts]) ** 2) * np.mean(weights**2)
         return float(np.sqrt(pooled / len(weights)))
 
-    def interval(
-        self, metric: str, value: float, without_each: np.ndarray, observed: np.ndarray
-    ) -> tuple[float, float]:
+    def estimate(self, metric: str, figure: Jackknifed, observed: np.ndarray) -> Estimate:
         """Let AUC's interval leave out 0.5 only if the Mann-Whitney test does too.
 
         The few people of a rare class may lie close together by luck, and deceive the jackknife.
         """
-        low, high = super().interval(metric, value, without_each, observed)
-        if metric != "auc" or np.isnan(low):
-            return low, high
+        found = super().estimate(metric, figure, observed)
+        if metric != "auc" or np.isnan(found.low):
+            return found
         count, positive = observed.size, observed.sum()
         # A share of so many people has the variance that AUC has by chance.
-        by_chance = wilson(value, 3 * positive * (count - positive) / (count + 1))
-        return min(low, by_chance[0]), max(high, by_chance[1])
+        low, high = wilson(found.value, 3 * positive * (count - positive) / (count + 1))
+        return Estimate(found.value, min(found.low, low), max(found.high, high))
 
     def effective_groups(self, observed: np.ndarray, groups: np.ndarray) -> int:
         """Count those of the rarer class."""

@@ -1,184 +1,146 @@
-"""95% intervals for the procedure's expected accuracy on fresh people, at this training size.
+"""95% intervals for the procedure's expected accuracy on fresh people, at this training size."""
 
-Two variances are estimated and added. The jackknife over people (or groups) sees who was tested,
-but holds the fitted models fixed. Cross-validating two disjoint halves of the cohort from scratch
-(Nadeau and Bengio 2003) sees the refitting too, but at half the size, where a model may not yet
-have started to learn. Either alone covers too rarely in small samples.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 
 from prognome.data.partition import deal
 from prognome.engine.folds import Fold, make_folds
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut, Run
 from prognome.inference.scoring import by_analysis, score
 from prognome.seeds import stream
-from prognome.stats.estimates import PLAIN, Pick, limits, scale_of
-from prognome.stats.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
+from prognome.stats.estimates import PLAIN, Estimate, Jackknifed, Pick, Uncertainty, scale_of
+from prognome.stats.metrics import ADDED, Metric, Metrics, Total, sum_over_people, sum_without_each
 from prognome.text.notes import Note
 
 MIN_UNITS = 40
 # Halves cost most of a run. From so many people on, fewer halvings in fewer folds do as well.
 MANY_UNITS = 400
-
-
-class Jackknife:
-    """The metrics of some cross-validations: of everyone, and without each person or group."""
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._count = problem, 0
-        self._units = np.unique(problem.groups[problem.tested])
-        self._whole: Metrics = {}
-        self._without_each: Metrics = {}
-
-    def add(self, held_out: HeldOut) -> None:
-        """Take in one cross-validation."""
-        self._count += 1
-        without_each = _unbiased(self._problem, held_out, sum_without_each(self._problem.groups))
-        for metric, values in _unbiased(self._problem, held_out, sum_over_people).items():
-            self._whole[metric] = self._whole.get(metric, 0) + values
-            left_out = without_each[metric][..., self._units]
-            self._without_each[metric] = self._without_each.get(metric, 0) + left_out
-
-    def means(self, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        """Average over the cross-validations."""
-        return self._whole[metric] / self._count, self._without_each[metric] / self._count
+# The place of an analysis, which is an imputer or a simulated study, and that of a model.
+Cell = tuple[int, int]
+Figures = dict[str, Jackknifed]
 
 
 class Intervals:
-    """Gathers what intervals need from the observed repeats, and runs the halvings."""
+    """Cross-validates halves of the cohort, and sets intervals around the figures of the whole."""
 
     def __init__(self, problem: Problem, **of_halves: Any) -> None:
         """``of_halves`` are further options for the :class:`Run` of the halves."""
-        self._problem, self._units = problem, np.unique(problem.groups[problem.tested])
-        self.reason = why_not(problem)
-        self.jackknife = Jackknife(problem)
-        self._halves: list[Metrics] = []
+        self._problem, self.reason = problem, why_not(problem)
         halved = replace(problem, design=replace(problem.design, folds=folds_per_half(problem)))
-        repeats = [] if self.reason else list(self._half_folds(halved))
-        self.run = Run(halved, repeats, then=self._add_half, **of_halves)
+        self.run = Run(halved, [] if self.reason else list(_half_folds(halved)), **of_halves)
 
-    def _add_half(self, held_out: HeldOut) -> None:
-        self._halves.append(_unbiased(self._problem, held_out, sum_over_people))
+    @cached_property
+    def _halves(self) -> Figures:
+        each = [jackknifed(self._problem, [half]) for half in self.run.held_out]
+        return {
+            metric: Jackknifed(
+                np.stack([half[metric].value for half in each], axis=-1),
+                np.stack([half[metric].without_each for half in each], axis=-2),
+            )
+            for metric in each[0]
+        }
 
-    def add_repeat(self, held_out: HeldOut) -> None:
-        """Take in one repeat of the observed cross-validation."""
-        if not self.reason:
-            self.jackknife.add(held_out)
-
-    def around(
-        self,
-        metric: str,
-        value: float,
-        cell: tuple[int, int],
-        less: tuple[int, int] | None = None,
-        jackknife: Jackknife | None = None,
-    ) -> tuple[float, float]:
-        """Return the interval for an (imputer, model) pair, or for its lead over another.
-
-        Given a ``jackknife``, it is for those cross-validations in place of the observed ones.
-        """
-        if self.reason or np.isnan(value) or self._scores_too_few(metric):
-            return np.nan, np.nan
-        whole, without_each = (jackknife or self.jackknife).means(metric)
-        units, kind = len(self._units), self._problem.target.metrics[metric]
-        variance = partial(self._variance, metric, without_each)
-
-        def on_scale(values: np.ndarray) -> np.ndarray:
-            return values[cell] - values[less] if less else scale_of(kind).forward(values[cell])
-
+    def of(self, figures: Figures, metric: str, cell: Cell) -> Estimate:
+        """Return the estimate of one model's metric."""
+        if not (people := self._count_scored(metric)):
+            return Estimate(np.nan)
+        kind, forward = self._kind(metric), scale_of(self._kind(metric)).forward
+        centre, error = self._error(figures, metric, lambda each: forward(each[cell]), kind)
+        if metric in ADDED:  # within sites, as a share of all the variance
+            error = error.of_gain(centre, people, 1 - figures["r2"].value[cell])
+        elif kind.scale == "r2" and self._problem.all_models[cell[1]] != MEAN:
+            error = error.of_gain(centre, people)
         with np.errstate(divide="ignore", invalid="ignore"):
-            if less and kind.scale in ("r2", "error"):
-                low, high = _lead_limits(kind, whole, (cell, less), variance, units)
-            else:
-                low, high = limits(
-                    PLAIN if less else kind, float(on_scale(whole)), variance(on_scale), units
-                )
-        return float(np.minimum(low, value)), float(np.maximum(high, value))
+            return error.around(centre, kind)
 
-    def p_of_lead(
-        self, metric: str, value: float, cell: tuple[int, int], less: tuple[int, int]
-    ) -> float:
-        """Return the two-sided p of a lead: below .05 just when its interval leaves out zero."""
-        if self.reason or np.isnan(value) or self._scores_too_few(metric):
-            return np.nan
-        whole, without_each = self.jackknife.means(metric)
-        kind = self._problem.target.metrics[metric]
+    def of_lead(self, figures: Figures, metric: str, cell: Cell, other: Cell) -> Estimate:
+        """Return the estimate of one model's metric less another's, with its p."""
+        if not (people := self._count_scored(metric)):
+            return Estimate(np.nan)
+        kind = self._kind(metric)
+        is_gain = self._problem.all_models[other[1]] in self._problem.references.nested
+        if kind.scale not in ("r2", "error"):
+            like = Metric("", ranks=kind.ranks and is_gain)
+            centre, error = self._error(figures, metric, lambda v: v[cell] - v[other], like)
+            return error.tested(centre)
 
-        def lead(values: np.ndarray) -> np.ndarray:
-            if kind.scale in ("r2", "error"):
-                values = scale_of(kind).forward(values)
-            return np.asarray(values[cell] - values[less])
+        # R² and errors are compared by the ratio of two errors, as each has its own interval. So a
+        # lead over the mean gets the interval of R², and R² and MSE agree on whether it is real.
+        def log_error(values: np.ndarray, place: Cell) -> np.ndarray:
+            return -kind.direction * scale_of(kind).forward(values[place])
 
-        with np.errstate(divide="ignore", invalid="ignore"):
-            centre, variance = lead(whole), self._variance(metric, without_each, lead)
-            # An interval is stretched to hold the value, which may lie on the other side of zero.
-            t = abs(centre) / np.sqrt(variance) if centre * value > 0 else 0.0
-        return float(2 * stats.t.sf(t, len(self._units) - 1)) if np.isfinite(variance) else np.nan
+        def gain(values: np.ndarray) -> np.ndarray:
+            return np.asarray(log_error(values, other) - log_error(values, cell))
 
-    def _variance(self, metric: str, without_each: np.ndarray, statistic: Pick) -> float:
-        halves = np.array([statistic(half[metric]) for half in self._halves]).reshape(-1, 2)
-        gaps = np.diff(halves)[np.isfinite(halves).all(axis=1)]
-        if 2 * len(gaps) < count_halvings(self._problem):
-            return np.nan
-        # Half a squared difference estimates a half's variance, and the whole has half that.
-        return float(statistic(without_each).var() * (len(self._units) - 1) + np.mean(gaps**2) / 4)
+        centre, error = self._error(figures, metric, gain)
+        found = (error.of_gain(centre, people, kind.power / 2) if is_gain else error).tested(centre)
+        theirs = figures[metric].pick(lambda values: log_error(values, other))
+        return _as_difference(found, figures[metric].pick(gain), theirs, kind.direction)
 
-    def _scores_too_few(self, metric: str) -> bool:
-        """Some metrics score only part of the people."""
-        scored = self._problem.target.scored_by(metric, self._problem.battery)
-        return len(np.unique(self._problem.groups[scored])) < MIN_UNITS
+    def _error(
+        self, figures: Figures, metric: str, statistic: Pick, kind: Metric = PLAIN
+    ) -> tuple[float, Uncertainty]:
+        whole, halves = (each[metric].pick(statistic) for each in (figures, self._halves))
+        with np.errstate(invalid="ignore"):
+            return float(whole.value), Uncertainty.of(whole, kind, halves=halves)
 
-    def _half_folds(self, problem: Problem) -> Iterator[list[Fold]]:
-        has_target = np.isin(problem.groups, self._units)
-        for halving in range(count_halvings(problem)):
-            generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
-            for people in (has_target, ~has_target):
-                halves[people] = deal(problem.groups[people], 2, generator)
-            for half in (0, 1):
-                pool = np.flatnonzero(halves == half)
-                yield make_folds(problem, "half folds", halving, half, pool=pool)
+    def _kind(self, metric: str) -> Metric:
+        return self._problem.target.metrics[metric]
+
+    def _count_scored(self, metric: str) -> int:
+        """Count the people whom a metric scores, or none if they are too few for an interval."""
+        groups = self._problem.groups[self._problem.target.scored_by(metric, self._problem.battery)]
+        return 0 if self.reason or len(np.unique(groups)) < MIN_UNITS else len(groups)
 
 
-def _lead_limits(
-    metric: Metric,
-    whole: np.ndarray,
-    cells: tuple[tuple[int, int], tuple[int, int]],
-    variance: Callable[[Pick], float],
-    units: int,
-) -> tuple[float, float]:
-    """Return the limits of a difference in R² or in an error, from the ratio of the two errors.
+def _half_folds(problem: Problem) -> Iterator[list[Fold]]:
+    has_target = np.isin(problem.groups, problem.groups[problem.tested])
+    for halving in range(count_halvings(problem)):
+        generator, halves = stream(problem.design.seed, "halves", halving), 0 * problem.groups
+        for people in (has_target, ~has_target):
+            halves[people] = deal(problem.groups[people], 2, generator)
+        for half in (0, 1):
+            pool = np.flatnonzero(halves == half)
+            yield make_folds(problem, "half folds", halving, half, pool=pool)
 
-    That is how each has its own interval. So the lead over a reference that explains nothing gets
-    the interval of R² itself, and R² and MSE agree on whether a lead could be zero.
-    """
-    is_r2, critical = metric.scale == "r2", stats.t.ppf(0.975, units - 1)
 
-    def log_error(values: np.ndarray, which: int) -> np.ndarray:
-        return np.asarray(np.log(1 - values[cells[which]] if is_r2 else values[cells[which]]))
-
-    def log_ratio(values: np.ndarray) -> np.ndarray:
-        return np.asarray(log_error(values, 0) - log_error(values, 1))
-
-    centre, of_ratio = log_ratio(whole), variance(log_ratio)
-    logs = centre + critical * np.sqrt(of_ratio) * np.array([0, -1, 1])
-    lead, *ends = np.exp(log_error(whole, 1)) * np.expm1(logs) * (-1 if is_r2 else 1)
-    # The other model's error is uncertain too. That changes the size of a limit, never its sign.
-    slope = -1 / np.expm1(-centre)
-    extra = (
-        variance(lambda each: slope * log_ratio(each) + log_error(each, 1)) - slope**2 * of_ratio
-    )
-    reach = np.log(np.divide(ends, lead))
-    widened = lead * np.exp(np.sign(reach) * np.sqrt(reach**2 + critical**2 * max(extra, 0)))
+def _as_difference(
+    found: Estimate, gain: Jackknifed, theirs: Jackknifed, direction: int
+) -> Estimate:
+    """Turn a gain in log error into a difference, given the log error of the other model."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lead, *ends = -direction * np.exp(theirs.value) * np.expm1(-np.array(found[:3]))
+        # The other model's error is uncertain too, which changes a limit's size but not its sign.
+        by_gain = gain.pick(lambda each: each / np.expm1(gain.value))
+        by_both = Jackknifed(lead, by_gain.without_each + theirs.without_each)
+        extra = np.maximum(by_both.variance - by_gain.variance, 0)
+        critical, reach = stdtrit(len(gain.without_each) - 1, 0.975), np.log(np.divide(ends, lead))
+        widened = lead * np.exp(np.sign(reach) * np.sqrt(reach**2 + critical**2 * extra))
     low, high = np.sort(np.where(np.isfinite(widened), widened, ends))
-    return low, high
+    return Estimate(lead, low, high, found.p)
+
+
+def jackknifed(problem: Problem, repeats: Sequence[HeldOut]) -> Figures:
+    """Return each metric by analysis and model, on average over some cross-validations."""
+    units = np.unique(problem.groups[problem.tested])
+    whole, without_each = (
+        [_unbiased(problem, held_out, total) for held_out in repeats]
+        for total in (sum_over_people, sum_without_each(problem.groups))
+    )
+    return {
+        metric: Jackknifed(
+            np.mean([each[metric] for each in whole], axis=0),
+            np.mean([each[metric] for each in without_each], axis=0)[..., units],
+        )
+        for metric in whole[0]
+    }
 
 
 def _unbiased(problem: Problem, held_out: HeldOut, total: Total) -> Metrics:

@@ -9,12 +9,13 @@ from prognome.engine.fit import Detail
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.folds import Fold, repeats_of
 from prognome.engine.problem import Problem
-from prognome.engine.run import HeldOut, Run, stage_of
+from prognome.engine.run import Run, stage_of
 from prognome.engine.runner import Stage
 from prognome.errors import joined
-from prognome.inference.intervals import Intervals, Jackknife
+from prognome.inference.intervals import Cell, Figures, Intervals, jackknifed
 from prognome.inference.scoring import mean_scores
 from prognome.inference.tally import Tally
+from prognome.stats.estimates import Estimate
 from prognome.stats.metrics import ADDED, Metrics
 from prognome.text.notes import Note
 
@@ -32,27 +33,29 @@ class Observed:
     ) -> None:
         """A ``tally`` hears what the models used. Of any ``batteries``, so many get intervals."""
         self.problem, self._name, self._tally, self._n_intervals = problem, name, tally, n_intervals
-        self.repeats, self.held_out = repeats_of(problem), list[HeldOut]()
+        self.repeats = repeats_of(problem)
         self._events: Counter[tuple[str, str]] = Counter()
         scores = problem.battery[None] if batteries is None else batteries
         self._run = Run(
-            problem, self.repeats, given=lambda: scores, when_fitted=self._add, then=self._pool
+            problem, self.repeats, given=lambda: scores, detail=self._detail, when_fitted=self._add
         )
-        self.intervals = Intervals(problem, given=lambda: scores[:n_intervals])
-        if tally:
-            self._run.detail = lambda repeat, _: Detail.SELECTIONS if repeat else Detail.PATTERNS
-            halves = self.intervals.run
-            halves.detail = lambda _, fold: Detail.NONE if fold.number else Detail.PATTERNS
-            halves.when_fitted = tally.add_half
+        self.held_out = self._run.held_out
+        self.intervals = Intervals(
+            problem,
+            given=lambda: scores[:n_intervals],
+            detail=lambda _, fold: Detail.PATTERNS if tally and not fold.number else Detail.NONE,
+            when_fitted=tally.add_half if tally else None,
+        )
+
+    def _detail(self, repeat: int, fold: Fold) -> Detail:
+        if not self._tally:
+            return Detail.NONE
+        return Detail.SELECTIONS if repeat else Detail.PATTERNS
 
     def _add(self, repeat: int, fold: Fold, result: FoldResult) -> None:
         self._events.update(result.notes)
         if self._tally:
             self._tally.add(repeat, fold, result)
-
-    def _pool(self, held_out: HeldOut) -> None:
-        self.held_out.append(held_out)
-        self.intervals.add_repeat(held_out.first(self._n_intervals))
 
     @property
     def stages(self) -> list[Stage]:
@@ -78,21 +81,30 @@ class Observed:
         """Each metric, pooled within repeats and averaged over them, by imputer and model."""
         return mean_scores(self.problem, self.held_out)
 
+    @cached_property
+    def figures(self) -> Figures:
+        """What the intervals are set around, if there are any."""
+        if self.intervals.reason:
+            return {}
+        return jackknifed(self.problem, [each.first(self._n_intervals) for each in self.held_out])
+
     def interval(
-        self, metric: str, cell: tuple[int, int], curve: tuple[float, Jackknife] | None = None
+        self, metric: str, cell: Cell, curve: tuple[float, Figures] | None = None
     ) -> tuple[float, float]:
         """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
-        value, jackknife = curve or (self.metrics[metric][cell], None)
-        base = ADDED.get(metric)
-        if not base or (base == "r2" and self.problem.references.adds_within_sites):
-            return self.intervals.around(metric, value, cell, None, jackknife)
-        figures = np.nan_to_num(self.metrics[base][cell[0]])
-        best = max(reversed(self._nested), key=lambda place: figures[place])
-        if figures[best] > (chance := self.problem.target.metrics[base].chance):
-            return self.intervals.around(base, value, cell, (cell[0], best), jackknife)
-        low, high = self.intervals.around(base, value + chance, cell, None, jackknife)
-        return low - chance, high - chance
+        value, figures = curve or (self.metrics[metric][cell], self.figures)
+        base, problem = ADDED.get(metric), self.problem
+        if not base or (base == "r2" and problem.references.adds_within_sites):
+            return self.intervals.of(figures, metric, cell).holding(value)[1:3]
+        theirs = np.nan_to_num(self.metrics[base][cell[0]])
+        nested = [problem.all_models.index(name) for name in problem.references.nested]
+        best = max(reversed(nested), key=lambda place: theirs[place])
+        if theirs[best] > (chance := problem.target.metrics[base].chance):
+            return self.intervals.of_lead(figures, base, cell, (cell[0], best)).holding(value)[1:3]
+        found = self.intervals.of(figures, base, cell).holding(value + chance)
+        return found.low - chance, found.high - chance
 
-    @property
-    def _nested(self) -> list[int]:
-        return [self.problem.all_models.index(name) for name in self.problem.references.nested]
+    def lead(self, metric: str, cell: Cell, other: Cell) -> Estimate:
+        """Return one pair's metric less another's."""
+        value = self.metrics[metric][cell] - self.metrics[metric][other]
+        return self.intervals.of_lead(self.figures, metric, cell, other).holding(value)

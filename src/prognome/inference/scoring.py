@@ -1,7 +1,8 @@
 """Score several models at once, and work out what the images add."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,7 @@ import pandas as pd
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
-from prognome.families.base import Event
-from prognome.stats.estimates import around
+from prognome.stats.estimates import Estimate, Jackknifed, Uncertainty, around
 from prognome.stats.metrics import (
     ADDED,
     Metrics,
@@ -20,6 +20,8 @@ from prognome.stats.metrics import (
     sum_without_each,
 )
 from prognome.targets.base import Target
+
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 def score(problem: Problem, held_out: HeldOut, total: Total = sum_over_people) -> Metrics:
@@ -113,8 +115,9 @@ def _within_sites(
 class Scored:
     """People with an outcome, and what a model and then its reference models predicted for them.
 
-    ``observed`` and each prediction are repeats by columns by people. In a cross-validation,
-    ``covariate_model`` names the reference model that is part of the model.
+    ``observed`` and each prediction are repeats by columns by people. The last three attributes are
+    a cross-validation's: ``covariate_model`` names the reference model that is part of the model,
+    ``overlap`` is the share of all its people who are here, and ``halves`` has a repeat per half.
     """
 
     target: Target
@@ -124,9 +127,13 @@ class Scored:
     nested: Sequence[str]
     battery: np.ndarray | None = None
     covariate_model: str | None = None
+    overlap: float = 0
+    halves: "Scored | None" = None
 
     @classmethod
-    def held_out(cls, problem: Problem, repeats: Sequence[HeldOut]) -> "Scored":
+    def held_out(
+        cls, problem: Problem, repeats: Sequence[HeldOut], halves: Sequence[HeldOut] = ()
+    ) -> "Scored":
         """Take the main analysis of a cross-validation. Those not tested are NaN."""
         references = problem.references
         predicted = {
@@ -137,7 +144,13 @@ class Scored:
         }
         observed = np.array([each.observed[0, 0, 0] for each in repeats])
         people = problem.target, observed, predicted, problem.groups
-        return cls(*people, references.nested, covariate_model=references.covariate_model)
+        return cls(
+            *people,
+            references.nested,
+            covariate_model=references.covariate_model,
+            overlap=1,
+            halves=cls.held_out(problem, halves) if halves else None,
+        )
 
     @property
     def model(self) -> str:
@@ -157,32 +170,37 @@ class Scored:
             predicted={name: values[..., people] for name, values in self.predicted.items()},
             groups=np.unique(self.groups[people], return_inverse=True)[1],
             battery=None if self.battery is None else self.battery[people],
+            overlap=self.overlap * self.known[people].sum() / max(self.known.sum(), 1),
+            halves=self.halves and self.halves.only(people),
         )
 
-    def by_event(self) -> Iterator[tuple[Event, np.ndarray, dict[str, np.ndarray], np.ndarray]]:
-        """Yield each event, who had it, each model's chances and the groups, where known."""
-        for event in self.target.family.events:
-            met, ours = self.observed[:, event.column], self.predicted[self.model][:, event.column]
-            if (known := ~np.isnan(met + ours).any(axis=0)).any():
-                some = self.only(known)
-                chances = {name: each[:, event.column] for name, each in some.predicted.items()}
-                yield event, met[:, known], chances, some.groups
-
-    def rows(
-        self, wanted: Sequence[str] | None = None
-    ) -> Iterator[tuple[str, str, float, float, float]]:
+    def rows(self, wanted: Sequence[str] | None = None) -> Iterator[tuple[str, str, Estimate]]:
         """Yield each model's metrics, or the wanted ones, with their intervals."""
-        whole, parts = self.metrics()
+        figures = self.metrics()
         for number, name in enumerate(self.predicted):
-            for metric in (each for each in wanted or whole if each in whole):
+            for metric in (each for each in wanted or figures if each in figures):
                 kind = self.target.metrics[metric]
-                if not (number and kind.models_only):
-                    value = np.nan if name == MEAN and kind.ranks else whole[metric][number]
-                    yield name, metric, value, *around(value, parts[metric][number], kind)
+                if name == MEAN and kind.ranks:
+                    yield name, metric, Estimate(np.nan)
+                elif not (number and kind.models_only):
+                    figure = figures[metric].pick(itemgetter(number))
+                    yield name, metric, around(figure, kind, self.overlap)
 
-    def metrics(self) -> tuple[Metrics, Metrics]:
-        """Return each metric by model: of everyone, and without each group in turn."""
-        return self._metrics(sum_over_people), self._metrics(sum_without_each(self.groups))
+    def metrics(self) -> dict[str, Jackknifed]:
+        """Return each metric by model."""
+        whole, parts = self._metrics(sum_over_people), self._metrics(sum_without_each(self.groups))
+        return {metric: Jackknifed(whole[metric], parts[metric]) for metric in whole}
+
+    def ratio(self, terms: Callable[["Scored"], Pair]) -> tuple[float, Uncertainty]:
+        """Divide one sum over all repeats and people by another. NaN terms do not count."""
+
+        def known(scored: Scored) -> np.ndarray:
+            pair = np.array(np.broadcast_arrays(*terms(scored)), dtype=float)
+            return np.where(np.isnan(pair).any(axis=0), 0, pair)
+
+        whole = Jackknifed.ratio(*known(self).sum(axis=1), self.groups)
+        halves = Jackknifed.ratio(*known(self.halves), self.groups) if self.halves else None
+        return float(whole.value), Uncertainty.of(whole, overlap=self.overlap, halves=halves)
 
     def calibration(self) -> pd.DataFrame:
         """Return the slope of observed on predicted, ideally 1, and their offset, ideally 0."""
@@ -192,16 +210,14 @@ class Scored:
         pairs = zip(self.observed[:, 0], self.predicted[self.model][:, 0], strict=True)
         slopes_of = self.target.family.calibration_slopes
         slopes = np.mean([slopes_of(*pair, self.groups) for pair in pairs], axis=0)
-        found = {"calibration_slope": (slopes[0], slopes[1:]), "calibration_offset": self.offset()}
-        rows = [(name, value, *around(value, rest)) for name, (value, rest) in found.items()]
+        slope = around(Jackknifed(slopes[0], slopes[1:]), overlap=self.overlap)
+        rows = [("calibration_slope", *slope[:3]), ("calibration_offset", *self.offset()[:3])]
         return pd.DataFrame(rows, columns=columns)
 
-    def offset(self) -> tuple[float, np.ndarray]:
-        """Return the mean of observed less predicted: of everyone, and without each group."""
+    def offset(self) -> Estimate:
+        """Return the mean of observed less predicted, for the models that were fitted here."""
         errors = np.mean(self.observed - self.predicted[self.model], axis=0)[0]
-        without_each = sum_without_each(self.groups)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return errors.mean(), without_each(errors) / without_each(np.ones(len(errors)))
+        return around(Jackknifed.ratio(errors, np.ones(len(errors)), self.groups))
 
     def _metrics(self, total: Total) -> Metrics:
         pair = self.observed[:, None], np.stack(list(self.predicted.values()), axis=1)

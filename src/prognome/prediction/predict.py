@@ -26,7 +26,7 @@ from prognome.prediction.predictor import Predictor
 from prognome.prediction.result import Prediction
 from prognome.prediction.validation import outcomes_to_score, validate, with_groups, with_outcomes
 from prognome.stats.conformal import DEFAULT_LEVEL, LEVELS, position
-from prognome.tables.scores import event_tables
+from prognome.tables.events import event_tables
 from prognome.tables.subgroups import named_levels, subgroups_table
 from prognome.targets.base import names
 from prognome.text.notes import Note
@@ -132,7 +132,7 @@ def predict(
         tuple(dict.fromkeys([*notes, *of_outcome.notes, *of_related.notes])),
         LEVELS[place] / 100,
         model,
-        **(event_tables(scored, cross_validated=False) if scored else {}),
+        **(event_tables(scored) if scored else {}),
         correlations=pd.concat([of_outcome.table, of_related.table], ignore_index=True),
         adjusted=of_related.adjusted,
         restrictions=of_related.restrictions or of_outcome.restrictions,

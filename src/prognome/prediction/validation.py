@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,10 @@ from prognome.prediction.overlap import (
 from prognome.prediction.predictor import Predictor
 from prognome.stats.estimates import (
     MIN_JACKKNIFED,
-    PLAIN,
+    Estimate,
+    Jackknifed,
+    Uncertainty,
     around,
-    limits,
     root_with_interval,
     wilson,
 )
@@ -46,39 +48,40 @@ def validate(people: Scored, margins: Mapping[str, np.ndarray]) -> pd.DataFrame:
 
 
 def _rows(people: Scored, margins: Mapping[str, np.ndarray]) -> Iterator[tuple[object, ...]]:
-    (whole, parts), rows, family = people.metrics(), list(people.rows()), people.target.family
+    figures, rows, family = people.metrics(), list(people.rows()), people.target.family
     tested, observed = family.first_metric, people.observed[0, 0]
     for number, name in enumerate(people.predicted):
-        for _, metric, value, *ends in (row for row in rows if row[0] == name):
-            if metric == tested:
-                ends = list(family.interval(metric, value, parts[metric][number], observed))
-            yield name, metric, value, *ends
+        for _, metric, found in (row for row in rows if row[0] == name):
+            if metric == tested and not np.isnan(found.value):
+                found = family.estimate(metric, figures[metric].pick(itemgetter(number)), observed)
+            yield name, metric, *found[:3]
             if metric == "r2" and "sqrt_r2" in family.metrics:
-                yield name, "sqrt_r2", *root_with_interval(value, *ends)
+                yield name, "sqrt_r2", *root_with_interval(*found[:3])
         if number:
-            lead, leads = (each["r2"][0] - each["r2"][number] for each in (whole, parts))
-            yield name, "r2_lead", lead, *around(lead, leads)
+            yield name, "r2_lead", *around(_less(figures["r2"], number))[:3]
             if tested != "r2":
-                yield name, f"{tested}_lead", *_lead(people, whole[tested], parts[tested], number)
+                yield name, f"{tested}_lead", *_lead(people, figures[tested], number)
         else:
             yield from ((name, *row) for row in people.calibration().to_numpy())
         if name in margins:
             yield from ((name, *row) for row in _coverage(people, name, margins[name]))
 
 
-def _lead(people: Scored, whole: np.ndarray, parts: np.ndarray, number: int) -> tuple[float, ...]:
+def _less(figure: Jackknifed, number: int) -> Jackknifed:
+    return figure.pick(lambda by_model: by_model[0] - by_model[number])
+
+
+def _lead(people: Scored, figure: Jackknifed, number: int) -> tuple[float, ...]:
     """Compare with guessing by the metric's own interval, and with covariates person by person."""
     family, observed = people.target.family, people.observed[0, 0]
     if list(people.predicted)[number] == MEAN:
-        ends = family.interval(family.first_metric, whole[0], parts[0], observed)
-        return tuple(
-            each - family.metrics[family.first_metric].chance for each in (whole[0], *ends)
-        )
-    lead, leads = whole[0] - whole[number], parts[0] - parts[number]
-    if len(leads) < MIN_JACKKNIFED or np.isnan(leads).any():
-        return lead, np.nan, np.nan
-    count = family.effective_groups(observed, people.groups)
-    return lead, *limits(PLAIN, lead, leads.var() * (len(leads) - 1), count)
+        found = family.estimate(family.first_metric, figure.pick(itemgetter(0)), observed)
+        return tuple(each - family.metrics[family.first_metric].chance for each in found[:3])
+    lead = _less(figure, number)
+    if len(lead.without_each) < MIN_JACKKNIFED:
+        return Estimate(float(lead.value))[:3]
+    error = Uncertainty(float(lead.variance), family.effective_groups(observed, people.groups))
+    return error.around(float(lead.value))[:3]
 
 
 def _coverage(people: Scored, name: str, margins: np.ndarray) -> Iterator[tuple[object, ...]]:

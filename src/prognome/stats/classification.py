@@ -1,65 +1,18 @@
 """How well probabilities sort people into two classes: the ROC curve, and the calls at one cut.
 
 The functions take plain arrays, which are repeats by people or broadcast to that: ``outcome`` is 0
-or 1, and ``usual`` is the share of positives among those whom each person's model learned from.
+or 1.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from prognome.stats.estimates import around, wilson
-from prognome.stats.metrics import (
-    called_positive,
-    mean_of,
-    odds_lead,
-    sum_over_people,
-    sum_without_each,
-)
-
 THRESHOLDS = np.arange(1, 20) / 20
 CHOOSING_ALL, CHOOSING_NONE = "everyone", "no one"
-# In cross-validation each person also trains the others' models, which can double the variance.
-_WORTH_IN_FOLDS = 0.5
 RATES = ("sensitivity", "specificity", "ppv", "npv")
-
-
-def class_tables(
-    outcome: np.ndarray,
-    probabilities: Mapping[str, np.ndarray],
-    usual: np.ndarray,
-    groups: np.ndarray,
-    classes: Sequence[str],
-    *,
-    cross_validated: bool,
-    intervals: bool = True,
-) -> dict[str, pd.DataFrame]:
-    """Return ``roc``, ``confusion`` and ``classification``, each with rows for every model.
-
-    ``groups`` numbers families from 0, and ``classes`` names the negative and the positive class.
-    A model that lacks someone's probability is left out. Nothing is returned if a class has nobody.
-    """
-    found: dict[str, list[pd.DataFrame]] = {}
-    worth = _WORTH_IN_FOLDS if cross_validated else 1.0
-    for name, probability in probabilities.items():
-        y, p, u = np.atleast_2d(*np.broadcast_arrays(outcome, probability, usual))
-        if np.isnan(p).any() or not np.ptp(y, axis=1).all():
-            continue
-        called = called_positive(p, u)
-        rates = pd.DataFrame(
-            _rates(y, called, groups, worth), columns=["metric", "value", "low", "high"]
-        )
-        tables = {
-            "roc": roc(y, odds_lead(p, u)),
-            "confusion": confusion(y, called, classes),
-            "classification": rates if intervals else rates.assign(low=np.nan, high=np.nan),
-        }
-        for kind, table in tables.items():
-            table.insert(0, "model", name)
-            found.setdefault(kind, []).append(table)
-    return {kind: pd.concat(tables, ignore_index=True) for kind, tables in found.items()}
 
 
 def roc(outcome: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
@@ -84,35 +37,13 @@ def confusion(outcome: np.ndarray, called: np.ndarray, classes: Sequence[str]) -
     return pd.DataFrame(rows, columns=["observed", "called", "people"])
 
 
-def _rates(
-    outcome: np.ndarray, called: np.ndarray, groups: np.ndarray, worth: float
-) -> Iterator[tuple[str, float, float, float]]:
-    """Give Wilson's intervals, in which a group counts once, and repeats add nobody."""
-    pairs = [(called, outcome), (1 - called, 1 - outcome)]
-    pairs += [(among, right) for right, among in pairs]
-    for metric, (right, among) in zip(RATES, pairs, strict=True):
-        if not among.any():
-            yield metric, np.nan, np.nan, np.nan
-            continue
-        share = (right * among).sum() / among.sum()
-        count = np.mean([np.bincount(groups, each).clip(max=1).sum() for each in among])
-        low, high = np.clip(wilson(share, worth * count), 0, 1)
-        yield metric, share, low, high
+def rate_terms(rate: str, outcome: np.ndarray, called: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark those who are called rightly, and those among whom a rate counts them."""
+    if rate in ("specificity", "npv"):
+        outcome, called = 1 - outcome, 1 - called
+    return outcome * called, called if rate in ("ppv", "npv") else outcome
 
 
-def net_benefits(
-    met: np.ndarray, chances: Mapping[str, np.ndarray], groups: np.ndarray
-) -> Iterator[tuple[object, ...]]:
-    """Yield each strategy's net benefit, and the first one's lead (Vickers and Elkin 2006)."""
-    names, without_each = [*chances, CHOOSING_ALL, CHOOSING_NONE], sum_without_each(groups)
-    everyone = np.ones(len(met), dtype=bool)
-    for threshold in THRESHOLDS:
-        chosen = [np.mean(each >= threshold, axis=0) for each in chances.values()]
-        worth = np.where(met == 1, 1, -threshold / (1 - threshold))
-        gains = np.array([*(share * worth for share in chosen), worth, np.zeros(len(met))])
-        benefits = mean_of(gains, everyone, sum_over_people)
-        yield threshold, names[0], benefits[0], np.nan, np.nan, np.nan
-        leads = mean_of(gains[0] - gains[1:], everyone, without_each)
-        for name, benefit, parts in zip(names[1:], benefits[1:], leads, strict=True):
-            lead = benefits[0] - benefit
-            yield threshold, name, benefit, lead, *around(lead, parts)
+def benefit_of_choosing(outcome: np.ndarray, threshold: float) -> np.ndarray:
+    """Return what each person adds to the net benefit, if chosen (Vickers and Elkin 2006)."""
+    return np.asarray(outcome - (1 - outcome) * threshold / (1 - threshold))

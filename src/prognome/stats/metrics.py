@@ -25,6 +25,8 @@ class Metric:
     title : str
     scale : {"r2", "error", "correlation", "share", "plain"}
         Sets the scale of its interval. Only an error is better when it is lower.
+    power : int
+        Whether an error or R² comes from squared errors (2) or absolute ones (1).
     ranks : bool
         Whether it judges the order of people. The training mean moves against the test people, so
         it gets no such figure.
@@ -40,6 +42,7 @@ class Metric:
 
     title: str
     scale: Literal["r2", "error", "correlation", "share", "plain"] = "plain"
+    power: int = 2
     ranks: bool = False
     models_only: bool = False
     among: str = ""
@@ -56,7 +59,7 @@ ACCURACY = {
     "r2": Metric("R²", "r2"),
     "r": Metric("r", "correlation", ranks=True),
     "mse": Metric("MSE", "error"),
-    "mae": Metric("MAE", "error"),
+    "mae": Metric("MAE", "error", power=1),
 }
 # The metrics of what the images add, each with the one that it is a gain in.
 ADDED = {"r2_added": "r2", "auc_added": "auc"}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from prognome.engine.problem import Problem
 from prognome.inference.scoring import Scored
-from prognome.stats.estimates import around
+from prognome.stats.estimates import Jackknifed, around
 from prognome.stats.metrics import ACCURACY, MIN_COMPARED, accuracy, adjusted_r2, sum_without_each
 from prognome.tables.sample import variables
 from prognome.tables.subgroups import MAX_LEVELS
@@ -66,4 +66,4 @@ def _relations(
         # In units of its SD, so that no choice of units can make the scores look constant.
         pair = np.broadcast_to(x[:, 0] / x.std() * (values.std() or 1), values.shape), values
         r, others = accuracy(*pair)["r"].mean(), accuracy(*pair, without_each)["r"].mean(axis=0)
-        yield level, against, has.sum(), "r", r, *around(r, others, ACCURACY["r"])
+        yield level, against, has.sum(), "r", *around(Jackknifed(r, others), ACCURACY["r"])[:3]

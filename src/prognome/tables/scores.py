@@ -9,15 +9,12 @@ import pandas as pd
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
+from prognome.inference.intervals import Cell
 from prognome.inference.observed import Observed
-from prognome.inference.scoring import Scored, score
+from prognome.inference.scoring import score
 from prognome.results.records import Significance
-from prognome.stats.classification import class_tables, net_benefits
 from prognome.stats.estimates import root_with_interval
 from prognome.stats.metrics import MASK_R
-
-Cell = tuple[int, int]
-_OF_DECISIONS = ["event", "threshold", "strategy", "net_benefit", "lead", "lead_low", "lead_high"]
 
 
 def cells(problem: Problem) -> Iterator[tuple[str, str, Cell]]:
@@ -70,7 +67,7 @@ def repeats_table(observed: Observed) -> pd.DataFrame:
 
 def differences_table(observed: Observed) -> pd.DataFrame:
     """Return paired differences: between models per imputer, and between imputers per model."""
-    problem, metrics, intervals, rows = observed.problem, observed.metrics, observed.intervals, []
+    problem, metrics, rows = observed.problem, observed.metrics, []
     comparable = not problem.target.truth_depends_on_imputer
     kinds = problem.target.metrics
     for (model, imputer, cell), (other_model, other_imputer, other) in combinations(
@@ -80,12 +77,8 @@ def differences_table(observed: Observed) -> pd.DataFrame:
         if paired and model in problem.models:
             for metric in (name for name in metrics if not kinds[name].models_only):
                 if not (other_model == MEAN and kinds[metric].ranks):
-                    value = metrics[metric][cell] - metrics[metric][other]
-                    interval = intervals.around(metric, value, cell, other)
-                    p = intervals.p_of_lead(metric, value, cell, other)
-                    rows.append(
-                        (model, imputer, other_model, other_imputer, metric, value, *interval, p)
-                    )
+                    lead = observed.lead(metric, cell, other)
+                    rows.append((model, imputer, other_model, other_imputer, metric, *lead))
     names = ["model", "imputer", "other_model", "other_imputer", "metric", "value", "low", "high"]
     return pd.DataFrame(rows, columns=[*names, "p"])
 
@@ -142,20 +135,3 @@ def _p(significance: Significance | None, metric: str, cell: Cell) -> float:
     if significance is None or not np.less(cell, significance.p[metric].shape).all():
         return np.nan
     return float(significance.p[metric][cell])
-
-
-def event_tables(
-    scored: Scored, *, cross_validated: bool, intervals: bool = True
-) -> dict[str, pd.DataFrame]:
-    """Return every event's decision curve, and the first one's :func:`class_tables`."""
-    tables, rows = dict[str, pd.DataFrame](), []
-    for event, met, chances, groups in scored.by_event():
-        usual = chances.pop(MEAN)
-        if event == scored.target.family.events[0]:
-            given = met, chances, usual, groups, event.classes
-            tables = class_tables(*given, cross_validated=cross_validated, intervals=intervals)
-        rows += [(event.name, *row) for row in net_benefits(met[0], chances, groups)]
-    curve = pd.DataFrame(rows, columns=_OF_DECISIONS)
-    if not intervals:
-        curve[["lead_low", "lead_high"]] = np.nan
-    return tables | {"decision_curve": curve}

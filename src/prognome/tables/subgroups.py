@@ -13,7 +13,7 @@ from prognome.engine.references import MEAN
 from prognome.errors import InputError
 from prognome.inference.scoring import Scored
 from prognome.stats.clusters import cuts
-from prognome.stats.estimates import around
+from prognome.stats.estimates import Estimate, Jackknifed, around
 from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.text.numbers import rounded
 
@@ -93,30 +93,28 @@ def subgroups_table(scored: Scored, columns: dict[str, pd.Series]) -> pd.DataFra
         ]
         for level, people in (members | {SMALL: np.any(small, axis=0)}).items():
             if people.sum() >= MIN_SHOWN:
-                found = _rows(scored.only(people), people.sum() / known.sum())
-                rows += [(column, level, people.sum(), *row) for row in found]
+                for name, metric, found in _rows(scored.only(people)):
+                    rows.append((column, level, people.sum(), name, metric, *found[:3]))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _rows(scored: Scored, share: float) -> Iterator[tuple[object, ...]]:
+def _rows(scored: Scored) -> Iterator[tuple[str, str, Estimate]]:
     target = scored.target
     wanted = dict.fromkeys(
         [*target.family.leading_metrics, target.family.error_metric, "r2", "r2_added", "r"]
     )
-    for name, metric, *figures in scored.rows(list(wanted)):
+    for name, metric, figure in scored.rows(list(wanted)):
         if scored.covariate_model and name == scored.model and target.metrics[metric].ranks:
-            yield name, metric, *_of_images(scored, metric, share)
+            yield name, metric, _of_images(scored, metric)
         elif name == scored.model or metric == target.family.error_metric:
-            yield name, metric, *figures
-    offset, offsets = scored.offset()
-    yield scored.model, "calibration_offset", offset, *around(offset, offsets)
+            yield name, metric, figure
+    yield scored.model, "calibration_offset", scored.offset()
 
 
-def _of_images(scored: Scored, metric: str, share: float) -> tuple[float, float, float]:
-    """Return r or AUC without the covariates, in a share of a cross-validation's people.
+def _of_images(scored: Scored, metric: str) -> Estimate:
+    """Return r or AUC without the covariates.
 
-    A site's training mean moves against its test people, which alone would make r negative. Those
-    who train for each other also count twice, so the variance grows with their share.
+    A site's training mean moves against its test people, which alone would make r negative.
     """
     observed, ours = scored.observed, scored.predicted[scored.model]
     covariate_model = scored.predicted[scored.covariate_model or MEAN]
@@ -124,8 +122,8 @@ def _of_images(scored: Scored, metric: str, share: float) -> tuple[float, float,
         scored.target.family.score_beyond(observed, ours, covariate_model, total)
         for total in (sum_over_people, sum_without_each(scored.groups))
     ]
-    value, parts = (each[metric].mean(axis=0) for each in found)
-    return value, *around(value, parts, scored.target.metrics[metric], 1 + share)
+    figure = Jackknifed(*(each[metric].mean(axis=0) for each in found))
+    return around(figure, scored.target.metrics[metric], scored.overlap)
 
 
 def clusters_of(scored: Scored) -> dict[str, pd.Series]:

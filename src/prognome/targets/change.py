@@ -61,8 +61,8 @@ class ChangeTarget(ScaleTarget):
     further_metrics: ClassVar = {
         BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
         "mse_normalised": Metric("Normalised MSE", "error"),
-        "rae": Metric("RAE", "error"),
-        "mape": Metric("MAPE", "error"),
+        "rae": Metric("RAE", "error", power=1),
+        "mape": Metric("MAPE", "error", power=1),
     }
     shown_metrics = ("r", "rho", BEYOND_BASELINE, "mse", "mae", "rae", "mape")
 

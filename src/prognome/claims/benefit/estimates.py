@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse
 
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.learner import beyond
@@ -13,11 +13,10 @@ from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.inference.significance import TIE
 from prognome.results.records import ALPHA
-from prognome.stats.estimates import Estimate
+from prognome.stats.estimates import Estimate, Uncertainty, inflation, skew_of
 
-# Each person's noise enters twice: when they are tested, and when they train for the others. That
-# can double the variance of whatever sets predicted against observed benefit.
-CROSS_FITTING = np.sqrt(2)
+# Everyone is tested, and also trains the models that predict the others' benefit.
+CROSS_FITTING = np.sqrt(inflation(overlap=1))
 PEOPLE_PER_BAND, MOST_BANDS = 25, 5
 
 
@@ -182,33 +181,16 @@ class Benefits:
         self, value: float, influences: np.ndarray, people: np.ndarray, residuals: np.ndarray
     ) -> Estimate:
         error, weights = float(np.linalg.norm(influences)), self.arms.weights[people]
-        skew = np.sum((influences / (error or 1)) ** 3)
         error = max(error, self.problem.target.family.least_error(residuals, weights))
-        return self._around(value, error, people, skew)
+        return self._around(value, error, people, skew_of(influences))
 
     def _around(self, value: float, error: float, people: np.ndarray, skew: float = 0) -> Estimate:
-        """Return a t interval, and the p that is below .05 just when it leaves out zero.
-
-        The smaller arm sets the degrees of freedom, since it may hold most of the variance.
-
-        A sample that lacks its share of a long tail has both too small a mean and too small an
-        error. So the limit on the side of the tail moves out, by the first term of the
-        Cornish-Fisher expansion (Johnson 1978). The other limit stays, since ``skew``, which is
-        that of the estimate, is itself uncertain.
-        """
+        """The smaller arm sets the degrees of freedom, since it may hold most of the variance."""
         groups, treated = self.problem.groups[people], self.arms.treated[people]
         count = min(len(np.unique(groups[arm])) for arm in (treated, ~treated))
         if count < 2 or not error > 0:
             return Estimate(float(value))
-        critical, tails = stats.t.ppf(0.975, count - 1), np.maximum([-skew, skew], 0)
-        down, up = error * (critical + tails * (2 * critical**2 + 1) / 6)
-        # Solve the same quadratic for the critical value at which a limit is zero.
-        tail = tails[int(value < 0)]
-        beyond_shift = max(abs(value) / error - tail / 6, 0)
-        t = 2 * beyond_shift / (1 + np.sqrt(1 + 4 / 3 * tail * beyond_shift))
-        return Estimate(
-            *map(float, (value, value - down, value + up, 2 * stats.t.sf(t, count - 1)))
-        )
+        return Uncertainty(error**2, count, skew).tested(float(value))
 
 
 def _members(codes: np.ndarray) -> sparse.csr_array:

@@ -25,6 +25,7 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.records import ALPHA, Setup, Significance
 from prognome.stats.metrics import MASK_R
 from prognome.tables.confounds import confounds_table
+from prognome.tables.events import event_tables
 from prognome.tables.learning_curve import LearningCurve
 from prognome.tables.lesions.analysis import Lesions
 from prognome.tables.people import compare_missing, marked_people, missing
@@ -32,7 +33,6 @@ from prognome.tables.sample import describe_sample
 from prognome.tables.scores import (
     accuracy_table,
     differences_table,
-    event_tables,
     predictions_table,
     repeats_table,
     scores_table,
@@ -117,7 +117,7 @@ class Prognosis:
         problem, observed = self.problem, self.observed
         scores = scores_table(observed, self._alone, permuted)
         differences = differences_table(observed)
-        scored = Scored.held_out(problem, observed.held_out)
+        scored = Scored.held_out(problem, observed.held_out, observed.intervals.run.held_out)
         by_level = subgroups_table(scored, self._levels | clusters_of(scored))
         calibration = scored.only(scored.known).calibration()
         has_intervals = problem.n_units >= MIN_UNITS and problem.design.intervals
@@ -154,7 +154,7 @@ class Prognosis:
             lesions=self.lesions.table,
             sample=describe_sample(problem),
             confounds=confounds_table(problem, scored, alone, intervals=has_intervals),
-            **event_tables(scored, cross_validated=True, intervals=has_intervals),
+            **event_tables(scored, intervals=has_intervals),
             permuted=permuted,
             notes=(*problem.notes(), *notes, *self.lesions.notes),
             missing=missing(problem),

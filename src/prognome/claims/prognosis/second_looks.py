@@ -17,7 +17,7 @@ from prognome.inference.pattern_test import TIE, relations
 from prognome.inference.shuffling import Shuffler
 from prognome.inference.significance import PermutationTest
 from prognome.results.records import Significance
-from prognome.stats.estimates import around
+from prognome.stats.estimates import Jackknifed, around
 from prognome.stats.metrics import accuracy, sum_without_each
 from prognome.stats.nulls import p_values
 from prognome.stats.severity import (
@@ -106,7 +106,7 @@ class SecondLooks:
         )
         model, without, column = accuracy(truth, predicted)["r2"].mean(axis=0)
         parts = accuracy(truth, predicted, sum_without_each(given.groups))["r2"].mean(axis=0)
-        least_lead, _ = around(model - column, parts[0] - parts[2])
+        least_lead = around(Jackknifed(model - column, parts[0] - parts[2])).low
         if (predicts := bool(column > max(without, 0))) and not least_lead > 0:
             name, main = joined(columns), problem.main().without_chances()
             test = PermutationTest(main, observed.repeats, f"Permutations, given {name}", given)

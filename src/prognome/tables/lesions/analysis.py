@@ -7,21 +7,17 @@ import numpy as np
 import pandas as pd
 
 from prognome.engine.problem import Problem
-from prognome.engine.run import Run
+from prognome.engine.run import HeldOut, Run
 from prognome.engine.runner import Runner
+from prognome.inference.intervals import why_not
 from prognome.inference.observed import Observed
-from prognome.inference.scoring import mean_scores
+from prognome.inference.scoring import mean_scores, score
 from prognome.inference.significance import PermutationTest, correct_together
 from prognome.models.lesioned import free_subsets
 from prognome.results.records import ALPHA, ONLY, WITHOUT, Significance
+from prognome.stats.estimates import Jackknifed, Uncertainty
+from prognome.stats.metrics import sum_without_each
 from prognome.stats.nulls import holm
-from prognome.tables.lesions.changes import (
-    FOR_INTERVALS,
-    FOR_TESTS,
-    Change,
-    jackknifed,
-    why_unjudged,
-)
 from prognome.tables.lesions.plan import LesionPlan
 from prognome.tables.lesions.refits import ALL_SETS, FIRST_SETS, Job, SizeTest, batched, run_jobs
 from prognome.text.notes import Note
@@ -55,7 +51,7 @@ class Lesions:
     def notes(self) -> Iterator[Note]:
         """What was passed over, and why some figures are n/a."""
         yield from self.plan.notes
-        if self.plan.lesions and (reason := why_unjudged(self.problem)):
+        if self.plan.lesions and (reason := _why_unjudged(self.problem)):
             yield Note("lesions_unjudged", reason=reason)
         elif 0 < self.plan.n_permutations < (needed := round(2 / ALPHA) - 1):
             yield Note("few_lesion_permutations", needed=needed)
@@ -71,7 +67,7 @@ class Lesions:
             yield Note("networks_lesioned", column=design.lesions)
         tests_losses = table.loc[table["kind"] == WITHOUT, "p"].notna().any()
         if tests_losses or table["low"].notna().any():
-            yield Note("lesion_intervals", group=design.group, factors=(FOR_INTERVALS, FOR_TESTS))
+            yield Note("lesion_intervals", group=design.group)
         if plan.n_permutations:
             yield Note("parts_tested", count=plan.n_permutations, outcomes=n_outcomes)
         if tests_losses:
@@ -102,18 +98,19 @@ class Lesions:
         """Return a row per lesion. Only the permutation tests have been corrected so far."""
         problem, observed = self.problem, self._observed
         metric = problem.references.main_metric
-        whole, is_judged = observed.metrics[metric][0, 0], why_unjudged(problem) is None
-        whole_without_each = jackknifed(problem, observed.held_out)[0, 0]
+        whole, is_judged = observed.metrics[metric][0, 0], _why_unjudged(problem) is None
+        whole_without_each = _without_each(problem, observed.held_out)[0, 0]
         figures: dict[str, dict[str, float]] = {}
         for refit in (*self._alone, *self._further):
             metrics = mean_scores(refit.problem, refit.held_out)
-            changes = jackknifed(refit.problem, refit.held_out)[0] - whole_without_each
+            changes = _without_each(refit.problem, refit.held_out)[0] - whole_without_each
             for place, name in enumerate(refit.problem.models):
                 change = metrics[metric][0, place] - whole
                 scores = {each: metrics[each][0, place] for each in ("r2", metric)}
                 r2 = scores["r2"], observed.metrics["r2"][0, 0]
-                judged = Change.of(change, changes[place], r2) if is_judged else Change()
-                figures[name] = scores | {"change": change} | judged._asdict()
+                figures[name] = scores | {"change": change}
+                if is_judged:
+                    figures[name] |= _judged(Jackknifed(change, changes[place]), r2, problem)
         tests = {
             name: {"p": test.p[metric][0, n], "p_familywise": test.familywise[metric][0, n]}
             for batch, test in permuted.items()
@@ -131,6 +128,25 @@ class Lesions:
         if not self.plan.n_permutations:
             table["p"] = np.nan
         return table.assign(target=problem.target.label)
+
+
+def _judged(change: Jackknifed, r2: tuple[float, float], problem: Problem) -> dict[str, float]:
+    """Return the limits of a change between two models' R², and the one-sided p of a loss."""
+    error = Uncertainty.of(change, overlap=1).with_noise(problem.tested.sum(), 1 - np.mean(r2))
+    value, low, high, p = error.tested(float(change.value))
+    return {"low": low, "high": high, "p": p / 2 if value < 0 else 1 - p / 2}
+
+
+def _without_each(problem: Problem, repeats: Sequence[HeldOut]) -> np.ndarray:
+    """Return the main metric without each tested person or group, by imputer and model."""
+    total, metric = sum_without_each(problem.groups), problem.references.main_metric
+    values = np.mean([score(problem, held_out, total)[metric][0] for held_out in repeats], axis=0)
+    return np.asarray(values[..., np.unique(problem.groups[problem.tested])])
+
+
+def _why_unjudged(problem: Problem) -> str | None:
+    """Say why changes get no interval and no test. They cost nothing, so no switch stops them."""
+    return why_not(replace(problem, design=replace(problem.design, intervals=True)))
 
 
 def _permuting(batch: Problem, plan: LesionPlan) -> Problem:

@@ -1,0 +1,108 @@
+"""How well chances sort people: ROC curves, the calls at one cut, and decision curves."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from prognome.engine.references import MEAN
+from prognome.families.base import Event
+from prognome.inference.scoring import Pair, Scored
+from prognome.stats.classification import (
+    CHOOSING_ALL,
+    CHOOSING_NONE,
+    RATES,
+    THRESHOLDS,
+    benefit_of_choosing,
+    confusion,
+    rate_terms,
+    roc,
+)
+from prognome.stats.estimates import MIN_JACKKNIFED, Estimate, wilson, worth
+from prognome.stats.metrics import called_positive, odds_lead
+
+_OF_DECISIONS = ["event", "threshold", "strategy", "net_benefit", "lead", "lead_low", "lead_high"]
+
+
+def event_tables(scored: Scored, *, intervals: bool = True) -> dict[str, pd.DataFrame]:
+    """Return every event's decision curve, and the first one's :func:`class_tables`."""
+    tables, rows, events = dict[str, pd.DataFrame](), [], scored.target.family.events
+    for event in events:
+        met, ours, _ = _arrays(scored, scored.model, event.column)
+        if (known := ~np.isnan(met + ours).any(axis=0)).any():
+            people = scored.only(known)
+            if event == events[0]:
+                tables = class_tables(people, event, intervals=intervals)
+            rows += [(event.name, *row) for row in _decision_curve(people, event.column)]
+    curve = pd.DataFrame(rows, columns=_OF_DECISIONS)
+    if not intervals:
+        curve[["lead_low", "lead_high"]] = np.nan
+    return tables | {"decision_curve": curve}
+
+
+def class_tables(scored: Scored, event: Event, *, intervals: bool) -> dict[str, pd.DataFrame]:
+    """Return ``roc``, ``confusion`` and ``classification``, each with rows for every model.
+
+    A model that lacks someone's probability is left out. Nothing is returned if a class has nobody.
+    """
+    found: dict[str, list[pd.DataFrame]] = {}
+    for name in (each for each in scored.predicted if each != MEAN):
+        met, chance, usual = _arrays(scored, name, event.column)
+        if np.isnan(chance).any() or not np.ptp(met, axis=1).all():
+            continue
+        rows = [(rate, *_rate(scored, name, event.column, rate)[:3]) for rate in RATES]
+        rates = pd.DataFrame(rows, columns=["metric", "value", "low", "high"])
+        tables = {
+            "roc": roc(met, odds_lead(chance, usual)),
+            "confusion": confusion(met, called_positive(chance, usual), event.classes),
+            "classification": rates if intervals else rates.assign(low=np.nan, high=np.nan),
+        }
+        for kind, table in tables.items():
+            table.insert(0, "model", name)
+            found.setdefault(kind, []).append(table)
+    return {kind: pd.concat(tables, ignore_index=True) for kind, tables in found.items()}
+
+
+def _arrays(scored: Scored, name: str, column: int) -> list[np.ndarray]:
+    """Return who had an event, a model's chances of it, and the share of it in training."""
+    return [a[:, column] for a in (scored.observed, scored.predicted[name], scored.predicted[MEAN])]
+
+
+def _rate(scored: Scored, name: str, column: int, rate: str) -> Estimate:
+    """Give Wilson's interval, in which a group counts once, and repeats add nobody."""
+
+    def terms(people: Scored) -> Pair:
+        met, chance, usual = _arrays(people, name, column)
+        return rate_terms(rate, met, called_positive(chance, usual))
+
+    if not (among := terms(scored)[1]).any():
+        return Estimate(np.nan)
+    share, error = scored.ratio(terms)
+    count = np.mean([np.bincount(scored.groups, each).clip(max=1).sum() for each in among])
+    if scored.overlap:
+        count = worth(share, error.variance, count)
+    return Estimate(share, *np.clip(wilson(share, count), 0, 1))
+
+
+def _decision_curve(scored: Scored, column: int) -> Iterator[tuple[object, ...]]:
+    """Yield each strategy's net benefit, and the main model's lead over it."""
+    ours, *others = [*(n for n in scored.predicted if n != MEAN), CHOOSING_ALL, CHOOSING_NONE]
+    for threshold in THRESHOLDS:
+        yield threshold, ours, _benefits(column, threshold, ours, scored).mean(), *[np.nan] * 3
+        for name in others:
+            lead, error = scored.ratio(partial(_lead, column, threshold, name))
+            found = error.around(lead) if error.units >= MIN_JACKKNIFED else Estimate(lead)
+            yield threshold, name, _benefits(column, threshold, name, scored).mean(), *found[:3]
+
+
+def _lead(column: int, threshold: float, other: str, scored: Scored) -> Pair:
+    ours, theirs = (_benefits(column, threshold, name, scored) for name in (scored.model, other))
+    return ours - theirs, np.ones(1)
+
+
+def _benefits(column: int, threshold: float, strategy: str, scored: Scored) -> np.ndarray:
+    if_chosen = benefit_of_choosing(scored.observed[:, column], threshold)
+    if strategy in scored.predicted:
+        return np.asarray(if_chosen * (scored.predicted[strategy][:, column] >= threshold))
+    return if_chosen * (strategy == CHOOSING_ALL)

@@ -1,0 +1,57 @@
+"""The one recipe for intervals, against textbook cases and against its own definition."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from prognome.stats.estimates import Estimate, Jackknifed, Uncertainty, around
+
+
+def mean_of(values):
+    return Jackknifed.ratio(values, np.ones_like(values), np.arange(values.shape[-1]))
+
+
+def test_a_fixed_mean_gets_the_t_interval_and_the_t_test():
+    values = np.random.default_rng(0).normal(0.3, size=25)
+    test, figure = stats.ttest_1samp(values, 0), mean_of(values)
+    expected = values.mean(), *test.confidence_interval(), test.pvalue
+    assert_allclose(Uncertainty.of(figure).tested(figure.value), expected)
+    assert_allclose(around(figure)[:3], expected[:3])
+    assert_allclose(np.ptp(around(figure, overlap=1)[1:3]), np.sqrt(2) * np.ptp(expected[1:3]))
+
+
+@pytest.mark.parametrize(
+    ("gap", "spread_in_halves", "expected"),
+    [(0.01, 1, 0.01), (0.3, 1, 0.0225), (0.3, 0.8, 0.0225 / 0.64), (0.3, 0.1, 0.04), (1, 1, 0.25)],
+)
+def test_halves_raise_the_variance_by_a_bounded_factor_and_to_their_own(
+    gap, spread_in_halves, expected
+):
+    values = stats.zscore(np.arange(100.0), ddof=1)  # its mean has a variance of 0.01
+    in_halves = mean_of(np.tile(values * spread_in_halves * np.sqrt(2), (6, 1)))
+    halves = in_halves._replace(value=np.tile([0, gap], 3))
+    assert Uncertainty.of(mean_of(values), halves=halves).variance == pytest.approx(expected)
+
+
+def test_each_limit_of_a_gain_is_judged_by_the_variance_that_it_would_have():
+    error, gain = Uncertainty(0.003, 300).of_gain(0.3, 300), 0.3
+    for limit in error.around(gain)[1:3]:
+        variance = error.variance + error.noise + error.growth * (limit - gain)
+        assert abs(limit - gain) / np.sqrt(variance) == pytest.approx(stats.t.ppf(0.975, 299))
+
+
+def test_p_is_below_5_percent_just_when_the_interval_leaves_out_zero():
+    generator, rejected = np.random.default_rng(0), 0
+    for _ in range(300):
+        centre, sd, skew = generator.normal(0, 0.1), generator.uniform(0, 0.1), generator.normal()
+        error = Uncertainty(sd**2, 60, skew=0.2 * skew, above=sd**2 * generator.integers(2))
+        found = (error.of_gain(centre, 60) if generator.integers(2) else error).tested(centre)
+        assert found.low < centre < found.high
+        assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+        rejected += found.p < 0.05
+    assert 50 < rejected < 250
+
+
+def test_an_interval_that_is_stretched_across_zero_has_no_small_p():
+    assert Estimate(0.1, 0.05, 0.15, 0.001).holding(-0.01) == (-0.01, -0.01, 0.15, 1)
