@@ -214,6 +214,15 @@ def test_a_model_matches_new_frames_by_title(tmp_path, kind, spaces):
         assert_allclose(old.predict(shuffled), model.predict(shuffled.to_numpy()))
 
 
+def test_new_measures_follow_the_space_although_the_training_frame_did_not():
+    names = [f"roi{n}" for n in range(12)]
+    frame = pd.DataFrame(Z[:, 27:39], TABLE.index, names)
+    data = Dataset(frame[names[::-1]], TABLE, {"size": TableSpace(names)})
+    model = train(evaluate(RidgeCPM(), data, "score", design=quick()))
+    for given in (frame, frame[names[::-1]]):
+        assert_allclose(model.predict(Dataset(given, TABLE)), model.predict(data))
+
+
 def test_an_array_cannot_follow_a_frame_whose_edges_were_moved():
     frame = pd.DataFrame(Z, TABLE.index, TITLES["names"]).sort_index(axis=1)
     model = train(evaluate(RidgeCPM(), frame, TABLE, design=quick()))

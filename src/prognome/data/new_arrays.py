@@ -73,6 +73,8 @@ def _by_edge_titles(people: Dataset, trained: Mapping[str, Space], known: Sequen
     edges = [(space, at) for _, space, at in tasks_of(trained) if isinstance(space, EdgeSpace)]
     if len(trained) == len(edges) == 1 and is_titled(people.titles, edges[0][0]):
         return replace(people, X=frame, spaces=trained)
+    if sorted(known) == sorted(names := measure_names(trained)):
+        known = names  # a training DataFrame was put in the order of its spaces
     known = known or [
         title
         for space in trained.values()
