@@ -189,6 +189,5 @@ def for_each(people: Sequence[str], read: Callable[[str], _Read]) -> Iterator[tu
             failed[person] = error
             if len(failed) > MOST_DAMAGED * len(people) or len(failed) == count == _FIRST_FEW:
                 raise next(iter(failed.values())) from None
-    if failed:
-        with Faults() as faults:
-            faults.found += (Fault.like(e, "", leaving_out([who])) for who, e in failed.items())
+    with Faults() as faults:
+        faults.found += (Fault.like(e, "", leaving_out([who])) for who, e in failed.items())

@@ -234,8 +234,8 @@ class FeatureMatrix(Memo):
             return None
         logs = np.empty((len(self.values), layout.tasks[-1].stop), self.values.dtype, order="F")
         for source, task, kind in zip(sources, layout.tasks, layout.kinds, strict=True):
-            for rows in runs(np.arange(len(logs)), _PEOPLE_AT_ONCE):
-                part = slice(rows[0], rows[-1] + 1)
+            for start in range(0, len(logs), _PEOPLE_AT_ONCE):
+                part = slice(start, start + _PEOPLE_AT_ONCE)
                 scans = np.ascontiguousarray(self.values[part, source])
                 logs[part, task] = [LOGARITHMS[kind](scan) for scan in scans]
         return FeatureMatrix(logs, layout)
@@ -294,7 +294,7 @@ class FeatureMatrix(Memo):
             return np.zeros((len(self.values), len(tasks)), dtype=bool)
         return np.isnan([np.fmax.reduce(self.values[:, task], axis=1) for task in tasks]).T
 
-    def _chunks(self, columns: slice = slice(None)) -> Iterator[np.ndarray]:
+    def _chunks(self, columns: slice) -> Iterator[np.ndarray]:
         values = self.values[:, columns]
         for start in range(0, values.shape[1], PRODUCT_WIDTH):
             yield values[:, start : start + PRODUCT_WIDTH]

@@ -120,7 +120,9 @@ def _named_by(titles: list[str]) -> Spaces:
 
 
 def _is_triangle(found: EdgeColumns, titles: list[str]) -> bool:
-    return bool(found.pairs and found.pairs.is_triangle and len(found.columns) == len(titles))
+    """Tell whether the titles give every edge once, and nothing else."""
+    pairs = found.pairs
+    return bool(pairs and len(pairs.labels) == count_nodes(len(titles)) and not pairs.absent())
 
 
 def _are_flat_squares(X: np.ndarray, spaces: Spaces) -> bool:
@@ -319,8 +321,7 @@ def _arranged_task(
             return None
         run = to_triangle(found.numbers("X", np.arange(len(titles))), layout)
         order = NodeOrder(_node_table(space), run, layout.trained)
-        run = run if (places := order.places(run)) is None else run.placed(places, order.size)
-        columns, notes = run.edges.astype(int).tolist(), order.notes
+        columns, notes = order.arranged(run).edges.astype(int).tolist(), order.notes
         nodes = order.nodes if nodes is None else nodes
         reading = replace(reading, labels=list(order.labels or ()), is_ordered=order.is_ordered)
     else:

@@ -48,12 +48,6 @@ class Pairs:
         return below if below.order and not above.order else above
 
     @property
-    def is_triangle(self) -> bool:
-        """Whether every edge is there once, and no node is paired with itself."""
-        size = len(self.labels)
-        return len(self.first) == size * (size - 1) // 2 and not self.absent()
-
-    @property
     def is_whole(self) -> bool:
         """Whether every edge is there once, or every edge twice, with or without a diagonal."""
         size, n_edges = len(self.labels), int((self.first != self.second).sum())

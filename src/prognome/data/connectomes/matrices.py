@@ -1,7 +1,7 @@
 """Everyone's connectomes of one task: on one scale, in one order of nodes, with runs combined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from prognome.text.notes import Note
 
 # BioImage Suite caps Fisher z at 6.103, where others write infinity.
 _PERFECT_Z = 6.0
+_LARGEST_R = 1 + 1e-4
 
 
 class Matrices:
@@ -43,16 +44,15 @@ class Matrices:
         runs = self._completed(people)
         widest = max(runs, key=lambda run: (run.n_nodes, run.labels is not None))
         self._order = NodeOrder(nodes_for(self._layout, widest), widest, self._layout.trained)
-        self._scale = decide_scale(runs, self._layout)
+        self._kind, self._is_r = _decide_scale(runs, self._layout, self._events)
         stated = self._layout.zeros_are_missing
-        self._zeros_are_missing = self._scale.kind != "counts" if stated is None else stated
+        self._zeros_are_missing = self._kind != "counts" if stated is None else stated
         self.settings = self.settings | {"zeros": "missing" if self._zeros_are_missing else "data"}
         self._space = EdgeSpace(self._order.size, self._order.nodes, self._reading(runs, people))
         self._ends = self._space.ends
-        self._events |= {self._scale.note} if self._scale.note else set()
         if len(runs) > len(people):
-            kind, n_runs, n_people = self._scale.kind, len(runs), len(people)
-            self._events.add(Note("runs_averaged", kind=kind, n_runs=n_runs, n_people=n_people))
+            note = Note("runs_averaged", kind=self._kind, n_runs=len(runs), n_people=len(people))
+            self._events.add(note)
         self._events.update(self._on_edges(runs))
         return self._space
 
@@ -75,11 +75,11 @@ class Matrices:
         self.notes += [Note("in_connectomes", task=self._name, note=event) for event in events]
         if self._unusable:
             people = [f"{who} ({listed(nodes, 4)})" for who, nodes in self._unusable.items()]
-            note = Note("unusable_regions", task=self._name, kind=self._scale.kind, people=people)
+            note = Note("unusable_regions", task=self._name, kind=self._kind, people=people)
             self.notes.append(note)
 
     def _reading(self, runs: Sequence[Triangle], people: Sequence[str]) -> Reading:
-        layout, labels, is_r = self._layout, self._order.labels, self._scale.is_r
+        layout, labels, is_r = self._layout, self._order.labels, self._is_r
         has_ones = any(run.unit_diagonal for run in runs)
         guessed = "r" if is_r else "z" if has_ones else None
         format_leaves_scale_open = not layout.is_series and (
@@ -90,8 +90,8 @@ class Matrices:
             labels=None if labels is None else list(map(str, labels)),
             diagonal=("ones" if has_ones else "other") if format_leaves_scale_open else None,
             taken_as=layout.values or guessed,
-            is_fisher_z=is_z and self._scale.kind == "correlations",
-            kind=self._scale.kind,
+            is_fisher_z=is_z and self._kind == "correlations",
+            kind=self._kind,
             is_ordered=self._order.is_ordered,
             methods=self._methods(runs, people),
             titles=list(layout.titles) if len(layout.titles) == runs[0].edges.size else [],
@@ -101,7 +101,7 @@ class Matrices:
         """Say what was done to the matrices, for a methods section."""
         done = {
             "covariances_converted": self._layout.values == "covariance",
-            "fisher_transformed": self._scale.is_r,
+            "fisher_transformed": self._is_r,
             "runs_averaged_method": len(runs) > len(people),
         }
         return [*self._on_edges(runs), *(Note(code) for code in done if done[code])]
@@ -156,17 +156,16 @@ class Matrices:
         return to_triangle(as_list(run) or run, layout)
 
     def _edges(self, run: Triangle) -> np.ndarray:
-        if (places := self._order.places(run)) is not None:
-            run = run.placed(places, self._order.size)
+        run = self._order.arranged(run)
         with np.errstate(divide="ignore", over="ignore"):
             edges = run.edges.astype(np.float32)
-            if self._scale.is_r:
+            if self._is_r:
                 edges = np.arctanh(np.clip(edges, -1, 1))
         # A matrix without one streamline is a failed scan, not a lesion.
-        is_empty = self._scale.kind == "counts" and not np.nan_to_num(edges).any()
+        is_empty = self._kind == "counts" and not np.nan_to_num(edges).any()
         silent = np.isnan(edges) | ((edges == 0) & (self._zeros_are_missing or is_empty))
         unusable = self._nodes_with_only(silent)
-        if self._scale.kind == "correlations":
+        if self._kind == "correlations":
             unusable |= self._copied_nodes(edges)
         if unusable.any():
             edges[unusable[self._ends[0]] | unusable[self._ends[1]]] = np.nan
@@ -190,17 +189,13 @@ class Matrices:
         return np.asarray((matrix[nodes, closest] > _PERFECT_Z) & alike.all(axis=1))
 
 
-@dataclass(frozen=True)
-class Scale:
-    """What a task's edges are, whether they need Fisher's transform, and what to tell the user."""
+def _decide_scale(
+    runs: Sequence[Triangle], layout: FileLayout, events: set[str]
+) -> tuple[EdgeKind, bool]:
+    """Return what the edges are, and whether they need Fisher's transform.
 
-    kind: EdgeKind
-    is_r: bool = False
-    note: str | None = None
-
-
-def decide_scale(runs: Sequence[Triangle], layout: FileLayout) -> Scale:
-    """Follow the model or the user's word; otherwise go by the formats and the values."""
+    Follow the model or the user's word; otherwise go by the formats and the values.
+    """
     measured = [run for run in runs if np.nan_to_num(run.edges).any()]
     kind = _kind_as_trained(runs, layout) or _kind(measured, layout)
     if kind == "counts":
@@ -209,12 +204,11 @@ def decide_scale(runs: Sequence[Triangle], layout: FileLayout) -> Scale:
                 f"{run.source} has negative values, so it does not hold counts or weights, as "
                 f"{'the model' if layout.trained else 'the study'} expects."
             )
-        if layout.trained or any(run.scale == "counts" for run in runs):
-            return Scale(kind)
-        return Scale(kind, note=Note("taken_for_counts", is_stated=bool(layout.values)))
-    if all(run.scale == "z" for run in runs):
-        return Scale(kind)
-    return Scale(kind, *_holds_r(measured, layout.where))
+        if not (layout.trained or any(run.scale == "counts" for run in runs)):
+            events.add(Note("taken_for_counts", is_stated=bool(layout.values)))
+        return kind, False
+    is_z = all(run.scale == "z" for run in runs)
+    return kind, not is_z and _holds_r(measured, layout.where, events)
 
 
 def _kind_as_trained(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind | None:
@@ -248,7 +242,7 @@ def _kind(runs: Sequence[Triangle], layout: FileLayout) -> EdgeKind:
     return "other" if too_large else "correlations"
 
 
-def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
+def _holds_r(runs: Sequence[Triangle], where: str, events: set[str]) -> bool:
     """A diagonal of ones means r, unless some edge exceeds 1. Anything else is used as it is."""
     like_r = [run for run in runs if run.scale == "r" or (run.scale is None and run.unit_diagonal)]
     if like_r and len(like_r) < len(runs):
@@ -257,7 +251,7 @@ def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
             f"{like_r[0].source} seems to hold r, and {other.source} does not. If all are on one "
             f'scale, add values = "r" or values = "z" to {where}.'
         )
-    large = [run for run in runs if run.exceeds_one()]
+    large = [run for run in runs if (np.abs(run.edges) > _LARGEST_R).any()]
     if large and large[0].scale == "r":
         raise InputError(
             f"{large[0].source} should hold correlations, but has a value beyond 1. If they are "
@@ -265,5 +259,7 @@ def _holds_r(runs: Sequence[Triangle], where: str) -> tuple[bool, str]:
         )
     if large:
         example = Path(large[0].source).name
-        return False, Note("values_beyond_one", count=len(large), total=len(runs), example=example)
-    return (True, Note("converted_to_fisher_z")) if like_r else (False, Note("scale_not_stated"))
+        events.add(Note("values_beyond_one", count=len(large), total=len(runs), example=example))
+        return False
+    events.add(Note("converted_to_fisher_z" if like_r else "scale_not_stated"))
+    return bool(like_r)

@@ -89,8 +89,8 @@ class NodeOrder:
             self.nodes = pd.DataFrame({"node": labels})
         self.size = size
 
-    def places(self, run: Triangle) -> np.ndarray | None:
-        """Return where a file's regions belong; None if they are already in place."""
+    def arranged(self, run: Triangle) -> Triangle:
+        """Move a file's regions to where they belong."""
         labels, source = run.labels, run.source
         if labels is None or self.labels is None or self._only_count(run, self.labels):
             if run.n_nodes != self.size:
@@ -100,10 +100,10 @@ class NodeOrder:
                     f"{'rows of weight 0' if run.form == 'list' else 'NaN'}."
                 )
             if labels is None or list(labels) == in_counting_order(labels):
-                return None
-            return np.argsort(np.argsort(numbers_in(labels)))
+                return run
+            return run.placed(np.argsort(np.argsort(numbers_in(labels))), self.size)
         if (labels := respelled(labels, self.labels)) == list(self.labels):
-            return None
+            return run
         require_same_parcels(labels, self.labels, source, self._source)
         place = {label: position for position, label in enumerate(self.labels)}
         if strangers := [label for label in labels if label not in place]:
@@ -130,7 +130,7 @@ class NodeOrder:
             )
         if is_moved and self._is_of_model and not self.notes:
             self.notes.append(Note("regions_in_model_order"))
-        return np.array([place[label] for label in labels])
+        return run.placed(np.array([place[label] for label in labels]), self.size)
 
     def _only_count(self, run: Triangle, known: Sequence[str]) -> bool:
         """Tell whether consecutive numbers are positions, and not names of the known regions."""

@@ -113,10 +113,6 @@ class Triangle:
     form: Form = "grid"
     is_ordered: bool = True
 
-    def exceeds_one(self) -> bool:
-        """Tell whether any edge rules out a correlation."""
-        return bool((np.abs(self.edges) > 1 + 1e-4).any())
-
     def matrix(self) -> np.ndarray:
         """Return the symmetric matrix, with NaN on its diagonal."""
         return square(self.edges, self.n_nodes, np.nan)
@@ -162,7 +158,8 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
     with np.errstate(all="ignore"):
         values = _symmetric(values.astype(np.float64), source, layout)
         diagonal = values.diagonal()
-        scale = scale or _as_trained(trained, _is_unit(diagonal))
+        is_unit = _is_unit(diagonal)
+        scale = scale or _as_trained(trained, is_unit)
         if scale == "covariance":
             values, scale = values / np.sqrt(np.outer(diagonal, diagonal)), "r"
         elif scale is None and _looks_like_covariance(values):
@@ -171,7 +168,7 @@ def to_triangle(numbers: Numbers, layout: FileLayout) -> Triangle:
                 f"{layout.where} to turn it into correlations. To use it as it is, add "
                 'values = "z", or values = "counts" for tractography.'
             )
-        is_unit, form = _is_unit(diagonal), (numbers.form, numbers.is_ordered)
+        form = numbers.form, numbers.is_ordered
         return Triangle(source, upper(values), len(values), labels, scale, is_unit, *form)
 
 

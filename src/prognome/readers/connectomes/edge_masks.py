@@ -30,14 +30,12 @@ _NODE = "(node|roi|region)"
 _FIRST, _SECOND = f"{_NODE}[a1i]|i|row|source|from", f"{_NODE}[b2j]|j|col|column|target|to"
 _SIGN, _OF_A_MATRIX = "sign|direction", f"{_NODE}[c3]"
 _SIGNS = dict.fromkeys(["1", "+", "pos", "positive"], 1)
+_SIGNS |= dict.fromkeys(["-1", "-", "neg", "negative"], -1)
 NUMBERINGS = ("from 1", "from 0", "names")
 # A list does not state its atlas. One that names this many nodes, and leaves the study's last ones
 # out by a smaller chance than this, is taken to be of a smaller atlas.
 _MANY_NODES, _UNLIKELY = 50, 0.001
 _SAME_ATLAS = "A mask can only be applied to connectomes of the atlas that it was made on."
-
-
-_SIGNS |= dict.fromkeys(["-1", "-", "neg", "negative"], -1)
 _LIST_WIDTHS = (2, 3)
 _WORDS = {"positive": "pos|high", "negative": "neg|low", "signed": "sign"}
 
