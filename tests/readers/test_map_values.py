@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from functools import partial
 
 import nibabel as nib
 import numpy as np
@@ -17,7 +18,7 @@ from prognome import InputError, load_study
 from prognome.data.spaces import VoxelSpace
 from prognome.readers import limits
 from prognome.readers.images.maps import Maps
-from prognome.readers.images.masks import Mask, TrainedMask
+from prognome.readers.images.masks import in_image, in_model
 from prognome.readers.images.reader import read_map
 from prognome.readers.images.volumes import Volume
 
@@ -107,7 +108,7 @@ def test_a_models_voxels_are_found_on_an_oblique_grid_stored_another_way(axes):
     values = RANDOM[:4, :5, :6]
     trained, image = VoxelSpace(values > 0, tilt), stored_as(nib.Nifti1Image(values, tilt), axes)
     volume = Volume("new", np.asarray(image.dataobj), image.affine)
-    _, space, X = read_all([volume], TrainedMask(trained), zeros_are_missing=True)
+    _, space, X = read_all([volume], partial(in_model, trained), zeros_are_missing=True)
     turned, order = space.stored_like(trained)
     assert trained.unlike(turned) is None
     assert_array_equal(X[0, order], values[values > 0])
@@ -161,4 +162,4 @@ def test_a_real_atlas_with_a_wrong_checksum_is_refused(tmp_path, shared_data):
     grid = read_map(path)
     path.write_bytes(path.read_bytes()[:-8] + bytes(4) + path.read_bytes()[-4:])
     with pytest.raises(InputError, match="is damaged"):
-        Mask(path).space(grid, [])
+        in_image(path, grid, [])

@@ -4,6 +4,7 @@ import errno
 import gzip
 import hashlib
 import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,6 +76,11 @@ def sha256(path: Path) -> str:
     """Return what ``sha256sum`` would print."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sidecar(path: Path, suffix: str) -> Path:
+    """Return the file that would describe an image: one of the same name, with another suffix."""
+    return path.with_name(re.sub(r"\.\w+(\.gz)?$", "", path.name) + suffix)
 
 
 def require_file(path: Path) -> None:

@@ -286,7 +286,7 @@ def assemble(
         spaces = {}
         for name, ids in scanned.items():
             with faults.noting():
-                spaces[name] = tasks[name].space(ids) if ids else stand_ins[name]
+                spaces[name] = tasks[name].checked_space(ids) if ids else stand_ins[name]
         X = np.empty((len(people), sum(each.size for each in spaces.values())), np.float32, "F")
         for name, _, part in list(tasks_of(spaces)):
             faults.check(_read_into, X[:, part], tasks[name], people, roster.scan_ids[name])

@@ -1,10 +1,9 @@
-"""What every reader of brain data provides, and the readers that build on any other."""
+"""What every reader of brain data provides, a check of its files, and the change between two."""
 
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +29,14 @@ class Scans(ABC):
         What was resampled, assumed or marked as missing.
     settings : dict
         Those that change the values, for a saved model to keep.
+    compare_files : callable, optional
+        Given some people, yields notes on their files' names, or refuses them.
     """
 
     ids: list[str]
     notes: list[str]
     settings: Settings
+    compare_files: Callable[[Sequence[str]], Iterable[str]] | None = None
 
     @abstractmethod
     def size(self, person: str) -> int:
@@ -51,58 +53,37 @@ class Scans(ABC):
     def finish(self) -> None:  # noqa: B027
         """Sum up in ``notes`` what reading met."""
 
-
-class SameScans(Scans):
-    """Another reader, with a check of the files of those people who take part."""
-
-    def __init__(
-        self, scans: Scans, files: Mapping[str, list[Path]], name: str, may_differ: Sequence[str]
-    ) -> None:
-        self.ids, self.notes, self.settings = scans.ids, [], scans.settings
-        self._scans, self._files, self._name, self._may_differ = scans, files, name, may_differ
-
-    def size(self, person: str) -> int:
-        """Return about how many features there will be."""
-        return self._scans.size(person)
-
-    def space(self, people: Sequence[str]) -> Space:
+    def checked_space(self, people: Sequence[str]) -> Space:
         """Compare the files' names before everyone is read."""
-        for entity in ENTITIES:
-            self._compare(entity, people)
-        if joined := [file.name for p in people for file in concatenations(self._files[p])]:
-            self.notes.append(Note("joined_runs", task=self._name, files=joined))
-        space = self._scans.space(people)
-        self.settings = self._scans.settings
-        return space
+        if self.compare_files:
+            self.notes[:0] = self.compare_files(people)
+        return self.space(people)
 
-    def read(self, person: str) -> np.ndarray:
-        """Return one person's features."""
-        return self._scans.read(person)
 
-    def finish(self) -> None:
-        """Add the reader's own notes."""
-        self._scans.finish()
-        self.notes += self._scans.notes
-
-    def _compare(self, entity: str, people: Sequence[str]) -> None:
+def compare_files(
+    task: str, files: Mapping[str, list[Path]], may_differ: Sequence[str], people: Sequence[str]
+) -> Iterator[str]:
+    """Refuse files whose BIDS names show that they are not the same scan for all these people."""
+    for entity in ENTITIES:
         groups = defaultdict(list)
         for person in people:
-            paths = " ".join(file.as_posix() for file in self._files[person])
+            paths = " ".join(file.as_posix() for file in files[person])
             # An id such as sub-01_ses-2 names its session on purpose.
             rest = paths.replace(person, "") if _named(entity, person) else paths
             groups[" with ".join(_named(entity, rest)) or f"no {entity}-"].append(person)
         if len(groups) < 2:
-            return
+            continue
         by_size = sorted(groups.items(), key=lambda group: -len(group[1]))
         told = listed((f"{name} for {len(who)} ({listed(who, 3)})" for name, who in by_size), 4)
-        if entity not in self._may_differ:
+        if entity not in may_differ:
             raise InputError(
-                f"The files of '{self._name}' are not the same scan for all people: {told}. Write "
-                f"the {entity}- that you want into the pattern. If the difference does not matter, "
-                f'as when a scan was repeated, add may_differ = ["{entity}"] to its [brain] '
-                "section."
+                f"The files of '{task}' are not the same scan for all people: {told}. Write the "
+                f"{entity}- that you want into the pattern. If the difference does not matter, as "
+                f'when a scan was repeated, add may_differ = ["{entity}"] to its [brain] section.'
             )
-        self.notes.append(Note("files_differ", task=self._name, groups=told))
+        yield Note("files_differ", task=task, groups=told)
+    if joined := [file.name for person in people for file in concatenations(files[person])]:
+        yield Note("joined_runs", task=task, files=joined)
 
 
 def _named(entity: str, text: str) -> list[str]:
@@ -142,12 +123,13 @@ class SessionChange(Scans):
 
     def space(self, people: Sequence[str]) -> Space:
         """Refuse sessions that cannot be subtracted."""
-        earlier, later_ids = self._earlier.space(people), [self._later_ids[p] for p in people]
+        earlier = self._earlier.checked_space(people)
+        later_ids = [self._later_ids[person] for person in people]
         if isinstance(earlier, MapSpace) and not self._trained:
             # Without a mask, each session would choose voxels of its own.
             self._later = self._open(self._sessions[1], earlier)
             self._later.size(later_ids[0])
-        later = self._later.space(later_ids)
+        later = self._later.checked_space(later_ids)
         later, self._order = later.stored_like(earlier) or (later, np.arange(later.size))
         if cause := earlier.unlike(later) or self._other_reading(earlier, later):
             first, second = self._sessions
@@ -156,7 +138,7 @@ class SessionChange(Scans):
                 "Prepare and read both sessions in the same way."
             )
         self.settings = self._earlier.settings | {"change": self._sessions}
-        return replace(earlier, reading=replace(earlier.reading, settings=self.settings))
+        return earlier
 
     def read(self, person: str) -> np.ndarray:
         """Return the difference, which is missing where either session's value is."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,24 +17,15 @@ from prognome.readers.connectomes.person_files import read_runs
 from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.id_order import read_id_order
 from prognome.readers.ids import match
-from prognome.readers.images import bold
-from prognome.readers.images.bold import describe_series, describe_t_maps
+from prognome.readers.images import bold, masks
 from prognome.readers.images.maps import Maps
-from prognome.readers.images.masks import (
-    Atlas,
-    Mask,
-    Masking,
-    Regions,
-    Spheres,
-    TrainedMask,
-    is_atlas,
-)
+from prognome.readers.images.masks import Atlas, Masking, is_atlas
 from prognome.readers.images.named_atlases import is_name
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
 from prognome.readers.measures import MeasureChoice, Measures, StudyColumns
 from prognome.readers.patterns import find_files, only_file, runs_of
-from prognome.readers.scans import SameScans, Scans, SessionChange
+from prognome.readers.scans import Scans, SessionChange, compare_files
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.measure_files import read_measure_table
 from prognome.readers.tables.participants import Participants
@@ -107,6 +98,8 @@ class BrainSource:
     participants: Participants
     name: str
     trained: Space | None
+    # Each person's confounds and events, by their key, once they have been looked for.
+    _companions: dict[str, dict[str, list[Path]]] = field(default_factory=dict)
 
     @cached_property
     def section(self) -> BrainSection:
@@ -123,14 +116,11 @@ class BrainSource:
         else:
             tasks = self._map_readers() if self.section.gives_maps else self._edge_readers()
         title = self._atlas and self._atlas.title
-        for scans in tasks.values():
+        for name, scans in tasks.items():
             scans.settings = _settings(self.section) | ({"atlas": title} if title else {})
-        if not (files := self._files):
-            return tasks
-        return {
-            name: SameScans(scans, files, name, self.section.may_differ)
-            for name, scans in tasks.items()
-        }
+            if files := self._files:
+                scans.compare_files = partial(compare_files, name, files, self.section.may_differ)
+        return tasks
 
     def _table_readers(self) -> dict[str, Scans]:
         section, shared = self.section, self.file.participants
@@ -183,10 +173,7 @@ class BrainSource:
         """Say, for a methods section, what is computed from BOLD."""
         if not self.section.bold:
             return []
-        runs = self._runs(person)
-        if self.section.gives_maps:
-            return describe_t_maps(runs, self._processing)
-        return describe_series(runs, self._processing, self._bold_atlas.phrase)
+        return list(bold.describe(self._runs(person), self._processing, self._bold_atlas))
 
     def _origin_of_nodes(self) -> list[str]:
         """Name the file of nodes. An atlas that has a title is named along with the edges."""
@@ -211,12 +198,12 @@ class BrainSource:
         elif nodes:
             given = nodes if is_atlas(nodes, self.folder) else None
         else:
-            return self._bold_atlas if self.section.atlas else None
+            return self._bold_atlas
         return Atlas.find(given, self.folder) if given else None
 
     @cached_property
-    def _bold_atlas(self) -> Atlas:
-        return Atlas.find(str(self.section.atlas), self.folder)
+    def _bold_atlas(self) -> Atlas | None:
+        return Atlas.find(self.section.atlas, self.folder) if self.section.atlas else None
 
     @cached_property
     def _layout(self) -> FileLayout:
@@ -254,17 +241,17 @@ class BrainSource:
     def _mask(self) -> Masking | None:
         mask = self.section.mask
         if self._atlas:
-            return Regions(self._atlas, mask.labels or () if isinstance(mask, MaskSection) else ())
+            labels = mask.labels if isinstance(mask, MaskSection) else None
+            return partial(masks.in_regions, self._atlas, labels or ())
         if isinstance(mask, MaskSection):
-            return Spheres(mask.spheres or (), mask.radius or 0)
+            return partial(masks.in_spheres, mask.spheres or (), mask.radius or 0)
         if mask:
-            return Mask(self.folder / mask)
-        return TrainedMask(self.trained) if isinstance(self.trained, MapSpace) else None
+            return partial(masks.in_image, self.folder / mask)
+        return partial(masks.in_model, self.trained) if isinstance(self.trained, MapSpace) else None
 
     def _numbers(self, person: str) -> list[Numbers]:
-        if self.section.bold:
+        if atlas := self._bold_atlas:
             runs, cache = self._runs(person), self.folder / self.file.cache
-            atlas = self._bold_atlas.path
             return [bold.region_series(run, atlas, self._processing, cache) for run in runs]
         stated = bool(self.section.runs)
         files = runs_of(person, self._files[person], stated=stated)
@@ -290,6 +277,10 @@ class BrainSource:
         pattern = getattr(self.section, key)
         if pattern is None or "{id}" not in pattern:
             return [pattern and self.folder / pattern] * len(images)
+        if key not in self._companions:
+            found = find_files(self.folder, pattern, self.participants.ids)
+            pairs = match(self._files, found, f"the files of '{key}'")
+            self._companions[key] = {ours: found[theirs] for ours, theirs in pairs.items()}
         files = self._companions[key].get(person, [])
         if len(files) != len(images) or not all(map(_same_run, files, images)):
             raise InputError(
@@ -297,17 +288,6 @@ class BrainSource:
                 f"with the BOLD: {listed(images)}."
             )
         return list(files)
-
-    @cached_property
-    def _companions(self) -> dict[str, dict[str, list[Path]]]:
-        patterns = self.section.model_dump(include={"confounds", "events"}, exclude_none=True)
-        companions = {}
-        for key, pattern in patterns.items():
-            if "{id}" in pattern:
-                files = find_files(self.folder, pattern, self.participants.ids)
-                pairs = match(self._files, files, f"the files of '{key}'")
-                companions[key] = {ours: files[theirs] for ours, theirs in pairs.items()}
-        return companions
 
     def _id_order(self) -> list[str] | None:
         given = self.section.ids

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 from importlib.metadata import version
@@ -21,8 +21,9 @@ from prognome.atomic import replacing
 from prognome.data.connectomes.triangles import Numbers
 from prognome.errors import InputError, joined, listed, suggestion
 from prognome.readers.connectomes.text import read_grid
-from prognome.readers.files import read_text, reading, record, sha256
-from prognome.readers.images.reader import ImageFile, read_map, reading_image
+from prognome.readers.files import read_text, reading, record, sha256, sidecar
+from prognome.readers.images.masks import Atlas
+from prognome.readers.images.reader import ImageFile, reading_image
 from prognome.readers.images.volumes import Volume
 from prognome.readers.tables.reader import read_table
 from prognome.text.notes import Note
@@ -52,7 +53,8 @@ class BoldRun:
     @property
     def files(self) -> list[Path]:
         """Every file that a result depends on."""
-        return [*filter(None, [self.bold, self.confounds, self.events]), _sidecar(self.bold)]
+        files = [self.bold, self.confounds, self.events, sidecar(self.bold, ".json")]
+        return list(filter(None, files))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +70,9 @@ class Processing:
     contrast: str | None = None
 
 
-def region_series(run: BoldRun, atlas: Path, processing: Processing, cache: Path) -> Numbers:
+def region_series(run: BoldRun, atlas: Atlas, processing: Processing, cache: Path) -> Numbers:
     """Return each atlas region's mean signal, detrended and cleaned. An absent region is NaN."""
-    files = [*run.files, atlas]
+    files = [*run.files, atlas.path]
     arrays = cached(cache, files, asdict(processing), lambda: _extract(run, atlas, processing))
     return Numbers(str(run.bold), arrays["series"], arrays["labels"].tolist(), time_in_rows=True)
 
@@ -82,18 +84,16 @@ def t_map(runs: Sequence[BoldRun], processing: Processing, cache: Path) -> Volum
     return Volume(str(runs[0].bold), arrays["t"], arrays["affine"])
 
 
-def _extract(run: BoldRun, atlas: Path, processing: Processing) -> Arrays:
+def _extract(run: BoldRun, atlas: Atlas, processing: Processing) -> Arrays:
     from nilearn.maskers import NiftiLabelsMasker  # takes seconds, and a kept result needs none
 
     image, covered = _load(run.bold)
-    labelled = read_map(atlas)
-    labels = np.unique(np.round(np.nan_to_num(labelled.values)))
-    labels = labels[labels > 0].astype(int)
-    on_grid = np.round(np.nan_to_num(labelled.on_grid_of(covered))).astype(np.int32)
+    labels = atlas.regions.index.to_numpy()
+    on_grid = np.round(np.nan_to_num(atlas.image.on_grid_of(covered))).astype(np.int32)
     on_grid *= covered.values
     if len(np.unique(on_grid)) < 3:
         raise InputError(
-            f"The atlas {atlas} barely overlaps {run.bold}. Are they in the same space?"
+            f"The atlas {atlas.path} barely overlaps {run.bold}. Are they in the same space?"
         )
     filtered = processing.high_pass or processing.low_pass
     masker = NiftiLabelsMasker(
@@ -173,20 +173,16 @@ def _load(path: Path, like: Volume | None = None) -> tuple[Any, Volume]:
     return nib.Nifti1Image(cleaned, run.affine, file.image.header), replace(run, values=covered)
 
 
-def _sidecar(path: Path) -> Path:
-    return path.with_name(f"{path.name.removesuffix('.gz').rpartition('.')[0]}.json")
-
-
 def _seconds_in_sidecar(bold: Path, key: str) -> float | None:
-    sidecar = _sidecar(bold)
-    if not (sidecar.is_file() or sidecar.is_symlink()):  # a link to nothing must be reported
+    path = sidecar(bold, ".json")
+    if not (path.is_file() or path.is_symlink()):  # a link to nothing must be reported
         return None
-    with reading(sidecar, "a BIDS sidecar", AttributeError):
-        given = json.loads(read_text(sidecar)).get(key)
+    with reading(path, "a BIDS sidecar", AttributeError):
+        given = json.loads(read_text(path)).get(key)
     if given is None:
         return None
     if not np.isfinite(seconds := pd.to_numeric(str(given), errors="coerce")):
-        raise InputError(f"In {sidecar}, {key} must be a number of seconds; it is {given!r}.")
+        raise InputError(f"In {path}, {key} must be a number of seconds; it is {given!r}.")
     return float(seconds)
 
 
@@ -202,28 +198,23 @@ def _repetition_time(path: Path, image: Any, processing: Processing) -> float:
     )
 
 
-def describe_series(runs: Sequence[BoldRun], processing: Processing, atlas: str) -> list[str]:
-    """Say how regions' time series were made. One person's runs stand for everyone's."""
-    cutoffs = {"high-pass": processing.high_pass, "low-pass": processing.low_pass}
-    filters = [f"{kind} filtered at {hertz:g} Hz" for kind, hertz in cutoffs.items() if hertz]
+def describe(runs: Sequence[BoldRun], processing: Processing, atlas: Atlas | None) -> Iterator[str]:
+    """Say how an atlas's time series, or else t maps, were made. One person stands for all."""
     confounds = _describe_confounds(runs[0].confounds, processing.confound_columns)
-    return [
-        *([Note("bold_smoothed", width=processing.smoothing)] if processing.smoothing else []),
-        Note("bold_averaged", atlas=atlas),
-        Note("series_cleaned", filters=filters, confounds=confounds),
-    ]
-
-
-def describe_t_maps(runs: Sequence[BoldRun], processing: Processing) -> list[str]:
-    """Say how the first-level model was fitted."""
-    sentences: list[str] = []
     if processing.smoothing:
-        sentences.append(Note("bold_smoothed", width=processing.smoothing))
+        yield Note("bold_smoothed", width=processing.smoothing)
+    if atlas:
+        cutoffs = {"high-pass": processing.high_pass, "low-pass": processing.low_pass}
+        filters = [f"{kind} filtered at {hertz:g} Hz" for kind, hertz in cutoffs.items() if hertz]
+        yield Note("bold_averaged", atlas=atlas.phrase)
+        yield Note("series_cleaned", filters=filters, confounds=confounds)
+        return
     high_pass = processing.high_pass or GLM_HIGH_PASS
-    sentences.append(Note("t_map_fitted", contrast=processing.contrast, high_pass=high_pass))
-    if confounds := _describe_confounds(runs[0].confounds, processing.confound_columns):
-        sentences.append(Note("t_map_adjusted", confounds=confounds))
-    return [*sentences, Note("t_map_of_runs")] if len(runs) > 1 else sentences
+    yield Note("t_map_fitted", contrast=processing.contrast, high_pass=high_pass)
+    if confounds:
+        yield Note("t_map_adjusted", confounds=confounds)
+    if len(runs) > 1:
+        yield Note("t_map_of_runs")
 
 
 def _read_confounds(run: BoldRun, processing: Processing, n_volumes: int) -> pd.DataFrame | None:

@@ -11,7 +11,7 @@ from prognome.data.faults import for_each
 from prognome.data.spaces import MapSpace
 from prognome.data.spaces.base import Reading
 from prognome.errors import InputError
-from prognome.readers.images.masks import Masking
+from prognome.readers.images.masks import Masked, Masking
 from prognome.readers.images.volumes import Map
 from prognome.readers.limits import require_room_for
 from prognome.readers.scans import Preprocessing, Scans
@@ -52,7 +52,7 @@ class Maps(Scans):
         """Take one person's grid as the study's, and count the voxels inside."""
         self._grid = self._described = self._source[person]()
         if self._mask:
-            self._space = self._mask.space(self._grid, self.notes)
+            self._space, self._methods = self._mask(self._grid, self.notes)
             self._covered = self._space.mask
             return self._space.size
         return int(np.count_nonzero(_has_data(self._grid.values)))
@@ -64,13 +64,10 @@ class Maps(Scans):
             if not self._zeros_are_missing:
                 self.notes.append(Note("maps_are_masks"))
         self.settings["zeros"] = "missing" if self._zeros_are_missing else "data"
-        if self._mask:
-            methods = self._mask.methods(self._space)
-        else:
-            self._space, keeps_zeros = self._common_voxels(people), not self._zeros_are_missing
-            methods = [Note("no_mask_applied", units=self._space.units, keeps_zeros=keeps_zeros)]
-        methods[:0] = self._preprocessing(people[0]) if self._preprocessing else []
-        reading = Reading(content=self._described.content, methods=methods)
+        if not self._mask:
+            self._space, self._methods = self._common_voxels(people)
+        computed = self._preprocessing(people[0]) if self._preprocessing else []
+        reading = Reading(content=self._described.content, methods=computed + self._methods)
         return replace(self._space, reading=reading)
 
     def read(self, person: str) -> np.ndarray:
@@ -113,7 +110,7 @@ class Maps(Scans):
         verdicts = [_is_mask(values) for values in islice(filter(len, marked), _MAPS_TO_JUDGE)]
         return 2 * sum(verdicts) > len(verdicts)
 
-    def _common_voxels(self, people: Sequence[str]) -> MapSpace:
+    def _common_voxels(self, people: Sequence[str]) -> Masked:
         """Keep the voxels that half of the people have, and that are not zero in all but one."""
         n_marked, n_known = np.zeros((2, *self._grid.values.shape), dtype=np.int32)
         for _, found in for_each(people, self._map):
@@ -138,7 +135,8 @@ class Maps(Scans):
         space = self._grid.space(kept)
         n_rare = np.count_nonzero(self._covered & ~kept)
         self.notes.append(Note("no_mask_given", space=space, n_rare=n_rare, rare=rare))
-        return space
+        keeps_zeros = not self._zeros_are_missing
+        return space, [Note("no_mask_applied", units=space.units, keeps_zeros=keeps_zeros)]
 
     def _map(self, person: str) -> Map:
         stored = self._source[person]()

@@ -1,7 +1,6 @@
 """Read an atlas, and bring its regions, a mask image or spheres onto the maps' grid."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from prognome.data.spaces import MapSpace, VoxelSpace
 from prognome.data.spaces.maps import SAME_PLACE_MM
 from prognome.errors import InputError, joined, listed, suggestion
 from prognome.readers.connectomes.node_tables import read_nodes
+from prognome.readers.files import sidecar
 from prognome.readers.images.named_atlases import atlas_named, is_name
 from prognome.readers.images.reader import ImageFile
 from prognome.readers.images.volumes import Map, Overlay, Volume
@@ -23,6 +23,11 @@ from prognome.text.notes import Note
 _IMAGE_SUFFIXES = (".nii", ".nii.gz", ".img", ".hdr", ".head", ".mgz", ".gii", ".annot")
 # As in 7Networks_LH_Vis_1. Some programs leave out the first part.
 _SCHAEFER_NAME = r"^1?7Networks_(?P<label>[LR]H_(?P<network>[A-Za-z]+).*)"
+
+# The voxels that were chosen, and what a methods section says of them.
+Masked = tuple[MapSpace, list[str]]
+# Chooses voxels of the maps' grid, and may add to the notes.
+Masking = Callable[[Map, list[str]], Masked]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +70,15 @@ class Atlas:
         cls, path: Path, names: Mapping[int, str] | None = None, title: str | None = None
     ) -> "Atlas":
         """Read an image. Without ``names``, they come from a table beside it, or from within."""
-        file = single_image(path)
+        file = _single_image(path)
         image = file.read(0)
         values = np.unique(np.nan_to_num(image.values))
         if np.abs(values - np.round(values)).max() > 0.01:
             raise InputError(f"{path} holds fractions, so it is not an atlas of labels.")
         if not len(codes := np.unique(np.round(values[values > 0.5]).astype(int))):
             raise InputError(f"{path} has no value above zero, so it is not an atlas of labels.")
-        if names is None and sidecar(path).is_file():
-            regions = _read_regions(sidecar(path))
+        if names is None and (table := sidecar(path, ".tsv")).is_file():
+            regions = _read_regions(table)
         else:
             regions = pd.DataFrame({"name": pd.Series(names or file.label_names, dtype=str)})
         regions = regions.reindex(codes)
@@ -107,23 +112,31 @@ class Atlas:
         others = self.regions.filter(["label", "network"]).fillna("n/a").reset_index(drop=True)
         return nodes.join(others).assign(position=np.arange(1, len(nodes) + 1))
 
+    def numbers(self, label: int | str) -> list[int]:
+        """Return the labels that a number, a name or a network stands for."""
+        if isinstance(label, int):
+            return [label]
+        texts = self.regions.stack().dropna()
+        if len(found := texts[texts.str.casefold() == label.casefold()]):
+            return list(found.index.get_level_values(0))
+        hint = f"Put its names in {sidecar(self.path, '.tsv')}, under 'index' and 'name'."
+        raise InputError(
+            f"No label is named '{label}' in {self.title or self.path}. "
+            f"{suggestion(label, texts) if len(texts) else hint}"
+        )
+
 
 def is_atlas(given: str, folder: Path) -> bool:
     """Tell an atlas from a table of nodes."""
     return is_name(given, folder) or given.lower().endswith(_IMAGE_SUFFIXES)
 
 
-def single_image(path: Path) -> ImageFile:
+def _single_image(path: Path) -> ImageFile:
     """Open a mask or an atlas."""
     file = ImageFile(path)
     if file.count > 1:
         raise InputError(f"{path} holds {file.count} maps; a mask or an atlas is one.")
     return file
-
-
-def sidecar(path: Path) -> Path:
-    """Return the table that may name an atlas's regions."""
-    return path.with_name(re.sub(r"\.\w+(\.gz)?$", ".tsv", path.name))
 
 
 def _read_regions(path: Path) -> pd.DataFrame:
@@ -138,135 +151,81 @@ def _read_regions(path: Path) -> pd.DataFrame:
     return table.filter(["label", "network"]).assign(name=names).set_axis(codes.to_numpy())
 
 
-@dataclass(frozen=True)
-class Mask:
-    """A mask image."""
-
-    path: Path
-
-    def space(self, grid: Map, notes: list[str]) -> MapSpace:
-        """Return the voxels of the grid that are inside."""
-        image = single_image(self.path).read(0)
-        values = _on_grid(image, grid, notes)
-        if len(np.unique(values[values > 0])) > 1:
-            notes.append(Note("mask_not_binary", file=self.path.name))
-        return grid.space(_not_empty(values > 0, image, grid))
-
-    def methods(self, space: MapSpace) -> list[str]:
-        """Name the file."""
-        return [Note("mask_image", units=space.units, file=self.path.name)]
+def in_image(path: Path, grid: Map, notes: list[str]) -> Masked:
+    """Choose the voxels that are above zero in a mask image."""
+    image = _single_image(path).read(0)
+    values = _on_grid(image, grid, notes)
+    if len(np.unique(values[values > 0])) > 1:
+        notes.append(Note("mask_not_binary", file=path.name))
+    space = grid.space(_not_empty(values > 0, image, grid))
+    return space, [Note("mask_image", units=space.units, file=path.name)]
 
 
-@dataclass(frozen=True)
-class Regions:
-    """An atlas's regions, by number, name or network; by default all of them."""
+def in_regions(atlas: Atlas, labels: Sequence[int | str], grid: Map, notes: list[str]) -> Masked:
+    """Choose an atlas's regions by number, name or network; without labels, all of them."""
+    numbers = [number for label in labels for number in atlas.numbers(label)]
+    if absent := [number for number in numbers if number not in atlas.regions.index]:
+        raise InputError(f"The atlas {atlas.path} has no label {listed(absent)}.")
+    known, chosen = atlas.regions["name"].dropna(), numbers or atlas.regions.index
+    names = {n: f"{known[n]} ({n})" if n in known else str(n) for n in chosen}
+    values = np.round(_on_grid(atlas.image, grid, notes)).astype(int)
+    inside = _not_empty(np.isin(values, chosen), atlas.image, grid)
+    regions, used = np.array([names[number] for number in values[inside]]), set(values[inside])
+    if lost := [names[number] for number in sorted(names.keys() - used)]:
+        notes.append(Note("regions_off_grid", regions=lost))
+    return grid.space(inside, regions), [_describe_regions(atlas, labels, used)]
 
-    atlas: Atlas
-    labels: Sequence[int | str] = ()
 
-    def space(self, grid: Map, notes: list[str]) -> MapSpace:
-        """Return the voxels of the grid that are inside, each with its region."""
-        names = self._names()
-        values = np.round(_on_grid(self.atlas.image, grid, notes)).astype(int)
-        inside = _not_empty(np.isin(values, list(names)), self.atlas.image, grid)
-        regions = np.array([names[label] for label in values[inside]])
-        if lost := [names[label] for label in np.setdiff1d(list(names), values[inside])]:
-            notes.append(Note("regions_off_grid", regions=lost))
-        return grid.space(inside, regions)
+def _describe_regions(atlas: Atlas, labels: Sequence[int | str], used: set[int]) -> str:
+    """Name the atlas, and the regions as they were chosen."""
+    known = atlas.regions["name"].dropna()
+    by_name: dict[str, list[str]] = {}
+    for label in (each for each in labels if used.intersection(atlas.numbers(each))):
+        if isinstance(label, str):
+            by_name.setdefault(label, [])
+        else:
+            by_name.setdefault(known.get(label, ""), []).append(str(label))
+    names = [_with_labels(name, numbers) for name, numbers in by_name.items()]
+    called = "the atlas" if atlas.title else atlas.phrase
+    return Note("mask_regions", count=len(used), atlas=called, names=names)
 
-    def methods(self, space: MapSpace) -> list[str]:
-        """Name the atlas, and the regions as they were chosen."""
-        atlas = "the atlas" if self.atlas.title else self.atlas.phrase
-        present = set() if space.regions is None else set(space.regions)
-        used = [number for number, name in self._names().items() if name in present]
-        known = self.atlas.regions["name"].dropna()
-        by_name: dict[str, list[str]] = {}
-        for label in (each for each in self.labels if set(self._numbers(each)) & set(used)):
-            if isinstance(label, str):
-                by_name.setdefault(label, [])
-            else:
-                by_name.setdefault(known.get(label, ""), []).append(str(label))
-        names = [_with_labels(name, numbers) for name, numbers in by_name.items()]
-        return [Note("mask_regions", count=len(used), atlas=atlas, names=names)]
 
-    def _names(self) -> dict[int, str]:
-        """Return the chosen label numbers, each with a name for tables."""
-        regions = self.atlas.regions
-        numbers = [number for label in self.labels for number in self._numbers(label)]
-        if absent := [number for number in numbers if number not in regions.index]:
-            raise InputError(f"The atlas {self.atlas.path} has no label {listed(absent)}.")
-        known = regions["name"].dropna()
-        return {n: f"{known[n]} ({n})" if n in known else str(n) for n in numbers or regions.index}
+def in_spheres(
+    centres: Sequence[Sequence[float]], radius: float, grid: Map, notes: list[str]
+) -> Masked:
+    """Choose the voxels whose centres lie within a radius of some points, all in millimetres.
 
-    def _numbers(self, label: int | str) -> list[int]:
-        if isinstance(label, int):
-            return [label]
-        atlas, texts = self.atlas, self.atlas.regions.stack().dropna()
-        if len(found := texts[texts.str.casefold() == label.casefold()]):
-            return list(found.index.get_level_values(0))
-        place = atlas.title or atlas.path
-        hint = f"Put its names in {sidecar(atlas.path)}, under 'index' and 'name'."
+    One that is in several spheres counts for the nearest.
+    """
+    if not isinstance(grid, Volume):
+        raise InputError(f"Spheres need volumes, but {grid.source} is on a surface.")
+    shape = grid.values.shape
+    places = apply_affine(grid.affine, np.indices(shape).reshape(3, -1).T)
+    distances, nearest = KDTree(centres).query(places, distance_upper_bound=radius + SAME_PLACE_MM)
+    inside = np.isfinite(distances)
+    points = ["({:g}, {:g}, {:g})".format(*each) for each in centres]
+    names = np.array([f"sphere at {point}" for point in points])
+    regions = names[nearest[inside]]
+    for name in np.setdiff1d(names, regions):
         raise InputError(
-            f"No label is named '{label}' in {place}. "
-            f"{suggestion(label, texts) if len(texts) else hint}"
+            f"The {name} holds no voxel of the maps ({grid.describe_grid()}). Give its centre in "
+            "millimetres, in the space of the maps, and a radius of at least one voxel."
         )
+    space = grid.space(inside.reshape(shape), regions)
+    return space, [Note("mask_spheres", radius=radius, centres=points)]
 
 
-@dataclass(frozen=True)
-class Spheres:
-    """The voxels whose centres lie within a radius of some points, all in millimetres."""
-
-    centres: Sequence[Sequence[float]]
-    radius: float
-
-    def space(self, grid: Map, notes: list[str]) -> MapSpace:
-        """Return those voxels. One that is in several spheres counts for the nearest."""
-        if not isinstance(grid, Volume):
-            raise InputError(f"Spheres need volumes, but {grid.source} is on a surface.")
-        shape = grid.values.shape
-        places = apply_affine(grid.affine, np.indices(shape).reshape(3, -1).T)
-        reach = self.radius + SAME_PLACE_MM
-        distances, nearest = KDTree(self.centres).query(places, distance_upper_bound=reach)
-        inside = np.isfinite(distances)
-        names = np.array(["sphere at ({:g}, {:g}, {:g})".format(*each) for each in self.centres])
-        regions = names[nearest[inside]]
-        for name in np.setdiff1d(names, regions):
-            raise InputError(
-                f"The {name} holds no voxel of the maps ({grid.describe_grid()}). Give its centre "
-                "in millimetres, in the space of the maps, and a radius of at least one voxel."
-            )
-        return grid.space(inside.reshape(shape), regions)
-
-    def methods(self, space: MapSpace) -> list[str]:
-        """Give the radius and the centres."""
-        centres = ["({:g}, {:g}, {:g})".format(*each) for each in self.centres]
-        return [Note("mask_spheres", radius=self.radius, centres=centres)]
-
-
-@dataclass(frozen=True)
-class TrainedMask:
-    """The voxels of a saved model, for new people's maps that come with no mask."""
-
-    trained: MapSpace
-
-    def space(self, grid: Map, notes: list[str]) -> MapSpace:
-        """Return those voxels on the maps' grid, if they fit. The model checks the rest."""
-        trained, inside = self.trained, self.trained.mask
-        if isinstance(trained, VoxelSpace) and isinstance(grid, Volume):
-            if trained.grid.has_voxels_of(grid.grid):
-                inside = trained.grid.reorder(inside, grid.grid)
-        elif isinstance(grid, Overlay):  # a model of format 1 to 3 holds its vertices as voxels
-            inside = inside.ravel("F")
-        fits = grid.values.shape == inside.shape
-        return grid.space(inside if fits else np.ones(grid.values.shape, dtype=bool))
-
-    def methods(self, space: MapSpace) -> list[str]:
-        """Leave it to the training study's methods."""
-        return []
-
-
-# A choice of voxels. Each gives its ``space`` on a grid, and describes it in ``methods``.
-Masking = Mask | Regions | Spheres | TrainedMask
+def in_model(trained: MapSpace, grid: Map, notes: list[str]) -> Masked:
+    """Choose a saved model's voxels, if they fit the maps' grid. The model checks the rest."""
+    inside = trained.mask
+    if isinstance(trained, VoxelSpace) and isinstance(grid, Volume):
+        if trained.grid.has_voxels_of(grid.grid):
+            inside = trained.grid.reorder(inside, grid.grid)
+    elif isinstance(grid, Overlay):  # a model of format 1 to 3 holds its vertices as voxels
+        inside = inside.ravel("F")
+    if grid.values.shape != inside.shape:
+        inside = np.ones(grid.values.shape, dtype=bool)
+    return grid.space(inside), []  # the training study's methods describe them
 
 
 def _with_labels(name: str, numbers: list[str]) -> str:

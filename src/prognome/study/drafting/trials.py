@@ -20,7 +20,7 @@ from prognome.readers.connectomes.node_tables import read_nodes
 from prognome.readers.connectomes.person_files import read_runs
 from prognome.readers.connectomes.stacks import read_stack
 from prognome.readers.images.maps import Maps
-from prognome.readers.images.masks import Mask
+from prognome.readers.images.masks import in_image
 from prognome.readers.images.reader import ImageFile, read_map
 from prognome.readers.images.volumes import Map, Overlay
 from prognome.readers.roster import Roster, assemble
@@ -189,7 +189,7 @@ class Trials:
         maps.size(maps.ids[0])
         maps.space(maps.ids)
         example = source[maps.ids[0]]()
-        masks, _ = try_each(lambda path: Mask(path).space(example, []), self._companions("mask"))
+        masks, _ = try_each(lambda path: in_image(path, example, []), self._companions("mask"))
         keys = _if_alone("mask", masks)
         is_large = example.values.size > _LARGE_MAP and not isinstance(example, Overlay)
         return FoundTask("maps", pattern, (), keys, ["mask"] if is_large and not keys else [])
