@@ -90,8 +90,9 @@ def _steps_along(column: np.ndarray, *, is_titled: bool) -> bool:
 
 def _follows(places: np.ndarray) -> bool:
     """Tell whether sorting by a column mostly sorts the ids too, which no measure does."""
-    steps = len(places) - 1
-    rises = max(np.sum(np.diff(places) > 0), np.sum(np.diff(places) < 0))
+    moves = np.diff(places)
+    steps = len(moves)
+    rises = max(np.sum(moves > 0), np.sum(moves < 0))
     return bool(rises >= max(_MOSTLY * steps, steps / 2 + _FAR * math.sqrt((steps + 2) / 12)))
 
 

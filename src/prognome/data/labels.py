@@ -35,7 +35,8 @@ def are_positions(labels: Sequence[str] | None) -> bool:
 
 def are_consecutive(labels: Sequence[str]) -> bool:
     """Tell whether labels are numbered in steps of one, from any number and in any order."""
-    return bool(numbers := numbers_in(labels)) and bool((np.diff(np.sort(numbers)) == 1).all())
+    numbers = sorted(numbers_in(labels))
+    return bool(numbers and (np.diff(numbers) == 1).all())
 
 
 def varying_numbers(labels: Sequence[str]) -> list[str]:

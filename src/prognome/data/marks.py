@@ -52,9 +52,10 @@ def _other_ids(people: Dataset) -> list[str | None]:
 
 def _signs(people: Dataset) -> list[str | None]:
     """Say, in hexadecimal, which of each person's features lie above the cohort's median."""
-    if people.X.shape[1] < _FEWEST_FEATURES:
+    width = people.X.shape[1]
+    if width < _FEWEST_FEATURES:
         return [None] * len(people.X)
-    sample = pd.DataFrame(people.X[:, evenly_spaced(slice(0, people.X.shape[1]), _MOST_FEATURES)])
+    sample = pd.DataFrame(people.X[:, evenly_spaced(slice(0, width), _MOST_FEATURES)])
     return [row.tobytes().hex() for row in np.packbits(sample > sample.median(), axis=1)]
 
 

@@ -38,23 +38,11 @@ _SAME_VALUE = 1e-4
 _LEAST_POSITIVE_CODE = 999
 
 
-@dataclass(frozen=True)
-class StudyColumns:
-    """The titles that the rest of a study uses, and all those of its participants' tables."""
-
-    outcomes: Sequence[str] = ()
-    covariates: Sequence[str] = ()
-    of_participants: Sequence[str] = ()
-
-
-def measure_positions(table: Table) -> list[int]:
-    """List the columns that have a title, and not that of ids."""
-    return [
-        position
-        for position, title in enumerate(table.header)
-        if not (_holds_ids(table, position) or _NO_TITLE.fullmatch(plain(title)))
-        if not is_id_title(title, "")
-    ]
+def may_be_measure(table: Table, position: int) -> bool:
+    """Tell whether a column has a title, and not that of ids."""
+    title = table.header[position]
+    is_untitled = _NO_TITLE.fullmatch(plain(title))
+    return not (_holds_ids(table, position) or is_untitled or is_id_title(title, ""))
 
 
 def _holds_ids(table: Table, position: int) -> bool:
@@ -96,34 +84,34 @@ def _numbers(rows: Sequence[Row], position: int) -> list[float]:
     return [next(iter(each.values()), np.nan) for each in found]
 
 
-@dataclass(frozen=True)
-class MeasureChoice:
-    """Which columns to read, and what counts as missing in them.
+@dataclass(eq=False)
+class Measures(Scans):
+    """The tables of one task. They may hold different columns, different people or both.
 
-    ``columns`` and ``drop`` hold titles, with ``*`` as a wildcard. A ``trained`` model's own
-    columns overrule them. If ``zeros_are_missing`` is None, only a thickness of zero is missing.
-    ``known_ids`` are looked for in names such as sub-01_T1w.
+    ``known_ids`` are looked for in names such as sub-01_T1w. ``columns`` and ``drop`` hold titles,
+    with ``*`` as a wildcard. A ``trained`` model's own columns overrule them. If
+    ``zeros_are_missing`` is None, only a thickness of zero is missing. ``outcomes`` and
+    ``covariates`` are the study's, and ``of_participants`` all titles of its participants' tables.
     """
 
+    tables: Sequence[Table]
+    name: str
+    known_ids: Sequence[str]
     columns: Sequence[str] = ()
     drop: Sequence[str] = ()
     codes: Columns = field(default_factory=Columns)
     zeros_are_missing: bool | None = None
     trained: TableSpace | None = None
-    known_ids: Sequence[str] = ()
-    study: StudyColumns = field(default_factory=StudyColumns)
+    outcomes: Sequence[str] = ()
+    covariates: Sequence[str] = ()
+    of_participants: Sequence[str] = ()
 
-
-class Measures(Scans):
-    """The tables of one task. They may hold different columns, different people or both."""
-
-    def __init__(self, tables: Sequence[Table], name: str, choice: MeasureChoice) -> None:
+    def __post_init__(self) -> None:
         self.ids, self.notes, self.settings = [], [], {}
-        self._tables, self._name, self._choice = tables, name, choice
-        self._files = listed((table.path for table in tables), 3)
+        self._files = listed((table.path for table in self.tables), 3)
         self._rows: list[dict[str, list[Row]]] = []
-        for table in tables:
-            ids = ids_in(list(map(table.id_of, table.rows)), choice.known_ids, str(table.path))
+        for table in self.tables:
+            ids = ids_in(table.ids, self.known_ids, str(table.path))
             if not (rows := table.rows_by_person(ids, self.ids, self.notes)):
                 raise InputError(f"{table.path} has no row with an id under '{table.id_column}'.")
             self._rows.append(rows)
@@ -131,7 +119,7 @@ class Measures(Scans):
         # By plain title: the number of each table that has the column, and its position there.
         self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         titles = self._find_columns()
-        self._names = self._trained(choice.trained) if choice.trained else self._chosen(titles)
+        self._names = self._of_model(self.trained) if self.trained else self._chosen(titles)
 
     def size(self, person: str) -> int:
         """Return the number of columns."""
@@ -139,19 +127,19 @@ class Measures(Scans):
 
     def space(self, people: Sequence[str]) -> TableSpace:
         """Read these people's cells."""
-        picked = [self._picked(number, people) for number in range(len(self._tables))]
-        self.notes += filter(None, map(self._note_on_ids, self._tables, picked, repeat(people)))
+        picked = [self._picked(number, people) for number in range(len(self.tables))]
+        self.notes += filter(None, map(self._note_on_ids, self.tables, picked, repeat(people)))
         values = np.empty((len(people), len(self._names)))
         with Faults() as faults:
             for position, name in enumerate(self._names):
                 with faults.noting():
                     values[:, position] = self._column(name, picked, people)
         self._blank_zeros(values)
-        if not (space := self._choice.trained):
+        if not (space := self.trained):
             values, names = self._without_empty_columns(values)
             varying = values[:, np.nanmax(values, axis=0) > np.nanmin(values, axis=0)]
             is_sparse = bool(np.sum(varying == 0) > SPARSE_SHARE * varying.size)
-            origin = Note("measures_from", files=[table.path.name for table in self._tables])
+            origin = Note("measures_from", files=[table.path.name for table in self.tables])
             space = TableSpace(names, is_sparse, Reading(methods=[origin]))
         self._values = dict(zip(people, values, strict=True))
         return space
@@ -168,7 +156,7 @@ class Measures(Scans):
             if loose(name := table.id_of(row)) != loose(people[place]):
                 name = PureWindowsPath(name).name
                 return Note("ids_in_names", file=file, title=title, name=name, id=people[place])
-        theirs = map(plain, self._choice.study.of_participants)
+        theirs = map(plain, self.of_participants)
         if is_id_title(title, "") or CORNER.fullmatch(title) or plain(title) in theirs:
             return None
         return Note("ids_in_column", file=file, title=title)
@@ -176,10 +164,9 @@ class Measures(Scans):
     def _find_columns(self) -> dict[str, str]:
         """Return the titles by their plain spelling."""
         titles: dict[str, str] = {}
-        for number, table in enumerate(self._tables):
-            positions = set(measure_positions(table))
+        for number, table in enumerate(self.tables):
             for position, title in enumerate(table.header):
-                if position in positions:
+                if may_be_measure(table, position):
                     self._places[plain(title)].append((number, position))
                     titles.setdefault(plain(title), title)
                 elif not _holds_ids(table, position) and any(cells_at(table.rows, position)):
@@ -189,36 +176,36 @@ class Measures(Scans):
 
     def _chosen(self, titles: dict[str, str]) -> list[str]:
         """A title that ``columns`` spells out is the user's word that it is a measure."""
-        choice, section = self._choice, f"In [brain.{self._name}],"
-        every = {plain(title): title for table in self._tables for title in table.header}
-        wanted = _matching(choice.columns, titles, f"{section} 'columns'", self._files) or {*titles}
-        wanted -= _matching(choice.drop, every, f"{section} 'drop'", self._files)
-        numbered = set(chain.from_iterable(map(_numberings, self._tables, self._rows)))
+        section = f"In [brain.{self.name}],"
+        every = {plain(title): title for table in self.tables for title in table.header}
+        wanted = _matching(self.columns, titles, f"{section} 'columns'", self._files) or {*titles}
+        wanted -= _matching(self.drop, every, f"{section} 'drop'", self._files)
+        numbered = set(chain.from_iterable(map(_numberings, self.tables, self._rows)))
         # An outcome stays, to stop the run: other scores are likely to stand beside it.
-        unsure = wanted - set(map(plain, [*choice.columns, *choice.study.outcomes]))
-        personal = {*map(plain, choice.study.covariates), *filter(_OF_THE_PERSON.fullmatch, unsure)}
+        unsure = wanted - set(map(plain, [*self.columns, *self.outcomes]))
+        personal = {*map(plain, self.covariates), *filter(_OF_THE_PERSON.fullmatch, unsure)}
         for code, keys in {"personal_columns": personal, "counting_columns": numbered}.items():
             if found := [title for key, title in titles.items() if key in unsure and key in keys]:
-                self.notes.append(Note(code, task=self._name, titles=found))
+                self.notes.append(Note(code, task=self.name, titles=found))
             wanted, unsure = wanted - (unsure & keys), unsure - keys
         if not (chosen := [title for key, title in titles.items() if key in wanted]):
             raise InputError(f"No column of {self._files} is left to use as a measure.")
-        theirs = set(map(plain, choice.study.of_participants))
-        if not choice.columns and (shared := [each for each in chosen if plain(each) in theirs]):
-            self.notes.append(Note("measures_among_scores", task=self._name, titles=shared))
+        theirs = set(map(plain, self.of_participants))
+        if not self.columns and (shared := [each for each in chosen if plain(each) in theirs]):
+            self.notes.append(Note("measures_among_scores", task=self.name, titles=shared))
         return chosen
 
-    def _trained(self, space: TableSpace) -> list[str]:
+    def _of_model(self, space: TableSpace) -> list[str]:
         if lacking := [name for name in space.names if plain(name) not in self._places]:
             raise InputError(
-                f"The model's '{self._name}' needs columns that are not in {self._files}: "
+                f"The model's '{self.name}' needs columns that are not in {self._files}: "
                 f"{listed(lacking)}. Make the table as it was made for training."
             )
         return space.names
 
     def _picked(self, number: int, people: Sequence[str]) -> dict[int, Row]:
         """Return one table's rows, by each person's position in the study."""
-        table, rows = self._tables[number], self._rows[number]
+        table, rows = self.tables[number], self._rows[number]
 
         def only_row(person: str) -> Row | None:
             if len(own := rows.get(person, [])) > 1:
@@ -236,21 +223,21 @@ class Measures(Scans):
         merged, places = np.full(len(people), np.nan), self._places[plain(name)]
         for number, position in places:
             rows, values = picked[number], np.full(len(people), np.nan)
-            values[list(rows)] = self._numbers(self._tables[number], [*rows.values()], position)
+            values[list(rows)] = self._numbers(self.tables[number], [*rows.values()], position)
             for place in np.flatnonzero(np.abs(values - merged) > _SAME_VALUE * np.abs(merged))[:1]:
-                files = listed(dict.fromkeys(self._tables[each].path for each, _ in places))
+                files = listed(dict.fromkeys(self.tables[each].path for each, _ in places))
                 raise InputError(
                     f"'{name}' occurs more than once in {files}, and for {people[place]} it is "
                     f"both {merged[place]:g} and {values[place]:g}. If these are different "
                     "measures, give each table its own [brain.NAME] section, or rename the column. "
-                    f'To leave it out, add drop = ["{name}"] under [brain.{self._name}].'
+                    f'To leave it out, add drop = ["{name}"] under [brain.{self.name}].'
                 )
             merged = np.where(np.isnan(merged), values, merged)
         return self._without_codes(name, merged, people)
 
     def _numbers(self, table: Table, rows: list[Row], position: int) -> np.ndarray:
         title = table.header[position]
-        words = [code for code in self._choice.codes.codes(title) if isinstance(code, str)]
+        words = [code for code in self.codes.codes(title) if isinstance(code, str)]
         try:
             return table.numbers(rows, position, words, partial(self._declaring, title))
         except InputError as error:
@@ -261,52 +248,51 @@ class Measures(Scans):
             raise Fault.of(
                 f"The column '{title}' of {table.path} holds text, such as '{cells[0]}', so it "
                 "cannot be a measure.",
-                Remedy(advice, "drop", [*self._choice.drop, title], f"brain.{self._name}"),
+                Remedy(advice, "drop", [*self.drop, title], f"brain.{self.name}"),
             ) from error
 
     def _declaring(self, name: str, codes: Codes) -> Remedy:
         """Offer codes for this table alone, where ``missing`` is always a list."""
-        everyones = as_missing([*self._choice.codes.codes(name), *codes])
-        return replace(everyones, section=f"brain.{self._name}")
+        everyones = as_missing([*self.codes.codes(name), *codes])
+        return replace(everyones, section=f"brain.{self.name}")
 
     def _without_codes(self, name: str, values: np.ndarray, people: Sequence[str]) -> np.ndarray:
-        codes = self._choice.codes
-        coded = are_codes(values, codes.codes(name))
+        coded = are_codes(values, self.codes.codes(name))
         real = np.where(coded, np.nan, values)
         among = coded & (values > np.fmin.reduce(real)) & (values < np.fmax.reduce(real))
         for place in np.flatnonzero(among)[:1]:
             raise InputError(
                 f"'missing' would blank {values[place]:g} in '{name}' of {people[place]}, where it "
-                f"lies among the real values. Under [brain.{self._name}], list the codes of that "
+                f"lies among the real values. Under [brain.{self.name}], list the codes of that "
                 "table alone; missing = [] says that it has none."
             )
         whole = (code for code in suspect_codes(real) if code % 1 == 0)
         usual = (code for code in whole if not 0 <= code < _LEAST_POSITIVE_CODE)
-        if found := [code for code in usual if code not in codes.not_missing]:
+        if found := [code for code in usual if code not in self.codes.not_missing]:
             raise Fault.of(
-                f"'{name}' of '{self._name}' is {joined(map(str, found), ' or ')} for "
+                f"'{name}' of '{self.name}' is {joined(map(str, found), ' or ')} for "
                 f"{listed(np.array(people)[are_codes(real, found)], 3)}, far outside its other "
                 "values.",
                 self._declaring(name, found),
-                codes.keeping(found),
+                self.codes.keeping(found),
             )
         return real
 
     def _blank_zeros(self, values: np.ndarray) -> None:
         """FreeSurfer writes 0 for a region that it did not find, and no cortex is that thin."""
-        stated = self._choice.zeros_are_missing
+        stated = self.zeros_are_missing
         is_thickness = np.array([plain(name).endswith("thickness") for name in self._names])
         is_thickness &= ~(values < 0).any(axis=0)  # a z score or a change can be zero
         missing = (values == 0) & (is_thickness if stated is None else stated)
         if count := missing.sum():
             values[missing] = np.nan
             titles = np.array(self._names)[missing.any(axis=0)]
-            self.notes.append(Note("zero_measures", task=self._name, count=count, titles=titles))
+            self.notes.append(Note("zero_measures", task=self.name, count=count, titles=titles))
 
     def _without_empty_columns(self, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
         names, is_empty = np.array(self._names), np.isnan(values).all(axis=0)
         if is_empty.all():
             raise InputError(f"Nobody in the study has a value in {self._files}.")
         if is_empty.any():
-            self.notes.append(Note("empty_measures", task=self._name, titles=names[is_empty]))
+            self.notes.append(Note("empty_measures", task=self.name, titles=names[is_empty]))
         return values[:, ~is_empty], names[~is_empty].tolist()

@@ -81,8 +81,9 @@ def concatenations(files: list[Path]) -> list[Path]:
 
 def _split(folder: Path, pattern: str) -> tuple[Path, str, list[str], str]:
     """Return the folder to search, the rest of the pattern, its parts, and the glob for it."""
-    fixed = re.split(r"\{id\}|[*?]", pattern)[0].rpartition("/")
-    root, pattern = folder / (fixed[0] + fixed[1]), pattern[len(fixed[0] + fixed[1]) :]
+    fixed = re.split(r"\{id\}|[*?]", pattern)[0]
+    start = fixed.rfind("/") + 1
+    root, pattern = folder / pattern[:start], pattern[start:]
     parts = [part for part in re.split(r"(\{id\}|\*\*/|[*?])", pattern) if part]
     search = "".join(part if part in _WILDCARDS else glob.escape(part) for part in parts)
     return root, pattern, parts, search.replace("{id}", "*")

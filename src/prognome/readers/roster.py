@@ -287,7 +287,8 @@ def assemble(
         for name, ids in scanned.items():
             with faults.noting():
                 spaces[name] = tasks[name].checked_space(ids) if ids else stand_ins[name]
-        X = np.empty((len(people), sum(each.size for each in spaces.values())), np.float32, "F")
+        width = sum(space.size for space in spaces.values())
+        X = np.empty((len(people), width), np.float32, "F")
         for name, _, part in list(tasks_of(spaces)):
             faults.check(_read_into, X[:, part], tasks[name], people, roster.scan_ids[name])
     for name, space in spaces.items():

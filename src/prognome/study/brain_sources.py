@@ -23,7 +23,7 @@ from prognome.readers.images.masks import Atlas, Masking, is_atlas
 from prognome.readers.images.named_atlases import is_name
 from prognome.readers.images.reader import read_map, read_map_stack
 from prognome.readers.images.volumes import Map
-from prognome.readers.measures import MeasureChoice, Measures, StudyColumns
+from prognome.readers.measures import Measures
 from prognome.readers.patterns import find_files, only_file, runs_of
 from prognome.readers.scans import Scans, SessionChange, compare_files
 from prognome.readers.tables.columns import Columns
@@ -126,21 +126,26 @@ class BrainSource:
         section, shared = self.section, self.file.participants
         known = list(self.participants.ids)
         tables = [
-            self.participants.numbered(self.folder / path)
+            self.participants.numbered.get(self.folder / path)
             or read_measure_table(self.folder / path, shared.id, known, shared.decimal)
             for path in section.tables
         ]
         missing = shared.missing if section.missing is None else section.missing
-        choice = MeasureChoice(
+        outcomes, covariates = _study_columns(self.file)
+        measures = Measures(
+            tables,
+            self.name,
+            known,
             section.columns or (),
             list(map(str, section.drop)),
             Columns(missing=missing, not_missing=shared.not_missing),
             self._zeros_are_missing,
             self.trained if isinstance(self.trained, TableSpace) else None,
-            known,
-            _study_columns(self.file, self.participants),
+            outcomes,
+            covariates,
+            self.participants.titles,
         )
-        return {self.name: Measures(tables, self.name, choice)}
+        return {self.name: measures}
 
     def _map_readers(self) -> dict[str, Scans]:
         source: Mapping[str, Callable[[], Map]]
@@ -307,12 +312,12 @@ def _same_run(one: Path, other: Path) -> bool:
     return all(first[entity] == second[entity] for entity in first.keys() & second.keys())
 
 
-def _study_columns(file: StudyFile, participants: Participants) -> StudyColumns:
-    """Return the titles that a table of brain measures should not hold."""
+def _study_columns(file: StudyFile) -> tuple[list[str], list[str]]:
+    """Return the outcomes and the covariates, which a table of brain measures should not hold."""
     people, outcomes = file.participants, []
     covariates = [*people.confounds, *people.predictors, people.site, people.group]
     covariates += [*file.analysis.subgroups, file.analysis.permute_within]
     for keys in file.outcome_keys:
         outcomes += [keys["measure"], keys["after"], *(keys["latent"] or ()), *keys["auxiliary"]]
         covariates += [keys["arm"], keys["before"]]
-    return StudyColumns([*filter(None, outcomes)], [*filter(None, covariates)], participants.titles)
+    return [*filter(None, outcomes)], [*filter(None, covariates)]

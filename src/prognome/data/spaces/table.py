@@ -225,5 +225,6 @@ def _summaries(values: np.ndarray, rows: Rows = slice(None)) -> np.ndarray:
         part = values[:, start : start + MOST_MEASURES][rows].astype(float)
         part[np.isinf(part)] = np.nan
         part = part[:, np.fmax.reduce(part) > np.fmin.reduce(part)]
-        found.append(np.array([np.nanstd(part, 0), np.nanmean(part, 0), (part == 0).mean(0)]))
+        zeros = np.mean(part == 0, axis=0)
+        found.append(np.array([np.nanstd(part, 0), np.nanmean(part, 0), zeros]))
     return np.hstack(found)

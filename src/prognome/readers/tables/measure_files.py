@@ -36,7 +36,7 @@ def read_measure_table(
         return _from_freesurfer(under(corners[0]), known_ids)
     usual = [cell for cells in tops for cell in cells if is_id_title(cell, id_column)]
     titled = under(usual[0]) if usual else None
-    if titled and _are_ids(cells_at(titled.rows, titled.id_position), known_ids):
+    if titled and _are_ids(titled.ids, known_ids):
         return titled
     for name, rows in sheets.items():
         rows = list(from_header(rows))
@@ -99,17 +99,16 @@ def _only(sheets: dict[str, Table]) -> Table:
 
 def _from_freesurfer(table: Table, known_ids: Sequence[str]) -> Table:
     """Give a table of aparcstats2table or asegstats2table a row per person, and full titles."""
-    down = count_people(list(map(table.id_of, table.rows)), known_ids)
-    table = _transposed(table) if count_people(table.header[1:], known_ids) > down else table
-    ids = list(map(table.id_of, table.rows))
-    if len(ids) > 1 and ids == list(map(str, range(len(ids)))):
+    if count_people(table.header[1:], known_ids) > count_people(table.ids, known_ids):
+        table = _transposed(table)
+    if len(table.ids) > 1 and table.ids == list(map(str, range(len(table.ids)))):
         raise InputError(
             f"The first column of {table.path} only counts its rows from 0, so it does not say "
             "who is who. Put the ids there, or make the table again with --subjects."
         )
     for position, title in enumerate(table.header):
         is_pasted = position != table.id_position and CORNER.fullmatch(title)
-        if is_pasted and table.labels(table.rows, position) != ids:
+        if is_pasted and table.labels(table.rows, position) != table.ids:
             raise InputError(
                 f"In {table.path}, the people under '{title}' are not those under "
                 f"'{table.id_column}', row for row. List FreeSurfer's own files in 'table' instead."

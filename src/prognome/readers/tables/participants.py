@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -136,39 +135,32 @@ class TableColumn:
 
 
 class Participants:
-    """Everyone in one or more tables. An id is spelt as in the first table that has it."""
+    """Everyone in one or more tables. An id is spelt as in the first table that has it.
+
+    ``first_table_ids`` are in the order of that table's rows. ``numbered`` holds, by file, the
+    tables that have no ids.
+    """
 
     def __init__(self, tables: Sequence[Table], visit: str | None = None) -> None:
         self._tables, self._visit = tables, visit
+        self.titles = [title for table in tables for title in table.header if title]
+        self.numbered = {table.path: table for table in tables if table.ids_by_line}
         self._rows: list[dict[str, list[Row]]] = []
         self.ids: dict[str, None] = {}
         self._table_notes: list[str] = []
         self._column_notes: dict[str, list[str]] = {}
         for table in tables:
-            rows = table.rows_by_person(map(table.id_of, table.rows), self.ids, self._table_notes)
+            rows = table.rows_by_person(table.ids, self.ids, self._table_notes)
             if table.ids_by_line:
                 self._table_notes += [Note("rows_numbered", file=table.path.name, count=len(rows))]
             self._rows.append(rows)
             self.ids |= dict.fromkeys(rows)
+        self.first_table_ids = list(self._rows[0])
 
     @property
     def notes(self) -> list[str]:
         """What was assumed or marked as missing, in the tables and in the columns read so far."""
         return [*self._table_notes, *chain.from_iterable(self._column_notes.values())]
-
-    @property
-    def first_table_ids(self) -> list[str]:
-        """The people of the first table, in the order of its rows."""
-        return list(self._rows[0])
-
-    def numbered(self, path: Path) -> Table | None:
-        """Return a file's table, if it has no ids and so was numbered here."""
-        return next((t for t in self._tables if t.ids_by_line and t.path == path), None)
-
-    @property
-    def titles(self) -> list[str]:
-        """Those of every table's columns."""
-        return [title for table in self._tables for title in table.header if title]
 
     def has(self, name: str) -> bool:
         """Tell whether any table has a column."""

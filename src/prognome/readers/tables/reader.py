@@ -230,8 +230,9 @@ def _without_empty_rows(table: Table) -> Table:
 def _numbered(table: Table) -> Table:
     """An empty row above the last is a person with no score; skipping it would shift the rest."""
     last = max((row.line for row in table.rows if any(row.cells)), default=0)
+    blanks = [""] * len(table.header)
     rows = (row for row in table.rows if row.line <= last)
-    body = [row if any(row.cells) else Row(row.line, [""] * len(table.header)) for row in rows]
+    body = [row if any(row.cells) else Row(row.line, blanks) for row in rows]
     ids = {row.line: str(number) for number, row in enumerate(body, start=1)}
     return replace(table, rows=body, ids_by_line=ids)
 
@@ -245,7 +246,8 @@ def _under_header(path: Path, rows: Sequence[Row], id_column: str) -> Iterator[R
         if _is_header(row, titles, words, plain(id_column)):
             order = _order(path, rows[0], row)
         elif order and len(row.cells) >= len(order):
-            yield Row(row.line, [*(row.cells[place] for place in order), *row.cells[len(order) :]])
+            placed = [row.cells[place] for place in order]
+            yield Row(row.line, placed + row.cells[len(order) :])
         elif order and any(row.cells):
             raise InputError(
                 f"{path}, line {row.line}: the row has {len(row.cells)} cells and the header above "

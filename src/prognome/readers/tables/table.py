@@ -57,6 +57,11 @@ class Table:
         cell = row.cells[self.id_position] if self.id_position < len(row.cells) else ""
         return "" if is_blank(cell) else cell
 
+    @cached_property
+    def ids(self) -> list[str]:
+        """The id of each row."""
+        return list(map(self.id_of, self.rows))
+
     def rows_by_person(
         self, ids: Iterable[str], earlier: Iterable[str], notes: list[str]
     ) -> dict[str, list[Row]]:

@@ -15,7 +15,7 @@ from prognome.checks.extremes import refuse_gross_values
 from prognome.data.false_measures import are_row_numbers
 from prognome.data.people import is_site_title
 from prognome.errors import InputError
-from prognome.readers.tables.cells import is_blank, plain, readings
+from prognome.readers.tables.cells import plain, readings
 from prognome.readers.tables.columns import Columns, suspect_codes
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table, cells_at
@@ -96,7 +96,7 @@ class ColumnSurvey:
     def _cells(self) -> dict[str, set[str]]:
         """The distinct values of each column that could be an outcome."""
         table, people = self._table, set(self._people)
-        rows = [row.cells for row in table.rows if table.id_of(row) in people]
+        rows = [row for row in table.rows if table.id_of(row) in people]
         columns = [
             (i, title)
             for i, title in enumerate(table.header)
@@ -104,7 +104,7 @@ class ColumnSurvey:
             if i != table.id_position or table.ids_by_line
         ]
         return {
-            title: {c for c in {row[i] for row in rows if len(row) > i} if not is_blank(c)}
+            title: set(cells_at(rows, i)) - {""}
             for i, title in columns[:_MOST_COLUMNS]
             if not (_NOT_A_SCORE.search(title) or is_site_title(title))
             if not are_row_numbers(cells_at(table.rows, i))

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import wrap
 
-from prognome.errors import InputError, counted, listed
+from prognome.errors import InputError, counted, listed, pasted
 from prognome.readers.images.reader import either_hemisphere
 from prognome.study.drafting.columns import ColumnSurvey
-from prognome.study.drafting.measures import extreme_columns, read_measures
+from prognome.study.drafting.measures import count_repeated, extreme_columns, read_measures
 from prognome.study.drafting.survey import Survey, survey
 from prognome.study.drafting.trials import FoundTask, repeated_scans
 
@@ -84,11 +84,12 @@ def write_draft(folder: Path, study: Path) -> None:
 class _Draft:
     def __init__(self, found: Survey, folder: Path, home: Path) -> None:
         self._found, self._folder, self._home = found, folder, home
-        self._repeated = found.tasks[0].repeated if found.tasks else 0
+        first_tables = found.tasks[0].tables if found.tasks else ()
+        self._repeated = max(map(count_repeated, first_tables), default=0)
         # A long table of scores is read by visit. One of scans must be made short by the user.
         table = found.table.first_rows() if self._repeated else found.table
-        own = [title for task in found.tasks for title in task.titles("columns")]
-        measures = read_measures(found.tasks[0], folder, found.table) if found.tasks else None
+        own = [title for task in found.tasks for title in task.columns]
+        measures = read_measures(found.tasks[0], found.table) if found.tasks else None
         self._extreme = [] if measures is None else extreme_columns(measures)
         self._columns = ColumnSurvey(table, found.people, own)
         self._target = self._columns.target(measures)
@@ -128,7 +129,7 @@ class _Draft:
     def brain(self) -> Iterator[str]:
         for number, task in enumerate(self._found.tasks):
             size = f"one file with {len(task.ids)} people"
-            if "{id}" in task.pattern or task.joined:
+            if "{id}" in task.pattern or task.tables[1:]:
                 size = f"files for {len(task.ids)} people"
             yield f"# {'Also found' if number else 'Found'}: {size}."
             for line in self._section(task, number):
@@ -181,8 +182,7 @@ class _Draft:
                 "each pair is left out for now. Find out whose scan it really is, and exclude the "
                 "other person."
             )
-            copies = dict.fromkeys(second for _, second in pairs)
-            yield f"exclude = [{', '.join(map(_quoted, copies))}]"
+            yield pasted("exclude", [second for _, second in pairs])
 
     def _is_spare(self, task: FoundTask) -> bool:
         """Only the first task is used, along with its other hemisphere if it is a surface."""
@@ -193,19 +193,19 @@ class _Draft:
     def _section(self, task: FoundTask, number: int) -> Iterator[str]:
         name = re.search(r"task-([A-Za-z0-9]+)", task.pattern)
         yield f"[brain.{name[1] if name else task.kind}{f'-{number + 1}' if number else ''}]"
-        paths = ", ".join(self._path(self._folder / each) for each in (task.pattern, *task.joined))
-        yield f"{task.kind} = {f'[{paths}]' if task.joined else paths}"
-        if count := self._found.elsewhere.get(task.pattern):
+        paths = [table.path for table in task.tables] or [self._folder / task.pattern]
+        files = ", ".join(map(self._path, paths))
+        yield f"{task.kind} = {f'[{files}]' if paths[1:] else files}"
+        if count := task.elsewhere:
             yield from _comment(
                 f"{count} more people have this scan only in another session, and are left out."
             )
         for key, value in task.keys.items():
-            if not isinstance(value, list):
-                yield f"{key} = {self._path(value) if isinstance(value, Path) else _quoted(value)}"
-        if columns := task.titles("columns"):
+            yield f"{key} = {self._path(value) if isinstance(value, Path) else _quoted(value)}"
+        if task.columns:
             yield "# This table holds the scores too. Check that each of these is a brain measure."
-            yield from _list("columns", columns)
-        if drop := task.titles("drop"):
+            yield from _list("columns", task.columns)
+        if drop := task.drop:
             yield from _comment(f"Text, likely scores, or the participants' too: {listed(drop)}.")
         if extreme := [] if number else self._extreme:
             yield from _comment(
@@ -223,7 +223,7 @@ class _Draft:
             yield f"# {key} = {example}"
         if task.kind == "bold":
             yield '# confounds = "{id}/func/*_desc-confounds_timeseries.tsv"'
-        elif task.kind == "table" and "columns" not in task.keys:
+        elif task.kind == "table" and not task.columns:
             yield _explained('# columns = ["*_thickness"]', "by default, every column but the id")
         elif task.kind not in ("maps", "table") and "nodes" not in task.keys and not number:
             yield _explained(

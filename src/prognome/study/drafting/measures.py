@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,13 +12,12 @@ import pandas as pd
 from prognome.checks.extremes import MEASURE_GAP, is_dense, refuse_gross_values
 from prognome.errors import InputError
 from prognome.readers.ids import count_people, match
-from prognome.readers.measures import MeasureChoice, Measures, measure_positions
+from prognome.readers.measures import Measures, may_be_measure
 from prognome.readers.tables.cells import plain, readings
 from prognome.readers.tables.measure_files import CORNER, read_measure_table
-from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table, cells_at
 from prognome.study.drafting.names import whole_words
-from prognome.study.drafting.trials import FoundTask
+from prognome.study.drafting.trials import FoundTask, try_each
 
 _FEWEST_MEASURES = 5
 _ROWS_JUDGED, _HIGHEST_RATING = 40, 100
@@ -110,11 +110,11 @@ def regional_tables(
     FreeSurfer's files of a folder are joined.
     """
     groups: dict[Path, dict[str, Table]] = defaultdict(dict)
-    known, unsure = _ids(participants), []
+    known, unsure = list(_row_counts(participants)), []
     for name in names:
         with suppress(InputError):
             table = read_measure_table(folder / name, participants.id_column, known)
-            if not count_people(_ids(table), known):
+            if not count_people(table.ids, known):
                 continue
             if is_regional(table):
                 is_freesurfer = CORNER.fullmatch(table.id_column)
@@ -131,7 +131,8 @@ def regional_tables(
                     tasks.append(_tried({name: table}, participants))
                 except InputError as error:
                     refusals[name] = str(error)
-    return sorted(tasks, key=lambda task: (-len(task.ids), -len(task.joined))), unsure, refusals
+    tasks.sort(key=lambda task: (-len(task.ids), -len(task.tables)))
+    return tasks, unsure, refusals
 
 
 def own_measures(folder: Path, table: Table, columns: list[str]) -> list[FoundTask]:
@@ -139,23 +140,21 @@ def own_measures(folder: Path, table: Table, columns: list[str]) -> list[FoundTa
     if len(columns) < _FEWEST_MEASURES:
         return []
     name = table.path.relative_to(folder).as_posix()
-    people = list(dict.fromkeys(_ids(table)))
-    return [FoundTask("table", name, people, {"columns": columns}, repeated=_repeated(table))]
+    return [FoundTask("table", name, list(_row_counts(table)), tables=[table], columns=columns)]
 
 
 def _tried(tables: dict[str, Table], participants: Table) -> FoundTask:
-    first, *others = tables
-    known, drop = _ids(participants), _not_measures(tables.values(), participants)
-    choice = MeasureChoice(drop=drop, known_ids=known)
-    measures = Measures([each.first_rows() for each in tables.values()], "table", choice)
+    first, whole = next(iter(tables)), list(tables.values())
+    known, drop = list(_row_counts(participants)), _not_measures(whole, participants)
+    measures = Measures([each.first_rows() for each in whole], "table", known, drop=drop)
     people = list(match(known, measures.ids, first).values())
     measures.space(people[:_PEOPLE_TRIED])
-    repeated = max(map(_repeated, tables.values()))
-    return FoundTask("table", first, people, {"drop": drop} if drop else {}, (), others, repeated)
+    return FoundTask("table", first, people, tables=whole, drop=drop)
 
 
-def _repeated(table: Table) -> int:
-    return sum(count > 1 for count in Counter(_ids(table)).values())
+def count_repeated(table: Table) -> int:
+    """Count the people who have several rows."""
+    return sum(count > 1 for count in _row_counts(table).values())
 
 
 def _not_measures(tables: Iterable[Table], participants: Table) -> list[str]:
@@ -164,30 +163,24 @@ def _not_measures(tables: Iterable[Table], participants: Table) -> list[str]:
     found = {}
     for table in tables:
         scores |= set(map(plain, _likely_scores(table)))
-        for position in measure_positions(table):
+        for position in filter(partial(may_be_measure, table), range(len(table.header))):
             title, cells = table.header[position], cells_at(table.rows, position)
             if plain(title) in scores or (any(cells) and not any(map(readings, cells))):
                 found[plain(title)] = title
     return list(found.values())
 
 
-def _ids(table: Table) -> list[str]:
-    return list(filter(None, map(table.id_of, table.rows)))
+def _row_counts(table: Table) -> Counter[str]:
+    return Counter(filter(None, table.ids))
 
 
-def read_measures(task: FoundTask, folder: Path, table: Table) -> pd.DataFrame | None:
-    """Return everyone's measures, if the task is a table that can be read."""
-    if task.kind != "table":
+def read_measures(task: FoundTask, participants: Table) -> pd.DataFrame | None:
+    """Return everyone's measures, if the task has tables that can be read."""
+    if not task.tables:
         return None
-    participants = Participants([table])
-    known = list(participants.ids)
-    choice = MeasureChoice(task.titles("columns"), task.titles("drop"), known_ids=known)
+    known = list(_row_counts(participants))
     try:
-        tables = [
-            participants.numbered(path) or read_measure_table(path, table.id_column, known)
-            for path in (folder / name for name in (task.pattern, *task.joined))
-        ]
-        measures = Measures(tables, "table", choice)
+        measures = Measures(task.tables, "table", known, task.columns, task.drop)
         people = match(known, measures.ids, task.pattern)
         names = measures.space(list(people.values())).names
     except InputError:  # `check` will explain it
@@ -197,10 +190,9 @@ def read_measures(task: FoundTask, folder: Path, table: Table) -> pd.DataFrame |
 
 def extreme_columns(measures: pd.DataFrame) -> list[str]:
     """List the few measures in which someone's value is too far from the others'."""
-    found = []
-    for name in measures.columns[is_dense(measures)]:
-        try:
-            refuse_gross_values(measures[[name]], (), MEASURE_GAP)
-        except InputError:
-            found.append(name)
-    return found if len(found) <= _MOST_EXTREME * measures.shape[1] else []
+
+    def check(name: str) -> None:
+        refuse_gross_values(measures[[name]], (), MEASURE_GAP)
+
+    _, refused = try_each(check, measures.columns[is_dense(measures)])
+    return list(refused) if len(refused) <= _MOST_EXTREME * measures.shape[1] else []

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -58,8 +58,6 @@ class Survey:
         The likeliest first.
     unsure : sequence of FoundTask
         Tables of numbers that could be brain measures, or scores.
-    elsewhere : dict
-        By pattern, how many more people have that scan only in another session.
     refusals : dict
         By pattern, why files that looked like brain data were not read.
     """
@@ -70,7 +68,6 @@ class Survey:
     unsure: Sequence[FoundTask] = ()
     other_tables: Sequence[Path] = ()
     id_lists: Sequence[Path] = ()
-    elsewhere: dict[str, int] = field(default_factory=dict)
     refusals: dict[str, str] = field(default_factory=dict)
 
 
@@ -83,12 +80,17 @@ class _TableOption:
 
     @cached_property
     def ids(self) -> dict[str, str]:
-        return {loose(text): text for text in map(self.table.id_of, self.table.rows) if text}
+        return {loose(text): text for text in self.table.ids if text}
 
     @cached_property
     def patterns(self) -> Patterns:
         found = file_names.find_patterns(self.scan_names, self.ids)
         return {pattern: people for pattern, people in found.items() if len(people) > 1}
+
+    @property
+    def reach(self) -> int:
+        """The most people whom one pattern finds."""
+        return max(map(len, self.patterns.values()), default=0)
 
     @cached_property
     def is_regional(self) -> bool:
@@ -121,7 +123,7 @@ def survey(folder: Path) -> Survey:
     found, refusals = _stacks(trials, options, id_lists.values())
     stacks = [task for task in found.values() if not _has_regions_for_edges(task, folder, options)]
     chosen, *others = _ranked_tables(options, stacks)
-    per_person, more_refusals = _per_person(trials, chosen.patterns)
+    per_person, more_refusals = _per_person(trials, chosen)
     tasks = _ranked_tasks([*per_person.values(), *stacks], chosen)[:_MOST_TASKS]
     taken = {chosen.table.path, *(folder / task.pattern for task in stacks)}
     regional, unsure, unread = regional_tables(folder, _small_tables(trials, taken), chosen.table)
@@ -130,7 +132,7 @@ def survey(folder: Path) -> Survey:
         return _without_ids(folder, paths)
     tasks += own_measures(folder, chosen.table, regional_columns(chosen.table))
     unsure += own_measures(folder, chosen.table, numbered_columns(chosen.table))
-    taken |= {folder / name for task in regional for name in (task.pattern, *task.joined)}
+    taken |= {table.path for task in regional for table in task.tables}
     joinable = [o.table.path for o in others if _is_titled(o.table.id_column)]
     scanned = set(map(loose, tasks[0].ids)) if tasks and "ids" not in tasks[0].questions else set()
     return Survey(
@@ -140,7 +142,6 @@ def survey(folder: Path) -> Survey:
         unsure,
         list(dict.fromkeys(path for path in joinable if path not in taken)),
         list(id_lists),
-        {p: _only_in_other_sessions(task, chosen.patterns) for p, task in per_person.items()},
         unread
         | {
             pattern: cause
@@ -158,10 +159,9 @@ def _without_ids(folder: Path, paths: Iterable[Path]) -> Survey:
             table = read_numbered(path)
             named, numbered = regional_columns(table), numbered_columns(table)
             tasks, unsure = (own_measures(folder, table, each) for each in (named, numbered))
-            people = list(map(table.id_of, table.rows))
-            others = ColumnSurvey(table, people, [*named, *numbered])
+            others = ColumnSurvey(table, table.ids, [*named, *numbered])
             if (tasks or unsure) and (others.scores or others.classes):
-                return Survey(table, people, tasks, unsure)
+                return Survey(table, table.ids, tasks, unsure)
     raise InputError(
         f"No table with an id column, such as participant_id, was found in {folder}. Put your "
         "spreadsheet there, or name the folder that holds both it and the scans."
@@ -182,7 +182,7 @@ def _small_tables(trials: Trials, taken: Collection[Path]) -> list[str]:
 
 def _personal_files(options: Sequence[_TableOption], names: Sequence[str]) -> set[str]:
     """Return the files that belong to one person, such as their scans and brain masks."""
-    widest = max(options, key=lambda o: max(map(len, o.patterns.values()), default=0))
+    widest = max(options, key=lambda option: option.reach)
     patterns = file_names.find_patterns(names, widest.ids).values()
     fewest = max(max(map(len, patterns), default=0) / 2, 4)
     of_people = {name for people in patterns if len(people) >= fewest for name in people.values()}
@@ -219,13 +219,13 @@ def _has_regions_for_edges(task: FoundTask, folder: Path, options: Sequence[_Tab
     return is_a_guess and any(map(names_regions, tables))
 
 
-def _per_person(trials: Trials, patterns: Patterns) -> _Tried:
-    most = max(map(len, patterns.values()), default=0)
+def _per_person(trials: Trials, chosen: _TableOption) -> _Tried:
+    patterns, most = chosen.patterns, chosen.reach
     likely = sorted(
         (pattern for pattern, people in patterns.items() if 2 * len(people) >= most),
         key=lambda p: (not _names_brain_data(p), *_name_rank(p), either_hemisphere(p), p),
     )
-    return try_each(lambda p: trials.per_person(p, patterns[p]), likely[:_MOST_TRIALS], _MOST_TASKS)
+    return try_each(lambda p: trials.per_person(p, patterns), likely[:_MOST_TRIALS], _MOST_TASKS)
 
 
 def _ranked_tables(
@@ -233,10 +233,7 @@ def _ranked_tables(
 ) -> list[_TableOption]:
     """Sort the tables that know at least half as many scans as any, the likeliest first."""
     with_ids = [task for task in stacks if "ids" not in task.questions]
-    known = {
-        option: max([0, *map(len, option.patterns.values()), *map(option.matches, with_ids)])
-        for option in options
-    }
+    known = {option: max([option.reach, *map(option.matches, with_ids)]) for option in options}
     regional = [option for option in options if option.is_regional]
     likely = [option for option in options if 2 * known[option] >= max(known.values())]
     is_borne_out = {o: known[o] > 0 or any(map(o.is_named_in, regional)) for o in likely}
@@ -258,27 +255,24 @@ def _ranked_tables(
 
 
 def _ranked_tasks(tasks: Sequence[FoundTask], chosen: _TableOption) -> list[FoundTask]:
-    sizes = [len(task.ids) if "ids" in task.questions else chosen.matches(task) for task in tasks]
+    def size(task: FoundTask) -> int:
+        return len(task.ids) if "ids" in task.questions else chosen.matches(task)
 
-    def rank(task: FoundTask, size: int) -> tuple[object, ...]:
-        is_unsure = set(task.questions) - {"mask", "atlas", "volume"}
+    most = max(map(size, tasks), default=0)
+
+    def rank(task: FoundTask) -> tuple[object, ...]:
+        is_unsure = set(task.questions) - {"mask", "atlas", "volume", "may_differ"}
         return (
-            2 * size < max(sizes),
+            2 * size(task) < most,
             bool(is_unsure) and not _names_brain_data(task.pattern),
             file_names.timing(task.pattern)[0],
             _KINDS.index(task.kind),
             *_name_rank(task.pattern),
-            -size,
+            -size(task),
             task.pattern,
         )
 
-    ranked = [task for task, _ in sorted(zip(tasks, sizes, strict=True), key=lambda p: rank(*p))]
-    return [
-        replace(task, questions=[*task.questions, "may_differ"])
-        if file_names.ANY_SESSION in task.pattern
-        else task
-        for task in ranked
-    ]
+    return sorted(tasks, key=rank)
 
 
 def _name_rank(pattern: str) -> tuple[object, ...]:
@@ -287,12 +281,6 @@ def _name_rank(pattern: str) -> tuple[object, ...]:
         bool(re.search("covariance|varcope|variance", pattern)),
         not re.search("[tz]stat|spmT|stat-[tz]|resultsROI|thickness.*fsaverage", pattern),
     )
-
-
-def _only_in_other_sessions(task: FoundTask, patterns: Patterns) -> int:
-    same_scan = file_names.in_any_session(task.pattern)
-    others = (patterns[p] for p in patterns if file_names.in_any_session(p) == same_scan)
-    return len(set().union(*others) - set(task.ids))
 
 
 def _names_brain_data(pattern: str) -> bool:

@@ -27,7 +27,13 @@ from prognome.readers.roster import Roster, assemble
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table
-from prognome.study.drafting.names import says_edges, says_series
+from prognome.study.drafting.names import (
+    ANY_SESSION,
+    Patterns,
+    in_any_session,
+    says_edges,
+    says_series,
+)
 
 Option = TypeVar("Option")
 Result = TypeVar("Result")
@@ -75,23 +81,21 @@ class FoundTask:
         Further keys with which they were read.
     questions : sequence of str
         Keys that only the user can fill in.
-    joined : sequence of str
-        Further tables of the same task.
-    repeated : int
-        How many people have several rows in a table.
+    elsewhere : int
+        How many more people have this scan only in another session.
+    tables : sequence of Table
+        Those of regional measures, with any ``columns`` to use and any to ``drop``.
     """
 
     kind: str
     pattern: str
     ids: Sequence[str]
-    keys: Mapping[str, Path | str | list[str]] = field(default_factory=dict)
+    keys: Mapping[str, Path | str] = field(default_factory=dict)
     questions: Sequence[str] = ()
-    joined: Sequence[str] = ()
-    repeated: int = 0
-
-    def titles(self, key: str) -> list[str]:
-        """Return the columns that a key lists."""
-        return found if isinstance(found := self.keys.get(key), list) else []
+    elsewhere: int = 0
+    tables: Sequence[Table] = ()
+    columns: Sequence[str] = ()
+    drop: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -101,12 +105,12 @@ class Trials:
     folder: Path
     shared: Sequence[str]
 
-    def per_person(self, pattern: str, files: Mapping[str, str]) -> FoundTask:
+    def per_person(self, pattern: str, patterns: Patterns) -> FoundTask:
         """Read two people's files, or two others' in case one is damaged; else raise the cause."""
-        people = list(files)
+        people = list(patterns[pattern])
 
         def read(pair: list[str]) -> FoundTask:
-            paths = {person: self.folder / files[person] for person in pair}
+            paths = {person: self.folder / patterns[pattern][person] for person in pair}
 
             def opened(layout: FileLayout) -> tuple[Source, FileLayout]:
                 runs = partial(read_runs, layout=layout, average_runs=True)
@@ -119,7 +123,11 @@ class Trials:
             # A GIFTI file may also hold a matrix.
             return _first_readable(call, [images, edges]) if ".gii" in pattern else images()
 
-        return replace(_first_readable(read, [people[:2], people[-2:]]), ids=people)
+        task = _first_readable(read, [people[:2], people[-2:]])
+        questions = [*task.questions, "may_differ"] if ANY_SESSION in pattern else task.questions
+        sessions = (patterns[p] for p in patterns if in_any_session(p) == in_any_session(pattern))
+        elsewhere = len(set().union(*sessions)) - len(people)
+        return replace(task, ids=people, questions=questions, elsewhere=elsewhere)
 
     def stack(self, name: str, known_ids: Sequence[str], counts: Sequence[int]) -> FoundTask:
         """Read one file for everyone. Without ids, it must hold one of these counts of people."""
@@ -130,27 +138,22 @@ class Trials:
             task, ids = self._maps(name, {"1": partial(file.read, 0)}), _ids_by_position(file.count)
             return replace(task, ids=ids, questions=["ids", *task.questions])
 
-        @cache
-        def read(is_series: bool) -> tuple[Source, FileLayout, bool] | InputError:
-            def with_ids(ids: list[str] | None) -> tuple[Source, FileLayout, bool]:
-                layout = FileLayout(is_series=is_series, ids=ids, known_ids=known_ids)
-                sources, layout = read_stack(path, layout, average_runs=True)
-                return sources[0], layout, ids is None
+        def read(is_series: bool, count: int | None) -> tuple[list[Source], FileLayout]:
+            ids = None if count is None else _ids_by_position(count)
+            layout = FileLayout(is_series=is_series, ids=ids, known_ids=known_ids)
+            return read_stack(path, layout, average_runs=True)
 
-            try:
-                return _first_readable(with_ids, [None, *map(_ids_by_position, counts)])
-            except InputError as error:
-                return error  # kept, since a stack is slow to read
+        # Refusals are kept too, since a stack is slow to read.
+        tried = cache(lambda is_series: try_each(partial(read, is_series), [None, *counts], 1))
 
         def opened(layout: FileLayout) -> tuple[Source, FileLayout]:
-            if isinstance(found := read(layout.is_series), InputError):
-                raise found
-            edge_order = found[1].edge_order or layout.edge_order
-            return found[0], replace(layout, edge_order=edge_order)
+            stacks, refusals = tried(layout.is_series)
+            for sources, found in stacks.values():
+                return sources[0], replace(layout, edge_order=found.edge_order or layout.edge_order)
+            raise InputError(refusals[None])
 
         task = self._edges(name, opened)
-        found = read(task.kind == "timeseries")
-        has_ids = isinstance(found, tuple) and found[2]
+        has_ids = None in tried(task.kind == "timeseries")[0]
         return task if has_ids else replace(task, questions=["ids", *task.questions])
 
     def _edges(self, pattern: str, opened: _Opener) -> FoundTask:
