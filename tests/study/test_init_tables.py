@@ -172,3 +172,9 @@ def test_one_table_without_ids_is_fitted_and_predicted_but_never_from_its_outcom
     MEASURES[:9].to_csv(tmp_path / "all.csv", index=False)
     new = load_new_people(path, load_model(tmp_path / "r/model.npz"))
     assert_allclose(new.dataset.X, MEASURES[:9], rtol=1e-7)
+
+
+def test_visits_in_the_scores_do_not_hide_the_measures_of_a_larger_cohort(tmp_path):
+    pd.concat(FACTS[:20].assign(visit=visit) for visit in "abc").to_csv(tmp_path / "scores.csv")
+    MEASURES.to_csv(tmp_path / "aparc.csv", index_label="who")
+    assert tomllib.loads(drafted(tmp_path))["brain"]["table"]["table"] == "aparc.csv"
