@@ -85,12 +85,15 @@ def test_an_absent_scheduler_is_named(folder, monkeypatch, capsys):
 
 def test_two_runs_that_send_the_same_features_do_not_mix(monkeypatch):
     worker = SimpleNamespace(address="here", memory_manager=SimpleNamespace(memory_limit=1e12))
-    X, rest = np.asfortranarray(np.arange(12.0).reshape(3, 4)), (cluster.Footprint(1, 1, 1), worker)
+    X = np.asfortranarray(np.arange(12.0).reshape(3, 4))
+    about = X, X.shape, None, cluster.Footprint(1, 1, 1)
     monkeypatch.setattr(remote, "threadpool_limits", lambda _: None)
-    assert remote.prepare("study", "first", X, 4, *rest)
-    remote.receive("study", "first", 0, X[:, :2], None, *rest)
-    assert remote.prepare("study", "second", X, 4, *rest)
-    remote.receive("study", "second", 0, -X[:, :2], None, *rest)
-    remote.receive("study", "first", 2, X[:, 2:], None, *rest)
-    assert remote._held["here", "study"].features.values.tolist() == X.tolist()
+    assert remote.prepare("study", "first", *about, worker)
+    remote.receive("study", "first", 0, X[:, :2], worker)
+    assert remote.prepare("study", "second", *about, worker)
+    remote.receive("study", "second", 0, -X[:, :2], worker)
+    remote.receive("study", "first", 2, X[:, 2:], worker)
+    features, _ = remote._held["here", "study"]
+    assert features.values.tolist() == X.tolist()
+    assert features.values.strides == X.strides
     remote.forget("study", "second", worker)

@@ -24,7 +24,7 @@ from prognome.data.features import FeatureMatrix
 from prognome.engine import remote
 from prognome.engine.fold_result import FoldResult
 from prognome.engine.footprint import Footprint
-from prognome.engine.runner import Work
+from prognome.engine.runner import Threads, Work
 from prognome.errors import InputError
 from prognome.version import __version__
 
@@ -39,18 +39,16 @@ class _Pickler(cloudpickle.Pickler):
         return remote.LEFT_BEHIND if isinstance(value, Dataset) else None  # no item reads ids
 
 
-class Cluster:
+class Cluster(Threads):
     """The workers of a Dask client. Each calling thread waits for one item."""
 
-    most_callers = 4096
-
     def __init__(self, client: Client, features: FeatureMatrix, footprint: Footprint) -> None:
-        self._client, self._values, self._footprint = client, features.values, footprint
-        self._layout = features.layout
+        super().__init__(most_callers=4096, count=0)
+        self._client, self._features, self._footprint = client, features, footprint
         # Named by content, so that a run that was killed finds its features, and clears them away.
         self._study, self._sending = f"{features.digest()} {footprint}", threading.Lock()
         self._sender = uuid.uuid4().hex
-        self._count, self._counted = 0, -_RECOUNT_SECONDS
+        self._counted = -_RECOUNT_SECONDS
 
     def count(self) -> int:
         """Return the threads of the workers that are there now."""
@@ -75,13 +73,10 @@ class Cluster:
             turned_away[outcome] += 1
             if turned_away[outcome] > _MOST_SENDINGS:
                 raise InputError(f"The features cannot be sent to the worker at {outcome}. {GO_ON}")
-            with (
-                self._sending,
-                suppress(OSError, KeyError, AssertionError),
-            ):  # it may have died since
+            # The worker may have died since.
+            with self._sending, suppress(OSError, KeyError, AssertionError):
                 self._send_features(outcome)
-        result, seconds = outcome
-        return result, seconds
+        return outcome
 
     def close(self) -> None:
         """Take the features off the workers."""
@@ -91,16 +86,14 @@ class Cluster:
 
     def _send_features(self, worker: str) -> None:
         def ask(function: Callable[..., Any], *arguments: object) -> Any:
-            answers = self._client.run(
-                function, self._study, self._sender, *arguments, self._footprint, workers=[worker]
-            )
-            return answers[worker]
+            arguments = (self._study, self._sender, *arguments)
+            return self._client.run(function, *arguments, workers=[worker])[worker]
 
-        values = self._values
-        if ask(remote.prepare, values[:, :2].copy("K"), values.shape[1]):
+        values, layout = self._features.values, self._features.layout
+        if ask(remote.prepare, values[:, :2].copy("K"), values.shape, layout, self._footprint):
             width = max(_PIECE_BYTES // (len(values) * values.itemsize), 1)
             for start in range(0, values.shape[1], width):
-                ask(remote.receive, start, values[:, start : start + width], self._layout)
+                ask(remote.receive, start, values[:, start : start + width])
 
 
 def _caller() -> Callable[[str, bytes], Any]:

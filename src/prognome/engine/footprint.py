@@ -63,9 +63,9 @@ def shape_of(problem: Problem) -> Shape:
     is_plain = (
         problem.steps == BASIC_STEPS and not problem.references.adjusted and features.is_finite()
     )
-    n_targets = min(problem.main().batch_size, problem.design.n_permutations + 1) * len(
-        problem.imputers
-    )
-    n_blocks, (n, p) = len(features.layout.distinct_feature_sets), features.values.shape
+    batch = min(problem.main().batch_size, problem.design.n_permutations + 1)
+    n_targets = batch * len(problem.imputers)
+    n, p = features.values.shape
+    n_blocks = len(features.layout.distinct_feature_sets)
     n_logarithms = sum(task.stop - task.start for task in features.layout.of_logarithms()[0])
     return Shape(n, p, features.values.itemsize, n_targets, n_blocks, is_plain, n_logarithms)

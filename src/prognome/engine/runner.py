@@ -27,41 +27,22 @@ NO_WORKER = "Waiting for a worker."
 _Pending = Future[tuple[list[FoldResult], float]]
 
 
-class Workers(Protocol):
-    """Runs work for any number of calling threads, up to ``most_callers``."""
+class Threads:
+    """Runs work for up to ``most_callers`` calling threads, each of which does its own."""
 
-    most_callers: int
+    def __init__(self, most_callers: int, count: int) -> None:
+        self.most_callers, self._count = most_callers, count
 
     def count(self) -> int:
         """Return how many items can run at once just now."""
-
-    def run(self, work: Work) -> tuple[list[FoldResult], float]:
-        """Return the result, and the seconds that it took."""
-
-    def close(self) -> None:
-        """Let go of the study."""
-
-
-class Threads:
-    """Runs work in the calling thread, and allows as many callers as fit in memory."""
-
-    def __init__(self, n_jobs: int, footprint: Footprint) -> None:
-        footprint.items_in(machine.memory(), "this computer")
-        # What other programs hold slows a run down, but does not stop it.
-        room = max(machine.free_memory() + LIBRARY_BYTES + footprint.features, footprint.total(1))
-        self.most_callers = max(min(n_jobs, footprint.items_in(room, "this computer")), 1)
-        self._count = min(self.most_callers, machine.cores())
-
-    def count(self) -> int:
-        """Return how many items really run at once."""
         return self._count
 
     def run(self, work: Work) -> tuple[list[FoldResult], float]:
-        """Do the work here."""
+        """Return the result, and the seconds that it took."""
         return timed(work)
 
     def close(self) -> None:
-        """Do nothing, since nothing is held."""
+        """Let go of anything that is held for the study."""
 
 
 def timed(work: Work) -> tuple[list[FoldResult], float]:
@@ -153,12 +134,18 @@ class Runner:
             raise InputError(f"The number of jobs must be 1 or more; it is {self.n_jobs!r}.")
 
     def threads(self, footprint: Footprint) -> Threads:
-        """Return the threads that a run here would use."""
-        return Threads(self.n_jobs or machine.cores(), footprint)
+        """Return the threads that a run here would use: no more than fit in memory."""
+        footprint.items_in(machine.memory(), "this computer")
+        # What other programs hold slows a run down, but does not stop it.
+        room = max(machine.free_memory() + LIBRARY_BYTES + footprint.features, footprint.total(1))
+        fitting = max(footprint.items_in(room, "this computer"), 1)
+        callers = min(self.n_jobs or machine.cores(), fitting)
+        return Threads(callers, min(callers, machine.cores()))
 
     def run(self, stages: Sequence[Stage], problem: Problem) -> None:
         """Run every item of every stage. They all work on the features of ``problem``."""
-        stages, workers = [stage for stage in stages if stage.count], self._workers(problem)
+        stages = [stage for stage in stages if stage.count]
+        workers = self._workers(problem)
         pool = ThreadPoolExecutor(workers.most_callers)
         self.progress.begin(stages)
         try:
@@ -168,13 +155,14 @@ class Runner:
                 threadpool_limits(1),
                 warnings.catch_warnings(action="ignore", category=DataWarning),
             ):
-                if left := {stage: rest for stage in stages if (rest := self._replay(stage)).count}:
+                rests = {stage: self._replay(stage) for stage in stages}
+                if left := {stage: rest for stage, rest in rests.items() if rest.count}:
                     self._run_all(pool, workers, left)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             self.progress.end()
 
-    def _workers(self, problem: Problem) -> Workers:
+    def _workers(self, problem: Problem) -> Threads:
         if self.client is None:
             return self.threads(Footprint.of(problem))
         from prognome.engine.cluster import Cluster  # Dask is an extra
@@ -195,7 +183,7 @@ class Runner:
         return replace(stage, count=0)
 
     def _run_all(
-        self, pool: ThreadPoolExecutor, workers: Workers, rests: Mapping[Stage, Stage]
+        self, pool: ThreadPoolExecutor, workers: Threads, rests: Mapping[Stage, Stage]
     ) -> None:
         """Run the rest of each stage. Progress hears of the whole stage, which it was told of."""
 
@@ -219,7 +207,7 @@ class Runner:
                 self.progress.expect(total / max(workers.count(), 1))
 
     def _run(
-        self, pool: ThreadPoolExecutor, workers: Workers, items: Iterator[tuple[Stage, WorkItem]]
+        self, pool: ThreadPoolExecutor, workers: Threads, items: Iterator[tuple[Stage, WorkItem]]
     ) -> Iterator[tuple[Stage, float]]:
         """Keep each result as soon as it comes, and collect it when its turn comes."""
         queue: deque[tuple[Stage, WorkItem, _Pending]] = deque()
