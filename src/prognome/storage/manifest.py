@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,17 @@ class Identity:
     permutations: Mapping[str, int] = field(default_factory=dict)
     extras: Sequence[str] = ()
 
+    def manifest(self, files: list[str]) -> str:
+        """Return the ``run.json`` of a folder with these files."""
+        heading = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        content = {**heading, **asdict(self), "prognome": __version__, "files": files}
+        return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+    def untitled(self) -> str:
+        """Return a text that is equal for commands that give the same result, under any title."""
+        parts = self.fingerprint, {**self.settings, "title": None}, self.permutations, self.extras
+        return json.dumps(parts, sort_keys=True)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest(Identity):
@@ -43,13 +54,6 @@ class Manifest(Identity):
     format_version: int
     prognome: str
     files: list[str]
-
-    @classmethod
-    def of(cls, identity: Identity, files: list[str]) -> "Manifest":
-        """Describe what is about to be written."""
-        return cls(
-            **asdict(identity), format_version=FORMAT_VERSION, prognome=__version__, files=files
-        )
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
@@ -65,18 +69,6 @@ class Manifest(Identity):
             return TypeAdapter(cls).validate_python(content)
         except ValidationError:
             return None
-
-    def describes(self, identity: Identity) -> bool:
-        """Tell whether a command would give the very result that is there, under any title."""
-        retitled = replace(identity, settings={**identity.settings, "title": None})
-        ours = replace(self, settings={**self.settings, "title": None})
-        pairs = ((getattr(ours, key), value) for key, value in vars(retitled).items())
-        return all(json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True) for a, b in pairs)
-
-    def text(self) -> str:
-        """Write it out as JSON."""
-        heading = {"format": FORMAT, "format_version": self.format_version}
-        return json.dumps(heading | asdict(self), indent=2, ensure_ascii=False) + "\n"
 
 
 def is_damaged(folder: Path) -> bool:

@@ -61,7 +61,7 @@ class ResultFolder:
                 "replace it."
             )
         # The same result may be drawn again in another format, and both sets of figures stay.
-        is_same = earlier and not overwrite and earlier.describes(identity)
+        is_same = earlier and not overwrite and earlier.untitled() == identity.untitled()
         self._staying = set(self._replaceable) - {MANIFEST} if is_same else set()
 
     def close(self) -> None:
@@ -75,8 +75,8 @@ class ResultFolder:
     def write(self, files: Mapping[str, Writer]) -> None:
         """Write every file under a scratch name, then put them all in place."""
         kept = sorted(name for name in self._staying - {*files} if (self.path / name).exists())
-        manifest = Manifest.of(self._identity, [*files, *kept])
-        writers = {MANIFEST: text_file(manifest.text()), **files}
+        manifest = self._identity.manifest([*files, *kept])
+        writers = {MANIFEST: text_file(manifest), **files}
         self._refuse_foreign(name for name in writers if (self.path / name).exists())
         try:
             for name in writers:
