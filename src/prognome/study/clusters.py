@@ -15,11 +15,8 @@ CONNECT_SECONDS = 10.0
 
 
 @contextmanager
-def connect(section: ClusterSection | None, runner: Runner, folder: Path) -> Iterator[Runner]:
-    """Put a runner on the cluster, if there is one. The logs of any jobs go in the folder."""
-    if section is None:
-        yield runner
-        return
+def connect(section: ClusterSection, runner: Runner, folder: Path) -> Iterator[Runner]:
+    """Put a runner on the cluster. The logs of any jobs go in the folder."""
     _require_dask()
     from prognome.study.slurm import on_slurm
 

@@ -1,7 +1,7 @@
 """Run a study and write its folder of results."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -166,12 +166,12 @@ def _files_by_outcome(parts: list[Evaluation], study: Study, runner: Runner) -> 
     return files
 
 
-@contextmanager
 def _running(
     study: Study, runner: Runner, folder: ResultFolder, command: Callable[[Runner], object]
-) -> Iterator[Runner]:
+) -> AbstractContextManager[Runner]:
     """Give a runner the folder's finished tasks, and the study's cluster."""
-    if study.file.cluster:
-        rehearse(command)  # so that no job is queued for a study that would be refused
-    with connect(study.file.cluster, runner, folder.path) as connected:
-        yield replace(connected, store=folder.store)
+    runner = replace(runner, store=folder.store)
+    if not study.file.cluster:
+        return nullcontext(runner)
+    rehearse(command)  # so that no job is queued for a study that would be refused
+    return connect(study.file.cluster, runner, folder.path)

@@ -40,12 +40,15 @@ def estimate(claims: Sequence[Prognosis], runner: Runner, preparing: float = 0.0
     footprint, shape = Footprint.of(problems[0]), shape_of(problems[0])
     models = problems[0].models.values()
     shared = max((model.shared_seconds(shape) for model in models), default=0)
-    threads, seconds, seen = runner.threads(footprint), 0.0, set()
+    threads = runner.threads(footprint)
+    seconds, seen = 0.0, set()
     for problem, (observed, permuted) in zip(problems, map(_seconds, claims), strict=True):
-        seconds += permuted + observed * (_NOT_SHARED if problem.tested.tobytes() in seen else 1)
-        seen.add(problem.tested.tobytes())
-    plan, peaks = claims[0].lesions.plan, [footprint.total(threads.most_callers)]
-    for batch in batched(problems[0], (lesion.subset for lesion in plan.lesions)):
+        people = problem.tested.tobytes()
+        seconds += permuted + observed * (_NOT_SHARED if people in seen else 1)
+        seen.add(people)
+    peaks = [footprint.total(threads.most_callers)]
+    subsets = (lesion.subset for lesion in claims[0].lesions.plan.lesions)
+    for batch in batched(problems[0], subsets):
         shared += sum(model.shared_seconds(shape) for model in batch.models.values())
         peaks.append(peak_memory(runner, batch))
     alone = preparing + shared + _REPORT_SECONDS + _PER_OUTCOME * (len(problems) - 1)
@@ -57,7 +60,8 @@ def estimate_simulation(
 ) -> Cost:
     """Do the same for a simulation, each of whose work items is a fold under every imputer."""
     footprint, n = Footprint.of(problem), len(problem.battery)
-    threads, n_train = runner.threads(footprint), n - n / len(make_folds(problem, "folds", 0))
+    threads = runner.threads(footprint)
+    n_train = n - n / len(make_folds(problem, "folds", 0))
     # With nothing hidden is one more fit, and a latent outcome is scored in two ways.
     ways = 2 if problem.target.n_parts > 1 else 1
     fits = ways * (1 + len(problem.imputers)) * _fit_seconds(problem, n_train)
@@ -70,31 +74,26 @@ def estimate_simulation(
 def _seconds(claim: Prognosis) -> tuple[float, float]:
     """Return the time of the work that outcomes with the same people share, and of the rest."""
     problem, lesions = claim.problem, claim.lesions
-    design, n = problem.design, len(problem.battery)
+    n, n_features = problem.features.values.shape
     stages = [*claim.observed_stages, *claim.permuted_stages]
     runs = [run for stage in stages for run in stage.runs]
     runs += [run for job in lesions.first_jobs() for run in job.stage.runs]
-    shared, own = (
-        sum(_run_seconds(r) for r in runs if (r.size > 1) == is_own) for is_own in (0, 1)
-    )
+    shared = sum(_run_seconds(run) for run in runs if run.size <= 1)
+    own = sum(_run_seconds(run) for run in runs if run.size > 1)
     further = batched(problem, lesions.plan.networks_alone if lesions.size.folds else ())
     shared += FURTHER_SETS * sum(_run_seconds(Run(each, [lesions.size.folds])) for each in further)
     if problem.target.baseline in problem.references.adjusted:  # a finding gets a second test
-        own += sum(
-            map(_run_seconds, PermutationTest(problem.main(), claim.observed.repeats).stage.runs)
-        )
+        second = PermutationTest(problem.main(), claim.observed.repeats)
+        own += sum(map(_run_seconds, second.stage.runs))
     # The test of patterns is one product of the permuted outcomes with the features.
-    return shared, own + design.n_permutations * (6e-11 * n + 2e-8) * problem.features.values.shape[
-        1
-    ]
+    return shared, own + problem.design.n_permutations * (6e-11 * n + 2e-8) * n_features
 
 
 def _run_seconds(run: Run) -> float:
     if not (folds := [fold for repeat in run.repeats for fold in repeat]):
         return 0.0
-    problem = (
-        run.problem if run.detail(0, folds[0]) > Detail.ROUGH else run.problem.without_chances()
-    )
+    is_rough = run.detail(0, folds[0]) <= Detail.ROUGH
+    problem = run.problem.without_chances() if is_rough else run.problem
     n_train = fmean(len(fold.train(problem.groups)) for fold in run.repeats[0][:10])
     return len(folds) * run.size * _fold_seconds(problem, n_train, run.size)
 
@@ -108,7 +107,8 @@ def _fold_seconds(problem: Problem, n: float, batch: int = 1) -> float:
 
 
 def _fit_seconds(problem: Problem, n: float, batch: int = 1) -> float:
-    shape, parts = shape_of(problem)._replace(n_people=n, n_targets=batch), dict[str, float]()
+    shape = shape_of(problem)._replace(n_people=n, n_targets=batch)
+    parts: dict[str, float] = {}
     for model in problem.models.values():
         needs_inner_folds = problem.target.family.events and not model.gives_held_out
         fits = INNER_FOLDS if needs_inner_folds else 1

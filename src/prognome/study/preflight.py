@@ -21,12 +21,7 @@ from prognome.readers.files import read_text, require_file
 from prognome.readers.images.named_atlases import atlas_named, is_name
 from prognome.readers.patterns import require_match
 from prognome.study.estimator_names import check_names
-from prognome.study.schema import (
-    BACKSLASH_ADVICE,
-    FORMAT_VERSION,
-    FileSection,
-    StudyFile,
-)
+from prognome.study.schema import BACKSLASH_ADVICE, FORMAT_VERSION, FileSection, StudyFile
 from prognome.targets.scale_rules import check_scale
 
 _TABLES = (".csv", ".tsv")
@@ -79,12 +74,12 @@ def checked_new_people(path: Path) -> StudyFile:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Begin any message with the study file's path."""
+def naming(place: Path | str) -> Iterator[None]:
+    """Begin any message with the place at fault, such as the study file's path."""
     try:
         yield
     except InputError as error:
-        raise Fault.like(error, f"{path}: ") from error
+        raise Fault.like(error, f"{place}: ") from error
 
 
 def _check_analysis(file: StudyFile) -> None:
@@ -108,10 +103,8 @@ def _check_outcome(keys: dict[str, Any]) -> None:
             "in 'target', give 'before' with 'after'. 'before' alone is only for new people."
         )
     if column := keys["measure"] or keys["after"]:
-        try:
+        with naming(f"For {column}"):
             check_scale(SimpleNamespace(**keys), is_change=bool(keys["after"]))
-        except InputError as error:
-            raise InputError(f"For {column}: {error}") from error
 
 
 def _check_estimators(file: StudyFile) -> None:

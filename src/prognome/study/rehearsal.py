@@ -7,8 +7,7 @@ from prognome.engine.runner import Runner, Stage
 
 
 class _ReadyToFit(Exception):
-    def __init__(self, stages: Sequence[Stage], problem: Problem) -> None:
-        self.work = stages, problem
+    """Its arguments are the stages and the problem."""
 
 
 class _StoppingRunner(Runner):
@@ -26,5 +25,5 @@ def first_work(command: Callable[[Runner], object]) -> tuple[Sequence[Stage], Pr
     try:
         command(_StoppingRunner())
     except _ReadyToFit as ready:
-        return ready.work
+        return ready.args
     raise AssertionError("The command ended without running anything.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -28,11 +28,14 @@ def _plain_path(text: str) -> str:
     return text.strip().replace("\\", "/")
 
 
-PathText = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
+_Item = TypeVar("_Item")
+Some = Annotated[list[_Item], Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1)]
+PathText = Annotated[Text, AfterValidator(_plain_path)]
 Positive = Annotated[float, Field(gt=0)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1)]
-Names = str | Annotated[list[str], Field(min_length=1)]
+Names = str | Some[str]
 Better = Literal["higher", "lower"]
 
 
@@ -46,7 +49,7 @@ class MaskSection(FileSection):
     """``mask = { atlas = ..., labels = ... }`` or ``mask = { spheres = ..., radius = ... }``."""
 
     atlas: PathText | None = None
-    labels: Annotated[list[int | str], Field(min_length=1)] | None = None
+    labels: Some[int | str] | None = None
     spheres: list[list[Finite]] | None = None
     radius: Annotated[Finite, Field(gt=0)] | None = None
 
@@ -88,10 +91,10 @@ class BrainSection(FileSection):
     timeseries: PathText | None = None
     maps: PathText | None = None
     bold: PathText | None = None
-    table: PathText | Annotated[list[PathText], Field(min_length=1)] | None = None
+    table: PathText | Some[PathText] | None = None
     change: Annotated[list[str], Field(min_length=2, max_length=2)] | None = None
     keep: list[str] = []
-    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    columns: Some[str] | None = None
     missing: list[float | str] | None = None
     nodes: PathText | None = None
     mask: MaskSection | PathText | None = None
@@ -169,8 +172,8 @@ class BrainSection(FileSection):
 class ParticipantsSection(FileSection):
     """``[participants]``."""
 
-    table: PathText | Annotated[list[PathText], Field(min_length=1)]
-    id: Annotated[str, Field(min_length=1)] = "participant_id"
+    table: PathText | Some[PathText]
+    id: Text = "participant_id"
     sheet: str | None = None
     visit: str | None = None
     include: Annotated[list[str], AfterValidator(readable)] = []
@@ -268,8 +271,8 @@ def _listed(names: str | list[str] | None) -> list[str]:
 class AnalysisSection(FileSection):
     """``[analysis]``. Ranges and defaults are those of :class:`prognome.Design`."""
 
-    models: Annotated[list[str], Field(min_length=1)] | None = None
-    imputers: Annotated[list[str], Field(min_length=1)] | None = None
+    models: Some[str] | None = None
+    imputers: Some[str] | None = None
     folds: int | str | None = None
     repeats: int | None = None
     permutations: int | None = None
@@ -332,7 +335,7 @@ class SlurmSection(FileSection):
 class ClusterSection(FileSection):
     """``[cluster]``."""
 
-    address: Annotated[str, Field(min_length=1)] | None = None
+    address: Text | None = None
     slurm: SlurmSection | None = None
 
     @model_validator(mode="after")
