@@ -139,18 +139,16 @@ class Model(_Regressor):
         """
         training, target = self._read(X, y, groups)
         with np.errstate(all="ignore"):
-            training, scales = self._in_one_unit(training)
-            (shared,) = self._share(training, target[:, None])
+            fits = self.fit_each(training, target[:, None])
         self._refuse_missing(training)
-        self._learn(training, target, shared)
-        return self._in_given_units(scales)
+        vars(self).update(vars(next(fits)))
+        return self
 
     def fit_each(self, training: TrainingSet, Y: np.ndarray) -> Iterator[Self]:
         """Yield, for each column of ``Y``, the model that ``fit`` would give."""
         self.check_parameters()
-        training, scales = self._in_one_unit(training)
-        for model in self._learn_each(training, Y, self._share(training, Y)):
-            yield model._in_given_units(scales)
+        training, scales = in_one_unit(training) if self.needs_one_unit else (training, None)
+        return self._learn_each(training, Y, self._share(training, Y), scales)
 
     def fit_outcomes(
         self, training: TrainingSet, Y: np.ndarray, batteries: Batteries
@@ -256,25 +254,19 @@ class Model(_Regressor):
     def _features(self, values: np.ndarray) -> FeatureMatrix:
         return FeatureMatrix(values)
 
-    def _in_one_unit(self, training: TrainingSet) -> tuple[TrainingSet, np.ndarray | None]:
-        return in_one_unit(training) if self.needs_one_unit else (training, None)
-
-    def _in_given_units(self, scales: np.ndarray | None) -> Self:
-        if scales is not None:
-            self.coef_ = self.coef_ / scales
-        return self
-
     def _refuse_missing(self, training: TrainingSet) -> None:
         if not training.features.is_finite():
             assert_all_finite(training.features.values, input_name="X")
 
     def _learn_each(
-        self, training: TrainingSet, Y: np.ndarray, parts: Iterable[Any]
+        self, training: TrainingSet, Y: np.ndarray, parts: Iterable[Any], scales: np.ndarray | None
     ) -> Iterator[Self]:
         for y, shared in zip(Y.T, parts, strict=True):
             model = copy.copy(self)
             model.n_features_in_, model.notes_ = training.n_features, []
             model._learn(training, np.ascontiguousarray(y), shared)
+            if scales is not None:
+                model.coef_ = model.coef_ / scales
             yield model
 
     def _share(self, training: TrainingSet, Y: np.ndarray) -> Sequence[Any]:

@@ -114,7 +114,7 @@ class StackedRidge(LinearRegressor):
     ) -> Iterator[Self]:
         """Solve for all outcomes at once, and form each one's weights as it is asked for."""
         self.check_parameters()
-        return self._learn_each(training, Y, self._share(training, Y, batteries))
+        return self._learn_each(training, Y, self._share(training, Y, batteries), None)
 
     def predict_outcomes(
         self, training: TrainingSet, Y: np.ndarray, batteries: Batteries, rows: np.ndarray
