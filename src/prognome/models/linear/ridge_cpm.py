@@ -1,7 +1,8 @@
 """Ridge connectome-based predictive modelling (Liang and Scheinost 2020, section 2.1)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ _GRID = {
     )
 }
 _FOLDS = {"2 or more": lambda cv: is_count(cv, 2) or hasattr(cv, "get_n_splits")}
+# Gives the same edges each time that it is called.
+Chunks = Callable[[], Iterable[Chunk]]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -283,28 +286,12 @@ def _penalties(gram: np.ndarray) -> np.ndarray:
     return RELATIVE_PENALTIES * np.trace(gram, dtype=np.float64) / len(gram)
 
 
-class _Standardised:
-    """Some edges at unit variance, added to those of ``base``, and the Gram matrix of them all."""
-
-    def __init__(
-        self, training: TrainingSet, edges: np.ndarray, base: "_Standardised | None" = None
-    ) -> None:
-        self._training, self._edges, self._base = training, edges, base
-        # Gathering scattered edges costs a good part of their Gram matrix, so keep them if few.
-        few = len(edges) * training.n_people * training.dtype.itemsize <= _KEPT_BYTES
-        self._kept = list(training.chunks(edges, _KEPT_WIDTH, scaled=True)) if few else []
-        added = (chunk.values for chunk in self._own())
-        self.gram: np.ndarray = (
-            add_gram(base.gram.copy(), added) if base else training.gram_of(added)
-        )
-
-    def chunks(self) -> Iterator[Chunk]:
-        """Yield all the edges."""
-        yield from self._base.chunks() if self._base else ()
-        yield from self._own()
-
-    def _own(self) -> Iterable[Chunk]:
-        return self._kept or self._training.chunks(self._edges, scaled=True)
+def _standardised(training: TrainingSet, edges: np.ndarray) -> Chunks:
+    """Put some edges at unit variance."""
+    # Gathering scattered edges costs a good part of their Gram matrix, so keep them if few.
+    few = len(edges) * training.n_people * training.dtype.itemsize <= _KEPT_BYTES
+    kept = list(training.chunks(edges, _KEPT_WIDTH, scaled=True)) if few else []
+    return lambda: kept or training.chunks(edges, scaled=True)
 
 
 class _Paper:
@@ -316,17 +303,23 @@ class _Paper:
         self.training, self.splits, self.alphas = training, splits, alphas
         # Targets that differ only in their imputed values select mostly the same edges.
         self.is_common = (tiers[:, 0] == 0).all(axis=0)
-        self.common = _Standardised(training, np.flatnonzero(self.is_common))
+        self.common = _standardised(training, np.flatnonzero(self.is_common))
+        self.common_gram = training.gram_of(chunk.values for chunk in self.common())
 
     def fit(self, y: np.ndarray, tiers: np.ndarray) -> _Ridge:
         """Fit the edges that passed, with the best of ``alphas`` or else glmnet's penalty."""
         edges, penalty = np.flatnonzero(tiers[0] == 0), np.inf
-        chosen = _Standardised(self.training, edges[~self.is_common[edges]], self.common)
+        own = _standardised(self.training, edges[~self.is_common[edges]])
+        gram = add_gram(self.common_gram.copy(), (chunk.values for chunk in own()))
+
+        def chunks() -> Iterator[Chunk]:
+            return chain(self.common(), own())
+
         if len(edges) and self.alphas is not None:
-            penalty = self._best_alpha(y, chosen.gram)
+            penalty = self._best_alpha(y, gram)
         elif len(edges) and self.splits:
-            penalty = self._glmnet_penalty(y, chosen, len(edges))
-        weights, intercept = _solve(self.training, chosen.chunks(), chosen.gram, y, penalty)
+            penalty = self._glmnet_penalty(y, chunks, gram, len(edges))
+        weights, intercept = _solve(self.training, chunks(), gram, y, penalty)
         return _Ridge(edges, penalty, weights, intercept)
 
     def _best_alpha(self, y: np.ndarray, gram: np.ndarray) -> float:
@@ -337,10 +330,12 @@ class _Paper:
             errors = np.array([squared_errors(gram, y, split, alphas) for split in self.splits])
         return float(alphas[errors.sum(axis=0).argmin()])
 
-    def _glmnet_penalty(self, y: np.ndarray, chosen: _Standardised, n_edges: int) -> float:
+    def _glmnet_penalty(
+        self, y: np.ndarray, chunks: Chunks, gram: np.ndarray, n_edges: int
+    ) -> float:
         """Return the strongest penalty within one standard error of the best."""
         centred = (y - y.mean()).astype(self.training.dtype)
-        largest = max(float(np.abs(centred @ chunk.values).max()) for chunk in chosen.chunks())
+        largest = max(float(np.abs(centred @ chunk.values).max()) for chunk in chunks())
         if not largest:
             return np.inf
         # glmnet's 100 values of lambda start from the largest |z'y| of any standardised edge.
@@ -348,11 +343,9 @@ class _Paper:
         grid = np.geomspace(top, top * (1e-4 if len(y) >= n_edges else 1e-2), 100)
         errors, sizes = [], [len(split.test) for split in self.splits]
         for split in self.splits:
-            gram, penalties = chosen.gram, _glmnet_penalties(grid, y[split.train])
+            penalties = _glmnet_penalties(grid, y[split.train])
             if len(y) ** 2 * n_edges <= RESTANDARDISING_LIMIT:
-                gram = self.training.gram_of(
-                    _restandardise(each, split) for each in chosen.chunks()
-                )
+                gram = self.training.gram_of(_restandardise(each, split) for each in chunks())
             errors.append(squared_errors(gram, y, split, penalties) / len(split.test))
         curve = np.average(errors, axis=0, weights=sizes)
         variance = np.average((errors - curve) ** 2, axis=0, weights=sizes)
