@@ -89,14 +89,18 @@ def test_a_value_does_not_depend_on_who_or_what_is_prepared_with_it(kind):
 def test_its_shortcuts_equal_its_apply(kind, lacking_scans):
     earlier, step = fitted(kind, study := people(lacking_scans=lacking_scans))
     before, after = np.nan_to_num(through(earlier, study)), through([*earlier, step], study)
+    # The first step cannot fill a whole scan by a shortcut.
+    has_shortcuts = kind.has_shortcuts and (earlier or not lacking_scans)
     for block in (None, *LAYOUT.distinct_feature_sets):
         kept = slice(None) if block is None else LAYOUT.in_feature_set(block)
         products = before[:, kept] @ before[:, kept].T
-        if kind.adjust_products(products, study, TRAIN, EVERYONE, block):
+        if has_shortcuts:
+            kind.adjust_products(products, study, TRAIN, EVERYONE, block)
             assert_allclose(products, after[:, kept] @ after[:, kept].T)
     weights, by_row = np.random.default_rng(0).normal(size=40), np.argsort(EVERYONE)
     sums = before[by_row] @ weights
-    if kind.adjust_sums(sums, study, TRAIN, weights):
+    if has_shortcuts:
+        kind.adjust_sums(sums, study, TRAIN, weights)
         assert_allclose(sums, after[by_row] @ weights)
 
     # With or without shortcuts, models must see what the steps give.

@@ -87,11 +87,9 @@ class FillMissing(Step):
         rows: np.ndarray,
         people: np.ndarray,
         feature_set: int | None,
-    ) -> bool:
+    ) -> None:
         """Turn products that count missing values as zero into ones that count them as the mean."""
         features = cohort.features
-        if features.absent()[people].any():
-            return False
         missing = features.missing()[people]
         incomplete, columns = np.flatnonzero(np.diff(missing.indptr)), np.unique(missing.indices)
         if feature_set is not None:
@@ -102,12 +100,11 @@ class FillMissing(Step):
         )
         products[incomplete] += change
         products[:, incomplete] += change.T
-        return True
 
     @classmethod
     def adjust_sums(
         cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
-    ) -> bool:
+    ) -> None:
         """Add each missing value's weight times the mean."""
         if not (features := cohort.features).is_finite():
             missing = features.missing()
@@ -115,7 +112,6 @@ class FillMissing(Step):
                 rows.tobytes(), lambda: _means(features.values, rows, np.unique(missing.indices))
             )
             sums += missing @ (weights * means)
-        return not features.absent().any()
 
     def _slopes(self, absent: np.ndarray) -> np.ndarray:
         """Return, by person, the weight for each absent task of each task that they have."""
@@ -219,19 +215,17 @@ class RemoveCovariates(Step):
         rows: np.ndarray,
         people: np.ndarray,
         feature_set: int | None,
-    ) -> bool:
+    ) -> None:
         """Project the covariates out of the rows and the columns."""
         project_out(products, orthonormal_terms(cohort, rows)[people], len(rows))
-        return True
 
     @classmethod
     def adjust_sums(
         cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
-    ) -> bool:
+    ) -> None:
         """A sum of adjusted features is the adjusted sum."""
         terms = orthonormal_terms(cohort, rows)
         sums -= terms @ (terms[rows].T @ sums[rows])
-        return True
 
 
 def orthonormal_terms(cohort: Cohort, rows: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class Step(ABC):
     """What the training people teach about preparing features, column by column.
 
     Each kind is a frozen dataclass of plain values and arrays, and is saved so. The two shortcuts
-    are optional: without them, everything is computed from :meth:`apply`.
+    are optional: without them, or if someone lacks a scan, all is computed from :meth:`apply`.
     """
 
     kind: ClassVar[str]
@@ -99,16 +99,16 @@ class Step(ABC):
         rows: np.ndarray,
         people: np.ndarray,
         feature_set: int | None,
-    ) -> bool:
-        """If it can, adjust the inner products of ``people``, who begin with the training rows."""
-        return False
+    ) -> None:
+        """Adjust the inner products of ``people``, who begin with the training rows."""
+        raise NotImplementedError
 
     @classmethod
     def adjust_sums(
         cls, sums: np.ndarray, cohort: Cohort, rows: np.ndarray, weights: np.ndarray
-    ) -> bool:
-        """If it can, adjust everyone's weighted sum of the features."""
-        return False
+    ) -> None:
+        """Adjust everyone's weighted sum of the features."""
+        raise NotImplementedError
 
 
 class PlannedStep(NamedTuple):

@@ -275,8 +275,7 @@ class TrainingSet(Memo):
             return None
         products = self.features.products(feature_set)[np.ix_(people, people)]
         for kind, _ in self._planned:
-            if not kind.adjust_products(products, self.cohort, self.rows, people, feature_set):
-                return None
+            kind.adjust_products(products, self.cohort, self.rows, people, feature_set)
         project_out(products, np.full((len(people), 1), self.n_people**-0.5), self.n_people)
         return products
 
@@ -296,12 +295,13 @@ class TrainingSet(Memo):
         return np.asarray(self._weighed[1][rows])
 
     def _everyones_sums(self, weights: np.ndarray) -> np.ndarray:
-        sums = weighted_sums(self.features.values, weights)
-        if self._has_shortcuts and all(
-            kind.adjust_sums(sums, self.cohort, self.rows, weights) for kind, _ in self._planned
-        ):
+        if self._has_shortcuts and not self.features.absent().any():
+            sums = weighted_sums(self.features.values, weights)
+            for kind, _ in self._planned:
+                kind.adjust_sums(sums, self.cohort, self.rows, weights)
             return sums
-        everyone, sums = np.arange(len(sums)), 0 * sums
+        everyone = np.arange(len(self.features.values))
+        sums = np.zeros(len(everyone))
         for run in self.preparation.pieces(len(everyone), np.flatnonzero(weights)):
             sums += self.preparation.part(everyone, run) @ weights[run]
         return sums
