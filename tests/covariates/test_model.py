@@ -68,8 +68,9 @@ def test_no_term_grows_with_the_distance_of_a_person_who_is_far_out():
     rng = np.random.default_rng(0)
     motion, age = np.r_[rng.lognormal(size=100), 100, 1000], np.r_[rng.normal(size=100), 1, 1]
     terms = model_of(2, motion=motion, age=age).terms([((0,), 3), ((0,), ROOT), ((0, 1), 0)])
-    assert_allclose(*terms.others)
-    assert np.square(terms.others[0]).sum() < 2  # the leverage, which scales the error of removal
+    others = terms.design[terms.n_train :] @ terms.rotation
+    assert_allclose(*others)
+    assert np.square(others[0]).sum() < 2  # the leverage, which scales the error of removal
 
 
 @pytest.mark.parametrize("side", [1, -1])

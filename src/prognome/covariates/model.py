@@ -137,11 +137,6 @@ class Terms:
         """The training people's orthonormal terms."""
         return np.asarray(self.design[: self.n_train] @ self.rotation)
 
-    @property
-    def others(self) -> np.ndarray:
-        """The other people's terms."""
-        return np.asarray(self.design[self.n_train :] @ self.rotation)
-
 
 class CovariateModel:
     """Learns from some training people's covariates, and predicts for some others.
