@@ -151,7 +151,8 @@ def iterate(
     completed = np.where(missing, np.nanmean(table, axis=0), table).T.copy()
     # missMDA's floor on the error is absolute, which stops unscaled data in small units too soon.
     floor = tol * (1.0 if scale else float(completed.var(axis=1).mean()))
-    observed, holes = np.where(missing.T, 0.0, 1.0).ravel(), np.argwhere(missing.T).copy()
+    observed = np.where(missing.T, 0.0, 1.0).ravel()
+    holes = np.argwhere(missing.T).copy()
     stopping = float(tol), floor, max_iter if n_components else 1
     return _passes(completed, observed, holes, int(n_components), scale, float(ridge), stopping)
 

@@ -91,7 +91,8 @@ class FillMissing(Step):
         """Turn products that count missing values as zero into ones that count them as the mean."""
         features = cohort.features
         missing = features.missing()[people]
-        incomplete, columns = np.flatnonzero(np.diff(missing.indptr)), np.unique(missing.indices)
+        incomplete = np.flatnonzero(np.diff(missing.indptr))
+        columns = np.unique(missing.indices)
         if feature_set is not None:
             columns = columns[features.layout.in_feature_set(feature_set)[columns]]
         change = np.zeros((len(incomplete), len(people)))

@@ -32,9 +32,11 @@ def sort_features(X: np.ndarray) -> Sorted:
     """Sort each column of people-by-features ``X`` once, for any number of forests."""
     if len(X) > MAX_PEOPLE:
         raise InputError(f"Forests take at most {MAX_PEOPLE:,} people; there are {len(X):,}.")
-    x, ordered = _feature_major(X), len(X) * (X.size <= _MOST_ORDERED)
+    x = _feature_major(X)
+    ordered = len(X) if X.size <= _MOST_ORDERED else 0
     order, rank = np.empty((len(x), ordered), np.uint16), np.empty(x.shape, np.uint16)
-    positions, width = np.arange(len(X), dtype=np.uint16)[None, :], _SORTED_AT_ONCE // len(X)
+    positions = np.arange(len(X), dtype=np.uint16)[None, :]
+    width = _SORTED_AT_ONCE // len(X)
     for start in range(0, len(x), width):
         part = slice(start, start + width)
         people = np.argsort(x[part], axis=1, kind="stable")  # others break ties by processor

@@ -71,7 +71,8 @@ def solve(
     generalised cross-validation, which needs no product with the eigenvectors.
     """
     vectors = spectrum.vectors
-    rotated, turned = vectors.T @ Y.astype(vectors.dtype), vectors.T @ fixed.astype(vectors.dtype)
+    rotated = vectors.T @ Y.astype(vectors.dtype)
+    turned = vectors.T @ fixed.astype(vectors.dtype)
     turned = np.hstack([turned, spectrum.absent.T], dtype=np.float64)
     inverses = [
         _Inverse.of(spectrum.values + penalty, turned, vectors.dtype) for penalty in penalties
@@ -84,7 +85,8 @@ def solve(
     else:
         fits = (inverse.solve(vectors, rotated, members) for inverse in inverses)
         scores = np.array([np.square(fit.errors, dtype=np.float64).sum(axis=0) for fit in fits])
-    best, (duals, errors) = scores.argmin(axis=0), np.empty((2, *Y.shape), vectors.dtype)
+    best = scores.argmin(axis=0)
+    duals, errors = np.empty((2, *Y.shape), vectors.dtype)
     for step in np.unique(best):
         these = np.flatnonzero(best == step)
         duals[:, these], errors[:, these] = inverses[step].solve(
@@ -180,7 +182,8 @@ def shares(predictions: np.ndarray, Y: np.ndarray, priors: np.ndarray | float) -
     -------
     ndarray of shape (n_models, n_targets)
     """
-    pull, count = PRIOR_PEOPLE * np.where(Y.any(axis=0), np.mean(Y**2, axis=0), 1), len(predictions)
+    count = len(predictions)
+    pull = PRIOR_PEOPLE * np.where(Y.any(axis=0), np.mean(Y**2, axis=0), 1)
     found = np.full((Y.shape[1], count), priors, dtype=float).T
     system = np.einsum("int,jnt->ijt", predictions, predictions) + np.eye(count)[..., None] * pull
     wanted = np.einsum("int,nt->it", predictions, Y) + found * pull

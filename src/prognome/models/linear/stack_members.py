@@ -97,7 +97,8 @@ def _member(targets: Targets, view: View, features: TrainingSet, feature_set: in
     def kernel_of(training: TrainingSet, people: np.ndarray) -> np.ndarray:
         return view.kernel(training, feature_set, people).astype(precision(training))
 
-    name, among = (view.name, feature_set, targets.others.tobytes()), np.flatnonzero(targets.among)
+    name = view.name, feature_set, targets.others.tobytes()
+    among = np.flatnonzero(targets.among)
     kernel = features.remember(name, lambda: kernel_of(features, targets.people))
     if not targets.among.all():
         kernel = kernel[:, targets.among]
@@ -184,9 +185,11 @@ def _on_everyone(targets: Targets, Y: np.ndarray) -> np.ndarray:
 def _screen(targets: Targets, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each feature's SD beyond the covariates, and each target's largest z score."""
     training, plain = targets.training, targets.training.unadjusted
-    n_terms, least = training.covariates.shape[1], plain.remember("least SD", lambda: _least(plain))
+    n_terms = training.covariates.shape[1]
+    least = plain.remember("least SD", lambda: _least(plain))
     weights = np.vstack([training.covariates.T.astype(plain.dtype), _on_everyone(targets, errors)])
-    scales, (strongest, spread) = np.empty(plain.n_features), np.zeros((2, errors.shape[1]))
+    scales = np.empty(plain.n_features)
+    strongest, spread = np.zeros((2, errors.shape[1]))
     n_effective = 0.0
     for run, sums, (squares,) in products(plain, weights, weights[:0]):
         left = np.maximum(squares - np.square(sums[:n_terms]).sum(axis=0), 1e-4 * squares)

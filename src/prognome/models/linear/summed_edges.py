@@ -135,7 +135,8 @@ class CPM(SummedEdges, SelectsEdges):
         check_consistent_length(target, covariates)
         terms = check_array(np.reshape(covariates, (len(target), -1)), dtype=float)
         adjusted = TrainingSet(Cohort(training.features, orthonormal(terms)))
-        self._learn(training, target, self._share(adjusted, adjusted.residuals(target[:, None]))[0])
+        (signs,) = self._share(adjusted, adjusted.residuals(target[:, None]))
+        self._learn(training, target, signs)
         return self
 
     def check_covariates(self, has_any: bool) -> None:
@@ -290,7 +291,8 @@ class MaskCPM(SummedEdges):
     def _signs(self, spaces: Mapping[str, Space], n_features: int, notes: list[str]) -> np.ndarray:
         self.check_parameters()
         if (signs := self.fixed_weights) is None:
-            (space, columns), signs = self._task(spaces, n_features), np.zeros(n_features, np.int8)
+            space, columns = self._task(spaces, n_features)
+            signs = np.zeros(n_features, np.int8)
             signs[columns] = self._matrix(space, notes)[space.ends]
         if len(signs) != n_features or not np.isin(signs, (-1, 0, 1)).all():
             raise InputError(f"'signed' must hold 1, 0 or -1 for each of {n_features} features.")
