@@ -16,7 +16,7 @@ from prognome.plotting.style import SIGN_COLOURS
 from prognome.report.brain_section import brain
 from prognome.report.evaluation_page import evaluation_page
 from prognome.report.page import Details
-from prognome.report.pictures import figure_1_files, overview
+from prognome.report.pictures import figure_1_section, overview
 from prognome.results import strongest
 from prognome.results.origin import Origin
 from prognome.results.records import Importance
@@ -125,7 +125,7 @@ def test_the_brain_is_shown_once_and_only_for_a_supported_finding():
 
 def test_figure_1_is_fit_for_a_journal():
     result = reports.measure()
-    figure, files = plotting.figure_1(result), figure_1_files(result)
+    figure, files = plotting.figure_1(result), figure_1_section(result).parts[0].files("png")
     assert min(text.get_size() for text in figure.findobj(Text) if text.get_text()) >= 7
     assert re.findall(r"\((\w)\) ", files["figure-1.txt"].decode()) == list("abcde")
     assert re.findall(rb">(\w)</text>", files["figure-1.svg"]).count(b"c") == 1

@@ -2,8 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,7 +10,6 @@ from typing import Literal
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
 Format = Literal["svg", "png"]
 
@@ -63,34 +61,42 @@ class Picture:
         """The figure as the page holds it. A brain is drawn once, for the page and its file."""
         return self._render("png" if self.is_brain else "svg")
 
-    def file(self, kind: Format) -> tuple[str, bytes]:
-        """Return the name and content of a file. Brains are always PNG."""
-        if kind == "png" and not self.is_brain:
-            return f"{self.name}.png", self._render("png")
-        return f"{self.name}.{'png' if self.is_brain else 'svg'}", self.shown
+    def files(self, kind: Format) -> dict[str, bytes]:
+        """Return its file, by name. Brains are always PNG."""
+        if self.is_brain:
+            return {f"{self.name}.png": self.shown}
+        return {f"{self.name}.{kind}": self.shown if kind == "svg" else self._render(kind)}
 
     def _render(self, kind: Format) -> bytes:
+        return _saved(self._draw, [kind], is_cropped=True)[kind]
+
+    def _draw(self) -> Figure:
         columns = min(_PER_ROW, len(self.plots))
         rows = -(-len(self.plots) // columns)
-        with _drawing():
-            size = (self.size[0] * columns, self.size[1] * rows)
-            # One plot needs only the quicker of the two layouts.
-            layout: Literal["constrained", "tight"] = "constrained" if self.plots[1:] else "tight"
-            figure = Figure(size, layout=None if self.is_brain else layout)
-            for place, plot in enumerate(self.plots, start=1):
-                if self.is_brain:
-                    plot(ax=figure.add_axes((0.01, 0.03, 0.93, 0.94)))
-                else:
-                    plot(ax=figure.add_subplot(rows, columns, place))
-            _lay_out(figure)
-            return _saved(figure, kind, figure.get_tightbbox().padded(_MARGIN))
+        size = (self.size[0] * columns, self.size[1] * rows)
+        # One plot needs only the quicker of the two layouts.
+        layout: Literal["constrained", "tight"] = "constrained" if self.plots[1:] else "tight"
+        figure = Figure(size, layout=None if self.is_brain else layout)
+        for place, plot in enumerate(self.plots, start=1):
+            if self.is_brain:
+                plot(ax=figure.add_axes((0.01, 0.03, 0.93, 0.94)))
+            else:
+                plot(ax=figure.add_subplot(rows, columns, place))
+        return figure
 
 
-def paper_files(draw: Callable[[], Figure]) -> dict[str, bytes]:
-    """Draw a figure once, and return it at its exact size as "pdf" and "svg"."""
-    with _drawing():
-        _lay_out(figure := draw())
-        return {kind: _saved(figure, kind) for kind in ("pdf", "svg")}
+@dataclass(frozen=True)
+class PaperFigure:
+    """A whole figure, which is saved at its exact size. A page shows only its caption, ``text``."""
+
+    name: str
+    text: str
+    draw: Callable[[], Figure]
+
+    def files(self, kind: Format) -> dict[str, bytes]:
+        """Return it as PDF and SVG, whatever the kind of the other files, and its caption."""
+        files = _saved(self.draw, ["pdf", "svg"]) | {"txt": f"{self.text}\n".encode()}
+        return {f"{self.name}.{suffix}": content for suffix, content in files.items()}
 
 
 def rows_tall(count: int, width: float = 6.0) -> tuple[float, float]:
@@ -98,21 +104,20 @@ def rows_tall(count: int, width: float = 6.0) -> tuple[float, float]:
     return width, 0.9 + 0.22 * count
 
 
-@contextmanager
-def _drawing() -> Iterator[None]:
+def _saved(
+    draw: Callable[[], Figure], kinds: Sequence[str], *, is_cropped: bool = False
+) -> dict[str, bytes]:
+    """Draw a figure once, and return it in each of some formats."""
     with style.context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-        yield
-
-
-def _lay_out(figure: Figure) -> None:
-    """Place the axes for good. Otherwise each saving would draw the figure twice to do so."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-
-
-def _saved(figure: Figure, kind: str, box: Bbox | None = None) -> bytes:
-    content, metadata = io.BytesIO(), dict.fromkeys(_NO_METADATA[kind])
-    figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata, bbox_inches=box)
-    return content.getvalue()
+        figure, files = draw(), {}
+        # Place the axes for good. Otherwise each saving would draw the figure twice to do so.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
+        box = figure.get_tightbbox().padded(_MARGIN) if is_cropped else None
+        for kind in kinds:
+            content, metadata = io.BytesIO(), dict.fromkeys(_NO_METADATA[kind])
+            figure.savefig(content, format=kind, dpi=_DPI, metadata=metadata, bbox_inches=box)
+            files[kind] = content.getvalue()
+    return files

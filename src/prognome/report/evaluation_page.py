@@ -20,7 +20,7 @@ from prognome.results.outcomes import Outcomes, is_shared, joint_methods, joint_
 from prognome.text.numbers import NO_SLOPE, p_value
 
 # Further outcomes get their verdict and scores only, or the page would be too heavy to open.
-MOST_IN_FULL = 6
+_MOST_IN_FULL = 6
 _CORRECTION = (
     "Each outcome was predicted in everyone who has it. Testing many outcomes makes a small p "
     "likely by chance, so each finding rests on the corrected p, which allows at most a 5% chance "
@@ -90,7 +90,7 @@ def summary_table(result: Outcomes) -> TextTable:
 
 def _section(result: Evaluation, number: int) -> Section:
     caveats: list[Part] = [[each for each in result.verdict.remarks if not is_shared(each)]]
-    if number > MOST_IN_FULL:
+    if number > _MOST_IN_FULL:
         parts = [*caveats, score_table(result)]
     else:
         folds = [fold for section in claim_page(result).evidence() for fold in section.as_fold()]

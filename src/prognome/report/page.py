@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import jinja2
 import pandas as pd
 
-from prognome.plotting.picture import Picture
+from prognome.plotting.picture import PaperFigure, Picture
 from prognome.report.formatting import TextTable
 from prognome.text.numbers import ci
 from prognome.version import __version__
@@ -66,7 +66,8 @@ class Details:
     parts: Sequence["Part"]
 
 
-Part = TextTable | Picture | Subheading | Draft | Download | SideBySide | Details | str | list[str]
+Drawn = Picture | PaperFigure
+Part = TextTable | Drawn | Subheading | Draft | Download | SideBySide | Details | str | list[str]
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Page:
     overview: Sequence[Part] = ()
 
     @property
-    def pictures(self) -> list[Picture]:
+    def pictures(self) -> list[Drawn]:
         """Every figure, in order."""
         parts = [part for section in self.sections for part in section.parts]
         return list(_pictures([*self.overview, *parts]))
@@ -134,14 +135,14 @@ def with_file_prefix(parts: Sequence[Part], prefix: str) -> list[Part]:
     def renamed(part: Part) -> Part:
         if isinstance(part, SideBySide | Details):
             return replace(part, parts=with_file_prefix(part.parts, prefix))
-        return replace(part, name=prefix + part.name) if isinstance(part, Picture) else part
+        return replace(part, name=prefix + part.name) if isinstance(part, Drawn) else part
 
     return [renamed(part) for part in parts]
 
 
-def _pictures(parts: Sequence[Part]) -> Iterator[Picture]:
+def _pictures(parts: Sequence[Part]) -> Iterator[Drawn]:
     for part in parts:
         if isinstance(part, SideBySide | Details):
             yield from _pictures(part.parts)
-        elif isinstance(part, Picture):
+        elif isinstance(part, Drawn):
             yield part

@@ -1,4 +1,4 @@
-"""The pictures of a report's first screen, and the files and caption of Figure 1."""
+"""The pictures of a report's first screen, and Figure 1."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,9 +6,9 @@ from functools import partial
 from prognome import plotting
 from prognome.plotting.benefit import benefit_pictures
 from prognome.plotting.patterns import Patterns, main_patterns
-from prognome.plotting.picture import Picture, paper_files
+from prognome.plotting.picture import PaperFigure, Picture
 from prognome.plotting.predictions import predictions_picture
-from prognome.report.page import Draft, Part, Section
+from prognome.report.page import Part, Section
 from prognome.results.evaluation import Evaluation
 from prognome.storage.result_folder import FIGURE_1, FIGURES
 from prognome.storage.writers import task_labels
@@ -41,19 +41,13 @@ def task_name(patterns: Patterns) -> str:
 
 def figure_1_section(result: Evaluation) -> Section:
     """Say where Figure 1 is, and give its caption."""
+    heading = "Figure 1 for a paper"
+    if not result.is_fitted:
+        return Section(heading)
     explanation = (
         f"'prognome run' puts the main pictures together as one figure, 180 mm wide. It is in the "
         f"folder {FIGURES}, in the files whose names end in {FIGURE_1}.pdf and {FIGURE_1}.svg. In "
         "Python, prognome.plotting.figure_1 draws it. This is its caption."
     )
-    parts = [Draft(plotting.figure_1_caption(result))] if result.is_fitted else []
-    return Section("Figure 1 for a paper", explanation, parts)
-
-
-def figure_1_files(result: Evaluation) -> dict[str, bytes]:
-    """Return Figure 1 as PDF and SVG, and its caption as text."""
-    if not result.is_fitted:
-        return {}
-    files = paper_files(partial(plotting.figure_1, result))
-    files["txt"] = f"{plotting.figure_1_caption(result)}\n".encode()
-    return {f"{FIGURE_1}.{kind}": content for kind, content in files.items()}
+    caption, draw = plotting.figure_1_caption(result), partial(plotting.figure_1, result)
+    return Section(heading, explanation, [PaperFigure(FIGURE_1, caption, draw)])

@@ -9,9 +9,8 @@ from prognome.planning.plan import PowerPlan
 from prognome.plotting.picture import Format
 from prognome.prediction.result import Prediction
 from prognome.report.each_person import patient_page
-from prognome.report.evaluation_page import MOST_IN_FULL, evaluation_page, outcomes_page
+from prognome.report.evaluation_page import evaluation_page, outcomes_page
 from prognome.report.page import Page
-from prognome.report.pictures import figure_1_files
 from prognome.report.plan_page import plan_page
 from prognome.report.prediction_page import prediction_page
 from prognome.report.simulation_page import simulation_page
@@ -62,19 +61,12 @@ def write_report(
 def report_files(result: Result, figures: Format) -> dict[str, Writer]:
     """Return a result folder's report and its figures."""
     page = _page(result, result.origin)
-    pictures = dict(picture.file(figures) for picture in page.pictures)
-    for prefix, evaluation in _in_full(result).items():
-        pictures |= {prefix + name: each for name, each in figure_1_files(evaluation).items()}
-    files = {f"{FIGURES}/{name}": _bytes(content) for name, content in pictures.items()}
+    files = {
+        f"{FIGURES}/{name}": _bytes(content)
+        for picture in page.pictures
+        for name, content in picture.files(figures).items()
+    }
     return files | {REPORT: text_file(page.html(result.origin.versions["prognome"]))}
-
-
-def _in_full(result: Result) -> dict[str, Evaluation]:
-    """Return the outcomes that the report gives in full, by the start of their files' names."""
-    if isinstance(result, Outcomes):
-        shown = list(result)[:MOST_IN_FULL]
-        return {f"target-{number}_": each for number, each in enumerate(shown, start=1)}
-    return {"": result} if isinstance(result, Evaluation) else {}
 
 
 def _page(result: Result, origin: Origin) -> Page:
