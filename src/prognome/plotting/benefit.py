@@ -36,11 +36,6 @@ def benefit_pictures(result: Evaluation) -> list[Picture]:
     ]
 
 
-def benefit_phrase(result: Evaluation) -> str:
-    """Say what those pictures show a prediction of."""
-    return f"the benefit of {_trial(result).treatment} for {result.target.phrase}"
-
-
 def plot_benefit(result: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw the observed benefit, with its 95% CI, in groups by the predicted benefit."""
     trial, ax, bands = _trial(result), axes(ax), result.benefit_bands

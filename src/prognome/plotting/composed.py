@@ -7,10 +7,10 @@ from matplotlib.figure import Figure, SubFigure
 
 from prognome.errors import InputError
 from prognome.plotting import accuracy
-from prognome.plotting.benefit import benefit_phrase, benefit_pictures
+from prognome.plotting.benefit import benefit_pictures
 from prognome.plotting.patterns import CHORDS, main_patterns
 from prognome.plotting.picture import Picture
-from prognome.plotting.predictions import predictions_picture
+from prognome.plotting.predictions import figures_of
 from prognome.results.evaluation import Evaluation
 
 _WIDTH = 180 / 25.4
@@ -53,7 +53,9 @@ def figure_1(result: Evaluation) -> Figure:
 def figure_1_caption(result: Evaluation) -> str:
     """Return the caption of :func:`figure_1`, ready for a paper."""
     (main, beside, below), setup = _panels(result), result.setup
-    what = benefit_phrase(result) if benefit_pictures(result) else result.target.phrase
+    what = result.target.phrase
+    if benefit_pictures(result):
+        what = f"the benefit of {result.claim.arms['treatment']} for {what}"
     text = [
         f"Figure 1. Prediction of {what} from the {setup.words.features}.",
         f"The model, {setup.models[0]}, was tested in {setup.n_tested:,} people by "
@@ -84,7 +86,7 @@ def _panels(result: Evaluation) -> tuple[Picture, list[Picture], list[Picture]]:
 
 
 def _of_outcome(result: Evaluation, most_models: int) -> list[Picture]:
-    main, metric = predictions_picture(result), accuracy.shown_metric(result, result.scores)
+    main, metric = figures_of(result).main_picture(), accuracy.shown_metric(result, result.scores)
     rows = accuracy.score_rows(result, metric)
     bars = ", with its 95% confidence interval" if rows["low"].notna().any() else ""
     caption = f"{result.target.metrics[metric].title} of each model{bars}."

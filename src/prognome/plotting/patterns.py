@@ -60,10 +60,10 @@ class Patterns:
         """Return those that its data allow. The first shows the most at a glance."""
         space, count = self.space, len(self.strongest)
         of_task = f" of {self.task}" if len(self.result.setup.spaces) > 1 else ""
+        predicted = self.result.claim.prediction or figures_of(self.result).in_brief
         signs = (
-            f"Positive {space.unit}s (orange) rise with the "
-            f"{self.result.claim.prediction(figures_of(self.result).in_brief)}, and negative ones "
-            "(blue) fall."
+            f"Positive {space.unit}s (orange) rise with the {predicted}, and negative ones (blue) "
+            "fall."
         )
         if not count:
             return []

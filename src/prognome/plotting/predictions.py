@@ -43,9 +43,11 @@ _CALIBRATION = (
 
 @dataclass(frozen=True)
 class AmountFigures:
-    """How predictions are drawn and captioned. These suit any outcome."""
+    """How one model's predictions are drawn and captioned. These suit any outcome."""
 
     result: Evaluation | Prediction
+    model: str | None = None
+    imputer: str | None = None
     # What a prediction is called: in full, and where the outcome is plain from the context.
     prediction: ClassVar[str] = "predicted outcome"
     in_brief: ClassVar[str] = "prediction"
@@ -56,7 +58,7 @@ class AmountFigures:
         result = self.result
         kind = "Cross-validated predictions" if isinstance(result, Evaluation) else "Predictions"
         text = f"{kind} of {result.target.phrase}{_with_covariates(result)}.{self.dots_meaning}"
-        if isinstance(result, Evaluation) and _reported_fit(result).get("r", 0) < 0:
+        if isinstance(result, Evaluation) and self._reported_fit().get("r", 0) < 0:
             text += " Cross-validation can make r negative when a model has found nothing."
         return Picture("predictions", text, [partial(plot_predictions, result)])
 
@@ -91,27 +93,27 @@ class AmountFigures:
             "over all repeats."
         )
 
-    def draw_people(self, ax: Axes, model: str | None, imputer: str | None) -> Axes:
+    def draw_people(self, ax: Axes) -> Axes:
         """Draw a dot for each person."""
-        result, people = self.result, _people(self.result, model, imputer)
+        result, people = self.result, self._people()
         ax.scatter(people["observed"], people["predicted"], color=BLUE, **style.dots(len(people)))
         if people["observed"].nunique() > 1:
             line = regression_line(people, "observed", "predicted")
             ax.plot(*line, color=RED, label="Regression line")
         _identity(ax, _drawn(result)[["observed", "predicted"]].dropna().to_numpy())
-        figures = _reported_fit(result, model, imputer)
+        figures = self._reported_fit()
         lines = [f"{result.target.metrics[m].title} = {value:z.2f}" for m, value in figures.items()]
         text = "\n".join([*lines, f"n = {len(people):,}"])
         ax.text(0.03, 0.99, text, transform=ax.transAxes, va="top", size=8, linespacing=1.3)
         ax.legend(loc="lower right", frameon=False, fontsize=SMALL, borderaxespad=0.1)
         predicted = self._titled("Predicted")
-        if _has_covariates(result) and model not in NAMES:
+        if _has_covariates(result) and self.model not in NAMES:
             predicted += "\n(the model includes the covariates)"
         return label(ax, x=self._titled("Observed"), y=predicted)
 
-    def draw_bands(self, ax: Axes, people: pd.DataFrame) -> Axes:
+    def draw_bands(self, ax: Axes) -> Axes:
         """Draw a calibration."""
-        _draw_bands(ax, bands := bands_of_amounts(people))
+        _draw_bands(ax, bands := bands_of_amounts(self._people()))
         _identity(ax, bands[["predicted", "low", "high"]].to_numpy())
         return label(ax, x=self._titled("Mean predicted"), y=self._titled("Mean observed"))
 
@@ -120,6 +122,28 @@ class AmountFigures:
 
     def _titled(self, start: str) -> str:
         return style.outcome_title(start, self.result.target.label)
+
+    def _people(self) -> pd.DataFrame:
+        """Return everyone's outcome and prediction."""
+        people = self._own(_drawn(self.result)).reindex(columns=["observed", "predicted"]).dropna()
+        if people.empty:
+            raise InputError("Nobody in this result has both a prediction and an outcome to draw.")
+        return people
+
+    def _reported_fit(self) -> pd.Series:
+        """Return R², any added R², and r, as the result's tables have them."""
+        table = self._own(self.result.scores).reindex(columns=["metric", "value"])
+        values = table.drop_duplicates("metric").set_index("metric")["value"]
+        return values.reindex(["r2", "r2_added", "r"]).dropna()
+
+    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Keep the model's rows of a table. New people have only one model."""
+        if not isinstance(self.result, Evaluation):
+            return table
+        return table[
+            (table["model"] == choose("model", self.model, table["model"].unique()))
+            & (table["imputer"] == choose("imputer", self.imputer, table["imputer"].unique()))
+        ]
 
 
 class ChanceFigures(AmountFigures):
@@ -142,9 +166,9 @@ class ChanceFigures(AmountFigures):
         caption = f"Left: {_CALIBRATION} Right: the probabilities that each class was given."
         return replace(super().calibration_picture(), description=caption, plots=plots)
 
-    def draw_people(self, ax: Axes, model: str | None, imputer: str | None) -> Axes:
+    def draw_people(self, ax: Axes) -> Axes:
         """Draw a histogram for each class."""
-        people = _people(self.result, model, imputer)
+        people = self._people()
         positive = literal(self.result.target.family.outputs[0], 20)
         for code, name, colour, line in ((0, "Others", BLUE, "--"), (1, positive, RED, "-")):
             part = people.loc[people["observed"] == code, "predicted"]
@@ -153,9 +177,9 @@ class ChanceFigures(AmountFigures):
         legend(ax, 2)
         return label(ax, x=self._titled("Predicted probability of"), y="People")
 
-    def draw_bands(self, ax: Axes, people: pd.DataFrame) -> Axes:
+    def draw_bands(self, ax: Axes) -> Axes:
         """Draw shares, from 0 to 1."""
-        _draw_bands(ax, bands_of_chances(people))
+        _draw_bands(ax, bands_of_chances(self._people()))
         _identity(ax, np.array([0, 1]))
         return label(ax, x=self._titled("Predicted probability of"), y="Observed share")
 
@@ -168,19 +192,9 @@ class ChanceFigures(AmountFigures):
 FIGURES = {"amounts": AmountFigures, "chances": ChanceFigures}
 
 
-def figures_of(result: Evaluation | Prediction) -> AmountFigures:
-    """Return the figures that the outcome's family asks for."""
-    return FIGURES[result.target.family.figures](result)
-
-
-def predictions_picture(result: Evaluation | Prediction) -> Picture:
-    """Show the predictions against the observed outcomes, which for two classes is a ROC curve."""
-    return figures_of(result).main_picture()
-
-
-def calibration_picture(result: Evaluation | Prediction) -> Picture:
-    """Show whether the predictions are right on average at every level."""
-    return figures_of(result).calibration_picture()
+def figures_of(result: Evaluation | Prediction, *analysis: str | None) -> AmountFigures:
+    """Return the figures that the outcome's family asks for, of any model and imputer."""
+    return FIGURES[result.target.family.figures](result, *analysis)
 
 
 def plot_predictions(
@@ -197,7 +211,7 @@ def plot_predictions(
     ``result.scores``, which are means over the repeats. For two classes, draw the predicted
     probabilities in each class.
     """
-    return figures_of(result).draw_people(axes(ax), model, imputer)
+    return figures_of(result, model, imputer).draw_people(axes(ax))
 
 
 def plot_calibration(
@@ -211,7 +225,7 @@ def plot_calibration(
 
     As is usual for calibration, the prediction is on the x axis.
     """
-    return figures_of(result).draw_bands(axes(ax), _people(result, model, imputer))
+    return figures_of(result, model, imputer).draw_bands(axes(ax))
 
 
 def plot_chances(
@@ -224,8 +238,7 @@ def plot_chances(
     table = table.assign(
         observed=table.get(criterion.column), predicted=table[criterion.chance_column]
     )
-    people = _people(replace(result, predictions=table), None, None)
-    ax = ChanceFigures(result).draw_bands(axes(ax), people)
+    ax = ChanceFigures(replace(result, predictions=table)).draw_bands(axes(ax))
     return label(ax, x=f"Predicted chance of {criterion.name}", y="Observed share")
 
 
@@ -286,41 +299,9 @@ def _has_covariates(result: Evaluation | Prediction) -> bool:
     return result.model is not None and result.model.covariate_model != MEAN
 
 
-def _reported_fit(
-    result: Evaluation | Prediction, model: str | None = None, imputer: str | None = None
-) -> pd.Series:
-    """Return a model's R², any added R², and r, as the result's tables have them."""
-    table = _of_analysis(result, result.scores, model, imputer).reindex(columns=["metric", "value"])
-    values = table.drop_duplicates("metric").set_index("metric")["value"]
-    return values.reindex(["r2", "r2_added", "r"]).dropna()
-
-
 def _drawn(result: Evaluation | Prediction) -> pd.DataFrame:
     table = result.predictions
     return typical_repeat(table) if isinstance(result, Evaluation) else table
-
-
-def _of_analysis(
-    result: Evaluation | Prediction, table: pd.DataFrame, model: str | None, imputer: str | None
-) -> pd.DataFrame:
-    """Keep one model's rows of a table. New people have only one model."""
-    if not isinstance(result, Evaluation):
-        return table
-    return table[
-        (table["model"] == choose("model", model, table["model"].unique()))
-        & (table["imputer"] == choose("imputer", imputer, table["imputer"].unique()))
-    ]
-
-
-def _people(
-    result: Evaluation | Prediction, model: str | None, imputer: str | None
-) -> pd.DataFrame:
-    """Return everyone's outcome and prediction."""
-    table = _of_analysis(result, _drawn(result), model, imputer)
-    people = table.reindex(columns=["observed", "predicted"]).dropna()
-    if people.empty:
-        raise InputError("Nobody in this result has both a prediction and an outcome to draw.")
-    return people
 
 
 def _draw_bands(ax: Axes, bands: pd.DataFrame) -> None:

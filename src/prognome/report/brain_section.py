@@ -73,7 +73,7 @@ def brain(result: Evaluation) -> Section:
         parts += [Subheading(patterns.task)] if len(tasks) > 1 else []
         parts += _task(patterns)
     parts.append(Details("How stable the patterns are", [_stability(tasks[0].importance)]))
-    predicted = result.claim.prediction(figures_of(result).prediction)
+    predicted = result.claim.prediction or figures_of(result).prediction
     meaning = (
         f"Each {unit} has a pattern: a number that says how much higher or lower that {unit} is in "
         f"people with a higher {predicted}. The strongest {plural(unit)} are those whose patterns "
@@ -81,7 +81,7 @@ def brain(result: Evaluation) -> Section:
     )
     if result.verdict.finding == "supported":
         return Section(heading, meaning, parts)
-    what = result.claim.subject(result.target.phrase)
+    what = result.claim.subject or result.target.phrase
     if adjusted := result.setup.references.adjusted:
         what += f", beyond {joined(adjusted, most=5)}"
     reason = f"These data do not show that the {result.setup.words.features} predict {what}"

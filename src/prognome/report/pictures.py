@@ -7,7 +7,7 @@ from prognome import plotting
 from prognome.plotting.benefit import benefit_pictures
 from prognome.plotting.patterns import Patterns, main_patterns
 from prognome.plotting.picture import PaperFigure, Picture
-from prognome.plotting.predictions import predictions_picture
+from prognome.plotting.predictions import figures_of
 from prognome.report.page import Part, Section
 from prognome.results.evaluation import Evaluation
 from prognome.storage.result_folder import FIGURE_1, FIGURES
@@ -21,7 +21,7 @@ def overview(result: Evaluation) -> list[Part]:
     """Return the pictures under the verdict: what it is about and, if supported, the brain."""
     if not result.is_fitted:
         return []
-    pictures: list[Part] = [(benefit_pictures(result) or [predictions_picture(result)])[0]]
+    pictures: list[Part] = [(benefit_pictures(result) or [figures_of(result).main_picture()])[0]]
     if patterns := main_patterns(result):
         first = patterns.pictures()[0]
         size = _BRAIN if first.is_brain else (_CHART[0], min(first.size[1] + 0.3, _CHART[1]))

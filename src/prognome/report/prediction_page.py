@@ -9,7 +9,7 @@ from prognome.data.dataset import words_for
 from prognome.families.readings import percentage
 from prognome.plotting.new_people import plot_new_people
 from prognome.plotting.picture import Picture
-from prognome.plotting.predictions import predictions_picture
+from prognome.plotting.predictions import figures_of
 from prognome.prediction.methods import describe_line, describe_prediction
 from prognome.prediction.result import Prediction, conclusions, outlook_of, outlooks, trust_of
 from prognome.report import (
@@ -34,7 +34,7 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
     related, people = correlation_section.section(result), each_person.section(result)
     if len(result.scores):
         kind = "Recalibration" if result.is_recalibration else "Validation"
-        figures, picture = validation_section.key_figures(result), predictions_picture(result)
+        figures, picture = validation_section.key_figures(result), figures_of(result).main_picture()
         evidence = [*_of_scores(result), people.folded()]
         evidence.append(related if len(result.adjusted) else related.folded())
     elif len(result.adjusted):

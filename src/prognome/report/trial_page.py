@@ -9,7 +9,7 @@ from prognome.claims.benefit.verdict import slope_interval
 from prognome.errors import joined
 from prognome.plotting.benefit import benefit_pictures
 from prognome.plotting.picture import Picture
-from prognome.plotting.predictions import predictions_picture
+from prognome.plotting.predictions import figures_of
 from prognome.report.brain_section import brain
 from prognome.report.formatting import TextTable, amount, with_interval
 from prognome.report.page import Details, KeyFigure, Part, Section
@@ -42,7 +42,8 @@ class TrialPage(PrognosisPage):
         )
         parts: list[Part] = [verdict.headline, list(verdict.remarks)]
         if benefit_pictures(result) and result.is_fitted:  # otherwise they are on the first screen
-            parts.append(Details("Predicted and observed outcomes", [predictions_picture(result)]))
+            picture = figures_of(result).main_picture()
+            parts.append(Details("Predicted and observed outcomes", [picture]))
         for section in [*self.of_accuracy(), lesions(result)]:
             parts += section.as_fold()
         return [_benefit(result), brain(result), Section("Prognosis", explanation, parts)]

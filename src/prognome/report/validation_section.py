@@ -4,7 +4,7 @@ import pandas as pd
 
 from prognome.data.dataset import words_for
 from prognome.engine.references import MEAN, row_label
-from prognome.plotting.predictions import calibration_picture
+from prognome.plotting.predictions import figures_of
 from prognome.prediction.result import (
     ORIGINAL,
     Prediction,
@@ -89,7 +89,7 @@ def calibration(result: Prediction) -> Section:
     rows = own_scores(result).reset_index(drop=True)
     rows = rows[rows["metric"].str.startswith(("calibration", "coverage", "interval"))]
     parts: list[Part] = [every_metric(rows, result.target)] if len(rows) else []
-    return Section("Calibration", text, [*parts, calibration_picture(result)])
+    return Section("Calibration", text, [*parts, figures_of(result).calibration_picture()])
 
 
 def main_table(result: Prediction, *further: str) -> TextTable:

@@ -9,7 +9,7 @@ from prognome.engine.references import row_label
 from prognome.errors import joined
 from prognome.families.criteria import Criterion
 from prognome.plotting.picture import Picture
-from prognome.plotting.predictions import calibration_picture, figures_of
+from prognome.plotting.predictions import figures_of
 from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.accuracy_sections import fitted_models, models_table
@@ -77,7 +77,7 @@ def calibration(result: Evaluation) -> Section:
     explanation = (
         "A model is well calibrated if its predictions are right on average at every level."
     )
-    return Section("Calibration", explanation, [text, calibration_picture(result)])
+    return Section("Calibration", explanation, [text, figures_of(result).calibration_picture()])
 
 
 def chances(result: Evaluation | Prediction) -> Section:

@@ -1,7 +1,7 @@
 """The result of an evaluation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 
 import numpy as np
 import pandas as pd
@@ -65,28 +65,29 @@ class Evaluation(Summarised):
     gaps: pd.DataFrame
     subgroups: pd.DataFrame
     calibration: pd.DataFrame
-    lesions: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     importance: Mapping[str, Importance]
     permuted: Significance | None
     notes: tuple[Note | str, ...]
     missing: pd.DataFrame
     methods: list[list[Note | str]]
     setup: Setup
-    repeats: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    selection: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    strengths: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    sample: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    confounds: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    roc: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    confusion: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    classification: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
     problem: Problem | None = field(default=None, repr=False)
-    decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
-    trial: Trial | None = field(default=None, kw_only=True)
-    effects: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    benefit_bands: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    balance: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
+    _: KW_ONLY
+    lesions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    repeats: pd.DataFrame = field(default_factory=pd.DataFrame)
+    selection: pd.DataFrame = field(default_factory=pd.DataFrame)
+    strengths: pd.DataFrame = field(default_factory=pd.DataFrame)
+    sample: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confounds: pd.DataFrame = field(default_factory=pd.DataFrame)
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classification: pd.DataFrame = field(default_factory=pd.DataFrame)
+    decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    origin: Origin = field(default_factory=Origin, repr=False)
+    trial: Trial | None = None
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame)
+    benefit_bands: pd.DataFrame = field(default_factory=pd.DataFrame)
+    balance: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def table_names(cls) -> list[str]:
@@ -111,7 +112,7 @@ class Evaluation(Summarised):
     @property
     def claimed_metric(self) -> str:
         """The metric that the verdict rests on."""
-        return self.claim.metric(self.tested_metric)
+        return self.claim.metric or self.tested_metric
 
     @property
     def tested_metric(self) -> str:

@@ -18,23 +18,14 @@ class OneArm:
     prognosis: Verdict
     # What stands between "predict" and the name of an outcome.
     lead_in: ClassVar[str] = ""
+    # What replaces the outcome's own: as the metric that the verdict rests on, as what the features
+    # are claimed to predict, and as the prediction that patterns go with.
+    metric = subject = prediction = None
 
     @property
     def arms(self) -> dict[str, str]:
         """The name of each arm, by its code in the predictions."""
         return {}
-
-    def metric(self, tested: str) -> str:
-        """Name the metric that the verdict rests on, given that of the outcome."""
-        return tested
-
-    def subject(self, outcome: str) -> str:
-        """Say what the features are claimed to predict."""
-        return outcome
-
-    def prediction(self, of_outcome: str) -> str:
-        """Name the prediction that patterns go with."""
-        return of_outcome
 
     def is_shown(self, figure: pd.Series) -> bool:
         """Tell whether the figure that the verdict rests on is worth showing."""
@@ -55,23 +46,12 @@ class Trial:
     treatment: str
     prognosis: Verdict
     lead_in: ClassVar[str] = " who benefits more, for"
+    metric, subject, prediction = BENEFIT_SLOPE, "who benefits more", "predicted benefit"
 
     @property
     def arms(self) -> dict[str, str]:
         """The control arm and then the treatment."""
         return {"control": self.control, "treatment": self.treatment}
-
-    def metric(self, tested: str) -> str:
-        """Name the benefit slope."""
-        return BENEFIT_SLOPE
-
-    def subject(self, outcome: str) -> str:
-        """Say that it is the benefit."""
-        return "who benefits more"
-
-    def prediction(self, of_outcome: str) -> str:
-        """Name the predicted benefit."""
-        return "predicted benefit"
 
     def is_shown(self, figure: pd.Series) -> bool:
         """Hide a slope that is erratic."""
