@@ -16,6 +16,7 @@ from prognome import (
     CPM,
     BatteryRidge,
     ChangeTarget,
+    ClassTarget,
     Dataset,
     LatentTarget,
     MeasureTarget,
@@ -273,3 +274,11 @@ def test_the_checklist_points_only_to_sections_that_are_shown(make_page, make_re
     assert "Methods" in named
     assert not re.search("[Ss]ee [^“]", answers)
     assert named <= {*shown, *headings(part for parts in shown.values() for part in parts)}
+
+
+def test_two_outcomes_may_have_the_same_name_in_the_methods():
+    data = cohort(missing=0, group=np.tile(["x", "y"], 30))
+    targets = [ClassTarget("group", positive=name) for name in "xy"]
+    text = text_of(evaluate(RidgeCPM(), data, targets, design=quick()))
+    assert all(f"group was {name} (the positive class)" in text for name in "xy")
+    assert "For group, we computed" not in text

@@ -1,7 +1,6 @@
 """The result of a study with several outcomes."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
@@ -130,10 +129,9 @@ def is_shared(remark: str) -> bool:
 
 def joint_notes(result: Outcomes) -> list[str]:
     """Give each note once, with the outcomes that it concerns unless that is all of them."""
-    return [
-        note if len(labels) == len(result) else Note("note_of_outcomes", labels=labels, note=note)
-        for note, labels in _outcomes_of({e.target.label: e.notes for e in result}).items()
-    ]
+    notes = [(each.target.label, each.notes) for each in result]
+    distinct = dict.fromkeys(note for _, some in notes for note in some)
+    return [_attributed("note_of_outcomes", note, notes) for note in distinct]
 
 
 def joint_methods(result: Outcomes) -> list[list[str]]:
@@ -143,16 +141,9 @@ def joint_methods(result: Outcomes) -> list[list[str]]:
     named = {Note("outcome_was", outcome=phrase) for phrase in phrases}
     paragraphs = []
     for versions in zip(*(each.methods for each in result), strict=True):
-        found = _outcomes_of(dict(zip(phrases, versions, strict=True)))
-        paragraphs.append(
-            [
-                each
-                if len(found[each]) == len(result)
-                else Note("method_of_outcomes", labels=found[each], sentence=each)
-                for each in _merged(versions)
-                if each not in named
-            ]
-        )
+        by_outcome = list(zip(phrases, versions, strict=True))
+        sentences = (each for each in _merged(versions) if each not in named)
+        paragraphs.append([_attributed("method_of_outcomes", s, by_outcome) for s in sentences])
     phrases[0] += " (the primary outcome)"
     paragraphs[0].insert(0, Note("outcomes_analysed", phrases=phrases))
     return paragraphs
@@ -204,10 +195,7 @@ def _merged(versions: Sequence[Sequence[str]]) -> list[str]:
     return merged
 
 
-def _outcomes_of(sentences: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Turn each outcome's sentences into each sentence's outcomes."""
-    found = defaultdict(list)
-    for label, some in sentences.items():
-        for sentence in dict.fromkeys(some):
-            found[sentence].append(label)
-    return found
+def _attributed(code: str, note: str, by_outcome: Sequence[tuple[str, Sequence[str]]]) -> str:
+    """Put a note in another that names the outcomes which have it, unless all of them do."""
+    labels = [label for label, notes in by_outcome if note in notes]
+    return note if len(labels) == len(by_outcome) else Note(code, labels=labels, note=note)
