@@ -11,18 +11,7 @@ from numpy.typing import ArrayLike
 
 from prognome.engine.references import MEAN, row_label
 from prognome.errors import InputError
-from prognome.plotting.style import (
-    BLUE,
-    GREY,
-    RED,
-    axes,
-    choose,
-    intervals,
-    label,
-    legend,
-    literal,
-    name_rows,
-)
+from prognome.plotting.style import BLUE, GREY, RED, axes, choose, label, legend, literal, name_rows
 from prognome.prediction.result import Prediction
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
@@ -43,9 +32,8 @@ def score_rows(result: Evaluation, metric: str) -> pd.DataFrame:
     """Return the rows that :func:`plot_scores` draws."""
     rows = result.scores[result.scores["metric"] == metric]
     rows = rows[rows["model"] != MEAN] if result.target.metrics[metric].ranks else rows
-    is_model = rows["model"].isin(result.setup.models)
-    rows = rows[is_model | (rows["imputer"] == rows["imputer"].iloc[0])]
-    return _distinct(rows[rows["value"].notna() | rows["model"].isin(result.setup.models)])
+    has_first_value = rows["value"].notna() & (rows["imputer"] == rows["imputer"].iloc[0])
+    return _distinct(rows[rows["model"].isin(result.setup.models) | has_first_value])
 
 
 def difference_rows(result: Evaluation, metric: str) -> pd.DataFrame:
@@ -181,7 +169,7 @@ def plot_lesions(result: Evaluation, kind: str = ONLY, *, ax: Axes | None = None
     rows = table[table["kind"] == choose("kind of lesion", kind, table["kind"])]
     ax, names = axes(ax), part_names(table)
     places = pd.Series(pd.factorize(names)[0], table.index)[rows.index]
-    intervals(ax, places, rows.assign(value=rows["change"]), findings(table)[rows.index])
+    _intervals(ax, places, rows.assign(value=rows["change"]), findings(table)[rows.index])
     ax.axvline(0, color=RED, linewidth=1, label="Whole model")
     if kind == ONLY:
         nothing = (rows["change"] - rows[result.setup.references.main_metric]).mean()
@@ -235,6 +223,15 @@ def _distinct(rows: pd.DataFrame, always_with_imputer: str = "") -> pd.DataFrame
 def _named_intervals(
     ax: Axes, rows: pd.DataFrame, names: Iterable[str], filled: ArrayLike, name: str = ""
 ) -> None:
-    intervals(ax, np.arange(len(rows)), rows, filled, name)
+    _intervals(ax, np.arange(len(rows)), rows, filled, name)
     ax.locator_params("x", nbins=5)
     name_rows(ax, names)
+
+
+def _intervals(
+    ax: Axes, places: ArrayLike, rows: pd.DataFrame, filled: ArrayLike, name: str = ""
+) -> None:
+    """Draw each row's ``value`` as a filled or hollow dot, on a bar from ``low`` to ``high``."""
+    ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
+    faces = np.where(filled, BLUE, "white").tolist()
+    ax.scatter(rows["value"], places, 28, faces, edgecolors=BLUE, zorder=3, label=literal(name))

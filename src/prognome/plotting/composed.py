@@ -86,7 +86,8 @@ def _panels(result: Evaluation) -> tuple[Picture, list[Picture], list[Picture]]:
 
 
 def _of_outcome(result: Evaluation, most_models: int) -> list[Picture]:
-    main, metric = figures_of(result).main_picture(), accuracy.shown_metric(result, result.scores)
+    main = figures_of(result).main_picture()
+    metric = accuracy.shown_metric(result, result.scores)
     rows = accuracy.score_rows(result, metric)
     bars = ", with its 95% confidence interval" if rows["low"].notna().any() else ""
     caption = f"{result.target.metrics[metric].title} of each model{bars}."

@@ -192,9 +192,11 @@ class ChanceFigures(AmountFigures):
 FIGURES = {"amounts": AmountFigures, "chances": ChanceFigures}
 
 
-def figures_of(result: Evaluation | Prediction, *analysis: str | None) -> AmountFigures:
-    """Return the figures that the outcome's family asks for, of any model and imputer."""
-    return FIGURES[result.target.family.figures](result, *analysis)
+def figures_of(
+    result: Evaluation | Prediction, model: str | None = None, imputer: str | None = None
+) -> AmountFigures:
+    """Return the figures that the outcome's family asks for, by default of the main model."""
+    return FIGURES[result.target.family.figures](result, model, imputer)
 
 
 def plot_predictions(

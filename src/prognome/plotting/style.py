@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from numpy.typing import ArrayLike
 
 from prognome.data.spaces import Space
 from prognome.data.spaces.base import tasks_of
@@ -122,12 +120,3 @@ def features(
         if isinstance(space, kind)
     }
     return tasks[choose(f"task of {kind.unit}s", task, tasks)]
-
-
-def intervals(
-    ax: Axes, places: ArrayLike, rows: pd.DataFrame, filled: ArrayLike, name: str = ""
-) -> None:
-    """Draw each row's ``value`` as a filled or hollow dot, on a bar from ``low`` to ``high``."""
-    ax.hlines(places, rows["low"], rows["high"], color=BLUE, alpha=0.6)
-    faces = np.where(filled, BLUE, "white").tolist()
-    ax.scatter(rows["value"], places, 28, faces, edgecolors=BLUE, zorder=3, label=literal(name))

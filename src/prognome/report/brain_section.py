@@ -242,7 +242,7 @@ def _first_rows(table: pd.DataFrame, unit: str) -> TextTable:
     figures = {
         title: top[name].map(text) for name, (title, text) in _FIGURES.items() if name in top
     }
-    return TextTable.of(names | figures, len(names))
+    return TextTable.of((names | figures).items(), len(names))
 
 
 def _findings(patterns: Patterns, tables: Tables) -> tuple[list[Part], list[Part]]:

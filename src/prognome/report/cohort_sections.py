@@ -90,12 +90,11 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     if len(differing):
         finding = f"People with missing scores differ from the rest in {joined(differing)}."
     top = table.nsmallest(_MOST_COMPARISONS, "p")
-    means = top[["with_gap", "others"]].map(lambda x: "" if pd.isna(x) else formatting.amount(x))
     columns = {
         "People who lack": [f"{row.gap} ({row.people:,})" for row in top.itertuples()],
         "Compared on": top["trait"],
-        "Their mean": means["with_gap"],
-        "Others' mean": means["others"],
+        "Their mean": formatting.column(top["with_gap"], formatting.amount),
+        "Others' mean": formatting.column(top["others"], formatting.amount),
         "Effect": [
             f"{'V' if pd.isna(r.others) else 'd'} = {r.effect:.2f}" for r in top.itertuples()
         ],
@@ -106,7 +105,7 @@ def _comparisons(table: pd.DataFrame) -> list[Part]:
     return [
         f"{finding} The effect is Cohen's d for a number and Cramér's V for a category, and q is a "
         "p-value that is corrected for the false discovery rate (FDR).",
-        TextTable.of(columns, 2),
+        TextTable.of(columns.items(), 2),
     ]
 
 

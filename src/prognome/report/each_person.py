@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,7 +16,7 @@ from prognome.plotting.new_people import plot_patient
 from prognome.plotting.picture import Picture
 from prognome.prediction.outlook import Expected, Outlook
 from prognome.prediction.result import Prediction, outlook_of, outlooks, trust_of
-from prognome.report.formatting import TextTable
+from prognome.report.formatting import TextTable, column
 from prognome.report.page import KeyFigure, Page, Part, Section, Subheading
 from prognome.targets.base import Target
 from prognome.text.notes import Note
@@ -45,18 +45,16 @@ def table(result: Prediction, most: int, *, in_brief: bool = False) -> TextTable
     first, people = next(outlooks(result)), [*islice(outlooks(result, of_predicted=False), most)]
     columns = [
         ("Person", [each.person for each in people]),
-        ("Baseline score", _cells([each.now for each in people], "{:g}".format)),
+        ("Baseline score", column([each.now for each in people], "{:g}".format)),
         *_estimates(first, people, in_brief=in_brief),
     ]
     for title, name, form in [] if in_brief else first.details():
-        columns.append((title, _cells([each.row.get(name) for each in people], form)))
+        columns.append((title, column([each.row.get(name) for each in people], form)))
     reading = first.reading
-    observed = _cells([e.observed for e in people], partial(reading.observed, size=first.size))
+    observed = column([e.observed for e in people], partial(reading.observed, size=first.size))
     columns.append((reading.observed_title.format(first.scale), observed))
-    columns.append(("Flagged", _cells([each.row["flag"] for each in people], lambda _: "yes")))
-    header, cells = zip(*columns, strict=True)
-    rows = [list(row) for row in zip(*cells, strict=True)]
-    return TextTable(list(header), rows, 1).without_empty_columns()
+    columns.append(("Flagged", column([each.row["flag"] for each in people], lambda _: "yes")))
+    return TextTable.of(columns, 1).without_empty_columns()
 
 
 def _estimates(
@@ -74,11 +72,7 @@ def _estimates(
     for name in dict.fromkeys(name for each in people for name in each.estimates[0].chances):
         for arm, estimates in [] if in_brief and by_arm[1:] else by_arm:
             chances = [each.chances.get(name) for each in estimates]
-            yield arm.named(f"Chance of {name}"), _cells(chances, percentage)
-
-
-def _cells(values: Sequence[float | None], text: Callable[[float], str]) -> list[str]:
-    return ["" if value is None or pd.isna(value) else text(value) for value in values]
+            yield arm.named(f"Chance of {name}"), column(chances, percentage)
 
 
 def _definitions(target: Target) -> list[str]:

@@ -1,7 +1,8 @@
 """Numbers and tables as text, the same in the report and on the screen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,10 @@ class TextTable:
     has_main_row: bool = False
 
     @classmethod
-    def of(cls, columns: Mapping[str, Iterable[str]], n_labels: int) -> "TextTable":
-        """Make it from its columns, by their titles."""
-        rows = [list(row) for row in zip(*columns.values(), strict=True)]
-        return cls(list(columns), rows, n_labels)
+    def of(cls, columns: Iterable[tuple[str, Iterable[str]]], n_labels: int) -> "TextTable":
+        """Make it from its columns, each with its title."""
+        header, texts = zip(*columns, strict=True)
+        return cls(list(header), [list(row) for row in zip(*texts, strict=True)], n_labels)
 
     def pieces(self) -> list["TextTable"]:
         """Split a table that is too wide for a page into several with the same labels."""
@@ -71,10 +72,15 @@ def with_interval(row: pd.Series, metric: str, columns: Sequence[str] = _FIGURE)
     return value if pd.isna(figures[1]) else f"{value} [{low}, {high}]"
 
 
-def cells(rows: pd.DataFrame, metrics: Iterable[str]) -> list[str]:
-    """Give each of some metrics with its interval, or nothing if it has no row."""
-    found = {row["metric"]: with_interval(row, row["metric"]) for _, row in rows.iterrows()}
-    return [found.get(metric, "") for metric in metrics]
+def cells(rows: pd.DataFrame, names: Iterable[str], by: str = "metric") -> list[str]:
+    """Give the figure of each name in a column, with its interval, or nothing if it has no row."""
+    found = {row[by]: with_interval(row, row["metric"]) for _, row in rows.iterrows()}
+    return [found.get(name, "") for name in names]
+
+
+def column(values: Iterable[Any], form: Callable[[Any], str]) -> list[str]:
+    """Give each value in some form, or nothing where it is missing."""
+    return ["" if pd.isna(value) else form(value) for value in values]
 
 
 def plain(table: pd.DataFrame) -> TextTable:
@@ -83,4 +89,4 @@ def plain(table: pd.DataFrame) -> TextTable:
         name.replace("_", " ").capitalize(): values.map(amount if values.dtype.kind == "f" else str)
         for name, values in table.items()
     }
-    return TextTable.of(columns, table.select_dtypes(exclude=["number", "bool"]).shape[1])
+    return TextTable.of(columns.items(), table.select_dtypes(exclude=["number", "bool"]).shape[1])

@@ -34,7 +34,8 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
     related, people = correlation_section.section(result), each_person.section(result)
     if len(result.scores):
         kind = "Recalibration" if result.is_recalibration else "Validation"
-        figures, picture = validation_section.key_figures(result), figures_of(result).main_picture()
+        figures = validation_section.key_figures(result)
+        picture = figures_of(result).main_picture()
         evidence = [*_of_scores(result), people.folded()]
         evidence.append(related if len(result.adjusted) else related.folded())
     elif len(result.adjusted):

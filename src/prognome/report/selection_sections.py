@@ -69,16 +69,15 @@ def _table(result: Evaluation, kind: str) -> TextTable:
     rows = rows[rows["kind"] == kind]
     columns = {
         "Only" if kind == ONLY else "Without": rows["name"],
-        "Nodes": rows["n_nodes"].map("{:,.0f}".format, na_action="ignore"),
+        "Nodes": formatting.column(rows["n_nodes"], "{:,.0f}".format),
         "R²": rows["r2"].map(formatting.number),
         result.main_title: rows[result.setup.references.main_metric].map(formatting.number),
         "Difference in R²": rows.apply(formatting.with_interval, axis=1, metric="r2"),
+        "p": rows["p"].map(p_value),
+        formatting.CORRECTED_P: rows["p_familywise"].map(p_value),
+        "p against random nodes": rows["p_size"].map(p_value),
     }
-    titles = {"p": "p", "p_familywise": formatting.CORRECTED_P, "p_size": "p against random nodes"}
-    for name, title in titles.items():
-        columns[title] = rows[name].map(p_value, na_action="ignore")
-    shown = pd.DataFrame(columns).dropna(axis=1, how="all").fillna("")
-    return TextTable.of(shown.to_dict("list"), 1)
+    return TextTable.of(columns.items(), 1).without_empty_columns()
 
 
 def networks(result: Evaluation) -> Section:

@@ -91,7 +91,7 @@ def validation_checklist(result: Prediction) -> Section:
     if model.recalibration:
         answers["24"] = f"The model was recalibrated. {_see('Methods')}"
     if result.is_recalibration:
-        answers |= {"12": _see("Methods"), "23": _see("Accuracy")}
+        answers["12"] = _see("Methods")
     return _section(result, answers, words_for(model.spaces).record)
 
 

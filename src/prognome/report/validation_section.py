@@ -14,7 +14,7 @@ from prognome.prediction.result import (
     trust_of,
 )
 from prognome.prediction.trust import Checked, Trust
-from prognome.report.formatting import TextTable, with_interval
+from prognome.report.formatting import TextTable, cells
 from prognome.report.page import Details, KeyFigure, Part, Section
 from prognome.targets.base import Target
 from prognome.text.numbers import rounded
@@ -98,9 +98,7 @@ def main_table(result: Prediction, *further: str) -> TextTable:
     ranking = () if result.is_recalibration else target.family.leading_metrics[:1]
     metrics, lines = [*ranking, "r2", target.family.error_metric, *further], []
     for model, label in _labels(rows).items():
-        part = rows[rows["model"] == model].set_index("metric")
-        cells = [with_interval(part.loc[m], m) if m in part.index else "" for m in metrics]
-        lines.append([label, *cells])
+        lines.append([label, *cells(rows[rows["model"] == model], metrics)])
     header = ["Model", *(_title(target, metric, "this row") for metric in metrics)]
     return TextTable(header, lines, 1, has_main_row=True).without_empty_columns()
 
@@ -109,8 +107,7 @@ def every_metric(scores: pd.DataFrame, target: Target) -> TextTable:
     """Show a row for each metric and a column for each model."""
     labels, rows = _labels(scores), []
     for metric, part in scores.dropna(subset="value").groupby("metric", sort=False):
-        cells = {row["model"]: with_interval(row, metric) for _, row in part.iterrows()}
-        rows.append([_title(target, metric, "this column"), *(cells.get(m, "") for m in labels)])
+        rows.append([_title(target, metric, "this column"), *cells(part, labels, by="model")])
     return TextTable(["Metric", *labels.values()], rows, 1).without_empty_columns()
 
 
