@@ -238,6 +238,18 @@ def test_what_one_person_alone_has_is_not_in_the_model():
     assert (len(model.covariates.slopes), model.average_scan[20]) == (2, 0)
 
 
+def test_a_level_that_one_person_has_still_takes_part_in_the_curves_of_the_chances():
+    old = cohort(missing=0, scanner=["alone", *np.resize(["x", "y"], 59)])
+    old.table["post"] += 6 * (old.table.scanner == "x")
+    target = ChangeTarget("pre", "post", better="lower", responder="10%", remission=70)
+    model = train(evaluate(RidgeCPM(), old, target, design=quick(confounds=["scanner"])))
+    new = cohort(4, missing=0, seed=1, scanner=["x", "y", "x", "alone"])
+    table = predict(model, new).predictions
+    # These were recorded at commit 68646a6.
+    assert_allclose(table.chance_of_response, [0.015710, 0.107344, 0.054953, 0.971853], atol=2e-5)
+    assert_allclose(table.chance_of_remission, [0.002586, 0.001725, 0.011280, 0.499958], atol=2e-5)
+
+
 def test_people_who_cannot_be_predicted_keep_their_row_and_new_levels_are_named(model):
     new = people(5, seed=1)
     new.X[0], new.table.loc["sub-001", "age"], new.table.loc["sub-002", "site"] = (

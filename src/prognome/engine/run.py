@@ -21,6 +21,7 @@ from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.runner import Stage, WorkItem
 from prognome.errors import DataWarning
+from prognome.targets.filling import FoldOutcome
 
 # Takes a problem, some folds, what the run was given, the detail, and what outcomes have `seen`.
 Learn = Callable[..., list[FoldResult]]
@@ -86,7 +87,21 @@ def _by_fold(
     return [learn_one(problem, fold, *rest, {} if seen is None else seen) for fold in folds]
 
 
-def curves_of(fitted: Fitted, batteries: np.ndarray) -> np.ndarray:
+def curves_of(
+    problem: Problem,
+    everyone: Fold,
+    outcomes: Sequence[FoldOutcome],
+    calibrate: Callable[[Fitted], np.ndarray] | None = None,
+) -> np.ndarray:
+    """Calibrate a saved model, by default as a fold does. Only chances need its models fitted."""
+    has_chances = bool(problem.target.family.events)
+    fitted = Fitted(problem, everyone, outcomes, holds_out=has_chances)
+    if has_chances:
+        learn(fitted)
+    return calibrate(fitted) if calibrate else _curves(fitted, problem.battery[None])
+
+
+def _curves(fitted: Fitted, batteries: np.ndarray) -> np.ndarray:
     """Calibrate by battery, imputer and model. An imputed outcome teaches the curves nothing."""
     problem, family = fitted.problem, fitted.problem.target.family
     if not family.events:
@@ -105,7 +120,7 @@ def _reported(fitted: Fitted, batteries: np.ndarray) -> FoldResult:
     scores = _by_battery(problem, fitted.scores)
     predicted = np.full((*scores.shape[:3], *observed.shape[3:]), np.nan)
     if fitted.references:
-        predicted = family.predict(curves_of(fitted, batteries), scores, before)
+        predicted = family.predict(_curves(fitted, batteries), scores, before)
     for name, outcome in zip(
         problem.imputers, fitted.outcomes[:: len(family.outputs)], strict=False
     ):

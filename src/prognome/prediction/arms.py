@@ -8,10 +8,10 @@ import pandas as pd
 from prognome.claims.benefit.arms import Arms
 from prognome.claims.benefit.learner import Taught, arm_curves, under_each_arm
 from prognome.data.dataset import Dataset
-from prognome.engine.fit import Fitted, fit
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
+from prognome.engine.run import curves_of
 from prognome.prediction.outlook import Detail, Outlook
 from prognome.prediction.outputs import FittedOutput
 from prognome.prediction.predictor import Accuracy, Predictor, TrialModel
@@ -39,14 +39,13 @@ def fit_trial(evaluation: Evaluation, problem: Problem, everyone: Fold) -> Trial
     effects = evaluation.effects.rename(columns={"quantity": "metric"})
     known = {each.metric: each for each in Accuracy.of(effects.assign(model=problem.all_models[0]))}
     held_out = {arm: _held_out(evaluation, arm, arms, is_personal) for arm in ARMS}
-    fitting = partial(fit, holds_out=True) if family.events else Fitted
-    curves = arm_curves(fitting(problem, everyone, outcomes), arms, family, is_personal=is_personal)
+    calibrate = partial(arm_curves, arms=arms, family=family, is_personal=is_personal)
     return TrialModel(
         arms.names,
         arms.share,
         [FittedOutput.of(problem, everyone, each) for each in outcomes],
         [np.array(list(map(margins, family.errors(*pair)))) for pair in held_out.values()],
-        curves[0],
+        curves_of(problem, everyone, outcomes, calibrate)[0],
         known,
         {arm: found for arm, pair in held_out.items() if (found := family.spread(*pair))},
         None if is_personal else known["average_effect"].value,

@@ -3,14 +3,13 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import predictor_space
 from prognome.data.lesions import shared_mask_values
-from prognome.engine.fit import Fitted, expected_scores, fit, seeded_imputers
+from prognome.engine.fit import expected_scores, seeded_imputers
 from prognome.engine.folds import Fold, folds_of
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
@@ -91,8 +90,7 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     outcomes = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
     rows = np.flatnonzero(~np.isnan(outcomes[0].train))
     family = target.family
-    fitting = partial(fit, holds_out=True) if family.events else Fitted
-    curves = curves_of(fitting(problem, fold, outcomes), problem.battery[None])
+    curves = curves_of(problem, fold, outcomes)
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
     observed, predicted = (values[0, 0] for values in held_out[name])
     read = [*problem.references.adjusted, target.baseline or ""]
