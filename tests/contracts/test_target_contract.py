@@ -72,6 +72,12 @@ def test_its_keys_reach_it_before_any_other_kind(kind):
     assert type(example(kind)) is kind
 
 
+def test_what_it_says_of_itself_fits_its_columns(kind):
+    target = example(kind)
+    assert target.is_latent or target.n_parts == 1
+    assert not target.codes or (target.needs_prevalence and not target.can_be_imputed)
+
+
 def test_it_gives_a_response_per_imputer_and_output(kind):
     target = example(kind)
     battery, imputer = target.battery(people()), IMPUTERS[target.default_imputer]()

@@ -57,6 +57,7 @@ class ThreeClassTarget(Target):
     classes: tuple[str, ...] = ()
 
     kind, amounts = "three classes", ()
+    can_be_imputed, needs_prevalence = False, True
 
     @classmethod
     def from_keys(cls, keys, dataset):

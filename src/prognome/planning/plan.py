@@ -122,7 +122,7 @@ def plan(
 
 
 def _planting(target: Target | None, design: Design, scenarios: Scenarios) -> Planting:
-    if target and target.codes and not scenarios.prevalence:
+    if target and target.needs_prevalence and not scenarios.prevalence:
         raise InputError(
             f"The outcome '{target.label}' has two classes, and power depends on their sizes. Give "
             "the share of people whom you expect in the positive class, as in --prevalence 0.4. If "

@@ -84,7 +84,7 @@ class Experiment:
         Those people train in every ordinary fold, so they can be scored nowhere else.
         """
         split = partial(make_folds, self._problem, f"trial folds {rate}", trial, repeat)
-        if self._problem.target.n_parts > 1:  # whoever lacks a part is still tested
+        if self._problem.target.is_latent:
             return split(0), []
         if (left := np.count_nonzero(~hidden[:, 0])) < MIN_TESTED:
             raise InputError(
@@ -104,11 +104,11 @@ class Experiment:
 
     def _scores(self, hidden: np.ndarray, repeats: Sequence[HeldOut]) -> Metrics:
         """Return arrays of imputers by models, whose first row has nothing hidden."""
-        problem, has_parts = self._problem, self._problem.target.n_parts > 1
+        problem = self._problem
         lacking = hidden[:, : problem.target.n_parts].sum(axis=1) > 0
         cells, papers = slice(1 + len(problem.imputers)), slice(1 + len(problem.imputers), None)
         ordinary, further = repeats[: self._n_repeats], repeats[self._n_repeats :]
-        scores = {"r2": _r2(ordinary, cells, ~lacking | has_parts)}
+        scores = {"r2": _r2(ordinary, cells, ~lacking | problem.target.is_latent)}
         if len(repeats[0].observed[papers]):
             scores["r2_paper"] = _r2(ordinary, papers, np.ones_like(lacking))
         if self._mechanism != "mcar":

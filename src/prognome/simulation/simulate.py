@@ -99,7 +99,7 @@ def simulate(
     runner : Runner, optional
     """
     settings, target = missingness or Missingness(), target.without_criteria()
-    if target.codes:
+    if not target.can_be_imputed:
         raise InputError("A class is never imputed, so there is nothing to simulate.")
     dataset, design = inherit(dataset, design, [target.measures[: target.n_parts]], target.measures)
     targets = _targets(target, settings)
@@ -165,7 +165,7 @@ def _methods(problem: Problem, settings: Missingness, by_rate: pd.DataFrame) -> 
 def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
     """Return the study's target, or each of the named ones with the rest as auxiliaries."""
     if not settings.targets:
-        return {LATENT if target.n_parts > 1 else target.label: target}
+        return {LATENT if target.is_latent else target.label: target}
     if not isinstance(target, MeasureTarget | LatentTarget):
         raise InputError("'targets' needs a battery: a 'measure' with auxiliaries, or 'latent'.")
     battery = target.measures
@@ -175,7 +175,7 @@ def _targets(target: Target, settings: Missingness) -> dict[str, Target]:
             others = [other for other in battery if other != name]
             targets[name] = MeasureTarget(name, others)
         elif name == LATENT:
-            targets[name] = target if target.n_parts > 1 else LatentTarget(battery)
+            targets[name] = target if target.is_latent else LatentTarget(battery)
         else:
             hint = suggestion(name, [*battery, LATENT])
             raise InputError(f"'targets' names '{name}', which is not in the battery. {hint}")

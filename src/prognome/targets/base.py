@@ -36,6 +36,11 @@ class Target(ABC):
     kind: ClassVar[str]
     # Metrics of its own, beside those of its family.
     further_metrics: ClassVar[Mapping[str, Metric]] = {}
+    # Whether it is made of several scores, so that whoever lacks some of them is still tested.
+    is_latent: ClassVar[bool] = False
+    # Whether a simulation may hide it, and whether a plan needs the share of a positive class.
+    can_be_imputed: ClassVar[bool] = True
+    needs_prevalence: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require(self, "better", self.better in (None, "higher", "lower"), '"higher" or "lower"')

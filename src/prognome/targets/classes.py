@@ -45,6 +45,7 @@ class ClassTarget(Target):
     positive: str | float | None = None
     classes: Sequence[str] = field(default=(), repr=False)  # once settled: negative, then positive
     kind = "classes"
+    can_be_imputed, needs_prevalence = False, True
 
     @classmethod
     def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:

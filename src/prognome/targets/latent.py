@@ -82,6 +82,7 @@ class LatentTarget(Target):
     lead: int | None = field(default=None, repr=False)
     formula: Sequence[float] = field(default=(), repr=False)
     kind = "latent"
+    is_latent = True
     further_metrics: ClassVar = {
         name + WHOLE: replace(metric, title=f"{metric.title}, people with all scores", among=WHOLE)
         for name, metric in ACCURACY.items()
