@@ -57,6 +57,18 @@ def model(column="a"):
     return train(evaluate(RidgeCPM(), old, TARGETS[column], design=quick(site="site")))
 
 
+def test_a_covariate_whose_extremes_the_design_accepts_is_not_refused():
+    old, local = clinic(80, 0, 0), clinic(30)
+    for each in (old, local):
+        each.table["dose"] = np.random.default_rng(0).uniform(4, 6, len(each.X))
+    local.table.loc[local.ids[:12], "dose"] *= 1000
+    adjusted = train(evaluate(RidgeCPM(), old, TARGETS["a"], design=quick(confounds=["dose"])))
+    with pytest.raises(InputError, match="two different units"):
+        recalibrate(adjusted, local, design=NO_TEST)
+    result = recalibrate(adjusted, local, design=replace(NO_TEST, accept_extremes=["dose"]))
+    assert result.n_scored == 30
+
+
 def test_an_offset_and_its_interval_are_students():
     local = clinic(10)
     local.table.loc[local.ids[7:], "a"] = np.nan

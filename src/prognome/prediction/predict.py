@@ -100,7 +100,11 @@ def predict(
     )
     if (related or np.isfinite(observed).any()) and not overlap.withheld:
         people, design = with_groups(model, people, design)
-    table = _table(model, people, found, reaches[name], observed)
+    table = predictions_table(model, people, found, reaches[name])
+    if not np.isnan(observed).all():
+        family = model.outcome.family
+        titles = [column.observed for column in family.columns]
+        table[titles] = family.observe(observed, model.outcome.baselines(people)).T
     table = table.assign(**arm_columns(model, people, place), flag=marks)
     unscored = overlap.trained | bool(overlap.withheld)
     scored, scoring_notes = with_outcomes(model, people, found, design.group, unscored)
@@ -159,21 +163,16 @@ def _refuse_gross(
         refuse_gross_scans(people, accepted)
 
 
-def _table(
-    model: Predictor,
-    people: Dataset,
-    found: dict[str, np.ndarray],
-    reach: np.ndarray,
-    observed: np.ndarray,
+def predictions_table(
+    model: Predictor, people: Dataset, found: dict[str, np.ndarray], reach: np.ndarray
 ) -> pd.DataFrame:
+    """Lay out each person's predictions, with their limits."""
     outcome, family, before = model.outcome, model.outcome.family, model.outcome.baselines(people)
-    predicted, (of_observed, titles) = found[model.record.model], zip(*family.columns, strict=True)
+    predicted, titles = found[model.record.model], [each.predicted for each in family.columns]
     low, high = family.on_scale(np.array(family.limits(predicted, reach, model.means)), before)
     columns = {"participant_id": people.ids, titles[0]: predicted[0], "low": low, "high": high}
     columns |= outcome.prediction_columns(people, found, reach)
     columns |= zip(titles, predicted, strict=True)
-    if not np.isnan(observed).all():
-        columns |= zip(of_observed, family.observe(observed, before), strict=True)
     return pd.DataFrame(columns)
 
 

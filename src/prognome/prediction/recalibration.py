@@ -15,7 +15,7 @@ from prognome.errors import InputError
 from prognome.inference.scoring import Scored
 from prognome.prediction.arms import count_outputs
 from prognome.prediction.overlap import Overlap, with_local_people
-from prognome.prediction.predict import predict
+from prognome.prediction.predict import predict, predictions_table
 from prognome.prediction.predictor import Accuracy, Predictor, Sites
 from prognome.prediction.result import ORIGINAL, Prediction
 from prognome.prediction.validation import outcomes_to_score, validate, with_groups, with_outcomes
@@ -78,7 +78,7 @@ def recalibrate(
     unscored = replace(people, table=people.table.drop(columns=model.outcome.outcome_columns[0]))
     has_slope = len(set(scored.groups[scored.known])) >= MIN_FOR_SLOPE
     final = _at_local_sites(_fitted(model, scored, has_slope=has_slope), people, scored.known)
-    result = predict(final, unscored, level=level)
+    result = predict(final, unscored, level=level, accept_extremes=design.accept_extremes)
     held_out, reaches, rows = _held_out(model, unscored, scored, has_slope, level, design.seed)
     table = result.predictions.copy()
     table.loc[rows.index, rows.columns] = rows
@@ -173,15 +173,15 @@ def _held_out(
         left_out = folds == fold
         fitted = _fitted(model, scored.only(known & ~left_out), has_slope=has_slope)
         tested = people.without({"": ~left_out})
-        for name, values in fitted.predict_all(tested).items():
+        found = fitted.predict_all(tested)
+        for name, values in found.items():
             predicted[name][..., left_out] = values
         for name, reach in fitted.margins.items():
             reaches.setdefault(name, np.full((len(reach), len(folds)), np.nan))
             reaches[name][:, left_out] = reach[:, [place]]
-        rows = predict(fitted, tested, level=level).predictions
-        tables.append(rows.drop(columns="flag").set_axis(np.flatnonzero(left_out)))
-    held_out = Scored(scored.target, scored.observed, predicted, scored.groups, (), scored.battery)
-    return held_out, reaches, pd.concat(tables)
+        rows = predictions_table(fitted, tested, found, reaches[scored.model][:, left_out])
+        tables.append(rows.set_axis(np.flatnonzero(left_out)))
+    return replace(scored, predicted=predicted, nested=()), reaches, pd.concat(tables)
 
 
 def _scores(
