@@ -146,9 +146,9 @@ class Lesson:
         pairs = zip(self.batch.Y.T, self.batch.batteries, strict=True)
         twins = alike((y.tobytes(), battery.tobytes()) for y, battery in pairs)
         self.distinct = self.batch.only([same[0] for same in twins])
-        self._copies = np.repeat(range(len(twins)), list(map(len, twins)))[
-            np.argsort(np.concatenate(twins))
-        ]
+        self._copies = np.empty(len(self.batch.numbers), dtype=int)
+        for place, same in enumerate(twins):
+            self._copies[same] = place
         self.residuals = self.training.residuals(self.distinct.Y)
         self._centres = self.residuals[self.batch.measured].mean(axis=0)[:, None]
         self._weights: ArrayLike = 1.0

@@ -37,26 +37,20 @@ def matched(
         return replace(people, spaces=spaces)
     require_tasks(list(people.spaces), list(spaces))
     _require_own_titles(people, spaces)
-    people = _stored_as_trained(people, spaces)
-    for name, space in spaces.items():
-        given = people.spaces[name]
-        ours, theirs = space.reading.content, given.reading.content
-        cause = space.unlike(given)
-        if space.reading.sessions != given.reading.sessions:
-            was = f"change = {space.reading.sessions}" if space.reading.sessions else "no 'change'"
-            cause = f"it was trained with {was}"
-        if _contradict(ours, theirs):
-            cause = cause or f"its maps hold '{theirs}', not '{ours}'"
-        if cause:
-            raise InputError(f"The model cannot be used on this '{name}': {cause}.")
-    if list(people.spaces) == list(spaces):
-        return people
     parts = {name: people.X[:, columns] for name, _, columns in people.tasks()}
-    return replace(
-        people,
-        X=np.hstack([parts[name] for name in spaces]),
-        spaces={name: people.spaces[name] for name in spaces},
-    )
+    in_order, notes = {name: people.spaces[name] for name in spaces}, []
+    for name, space in spaces.items():
+        # The files may hold the same features in another order.
+        if reordered := in_order[name].stored_like(space):
+            in_order[name], order = reordered
+            parts[name] = parts[name][:, order]
+            notes.append(Note("features_in_model_order", unit=space.unit, task=name))
+        if cause := _unlike(space, in_order[name]):
+            raise InputError(f"The model cannot be used on this '{name}': {cause}.")
+    if list(people.spaces) == list(spaces) and not notes:
+        return people
+    X = np.hstack([parts[name] for name in spaces])
+    return replace(people, X=X, spaces=in_order, notes=(*people.notes, *notes))
 
 
 def _require_own_titles(people: Dataset, spaces: Mapping[str, Space]) -> None:
@@ -72,23 +66,17 @@ def _require_own_titles(people: Dataset, spaces: Mapping[str, Space]) -> None:
                 )
 
 
-def _stored_as_trained(people: Dataset, spaces: Mapping[str, Space]) -> Dataset:
-    """Put features in the model's order, where the files hold the same ones in another."""
-    for name, given, columns in list(people.tasks()):
-        if reordered := given.stored_like(spaces[name]):
-            (space, order), X = reordered, people.X.copy(order="K")
-            X[:, columns] = X[:, columns][:, order]
-            note = Note("features_in_model_order", unit=space.unit, task=name)
-            people = replace(
-                people, X=X, spaces={**people.spaces, name: space}, notes=(*people.notes, note)
-            )
-    return people
-
-
-def _contradict(*contents: str) -> bool:
-    """Tell whether maps say that they hold different things. One may just say less."""
+def _unlike(trained: Space, given: Space) -> str | None:
+    """Say why a task is not the model's. Maps that just say less of what they hold will do."""
+    if (sessions := trained.reading.sessions) != given.reading.sessions:
+        return "it was trained with " + (f"change = {sessions}" if sessions else "no 'change'")
+    if cause := trained.unlike(given):
+        return cause
+    contents = trained.reading.content, given.reading.content
     ours, theirs = (set(filter(None, content.casefold().split(", "))) for content in contents)
-    return not (ours <= theirs or theirs <= ours)
+    if ours - theirs and theirs - ours:
+        return f"its maps hold '{given.reading.content}', not '{trained.reading.content}'"
+    return None
 
 
 def unchecked(people: Dataset, spaces: Mapping[str, Space]) -> tuple[list[str], list[str]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.covariates.coding import Coding, Extra
-from prognome.covariates.model import Covariates, image_weight
+from prognome.covariates.model import image_weight
 from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.data.features import FeatureMatrix
 from prognome.engine.fit import Fitted, Lesson, Regressed, has_room
@@ -49,16 +49,12 @@ class Regression:
     limits: tuple[float, float] | None
 
     @classmethod
-    def of(
-        cls,
-        dataset: Dataset,
-        covariates: Covariates,
-        optional: list[str],
-        fitted: Regressed,
-        units: tuple[float, float],
-    ) -> "Regression":
-        """Put a fit in terms that need no training person. ``units`` are an offset and a scale."""
-        (*_, model, terms, (fit,)), (offset, scale) = fitted, units
+    def of(cls, problem: Problem, fitted: Regressed, outcome: FoldOutcome) -> "Regression":
+        """Put a fit in terms that need no training person."""
+        (*_, model, terms, (fit,)), offset, scale = fitted, outcome.offset, outcome.scale
+        dataset, columns = problem.dataset, problem.references.columns[fitted.name]
+        covariates = problem.covariates.only(columns)
+        required = [*problem.design.all_confounds, problem.target.baseline]
         low, high = sorted(float(offset + scale * limit) for limit in fit.limits)
         levels = {
             name: [
@@ -70,7 +66,7 @@ class Regression:
         return cls(
             list(covariates.number_names),
             levels,
-            optional,
+            [column for column in columns if column not in required],
             model.coding.only(fit.extras),
             sorted(fit.extras),
             terms.means.tolist(),
@@ -89,16 +85,12 @@ class Regression:
         """The columns in which a person must have a value."""
         return [name for name in self.names if name not in self.optional]
 
-    def codes(self, dataset: Dataset) -> np.ndarray:
-        """Number everyone's categories; -1 is missing, or a level that no training person had."""
-        codes = [
-            level_codes(dataset.column(name), known) for name, known in self.categories.items()
-        ]
-        return np.array(codes, dtype=int).reshape(len(codes), len(dataset.table)).T
-
     def design(self, dataset: Dataset) -> np.ndarray:
-        """Return everyone's centred columns."""
-        plain = self.coding.plain(dataset.scores(self.numbers), self.codes(dataset))
+        """Return everyone's centred columns. A level that no training person had is missing."""
+        codes = np.empty((len(dataset.table), len(self.categories)), dtype=int)
+        for place, (name, known) in enumerate(self.categories.items()):
+            codes[:, place] = level_codes(dataset.column(name), known)
+        plain = self.coding.plain(dataset.scores(self.numbers), codes)
         return np.asarray(np.hstack(self.coding.parts(plain, self.extras)) - self.means)
 
     def predict(self, dataset: Dataset) -> np.ndarray:
@@ -140,15 +132,11 @@ class FittedOutput:
         """Fit as a fold does, and keep only what names nobody."""
         fitted = Fitted(problem, everyone, [outcome], fewest=MIN_SHARED)
         fits = {each.name: each for each in fitted.references}
-        units = outcome.offset, outcome.scale
-        required, references = [*problem.design.all_confounds, problem.target.baseline], {}
-        for name, columns in problem.references.columns.items():
-            if name not in (MEAN, SITE):  # site alone says nothing at a new site
-                optional = [column for column in columns if column not in required]
-                covariates = problem.covariates.only(columns)
-                references[name] = Regression.of(
-                    problem.dataset, covariates, optional, fits[name], units
-                )
+        references = {
+            name: Regression.of(problem, each, outcome)
+            for name, each in fits.items()
+            if name not in (MEAN, SITE)  # site alone says nothing at a new site
+        }
         contained, mean = fits[problem.references.covariate_model], fits[MEAN].fits[0].intercept
         lesson, (model,) = Lesson(fitted, contained), problem.models.values()
         training = lesson.training

@@ -88,22 +88,7 @@ def find_overlap(
     independent: bool = False,
 ) -> Overlap:
     """Make every check that can be made. ``independent`` answers only for those that cannot."""
-    then, search = model.known_people, _Search(len(observed))
-    if then is None:
-        search.doubts.append(Note("model_names_nobody"))
-    else:
-        n_local = model.recalibration.n_people if model.recalibration else 0
-        if len(then) < model.record.n_trained + n_local:
-            search.doubts.append(Note("knows_only_local"))
-        now = described(people, observed, _group_column(model, people, group))
-        nearest, _ = neighbours(then, now)
-        search.same_people(then, now, nearest)
-        # Both studies chose their people from one table.
-        is_one_cohort = then.index.isin([*people.excluded, *now.index[search.same]]).all()
-        title = _kinship_title(model)
-        grouped = then if title == model.record.group else then.assign(**{GROUP: None})
-        search.same_groups(grouped, now, nearest, title, is_one_cohort=is_one_cohort)
-        search.paired_scans(then, now)
+    search = _Search(model, people, observed, group)
     left_out, notes, withheld = search.same | search.kin, search.notes, None
     if search.doubts and not left_out.all():
         why = Note("newness_unchecked", doubt=search.doubts[0])
@@ -140,15 +125,30 @@ def _group_column(model: Predictor, people: Dataset, group: str | None) -> str |
 class _Search:
     """Gathers who trained the model, who is related to them, and what could not be settled."""
 
-    def __init__(self, count: int) -> None:
-        self.same, self.kin = np.zeros((2, count), bool)
+    def __init__(
+        self, model: Predictor, people: Dataset, observed: np.ndarray, group: str | None
+    ) -> None:
+        self.same, self.kin = np.zeros((2, len(observed)), bool)
         self.doubts, self.notes = list[str](), list[str]()
+        if model.known_people is None:
+            self.doubts.append(Note("model_names_nobody"))
+            return
+        self._then = model.known_people
+        self._now = described(people, observed, _group_column(model, people, group))
+        self._nearest, _ = neighbours(self._then, self._now)
+        n_local = model.recalibration.n_people if model.recalibration else 0
+        if len(self._then) < model.record.n_trained + n_local:
+            self.doubts.append(Note("knows_only_local"))
+        self._same_people()
+        self._same_groups(model, people)
+        self._paired_scans()
 
-    def same_people(self, then: pd.DataFrame, now: pd.DataFrame, nearest: np.ndarray) -> None:
+    def _same_people(self) -> None:
         """Go by an identical scan, or by the id if the scans or the outcomes confirm the ids.
 
         An id alone proves nothing, because most studies have a sub-01.
         """
+        then, now = self._then, self._now
         self.same |= same_scans(then, now) >= 0
         if not (has_scans := then[CHECKSUMS].notna().mean() > 0.5):
             self.doubts.append(Note("study_kept_no_checksums"))
@@ -157,7 +157,7 @@ class _Search:
         for old, new in product([old_ids, then[PERSON]], [new_ids, now[PERSON]]):
             names = [each.astype("str").str.casefold() for each in (old, new)]
             shared = names[1].isin(names[0].dropna()).to_numpy()
-            if _are_confirmed(then, now, names, nearest, has_scans=has_scans):
+            if self._are_confirmed(*names, has_scans=has_scans):
                 self.same |= shared
             else:
                 unsettled.append((shared, names, is_plain and old is old_ids and new is new_ids))
@@ -167,7 +167,7 @@ class _Search:
                 continue
             if may_be_visits and now.index[rest].isin(then.index).mean() < 0.5:
                 self.doubts.append(Note("ids_differ_in_session"))
-            elif (nearest < 0).all():
+            elif (self._nearest < 0).all():
                 self.doubts.append(Note("same_ids_too_little_data"))
             elif not are_counted_off(*names):
                 self.doubts.append(Note("names_not_counted_off", names="ids"))
@@ -175,16 +175,13 @@ class _Search:
         if count := namesakes.sum():
             self.notes.append(Note("same_ids_count_as_new", count=count))
 
-    def same_groups(
-        self,
-        then: pd.DataFrame,
-        now: pd.DataFrame,
-        nearest: np.ndarray,
-        title: str | None,
-        *,
-        is_one_cohort: bool,
-    ) -> None:
+    def _same_groups(self, model: Predictor, people: Dataset) -> None:
         """Go by the name of the group. A mere number proves nothing unless it is confirmed."""
+        then, now, title = self._then, self._now, _kinship_title(model)
+        # Both studies chose their people from one table.
+        is_one_cohort = then.index.isin([*people.excluded, *now.index[self.same]]).all()
+        if title != model.record.group:
+            then = then.assign(**{GROUP: None})
         old, new = (each[GROUP].astype("str").str.casefold() for each in (then, now))
         self.kin |= new.isin(new[self.same].dropna()).to_numpy() & ~self.same
         if old.isna().any() and (title or (is_one_cohort and new.notna().any())):
@@ -194,7 +191,7 @@ class _Search:
         shared = new.isin(old.dropna()).to_numpy() & ~self.same & ~self.kin
         if not shared.any():
             return
-        if is_one_cohort or _are_confirmed(then, now, [old, new], nearest, has_scans=True):
+        if is_one_cohort or self._are_confirmed(old, new, has_scans=True):
             self.kin |= shared
             return
         self.kin |= shared & ~new.str.fullmatch(NUMBERED).to_numpy(bool)
@@ -202,38 +199,28 @@ class _Search:
             return
         if not are_counted_off(old, new):
             self.doubts.append(Note("names_not_counted_off", names="groups"))
-        elif p_of_order(_outcomes_by(then, now, [old, new])) < ALPHA:
+        elif p_of_order(self._outcomes_by(old, new)) < ALPHA:
             self.doubts.append(Note("numbered_groups_alike"))
         else:
             self.notes.append(Note("same_groups_count_as_new", count=shared.sum()))
 
-    def paired_scans(self, then: pd.DataFrame, now: pd.DataFrame) -> None:
+    def _paired_scans(self) -> None:
         """Leave out the second scans and the twins that no name gave away."""
         rest = ~self.same & ~self.kin
-        if rest.any() and (pairs := neighbours(then, now[rest])[1]).any():
+        if rest.any() and (pairs := neighbours(self._then, self._now[rest])[1]).any():
             self.kin[rest] = pairs
             self.doubts.append(Note("scans_pair_off"))
 
+    def _outcomes_by(self, old: pd.Series, new: pd.Series) -> pd.DataFrame:
+        """Pair the mean outcomes of the names that the two cohorts share."""
+        then = self._then["observed"].groupby(old.to_numpy()).mean()
+        now = self._now["observed"].groupby(new.to_numpy()).mean()
+        return pd.DataFrame({"then": then, "now": now}).dropna().sort_index()
 
-def _outcomes_by(then: pd.DataFrame, now: pd.DataFrame, names: list[pd.Series]) -> pd.DataFrame:
-    """Pair the mean outcomes of the names that two cohorts share."""
-    cohorts = zip((then, now), names, strict=True)
-    means = [each["observed"].groupby(name.to_numpy()).mean() for each, name in cohorts]
-    return pd.concat(means, axis=1, keys=["then", "now"], join="inner").dropna().sort_index()
-
-
-def _are_confirmed(
-    then: pd.DataFrame,
-    now: pd.DataFrame,
-    names: list[pd.Series],
-    nearest: np.ndarray,
-    *,
-    has_scans: bool,
-) -> bool:
-    """Whether namesakes have like outcomes or like scans."""
-    pairs, (old, new) = _outcomes_by(then, now, names), names
-    by_outcomes = outcomes_confirm(pairs, has_scans=has_scans)
-    return by_outcomes or scans_confirm(old, new, nearest)
+    def _are_confirmed(self, old: pd.Series, new: pd.Series, *, has_scans: bool) -> bool:
+        """Whether namesakes have like outcomes or like scans."""
+        by_outcomes = outcomes_confirm(self._outcomes_by(old, new), has_scans=has_scans)
+        return by_outcomes or scans_confirm(old, new, self._nearest)
 
 
 def _has_same_means(model: Predictor, X: np.ndarray) -> bool:

@@ -174,24 +174,24 @@ class Predictor(Summarised):
 
     record: Record
     outcome: Target
-    spaces: dict[str, Space] = field(repr=False)
-    outputs: list[FittedOutput] = field(repr=False)
+    spaces: dict[str, Space]
+    outputs: list[FittedOutput]
     covariate_model: str
-    curves: dict[str, np.ndarray] = field(repr=False)
-    margins: dict[str, np.ndarray] = field(repr=False)
-    new_site_margins: dict[str, np.ndarray] = field(repr=False)
+    curves: dict[str, np.ndarray]
+    margins: dict[str, np.ndarray]
+    new_site_margins: dict[str, np.ndarray]
     sites: Sites | None
     recalibration: Recalibration | None = field(default=None, kw_only=True)
-    scatters: list[Scatter] = field(repr=False)
-    scan_ranges: list[list[TrainingRange]] = field(repr=False)
-    column_ranges: dict[str, TrainingRange] = field(repr=False)
-    prediction_range: TrainingRange = field(repr=False)
-    scales: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    mask_values: dict[str, float] = field(default_factory=dict, repr=False)
-    trial: TrialModel | None = field(default=None, repr=False)
-    spreads: dict[str, Spread] = field(default_factory=dict, repr=False)
-    titles: list[str] = field(default_factory=list, repr=False)
-    known_people: pd.DataFrame | None = field(default=None, repr=False)
+    scatters: list[Scatter]
+    scan_ranges: list[list[TrainingRange]]
+    column_ranges: dict[str, TrainingRange]
+    prediction_range: TrainingRange
+    scales: dict[str, np.ndarray] = field(default_factory=dict)
+    mask_values: dict[str, float] = field(default_factory=dict)
+    trial: TrialModel | None = None
+    spreads: dict[str, Spread] = field(default_factory=dict)
+    titles: list[str] = field(default_factory=list)
+    known_people: pd.DataFrame | None = None
 
     def overview(self) -> Overview:
         """Say what it predicts, from what, and how well it did."""

@@ -1,7 +1,7 @@
 """The result of applying a model to new people, and the verdict that its tables support."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import pandas as pd
 
@@ -59,24 +59,25 @@ class Prediction(Summarised):
     notes: tuple[Note | str, ...]
     level: float
     model: Predictor
-    roc: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    confusion: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    classification: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    correlations: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    adjusted: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, kw_only=True)
-    remarks: dict[str, list[str]] = field(default_factory=dict, repr=False, kw_only=True)
-    decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame, kw_only=True)
-    stand_ins: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
-    restrictions: tuple[Note | str, ...] = field(default=(), repr=False, kw_only=True)
-    withheld: Note | str | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    classification: pd.DataFrame = field(default_factory=pd.DataFrame)
+    correlations: pd.DataFrame = field(default_factory=pd.DataFrame)
+    adjusted: pd.DataFrame = field(default_factory=pd.DataFrame)
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    decision_curve: pd.DataFrame = field(default_factory=pd.DataFrame)
+    stand_ins: tuple[str, ...] = ()
+    restrictions: tuple[Note | str, ...] = ()
+    withheld: Note | str | None = None
     # How many are flagged for more than not being new, and how many are not new, by the code of the
     # warning on them. Before format 5, a warning on everyone gave no count.
-    n_unusual: int = field(default=0, repr=False, kw_only=True)
-    not_new: dict[str, int | None] = field(default_factory=dict, repr=False, kw_only=True)
+    n_unusual: int = 0
+    not_new: dict[str, int | None] = field(default_factory=dict)
     # The metric that a verdict rests on. Folders of format 3 and before have none: their verdict
     # rests on R², and the p of their outcome's correlation is one-sided.
-    tested: str | None = field(default=None, repr=False, kw_only=True)
-    origin: Origin = field(default_factory=Origin, repr=False, kw_only=True)
+    tested: str | None = None
+    origin: Origin = field(default_factory=Origin)
 
     def overview(self) -> Overview:
         """Show any warnings, and the validation or else the predictions."""
