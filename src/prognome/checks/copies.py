@@ -30,14 +30,9 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, target: Ta
         trials += [(name, column[has], y[has]), (name, rankdata(column[has]), rankdata(y[has]))]
     for name, codes in zip(covariates.category_names, covariates.categories[known].T, strict=True):
         trials.append((name, codes[:, None] == np.unique(codes), y))
-    whole = ~np.isnan(numbers).any(axis=1)
-    # With few people to spare, many columns fit anything by chance.
-    if whole.sum() >= 2 * numbers.shape[1]:
-        trials.append(("' with '".join(covariates.number_names), numbers[whole], y[whole]))
     copies = [name for name, terms, values in trials if adjusted_r2(terms, values) > COPY_R2]
-    singles = [
-        name for name in copies if name in (*covariates.number_names, *covariates.category_names)
-    ]
+    if not copies and _add_up_to(numbers, y):
+        copies = ["' with '".join(covariates.number_names)]
     if copies:
         raise Fault.of(
             f"'{name}' is a copy of the outcome, {target.label}, or nearly so, which leaves "
@@ -47,7 +42,7 @@ def refuse_copied_target(covariates: Covariates, outcome: np.ndarray, target: Ta
                 if name == target.baseline
                 else "Take it out of 'confounds' or 'predictors'."
             )
-            for name in singles or copies
+            for name in copies
         )
 
 
@@ -74,7 +69,7 @@ def refuse_target_among_measures(dataset: Dataset, target: Target, outcome: np.n
                 f'columns = ["*_thickness"], or add {pasted("drop", list(copies))}.'
             )
             raise Fault.of(causes, Remedy(advice))
-        if _add_up_to(values, outcome):
+        if _add_up_to(values, outcome, _MIN_RANKED):
             raise InputError(
                 f"Together, the columns of '{task}' give the outcome, {target.label}, almost "
                 "exactly, as the items of a score do. Under "
@@ -102,8 +97,8 @@ def _r2(first: pd.DataFrame, second: pd.DataFrame) -> np.ndarray:
     return np.asarray((x * y).sum() ** 2 / ((x * x).sum() * (y * y).sum()).where(varies))
 
 
-def _add_up_to(values: np.ndarray, outcome: np.ndarray) -> bool:
+def _add_up_to(values: np.ndarray, outcome: np.ndarray, fewest: int = 0) -> bool:
     whole = ~np.isnan(values).any(axis=1) & ~np.isnan(outcome)
     # With few people to spare, many columns fit anything by chance.
-    has_spare = whole.sum() >= max(2 * values.shape[1], _MIN_RANKED)
+    has_spare = whole.sum() >= max(2 * values.shape[1], fewest)
     return bool(has_spare and adjusted_r2(values[whole], outcome[whole]) > COPY_R2)

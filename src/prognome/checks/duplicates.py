@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from prognome.data.features import evenly_spaced, runs
+from prognome.data.partition import alike
 from prognome.data.streaming import centred_copy
 
 # Different people's departures from the average scan correlate far less: at most .52 in ABIDE.
@@ -140,10 +141,10 @@ def _near_pairs(
 ) -> set[tuple[int, int]]:
     past_copies = min(_USUAL, len(nearest) // 2) - 1
     limits = unlikeness[:, past_copies] * np.where(is_sparse, _CLOSER_IF_SPARSE, _CLOSER)
-    alike = (unlikeness < 1 - NEAR) & (unlikeness < np.minimum(limits[:, None], limits[nearest]))
+    is_alike = (unlikeness < 1 - NEAR) & (unlikeness < np.minimum(limits[:, None], limits[nearest]))
     # A strong common factor can make people correlate highly, but their own noise still keeps them
     # as far apart as other neighbours. A copy is far closer.
-    near = alike & (distances < 0.3 * np.median(np.sort(distances)[:, past_copies]))
+    near = is_alike & (distances < 0.3 * np.median(np.sort(distances)[:, past_copies]))
     pairs = np.sort(np.column_stack([np.nonzero(near)[0], nearest[near]]))
     return {(first, second) for first, second in pairs.tolist()}
 
@@ -163,12 +164,9 @@ def _alike_in_content(values: np.ndarray, pairs: set[tuple[int, int]]) -> set[tu
 
 def _equal_pairs(values: np.ndarray) -> list[tuple[int, int]]:
     """Pair each row with the first that equals it, unless rows are too coarse for that to tell."""
-    equal: dict[bytes, list[int]] = {}
-    for row, line in enumerate(values):
-        equal.setdefault(line.tobytes(), []).append(row)
     return [
         (rows[0], row)
-        for rows in equal.values()
+        for rows in alike(line.tobytes() for line in values)
         if rows[1:] and (values.shape[1] >= MIN_FEATURES or _is_beyond_chance(values, rows))
         for row in rows[1:]
     ]

@@ -1,7 +1,6 @@
 """Stop where one person would be counted as two, and so be tested on a model that they trained."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import poisson
 from sklearn.isotonic import IsotonicRegression
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from prognome.checks.duplicates import Neighbours, unit_free
 from prognome.data.dataset import Dataset
@@ -44,14 +45,6 @@ _ODDS = np.array([1e5, 1e6, 1e6, 1e6])
 _STRANGERS = 0.15
 _FOLDS, _MOST_FITTED, _BEYOND = 5, 1200, slice(4, 7)
 _REGRESSIONS = [(0.1, 0.001), (0.1, 0.1), (1, 0.01), (1, 1), (4, 0.01), (4, 0.3)]
-
-
-class _Clue(NamedTuple):
-    """Something that joins rows: what `group` would name, and each row's label as a number."""
-
-    name: str
-    labels: np.ndarray
-    is_plain: bool
 
 
 def search_tasks(features: FeatureMatrix) -> list[Neighbours]:
@@ -169,17 +162,17 @@ def _how(group: str | None) -> str:
     return f'Change group = "{group}" to' if group else f"Add this {_WHERE}"
 
 
-def _clues(dataset: Dataset) -> Iterator[_Clue]:
-    """Yield the plainest first."""
+def _clues(dataset: Dataset) -> list[tuple[str, np.ndarray, bool]]:
+    """Return what joins rows: its name for `group`, each row's label, and whether it is plain."""
     titles = [title for title in dataset.table if isinstance(title, str) and may_name_people(title)]
-    columns = [
-        _Clue(title, labels, is_person_title(title))
+    clues = [
+        (title, labels, is_person_title(title))
         for title in titles
         if not is_site_title(title) and (labels := shared_labels(dataset.table[title])) is not None
     ]
     people, is_plain = people_in(dataset.ids.tolist())
-    of_ids = _Clue(WITHOUT_SESSION, pd.factorize(np.array(people))[0], is_plain)
-    yield from sorted([*columns, of_ids], key=lambda clue: not clue.is_plain)
+    clues.append((WITHOUT_SESSION, pd.factorize(np.array(people))[0], is_plain))
+    return sorted(clues, key=lambda clue: not clue[-1])  # the plainest first
 
 
 def _are_alike(task: Neighbours, labels: np.ndarray, groups: np.ndarray, sites: np.ndarray) -> bool:
@@ -292,10 +285,9 @@ def _held_out_errors(scans: np.ndarray, y: np.ndarray, folds: np.ndarray) -> Ite
     """Yield everyone's squared error under kernel ridge regressions, from straight to curved."""
     distances, y = euclidean_distances(scans.astype(float), squared=True), y - y.mean(axis=0)
     for curving, penalty in _REGRESSIONS:
-        kernel, predicted = np.exp(-curving * distances / distances.mean()), np.empty_like(y)
-        for test in folds == np.unique(folds)[:, None]:
-            train = kernel[np.ix_(~test, ~test)] + penalty * np.eye(np.sum(~test))
-            predicted[test] = kernel[np.ix_(test, ~test)] @ np.linalg.solve(train, y[~test])
+        kernel = np.exp(-curving * distances / distances.mean())
+        ridge = KernelRidge(penalty, kernel="precomputed")
+        predicted = cross_val_predict(ridge, kernel, y, cv=PredefinedSplit(folds))
         # A rising curve lets them fit classes, floors and ceilings.
         fitted = list(map(IsotonicRegression().fit_transform, predicted.T, y.T))
         yield np.sum((y.T - fitted) ** 2, axis=0)
