@@ -227,7 +227,7 @@ def _assumptions(pilot: Pilot, planting: Planting, scenarios: Scenarios) -> Iter
     if covariates := covariates + (["the baseline score"] if planting.has_baseline else []):
         yield Note("signal_unrelated", covariates=covariates)
     if references.sites:
-        yield from planting.describe_sites()
+        yield from map(Note, planting.on_sites)
     if pilot.group:
         yield Note("one_per_group", group=pilot.group)
     if scenarios.prevalence:
@@ -252,7 +252,9 @@ def power_text(power: float) -> str:
 
 def _effect_size(pilot: Pilot, planting: Planting) -> str:
     is_clinical = pilot.problem.features.layout.holds_predictors
-    return planting.explain(pilot.problem.words.features if is_clinical else "brain features")
+    features = pilot.problem.words.features if is_clinical else "brain features"
+    scored = "a score underlying the two classes" if planting.prevalence else "the outcome"
+    return Note(planting.meaning, scored=scored, features=features)
 
 
 def _scheme(pilot: Pilot) -> str:

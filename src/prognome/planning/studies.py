@@ -117,6 +117,9 @@ class Planting:
     typical_width: ClassVar[str] = "mean"
     # Whether the R² of two classes is a Brier skill score.
     r2_is_skill: ClassVar[bool] = True
+    # The codes of the notes that say what r2 is, and what was assumed of sites.
+    meaning: ClassVar[str] = "planted_signal"
+    on_sites: ClassVar[tuple[str, ...]] = ("sites_of_pilot",)
 
     @property
     def target(self) -> Target:
@@ -156,19 +159,6 @@ class Planting:
     def studies(self, cohort: Problem, batteries: np.ndarray, n_intervals: int) -> Analyses:
         """Return the analyses of a cohort's simulated studies."""
         return Studies(cohort, batteries, n_intervals)
-
-    def explain(self, features: str) -> Note:
-        """Say what r2 is."""
-        return Note("planted_signal", scored=self.scored, features=features)
-
-    @property
-    def scored(self) -> str:
-        """What the signal is part of."""
-        return "a score underlying the two classes" if self.prevalence else "the outcome"
-
-    def describe_sites(self) -> list[Note]:
-        """Say what was assumed of sites."""
-        return [Note("sites_of_pilot")]
 
     def describe(self) -> list[Note]:
         """Say what a study must show to count toward the power."""

@@ -36,6 +36,7 @@ class TrialPlanting(Planting):
     # A model that has learned nothing predicts almost no differences, so its slope has no bounds.
     interval_of, typical_width = "the benefit slope", "median"
     r2_is_skill = False
+    meaning, on_sites = "planted_benefit", (*Planting.on_sites, "arms_by_site")
 
     def design(self, design: Design) -> Design:
         """Add the arms."""
@@ -57,14 +58,6 @@ class TrialPlanting(Planting):
     def studies(self, cohort: Problem, batteries: np.ndarray, n_intervals: int) -> Analyses:
         """Return the analyses of benefit. Their intervals cost nothing, so all get one."""
         return SimulatedTrials(cohort, batteries[..., 0])
-
-    def explain(self, features: str) -> Note:
-        """Say what r2 is."""
-        return Note("planted_benefit", scored=self.scored, features=features)
-
-    def describe_sites(self) -> list[Note]:
-        """Add that the arms were allocated within them."""
-        return [*super().describe_sites(), Note("arms_by_site")]
 
     def describe(self) -> list[Note]:
         """Say how people were allocated, and what a trial must show."""

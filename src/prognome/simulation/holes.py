@@ -52,11 +52,12 @@ class Holes:
         keys = self.settings.strength * self._tendency(mechanism, generator)
         keys = keys + generator.logistic(size=self.battery.shape)
         parts = np.hsplit(keys, [self.n_parts])
-        return np.hstack([_largest(part, self._count(rate, part.size)) for part in parts])
+        ranks = [rankdata(-part, "ordinal").reshape(part.shape) for part in parts]
+        return np.hstack([part <= self._count(rate, part.size) for part in ranks])
 
     def _tendency(self, mechanism: str, generator: np.random.Generator) -> np.ndarray:
         if mechanism == "mnar":
-            return -np.apply_along_axis(_normal_scores, 0, self.battery)
+            return -_normal_scores(self.battery)
         if mechanism == "mar" and self.by is not None:
             values = self.by.to_numpy()
             if not pd.api.types.is_numeric_dtype(self.by):
@@ -100,11 +101,5 @@ class Holes:
         return min(max(int(rate * cells + 0.5), 1), cells)
 
 
-def _largest(keys: np.ndarray, count: int) -> np.ndarray:
-    chosen = np.zeros(keys.size, dtype=bool)
-    chosen[np.argsort(-keys, axis=None)[:count]] = True
-    return chosen.reshape(keys.shape)
-
-
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    return np.asarray(norm.ppf((rankdata(values) - 0.5) / len(values)))
+    return np.asarray(norm.ppf((rankdata(values, axis=0) - 0.5) / len(values)))

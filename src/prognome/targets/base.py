@@ -14,13 +14,14 @@ from prognome.families.base import Family
 from prognome.families.criteria import Criterion
 from prognome.families.number import Number
 from prognome.imputers.catalogue import Imputer
-from prognome.parameters import require
+from prognome.parameters import check_fields, one_of
 from prognome.stats.metrics import Metric, Metrics, Total
 from prognome.targets.filling import FoldOutcome, first_column
 from prognome.text.notes import Note
 
 # The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
 Keys = Mapping[str, Any]
+_WAYS = one_of("higher", "lower")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Target(ABC):
     """
 
     # Which way is good, if that is stated. For two classes, "higher" means the positive one.
-    better: Literal["higher", "lower"] | None = field(default=None, kw_only=True)
+    better: Literal["higher", "lower"] | None = field(default=None, kw_only=True, metadata=_WAYS)
     kind: ClassVar[str]
     # Metrics of its own, beside those of its family.
     further_metrics: ClassVar[Mapping[str, Metric]] = {}
@@ -43,7 +44,7 @@ class Target(ABC):
     needs_prevalence: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        require(self, "better", self.better in (None, "higher", "lower"), '"higher" or "lower"')
+        check_fields(self)
 
     # Reading
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from prognome.data.dataset import Dataset
 from prognome.imputers.catalogue import Imputer
-from prognome.parameters import require_switches
+from prognome.parameters import SWITCH
 from prognome.stats.metrics import Metric, Metrics, Total, accuracy, centred, finite, mean_of
 from prognome.stats.severity import looks_cut_off
 from prognome.targets.base import Keys, names
@@ -55,8 +55,8 @@ class ChangeTarget(ScaleTarget):
     before: str
     after: str
     auxiliary: Sequence[str] = ()
-    adjust_baseline: bool = True
-    entry_cut_off: bool | None = field(default=None, kw_only=True)
+    adjust_baseline: bool = field(default=True, metadata=SWITCH)
+    entry_cut_off: bool | None = field(default=None, kw_only=True, metadata=SWITCH)
     kind = "change"
     further_metrics: ClassVar = {
         BEYOND_BASELINE: Metric("r beyond baseline", "correlation", models_only=True),
@@ -73,12 +73,6 @@ class ChangeTarget(ScaleTarget):
             return None
         given = (keys[key] for key in ("before", "after", "auxiliary", "adjust_baseline"))
         return cls(*given, entry_cut_off=keys["entry_cut_off"])
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_switches(self, "adjust_baseline")
-        if self.entry_cut_off is not None:
-            require_switches(self, "entry_cut_off")
 
     @property
     def baseline(self) -> str:
