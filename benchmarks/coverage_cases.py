@@ -25,6 +25,7 @@ from prognome import (
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.engine.run import HeldOut, Run
+from prognome.inference.intervals import jackknifed
 from prognome.inference.observed import Observed
 from prognome.inference.scoring import Scored, score
 from prognome.models.catalogue import MODELS
@@ -54,7 +55,7 @@ class Case:
     has_confound: bool = False
     has_sites: bool = False
     has_gaps: bool = False
-    models: tuple[str, str] = ("ridge", "ridge-cpm")
+    models: tuple[str, str] = ("ridge", "cpm")
     folds: int = 5
     repeats: int = 2
 
@@ -116,9 +117,9 @@ CASES = {
     "No signal, 300 people": Case(300, 0),
     "40 people": Case(40, 0.5),
     "80 people, ten folds ten times": Case(80, 0.3, folds=10, repeats=10),
-    "A strong signal": Case(120, 0.75),
+    "A strong signal": Case(120, 0.75, models=("ridge", "ridge-cpm")),
     "500 people, a weak signal": Case(500, 0.075, repeats=1),
-    "One edge": Case(100, 0.3, edges=1),
+    "One edge": Case(100, 0.3, edges=1, models=("ridge", "ridge-cpm")),
     "Every edge": Case(200, 0.5, edges=SPACE.size),
     "A skewed score": Case(120, 0.25, is_skewed=True),
     "Twins": Case(140, 0.3, kinship=0.5),
@@ -155,16 +156,10 @@ def studies(name: str, draws: range, count: int, case: Case | None = None) -> pd
             problem, batteries = case.draw(stream(number, f"coverage {name}"), case.n, count)
             observed = Observed(problem, batteries=batteries)
             Runner(1).run(observed.stages, problem)
-            curve = learning_curve.LearningCurve(observed)
-            for run in curve.stage.runs:
-                run.given = lambda given=batteries: given
-                run.now()
+            rows += _of_learning(observed, batteries)
             for study in range(count):
                 rows += _of_accuracy(observed, study, true)
                 rows += _of_predictions(observed, study, true, case.positives)
-                with patch.object(learning_curve, "_MAIN", (study, 0)):
-                    halfway = curve.table().iloc[-3]
-                rows.append(("gain from twice the people", *halfway["gain":], np.nan))
     table = pd.DataFrame(rows, columns=["figure", "value", "low", "high", "truth"])
     table["truth"] = table["truth"].fillna(table.groupby("figure")["value"].transform("mean"))
     return table.dropna().assign(case=name)
@@ -186,6 +181,17 @@ def _of_accuracy(observed: Observed, study: int, true: dict[str, np.ndarray]) ->
         if metric in ("r2", "r", "auc"):
             lead = observed.lead(metric, (study, 0), (study, 1))
             yield "difference between models", *lead[:3], values[0] - values[1]
+
+
+def _of_learning(observed: Observed, batteries: np.ndarray) -> Iterator[Row]:
+    curve, metric = learning_curve.LearningCurve(observed), observed.problem.references.main_metric
+    run = curve._runs[0.5]
+    run.given = lambda: batteries
+    figures = jackknifed(observed.problem, list(map(curve._padded, run.now())))
+    for study in range(len(batteries)):
+        with patch.multiple(learning_curve, _MAIN=(study, 0), jackknifed=lambda *_: figures):
+            gain = curve._row(0.5, observed.metrics[metric][study, 0])[-3:]
+        yield "gain from twice the people", *gain, np.nan
 
 
 def _of_predictions(

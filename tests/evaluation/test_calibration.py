@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import coverage_cases
 import null_cases
-import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binom

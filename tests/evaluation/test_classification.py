@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from prognome import EdgeSpace, InputError, StackedRidge, evaluate, plotting, predict, train
-from prognome.report.worth_sections import classification
 from prognome.families.base import Event
 from prognome.inference.scoring import Scored
+from prognome.report.worth_sections import classification
 from prognome.tables.events import class_tables
 
 

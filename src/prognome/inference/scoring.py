@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
-from prognome.stats.estimates import Estimate, Jackknifed, Uncertainty, around
+from prognome.stats.estimates import Estimate, Jackknifed, Pick, Uncertainty, around
 from prognome.stats.metrics import (
     ADDED,
     Metrics,
@@ -194,12 +195,14 @@ class Scored:
     def ratio(self, terms: Callable[["Scored"], Pair]) -> tuple[float, Uncertainty]:
         """Divide one sum over all repeats and people by another. NaN terms do not count."""
 
-        def known(scored: Scored) -> np.ndarray:
-            pair = np.array(np.broadcast_arrays(*terms(scored)), dtype=float)
-            return np.where(np.isnan(pair).any(axis=0), 0, pair)
+        def of(scored: Scored, pool: Pick) -> Jackknifed:
+            above, below = terms(scored)
+            known = ~np.isnan(above + below)
+            above, below = (pool(np.where(known, each, 0)) for each in (above, below))
+            return Jackknifed.ratio(above, below, self.groups)
 
-        whole = Jackknifed.ratio(*known(self).sum(axis=1), self.groups)
-        halves = Jackknifed.ratio(*known(self.halves), self.groups) if self.halves else None
+        whole = of(self, partial(np.sum, axis=0))
+        halves = of(self.halves, np.asarray) if self.halves else None
         return float(whole.value), Uncertainty.of(whole, overlap=self.overlap, halves=halves)
 
     def calibration(self) -> pd.DataFrame:

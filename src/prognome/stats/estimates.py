@@ -214,7 +214,8 @@ def around(figure: Jackknifed, metric: Metric = PLAIN, overlap: float = 0) -> Es
         return Estimate(value)
     scaled = figure.pick(scale_of(metric).forward)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return Uncertainty.of(scaled, metric, overlap).around(scaled.value, metric).holding(value)
+        error = Uncertainty.of(scaled, metric, overlap)
+        return error.around(float(scaled.value), metric).holding(value)
 
 
 def skew_of(influences: np.ndarray) -> float:

@@ -87,10 +87,10 @@ def _rate(scored: Scored, name: str, column: int, rate: str) -> Estimate:
 
 def _decision_curve(scored: Scored, column: int) -> Iterator[tuple[object, ...]]:
     """Yield each strategy's net benefit, and the main model's lead over it."""
-    ours, *others = [*(n for n in scored.predicted if n != MEAN), CHOOSING_ALL, CHOOSING_NONE]
+    ours, *others = [name for name in scored.predicted if name != MEAN]
     for threshold in THRESHOLDS:
         yield threshold, ours, _benefits(column, threshold, ours, scored).mean(), *[np.nan] * 3
-        for name in others:
+        for name in (*others, CHOOSING_ALL, CHOOSING_NONE):
             lead, error = scored.ratio(partial(_lead, column, threshold, name))
             found = error.around(lead) if error.units >= MIN_JACKKNIFED else Estimate(lead)
             yield threshold, name, _benefits(column, threshold, name, scored).mean(), *found[:3]
