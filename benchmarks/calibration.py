@@ -50,17 +50,19 @@ def check_tests(
 def check_intervals(
     parallel: Parallel, n_sets: int, words: list[str], first: int, *, ridge: bool
 ) -> bool:
-    """Give the coverage and width of each case's headline, and then of each figure."""
+    """Give the coverage and width of the default model's R² by case, and then of each figure."""
     if not ridge:
         return True
     names = [name for name in coverage_cases.CASES if any(word in name for word in words)]
     run = delayed(partial(coverage_cases.studies, draws=range(first, first + 4), count=n_sets // 4))
     table = pd.concat(parallel(map(run, names)))
     by_case = table.groupby(["figure", "case"], sort=False).apply(coverage_cases.summary)
-    print("| Case | True R² | Coverage | Too high | Width |\n|---|---|---|---|---|")
-    for name, (coverage, too_high, width) in by_case.loc["r2"].iterrows():
-        true = table.query("case == @name and figure == 'r2'")["truth"].iloc[0]
-        print(f"| {name} | {true:.2f} | {coverage:.1f}% | {too_high:.1f}% | {width:.2f} |")
+    print("| Case | True R² | Coverage | Too high | Width | Above zero |\n" + "|---" * 6 + "|")
+    for name, rows in table[table["figure"] == "r2"].groupby("case", sort=False):
+        main = rows[::2]  # the two models take turns
+        coverage, too_high, width = coverage_cases.summary(main)
+        cells = [name, f"{main['truth'].iloc[0]:z.2f}", f"{coverage:.1f}%", f"{too_high:.1f}%"]
+        print(f"| {' | '.join(cells)} | {width:.2f} | {(main['low'] > 0).mean():.0%} |")
     print("\n| Figure | Cases | Coverage | Least to most | Too high | Width |\n" + "|---" * 6 + "|")
     for figure, rows in by_case.groupby("figure", sort=False):
         coverage, too_high = rows["coverage"], rows["too high"].mean()

@@ -34,6 +34,13 @@ def passes(study):
     return check_study(load_study(study), Runner(1)).problem.dataset.ids.tolist()
 
 
+def test_a_fault_inside_a_mask_is_one_problem(tmp_path):
+    brain = '[brain.task]\nmaps = "{id}.nii"\nmask = { atlas = "a", labels = [] }\n'
+    with pytest.raises(InputError, match=r"brain\.task\.mask\.labels") as caught:
+        checked_study(write_study(tmp_path, brain=brain))
+    assert "string" not in str(caught.value)
+
+
 def test_damaged_rows_are_found_in_one_run_and_either_line_ends_it(tmp_path):
     table, _ = write_data(tmp_path)
     table.loc[20, "score"] = 5000.5

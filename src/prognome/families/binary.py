@@ -13,7 +13,7 @@ from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import chances, class_curves, logistic
 from prognome.stats.estimates import Estimate, Jackknifed, wilson
 from prognome.stats.lines import Line, fit_classes
-from prognome.stats.metrics import COMMON, Metric, Metrics, Total, accuracy, discrimination
+from prognome.stats.metrics import BRIER, COMMON, Metric, Metrics, Total, accuracy, discrimination
 from prognome.text.notes import Note
 
 MIN_PER_CLASS = 3
@@ -32,7 +32,7 @@ class Binary(Family):
         "auc_added": Metric("Added AUC", models_only=True),
         "auc_lead": Metric("Difference in AUC"),
         "balanced_accuracy": Metric("Balanced accuracy", "share"),
-        "brier": Metric("Brier score", "error"),
+        "brier": BRIER,
         "coverage_positive": Metric("Coverage of the positive class"),
         "coverage_negative": Metric("Coverage of the negative class"),
     }

@@ -1,6 +1,6 @@
 """An amount, such as a score or its change, with any chances of response and remission."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from prognome.stats.calibration import flat_curve
 from prognome.stats.conformal import Spread, position
 from prognome.stats.lines import Line, fit_numbers
 from prognome.stats.metrics import (
+    BRIER,
     COMMON,
     Metric,
     Metrics,
@@ -37,9 +38,9 @@ class Number(Family):
         "rho": Metric(_RHO, "correlation", ranks=True),
         "sqrt_r2": Metric("√R²"),
         "auc": Metric("AUC for response", "share", ranks=True, of_criterion=True),
-        "brier": Metric("Brier score for response", "error", of_criterion=True),
+        "brier": replace(BRIER, title="Brier score for response", of_criterion=True),
         "auc_remission": Metric("AUC for remission", "share", ranks=True, of_criterion=True),
-        "brier_remission": Metric("Brier score for remission", "error", of_criterion=True),
+        "brier_remission": replace(BRIER, title="Brier score for remission", of_criterion=True),
     }
     shown_metrics = ("r", "rho", "mse", "mae")
     error_metric = "mae"

@@ -33,6 +33,7 @@ class Intervals:
     def __init__(self, problem: Problem, **of_halves: Any) -> None:
         """``of_halves`` are further options for the :class:`Run` of the halves."""
         self._problem, self.reason = problem, why_not(problem)
+        self._mean = problem.all_models.index(MEAN)
         halved = replace(problem, design=replace(problem.design, folds=folds_per_half(problem)))
         self.run = Run(halved, [] if self.reason else list(_half_folds(halved)), **of_halves)
 
@@ -55,8 +56,9 @@ class Intervals:
         centre, error = self._error(figures, metric, lambda each: forward(each[cell]), kind)
         if metric in ADDED:  # within sites, as a share of all the variance
             error = error.of_gain(centre, people, 1 - figures["r2"].value[cell])
-        elif kind.scale == "r2" and self._problem.all_models[cell[1]] != MEAN:
-            error = error.of_gain(centre, people)
+        elif cell[1] != self._mean and (kind.scale == "r2" or kind.of_chances):
+            gain = centre - forward(figures[metric].value[cell[0], self._mean])
+            error = error.of_gain(kind.direction * gain, people)
         with np.errstate(divide="ignore", invalid="ignore"):
             return error.around(centre, kind)
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from prognome.engine.references import MEAN, row_label
 from prognome.plotting.style import BLUE, GREY, RED, axes, choose, label, legend, literal, name_rows
 from prognome.prediction.result import Prediction, outlook_of, outlooks
+from prognome.results.readings import regression_line
 from prognome.targets.change import BASELINE
 
 _MOST_NAMED, _MOST_VECTORS = 25, 2000
@@ -78,9 +79,8 @@ def plot_correlation(
     measure = choose("related measure", measure, measures)
     ax, people = axes(ax), result.adjusted[measures == measure]
     ax.scatter(people["prediction"], people["value"], 16, BLUE, alpha=0.6, linewidths=0)
-    if spread := people["prediction"].var():
-        slope = people["prediction"].cov(people["value"]) / spread
-        ax.axline((0, 0), slope=slope, color=RED, linewidth=1)
+    if people["prediction"].nunique() > 1:
+        ax.plot(*regression_line(people, "prediction", "value"), color=RED, linewidth=1)
     ax.locator_params(nbins=5)
     how = "adjusted" if result.correlations["given"].notna().any() else "centred"
     return label(ax, x=f"Predicted {result.target.label}, {how}", y=f"{measure}, {how}")

@@ -12,6 +12,8 @@ _WORKS = {
     "for neuroimaging with scikit-learn. Frontiers in Neuroinformatics 8, 14.",
     "Angrist et al., 1999": "Angrist JD, Imbens GW, Krueger AB (1999). Jackknife instrumental "
     "variables estimation. Journal of Applied Econometrics 14(1), 57–67.",
+    "Bayle et al., 2020": "Bayle P, Bayle A, Janson L, Mackey L (2020). Cross-validation "
+    "confidence intervals for test error. Advances in Neural Information Processing Systems 33.",
     "Bengio and Grandvalet, 2004": "Bengio Y, Grandvalet Y (2004). No unbiased estimator of the "
     "variance of K-fold cross-validation. Journal of Machine Learning Research 5, 1089–1105.",
     "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
@@ -69,6 +71,8 @@ _WORKS = {
     "Machine Learning 52(3), 239–281. doi:10.1023/A:1024068626366",
     "Oldham, 1962": "Oldham PD (1962). A note on the analysis of repeated measurements of the same "
     "subjects. Journal of Chronic Diseases 15(10), 969–977.",
+    "Olkin and Finn, 1995": "Olkin I, Finn JD (1995). Correlations redux. Psychological Bulletin "
+    "118(1), 155–164. doi:10.1037/0033-2909.118.1.155",
     "Rolls et al., 2020": "Rolls ET, Huang CC, Lin CP, Feng J, Joliot M (2020). Automated "
     "anatomical labelling atlas 3. NeuroImage 206, 116189.",
     "Schaefer et al., 2018": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global "

@@ -17,7 +17,7 @@ from prognome.report.prognosis_page import PrognosisPage
 from prognome.report.selection_sections import lesions
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import BALANCE, BENEFIT_SLOPE, UNLIKE_ARMS
-from prognome.results.trial import are_unlike, balance_p, is_erratic
+from prognome.results.trial import are_unlike, balance_p, chance_difference, is_erratic
 from prognome.text.numbers import NO_SLOPE, ci, p_value, rounded, stated_p
 
 _TITLES = {
@@ -159,8 +159,7 @@ def _balance(result: Evaluation) -> Section:
     explanation = (
         "The analysis assumes that allocation was random, which no data can prove. These are the "
         "arms' sizes, and the means of the columns that the study names. A standardised difference "
-        "is in SDs; by chance it is usually below "
-        f"{2 * (1 / result.balance.loc[1, ['control', 'treatment']]).sum() ** 0.5:.2f} here."
+        f"is in SDs; by chance it is usually below {chance_difference(result.balance):.2f} here."
     )
     if pd.notna(p := balance_p(result.effects)):
         explanation += (

@@ -22,7 +22,6 @@ from prognome.targets.change import BASELINE
 from prognome.text.notes import Note
 from prognome.text.numbers import p_value
 
-_FIXED_MODEL = "These 95% intervals treat the model as fixed, so they are somewhat too narrow."
 _RATES = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -72,8 +71,6 @@ def calibration(result: Evaluation) -> Section:
         "extreme, and above it too cautious. The calibration offset, observed minus predicted, is "
         f"{offset}."
     )
-    if result.calibration["low"].notna().any():
-        text += f" {_FIXED_MODEL}"
     explanation = (
         "A model is well calibrated if its predictions are right on average at every level."
     )
@@ -128,8 +125,7 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
         "Would decisions be better with the model? Suppose that you act, for example by treating, "
         "if a person's chance reaches some threshold. A threshold of 20% says that one right "
         "choice is worth four wrong ones. Net benefit counts the right choices per person, minus "
-        "the wrong ones at that rate. Decide on your threshold before you look. "
-        f"{_FIXED_MODEL}"
+        "the wrong ones at that rate. Decide on your threshold before you look."
     )
     trial = result.trial if isinstance(result, Evaluation) else result.model.trial
     limits = ignoring_arms(trial, Note("chances_ignore_arms"))

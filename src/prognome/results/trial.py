@@ -78,6 +78,11 @@ def balance_p(effects: pd.DataFrame) -> float:
     return float(tests.get(BALANCE, "nan"))
 
 
+def chance_difference(balance: pd.DataFrame) -> float:
+    """Return two standard errors of a standardised difference between the arms' tested people."""
+    return float(2 * (1 / balance.loc[1, ["control", "treatment"]]).sum() ** 0.5)
+
+
 def are_unlike(effects: pd.DataFrame) -> bool:
     """Tell whether a trial's arms failed the test of balance."""
     return balance_p(effects) <= UNLIKE_ARMS

@@ -179,6 +179,8 @@ class Uncertainty:
             low, high = (wilson(centre, worth(centre, v, self.units), critical) for v in variances)
             return Estimate(centre, low[0], high[1])
         down, up = self.reach(centre, critical)
+        if metric.direction < 0:  # a gain lowers an error, which has no zero on this scale
+            up, down = replace(self, skew=-self.skew).reach(0, critical)
         return Estimate(*scale_of(metric).back(centre + np.array([0, -down, up])))
 
     def tested(self, centre: float) -> Estimate:

@@ -27,6 +27,8 @@ class Metric:
         Sets the scale of its interval. Only an error is better when it is lower.
     power : int
         Whether an error or R² comes from squared errors (2) or absolute ones (1).
+    of_chances : bool
+        Whether it is an error of chances, which hardly varies while a model has learned nothing.
     ranks : bool
         Whether it judges the order of people. The training mean moves against the test people, so
         it gets no such figure.
@@ -43,6 +45,7 @@ class Metric:
     title: str
     scale: Literal["r2", "error", "correlation", "share", "plain"] = "plain"
     power: int = 2
+    of_chances: bool = False
     ranks: bool = False
     models_only: bool = False
     among: str = ""
@@ -55,6 +58,7 @@ class Metric:
         return -1 if self.scale == "error" else 1
 
 
+BRIER = Metric("Brier score", "error", of_chances=True)
 ACCURACY = {
     "r2": Metric("R²", "r2"),
     "r": Metric("r", "correlation", ranks=True),

@@ -175,7 +175,10 @@ def _causes(error: ValidationError) -> Iterator[str]:
         by_place[fault["loc"] if is_unknown else tuple(_locate(fault["loc"])[0])].append(fault)
     # A mistyped key also makes the right one look absent.
     mistyped = {f["loc"][:-1] for f, *_ in by_place.values() if f["type"] == "extra_forbidden"}
-    for faults in by_place.values():
+    for place, faults in by_place.items():
+        # A key that takes text or a table fails as text too, when the fault lies inside the table.
+        if faults[0]["type"] == "string_type" and any(other[:-1] == place for other in by_place):
+            continue
         if faults[0]["type"] != "missing" or faults[0]["loc"][:-1] not in mistyped:
             yield _explain(faults)
 

@@ -61,10 +61,10 @@ class LearningCurve:
             large, small = (
                 each[metric].without_each[_MAIN] for each in (observed.figures, figures)
             )
-            error = Uncertainty.of(Jackknifed(np.array(gain.value), large - small), overlap=1)
-            # Which people were kept varies by chance too.
-            variance = error.variance + np.var(values, ddof=1) / DRAWS
-            gain = replace(error, variance=variance).around(gain.value)
+            # Both sizes learn from the same luck, but which people were kept varies by chance.
+            paired = Jackknifed(np.array(gain.value), large - small)
+            variance = float(paired.variance + np.var(values, ddof=1) / DRAWS)
+            gain = Uncertainty(variance, len(large)).around(gain.value)
         return round(share * self._full), metric, value, *ends, *gain[:3]
 
     def _thinned(self, share: float, draw: int) -> list[Fold]:
