@@ -64,7 +64,11 @@ def test_repeats_and_repeated_scans_do_not_count_as_people():
     assert_allclose(
         [width(data, repeats=8), width(fourfold, group="person")], width(data), rtol=0.25
     )
-    assert width(cohort(n=320, missing=0, signal=0.4)) < 0.6 * width(data)
+    small, large = (
+        np.mean([width(cohort(n=n, missing=0, signal=0.4, seed=seed)) for seed in range(3)])
+        for n in (80, 320)
+    )
+    assert large < 0.6 * small
 
 
 @pytest.mark.parametrize(

@@ -97,15 +97,16 @@ def test_the_tests_are_those_of_a_study_of_the_part_and_a_doubled_jackknife():
     whole, lesioned = (each.predictions["predicted"].to_numpy()[:60] for each in (result, rest))
     gains = (y - whole) ** 2 - (y - lesioned) ** 2
     left_out = [np.delete(gains, n).mean() / np.delete(y, n).var() for n in range(60)]
-    t = gains.mean() / y.var() / np.sqrt(2 * 59 * np.var(left_out))
+    of_noise = 8 * (np.mean((y - np.array([whole, lesioned])) ** 2) / y.var() / 60) ** 2
+    t = gains.mean() / y.var() / np.sqrt(2 * 59 * np.var(left_out) + of_noise)
     assert rows(result).p["rest", "B", "without"] == pytest.approx(stats.t.cdf(t, 59), abs=1e-3)
 
 
 def test_models_that_learn_nothing_get_intervals_for_the_noise_that_they_might_have_learned():
     table = run(planted(), "noise", Ridge(alpha=1e12)).lesions
-    # A slope that is fitted to noise loses its own square in R² among new people.
-    x, y = np.random.default_rng(0).normal(size=(2, 2, 20_000, 60))
-    first, second = ((x * y).sum(axis=-1) / (x * x).sum(axis=-1)) ** 2
+    # A slope that is fitted to noise loses its own square in R² among new people. Each has two.
+    x, y = np.random.default_rng(0).normal(size=(2, 2, 2, 10_000, 60))
+    first, second = np.square((x * y).sum(axis=-1) / (x * x).sum(axis=-1)).sum(axis=0)
     reach = stats.t.ppf(0.975, 59) * np.std(first - second) * (1 - table["r2"])
     assert_allclose(table["change"], 0, atol=1e-6)
     assert_allclose(table["high"], reach, rtol=0.1)

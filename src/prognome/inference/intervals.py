@@ -33,7 +33,6 @@ class Intervals:
     def __init__(self, problem: Problem, **of_halves: Any) -> None:
         """``of_halves`` are further options for the :class:`Run` of the halves."""
         self._problem, self.reason = problem, why_not(problem)
-        self._mean = problem.all_models.index(MEAN)
         halved = replace(problem, design=replace(problem.design, folds=folds_per_half(problem)))
         self.run = Run(halved, [] if self.reason else list(_half_folds(halved)), **of_halves)
 
@@ -53,12 +52,19 @@ class Intervals:
         if not (people := self._count_scored(metric)):
             return Estimate(np.nan)
         kind, forward = self._kind(metric), scale_of(self._kind(metric)).forward
+        mean = cell[0], self._problem.all_models.index(MEAN)
+
+        def gain(values: np.ndarray) -> np.ndarray:
+            return np.asarray(kind.direction * (forward(values[cell]) - forward(values[mean])))
+
         centre, error = self._error(figures, metric, lambda each: forward(each[cell]), kind)
         if metric in ADDED:  # within sites, as a share of all the variance
             error = error.of_gain(centre, people, 1 - figures["r2"].value[cell])
-        elif cell[1] != self._mean and (kind.scale == "r2" or kind.of_chances):
-            gain = centre - forward(figures[metric].value[cell[0], self._mean])
-            error = error.of_gain(kind.direction * gain, people)
+        elif cell != mean and kind.scale == "r2":
+            # In small halves the folds' own means add noise, which the mean alone has as well.
+            error = self._error(figures, metric, gain)[1].of_gain(centre, people)
+        elif cell != mean and kind.of_chances:
+            error = error.of_gain(float(figures[metric].pick(gain).value), people)
         with np.errstate(divide="ignore", invalid="ignore"):
             return error.around(centre, kind)
 
@@ -67,7 +73,7 @@ class Intervals:
         if not (people := self._count_scored(metric)):
             return Estimate(np.nan)
         kind = self._kind(metric)
-        is_gain = self._problem.all_models[other[1]] in self._problem.references.nested
+        is_gain = self._problem.all_models[other[1]] in (MEAN, *self._problem.references.nested)
         if kind.scale not in ("r2", "error"):
             like = Metric("", ranks=kind.ranks and is_gain)
             centre, error = self._error(figures, metric, lambda v: v[cell] - v[other], like)
