@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from prognome.stats.estimates import Estimate, Jackknifed, Uncertainty, around
+from prognome.stats.metrics import BRIER, Metric
 
 
 def mean_of(values):
@@ -55,3 +56,13 @@ def test_p_is_below_5_percent_just_when_the_interval_leaves_out_zero():
 
 def test_an_interval_that_is_stretched_across_zero_has_no_small_p():
     assert Estimate(0.1, 0.05, 0.15, 0.001).holding(-0.01) == (-0.01, -0.01, 0.15, 1)
+
+
+def test_a_share_of_one_has_limits_although_the_halves_vary():
+    found = Uncertainty(0.01, 50).around(1.0, Metric("AUC", "share"))
+    assert 0.1 < found.low < found.high == pytest.approx(1)
+
+
+def test_a_brier_score_has_no_limit_above_one():
+    errors = np.r_[0.9, np.full(19, 0.001)]
+    assert around(mean_of(errors), BRIER, overlap=1).high == 1

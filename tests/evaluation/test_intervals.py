@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from prognome import ChangeTarget, LatentTarget, MeasureTarget, RidgeCPM, evaluate
+from prognome.inference.intervals import _as_difference
+from prognome.stats.estimates import Estimate, Jackknifed
 from prognome.stats.metrics import accuracy, sum_without_each
 
 A = MeasureTarget("a", ["b", "c"])
@@ -94,3 +96,12 @@ def test_an_interval_that_the_halves_cannot_give_is_explained():
     )
     assert np.isnan([row(result).value, row(result).low]).tolist() == [False, True]
     assert "missing in the analysis with complete" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("gain", [1e-7, -1e-7, 0.01])
+def test_a_difference_near_zero_keeps_limits_of_the_size_of_its_error(gain):
+    of_gain = 0.005 * np.random.default_rng(0).normal(size=100)
+    found = Estimate(gain, gain - 0.1, gain + 0.1, 0.9)
+    theirs = Jackknifed(np.log(2.0), np.log(2.0) + of_gain)
+    lead = _as_difference(found, Jackknifed(gain, gain + of_gain), theirs, direction=-1)
+    assert_allclose(lead[1:3], [-0.2, 0.2], atol=0.04)

@@ -97,8 +97,7 @@ def test_the_tests_are_those_of_a_study_of_the_part_and_a_doubled_jackknife():
     whole, lesioned = (each.predictions["predicted"].to_numpy()[:60] for each in (result, rest))
     gains = (y - whole) ** 2 - (y - lesioned) ** 2
     left_out = [np.delete(gains, n).mean() / np.delete(y, n).var() for n in range(60)]
-    of_noise = 8 * (np.mean((y - np.array([whole, lesioned])) ** 2) / y.var() / 60) ** 2
-    t = gains.mean() / y.var() / np.sqrt(2 * 59 * np.var(left_out) + of_noise)
+    t = gains.mean() / y.var() / np.sqrt(2 * 59 * np.var(left_out))
     assert rows(result).p["rest", "B", "without"] == pytest.approx(stats.t.cdf(t, 59), abs=1e-3)
 
 

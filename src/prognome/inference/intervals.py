@@ -90,7 +90,8 @@ class Intervals:
         centre, error = self._error(figures, metric, gain)
         found = (error.of_gain(centre, people, kind.power / 2) if is_gain else error).tested(centre)
         theirs = figures[metric].pick(lambda values: log_error(values, other))
-        return _as_difference(found, figures[metric].pick(gain), theirs, kind.direction)
+        with np.errstate(invalid="ignore"):
+            return _as_difference(found, figures[metric].pick(gain), theirs, kind.direction)
 
     def _error(
         self, figures: Figures, metric: str, statistic: Pick, kind: Metric = PLAIN
@@ -123,15 +124,18 @@ def _as_difference(
     found: Estimate, gain: Jackknifed, theirs: Jackknifed, direction: int
 ) -> Estimate:
     """Turn a gain in log error into a difference, given the log error of the other model."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        lead, *ends = -direction * np.exp(theirs.value) * np.expm1(-np.array(found[:3]))
-        # The other model's error is uncertain too, which changes a limit's size but not its sign.
-        by_gain = gain.pick(lambda each: each / np.expm1(gain.value))
-        by_both = Jackknifed(lead, by_gain.without_each + theirs.without_each)
+    error, critical = np.exp(theirs.value), stdtrit(len(gain.without_each) - 1, 0.975)
+    lead, *ends = -direction * error * np.expm1(-np.array(found[:3]))
+    by_gain = gain.pick(lambda each: each * direction * error * np.exp(-gain.value))
+
+    def widened(end: float) -> float:
+        """The other model's error is uncertain too, which changes a limit's size, not its sign."""
+        by_both = Jackknifed(lead, by_gain.without_each + end * theirs.without_each)
         extra = np.maximum(by_both.variance - by_gain.variance, 0)
-        critical, reach = stdtrit(len(gain.without_each) - 1, 0.975), np.log(np.divide(ends, lead))
-        widened = lead * np.exp(np.sign(reach) * np.sqrt(reach**2 + critical**2 * extra))
-    low, high = np.sort(np.where(np.isfinite(widened), widened, ends))
+        moved = lead + np.sign(end - lead) * np.sqrt((end - lead) ** 2 + critical**2 * extra)
+        return float(moved if moved * end > 0 else end)
+
+    low, high = np.sort(list(map(widened, ends)))
     return Estimate(lead, low, high, found.p)
 
 

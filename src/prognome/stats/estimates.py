@@ -19,7 +19,7 @@ MIN_JACKKNIFED = 10
 PLAIN = Metric("")
 _NORMAL = ndtri(0.975)
 # A person can matter as much in training as in testing, which doubles the standard error.
-_MOST_INFLATION = 4
+MOST_INFLATION = 4
 # A slope that is fitted to noise gives R² a variance of 2 / n². This allows for four of them.
 _OF_NOISE = 8
 _FAR = 1e4
@@ -136,9 +136,11 @@ class Uncertainty:
         """
         fixed, units = float(figure.variance), len(figure.without_each)
         variance = inflation(overlap) * fixed if halves is None else _by_halves(fixed, halves)
-        # Errors have a long tail, and pooling the folds drags a figure that ranks people down.
-        skew = skew_of(np.mean(figure.without_each) - figure.without_each) * (metric.direction < 0)
-        return cls(variance, units, skew, above=fixed * (metric.ranks and halves is not None))
+        skew = skew_of(np.mean(figure.without_each) - figure.without_each)
+        is_refitted = bool(overlap) or halves is not None
+        # Pooling the folds drags a figure that ranks people down.
+        above = fixed if metric.ranks and halves is not None else 0
+        return cls(variance, units, skew if is_refitted or metric.direction < 0 else 0, above)
 
     def with_noise(self, people: int, unit: float = 1) -> "Uncertainty":
         """Allow for models that learned nothing here, but would learn noise in another sample.
@@ -181,7 +183,8 @@ class Uncertainty:
         down, up = self.reach(centre, critical)
         if metric.direction < 0:  # a gain lowers an error, which has no zero on this scale
             up, down = replace(self, skew=-self.skew).reach(0, critical)
-        return Estimate(*scale_of(metric).back(centre + np.array([0, -down, up])))
+        found = scale_of(metric).back(centre + np.array([0, -down, up]))
+        return Estimate(*(np.minimum(found, 1) if metric.of_chances else found))
 
     def tested(self, centre: float) -> Estimate:
         """Add the p that is below .05 just when the interval leaves out zero."""
@@ -206,7 +209,7 @@ def _by_halves(fixed: float, halves: Jackknifed) -> float:
     refitted, theirs = np.mean(gaps[known] ** 2) / 4, halves.variance
     theirs = theirs[np.isfinite(theirs)]
     factor = refitted / (theirs.mean() / 2) if theirs.any() else 1
-    return float(np.maximum(fixed * np.clip(factor, 1, _MOST_INFLATION), refitted))
+    return float(np.maximum(fixed * np.clip(factor, 1, MOST_INFLATION), refitted))
 
 
 def around(figure: Jackknifed, metric: Metric = PLAIN, overlap: float = 0) -> Estimate:
@@ -232,6 +235,7 @@ def worth(share: float, variance: float, count: float) -> float:
     """
     if not np.isfinite(variance):
         return np.nan
+    share = np.clip(share, 0.5 / count, 1 - 0.5 / count)  # or it would be nobody at 0 and 1
     return min(share * (1 - share) / variance, count) if variance > 1e-12 else count
 
 

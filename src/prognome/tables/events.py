@@ -19,7 +19,7 @@ from prognome.stats.classification import (
     rate_terms,
     roc,
 )
-from prognome.stats.estimates import MIN_JACKKNIFED, Estimate, wilson, worth
+from prognome.stats.estimates import MIN_JACKKNIFED, MOST_INFLATION, Estimate, wilson, worth
 from prognome.stats.metrics import called_positive, odds_lead
 
 _OF_DECISIONS = ["event", "threshold", "strategy", "net_benefit", "lead", "lead_low", "lead_high"]
@@ -81,7 +81,7 @@ def _rate(scored: Scored, name: str, column: int, rate: str) -> Estimate:
     share, error = scored.ratio(terms)
     count = np.mean([np.bincount(scored.groups, each).clip(max=1).sum() for each in among])
     if scored.overlap:
-        count = worth(share, error.variance, count)
+        count = np.maximum(worth(share, error.variance, count), count / MOST_INFLATION)
     return Estimate(share, *np.clip(wilson(share, count), 0, 1))
 
 

@@ -12,7 +12,7 @@ from prognome.engine.runner import Runner
 from prognome.inference.intervals import why_not
 from prognome.inference.observed import Observed
 from prognome.inference.scoring import mean_scores, score
-from prognome.inference.significance import PermutationTest, correct_together
+from prognome.inference.significance import TIE, PermutationTest, correct_together
 from prognome.models.lesioned import free_subsets
 from prognome.results.records import ALPHA, ONLY, WITHOUT, Significance
 from prognome.stats.estimates import Jackknifed, Uncertainty
@@ -132,9 +132,11 @@ class Lesions:
 
 def _judged(change: Jackknifed, r2: tuple[float, float], problem: Problem) -> dict[str, float]:
     """Return the limits of a change between two models' R², and the one-sided p of a loss."""
-    error = Uncertainty.of(change, overlap=1).with_noise(problem.tested.sum(), 1 - np.mean(r2))
-    value, low, high, p = error.tested(float(change.value))
-    return {"low": low, "high": high, "p": p / 2 if value < 0 else 1 - p / 2}
+    error, value = Uncertainty.of(change, overlap=1), float(change.value)
+    found = error.with_noise(problem.tested.sum(), 1 - np.mean(r2)).around(value)
+    # A test needs only the variance of no loss, in which rounding must not pass for one.
+    p = Uncertainty(max(error.variance, TIE**2), error.units).tested(value).p
+    return {"low": found.low, "high": found.high, "p": p / 2 if value < 0 else 1 - p / 2}
 
 
 def _without_each(problem: Problem, repeats: Sequence[HeldOut]) -> np.ndarray:
