@@ -7,6 +7,7 @@ import html
 import os
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -19,11 +20,14 @@ from prognome.cli import main
 from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
-# The intervals of cross-validations were recorded with another method.
+# The intervals of cross-validations, and those of errors, were recorded with another method.
 LIMITS = ("low", "high")
+ERRORS = ("mae", "mse", "mse_normalised", "rae", "mape", "brier", "brier_remission")
 REFITTED = dict.fromkeys(["scores", "subgroups", "calibration", "classification"], LIMITS) | {
     "differences": (*LIMITS, "p"),
     "decision_curve": ("lead_low", "lead_high"),
+    "lesions": LIMITS,
+    "plan": ("interval_width",),
     "learning_curve": (*LIMITS, "gain_low", "gain_high"),
 }
 pytestmark = pytest.mark.slow
@@ -49,6 +53,9 @@ def test_a_study_gives_its_recorded_tables_and_approved_text(name, tmp_path, mon
     for path in (each for each in Path(name).glob("*.tsv") if each.name != "inputs.tsv"):
         old, new = table(path), table(Path("again", path.name))
         changed = () if name in PREDICTIONS else REFITTED.get(path.stem, ())
+        if {"metric", *LIMITS} <= set(old):
+            for each, end in product((old, new), LIMITS):
+                each[end] = each[end].astype(float).mask(each["metric"].isin(ERRORS))
         same = [column for column in old if column not in changed]
         assert_frame_equal(new[same], old[same], rtol=1e-3, atol=1e-4, obj=path.name)
     found, approved = words(Path("again/report.html")), APPROVED / f"{name}.txt"

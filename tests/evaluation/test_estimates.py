@@ -19,7 +19,14 @@ def test_a_fixed_mean_gets_the_t_interval_and_the_t_test():
     expected = values.mean(), *test.confidence_interval(), test.pvalue
     assert_allclose(Uncertainty.of(figure).tested(figure.value), expected)
     assert_allclose(around(figure)[:3], expected[:3])
-    assert_allclose(np.ptp(around(figure, overlap=1)[1:3]), np.sqrt(2) * np.ptp(expected[1:3]))
+
+
+def test_overlap_doubles_the_variance_and_a_long_tail_moves_only_its_own_limit():
+    for values in (np.arange(30.0), np.exp(np.arange(30) / 5)):
+        fixed, refitted = (np.diff(np.sort(around(mean_of(values), overlap=o)[:3])) for o in (0, 1))
+        critical, skew = stats.t.ppf(0.975, 29), stats.skew(values) / np.sqrt(30)
+        longer = 1 + skew * (2 * critical**2 + 1) / (6 * critical)
+        assert_allclose(refitted, np.sqrt(2) * fixed * [1, longer])
 
 
 @pytest.mark.parametrize(
