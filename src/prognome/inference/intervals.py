@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from prognome.engine.folds import Fold, make_folds
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut, Run
-from prognome.inference.scoring import by_analysis, score
+from prognome.inference.scoring import score
 from prognome.seeds import stream
 from prognome.stats.estimates import PLAIN, Estimate, Jackknifed, Pick, Uncertainty, scale_of
 from prognome.stats.metrics import ADDED, Metric, Metrics, Total, sum_over_people, sum_without_each
@@ -38,14 +38,9 @@ class Intervals:
 
     @cached_property
     def _halves(self) -> Figures:
-        each = [jackknifed(self._problem, [half]) for half in self.run.held_out]
-        return {
-            metric: Jackknifed(
-                np.stack([half[metric].value for half in each], axis=-1),
-                np.stack([half[metric].without_each for half in each], axis=-2),
-            )
-            for metric in each[0]
-        }
+        """Each metric by analysis, model and half."""
+        found = _of_each(self._problem, self.run.held_out)
+        return {name: each.pick(lambda a: np.moveaxis(a, 0, 2)) for name, each in found.items()}
 
     def of(self, figures: Figures, metric: str, cell: Cell) -> Estimate:
         """Return the estimate of one model's metric."""
@@ -141,27 +136,29 @@ def _as_difference(
 
 def jackknifed(problem: Problem, repeats: Sequence[HeldOut]) -> Figures:
     """Return each metric by analysis and model, on average over some cross-validations."""
+    found = _of_each(problem, repeats)
+    return {metric: each.pick(partial(np.mean, axis=0)) for metric, each in found.items()}
+
+
+def _of_each(problem: Problem, repeats: Sequence[HeldOut]) -> Figures:
+    """Return each metric by cross-validation, analysis and model."""
     units = np.unique(problem.groups[problem.tested])
-    whole, without_each = (
-        [_unbiased(problem, held_out, total) for held_out in repeats]
-        for total in (sum_over_people, sum_without_each(problem.groups))
-    )
-    return {
-        metric: Jackknifed(
-            np.mean([each[metric] for each in whole], axis=0),
-            np.mean([each[metric] for each in without_each], axis=0)[..., units],
-        )
-        for metric in whole[0]
-    }
+    whole = _unbiased(problem, repeats, sum_over_people)
+    without_each = _unbiased(problem, repeats, sum_without_each(problem.groups))
+    return {name: Jackknifed(whole[name], without_each[name][..., units]) for name in whole}
 
 
-def _unbiased(problem: Problem, held_out: HeldOut, total: Total) -> Metrics:
-    """Score a cross-validation without the biases that pooling brings.
+def _unbiased(problem: Problem, repeats: Sequence[HeldOut], total: Total) -> Metrics:
+    """Score cross-validations, all at once for speed, without the biases that pooling brings.
 
     A fold's training mean moves against its test people, which drags the pooled r below what
     fresh people would give; a constant prediction has r = 0. R² divides by a variance that is too
     small by one person.
     """
+    arrays = ("given", "observed", "predicted", "means")
+    joined = {name: np.concatenate([getattr(each, name) for each in repeats]) for name in arrays}
+    held_out = replace(repeats[0], **joined)
+    counts = np.repeat([np.sum(each.folds >= 0) for each in repeats], len(repeats[0].given))
     metrics = score(problem, held_out, total)
     outputs = held_out.predicted[..., : held_out.means.shape[-2], :]
     steady = replace(held_out, predicted=outputs - held_out.means)
@@ -172,10 +169,8 @@ def _unbiased(problem: Problem, held_out: HeldOut, total: Total) -> Metrics:
             scored = ~np.isnan(metrics[f"r2{kind.among}"])
             metrics[name] = np.where(scored, np.nan_to_num(steadied[name]), np.nan)
         elif name == f"r2{kind.among}":
-            metrics[name] = 1 - (1 - metrics[name]) * (
-                1 - 1 / np.count_nonzero(held_out.folds >= 0)
-            )
-    return by_analysis(metrics)
+            metrics[name] = 1 - ((1 - metrics[name]).T * (1 - 1 / counts)).T
+    return {name: a.reshape(len(repeats), -1, *a.shape[2:]) for name, a in metrics.items()}
 
 
 def count_halvings(problem: Problem) -> int:
