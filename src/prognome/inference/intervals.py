@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -137,7 +137,7 @@ def _as_difference(
 def jackknifed(problem: Problem, repeats: Sequence[HeldOut]) -> Figures:
     """Return each metric by analysis and model, on average over some cross-validations."""
     found = _of_each(problem, repeats)
-    return {metric: each.pick(partial(np.mean, axis=0)) for metric, each in found.items()}
+    return {metric: each.pick(lambda a: a.mean(axis=0)) for metric, each in found.items()}
 
 
 def _of_each(problem: Problem, repeats: Sequence[HeldOut]) -> Figures:
