@@ -70,9 +70,9 @@ def test_the_cases_do_mislead_when_the_design_is_not_declared(name):
 
 
 def test_intervals_cover_93_to_98_percent_and_are_little_wider_than_the_true_spread():
-    """Each figure pools 100 to 1,000 intervals, so 90% or 100% would be noticed."""
+    """R² pools 2,000 intervals, so 90% or 99% would be noticed. A width needs 200 studies."""
     names = ["40 people", "500 people, a weak signal", "Twins", "A skewed confound", "Two classes"]
-    table = pd.concat(coverage_cases.studies(name, range(2), 50) for name in names)
+    table = pd.concat(coverage_cases.studies(name, range(4), 50) for name in names)
     for figure in ("r2", "r", "mae", "auc", "r2_added", "difference between models"):
         rows = table[table["figure"] == figure]
         found = rows.groupby("case").apply(coverage_cases.summary)

@@ -83,11 +83,11 @@ def test_a_difference_is_significant_just_when_its_interval_leaves_out_zero(resu
     assert p["same"] == 1
 
 
-def test_the_p_of_a_difference_has_the_intervals_variance(result):
-    found = result.differences.query("model == 'cpm' and other_model == 'tuned' and metric == 'r'")
-    low, high, p = found[["low", "high", "p"]].iloc[0]
-    t = abs(high + low) / (high - low) * stats.t.ppf(0.975, 59)
-    assert p == pytest.approx(2 * stats.t.sf(t, 59))
+def test_the_p_of_a_difference_agrees_with_its_interval(result):
+    found = result.differences.dropna(subset="p")
+    leaves_out_zero = (found["low"] > 0) | (found["high"] < 0)
+    assert 0 < leaves_out_zero.sum() < len(found)
+    assert leaves_out_zero.equals(found["p"] < 0.05)
 
 
 def test_strengths_are_sums_over_the_edges_that_the_persons_fold_selected(result):

@@ -44,7 +44,7 @@ def test_a_run_has_a_row_a_section_and_a_model_for_each_and_resumes(folder, caps
     assert (folder / "again.html").read_text().count("<h2>") == report.count("<h2>")
 
     before = tables(out)
-    monkeypatch.setattr("prognome.engine.run.learn", None)
+    monkeypatch.setattr("prognome.engine.run.fold_outcomes", None)
     assert main(["run", str(study), "--out", str(out)]) == 0
     assert tables(out) == before
     model = str(out / "target-patchy_model.npz")
