@@ -57,19 +57,28 @@ def check_intervals(
     run = delayed(partial(coverage_cases.studies, draws=range(first, first + 4), count=n_sets // 4))
     table = pd.concat(parallel(map(run, names)))
     by_case = table.groupby(["figure", "case"], sort=False).apply(coverage_cases.summary)
-    print("| Case | True R² | Coverage | Too high | Width | Above zero |\n" + "|---" * 6 + "|")
+    print("| Case | True R² | Coverage | Too high | Width | R² > 0 | r > 0 | Plain r > 0 |")
+    print("|---" * 8 + "|")
     for name, rows in table[table["figure"] == "r2"].groupby("case", sort=False):
         main = rows[::2]  # the two models take turns
         coverage, too_high, width = coverage_cases.summary(main)
         cells = [name, f"{main['truth'].iloc[0]:z.2f}", f"{coverage:.1f}%", f"{too_high:.1f}%"]
-        print(f"| {' | '.join(cells)} | {width:.2f} | {(main['low'] > 0).mean():.0%} |")
+        lows = table[table["case"] == name].groupby("figure")["low"]
+        cells.append(f"{width:.2f}")
+        for figure, step in (("r2", 2), ("r", 2), (coverage_cases.PLAIN_R, 1)):
+            is_given = figure in lows.groups
+            cells.append(f"{(lows.get_group(figure)[::step] > 0).mean():.0%}" if is_given else "")
+        print(f"| {' | '.join(cells)} |")
     print("\n| Figure | Cases | Coverage | Least to most | Too high | Width |\n" + "|---" * 6 + "|")
     for figure, rows in by_case.groupby("figure", sort=False):
         coverage, too_high = rows["coverage"], rows["too high"].mean()
         cells = [figure, len(rows), f"{coverage.mean():.1f}%"]
         cells += [f"{coverage.min():.0f}% to {coverage.max():.0f}%", f"{too_high:.1f}%"]
         print(f"| {' | '.join(map(str, cells))} | {rows['width'].median():.2f} |")
-    return by_case["coverage"].groupby("figure").mean().min() >= LEAST_COVERAGE
+    ours = (
+        by_case["coverage"].groupby("figure").mean().drop(coverage_cases.PLAIN_R, errors="ignore")
+    )
+    return ours.min() >= LEAST_COVERAGE
 
 
 def check_trials(

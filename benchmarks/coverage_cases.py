@@ -36,6 +36,8 @@ from prognome.tables.events import event_tables
 
 SPACE, N_NETWORKS, N_FRESH = EdgeSpace(16), 8, 1500
 METRICS = ("r2", "r", "mae", "auc", "balanced_accuracy", "brier", "r2_added", "auc_added")
+# The usual analysis: Fisher's interval for the correlation of held-out predictions and scores.
+PLAIN_R = "plain r"
 # A figure's name, its value and limits, and its true value. NaN stands for the mean of all values.
 Row = tuple[str, float, float, float, float]
 
@@ -49,7 +51,10 @@ class Case:
     # How many edges carry it. By default they are those of two networks.
     edges: int = 0
     positives: float = 0
-    is_skewed: bool = False
+    # The noise is log-normal, with this SD of its logarithm. At 1 its skewness is 6.
+    tail: float = 0
+    # Whether the scans of high scorers are noisier.
+    spread_goes_with_score: bool = False
     # How alike the two scans and scores of a pair of relatives are.
     kinship: float = 0
     has_confound: bool = False
@@ -78,8 +83,14 @@ class Case:
         weights[:, : self.edges or 2] = np.resize([1, -1], self.edges or 2)
         signal = generator.permuted(weights, axis=1) @ sources.T / np.sqrt(self.edges or 2)
         noise, age = normal(count).T, np.expm1(0.5 * generator.normal(size=n))
-        if self.is_skewed:
-            noise = (np.exp(0.5 * noise) - 1.13) / 0.6
+        if self.spread_goes_with_score:
+            # What the studies share of their noise also sets each person's spread.
+            shared = generator.normal(size=n)
+            X, noise = X * np.exp(0.3 * shared)[:, None], 0.6 * shared + 0.8 * noise
+        if self.tail:
+            noise = (np.exp(self.tail * noise - self.tail**2 / 2) - 1) / np.sqrt(
+                np.expm1(self.tail**2)
+            )
         y = np.sqrt(self.signal) * signal + np.sqrt(1 - self.signal) * noise
         if self.has_confound:
             X, y = X + 0.4 * age[:, None], 0.8 * y + age
@@ -121,7 +132,11 @@ CASES = {
     "500 people, a weak signal": Case(500, 0.075, repeats=1),
     "One edge": Case(100, 0.3, edges=1, models=("ridge", "ridge-cpm")),
     "Every edge": Case(200, 0.5, edges=SPACE.size),
-    "A skewed score": Case(120, 0.25, is_skewed=True),
+    "A skewed score": Case(120, 0.25, tail=0.5),
+    "A very long tail": Case(200, 0.5, tail=1),
+    "The spread of the scans goes with a skewed score": Case(
+        150, 0.25, tail=0.5, spread_goes_with_score=True
+    ),
     "Twins": Case(140, 0.3, kinship=0.5),
     "Everyone is scanned twice": Case(160, 0.3, kinship=0.9),
     "A skewed confound": Case(150, 0.25, has_confound=True),
@@ -206,6 +221,9 @@ def _of_predictions(
     metric = problem.target.family.first_metric
     some = scored.only(scored.known & (np.arange(len(scored.groups)) < len(scored.groups) // 2))
     yield "half of the people", *next(some.rows([metric]))[2][:3], true[metric][0]
+    if "r" in true:
+        plain = stats.pearsonr(scored.observed[0, 0], scored.predicted[scored.model][0, 0])
+        yield PLAIN_R, plain.statistic, *plain.confidence_interval(), true["r"][0]
     if positives and "classification" in (tables := event_tables(scored)):
         rates = tables["classification"].set_index(["model", "metric"]).loc[scored.model]
         yield from ((rate, *row, np.nan) for rate, row in rates.iterrows())

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from prognome.stats.estimates import Estimate, Jackknifed, Uncertainty, around
-from prognome.stats.metrics import BRIER, Metric
+from prognome.stats.metrics import ACCURACY, BRIER, Metric, accuracy, sum_without_each
 
 
 def mean_of(values):
@@ -25,8 +25,18 @@ def test_overlap_doubles_the_variance_and_a_long_tail_moves_only_its_own_limit()
     for values in (np.arange(30.0), np.exp(np.arange(30) / 5)):
         fixed, refitted = (np.diff(np.sort(around(mean_of(values), overlap=o)[:3])) for o in (0, 1))
         critical, skew = stats.t.ppf(0.975, 29), stats.skew(values) / np.sqrt(30)
-        longer = 1 + skew * (2 * critical**2 + 1) / (6 * critical)
+        longer = 1 + min(2 * skew, 0.5) * (2 * critical**2 + 1) / (6 * critical)
         assert_allclose(refitted, np.sqrt(2) * fixed * [1, longer])
+
+
+@pytest.mark.parametrize("metric", ["r2", "r"])
+def test_a_fixed_model_is_seldom_flattered_by_log_normal_noise(metric):
+    """Without the allowance for skew, 11% of these intervals lie above the truth."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000, 300))
+    pair = 0.6 * x + 0.8 * (np.exp(noise - 0.5) - 1) / np.sqrt(np.e - 1), 0.6 * x
+    figures = accuracy(*pair)[metric], accuracy(*pair, sum_without_each(np.arange(300)))[metric]
+    lows = [around(Jackknifed(*each), ACCURACY[metric]).low for each in zip(*figures, strict=True)]
+    assert np.mean(np.array(lows) > {"r2": 0.36, "r": 0.6}[metric]) < 0.07
 
 
 @pytest.mark.parametrize(

@@ -52,12 +52,17 @@ class Intervals:
         def gain(values: np.ndarray) -> np.ndarray:
             return np.asarray(kind.direction * (forward(values[cell]) - forward(values[mean])))
 
-        centre, error = self._error(figures, metric, lambda each: forward(each[cell]), kind)
+        def own(values: np.ndarray) -> np.ndarray:
+            return forward(values[cell])
+
+        # In small halves the folds' own means add noise to R², which the mean alone has as well.
+        is_gain = cell != mean and kind.scale == "r2"
+        error = self._error(figures, metric, gain if is_gain else own, kind)[1]
+        centre = float(figures[metric].pick(own).value)
         if metric in ADDED:  # within sites, as a share of all the variance
             error = error.of_gain(centre, people, 1 - figures["r2"].value[cell])
-        elif cell != mean and kind.scale == "r2":
-            # In small halves the folds' own means add noise, which the mean alone has as well.
-            error = self._error(figures, metric, gain)[1].of_gain(centre, people)
+        elif is_gain:
+            error = error.of_gain(centre, people)
         elif cell != mean and kind.of_chances:
             error = error.of_gain(float(figures[metric].pick(gain).value), people)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -22,6 +22,8 @@ _NORMAL = ndtri(0.975)
 MOST_INFLATION = 4
 # A slope that is fitted to noise gives R² a variance of 2 / n². This allows for four of them.
 _OF_NOISE = 8
+# Johnson's correction is the first term of a series, which fails beyond this skew (Hall 1992).
+_MOST_SKEW = 0.5
 _FAR = 1e4
 Pick = Callable[[np.ndarray], np.ndarray]
 
@@ -137,10 +139,12 @@ class Uncertainty:
         fixed, units = float(figure.variance), len(figure.without_each)
         variance = inflation(overlap) * fixed if halves is None else _by_halves(fixed, halves)
         skew = skew_of(np.mean(figure.without_each) - figure.without_each)
-        is_refitted = bool(overlap) or halves is not None
+        # A sample that lacks its share of a long tail shows too little of the skew as well.
+        skew = float(np.clip(2 * skew, -_MOST_SKEW, _MOST_SKEW))
+        is_fixed_mean = metric.scale == "plain" and not overlap and halves is None
         # Pooling the folds drags a figure that ranks people down.
         above = fixed if metric.ranks and halves is not None else 0
-        return cls(variance, units, skew if is_refitted or metric.direction < 0 else 0, above)
+        return cls(variance, units, 0 if is_fixed_mean else skew, above)
 
     def with_noise(self, people: int, unit: float = 1) -> "Uncertainty":
         """Allow for models that learned nothing here, but would learn noise in another sample.
@@ -180,8 +184,9 @@ class Uncertainty:
             variances = self.variance, self.variance + self.above
             low, high = (wilson(centre, worth(centre, v, self.units), critical) for v in variances)
             return Estimate(centre, low[0], high[1])
-        down, up = self.reach(centre, critical)
-        if metric.direction < 0:  # a gain lowers an error, which has no zero on this scale
+        if metric.direction > 0:
+            down, up = self.reach(centre, critical)
+        else:  # a gain lowers an error, which has no zero on this scale
             up, down = replace(self, skew=-self.skew).reach(0, critical)
         found = scale_of(metric).back(centre + np.array([0, -down, up]))
         return Estimate(*(np.minimum(found, 1) if metric.of_chances else found))
