@@ -30,7 +30,6 @@ from prognome.inference.observed import Observed
 from prognome.inference.scoring import Scored, score
 from prognome.models.catalogue import MODELS
 from prognome.seeds import stream
-from prognome.stats.metrics import ADDED
 from prognome.tables import learning_curve
 from prognome.tables.events import event_tables
 
@@ -181,14 +180,14 @@ def studies(name: str, draws: range, count: int, case: Case | None = None) -> pd
 
 
 def _of_accuracy(observed: Observed, study: int, true: dict[str, np.ndarray]) -> Iterator[Row]:
-    problem = observed.problem
+    problem, added = observed.problem, observed.problem.target.added
     nested = [problem.all_models.index(name) for name in problem.references.nested]
     for metric in (each for each in METRICS if each in true):
-        if metric in ADDED and not problem.references.adjusted:
+        if metric in added and not problem.references.adjusted:
             continue
         values = true[metric]
-        if metric in ADDED and not problem.references.adds_within_sites:
-            values = true[ADDED[metric]] - true[ADDED[metric]][nested].max()
+        if metric in added and not problem.references.adds_within_sites:
+            values = true[added[metric]] - true[added[metric]][nested].max()
         for model in (0, 1):
             cell = study, model
             value = observed.metrics[metric][cell]

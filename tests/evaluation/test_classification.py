@@ -16,8 +16,16 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from prognome import EdgeSpace, InputError, StackedRidge, evaluate, plotting, predict, train
-from prognome.families.base import Event
+from prognome import (
+    ClassTarget,
+    EdgeSpace,
+    InputError,
+    StackedRidge,
+    evaluate,
+    plotting,
+    predict,
+    train,
+)
 from prognome.inference.scoring import Scored
 from prognome.report.worth_sections import classification
 from prognome.tables.events import class_tables
@@ -28,8 +36,8 @@ def of_new_people(y, chances, usual, groups, classes, overlap=0):
         a[:, None] for a in np.atleast_2d(*np.broadcast_arrays(y, *chances.values(), usual))
     )
     predicted = dict(zip([*chances, "mean"], rest, strict=True))
-    scored = Scored(None, y, predicted, groups, (), overlap=overlap)
-    return class_tables(scored, Event("y", 0, classes), intervals=True)
+    scored = Scored(ClassTarget("y", classes=classes), y, predicted, groups, (), overlap=overlap)
+    return class_tables(scored, intervals=True)
 
 
 def patients(n=80, seed=0, signal=0.7):

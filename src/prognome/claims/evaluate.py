@@ -22,7 +22,7 @@ from prognome.engine.roles import inherit
 from prognome.engine.runner import Runner
 from prognome.engine.together import Part, run_together
 from prognome.errors import InputError, listed
-from prognome.inference.significance import correct_together
+from prognome.inference.significance import correct_contrasts, correct_together
 from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.results.records import Significance
@@ -114,11 +114,13 @@ def evaluate(
             'With a Dataset, the target is a column of its table, such as "age", or a list of them.'
         )
     require_few_outcomes(len(given))
-    parts = [[each] if isinstance(each, str) else each.measures[: each.n_parts] for each in given]
+    parts = [[each] if isinstance(each, str) else each.own_columns for each in given]
     scores = [name for each in given if isinstance(each, Target) for name in each.measures]
     dataset, design = inherit(dataset, design, parts, scores)
     targets = [
-        each if isinstance(each, Target) else target_of_column(each, dataset, design.quantities)
+        each
+        if isinstance(each, Target)
+        else target_of_column(each, dataset, design.quantities, design.categories)
         for each in given
     ]
     questions = [Question(named(models), each, imputers, design) for each in targets]
@@ -148,6 +150,8 @@ def correct(pairs: Sequence[tuple[Prognosis, Significance | None]]) -> None:
     correct_together(
         [test for _, test in tested], [each.problem.tested_metric for each, _ in tested]
     )
+    for each, test in tested:
+        correct_contrasts(test, each.problem.target.family.contrasts)
     raw = [(test, found) for each, test in tested if (found := each.second.raw_change())]
     correct_together([found for _, found in raw], [RAW_CHANGE] * len(raw))
     for test, found in raw:

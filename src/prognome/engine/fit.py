@@ -1,7 +1,9 @@
 """The one fit, which serves a fold, a trial and the saved model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -71,7 +73,7 @@ def expected_scores(
     has_gaps = np.isnan(np.asarray(batteries)[..., : problem.target.n_parts]).any()
     if not (problem.references.adjusted and problem.imputes and has_gaps):
         return [0.0] * len(batteries)
-    model = CovariateModel(problem.adjusted, train, train[:0])
+    model = problem.adjusting(train)
     expected, numbers = model.expected(np.hstack(batteries)), model.numbers
     if (has_target := problem.target.testable(batteries[0])).any():
         low, high = numbers[has_target].min(axis=0), numbers[has_target].max(axis=0)
@@ -80,15 +82,23 @@ def expected_scores(
     return np.split(expected, len(batteries), axis=1)
 
 
-def fold_outcomes(problem: Problem, fold: Fold, batteries: np.ndarray) -> list[FoldOutcome]:
-    """Return the outcomes by battery, then by imputer, then by output."""
+def fold_outcomes(
+    problem: Problem, fold: Fold, batteries: np.ndarray, tested: np.ndarray | None = None
+) -> list[FoldOutcome]:
+    """Return the outcomes by battery, then by imputer, then by output.
+
+    ``tested`` stands in for the battery of the fold's test people.
+    """
     train, imputers = fold.train(problem.groups), seeded_imputers(problem, fold)
-    expected = expected_scores(problem, train, list(batteries[:, train]))
-    return [
-        target
-        for battery, known in zip(batteries, expected, strict=True)
-        for target in problem.target.prepare(battery[train], battery[fold.test], imputers, known)
-    ]
+    expected, outcomes = expected_scores(problem, train, list(batteries[:, train])), []
+    for battery, known in zip(batteries, expected, strict=True):
+        test = battery[fold.test] if tested is None else tested
+        outcomes += problem.target.prepare(battery[train], test, imputers, known)
+    truth = np.array([each.train for each in outcomes])
+    if (learned := problem.target.family.learned(truth, partial(problem.adjusting, train))) is None:
+        return outcomes
+    pairs = zip(outcomes, learned, strict=True)
+    return [replace(each, train=y, scores=None, known=each.train) for each, y in pairs]
 
 
 class Batch(NamedTuple):
@@ -106,9 +116,15 @@ class Batch(NamedTuple):
         return self._replace(numbers=self.numbers[columns], Y=self.Y[:, columns], batteries=kept)
 
 
-def _batches(train: np.ndarray, outcomes: Sequence[FoldOutcome]) -> Iterator[Batch]:
-    """Yield the batches that have people enough to be fitted."""
-    for numbers in alike((np.isnan(r.train).tobytes(), r.measured.tobytes()) for r in outcomes):
+def _batches(train: np.ndarray, outcomes: Sequence[FoldOutcome], n_apart: int) -> Iterator[Batch]:
+    """Yield the batches that have people enough to be fitted.
+
+    A model explains only a batch's first outcome, so the first ``n_apart`` each lead one.
+    """
+    for numbers in alike(
+        (np.isnan(each.train).tobytes(), each.measured.tobytes(), number * (number < n_apart))
+        for number, each in enumerate(outcomes)
+    ):
         trains = ~np.isnan(outcomes[numbers[0]].train)
         if (measured := outcomes[numbers[0]].measured[trains]).sum() >= MIN_TRAINED:
             Y = np.column_stack([outcomes[number].train[trains] for number in numbers])
@@ -182,7 +198,7 @@ class Lesson:
         return np.asarray(added[self._copies])
 
     def explanation(self, found: Predictions, *, with_pattern: bool) -> Explanation:
-        """Say what a model of the first outcome used."""
+        """Say what a model of the batch's first outcome used."""
         (selections, predicted), training = found.explain(), self.training
         strengths: dict[str, np.ndarray] = {
             sign: training.weigh(
@@ -240,7 +256,8 @@ class Fitted:
         shape = len(outcomes), len(problem.all_models)
         self._scores = np.full((*shape, len(fold.test)), np.nan)
         self._leads = np.zeros((*shape, holds_out * np.count_nonzero(outcomes[0].measured)))
-        for batch in _batches(fold.train(problem.groups), outcomes):
+        self._n_explained = len(problem.target.family.outputs) if detail > Detail.NONE else 0
+        for batch in _batches(fold.train(problem.groups), outcomes, self._n_explained):
             for name, columns in problem.references.columns.items():
                 model = CovariateModel(
                     problem.covariates.only(columns), batch.rows, fold.test, fewest
@@ -263,9 +280,13 @@ class Fitted:
     @property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The same two arrays for the measured training people, each with an axis of models."""
-        known = np.array([each.train[each.measured] for each in self.outcomes])[:, None]
-        means = known.mean(axis=-1, keepdims=True)
-        return self._in_units(known), self._in_units(means + self._leads)
+        learned = np.array([each.train[each.measured] for each in self.outcomes])[:, None]
+        truth = self._in_units(learned)
+        if self.outcomes[0].known is not None:
+            truth = np.array([each.known for each in self.outcomes])[
+                :, None, self.outcomes[0].measured
+            ]
+        return truth, self._in_units(learned.mean(axis=-1, keepdims=True) + self._leads)
 
     @property
     def measured(self) -> np.ndarray:
@@ -288,9 +309,9 @@ class Fitted:
         self.notes.update((f"the model {name}", note) for note in found.notes)
         if self._leads.size and (found.held_out is not None or self._detail > Detail.ROUGH):
             self._leads[cells] += lesson.held_out(self.problem.models[name], found)
-        if self._detail > Detail.NONE and lesson.batch.numbers[0] == 0:
-            with_pattern = self._detail is Detail.PATTERNS
-            self.explanations[name] = lesson.explanation(found, with_pattern=with_pattern)
+        if (output := lesson.batch.numbers[0]) < self._n_explained:
+            explanation = lesson.explanation(found, with_pattern=self._detail is Detail.PATTERNS)
+            self.explanations[self.problem.explained(name)[output]] = explanation
 
     def _add_reference(self, reference: Regressed) -> None:
         (name, batch, _, terms, fits), problem = reference, self.problem

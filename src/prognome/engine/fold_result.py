@@ -38,7 +38,7 @@ class FoldResult:
     notes : list of (str, str)
         Who took a fallback, which is blank if it concerns every model, and which it was.
     explanations : dict of Explanation
-        By model, for the first outcome.
+        By model and output, for the first battery and imputer.
     totals : ndarray
         Anything that is to be summed over the folds.
     """

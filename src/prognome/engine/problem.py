@@ -19,7 +19,7 @@ from prognome.checks.extremes import (
     unusable_scans,
 )
 from prognome.checks.repeats import refuse_paired_scans, settle_groups
-from prognome.covariates.model import Covariates, holds_numbers, is_whole
+from prognome.covariates.model import CovariateModel, Covariates, holds_numbers, is_whole
 from prognome.data.dataset import Dataset, level_codes, shared_levels, with_predictors, words_for
 from prognome.data.false_measures import refuse_row_numbers
 from prognome.data.faults import Faults
@@ -31,6 +31,7 @@ from prognome.data.spaces.base import Words
 from prognome.engine.design import Design
 from prognome.engine.references import NAMES, References
 from prognome.errors import InputError, counted, listed, suggestion
+from prognome.families.base import Work
 from prognome.imputers.base import BatteryImputer
 from prognome.imputers.catalogue import IMPUTERS, Imputer, Placeholder
 from prognome.models.adapter import as_model, check_classifiers
@@ -115,6 +116,8 @@ class Problem:
         check_classifiers(
             models, target.label, can_serve=target.family.takes_classifiers, lacks_scans=lacks_scans
         )
+        if any(model.fixed_weights is not None for model in models.values()):
+            target.family.require(Work.MASK, target.label)
         sites = references.sites
         refuse_paired_scans(dataset, features, groups, design.group, sites, target, outcome)
         named = _named_imputers([target.default_imputer] if imputers is None else imputers)
@@ -153,6 +156,14 @@ class Problem:
     def all_models(self) -> list[str]:
         """The models, then the reference models."""
         return [*self.models, *self.references.columns]
+
+    def explained(self, model: str) -> list[str]:
+        """Name what a model learned of each output, as ``Evaluation.importance`` does."""
+        return [model + ending for ending in self.target.family.endings]
+
+    def adjusting(self, people: np.ndarray) -> CovariateModel:
+        """Return the regression on these people's covariates."""
+        return CovariateModel(self.adjusted, people, people[:0])
 
     @property
     def sites(self) -> np.ndarray | None:

@@ -155,7 +155,7 @@ def _site_columns(design: Design, dataset: Dataset) -> tuple[str, ...]:
 def _check_names(design: Design, target: Target) -> None:
     covariates = {*design.all_confounds, *design.predictors}
     # Adjusting for the baseline, or for an auxiliary score, is a fair question.
-    if shared := covariates & set(target.measures[: target.n_parts]):
+    if shared := covariates & set(target.own_columns):
         raise InputError(
             f"'{min(shared)}' is part of the outcome and cannot also be a confound. To adjust "
             "another outcome for it, give that outcome a study file of its own."

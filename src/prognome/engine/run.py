@@ -64,7 +64,7 @@ def learn_outcomes(
     seen: Seen | None,
 ) -> list[FoldResult]:
     """Predict the target of each battery, under every imputer."""
-    holds_out, fits = bool(problem.target.family.events), []
+    holds_out, fits = problem.target.family.has_curves, []
     for fold in folds:
         outcomes = fold_outcomes(problem, fold, batteries)
         fits.append(Fitted(problem, fold, outcomes, detail, seen, holds_out=holds_out))
@@ -94,7 +94,7 @@ def curves_of(
     calibrate: Callable[[Fitted], np.ndarray] | None = None,
 ) -> np.ndarray:
     """Calibrate a saved model, by default as a fold does. Only chances need its models fitted."""
-    has_chances = bool(problem.target.family.events)
+    has_chances = problem.target.family.has_curves
     fitted = Fitted(problem, everyone, outcomes, holds_out=has_chances)
     if has_chances:
         learn(fitted)
@@ -104,7 +104,7 @@ def curves_of(
 def _curves(fitted: Fitted, batteries: np.ndarray) -> np.ndarray:
     """Calibrate by battery, imputer and model. An imputed outcome teaches the curves nothing."""
     problem, family = fitted.problem, fitted.problem.target.family
-    if not family.events:
+    if not family.has_curves:
         return np.empty((1, 1, len(problem.all_models), 0))
     truth, held_out = (_by_battery(problem, each) for each in fitted.held_out)
     before = problem.target.baselines_in(batteries[:, None, None, fitted.measured])

@@ -1,4 +1,4 @@
-"""The contract of a family: all that a study does differently for numbers and for classes.
+"""The contract of a family: all that a study does differently for numbers, classes and times.
 
 Models always learn plain numbers, the family's *outputs*. The family turns their scores into the
 *columns* that are reported: first the outputs, and then any further chances. Arrays end in
@@ -6,11 +6,13 @@ Models always learn plain numbers, the family's *outputs*. The family turns thei
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from prognome.covariates.model import CovariateModel
 from prognome.errors import InputError
@@ -18,12 +20,34 @@ from prognome.families.readings import AmountReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import slopes_without_each
 from prognome.stats.conformal import Spread
-from prognome.stats.estimates import Estimate, Jackknifed, around
+from prognome.stats.estimates import Estimate, Jackknifed, around, wilson
 from prognome.stats.lines import Line
-from prognome.stats.metrics import COMMON, Metric, Metrics, Total
+from prognome.stats.metrics import (
+    COMMON,
+    Metric,
+    Metrics,
+    Total,
+    called_positive,
+    pooled_accuracy,
+    within_sites,
+)
+from prognome.text.notes import Note
 
 # Changes a prediction at a new clinic.
 Move = Callable[[np.ndarray], np.ndarray]
+# Makes the regression on some people's covariates, if a family needs it.
+Adjusted = Callable[[], CovariateModel] | None
+
+
+class Work(StrEnum):
+    """What not every family can do, as a message names it."""
+
+    TRIAL = "A comparison of two arms ('arm')"
+    PLAN = "A plan of power"
+    RECALIBRATION = "Recalibration"
+    CORRELATION = "A correlation with a saved model's predictions"
+    RELATED = "A test of 'related' measures"
+    MASK = "The test of a mask"
 
 
 class Column(NamedTuple):
@@ -68,7 +92,7 @@ class Family(ABC):
 
     outputs: tuple[str, ...]
 
-    metrics: ClassVar[Mapping[str, Metric]] = COMMON
+    metrics: ClassVar[dict[str, Metric]] = COMMON
     # The metrics that stand before R² in a headline or a table, and those that follow it.
     leading_metrics: ClassVar[tuple[str, ...]] = ()
     shown_metrics: ClassVar[tuple[str, ...]] = ()
@@ -76,7 +100,35 @@ class Family(ABC):
     # Whether a prediction is the covariates' part plus the features'. A probability is not.
     is_additive: ClassVar[bool] = False
     takes_classifiers: ClassVar[bool] = False
+    # Whether a new person's prediction has a lower and an upper limit.
+    has_limits: ClassVar[bool] = True
     reading: ClassVar[AmountReading] = AmountReading()
+    # What such an outcome is called, and the work that it cannot do, each with what to do instead.
+    noun: ClassVar[str] = "this kind of outcome"
+    refused: ClassVar[Mapping[Work, str]] = {}
+    # The code of the remark on a model that ranks people, but whose R² is not above zero.
+    on_ranking: ClassVar[str] = "ranks_only"
+
+    def require(self, work: Work, label: str) -> None:
+        """Raise InputError if it cannot do some work."""
+        if work in self.refused:
+            message = f"{work} is not available for {self.noun}, such as {label}."
+            raise InputError(f"{message} {self.refused[work]}".strip())
+
+    @property
+    def part_metrics(self) -> Mapping[str, Metric]:
+        """Further metrics, whose names depend on its outputs."""
+        return {}
+
+    @property
+    def contrasts(self) -> list[str]:
+        """Those of them that must all be significant for the whole outcome to be predicted."""
+        return []
+
+    @property
+    def endings(self) -> list[str]:
+        """For each output, the ending of the names of figures that concern it alone."""
+        return [f" ({name})" for name in self.outputs] if self.outputs[1:] else [""]
 
     @property
     def columns(self) -> list[Column]:
@@ -88,6 +140,11 @@ class Family(ABC):
     def events(self) -> list[Event]:
         """The columns that are chances. Each needs a curve, and gets a ROC and a decision curve."""
         return []
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether any column is a chance, which held-out training people must calibrate."""
+        return bool(self.events)
 
     @property
     def first_metric(self) -> str:
@@ -102,6 +159,14 @@ class Family(ABC):
     def as_outputs(self, values: np.ndarray) -> np.ndarray:
         """Turn everyone's outcome into people by outputs, with NaN where it is missing."""
         return values[:, None]
+
+    def learned(self, truth: np.ndarray, adjusted: Adjusted) -> np.ndarray | None:
+        """Return the numbers that models learn of some outcomes, if not the truth itself."""
+        return None
+
+    def amounts(self, observed: np.ndarray, adjusted: Adjusted = None) -> np.ndarray:
+        """Turn the observed columns into a number per output, for correlating with others."""
+        return observed[..., : len(self.outputs), :]
 
     def observe(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Turn the outputs' true values into the observed columns."""
@@ -131,6 +196,31 @@ class Family(ABC):
         """Keep one output's predictions or limits within any range."""
         return values
 
+    def called(self, predicted: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """By column, give 1 to those who are said to have an event, and share it in a tie."""
+        return called_positive(predicted, usual)
+
+    @property
+    def rated_events(self) -> list[Event]:
+        """Those that get a ROC curve, and the rates of right calls."""
+        return self.events[:1]
+
+    def by_class(self, marks: np.ndarray) -> dict[str, np.ndarray]:
+        """Name the rows of a confusion table, given the observed columns or the calls."""
+        _, column, (negative, positive) = self.events[0]
+        return {positive: marks[..., column, :], negative: 1 - marks[..., column, :]}
+
+    def labels(
+        self, observed: np.ndarray, predicted: np.ndarray, usual: np.ndarray
+    ) -> dict[str, Any]:
+        """Return "observed" and "predicted" for a table of people, if no column is so titled."""
+        return {}
+
+    def as_numbers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put the first column under those two titles in a table of people."""
+        pair = zip(Column._fields, self.columns[0], strict=True)
+        return table.assign(**{plain: table[title] for plain, title in pair if title in table})
+
     # Testing
 
     @abstractmethod
@@ -148,6 +238,23 @@ class Family(ABC):
         """Score what some predictions add to simpler ones, at least by the metrics that rank."""
         return self.score(observed, predicted, simpler, total)
 
+    def score_within(
+        self, observed: np.ndarray, predicted: np.ndarray, sites: np.ndarray, total: Total
+    ) -> tuple[Metrics, np.ndarray | float]:
+        """Compare people only with others at their site. Also give that share of the variance."""
+        pair = [each[..., : len(self.outputs), :] for each in (observed, predicted)]
+        within = pooled_accuracy(*within_sites(pair[0], pair[1], sites), total)
+        overall = pooled_accuracy(pair[0], pair[1], total)
+        share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
+        return {name: within[name] for name in ("r2", "r")}, share
+
+    def worth(self, metric: str, observed: np.ndarray) -> float:
+        """Return the most people that the observed columns are worth to a metric.
+
+        For a share, that is the number in whom it would have the variance that it has by chance.
+        """
+        return np.inf
+
     def null(
         self, battery: np.ndarray, n_parts: int, model: CovariateModel, *, is_stratified: bool
     ) -> Null:
@@ -163,17 +270,26 @@ class Family(ABC):
     def calibration_slopes(
         self, observed: np.ndarray, predicted: np.ndarray, groups: np.ndarray
     ) -> np.ndarray:
-        """Return the slope of the first output on its prediction, and then without each group."""
-        if not (np.ptp(predicted) > 1e-9 * np.abs(predicted).max() and np.ptp(observed)):
+        """Return each output's slope on its prediction, and then that without each group."""
+        pairs = zip(observed[: len(self.outputs)], predicted, strict=False)
+        return np.array([self._slopes(*pair, groups) for pair in pairs])
+
+    def _slopes(self, y: np.ndarray, x: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        if not (np.ptp(x) > 1e-9 * np.abs(x).max() and np.ptp(y)):
             return np.full(groups.max() + 2, np.nan)
-        design = np.column_stack([np.ones(len(observed)), predicted - predicted.mean()])
-        line, fitted, weights = self._regress(design, observed)
-        shifts = slopes_without_each(design, observed, fitted, weights, groups)
-        return np.asarray(line[1] + np.r_[0, shifts])
+        design = np.column_stack([np.ones(len(y)), x - x.mean()])
+        line, fitted, weights = self._regress(design, y)
+        return np.asarray(
+            line[1] + np.r_[0, slopes_without_each(design, y, fitted, weights, groups)]
+        )
 
     def _regress(self, design: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
         line = np.linalg.lstsq(design, y)[0]
         return line, design @ line, np.ones(len(y))
+
+    def residuals(self, observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Return outputs by people, whose means say how far the predictions are too low."""
+        return np.asarray(observed - predicted)[: len(self.outputs)]
 
     def least_error(self, residuals: np.ndarray, weights: np.ndarray) -> float:
         """Return a floor for the standard error of a difference between two arms."""
@@ -182,8 +298,16 @@ class Family(ABC):
     # New people
 
     def estimate(self, metric: str, figure: Jackknifed, observed: np.ndarray) -> Estimate:
-        """Return the estimate of one of its own metrics in people who trained no model."""
-        return around(figure, self.metrics[metric])
+        """Return the estimate of its first metric in people who trained no model.
+
+        The few people of a rare class may lie close together by luck, and deceive the jackknife.
+        So the interval of a share leaves out chance only if a rank test does too.
+        """
+        found, count = around(figure, self.metrics[metric]), self.worth(metric, observed)
+        if np.isnan(found.low) or np.isinf(count):
+            return found
+        low, high = wilson(found.value, count)
+        return Estimate(found.value, min(found.low, low), max(found.high, high))
 
     def effective_groups(self, observed: np.ndarray, groups: np.ndarray) -> int:
         """Count the groups from which the variance of its first metric is mostly estimated."""
@@ -201,6 +325,7 @@ class Family(ABC):
         self, predicted: np.ndarray, margins: np.ndarray, means: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the first output's interval, from everyone's margin, or one for each side."""
+        margins = margins if self.has_limits else np.full((1, 1), np.nan)
         return predicted[0] - margins[0], predicted[0] + margins[-1]
 
     def covered(
@@ -208,7 +333,8 @@ class Family(ABC):
     ) -> dict[str, np.ndarray]:
         """By metric, give 1 where the outcome is in its interval, and NaN to those not counted."""
         low, high = self.limits(predicted, margins, means)
-        return {"coverage": 1.0 * ((low <= observed[0]) & (observed[0] <= high))}
+        inside = (low <= observed[0]) & (observed[0] <= high)
+        return {"coverage": np.where(np.isfinite([low, high]).all(), inside, np.nan)}
 
     def fit_line(
         self, predicted: np.ndarray, observed: np.ndarray, groups: np.ndarray, *, has_slope: bool
@@ -234,6 +360,10 @@ class Family(ABC):
         """The key, in ``plotting.predictions.FIGURES``, of those that suit its first column."""
         return "chances" if any(event.column == 0 for event in self.events) else "amounts"
 
+    def qualify(self, shown: Collection[str]) -> list[str]:
+        """Say what is predicted and what is not, given the ``contrasts`` that were shown."""
+        return []
+
     def name_outcome(self, phrase: str, column: str) -> str:
         """Name an outcome in a list of several."""
         return phrase
@@ -249,6 +379,14 @@ class Family(ABC):
     def describe_intervals(self) -> list[str]:
         """Say how any intervals of its own were made."""
         return []
+
+    def describe_tests(self) -> list[str]:
+        """Describe any tests of its own."""
+        return []
+
+    def describe_adjustment(self, names: Sequence[str], feature: str) -> Note:
+        """Say how covariates were allowed for."""
+        return Note("adjustment", names=names, feature=feature)
 
     def describe_null(self) -> list[str]:
         """Say what permutations do about covariates, if more than keep like people together."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from prognome.engine.run import HeldOut, Run
 from prognome.inference.scoring import score
 from prognome.seeds import stream
 from prognome.stats.estimates import PLAIN, Estimate, Jackknifed, Pick, Uncertainty, scale_of
-from prognome.stats.metrics import ADDED, Metric, Metrics, Total, sum_over_people, sum_without_each
+from prognome.stats.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 from prognome.text.notes import Note
 
 MIN_UNITS = 40
@@ -59,7 +59,7 @@ class Intervals:
         is_gain = cell != mean and kind.scale == "r2"
         error = self._error(figures, metric, gain if is_gain else own, kind)[1]
         centre = float(figures[metric].pick(own).value)
-        if metric in ADDED:  # within sites, as a share of all the variance
+        if metric in self._problem.target.added:  # within sites, as a share of all the variance
             error = error.of_gain(centre, people, 1 - figures["r2"].value[cell])
         elif is_gain:
             error = error.of_gain(centre, people)
@@ -98,15 +98,21 @@ class Intervals:
     ) -> tuple[float, Uncertainty]:
         whole, halves = (each[metric].pick(statistic) for each in (figures, self._halves))
         with np.errstate(invalid="ignore"):
-            return float(whole.value), Uncertainty.of(whole, kind, halves=halves)
+            error = Uncertainty.of(whole, kind, halves=halves)
+        return float(whole.value), replace(
+            error, units=min(error.units, self._count_scored(metric))
+        )
 
     def _kind(self, metric: str) -> Metric:
         return self._problem.target.metrics[metric]
 
     def _count_scored(self, metric: str) -> int:
-        """Count the people whom a metric scores, or none if they are too few for an interval."""
+        """Count the people that a metric's sample is worth; none if too few for an interval."""
         groups = self._problem.groups[self._problem.target.scored_by(metric, self._problem.battery)]
-        return 0 if self.reason or len(np.unique(groups)) < MIN_UNITS else len(groups)
+        if self.reason or len(np.unique(groups)) < MIN_UNITS:
+            return 0
+        everyone = np.fmax(*(half.observed[0, 0, 0] for half in self.run.held_out[:2]))
+        return max(int(min(self._problem.target.family.worth(metric, everyone), len(groups))), 2)
 
 
 def _half_folds(problem: Problem) -> Iterator[list[Fold]]:
@@ -167,12 +173,12 @@ def _unbiased(problem: Problem, repeats: Sequence[HeldOut], total: Total) -> Met
     metrics = score(problem, held_out, total)
     outputs = held_out.predicted[..., : held_out.means.shape[-2], :]
     steady = replace(held_out, predicted=outputs - held_out.means)
-    steadied = score(problem.without_chances(), steady, total)
+    steadied = cache(lambda: score(problem.without_chances(), steady, total))
     for name in metrics:
         kind = problem.target.metrics[name]
         if kind.scale == "correlation":
             scored = ~np.isnan(metrics[f"r2{kind.among}"])
-            metrics[name] = np.where(scored, np.nan_to_num(steadied[name]), np.nan)
+            metrics[name] = np.where(scored, np.nan_to_num(steadied()[name]), np.nan)
         elif name == f"r2{kind.among}":
             metrics[name] = 1 - ((1 - metrics[name]).T * (1 - 1 / counts)).T
     return {name: a.reshape(len(repeats), -1, *a.shape[2:]) for name, a in metrics.items()}

@@ -16,7 +16,7 @@ from prognome.inference.intervals import Cell, Figures, Intervals, jackknifed
 from prognome.inference.scoring import mean_scores
 from prognome.inference.tally import Tally
 from prognome.stats.estimates import Estimate
-from prognome.stats.metrics import ADDED, Metrics
+from prognome.stats.metrics import Metrics
 from prognome.text.notes import Note
 
 
@@ -93,7 +93,7 @@ class Observed:
     ) -> tuple[float, float]:
         """Return the 95% interval of an (imputer, model) pair, or of a point on its ``curve``."""
         value, figures = curve or (self.metrics[metric][cell], self.figures)
-        base, problem = ADDED.get(metric), self.problem
+        base, problem = self.problem.target.added.get(metric), self.problem
         if not base or (base == "r2" and problem.references.adds_within_sites):
             return self.intervals.of(figures, metric, cell).holding(value)[1:3]
         theirs = np.nan_to_num(self.metrics[base][cell[0]])

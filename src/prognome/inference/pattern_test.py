@@ -13,7 +13,6 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
 from prognome.engine.problem import MIN_TESTED, Problem
 from prognome.inference.shuffling import stratifying
@@ -47,11 +46,18 @@ class Relations:
     signs: np.ndarray
     p_values: dict[str, np.ndarray]
 
-    def added_to(self, importance: Importance) -> Importance:
-        """Give a model's patterns their p-values. A relation of the other sign is no support."""
+    def added_to(self, importance: Importance, n_outputs: int) -> Importance:
+        """Give a model's patterns their p-values, corrected for so many outputs (Bonferroni).
+
+        A relation of the other sign is no support.
+        """
         against = np.isfinite(self.signs) & (self.signs != np.sign(importance.pattern))
         matched = {n: np.where(against, 1.0, self.p_values[n]) for n in ("p", "p_familywise")}
-        return replace(importance, p_values=self.p_values | matched)
+        found = {
+            name: np.minimum(p * n_outputs, 1) if name.endswith("familywise") else p
+            for name, p in (self.p_values | matched).items()
+        }
+        return replace(importance, p_values=found)
 
 
 def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
@@ -96,7 +102,7 @@ def held_terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.
     blocks = [codes[people] for codes in stratifying(problem).values()]
     columns = [np.empty((len(people), 0)), *(np.equal.outer(b, np.unique(b)) for b in blocks)]
     if problem.adjusted:
-        model = CovariateModel(problem.adjusted, people, people[:0])
+        model = problem.adjusting(people)
         (extras,) = model.choose(outcome[:, None].astype(float), np.ones(len(people), dtype=bool))
         columns.append(model.terms(model.finer(extras, len(people))).train)
     mean = np.full(len(people), len(people) ** -0.5)

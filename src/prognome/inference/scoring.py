@@ -13,10 +13,8 @@ from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
 from prognome.stats.estimates import Estimate, Jackknifed, Pick, Uncertainty, around
 from prognome.stats.metrics import (
-    ADDED,
     Metrics,
     Total,
-    accuracy,
     sum_over_people,
     sum_without_each,
 )
@@ -31,18 +29,15 @@ def score(problem: Problem, held_out: HeldOut, total: Total = sum_over_people) -
     pair, battery = (held_out.observed, held_out.predicted), held_out.given[:, None, None]
     metrics = by_model(target, *pair, battery, names, references.nested, total)
     if (sites := problem.sites) is not None:
-        observed, predicted = (each[..., : len(target.family.outputs), :] for each in pair)
-        within = _over_outputs(_within_sites(observed, predicted, sites, total))
-        metrics |= {f"{name}_within_site": within[name] for name in ("r2", "r")}
-        if references.adjusted:
+        within, share = target.family.score_within(*pair, sites, total)
+        if references.adjusted and "r" in within:
             # A site's training mean moves against its test people, and would make r negative.
-            theirs = predicted[:, :, [names.index(references.covariate_model)]]
-            rest = _within_sites(observed - theirs, predicted - theirs, sites, total)
-            metrics["r_within_site"] = rest["r"].mean(axis=3)
+            theirs = held_out.predicted[:, :, [names.index(references.covariate_model)]]
+            rest = held_out.observed - theirs, held_out.predicted - theirs
+            within["r"] = target.family.score_within(*rest, sites, total)[0]["r"]
+        metrics |= {f"{name}_within_site": values for name, values in within.items()}
         if references.adds_within_sites:
             # As a share of all the variance, like added R² in any other study.
-            overall = _over_outputs(accuracy(observed, predicted, total))
-            share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
             nested = list(map(names.index, references.nested))
             metrics["r2_added"] = added(within["r2"], nested, 2) * share
     # Those of everyone come first.
@@ -66,8 +61,8 @@ def by_model(
         metrics |= target.score_further(
             metrics, (observed[..., 0, :], predicted[..., 0, :]), battery, total
         )
-    for name, base in ADDED.items():
-        if nested and name in target.metrics:
+    for name, base in target.added.items():
+        if nested and base in metrics:
             places = list(map(names.index, nested))
             metrics[name] = added(
                 metrics[base], places, predicted.ndim - 3, target.metrics[base].chance
@@ -75,19 +70,11 @@ def by_model(
     return dict(sorted(metrics.items(), key=lambda each: target.metrics[each[0]].of_criterion))
 
 
-def _over_outputs(metrics: Metrics) -> Metrics:
-    """Pool the outputs' errors and variances, so that their order makes no difference."""
-    pooled = {name: values.mean(axis=3) for name, values in metrics.items()}
-    if metrics["r2"].shape[3] > 1:
-        pooled["r2"] = 1 - pooled["mse"] / np.mean(metrics["mse"] / (1 - metrics["r2"]), axis=3)
-    return pooled
-
-
 def over_repeats(problem: Problem, repeats: Sequence[Metrics]) -> Metrics:
     """Average each metric. The best reference is then that of the averages, not of each repeat."""
     means = {name: np.mean([repeat[name] for repeat in repeats], axis=0) for name in repeats[0]}
     nested = list(map(problem.all_models.index, problem.references.nested))
-    for name, base in ADDED.items():
+    for name, base in problem.target.added.items():
         if name in means and not (base == "r2" and problem.references.adds_within_sites):
             means[name] = added(means[base], nested, 2, problem.target.metrics[base].chance)
     return means
@@ -97,19 +84,6 @@ def added(values: np.ndarray, nested: Sequence[int], axis: int, chance: float = 
     """Take away the figure of the best reference that the models contain, or else of chance."""
     best = np.fmax.reduce(values.take(nested, axis), axis, keepdims=True, initial=chance)
     return np.asarray(values - best)
-
-
-def _within_sites(
-    observed: np.ndarray, predicted: np.ndarray, sites: np.ndarray, total: Total
-) -> Metrics:
-    """Score how people differ from the others at their site, whatever the site's own level."""
-    scored, members = ~np.isnan(observed), np.equal.outer(sites, np.unique(sites)).astype(float)
-    counts = np.maximum(scored @ members, 1)
-    truth, guess = (
-        values - (np.where(scored, values, 0) @ members / counts) @ members.T
-        for values in (observed, predicted)
-    )
-    return accuracy(truth, guess, total)
 
 
 @dataclass(frozen=True)
@@ -210,17 +184,21 @@ class Scored:
         columns = ["metric", "value", "low", "high"]
         if not len(self.groups):
             return pd.DataFrame(columns=columns)
-        pairs = zip(self.observed[:, 0], self.predicted[self.model][:, 0], strict=True)
-        slopes_of = self.target.family.calibration_slopes
-        slopes = np.mean([slopes_of(*pair, self.groups) for pair in pairs], axis=0)
-        slope = around(Jackknifed(slopes[0], slopes[1:]), overlap=self.overlap)
-        rows = [("calibration_slope", *slope[:3]), ("calibration_offset", *self.offset()[:3])]
+        family, rows = self.target.family, []
+        pairs = zip(self.observed, self.predicted[self.model], strict=True)
+        slopes = np.mean([family.calibration_slopes(*pair, self.groups) for pair in pairs], axis=0)
+        for ending, each in zip(family.endings, slopes, strict=True):
+            slope = around(Jackknifed(each[0], each[1:]), overlap=self.overlap)
+            rows.append((f"calibration_slope{ending}", *slope[:3]))
+        rows += [(metric, *offset[:3]) for metric, offset in self.offsets()]
         return pd.DataFrame(rows, columns=columns)
 
-    def offset(self) -> Estimate:
-        """Return the mean of observed less predicted, for the models that were fitted here."""
-        errors = np.mean(self.observed - self.predicted[self.model], axis=0)[0]
-        return around(Jackknifed.ratio(errors, np.ones(len(errors)), self.groups))
+    def offsets(self) -> Iterator[tuple[str, Estimate]]:
+        """Yield each output's mean of observed less predicted, for the models fitted here."""
+        family, ones = self.target.family, np.ones(len(self.groups))
+        errors = np.mean(list(map(family.residuals, self.observed, self.predicted[self.model])), 0)
+        for ending, each in zip(family.endings, errors, strict=True):
+            yield f"calibration_offset{ending}", around(Jackknifed.ratio(each, ones, self.groups))
 
     def _metrics(self, total: Total) -> Metrics:
         pair = self.observed[:, None], np.stack(list(self.predicted.values()), axis=1)

@@ -6,7 +6,6 @@ from math import lgamma
 import numpy as np
 import pandas as pd
 
-from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
 from prognome.data.partition import alike
 from prognome.engine.problem import Problem
@@ -54,12 +53,10 @@ class Shuffler:
             problem.dataset.table[held].isna().any(axis=1) * np.arange(1, len(tested) + 1)
         )
         self._groups, self._seed = problem.groups, design.seed
-        everyone = np.arange(len(tested))
-        model = CovariateModel(covariates, everyone, everyone[:0])
         self._explained, self._bases, numbers, is_curved = problem.target.family.null(
             problem.battery,
             problem.target.n_parts,
-            model,
+            problem.adjusting(np.arange(len(tested))),
             is_stratified=set(covariates.category_names) <= {*stratifying(problem)},
         )
         fewest = NEIGHBOURS_ON_A_CURVE if is_curved else NEIGHBOURS

@@ -16,7 +16,7 @@ from prognome.inference.pattern_test import Relations, correlations, relations
 from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Significance
-from prognome.stats.metrics import ADDED, ASSOCIATION, MASK_R, Metrics
+from prognome.stats.metrics import ASSOCIATION, MASK_R, Metrics
 from prognome.stats.nulls import false_discovery_rates, p_values
 from prognome.text.notes import Note
 
@@ -88,7 +88,8 @@ class PermutationTest:
             else problem.references.covariate_model
         )
         for metric in (name for name in reported if name in self._null[0]):
-            kind = problem.target.metrics[metric]
+            if not (kind := problem.target.metrics[metric]).is_tested:
+                continue
             tested = reported[metric][None, : len(problem.imputers), self._positions]
             if self._reruns and kind.of_criterion:
                 tested = np.mean([score(problem, each)[metric] for each in self._rerun], axis=0)
@@ -98,7 +99,7 @@ class PermutationTest:
             if held.adjusted and not kind.models_only:
                 statistics = statistics - values[:, :, [problem.all_models.index(covariate_model)]]
             outcome.add(metric, statistics, tolerance, kind.direction)
-        for name, base in ADDED.items():
+        for name, base in problem.target.added.items():
             if name in outcome.p:
                 outcome.take(base, outcome, name)
         return outcome
@@ -107,22 +108,30 @@ class PermutationTest:
         """Return :meth:`result`, with the test of the main model's score if that is fixed."""
         outcome, (model, *_) = self.result(observed.metrics), self._problem.models.values()
         if outcome and (weights := model.fixed_weights) is not None:
-            r = correlations(self._given, weights, self._rows(observed))
+            r = correlations(self._given, weights, self._rows(observed)[:, 0])
             outcome.add(MASK_R, r[:, None, None], TIE)
         return outcome
 
-    def relations(self, observed: Observed, outcome: Significance) -> Relations | None:
-        """Test the features themselves, and add the test of them all to a result."""
-        if found := relations(self._problem, self._rows(observed)):
-            outcome.add(ASSOCIATION, found.association[:, None, None], pattern_test.TIE)
+    def relations(self, observed: Observed, outcome: Significance) -> list[Relations]:
+        """Test the features against each output, and add the test of them all to a result."""
+        by_output = self._rows(observed).swapaxes(0, 1)
+        if found := [r for rows in by_output if (r := relations(self._problem, rows))]:
+            association = np.mean([each.association for each in found], axis=0)
+            outcome.add(ASSOCIATION, association[:, None, None], pattern_test.TIE)
         return found
 
     def _rows(self, observed: Observed) -> np.ndarray:
-        return np.vstack([_outcomes(observed.held_out[0]), *self._outcomes])
+        return np.vstack([self._amounts(observed.held_out[0]), *self._outcomes])
+
+    def _amounts(self, held_out: HeldOut) -> np.ndarray:
+        """Return the main analysis's outcomes, as batteries by outputs by people."""
+        adjusted = partial(self._given.adjusting, np.arange(len(held_out.folds)))
+        family = self._problem.target.family
+        return family.amounts(held_out.observed[:, 0, 0], adjusted).astype(np.float32)
 
     def _add(self, held_out: HeldOut) -> None:
         if not self._by_repeat:
-            self._outcomes.append(_outcomes(held_out))
+            self._outcomes.append(self._amounts(held_out))
         self._by_repeat.append(score(self._problem, held_out))
         if len(self._by_repeat) == len(self._repeats):
             self._null.append(over_repeats(self._problem, self._by_repeat))
@@ -153,9 +162,12 @@ def correct_together(tests: Sequence[Significance], claimed: Sequence[str]) -> N
                 test.fdr[name] = fdr.reshape(test.p[name].shape)
 
 
-def _outcomes(held_out: HeldOut) -> np.ndarray:
-    """Return the main analysis's first output, a row per battery."""
-    return held_out.observed[:, 0, 0, 0].astype(np.float32)
+def correct_contrasts(test: Significance, contrasts: Sequence[str]) -> None:
+    """Also correct, in place, the p-values of one outcome's contrasts for each other."""
+    if contrasts:
+        _, together = p_values(np.hstack([test.evidence[name][:, 0, :1] for name in contrasts]), 0)
+        for name, p in zip(contrasts, together, strict=True):
+            test.familywise[name][0, 0] = np.maximum(test.familywise[name][0, 0], p)
 
 
 def batches_of(count: int, size: int) -> list[range]:

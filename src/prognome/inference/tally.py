@@ -76,9 +76,10 @@ class Tally:
     """Takes in every model's folds of the observed scores, with the first imputer."""
 
     def __init__(self, problem: Problem) -> None:
-        self._ids, self._models = problem.dataset.ids, list(problem.models)
+        self._ids = problem.dataset.ids
+        self._models = [name for model in problem.models for name in problem.explained(model)]
         self.importance = {
-            name: ImportanceTally(problem.dataset, problem.features) for name in problem.models
+            name: ImportanceTally(problem.dataset, problem.features) for name in self._models
         }
         self._folds: dict[str, list[dict[str, object]]] = {name: [] for name in self._models}
         self._people: dict[str, list[dict[str, object]]] = {name: [] for name in self._models}

@@ -12,6 +12,7 @@ from prognome.engine.design import Design
 from prognome.engine.roles import inherit
 from prognome.engine.runner import Progress, Runner, Stage
 from prognome.errors import InputError
+from prognome.families.base import Work
 from prognome.inference.intervals import MIN_UNITS
 from prognome.models.linear.stacked_ridge import StackedRidge
 from prognome.planning.pilot import Pilot
@@ -95,7 +96,7 @@ def plan(
     >>> (found.plan["power"] > 0.8).tolist()
     [False, True]
     """
-    pilot, design = inherit(pilot, design, [target.measures[: target.n_parts]] if target else [])
+    pilot, design = inherit(pilot, design, [target.own_columns] if target else [])
     model = model or StackedRidge()
     if not isinstance(model, StackedRidge):
         raise InputError("A plan can be made only for the model 'ridge', which is StackedRidge.")
@@ -122,6 +123,8 @@ def plan(
 
 
 def _planting(target: Target | None, design: Design, scenarios: Scenarios) -> Planting:
+    if target:
+        target.family.require(Work.PLAN, target.label)
     if target and target.needs_prevalence and not scenarios.prevalence:
         raise InputError(
             f"The outcome '{target.label}' has two classes, and power depends on their sizes. Give "

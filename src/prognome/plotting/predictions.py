@@ -302,7 +302,7 @@ def _has_covariates(result: Evaluation | Prediction) -> bool:
 
 
 def _drawn(result: Evaluation | Prediction) -> pd.DataFrame:
-    table = result.predictions
+    table = result.target.family.as_numbers(result.predictions)
     return typical_repeat(table) if isinstance(result, Evaluation) else table
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from prognome.covariates.model import CovariateModel
 from prognome.data.algebra import orthonormal
 from prognome.data.dataset import Dataset
 from prognome.engine.design import Design
 from prognome.engine.problem import Problem
 from prognome.errors import InputError, listed
+from prognome.families.base import Work
 from prognome.inference.shuffling import Shuffler, stratifying
 from prognome.inference.significance import FEW_PERMUTATIONS, TIE
 from prognome.prediction.predictor import Predictor
@@ -48,6 +48,8 @@ def with_outcome(
 ) -> Correlations:
     """Test for a correlation with the model's outcome. A validation stands without it."""
     label = model.outcome.label
+    if Work.CORRELATION in model.outcome.family.refused:
+        return Correlations()
     people = replace(people, table=people.table.assign(**{label: observed}))
     # The validation has looked for gross outcomes, and flags the people with gross covariates.
     quantities = [*design.quantities, label] if model.outcome.amounts else design.quantities
@@ -63,6 +65,7 @@ def with_measures(
     model: Predictor, people: Dataset, names: Sequence[str], design: Design, role: str = RELATED
 ) -> Correlations:
     """Test for a correlation of either sign with each of some measures."""
+    model.outcome.family.require(Work.RELATED, model.outcome.label)
     names = list(dict.fromkeys(names))
     part = pd.Series(_part_from_features(model, people), people.table.index)
     has_any = pd.concat(map(people.column, names), axis=1).notna().any(axis=1)
@@ -120,7 +123,9 @@ def _problem(model: Predictor, cohort: Dataset, name: str, design: Design) -> Pr
         accept_extremes=design.accept_extremes,
         seed=design.seed,
     )
-    return Problem.of({}, cohort, target_of_column(name, cohort, held.quantities), None, held)
+    measure = target_of_column(name, cohort, held.quantities)
+    measure.family.require(Work.CORRELATION, name)
+    return Problem.of({}, cohort, measure, None, held)
 
 
 class _Test:
@@ -133,7 +138,7 @@ class _Test:
         # The model took its covariates out of the features, so its part depends on them too.
         terms = [model.covariates.design(problem.dataset)[rows]] if model.covariates else []
         if problem.adjusted:
-            regression = CovariateModel(problem.adjusted, rows, rows[:0])
+            regression = problem.adjusting(rows)
             of_measure, of_part = regression.choose(pair, np.ones(len(rows), bool))
             extras = {*regression.finer(of_measure, len(rows)), *of_part}
             terms.append(regression.terms(sorted(extras)).train)

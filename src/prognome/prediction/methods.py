@@ -26,7 +26,7 @@ def describe_prediction(result: Prediction) -> Iterator[Note]:
         yield Note("model_used_covariates", names=model.covariates.names)
     if model.recalibration:
         yield from _of_recalibration(result, model.recalibration)
-    elif result.predictions["low"].count():
+    elif result.predictions.filter(["low"]).count().any():
         yield Note("conformal_margins", level=result.level, sets=model.margins[model.record.model])
         if has_spreads(model):
             yield Note("conformal_spread")

@@ -16,6 +16,7 @@ from prognome.checks.extremes import (
 from prognome.data.dataset import Dataset
 from prognome.data.faults import Faults
 from prognome.engine.design import Design
+from prognome.engine.references import MEAN
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError, listed
 from prognome.prediction import correlation
@@ -104,7 +105,8 @@ def predict(
     if not np.isnan(observed).all():
         family = model.outcome.family
         titles = [column.observed for column in family.columns]
-        table[titles] = family.observe(observed, model.outcome.baselines(people)).T
+        table[titles] = (truth := family.observe(observed, model.outcome.baselines(people))).T
+        table = table.assign(**family.labels(truth, found[name], found[MEAN]))
     table = table.assign(**arm_columns(model, people, place), flag=marks)
     unscored = overlap.trained | bool(overlap.withheld)
     scored, scoring_notes = with_outcomes(model, people, found, design.group, unscored)
@@ -124,7 +126,7 @@ def predict(
         unseen = people.without({"": unscored})
         of_related = correlation.with_measures(model, unseen, names(related), design)
         scoring_notes = scoring_notes if "observed" in table else []
-    if table["low"].isna().all():
+    if "low" in table and table["low"].isna().all():
         warnings.append(_shortfall(model.margins[name][0], level))
     notes = [*people.notes, *people.exclusions(), *notes, *fillings(model, people)]
     notes += [*scoring_notes, *overlap.notes]
@@ -170,7 +172,8 @@ def predictions_table(
     outcome, family, before = model.outcome, model.outcome.family, model.outcome.baselines(people)
     predicted, titles = found[model.record.model], [each.predicted for each in family.columns]
     low, high = family.on_scale(np.array(family.limits(predicted, reach, model.means)), before)
-    columns = {"participant_id": people.ids, titles[0]: predicted[0], "low": low, "high": high}
+    columns = {"participant_id": people.ids, "predicted": predicted[0]}
+    columns |= {"low": low, "high": high} if family.has_limits else {}
     columns |= outcome.prediction_columns(people, found, reach)
     columns |= zip(titles, predicted, strict=True)
     return pd.DataFrame(columns)

@@ -12,6 +12,7 @@ from prognome.engine.design import Design
 from prognome.engine.references import MEAN
 from prognome.engine.roles import FOR_NEW_PEOPLE, inherit
 from prognome.errors import InputError
+from prognome.families.base import Work
 from prognome.inference.scoring import Scored
 from prognome.prediction.arms import count_outputs
 from prognome.prediction.overlap import Overlap, with_local_people
@@ -107,6 +108,7 @@ def recalibrate(
 
 
 def _refuse_model(model: Predictor) -> None:
+    model.outcome.family.require(Work.RECALIBRATION, model.outcome.label)
     if model.recalibration:
         raise InputError(
             "This model has been recalibrated already. Recalibrate the original model on all the "

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from prognome.data.dataset import predictor_space
 from prognome.data.lesions import shared_mask_values
-from prognome.engine.fit import expected_scores, seeded_imputers
+from prognome.engine.fit import fold_outcomes
 from prognome.engine.folds import Fold, folds_of
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
@@ -86,13 +86,12 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
     fold = Fold(0, nobody, everyone, nobody, seed)
     # The truths of these made-up people show the outcome as a weighted sum of its scores.
     probes = np.eye(problem.battery.shape[1] + 1)[:, 1:]
-    (expected,) = expected_scores(problem, everyone, [problem.battery])
-    outcomes = target.prepare(problem.battery, probes, seeded_imputers(problem, fold), expected)
+    outcomes = fold_outcomes(problem, fold, problem.battery[None], probes)
     rows = np.flatnonzero(~np.isnan(outcomes[0].train))
     family = target.family
     curves = curves_of(problem, fold, outcomes)
     held_out = {each: _held_out(evaluation, each) for each in (name, MEAN)}
-    observed, predicted = (values[0, 0] for values in held_out[name])
+    observed, predicted = family.amounts(held_out[name][0])[0, 0], held_out[name][1][0, 0]
     read = [*problem.references.adjusted, target.baseline or ""]
     if predictors := predictor_space(problem.dataset.spaces):
         read += predictors.numbers
@@ -108,7 +107,9 @@ def _fit(evaluation: Evaluation, problem: Problem) -> Predictor:
         spreads={each: found for each, pair in held_out.items() if (found := family.spread(*pair))},
         trial=fit_trial(evaluation, problem, fold),
         scales=problem.dataset.scales(),
-        known_people=known_people(evaluation.people, evaluation.predictions, problem.main_names[1]),
+        known_people=known_people(
+            evaluation.people, family.as_numbers(evaluation.predictions), problem.main_names[1]
+        ),
         margins={
             each: np.array([margins(errors) for errors in family.errors(*pair)])
             for each, pair in held_out.items()

@@ -83,7 +83,11 @@ class Trust:
         """Say what the model's study showed, without the figures of its own headline."""
         if not self.is_supported:
             return Note("study_showed_nothing", claim=self.claim, finding=self.record.finding)
-        code = "study_showed_forecast" if self.record.qualifier else "study_showed_claim"
+        code = (
+            "study_showed_forecast"
+            if self.record.qualifier == "forecast only"
+            else "study_showed_claim"
+        )
         return Note(code, claim=self.claim, p=self.p, unseen=UNSEEN)
 
     def objections(self) -> list[Note]:

@@ -49,7 +49,7 @@ def validate(people: Scored, margins: Mapping[str, np.ndarray]) -> pd.DataFrame:
 
 def _rows(people: Scored, margins: Mapping[str, np.ndarray]) -> Iterator[tuple[object, ...]]:
     figures, rows, family = people.metrics(), list(people.rows()), people.target.family
-    tested, observed = family.first_metric, people.observed[0, 0]
+    tested, observed = family.first_metric, people.observed[0]
     for number, name in enumerate(people.predicted):
         for _, metric, found in (row for row in rows if row[0] == name):
             if metric == tested and not np.isnan(found.value):
@@ -73,7 +73,7 @@ def _less(figure: Jackknifed, number: int) -> Jackknifed:
 
 def _lead(people: Scored, figure: Jackknifed, number: int) -> tuple[float, ...]:
     """Compare with guessing by the metric's own interval, and with covariates person by person."""
-    family, observed = people.target.family, people.observed[0, 0]
+    family, observed = people.target.family, people.observed[0]
     if list(people.predicted)[number] == MEAN:
         found = family.estimate(family.first_metric, figure.pick(itemgetter(0)), observed)
         return tuple(each - family.metrics[family.first_metric].chance for each in found[:3])
@@ -86,19 +86,18 @@ def _lead(people: Scored, figure: Jackknifed, number: int) -> tuple[float, ...]:
 
 def _coverage(people: Scored, name: str, margins: np.ndarray) -> Iterator[tuple[object, ...]]:
     """Give Wilson's interval, counting each group once."""
-    given = people.predicted[name][0], margins, people.predicted[MEAN][0]
-    low, high = people.target.family.limits(*given)
-    if not np.isfinite([low, high]).all():
-        return
-    for metric, inside in people.target.family.covered(people.observed[0], *given).items():
+    family, given = (
+        people.target.family,
+        (people.predicted[name][0], margins, people.predicted[MEAN][0]),
+    )
+    for metric, inside in family.covered(people.observed[0], *given).items():
         if (who := ~np.isnan(inside)).any():
             share, units = inside[who].mean(), len(set(people.groups[who]))
             yield metric, share, *wilson(share, units)
-    battery = np.zeros((len(low), 1)) if people.battery is None else people.battery
-    low, high = people.target.family.on_scale(
-        np.array([low, high]), people.target.baselines_in(battery)
-    )
-    yield "interval_width", np.mean(high - low), np.nan, np.nan
+    if np.isfinite(ends := np.array(family.limits(*given))).all():
+        battery = np.zeros((len(people.groups), 1)) if people.battery is None else people.battery
+        low, high = family.on_scale(ends, people.target.baselines_in(battery))
+        yield "interval_width", np.mean(high - low), np.nan, np.nan
 
 
 def outcomes_to_score(
@@ -113,7 +112,9 @@ def outcomes_to_score(
     observed = _observed(model, people)
     if np.isfinite(observed[0]).sum() < MIN_SCORED and not has_related:  # nothing will be tested
         return observed, Overlap(np.zeros(len(people.X), bool))
-    overlap = find_overlap(model, people, observed[0], group, independent=independent)
+    overlap = find_overlap(
+        model, people, _first_column(model, people, observed), group, independent=independent
+    )
     return np.where(overlap.trained, np.nan, observed), overlap
 
 
@@ -127,7 +128,7 @@ def with_groups(model: Predictor, people: Dataset, design: Design) -> tuple[Data
         if len(sizes) < sizes.sum() == len(people.X) and sizes.median() <= MIN_JACKKNIFED:
             note = Note("groups_as_in_training", title=title)
             return replace(people, notes=(*people.notes, note)), replace(design, group=title)
-    now = described(people, _observed(model, people)[0], None)
+    now = described(people, _first_column(model, people, _observed(model, people)), None)
     rows, (nearest, pairs) = np.arange(len(now)), neighbours(now, now)
     (stems,), is_plain = persons(now)
     names = [pd.factorize(stems)[0] if is_plain else None, shared_labels(now[PERSON])]
@@ -178,6 +179,11 @@ def with_outcomes(
     truth = outcome.family.observe(observed, outcome.baselines(people))
     battery = outcome.new_battery(people)
     return Scored(outcome, truth[None], predicted, groups, nested, battery), notes
+
+
+def _first_column(model: Predictor, people: Dataset, truth: np.ndarray) -> np.ndarray:
+    """Return what a table of predictions holds first, by which people are recognised."""
+    return np.asarray(model.outcome.family.observe(truth, model.outcome.baselines(people))[0])
 
 
 def _observed(model: Predictor, people: Dataset) -> np.ndarray:

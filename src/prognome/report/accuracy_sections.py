@@ -261,7 +261,7 @@ def models_table(
 def _main_metrics(result: Evaluation) -> list[str]:
     """Name the few metrics that a reader needs first."""
     if leading := result.target.family.leading_metrics:
-        added = "auc_added" if result.tested_metric == "auc_added" else "r2_added"
+        added = result.tested_metric if result.tested_metric in result.target.added else "r2_added"
         return [leading[0], added, "r2", *leading[1:2]]
     return ["r2", "r2_added", *([] if result.setup.references.adjusted else ["r"]), "mae"]
 

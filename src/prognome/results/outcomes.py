@@ -8,6 +8,7 @@ import pandas as pd
 
 from prognome.data.overview import Overview, Summarised
 from prognome.errors import InputError, listed, suggestion
+from prognome.families.base import Work
 from prognome.results.evaluation import Evaluation
 from prognome.results.origin import Origin
 from prognome.results.trial import are_unlike
@@ -173,6 +174,7 @@ def _closely_related(results: Sequence[Evaluation]) -> list[str]:
     scores = {
         each.target.label: each.predictions.groupby("participant_id")["observed"].first()
         for each in results
+        if Work.CORRELATION not in each.target.family.refused
     }
     r = pd.DataFrame(scores).corr(min_periods=10)
     return [

@@ -87,13 +87,13 @@ class Verdict:
 
     ``qualifier`` is "forecast only" if the images add to the forecast of a change but are not shown
     to tell who improves, and "related only" if they are related to an outcome but not shown to
-    predict it.
+    predict it. It is "in part" if only some of several classes are shown to be told apart.
     """
 
     finding: Literal["supported", "not supported", "untested"]
     headline: Note | str
     remarks: tuple[Note | str, ...]
-    qualifier: Literal["forecast only", "related only"] | None = None
+    qualifier: Literal["forecast only", "related only", "in part"] | None = None
 
 
 @dataclass(frozen=True)

@@ -100,8 +100,10 @@ def simulate(
     """
     settings, target = missingness or Missingness(), target.without_criteria()
     if not target.can_be_imputed:
-        raise InputError("A class is never imputed, so there is nothing to simulate.")
-    dataset, design = inherit(dataset, design, [target.measures[: target.n_parts]], target.measures)
+        raise InputError(
+            "A class or a time to an event is never imputed, so there is nothing to simulate."
+        )
+    dataset, design = inherit(dataset, design, [target.own_columns], target.measures)
     targets = _targets(target, settings)
     refuse_categories([target, *targets.values()], dataset, design.categories)
     refuse_possible_codes([target, *targets.values()], dataset, design.quantities)

@@ -28,7 +28,7 @@ METHOD = (
     "to allow for dependence between cross-validated predictions"
 )
 # Newton's method overshoots where the chances are near 0 or 1, so its steps are no longer.
-_LONGEST_STEP = 3
+LONGEST_STEP = 3
 
 
 def fit_chances(
@@ -44,7 +44,7 @@ def fit_chances(
     terms : ndarray that ends in (people, terms)
         First the score, as the log odds that it claims. Any others are expected to add nothing.
     events : ndarray that ends in people
-        1, 0, or NaN for a person who is not used.
+        1 or 0; a chance if it is not known which; or NaN for a person who is not used.
     treated : ndarray of bool, optional
         In a trial. Each arm then gets a curve, on the last axis but one. They share their slopes.
     evidence : ndarray, optional
@@ -64,7 +64,7 @@ def fit_chances(
 
     flat = np.concatenate([logit(rates), 0 * sizes], axis=-1)
     # If the score is taken at its word, this level gives about the usual rate.
-    claimed = [logit(rates) / _flattening(spreads[..., :1] ** 2), sizes * (np.arange(n_terms) == 0)]
+    claimed = [logit(rates) / flattening(spreads[..., :1] ** 2), sizes * (np.arange(n_terms) == 0)]
     precision = np.repeat([LEVEL_SD, SLOPE_SD], [arms.shape[-1], n_terms]) ** -2.0
     fit = _rising(design, events, flat, np.concatenate(claimed, axis=-1), precision, arms.shape[-1])
     ratio = log_likelihood(design, events, fit) - log_likelihood(design, events, flat)
@@ -73,7 +73,7 @@ def fit_chances(
     doubt = CROSS_FITTING * variance_of_log_odds(design, fit, precision, used)[..., None]
     # The weight only bounds the chances. Were it to flatten the middle too, the folds that test
     # the clearest people, and so train without them, would rank those people lowest.
-    slopes = fit[..., -n_terms:] / sizes * _flattening(doubt) / weight
+    slopes = fit[..., -n_terms:] / sizes * flattening(doubt) / weight
     # The mean chance stays the usual rate.
     expected, vague = times(arms, rates), np.full(arms.shape[-1], 1e-3)
     levels = logistic(arms, expected, logit(rates), vague, logit(rates), times(terms, slopes))
@@ -96,7 +96,7 @@ def usual_rate(events: np.ndarray, people: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(events, 0.5, people - 0.5) / people)
 
 
-def _flattening(variance: np.ndarray) -> np.ndarray:
+def flattening(variance: np.ndarray) -> np.ndarray:
     """Return how far log odds shrink if chances are averaged over this variance (MacKay 1992)."""
     return np.asarray(1 / np.sqrt(1 + np.pi / 8 * variance))
 
@@ -133,7 +133,7 @@ def logistic(
         pull = design.mT @ (classes - p)[..., None] + (precision * (prior - curve))[..., None]
         step = np.linalg.solve(_information(design, p) + np.diag(precision), pull)[..., 0]
         longest = np.abs(step).max(axis=-1, keepdims=True)
-        curve += step / np.maximum(longest / _LONGEST_STEP, 1)
+        curve += step / np.maximum(longest / LONGEST_STEP, 1)
         if not (longest > 1e-6).any():  # what is left is about its square
             break
     return curve
@@ -141,7 +141,8 @@ def logistic(
 
 def log_likelihood(design: np.ndarray, classes: np.ndarray, curve: np.ndarray) -> np.ndarray:
     """Return how well a fit explains the classes."""
-    return np.asarray(log_expit((2 * classes - 1) * times(design, curve)).sum(axis=-1))
+    odds = times(design, curve)
+    return np.asarray((classes * odds + log_expit(-odds)).sum(axis=-1))
 
 
 def variance_of_log_odds(
@@ -169,12 +170,16 @@ def class_curves(
     scores: np.ndarray, classes: np.ndarray, treated: np.ndarray | None = None
 ) -> np.ndarray:
     """Calibrate held-out scores that were learned as 0 or 1, as :func:`fit_chances` does."""
-    # As in discriminant analysis, the log odds rise by one over the variance of the errors.
-    errors = np.mean((classes - scores) ** 2, axis=-1, keepdims=True)
-    errors = np.maximum(errors, 0.05 * classes.var(axis=-1, keepdims=True) + 1e-6)
+    errors = error_variance(scores, classes)
     curves = fit_chances((scores / errors)[..., None], classes, treated)
     curves[..., 1] /= errors[..., 0] if treated is None else errors
     return curves
+
+
+def error_variance(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the rise in a score that raises the log odds by one, as in discriminant analysis."""
+    errors = np.mean((classes - scores) ** 2, axis=-1, keepdims=True)
+    return np.asarray(np.maximum(errors, 0.05 * classes.var(axis=-1, keepdims=True) + 1e-6))
 
 
 def flat_curve(events: np.ndarray, n_terms: int) -> np.ndarray:

@@ -4,7 +4,7 @@ The functions take plain arrays, which are repeats by people or broadcast to tha
 or 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -26,13 +26,12 @@ def roc(outcome: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     return table.drop_duplicates(ignore_index=True)
 
 
-def confusion(outcome: np.ndarray, called: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:
+def confusion(members: Mapping[str, np.ndarray], calls: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Count people by their class and their call, on average over the repeats."""
-    sides = [(classes[1], outcome, called), (classes[0], 1 - outcome, 1 - called)]
     rows = [
         (observed, call, float((are * are_called).sum(axis=1).mean()))
-        for observed, are, _ in sides
-        for call, _, are_called in sides
+        for observed, are in members.items()
+        for call, are_called in calls.items()
     ]
     return pd.DataFrame(rows, columns=["observed", "called", "people"])
 

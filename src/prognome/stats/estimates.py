@@ -146,7 +146,7 @@ class Uncertainty:
         above = fixed if metric.ranks and halves is not None else 0
         return cls(variance, units, 0 if is_fixed_mean else skew, above)
 
-    def with_noise(self, people: int, unit: float = 1) -> "Uncertainty":
+    def with_noise(self, people: float, unit: float = 1) -> "Uncertainty":
         """Allow for models that learned nothing here, but would learn noise in another sample.
 
         ``unit`` is what a gain of .01 in R² is worth, in hundredths of this figure.

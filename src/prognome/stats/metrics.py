@@ -40,6 +40,8 @@ class Metric:
         What guessing gives, for a figure that a verdict can rest on.
     of_criterion : bool
         Whether it scores the chance of passing a threshold, and not the outcome itself.
+    is_tested : bool
+        Whether permutations give it a p.
     """
 
     title: str
@@ -51,6 +53,7 @@ class Metric:
     among: str = ""
     chance: float = 0.0
     of_criterion: bool = False
+    is_tested: bool = True
 
     @property
     def direction(self) -> int:
@@ -65,8 +68,6 @@ ACCURACY = {
     "mse": Metric("MSE", "error"),
     "mae": Metric("MAE", "error", power=1),
 }
-# The metrics of what the images add, each with the one that it is a gain in.
-ADDED = {"r2_added": "r2", "auc_added": "auc"}
 ASSOCIATION, MASK_R = "association", "r_mask"
 COMMON = ACCURACY | {
     "r2_added": Metric("Added R²", models_only=True),
@@ -134,6 +135,30 @@ def accuracy(
     r = (mean(y * guess) - mean(y) * mean(guess)) / np.sqrt(variance * spread)
     mse = mean(error**2)
     return finite({"r2": 1 - mse / variance, "r": r, "mse": mse, "mae": mean(error)})
+
+
+def pooled_accuracy(observed: np.ndarray, predicted: np.ndarray, total: Total) -> Metrics:
+    """Pool the errors and variances of several outputs, which lie along the last axis but one."""
+    metrics, axis = accuracy(observed, predicted, total), predicted.ndim - 2
+    pooled = {name: values.mean(axis=axis) for name, values in metrics.items()}
+    if predicted.shape[axis] > 1:
+        # An output that is the same for everyone has errors, but no variance.
+        variances = np.nan_to_num(metrics["mse"] / (1 - metrics["r2"])).mean(axis=axis)
+        pooled["r2"] = 1 - pooled["mse"] / np.where(variances > 0, variances, np.nan)
+    return pooled
+
+
+def within_sites(
+    observed: np.ndarray, predicted: np.ndarray, sites: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep how people differ from the others at their site, whatever the site's own level."""
+    scored, members = ~np.isnan(observed), np.equal.outer(sites, np.unique(sites)).astype(float)
+    counts = np.maximum(scored @ members, 1)
+    truth, guess = (
+        values - (np.where(scored, values, 0) @ members / counts) @ members.T
+        for values in (observed, predicted)
+    )
+    return truth, guess
 
 
 def with_rho(

@@ -20,7 +20,7 @@ def with_known_people(folder: Path, model: Predictor) -> Predictor:
     """Give a model the people of the study or the recalibration in a folder, if that made it."""
     record, local = model.record, model.recalibration
     try:
-        predictions = _rows(folder / "predictions.tsv", model)
+        predictions = model.outcome.family.as_numbers(_rows(folder / "predictions.tsv", model))
         scores = _rows(folder / "scores.tsv", model)["value"].to_numpy(float)
         if local:
             scored = predictions.dropna(subset=["predicted", "observed"])

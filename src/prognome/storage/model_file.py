@@ -66,7 +66,8 @@ def _try_out(model: Predictor) -> None:
     n_features = model.formula.n_features
     require(sum(space.size for space in model.spaces.values()) in (0, n_features), "tasks")
     require(len(model.outputs) == len(model.outcome.family.outputs), "outputs")
-    require(len(model.curves[MEAN]) == len(model.outcome.family.events), "curves")
+    family = model.outcome.family
+    require(len(model.curves[MEAN]) == max(len(family.events), family.has_curves), "curves")
     scan = model.average_scan + np.arange(n_features) % 2
     table = pd.DataFrame(0.0, [0], [*model.columns])
     person = model.with_sizes(Dataset(scan[None], table, model.spaces))

@@ -110,7 +110,7 @@ def _fit_seconds(problem: Problem, n: float, batch: int = 1) -> float:
     shape = shape_of(problem)._replace(n_people=n, n_targets=batch)
     parts: dict[str, float] = {}
     for model in problem.models.values():
-        needs_inner_folds = problem.target.family.events and not model.gives_held_out
+        needs_inner_folds = problem.target.family.has_curves and not model.gives_held_out
         fits = INNER_FOLDS if needs_inner_folds else 1
         parts |= {name: fits * seconds for name, seconds in model.seconds(shape).items()}
     models = sum(parts.values()) + _covariate_seconds(problem, n, shape)

@@ -202,9 +202,7 @@ def _idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]
     if design.missing_scans == "exclude":
         for task, pairs in roster.scan_ids.items():
             marks[f"no usable scan of '{task}'"] = ~lacks.index.isin(list(pairs))
-    # Zeros stand in for the scores, so that the target itself can say who lacks it.
-    stand_ins = pd.DataFrame(np.where(lacks, np.nan, 0), lacks.index, lacks.columns)
-    battery = target.battery(Dataset(np.empty((len(people), 0)), stand_ins))
+    battery = target.lacked(lacks)
     if all(imputer is None for imputer in plan.imputers.values()):
         marks["lacks the target"] = ~target.testable(battery)
     elif "mean" not in plan.imputers:
@@ -241,7 +239,8 @@ def _columns(file: StudyFile, design: Design, plans: Sequence[Plan] = ()) -> Col
     measures, scores = [], []
     for plan, keys in zip(plans, file.outcome_keys, strict=False):
         measures.append(keys["measure"])
-        scores += [name for name in plan.target.measures if name != keys["measure"]]
+        measures += plan.target.codes
+        scores += [name for name in plan.target.amounts if name != keys["measure"]]
     fitted = [*measures, *design.confounds, *design.predictors]
     either = list(filter(None, [*fitted, *design.subgroups, file.simulation.by if plans else None]))
     return Columns(

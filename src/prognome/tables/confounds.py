@@ -22,13 +22,17 @@ def confounds_table(
 
     ``alone`` is the same analysis without the covariates.
     """
-    target, predicted = problem.target, scored.predicted[scored.model][:, 0]
-    scores = {"outcome": scored.observed[:, 0], "prediction": predicted}
+    target, predicted = problem.target, scored.predicted[scored.model]
+    columns = {"outcome": target.family.amounts(scored.observed), "prediction": predicted}
     if problem.references.adjusted and target.family.is_additive:
-        scores["added"] = predicted - scored.predicted[problem.references.covariate_model][:, 0]
+        columns["added"] = predicted - scored.predicted[problem.references.covariate_model]
     if alone:
-        scores["brain_alone"] = alone.predicted[alone.model][:, 0]
-    scores = {against: values[:, problem.tested] for against, values in scores.items()}
+        columns["brain_alone"] = alone.predicted[alone.model]
+    scores = {
+        against + ending: values[:, output, problem.tested]
+        for output, ending in enumerate(target.family.endings)
+        for against, values in columns.items()
+    }
     of_outcome = {target.label, *target.outcome_columns} - {target.baseline}
     known, groups = scored.known[problem.tested], problem.groups[problem.tested]
     rows = [

@@ -1,5 +1,6 @@
 """How well chances sort people: ROC curves, the calls at one cut, and decision curves."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from prognome.engine.references import MEAN
-from prognome.families.base import Event
 from prognome.inference.scoring import Pair, Scored
 from prognome.stats.classification import (
     CHOOSING_ALL,
@@ -20,20 +20,20 @@ from prognome.stats.classification import (
     roc,
 )
 from prognome.stats.estimates import MIN_JACKKNIFED, MOST_INFLATION, Estimate, wilson, worth
-from prognome.stats.metrics import called_positive, odds_lead
+from prognome.stats.metrics import odds_lead
 
 _OF_DECISIONS = ["event", "threshold", "strategy", "net_benefit", "lead", "lead_low", "lead_high"]
 
 
 def event_tables(scored: Scored, *, intervals: bool = True) -> dict[str, pd.DataFrame]:
-    """Return every event's decision curve, and the first one's :func:`class_tables`."""
+    """Return every event's decision curve, and the :func:`class_tables`."""
     tables, rows, events = dict[str, pd.DataFrame](), [], scored.target.family.events
     for event in events:
         met, ours, _ = _arrays(scored, scored.model, event.column)
         if (known := ~np.isnan(met + ours).any(axis=0)).any():
             people = scored.only(known)
             if event == events[0]:
-                tables = class_tables(people, event, intervals=intervals)
+                tables = class_tables(people, intervals=intervals)
             rows += [(event.name, *row) for row in _decision_curve(people, event.column)]
     curve = pd.DataFrame(rows, columns=_OF_DECISIONS)
     if not intervals:
@@ -41,27 +41,40 @@ def event_tables(scored: Scored, *, intervals: bool = True) -> dict[str, pd.Data
     return tables | {"decision_curve": curve}
 
 
-def class_tables(scored: Scored, event: Event, *, intervals: bool) -> dict[str, pd.DataFrame]:
+def class_tables(scored: Scored, *, intervals: bool) -> dict[str, pd.DataFrame]:
     """Return ``roc``, ``confusion`` and ``classification``, each with rows for every model.
 
-    A model that lacks someone's probability is left out. Nothing is returned if a class has nobody.
+    A model that lacks someone's probability is left out, and so is a class that has nobody.
     """
-    found: dict[str, list[pd.DataFrame]] = {}
+    family, found = scored.target.family, defaultdict[str, list[pd.DataFrame]](list)
     for name in (each for each in scored.predicted if each != MEAN):
-        met, chance, usual = _arrays(scored, name, event.column)
-        if np.isnan(chance).any() or not np.ptp(met, axis=1).all():
-            continue
-        rows = [(rate, *_rate(scored, name, event.column, rate)[:3]) for rate in RATES]
-        rates = pd.DataFrame(rows, columns=["metric", "value", "low", "high"])
-        tables = {
-            "roc": roc(met, odds_lead(chance, usual)),
-            "confusion": confusion(met, called_positive(chance, usual), event.classes),
-            "classification": rates if intervals else rates.assign(low=np.nan, high=np.nan),
-        }
-        for kind, table in tables.items():
+        tables = []
+        for event in family.rated_events:
+            met, chance, usual = _arrays(scored, name, event.column)
+            if np.isnan(chance).any() or not np.ptp(met, axis=1).all():
+                continue
+            rows = [(rate, *_rate(scored, name, event.column, rate)[:3]) for rate in RATES]
+            rates = pd.DataFrame(rows, columns=["metric", "value", "low", "high"])
+            rates = rates if intervals else rates.assign(low=np.nan, high=np.nan)
+            for kind, table in (
+                ("roc", roc(met, odds_lead(chance, usual))),
+                ("classification", rates),
+            ):
+                if family.rated_events[1:]:
+                    table.insert(0, "class", event.name)
+                tables.append((kind, table))
+        if tables:
+            sides = map(family.by_class, (scored.observed, _calls(scored, name)))
+            tables.append(("confusion", confusion(*sides)))
+        for kind, table in tables:
             table.insert(0, "model", name)
-            found.setdefault(kind, []).append(table)
+            found[kind].append(table)
     return {kind: pd.concat(tables, ignore_index=True) for kind, tables in found.items()}
+
+
+def _calls(scored: Scored, name: str) -> np.ndarray:
+    with np.errstate(invalid="ignore", divide="ignore"):  # of a column that is no chance
+        return scored.target.family.called(scored.predicted[name], scored.predicted[MEAN])
 
 
 def _arrays(scored: Scored, name: str, column: int) -> list[np.ndarray]:
@@ -73,8 +86,7 @@ def _rate(scored: Scored, name: str, column: int, rate: str) -> Estimate:
     """Give Wilson's interval, in which a group counts once, and repeats add nobody."""
 
     def terms(people: Scored) -> Pair:
-        met, chance, usual = _arrays(people, name, column)
-        return rate_terms(rate, met, called_positive(chance, usual))
+        return rate_terms(rate, people.observed[:, column], _calls(people, name)[:, column])
 
     if not (among := terms(scored)[1]).any():
         return Estimate(np.nan)

@@ -85,13 +85,14 @@ def differences_table(observed: Observed) -> pd.DataFrame:
 
 def predictions_table(problem: Problem, repeats: list[HeldOut]) -> pd.DataFrame:
     """Return every held-out prediction. Repeats and folds count from 1."""
-    parts, titles = [], problem.target.family.columns
+    parts, family, mean = [], problem.target.family, problem.all_models.index(MEAN)
     for model, imputer, cell in cells(problem):
         for repeat, each in enumerate(repeats, start=1):
             observed, predicted = each.observed[0, cell[0], 0], each.predicted[0][cell]
             columns = {"model": model, "imputer": imputer, "repeat": repeat}
             columns |= {"fold": each.folds + 1, "participant_id": problem.dataset.ids}
-            for names, *pair in zip(titles, observed, predicted, strict=True):
+            columns |= family.labels(observed, predicted, each.predicted[0, cell[0], mean])
+            for names, *pair in zip(family.columns, observed, predicted, strict=True):
                 columns |= zip(names, pair, strict=True)
             parts.append(pd.DataFrame(columns)[~np.isnan(observed[0])])
     return pd.concat(parts, ignore_index=True)
@@ -132,6 +133,8 @@ def accuracy_table(problem: Problem, repeats: list[HeldOut], scores: pd.DataFram
 
 
 def _p(significance: Significance | None, metric: str, cell: Cell) -> float:
-    if significance is None or not np.less(cell, significance.p[metric].shape).all():
+    if not significance or metric not in significance.p:
+        return np.nan
+    if not np.less(cell, significance.p[metric].shape).all():
         return np.nan
     return float(significance.p[metric][cell])

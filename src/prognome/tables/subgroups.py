@@ -108,7 +108,7 @@ def _rows(scored: Scored) -> Iterator[tuple[str, str, Estimate]]:
             yield name, metric, _of_images(scored, metric)
         elif name == scored.model or metric == target.family.error_metric:
             yield name, metric, figure
-    yield scored.model, "calibration_offset", scored.offset()
+    yield from ((scored.model, *offset) for offset in scored.offsets())
 
 
 def _of_images(scored: Scored, metric: str) -> Estimate:
@@ -129,7 +129,7 @@ def _of_images(scored: Scored, metric: str) -> Estimate:
 def clusters_of(scored: Scored) -> dict[str, pd.Series]:
     """Return everyone's cluster as a column of levels, if there are several."""
     outcome = scored.observed[0, 0]
-    if not (found := cuts(outcome[~np.isnan(outcome)])):
+    if not (scored.target.family.is_additive and (found := cuts(outcome[~np.isnan(outcome)]))):
         return {}
     ends = [rounded(cut, np.nanstd(outcome)) for cut in found]
     between = (f"between {low} and {high}" for low, high in pairwise(ends))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from prognome.data.dataset import Dataset
 from prognome.errors import InputError, listed
@@ -19,7 +20,8 @@ from prognome.stats.metrics import Metric, Metrics, Total
 from prognome.targets.filling import FoldOutcome, first_column
 from prognome.text.notes import Note
 
-# The keys of a study file's [target], for one outcome, with 'quantities' and 'is_alone'.
+# The keys of a study file's [target], for one outcome, with 'quantities', 'categories' and
+# 'is_alone'.
 Keys = Mapping[str, Any]
 _WAYS = one_of("higher", "lower")
 
@@ -87,9 +89,14 @@ class Target(ABC):
         return 1
 
     @property
+    def own_columns(self) -> list[str]:
+        """The columns that make it, none of which can be a covariate."""
+        return list(self.measures[: self.n_parts])
+
+    @property
     def outcome_columns(self) -> list[str]:
         """The columns that give a new person's outcome."""
-        return list(self.measures[: self.n_parts])
+        return self.own_columns
 
     @property
     def auxiliary_columns(self) -> list[str]:
@@ -133,6 +140,11 @@ class Target(ABC):
             if np.isnan(column).all():
                 raise InputError(f"'{name}' is missing for all {len(column)} people.")
         return scores
+
+    def lacked(self, lacks: pd.DataFrame) -> np.ndarray:
+        """Return a battery that is NaN where the real one is, from its columns' gaps alone."""
+        zeros = pd.DataFrame(np.where(lacks, np.nan, 0), lacks.index, lacks.columns)
+        return self.battery(Dataset(np.empty((len(lacks), 0)), zeros))
 
     def testable(self, battery: np.ndarray) -> np.ndarray:
         """Mark the people who can be scored."""
@@ -221,7 +233,12 @@ class Target(ABC):
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:
         """All that it can have, by name."""
-        return {**self.family.metrics, **self.further_metrics}
+        return {**self.family.metrics, **self.family.part_metrics, **self.further_metrics}
+
+    @cached_property
+    def added(self) -> Mapping[str, str]:
+        """The metrics of what the features add, each with the one that it is a gain in."""
+        return {n: n.removesuffix("_added") for n in self.metrics if n.endswith("_added")}
 
     @property
     def shown_metrics(self) -> tuple[str, ...]:
@@ -284,6 +301,10 @@ class Target(ABC):
     def explain_scores(self) -> list[str]:
         """Say what a reader of the table of scores needs to know."""
         return self.family.explain_scores()
+
+    def summarise(self, battery: np.ndarray) -> list[str]:
+        """Say what a reader of the headline must know of these people's outcomes."""
+        return []
 
     def caveats(self) -> list[str]:
         """Say what no study of this outcome can show."""

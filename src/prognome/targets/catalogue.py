@@ -47,7 +47,10 @@ def _stated(keys: Keys) -> dict[str, Any]:
     return {key: keys[key] for key in SCALE_KEYS if keys.get(key) is not None}
 
 
-def target_of_column(name: str, dataset: Dataset, quantities: Sequence[str] = ()) -> Target:
+def target_of_column(
+    name: str, dataset: Dataset, quantities: Sequence[str] = (), categories: Sequence[str] = ()
+) -> Target:
     """Return the target that ``measure = name`` alone would mean in a study file."""
-    keys = defaultdict[str, Any](lambda: None, measure=name, auxiliary=(), quantities=quantities)
+    keys = defaultdict[str, Any](lambda: None, measure=name, auxiliary=())
+    keys |= {"quantities": quantities, "categories": categories}
     return target_for(keys, dataset)

@@ -12,7 +12,8 @@ from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, listed
 from prognome.families.base import Family
-from prognome.families.binary import MIN_PER_CLASS, Binary
+from prognome.families.binary import Binary
+from prognome.families.chances import MIN_PER_CLASS
 from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target
 from prognome.targets.codes import choose_two

@@ -32,6 +32,8 @@ class FoldOutcome:
     scores : ndarray of shape (n_train, 1 + n_auxiliary), optional
         For models that learn from a battery: the target where it was not imputed, then the others.
     notes : tuple of str
+    known : ndarray of shape (n_train,), optional
+        The training people's truth, if models learn other numbers in its place.
     """
 
     train: np.ndarray
@@ -41,6 +43,7 @@ class FoldOutcome:
     scale: float = 1.0
     scores: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    known: np.ndarray | None = None
 
     @property
     def battery(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from prognome.engine.design import Design, Level
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
 from prognome.errors import InputError, joined, listed, pasted, suggestion
+from prognome.families.base import Work
 from prognome.results.records import UNLIKE_ARMS
 from prognome.seeds import stream
 from prognome.stats.metrics import adjusted_r2
@@ -111,11 +112,7 @@ class Arms:
 
 def _check_roles(problem: Problem) -> None:
     design, target = problem.design, problem.target
-    if len(target.family.outputs) > 1:
-        raise InputError(
-            f"With 'arm', the outcome must be one number or two classes, and {target.label} is "
-            "neither."
-        )
+    target.family.require(Work.TRIAL, target.label)
     others = [*target.measures, *design.all_confounds, *design.predictors, *design.strata]
     if design.arm in (*others, design.group):
         raise InputError(

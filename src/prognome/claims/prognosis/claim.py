@@ -70,7 +70,7 @@ class Prognosis:
             given = replace(problem, references=problem.references.holding_baseline())
             name = "Permutations, given the baseline"
             self._beyond = PermutationTest(problem, observed.repeats, name, given)
-        self._relations: Relations | None = None
+        self._relations: list[Relations] = []
         self.second = SecondLooks(observed)
 
     @staticmethod
@@ -132,9 +132,8 @@ class Prognosis:
             name: tally.result(problem.design.consensus)
             for name, tally in self._tally.importance.items()
         }
-        if self._relations:
-            main = problem.all_models[0]
-            importance[main] = self._relations.added_to(importance[main])
+        for name, found in zip(importance, self._relations, strict=False):
+            importance[name] = found.added_to(importance[name], len(self._relations))
         return Evaluation(
             verdict=judge.verdict(differences, by_level, self.caveats()),
             scores=scores.assign(target=label),

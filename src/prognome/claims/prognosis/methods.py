@@ -165,7 +165,7 @@ def _models(problem: Problem) -> Iterator[str]:
 def _covariates(problem: Problem) -> Iterator[Note]:
     if not problem.references.adjusted:
         return
-    yield Note("adjustment", names=problem.references.adjusted, feature=_feature(problem))
+    yield problem.target.family.describe_adjustment(problem.references.adjusted, _feature(problem))
     if problem.references.sizes:
         yield Note("lesion_size_defined")
     if not problem.features.layout.holds_predictors:
@@ -190,7 +190,7 @@ def _has_several_analyses(problem: Problem) -> bool:
     return len(problem.models) * len(problem.imputers) > 1
 
 
-def _test(problem: Problem) -> Iterator[Note]:
+def _test(problem: Problem) -> Iterator[str]:
     design, adjusted, target = problem.design, problem.references.adjusted, problem.target
     tested = "The model"
     if _has_several_analyses(problem):
@@ -201,6 +201,7 @@ def _test(problem: Problem) -> Iterator[Note]:
     elif problem.accuracy_metric != problem.references.main_metric:
         metric = target.metrics[target.family.first_metric]
         yield Note("primary_statistic", metric=metric, adjusted=adjusted)
+    yield from target.family.describe_tests()
     yield Note("association_tested", features=problem.words.features)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from prognome.covariates.model import Covariates
 from prognome.engine.folds import Fold
 from prognome.engine.problem import Problem
+from prognome.engine.references import MEAN
 from prognome.engine.run import Run
 from prognome.engine.runner import Stage
 from prognome.errors import joined
@@ -18,7 +19,7 @@ from prognome.inference.shuffling import Shuffler
 from prognome.inference.significance import PermutationTest
 from prognome.results.records import Significance
 from prognome.stats.estimates import Jackknifed, around
-from prognome.stats.metrics import accuracy, sum_without_each
+from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.stats.nulls import p_values
 from prognome.stats.severity import (
     STRONG,
@@ -96,16 +97,17 @@ class SecondLooks:
         observed, problem = self._observed, self._observed.problem
         given = _holding(problem, columns)
         found = Run(given, observed.repeats).now()
-        covariate_model = problem.all_models.index(problem.references.covariate_model)
-        truth = np.array([each.observed[0, 0, :, 0] for each in found])
-        predicted = np.array(
-            [
-                [*ours.predicted[0, 0, [0, covariate_model], 0], theirs.predicted[0, 0, -1, 0]]
-                for ours, theirs in zip(observed.held_out, found, strict=True)
-            ]
+        places = [0, *map(problem.all_models.index, (problem.references.covariate_model, MEAN))]
+        truth = np.array([each.observed[0, 0] for each in found])
+        ours = np.array(
+            [each.predicted[0, 0, places, : truth.shape[2]] for each in observed.held_out]
         )
-        model, without, column = accuracy(truth, predicted)["r2"].mean(axis=0)
-        parts = accuracy(truth, predicted, sum_without_each(given.groups))["r2"].mean(axis=0)
+        theirs = np.array([each.predicted[0, 0, -1:] for each in found])
+        arrays = truth, np.hstack([ours[:, :2], theirs]), ours[:, 2:]
+        (model, without, column), parts = (
+            given.target.family.score(*arrays, total)["r2"].mean(axis=0)
+            for total in (sum_over_people, sum_without_each(given.groups))
+        )
         least_lead = around(Jackknifed(model - column, parts[0] - parts[2])).low
         if (predicts := bool(column > max(without, 0))) and not least_lead > 0:
             name, main = joined(columns), problem.main().without_chances()

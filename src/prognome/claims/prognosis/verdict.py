@@ -19,7 +19,7 @@ from prognome.engine.references import SITE
 from prognome.families.criteria import Criterion
 from prognome.results.evaluation import main_leads
 from prognome.results.records import ALPHA, Verdict
-from prognome.stats.metrics import ADDED, ASSOCIATION, MASK_R
+from prognome.stats.metrics import ASSOCIATION, MASK_R
 from prognome.tables.subgroups import CLUSTERS
 from prognome.targets.change import BASELINE, BEYOND_BASELINE
 from prognome.text.notes import Note
@@ -48,7 +48,7 @@ def objection_to(problem: Problem, metric: str, values: pd.DataFrame, p: pd.Seri
         return Note("no_better_within_sites", reference=covariates)
     if references.leaves_sites_out and references.sites[0] in references.adjusted:
         return None  # the claim is about people at one site, whatever that site's level
-    base = ADDED.get(metric, metric)
+    base = problem.target.added.get(metric, metric)
     chance = problem.target.metrics[base].chance
     for name, theirs in values.loc[list(references.columns), base].fillna(chance).items():
         if not ours[base] > theirs:
@@ -100,7 +100,7 @@ class PrognosisJudge(Judge):
             other = Note("against_covariates", value=without, features=self.features, chance=chance)
             yield f"{self._figure(name)}, {other}"
         if SITE in references.columns and SITE not in references.nested:
-            base = ADDED.get(accuracy, accuracy)
+            base = self.problem.target.added.get(accuracy, accuracy)
             title, value = self._kinds[base].title, self._values.loc[SITE, base]
             yield Note("figure_of_sites", sites=references.title(SITE), title=title, value=value)
 
@@ -156,7 +156,20 @@ class PrognosisJudge(Judge):
             return Verdict("supported", headline, tuple(remarks), "forecast only")
         if raw is not None:
             remarks.append(Note("raw_change_predicted", features=features, without=without, p=raw))
-        return Verdict("supported", Note("predicted", claim=self, rest=rest), tuple(remarks))
+        family = self.problem.target.family
+        shown = list(filter(self._is_shown, family.contrasts))
+        partly = shown != family.contrasts
+        headline = Note.of(
+            Note("predicted", claim=self, rest=rest, partly=partly), *family.qualify(shown)
+        )
+        return Verdict("supported", headline, tuple(remarks), "in part" if partly else None)
+
+    def _is_shown(self, contrast: str) -> bool:
+        """Ask of a contrast what is asked of the outcome, with a p that allows for the others."""
+        permuted, values = self.evidence.permuted, self._values[contrast]
+        least = np.fmax(values[self._references.nested].max(), self._kinds[contrast].chance)
+        is_significant = permuted and permuted.familywise[contrast][0, 0] <= ALPHA
+        return bool(is_significant and values[self._model] > least)
 
     def _title(self, metric: str) -> str:
         return self._kinds[metric].title.replace("Added", "added")
@@ -170,7 +183,7 @@ class PrognosisJudge(Judge):
         problem, references, ours = self.problem, self._references, self._ours
         ranking = problem.target.family.first_metric
         if self._kinds[ranking].ranks and ours.value["r2"] <= 0 and ours.p[ranking] <= ALPHA:
-            yield Note("ranks_only", r2=ours.value["r2"])
+            yield Note(problem.target.family.on_ranking, r2=ours.value["r2"])
         if self.adjusted:
             yield Note.of(*self._added_r2())
         if BASELINE in references.columns and references.covariate_model != BASELINE:
@@ -204,6 +217,7 @@ class PrognosisJudge(Judge):
         target, spaces = self.problem.target, self.problem.dataset.spaces
         within = self._within_clusters(subgroups) if found.finding != "not supported" else ()
         sentences = [found.headline, *within, *self._average_error()]
+        sentences += target.summarise(self.problem.battery)
         remarks = [Note.of(*self._of_criterion(each, differences)) for each in target.criteria]
         if later := [f"'{name}'" for name, space in spaces.items() if space.reading.sessions]:
             sentences.append(Note("uses_later_scan"))

@@ -100,7 +100,8 @@ class Lesions:
         metric = problem.references.main_metric
         whole, is_judged = observed.metrics[metric][0, 0], _why_unjudged(problem) is None
         whole_without_each = _without_each(problem, observed.held_out)[0, 0]
-        figures: dict[str, dict[str, float]] = {}
+        worth = problem.target.family.worth("r2", observed.held_out[0].observed[0, 0, 0])
+        people, figures = min(worth, problem.tested.sum()), dict[str, dict[str, float]]()
         for refit in (*self._alone, *self._further):
             metrics = mean_scores(refit.problem, refit.held_out)
             changes = _without_each(refit.problem, refit.held_out)[0] - whole_without_each
@@ -110,7 +111,7 @@ class Lesions:
                 r2 = scores["r2"], observed.metrics["r2"][0, 0]
                 figures[name] = scores | {"change": change}
                 if is_judged:
-                    figures[name] |= _judged(Jackknifed(change, changes[place]), r2, problem)
+                    figures[name] |= _judged(Jackknifed(change, changes[place]), r2, people)
         tests = {
             name: {"p": test.p[metric][0, n], "p_familywise": test.familywise[metric][0, n]}
             for batch, test in permuted.items()
@@ -130,10 +131,10 @@ class Lesions:
         return table.assign(target=problem.target.label)
 
 
-def _judged(change: Jackknifed, r2: tuple[float, float], problem: Problem) -> dict[str, float]:
+def _judged(change: Jackknifed, r2: tuple[float, float], people: float) -> dict[str, float]:
     """Return the limits of a change between two models' R², and the one-sided p of a loss."""
     error, value = Uncertainty.of(change, overlap=1), float(change.value)
-    found = error.with_noise(problem.tested.sum(), 1 - np.mean(r2)).around(value)
+    found = error.with_noise(people, 1 - np.mean(r2)).around(value)
     # A test needs only the variance of no loss, in which rounding must not pass for one.
     p = Uncertainty(max(error.variance, TIE**2), error.units).tested(value).p
     return {"low": found.low, "high": found.high, "p": p / 2 if value < 0 else 1 - p / 2}
