@@ -48,4 +48,6 @@ from .targets.change import ChangeTarget as ChangeTarget
 from .targets.classes import ClassTarget as ClassTarget
 from .targets.latent import LatentTarget as LatentTarget
 from .targets.measure import MeasureTarget as MeasureTarget
+from .targets.several_classes import MulticlassTarget as MulticlassTarget
+from .targets.survival import SurvivalTarget as SurvivalTarget
 from .version import __version__ as __version__

@@ -58,6 +58,7 @@ def _is_seed(value: object) -> bool:
 COUNT = {"a whole number, 1 or more": is_count}
 SWITCH = {"true or false": _is_switch}
 SEED = {"a whole number, 0 or more": _is_seed}
+POSITIVE = {"a number above 0": is_positive}
 P_VALUE = {"a p-value above 0 and at most 1": partial(is_positive, most=1)}
 
 

@@ -55,7 +55,8 @@ class ClassReading(AmountReading):
     ends, ticks = (0, 1), "{x:.0%}"
     unit, unit_in_title = "percentage points", ", in percentage points"
     error_meaning, local_errors = " (the error of its chances)", "log odds in each class"
-    on_same_benefit, on_validation = ("same_benefit_near_certainty",), ("validation_auc_widened",)
+    on_same_benefit = ("same_benefit_near_certainty",)
+    on_validation: tuple[str, ...] = ("validation_auc_widened",)
 
     def shown(self, value: float) -> float:
         """Show none."""
@@ -85,3 +86,15 @@ class ClassReading(AmountReading):
 def percentage(chance: float) -> str:
     """Round a chance, but never to a certainty."""
     return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
+
+
+class SeveralClassesReading(ClassReading):
+    """The chance of each class."""
+
+    on_validation = ()
+
+
+class RiskReading(ClassReading):
+    """The chance of an event by a horizon."""
+
+    on_validation = ()

@@ -18,7 +18,7 @@ from prognome.simulation.missingness import PAPER_RATES, Missingness
 
 BACKSLASH_ADVICE = "Write paths with forward slashes, or in single quotes."
 FORMAT_VERSION = 4
-_NAMING = ("measure", "after", "before")
+_NAMING = ("measure", "after", "before", "time", "event")
 
 
 def _plain_path(text: str) -> str:
@@ -206,6 +206,9 @@ class TargetSection(FileSection):
 
     measure: Names | None = None
     positive: Level | dict[str, Level] | None = None
+    time: Names | None = None
+    event: Names | None = None
+    horizon: Positive | dict[str, Positive] | None = None
     latent: list[str] | None = None
     before: Names | None = None
     after: Names | None = None
@@ -224,12 +227,22 @@ class TargetSection(FileSection):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        kinds = [bool(self.measure), bool(self.latent), bool(self.before or self.after)]
+        has_measures = bool(self.measure or self.time or self.event)
+        kinds = [has_measures, bool(self.latent), bool(self.before or self.after)]
         kinds.append(bool(self.related) and not any(kinds))
         if sum(kinds) != 1 or (self.after and not self.before):
-            raise ValueError("give one of 'measure', 'latent', or 'before' with 'after'")
-        if self.positive is not None and not self.measure:
-            raise ValueError("'positive' goes with a 'measure' that has two classes")
+            raise ValueError(
+                "give one of 'measure', 'latent', 'before' with 'after', or 'time' with 'event'"
+            )
+        if len(_listed(self.time)) != len(_listed(self.event)):
+            raise ValueError(
+                "each 'time' needs an 'event': a column with 1 if it happened then, and 0 if the "
+                "person was censored"
+            )
+        if self.horizon is not None and not self.time:
+            raise ValueError("'horizon' goes with 'time' and 'event'")
+        if self.positive is not None and not has_measures:
+            raise ValueError("'positive' goes with a 'measure' that has two classes, or an 'event'")
         for key in ("adjust_baseline", "entry_cut_off"):
             if key in self.model_fields_set and not self.before:
                 raise ValueError(f"'{key}' goes with 'before' and 'after'")
@@ -237,12 +250,13 @@ class TargetSection(FileSection):
             raise ValueError("'scoring' goes with 'latent'")
         if self.after and len(_listed(self.before)) != len(_listed(self.after)):
             raise ValueError("'before' and 'after' must list the same number of columns, in pairs")
-        require_few_outcomes(len(_listed(self.measure or self.after)))
-        columns = [*_listed(self.measure), *_listed(self.before), *_listed(self.after)]
+        count = len(_listed(self.measure or self.after)) + len(_listed(self.time))
+        require_few_outcomes(count)
+        columns = [name for key in _NAMING for name in _listed(getattr(self, key))]
         for key, value in self.model_dump().items():
             if isinstance(value, dict) and (stray := set(value) - set(columns)):
                 raise ValueError(f"'{key}' names '{min(stray)}', which is not one of the outcomes")
-        if len(_listed(self.measure)) > 1 and not isinstance(self.positive, dict | None):
+        if count > 1 and not isinstance(self.positive, dict | None):
             raise ValueError(
                 "with several outcomes, say whose class 'positive' is, as in "
                 'positive = { diagnosis = "autism" }'
@@ -252,7 +266,14 @@ class TargetSection(FileSection):
     def by_outcome(self) -> list[dict[str, Any]]:
         """Return the keys that each outcome would have in a study of its own."""
         keys, found = self.model_dump(), []
-        for named in [*zip_longest(*(_listed(keys[key]) for key in _NAMING))] or [(None,) * 3]:
+        # Measures may stand beside times, and come first.
+        names: dict[str, list[Any]] = {key: _listed(keys[key]) for key in _NAMING}
+        names |= {
+            key: [None] * len(names["measure"]) + names[key]
+            for key in ("time", "event")
+            if self.time
+        }
+        for named in [*zip_longest(*names.values())] or [(None,) * len(_NAMING)]:
             values = {
                 key: next((value[name] for name in named if name in value), None)
                 for key, value in keys.items()
@@ -366,7 +387,8 @@ class StudyFile(FileSection):
     def outcome_keys(self) -> list[dict[str, Any]]:
         """For each outcome, the keys from which a kind of target tells whether it is meant."""
         outcomes = self.target.by_outcome() if self.target else []
-        return [keys | {"quantities": self.participants.quantities} for keys in outcomes]
+        kinds = self.participants.model_dump(include={"quantities", "categories"})
+        return [keys | kinds for keys in outcomes]
 
     @property
     def has_features(self) -> bool:

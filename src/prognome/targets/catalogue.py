@@ -12,8 +12,17 @@ from prognome.targets.change import ChangeTarget
 from prognome.targets.classes import ClassTarget
 from prognome.targets.latent import LatentTarget
 from prognome.targets.measure import SCALE_KEYS, MeasureTarget
+from prognome.targets.several_classes import MulticlassTarget
+from prognome.targets.survival import SurvivalTarget
 
-TARGETS: list[type[Target]] = [LatentTarget, ChangeTarget, ClassTarget, MeasureTarget]
+TARGETS: list[type[Target]] = [
+    SurvivalTarget,
+    LatentTarget,
+    ChangeTarget,
+    MulticlassTarget,
+    ClassTarget,
+    MeasureTarget,
+]
 
 
 def target_for(keys: Keys, dataset: Dataset | None = None) -> Target:

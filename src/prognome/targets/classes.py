@@ -10,13 +10,13 @@ import pandas as pd
 
 from prognome.covariates.model import holds_numbers
 from prognome.data.dataset import Dataset, level_codes, level_text
-from prognome.errors import InputError, counted, listed
+from prognome.data.faults import keeping
+from prognome.errors import InputError, listed
 from prognome.families.base import Family
 from prognome.families.binary import Binary
-from prognome.families.chances import MIN_PER_CLASS
 from prognome.stats.calibration import METHOD
-from prognome.targets.base import Keys, Target
-from prognome.targets.codes import choose_two
+from prognome.targets.base import Keys
+from prognome.targets.codes import CodedTarget
 from prognome.text.notes import Note
 
 _NEGATIVE = re.compile(
@@ -27,7 +27,7 @@ _NEGATIVE = re.compile(
 
 
 @dataclass(frozen=True)
-class ClassTarget(Target):
+class ClassTarget(CodedTarget):
     """Predict the probability of one of two classes.
 
     Models learn the class as 0 or 1, and a logistic curve fitted to held-out training people turns
@@ -46,7 +46,6 @@ class ClassTarget(Target):
     positive: str | float | None = None
     classes: Sequence[str] = field(default=(), repr=False)  # once settled: negative, then positive
     kind = "classes"
-    can_be_imputed, needs_prevalence = False, True
 
     @classmethod
     def from_keys(cls, keys: Keys, dataset: Dataset | None) -> Self | None:
@@ -57,24 +56,13 @@ class ClassTarget(Target):
         is_text = column.notna().any() and not pd.api.types.is_numeric_dtype(column)
         if not (is_text or column.nunique() == 2 or keys["positive"] is not None):
             return None
-        if keys["auxiliary"] and keys["is_alone"]:
-            raise InputError(f"'{name}' holds classes, which take no 'auxiliary'.")
+        cls.refuse_auxiliaries(keys)
         return cls(name, keys["positive"]).settled(dataset)
 
     @property
     def label(self) -> str:
         """The column, and the class once it is settled."""
         return self.column + ("" if self.positive is None else f" = {level_text(self.positive)}")
-
-    @property
-    def measures(self) -> tuple[str, ...]:
-        """The column."""
-        return (self.column,)
-
-    @property
-    def amounts(self) -> tuple[str, ...]:
-        """None."""
-        return ()
 
     @property
     def family(self) -> Family:
@@ -89,13 +77,13 @@ class ClassTarget(Target):
             raise InputError(
                 f"'{self.column}' holds {len(levels)} different numbers, and not two classes. If "
                 "it is a score, remove 'positive'. If a value means \"not measured\", list it "
-                f"under 'missing'. {choose_two(column, dataset)}"
+                f"under 'missing'. {_more_than_two(column, dataset)}"
             )
         if len(levels) != 2:
             raise InputError(
                 f"'{self.column}' must hold numbers or two classes; it holds {listed(levels)}. "
                 "List any value that means \"not measured\" under 'missing'."
-                + (f" {choose_two(column, dataset)}" if levels[2:] else "")
+                + (f" {_more_than_two(column, dataset)}" if levels[2:] else "")
             )
         positive = min(levels[::-1], key=lambda level: bool(_NEGATIVE.fullmatch(level)))
         if self.positive is not None:
@@ -110,15 +98,6 @@ class ClassTarget(Target):
         """Return everyone's class as 0, 1 or NaN."""
         return self.settled(dataset).observed(dataset).T
 
-    def check_fold(self, train: np.ndarray, n_test: int) -> None:
-        """Refuse a training set with too few people of one class."""
-        if (fewest := min(np.sum(train == 0), np.sum(train == 1))) < MIN_PER_CLASS:
-            raise InputError(
-                f"One fold leaves only {counted(fewest, 'person')} of the rarer class of "
-                f"'{self.column}' to train on; at least {MIN_PER_CLASS} are needed. More folds "
-                "would leave more."
-            )
-
     def columns_in(self, keys: Keys) -> list[str | None]:
         """Refuse another positive class."""
         given = keys["positive"]
@@ -127,15 +106,8 @@ class ClassTarget(Target):
         return super().columns_in(keys)
 
     def observed(self, people: Dataset) -> np.ndarray:
-        """Return everyone's class, and refuse one that is neither of the two."""
-        column = people.column(self.column)
-        codes = level_codes(column, self.classes)
-        if len(strangers := column[column.notna() & (codes < 0)].unique()):
-            raise InputError(
-                f"'{self.column}' holds {listed(map(level_text, strangers))}; the model knows "
-                f"{listed(self.classes)}."
-            )
-        return np.where(codes < 0, np.nan, codes)[None]
+        """Return everyone's class."""
+        return self.class_numbers(people)[None]
 
     def prediction_columns(
         self, people: Dataset, found: Mapping[str, np.ndarray], margins: np.ndarray
@@ -157,3 +129,12 @@ class ClassTarget(Target):
             Note("class_probabilities", method=METHOD),
             Note("class_threshold"),
         ]
+
+
+def _more_than_two(column: pd.Series, dataset: Dataset) -> str:
+    two = [level_text(level) for level in column.value_counts(sort=True).index[:2]]
+    return (
+        "To predict every class, leave 'positive' out and list the column under 'categories' (in "
+        "Python, use MulticlassTarget). Or choose two under [participants] (in Python, keep only "
+        f"their rows):\n  {keeping(str(column.name), two, dataset.include)}"
+    )

@@ -1,16 +1,63 @@
-"""Keep the codes of classes, such as diagnoses 0 to 6, from being fitted as amounts."""
+"""Read the codes of classes, such as diagnoses 0 to 6, and keep them from passing for amounts."""
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import pandas as pd
 
 from prognome.covariates.model import is_whole
-from prognome.data.dataset import Dataset, level_text
-from prognome.data.faults import keeping
+from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, joined, listed, pasted
-from prognome.targets.base import Target
+from prognome.families.chances import MIN_PER_CLASS
+from prognome.targets.base import Keys, Target
 
 _FEW = dict(enumerate(["three", "four", "five", "six", "seven", "eight", "nine"], start=3))
+
+
+class CodedTarget(Target):
+    """A column of classes."""
+
+    column: str
+    classes: Sequence[str]
+    can_be_imputed, needs_prevalence = False, True
+
+    @staticmethod
+    def refuse_auxiliaries(keys: Keys) -> None:
+        """Stop if a study gives this outcome any."""
+        if keys["auxiliary"] and keys["is_alone"]:
+            raise InputError(f"'{keys['measure']}' holds classes, which take no 'auxiliary'.")
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The column."""
+        return (self.column,)
+
+    @property
+    def amounts(self) -> tuple[str, ...]:
+        """None."""
+        return ()
+
+    def class_numbers(self, people: Dataset) -> np.ndarray:
+        """Return the place of everyone's class, and refuse one that is not among them."""
+        column = people.column(self.column)
+        codes = level_codes(column, self.classes)
+        if len(strangers := column[column.notna() & (codes < 0)].unique()):
+            raise InputError(
+                f"'{self.column}' holds {listed(map(level_text, strangers))}; the model knows "
+                f"{listed(self.classes, 12)}."
+            )
+        return np.where(codes < 0, np.nan, codes)
+
+    def check_fold(self, train: np.ndarray, n_test: int) -> None:
+        """Refuse a training set with too few people of one class."""
+        counts = [np.sum(train == number) for number in range(len(self.classes))]
+        if min(counts) < MIN_PER_CLASS:
+            rarest = self.classes[counts.index(min(counts))]
+            raise InputError(
+                f"One fold leaves only {counted(min(counts), 'person')} of the rarer class of "
+                f"'{self.column}', '{rarest}', to train on; at least "
+                f"{MIN_PER_CLASS} are needed. More folds would leave more."
+            )
 
 
 def may_be_codes(column: pd.Series) -> bool:
@@ -53,7 +100,8 @@ def refuse_possible_codes(
         f"\"not measured\", list it under 'missing'. Are the values amounts, or codes for classes?"
         f"{others}\nIf they are amounts, such as the steps of a scale, write this under "
         f"[participants], or in Python inside design=Design(...):\n  {line}\n"
-        f"If they are codes, their order would decide the result. {choose_two(column, dataset)}"
+        "If they are codes, such as diagnoses, write this there instead:\n  "
+        + pasted("categories", unclear)
     )
 
 
@@ -64,22 +112,8 @@ def refuse_categories(
     for target in (each for each in targets if each.amounts):
         for name in (each for each in target.measures[: target.n_parts] if each in categories):
             column = dataset.column(name)
-            if target.kind == "measure" and column.nunique() > 2:
-                raise InputError(
-                    f"'{name}' is in 'categories', and has {column.nunique()} classes. "
-                    f"{choose_two(column, dataset)}"
-                )
             if column.nunique() > 1:
                 raise InputError(
                     f"'{name}' is in 'categories', but the outcome, {target.label}, treats it as "
                     "an amount. Take it out of 'categories', or out of the outcome."
                 )
-
-
-def choose_two(column: pd.Series, dataset: Dataset) -> str:
-    """Advise keeping the two commonest classes."""
-    two = [level_text(level) for level in column.value_counts(sort=True).index[:2]]
-    return (
-        "Only two classes can be predicted, so choose two under [participants] (in Python, keep "
-        f"only their rows):\n  {keeping(str(column.name), two, dataset.include)}"
-    )
