@@ -103,8 +103,7 @@ def test_it_runs_without_them_when_asked(study):
 def test_a_covariate_that_becomes_the_outcome_loses_only_its_own_role(study):
     assert run(study.dataset, "age").problem.design.all_confounds == ["site", "coil"]
     assert run(study.dataset, "rating").target.kind == "measure"
-    with pytest.raises(InputError, match="'coil' is in 'categories'"):
-        run(study.dataset, "coil")
+    assert run(study.dataset, "coil").target.kind == "several classes"
     with pytest.raises(InputError, match="'age' is one of the outcomes"):
         run(study.dataset, ["score", "age"])
 

@@ -92,9 +92,9 @@ def test_a_simulation_asks_about_each_of_its_targets():
 
 
 @pytest.mark.parametrize("values", [[4, 4, 7, 7, 0, 1], ["it's", "it's", "b c", "b c", "d", "e"]])
-def test_the_line_that_chooses_two_classes_can_be_pasted(tmp_path, values):
+def test_the_line_that_leaves_out_small_classes_can_be_pasted(tmp_path, values):
     stated = 'categories = ["diagnosis"]'
-    with pytest.raises(InputError, match="choose two") as error:
+    with pytest.raises(InputError, match="at least 5 people") as error:
         load_study(with_diagnosis(tmp_path, values, stated)).evaluate()
     (line,) = re.findall("include = .*", str(error.value))
     result = load_study(with_diagnosis(tmp_path, values, f"{stated}\n{line}")).evaluate()
@@ -104,7 +104,7 @@ def test_the_line_that_chooses_two_classes_can_be_pasted(tmp_path, values):
 def test_a_plan_asks_what_a_run_would(tmp_path):
     with pytest.raises(InputError, match="'diagnosis' has just four values"):
         load_pilot(with_diagnosis(tmp_path, range(4)))
-    with pytest.raises(InputError, match="choose two"):
+    with pytest.raises(InputError, match="not available for several classes"):
         load_pilot(with_diagnosis(tmp_path, range(4), 'categories = ["diagnosis"]'))
     assert load_pilot(
         with_diagnosis(tmp_path, [None], 'categories = ["diagnosis"]')

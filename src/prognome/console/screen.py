@@ -81,6 +81,8 @@ class Screen:
         named = [who for who, reason in problem.dataset.excluded.items() if not is_by_rule(reason)]
         self._say(*_people_of_study(findings.people[0], named, "will be tested"))
         self._printer.table(plain(findings.scores))
+        if findings.tallies:
+            self._say("", *findings.tallies)
         notes = problem.notes(MOST_NAMED)
         if notes := [note for note in notes if "people_excluded" not in codes([note])]:
             self._say("", *(f"Note: {note}" for note in notes))

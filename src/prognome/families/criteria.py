@@ -34,7 +34,8 @@ class Criterion(ABC):
     amount: float
     sign: int
     ends: tuple[float, float]
-    name: ClassVar[str] = "response"
+    # Its usual name, which is safe in the names of files and columns.
+    noun: ClassVar[str] = "response"
     # Its key in a study file, its column in the predictions, and the ending of its metrics' names.
     key: ClassVar[str] = "responder"
     column: ClassVar[str] = "responder"
@@ -50,9 +51,24 @@ class Criterion(ABC):
         """What it takes, as a phrase."""
 
     @property
+    def name(self) -> str:
+        """What a sentence calls it, as after "the chance of"."""
+        return self.noun
+
+    @property
+    def title(self) -> str:
+        """The same at the start of a sentence."""
+        return self.noun.capitalize()
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """The names of the people who missed it, and of those who met it."""
+        return f"no {self.noun}", self.noun
+
+    @property
     def chance_column(self) -> str:
         """The column of the predicted chances."""
-        return f"chance_of_{self.name}"
+        return f"chance_of_{self.noun}"
 
     @property
     def metrics(self) -> tuple[str, str]:
@@ -157,8 +173,24 @@ class PercentGained(Criterion):
 class Remission(Criterion):
     """A score at a cut-off, or on its good side."""
 
-    name = key = "remission"
+    own_name: str | None = None
+    noun = key = "remission"
     column, suffix = "remitted", "_remission"
+
+    @property
+    def name(self) -> str:
+        """In quotation marks, an adjective fits wherever a noun does."""
+        return f"“{self.own_name.strip()}”" if self.own_name else self.noun
+
+    @property
+    def title(self) -> str:
+        """A user's name keeps its letters, as "mRS 0-2" must."""
+        return self.name if self.own_name else super().title
+
+    @property
+    def classes(self) -> tuple[str, str]:
+        """Deny an adjective or a noun alike."""
+        return (f"not {self.name}", self.name) if self.own_name else super().classes
 
     def threshold(self, before: np.ndarray) -> np.ndarray:
         """Return how far each person is from the cut-off."""

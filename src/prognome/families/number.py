@@ -54,8 +54,16 @@ class Number(Family):
     @property
     def events(self) -> list[Event]:
         """Response and remission."""
-        names = (each.name for each in self.criteria)
-        return [Event(name, n, (f"no {name}", name)) for n, name in enumerate(names, start=1)]
+        return [Event(each.name, n, each.classes) for n, each in enumerate(self.criteria, start=1)]
+
+    @property
+    def part_metrics(self) -> dict[str, Metric]:
+        """Title the metrics of a cut-off by any name of its own."""
+        return {
+            metric: replace(kind, title=kind.title.replace(each.noun, each.name))
+            for each in self.criteria
+            for metric, kind in ((metric, self.metrics[metric]) for metric in each.metrics)
+        }
 
     def observe(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Add who met each criterion."""

@@ -19,6 +19,7 @@ from prognome.study.load import Study
 from prognome.study.rehearsal import first_work
 from prognome.tables.people import people_table
 from prognome.targets.filling import fill
+from prognome.text.notes import Note
 
 # What was computed from BOLD runs is kept, so reading them again takes only seconds.
 _FROM_CACHE = 10.0
@@ -31,6 +32,7 @@ class Findings:
     problem: Problem
     people: list[pd.DataFrame]  # for each outcome
     scores: pd.DataFrame
+    tallies: list[str]  # of any classes and events
     cost: Cost | None
     simulation_cost: Cost | None
 
@@ -58,22 +60,26 @@ def check_study(study: Study, runner: Runner, began: float | None = None) -> Fin
     if file.cluster:
         check_cluster(file.cluster, Footprint.of(problem))
     scores = pd.DataFrame({name: s for each in problems for name, s in _scores(each).items()})
+    # The numbers that stand for several classes have no order.
+    unordered = [p.target.label for p in problems if p.target.codes and p.target.family.outputs[1:]]
+    ordered = scores.drop(columns=unordered).reindex(columns=scores.columns)
     summary = {
         "score": scores.columns,
         "observed": scores.count(),
         "missing": scores.isna().sum(),
-        "lowest": scores.min(),
-        "highest": scores.max(),
+        "lowest": ordered.min(),
+        "highest": ordered.max(),
     }
     cost = estimate(claims, runner, preparing) if claims else None
     people = list(map(people_table, problems))
-    return Findings(problem, people, pd.DataFrame(summary), cost, simulation_cost)
+    tallies = [Note.of(*said) for p in problems if (said := p.target.tally(p.battery))]
+    return Findings(problem, people, pd.DataFrame(summary), tallies, cost, simulation_cost)
 
 
 def _scores(problem: Problem) -> pd.DataFrame:
     table, target = problem.dataset.table, problem.target
     if target.codes:
-        return pd.DataFrame(problem.battery[:, :1], table.index, [target.label])
+        return pd.DataFrame({target.label: target.values(problem.battery)}, table.index)
     return table[list(target.measures)]
 
 

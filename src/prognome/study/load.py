@@ -1,6 +1,7 @@
 """Read a study file, and the people and scans that it names."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,12 +18,14 @@ from prognome.engine.design import Design
 from prognome.engine.roles import with_roles
 from prognome.engine.runner import Runner
 from prognome.errors import InputError, listed
+from prognome.families.base import Work
 from prognome.planning.plan import PowerPlan
 from prognome.planning.plan import plan as plan_power
 from prognome.planning.scenarios import MOST_OUTCOMES, Scenarios
 from prognome.planning.studies import OUTCOME
 from prognome.readers.files import Inputs, recording
 from prognome.readers.roster import Roster, assemble
+from prognome.readers.tables.cells import looks_like_quantity
 from prognome.readers.tables.columns import Columns
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.reader import NoSuchColumnError, read_numbered, read_table
@@ -34,8 +37,11 @@ from prognome.study.plan import Plan, build, make_plans, with_masks
 from prognome.study.preflight import checked_pilot, checked_study, naming
 from prognome.study.rehearsal import rehearse
 from prognome.study.schema import ClusterSection, ParticipantsSection, StudyFile, TargetSection
+from prognome.targets.censoring import censoring_of
 from prognome.targets.classes import ClassTarget
 from prognome.targets.codes import refuse_categories, refuse_possible_codes, stated_amounts
+from prognome.targets.several_classes import MulticlassTarget
+from prognome.targets.time_titles import marks_of
 from prognome.text.notes import Note
 
 
@@ -140,14 +146,19 @@ def load_pilot(path: str | Path) -> PilotStudy:
         keys = target.by_outcome()[0]
         if (name := keys["measure"]) and name not in section.quantities:
             labels = table.labels(roster.people, name, columns) if table.has(name) else pd.Series()
-            is_listed = name in section.categories and labels.nunique() < 2
-            if is_listed or labels.nunique() == 2 or keys["positive"] is not None:
+            is_listed, count = name in section.categories, labels.nunique()
+            is_text = not looks_like_quantity(labels.dropna())
+            if count > 2 and (is_listed or is_text) and keys["positive"] is None:
+                first = replace(first, target=MulticlassTarget(name))
+            elif (is_listed and count < 2) or count == 2 or keys["positive"] is not None:
                 first = replace(first, target=ClassTarget(name))
             # The kind of outcome decides the plan, so it is asked as a run would ask it.
-            numbers = pd.to_numeric(labels, errors="coerce")
-            values = Dataset(np.empty((len(labels), 0)), {name: numbers})
+            numbers = pd.to_numeric(labels.str.replace(",", ".") if count else labels, "coerce")
+            marks = _marks(roster, columns, [name]) if count else {}
+            values = Dataset(np.empty((len(labels), 0)), {name: numbers, **marks})
             refuse_categories([first.target], values, section.categories)
             refuse_possible_codes([first.target], values, section.quantities)
+    first.target.family.require(Work.PLAN, first.target.label)
     dataset = with_roles(dataset, first.design)
     return PilotStudy(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
@@ -168,10 +179,17 @@ def _load(path: Path, inputs: Inputs) -> Study:
 
     def study_of(roster: Roster) -> Study:
         section = file.participants
-        dataset = assemble(roster.meeting(section.rules, columns, section.group), columns)
+        roster = roster.meeting(section.rules, columns, section.group)
+        dataset = assemble(roster, columns)
+        measures = [keys["measure"] for keys in file.outcome_keys if keys["measure"]]
+        marks = _marks(roster, columns, [n for n in measures if n not in section.quantities])
+        unread = {title: marks[title] for title in marks if title not in dataset.table}
+        dataset = replace(dataset, table=dataset.table.assign(**unread))
         with naming(path):
             first, *further = make_plans(with_edges, dataset)
         amounts = stated_amounts([plan.target for plan in (first, *further)])
+        # A time that is better when it is longer is censored all the same.
+        amounts = [name for name in amounts if not censoring_of(name, dataset.table)]
         dataset = with_roles(dataset, first.design, amounts)
         return Study(file.title or path.stem, file, first, dataset, inputs, tuple(further))
 
@@ -186,6 +204,19 @@ def _load(path: Path, inputs: Inputs) -> Study:
             raise
     roster = _roster(file, path.parent, columns)  # a reader serves once
     return study_of(roster.without(idle, [Note("idle_left_out", count=len(idle))]))
+
+
+def _marks(roster: Roster, columns: Columns, measures: Sequence[str]) -> dict[str, pd.Series]:
+    """Read the columns that may show a measure to be a censored time, though none is named."""
+    table, found = roster.participants, {}
+    for measure in measures:
+        _, at, visit = measure.partition("@")
+        for title in marks_of(measure, table.titles):
+            for name in dict.fromkeys([title, title + at + visit]):
+                with suppress(InputError):  # a column that the study does not name may be faulty
+                    found[name] = table.labels(roster.people, name, columns)
+                    break
+    return found
 
 
 def _idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]:
@@ -204,7 +235,7 @@ def _idle_people(roster: Roster, plan: Plan, columns: Columns) -> dict[str, str]
             marks[f"no usable scan of '{task}'"] = ~lacks.index.isin(list(pairs))
     battery = target.lacked(lacks)
     if all(imputer is None for imputer in plan.imputers.values()):
-        marks["lacks the target"] = ~target.testable(battery)
+        marks["lacks the target"] = ~target.testable(battery) & ~target.half_known(lacks)
     elif "mean" not in plan.imputers:
         marks["has no score"] = np.isnan(battery).all(axis=1)
     idle: dict[str, str] = {}

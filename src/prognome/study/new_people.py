@@ -139,7 +139,7 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     columns = Columns(
         scores=[
             *(needed[name] for name in numbers),
-            *([] if outcome.codes else (present[name] for name in in_study if name in present)),
+            *(present[name] for name in in_study if name in present and name in outcome.amounts),
             *(name for name in design.quantities if name in of_tests and name not in labels),
         ],
         labels=[
@@ -177,7 +177,8 @@ def _keys_of(file: StudyFile, outcome: Target) -> Keys:
     """Find the model's outcome, if the study file lists several."""
     listed_keys = file.outcome_keys
     for keys in listed_keys:
-        if len(listed_keys) == 1 or outcome.outcome_columns[0] in (keys["measure"], keys["after"]):
+        named = keys["measure"], keys["after"], keys["time"]
+        if len(listed_keys) == 1 or outcome.outcome_columns[0] in named:
             refuse_other_scale(outcome, keys)
             return keys
     raise InputError(
@@ -189,7 +190,9 @@ def _keys_of(file: StudyFile, outcome: Target) -> Keys:
 def _names_in_study(file: StudyFile, outcome: Target) -> dict[str, str]:
     """Say which of the study's columns stands for each of the outcome's."""
     titles = columns = outcome.outcome_columns
-    if (target := file.target) and (target.measure or target.latent or target.before):
+    if (target := file.target) and (
+        target.measure or target.latent or target.before or target.time
+    ):
         titles = list(filter(None, outcome.columns_in(_keys_of(file, outcome))))
     if len(titles) != len(columns):
         raise InputError(

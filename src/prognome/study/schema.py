@@ -220,6 +220,7 @@ class TargetSection(FileSection):
     range: list[float] | dict[str, list[float]] | None = None
     responder: str | float | dict[str, str | float] | None = None
     remission: float | dict[str, float] | None = None
+    remission_name: str | dict[str, str] | None = None
     related: Names | None = None  # only for new people
     arm: str | None = None
     control: Level | list[Level] | None = None
@@ -234,6 +235,8 @@ class TargetSection(FileSection):
             raise ValueError(
                 "give one of 'measure', 'latent', 'before' with 'after', or 'time' with 'event'"
             )
+        if self.event and not self.time:
+            raise ValueError("'event' goes with 'time'. Name the column of times in that key")
         if len(_listed(self.time)) != len(_listed(self.event)):
             raise ValueError(
                 "each 'time' needs an 'event': a column with 1 if it happened then, and 0 if the "
@@ -256,6 +259,9 @@ class TargetSection(FileSection):
         for key, value in self.model_dump().items():
             if isinstance(value, dict) and (stray := set(value) - set(columns)):
                 raise ValueError(f"'{key}' names '{min(stray)}', which is not one of the outcomes")
+        timed = {*_listed(self.time), *_listed(self.event)}
+        if isinstance(self.horizon, dict) and (stray := set(self.horizon) - timed):
+            raise ValueError(f"'horizon' names '{min(stray)}', which is not under 'time'")
         if count > 1 and not isinstance(self.positive, dict | None):
             raise ValueError(
                 "with several outcomes, say whose class 'positive' is, as in "
@@ -280,6 +286,9 @@ class TargetSection(FileSection):
                 if isinstance(value, dict)
             }
             found.append(keys | values | dict(zip(_NAMING, named, strict=True)))
+        if isinstance(self.remission_name, str) and self.remission not in (None, {}):
+            for each in (each for each in found if each["remission"] is None):
+                each["remission_name"] = None  # one name is for the outcomes that have a cut-off
         for each in found if len(found) > 1 else ():  # one outcome may help to impute another
             each["auxiliary"] = [n for n in self.auxiliary if n not in map(each.get, _NAMING)]
         return [each | {"is_alone": len(found) == 1} for each in found]

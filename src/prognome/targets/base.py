@@ -146,6 +146,10 @@ class Target(ABC):
         zeros = pd.DataFrame(np.where(lacks, np.nan, 0), lacks.index, lacks.columns)
         return self.battery(Dataset(np.empty((len(lacks), 0)), zeros))
 
+    def half_known(self, lacks: pd.DataFrame) -> np.ndarray:
+        """Mark the people whose gaps may be a mistake, which leaving them out would hide."""
+        return np.zeros(len(lacks), bool)
+
     def testable(self, battery: np.ndarray) -> np.ndarray:
         """Mark the people who can be scored."""
         return np.asarray(~np.isnan(battery[:, 0]))
@@ -304,6 +308,10 @@ class Target(ABC):
 
     def summarise(self, battery: np.ndarray) -> list[str]:
         """Say what a reader of the headline must know of these people's outcomes."""
+        return []
+
+    def tally(self, battery: np.ndarray) -> list[str]:
+        """Say how its codes were read, for the user to check before a run."""
         return []
 
     def caveats(self) -> list[str]:

@@ -50,6 +50,8 @@ class ChangeTarget(ScaleTarget):
         person also gets their chance of response.
     remission : float, optional
         A cut-off. Each person also gets the chance of a later score at it, or on its good side.
+    remission_name : str, optional
+        What reports call such a score in place of "remission", such as "independent".
     """
 
     before: str

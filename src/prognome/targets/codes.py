@@ -10,6 +10,7 @@ from prognome.data.dataset import Dataset, level_codes, level_text
 from prognome.errors import InputError, counted, joined, listed, pasted
 from prognome.families.chances import MIN_PER_CLASS
 from prognome.targets.base import Keys, Target
+from prognome.targets.censoring import refuse_censored_time
 
 _FEW = dict(enumerate(["three", "four", "five", "six", "seven", "eight", "nine"], start=3))
 
@@ -70,7 +71,7 @@ def stated_amounts(targets: Sequence[Target]) -> list[str]:
     return [
         name
         for each in targets
-        if each.amounts and (each.baseline or each.better or getattr(each, "range", None))
+        if not each.codes and (each.baseline or each.better or getattr(each, "range", None))
         for name in each.outcome_columns
     ]
 
@@ -79,8 +80,12 @@ def refuse_possible_codes(
     targets: Sequence[Target], dataset: Dataset, quantities: Sequence[str]
 ) -> None:
     """Ask, in one message, about all the outcomes that could be either amounts or codes."""
+    scores = [each.outcome_columns for each in targets if not each.codes]
+    # First, or the answer to this question would let a time in whole years through.
+    for (name,) in (columns for columns in scores if len(columns) == 1):
+        refuse_censored_time(name, dataset.table, quantities)
     amounts = {*quantities, *stated_amounts(targets)}
-    names = (name for each in targets if each.amounts for name in each.outcome_columns)
+    names = (name for columns in scores for name in columns)
     unclear = [
         name
         for name in dict.fromkeys(names)

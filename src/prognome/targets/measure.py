@@ -18,7 +18,7 @@ from prognome.targets.scale_rules import check_scale, percentage
 from prognome.text.notes import Note
 
 # The keys of [target] that are parameters of the same name.
-SCALE_KEYS = ("better", "range", "responder", "remission")
+SCALE_KEYS = ("better", "range", "responder", "remission", "remission_name")
 # So many people must meet a criterion, and so many miss it.
 MIN_EACH_WAY = 3
 
@@ -30,6 +30,7 @@ class ScaleTarget(Target):
     range: Sequence[float] | None = None
     responder: str | float | None = None
     remission: float | None = None
+    remission_name: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,7 +52,7 @@ class ScaleTarget(Target):
         elif self.responder is not None:
             found.append(PointsGained(self.responder, *scale))
         if self.remission is not None:
-            found.append(Remission(self.remission, *scale))
+            found.append(Remission(self.remission, *scale, self.remission_name))
         return tuple(found)
 
     @property
@@ -61,7 +62,7 @@ class ScaleTarget(Target):
 
     def without_criteria(self) -> Self:
         """Keep only the number."""
-        return replace(self, responder=None, remission=None)
+        return replace(self, responder=None, remission=None, remission_name=None)
 
     def without_range(self) -> Self:
         """Clip nothing."""
@@ -147,6 +148,8 @@ class MeasureTarget(ScaleTarget):
         The scale's lowest and highest score. Predictions and intervals are kept within them.
     remission : float, optional
         A cut-off. Each person also gets the chance of a score at it, or on its good side.
+    remission_name : str, optional
+        What reports call such a score in place of "remission", such as "independent".
     """
 
     measure: str
@@ -169,7 +172,7 @@ class MeasureTarget(ScaleTarget):
         return (self.measure, *names(self.auxiliary))
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
-        """Refuse a few whole values until they are said to be amounts."""
+        """Refuse a few whole values, or a censored time, until they are said to be amounts."""
         super().settled(dataset, quantities)
         refuse_possible_codes([self], dataset, quantities)
         return self

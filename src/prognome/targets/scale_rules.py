@@ -10,6 +10,7 @@ from prognome.errors import InputError
 from prognome.parameters import is_positive, require
 
 _PERCENT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*%\s*")
+_LONGEST = 30  # a longer name would not fit on a figure's axis
 
 
 def check_scale(scale: Any, *, is_change: bool) -> None:
@@ -30,6 +31,14 @@ def check_scale(scale: Any, *, is_change: bool) -> None:
     if (cut_off := scale.remission) is not None:
         is_score = _is_number(cut_off) and math.isfinite(cut_off) and low <= cut_off <= high
         require(scale, "remission", is_score, "a score on the scale, such as 7")
+    if (name := scale.remission_name) is not None:
+        if cut_off is None:
+            raise InputError(
+                "'remission_name' names a cut-off. Give that too, as in remission = 2."
+            )
+        is_name = isinstance(name, str) and name.isprintable() and 0 < len(name.strip()) <= _LONGEST
+        expected = f'a name of up to {_LONGEST} characters, such as "independent"'
+        require(scale, "remission_name", is_name, expected)
 
 
 def percentage(text: str) -> float:

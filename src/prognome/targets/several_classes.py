@@ -24,7 +24,7 @@ from prognome.text.notes import Note
 MIN_TO_TEST = 5
 MOST_CLASSES = 12
 _NO_CLASS = re.compile(
-    r"unknown|unk|missing|pending|tbd|refused"
+    r"[?_\-\u2013\u2014]+|unknown|unk|missing|pending|tbd|refused"
     r"|not (known|done|measured|assessed|available|recorded)",
     re.IGNORECASE,
 )
@@ -138,6 +138,11 @@ class MulticlassTarget(CodedTarget):
                 [" or ".join(np.array(self.classes)[a]) or None for a in allowed], "str"
             ),
         }
+
+    def tally(self, battery: np.ndarray) -> list[str]:
+        """Count each class."""
+        sizes = [f"{name} ({np.sum(battery == n):,})" for n, name in enumerate(self.classes)]
+        return [Note("classes_counted", column=self.column, sizes=sizes)]
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Count the classes, and say where probabilities came from."""

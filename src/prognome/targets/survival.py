@@ -1,10 +1,8 @@
 """The time to an event, such as a relapse or death, with right censoring."""
 
-import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NoReturn, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,15 +13,18 @@ from prognome.families.survival import INSTANT, Survival, signed
 from prognome.parameters import POSITIVE
 from prognome.stats.calibration import METHOD
 from prognome.targets.base import Keys, Target
+from prognome.targets.censoring import YES_AND_NO, UnclearEventError, happened_and_not, levels_of
+from prognome.targets.time_titles import may_mean_spared, unit_of, words_of
 from prognome.text.notes import Note
 
 MIN_EVENTS = 10
 # So many people must have had the event by the horizon, and so many be known not to have had it.
 # Every training set needs as many events.
 MIN_EACH_WAY = 3
-_YES_AND_NO = [("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n")]
-# In a column with such a title, 1 usually means that the event did not happen.
-_OPPOSITE = re.compile(r"cens|cnsr|alive|living|surviv(ed|or)|free|stable|(^|[\W_])non?[\W_]", re.I)
+# A spreadsheet counts days from 1900, so its dates since 1955 lie above this. So does 20240131.
+_LEAST_DATE = 20_000
+_YES, _NO = zip(*YES_AND_NO, strict=True)
+_FROM_SCAN = "the time from the scan to the event, or to when the person was last seen"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class SurvivalTarget(Target):
     time : str
         From the scan to the event, or else to when the person was last seen without it.
     event : str
-        1 or "yes" if it happened then, and 0 or "no" if the person was censored.
+        1, "yes" or "dead" if it happened then, and 0, "no" or "alive" if the person was censored.
     horizon : float, optional
         In the units of ``time``. By default it is about when half of the events had happened.
     positive : str or number, optional
@@ -105,15 +106,13 @@ class SurvivalTarget(Target):
         """Let whoever lacks either column lack the outcome."""
         return np.where(lacks[list(self.measures)].any(axis=1), np.nan, 1.0)[:, None]
 
+    def half_known(self, lacks: pd.DataFrame) -> np.ndarray:
+        """Mark who has only one of the two. They may be all of the censored."""
+        return np.asarray(lacks[self.time] != lacks[self.event])
+
     def observed(self, people: Dataset) -> np.ndarray:
         """Return the signed times, and refuse a time or an event that cannot be."""
-        times, column = people.scores([self.time])[:, 0], people.column(self.event)
-        if (times < 0).any():
-            raise InputError(
-                f"'{self.time}' is negative for {listed(people.ids[times < 0], 4)}. It must be the "
-                "time from the scan to the event, or to when the person was last seen. If a value "
-                "means \"not measured\", list it under 'missing'."
-            )
+        times, column = self._times(people), people.column(self.event)
         known = [self.negative or "", level_text(self.positive)]
         codes = level_codes(column, known)
         if len(strangers := column[column.notna() & (codes < 0)].unique()):
@@ -121,13 +120,33 @@ class SurvivalTarget(Target):
                 f"'{self.event}' holds {listed(map(level_text, strangers))}; the model knows "
                 f"{listed(filter(None, known))}."
             )
+        if np.sum(codes == 1) >= MIN_EVENTS:  # among a few new people, it may be by chance
+            self._refuse_blank_for_censored(people)
         return signed(times, np.where(codes < 0, np.nan, codes))[None]
+
+    def _times(self, people: Dataset) -> np.ndarray:
+        column = people.column(self.time)
+        is_number = pd.api.types.is_numeric_dtype(column)
+        if pd.api.types.is_datetime64_any_dtype(column) or (
+            is_number and "date" in words_of(self.time) and (column > _LEAST_DATE).any()
+        ):
+            raise InputError(
+                f"'{self.time}' holds dates, but it must be {_FROM_SCAN}. Subtract the date of the "
+                "scan, and give the result as a number of days."
+            )
+        times = people.scores([self.time])[:, 0]
+        if (times < 0).any():
+            raise InputError(
+                f"'{self.time}' is negative for {listed(people.ids[times < 0], 4)}. It must be "
+                f"{_FROM_SCAN}. If a value means \"not measured\", list it under 'missing'."
+            )
+        return times
 
     def _coded(self, dataset: Dataset) -> Self:
         """Work out which value means that the event happened."""
         if self.time == self.event:
             raise InputError("'time' and 'event' must be two different columns.")
-        levels = list(map(level_text, sorted(dataset.column(self.event).dropna().unique())))
+        levels = levels_of(dataset.column(self.event))
         if not 0 < len(levels) < 3:
             raise InputError(
                 f"'{self.event}' must say only whether the event happened, but it holds "
@@ -135,6 +154,7 @@ class SurvivalTarget(Target):
                 "'missing'. If there are several kinds of event, make a column for the one to "
                 "predict; its chances then ignore that the others can come first."
             )
+        self._refuse_blank_for_censored(dataset)
         if self.positive is not None:
             if (code := level_codes(pd.Series([self.positive]), levels)[0]) < 0:
                 raise InputError(
@@ -142,29 +162,37 @@ class SurvivalTarget(Target):
                 )
             positive, others = levels.pop(code), levels
             return replace(self, positive=positive, negative=next(iter(others), None))
-        found = {level.casefold(): level for level in levels}
-        for yes, no in (pair for pair in _YES_AND_NO if set(found) <= set(pair)):
-            if _OPPOSITE.search(self.event):
-                self._ask(f"The title '{self.event}' suggests that {yes} means no event.", no, yes)
-            coded = replace(self, positive=found.get(yes, yes), negative=found.get(no, no))
-            (times,) = coded.observed(dataset)
-            last = times[np.abs(times) == np.fmax.reduce(np.abs(times))]
-            # Those who last to the end of a study share the longest time, and are censored.
-            if len(last) >= MIN_EVENTS / 2 and (last > 0).mean() > 0.8 and (times < 0).any():
-                clue = (
-                    f"Of the {len(last)} people with the longest '{self.time}', {np.sum(last > 0)}"
-                )
-                self._ask(f"{clue} have {yes}, as if it meant that they were censored.", no, yes)
-            return coded
-        self._ask(f"'{self.event}' holds {listed(levels)}, and not 1 and 0.", *levels)
+        yes, no = happened_and_not(self.event, self.time, levels)
+        coded = replace(self, positive=yes, negative=no)
+        (times,) = coded.observed(dataset)
+        last = times[np.abs(times) == np.fmax.reduce(np.abs(times))]
+        # Those who last to the end of a study share the longest time, and are censored.
+        if len(last) >= MIN_EVENTS / 2 and (last > 0).mean() > 0.8 and (times < 0).any():
+            doubt = (
+                f"Of the {len(last)} people with the longest '{self.time}', {np.sum(last > 0)} "
+                f"have {yes}, as if it meant that they were censored."
+            )
+            raise UnclearEventError.of(self.event, doubt, [no, yes])
+        return coded
 
-    def _ask(self, doubt: str, *levels: str) -> NoReturn:
-        lines = (f"positive = {each if each.isdigit() else json.dumps(each)}" for each in levels)
-        raise InputError(
-            f"{doubt} Which value of '{self.event}' means that the event happened? The wrong one "
-            "would predict who is followed for longest. Say so under [target], or in Python inside "
-            f"SurvivalTarget(...):\n  {'   or   '.join(lines)}"
-        )
+    def _refuse_blank_for_censored(self, dataset: Dataset) -> None:
+        """Leaving out everyone who was spared would make the event look certain."""
+        levels = levels_of(marks := dataset.column(self.event))
+        has_time, has_mark = dataset.column(self.time).notna(), marks.notna()
+        if len(levels) == 1 and (blank := has_time & ~has_mark).any():
+            raise InputError(
+                f"'{self.event}' holds only {levels[0]}, and is empty for "
+                f"{counted(blank.sum(), 'person')} with a '{self.time}' "
+                f'({listed(dataset.ids[blank], 3)}). An empty cell means "not known". Give '
+                "everyone 1 if the event happened and 0 if not, or 'exclude' those people."
+            )
+        if len(timed := levels_of(marks[has_time])) == 1 and len(levels) == 2:
+            untimed = has_mark & ~has_time
+            raise InputError(
+                f"Only those whose '{self.event}' is {timed[0]} have a '{self.time}'; it is empty "
+                f"for {listed(dataset.ids[untimed], 3)}. Everyone needs one: {_FROM_SCAN}. If "
+                "these are in two columns, join them."
+            )
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Choose any horizon, and refuse too few events."""
@@ -220,18 +248,26 @@ class SurvivalTarget(Target):
                 f"The model gives chances at a horizon of {self.horizon:g}. For another, run the "
                 "model's study again with it."
             )
-        if keys["positive"] is not None and level_text(keys["positive"]) != self.positive:
+        positive, time, event = level_text(self.positive).casefold(), keys["time"], keys["event"]
+        is_new, is_denial = event not in (None, self.event), positive in _NO
+        if keys["positive"] is not None:
+            if level_text(keys["positive"]).casefold() != positive:
+                raise InputError(
+                    f"The model's event is {self.happened}. Code new people's events in that way."
+                )
+        elif is_new and positive in (*_YES, *_NO) and may_mean_spared(event, time) != is_denial:
             raise InputError(
-                f"The model's event is {self.happened}. Code new people's events in the same way."
+                f"The model's event is {self.happened}, and the title '{event}' suggests the "
+                "opposite coding. Code new people's events as the model's were, and confirm that "
+                f'under [target] with positive = "{self.positive}".'
             )
-        if keys["event"] not in (None, self.event) and bool(
-            _OPPOSITE.search(keys["event"])
-        ) != bool(_OPPOSITE.search(self.event)):
+        ours, theirs = unit_of(self.time), unit_of(time or "")
+        if ours and theirs and ours != theirs:
             raise InputError(
-                f"The model's event is {self.happened}, and the title '{keys['event']}' suggests "
-                f"the opposite coding. Code it in the same way, in a column '{self.event}'."
+                f"The model's '{self.time}' is in {ours}s, and '{time}' seems to be in {theirs}s. "
+                f"Its chances are for a time in {ours}s, so convert the column, and rename it."
             )
-        return [keys["time"], keys["event"]]
+        return [time, event]
 
     def describe(self, battery: np.ndarray) -> list[str]:
         """Count the events, and say what models learned."""
@@ -246,6 +282,10 @@ class SurvivalTarget(Target):
         """Count the events, so that the wrong coding would be seen."""
         counts = {"events": np.sum(battery > 0), "censored": np.sum(battery < 0)}
         return [Note("events_counted", target=self, **counts)]
+
+    def tally(self, battery: np.ndarray) -> list[str]:
+        """Count the events, and give the horizon."""
+        return [*self.summarise(battery), Note("horizon_is", target=self)]
 
     def caveats(self) -> list[str]:
         """Name the assumption."""

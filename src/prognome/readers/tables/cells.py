@@ -23,6 +23,9 @@ _PLAIN = re.compile(r"-?\d{1,99}(?:\.\d+)?(?:e[+-]?\d\d?)?", re.ASCII)
 YES_NO = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _YES_NO_CELLS = YES_NO | {"t": 1.0, "y": 1.0, "1": 1.0, "f": 0.0, "n": 0.0, "0": 0.0}
 _WITH_UNIT = re.compile(r"[<>~≤≥$€£]?=? ?(-?\d+(?:[.,]\d+)?) ?((?:[^\W\d_]|[%+°]).*)?")
+_DATE = re.compile(
+    r"(?=.*\d{4}|.*\D\d\d$)\d{1,4}([-/. ])(\d\d?|[^\W\d_]{3,9})\1\d{1,4}([ T]\d\d?:\d\d.*)?"
+)
 # Up to this many values such as 1.5T, 3T and 7T serve as well as categories.
 _FEW_LEVELS = 3
 
@@ -130,6 +133,11 @@ def refuse_mixed_spellings(name: str, labels: Iterable[str]) -> None:
 def has_unit(label: str) -> bool:
     """Tell whether a cell is a number with something attached, as in ``12y`` or ``<5``."""
     return bool(_WITH_UNIT.fullmatch(label)) and not readings(label)
+
+
+def is_date(cell: str) -> bool:
+    """Tell whether a cell is a date, in any order of day, month and year."""
+    return bool(_DATE.fullmatch(cell))
 
 
 def looks_like_quantity(labels: Collection[str]) -> bool:

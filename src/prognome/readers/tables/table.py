@@ -12,7 +12,15 @@ from prognome.data.faults import Fault, Faults, Remedy
 from prognome.data.people import may_name_people
 from prognome.errors import InputError
 from prognome.readers.ids import match
-from prognome.readers.tables.cells import are_plain, has_unit, is_blank, marks_used, plain, readings
+from prognome.readers.tables.cells import (
+    are_plain,
+    has_unit,
+    is_blank,
+    is_date,
+    marks_used,
+    plain,
+    readings,
+)
 from prognome.readers.tables.columns import Codes, are_codes, as_missing
 from prognome.text.notes import Note
 
@@ -203,6 +211,12 @@ def _refuse(
     unread: Mapping[str, str], column: Sequence[str | None], declaring: Callable[[Codes], Remedy]
 ) -> None:
     """Name each word once. If the whole column is at fault, one cell shows it."""
+    for cell in filter(is_date, unread):
+        raise InputError(
+            f"{unread[cell]} It is a date. For the time to an event, subtract the date of the "
+            "scan, and give the result as a number of days. If a spreadsheet has turned a score "
+            "into a date, type the score again."
+        )
     if not any(readings(cell) or has_unit(cell) for cell in column if cell):
         advice = "The column holds only words. Name another, or code them as numbers."
         raise InputError(f"{next(iter(unread.values()))} {advice}")

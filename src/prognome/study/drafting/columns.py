@@ -12,15 +12,20 @@ import pandas as pd
 
 from prognome.checks.copies import copies_of
 from prognome.checks.extremes import refuse_gross_values
+from prognome.data.dataset import Dataset
 from prognome.data.false_measures import are_row_numbers
 from prognome.data.people import is_site_title
 from prognome.errors import InputError
-from prognome.readers.tables.cells import plain, readings
+from prognome.readers.tables.cells import looks_like_quantity, plain, readings
 from prognome.readers.tables.columns import Columns, suspect_codes
 from prognome.readers.tables.participants import Participants
 from prognome.readers.tables.table import Table, cells_at
 from prognome.study.drafting.names import EARLY, LATE, whole_words
+from prognome.targets.censoring import UnclearEventError, censoring_of
 from prognome.targets.codes import may_be_codes
+from prognome.targets.several_classes import MIN_TO_TEST, MOST_CLASSES, MulticlassTarget
+from prognome.targets.survival import SurvivalTarget
+from prognome.targets.time_titles import marks_of
 
 _MOST_COLUMNS, _MOST_GUESSES = 2000, 40
 _NOT_A_SCORE = re.compile(r"(^|[_ ])id$|^unnamed|^(x|index|subject)$|_complete$", re.IGNORECASE)
@@ -39,6 +44,8 @@ class TargetGuess:
     missing: Sequence[float]
     refusals: Sequence[str]
     may_be_codes: bool = False
+    # For a time: what marks the event, or else the question of that.
+    event: str | UnclearEventError | None = None
 
 
 class ColumnSurvey:
@@ -60,10 +67,33 @@ class ColumnSurvey:
         """The columns with two values."""
         return [title for title, cells in self._cells.items() if len(cells) == 2]
 
+    @cached_property
+    def several_classes(self) -> list[str]:
+        """The columns with a few words, each of which many people may share."""
+        most = min(MOST_CLASSES, len(self._people) // MIN_TO_TEST)
+        few = (title for title, cells in self._cells.items() if 2 < len(cells) <= most)
+        return [title for title in few if not looks_like_quantity(self._cells[title])]
+
+    @cached_property
+    def times(self) -> dict[str, str]:
+        """The times to an event, each with the column that says who had it."""
+        found = {}
+        for time in self.scores:
+            marks = {}
+            for title in marks_of(time, self._table.header):
+                with suppress(InputError):
+                    marks[title] = self._participants.labels(self._people, title, Columns())
+            with suppress(InputError):
+                if marks:
+                    cells = self._participants.labels(self._people, time, Columns())
+                    codes = pd.Series(pd.factorize(cells)[0], cells.index).where(cells.notna())
+                    found[time] = censoring_of(time, pd.DataFrame({time: codes, **marks}))
+        return {time: mark for time, mark in found.items() if mark}
+
     @property
     def has_outcome(self) -> bool:
         """Whether any column could be more than a covariate."""
-        return not all(map(_is_covariate, [*self.scores, *self.classes]))
+        return not all(map(_is_covariate, [*self.scores, *self.classes, *self.several_classes]))
 
     def site(self) -> str | None:
         """Return a column that is titled as sites, is filled for everyone, and groups people."""
@@ -85,6 +115,8 @@ class ColumnSurvey:
         for keys in islice(self._guesses(), _MOST_GUESSES):
             missing = sorted({code for title in keys.values() for code in self._sure_codes(title)})
             try:
+                if "time" in keys:
+                    return TargetGuess(keys, missing, refusals, event=self._event(keys, missing))
                 is_unclear = self._check(keys, missing, measures)
             except InputError as error:
                 refusals.append(str(error))
@@ -117,8 +149,21 @@ class ColumnSurvey:
             after = early.search(title) and later.get(plain(early.sub("*", title)))
             if after and not _is_covariate(title):
                 yield {"before": title, "after": after}
-        for title in sorted([*self.scores, *self.classes], key=_is_covariate):
-            yield {"measure": title}
+        for time, event in self.times.items():
+            yield {"time": time, "event": event}
+        several = [title for title in self.several_classes if not _is_covariate(title)]
+        for title in sorted([*self.scores, *self.classes, *several], key=_is_covariate):
+            if title not in self.times:
+                yield {"measure": title}
+
+    def _event(self, keys: dict[str, str], missing: Sequence[float]) -> str | UnclearEventError:
+        """Refuse a time, or say what would be taken for its event."""
+        columns = Columns([keys["time"]], either=[keys["event"]], missing=missing)
+        table = self._participants.read(self._people, columns)
+        try:
+            return SurvivalTarget(keys["time"], keys["event"]).settled(_people_of(table)).happened
+        except UnclearEventError as question:
+            return question
 
     def _check(
         self, keys: dict[str, str], missing: Sequence[float], measures: pd.DataFrame | None
@@ -129,6 +174,9 @@ class ColumnSurvey:
         if 2 * (count := len(table.dropna())) < min(len(table), 40):
             raise InputError(f"Only {count} people with a scan have '{titles[-1]}'.")
         refuse_gross_values(table, ())
+        if titles[-1] in self.several_classes:
+            MulticlassTarget(titles[-1]).settled(_people_of(table))
+            return False
         if measures is not None and titles[-1] in self.scores:
             score = table[titles[-1]].reindex(measures.index).to_numpy(float)
             for copy in copies_of(score, measures.to_numpy(), by_rank=True)[:1]:
@@ -151,6 +199,10 @@ class ColumnSurvey:
 
     def _values(self, title: str) -> np.ndarray:
         return np.array([next(iter(readings(cell).values())) for cell in self._cells[title]])
+
+
+def _people_of(table: pd.DataFrame) -> Dataset:
+    return Dataset(np.empty((len(table), 0)), table)
 
 
 def _is_covariate(title: str) -> bool:

@@ -155,11 +155,31 @@ class _Draft:
         )
         if classes := self._columns.classes:
             yield from _comment(f"Columns of two classes: {listed(classes, 20)}.")
+        if classes := self._columns.several_classes:
+            yield from _comment(f"Columns of several classes: {listed(classes, 20)}.")
+        if times := [f"{time} (with {mark})" for time, mark in self._columns.times.items()]:
+            yield from _comment(f"Times to an event: {listed(times, 10)}.")
         for refusal in guess.refusals[:1]:
             yield from _comment(f"Not chosen: {refusal}")
         yield from (f"{key} = {_quoted(title)}" for key, title in guess.keys.items())
         if not guess.keys:
             yield '# measure = "score"'
+        yield from self._time()
+
+    def _time(self) -> Iterator[str]:
+        if (event := self._target.event) is None:
+            yield "# A measure may be a score, or two to twelve classes such as diagnoses. For the"
+            yield "# time to an event such as a relapse, write these in its place:"
+            yield _explained('# time = "months"', "to the event, or to when last seen without it")
+            yield _explained('# event = "relapsed"', "1 if it happened, and 0 if not")
+            return
+        if isinstance(event, str):
+            yield from _comment(f"Check that {event} means that the event happened.")
+        else:
+            yield from _comment(f"TO DO: {event.doubt} Remove the # from the line that has it.")
+            yield from (f"# {line}" for line in event.lines)
+        yield _explained("# horizon = 12", "give the chance of the event by this time")
+        yield "# For a score or classes, write measure = \"COLUMN\" in place of 'time' and 'event'."
 
     def _kind_of_outcome(self) -> Iterator[str]:
         if self._target.may_be_codes:
@@ -169,9 +189,7 @@ class _Draft:
                 "codes for classes? Remove the # from one of the next two lines."
             )
             yield _explained(f"# quantities = [{_quoted(name)}]", "amounts, such as a rating")
-            yield _explained(
-                f"# categories = [{_quoted(name)}]", "codes; also choose two with 'include'"
-            )
+            yield _explained(f"# categories = [{_quoted(name)}]", "codes, such as diagnoses")
 
     def _exclusions(self) -> Iterator[str]:
         tasks, table = self._found.tasks, self._found.table
