@@ -30,7 +30,7 @@ def plain_p(case: Case, data: Dataset) -> float:
         table = table[table["kind"] != "a"]
     # A column that the case does not declare is constant, and is dropped.
     held = pd.get_dummies(table["site"], drop_first=True, dtype=float).join(table["age"])
-    held = held.loc[:, held.nunique() > 1]
+    held = held.loc[:, held.nunique() > 1].add_prefix("held ")
     parts = pd.DataFrame(PCA(N_NETWORKS, whiten=True).fit_transform(data.X), data.table.index)
 
     def log_likelihood(terms: pd.DataFrame) -> float:
