@@ -20,13 +20,15 @@ from prognome.cli import main
 from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
-# The intervals of cross-validations, and those of errors, were recorded with another method.
+# The intervals of cross-validations, and those that allow for skew, were recorded with another method.
 LIMITS = ("low", "high")
-ERRORS = ("mae", "mse", "mse_normalised", "rae", "mape", "brier", "brier_remission")
+SKEWED = ("r", "rho", "r2", "sqrt_r2", "r_beyond_baseline", "r2_whole", "brier", "brier_remission")
+SKEWED += ("mae", "mse", "mse_normalised", "rae", "mape")
 REFITTED = dict.fromkeys(["scores", "subgroups", "calibration", "classification"], LIMITS) | {
     "differences": (*LIMITS, "p"),
     "decision_curve": ("lead_low", "lead_high"),
     "lesions": LIMITS,
+    "confounds": LIMITS,
     "plan": ("interval_width",),
     "learning_curve": (*LIMITS, "gain_low", "gain_high"),
 }
@@ -55,7 +57,7 @@ def test_a_study_gives_its_recorded_tables_and_approved_text(name, tmp_path, mon
         changed = () if name in PREDICTIONS else REFITTED.get(path.stem, ())
         if {"metric", *LIMITS} <= set(old):
             for each, end in product((old, new), LIMITS):
-                each[end] = each[end].astype(float).mask(each["metric"].isin(ERRORS))
+                each[end] = each[end].astype(float).mask(each["metric"].isin(SKEWED))
         same = [column for column in old if column not in changed]
         assert_frame_equal(new[same], old[same], rtol=1e-3, atol=1e-4, obj=path.name)
     found, approved = words(Path("again/report.html")), APPROVED / f"{name}.txt"
