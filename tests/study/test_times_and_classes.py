@@ -5,12 +5,14 @@ import tomllib
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from studies import QUICK, REST, write_study
 
 from prognome import InputError, load_new_people, load_pilot, load_study, train
 from prognome.cli import main
 from prognome.study.rehearsal import rehearse
+from prognome.text.notes import codes
 
 N = 48
 RNG = np.random.default_rng(0)
@@ -99,6 +101,16 @@ def test_a_mistake_is_named(tmp_path, target, columns, message):
         problem(write(tmp_path, target, **columns))
 
 
+@pytest.mark.parametrize("labels", [{0: "Dead", 1: "Alive"}, {2: "Yes", 1: "No", 9: "Unknown"}])
+def test_the_labels_of_an_spss_file_say_which_code_is_the_event(tmp_path, labels):
+    yes, no, *_ = labels
+    write(tmp_path, status=np.where(DIED, yes, no))
+    table, path = pd.read_csv(tmp_path / "people.csv"), str(tmp_path / "people.sav")
+    pyreadstat.write_sav(table, path, variable_value_labels={"status": labels})
+    study = write_study(tmp_path, target=TIME.replace("died", "status"), table='"people.sav"')
+    assert had_event(study) == DIED.tolist()
+
+
 def test_missing_codes_blank_the_time_and_the_event(tmp_path):
     columns = {"died": [9, *DIED[1:]], "survival_days": [*DAYS[:-1], -999]}
     study = write(tmp_path, TIME, "missing = { died = [9], survival_days = [-999] }", **columns)
@@ -115,9 +127,9 @@ def test_each_of_several_times_has_its_own_keys(tmp_path, capsys):
     study = write(tmp_path, target, years_to_relapse=np.arange(N) % 5 + 1, censored=1 - DIED)
     assert main(["check", str(study), "--jobs", "1"]) == 0
     text = said(capsys)
-    assert "AD (24), FTD (12) and DLB (12)" in text
+    assert "'AD' (24), 'FTD' (12) and 'DLB' (12)" in text
     assert re.search(r"32 people had the event \(died = 1\).* of 100;.*\(censored = 0\).* 2;", text)
-    assert not re.search(r" [-−]\d", text)  # censored times are negative only inside
+    assert re.search(r"years_to_relapse 48 0 1\.0+ 5\.0+ ", text)  # not signed, as it is inside
 
 
 def test_a_long_table_is_read_at_its_visits(tmp_path):
@@ -221,6 +233,7 @@ def test_new_people_may_have_other_titles_or_no_outcome(models, tmp_path):
         (TIME, f"{TIME}\nhorizon = 7", {}, "at a horizon of"),
         (TIME, 'measure = "score"', {}, "another kind of outcome"),
         (TIME, None, {"died": np.where(DIED, "1", "")}, "holds only 1"),
+        (KIND, f'{KIND}\npositive = "AD"', {}, "has no meaning"),
         (KIND, TIME, {}, "another kind of outcome"),
         (KIND, None, {"diagnosis": ["PSP", *KINDS[1:]]}, "holds PSP; the model knows"),
         (KIND, 'related = "score"', {}, "not available"),
@@ -229,6 +242,10 @@ def test_new_people_may_have_other_titles_or_no_outcome(models, tmp_path):
 def test_new_people_who_do_not_fit_are_refused(models, tmp_path, trained, target, columns, message):
     with pytest.raises(InputError, match=message):
         predicted(models[trained], tmp_path, target, **columns)
+
+
+def test_new_people_with_half_an_outcome_are_told(models, tmp_path):
+    assert "outcome_in_part" in codes(predicted(models[TIME], tmp_path, died=None).notes)
 
 
 def test_new_people_may_lack_some_classes(models, tmp_path):

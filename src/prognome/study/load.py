@@ -186,7 +186,10 @@ def _load(path: Path, inputs: Inputs) -> Study:
         unread = {title: marks[title] for title in marks if title not in dataset.table}
         dataset = replace(dataset, table=dataset.table.assign(**unread))
         with naming(path):
-            first, *further = make_plans(with_edges, dataset)
+            first, *further = (
+                replace(plan, target=plan.target.labelled(roster.participants.meanings))
+                for plan in make_plans(with_edges, dataset)
+            )
         amounts = stated_amounts([plan.target for plan in (first, *further)])
         # A time that is better when it is longer is censored all the same.
         amounts = [name for name in amounts if not censoring_of(name, dataset.table)]

@@ -169,6 +169,10 @@ def _read_dataset(file: StudyFile, folder: Path, model: Predictor) -> Dataset:
     stand_ins = model.spaces if len(tasks) > 1 else {}
     roster = Roster.of(participants, tasks, list(map(str, section.exclude)), stand_ins)
     dataset = assemble(roster.meeting(section.rules, columns, section.group), columns, stand_ins)
+    found = [name for name in in_study if name in present]
+    if found and outcome.codes and (lacking := [n for n in in_study if n not in present]):
+        note = Note("outcome_in_part", found=found, lacking=lacking)
+        dataset = replace(dataset, notes=(*dataset.notes, note))
     renamed = {name: dataset.table[title] for name, title in present.items()}
     return with_roles(replace(dataset, table=dataset.table.assign(**renamed)), design)
 

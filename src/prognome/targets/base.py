@@ -1,7 +1,7 @@
 """The contract of a kind of outcome: how it is read, filled in and described."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
@@ -125,6 +125,10 @@ class Target(ABC):
     def has_cut_off(self, battery: np.ndarray) -> bool | None:
         """Tell whether people were enrolled by their baseline. None means that they may be."""
         return False
+
+    def labelled(self, meanings: Callable[[str], Mapping[str, str]]) -> Self:
+        """Make any choice that is decided by the labels which a file has for a column's values."""
+        return self
 
     def settled(self, dataset: Dataset, quantities: Sequence[str] = ()) -> Self:
         """Make any choice that it leaves to the table, and refuse a table that does not suit it."""

@@ -122,6 +122,15 @@ class MulticlassTarget(CodedTarget):
             imputers
         )
 
+    def columns_in(self, keys: Keys) -> list[str | None]:
+        """Refuse a positive class."""
+        if keys["positive"] is not None:
+            raise InputError(
+                f"The model gives a probability for each of {listed(self.classes, MOST_CLASSES)}, "
+                "so 'positive' has no meaning. Leave it out."
+            )
+        return super().columns_in(keys)
+
     def observed(self, people: Dataset) -> np.ndarray:
         """Return a row for each class."""
         return self.family.as_outputs(self.class_numbers(people)).T
@@ -141,7 +150,7 @@ class MulticlassTarget(CodedTarget):
 
     def tally(self, battery: np.ndarray) -> list[str]:
         """Count each class."""
-        sizes = [f"{name} ({np.sum(battery == n):,})" for n, name in enumerate(self.classes)]
+        sizes = [f"'{name}' ({np.sum(battery == n):,})" for n, name in enumerate(self.classes)]
         return [Note("classes_counted", column=self.column, sizes=sizes)]
 
     def describe(self, battery: np.ndarray) -> list[str]:

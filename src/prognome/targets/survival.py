@@ -1,7 +1,9 @@
 """The time to an event, such as a relapse or death, with right censoring."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -97,6 +99,16 @@ class SurvivalTarget(Target):
     def values(self, battery: np.ndarray) -> np.ndarray:
         """Return the times."""
         return np.asarray(np.abs(battery[:, 0]) - INSTANT)
+
+    def labelled(self, meanings: Callable[[str], Mapping[str, str]]) -> Self:
+        """Believe labels such as 0 = Dead and 1 = Alive before the numbers."""
+        codes = {label: code for code, label in meanings(self.event).items()}
+        for pair in combinations(codes, 2) if self.positive is None else ():
+            with suppress(UnclearEventError):
+                return replace(
+                    self, positive=codes[happened_and_not(self.event, self.time, pair)[0]]
+                )
+        return self
 
     def battery(self, dataset: Dataset) -> np.ndarray:
         """Return everyone's time, which is negative if they were censored."""

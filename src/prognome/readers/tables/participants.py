@@ -29,6 +29,7 @@ from prognome.readers.tables.cells import (
     refuse_mixed_spellings,
 )
 from prognome.readers.tables.columns import Codes, Columns
+from prognome.readers.tables.reader import read_value_labels
 from prognome.readers.tables.table import OLDEST_AGE, Row, Table, cells_at, is_missing
 from prognome.text.notes import Note
 
@@ -259,6 +260,13 @@ class Participants:
         for source in self._sources(name):
             given |= source.people_with_a_value(columns.codes(name))
         return pd.Series([person not in given for person in people], people, bool)
+
+    def meanings(self, name: str) -> dict[str, str]:
+        """Return the labels of the values that occur in a column, if its file has any."""
+        found, present = dict[str, str](), set(self.filled_cells(name))
+        for source in self._sources(name):
+            found |= read_value_labels(source.table.path, source.table.header[source.position])
+        return {value: label for value, label in found.items() if value in present}
 
     def filled_cells(self, name: str) -> list[str]:
         """Return all that is written in a column, for anyone and at any visit."""

@@ -114,6 +114,17 @@ def _read_statistics_file(path: Path) -> list[Row]:
     return _rows([list(columns), *zip(*columns.values(), strict=True)])
 
 
+def read_value_labels(path: Path, title: str) -> dict[str, str]:
+    """Return the labels that an SPSS or Stata file has for a column's values."""
+    if path.suffix.lower() not in STATISTICS_SUFFIXES:
+        return {}
+    read = read_dta if path.suffix.lower() == ".dta" else read_sav
+    with reading(path, "an SPSS or Stata file", ReadstatError, PyreadstatError):
+        _, about = read(str(path), metadataonly=True, output_format="dict")
+    labels = about.variable_value_labels.get(title, {})
+    return {_text(value): tidy(str(label)) for value, label in labels.items()}
+
+
 def _tidied(rows: Iterable[Row]) -> list[Row]:
     return [Row(row.line, list(map(tidy, row.cells))) for row in rows]
 

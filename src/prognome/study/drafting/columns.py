@@ -111,7 +111,7 @@ class ColumnSurvey:
 
     def target(self, measures: pd.DataFrame | None = None) -> TargetGuess:
         """Return the first guess whose values pass the checks of a study with these measures."""
-        refusals = []
+        refusals: list[str] = []
         for keys in islice(self._guesses(), _MOST_GUESSES):
             missing = sorted({code for title in keys.values() for code in self._sure_codes(title)})
             try:
@@ -161,7 +161,8 @@ class ColumnSurvey:
         columns = Columns([keys["time"]], either=[keys["event"]], missing=missing)
         table = self._participants.read(self._people, columns)
         try:
-            return SurvivalTarget(keys["time"], keys["event"]).settled(_people_of(table)).happened
+            target = SurvivalTarget(keys["time"], keys["event"])
+            return target.labelled(self._participants.meanings).settled(_people_of(table)).happened
         except UnclearEventError as question:
             return question
 
