@@ -35,8 +35,10 @@ class Case:
     # How much noisier the scans are with the outcome, or with follow-up.
     spread: float = 0
 
-    def draw(self, generator: np.random.Generator, has_signal: bool, n: int = 0) -> Dataset:
-        """Return a cohort, by default of its own size."""
+    def draw(
+        self, generator: np.random.Generator, has_signal: bool, n: int = 0, count: int = 1
+    ) -> tuple[Dataset, list[pd.DataFrame]]:
+        """Return a cohort, by default of its own size, and so many outcomes for its scans."""
         n = n or self.n
         family, kinship = np.arange(n) // 2, 0.6 * ("family" in self.declared)
 
@@ -48,15 +50,12 @@ class Case:
         age = np.expm1(0.5 * generator.normal(size=n)) / 0.6 * ("age" in self.declared)
         site = np.arange(n) % 4 * ("site" in self.declared)
         networks[:, 1] += age + (site - site.mean())
-        table, noisier = self.outcomes(
-            Causes(normal(8), networks, age, site, self.signal * has_signal)
-        )
+        causes = networks, age, site, self.signal * has_signal
+        drawn = [self.outcomes(Causes(normal(8), *causes)) for _ in range(count)]
         X = 0.6 * networks[:, np.arange(SPACE.size) % N_NETWORKS] + 0.8 * noise
-        X *= np.exp(self.spread * noisier)[:, None]
-        table = table.assign(age=age, site=site, family=family)
-        return Dataset(
-            0.15 * X, table.set_axis(generator.integers(2**62, size=n).astype(str)), {"rest": SPACE}
-        )
+        X *= np.exp(self.spread * drawn[0][1])[:, None]
+        table = drawn[0][0].assign(age=age, site=site, family=family)
+        return Dataset(0.15 * X, table, {"rest": SPACE}), [each for each, _ in drawn]
 
     def design(self, **keys: object) -> Design:
         """Return a design with its roles."""

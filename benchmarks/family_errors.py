@@ -51,7 +51,7 @@ def plain_p(case: Case, data: Dataset) -> float:
 def findings(name: str, number: int, has_signal: bool, permutations: int = 39) -> dict[str, bool]:
     """With an easy class, a finding is any pair of the other classes that is told apart."""
     case, generator = CASES[name], stream(number, f"families {name}", has_signal)
-    data = case.draw(generator, has_signal)
+    data, _ = case.draw(generator, has_signal)
     keys = {"folds": 5, "repeats": 1, "intervals": False, "learning_curve": False, "seed": number}
     design = case.design(permutations=permutations, **keys)
     with (

@@ -20,10 +20,12 @@ from prognome.cli import main
 from prognome.plotting.picture import Picture
 
 RECORDED, APPROVED = Path(__file__).parent / "storage/version-4", Path(__file__).parent / "approved"
-# The intervals of cross-validations, and those that allow for skew, were recorded with another method.
+# The intervals of cross-validations, and those that allow for skew or a rare class, were
+# recorded with another method.
 LIMITS = ("low", "high")
 SKEWED = ("r", "rho", "r2", "sqrt_r2", "r_beyond_baseline", "r2_whole", "brier", "brier_remission")
-SKEWED += ("mae", "mse", "mse_normalised", "rae", "mape")
+SKEWED += ("mae", "mse", "mse_normalised", "rae", "mape", "r2_lead")
+SKEWED += ("auc", "auc_remission", "balanced_accuracy")
 REFITTED = dict.fromkeys(["scores", "subgroups", "calibration", "classification"], LIMITS) | {
     "differences": (*LIMITS, "p"),
     "decision_curve": ("lead_low", "lead_high"),

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from cohorts import cohort, dataset, quick, row
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 
-from prognome import ChangeTarget, LatentTarget, MeasureTarget, RidgeCPM, evaluate
+from prognome import ChangeTarget, ClassTarget, LatentTarget, MeasureTarget, RidgeCPM, evaluate
 from prognome.inference.intervals import _as_difference
+from prognome.inference.scoring import Scored
 from prognome.stats.estimates import Estimate, Jackknifed
 from prognome.stats.metrics import accuracy, sum_without_each
 
@@ -105,3 +106,27 @@ def test_a_difference_near_zero_keeps_limits_of_the_size_of_its_error(gain):
     theirs = Jackknifed(np.log(2.0), np.log(2.0) + of_gain)
     lead = _as_difference(found, Jackknifed(gain, gain + of_gain), theirs, direction=-1)
     assert_allclose(lead[1:3], [-0.2, 0.2], atol=0.04)
+
+
+def test_a_few_people_who_are_all_called_rightly_do_not_make_an_interval_narrow():
+    met = 1.0 * (np.arange(100) < 5)
+    chances = {"model": 0.02 + 0.9 * met, "mean": np.full(100, 0.05)}
+    predicted = {name: each[None, None] for name, each in chances.items()}
+    target = ClassTarget("y", classes=("no", "yes"))
+    for overlap in (0, 0.5):
+        scored = Scored(target, met[None, None], predicted, np.arange(100), (), overlap=overlap)
+        for _, _, found in list(scored.rows(["auc", "balanced_accuracy"]))[:2]:
+            # Five of five leave a sensitivity of 0.57 open, and so a balanced accuracy of 0.78.
+            assert 0.75 < found.low < 0.85
+            assert found.high == 1
+
+
+def test_a_perfect_models_differences_have_limits():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[:, 0] += 20 * (np.arange(60) % 2)
+    for y in (X.sum(axis=1), np.arange(60) % 2):
+        result = evaluate(LinearRegression(), X, y, design=quick(intervals=True))
+        leads = result.differences.query("metric in ['r2', 'mse', 'balanced_accuracy']")
+        assert (leads["low"] <= leads["value"]).all()
+        assert (leads["low"] < leads["high"]).all()
+        assert row(result).low > 0.5

@@ -20,7 +20,6 @@ from prognome.families.readings import AmountReading
 from prognome.imputers.catalogue import Imputer
 from prognome.stats.calibration import slopes_without_each
 from prognome.stats.conformal import Spread
-from prognome.stats.estimates import Estimate, Jackknifed, around, wilson
 from prognome.stats.lines import Line
 from prognome.stats.metrics import (
     COMMON,
@@ -296,18 +295,6 @@ class Family(ABC):
         return 0.0
 
     # New people
-
-    def estimate(self, metric: str, figure: Jackknifed, observed: np.ndarray) -> Estimate:
-        """Return the estimate of its first metric in people who trained no model.
-
-        The few people of a rare class may lie close together by luck, and deceive the jackknife.
-        So the interval of a share leaves out chance only if a rank test does too.
-        """
-        found, count = around(figure, self.metrics[metric]), self.worth(metric, observed)
-        if np.isnan(found.low) or np.isinf(count):
-            return found
-        low, high = wilson(found.value, count)
-        return Estimate(found.value, min(found.low, low), max(found.high, high))
 
     def effective_groups(self, observed: np.ndarray, groups: np.ndarray) -> int:
         """Count the groups from which the variance of its first metric is mostly estimated."""

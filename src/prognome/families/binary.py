@@ -7,7 +7,7 @@ import numpy as np
 
 from prognome.errors import InputError
 from prognome.families.base import Event, Move
-from prognome.families.chances import MIN_PER_CLASS, Classes, worth_of_auc
+from prognome.families.chances import MIN_PER_CLASS, Classes, worth_of_auc, worth_of_mean_rate
 from prognome.families.readings import ClassReading
 from prognome.stats.calibration import chances, class_curves
 from prognome.stats.lines import Line, fit_classes
@@ -67,9 +67,10 @@ class Binary(Classes):
         return ranking | {"brier": errors["mse"], "r2": errors["r2"]}
 
     def worth(self, metric: str, observed: np.ndarray) -> float:
-        """Let a rare class limit AUC."""
-        counts = np.sum(observed == 0), np.sum(observed == 1)
-        return worth_of_auc(*counts) if metric == "auc" else np.inf
+        """Let a rare class limit AUC and balanced accuracy."""
+        counts = np.array([np.sum(observed == 0), np.sum(observed == 1)])
+        found = {"auc": worth_of_auc(*counts), "balanced_accuracy": worth_of_mean_rate(counts)}
+        return float(found.get(metric, np.inf))
 
     def least_error(self, residuals: np.ndarray, weights: np.ndarray) -> float:
         """Pool the arms' variances, since one may by luck have no event, and so none."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prognome.families.base import Column, Event, Move, Work
-from prognome.families.chances import AUC, Classes, worth_of_auc
+from prognome.families.chances import AUC, Classes, worth_of_auc, worth_of_mean_rate
 from prognome.families.readings import SeveralClassesReading
 from prognome.stats.calibration import flat_curve
 from prognome.stats.concordance import concordance
@@ -158,8 +158,10 @@ class Categorical(Classes):
         return {"r2": found["r2"]}, share
 
     def worth(self, metric: str, observed: np.ndarray) -> float:
-        """Let a rare class limit its own AUCs, and their mean."""
+        """Let a rare class limit its own AUCs, and the means over classes."""
         counts = np.sum(observed == 1, axis=1)
+        if metric == "balanced_accuracy":
+            return worth_of_mean_rate(counts)
         if metric in self.pairs:
             return worth_of_auc(*counts[list(self.pairs[metric])])
         each = worth_of_auc(counts, counts.sum() - counts)

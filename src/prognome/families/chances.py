@@ -63,6 +63,11 @@ class Classes(Family):
         return {"13": imbalance, "15": Note("output_is_probability")}
 
 
+def worth_of_mean_rate(counts: np.ndarray) -> float:
+    """Return the number of people in whom a share varies as the mean of the classes' rates does."""
+    return float(np.count_nonzero(counts) ** 2 / np.sum(1 / counts[counts > 0]))
+
+
 def worth_of_auc(first: Any, second: Any) -> Any:
     """Return the number of people in whom a share varies as two classes' AUC does by chance."""
     return 3 * first * second / (first + second + 1)

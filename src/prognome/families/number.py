@@ -7,6 +7,7 @@ import numpy as np
 from prognome.covariates.coding import LEVELS
 from prognome.covariates.model import CovariateModel
 from prognome.families.base import Column, Event, Family, Move, Null
+from prognome.families.chances import worth_of_auc
 from prognome.families.criteria import Criterion
 from prognome.stats.calibration import flat_curve
 from prognome.stats.conformal import Spread, position
@@ -119,6 +120,13 @@ class Number(Family):
     ) -> Metrics:
         """Take the simpler prediction from both."""
         return accuracy((observed - simpler)[..., 0, :], (predicted - simpler)[..., 0, :], total)
+
+    def worth(self, metric: str, observed: np.ndarray) -> float:
+        """Let a rare response or remission limit its AUC."""
+        for criterion, met in zip(self.criteria, observed[1:], strict=False):
+            if metric == criterion.metrics[0]:
+                return float(worth_of_auc(np.sum(met == 0), np.sum(met == 1)))
+        return np.inf
 
     def null(
         self, battery: np.ndarray, n_parts: int, model: CovariateModel, *, is_stratified: bool

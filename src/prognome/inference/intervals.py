@@ -77,6 +77,9 @@ class Intervals:
         if kind.scale not in ("r2", "error"):
             like = Metric("", ranks=kind.ranks and is_gain)
             centre, error = self._error(figures, metric, lambda v: v[cell] - v[other], like)
+            if centre and kind.scale == "share" and error.variance < 1e-12:
+                # A perfect model's lead has no jackknife. This gives it about Wilson's limits.
+                error = replace(error, variance=(2 / people) ** 2)
             return error.tested(centre)
 
         # R² and errors are compared by the ratio of two errors, as each has its own interval. So a
@@ -134,14 +137,14 @@ def _as_difference(
     lead, *ends = -direction * error * np.expm1(-np.array(found[:3]))
     by_gain = gain.pick(lambda each: each * direction * error * np.exp(-gain.value))
 
-    def widened(end: float) -> float:
+    def widened(end: float, side: int) -> float:
         """The other model's error is uncertain too, which changes a limit's size, not its sign."""
         by_both = Jackknifed(lead, by_gain.without_each + end * theirs.without_each)
         extra = np.maximum(by_both.variance - by_gain.variance, 0)
-        moved = lead + np.sign(end - lead) * np.sqrt((end - lead) ** 2 + critical**2 * extra)
+        moved = lead + side * np.sqrt((end - lead) ** 2 + critical**2 * extra)
         return float(moved if moved * end > 0 else end)
 
-    low, high = np.sort(list(map(widened, ends)))
+    low, high = np.sort(list(map(widened, np.sort(ends), (-1, 1))))
     return Estimate(lead, low, high, found.p)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from prognome.engine.problem import Problem
 from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut
-from prognome.stats.estimates import Estimate, Jackknifed, Pick, Uncertainty, around
+from prognome.stats.estimates import Estimate, Jackknifed, Pick, Uncertainty, around, wilson
 from prognome.stats.metrics import (
     Metrics,
     Total,
@@ -158,8 +158,25 @@ class Scored:
                 if name == MEAN and kind.ranks:
                     yield name, metric, Estimate(np.nan)
                 elif not (number and kind.models_only):
-                    figure = figures[metric].pick(itemgetter(number))
-                    yield name, metric, around(figure, kind, self.overlap)
+                    yield (
+                        name,
+                        metric,
+                        self.estimate(metric, figures[metric].pick(itemgetter(number))),
+                    )
+
+    def estimate(self, metric: str, figure: Jackknifed) -> Estimate:
+        """Set an interval around one model's figure.
+
+        The few people of a rare class may lie close together by luck, and deceive the jackknife.
+        So a share's interval is no narrower than Wilson's, for the people that they are worth.
+        """
+        found = around(figure, kind := self.target.metrics[metric], self.overlap)
+        if kind.scale != "share" or np.isnan(found.low):
+            return found
+        if not 0 < (count := self.target.family.worth(metric, self.observed[0])) < np.inf:
+            return found
+        low, high = np.clip(wilson(found.value, count), 0, 1)
+        return Estimate(found.value, min(found.low, low), max(found.high, high))
 
     def metrics(self) -> dict[str, Jackknifed]:
         """Return each metric by model."""

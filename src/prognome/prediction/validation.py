@@ -30,7 +30,6 @@ from prognome.stats.estimates import (
     Estimate,
     Jackknifed,
     Uncertainty,
-    around,
     root_with_interval,
     wilson,
 )
@@ -49,16 +48,14 @@ def validate(people: Scored, margins: Mapping[str, np.ndarray]) -> pd.DataFrame:
 
 def _rows(people: Scored, margins: Mapping[str, np.ndarray]) -> Iterator[tuple[object, ...]]:
     figures, rows, family = people.metrics(), list(people.rows()), people.target.family
-    tested, observed = family.first_metric, people.observed[0]
+    tested = family.first_metric
     for number, name in enumerate(people.predicted):
         for _, metric, found in (row for row in rows if row[0] == name):
-            if metric == tested and not np.isnan(found.value):
-                found = family.estimate(metric, figures[metric].pick(itemgetter(number)), observed)
             yield name, metric, *found[:3]
             if metric == "r2" and "sqrt_r2" in family.metrics:
                 yield name, "sqrt_r2", *root_with_interval(*found[:3])
         if number:
-            yield name, "r2_lead", *around(_less(figures["r2"], number))[:3]
+            yield name, "r2_lead", *people.estimate("r2_lead", _less(figures["r2"], number))[:3]
             if tested != "r2":
                 yield name, f"{tested}_lead", *_lead(people, figures[tested], number)
         else:
@@ -75,7 +72,7 @@ def _lead(people: Scored, figure: Jackknifed, number: int) -> tuple[float, ...]:
     """Compare with guessing by the metric's own interval, and with covariates person by person."""
     family, observed = people.target.family, people.observed[0]
     if list(people.predicted)[number] == MEAN:
-        found = family.estimate(family.first_metric, figure.pick(itemgetter(0)), observed)
+        found = people.estimate(family.first_metric, figure.pick(itemgetter(0)))
         return tuple(each - family.metrics[family.first_metric].chance for each in found[:3])
     lead = _less(figure, number)
     if len(lead.without_each) < MIN_JACKKNIFED:

@@ -76,7 +76,7 @@ class Transform(NamedTuple):
 
 
 _SCALES = {
-    "r2": Transform(lambda r2: -np.log1p(-r2), lambda z: -np.expm1(-z)),
+    "r2": Transform(lambda r2: -np.log1p(-np.minimum(r2, 1 - 1e-15)), lambda z: -np.expm1(-z)),
     "correlation": Transform(lambda r: np.arctanh(np.clip(r, -0.9999, 0.9999)), np.tanh),
     "error": Transform(np.log, np.exp),
 }
@@ -183,7 +183,7 @@ class Uncertainty:
         if metric.scale == "share":
             variances = self.variance, self.variance + self.above
             low, high = (wilson(centre, worth(centre, v, self.units), critical) for v in variances)
-            return Estimate(centre, low[0], high[1])
+            return Estimate(centre, max(low[0], 0), min(high[1], 1))
         if metric.direction > 0:
             down, up = self.reach(centre, critical)
         else:  # a gain lowers an error, which has no zero on this scale

@@ -23,8 +23,9 @@ class Metric:
     Attributes
     ----------
     title : str
-    scale : {"r2", "error", "correlation", "share", "plain"}
-        Sets the scale of its interval. Only an error is better when it is lower.
+    scale : {"r2", "error", "correlation", "share", "lead", "plain"}
+        Sets the scale of its interval. A lead is plain, but may be skewed.
+        Only an error is better when it is lower.
     power : int
         Whether an error or R² comes from squared errors (2) or absolute ones (1).
     of_chances : bool
@@ -45,7 +46,7 @@ class Metric:
     """
 
     title: str
-    scale: Literal["r2", "error", "correlation", "share", "plain"] = "plain"
+    scale: Literal["r2", "error", "correlation", "share", "lead", "plain"] = "plain"
     power: int = 2
     of_chances: bool = False
     ranks: bool = False
@@ -76,7 +77,7 @@ COMMON = ACCURACY | {
     "r2_within_site": Metric("R² within sites", "r2", models_only=True),
     "r_within_site": Metric("r within sites", "correlation", models_only=True),
     "benefit_slope": Metric("Benefit slope", models_only=True),
-    "r2_lead": Metric("Difference in R²"),
+    "r2_lead": Metric("Difference in R²", "lead"),
     "calibration_slope": Metric("Calibration slope"),
     "calibration_offset": Metric("Calibration offset"),
     "coverage": Metric("Interval coverage"),

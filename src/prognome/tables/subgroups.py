@@ -13,7 +13,7 @@ from prognome.engine.references import MEAN
 from prognome.errors import InputError
 from prognome.inference.scoring import Scored
 from prognome.stats.clusters import cuts
-from prognome.stats.estimates import Estimate, Jackknifed, around
+from prognome.stats.estimates import Estimate, Jackknifed
 from prognome.stats.metrics import sum_over_people, sum_without_each
 from prognome.text.numbers import rounded
 
@@ -123,7 +123,7 @@ def _of_images(scored: Scored, metric: str) -> Estimate:
         for total in (sum_over_people, sum_without_each(scored.groups))
     ]
     figure = Jackknifed(*(each[metric].mean(axis=0) for each in found))
-    return around(figure, scored.target.metrics[metric], scored.overlap)
+    return scored.estimate(metric, figure)
 
 
 def clusters_of(scored: Scored) -> dict[str, pd.Series]:
