@@ -9,8 +9,9 @@ import pytest
 import prognome
 
 SOURCE = Path(prognome.__file__).parent
-FAMILIES = {"Number", "Binary"}
+FAMILIES = {"Number", "Binary", "Categorical", "Survival"}
 TARGETS = {"MeasureTarget", "ChangeTarget", "LatentTarget", "ClassTarget"}
+TARGETS |= {"MulticlassTarget", "SurvivalTarget"}
 # Old formats are read as they were. Plans and simulations make up outcomes of a given kind.
 OF_A_FAMILY = r"families/|targets/|storage/old/"
 MAKES_TARGETS = r"simulation/|claims/prognosis/second_looks"

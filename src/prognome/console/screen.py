@@ -142,8 +142,7 @@ class Screen:
 
     def show_prediction(self, result: Prediction, dataset: Dataset, out: Path) -> None:
         """Print the result of ``predict``. No warning is ever left out."""
-        count = int(result.predictions["predicted"].count())
-        self._say("", *_people_of_dataset(dataset, count, "given a prediction"))
+        self._say("", *_people_of_dataset(dataset, result.n_predicted, "given a prediction"))
         self._predictions(result)
         self._notes(result.notes, dataset)
         warnings = [f"Warning: {warning}" for warning in result.warnings]

@@ -20,6 +20,8 @@ class AmountReading:
     # The codes of what it adds on one effect for everyone, and on the intervals of a validation.
     on_same_benefit: tuple[str, ...] = ()
     on_validation: tuple[str, ...] = ()
+    # Whether a validation's methods must define its metrics.
+    names_metrics = False
 
     def shown(self, value: float) -> float:
         """Return a limit, an outcome or an offset, or NaN if it is not shown beside predictions."""
@@ -89,12 +91,18 @@ def percentage(chance: float) -> str:
 
 
 class SeveralClassesReading(ClassReading):
-    """The chance of each class."""
+    """The chance of each class. A class's name follows the title."""
 
-    on_validation = ()
+    title, observed_title, on_validation = "Chance", "Observed class", ()
+    names_metrics = True
+
+    def observed(self, value: float, size: float) -> str:
+        """Name their class."""
+        return str(value)
 
 
 class RiskReading(ClassReading):
     """The chance of an event by a horizon."""
 
-    on_validation = ()
+    observed_title, on_validation = "Observed", ()
+    error_meaning, names_metrics = "", True

@@ -22,9 +22,17 @@ from prognome.plotting.charts import (
 )
 from prognome.plotting.chords import plot_chords
 from prognome.plotting.composed import figure_1, figure_1_caption
-from prognome.plotting.new_people import plot_correlation, plot_new_people, plot_patient
+from prognome.plotting.new_people import plot_correlation
 from prognome.plotting.people import plot_flow, plot_missing_scores
-from prognome.plotting.predictions import plot_calibration, plot_chances, plot_predictions, plot_roc
+from prognome.plotting.predictions import (
+    plot_calibration,
+    plot_chances,
+    plot_new_people,
+    plot_patient,
+    plot_predictions,
+    plot_roc,
+    plot_survival,
+)
 from prognome.plotting.simulated import plot_plan, plot_simulation
 
 __all__ = [
@@ -61,4 +69,5 @@ __all__ = [
     "plot_slices",
     "plot_strengths",
     "plot_subgroups",
+    "plot_survival",
 ]

@@ -17,7 +17,7 @@ from prognome.results.evaluation import Evaluation
 from prognome.results.outcomes import Outcomes
 from prognome.results.readings import BLIND_STRATEGIES, findings, part_names
 from prognome.results.records import ONLY
-from prognome.text.numbers import stated_p
+from prognome.text.numbers import in_sentence, stated_p
 
 _BLIND_LINES = dict(zip(BLIND_STRATEGIES, ("--", ":"), strict=True))
 
@@ -54,14 +54,15 @@ def bracketed_p(result: Evaluation, metric: str) -> str:
 def plot_scores(result: Evaluation, metric: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw each model's accuracy with its 95% CI, and the reference models as hollow dots.
 
-    By default the metric is AUC for two classes, and otherwise R².
+    By default the metric is AUC for classes, concordance for a time, and otherwise R².
     """
     ax, table = axes(ax), result.scores
     metric = choose("metric", metric or shown_metric(result, table), table["metric"])
     rows = score_rows(result, metric)
     _named_intervals(ax, rows, rows["name"], rows["model"].isin(result.setup.models))
     shown = result.target.metrics[metric]
-    ax.axvline(0.5 if shown.scale == "share" else 0, color=GREY, linewidth=0.8)
+    n_classes = len(result.target.family.endings) if metric == "balanced_accuracy" else 2
+    ax.axvline(1 / max(n_classes, 2) if shown.scale == "share" else 0, color=GREY, linewidth=0.8)
     return label(ax, x=shown.title)
 
 
@@ -76,7 +77,8 @@ def plot_outcomes(result: Outcomes, *, ax: Axes | None = None) -> Axes:
         rows[["value", "low", "high"]] -= chances[:, None]
         title += ", above chance"
     rows.loc[~rows.apply(result[0].claim.is_shown, axis=1), ["value", "low", "high"]] = np.nan
-    _named_intervals(ax, rows, rows["target"], rows["finding"] == "supported")
+    names = rows["target"].mask(rows["qualifier"] == "in part", rows["target"] + " (in part)")
+    _named_intervals(ax, rows, names, rows["finding"] == "supported")
     ax.axvline(chance, color=GREY, linewidth=0.8)
     return label(ax, x=title)
 
@@ -91,7 +93,7 @@ def plot_differences(
     _named_intervals(ax, rows, rows["name"], rows["model"].isin(result.setup.models))
     ax.axvline(0, color=RED, linewidth=1)
     title = result.target.metrics[metric].title
-    return label(ax, x=f"Difference in {title} (main model minus this model)")
+    return label(ax, x=f"Difference in {in_sentence(title)} (main model minus this model)")
 
 
 def plot_permutations(result: Evaluation, *, ax: Axes | None = None) -> Axes:

@@ -114,19 +114,11 @@ def plot_strengths(
     A sum would mostly show how many edges the person's fold selected.
     """
     table, sign = result.strengths, choose("sign", sign, SIGN_COLOURS)
-    model = choose("summed-edge model", model, table.get("model", ()))
-    table = table[table["model"] == model]
-    outcomes = result.predictions.drop_duplicates("participant_id").set_index("participant_id")
-    people = table[(table["repeat"] == 1) & (table[f"n_{sign}"] > 0)]
-    ax = axes(ax)
-    ax.scatter(
-        people["participant_id"].map(outcomes["observed"]),
-        people[sign] / people[f"n_{sign}"],
-        color=SIGN_COLOURS[sign],
-        **style.dots(len(outcomes)),
-    )
-    figures_of(result).mark_outcomes(ax)
-    observed = style.outcome_title("Observed", result.target.label)
+    key = style.choose_key(result, "summed-edge model", model, table.get("model", ()))
+    people = table[(table["model"] == key) & (table["repeat"] == 1) & (table[f"n_{sign}"] > 0)]
+    means = (people[sign] / people[f"n_{sign}"]).set_axis(people["participant_id"])
+    ax, output = axes(ax), result.importance_keys.get(key, ("", ""))[1]
+    observed = figures_of(result).draw_against_outcome(ax, means, SIGN_COLOURS[sign], output)
     return label(ax, f"{sign.capitalize()} network", observed, "Mean of its edges")
 
 

@@ -11,7 +11,9 @@ from prognome.plotting.benefit import benefit_pictures
 from prognome.plotting.patterns import CHORDS, main_patterns
 from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import figures_of
+from prognome.results.classes import pairs_shown
 from prognome.results.evaluation import Evaluation
+from prognome.text.numbers import in_sentence
 
 _WIDTH = 180 / 25.4
 # In inches: the line for a panel's letter, and the least height of the first row.
@@ -38,7 +40,10 @@ def figure_1(result: Evaluation) -> Figure:
     """
     main, beside, below = _panels(result)
     heights = [panel.size[1] + _LETTER for panel in beside]
-    rows = [max(_FIRST_ROW, sum(heights)), *(panel.size[1] + _LETTER for panel in below)]
+    rows = [
+        max(_FIRST_ROW, sum(heights), main.least_height),
+        *(panel.size[1] + _LETTER for panel in below),
+    ]
     figure = Figure((_WIDTH, sum(rows)), layout="constrained")
     first, *others = figure.subfigures(len(rows), height_ratios=rows, squeeze=False).flat
     left, right = first.subfigures(1, 2)
@@ -61,6 +66,8 @@ def figure_1_caption(result: Evaluation) -> str:
         f"The model, {setup.models[0]}, was tested in {setup.n_tested:,} people by "
         f"{setup.design.scheme()}.",
     ]
+    if result.verdict.qualifier == "in part":
+        text += result.target.family.qualify(pairs_shown(result))
     lettered = zip(ascii_lowercase, [main, *beside, *below], strict=False)
     text += [f"({letter}) {panel.description}" for letter, panel in lettered]
     if below:
@@ -98,7 +105,7 @@ def _of_outcome(result: Evaluation, most_models: int) -> list[Picture]:
     if (statistics := result.test_statistics) is None:
         return [main, models]
     caption = (
-        f"Permutation test: {result.tested_title.replace('Added', 'added')} for the real outcomes, "
+        f"Permutation test: {in_sentence(result.tested_title)} for the real outcomes, "
         f"and for {len(statistics) - 1:,} shuffles of them"
         f"{accuracy.bracketed_p(result, result.tested_metric)}."
     )

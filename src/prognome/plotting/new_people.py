@@ -6,19 +6,16 @@ from matplotlib.axes import Axes
 
 from prognome.engine.references import MEAN, row_label
 from prognome.plotting.style import BLUE, GREY, RED, axes, choose, label, legend, literal, name_rows
-from prognome.prediction.result import Prediction, outlook_of, outlooks
+from prognome.prediction.outlook import Outlook
+from prognome.prediction.result import Prediction, outlooks
 from prognome.results.readings import regression_line
 from prognome.targets.change import BASELINE
 
 _MOST_NAMED, _MOST_VECTORS = 25, 2000
 
 
-def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | None = None) -> Axes:
-    """Draw one person's expected outcome and its interval, beside what is usual without the model.
-
-    By default it is the first person.
-    """
-    ax, outlook = axes(ax), outlook_of(result, person)
+def draw_person(outlook: Outlook, ax: Axes) -> Axes:
+    """Draw an expected outcome and its interval, beside what is usual without the model."""
     reading = outlook.reading
     names = [f"With {each.arm}" if each.arm else "This person" for each in outlook.estimates]
     marks = [(each.value, BLUE) for each in outlook.estimates]
@@ -48,9 +45,9 @@ def plot_patient(result: Prediction, person: str | None = None, *, ax: Axes | No
     return label(ax, x=reading.axis_title.format(outlook.scale))
 
 
-def plot_new_people(result: Prediction, *, ax: Axes | None = None) -> Axes:
+def draw_everyone(result: Prediction, ax: Axes) -> Axes:
     """Draw everyone's prediction and its interval, from the lowest to the highest."""
-    ax, people = axes(ax), sorted(outlooks(result), key=lambda each: each.estimates[0].value)
+    people = sorted(outlooks(result), key=lambda each: each.estimates[0].value)
     first, places = people[0], np.arange(1, len(people) + 1)
     size = 5 if len(people) <= _MOST_NAMED else 2.5
     for number, (arm, colour) in enumerate(zip(first.estimates, (BLUE, RED), strict=False)):

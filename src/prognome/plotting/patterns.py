@@ -15,6 +15,7 @@ from prognome.plotting import brains, charts, chords
 from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import figures_of
 from prognome.results import strongest
+from prognome.results.classes import explained
 from prognome.results.evaluation import Evaluation
 from prognome.results.feature_tables import significant_sets
 from prognome.results.records import ALPHA, Importance
@@ -24,20 +25,30 @@ NETWORKS, HUBS, CHORDS = "networks", "hubs", "chords"
 
 @dataclass(frozen=True)
 class Patterns:
-    """What the main model made of one task's features."""
+    """What the main model made of one task's features, for one class if there are several."""
 
     result: Evaluation
     task: str
     space: Space
     importance: Importance
+    key: str
+    output: str
 
     @classmethod
     def of(cls, result: Evaluation) -> list["Patterns"]:
-        """Return those of every task."""
+        """Return those of every task. The class with the best AUC comes first."""
         if not result.is_fitted or not result.importance:
             return []
-        importance, tasks = next(iter(result.importance.values())), tasks_of(result.setup.spaces)
-        return [cls(result, task, space, importance.of(columns)) for task, space, columns in tasks]
+        return [
+            cls(result, task, space, result.importance[key].of(columns), key, output)
+            for key, output in explained(result)
+            for task, space, columns in tasks_of(result.setup.spaces)
+        ]
+
+    @property
+    def is_leading(self) -> bool:
+        """Whether they are of the only output, or of the class with the best AUC."""
+        return self.key == explained(self.result)[0].key
 
     @property
     def strongest(self) -> np.ndarray:
@@ -54,13 +65,16 @@ class Patterns:
 
     def plots(self, plot: Callable[..., Axes], *choices: str) -> list[Callable[..., Axes]]:
         """Return a picture's plots: one, of this task."""
-        return [partial(plot, self.result, *choices, task=self.task)]
+        return [partial(plot, self.result, *choices, task=self.task, model=self.key)]
 
     def pictures(self) -> list[Picture]:
         """Return those that its data allow. The first shows the most at a glance."""
         space, count = self.space, len(self.strongest)
         of_task = f" of {self.task}" if len(self.result.setup.spaces) > 1 else ""
         predicted = self.result.claim.prediction or figures_of(self.result).in_brief
+        if self.output:
+            best = " (the class with the best AUC)" if self.is_leading else ""
+            of_task, predicted = f"{of_task} for '{self.output}'{best}", "probability of that class"
         signs = (
             f"Positive {space.unit}s (orange) rise with the {predicted}, and negative ones (blue) "
             "fall."
@@ -131,5 +145,5 @@ def main_patterns(result: Evaluation) -> Patterns | None:
     """Choose the task that stands for a supported result: the first with findings, if any has."""
     if result.verdict.finding != "supported":
         return None
-    drawn = [each for each in Patterns.of(result) if each.pictures()]
+    drawn = [each for each in Patterns.of(result) if each.is_leading and each.pictures()]
     return max(drawn, key=lambda each: each.has_findings, default=None)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from prognome.errors import InputError
+from prognome.plotting.predictions import figures_of
 from prognome.plotting.style import BLUE, GREY, PALE, RED, axes, label, literal, name_rows
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import Participation
@@ -114,13 +115,11 @@ def _untested(result: Evaluation) -> pd.Series:
 
 def _groups(result: Evaluation) -> Iterator[str]:
     """Count those tested in each arm, and those who had each event."""
-    people, family = result.predictions.drop_duplicates("participant_id"), result.target.family
+    people = result.predictions.drop_duplicates("participant_id")
     for arm, name in result.claim.arms.items():
         yield f"{literal(name, 22)}: {sum(people['arm'] == arm):,}"
-    titles = {each.name: each.name.capitalize() for each in result.target.criteria}
-    for name, column, _ in family.events:
-        count = people[family.columns[column].observed].sum()
-        yield f"{literal(titles.get(name, name), 22)}: {count:,.0f}"
+    for name, count in figures_of(result).count_outcomes():
+        yield f"{literal(name, 22)}: {count:,.0f}"
 
 
 def _reasons(title: str, reasons: pd.Series) -> list[str]:

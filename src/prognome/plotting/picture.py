@@ -38,6 +38,8 @@ class Picture:
         Of each plot, in inches.
     is_brain : bool
         A brain lays out its own axes, and is a PNG at 300 dpi.
+    least_height : float
+        The inches that it needs in Figure 1, if a legend or a table takes much of its room.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Picture:
     plots: Sequence[Callable[..., Axes]]
     size: tuple[float, float] = (3.3, 3.1)
     is_brain: bool = False
+    least_height: float = 0
 
     @property
     def width(self) -> int:

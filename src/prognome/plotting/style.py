@@ -12,6 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from prognome.data.spaces import Space
 from prognome.data.spaces.base import tasks_of
 from prognome.errors import InputError, suggestion
+from prognome.results.classes import explained
 from prognome.results.evaluation import Evaluation
 from prognome.results.records import Importance
 
@@ -104,16 +105,26 @@ def choose(what: str, given: str | None, among: Iterable[str]) -> str:
     names = list(dict.fromkeys(among))
     if not names:
         raise InputError(f"This result has no {what} to draw.")
+    if given not in names and f"“{given}”" in names:  # a cut-off's own name
+        return f"“{given}”"
     if given is not None and given not in names:
         raise InputError(f"This result has no {what} '{given}'. {suggestion(given, names)}")
     return names[0] if given is None else given
+
+
+def choose_key(result: Evaluation, what: str, given: str | None, among: Iterable[str]) -> str:
+    """Choose among keys of ``importance``. A model alone stands for its class with the best AUC."""
+    names, keys = list(dict.fromkeys(among)), result.importance_keys
+    model = given or next((keys[name][0] for name in names if name in keys), None)
+    best = (each.key for each in explained(result, model) if each.key in names)
+    return choose(what, next(best, given), names)
 
 
 def features(
     result: Evaluation, kind: type[Kind], task: str | None, model: str | None
 ) -> tuple[Kind, Importance]:
     """Return one task's space, and what one model made of its features."""
-    importance = result.importance[choose("model", model, result.importance)]
+    importance = result.importance[choose_key(result, "model", model, result.importance)]
     tasks = {
         name: (space, importance.of(columns))
         for name, space, columns in tasks_of(result.setup.spaces)

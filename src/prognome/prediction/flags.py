@@ -13,6 +13,7 @@ from prognome.errors import listed
 from prognome.prediction.arms import trust_in
 from prognome.prediction.predictor import Predictor
 from prognome.prediction.ranges import COHORT_SIZE, TRAITS, TrainingRange, traits
+from prognome.prediction.trust import can_recalibrate
 from prognome.text.notes import Note, codes
 
 # A cohort is shifted if its median on some trait lies this many SDs from the training people's.
@@ -100,10 +101,12 @@ def _cohort_warning(model: Predictor, people: Dataset, shifted: list[str]) -> li
             notes.append(Note("unseen_sites", new=new, names=map(level_text, levels), local=local))
         else:
             notes.append(Note("no_site_column", column=sites.column))
-        notes.append(Note("widened_for_site" if model.new_site_margins else "narrow_for_site"))
+        code = "widened_for_site" if model.new_site_margins else "narrow_for_site"
+        notes.append(Note(code if model.outcome.family.has_limits else "chances_at_new_site"))
     if shifted:
         notes.append(Note("cohort_shifted", traits=shifted, words=words_for(model.spaces)))
-        notes.append(Note("shift_recalibrated" if local else "shift_to_check"))
+        code = "shift_recalibrated" if local else "shift_to_check"
+        notes.append(Note(code, can_recalibrate=can_recalibrate(model)))
     return [Note.of(*notes)] if notes else []
 
 
@@ -137,8 +140,9 @@ def doubts(model: Predictor, table: pd.DataFrame) -> list[Note]:
 def fillings(model: Predictor, people: Dataset) -> list[Note]:
     """Say which missing scans and values were filled in."""
     scans, columns, values = _missing(model, people)
+    has_limits = model.outcome.family.has_limits
     notes = [
-        Note("new_scans_filled", task=task, people=people.ids[lacks])
+        Note("new_scans_filled", task=task, people=people.ids[lacks], has_limits=has_limits)
         for task, lacks in scans.items()
         if lacks.any() and len(scans) > 1
     ]
@@ -160,9 +164,12 @@ def remarks(
     marked = dict.fromkeys(of_scale, everyone)
     if "cohort_shifted" in codes(of_cohort) and not model.recalibration:
         marked[Note("person_in_shifted_cohort")] = everyone
+    has_limits = model.outcome.family.has_limits
     if sites := model.sites:
-        marked[Note("person_at_new_site", widened=model.new_site_margins)] = sites.are_new(people)
-    marked |= {Note("person_scan_filled", task=task): who for task, who in scans.items()}
+        note = Note("person_at_new_site", widened=model.new_site_margins, has_limits=has_limits)
+        marked[note] = sites.are_new(people)
+    for task, who in scans.items():
+        marked[Note("person_scan_filled", task=task, has_limits=has_limits)] = who
     marked |= {Note("person_column_filled", name=name): who for name, who in columns.items()}
     marked[Note("person_values_filled", words=words_for(model.spaces))] = values > 0
     return {text: people.ids[who].tolist() for text, who in marked.items() if who.any()}

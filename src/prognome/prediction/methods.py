@@ -19,7 +19,7 @@ _EXCLUSIONS = {"trained_the_model": "excluded_trained", "related_to_training": "
 
 def describe_prediction(result: Prediction) -> Iterator[Note]:
     """Yield the sentences of one paragraph."""
-    model, count = result.model, result.predictions["predicted"].count()
+    model, count = result.model, result.n_predicted
     features = describe_features(model.spaces, model.formula.n_features)
     yield Note("model_applied", model=model, count=count, features=features)
     if model.covariates:
@@ -32,6 +32,8 @@ def describe_prediction(result: Prediction) -> Iterator[Note]:
             yield Note("conformal_spread")
         if model.new_site_margins:
             yield Note("conformal_new_sites")
+    elif "possible" in result.predictions:
+        yield Note("conformal_classes", level=result.level)
     if result.n_unusual:
         yield Note("flags_excluded_nobody", count=result.n_unusual)
     yield from _of_validation(result)
@@ -66,6 +68,8 @@ def _of_validation(result: Prediction) -> Iterator[Note]:
     if len(result.scores):
         others = [TITLES[name] for name in result.scores["model"].unique() if name in TITLES]
         yield Note("validation_scored", count=result.n_scored, rest=result.not_new, others=others)
+        if result.target.family.reading.names_metrics:
+            yield Note("validation_metrics", names=result.target.family.name_metrics())
         if pd.notna(own_scores(result).loc["r2", "low"]):
             yield Note("validation_jackknife")
             yield from map(

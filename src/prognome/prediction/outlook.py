@@ -76,6 +76,11 @@ class Outlook:
         return bool(pd.notna(self.estimates[0].value))
 
     @property
+    def leading(self) -> list[Expected]:
+        """The estimates to see first."""
+        return self.estimates
+
+    @property
     def has_interval(self) -> bool:
         """Whether a prediction interval is shown."""
         return bool(pd.notna(self.estimates[0].low))
@@ -107,6 +112,9 @@ class Outlook:
         """The prediction in plain words."""
         if not self.is_predicted:
             return f"No prediction can be made for this person ({self.row['flag']})."
+        return self._statement()
+
+    def _statement(self) -> str:
         values = joined(map(self._phrase, self.estimates), ", and ")
         sentences = [] if pd.isna(self.now) else [f"The baseline score is {self.now:g}."]
         sentences.append(f"The {self.reading.noun} of {self.scale} is {values}.")
@@ -119,6 +127,16 @@ class Outlook:
         text, interval = estimate.named(self.number(estimate.value)), self.interval(estimate)
         shown = interval if estimate is self.estimates[0] else interval[1:]
         return f"{text} ({' '.join(shown)})" if shown else text
+
+    def outcome(self, size: float) -> str:
+        """Give what was observed, if anything, with the digits of an interval of this size."""
+        return "" if pd.isna(self.observed) else self.reading.observed(self.observed, size)
+
+    def certainty(self) -> list[Note]:
+        """Say what an interval promises, or what stands in its place."""
+        if not self.has_interval:
+            return self.reading.without_interval(self.possible, self.level)
+        return [Note("interval_promise", level=self.level, whom="those whom the model has seen")]
 
     def details(self) -> list[Detail]:
         """Choose the further columns of a table of people. Those that are absent are not shown."""

@@ -14,12 +14,12 @@ from prognome.prediction.arms import trust_in
 from prognome.prediction.correlation import RELATED
 from prognome.prediction.outlook import Outlook
 from prognome.prediction.predictor import Predictor
-from prognome.prediction.trust import Trust
+from prognome.prediction.trust import Trust, can_recalibrate
 from prognome.results.origin import Origin
 from prognome.results.records import ALPHA, Verdict
 from prognome.targets.base import Target
 from prognome.text.notes import Note, codes
-from prognome.text.numbers import rounded, stated
+from prognome.text.numbers import in_sentence, rounded, stated
 
 # In the scores of a recalibration, the model as it was.
 ORIGINAL = "before-recalibration"
@@ -39,7 +39,7 @@ class Prediction(Summarised):
     withheld : str or None
         Why nothing was scored or tested: it could not be checked that the people are new.
     roc, confusion, classification : DataFrame
-        Its further tables for two classes.
+        Its further tables for classes.
     warnings, notes : tuple of str
         Reasons to distrust the predictions; and what was left out, filled or assumed.
     level : float
@@ -95,12 +95,21 @@ class Prediction(Summarised):
         verdict = Verdict("untested", Note.of(*conclusions(self)), (*unchecked, *_remarks(self)))
         if not _is_validation(self):
             return verdict
-        return replace(verdict, finding="supported" if is_confirmed(self) else "not supported")
+        if not is_confirmed(self):
+            return replace(verdict, finding="not supported")
+        is_whole = pairs_confirmed(self) == self.target.family.contrasts
+        return replace(verdict, finding="supported", qualifier=None if is_whole else "in part")
+
+    @property
+    def n_predicted(self) -> int:
+        """The number of people with a prediction."""
+        return int(self.target.family.as_numbers(self.predictions)["predicted"].count())
 
     @property
     def n_scored(self) -> int:
         """The number of people with both a prediction and an outcome that may test it."""
-        both = self.predictions.reindex(columns=["predicted", "observed"]).dropna()
+        table = self.target.family.as_numbers(self.predictions)
+        both = table.reindex(columns=["predicted", "observed"]).dropna()
         return 0 if self.withheld else len(both)
 
     @property
@@ -177,7 +186,7 @@ def strongest_correlations(result: Prediction) -> list[pd.Series]:
 def conclusions(result: Prediction) -> list[Note]:
     """Say what was predicted and how well, in the paragraphs of the verdict's headline."""
     related = [_of_measure(result, row) for row in strongest_correlations(result)]
-    trust, count = trust_of(result), result.predictions["predicted"].count()
+    trust, count = trust_of(result), result.n_predicted
     if result.is_recalibration and (local := result.model.recalibration):
         done = Note("recalibrated_here", phrase=result.target.phrase, local=local, count=count)
         errors = recalibration_errors(result)
@@ -195,6 +204,13 @@ def is_confirmed(result: Prediction) -> bool:
     if not _is_validation(result) or _unbeaten(result):
         return False
     return bool(deciding_metric(result) != "r2" or own_scores(result).loc["r2", "value"] > 0)
+
+
+def pairs_confirmed(result: Prediction) -> list[str]:
+    """Name the AUCs of the pairs of classes that a validation shows to be told apart."""
+    names, kinds = result.target.family.contrasts, result.target.metrics
+    lows = own_scores(result)["low"] if is_confirmed(result) else pd.Series()
+    return [name for name in names if lows.get(name, 0) > kinds[name].chance]
 
 
 def _is_validation(result: Prediction) -> bool:
@@ -219,16 +235,21 @@ def _of_validation(result: Prediction, trust: Trust) -> Note:
         return Note("validates_nothing")
     confirmed, unbeaten = is_confirmed(result), _unbeaten(result)
     beaten = TITLES[MEAN] if result.scores["model"].nunique() == 2 else "every reference model"
+    family, shown = target.family, pairs_confirmed(result)
     finding = Note(
         "validated" if confirmed else "not_validated" if unbeaten else "validated_no_variance",
         count=result.n_scored,
         what=Note("outcome_given_as", phrase=target.phrase, titles=result.stand_ins),
+        partly=shown != family.contrasts,
         others=unbeaten or [beaten],
         figures="; ".join(f"{title} = {stated(row)}" for title, row in _figures(result)),
     )
-    notes = [finding, trust.error(trust.checks[-1])]
+    notes: list[str] = [finding]
+    if confirmed and family.contrasts:
+        notes += [*family.qualify(shown), Note("pairs_by_intervals")]
+    notes.append(trust.error(trust.checks[-1]))
     if confirmed and min(r2, *_leads(result, "r2")["value"]) <= 0:
-        notes.append(Note("ranks_but_miscalibrated"))
+        notes.append(Note("ranks_but_miscalibrated", can_recalibrate=can_recalibrate(result.model)))
     return Note.of(*notes, *map(Note, trust.on_validation))
 
 
@@ -236,7 +257,7 @@ def _figures(result: Prediction) -> Iterator[tuple[str, pd.Series]]:
     """Give the model's figures, and its least certain lead unless they already tell the verdict."""
     rows, metrics, metric = own_scores(result), result.target.metrics, deciding_metric(result)
     for each in [*result.target.family.leading_metrics[:1], "r2"] if metric == "r2" else [metric]:
-        yield metrics[each].title, rows.loc[each]
+        yield in_sentence(metrics[each].title), rows.loc[each]
     if result.tested and len(leads := _leads(result, metric).dropna(subset="low")):
         least = leads.loc[leads["low"].idxmin()]
         is_above = rows.loc[metric, "low"] > metrics[metric].chance
@@ -268,20 +289,36 @@ def _remarks(result: Prediction) -> list[Note]:
         return [] if len(result.adjusted) else trust_of(result).limits()
     if result.repeats_training:
         return []
-    rows, found = own_scores(result), []
+    rows, found, remedy = own_scores(result), [], can_recalibrate(result.model)
     first = result.target.family.first_metric
     kind = result.target.metrics[first]
     ranks_people = kind.ranks and rows["low"].get(first, 0) > kind.chance
     if _is_validation(result) and not is_confirmed(result) and ranks_people:
-        found.append(Note("ranks_above_chance_only", by_r2=deciding_metric(result) == "r2"))
+        title, by_r2 = in_sentence(kind.title), deciding_metric(result) == "r2"
+        found.append(Note("ranks_above_chance_only", title=title, by_r2=by_r2))
     if "calibration_offset" in rows.index:
         offset = rows.loc["calibration_offset"]
         if offset["low"] > 0 or offset["high"] < 0:
             size = result.target.family.reading.shown(abs(offset["value"]))
             by = rounded(size) if pd.notna(size) else ""
-            found.append(Note("predictions_shifted", offset=offset["value"], by=by))
+            found.append(Note("predictions_shifted", offset=offset["value"], by=by, remedy=remedy))
+    found += _shifted_classes(result, rows)
     if "coverage" in rows.index and (coverage := rows.loc["coverage"])["high"] < result.level:
-        found.append(Note("intervals_too_narrow", level=result.level, share=coverage["value"]))
+        code = "intervals_too_narrow" if result.target.family.has_limits else "possible_too_few"
+        found.append(Note(code, level=result.level, share=coverage["value"]))
     if result.n_scored < SMALL_SAMPLE:
         found.append(Note("validation_small", count=result.n_scored))
     return found
+
+
+def _shifted_classes(result: Prediction, scores: pd.DataFrame) -> list[Note]:
+    """Name any of several classes whose chances are off on average."""
+    family = result.target.family
+    names = {
+        f"calibration_offset{e}": n
+        for n, e in zip(family.outputs, family.endings, strict=False)
+        if e
+    }
+    rows = scores.reindex(names).rename(names)
+    sides = {"low": rows.index[rows["low"] > 0], "high": rows.index[rows["high"] < 0]}
+    return [Note("chances_shifted", side=side, names=of) for side, of in sides.items() if len(of)]

@@ -7,12 +7,17 @@ import pandas as pd
 
 from prognome.claims.prognosis.verdict import SMALL_SAMPLE
 from prognome.engine.references import TITLES
+from prognome.families.base import Work
+from prognome.prediction.class_outlook import ClassOutlook
 from prognome.prediction.outlook import Outlook
 from prognome.prediction.predictor import Predictor
+from prognome.prediction.time_outlook import TimeOutlook
 from prognome.text.notes import Note
-from prognome.text.numbers import UNSEEN
+from prognome.text.numbers import UNSEEN, in_sentence
 
 _PLAIN_NAMES = {"mae": "average error"}
+# By the key that a family gives for its figures.
+OUTLOOKS: dict[str, type[Outlook]] = {"classes": ClassOutlook, "times": TimeOutlook}
 
 
 class Checked(NamedTuple):
@@ -28,7 +33,6 @@ class Checked(NamedTuple):
 class Trust:
     """The claim that a model predicts an outcome. ``validations`` has any new people's scores."""
 
-    outlook = Outlook
     # Codes: what to say if its study did not support it, and after its errors or a validation.
     refusal = "do_not_rely"
     on_errors: tuple[str, ...] = ()
@@ -37,6 +41,11 @@ class Trust:
     def __init__(self, model: Predictor, validations: dict[Note, pd.DataFrame]) -> None:
         self.model, self.record, self._validations = model, model.record, validations
         self.family, self.is_supported = model.outcome.family, model.record.finding == "supported"
+
+    @property
+    def outlook(self) -> type[Outlook]:
+        """What reads one person's prediction."""
+        return OUTLOOKS.get(self.family.figures, Outlook)
 
     @property
     def claim(self) -> str:
@@ -65,7 +74,8 @@ class Trust:
             tables[Note("in_recalibration", count=local.n_people)] = pd.DataFrame(record.local)
         for where, table in (tables | self._validations).items():
             rows = table.pivot(index="model", columns="metric", values="value").astype(float)
-            best, own = rows.loc[rows.index.isin(TITLES), error].idxmin(), rows.loc[record.model]
+            errors = rows.loc[rows.index.isin(TITLES), error].fillna(float("inf"))
+            best, own = errors.idxmin(), rows.loc[record.model]
             found.append(Checked(where, own, best, own[error], rows.loc[best, error]))
         return found
 
@@ -76,6 +86,8 @@ class Trust:
 
     def error(self, check: Checked, where: str = "") -> Note:
         """Give the error in one check, beside its best reference model's."""
+        if pd.isna(check.ours):
+            return Note("error_unknown", where=where, name=self.error_name)
         name, other = self.error_name + self.family.reading.error_meaning, TITLES[check.reference]
         return Note("error_against", where=where, name=name, of=check, other=other)
 
@@ -83,6 +95,8 @@ class Trust:
         """Say what the model's study showed, without the figures of its own headline."""
         if not self.is_supported:
             return Note("study_showed_nothing", claim=self.claim, finding=self.record.finding)
+        if self.record.qualifier == "in part":
+            return Note("study_showed_part", headline=self.record.headline)
         code = (
             "study_showed_forecast"
             if self.record.qualifier == "forecast only"
@@ -93,7 +107,9 @@ class Trust:
     def objections(self) -> list[Note]:
         """Return the reasons not to rely on any of its predictions."""
         found, last = [] if self.is_supported else [Note(self.refusal)], self.checks[-1]
-        if self.checks[1:] and not last.ours < last.theirs:
+        if self.record.qualifier == "in part":
+            found.append(Note("only_some_classes", claim=self.claim))
+        if self.checks[1:] and last.ours >= last.theirs:
             found.append(Note("no_better_there", where=last.where, other=TITLES[last.reference]))
         return found
 
@@ -104,7 +120,10 @@ class Trust:
             found.append(self.error(check, check.where))
             for metric in self.family.leading_metrics[:1]:
                 if pd.notna(value := check.figures.get(metric)):
-                    found.append(Note("leading_figure", of=metrics[metric], value=value))
+                    title = in_sentence(metrics[metric].title)
+                    found.append(
+                        Note("leading_figure", title=title, of=metrics[metric], value=value)
+                    )
         return [*found, *map(Note, self.on_errors)]
 
     def limits(self) -> list[Note]:
@@ -126,3 +145,8 @@ class Trust:
         """Say what was predicted for people who do not test it, and what that is worth."""
         worth = self.error(self.checks[-1], self.checks[-1].where)
         return Note("people_predicted", scale=scale, count=count, worth=worth)
+
+
+def can_recalibrate(model: Predictor) -> bool:
+    """Tell whether recalibration is a remedy that its kind of outcome has."""
+    return Work.RECALIBRATION not in model.outcome.family.refused

@@ -13,10 +13,11 @@ from prognome.plotting.accuracy import difference_rows, score_rows, shown_metric
 from prognome.plotting.picture import Picture, rows_tall
 from prognome.plotting.predictions import figures_of
 from prognome.report import formatting
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import CORRECTED_P, TextTable, amount, number
 from prognome.report.page import Details, Part, Section, SideBySide
 from prognome.results.evaluation import Evaluation
-from prognome.text.numbers import p_value, stated_p
+from prognome.text.numbers import in_sentence, p_value, stated_p
 
 _OF_VARIANCE = ["r2_added", "r2_brain_alone", "r2_within_site", "r2_whole", "sqrt_r2"]
 _MOST_SCATTERS = 12
@@ -69,17 +70,16 @@ def _reading(result: Evaluation, header: list[str]) -> Iterator[str]:
     """Explain the columns of the main table."""
     setup = result.setup
     yield from result.target.explain_scores()
-    yield (
-        "R² is the share of the outcome's variance that is explained: 1 is perfect, and 0 or less "
-        "is no better than the mean."
-    )
+    yield (text := text_of(result)).r2_meaning
+    yield from text.explain_error()
+    yield from (text.meanings[m] for m in _main_metrics(result) if m in text.meanings)
     tested = result.target.metrics[tested_by_model(result)].title
     if setup.references.adjusted:
         yield f"{tested} is what the {setup.words.features} add to the best reference model."
     if "MAE" in header:
         yield "MAE is the mean absolute error, in the outcome's units."
     if result.test_statistics is not None:
-        yield f"p is from the permutation test of {tested.replace('Added', 'added')}."
+        yield f"p is from the permutation test of {in_sentence(tested)}."
     if CORRECTED_P in header:
         yield "Corrected p allows for all the models and outcomes that were tested (family-wise)."
     if result.scores["low"].notna().any():
@@ -112,9 +112,11 @@ def _further_metrics(result: Evaluation) -> list[Part]:
     target, first = result.target, _main_metrics(result)
     known = set(result.scores["metric"]) - set(first)
     wanted = [*target.family.leading_metrics, *_OF_VARIANCE, *target.shown_metrics]
+    meanings = {**_MEANINGS, **text_of(result).meanings}
+    wanted += [metric for metric in text_of(result).meanings if metric not in wanted]
     if not (rest := [metric for metric in wanted if metric in known]):
         return []
-    text = " ".join([*(_MEANINGS[m] for m in rest if m in _MEANINGS), "All are in scores.tsv."])
+    text = " ".join([*(meanings[m] for m in rest if m in meanings), "All are in scores.tsv."])
     return [Details("Other measures of accuracy", [score_table(result, rest), text])]
 
 
@@ -150,7 +152,7 @@ def differences(result: Evaluation) -> Section:
         name, how = row["other_model"], row["other_imputer"]
         figures = formatting.cells(pairs.get_group((name, how)), metrics)
         lines.append((name, how, [*figures, p_value(row.get("p"))]))
-    titles = [f"Difference in {result.target.metrics[metric].title}" for metric in metrics]
+    titles = [f"Difference in {in_sentence(result.target.metrics[m].title)}" for m in metrics]
     varied = result.setup.models if len(result.setup.imputers) > 1 else ()
     table = models_table([*titles, "p"], lines, main_row=False, with_imputer=varied)
     explanation = (
@@ -223,7 +225,8 @@ def other_models(result: Evaluation) -> Section:
 
 def fitted_models(result: Evaluation) -> list[str]:
     """Name the models that predicted anyone."""
-    table = result.predictions.dropna(subset=["observed", "predicted"])
+    table = result.target.family.as_numbers(result.predictions)
+    table = table.dropna(subset=["observed", "predicted"])
     first = table[(table["repeat"] == 1) & (table["imputer"] == result.setup.imputers[0])]
     return [name for name in result.setup.models if name in set(first["model"])]
 

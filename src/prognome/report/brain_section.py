@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from prognome.plotting.chords import has_networks
 from prognome.plotting.patterns import HUBS, NETWORKS, Patterns, main_patterns
 from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import figures_of
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import CORRECTED_P, TextTable, amount
 from prognome.report.page import Details, Download, Part, Section, Subheading
 from prognome.report.pictures import task_name, task_picture
@@ -69,16 +71,20 @@ def brain(result: Evaluation) -> Section:
     units = {each.space.unit for each in tasks}
     unit = units.pop() if len(units) == 1 else "feature"
     parts: list[Part] = []
-    for patterns in tasks:
-        parts += [Subheading(patterns.task)] if len(tasks) > 1 else []
-        parts += _task(patterns)
-    parts.append(Details("How stable the patterns are", [_stability(tasks[0].importance)]))
+    for output, of_output in groupby(tasks, lambda each: each.output):
+        found = _of_output(list(of_output))
+        if output != tasks[0].output:
+            found = [Details(f"The class '{output}'", found)]
+        elif output:
+            found.insert(0, Subheading(f"The class '{output}', which has the best AUC"))
+        parts += found
     predicted = result.claim.prediction or figures_of(result).prediction
     meaning = (
         f"Each {unit} has a pattern: a number that says how much higher or lower that {unit} is in "
         f"people with a higher {predicted}. The strongest {plural(unit)} are those whose patterns "
         "are furthest from zero, whether positive or negative."
     )
+    meaning = " ".join([meaning, *text_of(result).on_patterns])
     if result.verdict.finding == "supported":
         return Section(heading, meaning, parts)
     what = result.claim.subject or result.target.phrase
@@ -90,6 +96,14 @@ def brain(result: Evaluation) -> Section:
     explanation = f"{reason}. So the {plural(unit)} that the model used may be only noise."
     fold = Details(f"The {plural(unit)} that the model used", [meaning, *parts])
     return Section(heading, explanation, [fold])
+
+
+def _of_output(tasks: list[Patterns]) -> list[Part]:
+    parts: list[Part] = []
+    for patterns in tasks:
+        parts += [Subheading(patterns.task)] if len(tasks) > 1 else []
+        parts += _task(patterns)
+    return [*parts, Details("How stable the patterns are", [_stability(tasks[0].importance)])]
 
 
 def _task(patterns: Patterns) -> list[Part]:
@@ -107,8 +121,12 @@ def _task(patterns: Patterns) -> list[Part]:
     if pictures or not is_supported:
         kind = strongest.kind_of_edges(importance) if isinstance(space, EdgeSpace) else "strongest"
         ranked = [Details(f"The {kind} {space.units}", ranked)]
-    further = _further_pictures(patterns) if is_supported else []
-    shown = [*sentence, *pictures.values(), *(_not_drawn(space) if is_supported else ())]
+    further = _further_pictures(patterns) if is_supported and patterns.is_leading else []
+    shown = [
+        *sentence,
+        *pictures.values(),
+        *(_not_drawn(space) if is_supported and patterns.is_leading else ()),
+    ]
     return [*shown, *ranked, *significant, *hubs, *further]
 
 
@@ -117,6 +135,8 @@ def _pictures(patterns: Patterns) -> dict[str, Picture]:
     found, main = patterns.pictures(), main_patterns(patterns.result)
     if not main:
         found = found[:1] if patterns.result.verdict.finding == "untested" else []
+    elif not patterns.is_leading:  # twelve classes would make the page too heavy to open
+        found = found[:1]
     elif main.task == patterns.task:
         found = found[1:]
     found.sort(key=lambda each: each.name == NETWORKS)
@@ -189,7 +209,8 @@ def _further_pictures(patterns: Patterns) -> list[Part]:
         )
         plots = patterns.plots(plotting.plot_edge_matrix)
         return [Details("All edges", [Picture(f"{name}_edges", caption, plots, (5, 4.2))])]
-    selecting = [model for model, each in result.importance.items() if each.frequencies]
+    keys = (key for key, (_, output) in result.importance_keys.items() if output == patterns.output)
+    selecting = [key for key in keys if result.importance[key].frequencies]
     if not (selecting and isinstance(space, VoxelSpace) and fits_template(space.coordinates)):
         return []
     pictures = [
@@ -262,19 +283,21 @@ def _findings(patterns: Patterns, tables: Tables) -> tuple[list[Part], list[Part
         if len(found):
             lists.append(_first_rows(found, space.unit))
     beyond = " beyond the covariates" if result.setup.references.adjusted else ""
+    covered = "features and classes" if patterns.output else "features"
+    outcome = "being in this class" if patterns.output else "the outcome"
     sentence = (
-        f"A significant relation to the outcome{beyond} was found for {joined(counts)} (corrected "
+        f"A significant relation to {outcome}{beyond} was found for {joined(counts)} (corrected "
         f"p ≤ {ALPHA:g})."
     )
     if not lists:
         sentence = (
             f"After correction for multiple tests, no single {space.unit} has a significant "
-            f"relation to the outcome{beyond}. A model can still predict from many weak ones."
+            f"relation to {outcome}{beyond}. A model can still predict from many weak ones."
         )
         return [sentence], []
     meaning = (
-        f"A significant {space.unit} is related to the outcome in the direction of its pattern. "
+        f"A significant {space.unit} is related to {outcome} in the direction of its pattern. "
         "That does not show that the model needs it, and one that is not significant may still "
-        "help the model. The correction covers all features, but not any other outcomes."
+        f"help the model. The correction covers all {covered}, but not any other outcomes."
     )
     return [sentence], [Details("What was significant", [meaning, *lists])]

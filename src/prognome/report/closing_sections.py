@@ -45,6 +45,11 @@ _WORKS = {
     "reported significance levels. Journal of Business & Economic Statistics 1(4), 292–298.",
     "Gao et al., 2019": "Gao S, Greene AS, Constable RT, Scheinost D (2019). Combining multiple "
     "connectomes improves predictive modeling of phenotypic measures. NeuroImage 201, 116038.",
+    "Graf et al., 1999": "Graf E, Schmoor C, Sauerbrei W, Schumacher M (1999). Assessment and "
+    "comparison of prognostic classification schemes for survival data. Statistics in Medicine "
+    "18(17–18), 2529–2545.",
+    "Guo et al., 2017": "Guo C, Pleiss G, Sun Y, Weinberger KQ (2017). On calibration of modern "
+    "neural networks. Proceedings of Machine Learning Research 70, 1321–1330.",
     "Haufe et al., 2014": "Haufe S, Meinecke F, Görgen K, Dähne S, Haynes JD, Blankertz B, "
     "Bießmann F (2014). On the interpretation of weight vectors of linear models in multivariate "
     "neuroimaging. NeuroImage 87, 96–110. doi:10.1016/j.neuroimage.2013.10.067",
@@ -73,6 +78,8 @@ _WORKS = {
     "subjects. Journal of Chronic Diseases 15(10), 969–977.",
     "Olkin and Finn, 1995": "Olkin I, Finn JD (1995). Correlations redux. Psychological Bulletin "
     "118(1), 155–164. doi:10.1037/0033-2909.118.1.155",
+    "O'Quigley et al., 2005": "O'Quigley J, Xu R, Stare J (2005). Explained randomness in "
+    "proportional hazards models. Statistics in Medicine 24(3), 479–489.",
     "Rolls et al., 2020": "Rolls ET, Huang CC, Lin CP, Feng J, Joliot M (2020). Automated "
     "anatomical labelling atlas 3. NeuroImage 206, 116189.",
     "Schaefer et al., 2018": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global "
@@ -84,6 +91,8 @@ _WORKS = {
     "Stekhoven and Bühlmann, 2012": "Stekhoven DJ, Bühlmann P (2012). MissForest: non-parametric "
     "missing value imputation for mixed-type data. Bioinformatics 28(1), 112–118. "
     "doi:10.1093/bioinformatics/btr597",
+    "Therneau et al., 1990": "Therneau TM, Grambsch PM, Fleming TR (1990). Martingale-based "
+    "residuals for survival models. Biometrika 77(1), 147–160.",
     "Tobin, 1958": "Tobin J (1958). Estimation of relationships for limited dependent variables. "
     "Econometrica 26(1), 24–36.",
     "Tsiatis et al., 2008": "Tsiatis AA, Davidian M, Zhang M, Lu X (2008). Covariate adjustment "

@@ -1,6 +1,7 @@
 """The report's sections on the people: who they are, what they lack, and whom the model suits."""
 
 from functools import partial
+from itertools import product
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from prognome.plotting.people import flow_stages
 from prognome.plotting.picture import Picture, rows_tall
 from prognome.prediction.result import Prediction
 from prognome.report import formatting
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, Subheading
 from prognome.results.evaluation import Evaluation
@@ -65,15 +67,16 @@ def subgroups(result: Evaluation | Prediction) -> Section:
         plot, size = partial(plotting.plot_subgroups, result, column), rows["level"].nunique() + 1
         picture = Picture(f"subgroups-{number}", caption, [plot], rows_tall(size))
         parts += [Subheading(column), picture, _by_level(rows, result.target)]
+    text = text_of(result)
     explanation = (
         "Does the model work equally well for everyone? These are the same predictions, scored "
-        "within each group. R² is measured against the group's own mean, so it is low if a group "
-        "varies little, or if the model has learned only the differences between groups. A "
-        "positive calibration offset means that the group is predicted too low."
+        f"within each group. {text.in_groups}"
     )
     if isinstance(result, Evaluation) and result.setup.references.adjusted:
         features = result.setup.words.features
-        explanation += f" Here r and AUC are for what the {features} add to the covariates."
+        explanation += (
+            f" Here {text.ranking_in_groups} for what the {features} add to the covariates."
+        )
     limits = subgroup_limits(result.subgroups)
     return Section("Accuracy by group", " ".join([explanation, *limits]), parts)
 
@@ -139,7 +142,7 @@ def sample(result: Evaluation) -> Section:
             f" So that nobody can be recognised, figures for fewer than {MIN_SHOWN} people are "
             "joined with others or not shown, and so are those from which they could be worked out."
         )
-    return Section("The sample", explanation, parts)
+    return Section("The sample", " ".join([explanation, *text_of(result).on_sample]), parts)
 
 
 def confounds(result: Evaluation) -> Section:
@@ -153,12 +156,15 @@ def confounds(result: Evaluation) -> Section:
         "added": f"What the {features} add",
         "brain_alone": f"Prediction from the {features} alone",
     }
-    shown, rows = [name for name in titles if name in set(table["against"])], []
-    for name, part in table.groupby("variable", sort=False):
-        first, cells = part.iloc[0], part.set_index("against").reindex(shown)
+    family, rows = result.target.family, []
+    shown = [name for name in titles if name + family.endings[0] in set(table["against"])]
+    outputs = zip(family.outputs, family.endings, strict=False)
+    for (name, part), (output, end) in product(table.groupby("variable", sort=False), outputs):
+        first, cells = part.iloc[0], part.set_index("against").reindex([n + end for n in shown])
         rows.append(
             [
                 name if pd.isna(first["level"]) else f"{name} = {first['level']}",
+                output if end else "",
                 {"r": "r", "eta": "η"}[first["statistic"]],
                 *(formatting.with_interval(row, "r") for _, row in cells.iterrows()),
             ]
@@ -166,7 +172,8 @@ def confounds(result: Evaluation) -> Section:
     text = [
         "A confound, such as age or head motion, may explain a result if it is related to both the "
         "outcome and the prediction. The table gives those correlations (Pearson's r). Any "
-        "brackets are 95% confidence intervals, which treat the model as fixed."
+        "brackets are 95% confidence intervals, which treat the model as fixed.",
+        *text_of(result).on_confounds,
     ]
     if "eta" in set(table["statistic"]):
         text.append(
@@ -184,8 +191,10 @@ def confounds(result: Evaluation) -> Section:
         text.append("The last column shows what happens without any adjustment.")
     if not set(table["variable"]) <= set(setup.references.adjusted):
         text.append("To adjust for a further variable, list it under 'confounds'.")
-    header = ["Variable", "Measure", *(titles[name] for name in shown)]
-    return Section("Confounds", " ".join(text), [TextTable(header, rows, 2)])
+    header = ["Variable", "Class", "Measure", *(titles[name] for name in shown)]
+    return Section(
+        "Confounds", " ".join(text), [TextTable(header, rows, 3).without_empty_columns()]
+    )
 
 
 def _described(rows: pd.DataFrame) -> TextTable:

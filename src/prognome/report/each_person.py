@@ -5,15 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 
 import pandas as pd
 
 from prognome.errors import InputError
 from prognome.families.readings import percentage
-from prognome.plotting.new_people import plot_patient
-from prognome.plotting.picture import Picture
+from prognome.plotting.predictions import figures_of
 from prognome.prediction.outlook import Expected, Outlook
 from prognome.prediction.result import Prediction, outlook_of, outlooks, trust_of
 from prognome.report.formatting import TextTable, column
@@ -43,16 +41,16 @@ def section(result: Prediction) -> Section:
 def table(result: Prediction, most: int, *, in_brief: bool = False) -> TextTable:
     """Show a row for each of the first people, with a prediction and its interval in one cell."""
     first, people = next(outlooks(result)), [*islice(outlooks(result, of_predicted=False), most)]
+    is_crowded = in_brief and len(first.leading) < len(first.estimates)
     columns = [
         ("Person", [each.person for each in people]),
         ("Baseline score", column([each.now for each in people], "{:g}".format)),
-        *_estimates(first, people, in_brief=in_brief),
+        *([] if is_crowded else _estimates(first, people, in_brief=in_brief)),
     ]
-    for title, name, form in [] if in_brief else first.details():
+    for title, name, form in [] if in_brief and not is_crowded else first.details():
         columns.append((title, column([each.row.get(name) for each in people], form)))
-    reading = first.reading
-    observed = column([e.observed for e in people], partial(reading.observed, size=first.size))
-    columns.append((reading.observed_title.format(first.scale), observed))
+    observed = [each.outcome(first.size) for each in people]
+    columns.append((first.reading.observed_title.format(first.scale), observed))
     columns.append(("Flagged", column([each.row["flag"] for each in people], lambda _: "yes")))
     return TextTable.of(columns, 1).without_empty_columns()
 
@@ -76,7 +74,7 @@ def _estimates(
 
 
 def _definitions(target: Target) -> list[str]:
-    return [f"{each.name.capitalize()} means {each.definition}." for each in target.criteria]
+    return [f"{each.title} means {each.definition}." for each in target.criteria]
 
 
 def _explain(result: Prediction) -> Iterator[str]:
@@ -112,7 +110,7 @@ def patient_page(result: Prediction, person: str | None = None) -> Page:
     return replace(
         page,
         key_figures=_key_figures(outlook),
-        overview=[_picture(result, outlook)],
+        overview=[figures_of(result).person_picture(outlook)],
         remarks=_meaning(outlook),
         sections=[_about(result, outlook), Section("How far to trust the model", "", [worth])],
     )
@@ -137,7 +135,7 @@ def page_files(ids: Sequence[str]) -> dict[str, str]:
 
 def _key_figures(outlook: Outlook) -> list[KeyFigure]:
     figures = [] if pd.isna(outlook.now) else [KeyFigure("Baseline score", f"{outlook.now:g}", [])]
-    for each in outlook.estimates:
+    for each in outlook.leading:
         name = each.named(outlook.reading.heading)
         figures.append(KeyFigure(name, outlook.number(each.value), outlook.interval(each)))
     first, *others = outlook.estimates
@@ -147,20 +145,8 @@ def _key_figures(outlook: Outlook) -> list[KeyFigure]:
     return figures
 
 
-def _picture(result: Prediction, outlook: Outlook) -> Picture:
-    caption = "A filled dot is a prediction of the model."
-    if outlook.has_interval:
-        caption += f" Its bar is the {result.level:.0%} prediction interval."
-    if pd.notna(outlook.usual):
-        caption += " The open dot is what we would predict without the model."
-    return Picture("patient", caption, [partial(plot_patient, result, outlook.person)], (5.2, 1.6))
-
-
 def _meaning(outlook: Outlook) -> list[str]:
-    target, level = outlook.model.outcome, outlook.level
-    certainty = outlook.reading.without_interval(outlook.possible, level)
-    if outlook.has_interval:
-        certainty = [Note("interval_promise", level=level, whom="those whom the model has seen")]
+    target, certainty = outlook.model.outcome, outlook.certainty()
     scale = [f"A {target.better} score is better."] if target.better else []
     scale += _definitions(target)
     return [" ".join(point) for point in (certainty, scale, outlook.on_treatment()) if point]

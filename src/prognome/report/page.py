@@ -48,7 +48,8 @@ class KeyFigure:
     def of(cls, name: str, row: pd.Series, *context: str) -> "KeyFigure":
         """Show a row's value with its interval."""
         limits = ci(row["low"], row["high"])
-        return cls(name, f"{row['value']:z.2f}", [*context, limits] if limits else context)
+        value = "n/a" if pd.isna(row["value"]) else f"{row['value']:z.2f}"
+        return cls(name, value, [*context, limits] if limits else context)
 
 
 @dataclass(frozen=True)

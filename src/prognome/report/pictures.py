@@ -35,8 +35,12 @@ def task_picture(patterns: Patterns, picture: Picture) -> Picture:
 
 
 def task_name(patterns: Patterns) -> str:
-    """Return the start of the names of a task's files."""
-    return f"task-{task_labels(patterns.result.setup.spaces)[patterns.task]}"
+    """Return the start of the names of a task's files, with any class."""
+    setup = patterns.result.setup
+    name = f"task-{task_labels(setup.spaces)[patterns.task]}"
+    if not patterns.output:
+        return name
+    return f"{name}_class-{task_labels(setup.target.family.outputs)[patterns.output]}"
 
 
 def figure_1_section(result: Evaluation) -> Section:

@@ -7,8 +7,6 @@ import pandas as pd
 
 from prognome.data.dataset import words_for
 from prognome.families.readings import percentage
-from prognome.plotting.new_people import plot_new_people
-from prognome.plotting.picture import Picture
 from prognome.plotting.predictions import figures_of
 from prognome.prediction.methods import describe_line, describe_prediction
 from prognome.prediction.result import Prediction, conclusions, outlook_of, outlooks, trust_of
@@ -19,11 +17,11 @@ from prognome.report import (
     validation_section,
     worth_sections,
 )
+from prognome.report.catalogue import text_of
 from prognome.report.closing_sections import methods_section, notes_section, origin_section
 from prognome.report.each_person import patient_page
 from prognome.report.page import KeyFigure, Page, Part, Section
 from prognome.report.tripod import validation_checklist
-from prognome.report.worth_sections import classification
 from prognome.results.origin import Origin
 
 
@@ -43,7 +41,7 @@ def prediction_page(result: Prediction, origin: Origin) -> Page:
         picture, evidence = correlation_section.overview(result), [related, people.folded()]
     else:
         kind, figures = "Predictions", _key_figures(result)
-        picture, evidence = _picture(result), [people]
+        picture, evidence = figures_of(result).everyone_picture(), [people]
     record, verdict = result.model.record, result.verdict
     sections = [
         *evidence,
@@ -102,7 +100,7 @@ def _of_one_person(result: Prediction, origin: Origin) -> Page:
 def _of_scores(result: Prediction) -> list[Section]:
     return [
         validation_section.accuracy(result),
-        classification(result),
+        *text_of(result).findings(),
         worth_sections.chances(result),
         validation_section.calibration(result).folded(),
         cohort_sections.subgroups(result).folded(),
@@ -114,24 +112,12 @@ def _key_figures(result: Prediction) -> list[KeyFigure]:
     table, predicted, trust = result.predictions, list(outlooks(result)), trust_of(result)
     given = [f"of {len(table):,}"] if len(predicted) < len(table) else []
     figures = [KeyFigure("People predicted", f"{len(predicted):,}", given)]
-    for estimates in zip(*(each.estimates for each in predicted), strict=True):
-        values, arm = pd.Series([each.value for each in estimates]), estimates[0].arm
-        number = predicted[0].number
-        span = f"from {number(values.min())} to {number(values.max())}"
-        name = f"Median with {arm}" if arm else "Median prediction"
-        figures.append(KeyFigure(name, number(values.median()), [span]))
+    figures += text_of(result).typical_predictions(predicted)
     if flagged := result.n_unusual:
         figures.append(KeyFigure("People flagged", f"{flagged:,}", []))
     for check in trust.telling_checks:
         figures.append(validation_section.error_figure(trust, check, f"in {check.where}"))
     return figures
-
-
-def _picture(result: Prediction) -> Picture:
-    caption = "Each dot is one person's prediction, from the lowest to the highest."
-    if next(outlooks(result)).has_interval:
-        caption += f" The bars are {result.level:.0%} prediction intervals."
-    return Picture("predictions", caption, [partial(plot_new_people, result)], (5.2, 3.0))
 
 
 def _model(result: Prediction) -> Section:

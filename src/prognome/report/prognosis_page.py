@@ -8,12 +8,13 @@ from prognome.engine.references import row_label
 from prognome.report import accuracy_sections, cohort_sections, worth_sections
 from prognome.report.accuracy_sections import score_table, tested_by_model
 from prognome.report.brain_section import brain
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import CORRECTED_P, TextTable
 from prognome.report.page import KeyFigure, Section
 from prognome.report.pictures import figure_1_section
 from prognome.report.selection_sections import lesions, networks
 from prognome.results.evaluation import Evaluation
-from prognome.text.numbers import p_value, rounded
+from prognome.text.numbers import in_sentence, p_value, rounded
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class PrognosisPage:
 
     def of_accuracy(self) -> list[Section]:
         """Return those on how well the outcome is predicted."""
-        sections = accuracy_sections.scores, worth_sections.classification, worth_sections.chances
-        return [section(self.result) for section in sections]
+        result = self.result
+        findings = text_of(result).findings()
+        return [accuracy_sections.scores(result), *findings, worth_sections.chances(result)]
 
     def of_sample(self) -> list[Section]:
         """Return those that describe the people."""
@@ -83,7 +85,7 @@ class PrognosisPage:
             ours, theirs = (rounded(errors[name], errors[best]) for name in (setup.models[0], best))
             figures.append(KeyFigure("Average error (MAE)", ours, [f"{row_label(best)}: {theirs}"]))
         if pd.notna(p := rows["p"].get(result.tested_metric)):
-            test = [f"for {result.tested_title.replace('Added', 'added')}"]
+            test = [f"for {in_sentence(result.tested_title)}"]
             test.append(f"{setup.design.n_permutations:,} permutations")
             figures.append(KeyFigure("p", p_value(p), test))
         found = f"of {len(result.people):,} found"

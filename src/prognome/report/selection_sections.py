@@ -10,6 +10,7 @@ from prognome.data.spaces import EdgeSpace
 from prognome.data.spaces.base import tasks_of
 from prognome.errors import joined
 from prognome.plotting.picture import Picture, rows_tall
+from prognome.plotting.style import choose_key
 from prognome.report import formatting
 from prognome.report.formatting import TextTable
 from prognome.report.page import Details, Part, Section
@@ -132,7 +133,7 @@ def _exports(result: Evaluation) -> list[Part]:
 def _strengths(result: Evaluation) -> list[Part]:
     if result.strengths.empty:
         return []
-    model = result.strengths["model"].iloc[0]
+    model = choose_key(result, "summed-edge model", None, result.strengths["model"])
     people = result.strengths[result.strengths["model"] == model].query("repeat == 1")
     signs = [sign for sign in strongest.SIGNS if people[f"n_{sign}"].any()]
     text = (

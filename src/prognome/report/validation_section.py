@@ -14,6 +14,7 @@ from prognome.prediction.result import (
     trust_of,
 )
 from prognome.prediction.trust import Checked, Trust
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import TextTable, cells
 from prognome.report.page import Details, KeyFigure, Part, Section
 from prognome.targets.base import Target
@@ -46,6 +47,8 @@ def error_figure(trust: Trust, check: Checked, *context: str) -> KeyFigure:
     """Show the error in one of a model's checks."""
     name, title = trust.error_name, trust.family.metrics[trust.family.error_metric].title
     name = title if name == title else f"{name.capitalize()} ({title})"
+    if pd.isna(check.ours):
+        return KeyFigure(name, "n/a", [*context, "follow-up is too short"])
     theirs = f"{row_label(check.reference)}: {rounded(check.theirs)}"
     return KeyFigure(name, rounded(check.ours, check.theirs), [*context, theirs])
 
@@ -55,8 +58,9 @@ def accuracy(result: Prediction) -> Section:
     text = [
         f"The reference models use no {words_for(result.model.spaces).feature}, and were "
         f"{'recalibrated' if result.model.recalibration else 'fitted'} on the same people as the "
-        "model. R² is 1 for perfect predictions, and 0 for predicting the mean of the people here. "
-        "So it is negative if the predictions are far too high or too low for everyone."
+        "model.",
+        text_of(result).r2_of_new_people,
+        *text_of(result).explain_error(),
     ]
     if result.is_recalibration:
         text.insert(0, "Each person was scored by a recalibration that had not seen them.")
@@ -81,11 +85,13 @@ def accuracy(result: Prediction) -> Section:
 def calibration(result: Prediction) -> Section:
     """Show whether the predictions can be taken at face value."""
     text = "Can the predictions be taken at face value?"
+    text = " ".join([text, *text_of(result).explain_calibration()])
     if not result.is_recalibration:
         text += (
             " Ideally the calibration slope is 1 and the offset (observed minus predicted) is 0. A "
             "slope below 1 means that the predictions are too extreme."
         )
+    text = " ".join([text, *text_of(result).on_coverage])
     rows = own_scores(result).reset_index(drop=True)
     rows = rows[rows["metric"].str.startswith(("calibration", "coverage", "interval"))]
     parts: list[Part] = [every_metric(rows, result.target)] if len(rows) else []

@@ -1,4 +1,4 @@
-"""The report's sections on whether a model is worth using: its calls, chances and decisions."""
+"""The report's sections on whether a model is worth using: its chances and decisions."""
 
 from functools import partial
 
@@ -13,6 +13,7 @@ from prognome.plotting.predictions import figures_of
 from prognome.prediction.result import Prediction
 from prognome.report import formatting
 from prognome.report.accuracy_sections import fitted_models, models_table
+from prognome.report.catalogue import text_of
 from prognome.report.formatting import TextTable
 from prognome.report.page import Part, Section, SideBySide, Subheading
 from prognome.results.evaluation import Evaluation
@@ -22,59 +23,18 @@ from prognome.targets.change import BASELINE
 from prognome.text.notes import Note
 from prognome.text.numbers import p_value
 
-_RATES = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
-}
-
-
-def classification(result: Evaluation | Prediction) -> Section:
-    """Show the rates at the model's own threshold, and its confusion table."""
-    heading = "Sensitivity and specificity"
-    if result.confusion.empty:
-        return Section(heading)
-    calls = result.confusion.head(4)
-    model, (positive, negative) = calls["model"].iloc[0], calls["observed"].unique()
-    share = calls["people"].head(2).sum() / calls["people"].sum()
-    explanation = (
-        f"Here '{positive}' counts as positive, and '{negative}' as negative. A person is "
-        "classified as positive if their predicted probability is above the share of positive "
-        "people in the training data. This threshold was not tuned to these results. An exact tie "
-        "counts half for each class."
-    )
-    text = (
-        "Sensitivity is the share of positive people who are classified correctly, and specificity "
-        "is that of negative people. The positive and negative predictive values say how often a "
-        f"positive or negative classification is right. They hold only where {share:.0%} of people "
-        "are positive, as here."
-    )
-    if result.classification["low"].notna().any():
-        text += " Brackets are 95% confidence intervals."
-    is_averaged = isinstance(result, Evaluation) and result.setup.design.n_repeats > 1
-    counts = f"The counts of {model}{', averaged over the repeats' if is_averaged else ''}:"
-    by_name = result.classification.groupby("model", sort=False)
-    rows = [[row_label(name), *formatting.cells(part, _RATES)] for name, part in by_name]
-    parts: list[Part] = [TextTable(["Model", *_RATES.values()], rows, 1), text, counts]
-    parts += [_confusion(calls), *figures_of(result).beside_rates()]
-    return Section(heading, explanation, parts)
-
 
 def calibration(result: Evaluation) -> Section:
     """Show whether the main model's predictions are on the right scale."""
     if result.setup.models[0] not in fitted_models(result):
         return Section("Calibration")
-    slope, offset = formatting.cells(result.calibration, result.calibration["metric"])
-    text = (
-        f"The calibration slope is {slope}. It is ideally 1: below that the predictions are too "
-        "extreme, and above it too cautious. The calibration offset, observed minus predicted, is "
-        f"{offset}."
-    )
-    explanation = (
-        "A model is well calibrated if its predictions are right on average at every level."
-    )
-    return Section("Calibration", explanation, [text, figures_of(result).calibration_picture()])
+    text = text_of(result)
+    aim = "A model is well calibrated if its predictions are right on average at every level."
+    parts = [
+        *text.calibration_figures(result.calibration),
+        figures_of(result).calibration_picture(),
+    ]
+    return Section("Calibration", " ".join([aim, *text.explain_calibration()]), parts)
 
 
 def chances(result: Evaluation | Prediction) -> Section:
@@ -88,9 +48,9 @@ def chances(result: Evaluation | Prediction) -> Section:
                 "lie on the line."
             )
             plots = [partial(plotting.plot_chances, result, criterion.name)]
-            picture = Picture(f"chance-of-{criterion.name}", caption, plots, (3.6, 3.4))
+            picture = Picture(f"chance-of-{criterion.noun}", caption, plots, (3.6, 3.4))
             parts.append(SideBySide([_scores(result, criterion), picture]))
-    text = [f"{each.name.capitalize()} is {each.definition}." for each in criteria]
+    text = [f"{each.title} is {each.definition}." for each in criteria]
     text.append(
         "AUC is how often a person who reached it had a higher chance than one who did not; 0.5 is "
         "guessing. The Brier score is the mean squared error of the chances, so lower is better."
@@ -132,14 +92,6 @@ def decision_curves(result: Evaluation | Prediction) -> Section:
     return Section("Decision curve", " ".join([explanation, *limits]), parts)
 
 
-def _confusion(calls: pd.DataFrame) -> TextTable:
-    rows = [
-        [observed, *(f"{count:,.1f}".removesuffix(".0") for count in part["people"])]
-        for observed, part in calls.groupby("observed", sort=False)
-    ]
-    return TextTable(["True class", *(f"Classified as {row[0]}" for row in rows)], rows, 1)
-
-
 def _scores(result: Evaluation | Prediction, criterion: Criterion) -> TextTable:
     table, lines = result.scores[result.scores["metric"].isin(criterion.metrics)], []
     gains = _gains(result)
@@ -173,7 +125,7 @@ def _net_benefits(rows: pd.DataFrame) -> TextTable:
     """Show every second threshold, with the model's lead over the best alternative."""
     lines = []
     for threshold, part in list(rows.groupby("threshold"))[1::2]:
-        closest = part.loc[part["lead"].idxmin()]
+        closest = part.loc[part["lead"].round(9).idxmin()]  # a reopened tie falls alike
         lead = formatting.with_interval(closest, "lead", ["lead", "lead_low", "lead_high"])
         lines.append([f"{threshold:.0%}", *map(formatting.number, part["net_benefit"]), lead])
     strategies = map(row_label, rows["strategy"].unique())

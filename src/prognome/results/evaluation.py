@@ -37,7 +37,7 @@ class Evaluation(Summarised):
     trial : Trial or None
         With two arms, ``verdict`` is about benefit, and this holds the one about prognosis.
     importance : mapping of str to Importance
-        By model, with the first imputer.
+        By model, with the first imputer. Several classes have a key each, such as "ridge (AD)".
     permuted : Significance or None
         The permutation distributions.
     notes : tuple of str
@@ -159,6 +159,14 @@ class Evaluation(Summarised):
         halfway = self.learning_curve.tail(3).head(1)
         return self.prognosis.finding == "supported" and bool((halfway["gain_low"] > 0).any())
 
+    @property
+    def importance_keys(self) -> dict[str, tuple[str, str]]:
+        """For each key of ``importance``, its model, and its class or else ""."""
+        family, models = self.target.family, self.setup.models
+        ends = [pair for pair in zip(family.endings, family.outputs, strict=False) if pair[0]]
+        known = {model + end: (model, output) for model in models for end, output in ends}
+        return {key: known.get(key, (key, "")) for key in self.importance}
+
     def overview(self) -> Overview:
         """Show the verdict, and each analysis's main figures."""
         shown = {"r2", self.setup.references.main_metric, self.tested_metric}
@@ -173,7 +181,7 @@ class Evaluation(Summarised):
 
     def feature_tables(self) -> dict[str, pd.DataFrame]:
         """Return importance by edge, node, network, voxel, cluster or region, as each applies."""
-        return feature_tables(self.setup.spaces, self.importance)
+        return feature_tables(self.setup.spaces, self.importance, self.importance_keys)
 
     def of_main(self, table: pd.DataFrame) -> pd.DataFrame:
         """Keep the rows of one of its tables that are about the main model and imputer."""

@@ -69,14 +69,19 @@ def significant_sets(space: Space, importance: Importance) -> list[list[str]]:
 
 
 def feature_tables(
-    spaces: Mapping[str, Space], by_model: Mapping[str, Importance]
+    spaces: Mapping[str, Space],
+    by_key: Mapping[str, Importance],
+    names: Mapping[str, tuple[str, str]],
 ) -> dict[str, pd.DataFrame]:
-    """Put the tables of every model and task together."""
+    """Put the tables of every model and task together. ``names`` has each model and class."""
     parts = defaultdict(list)
-    for model, importance in by_model.items():
+    for key, importance in by_key.items():
+        model, output = names[key]
         for task, space, columns in tasks_of(spaces):
             for name, table in task_tables(space, importance.of(columns)).items():
                 table.insert(0, "task", task)
+                if output:
+                    table.insert(0, "class", output)
                 table.insert(0, "model", model)
                 parts[name].append(table)
     return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -16,7 +16,11 @@ from prognome.text.notes import Note, codes
 from prognome.text.numbers import UNSEEN
 
 _CLOSELY_RELATED = 0.5
-_QUALIFIED = {"forecast only": "outcomes_forecast_only", "related only": "outcomes_related_only"}
+_QUALIFIED = {
+    "forecast only": "outcomes_forecast_only",
+    "related only": "outcomes_related_only",
+    "in part": "outcomes_in_part",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +75,8 @@ class Outcomes(Summarised):
     @property
     def figure_titles(self) -> dict[str, str]:
         """The name of each metric in ``summary``."""
-        return {e.claimed_metric: e.target.metrics[e.claimed_metric].title for e in self}
+        named = {(e.claimed_metric, e.target.metrics[e.claimed_metric].title): 0 for e in self}
+        return {m: " or ".join(title for of, title in named if of == m) for m, _ in named}
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -94,6 +99,7 @@ class Outcomes(Summarised):
             unseen=UNSEEN,
             is_adjusted=all(each.setup.references.adjusted for each in self),
             labels=predicted,
+            some_in_part=(summary["qualifier"] == "in part").any(),
         )
         qualified = summary[~is_plain].groupby("qualifier")["target"]
         return Note.of(first, *(Note(_QUALIFIED[kind], labels=some) for kind, some in qualified))

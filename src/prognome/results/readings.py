@@ -120,6 +120,8 @@ def lesion_limits(result: Evaluation) -> Iterator[Note]:
     """Say what those findings cannot show."""
     references = result.setup.references
     yield from ignoring_arms(result.trial, Note("parts_ignore_arms"))
+    if result.target.family.contrasts:
+        yield Note("parts_not_by_class")
     yield Note("parts_not_of_brain")
     if result.lesions["p_size"].notna().any():
         yield Note("random_nodes_uncorrected")

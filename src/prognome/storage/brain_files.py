@@ -20,7 +20,15 @@ from prognome.storage.writers import Writer, task_labels, text_file
 
 def patterns(tasks: Iterable[str], models: Collection[str]) -> list[str]:
     """Return patterns for the files that a study may write."""
-    ends = ("*.nii.gz", "*.nii", "*.func.gii", "*_edges.csv", "network.edge", "network.node")
+    ends: tuple[str, ...] = (
+        "*.nii.gz",
+        "*.nii",
+        "*.func.gii",
+        "*_edges.csv",
+        "network.edge",
+        "network.node",
+    )
+    ends += ("class-*_network.edge", "class-*_network.node")
     labels = task_labels(tasks).values()
     return [f"task-{a}_model-{escape(b)}_{end}" for a in labels for b in models for end in ends]
 
@@ -28,12 +36,14 @@ def patterns(tasks: Iterable[str], models: Collection[str]) -> list[str]:
 def brain_files(result: Evaluation) -> dict[str, Writer]:
     """Return images on the maps' grid, and networks for BioImage Suite and BrainNet Viewer."""
     spaces, files = result.setup.spaces, dict[str, Writer]()
-    labels = task_labels(spaces)
+    labels, classes = task_labels(spaces), task_labels(result.target.family.outputs)
     for task, space, columns in tasks_of(spaces):
-        for model, importance in result.importance.items():
+        for key, (model, output) in result.importance_keys.items():
+            importance, start = result.importance[key], f"task-{labels[task]}_model-{model}_"
+            start += f"class-{classes[output]}_" if output else ""
             made = _matrices(space, importance.of(columns)) if isinstance(space, EdgeSpace) else {}
             made |= _images(space, importance.of(columns)) if isinstance(space, MapSpace) else {}
-            files |= {f"task-{labels[task]}_model-{model}_{end}": f for end, f in made.items()}
+            files |= {start + end: writer for end, writer in made.items()}
     return files
 
 

@@ -21,6 +21,11 @@ def p_value(p: float | None) -> str:
     return f"< {_SMALLEST_P}" if round(p, 9) < _SMALLEST_P else f"{p:.3g}"
 
 
+def in_sentence(title: str) -> str:
+    """Give the title of a metric within a sentence: "added R²" or "concordance", but "AUC"."""
+    return title[0].lower() + title[1:] if title.split()[0][1:].islower() else title
+
+
 def stated_p(p: float) -> str:
     """Give a p-value as a sentence does: "p = 0.02" or "p < 0.001"."""
     text = p_value(p)
