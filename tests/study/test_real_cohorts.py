@@ -24,8 +24,8 @@ COHORTS = {
     "tables/aomic_piop2": (226, 203, "raven_score"),
     "tables/cerebellar_training": (79, 19, "PAVG_A10_Post − PAVG_A10_Pre"),
     "tables/fcon1000_ixi": (1078, 217, "age"),
-    "tables/ideas_epilepsy": (542, 269, "fqFUS"),
-    "tables/ucsf_glioma": (495, 100, "mgmt_index"),  # three have extreme values
+    "tables/ideas_epilepsy": (542, 269, "years_to_relapse"),
+    "tables/ucsf_glioma": (495, 100, "survival_days"),  # three have extreme values
 }
 
 

@@ -32,7 +32,7 @@ class Findings:
     problem: Problem
     people: list[pd.DataFrame]  # for each outcome
     scores: pd.DataFrame
-    tallies: list[str]  # of any classes and events
+    tallies: list[Note]  # of any classes and events
     cost: Cost | None
     simulation_cost: Cost | None
 
