@@ -17,8 +17,7 @@ from cohorts import ROOT
 import prognome
 from prognome.cli import main
 from prognome.demo import PLANTED_MM
-from prognome.report.page import Section
-from prognome.study.schema import StudyFile
+from prognome.study.schema import FileSection, StudyFile
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
@@ -73,7 +72,7 @@ def keys_set(section):
         yield type(section), key
         value = getattr(section, key)
         for inner in value.values() if isinstance(value, dict) else [value]:
-            if isinstance(inner, Section):
+            if isinstance(inner, FileSection):
                 yield from keys_set(inner)
 
 
@@ -89,7 +88,7 @@ def keys_under(page, heading):
     return {*re.findall(r"`(\w+)`", " ".join(cells)), *re.findall(r"`(\w+) = ", part)}
 
 
-@pytest.mark.parametrize("section", Section.__subclasses__())
+@pytest.mark.parametrize("section", FileSection.__subclasses__())
 def test_every_key_is_documented_for_its_section(section):
     shown = {key for study in snippets() for kind, key in keys_set(study) if kind is section}
     for page, heading in HEADINGS.get(section.__name__, []):
