@@ -27,7 +27,7 @@ from prognome import (
     train,
 )
 from prognome.inference.scoring import Scored
-from prognome.report.worth_sections import classification
+from prognome.report.catalogue import text_of
 from prognome.tables.events import class_tables
 
 
@@ -114,7 +114,7 @@ def test_the_tables_and_figures_agree_with_the_scores():
         metrics.roc_auc_score(people["observed"], people["predicted"])
     )
     hits = ((people["called"] == "autism") & (people["observed"] == 1)).sum()
-    assert classification(new).parts[-1].rows[0][:2] == ["autism", str(hits)]
+    assert text_of(new).classification().parts[-1].rows[0][:2] == ["autism", str(hits)]
 
 
 @pytest.mark.parametrize("confounds", [[], ["age"]])

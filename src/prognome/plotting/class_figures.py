@@ -184,6 +184,7 @@ class ClassFigures(AmountFigures):
         ax.set_xlim(0, 1)
         ax.xaxis.set_major_formatter("{x:.0%}")
         name_rows(ax, self._classes, 24)
+        ax.tick_params(axis="y", pad=7)
         ax.spines["left"].set_visible(False)
         return label(ax, x="Chance")
 
