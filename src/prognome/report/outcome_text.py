@@ -97,10 +97,13 @@ class OutcomeText:
 
     def calibration_figures(self, rows: pd.DataFrame) -> list[Part]:
         """Give the slope and the offset of a study's main model."""
-        slope, offset = formatting.cells(rows, rows["metric"])
+        end = self.result.target.family.endings[0]
+        slope, offset = formatting.cells(
+            rows, [f"calibration_{m}{end}" for m in ("slope", "offset")]
+        )
         return [
-            f"The calibration slope is {slope}. It is ideally 1: below that the predictions are "
-            "too extreme, and above it too cautious. The calibration offset, observed minus "
+            f"The calibration slope{end} is {slope}. It is ideally 1: below that the predictions "
+            "are too extreme, and above it too cautious. The calibration offset, observed minus "
             f"predicted, is {offset}."
         ]
 
