@@ -1,4 +1,4 @@
-"""Edges, pairs of networks and voxels, when the scans' spread goes with the outcome.
+"""Verdicts, edges, pairs of networks and voxels, when the scans' spread goes with the outcome.
 
 The plain test fails on these nulls, so the effects are planted in scans of even spread.
 """
@@ -31,6 +31,8 @@ def _plain(generator: np.random.Generator, X: np.ndarray, y: np.ndarray, size: i
 def _ours(cohort: Dataset, table: str, number: int, **design: object) -> bool:
     design = Design(permutations=N_PERMUTATIONS, seed=number, **QUICK, **design)
     result = evaluate(StackedRidge(), cohort, "y", design=design, runner=Runner(1))
+    if not table:
+        return result.verdict.finding == "supported"
     return bool((result.feature_tables()[table]["p_familywise"] <= 0.05).any())
 
 
@@ -86,6 +88,8 @@ def lesions(title: str, number: int, signal: bool) -> tuple[bool, bool]:
 
 
 _DRAWS = {
+    "The verdict: noisier scans at high values of a skewed score": partial(edges, table=""),
+    "The verdict: noisier scans in a class of 10%": partial(edges, rare=10, table=""),
     "Edges: noisier scans at high values of a skewed score": edges,
     "Edges: noisier scans at low values of a skewed score": partial(edges, ratio=0.5),
     "Edges: noisier scans in a class of 25%": partial(edges, rare=25),

@@ -21,6 +21,8 @@ EXAMPLES = {
     "latent": {"latent": ["a", "b"], "auxiliary": ["c"]},
     "change": {"before": "pre", "after": "post", "auxiliary": ["a"]},
     "classes": {"measure": "response"},
+    "several classes": {"measure": "course"},
+    "time to event": {"time": "weeks", "event": "relapsed"},
 }
 TRAIN, TEST = np.arange(20, 80), np.arange(20)
 
@@ -31,14 +33,17 @@ def people(n=80, seed=0):
     data = cohort(n, seed=seed, age=np.random.default_rng(seed + 100).normal(size=n))
     table = data.table
     table["response"] = np.where(table.post - table.pre > -10, "responder", "other")
-    table.loc[table.index[3::11], ["post", "response"]] = np.nan
+    change = table.post - table.pre
+    table["course"] = np.select([change < -12, change < -8], ["better", "same"], "worse")
+    table["weeks"], table["relapsed"] = np.exp(-change / 10).clip(upper=4), 1 * (change > -13.8)
+    table.loc[table.index[3::11], ["post", "response", "course", "weeks"]] = np.nan
     return data
 
 
 def example(kind):
     if kind.kind not in EXAMPLES:
         pytest.fail(f"Add a [target] section for '{kind.kind}' to EXAMPLES in {__file__}.")
-    keys = TargetSection(**EXAMPLES[kind.kind]).model_dump() | {"quantities": []}
+    keys = TargetSection(**EXAMPLES[kind.kind]).model_dump() | {"quantities": [], "categories": []}
     return target_for(keys, people()).settled(people())
 
 
@@ -53,14 +58,17 @@ def evaluation(kind):
 
 
 def truths_and_guesses(target):
-    """Return everyone's truths, and a poor and a perfect model's predictions."""
-    battery = target.battery(people())
+    """Return everyone's observed columns, and those of a poor model, a perfect one and the mean."""
+    family, battery = target.family, target.battery(people())
     battery = battery[target.testable(battery)]
-    imputer = IMPUTERS[target.default_imputer]()
-    observed = np.array([each.truth for each in target.prepare(battery, battery, [imputer])])
-    mean = np.broadcast_to(observed.mean(axis=1, keepdims=True), observed.shape)
-    poor = (mean + np.roll(observed, 1, axis=1)) / 2
-    return battery, observed, np.stack([poor, observed, mean])
+    imputer, before = IMPUTERS[target.default_imputer](), np.zeros(len(battery))
+    truth = np.array([each.truth for each in target.prepare(battery, battery, [imputer])])
+    observed = family.observe(truth, before)
+    # A column that follows the outputs is a chance.
+    perfect = np.vstack([family.amounts(observed), observed[len(truth) :]])
+    mean = np.broadcast_to(perfect.mean(axis=1, keepdims=True), perfect.shape)
+    poor = (mean + np.roll(perfect, 1, axis=1)) / 2
+    return battery, observed, np.stack([poor, (1 - 1e-9) * perfect + 1e-9 * mean, mean])
 
 
 def score(target, battery, observed, predicted, total=sum_over_people):
@@ -112,11 +120,15 @@ def test_changing_held_out_people_changes_nothing_that_was_fitted(kind):
 def test_r2_is_one_for_the_truth_and_zero_for_the_mean(kind):
     target = example(kind)
     poor, perfect, mean = score(target, *truths_and_guesses(target))["r2"]
-    assert (perfect, mean) == pytest.approx((1, 0))
+    assert mean == pytest.approx(0)
+    # No finite risks are perfect by the partial likelihood.
+    assert perfect > 0.5 if kind is prognome.SurvivalTarget else perfect == pytest.approx(1)
     assert poor < 0
 
 
 def test_the_jackknife_of_r2_is_r2_without_each_person(kind):
+    if kind is prognome.SurvivalTarget:
+        pytest.skip("exact only to first order; see evaluation/test_survival_statistics.py")
     target = example(kind)
     battery, observed, predicted = truths_and_guesses(target)
     without_each = sum_without_each(np.arange(len(battery)))
@@ -150,7 +162,7 @@ def test_a_saved_model_predicts_and_validates_alike(kind, tmp_path):
     assert after.scores.equals(before.scores)
     assert set(after.scores.metric) <= set(model.outcome.metrics)
     assert row(after).value > 0.2
-    assert row(after, "coverage").value > 0.8
+    assert kind is prognome.SurvivalTarget or row(after, "coverage").value > 0.8
 
 
 def test_it_describes_itself_in_sentences(kind):

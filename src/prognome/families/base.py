@@ -244,7 +244,7 @@ class Family(ABC):
         pair = [each[..., : len(self.outputs), :] for each in (observed, predicted)]
         within = pooled_accuracy(*within_sites(pair[0], pair[1], sites), total)
         overall = pooled_accuracy(pair[0], pair[1], total)
-        share = within["mse"] / (1 - within["r2"]) * (1 - overall["r2"]) / overall["mse"]
+        share = within["variance"] / overall["variance"]
         return {name: within[name] for name in ("r2", "r")}, share
 
     def worth(self, metric: str, observed: np.ndarray) -> float:

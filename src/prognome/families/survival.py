@@ -107,7 +107,8 @@ class Survival(Family):
 
     def amounts(self, observed: np.ndarray, adjusted: Adjusted = None) -> np.ndarray:
         """Return what models would learn of all these people."""
-        return self.learned(_times(observed), adjusted)[:, None]
+        times = _times(observed)
+        return self.learned(np.atleast_2d(times), adjusted).reshape(*times.shape[:-1], 1, -1)
 
     def observe(self, truth: np.ndarray, before: np.ndarray) -> np.ndarray:
         """Take the time and the event apart."""

@@ -20,7 +20,7 @@ from prognome.prepare.training_set import TrainingSet
 from prognome.results.feature_tables import feature_sets
 from prognome.results.records import Importance
 from prognome.stats.nulls import p_values
-from prognome.stats.studentising import expected_squares, studentised
+from prognome.stats.studentising import excess_spread, expected_squares, studentised
 
 # Sums are float32, so equal statistics can differ by so much.
 TIE = 1e-4
@@ -40,11 +40,14 @@ class Relations:
         All features' summed squared correlations, over what chance would give; the real one first.
     signs : ndarray of shape (n_features,)
     p_values : dict of ndarray of shape (n_features,)
+    excess : float
+        Above 1 if the people with extreme outcomes have the most unusual scans.
     """
 
     association: np.ndarray
     signs: np.ndarray
     p_values: dict[str, np.ndarray]
+    excess: float
 
     def added_to(self, importance: Importance, n_outputs: int) -> Importance:
         """Give a model's patterns their p-values, corrected for so many outputs (Bonferroni).
@@ -89,12 +92,12 @@ def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
     weaker = np.searchsorted(np.sort(largest), np.abs(observed) - TIE)
     found = {"p": p, "p_familywise": (len(largest) - weaker + 0 * p) / len(largest)}
     expected = expected_squares(weights, squares, terms)
-    strengths /= np.where(expected > 0, expected, np.nan)
+    strengths /= (expected := np.where(expected > 0, expected, np.nan))
     if members.shape[1] > 1:
         means = _unit_columns(totals[:, 1:], 0)
         z = studentised(weights @ means, weights, means)
         found |= _of_sets(members[:, 1:], z, strengths[:, 1:])
-    return Relations(strengths[:, 0], np.sign(observed), found)
+    return Relations(strengths[:, 0], np.sign(observed), found, excess_spread(expected[:, 0]))
 
 
 def held_terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from prognome.inference.scoring import over_repeats, score
 from prognome.inference.shuffling import Shuffler
 from prognome.results.records import Significance
 from prognome.stats.metrics import ASSOCIATION, MASK_R, Metrics
-from prognome.stats.nulls import false_discovery_rates, p_values
+from prognome.stats.nulls import false_discovery_rates, p_values, widened
 from prognome.text.notes import Note
 
 # Features are float32, so two fits of the same data can differ by this share.
@@ -49,6 +49,8 @@ class PermutationTest:
         self._detail = Detail.ROUGH if problem.target.criteria else Detail.NONE
         self._reruns = bool(self._count and problem.target.criteria and is_slow)
         self._rerun: list[HeldOut] = []
+        # For each output, once there is a result of the observed scores.
+        self.relations: list[Relations] = []
 
     @property
     def stage(self) -> Stage:
@@ -72,10 +74,11 @@ class PermutationTest:
 
     @property
     def notes(self) -> list[str]:
-        """A warning if the groups and blocks leave few ways to permute."""
-        if not self._count or (distinct := self._distinct) >= FEW_PERMUTATIONS:
-            return []
-        return [Note("few_permutations", distinct=distinct)]
+        """Whether there are few ways to permute, and whether the test had to be stricter."""
+        notes: list[str] = [Note("null_widened", factor=self._excess)] if self._excess > 1 else []
+        if self._count and (distinct := self._distinct) < FEW_PERMUTATIONS:
+            notes.append(Note("few_permutations", distinct=distinct))
+        return notes
 
     def result(self, reported: Metrics) -> Significance | None:
         """Compare the reported metrics, which cover all analyses, with the permutations."""
@@ -98,6 +101,8 @@ class PermutationTest:
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
             if held.adjusted and not kind.models_only:
                 statistics = statistics - values[:, :, [problem.all_models.index(covariate_model)]]
+            if self._excess > 1:
+                statistics = widened(statistics, self._excess)
             outcome.add(metric, statistics, tolerance, kind.direction)
         for name, base in problem.target.added.items():
             if name in outcome.p:
@@ -105,23 +110,23 @@ class PermutationTest:
         return outcome
 
     def result_of(self, observed: Observed) -> Significance | None:
-        """Return :meth:`result`, with the test of the main model's score if that is fixed."""
-        outcome, (model, *_) = self.result(observed.metrics), self._problem.models.values()
+        """Return :meth:`result`, with the tests of association and of any fixed score."""
+        if not self._count:
+            return None
+        rows = np.vstack([self._amounts(observed.held_out[0]), *self._outcomes])
+        by_output = (relations(self._problem, each) for each in rows.swapaxes(0, 1))
+        self.relations, (model, *_) = list(filter(None, by_output)), self._problem.models.values()
+        outcome = self.result(observed.metrics)
         if outcome and (weights := model.fixed_weights) is not None:
-            r = correlations(self._given, weights, self._rows(observed)[:, 0])
-            outcome.add(MASK_R, r[:, None, None], TIE)
+            outcome.add(MASK_R, correlations(self._given, weights, rows[:, 0])[:, None, None], TIE)
+        if outcome and self.relations:
+            association = np.mean([each.association for each in self.relations], axis=0)
+            outcome.add(ASSOCIATION, association[:, None, None], pattern_test.TIE)
         return outcome
 
-    def relations(self, observed: Observed, outcome: Significance) -> list[Relations]:
-        """Test the features against each output, and add the test of them all to a result."""
-        by_output = self._rows(observed).swapaxes(0, 1)
-        if found := [r for rows in by_output if (r := relations(self._problem, rows))]:
-            association = np.mean([each.association for each in found], axis=0)
-            outcome.add(ASSOCIATION, association[:, None, None], pattern_test.TIE)
-        return found
-
-    def _rows(self, observed: Observed) -> np.ndarray:
-        return np.vstack([self._amounts(observed.held_out[0]), *self._outcomes])
+    @property
+    def _excess(self) -> float:
+        return max((each.excess for each in self.relations), default=1)
 
     def _amounts(self, held_out: HeldOut) -> np.ndarray:
         """Return the main analysis's outcomes, as batteries by outputs by people."""

@@ -142,10 +142,12 @@ def pooled_accuracy(observed: np.ndarray, predicted: np.ndarray, total: Total) -
     """Pool the errors and variances of several outputs, which lie along the last axis but one."""
     metrics, axis = accuracy(observed, predicted, total), predicted.ndim - 2
     pooled = {name: values.mean(axis=axis) for name, values in metrics.items()}
+    scored = ~np.isnan(observed)
+    y = centred(observed, scored)
+    variance = (mean_of(y**2, scored, total) - mean_of(y, scored, total) ** 2).mean(axis=axis)
+    pooled["variance"] = np.where(variance > 1e-12 * pooled["mse"], variance, np.nan)
     if predicted.shape[axis] > 1:
-        # An output that is the same for everyone has errors, but no variance.
-        variances = np.nan_to_num(metrics["mse"] / (1 - metrics["r2"])).mean(axis=axis)
-        pooled["r2"] = 1 - pooled["mse"] / np.where(variances > 0, variances, np.nan)
+        pooled["r2"] = 1 - pooled["mse"] / pooled["variance"]
     return pooled
 
 

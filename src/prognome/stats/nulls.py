@@ -27,6 +27,13 @@ def p_values(
     return p, familywise
 
 
+def widened(statistics: np.ndarray, factor: float) -> np.ndarray:
+    """Move the permuted statistics, which follow the observed one, away from their median."""
+    permuted = statistics[1:]
+    middle = np.ma.median(np.ma.masked_invalid(permuted), axis=0).filled(np.nan)
+    return np.concatenate([statistics[:1], middle + factor * (permuted - middle)])
+
+
 def evidence_of(statistics: np.ndarray, tolerance: np.ndarray | float) -> np.ndarray:
     """Return statistics as :func:`p_values` ranks them, and NaN where the observed one is."""
     return np.asarray(_with_ties(statistics, tolerance) + 0 * statistics[0])

@@ -40,6 +40,16 @@ def expected_squares(weights: np.ndarray, squares: np.ndarray, terms: np.ndarray
     return np.asarray(np.square(weights) @ (np.maximum(squares - mixed_in, 0) / np.square(kept)))
 
 
+def excess_spread(expected: np.ndarray) -> float:
+    """Return how much more a cross-validation varies by chance than its permutations show.
+
+    ``expected`` is from :func:`expected_squares`, with the real outcome first. Accuracy on noise
+    sums, over pairs of people, the products of their outcomes and their scans, so its SD is in
+    proportion to that. What one permutation in twenty reaches is no excess.
+    """
+    return float(np.fmax(expected[0] / np.quantile(expected, 0.95, method="higher"), 1))
+
+
 def _variance_ratios(explained: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Return each covariance's variance, over what it would be if the spread were even."""
     n, squares = len(values), np.square(values)

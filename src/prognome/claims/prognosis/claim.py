@@ -17,7 +17,6 @@ from prognome.engine.runner import Stage
 from prognome.errors import InputError
 from prognome.inference.intervals import MIN_UNITS
 from prognome.inference.observed import Observed
-from prognome.inference.pattern_test import Relations
 from prognome.inference.scoring import Scored
 from prognome.inference.significance import PermutationTest
 from prognome.inference.tally import Tally
@@ -70,7 +69,6 @@ class Prognosis:
             given = replace(problem, references=problem.references.holding_baseline())
             name = "Permutations, given the baseline"
             self._beyond = PermutationTest(problem, observed.repeats, name, given)
-        self._relations: list[Relations] = []
         self.second = SecondLooks(observed)
 
     @staticmethod
@@ -95,9 +93,8 @@ class Prognosis:
     def significance(self) -> Significance | None:
         """Return the outcome of the permutations, if there were any."""
         metrics = self.observed.metrics
-        if permuted := self._test.result_of(self.observed):
-            self._relations = self._test.relations(self.observed, permuted)
-        if permuted and self._beyond and (given_baseline := self._beyond.result(metrics)):
+        permuted = self._test.result_of(self.observed)
+        if permuted and self._beyond and (given_baseline := self._beyond.result_of(self.observed)):
             for metric in metrics:
                 if metric == BEYOND_BASELINE or self.problem.target.metrics[metric].of_criterion:
                     permuted.take(metric, given_baseline, metric)
@@ -132,8 +129,8 @@ class Prognosis:
             name: tally.result(problem.design.consensus)
             for name, tally in self._tally.importance.items()
         }
-        for name, found in zip(importance, self._relations, strict=False):
-            importance[name] = found.added_to(importance[name], len(self._relations))
+        for name, found in zip(importance, self._test.relations, strict=False):
+            importance[name] = found.added_to(importance[name], len(self._test.relations))
         return Evaluation(
             verdict=judge.verdict(differences, by_level, self.caveats()),
             scores=scores.assign(target=label),

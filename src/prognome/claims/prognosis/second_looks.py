@@ -176,7 +176,7 @@ class RawChange:
         """Return the least significant test."""
         results = []
         for refit, test in self._tests:
-            if permuted := test.result(refit.metrics):
+            if permuted := test.result_of(refit):
                 results.append(found := Significance())
                 found.take(RAW_CHANGE, permuted, refit.problem.references.main_metric)
         return max(results, key=lambda each: each.p[RAW_CHANGE][0, 0], default=None)
