@@ -103,7 +103,7 @@ if __name__ == "__main__":
                 )
                 .astype(float)
                 .mean()
-                for has_signal, count in ((False, options.sets), (True, options.sets // 2))
+                for has_signal, count in ((False, options.sets), (True, 3 * options.sets // 10))
             )
             cells = [
                 *null.reindex(["ours", "association", "edge", "r2", "plain"]),

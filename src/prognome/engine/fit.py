@@ -306,12 +306,13 @@ class Fitted:
         """Add what a model learned of a lesson to the covariate model's part."""
         cells = lesson.batch.numbers, self.problem.all_models.index(name)
         self._scores[cells] += lesson.added(found)
-        self.notes.update((f"the model {name}", note) for note in found.notes)
+        names, first = self.problem.explained(name), lesson.batch.numbers[0]
+        self.notes.update((f"the model {names[first % len(names)]}", note) for note in found.notes)
         if self._leads.size and (found.held_out is not None or self._detail > Detail.ROUGH):
             self._leads[cells] += lesson.held_out(self.problem.models[name], found)
-        if (output := lesson.batch.numbers[0]) < self._n_explained:
+        if first < self._n_explained:
             explanation = lesson.explanation(found, with_pattern=self._detail is Detail.PATTERNS)
-            self.explanations[self.problem.explained(name)[output]] = explanation
+            self.explanations[names[first]] = explanation
 
     def _add_reference(self, reference: Regressed) -> None:
         (name, batch, _, terms, fits), problem = reference, self.problem

@@ -7,7 +7,7 @@ Models always learn plain numbers, the family's *outputs*. The family turns thei
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple
 
@@ -96,6 +96,8 @@ class Family(ABC):
     leading_metrics: ClassVar[tuple[str, ...]] = ()
     shown_metrics: ClassVar[tuple[str, ...]] = ()
     error_metric: ClassVar[str]
+    # Those that each of several outputs has.
+    by_output: ClassVar[tuple[str, ...]] = ("calibration_slope", "calibration_offset")
     # Whether a prediction is the covariates' part plus the features'. A probability is not.
     is_additive: ClassVar[bool] = False
     takes_classifiers: ClassVar[bool] = False
@@ -117,7 +119,12 @@ class Family(ABC):
     @property
     def part_metrics(self) -> Mapping[str, Metric]:
         """Further metrics, whose names depend on its outputs."""
-        return {}
+        return {
+            name + ending: replace(kind, title=kind.title + ending)
+            for name, kind in self.metrics.items()
+            for ending in filter(None, self.endings)
+            if name in self.by_output
+        }
 
     @property
     def contrasts(self) -> list[str]:

@@ -25,7 +25,11 @@ _TWO = "Choose two of the classes with 'include' under [participants]."
 class Categorical(Classes):
     """Its ``outputs`` are the classes."""
 
-    metrics = Classes.metrics | {"auc": replace(AUC, title="Mean AUC")}
+    metrics = Classes.metrics | {
+        "auc": replace(AUC, title="Mean AUC"),
+        "coverage": Metric("Coverage"),
+    }
+    by_output = (*Classes.by_output, "coverage")
     has_limits, reading = False, SeveralClassesReading()
     noun, refused = "several classes", dict.fromkeys(Work, _TWO)
 
@@ -58,13 +62,9 @@ class Categorical(Classes):
     @cached_property
     def part_metrics(self) -> Mapping[str, Metric]:
         """Each class's AUC, calibration and coverage, and each pair's AUC."""
-        each = ("auc", "calibration_slope", "calibration_offset", "coverage")
-        found = {
-            name + ending: replace(kind, title=kind.title + ending)
-            for name, kind in ((name, Classes.metrics[name]) for name in each)
-            for ending in self.endings
-        }
-        return found | {name: replace(AUC, title="AUC" + name[3:]) for name in self.pairs}
+        pairs = {name: replace(AUC, title="AUC" + name[3:]) for name in self.pairs}
+        each = {f"auc{end}": replace(AUC, title=f"AUC{end}") for end in self.endings}
+        return {**super().part_metrics, **each, **pairs}
 
     @property
     def figures(self) -> str:
@@ -112,14 +112,14 @@ class Categorical(Classes):
     def labels(
         self, observed: np.ndarray, predicted: np.ndarray, usual: np.ndarray
     ) -> dict[str, Any]:
-        """Name each person's class, and the one that they are called, unless there is a tie."""
+        """Name each person's class, and the one that they are called. The larger wins a tie."""
         return {
             "observed": self.named(observed),
-            "predicted": self.named(self.called(predicted, usual)),
+            "predicted": self.named(self.called(predicted, usual) > 0),
         }
 
     def named(self, marks: np.ndarray) -> Any:
-        """Return the name of the class in which each person has a 1."""
+        """Return the name of the first class in which each person has a 1."""
         names = pd.Series(np.take(self.outputs, np.nan_to_num(marks).argmax(axis=0)), dtype="str")
         return names.where((marks == 1).any(axis=0)).array
 
@@ -210,6 +210,8 @@ class Categorical(Classes):
         while pairs:
             first = max(places, key=lambda place: sum(place in pair for pair in pairs))
             others = [names[n] for n in places if frozenset((first, n)) in pairs]
+            if len(others) == len(names) - 1 > 2:
+                others = ["every other class"]
             found.append(Note("one_from_others", name=names[first], others=others))
             pairs = {pair for pair in pairs if first not in pair}
         return found
@@ -218,6 +220,10 @@ class Categorical(Classes):
         """Say how each is averaged."""
         codes = ("auc_of_classes", "balanced_over_classes", "brier_over_classes")
         return [*map(Note, codes), "the Brier skill score (R²)"]
+
+    def answer_checklist(self, *, is_training: bool) -> dict[str, str]:
+        """Say that each class has a probability."""
+        return super().answer_checklist(is_training=is_training) | {"15": Note("output_is_classes")}
 
     def describe_tests(self) -> list[str]:
         """Describe those of the pairs."""

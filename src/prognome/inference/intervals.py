@@ -15,7 +15,15 @@ from prognome.engine.references import MEAN
 from prognome.engine.run import HeldOut, Run
 from prognome.inference.scoring import score
 from prognome.seeds import stream
-from prognome.stats.estimates import PLAIN, Estimate, Jackknifed, Pick, Uncertainty, scale_of
+from prognome.stats.estimates import (
+    MOST_INFLATION,
+    PLAIN,
+    Estimate,
+    Jackknifed,
+    Pick,
+    Uncertainty,
+    scale_of,
+)
 from prognome.stats.metrics import Metric, Metrics, Total, sum_over_people, sum_without_each
 from prognome.text.notes import Note
 
@@ -65,6 +73,12 @@ class Intervals:
             error = error.of_gain(centre, people)
         elif cell != mean and kind.of_chances:
             error = error.of_gain(float(figures[metric].pick(gain).value), people)
+        elif kind.scale == "share":
+            # Near 1 a share varies little, however much worse the models of the halves did.
+            most = (
+                MOST_INFLATION * np.maximum(centre * (1 - centre), 0.5 / error.units) / error.units
+            )
+            error = replace(error, variance=np.minimum(error.variance, most))
         with np.errstate(divide="ignore", invalid="ignore"):
             return error.around(centre, kind)
 

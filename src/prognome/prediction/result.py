@@ -214,7 +214,15 @@ def pairs_confirmed(result: Prediction) -> list[str]:
 
 
 def _is_validation(result: Prediction) -> bool:
-    return not (result.scores.empty or result.is_recalibration or result.repeats_training)
+    if result.scores.empty or result.is_recalibration or result.repeats_training:
+        return False
+    return not _lacks_contrast(result)
+
+
+def _lacks_contrast(result: Prediction) -> bool:
+    """Tell whether nobody can be ranked, since all are of one class or have no event."""
+    metric = deciding_metric(result)
+    return result.target.metrics[metric].ranks and pd.isna(own_scores(result)["value"].get(metric))
 
 
 def _leads(result: Prediction, metric: str) -> pd.DataFrame:
@@ -233,6 +241,8 @@ def _of_validation(result: Prediction, trust: Trust) -> Note:
         return Note("stand_in_unlike", label=target.label, titles=result.stand_ins)
     if result.repeats_training:
         return Note("validates_nothing")
+    if _lacks_contrast(result):
+        return Note("nobody_to_compare", count=result.n_scored)
     confirmed, unbeaten = is_confirmed(result), _unbeaten(result)
     beaten = TITLES[MEAN] if result.scores["model"].nunique() == 2 else "every reference model"
     family, shown = target.family, pairs_confirmed(result)

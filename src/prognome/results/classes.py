@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from prognome.engine.references import References
 from prognome.results.evaluation import Evaluation
-from prognome.results.records import ALPHA
+from prognome.results.records import ALPHA, Significance
+from prognome.targets.base import Target
 
 
 class Explained(NamedTuple):
@@ -29,12 +31,29 @@ def pairs_shown(result: Evaluation) -> list[str]:
     """Name the AUCs of the pairs of classes that the verdict says are told apart."""
     if result.prognosis.finding != "supported":
         return []
-    names, setup = result.target.family.contrasts, result.setup
-    p = result.of_main(result.significance).set_index("metric")["p_familywise"].reindex(names)
-    values = result.scores.pivot(index="model", columns="metric", values="value")[names]
-    chances = [result.target.metrics[name].chance for name in names]
-    least = np.fmax(values.loc[setup.references.nested].max(), chances)
-    return list(p.index[(p <= ALPHA) & (values.loc[setup.models[0]] > least)])
+    values, setup = result.scores.pivot_table("value", "model", "metric"), result.setup
+    return contrasts_shown(setup.target, setup.references, values, setup.models[0], result.permuted)
+
+
+def contrasts_shown(
+    target: Target,
+    references: References,
+    values: pd.DataFrame,
+    model: str,
+    permuted: Significance | None,
+) -> list[str]:
+    """Ask of each contrast what a verdict asks, with a p that allows for the others.
+
+    ``values`` are models by metrics.
+    """
+    return [
+        name
+        for name in target.family.contrasts
+        if permuted
+        and permuted.familywise[name][0, 0] <= ALPHA
+        and values.loc[model, name]
+        > np.fmax(values.loc[references.nested, name].max(), target.metrics[name].chance)
+    ]
 
 
 def confusion_matrix(calls: pd.DataFrame) -> pd.DataFrame:

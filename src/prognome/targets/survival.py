@@ -72,6 +72,11 @@ class SurvivalTarget(Target):
         return self.time
 
     @property
+    def phrase(self) -> str:
+        """A title such as "days" does not say what it is."""
+        return f"the time to the event ({self.time})"
+
+    @property
     def measures(self) -> tuple[str, ...]:
         """The time, and the event."""
         return self.time, self.event
@@ -234,7 +239,7 @@ class SurvivalTarget(Target):
             return replace(coded, horizon=horizon)
         had, spared = sides(tried[-1])
         raise InputError(
-            f"By a '{self.time}' of {tried[-1]:g}, {counted(had, 'person')} had the event, and "
+            f"By '{self.time}' = {tried[-1]:g}, {counted(had, 'person')} had the event, and "
             f"{counted(spared, 'person')} had been followed that long without it. A chance needs "
             f"at least {MIN_EACH_WAY} of each. Set 'horizon' in the units of '{self.time}', in "
             f"which the events run from {events.min() - INSTANT:g} to {events.max():g}."

@@ -17,13 +17,14 @@ from prognome.data.lesions import is_rough
 from prognome.engine.problem import Problem
 from prognome.engine.references import SITE
 from prognome.families.criteria import Criterion
+from prognome.results.classes import contrasts_shown
 from prognome.results.evaluation import main_leads
 from prognome.results.records import ALPHA, Verdict
 from prognome.stats.metrics import ASSOCIATION, MASK_R
 from prognome.tables.subgroups import CLUSTERS
 from prognome.targets.change import BASELINE, BEYOND_BASELINE
 from prognome.text.notes import Note
-from prognome.text.numbers import rounded, stated, stated_p
+from prognome.text.numbers import in_sentence, rounded, stated, stated_p
 
 SMALL_SAMPLE = 100
 
@@ -157,22 +158,17 @@ class PrognosisJudge(Judge):
         if raw is not None:
             remarks.append(Note("raw_change_predicted", features=features, without=without, p=raw))
         family = self.problem.target.family
-        shown = list(filter(self._is_shown, family.contrasts))
+        shown = contrasts_shown(
+            self.problem.target, self._references, self._values, self._model, self.evidence.permuted
+        )
         partly = shown != family.contrasts
         headline = Note.of(
             Note("predicted", claim=self, rest=rest, partly=partly), *family.qualify(shown)
         )
         return Verdict("supported", headline, tuple(remarks), "in part" if partly else None)
 
-    def _is_shown(self, contrast: str) -> bool:
-        """Ask of a contrast what is asked of the outcome, with a p that allows for the others."""
-        permuted, values = self.evidence.permuted, self._values[contrast]
-        least = np.fmax(values[self._references.nested].max(), self._kinds[contrast].chance)
-        is_significant = permuted and permuted.familywise[contrast][0, 0] <= ALPHA
-        return bool(is_significant and values[self._model] > least)
-
     def _title(self, metric: str) -> str:
-        return self._kinds[metric].title.replace("Added", "added")
+        return in_sentence(self._kinds[metric].title)
 
     def _figure(self, metric: str) -> str:
         is_within = metric == "r2_added" and self._references.adds_within_sites
