@@ -44,15 +44,16 @@ def test_every_metric_and_paired_difference_has_an_interval():
 
 @pytest.mark.slow
 def test_pairing_makes_a_difference_surer_than_either_figure():
-    data, ratios = cohort(n=90), []
-    data.table.loc[::9, "post"] = np.nan
+    ratios = []
     for seed in range(5):
+        data = cohort(n=90, seed=seed)
+        data.table.loc[::9, "post"] = np.nan
         design, target = quick(intervals=True, seed=seed), ChangeTarget("pre", "post", ["a"])
-        result = evaluate(Ridge(), data, target, imputers=["pca", "complete"], design=design)
+        result = evaluate(Ridge(100), data, target, imputers=["pca", "complete"], design=design)
         lead, whole = result.leads().iloc[0], row(result)
         assert lead.other_imputer == "complete"
         ratios.append((lead.high - lead.low) / (whole.high - whole.low))
-    assert np.median(ratios) < 0.7
+    assert np.median(ratios) < 0.5
 
 
 def width(data, **settings):

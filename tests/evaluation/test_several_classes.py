@@ -76,6 +76,7 @@ def test_each_class_has_its_own_pattern_and_test():
         assert importance.p_values["p_familywise"][own] == pytest.approx(3 / 200)
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_classes_names_or_order():
     design = {"permutations": 19, "intervals": True, "confounds": ["age"], "site": "site"}
     first = run(patients(), **design)

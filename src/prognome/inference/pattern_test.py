@@ -49,7 +49,7 @@ class Relations:
     p_values: dict[str, np.ndarray]
     excess: float
 
-    def added_to(self, importance: Importance, n_outputs: int) -> Importance:
+    def added_to(self, importance: Importance, n_outputs: int = 1) -> Importance:
         """Give a model's patterns their p-values, corrected for so many outputs (Bonferroni).
 
         A relation of the other sign is no support.
