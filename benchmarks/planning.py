@@ -92,7 +92,7 @@ def sample(people: Dataset, count: int, design: Design, generator: np.random.Gen
         try:
             Pilot.of(some, design, StackedRidge())
         except InputError as error:
-            if "same scan" not in str(error):
+            if not any(words in str(error) for words in ("same scan", "like scans")):
                 raise
         else:
             return some
