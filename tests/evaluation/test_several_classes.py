@@ -174,3 +174,14 @@ def test_a_small_class_with_noisier_scans_makes_the_test_stricter():
     uneven = run(data, permutations=99)
     assert ["null_widened" in codes(each.notes) for each in (even, uneven)] == [False, True]
     assert uneven.test_statistics[1:].std() > 1.25 * even.test_statistics[1:].std()
+
+
+@pytest.mark.parametrize("names", ["aac", "abc"])
+def test_a_small_class_that_really_differs_does_not_pass_for_a_noisy_one(names):
+    rng, kind = np.random.default_rng(0), np.repeat([*names], [56, 56, 8])
+    X = rng.normal(size=(120, 40))
+    X[56:112, :5] += 1
+    X[112:, 5:] += 3 * np.sign(rng.normal(size=35))
+    result = evaluate(StackedRidge(), dataset(X, kind=kind), "kind", design=quick(permutations=199))
+    assert (result.verdict.finding, result.verdict.qualifier) == ("supported", None)
+    assert "null_widened" not in codes(result.notes)

@@ -131,6 +131,10 @@ class Family(ABC):
         """Those of them that must all be significant for the whole outcome to be predicted."""
         return []
 
+    def outputs_of(self, metric: str) -> Sequence[int]:
+        """Return the outputs that a metric is about, or none if it is about them all."""
+        return [n for n, ending in enumerate(self.endings) if ending and metric.endswith(ending)]
+
     @property
     def endings(self) -> list[str]:
         """For each output, the ending of the names of figures that concern it alone."""

@@ -1,6 +1,6 @@
 """One of three or more classes. Models learn each as 0 or 1, against the rest."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -58,6 +58,10 @@ class Categorical(Classes):
     def contrasts(self) -> list[str]:
         """The AUC of each pair."""
         return list(self.pairs)
+
+    def outputs_of(self, metric: str) -> Sequence[int]:
+        """Add those of a pair."""
+        return self.pairs.get(metric) or super().outputs_of(metric)
 
     @cached_property
     def part_metrics(self) -> Mapping[str, Metric]:

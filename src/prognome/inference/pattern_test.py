@@ -41,7 +41,7 @@ class Relations:
     signs : ndarray of shape (n_features,)
     p_values : dict of ndarray of shape (n_features,)
     excess : float
-        Above 1 if the people with extreme outcomes have the most unusual scans.
+        Above 1 if the people with extreme outcomes have the noisiest scans.
     """
 
     association: np.ndarray
@@ -78,6 +78,7 @@ def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
     observed, p = np.full((2, training.n_features), np.nan)
     largest, strengths = np.zeros(len(weights)), np.zeros((len(weights), members.shape[1]))
     totals, squares = np.zeros((2, len(people), members.shape[1]))
+    noise = np.zeros(len(people))
     for columns, values, r in _correlations(problem, training, terms, weights):
         z = studentised(r, weights, values)
         if has_groups:  # a covariance varies more, the more alike relatives are in that feature
@@ -89,15 +90,18 @@ def relations(problem: Problem, outcomes: np.ndarray) -> Relations | None:
         strengths += np.square(r) @ here
         totals += values @ here
         squares += np.square(values) @ here
+        # A real difference in a few people must not pass for their being noisy.
+        noise += np.square(values - np.outer(weights[0], r[0])).sum(axis=1)
     weaker = np.searchsorted(np.sort(largest), np.abs(observed) - TIE)
     found = {"p": p, "p_familywise": (len(largest) - weaker + 0 * p) / len(largest)}
     expected = expected_squares(weights, squares, terms)
-    strengths /= (expected := np.where(expected > 0, expected, np.nan))
+    strengths /= np.where(expected > 0, expected, np.nan)
+    excess = excess_spread(expected_squares(weights, noise[:, None], terms)[:, 0])
     if members.shape[1] > 1:
         means = _unit_columns(totals[:, 1:], 0)
         z = studentised(weights @ means, weights, means)
         found |= _of_sets(members[:, 1:], z, strengths[:, 1:])
-    return Relations(strengths[:, 0], np.sign(observed), found, excess_spread(expected[:, 0]))
+    return Relations(strengths[:, 0], np.sign(observed), found, excess)
 
 
 def held_terms(problem: Problem, people: np.ndarray, outcome: np.ndarray) -> np.ndarray:

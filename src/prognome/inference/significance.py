@@ -23,6 +23,8 @@ from prognome.text.notes import Note
 # Features are float32, so two fits of the same data can differ by this share.
 TIE = 1e-6
 FEW_PERMUTATIONS = 1000
+# However unequal two spreads are, AUC has at most three times its usual variance.
+_MOST_FOR_RANKS = 3**0.5
 
 
 class PermutationTest:
@@ -75,7 +77,8 @@ class PermutationTest:
     @property
     def notes(self) -> list[str]:
         """Whether there are few ways to permute, and whether the test had to be stricter."""
-        notes: list[str] = [Note("null_widened", factor=self._excess)] if self._excess > 1 else []
+        factor = self._excess(self._problem.accuracy_metric)
+        notes: list[str] = [Note("null_widened", factor=factor)] if factor > 1 else []
         if self._count and (distinct := self._distinct) < FEW_PERMUTATIONS:
             notes.append(Note("few_permutations", distinct=distinct))
         return notes
@@ -101,8 +104,8 @@ class PermutationTest:
             tolerance = TIE * np.maximum(np.abs(statistics[0]), kind.direction > 0)
             if held.adjusted and not kind.models_only:
                 statistics = statistics - values[:, :, [problem.all_models.index(covariate_model)]]
-            if self._excess > 1:
-                statistics = widened(statistics, self._excess)
+            if (factor := self._excess(metric)) > 1:
+                statistics = widened(statistics, factor)
             outcome.add(metric, statistics, tolerance, kind.direction)
         for name, base in problem.target.added.items():
             if name in outcome.p:
@@ -124,9 +127,15 @@ class PermutationTest:
             outcome.add(ASSOCIATION, association[:, None, None], pattern_test.TIE)
         return outcome
 
-    @property
-    def _excess(self) -> float:
-        return max((each.excess for each in self.relations), default=1)
+    def _excess(self, metric: str) -> float:
+        """Return how much wider a metric's null must be, by the outputs that it rests on."""
+        target, each = self._problem.target, [found.excess for found in self.relations]
+        if len(each) < len(target.family.outputs):
+            return 1.0
+        own = [each[output] for output in target.family.outputs_of(metric)]
+        factor = max(own) if own else float(np.mean(each))
+        base = target.metrics[target.added.get(metric, metric)]
+        return min(factor, _MOST_FOR_RANKS) if base.scale == "share" else factor
 
     def _amounts(self, held_out: HeldOut) -> np.ndarray:
         """Return the main analysis's outcomes, as batteries by outputs by people."""

@@ -47,7 +47,8 @@ def excess_spread(expected: np.ndarray) -> float:
     sums, over pairs of people, the products of their outcomes and their scans, so its SD is in
     proportion to that. What one permutation in twenty reaches is no excess.
     """
-    return float(np.fmax(expected[0] / np.quantile(expected, 0.95, method="higher"), 1))
+    usual = np.quantile(expected, 0.95, method="higher")
+    return float(expected[0] / usual) if expected[0] > 1.01 * usual > 0 else 1.0
 
 
 def _variance_ratios(explained: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:

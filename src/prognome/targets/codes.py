@@ -57,7 +57,7 @@ class CodedTarget(Target):
             raise InputError(
                 f"One fold leaves only {counted(min(counts), 'person')} of the rarer class of "
                 f"'{self.column}', '{rarest}', to train on; at least "
-                f"{MIN_PER_CLASS} are needed. More folds would leave more."
+                f"{MIN_PER_CLASS} are needed. If folds are random, more of them would leave more."
             )
 
 

@@ -255,7 +255,8 @@ class SurvivalTarget(Target):
         if (count := np.sum(train > 0)) < MIN_EACH_WAY:
             raise InputError(
                 f"One fold leaves only {counted(count, 'person')} with the event to train on; at "
-                f"least {MIN_EACH_WAY} are needed. More folds would leave more."
+                f"least {MIN_EACH_WAY} are needed. If folds are random, more of them would "
+                "leave more."
             )
 
     def columns_in(self, keys: Keys) -> list[str | None]:
