@@ -128,7 +128,7 @@ def test_each_of_several_times_has_its_own_keys(tmp_path, capsys):
     assert main(["check", str(study), "--jobs", "1"]) == 0
     text = said(capsys)
     assert "'AD' (24), 'FTD' (12) and 'DLB' (12)" in text
-    assert re.search(r"32 people had the event \(died = 1\).* of 100;.*\(censored = 0\).* 2;", text)
+    assert re.search(r"32 people had the event \(died = 1\).* = 100;.*\(censored = 0\).* 2;", text)
     assert re.search(r"years_to_relapse 48 0 1\.0+ 5\.0+ ", text)  # not signed, as it is inside
 
 
